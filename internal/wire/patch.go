@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+)
+
+// A patch is a list of pieces. Each starts with a varint: its length, doubled, plus one if it is
+// copied from the old data. A copy goes on with a varint offset, and any other piece with its bytes.
+
+// patchWindow is how long a match must be to be worth a piece of its own.
+const patchWindow = 16
+
+// maxPatched bounds what a patch may make, whatever the world's limits.
+const maxPatched = 64 << 20
+
+// Diff returns a patch from before to after, if that is much shorter than after.
+func Diff(before, after string) (patch string, shorter bool) {
+	if len(before) < 2*patchWindow || len(after) < 2*patchWindow {
+		return "", false
+	}
+	var out []byte
+	var windows map[string]int
+	// expected is where in before the next bytes are if nothing has shifted since the last copy.
+	literal, expected, misses := 0, 0, 0
+	for at := 0; at+patchWindow <= len(after); {
+		window := after[at : at+patchWindow]
+		from, found := expected, expected <= len(before) && strings.HasPrefix(before[expected:], window)
+		if !found && misses > 2*patchWindow {
+			// Most edits overwrite a few bytes, and so never pay for the index.
+			if windows == nil {
+				windows = indexWindows(before)
+			}
+			from, found = windows[window]
+		}
+		if !found {
+			at, expected, misses = at+1, expected+1, misses+1
+			continue
+		}
+		for at > literal && from > 0 && after[at-1] == before[from-1] {
+			at, from = at-1, from-1
+		}
+		length := commonPrefix(before[from:], after[at:])
+		out = appendLiteral(out, after[literal:at])
+		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(length)<<1|1), uint64(from))
+		at += length
+		literal, expected, misses = at, from+length, 0
+	}
+	out = appendLiteral(out, after[literal:])
+	return string(out), len(out) < len(after)*3/4
+}
+
+// Patch applies the result of Diff.
+func Patch(before, patch string) (string, error) {
+	errMalformed := errors.New("malformed patch")
+	var out strings.Builder
+	out.Grow(len(before) + len(patch))
+	for rest := []byte(patch); len(rest) > 0; {
+		head, n := binary.Uvarint(rest)
+		length := head >> 1
+		if n <= 0 || length > maxPatched-uint64(out.Len()) {
+			return "", errMalformed
+		}
+		rest = rest[n:]
+		if head&1 == 0 {
+			if length > uint64(len(rest)) {
+				return "", errMalformed
+			}
+			out.Write(rest[:length])
+			rest = rest[length:]
+			continue
+		}
+		from, n := binary.Uvarint(rest)
+		if n <= 0 || from > uint64(len(before)) || length > uint64(len(before))-from {
+			return "", errMalformed
+		}
+		out.WriteString(before[from : from+length])
+		rest = rest[n:]
+	}
+	return out.String(), nil
+}
+
+func indexWindows(data string) map[string]int {
+	windows := make(map[string]int, len(data)/patchWindow)
+	// Backwards, so that the earliest of equal windows wins and gives the longest match.
+	for at := (len(data)/patchWindow - 1) * patchWindow; at >= 0; at -= patchWindow {
+		windows[data[at:at+patchWindow]] = at
+	}
+	return windows
+}
+
+func commonPrefix(a, b string) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func appendLiteral(out []byte, data string) []byte {
+	if data == "" {
+		return out
+	}
+	return append(binary.AppendUvarint(out, uint64(len(data))<<1), data...)
+}

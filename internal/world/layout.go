@@ -1,0 +1,75 @@
+package world
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// Side returns the side of a group of the given tier, in metres.
+func (m *Map) Side(tier uint8) float64 {
+	return math.Ldexp(m.ChunkSize*float64(m.GroupChunks), int(tier))
+}
+
+// Tier returns the tier of the groups that hold a type. However it turns and strays, the type's
+// box reaches no further than the groups next to its own.
+func (m *Map) Tier(t *schema.Type) uint8 {
+	if !t.HasExtent() {
+		return 0
+	}
+	reach := max(math.Hypot(t.Extent[0], t.Extent[1]), t.Extent[2]) + m.BorderMargin
+	tier := uint8(1)
+	for m.Side(tier) <= reach {
+		tier++
+	}
+	return tier
+}
+
+// GroupOf names the group in which an unattached entity belongs. The name is the map's or an instance's.
+func (m *Map) GroupOf(name string, t *schema.Type, at schema.Steps) space.Key {
+	if t.Relevancy != schema.Spatial {
+		return space.MapKey(name)
+	}
+	tier := m.Tier(t)
+	return space.Key{Kind: space.CellGrain, Map: name, Tier: tier, Cell: space.CellOf(t.Metres(at), m.Side(tier))}
+}
+
+// Keeps reports whether an unattached entity may stay in a group of this map.
+func (m *Map) Keeps(group space.Key, t *schema.Type, at schema.Steps) bool {
+	if t.Relevancy != schema.Spatial || group.Kind == space.MapGrain {
+		return t.Relevancy != schema.Spatial && group.Kind == space.MapGrain
+	}
+	return group.Tier == m.Tier(t) && group.Cell.Holds(t.Metres(at), m.Side(group.Tier), m.BorderMargin)
+}
+
+// MapAllowed reports whether a token's maps claim covers a map. An empty claim covers all.
+func MapAllowed(claim []string, name string) bool {
+	for _, pattern := range claim {
+		if prefix, every := strings.CutSuffix(pattern, "*"); pattern == name || every && strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return len(claim) == 0
+}
+
+// TickAt returns the tick that is under way. Ticks count from the Unix epoch on every node, so an
+// entity keeps its timeline when it changes group.
+func (w *World) TickAt(now time.Time) int64 {
+	rate := int64(w.TickRate)
+	return now.Unix()*rate + int64(now.Nanosecond())*rate/int64(time.Second)
+}
+
+// TickStart returns the first instant of a tick.
+func (w *World) TickStart(tick int64) time.Time {
+	rate := int64(w.TickRate)
+	return time.Unix(tick/rate, (tick%rate*int64(time.Second)+rate-1)/rate)
+}
+
+// Due reports whether something that goes at the given rate, in Hz, goes in this tick.
+func (w *World) Due(tick int64, rate float64) bool {
+	share := rate / float64(w.TickRate)
+	return share >= 1 || math.Floor(float64(tick)*share) != math.Floor(float64(tick-1)*share)
+}
