@@ -88,6 +88,9 @@ const MaxSteps = 1 << 44
 // Schema is every entity type of a world.
 type Schema struct {
 	Types []*Type
+
+	byName map[string]*Type
+	known  Catalogue
 }
 
 // Type is an entity type.
@@ -117,6 +120,8 @@ type Type struct {
 	OnDisconnect OnDisconnect
 	Transient    bool
 	Methods      []*Method
+
+	byName map[string]*Field
 }
 
 // Field is a field of an entity type, or of one of its components.
@@ -144,6 +149,8 @@ type Field struct {
 	Fast bool
 	// Channel fields are coded with the position, as differences from a prediction.
 	Channel bool
+
+	known Catalogue
 }
 
 // Method is a call.
@@ -155,6 +162,8 @@ type Method struct {
 	Level      Level
 	// MaxRate is calls a second per caller, or zero for no limit.
 	MaxRate float64
+
+	known Catalogue
 }
 
 // HasData reports whether the field's values are in Data and not in N.

@@ -1,0 +1,136 @@
+package schema
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// pruner builds the least descriptors from which a client can read and write every field.
+type pruner struct {
+	// needed holds the messages and enums that values have. The enclosing ones only lend a name.
+	needed, enclosing map[protoreflect.FullName]bool
+	imports           map[string][]protoreflect.FileDescriptor
+	written           map[string]bool
+	set               descriptorpb.FileDescriptorSet
+}
+
+func (s *Schema) descriptors() *descriptorpb.FileDescriptorSet {
+	var roots []protoreflect.MessageDescriptor
+	for _, t := range s.Types {
+		roots = append(roots, t.Message)
+	}
+	messages := Reachable(roots...)
+	if slices.ContainsFunc(messages, func(m protoreflect.MessageDescriptor) bool { return m.FullName() == anyName }) {
+		for _, name := range slices.Sorted(maps.Keys(s.known)) {
+			roots = append(roots, s.known[name])
+		}
+		messages = Reachable(roots...)
+	}
+	p := pruner{
+		needed: map[protoreflect.FullName]bool{}, enclosing: map[protoreflect.FullName]bool{},
+		imports: map[string][]protoreflect.FileDescriptor{}, written: map[string]bool{},
+	}
+	for _, message := range messages {
+		p.need(message, message.ParentFile())
+		for i := range message.Fields().Len() {
+			d := message.Fields().Get(i)
+			if used := cmp.Or[protoreflect.Descriptor](d.Message(), d.Enum()); used != nil {
+				p.need(used, message.ParentFile())
+			}
+		}
+	}
+	for _, message := range messages {
+		p.file(message.ParentFile())
+	}
+	return &p.set
+}
+
+func (p *pruner) need(used protoreflect.Descriptor, by protoreflect.FileDescriptor) {
+	p.needed[used.FullName()] = true
+	for parent := used.Parent(); parent != nil; parent = parent.Parent() {
+		p.enclosing[parent.FullName()] = true
+	}
+	if file := used.ParentFile(); file.Path() != by.Path() && !slices.Contains(p.imports[by.Path()], file) {
+		p.imports[by.Path()] = append(p.imports[by.Path()], file)
+	}
+}
+
+// file writes a file after those that it imports.
+func (p *pruner) file(file protoreflect.FileDescriptor) {
+	if p.written[file.Path()] {
+		return
+	}
+	p.written[file.Path()] = true
+	out := &descriptorpb.FileDescriptorProto{
+		Name: new(file.Path()), Syntax: new("proto3"),
+		MessageType: p.messages(file.Messages()), EnumType: p.enums(file.Enums()),
+	}
+	if file.Package() != "" {
+		out.Package = new(string(file.Package()))
+	}
+	for _, imported := range p.imports[file.Path()] {
+		p.file(imported)
+		out.Dependency = append(out.Dependency, imported.Path())
+	}
+	p.set.File = append(p.set.File, out)
+}
+
+func (p *pruner) messages(messages protoreflect.MessageDescriptors) (kept []*descriptorpb.DescriptorProto) {
+	for i := range messages.Len() {
+		message := messages.Get(i)
+		if !p.needed[message.FullName()] && !p.enclosing[message.FullName()] {
+			continue
+		}
+		out := &descriptorpb.DescriptorProto{
+			Name: new(string(message.Name())), NestedType: p.messages(message.Messages()), EnumType: p.enums(message.Enums()),
+		}
+		if kept = append(kept, out); !p.needed[message.FullName()] {
+			continue
+		}
+		if message.IsMapEntry() {
+			out.Options = &descriptorpb.MessageOptions{MapEntry: new(true)}
+		}
+		for j := range message.Oneofs().Len() {
+			out.OneofDecl = append(out.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: new(string(message.Oneofs().Get(j).Name()))})
+		}
+		for j := range message.Fields().Len() {
+			out.Field = append(out.Field, bareField(message.Fields().Get(j)))
+		}
+	}
+	return kept
+}
+
+// bareField keeps the one option that changes a field's bytes.
+func bareField(d protoreflect.FieldDescriptor) *descriptorpb.FieldDescriptorProto {
+	out := protodesc.ToFieldDescriptorProto(d)
+	options := out.Options
+	out.JsonName, out.Options = nil, nil
+	if options != nil && options.Packed != nil && !options.GetPacked() {
+		out.Options = &descriptorpb.FieldOptions{Packed: options.Packed}
+	}
+	return out
+}
+
+func (p *pruner) enums(enums protoreflect.EnumDescriptors) (kept []*descriptorpb.EnumDescriptorProto) {
+	for i := range enums.Len() {
+		enum := enums.Get(i)
+		if !p.needed[enum.FullName()] {
+			continue
+		}
+		out := &descriptorpb.EnumDescriptorProto{Name: new(string(enum.Name()))}
+		for j := range enum.Values().Len() {
+			value := enum.Values().Get(j)
+			out.Value = append(out.Value, &descriptorpb.EnumValueDescriptorProto{Name: new(string(value.Name())), Number: new(int32(value.Number()))})
+			if enum.Values().ByNumber(value.Number()) != value {
+				out.Options = &descriptorpb.EnumOptions{AllowAlias: new(true)}
+			}
+		}
+		kept = append(kept, out)
+	}
+	return kept
+}
