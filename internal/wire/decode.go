@@ -22,7 +22,7 @@ type Frame struct {
 // Decoder reads the frames of one connection. After an error it is of no further use.
 type Decoder struct {
 	schema  *schema.Schema
-	slots   map[uint32]*slot
+	slots   Slots[slot]
 	lastMap string
 	frame   Frame
 	fields  []FieldValue
@@ -38,7 +38,7 @@ type slot struct {
 
 // NewDecoder takes the schema and the tick of a Welcome.
 func NewDecoder(s *schema.Schema, tick uint64) *Decoder {
-	return &Decoder{schema: s, slots: map[uint32]*slot{}, frame: Frame{Tick: tick}}
+	return &Decoder{schema: s, frame: Frame{Tick: tick}}
 }
 
 // Decode reads a message that does not start with ControlPrefix.
@@ -71,7 +71,7 @@ func (d *Decoder) Decode(message []byte) (*Frame, error) {
 }
 
 func (d *Decoder) held(number uint64) (*slot, error) {
-	if s := d.slots[uint32(number)]; s != nil && number <= MaxSlot {
+	if s := d.slots.Get(uint32(number)); s != nil && number <= MaxSlot {
 		return s, nil
 	}
 	return nil, fmt.Errorf("slot %d holds no entity", number)
@@ -131,10 +131,10 @@ func (d *Decoder) state() error {
 	if out.New {
 		out.ID = d.in.bits(64)
 		index := d.in.small()
-		if index >= uint64(len(d.schema.Types)) || number > MaxSlot || d.slots[out.Slot] != nil {
+		if index >= uint64(len(d.schema.Types)) || number > MaxSlot || d.slots.Get(out.Slot) != nil {
 			return fmt.Errorf("slot %d cannot take a new entity of type %d", number, index)
 		}
-		d.slots[out.Slot] = &slot{typ: d.schema.Types[index]}
+		d.slots.Set(out.Slot, &slot{typ: d.schema.Types[index]})
 		out.Name = d.in.text()
 	}
 	s, err := d.held(number)
@@ -197,7 +197,7 @@ func (d *Decoder) removal() error {
 	if _, err := d.held(number); err != nil {
 		return err
 	}
-	delete(d.slots, uint32(number))
+	d.slots.Set(uint32(number), nil)
 	d.frame.Removals = append(d.frame.Removals, Removal{Slot: uint32(number), Destroyed: d.in.flag()})
 	return nil
 }

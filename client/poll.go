@@ -1,0 +1,196 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/replica"
+)
+
+const tokenTimeout = 10 * time.Second
+
+type fetchedToken struct {
+	token string
+	err   error
+}
+
+// Poll applies what has arrived, runs the callbacks, and dials or gives up if that is due by now.
+// A manual client calls it once a frame, and at least every few seconds to stay connected. For any
+// other client, and inside a callback, it does nothing.
+func (c *Client) Poll(now time.Time) {
+	if c.options.Manual && !c.inCallback() {
+		c.poll(now, 0)
+	}
+}
+
+// drive polls until the context ends or one of the channels is closed.
+func (c *Client) drive(ctx context.Context, until, orUntil <-chan struct{}) {
+	self := goroutineID()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		if wakeAt := c.poll(time.Now(), self); wakeAt.IsZero() {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(wakeAt))
+		}
+		select {
+		case <-c.wake:
+		case <-timer.C:
+		case <-until:
+			return
+		case <-orUntil:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// await returns nil once the channel is closed.
+func (c *Client) await(ctx context.Context, until <-chan struct{}) error {
+	if c.inCallback() {
+		return ErrInCallback
+	}
+	if c.options.Manual {
+		c.drive(ctx, until, c.done)
+	}
+	select {
+	case <-until:
+	case <-c.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-until:
+		return nil
+	case <-c.done:
+		return c.Err()
+	default:
+		return ctx.Err()
+	}
+}
+
+func (c *Client) rouse() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// poll returns when it should next be called, or zero. Self is the calling goroutine, if that is known.
+func (c *Client) poll(now time.Time, self uint64) time.Time {
+	c.polling.Lock()
+	defer c.polling.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.polledAt = now
+	if box := c.inbox; box != nil {
+		messages, cause := box.take()
+		for message := range messages {
+			if c.inbox != box {
+				break
+			}
+			c.core.Receive(now, message)
+			c.dispatch(c.core.Events(), &self)
+		}
+		if cause != nil {
+			c.core.Lost(now, cause)
+		}
+	}
+	// Callbacks may issue commands, and those may fail at once. What they leave waits for the next poll.
+	refusals := c.refusals
+	c.refusals = nil
+	c.dispatch(refusals, &self)
+	c.core.Advance(now)
+	c.tend(now)
+	c.dispatch(c.core.Events(), &self)
+	c.flush(now)
+	if c.synced != nil && c.core.Synced() {
+		close(c.synced)
+		c.synced = nil
+	}
+	return c.core.WakeAt()
+}
+
+// tend closes, fetches and dials as the core wants. It needs mu, and lets go of it meanwhile.
+func (c *Client) tend(now time.Time) {
+	if dead := c.conn; dead != nil && !c.core.Linked() {
+		c.conn, c.inbox = nil, nil
+		c.mu.Unlock()
+		dead.Close()
+		c.mu.Lock()
+	}
+	if c.life.Err() != nil {
+		return
+	}
+	if fetched := c.fetched; fetched != nil {
+		c.fetched = nil
+		c.core.TokenFetched(now, fetched.token, fetched.err)
+	}
+	if c.core.NeedsToken(now) {
+		c.workers.Go(c.fetchToken)
+	}
+	if url, due := c.core.NextDial(now); due {
+		c.inbox = &inbox{rouse: c.rouse}
+		c.conn = c.options.Dialer(url, c.inbox)
+	}
+	c.flush(now)
+}
+
+func (c *Client) fetchToken() {
+	ctx, cancel := context.WithTimeout(c.life, tokenTimeout)
+	defer cancel()
+	token, err := c.options.FetchToken(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fetched = &fetchedToken{token, err}
+	c.rouse()
+}
+
+// flush needs mu. It reports whether it sent anything.
+func (c *Client) flush(now time.Time) (sent bool) {
+	for c.conn != nil {
+		message := c.core.Outgoing(now)
+		if message == nil {
+			break
+		}
+		c.conn.Send(message)
+		sent = true
+	}
+	return sent
+}
+
+// dispatch runs callbacks. It needs mu, and lets go of it meanwhile.
+func (c *Client) dispatch(events []replica.Event, self *uint64) {
+	if len(events) == 0 {
+		return
+	}
+	if *self == 0 {
+		*self = goroutineID()
+	}
+	c.dispatcher.Store(*self)
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	defer c.dispatcher.Store(0)
+	for i := range events {
+		c.tell(&events[i])
+	}
+}
+
+// inCallback reports whether the caller is a callback of this client, which must not wait for it.
+func (c *Client) inCallback() bool {
+	dispatcher := c.dispatcher.Load()
+	return dispatcher != 0 && dispatcher == goroutineID()
+}
+
+// goroutineID reads the first line of a stack trace, "goroutine 7 [running]". Go has no other way
+// to tell a callback, which would deadlock if it waited, from a goroutine that should wait.
+func goroutineID() uint64 {
+	var trace [40]byte
+	digits, _, _ := bytes.Cut(bytes.TrimPrefix(trace[:runtime.Stack(trace[:], false)], []byte("goroutine ")), []byte(" "))
+	id, _ := strconv.ParseUint(string(digits), 10, 64)
+	return id
+}

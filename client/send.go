@@ -1,0 +1,151 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// Reply is what a command that succeeded gives back. Most give nothing.
+type Reply struct {
+	// ID is the entity that a Spawn made.
+	ID ID
+	// Entities holds the one entity of a Get, or a page of a List.
+	Entities []Record
+	// Next is the After for a List's next page, and zero on the last.
+	Next ID
+	// Result is that of a Call, in protobuf's JSON mapping.
+	Result json.RawMessage
+	// Time is the gateway's clock when it answered a Ping.
+	Time time.Time
+}
+
+// Record is an entity as it was when a Get or a List found it, with every field.
+type Record struct {
+	Entity
+	Hidden, Asleep, Parked bool
+	// HandOvers counts the times that the cluster has passed the entity from one group to another.
+	HandOvers uint64
+}
+
+// Send issues a command and returns at once. Commands leave in the order of the calls, and those
+// to one entity take effect in that order. Done may be nil; otherwise it runs once, as a callback,
+// and its error is an [*Error].
+func (c *Client) Send(command Command, done func(Reply, error)) {
+	cmd := &clientpb.Command{}
+	failure := failureOf(command.encode(cmd))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return
+	}
+	if failure == nil {
+		failure = c.submit(cmd, done)
+	}
+	if failure != nil && done != nil {
+		c.refusals = append(c.refusals, replica.Event{Kind: replica.Replied, Tag: done, Reply: &clientpb.Reply{Failure: failure}})
+		c.rouse()
+	}
+}
+
+// Do issues a command and waits for its reply. If the context ends first, the command may still
+// take effect. A callback must use Send instead.
+func (c *Client) Do(ctx context.Context, command Command) (Reply, error) {
+	if c.inCallback() {
+		return Reply{}, ErrInCallback
+	}
+	if err := ctx.Err(); err != nil {
+		return Reply{}, err
+	}
+	var reply Reply
+	var failure error
+	answered := make(chan struct{})
+	c.Send(command, func(r Reply, err error) {
+		reply, failure = r, err
+		close(answered)
+	})
+	if err := c.await(ctx, answered); err != nil {
+		return Reply{}, err
+	}
+	return reply, failure
+}
+
+// Number is a value for a numeric field, in a [Client.Move].
+type Number struct {
+	Field string
+	Value float64
+}
+
+// Move is the cheap way to set a position, and numbers such as a heading, many times a second.
+// It asks for no reply: [Listener.Refused] hears if the gateway turns it down. While an owner is
+// disconnected only its newest move is kept.
+func (c *Client) Move(id ID, at Point, numbers ...Number) error {
+	if err := schema.CheckPosition(at); err != nil {
+		return &Error{Code: ErrInvalid, Message: err.Error()}
+	}
+	// One allocation serves a move with up to one number.
+	m := &struct {
+		cmd    clientpb.Command
+		op     clientpb.Command_Set
+		set    clientpb.Set
+		at     clientpb.Point
+		writes [1]*clientpb.Write
+		write  clientpb.Write
+		number clientpb.Write_Number
+	}{}
+	m.at.X, m.at.Y, m.at.Z = at[0], at[1], at[2]
+	m.set.At, m.set.Fields, m.op.Set = &m.at, m.writes[:0], &m.set
+	m.cmd.Id, m.cmd.Quiet, m.cmd.Op = uint64(id), true, &m.op
+	for i, n := range numbers {
+		write, number := &m.write, &m.number
+		if i > 0 {
+			write, number = &clientpb.Write{}, &clientpb.Write_Number{}
+		}
+		write.Field, write.Value, number.Number = n.Field, number, n.Value
+		m.set.Fields = append(m.set.Fields, write)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err != nil {
+		return c.err
+	}
+	return errorOf(c.submit(&m.cmd, nil))
+}
+
+// submit needs mu.
+func (c *Client) submit(cmd *clientpb.Command, done func(Reply, error)) *clientpb.Failure {
+	if failure := c.core.Submit(cmd, done); failure != nil {
+		return failure
+	}
+	// A command that cannot leave yet needs a poll to give it a deadline.
+	if !c.flush(c.now()) {
+		c.rouse()
+	}
+	return nil
+}
+
+func (c *Client) reply(r *clientpb.Reply) (Reply, error) {
+	if r.Failure != nil {
+		return Reply{}, errorOf(r.Failure)
+	}
+	reply := Reply{ID: ID(r.Id), Next: ID(r.Next), Result: rawJSON(r.Result)}
+	if r.Time != 0 {
+		reply.Time = time.UnixMicro(r.Time)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, stored := range r.Entities {
+		e, err := replica.Detached(c.core.Schema(), stored)
+		if err != nil {
+			return Reply{}, &Error{Code: ErrInvalid, Message: err.Error()}
+		}
+		reply.Entities = append(reply.Entities, Record{
+			Entity: Entity{c, e}, Hidden: stored.Hidden, Asleep: stored.Asleep, Parked: stored.Parked, HandOvers: stored.HandOvers,
+		})
+	}
+	return reply, nil
+}

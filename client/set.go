@@ -1,0 +1,109 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// Fields holds values by flat name, such as bag.gold. A value is a number, bool, string, []byte,
+// [Ref], protobuf message, slice or map of those, or anything else that encodes to the field's JSON.
+type Fields map[string]any
+
+func (f Fields) writes() ([]*clientpb.Write, error) {
+	var writes []*clientpb.Write
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		write, err := schema.GoToWrite(name, f[name])
+		if err != nil {
+			return nil, err
+		}
+		writes = append(writes, write)
+	}
+	return writes, nil
+}
+
+// Set changes an entity: all of it takes effect, or none. What an owner sets shows in its own
+// replica at once, with no callback.
+type Set struct {
+	ID ID
+	// At is in the map's coordinates, and Offset in those of the entity's parent.
+	At, Offset *Point
+	// Fields are each replaced whole.
+	Fields Fields
+	Edits  []Edit
+	// If holds the values that fields must have. Otherwise the Set fails with ErrConflict.
+	If Fields
+}
+
+func (s Set) encode(cmd *clientpb.Command) error {
+	set := &clientpb.Set{At: s.At.proto(), Offset: s.Offset.proto()}
+	cmd.Id, cmd.Op = uint64(s.ID), &clientpb.Command_Set{Set: set}
+	var err error
+	if set.Fields, err = s.Fields.writes(); err != nil {
+		return err
+	}
+	for _, e := range s.Edits {
+		edit, err := e.proto()
+		if err != nil {
+			return fmt.Errorf("the edit of %q: %w", e.Field, err)
+		}
+		set.Edits = append(set.Edits, edit)
+	}
+	set.Conditions, err = s.If.writes()
+	return err
+}
+
+// Edit changes part of a field without reading it first. It has just one of Add, Append, Remove,
+// Put, Delete and Bytes.
+type Edit struct {
+	Field string
+	// Add is a number.
+	Add any
+	// Append and Remove are slices of a list's values. Each removes its first occurrence.
+	Append, Remove any
+	// Put is a map of entries, and Delete a slice of keys.
+	Put, Delete any
+	// Bytes overwrites a bytes field from Offset on.
+	Bytes  []byte
+	Offset uint32
+}
+
+func (e Edit) proto() (*clientpb.Edit, error) {
+	edit := &clientpb.Edit{Field: e.Field}
+	var given int
+	var err error
+	operand := func(value any) (text string, ok bool) {
+		if value != nil {
+			given++
+			text, err = schema.GoToJSON(value)
+		}
+		return text, value != nil
+	}
+	if text, ok := operand(e.Add); ok {
+		edit.Change = &clientpb.Edit_Add{Add: text}
+	}
+	if text, ok := operand(e.Append); ok {
+		edit.Change = &clientpb.Edit_Append{Append: text}
+	}
+	if text, ok := operand(e.Remove); ok {
+		edit.Change = &clientpb.Edit_Remove{Remove: text}
+	}
+	if text, ok := operand(e.Put); ok {
+		edit.Change = &clientpb.Edit_Put{Put: text}
+	}
+	if text, ok := operand(e.Delete); ok {
+		edit.Change = &clientpb.Edit_Delete{Delete: text}
+	}
+	if e.Bytes != nil {
+		given++
+		edit.Change = &clientpb.Edit_Splice{Splice: &clientpb.Splice{Offset: e.Offset, Data: slices.Clone(e.Bytes)}}
+	}
+	if given != 1 || e.Offset != 0 && e.Bytes == nil {
+		return nil, errors.New("it needs just one of add, append, remove, put, delete, or offset with bytes")
+	}
+	return edit, err
+}

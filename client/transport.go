@@ -1,0 +1,108 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"sync"
+)
+
+// Dialer starts to open a connection that carries the messages of docs/protocol.md, and returns at
+// once. What arrives, a failure to open included, goes to the Receiver. Neither a Dialer nor its
+// Conn may call the Client.
+type Dialer func(url string, to Receiver) Conn
+
+// Conn is the sending half of a connection.
+type Conn interface {
+	// Send may be called before the connection is open. It must neither block nor keep the message.
+	Send(message []byte)
+	// Close is called once. It delivers what was sent if it quickly can, and leaves nothing running.
+	Close()
+}
+
+// Receiver is the client's half of a connection. Its methods never block, and may be called from
+// any goroutine and from within the Dialer or the Conn.
+type Receiver interface {
+	// Receive takes a copy of one message.
+	Receive(message []byte)
+	// Lost says that nothing more will arrive, and why.
+	Lost(cause error)
+}
+
+const (
+	// maxBacklog bounds the bytes that wait in either direction.
+	maxBacklog = 128 << 20
+	// maxIdleBuffer is the most memory that a buffer keeps after a burst.
+	maxIdleBuffer = 1 << 20
+)
+
+// backlog is a queue of messages that allocates nothing once it has grown.
+type backlog struct {
+	data []byte
+	ends []int
+}
+
+// add reports false if the backlog is full.
+func (b *backlog) add(message []byte) bool {
+	if len(b.data)+len(message) > maxBacklog {
+		return false
+	}
+	b.data = append(b.data, message...)
+	b.ends = append(b.ends, len(b.data))
+	return true
+}
+
+// moveTo replaces what another backlog holds with what this one does.
+func (b *backlog) moveTo(other *backlog) {
+	if cap(other.data) > maxIdleBuffer {
+		*other = backlog{}
+	}
+	*b, *other = backlog{other.data[:0], other.ends[:0]}, *b
+}
+
+func (b *backlog) all(yield func([]byte) bool) {
+	start := 0
+	for _, end := range b.ends {
+		if !yield(b.data[start:end]) {
+			return
+		}
+		start = end
+	}
+}
+
+// inbox holds what one connection has received until the client polls.
+type inbox struct {
+	rouse func()
+	taken backlog
+
+	mu      sync.Mutex
+	arrived backlog
+	cause   error
+}
+
+func (b *inbox) Receive(message []byte) {
+	b.mu.Lock()
+	if b.cause == nil && !b.arrived.add(message) {
+		b.cause = fmt.Errorf("over %d MiB of messages were waiting; poll more often, or do less in callbacks", maxBacklog>>20)
+	}
+	b.mu.Unlock()
+	b.rouse()
+}
+
+func (b *inbox) Lost(cause error) {
+	b.mu.Lock()
+	if b.cause == nil {
+		b.cause = cmp.Or(cause, io.EOF)
+	}
+	b.mu.Unlock()
+	b.rouse()
+}
+
+// take returns the messages, which are good until the next take, and why no more will follow if that is so.
+func (b *inbox) take() (iter.Seq[[]byte], error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.arrived.moveTo(&b.taken)
+	return b.taken.all, b.cause
+}
