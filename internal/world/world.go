@@ -18,6 +18,9 @@ type World struct {
 	Schema         *schema.Schema
 	// Maps is sorted by name.
 	Maps []*Map
+
+	// lines says where each key of world.yaml is, by its path, such as maps.arena.buffer.
+	lines map[string]int
 }
 
 // Map is a map, or the pattern of all its instances.
@@ -51,7 +54,7 @@ type Placed struct {
 	Name string
 	Type *schema.Type
 	At   schema.Steps
-	// Values has one value for each of the type's fields.
+	// Values has one value for each of the type's fields. Rows share it, so copy it before a change.
 	Values []schema.Value
 }
 

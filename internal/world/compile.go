@@ -1,0 +1,264 @@
+package world
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/linker"
+	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/spelling"
+	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
+)
+
+const (
+	optionsFile    = "ambit/v1/options.proto"
+	maxProtoBytes  = 4 << 20
+	maxProtoFiles  = 1000
+	maxFolderFiles = 100_000
+	maxBrackets    = 100
+	// maxPerFile stops the reading of a file that is wrong throughout.
+	maxPerFile = 1000
+)
+
+var (
+	// builtInPackage marks a copy, kept for an editor or for protoc, of a file that the binary has.
+	builtInPackage = regexp.MustCompile(`(?m)^\s*package\s+(ambit\.v1|google\.protobuf)\s*;`)
+	notCode        = regexp.MustCompile(`//.*|(?s:/\*.*?\*/)|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`)
+)
+
+// compile returns the world's own .proto files in order of path, or nil if they do not compile.
+func compile(fsys fs.FS, mistakes *Mistakes) []protoreflect.FileDescriptor {
+	before := len(*mistakes)
+	sources := readSources(fsys, mistakes)
+	if len(*mistakes) > before {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(sources))
+	sources[optionsFile] = ambitv1.Source
+	report := func(err reporter.ErrorWithPos) error {
+		at := err.GetPosition()
+		mistakes.add(at.Filename, at.Line, "%s", explain(err.Unwrap().Error(), sources))
+		if len(*mistakes)-before >= maxPerFile {
+			return reporter.ErrInvalidSource
+		}
+		return nil
+	}
+	compiler := protocompile.Compiler{
+		Resolver:       protocompile.WithStandardImports(protocompile.ResolverFunc(sourceResolver(sources))),
+		SourceInfoMode: protocompile.SourceInfoStandard,
+		Reporter:       reporter.NewReporter(report, nil),
+		// One at a time, so that a clash between two files is always blamed on the same one.
+		MaxParallelism: 1,
+	}
+	linked, err := compiler.Compile(context.Background(), names...)
+	var files []protoreflect.FileDescriptor
+	if err == nil {
+		files, err = detach(linked)
+	}
+	if located, ok := errors.AsType[reporter.ErrorWithPos](err); ok {
+		_ = report(located)
+	} else if err != nil && len(*mistakes) == before {
+		mistakes.add(names[0], 1, "%v; correct the .proto files", err)
+	}
+	return files
+}
+
+func readSources(fsys fs.FS, mistakes *Mistakes) map[string]string {
+	sources, visited, before := map[string]string{}, 0, len(*mistakes)
+	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+		skipped := name != "." && (path.Base(name)[0] == '.' || path.Base(name) == "node_modules" || path.Base(name) == "__MACOSX")
+		switch visited++; {
+		case visited > maxFolderFiles || len(sources) > maxProtoFiles:
+			return fmt.Errorf("the folder has more than %d files or %d .proto files; keep the world in a folder of its own", maxFolderFiles, maxProtoFiles)
+		case skipped && entry.IsDir():
+			return fs.SkipDir
+		case err != nil:
+			mistakes.add(name, 1, "the folder cannot be listed (%v); check its permissions", err)
+		case !skipped && !entry.IsDir() && strings.EqualFold(path.Ext(name), ".proto") && name != optionsFile:
+			if text, err := readSource(fsys, name); err != nil {
+				mistakes.addError(name, err)
+			} else if !builtInPackage.MatchString(text) {
+				sources[name] = text
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		mistakes.addError(settingsFile, err)
+	}
+	if len(sources) == 0 && len(*mistakes) == before {
+		mistakes.add(settingsFile, 1, "the world has no .proto file; add one beside %s that declares an entity type", settingsFile)
+	}
+	return sources
+}
+
+// readSource refuses deep nesting before the compiler, which recurses, can meet it.
+func readSource(fsys fs.FS, name string) (string, error) {
+	text, err := readFile(fsys, name, maxProtoBytes)
+	code := notCode.ReplaceAllStringFunc(text, func(s string) string { return strings.Repeat("\n", strings.Count(s, "\n")) })
+	depth, line := 0, 1
+	for _, b := range []byte(code) {
+		switch b {
+		case '\n':
+			line++
+		case '}', ']', '>':
+			depth = max(depth-1, 0)
+		case '{', '[', '<':
+			if depth++; depth > maxBrackets {
+				return "", Mistake{File: name, Line: line, Text: fmt.Sprintf("brackets nest more than %d deep; close them, or flatten the messages", maxBrackets)}
+			}
+		}
+	}
+	return text, err
+}
+
+func sourceResolver(sources map[string]string) func(string) (protocompile.SearchResult, error) {
+	return func(name string) (protocompile.SearchResult, error) {
+		if text, found := sources[name]; found {
+			return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
+		}
+		remedy := "give its path from the world's folder"
+		for _, known := range slices.Sorted(maps.Keys(sources)) {
+			if _, near := spelling.Nearest(name, []string{known}); near || path.Base(known) == path.Base(name) {
+				remedy = "did you mean " + known + "?"
+			}
+		}
+		return protocompile.SearchResult{}, fmt.Errorf("there is no file %s to import; %s", spelling.Quote(name), remedy)
+	}
+}
+
+// detach turns the compiler's descriptors into protobuf's own. Those are quicker to ask, keep no
+// syntax tree alive, and hold the options as generated types.
+func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
+	var set descriptorpb.FileDescriptorSet
+	seen := map[string]bool{}
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if seen[file.Path()] {
+			return
+		}
+		seen[file.Path()], set.File = true, append(set.File, protodesc.ToFileDescriptorProto(file))
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i).FileDescriptor)
+		}
+	}
+	for _, file := range linked {
+		add(file)
+	}
+	var typed descriptorpb.FileDescriptorSet
+	encoded, err := proto.Marshal(&set)
+	if err := errors.Join(err, proto.Unmarshal(encoded, &typed)); err != nil {
+		return nil, err
+	}
+	registry, err := protodesc.NewFiles(&typed)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]protoreflect.FileDescriptor, len(linked))
+	for i, file := range linked {
+		if files[i], err = registry.FindFileByPath(file.Path()); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+var (
+	unknownExtension = regexp.MustCompile(`unknown extension \.?([\w.]+)`)
+	unknownOption    = regexp.MustCompile(`field (\w+) (?:not found|of ambit\.v1\.\w+ does not exist)`)
+	unknownValue     = regexp.MustCompile(`enum ambit\.v1\.(\w+) has no value named (\w+)`)
+	unknownType      = regexp.MustCompile(`unknown (?:request |response )?type \.?([\w.]+)`)
+	declaredType     = regexp.MustCompile(`\b(?:message|enum)\s+(\w+)`)
+	optionHolder     = regexp.MustCompile(`\(ambit\.v1\.(\w+)\)`)
+)
+
+// explain adds a remedy to what the compiler says.
+func explain(cause string, sources map[string]string) string {
+	options := ambitv1.File_ambit_v1_options_proto
+	remedy := "correct it by the rules of proto3"
+	if match := unknownExtension.FindStringSubmatch(cause); match != nil {
+		names := fullNames(options.Extensions())
+		if remedy = spelling.Hint(match[1], names); slices.Contains(names, match[1]) {
+			remedy = `add import "` + optionsFile + `";`
+		}
+	} else if match := unknownValue.FindStringSubmatch(cause); match != nil && options.Enums().ByName(protoreflect.Name(match[1])) != nil {
+		remedy = spelling.Hint(match[2], shortNames(options.Enums().ByName(protoreflect.Name(match[1])).Values())[1:])
+	} else if match := unknownOption.FindStringSubmatch(cause); match != nil {
+		remedy = spelling.Hint(match[1], optionNames(cause))
+	} else if match := unknownType.FindStringSubmatch(cause); match != nil {
+		remedy = typeRemedy(match[1], sources)
+	} else if strings.Contains(cause, "to import; ") {
+		return cause[strings.Index(cause, "there is no file"):]
+	}
+	return cause + "; " + remedy
+}
+
+// optionNames lists the members of the option that a message of the compiler speaks of, or of all.
+func optionNames(cause string) (names []string) {
+	extensions, holder := ambitv1.File_ambit_v1_options_proto.Extensions(), optionHolder.FindStringSubmatch(cause)
+	for i := range extensions.Len() {
+		if holder == nil || string(extensions.Get(i).Name()) == holder[1] {
+			for _, message := range schema.Reachable(extensions.Get(i).Message()) {
+				names = append(names, shortNames(message.Fields())...)
+			}
+		}
+	}
+	return names
+}
+
+func typeRemedy(name string, sources map[string]string) string {
+	names := []string{"bool", "string", "bytes", "int32", "int64", "uint32", "uint64", "sint32", "sint64", "float", "double", "ambit.v1.Ref"}
+	for _, file := range slices.Sorted(maps.Keys(sources)) {
+		for _, match := range declaredType.FindAllStringSubmatch(sources[file], maxPerFile) {
+			if file != optionsFile {
+				names = append(names, match[1])
+			}
+		}
+	}
+	if nearest, found := spelling.Nearest(name, names); found && nearest != name {
+		return "did you mean " + nearest + "?"
+	}
+	return "declare it, or import the file that does"
+}
+
+// descriptorList is any of protoreflect's lists.
+type descriptorList[D protoreflect.Descriptor] interface {
+	Len() int
+	Get(int) D
+}
+
+func each[D protoreflect.Descriptor](list descriptorList[D]) []D {
+	all := make([]D, list.Len())
+	for i := range all {
+		all[i] = list.Get(i)
+	}
+	return all
+}
+
+func shortNames[D protoreflect.Descriptor](list descriptorList[D]) (names []string) {
+	for _, d := range each(list) {
+		names = append(names, string(d.Name()))
+	}
+	return names
+}
+
+func fullNames[D protoreflect.Descriptor](list descriptorList[D]) (names []string) {
+	for _, d := range each(list) {
+		names = append(names, string(d.FullName()))
+	}
+	return names
+}

@@ -1,0 +1,176 @@
+package world
+
+import (
+	"cmp"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
+)
+
+// readFields returns the fields of an entity or a component, but for those that hold components.
+// The holder is the entity's field that holds this component, or nil.
+func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder protoreflect.FieldDescriptor) (fields []*schema.Field) {
+	for _, oneof := range each(message.Oneofs()) {
+		if !oneof.IsSynthetic() {
+			r.addAt(oneof, "%s is a oneof, whose fields cannot replicate one by one; move it into a message of its own, and give %s a field of that",
+				label(oneof), message.Name())
+		}
+	}
+	for _, d := range each(message.Fields()) {
+		switch {
+		case !isComponent(d.Message()):
+			fields = append(fields, r.readField(d, holder))
+		case isComponent(message):
+			r.addAt(d, "%s is a component inside a component; move it to the entity, or make %s a plain message", label(d), d.Message().Name())
+		case d.IsList():
+			r.addAt(d, "%s repeats a component; give the entity one field for each, or make %s a plain message", label(d), d.Message().Name())
+		case proto.HasExtension(d.Options(), ambitv1.E_Field):
+			r.addAt(d, "%s holds a component, whose fields have options of their own; move these to the fields of %s", label(d), d.Message().Name())
+		default:
+			if err := r.check(d.Message()); err != nil {
+				r.addAt(d, "%v", err)
+			}
+		}
+	}
+	return fields
+}
+
+func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.Field {
+	o := cmp.Or(option[*ambitv1.FieldOptions](d, ambitv1.E_Field), &ambitv1.FieldOptions{})
+	r.checkEnums(d, o)
+	f := schema.NewField(d, holder, r.positive(d, "precision", o.Precision, 0), r.known)
+	f.Level, f.Fast = choice[schema.Level](o.Level), o.FastInMidground
+	f.Notify = clientpb.Notify(choice[uint8](o.Notify))
+	f.ClientWrites = o.Authority == ambitv1.Authority_AUTHORITY_CLIENT
+	f.Resets = o.OnRelevancyLost == ambitv1.OnRelevancyLost_ON_RELEVANCY_LOST_DEFAULT
+	switch {
+	case o.ServerOnly:
+		f.Audience = schema.Servers
+	case o.OwnerOnly || option[*ambitv1.ComponentOptions](d.Parent(), ambitv1.E_Component).GetAuthorityOnly():
+		f.Audience = schema.Owner
+	}
+	smooth := f.Fast && (f.Precision > 0 || f.Is32Bit()) || f.Precision > 0 && f.Level == schema.Foreground
+	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS
+
+	r.readWrap(f, o)
+	r.checkDelivery(f, o)
+	r.checkLevel(f, o)
+	if r.checkStruct(d) {
+		var err error
+		if f.Default, err = f.FromText(o.GetDefaultValue()); err != nil {
+			// Under the field's own name, so that each type with this component finds the same mistake.
+			_, err = schema.NewField(d, nil, f.Precision, r.known).FromText(o.GetDefaultValue())
+			r.addAt(d, "%s has a bad default_value: %v; correct or remove it", label(d), err)
+		}
+	}
+	return f
+}
+
+func (r *typeReader) readWrap(f *schema.Field, o *ambitv1.FieldOptions) {
+	d := f.Descriptor
+	wrap := r.positive(d, "wrap", o.Wrap, 0)
+	switch steps := wrap / f.Precision; {
+	case !f.IsFloat() && (o.Precision != nil || o.Wrap != nil):
+		r.addAt(d, "%s is %s, and only a single float or double has a precision or a wrap; remove them, or make it a float", label(d), kindName(d))
+	case wrap > 0 && o.Precision == nil:
+		r.addAt(d, "%s has a wrap but no precision; add one, such as precision: %v", label(d), wrap/256)
+	case wrap == 0 || f.Precision == 0:
+	case steps < 1.5 || steps > schema.MaxSteps:
+		r.addAt(d, "the wrap of %s is %.6g steps of its precision; make it from 2 to 2^44 steps", label(d), steps)
+	case math.Abs(steps-math.Round(steps)) > steps*1e-12:
+		r.addAt(d, "the wrap of %s is %v steps of its precision, not a whole number; use precision: %v", label(d), steps, wrap/math.Round(steps))
+	default:
+		f.WrapSteps = int64(math.Round(steps))
+	}
+}
+
+func (r *typeReader) checkDelivery(f *schema.Field, o *ambitv1.FieldOptions) {
+	d := f.Descriptor
+	if o.OwnerOnly && f.Level != schema.Foreground {
+		r.addAt(d, "%s is owner_only in the %s, but an owner always holds its entity in the foreground; remove the level", label(d), f.Level)
+	}
+	if o.OwnerOnly && f.ClientWrites {
+		r.addAt(d, "%s is owner_only with client authority, but owner_only is for what the server tells the owner; "+
+			"remove one, or move the field to an authority_only component", label(d))
+	}
+	if o.ServerOnly && o.OwnerOnly {
+		r.addAt(d, "%s is both owner_only and server_only; keep one", label(d))
+	}
+	if o.ServerOnly && f.ClientWrites {
+		r.addAt(d, "%s is server_only with client authority, so its writer would never get it; remove one", label(d))
+	}
+	if f.Notify == clientpb.Notify_NOTIFY_ALWAYS && f.Level != schema.Foreground {
+		r.addAt(d, "%s has NOTIFY_ALWAYS in the %s, where values may be skipped; move it to the foreground, or remove the notify", label(d), f.Level)
+	}
+}
+
+// checkLevel keeps what many viewers get small and of a fixed size.
+func (r *typeReader) checkLevel(f *schema.Field, o *ambitv1.FieldOptions) {
+	const allowed = "which takes only bools, integers, enums, references, structs of those, and floats with a precision"
+	d := f.Descriptor
+	switch {
+	case f.Level == schema.Foreground:
+	case f.IsFloat():
+		if o.Precision == nil {
+			r.addAt(d, "%s is a %s %s with no precision; add one, such as precision: 0.1", label(d), f.Level, d.Kind())
+		}
+	case !isSmall(d):
+		r.addAt(d, "%s is %s in the %s, %s; move it to the foreground", label(d), kindName(d), f.Level, allowed)
+	default:
+		for _, message := range schema.Reachable(d.Message()) {
+			for _, member := range each(message.Fields()) {
+				if !schema.IsRef(message) && !isSmall(member) {
+					r.addAt(d, "%s is a %s struct in which %s is %s; such a struct takes only bools, integers, enums, references and other "+
+						"structs, so move the field to the foreground or the member out of it", label(d), f.Level, label(member), kindName(member))
+					return
+				}
+			}
+		}
+	}
+}
+
+func isSmall(d protoreflect.FieldDescriptor) bool {
+	switch d.Kind() {
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.FloatKind, protoreflect.DoubleKind:
+		return false
+	default:
+		return d.Cardinality() != protoreflect.Repeated
+	}
+}
+
+// checkStruct refuses an entity or a component inside a value, where its private fields would go to everyone.
+func (r *typeReader) checkStruct(d protoreflect.FieldDescriptor) bool {
+	for _, message := range schema.Reachable(d.Message()) {
+		if isEntity(message) {
+			r.addAt(d, "%s holds the entity type %s as a value; refer to an entity with ambit.v1.Ref", label(d), message.Name())
+			return false
+		}
+		if isComponent(message) {
+			r.addAt(d, "%s holds the component %s inside a value; make it a field of the entity itself, or a plain message", label(d), message.Name())
+			return false
+		}
+	}
+	return r.checkValues(d, d.Message())
+}
+
+func kindName(d protoreflect.FieldDescriptor) string {
+	switch kind := d.Kind().String(); {
+	case d.IsMap():
+		return "a map"
+	case d.IsList():
+		return "a list"
+	case d.Message() != nil:
+		return "a struct"
+	case kind == "bytes":
+		return kind
+	case kind[0] == 'i' || kind[0] == 'e':
+		return "an " + kind
+	default:
+		return "a " + kind
+	}
+}

@@ -1,0 +1,166 @@
+package world
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/spelling"
+)
+
+const (
+	// minSide keeps the cells of all of schema.Reach within 32 bits.
+	minSide = 0.1
+	// maxBuffer gives 4,913 groups in view.
+	maxBuffer = 8
+	maxCount  = 1_000_000
+	minRate   = 0.01
+	day       = 24 * time.Hour
+)
+
+// readSettings returns the world without its schema, and each map's file of placed entities.
+func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
+	w := &World{TickRate: 20, Linger: 10 * time.Second, Limits: DefaultLimits(), lines: map[string]int{}}
+	top := (&document{mistakes: mistakes, lines: w.lines}).parse(text)
+	if top == nil {
+		return w, nil
+	}
+	defer top.close()
+	var named bool
+	switch w.Name, named = top.text("name"); {
+	case top.values["name"] == nil:
+		top.refuse("name", "is missing; add a line such as name: arena")
+	case named && !isName(w.Name):
+		top.refuse("name", "is %s; %s", spelling.Quote(w.Name), nameRule)
+	}
+	before := len(*mistakes)
+	if top.integer("tick_rate", &w.TickRate, 1, 128); len(*mistakes) > before {
+		// No rate should be blamed for passing a tick rate that nobody chose.
+		w.TickRate = 128
+	}
+	tickRate := float64(w.TickRate)
+	w.ValidationRate = min(4, tickRate)
+	w.readRate(top, "validation_rate", &w.ValidationRate)
+	top.duration("linger", &w.Linger, 0, day)
+	w.Limits.read(top.child("limits"))
+	levels := w.readLevels(top.child("levels"), [schema.Levels]LevelRule{{64, tickRate}, {512, min(10, tickRate)}, {0, min(2, tickRate)}})
+
+	maps, placedFiles := top.child("maps"), map[*Map]string{}
+	if len(maps.keys) == 0 {
+		top.refuse("maps", "names no map; add one, such as maps: {overworld: {}}")
+	}
+	for _, name := range slices.Sorted(slices.Values(maps.keys)) {
+		if !isName(name) {
+			mistakes.add(settingsFile, w.lines["maps."+name], "%s cannot name a map; %s", spelling.Quote(name), nameRule)
+		}
+		settings := maps.child(name)
+		m := w.readMap(settings, name, levels)
+		w.Maps, placedFiles[m] = append(w.Maps, m), readPath(settings, "placed")
+		settings.close()
+	}
+	return w, placedFiles
+}
+
+func (w *World) readRate(s *section, key string, to *float64) {
+	s.number(key, to, fmt.Sprintf("from %v Hz to the tick_rate, which is %d", minRate, w.TickRate), func(x float64) bool {
+		return minRate <= x && x <= float64(w.TickRate)
+	})
+}
+
+func (w *World) readLevels(s *section, rules [schema.Levels]LevelRule) [schema.Levels]LevelRule {
+	for level := range schema.Levels {
+		rule := s.child(level.String())
+		w.readRate(rule, "rate", &rules[level].Rate)
+		if level != schema.Background {
+			rule.integer("count", &rules[level].Count, 0, maxCount)
+		} else if _, given := rule.text("count"); given {
+			rule.refuse("count", "has no meaning, as the background takes all the rest; remove it")
+		}
+		rule.close()
+	}
+	s.close()
+	return rules
+}
+
+func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule) *Map {
+	m := &Map{Name: name, ChunkSize: 4, GroupChunks: 10, Buffer: 1, RemovalDelay: 2 * time.Second}
+	s.number("chunk_size", &m.ChunkSize, "more than 0 and at most 10000000 metres", func(x float64) bool { return 0 < x && x <= schema.Reach })
+	s.integer("group_chunks", &m.GroupChunks, 1, maxCount)
+	side := m.Side(0)
+	if side < minSide {
+		s.refuse("chunk_size", "gives groups of %v m; make chunk_size times group_chunks at least %v", side, minSide)
+	}
+	s.integer("buffer", &m.Buffer, 0, maxBuffer)
+	s.duration("removal_delay", &m.RemovalDelay, 0, time.Hour)
+	m.BorderMargin = side / 20
+	s.number("border_margin", &m.BorderMargin, fmt.Sprintf("at least 0 and below %v metres, which is half a group's side", side/2), func(x float64) bool {
+		return 0 <= x && x < side/2
+	})
+	if background, given := s.text("background"); given {
+		if m.WholeBackground = strings.EqualFold(background, "map"); !m.WholeBackground && !strings.EqualFold(background, "groups") {
+			s.refuse("background", "is %s; %s", spelling.Quote(background), spelling.Hint(background, []string{"groups", "map"}))
+		}
+	}
+	m.Instanced, m.AlwaysOn = s.boolean("instanced"), s.boolean("always_on")
+	m.Levels = w.readLevels(s.child("levels"), levels)
+	return m
+}
+
+func readPath(s *section, key string) string {
+	text, given := s.text(key)
+	if !given {
+		return ""
+	}
+	file := path.Clean(strings.ReplaceAll(text, `\`, "/"))
+	if !fs.ValidPath(file) {
+		s.refuse(key, "is %s, outside the world's folder; move the file in, and give its path from there", spelling.Quote(text))
+		return ""
+	}
+	return file
+}
+
+func (l *Limits) read(s *section) {
+	const (
+		// The frame codec builds no value larger than this.
+		maxBytes = 64 << 20
+		many     = 1<<31 - 1
+	)
+	s.integer("message_bytes", &l.MessageBytes, 1, maxBytes)
+	s.integer("field_bytes", &l.FieldBytes, 1, maxBytes)
+	s.integer("entity_bytes", &l.EntityBytes, 1, maxBytes)
+	s.integer("name_bytes", &l.NameBytes, 1, 4096)
+	s.integer("attach_depth", &l.AttachDepth, 1, 1024)
+	s.integer("entities_per_group", &l.EntitiesPerGroup, 1, many)
+	s.integer("commands_per_second", &l.CommandsPerSecond, 1, many)
+	s.integer("calls_per_second", &l.CallsPerSecond, 1, many)
+	s.integer("commands_in_flight", &l.CommandsInFlight, 1, many)
+	s.integer("new_groups_per_minute", &l.NewGroupsPerMinute, 1, many)
+	s.integer("views_per_server", &l.ViewsPerServer, 1, many)
+	s.integer("client_bytes_per_second", &l.ClientBytesPerSecond, 1, many)
+	s.integer("server_bytes_per_second", &l.ServerBytesPerSecond, 1, many)
+	s.integer("queued_event_bytes", &l.QueuedEventBytes, 1, many)
+	s.integer("connections_per_user", &l.ConnectionsPerUser, 1, many)
+	s.integer("connections_per_gateway", &l.ConnectionsPerGateway, 1, many)
+	s.duration("authenticate_timeout", &l.AuthenticateTimeout, time.Millisecond, time.Hour)
+	s.duration("command_timeout", &l.CommandTimeout, time.Millisecond, time.Hour)
+	s.duration("call_timeout", &l.CallTimeout, time.Millisecond, time.Hour)
+	s.duration("idle_timeout", &l.IdleTimeout, time.Millisecond, day)
+	s.close()
+}
+
+func (l *Limits) checkSizes(t *schema.Type, values []schema.Value) error {
+	total := 0
+	for i, value := range values {
+		if total += len(value.Data); len(value.Data) > l.FieldBytes {
+			return fmt.Errorf("field %s has %d bytes; shorten it, or raise limits.field_bytes from %d", t.Fields[i].Name, len(value.Data), l.FieldBytes)
+		}
+	}
+	if total > l.EntityBytes {
+		return fmt.Errorf("the fields have %d bytes; shorten them, or raise limits.entity_bytes from %d", total, l.EntityBytes)
+	}
+	return nil
+}

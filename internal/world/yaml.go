@@ -1,0 +1,212 @@
+package world
+
+import (
+	"errors"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ambit-net/ambit/internal/spelling"
+	"github.com/ambit-net/ambit/internal/textfile"
+)
+
+const (
+	maxSettingsBytes = 1 << 20
+	// maxKeys bounds the work that aliases can multiply.
+	maxKeys       = 200_000
+	maxMergeDepth = 16
+)
+
+// document is world.yaml while it is read. A bad value leaves its setting at the default, so that
+// reading goes on and finds the other mistakes.
+type document struct {
+	mistakes *Mistakes
+	lines    map[string]int
+	keysRead int
+}
+
+// section is a mapping. It remembers which keys were asked for, and so knows the valid ones.
+type section struct {
+	*document
+	// prefix is the path to the section, with a dot at its end.
+	prefix string
+	keys   []string
+	values map[string]*yaml.Node
+	asked  []string
+}
+
+var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// parse returns the top section, or nil if the text is not YAML.
+func (d *document) parse(text string) *section {
+	var root, second yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(&root)
+	if err == nil {
+		if err = decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+			d.mistakes.add(settingsFile, second.Line, "a second YAML document starts here; remove the ---")
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		line, cause := 1, err.Error()
+		if match := yamlError.FindStringSubmatch(cause); match != nil {
+			line, _ = strconv.Atoi(match[1])
+			cause = cause[len(match[0]):]
+		}
+		d.mistakes.add(settingsFile, line, "this is not valid YAML (%s); write key: value, indent with spaces and not tabs, and close quotes and brackets", cause)
+		return nil
+	}
+	if len(root.Content) == 0 {
+		return d.section("", nil)
+	}
+	return d.section("", root.Content[0])
+}
+
+func (d *document) section(prefix string, node *yaml.Node) *section {
+	s := &section{document: d, prefix: prefix, values: map[string]*yaml.Node{}}
+	s.merge(node, 0)
+	return s
+}
+
+// merge adds the keys of a mapping that the section lacks, and then those that it merges with <<.
+func (s *section) merge(node *yaml.Node, depth int) {
+	if node = resolve(node); node == nil || node.Tag == "!!null" || s.keysRead > maxKeys {
+		return
+	}
+	if s.keysRead += 1 + len(node.Content); s.keysRead > maxKeys || depth > maxMergeDepth {
+		s.keysRead = maxKeys + 1
+		s.mistakes.add(settingsFile, node.Line, "the file has too many keys, or merges too deeply; use fewer aliases")
+		return
+	}
+	if node.Kind != yaml.MappingNode {
+		name := strings.TrimSuffix(s.prefix, ".")
+		if name == "" {
+			name = "the file"
+		}
+		s.mistakes.add(settingsFile, node.Line, "%s must hold keys and values; write one key: value on each line, with a space after the colon", name)
+		return
+	}
+	var merged []*yaml.Node
+	seen := map[string]int{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := resolve(pair[0]), resolve(pair[1])
+		switch {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case seen[key.Value] != 0:
+			s.mistakes.add(settingsFile, key.Line, "%s%s is already set on line %d; remove one", s.prefix, key.Value, seen[key.Value])
+		case s.values[key.Value] == nil:
+			s.keys, s.values[key.Value], s.lines[s.prefix+key.Value] = append(s.keys, key.Value), value, key.Line
+		}
+		seen[key.Value] = key.Line
+	}
+	for _, other := range merged {
+		s.merge(other, depth+1)
+	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// refuse reports a key's value. The text follows the key's path.
+func (s *section) refuse(key, format string, args ...any) {
+	line, found := s.lines[s.prefix+key]
+	if !found {
+		line = s.lines[strings.TrimSuffix(s.prefix, ".")]
+	}
+	s.mistakes.add(settingsFile, line, "%s "+format, append([]any{s.prefix + key}, args...)...)
+}
+
+// close reports the keys that nobody asked for.
+func (s *section) close() {
+	for _, key := range s.keys {
+		if !slices.Contains(s.asked, key) {
+			s.mistakes.add(settingsFile, s.lines[s.prefix+key], "unknown key %s; %s", spelling.Quote(s.prefix+key), spelling.Hint(key, s.asked))
+		}
+	}
+}
+
+func (s *section) child(key string) *section {
+	s.asked = append(s.asked, key)
+	return s.section(s.prefix+key+".", s.values[key])
+}
+
+func (s *section) text(key string) (text string, given bool) {
+	s.asked = append(s.asked, key)
+	switch node := s.values[key]; {
+	case node == nil:
+		return "", false
+	case node.Kind != yaml.ScalarNode || node.Tag == "!!null" || strings.TrimSpace(node.Value) == "":
+		s.refuse(key, "needs a single value; give it one, or remove the key")
+		return "", false
+	default:
+		return strings.TrimSpace(node.Value), true
+	}
+}
+
+// number sets a number if valid allows it. The rule says in words what valid does.
+func (s *section) number(key string, to *float64, rule string, valid func(float64) bool) {
+	text, given := s.text(key)
+	if !given {
+		return
+	}
+	switch x, err := textfile.Number(text); {
+	case err != nil:
+		s.refuse(key, "cannot be read: %v", err)
+	case !valid(x):
+		s.refuse(key, "is %s; it must be %s", text, rule)
+	default:
+		*to = x
+	}
+}
+
+func (s *section) integer(key string, to *int, least, most int) {
+	x := float64(*to)
+	s.number(key, &x, "a whole number from "+strconv.Itoa(least)+" to "+strconv.Itoa(most), func(x float64) bool {
+		return x == math.Trunc(x) && float64(least) <= x && x <= float64(most)
+	})
+	*to = int(x)
+}
+
+var durationComma = regexp.MustCompile(`,(\d{1,2}[a-zµ])`)
+
+func (s *section) duration(key string, to *time.Duration, least, most time.Duration) {
+	text, given := s.text(key)
+	if !given {
+		return
+	}
+	switch d, err := time.ParseDuration(durationComma.ReplaceAllString(strings.ReplaceAll(text, " ", ""), ".$1")); {
+	case err != nil:
+		s.refuse(key, "is %s, which is not a duration; write a number and a unit, such as 500ms, 2s or 1m", spelling.Quote(text))
+	case d < least || d > most:
+		s.refuse(key, "is %s; it must be from %v to %v", text, least, most)
+	default:
+		*to = d
+	}
+}
+
+func (s *section) boolean(key string) bool {
+	text, given := s.text(key)
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true
+	case "false", "no", "off", "0":
+	default:
+		if given {
+			s.refuse(key, "is %s; write true or false", spelling.Quote(text))
+		}
+	}
+	return false
+}
