@@ -26,6 +26,18 @@ func (c *Client) Poll(now time.Time) {
 	}
 }
 
+// Inspect runs f as if it were a callback: no frame is applied and no other callback runs
+// meanwhile. It lets another goroutine read several entities as of one moment.
+func (c *Client) Inspect(f func()) {
+	if !c.inCallback() {
+		c.polling.Lock()
+		defer c.polling.Unlock()
+		c.dispatcher.Store(goroutineID())
+		defer c.dispatcher.Store(0)
+	}
+	f()
+}
+
 // drive polls until the context ends or one of the channels is closed.
 func (c *Client) drive(ctx context.Context, until, orUntil <-chan struct{}) {
 	self := goroutineID()
