@@ -73,3 +73,11 @@ func (w *World) Due(tick int64, rate float64) bool {
 	share := rate / float64(w.TickRate)
 	return share >= 1 || math.Floor(float64(tick)*share) != math.Floor(float64(tick-1)*share)
 }
+
+// NextDue returns the first tick from the given one on in which something at the rate goes.
+func (w *World) NextDue(tick int64, rate float64) int64 {
+	for !w.Due(tick, rate) {
+		tick++
+	}
+	return tick
+}

@@ -32,8 +32,13 @@ func (m *Mistakes) add(file string, line int, format string, args ...any) {
 
 // addAt adds a mistake at something that a .proto file declares.
 func (m *Mistakes) addAt(d protoreflect.Descriptor, format string, args ...any) {
+	place := placeOf(d)
+	m.add(place.File, place.Line, format, args...)
+}
+
+func placeOf(d protoreflect.Descriptor) Mistake {
 	file := d.ParentFile()
-	m.add(file.Path(), file.SourceLocations().ByDescriptor(d).StartLine+1, format, args...)
+	return Mistake{File: file.Path(), Line: file.SourceLocations().ByDescriptor(d).StartLine + 1}
 }
 
 func (m *Mistakes) addError(file string, err error) {

@@ -1,0 +1,113 @@
+package world
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const migrate = "move the data with `ambit export`, then `ambit import` into a fresh store"
+
+// Fits reports, as Mistakes, what would break stored data, running nodes or built clients if the
+// world replaced the one with the given fingerprint.
+func (w *World) Fits(old []byte) error {
+	before, err := decodeFingerprint(old)
+	if err != nil {
+		return err
+	}
+	return w.breaks(before, w.fingerprint()).orNil()
+}
+
+// Joins is Fits for a node that starts against a stored fingerprint. It also accepts a world that only
+// lacks what was added later, as in a rolling upgrade. It returns the fingerprint to store, which has
+// the same bytes as the stored one if the world adds nothing. With none stored, it is the world's own.
+func (w *World) Joins(stored []byte) (merged []byte, err error) {
+	ours := w.fingerprint()
+	if len(stored) == 0 {
+		return ours.encode(), nil
+	}
+	theirs, err := decodeFingerprint(stored)
+	if err != nil {
+		return nil, err
+	}
+	for id, p := range ours.Parts {
+		if other := theirs.Parts[id]; other == nil || !maps.Equal(p.Traits, other.Traits) {
+			// This is no older world, so it must keep all that is stored, and is then itself the union.
+			if err := w.breaks(theirs, ours).orNil(); err != nil {
+				return nil, err
+			}
+			return ours.encode(), nil
+		}
+	}
+	return stored, nil
+}
+
+func (w *World) breaks(before, after *fingerprint) (mistakes Mistakes) {
+	for id, old := range before.Parts {
+		now := after.Parts[id]
+		if now == nil {
+			mistakes = append(mistakes, w.missing(old, after)...)
+			continue
+		}
+		for trait, was := range old.Traits {
+			// A new name says that this is another field, whose other differences are no news.
+			if is := now.Traits[trait]; is != was && (trait == "name" || now.Traits["name"] == old.Traits["name"]) {
+				mistakes = append(mistakes, w.changed(old, now, trait))
+			}
+		}
+	}
+	return mistakes
+}
+
+func (w *World) missing(old *part, after *fingerprint) Mistakes {
+	place := w.placeOf("")
+	for _, id := range old.Within {
+		if after.Parts[id] == nil {
+			return nil
+		}
+		place = after.Parts[id].place
+	}
+	switch old.Kind {
+	case "struct", "enum", "tier":
+		// Whatever used it has changed, and is reported.
+		return nil
+	case "map":
+		place = w.placeOf("maps")
+		fallthrough
+	case "type":
+		place.Text = fmt.Sprintf("the %s %s is gone or renamed, which strands its stored entities and breaks old clients; keep it, or %s", old.Kind, old.Name, migrate)
+	default:
+		place.Text = fmt.Sprintf("the %s %s is gone or renamed, which breaks old clients; keep it, even if unused", old.Kind, old.Name)
+	}
+	for _, id := range slices.Sorted(maps.Keys(after.Parts)) {
+		if now := after.Parts[id]; now.Kind == "field" && now.Name == old.Name && slices.Equal(now.Within, old.Within) {
+			place = now.place
+			place.Text = fmt.Sprintf("%s has a new number, and its stored values are under the old one; give that back", old.Name)
+		}
+	}
+	return Mistakes{place}
+}
+
+func (w *World) changed(old, now *part, trait string) Mistake {
+	was, is, mistake := old.Traits[trait], now.Traits[trait], now.place
+	switch {
+	case now.Kind == "field" && trait == "name":
+		mistake.Text = fmt.Sprintf("%s has the number that was %s's: a rename breaks old clients, and a reused number misreads stored data; "+
+			"keep %s, and give a new field a new number", now.Name, old.Name, was)
+	case trait == "side":
+		mistake.Line = cmp.Or(w.lines[now.Name+".chunk_size"], w.lines[now.Name+".group_chunks"], mistake.Line)
+		mistake.Text = fmt.Sprintf("%s has groups of %s m (chunk_size times group_chunks), and entities are stored in groups of %s m; change it back, or %s",
+			now.Name, is, was, migrate)
+	case trait == "tier":
+		mistake.Text = fmt.Sprintf("%s needs groups of another size, by its extent and the map's border_margin, than those that store it; change it back, or %s",
+			now.Name, migrate)
+	case now.Kind == "field" || now.Kind == "call" || now.Kind == "enum value":
+		mistake.Text = fmt.Sprintf("the %s of %s was %s and is now %s, which stored data and old clients do not expect; change it back and add a new %s",
+			trait, now.Name, was, is, now.Kind)
+	default:
+		mistake.Line = cmp.Or(w.lines[now.Name+"."+trait], mistake.Line)
+		mistake.Text = fmt.Sprintf("%s of %s was %s and is now %s, which does not fit what is stored; change it back, or %s", trait, now.Name, was, is, migrate)
+	}
+	return mistake
+}
