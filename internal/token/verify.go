@@ -1,0 +1,150 @@
+package token
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+var (
+	// ErrExpired means that a token is genuine but too old.
+	ErrExpired = errors.New("the token has expired; get a new one")
+	// ErrNoKeys means that a token could not be judged, and may be tried again.
+	ErrNoKeys = errors.New("the gateway cannot fetch the keys that check tokens; try again shortly")
+
+	errUnknownKey = errors.New("the token's key is not in the gateway's key set; check its kid and the gateway's --jwks")
+)
+
+const (
+	secretAlgorithm = "HS256"
+	// shortSecretBytes is the length below which a secret can be guessed from a token.
+	shortSecretBytes = 16
+)
+
+var keySetAlgorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
+
+// Config says which tokens are good. It needs a Secret, a JWKS or both.
+type Config struct {
+	Secret string
+	// JWKS is the URL of a set of public keys.
+	JWKS string
+	// Issuer and Audience are required of a token if they are set.
+	Issuer, Audience string
+	Log              *slog.Logger
+}
+
+// Verifier checks tokens. It is safe for concurrent use.
+type Verifier struct {
+	config     Config
+	parser     *jwt.Parser
+	algorithms []string
+	keys       *keySet
+}
+
+// NewVerifier returns at once, and fetches a key set in the background.
+func NewVerifier(config Config) (*Verifier, error) {
+	if config.Secret == "" && config.JWKS == "" {
+		return nil, errors.New("a gateway needs a way to check tokens; set AMBIT_TOKEN_SECRET, or pass --jwks URL")
+	}
+	if config.Log == nil {
+		config.Log = slog.Default()
+	}
+	v := &Verifier{config: config}
+	if config.Secret != "" {
+		v.algorithms = append(v.algorithms, secretAlgorithm)
+		if len(config.Secret) < shortSecretBytes {
+			config.Log.Warn("AMBIT_TOKEN_SECRET is short enough to guess; use 32 random bytes, as from openssl rand -hex 32")
+		}
+	}
+	if config.JWKS != "" {
+		keys, err := newKeySet(config.JWKS, config.Log)
+		if err != nil {
+			return nil, err
+		}
+		v.keys = keys
+		v.algorithms = append(v.algorithms, keySetAlgorithms...)
+	}
+	options := []jwt.ParserOption{jwt.WithValidMethods(v.algorithms), jwt.WithExpirationRequired(), jwt.WithIssuer(config.Issuer)}
+	if config.Audience != "" {
+		options = append(options, jwt.WithAudience(config.Audience))
+	}
+	v.parser = jwt.NewParser(options...)
+	return v, nil
+}
+
+// Verify checks a token. If its key is new, Verify waits for the key set to be fetched again.
+func (v *Verifier) Verify(ctx context.Context, token string) (Claims, error) {
+	claims, err := v.VerifyNow(token)
+	if !errors.Is(err, errUnknownKey) {
+		return claims, err
+	}
+	if v.keys.awaitFetch(ctx) != nil {
+		return Claims{}, ErrNoKeys
+	}
+	return v.VerifyNow(token)
+}
+
+// VerifyNow checks a token with the keys at hand, and never waits.
+func (v *Verifier) VerifyNow(token string) (Claims, error) {
+	var p payload
+	parsed, err := v.parser.ParseWithClaims(token, &p, v.key)
+	if err != nil {
+		return Claims{}, v.explain(parsed, &p, err)
+	}
+	return p.claims()
+}
+
+// Ready says why no token can be checked, if that is so.
+func (v *Verifier) Ready() error {
+	if v.config.Secret != "" {
+		return nil
+	}
+	return v.keys.ready()
+}
+
+// Close stops fetching keys.
+func (v *Verifier) Close() {
+	if v.keys != nil {
+		v.keys.close()
+	}
+}
+
+// key never offers the secret to an asymmetric algorithm, nor a public key as a secret.
+func (v *Verifier) key(token *jwt.Token) (any, error) {
+	if token.Method.Alg() == secretAlgorithm {
+		return []byte(v.config.Secret), nil
+	}
+	id, _ := token.Header["kid"].(string)
+	return v.keys.find(id, token.Method.Alg())
+}
+
+// explain puts the library's error in words of our own, which quote nothing from the token.
+func (v *Verifier) explain(token *jwt.Token, p *payload, err error) error {
+	switch {
+	case errors.Is(err, jwt.ErrTokenMalformed):
+		return errors.New("the token is not a well-formed JWT; make one with ambit token")
+	case token.Method == nil || !slices.Contains(v.algorithms, token.Method.Alg()):
+		return fmt.Errorf("the token's algorithm is not accepted; sign it with %s", strings.Join(v.algorithms, ", "))
+	case errors.Is(err, errUnknownKey):
+		return errUnknownKey
+	case !errors.Is(err, jwt.ErrTokenInvalidClaims) && token.Method.Alg() == secretAlgorithm:
+		return errors.New("the token's signature is wrong; sign it with the gateway's AMBIT_TOKEN_SECRET")
+	case !errors.Is(err, jwt.ErrTokenInvalidClaims):
+		return errors.New("the token's signature is wrong; sign it with a key of the gateway's key set")
+	case p.ExpiresAt == nil:
+		return errors.New("the token has no exp claim; it must expire")
+	case v.config.Issuer != "" && p.Issuer != v.config.Issuer:
+		return fmt.Errorf("the token's issuer is wrong; its iss claim must be %q", v.config.Issuer)
+	case v.config.Audience != "" && !slices.Contains(p.Audience, v.config.Audience):
+		return fmt.Errorf("the token's audience is wrong; its aud claim must hold %q", v.config.Audience)
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return ErrExpired
+	default:
+		return errors.New("the token is not valid yet; check its nbf claim and the clocks")
+	}
+}
