@@ -54,6 +54,14 @@ func (v Value) Float() float64 {
 	return v.field.Float(v.value)
 }
 
+// Precision returns the step to which a float is rounded, or zero if it is not.
+func (v Value) Precision() float64 {
+	if v.field == nil {
+		return 0
+	}
+	return v.field.Precision
+}
+
 // String returns a string field as it is, and any other value as JSON.
 func (v Value) String() string {
 	if v.form() == clientpb.Form_FORM_STRING {
