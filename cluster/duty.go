@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/relay"
+)
+
+// startersPatience is how long a new member waits to join others that are also starting.
+const startersPatience = 2 * time.Second
+
+// hearing is what the beacons say.
+type hearing struct {
+	all map[string]relay.Sighting
+	// others are the living shards but this one.
+	others []relay.Sighting
+}
+
+func (s *steward) hear(now time.Time) hearing {
+	heard := hearing{all: s.cfg.Beacons.Shards()}
+	for name, sighting := range heard.all {
+		if name != s.name && sighting.Alive(now) {
+			heard.others = append(heard.others, sighting)
+		}
+	}
+	return heard
+}
+
+func (n *Node) isListedBy(other relay.Sighting) bool {
+	return slices.Contains(other.Members, xxhash.Sum64String(n.name))
+}
+
+func (n *Node) setDuty(duty nodepb.Duty, obstacle error) {
+	n.obstacle = obstacle
+	if duty != n.badge.Duty {
+		n.badge = &nodepb.Badge{Version: n.badge.Version + 1, Duty: duty, Rpc: n.badge.Rpc}
+		n.review()
+		n.oweReports()
+	}
+}
+
+func (s *steward) decideDuty(now time.Time, heard hearing) {
+	duty := s.badge.Duty
+	switch duty {
+	case nodepb.Duty_DUTY_DRAINING:
+	case nodepb.Duty_DUTY_UNSPECIFIED:
+		if s.obstacle = s.whyNotBegin(now, heard); s.obstacle == nil {
+			s.setDuty(nodepb.Duty_DUTY_SERVING, nil)
+		}
+	case nodepb.Duty_DUTY_SERVING, nodepb.Duty_DUTY_ASIDE:
+		if s.inTouchSince.IsZero() {
+			s.obstacle = errOutOfTouch
+		} else if err := s.whyStandAside(heard); err != nil {
+			if duty == nodepb.Duty_DUTY_SERVING {
+				s.cfg.Log.Warn("standing aside", "reason", err)
+			}
+			s.setDuty(nodepb.Duty_DUTY_ASIDE, err)
+		} else {
+			if duty == nodepb.Duty_DUTY_ASIDE {
+				s.cfg.Log.Info("taking grains again")
+			}
+			s.setDuty(nodepb.Duty_DUTY_SERVING, nil)
+		}
+	}
+}
+
+// whyNotBegin keeps a new member from taking grains that others hold, in the belief that it is alone.
+func (s *steward) whyNotBegin(now time.Time, heard hearing) error {
+	switch {
+	case s.allowed.IsZero():
+		return errors.New("starting")
+	case s.inTouchSince.IsZero():
+		return errOutOfTouch
+	case !s.cfg.Standalone && !s.cfg.Beacons.RollCalled():
+		return errors.New("listening for other shards")
+	}
+	for _, other := range heard.others {
+		holdsGrains := other.Duty == nodepb.Duty_DUTY_SERVING || other.Duty == nodepb.Duty_DUTY_DRAINING
+		if !holdsGrains && (other.Foreign || now.Sub(s.allowed) > startersPatience) {
+			continue
+		}
+		p := s.peers[other.Node]
+		if p == nil || !s.isListedBy(other) {
+			return s.apartFrom(other)
+		}
+		if !s.reaches(p) {
+			return fmt.Errorf("cannot exchange messages with %s at %s; check that shards reach each other's --rpc", p.name, p.badge.GetRpc())
+		}
+	}
+	return nil
+}
+
+// whyStandAside finds a serving shard that does without this one and has the better claim. Were
+// both to go on, each would fence the other's grains for ever.
+func (s *steward) whyStandAside(heard hearing) error {
+	camp, least := 1, xxhash.Sum64String(s.name)
+	for _, other := range heard.others {
+		if s.peers[other.Node] != nil && s.isListedBy(other) {
+			camp, least = camp+1, min(least, xxhash.Sum64String(other.Node))
+		}
+	}
+	for _, other := range heard.others {
+		if other.Duty != nodepb.Duty_DUTY_SERVING || s.isListedBy(other) || len(other.Members) < camp {
+			continue
+		}
+		// Between equals, the one that was given up for dead gives way, or else the hashes decide.
+		if len(other.Members) > camp || s.peers[other.Node] != nil || slices.Min(other.Members) < least {
+			return s.apartFrom(other)
+		}
+	}
+	return nil
+}
+
+func (s *steward) apartFrom(other relay.Sighting) error {
+	switch {
+	case other.Foreign:
+		return relay.ForeignError(other.Node)
+	case s.cfg.Standalone || other.Gossip == "":
+		return fmt.Errorf("%s serves this world too, and a standalone shard joins no other; stop one of them", other.Node)
+	default:
+		return fmt.Errorf("not in one cluster with %s at %s; if this lasts, check that shards reach each other's --gossip by TCP and UDP",
+			other.Node, other.Gossip)
+	}
+}

@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// joinInterval is how often the names in Join are resolved, and joinPause the rest between tries at one address.
+	joinInterval = 2 * time.Second
+	joinPause    = 250 * time.Millisecond
+	leaveLimit   = time.Second
+)
+
+// gossip is the member's memberlist, and the delegate that it calls.
+type gossip struct {
+	node    *Node
+	list    *memberlist.Memberlist
+	address string
+	// joining holds the addresses that are being tried.
+	joining sync.Map
+}
+
+func startGossip(n *Node, at endpoint) (*gossip, error) {
+	g := &gossip{node: n}
+	cfg := memberlist.DefaultLANConfig()
+	cfg.Name = n.name
+	cfg.BindAddr, cfg.BindPort = at.bind.Addr().String(), int(at.bind.Port())
+	cfg.AdvertiseAddr, cfg.AdvertisePort = at.advertised.String(), cfg.BindPort
+	cfg.SecretKey = n.cfg.Relay.Key("gossip")
+	cfg.Delegate, cfg.Events = g, g
+	cfg.Logger = slog.NewLogLogger(libraryLog(n.cfg.Log).Handler(), slog.LevelWarn)
+	// A silent member fails a probe within about a second, and has over two more to object.
+	// Its grains are fenced, so a wrong verdict costs only a reload.
+	cfg.ProbeInterval, cfg.ProbeTimeout = 400*time.Millisecond, 200*time.Millisecond
+	cfg.SuspicionMult, cfg.SuspicionMaxTimeoutMult, cfg.AwarenessMaxMultiplier = 6, 1, 3
+	cfg.GossipInterval = 100 * time.Millisecond
+	cfg.PushPullInterval, cfg.TCPTimeout = 10*time.Second, 2*time.Second
+	var err error
+	if g.list, err = memberlist.Create(cfg); err != nil {
+		return nil, err
+	}
+	g.address = g.list.LocalNode().Address()
+	return g, nil
+}
+
+// join tries an address in the background, so that a frozen member holds up no other.
+func (g *gossip) join(address string) {
+	if _, busy := g.joining.LoadOrStore(address, true); busy {
+		return
+	}
+	go func() {
+		if _, err := g.list.Join([]string{address}); err != nil {
+			g.node.cfg.Log.Debug("cannot join a shard", "gossip", address, "error", err)
+		}
+		time.AfterFunc(joinPause, func() { g.joining.Delete(address) })
+	}()
+}
+
+// joinNamed keeps joining whatever stands behind the names in Join and is not yet a member.
+func (g *gossip) joinNamed(ctx context.Context) {
+	_, ownPort, _ := net.SplitHostPort(g.address)
+	for len(g.node.cfg.Join) > 0 {
+		for _, name := range g.node.cfg.Join {
+			host, port, err := net.SplitHostPort(name)
+			if err != nil {
+				host, port = name, ownPort
+			}
+			ips, err := resolve(ctx, host)
+			if err != nil {
+				g.node.cfg.Log.Debug("cannot resolve a name to join", "error", err)
+			}
+			for _, ip := range ips {
+				if address := net.JoinHostPort(ip.String(), port); address != g.address && !g.node.hasPeerAt(address) {
+					g.join(address)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(joinInterval):
+		}
+	}
+}
+
+// spreadBadge does not wait for the gossip to go round.
+func (g *gossip) spreadBadge() { _ = g.list.UpdateNode(time.Nanosecond) }
+
+func (g *gossip) leave() {
+	if err := g.list.Leave(leaveLimit); err != nil {
+		g.node.cfg.Log.Debug("left without being heard", "error", err)
+	}
+}
+
+func (g *gossip) stop() { _ = g.list.Shutdown() }
+
+// NodeMeta implements memberlist.Delegate.
+func (g *gossip) NodeMeta(int) []byte {
+	g.node.mu.RLock()
+	defer g.node.mu.RUnlock()
+	meta, _ := g.node.badge.MarshalVT()
+	return meta
+}
+
+// Gossip carries nothing but badges, so the rest of memberlist.Delegate has no work.
+
+func (g *gossip) NotifyMsg([]byte)                {}
+func (g *gossip) GetBroadcasts(int, int) [][]byte { return nil }
+func (g *gossip) LocalState(bool) []byte          { return nil }
+func (g *gossip) MergeRemoteState([]byte, bool)   {}
+
+// NotifyJoin implements memberlist.EventDelegate.
+func (g *gossip) NotifyJoin(member *memberlist.Node) { g.NotifyUpdate(member) }
+
+// NotifyUpdate implements memberlist.EventDelegate.
+func (g *gossip) NotifyUpdate(member *memberlist.Node) {
+	if badge := new(nodepb.Badge); member.Name != g.node.name && badge.UnmarshalVT(member.Meta) == nil {
+		g.node.meet(member.Name, member.Address(), badge)
+	}
+}
+
+// NotifyLeave implements memberlist.EventDelegate.
+func (g *gossip) NotifyLeave(member *memberlist.Node) { g.node.part(member.Name) }

@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	protocluster "github.com/asynkron/protoactor-go/cluster"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// doorName is the process that takes all that other members send.
+const doorName = "door"
+
+// peer is another member. The node's lock guards whatever in it can change and is not atomic.
+type peer struct {
+	name, gossip string
+	member       *protocluster.Member
+	met          time.Time
+	// proxy takes mail for the peer's grains, and door is the peer's own end.
+	proxy, door *actor.PID
+	// clock is the latest reading of the peer's clock, and echo the latest of ours that it has had.
+	clock, echo atomic.Int64
+
+	badge *nodepb.Badge
+	view  uint64
+	// held has the grains that belong here and that the peer has not yet given up.
+	held map[string]bool
+	// mute means that the peer gossips but is not heard on NATS, and so is of no use to grains.
+	mute bool
+	// owed means that the peer should get a report at once.
+	owed bool
+}
+
+// process is a Proto.Actor process with no mailbox: it runs on the sender's goroutine.
+type process func(message any)
+
+func (p process) SendUserMessage(_ *actor.PID, message any) { p(message) }
+func (p process) SendSystemMessage(*actor.PID, any)         {}
+func (p process) Stop(*actor.PID)                           {}
+
+// meet adds a member, or updates it.
+func (n *Node) meet(name, gossip string, badge *nodepb.Badge) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p := n.peers[name]
+	if p == nil {
+		id := n.system.ProcessRegistry.NextId()
+		p = &peer{name: name, gossip: gossip, met: time.Now(), owed: true}
+		p.member, p.door = newMember(name+id, badge.Rpc), actor.NewPID(badge.Rpc, doorName)
+		p.proxy, _ = n.system.ProcessRegistry.Add(process(func(message any) { n.forward(p, message) }), id)
+		n.peers[name] = p
+		n.cfg.Log.Info("a shard joined", "other", name)
+	}
+	p.learn(badge)
+	n.review()
+	n.nudge()
+}
+
+func (p *peer) learn(badge *nodepb.Badge) {
+	if badge.GetVersion() >= p.badge.GetVersion() {
+		p.badge = badge
+	}
+}
+
+// part removes a member that has left or died.
+func (n *Node) part(name string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p := n.peers[name]
+	if p == nil {
+		return
+	}
+	if p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING {
+		n.cfg.Log.Warn("a shard stopped answering; taking over its grains", "other", name)
+	} else {
+		n.cfg.Log.Info("a shard left", "other", name)
+	}
+	delete(n.peers, name)
+	n.system.ProcessRegistry.Remove(p.proxy)
+	n.review()
+	n.nudge()
+}
+
+func (n *Node) hasPeerAt(gossip string) bool {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	for _, p := range n.peers {
+		if p.gossip == gossip {
+			return true
+		}
+	}
+	return false
+}
+
+// reaches reports whether messages have lately gone to the peer and back. Nothing but reports is
+// sent to any other, which bounds Proto.Actor's queue for a peer that is frozen or cannot keep up.
+func (n *Node) reaches(p *peer) bool { return n.cfg.Relay.Fresh(p.echo.Load()) }
+
+func (n *Node) dispatch(p *peer, d *nodepb.Dispatch) {
+	d.From, d.To, d.Echo = n.name, p.name, p.clock.Load()
+	n.system.Root.Send(p.door, d)
+}
+
+func (n *Node) forward(p *peer, message any) {
+	mail, ok := message.(*Mail)
+	if !ok {
+		return
+	}
+	if !n.reaches(p) {
+		n.cfg.Dropped("unreachable")
+		return
+	}
+	envelope, _ := mail.Envelope.MarshalVT()
+	forward := &nodepb.Forward{Envelope: envelope, Hops: mail.hops, Trace: mail.Trace}
+	n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Forward{Forward: forward}})
+}
+
+// receive handles what another member has sent.
+func (n *Node) receive(message any) {
+	d, ok := message.(*nodepb.Dispatch)
+	if !ok || d.To != n.name {
+		return // It is for a member that had this address before.
+	}
+	if report := d.GetReport(); report != nil {
+		n.takeReport(d.From, d.Echo, report)
+		return
+	}
+	if !n.cfg.Relay.Fresh(d.Echo) {
+		n.cfg.Dropped("late")
+		return
+	}
+	switch body := d.Body.(type) {
+	case *nodepb.Dispatch_Forward:
+		mail := &Mail{Envelope: &nodepb.Envelope{}, Trace: body.Forward.Trace, hops: body.Forward.Hops}
+		if mail.Envelope.UnmarshalVT(body.Forward.Envelope) != nil {
+			n.cfg.Dropped("broken")
+			return
+		}
+		n.Send(mail)
+	case *nodepb.Dispatch_Shipment:
+		n.takeShipment(d.From, body.Shipment)
+	case *nodepb.Dispatch_Landed:
+		n.takeLanding(body.Landed)
+	}
+}
+
+func (n *Node) takeReport(from string, echo int64, report *nodepb.Report) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p := n.peers[from]
+	if p == nil {
+		return
+	}
+	if !n.reaches(p) {
+		p.owed = true
+		n.nudge()
+	}
+	p.clock.Store(report.Clock)
+	p.echo.Store(echo)
+	p.learn(report.Badge)
+	p.view, p.held = report.View, make(map[string]bool, len(report.Held))
+	for _, key := range report.Held {
+		p.held[key] = true
+	}
+	n.review()
+}
+
+// sendReports tells each peer that is owed it, or all, which of its grains are still here.
+func (n *Node) sendReports(all bool) {
+	var held map[string][]string
+	for _, p := range n.peers {
+		if !all && !p.owed {
+			continue
+		}
+		if held == nil {
+			held = map[string][]string{}
+			for a := range n.strays {
+				owner := n.table.Owner(a.Key)
+				held[owner] = append(held[owner], a.Key)
+			}
+		}
+		p.owed = false
+		report := &nodepb.Report{Badge: n.badge, Clock: n.cfg.Relay.Clock(), View: n.table.Digest(), Held: held[p.name]}
+		n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Report{Report: report}})
+	}
+}
+
+func (n *Node) oweReports() {
+	for _, p := range n.peers {
+		p.owed = true
+	}
+	n.nudge()
+}

@@ -1,0 +1,89 @@
+package journal
+
+import (
+	"context"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/rendezvous"
+)
+
+// blockBits sets the size of a lease. Stored worlds depend on it.
+const blockBits = 24
+
+// IDs hands out entity ids that no node of the world has used or will use. They are scrambled, so
+// that they spread over the directory and do not show how many entities there are.
+type IDs struct {
+	salt uint64
+	// blocks offers the next lease long before the current one runs out.
+	blocks chan uint64
+
+	mu        sync.Mutex
+	next, end uint64
+}
+
+// NewIDs leases a first block of ids, and further ones until ctx ends.
+func (s *Store) NewIDs(ctx context.Context) (*IDs, error) {
+	first, err := s.lease(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids := &IDs{salt: s.manifest.Salt, blocks: make(chan uint64), next: first << blockBits, end: (first + 1) << blockBits}
+	go func() {
+		defer close(ids.blocks)
+		for {
+			block, err := s.lease(ctx)
+			if err != nil {
+				return
+			}
+			select {
+			case ids.blocks <- block:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return ids, nil
+}
+
+// lease stores an empty message, whose sequence nobody else gets.
+func (s *Store) lease(ctx context.Context) (block uint64, err error) {
+	err = s.persist(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, requestLimit)
+		defer cancel()
+		ack, err := s.js.Publish(ctx, s.prefix+"store.ids", nil, jetstream.WithRetryAttempts(0))
+		if err != nil {
+			return err
+		}
+		// A store that has replaced this one counts from the start again.
+		if manifest, _, err := s.readManifest(ctx); err != nil {
+			return err
+		} else if manifest.Salt != s.manifest.Salt {
+			return errGone
+		}
+		block = ack.Sequence
+		return nil
+	})
+	return block, err
+}
+
+// Next returns a new id, never zero. It waits only if 16 million were taken while NATS was away.
+func (ids *IDs) Next() uint64 {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	for {
+		if ids.next == ids.end {
+			block, open := <-ids.blocks
+			if !open {
+				panic("journal: out of ids after their context ended")
+			}
+			ids.next, ids.end = block<<blockBits, (block+1)<<blockBits
+		}
+		id := rendezvous.Mix(rendezvous.Mix(ids.next^ids.salt) + ids.salt)
+		ids.next++
+		if id != 0 {
+			return id
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	askLimit  = time.Second
+	askStatus = "status"
+)
+
+// Audience is a kind of node.
+type Audience string
+
+// The kinds of node.
+const (
+	Shards   Audience = "shards"
+	Gateways Audience = "gateways"
+)
+
+// Reply is one node's answer.
+type Reply struct {
+	Node string
+	Data []byte
+}
+
+// Status says who holds what.
+type Status struct {
+	Shards   []ShardStatus   `json:"shards"`
+	Gateways []GatewayStatus `json:"gateways"`
+}
+
+// ShardStatus counts a shard's active cell and map grains, and the entities in them.
+type ShardStatus struct {
+	Name     string `json:"name"`
+	Groups   int    `json:"groups"`
+	Entities int    `json:"entities"`
+}
+
+// GatewayStatus counts a gateway's clients.
+type GatewayStatus struct {
+	Name    string `json:"name"`
+	Clients int    `json:"clients"`
+}
+
+// Answer sets how this node answers a question. Its answers are worked out one at a time.
+func (c *Conn) Answer(question string, answer func(data []byte) []byte) {
+	c.answers.Store(Token(question), answer)
+}
+
+func (c *Conn) takeQuestions(audience Audience, status func() any) (*nats.Subscription, error) {
+	c.Answer(askStatus, func([]byte) []byte {
+		data, _ := json.Marshal(status())
+		return data
+	})
+	var parts assembler
+	return c.subscribe(c.subjects.question(audience, "*"), func(message *nats.Msg) {
+		packet := c.open(&parts, message.Data)
+		if packet == nil || message.Reply == "" {
+			return
+		}
+		stored, _ := c.answers.Load(message.Subject[strings.LastIndexByte(message.Subject, '.')+1:])
+		if answer, known := stored.(func([]byte) []byte); known {
+			c.out.sendData(message.Reply, "", answer(packet.Data))
+		}
+	})
+}
+
+// Ask puts a question to all nodes of a kind. It returns the replies, sorted by node, as soon as
+// all the living have answered, and after a second in any case.
+func (c *Conn) Ask(ctx context.Context, audience Audience, question string, data []byte) ([]Reply, error) {
+	if err := c.Ready(); err != nil {
+		return nil, err
+	}
+	inbox := make(chan *nats.Msg, rosterNodes)
+	subject := c.subjects.realm + "reply." + NewName(Token(c.Name()))
+	subscription, err := c.nats.ChanSubscribe(subject, inbox)
+	if err != nil {
+		return nil, err
+	}
+	defer c.out.then(func() { _ = subscription.Unsubscribe() })
+	c.out.sendData(c.subjects.question(audience, Token(question)), subject, data)
+
+	var parts assembler
+	replies := map[string]Reply{}
+	deadline, rollCalled := time.After(askLimit), time.After(c.untilRollCalled())
+	for waiting := true; waiting && (rollCalled != nil || c.awaits(audience, replies)); {
+		select {
+		case message := <-inbox:
+			// NATS answers with an empty message if nobody listens.
+			if packet := c.open(&parts, message.Data); packet.GetNode() != "" {
+				replies[packet.Node] = Reply{Node: packet.Node, Data: packet.Data}
+			}
+		case <-rollCalled:
+			rollCalled = nil
+		case <-deadline:
+			waiting = false
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return slices.SortedFunc(maps.Values(replies), func(a, b Reply) int { return cmp.Compare(a.Node, b.Node) }), nil
+}
+
+// awaits reports whether a living node has yet to reply.
+func (c *Conn) awaits(audience Audience, replies map[string]Reply) bool {
+	now := time.Now()
+	for name, s := range c.sightings(audience) {
+		if _, replied := replies[name]; !replied && s.Alive(now) && !s.Foreign {
+			return true
+		}
+	}
+	return false
+}
+
+// Status asks every shard and gateway what it holds.
+func (c *Conn) Status(ctx context.Context) (Status, error) {
+	shards, err := gather[ShardStatus](ctx, c, Shards)
+	if err != nil {
+		return Status{}, err
+	}
+	gateways, err := gather[GatewayStatus](ctx, c, Gateways)
+	return Status{Shards: shards, Gateways: gateways}, err
+}
+
+func gather[T any](ctx context.Context, c *Conn, audience Audience) ([]T, error) {
+	replies, err := c.Ask(ctx, audience, askStatus, nil)
+	found := []T{}
+	for _, reply := range replies {
+		var status T
+		if json.Unmarshal(reply.Data, &status) == nil {
+			found = append(found, status)
+		}
+	}
+	return found, err
+}

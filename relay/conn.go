@@ -1,0 +1,242 @@
+// Package relay carries envelopes between nodes over NATS, and can embed the NATS server.
+// It knows nothing of what shards and gateways do with them.
+//
+// It is a part for package host, and carries no promise of compatibility.
+package relay
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// BeaconInterval is how often a node announces itself.
+	BeaconInterval = 500 * time.Millisecond
+	// Stale is the age at which mail is dropped. It is less than it takes to declare a shard dead,
+	// so a shard that thaws acts on nothing that was meant for it before its grains were taken over.
+	Stale = 2500 * time.Millisecond
+)
+
+// Config describes one node's connection.
+type Config struct {
+	// World is the name of the world.
+	World string
+	// Name comes from NewName.
+	Name string
+	// Secret is the cluster secret. Nodes whose secrets differ exchange nothing but beacons.
+	Secret string
+	// Server is connected to in process. Without it, URL lists NATS servers, separated by commas.
+	Server *Server
+	URL    string
+	// Credentials and the rest are paths of files, and optional.
+	Credentials            string
+	TLSCA, TLSCert, TLSKey string
+
+	Log   *slog.Logger
+	Meter metric.MeterProvider
+}
+
+// Conn is one node's connection to NATS. It serves one shard or one gateway.
+type Conn struct {
+	cfg      Config
+	log      *slog.Logger
+	nats     *nats.Conn
+	subjects subjects
+	realm    string
+	started  time.Time
+	out      *outbox
+	roster   roster
+	dropped  metric.Int64Counter
+
+	// trouble is nil while connected. The client's own status takes a lock that a blocked write holds.
+	trouble atomic.Pointer[error]
+	// connectedAt is a reading of clock.
+	connectedAt atomic.Int64
+	beacon      atomic.Pointer[nodepb.Beacon]
+	answers     sync.Map
+	closing     sync.Once
+}
+
+// NewName returns a name for a node that no other has had.
+func NewName(role string) string {
+	return role + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+// Connect does not wait for NATS: it fails only on bad settings, and reconnects for ever.
+func Connect(cfg Config) (*Conn, error) {
+	if cfg.World == "" || cfg.Name == "" {
+		return nil, errors.New("a connection to NATS needs the names of its world and its node")
+	}
+	if cfg.Server == nil && cfg.URL == "" {
+		return nil, errors.New("no NATS to connect to; give --nats, such as nats://127.0.0.1:4222")
+	}
+	if (cfg.TLSCert == "") != (cfg.TLSKey == "") {
+		return nil, errors.New("a client certificate for NATS needs both its certificate file and its key file")
+	}
+	if cfg.Meter == nil {
+		cfg.Meter = noop.NewMeterProvider()
+	}
+	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now()}
+	c.realm = hex.EncodeToString(c.Key("realm")[:5])
+	c.subjects = newSubjects(cfg.World, c.realm)
+	c.roster.nodes = map[string]Sighting{}
+	c.out = newOutbox(c)
+	c.setTrouble(errors.New("no answer yet"))
+	var err error
+	c.dropped, err = cfg.Meter.Meter("ambit/relay").Int64Counter("ambit.relay.dropped",
+		metric.WithDescription("Messages that were dropped on their way to or from NATS, by cause."))
+	if err != nil {
+		return nil, err
+	}
+	if c.nats, err = nats.Connect(cfg.URL, c.options()...); err != nil {
+		return nil, fmt.Errorf("cannot use the settings for NATS: %w", err)
+	}
+	if err := c.listenForBeacons(); err != nil {
+		c.nats.Close()
+		return nil, err
+	}
+	go c.out.run()
+	if c.nats.IsConnected() {
+		c.connected(c.nats)
+	}
+	return c, nil
+}
+
+func (c *Conn) options() []nats.Option {
+	options := []nats.Option{
+		nats.Name(c.cfg.Name),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(200 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		// A command that was given up on must not be sent when NATS comes back.
+		nats.ReconnectBufSize(-1),
+		nats.ReconnectOnFlusherError(),
+		nats.NoCallbacksAfterClientClose(),
+		nats.ConnectHandler(c.connected),
+		nats.ReconnectHandler(c.connected),
+		nats.DisconnectErrHandler(c.disconnected),
+		nats.ReconnectErrHandler(c.disconnected),
+		nats.ErrorHandler(c.complain),
+	}
+	if c.cfg.Server != nil {
+		return append(options, nats.InProcessServer(c.cfg.Server.nats))
+	}
+	options = append(options, nats.RetryOnFailedConnect(true), nats.Timeout(2*time.Second),
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(3*time.Second))
+	if c.cfg.Credentials != "" {
+		options = append(options, nats.UserCredentials(c.cfg.Credentials))
+	}
+	if c.cfg.TLSCA != "" {
+		options = append(options, nats.RootCAs(c.cfg.TLSCA))
+	}
+	if c.cfg.TLSCert != "" {
+		options = append(options, nats.ClientCert(c.cfg.TLSCert, c.cfg.TLSKey))
+	}
+	return options
+}
+
+func (c *Conn) connected(client *nats.Conn) {
+	c.out.fit(client.MaxPayload())
+	if c.trouble.Load() == nil {
+		return
+	}
+	if c.connectedAt.Swap(c.Clock()) != 0 {
+		c.log.Info("connected to NATS again")
+	}
+	c.trouble.Store(nil)
+	c.out.publish(c.subjects.rollCall, "", nil)
+	c.repeatBeacon()
+}
+
+func (c *Conn) disconnected(_ *nats.Conn, cause error) {
+	if cause == nil {
+		cause = nats.ErrDisconnected
+	}
+	if c.setTrouble(cause) {
+		c.log.Warn("lost NATS; reconnecting", "error", cause)
+	}
+}
+
+// setTrouble reports whether all was well until now.
+func (c *Conn) setTrouble(cause error) bool {
+	err := fmt.Errorf("not connected to NATS (%w); check that it runs, and --nats and its credentials", cause)
+	return c.trouble.Swap(&err) == nil
+}
+
+func (c *Conn) complain(_ *nats.Conn, _ *nats.Subscription, err error) {
+	if errors.Is(err, nats.ErrSlowConsumer) {
+		c.drop("inbox_full")
+		return
+	}
+	c.log.Warn("NATS reports an error", "error", err)
+}
+
+func (c *Conn) drop(cause string) {
+	c.dropped.Add(context.Background(), 1, metric.WithAttributes(attribute.String("cause", cause)))
+}
+
+// Name is the node's name.
+func (c *Conn) Name() string { return c.cfg.Name }
+
+// Clock reads the nanoseconds since the node started. It is never zero.
+func (c *Conn) Clock() int64 { return int64(time.Since(c.started)) + 1 }
+
+// Fresh reports whether another node's echo of Clock is recent enough to act on what came with it.
+func (c *Conn) Fresh(echo int64) bool {
+	return echo > 0 && time.Duration(c.Clock()-echo) < Stale
+}
+
+// Key derives 32 bytes for one purpose from the cluster secret.
+func (c *Conn) Key(purpose string) []byte {
+	mac := hmac.New(sha256.New, []byte(c.cfg.Secret))
+	mac.Write([]byte("ambit\x00" + c.cfg.World + "\x00" + purpose))
+	return mac.Sum(nil)
+}
+
+// NATS returns the client, for JetStream.
+func (c *Conn) NATS() *nats.Conn { return c.nats }
+
+// Volatile reports whether the server is embedded and keeps nothing on disk.
+func (c *Conn) Volatile() bool { return c.cfg.Server != nil && c.cfg.Server.volatile }
+
+// Ready returns nil while NATS is connected, and otherwise what is wrong.
+func (c *Conn) Ready() error {
+	if err := c.trouble.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Close sends what is queued, within a bound, and disconnects.
+func (c *Conn) Close() {
+	c.closing.Do(func() {
+		c.out.flush()
+		c.out.stop()
+		c.nats.Close()
+		c.setTrouble(nats.ErrConnectionClosed)
+	})
+}
+
+func orDiscard(log *slog.Logger) *slog.Logger {
+	if log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return log
+}

@@ -1,0 +1,202 @@
+package relay
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/rendezvous"
+)
+
+// inboxMessages bounds the queue of a gateway or a shard.
+const inboxMessages = 16384
+
+// Message is an item of a gateway's inbox, for Open.
+type Message = *nats.Msg
+
+// GatewayLink is a gateway's end of the relay. All methods but Ready and Close belong to one goroutine.
+type GatewayLink struct {
+	conn      *Conn
+	inbox     chan Message
+	parts     assembler
+	questions *nats.Subscription
+	// topics belongs to the outbox's goroutine.
+	topics  map[address]*nats.Subscription
+	done    chan struct{}
+	beating sync.WaitGroup
+	closing sync.Once
+
+	// The serving shards, as of a version of the roster and until the first of their beacons expires.
+	shards  rendezvous.Table
+	clocks  map[string]int64
+	version uint64
+	expires time.Time
+}
+
+// NewGatewayLink listens for what is sent to this gateway and to all. Clients is called from another goroutine.
+func NewGatewayLink(c *Conn, clients func() int) (*GatewayLink, error) {
+	questions, err := c.takeQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
+	if err != nil {
+		return nil, err
+	}
+	l := &GatewayLink{
+		conn:      c,
+		inbox:     make(chan Message, inboxMessages),
+		questions: questions,
+		topics:    map[address]*nats.Subscription{},
+		done:      make(chan struct{}),
+		clocks:    map[string]int64{},
+	}
+	l.Subscribe(nodepb.Route_ROUTE_GATEWAY, c.Name())
+	l.Subscribe(nodepb.Route_ROUTE_GATEWAYS, "")
+	c.onRosterChange(func() {
+		// An empty message wakes the gateway, to look at Reachable.
+		select {
+		case l.inbox <- nil:
+		default:
+		}
+	})
+	c.announce(&nodepb.Beacon{Gateway: true})
+	c.out.flush()
+	l.beating.Go(l.beat)
+	return l, nil
+}
+
+func (l *GatewayLink) beat() {
+	ticker := time.NewTicker(BeaconInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			l.conn.announce(&nodepb.Beacon{Gateway: true})
+		case <-l.done:
+			return
+		}
+	}
+}
+
+// Inbox holds the messages of all subscriptions, in the order in which they arrived.
+func (l *GatewayLink) Inbox() <-chan Message { return l.inbox }
+
+// Open hands over each envelope that a message holds or completes.
+func (l *GatewayLink) Open(message Message, receive func(*nodepb.Envelope)) {
+	if message == nil {
+		return
+	}
+	for _, envelope := range l.conn.open(&l.parts, message.Data).GetEnvelopes() {
+		receive(envelope)
+	}
+}
+
+// Subscribe takes effect before anything that is sent later.
+func (l *GatewayLink) Subscribe(route nodepb.Route, name string) {
+	topic := address{route, name}
+	l.conn.out.then(func() {
+		if l.topics[topic] != nil {
+			return
+		}
+		subscription, err := l.conn.nats.ChanSubscribe(l.conn.subjects.of(topic), l.inbox)
+		if err != nil {
+			l.conn.log.Warn("cannot subscribe", "route", route, "error", err)
+			return
+		}
+		l.topics[topic] = subscription
+	})
+}
+
+// Unsubscribe undoes any number of calls of Subscribe.
+func (l *GatewayLink) Unsubscribe(route nodepb.Route, name string) {
+	l.conn.out.then(func() { l.forget(address{route, name}) })
+}
+
+func (l *GatewayLink) forget(topic address) {
+	if subscription := l.topics[topic]; subscription != nil {
+		_ = subscription.Unsubscribe() // It fails only on a closed connection.
+		delete(l.topics, topic)
+	}
+}
+
+// Send encodes the envelopes before it returns. It never blocks, and drops what cannot go now.
+// Mail for a grain goes to the shard that the beacons make its owner, which passes it on if need be.
+func (l *GatewayLink) Send(envelopes []*nodepb.Envelope) {
+	if len(envelopes) == 0 {
+		return
+	}
+	l.refresh()
+	for _, envelope := range envelopes {
+		if envelope.Route != nodepb.Route_ROUTE_GRAIN {
+			l.conn.out.send(address{envelope.Route, envelope.To}, 0, envelope)
+		} else if shard := l.shards.Owner(envelope.To); shard != "" {
+			l.conn.out.send(address{envelope.Route, shard}, l.clocks[shard], envelope)
+		} else {
+			l.conn.drop("no_shard")
+		}
+	}
+}
+
+func (l *GatewayLink) refresh() {
+	now, version := time.Now(), l.conn.roster.version.Load()
+	if version == l.version && now.Before(l.expires) {
+		return
+	}
+	l.version, l.expires = version, now.Add(beaconLife)
+	clear(l.clocks)
+	var names []string
+	for name, s := range l.conn.sightings(Shards) {
+		if s.serves(now) && !s.Foreign {
+			names = append(names, name)
+			l.clocks[name] = s.Clock
+			if end := s.At.Add(beaconLife); end.Before(l.expires) {
+				l.expires = end
+			}
+		}
+	}
+	l.shards = rendezvous.New(names)
+}
+
+func (s Sighting) serves(now time.Time) bool {
+	return s.Alive(now) && s.Duty == nodepb.Duty_DUTY_SERVING
+}
+
+// Reachable reports whether NATS is connected and some shard serves.
+func (l *GatewayLink) Reachable() bool {
+	l.refresh()
+	return l.shards.Len() > 0 && l.conn.Ready() == nil
+}
+
+// Ready says why the link is not Reachable.
+func (l *GatewayLink) Ready() error {
+	if err := l.conn.Ready(); err != nil {
+		return err
+	}
+	now, err := time.Now(), errors.New("no shard serves this world; start one with the same world and --nats")
+	for name, s := range l.conn.sightings(Shards) {
+		if s.serves(now) {
+			if !s.Foreign {
+				return nil
+			}
+			err = ForeignError(name)
+		}
+	}
+	return err
+}
+
+// Close waits, within a bound, for what was sent to leave.
+func (l *GatewayLink) Close() {
+	l.closing.Do(func() {
+		close(l.done)
+		l.beating.Wait()
+		l.conn.onRosterChange(nil)
+		l.conn.announce(&nodepb.Beacon{Gateway: true, Gone: true})
+		l.conn.out.then(func() {
+			_ = l.questions.Unsubscribe()
+			for topic := range l.topics {
+				l.forget(topic)
+			}
+		})
+		l.conn.out.flush()
+	})
+}

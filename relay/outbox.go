@@ -1,0 +1,226 @@
+package relay
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// messageBytes bounds one NATS message, and with inboxMessages the memory of a gateway's queue.
+	messageBytes = 64 << 10
+	// partOverhead is room for all in a part but its data.
+	partOverhead = 256
+	// outboxBytes bounds what waits for NATS. One packet may take it over.
+	outboxBytes = 128 << 20
+	// keptBuffers and keptBytes bound the memory that is held for reuse.
+	keptBuffers = 1024
+	keptBytes   = 8 << 10
+	flushLimit  = time.Second
+)
+
+// job is a message to publish, or something else to do at its place in the order.
+type job struct {
+	subject, reply string
+	data           []byte
+	// whole means that the data is no packet, and cannot go in parts.
+	whole bool
+	do    func()
+}
+
+// outbox stands between a node and the NATS client, whose calls block while the server does not
+// read. It keeps order, and joins what goes to one address close in time.
+type outbox struct {
+	conn *Conn
+	wake chan struct{}
+	done chan struct{}
+	// limit is the size of the largest message.
+	limit atomic.Int64
+	runs  uint64
+
+	mu     sync.Mutex
+	jobs   []job
+	bytes  int
+	oldest time.Time
+	// open holds the newest packet for each address, and floor the newest that each grain wrote in.
+	open  map[address]int
+	floor map[string]int
+}
+
+func newOutbox(conn *Conn) *outbox {
+	o := &outbox{conn: conn, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	o.open, o.floor = map[address]int{}, map[string]int{}
+	o.limit.Store(messageBytes)
+	return o
+}
+
+func (o *outbox) fit(maxPayload int64) {
+	o.limit.Store(max(min(maxPayload, messageBytes), 2*partOverhead))
+}
+
+// send encodes an envelope into a packet. What one grain sends keeps its order across addresses.
+func (o *outbox) send(to address, echo int64, envelope *nodepb.Envelope) {
+	packet := nodepb.Packet{Envelopes: []*nodepb.Envelope{envelope}}
+	size := packet.SizeVT()
+	if int64(size) > o.limit.Load() {
+		// A snapshot takes a while to encode, and other grains must not wait for that.
+		packet.Node, packet.Echo = o.conn.Name(), echo
+		o.enqueue(job{subject: o.conn.subjects.of(to), data: appendPacket(nil, &packet, packet.SizeVT())})
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.admits() {
+		return
+	}
+	at, joins := o.open[to]
+	if !joins || at < o.floor[envelope.From] || int64(len(o.jobs[at].data)+size) > o.limit.Load() {
+		at = o.add()
+		o.open[to] = at
+		o.jobs[at].subject = o.conn.subjects.of(to)
+		packet.Node, packet.Echo = o.conn.Name(), echo
+		size = packet.SizeVT()
+	}
+	if to.route != nodepb.Route_ROUTE_GRAIN {
+		o.floor[envelope.From] = at
+	}
+	o.jobs[at].data = appendPacket(o.jobs[at].data, &packet, size)
+	o.bytes += size
+}
+
+func appendPacket(data []byte, packet *nodepb.Packet, size int) []byte {
+	data = slices.Grow(data, size)[:len(data)+size]
+	_, _ = packet.MarshalToSizedBufferVT(data) // It has no way to fail.
+	return data
+}
+
+// publish sends a small message that is no packet.
+func (o *outbox) publish(subject, reply string, data []byte) {
+	o.enqueue(job{subject: subject, reply: reply, data: data, whole: true})
+}
+
+// sendData sends a question or an answer.
+func (o *outbox) sendData(subject, reply string, data []byte) {
+	packet := &nodepb.Packet{Node: o.conn.Name(), Data: data}
+	o.enqueue(job{subject: subject, reply: reply, data: appendPacket(nil, packet, packet.SizeVT())})
+}
+
+// then calls do after all that is queued and before all that follows, connected or not.
+func (o *outbox) then(do func()) {
+	o.enqueue(job{do: do})
+}
+
+func (o *outbox) enqueue(j job) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if j.do == nil && !o.admits() {
+		return
+	}
+	at := o.add()
+	o.jobs[at] = j
+	o.bytes += len(j.data)
+	clear(o.open)
+}
+
+func (o *outbox) admits() bool {
+	switch {
+	case o.conn.trouble.Load() != nil:
+		o.conn.drop("disconnected")
+	case o.bytes > outboxBytes:
+		o.conn.drop("outbox_full")
+	default:
+		return true
+	}
+	return false
+}
+
+// add makes room for a job, with the buffer of the one that last stood there.
+func (o *outbox) add() int {
+	at := len(o.jobs)
+	o.jobs = slices.Grow(o.jobs, 1)[:at+1]
+	if at == 0 {
+		o.oldest = time.Now()
+		select {
+		case o.wake <- struct{}{}:
+		default:
+		}
+	}
+	return at
+}
+
+func (o *outbox) run() {
+	var jobs []job
+	for {
+		select {
+		case <-o.done:
+			return
+		case <-o.wake:
+		}
+		// Groups tick together. Letting the others run first puts all their deltas in one write.
+		runtime.Gosched()
+		o.mu.Lock()
+		jobs, o.jobs = o.jobs, jobs[:0]
+		oldest := o.oldest
+		o.bytes = 0
+		clear(o.open)
+		clear(o.floor)
+		o.mu.Unlock()
+
+		for i, j := range jobs {
+			o.carryOut(j, oldest)
+			jobs[i] = job{}
+			if i < keptBuffers && cap(j.data) <= keptBytes {
+				jobs[i].data = j.data[:0]
+			}
+		}
+	}
+}
+
+func (o *outbox) carryOut(j job, queued time.Time) {
+	switch {
+	case j.do != nil:
+		j.do()
+	case time.Since(queued) > Stale:
+		o.conn.drop("late")
+	case o.write(j) != nil:
+		o.conn.drop("disconnected")
+	}
+}
+
+func (o *outbox) write(j job) error {
+	limit := int(o.limit.Load())
+	if j.whole || len(j.data) <= limit {
+		return o.conn.nats.PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: j.data})
+	}
+	o.runs++
+	for message := range split(o.conn.Name(), o.runs, j.data, limit-partOverhead) {
+		if err := o.conn.nats.PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: message}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flush waits, within a bound, until the server has all that is queued.
+func (o *outbox) flush() {
+	flushed := make(chan struct{})
+	o.then(func() {
+		if o.conn.Ready() == nil {
+			_ = o.conn.nats.FlushTimeout(flushLimit)
+		}
+		close(flushed)
+	})
+	select {
+	case <-flushed:
+	case <-o.done:
+	case <-time.After(flushLimit):
+	}
+}
+
+func (o *outbox) stop() { close(o.done) }

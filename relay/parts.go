@@ -1,0 +1,115 @@
+package relay
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// assemblyBytes and assemblies bound the packets of which only some parts have come.
+	assemblyBytes = 512 << 20
+	assemblies    = 256
+	// assemblyPatience is how long the next part may take.
+	assemblyPatience = 5 * time.Second
+)
+
+var errBrokenRun = errors.New("a part of a packet is missing, or there is no room for it")
+
+// split yields the messages that carry a packet in parts. Each holds until the next is yielded.
+func split(node string, run uint64, packet []byte, size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		part := &nodepb.Part{Run: run, Count: uint32((len(packet) + size - 1) / size)}
+		wrapper := &nodepb.Packet{Node: node, Part: part}
+		var message []byte
+		for part.Data = range slices.Chunk(packet, size) {
+			if message = appendPacket(message[:0], wrapper, wrapper.SizeVT()); !yield(message) {
+				return
+			}
+			part.Index++
+		}
+	}
+}
+
+// assembler decodes messages into packets. A node sends the parts of a packet in order with nothing
+// between them, so one unfinished packet for each node is enough.
+type assembler struct {
+	unfinished map[string]*assembly
+	bytes      int
+}
+
+type assembly struct {
+	run   uint64
+	parts [][]byte
+	bytes int
+	heard time.Time
+}
+
+// open returns the packet that a message is or completes, or nil if more must come.
+func (a *assembler) open(message []byte) (*nodepb.Packet, error) {
+	if len(a.unfinished) > 0 {
+		a.expire(time.Now())
+	}
+	packet := &nodepb.Packet{}
+	if err := packet.UnmarshalVT(message); err != nil {
+		return nil, err
+	}
+	node, part := packet.Node, packet.Part
+	if part == nil {
+		return packet, nil
+	}
+	if part.Index == 0 {
+		a.forget(node)
+		if a.unfinished == nil {
+			a.unfinished = map[string]*assembly{}
+		}
+		a.unfinished[node] = &assembly{run: part.Run}
+	}
+	run := a.unfinished[node]
+	cost := len(part.Data) + partOverhead
+	if run == nil || run.run != part.Run || len(run.parts) != int(part.Index) ||
+		a.bytes+cost > assemblyBytes || len(a.unfinished) > assemblies {
+		a.forget(node)
+		return nil, errBrokenRun
+	}
+	run.parts, run.heard = append(run.parts, part.Data), time.Now()
+	run.bytes += cost
+	a.bytes += cost
+	if len(run.parts) < int(part.Count) {
+		return nil, nil
+	}
+	a.forget(node)
+	packet = &nodepb.Packet{}
+	if err := packet.UnmarshalVT(bytes.Join(run.parts, nil)); err != nil {
+		return nil, err
+	}
+	return packet, nil
+}
+
+func (a *assembler) expire(now time.Time) {
+	for node, run := range a.unfinished {
+		if now.Sub(run.heard) > assemblyPatience {
+			a.forget(node)
+		}
+	}
+}
+
+func (a *assembler) forget(node string) {
+	if run := a.unfinished[node]; run != nil {
+		a.bytes -= run.bytes
+		delete(a.unfinished, node)
+	}
+}
+
+// open is assembler.open that counts its failures.
+func (c *Conn) open(a *assembler, message []byte) *nodepb.Packet {
+	packet, err := a.open(message)
+	if err != nil {
+		c.drop("broken")
+	}
+	return packet
+}

@@ -1,0 +1,138 @@
+package relay
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// beaconLife is how long a node counts as alive after a beacon.
+	beaconLife = 3 * BeaconInterval
+	// rollCallTime is how long after connecting the living take to be heard.
+	rollCallTime = 300 * time.Millisecond
+	// rosterMemory is how long a silent node is remembered, and rosterNodes how many nodes are.
+	rosterMemory = 10 * time.Second
+	rosterNodes  = 4096
+)
+
+// Sighting is the latest beacon of a node.
+type Sighting struct {
+	*nodepb.Beacon
+	At time.Time
+	// Foreign means that the node has another cluster secret.
+	Foreign bool
+}
+
+// Alive reports whether the beacon is recent.
+func (s Sighting) Alive(now time.Time) bool {
+	return s.Beacon != nil && now.Sub(s.At) < beaconLife
+}
+
+// ForeignError explains why nothing is exchanged with a node.
+func ForeignError(node string) error {
+	return fmt.Errorf("%s serves this world with another AMBIT_CLUSTER_SECRET; give all shards and gateways the same one", node)
+}
+
+// roster holds the nodes that have been heard, this one included.
+type roster struct {
+	mu    sync.Mutex
+	nodes map[string]Sighting
+	// version rises with each beacon of a shard.
+	version atomic.Uint64
+	// changed is called when a node appears, leaves or changes its duty.
+	changed func()
+}
+
+func (c *Conn) listenForBeacons() error {
+	if _, err := c.subscribe(c.subjects.beacon, c.hear); err != nil {
+		return err
+	}
+	_, err := c.subscribe(c.subjects.rollCall, func(*nats.Msg) { c.repeatBeacon() })
+	return err
+}
+
+// subscribe handles a subject's messages on a goroutine of their own, behind a bounded queue.
+func (c *Conn) subscribe(subject string, handle nats.MsgHandler) (*nats.Subscription, error) {
+	subscription, err := c.nats.Subscribe(subject, handle)
+	if err != nil {
+		return nil, fmt.Errorf("cannot subscribe to %s: %w", subject, err)
+	}
+	return subscription, subscription.SetPendingLimits(inboxMessages, 64<<20)
+}
+
+func (c *Conn) hear(message *nats.Msg) {
+	beacon := &nodepb.Beacon{}
+	if beacon.UnmarshalVT(message.Data) != nil {
+		c.drop("broken")
+		return
+	}
+	now, r := time.Now(), &c.roster
+	sighting := Sighting{Beacon: beacon, At: now, Foreign: beacon.Realm != c.realm}
+	r.mu.Lock()
+	before, known := r.nodes[beacon.Node]
+	if !known {
+		maps.DeleteFunc(r.nodes, func(_ string, s Sighting) bool { return now.Sub(s.At) > rosterMemory })
+	}
+	if beacon.Gone {
+		delete(r.nodes, beacon.Node)
+	} else if known || len(r.nodes) < rosterNodes {
+		r.nodes[beacon.Node] = sighting
+	}
+	changed := r.changed
+	r.mu.Unlock()
+	if !beacon.Gateway {
+		r.version.Add(1)
+	}
+	if sighting.Foreign && !known && !beacon.Gone {
+		c.log.Warn("ignoring a node whose AMBIT_CLUSTER_SECRET differs from this one's", "other", beacon.Node)
+	}
+	news := beacon.Gone || !before.Alive(now) || before.Duty != beacon.Duty || len(before.Members) != len(beacon.Members)
+	if news && changed != nil {
+		changed()
+	}
+}
+
+// sightings returns the shards, or the gateways, by name.
+func (c *Conn) sightings(audience Audience) map[string]Sighting {
+	c.roster.mu.Lock()
+	defer c.roster.mu.Unlock()
+	found := map[string]Sighting{}
+	for name, s := range c.roster.nodes {
+		if s.Gateway == (audience == Gateways) {
+			found[name] = s
+		}
+	}
+	return found
+}
+
+func (c *Conn) onRosterChange(changed func()) {
+	c.roster.mu.Lock()
+	defer c.roster.mu.Unlock()
+	c.roster.changed = changed
+}
+
+// untilRollCalled is how long it will be until every living node has been heard.
+func (c *Conn) untilRollCalled() time.Duration {
+	return rollCallTime - time.Duration(c.Clock()-c.connectedAt.Load())
+}
+
+// announce takes over the beacon.
+func (c *Conn) announce(beacon *nodepb.Beacon) {
+	beacon.Node, beacon.Realm, beacon.Clock = c.Name(), c.realm, c.Clock()
+	c.beacon.Store(beacon)
+	c.repeatBeacon()
+}
+
+func (c *Conn) repeatBeacon() {
+	if beacon := c.beacon.Load(); beacon != nil && c.Ready() == nil {
+		data, _ := beacon.MarshalVT()
+		c.out.publish(c.subjects.beacon, "", data)
+	}
+}

@@ -1,0 +1,176 @@
+package relay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// serverStartLimit allows for the recovery of a large store.
+const serverStartLimit = 5 * time.Minute
+
+// ServerConfig describes an embedded NATS server.
+type ServerConfig struct {
+	// DataDir is where worlds are stored. Without it nothing outlives the server.
+	DataDir string
+	// Listen is a host and port. Without it the server has no socket.
+	Listen string
+	// Name, ClusterListen and Routes make the server a member of a NATS cluster.
+	// Routes holds the ClusterListen of each member.
+	Name          string
+	ClusterListen string
+	Routes        []string
+	Log           *slog.Logger
+}
+
+// Server is NATS with JetStream, in this process.
+type Server struct {
+	nats     *server.Server
+	listens  bool
+	volatile bool
+	release  func() error
+	closing  sync.Once
+}
+
+// StartServer returns once the server accepts clients.
+func StartServer(cfg ServerConfig) (*Server, error) {
+	options, err := cfg.options()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{listens: cfg.Listen != "", volatile: cfg.DataDir == ""}
+	if options.StoreDir, s.release, err = claimDirectory(cfg.DataDir); err != nil {
+		return nil, err
+	}
+	if s.nats, err = server.NewServer(options); err != nil {
+		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
+	}
+	log := &serverLog{log: orDiscard(cfg.Log), fatal: make(chan error, 1)}
+	s.nats.SetLogger(log, false, false)
+	s.nats.Start()
+	for deadline := time.Now().Add(serverStartLimit); len(log.fatal) > 0 || !s.nats.ReadyForConnections(100*time.Millisecond); {
+		if time.Now().After(deadline) {
+			log.Fatalf("not ready after %v", serverStartLimit)
+		}
+		if len(log.fatal) > 0 {
+			s.Close()
+			return nil, fmt.Errorf("embedded NATS: %w", <-log.fatal)
+		}
+	}
+	if s.volatile && !s.listens {
+		// JetStream insists on a folder at start, but streams in memory never use it.
+		// Removing it now leaves nothing behind if the process is killed.
+		_ = s.release()
+	}
+	return s, nil
+}
+
+func (cfg ServerConfig) options() (*server.Options, error) {
+	options := &server.Options{
+		ServerName: cfg.Name,
+		JetStream:  true,
+		SyncAlways: true,
+		NoSigs:     true,
+		DontListen: cfg.Listen == "",
+	}
+	var err error
+	if cfg.Listen != "" {
+		if options.Host, options.Port, err = splitAddress(cfg.Listen); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.ClusterListen != "" {
+		options.Cluster.Name = "ambit"
+		if options.Cluster.Host, options.Cluster.Port, err = splitAddress(cfg.ClusterListen); err != nil {
+			return nil, err
+		}
+		for _, route := range cfg.Routes {
+			options.Routes = append(options.Routes, &url.URL{Scheme: "nats", Host: route})
+		}
+	}
+	return options, nil
+}
+
+func splitAddress(address string) (string, int, error) {
+	host, digits, _ := net.SplitHostPort(address)
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return "", 0, fmt.Errorf("%q is not an address for NATS; give a host and port, such as 127.0.0.1:4222", address)
+	}
+	return cmp.Or(host, "127.0.0.1"), cmp.Or(int(port), server.RANDOM_PORT), nil
+}
+
+// claimDirectory locks dir, since two servers in one folder would corrupt it. Without dir it makes a temporary one.
+func claimDirectory(dir string) (claimed string, release func() error, err error) {
+	if dir == "" {
+		temporary, err := os.MkdirTemp("", "ambit-nats-")
+		if err != nil {
+			return "", nil, fmt.Errorf("embedded NATS needs a temporary folder: %w", err)
+		}
+		return temporary, func() error { return os.RemoveAll(temporary) }, nil
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return "", nil, fmt.Errorf("cannot make the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return "", nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	} else if !locked {
+		return "", nil, fmt.Errorf("the data folder %s is in use by another process; stop that one or choose another folder", dir)
+	}
+	return dir, lock.Unlock, nil
+}
+
+// URL is where clients connect. It is empty if the server has no socket.
+func (s *Server) URL() string {
+	if !s.listens {
+		return ""
+	}
+	return s.nats.ClientURL()
+}
+
+// Close stops the server.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		s.nats.Shutdown()
+		s.nats.WaitForShutdown()
+		_ = s.release()
+	})
+}
+
+// serverLog passes on the server's errors, and keeps it from ending the process.
+type serverLog struct {
+	log   *slog.Logger
+	fatal chan error
+}
+
+func (l *serverLog) Tracef(string, ...any)  {}
+func (l *serverLog) Debugf(string, ...any)  {}
+func (l *serverLog) Noticef(string, ...any) {}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.log.Debug("embedded NATS", "warning", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.log.Warn("embedded NATS", "error", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	l.Errorf(format, args...)
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+	}
+}

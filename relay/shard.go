@@ -1,0 +1,72 @@
+package relay
+
+import (
+	"github.com/nats-io/nats.go"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// ShardLink is a shard's end of the relay. Any goroutine may use it.
+type ShardLink struct {
+	conn          *Conn
+	subscriptions []*nats.Subscription
+}
+
+// NewShardLink returns a link that hears nothing until Listen.
+func NewShardLink(c *Conn) *ShardLink { return &ShardLink{conn: c} }
+
+// Listen hands over what gateways send to this shard, in order, and answers operators' questions.
+func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardStatus) error {
+	c := l.conn
+	var parts assembler
+	inbox, err := c.subscribe(c.subjects.of(address{nodepb.Route_ROUTE_GRAIN, c.Name()}), func(message *nats.Msg) {
+		packet := c.open(&parts, message.Data)
+		if packet != nil && !c.Fresh(packet.Echo) {
+			c.drop("late")
+			return
+		}
+		for _, envelope := range packet.GetEnvelopes() {
+			receive(envelope)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	l.subscriptions = append(l.subscriptions, inbox)
+	questions, err := c.takeQuestions(Shards, func() any { return status() })
+	if err != nil {
+		return err
+	}
+	l.subscriptions = append(l.subscriptions, questions)
+	return nil
+}
+
+// Send encodes an envelope for gateways before it returns. It never blocks, and drops what cannot go now.
+func (l *ShardLink) Send(envelope *nodepb.Envelope) {
+	l.conn.out.send(address{envelope.Route, envelope.To}, 0, envelope)
+}
+
+// Announce publishes a beacon, which it takes over. Gateways forget a shard that misses three in a row.
+func (l *ShardLink) Announce(beacon *nodepb.Beacon) { l.conn.announce(beacon) }
+
+// Shards returns the latest beacon of each shard, this one included.
+func (l *ShardLink) Shards() map[string]Sighting { return l.conn.sightings(Shards) }
+
+// RollCalled reports whether every living shard has had time to be heard since NATS was connected.
+func (l *ShardLink) RollCalled() bool {
+	return l.conn.Ready() == nil && l.conn.untilRollCalled() <= 0
+}
+
+// OnChange sets what is called when a node appears, leaves or changes its duty. It must not block.
+func (l *ShardLink) OnChange(changed func()) { l.conn.onRosterChange(changed) }
+
+// Close stops listening.
+func (l *ShardLink) Close() {
+	l.conn.onRosterChange(nil)
+	l.conn.out.then(func() {
+		for _, subscription := range l.subscriptions {
+			_ = subscription.Unsubscribe() // It fails only on a closed connection.
+		}
+	})
+	l.conn.out.flush()
+}

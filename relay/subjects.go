@@ -1,0 +1,82 @@
+package relay
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// longestName keeps subjects far below the length at which NATS closes a connection.
+const longestName = 256
+
+// address is where a packet goes. With ROUTE_GRAIN the name is a shard's.
+type address struct {
+	route nodepb.Route
+	name  string
+}
+
+type subjects struct {
+	// Beacons are heard whatever the secret, so that a node can say why it is alone.
+	beacon, rollCall string
+	// realm begins all others.
+	realm string
+}
+
+func newSubjects(world, realm string) subjects {
+	prefix := "ambit." + Token(world) + "."
+	return subjects{beacon: prefix + "beacon", rollCall: prefix + "rollcall", realm: prefix + realm + "."}
+}
+
+func (s subjects) of(to address) string {
+	name := to.name
+	if len(name) > longestName {
+		sum := sha256.Sum256([]byte(name))
+		name = hex.EncodeToString(sum[:])
+	}
+	switch to.route {
+	case nodepb.Route_ROUTE_GRAIN:
+		return s.realm + "shard." + Token(name)
+	case nodepb.Route_ROUTE_GATEWAY:
+		return s.realm + "gateway." + Token(name)
+	case nodepb.Route_ROUTE_FEED:
+		return s.realm + "feed." + Token(name)
+	case nodepb.Route_ROUTE_SLOW_FEED:
+		return s.realm + "slow." + Token(name)
+	case nodepb.Route_ROUTE_USER:
+		return s.realm + "user." + Token(name)
+	case nodepb.Route_ROUTE_GATEWAYS:
+		return s.realm + "gateways"
+	default:
+		return s.realm + "nobody"
+	}
+}
+
+func (s subjects) question(audience Audience, question string) string {
+	return s.realm + "ask." + string(audience) + "." + question
+}
+
+// Token writes any text as one token of a subject. url.PathUnescape reads it back, unless it is empty.
+func Token(text string) string {
+	if text == "" {
+		return "%"
+	}
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
+	var token []byte
+	for _, b := range []byte(text) {
+		if needsEscape(rune(b)) {
+			token = hex.AppendEncode(append(token, '%'), []byte{b})
+		} else {
+			token = append(token, b)
+		}
+	}
+	return string(token)
+}
+
+func needsEscape(r rune) bool {
+	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= ':' || r == '-' || r == ',' || r == '_'
+	return !plain
+}

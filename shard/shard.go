@@ -1,0 +1,261 @@
+// Package shard is the shell that runs grains: each as a virtual actor of the cluster, with its
+// journal, its timer and its mail. It knows nothing of gateways or viewers.
+//
+// It is a part for package host, and carries no promise of compatibility.
+package shard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/ambit-net/ambit/cluster"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/journal"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/relay"
+)
+
+const (
+	// rouseInterval is how often the directory partitions are made sure to be active.
+	rouseInterval = time.Second
+	// openLimit bounds one attempt to open the store, and openPause is the rest between attempts.
+	openLimit = 15 * time.Second
+	openPause = 100 * time.Millisecond
+	// complaintInterval is how often a shard that cannot start says why.
+	complaintInterval = 5 * time.Second
+	// longestKey keeps a journal's subject below the length at which NATS closes a connection.
+	longestKey = 512
+)
+
+// Config describes a shard. Only World and Relay are required.
+type Config struct {
+	World *world.World
+	// Relay gives the shard its name and the cluster secret, and serves no other node.
+	Relay *relay.Conn
+	// Gossip and RPC are bound. Both default to a free port, Gossip on loopback and RPC on Gossip's host.
+	Gossip, RPC string
+	// Advertise is the host by which others reach this shard, if it is not the one that is bound.
+	Advertise string
+	// Join lists the gossip addresses of other shards. They also find each other through NATS.
+	Join []string
+	// Standalone makes it the only shard, with no socket.
+	Standalone bool
+	// NewGrain makes the core of an activation, in place of the usual groups and directory.
+	NewGrain func(space.Key, grain.Env) (grain.Grain, error)
+
+	Log    *slog.Logger
+	Meter  metric.MeterProvider
+	Tracer trace.TracerProvider
+}
+
+// Shard is one node that holds grains. Any goroutine may use it.
+type Shard struct {
+	cfg       Config
+	log       *slog.Logger
+	link      *relay.ShardLink
+	node      *cluster.Node
+	telemetry *telemetry
+	census    census
+
+	// life ends when the shard closes.
+	life    context.Context
+	stop    context.CancelFunc
+	working sync.WaitGroup
+	closing sync.Once
+	changed chan struct{}
+
+	// store and env are set before unopened is cleared, and so before any grain runs.
+	store    *journal.Store
+	env      grain.Env
+	unopened atomic.Pointer[error]
+}
+
+// Start binds the shard's addresses and returns, whether or not NATS is up.
+func Start(cfg Config) (*Shard, error) {
+	if cfg.World == nil || cfg.Relay == nil {
+		return nil, errors.New("a shard needs a world and a connection to NATS")
+	}
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	if cfg.NewGrain == nil {
+		cfg.NewGrain = newGrain
+	}
+	s := &Shard{cfg: cfg, log: cfg.Log, link: relay.NewShardLink(cfg.Relay), changed: make(chan struct{}, 1)}
+	s.census.runners = map[*runner]bool{}
+	s.unopened.Store(new(errors.New("opening the stored world")))
+	var err error
+	if s.telemetry, err = newTelemetry(cfg); err != nil {
+		return nil, err
+	}
+	s.node, err = cluster.Start(cluster.Config{
+		Relay: cfg.Relay, Beacons: s.link, Log: s.log,
+		Gossip: cfg.Gossip, RPC: cfg.RPC, Advertise: cfg.Advertise, Join: cfg.Join, Standalone: cfg.Standalone,
+		Activate: func(a *cluster.Activation) actor.Actor { return &runner{shard: s, activation: a} },
+		Changed:  s.noteChange,
+		Dropped:  s.telemetry.drop,
+		Moved:    func() { s.telemetry.moves.Add(context.Background(), 1) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.life, s.stop = context.WithCancel(context.Background())
+	s.answerQuestions()
+	if err := errors.Join(s.telemetry.observe(s), s.link.Listen(s.fromGateway, s.status)); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.working.Go(s.run)
+	return s, nil
+}
+
+func (s *Shard) run() {
+	if !s.open() {
+		return
+	}
+	defer s.store.Close()
+	s.node.Serve()
+	ticker := time.NewTicker(rouseInterval)
+	defer ticker.Stop()
+	for complained := time.Now(); ; {
+		select {
+		case <-s.life.Done():
+			return
+		case <-ticker.C:
+		case <-s.changed:
+		}
+		s.rouseDirectory()
+		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
+			complained = time.Now()
+		} else if time.Since(complained) > complaintInterval {
+			complained = time.Now()
+			s.log.Warn("not taking grains", "reason", err)
+		}
+	}
+}
+
+// open tries until the store is open, and reports false if it never will be.
+func (s *Shard) open() bool {
+	for complained := time.Now(); ; {
+		err := s.openOnce()
+		if err == nil {
+			s.unopened.Store(nil)
+			return true
+		}
+		s.unopened.Store(&err)
+		if errors.Is(err, journal.ErrRefused) {
+			return false
+		}
+		if time.Since(complained) > complaintInterval {
+			complained = time.Now()
+			s.log.Warn("waiting for storage", "error", err)
+		}
+		select {
+		case <-s.life.Done():
+			return false
+		case <-time.After(openPause):
+		}
+	}
+}
+
+func (s *Shard) openOnce() error {
+	ctx, cancel := context.WithTimeout(s.life, openLimit)
+	defer cancel()
+	store, err := journal.Open(ctx, s.cfg.Relay, journal.Config{World: s.cfg.World.Name, Joins: s.cfg.World.Joins, Log: s.log, Meter: s.cfg.Meter})
+	if err != nil {
+		return err
+	}
+	ids, err := store.NewIDs(s.life)
+	if err != nil {
+		store.Close()
+		return err
+	}
+	s.store, s.env = store, grain.Env{World: s.cfg.World, NewID: ids.Next, Log: s.log}
+	return nil
+}
+
+func (s *Shard) noteChange() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// rouseDirectory stands in for the keeper that directory partitions lack.
+func (s *Shard) rouseDirectory() {
+	for partition := range space.Partitions {
+		if key := space.PartitionKey(partition).String(); s.node.Owns(key) {
+			rouse := &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: key, Body: &nodepb.Envelope_Rouse{Rouse: true}}
+			s.node.Send(&cluster.Mail{Envelope: rouse})
+		}
+	}
+}
+
+func (s *Shard) fromGateway(envelope *nodepb.Envelope) {
+	s.node.Send(&cluster.Mail{Envelope: envelope})
+}
+
+// Name is the shard's name.
+func (s *Shard) Name() string { return s.cfg.Relay.Name() }
+
+// GossipAddr is where other shards join this one. It is empty for a standalone shard.
+func (s *Shard) GossipAddr() string { return s.node.GossipAddr() }
+
+// Members counts the shards that take grains, as this one sees it.
+func (s *Shard) Members() int { return s.node.Members() }
+
+// Ready returns nil while the shard serves, and otherwise why it does not.
+func (s *Shard) Ready() error {
+	if err := s.cfg.Relay.Ready(); err != nil {
+		return err
+	}
+	if err := s.unopened.Load(); err != nil {
+		return *err
+	}
+	if err := s.store.Ready(); err != nil {
+		return err
+	}
+	return s.node.Ready()
+}
+
+// WaitReady returns once the shard serves, or it is clear that it never will, or ctx ends.
+func (s *Shard) WaitReady(ctx context.Context) error {
+	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
+		err := s.Ready()
+		if err == nil || errors.Is(err, journal.ErrRefused) || s.life.Err() != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Drain moves every grain to the other shards, or stores it if there are none, and then leaves and closes.
+func (s *Shard) Drain(ctx context.Context) error {
+	defer s.Close()
+	return s.node.Drain(ctx)
+}
+
+// Close stops the shard at once, as a crash would.
+func (s *Shard) Close() {
+	s.closing.Do(func() {
+		s.node.Close()
+		s.stop()
+		s.working.Wait()
+		s.link.Close()
+		s.telemetry.close()
+	})
+}

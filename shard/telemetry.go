@@ -1,0 +1,89 @@
+package shard
+
+import (
+	"context"
+	"errors"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	metricnoop "go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/trace"
+	tracenoop "go.opentelemetry.io/otel/trace/noop"
+)
+
+const scope = "ambit/shard"
+
+// telemetry holds a shard's instruments. None has a label for an entity, user, group or instance.
+type telemetry struct {
+	tracer   trace.Tracer
+	meter    metric.Meter
+	observer metric.Registration
+
+	tickTime                                 metric.Float64Histogram
+	overruns, moves, fenced, panics, dropped metric.Int64Counter
+}
+
+func newTelemetry(cfg Config) (*telemetry, error) {
+	if cfg.Meter == nil {
+		cfg.Meter = metricnoop.NewMeterProvider()
+	}
+	if cfg.Tracer == nil {
+		cfg.Tracer = tracenoop.NewTracerProvider()
+	}
+	t := &telemetry{tracer: cfg.Tracer.Tracer(scope), meter: cfg.Meter.Meter(scope)}
+	var errs, err error
+	counter := func(name, description string) metric.Int64Counter {
+		made, err := t.meter.Int64Counter("ambit.shard."+name, metric.WithDescription(description))
+		errs = errors.Join(errs, err)
+		return made
+	}
+	t.overruns = counter("tick.overruns", "Ticks that ended after the next was due.")
+	t.moves = counter("moves", "Grains that were moved to another shard with their state.")
+	t.fenced = counter("fenced", "Activations that were dropped because another had taken over.")
+	t.panics = counter("panics", "Activations that were dropped because they panicked.")
+	t.dropped = counter("dropped", "Messages to grains that were dropped, by cause.")
+	t.tickTime, err = t.meter.Float64Histogram("ambit.shard.tick.duration", metric.WithUnit("s"),
+		metric.WithDescription("How long one tick of one group took."),
+		metric.WithExplicitBucketBoundaries(.00001, .00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .5))
+	if err := errors.Join(errs, err); err != nil {
+		return nil, err
+	}
+	// An alert on a rate misses the first rise of a series that did not start at zero.
+	for _, started := range []metric.Int64Counter{t.overruns, t.moves, t.fenced, t.panics} {
+		started.Add(context.Background(), 0)
+	}
+	return t, nil
+}
+
+func (t *telemetry) observe(s *Shard) error {
+	var errs [4]error
+	var groups, entities, members metric.Int64ObservableGauge
+	var handOvers metric.Int64ObservableCounter
+	groups, errs[0] = t.meter.Int64ObservableGauge("ambit.shard.groups", metric.WithDescription("Active cell and map grains."))
+	entities, errs[1] = t.meter.Int64ObservableGauge("ambit.shard.entities", metric.WithDescription("Entities in active groups."))
+	members, errs[2] = t.meter.Int64ObservableGauge("ambit.shard.members", metric.WithDescription("Shards that take grains, as this one sees it."))
+	handOvers, errs[3] = t.meter.Int64ObservableCounter("ambit.shard.hand_overs", metric.WithDescription("Hand-overs between groups."))
+	err := errors.Join(errs[:]...)
+	if err != nil {
+		return err
+	}
+	t.observer, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		status := s.status()
+		o.ObserveInt64(groups, int64(status.Groups))
+		o.ObserveInt64(entities, int64(status.Entities))
+		o.ObserveInt64(members, int64(s.Members()))
+		o.ObserveInt64(handOvers, int64(s.HandOvers()))
+		return nil
+	}, groups, entities, members, handOvers)
+	return err
+}
+
+func (t *telemetry) drop(cause string) {
+	t.dropped.Add(context.Background(), 1, metric.WithAttributes(attribute.String("cause", cause)))
+}
+
+func (t *telemetry) close() {
+	if t.observer != nil {
+		_ = t.observer.Unregister()
+	}
+}
