@@ -50,6 +50,9 @@ func (w *World) breaks(before, after *fingerprint) (mistakes Mistakes) {
 			mistakes = append(mistakes, w.missing(old, after)...)
 			continue
 		}
+		if now.Kind == "tier" && regrouped(before.Parts[now.Within[0]], after.Parts[now.Within[0]]) {
+			continue
+		}
 		for trait, was := range old.Traits {
 			// A new name says that this is another field, whose other differences are no news.
 			if is := now.Traits[trait]; is != was && (trait == "name" || now.Traits["name"] == old.Traits["name"]) {
@@ -58,6 +61,11 @@ func (w *World) breaks(before, after *fingerprint) (mistakes Mistakes) {
 		}
 	}
 	return mistakes
+}
+
+// regrouped reports whether a map's groups have changed size, which is then the news, and not its tiers.
+func regrouped(before, after *part) bool {
+	return before != nil && before.Traits["side"] != after.Traits["side"]
 }
 
 func (w *World) missing(old *part, after *fingerprint) Mistakes {

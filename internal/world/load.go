@@ -46,7 +46,7 @@ func Load(fsys fs.FS) (*World, error) {
 		w.Schema = readTypes(files, &mistakes)
 		w.checkDefaults(&mistakes)
 		for _, m := range w.Maps {
-			if file := placedFiles[m]; file != "" {
+			if file := placedFiles[m]; file != "" && len(w.Schema.Types) > 0 {
 				w.readPlaced(fsys, file, m, &mistakes)
 			}
 		}

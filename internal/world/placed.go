@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -92,38 +93,45 @@ func (r *placedReader) readHeader() {
 	r.table.HoldNumbers(r.fixed[2:]...)
 	r.layouts = make([]placedLayout, len(r.Schema.Types))
 	var names []string
-	folded := make([]map[string]*schema.Field, len(r.layouts))
+	spellings := make([]map[string]*schema.Field, len(r.layouts))
 	for i, t := range r.Schema.Types {
-		r.layouts[i].defaults, folded[i] = t.Defaults(), map[string]*schema.Field{}
+		r.layouts[i].defaults, spellings[i] = t.Defaults(), fieldSpellings(t)
 		for _, field := range t.Fields {
-			names, folded[i][textfile.Fold(field.Name)] = append(names, field.Name), field
+			names = append(names, field.Name)
 		}
 	}
+	slices.Sort(names)
+	names = slices.Compact(names)
 	for column, name := range r.table.Header {
-		if slices.Contains(r.fixed, column) {
+		if slices.Contains(r.fixed, column) || strings.HasPrefix(name, "#") {
 			continue
 		}
-		// The prefix lets a field be called name, type, x, y or z.
-		key := textfile.Fold(name)
-		fields := make([]*schema.Field, len(r.layouts))
-		for i, t := range r.Schema.Types {
-			if fields[i] = folded[i][key]; fields[i] == nil {
-				fields[i] = folded[i][strings.TrimPrefix(key, "fields.")]
-			}
-			if fields[i] != nil && slices.Contains(names, name) {
-				if exact, err := t.Field(name); err == nil {
-					fields[i] = exact
-				}
-			}
+		fields, known := make([]*schema.Field, len(r.layouts)), name == ""
+		for i, spelt := range spellings {
+			fields[i] = cmp.Or(spelt[name], spelt[textfile.Fold(name)])
+			known = known || fields[i] != nil
 		}
-		if name != "" && !slices.ContainsFunc(fields, func(f *schema.Field) bool { return f != nil }) {
-			slices.Sort(names)
-			r.refuse(textfile.Row{Line: r.table.HeaderLine}, "column %s is not a field of any type; %s",
-				spelling.Quote(name), spelling.Hint(name, slices.Compact(slices.Clone(names))))
+		if known {
+			r.addColumn(column, fields)
 			continue
 		}
-		r.addColumn(column, fields)
+		r.refuse(textfile.Row{Line: r.table.HeaderLine}, "column %s is not a field of any type, nor marked as notes by a leading #; %s",
+			spelling.Quote(name), spelling.Hint(name, names))
 	}
+}
+
+// fieldSpellings maps each header that can stand for a field to it. An exact name always wins.
+func fieldSpellings(t *schema.Type) map[string]*schema.Field {
+	spellings := map[string]*schema.Field{}
+	for _, field := range t.Fields {
+		// The prefix is for a field that is called name, type, x, y or z.
+		folded := textfile.Fold(field.Name)
+		spellings[folded], spellings["fields."+folded] = field, field
+	}
+	for _, field := range t.Fields {
+		spellings[field.Name] = field
+	}
+	return spellings
 }
 
 func (r *placedReader) addColumn(column int, fields []*schema.Field) {

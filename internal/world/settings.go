@@ -50,7 +50,7 @@ func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
 	levels := w.readLevels(top.child("levels"), [schema.Levels]LevelRule{{64, tickRate}, {512, min(10, tickRate)}, {0, min(2, tickRate)}})
 
 	maps, placedFiles := top.child("maps"), map[*Map]string{}
-	if len(maps.keys) == 0 {
+	if len(maps.keys) == 0 && top.keysRead <= maxKeys {
 		top.refuse("maps", "names no map; add one, such as maps: {overworld: {}}")
 	}
 	for _, name := range slices.Sorted(slices.Values(maps.keys)) {

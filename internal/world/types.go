@@ -11,23 +11,31 @@ import (
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
 
-// minPrecision keeps a position at schema.Reach within schema.MaxSteps.
-const minPrecision = 1e-6
+const (
+	// minPrecision keeps a position at schema.Reach within schema.MaxSteps.
+	minPrecision = 1e-6
+	maxMessages  = 5000
+)
 
 // typeReader turns options into tables. A bad option is left at its default, so that reading goes on.
 type typeReader struct {
 	*Mistakes
 	known schema.Catalogue
 	types []*schema.Type
-	// sound says which messages passed schema.CheckMessage, with all that they lead to.
-	sound map[protoreflect.FullName]bool
+	// checked holds what schema.CheckMessage has said of each message.
+	checked map[protoreflect.FullName]error
 }
 
 func readTypes(files []protoreflect.FileDescriptor, mistakes *Mistakes) *schema.Schema {
-	r := typeReader{Mistakes: mistakes, known: schema.Catalogue{}, sound: map[protoreflect.FullName]bool{}}
+	r := typeReader{Mistakes: mistakes, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
 	for _, file := range files {
 		r.known.Add(file.Messages())
 	}
+	if len(r.known) > maxMessages {
+		mistakes.add(files[0].Path(), 1, "the .proto files declare more than %d messages; move out those that the world does not use", maxMessages)
+		return schema.New(nil, nil)
+	}
+	// An Any may hold only what could be a field's value.
 	for name, message := range r.known {
 		for _, reached := range schema.Reachable(message) {
 			if r.check(reached) != nil {
@@ -49,17 +57,16 @@ func readTypes(files []protoreflect.FileDescriptor, mistakes *Mistakes) *schema.
 	return schema.New(r.types, r.known)
 }
 
-// check is schema.CheckMessage, done once for each message that passes.
 func (r *typeReader) check(message protoreflect.MessageDescriptor) error {
-	if r.sound[message.FullName()] {
-		return nil
+	err, done := r.checked[message.FullName()]
+	if !done {
+		err = schema.CheckMessage(message)
+		r.checked[message.FullName()] = err
 	}
-	err := schema.CheckMessage(message)
-	r.sound[message.FullName()] = err == nil
 	return err
 }
 
-// checkValues reports, at the given place, each message under root that cannot be a value.
+// checkValues reports, at the given place, the first message under root that cannot be a value.
 func (r *typeReader) checkValues(at protoreflect.Descriptor, root protoreflect.MessageDescriptor) bool {
 	for _, message := range schema.Reachable(root) {
 		if err := r.check(message); err != nil {
