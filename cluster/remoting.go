@@ -116,14 +116,14 @@ func configureRemote(at endpoint, key []byte) (*remote.Config, error) {
 	}
 	cfg.MaxRetryCount, cfg.EndpointWriterBatchSize, cfg.EndpointWriterQueueSize = 1, 128, 256
 	cfg.ServerOptions = []grpc.ServerOption{
-		grpc.Creds(security),
+		grpc.Creds(credentials.NewTLS(security)),
 		grpc.MaxRecvMsgSize(math.MaxInt32),
 		grpc.ConnectionTimeout(5 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second}),
 	}
 	cfg.DialOptions = []grpc.DialOption{
-		grpc.WithTransportCredentials(security),
+		grpc.WithTransportCredentials(credentials.NewTLS(security)),
 		grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 2 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
@@ -142,7 +142,7 @@ func freePort(at netip.AddrPort) (int, error) {
 }
 
 // mutualTLS makes the same certificate on every node that knows the key, and trusts no other.
-func mutualTLS(key []byte) (credentials.TransportCredentials, error) {
+func mutualTLS(key []byte) (*tls.Config, error) {
 	private := ed25519.NewKeyFromSeed(key)
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1),
@@ -164,14 +164,14 @@ func mutualTLS(key []byte) (credentials.TransportCredentials, error) {
 	}
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certificate)
-	return credentials.NewTLS(&tls.Config{
+	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		ServerName:   tlsName,
 		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
 		RootCAs:      trusted,
 		ClientCAs:    trusted,
 		ClientAuth:   tls.RequireAndVerifyClientCert,
-	}), nil
+	}, nil
 }
 
 // endQuietly hides the error that closing a stream causes. Proto.Actor would take it for a failure

@@ -125,7 +125,9 @@ func (o *outbox) enqueue(j job) {
 	at := o.add()
 	o.jobs[at] = j
 	o.bytes += len(j.data)
-	clear(o.open)
+	if !j.whole {
+		clear(o.open) // No later envelope may get ahead of this.
+	}
 }
 
 func (o *outbox) admits() bool {

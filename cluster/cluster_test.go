@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/relay"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func until(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); <-ticker.C {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// stuck is a grain that never takes its mail.
+type stuck struct{}
+
+func (stuck) Receive(actor.Context) {}
+
+// configure gives a member a NATS server of its own, so that it can find others only by gossip.
+func configure(t *testing.T, secret string, cfg Config) Config {
+	server, err := relay.StartServer(relay.ServerConfig{})
+	must(t, err)
+	t.Cleanup(server.Close)
+	cfg.Relay, err = relay.Connect(relay.Config{World: "test", Name: relay.NewName("shard"), Secret: secret, Server: server})
+	must(t, err)
+	t.Cleanup(cfg.Relay.Close)
+	cfg.Beacons, cfg.Log = relay.NewShardLink(cfg.Relay), slog.New(slog.DiscardHandler)
+	cfg.Activate, cfg.Changed, cfg.Moved = func(*Activation) actor.Actor { return stuck{} }, func() {}, func() {}
+	if cfg.Dropped == nil {
+		cfg.Dropped = func(string) {}
+	}
+	return cfg
+}
+
+func start(t *testing.T, secret string, cfg Config) *Node {
+	n, err := Start(configure(t, secret, cfg))
+	must(t, err)
+	t.Cleanup(n.Close)
+	n.Serve()
+	return n
+}
+
+func TestAMemberJoinsANameThatOnlyLaterAnswers(t *testing.T) {
+	t.Parallel()
+	gone := start(t, "secret", Config{})
+	gone.Close()
+	_, port, _ := net.SplitHostPort(gone.GossipAddr())
+	early := start(t, "secret", Config{Join: []string{"localhost:" + port}})
+	until(t, "the first serves alone", func() bool { return early.Ready() == nil })
+	late := start(t, "secret", Config{Gossip: gone.GossipAddr()})
+	until(t, "they are one cluster", func() bool { return early.Members() == 2 && late.Members() == 2 })
+}
+
+func TestNeitherGossipNorGrainTrafficIsOpenToAnotherSecret(t *testing.T) {
+	member, friend, stranger := start(t, "secret", Config{}), start(t, "secret", Config{}), start(t, "another", Config{})
+	for node, welcome := range map[*Node]bool{friend: true, stranger: false} {
+		if _, err := node.gossip.list.Join([]string{member.GossipAddr()}); (err == nil) != welcome {
+			t.Errorf("welcome is %v, but joining gave %v", welcome, err)
+		}
+		// The visitor trusts anyone, so only the member can refuse. If it does not, it greets in HTTP/2.
+		security, err := mutualTLS(node.cfg.Relay.Key("rpc"))
+		must(t, err)
+		security.InsecureSkipVerify, security.NextProtos = true, []string{"h2"}
+		conn, err := (&tls.Dialer{Config: security}).DialContext(t.Context(), "tcp", member.system.Address())
+		if err == nil {
+			_, err = conn.Read(make([]byte, 1))
+			_ = conn.Close()
+		}
+		if (err == nil) != welcome {
+			t.Errorf("welcome is %v, but connecting gave %v", welcome, err)
+		}
+	}
+}
+
+func TestAnAddressThatCannotBeBoundIsNamed(t *testing.T) {
+	first := start(t, "secret", Config{})
+	for want, cfg := range map[string]Config{"--gossip:": {Gossip: first.GossipAddr()}, "--rpc:": {RPC: first.system.Address()}, "host and port": {Gossip: "7946"}} {
+		if _, err := Start(configure(t, "secret", cfg)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
+}
+
+func TestAMemberOnAllInterfacesAdvertisesOne(t *testing.T) {
+	gossip, rpc, err := Config{Gossip: ":7946"}.endpoints()
+	must(t, err)
+	if !rpc.bind.Addr().IsUnspecified() || gossip.advertised.IsUnspecified() || rpc.advertised != gossip.advertised {
+		t.Errorf("gossip is %+v and rpc is %+v", gossip, rpc)
+	}
+}
+
+func TestAGrainThatTakesNoMailHoldsABoundedAmount(t *testing.T) {
+	var dropped atomic.Int64
+	n := start(t, "secret", Config{Standalone: true, Dropped: func(string) { dropped.Add(1) }})
+	until(t, "it serves", func() bool { return n.Ready() == nil })
+	for range mailboxMail + 100 {
+		n.Send(&Mail{Envelope: &nodepb.Envelope{To: "a:map"}})
+	}
+	if got := dropped.Load(); got != 100 {
+		t.Errorf("%d were dropped, want 100", got)
+	}
+}
+
+// asideAmong returns those that stand aside, given whom each counts as members. Each letter is a member.
+func asideAmong(views map[string]string) (aside string) {
+	for _, name := range strings.Split("abcd", "")[:len(views)] {
+		s := &steward{Node: &Node{name: name, peers: map[string]*peer{}}}
+		var heard hearing
+		for other, view := range views {
+			if other == name {
+				continue
+			}
+			if strings.Contains(views[name], other) {
+				s.peers[other] = &peer{}
+			}
+			beacon := &nodepb.Beacon{Node: other, Duty: nodepb.Duty_DUTY_SERVING}
+			for _, member := range view {
+				beacon.Members = append(beacon.Members, xxhash.Sum64String(string(member)))
+			}
+			heard.others = append(heard.others, relay.Sighting{Beacon: beacon})
+		}
+		if s.whyStandAside(heard) != nil {
+			aside += name
+		}
+	}
+	return aside
+}
+
+func TestWhenMembersAreApartOnlyOneSideServes(t *testing.T) {
+	for story, c := range map[string]struct {
+		views map[string]string
+		aside []string
+	}{
+		"all agree":          {map[string]string{"a": "abc", "b": "abc", "c": "abc"}, []string{""}},
+		"one is cut off":     {map[string]string{"a": "a", "b": "bc", "c": "bc"}, []string{"a"}},
+		"one of three thaws": {map[string]string{"a": "abc", "b": "bc", "c": "bc"}, []string{"a"}},
+		"one of two thaws":   {map[string]string{"a": "a", "b": "ab"}, []string{"b"}},
+		"two halves":         {map[string]string{"a": "ab", "b": "ab", "c": "cd", "d": "cd"}, []string{"ab", "cd"}},
+		"each is alone":      {map[string]string{"a": "a", "b": "b", "c": "c"}, []string{"ab", "ac", "bc"}},
+	} {
+		if got := asideAmong(c.views); !slices.Contains(c.aside, got) {
+			t.Errorf("%s: %q stand aside, want one of %q", story, got, c.aside)
+		}
+	}
+}
