@@ -48,7 +48,7 @@ func Reachable(roots ...protoreflect.MessageDescriptor) []protoreflect.MessageDe
 	for _, root := range roots {
 		add(root)
 	}
-	for next := 0; next < len(found); next++ {
+	for next := 0; next < len(found); next++ { //nolint:intrange // The list grows as it is walked.
 		fields := found[next].Fields()
 		for i := range fields.Len() {
 			add(fields.Get(i).Message())

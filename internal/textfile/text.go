@@ -17,7 +17,7 @@ import (
 )
 
 // Mistake is something wrong in a file.
-type Mistake struct {
+type Mistake struct { //nolint:errname // The word that users read.
 	File string
 	// Line counts from 1. A mistake in the file as a whole is on line 1.
 	Line int

@@ -136,7 +136,7 @@ func TestAnAmbiguousOrWrongTableIsRefusedAtItsLine(t *testing.T) {
 		"name,x,y\na,NaN,2":                     `f:2: "NaN" is not a number`,
 		"name,x,y\n\"a,1,2\n":                   "f:2: a quote opens a cell and never closes",
 		"name,x,y\n\"a\"b,1,2\n":                "f:2: text follows",
-		"title\nnmae,x,y\n":                     `f:2: the header has "nmae" but no column name`,
+		"title\nnamme,x,y\n":                    `f:2: the header has "namme" but no column name`,
 		"name,x,y,X\n":                          `f:1: two columns are named "X"`,
 		"a,1,2\nname,x,y\nb,1,2":                "f:1: this row is above the header",
 		"a,1,2":                                 "f:1: the file has no header",

@@ -19,7 +19,7 @@ func (r *typeReader) readCalls(service protoreflect.ServiceDescriptor) {
 	for _, d := range each(service.Methods()) {
 		method := r.readMethod(d)
 		if other, err := t.Method(method.Name); err == nil {
-			r.addAt(d, "%s already has the call %s; rename one", t.Name, label(other.Descriptor))
+			r.mistakes.addAt(d, "%s already has the call %s; rename one", t.Name, label(other.Descriptor))
 			continue
 		}
 		t.Methods = append(t.Methods, method)
@@ -32,7 +32,7 @@ func (r *typeReader) calledType(service protoreflect.ServiceDescriptor) *schema.
 	if calls == nil {
 		for _, d := range each(service.Methods()) {
 			if proto.HasExtension(d.Options(), ambitv1.E_Call) {
-				r.addAt(service, `%s has calls but names no entity type; add option (ambit.v1.calls).entity = "TYPE";`, service.Name())
+				r.mistakes.addAt(service, `%s has calls but names no entity type; add option (ambit.v1.calls).entity = "TYPE";`, service.Name())
 			}
 		}
 		return nil
@@ -44,7 +44,7 @@ func (r *typeReader) calledType(service protoreflect.ServiceDescriptor) *schema.
 		}
 		names = append(names, t.Name)
 	}
-	r.addAt(service, "the calls of %s belong to %s, which is not an entity type; %s", service.Name(), spelling.Quote(calls.Entity), spelling.Hint(calls.Entity, names))
+	r.mistakes.addAt(service, "the calls of %s belong to %s, which is not an entity type; %s", service.Name(), spelling.Quote(calls.Entity), spelling.Hint(calls.Entity, names))
 	return nil
 }
 
@@ -62,13 +62,13 @@ func (r *typeReader) readMethod(d protoreflect.MethodDescriptor) *schema.Method 
 		method.Caller = schema.ByOwner
 	}
 	if d.IsStreamingClient() || d.IsStreamingServer() {
-		r.addAt(d, "%s streams, but a call has one request and one reply; remove the word stream", label(d))
+		r.mistakes.addAt(d, "%s streams, but a call has one request and one reply; remove the word stream", label(d))
 	}
 	if method.Level != schema.Foreground && method.Target != schema.ToViewers {
-		r.addAt(d, "%s has a level, which chooses among viewers; add target: TARGET_VIEWERS, or remove it", label(d))
+		r.mistakes.addAt(d, "%s has a level, which chooses among viewers; add target: TARGET_VIEWERS, or remove it", label(d))
 	}
 	if method.Target != schema.ToServer && d.Output().Fields().Len() > 0 {
-		r.addAt(d, "%s returns %s, but only a call to the server has a result; return google.protobuf.Empty", label(d), d.Output().Name())
+		r.mistakes.addAt(d, "%s returns %s, but only a call to the server has a result; return google.protobuf.Empty", label(d), d.Output().Name())
 	}
 	r.checkValues(d, d.Input())
 	r.checkValues(d, d.Output())

@@ -201,8 +201,8 @@ func explain(cause string, sources map[string]string) string {
 		remedy = spelling.Hint(match[1], optionNames(cause))
 	} else if match := unknownType.FindStringSubmatch(cause); match != nil {
 		remedy = typeRemedy(match[1], sources)
-	} else if strings.Contains(cause, "to import; ") {
-		return cause[strings.Index(cause, "there is no file"):]
+	} else if start := strings.Index(cause, "there is no file"); start >= 0 {
+		return cause[start:]
 	}
 	return cause + "; " + remedy
 }

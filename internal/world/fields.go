@@ -17,7 +17,7 @@ import (
 func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder protoreflect.FieldDescriptor) (fields []*schema.Field) {
 	for _, oneof := range each(message.Oneofs()) {
 		if !oneof.IsSynthetic() {
-			r.addAt(oneof, "%s is a oneof, whose fields cannot replicate one by one; move it into a message of its own, and give %s a field of that",
+			r.mistakes.addAt(oneof, "%s is a oneof, whose fields cannot replicate one by one; move it into a message of its own, and give %s a field of that",
 				label(oneof), message.Name())
 		}
 	}
@@ -26,14 +26,14 @@ func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder p
 		case !isComponent(d.Message()):
 			fields = append(fields, r.readField(d, holder))
 		case isComponent(message):
-			r.addAt(d, "%s is a component inside a component; move it to the entity, or make %s a plain message", label(d), d.Message().Name())
+			r.mistakes.addAt(d, "%s is a component inside a component; move it to the entity, or make %s a plain message", label(d), d.Message().Name())
 		case d.IsList():
-			r.addAt(d, "%s repeats a component; give the entity one field for each, or make %s a plain message", label(d), d.Message().Name())
+			r.mistakes.addAt(d, "%s repeats a component; give the entity one field for each, or make %s a plain message", label(d), d.Message().Name())
 		case proto.HasExtension(d.Options(), ambitv1.E_Field):
-			r.addAt(d, "%s holds a component, whose fields have options of their own; move these to the fields of %s", label(d), d.Message().Name())
+			r.mistakes.addAt(d, "%s holds a component, whose fields have options of their own; move these to the fields of %s", label(d), d.Message().Name())
 		default:
 			if err := r.check(d.Message()); err != nil {
-				r.addAt(d, "%v", err)
+				r.mistakes.addAt(d, "%v", err)
 			}
 		}
 	}
@@ -65,7 +65,7 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 		if f.Default, err = f.FromText(o.GetDefaultValue()); err != nil {
 			// Under the field's own name, so that each type with this component finds the same mistake.
 			_, err = schema.NewField(d, nil, f.Precision, r.known).FromText(o.GetDefaultValue())
-			r.addAt(d, "%s has a bad default_value: %v; correct or remove it", label(d), err)
+			r.mistakes.addAt(d, "%s has a bad default_value: %v; correct or remove it", label(d), err)
 		}
 	}
 	return f
@@ -76,14 +76,14 @@ func (r *typeReader) readWrap(f *schema.Field, o *ambitv1.FieldOptions) {
 	wrap := r.positive(d, "wrap", o.Wrap, 0)
 	switch steps := wrap / f.Precision; {
 	case !f.IsFloat() && (o.Precision != nil || o.Wrap != nil):
-		r.addAt(d, "%s is %s, and only a single float or double has a precision or a wrap; remove them, or make it a float", label(d), kindName(d))
+		r.mistakes.addAt(d, "%s is %s, and only a single float or double has a precision or a wrap; remove them, or make it a float", label(d), kindName(d))
 	case wrap > 0 && o.Precision == nil:
-		r.addAt(d, "%s has a wrap but no precision; add one, such as precision: %v", label(d), wrap/256)
+		r.mistakes.addAt(d, "%s has a wrap but no precision; add one, such as precision: %v", label(d), wrap/256)
 	case wrap == 0 || f.Precision == 0:
 	case steps < 1.5 || steps > schema.MaxSteps:
-		r.addAt(d, "the wrap of %s is %.6g steps of its precision; make it from 2 to 2^44 steps", label(d), steps)
+		r.mistakes.addAt(d, "the wrap of %s is %.6g steps of its precision; make it from 2 to 2^44 steps", label(d), steps)
 	case math.Abs(steps-math.Round(steps)) > steps*1e-12:
-		r.addAt(d, "the wrap of %s is %v steps of its precision, not a whole number; use precision: %v", label(d), steps, wrap/math.Round(steps))
+		r.mistakes.addAt(d, "the wrap of %s is %v steps of its precision, not a whole number; use precision: %v", label(d), steps, wrap/math.Round(steps))
 	default:
 		f.WrapSteps = int64(math.Round(steps))
 	}
@@ -92,20 +92,20 @@ func (r *typeReader) readWrap(f *schema.Field, o *ambitv1.FieldOptions) {
 func (r *typeReader) checkDelivery(f *schema.Field, o *ambitv1.FieldOptions) {
 	d := f.Descriptor
 	if o.OwnerOnly && f.Level != schema.Foreground {
-		r.addAt(d, "%s is owner_only in the %s, but an owner always holds its entity in the foreground; remove the level", label(d), f.Level)
+		r.mistakes.addAt(d, "%s is owner_only in the %s, but an owner always holds its entity in the foreground; remove the level", label(d), f.Level)
 	}
 	if o.OwnerOnly && f.ClientWrites {
-		r.addAt(d, "%s is owner_only with client authority, but owner_only is for what the server tells the owner; "+
+		r.mistakes.addAt(d, "%s is owner_only with client authority, but owner_only is for what the server tells the owner; "+
 			"remove one, or move the field to an authority_only component", label(d))
 	}
 	if o.ServerOnly && o.OwnerOnly {
-		r.addAt(d, "%s is both owner_only and server_only; keep one", label(d))
+		r.mistakes.addAt(d, "%s is both owner_only and server_only; keep one", label(d))
 	}
 	if o.ServerOnly && f.ClientWrites {
-		r.addAt(d, "%s is server_only with client authority, so its writer would never get it; remove one", label(d))
+		r.mistakes.addAt(d, "%s is server_only with client authority, so its writer would never get it; remove one", label(d))
 	}
 	if f.Notify == clientpb.Notify_NOTIFY_ALWAYS && f.Level != schema.Foreground {
-		r.addAt(d, "%s has NOTIFY_ALWAYS in the %s, where values may be skipped; move it to the foreground, or remove the notify", label(d), f.Level)
+		r.mistakes.addAt(d, "%s has NOTIFY_ALWAYS in the %s, where values may be skipped; move it to the foreground, or remove the notify", label(d), f.Level)
 	}
 }
 
@@ -117,15 +117,15 @@ func (r *typeReader) checkLevel(f *schema.Field, o *ambitv1.FieldOptions) {
 	case f.Level == schema.Foreground:
 	case f.IsFloat():
 		if o.Precision == nil {
-			r.addAt(d, "%s is a %s %s with no precision; add one, such as precision: 0.1", label(d), f.Level, d.Kind())
+			r.mistakes.addAt(d, "%s is a %s %s with no precision; add one, such as precision: 0.1", label(d), f.Level, d.Kind())
 		}
 	case !isSmall(d):
-		r.addAt(d, "%s is %s in the %s, %s; move it to the foreground", label(d), kindName(d), f.Level, allowed)
+		r.mistakes.addAt(d, "%s is %s in the %s, %s; move it to the foreground", label(d), kindName(d), f.Level, allowed)
 	default:
 		for _, message := range schema.Reachable(d.Message()) {
 			for _, member := range each(message.Fields()) {
 				if !schema.IsRef(message) && !isSmall(member) {
-					r.addAt(d, "%s is a %s struct in which %s is %s; such a struct takes only bools, integers, enums, references and other "+
+					r.mistakes.addAt(d, "%s is a %s struct in which %s is %s; such a struct takes only bools, integers, enums, references and other "+
 						"structs, so move the field to the foreground or the member out of it", label(d), f.Level, label(member), kindName(member))
 					return
 				}
@@ -147,11 +147,11 @@ func isSmall(d protoreflect.FieldDescriptor) bool {
 func (r *typeReader) checkStruct(d protoreflect.FieldDescriptor) bool {
 	for _, message := range schema.Reachable(d.Message()) {
 		if isEntity(message) {
-			r.addAt(d, "%s holds the entity type %s as a value; refer to an entity with ambit.v1.Ref", label(d), message.Name())
+			r.mistakes.addAt(d, "%s holds the entity type %s as a value; refer to an entity with ambit.v1.Ref", label(d), message.Name())
 			return false
 		}
 		if isComponent(message) {
-			r.addAt(d, "%s holds the component %s inside a value; make it a field of the entity itself, or a plain message", label(d), message.Name())
+			r.mistakes.addAt(d, "%s holds the component %s inside a value; make it a field of the entity itself, or a plain message", label(d), message.Name())
 			return false
 		}
 	}

@@ -233,6 +233,7 @@ func BenchmarkPlacedRows(b *testing.B) {
 	}
 }
 
+// Run it with -fuzzminimizetime 0: the seeds are large, and shrinking them takes all the time.
 func FuzzLoad(f *testing.F) {
 	names := []string{"world.yaml", "harbour.proto", "coast.csv"}
 	for i, name := range names {

@@ -13,10 +13,10 @@ import (
 )
 
 // Mistake is something wrong in a world. It prints as "file:line: cause; remedy".
-type Mistake = textfile.Mistake
+type Mistake = textfile.Mistake //nolint:errname // The word that users read.
 
 // Mistakes is all that is wrong with a world, in order of file and line.
-type Mistakes []Mistake
+type Mistakes []Mistake //nolint:errname // As for Mistake.
 
 func (m Mistakes) Error() string {
 	lines := make([]string, len(m))

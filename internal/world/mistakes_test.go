@@ -77,7 +77,7 @@ func TestAMistakeInAFieldIsNamedAtItsLine(t *testing.T) {
 		{"float", "wrap: 360 precision: 0.7", "not a whole number"},
 		{"int32", `default_value: "many"`, "bad default_value"},
 		{"int32", "level: 9", "LEVEL_FOREGROUND"},
-		{"int32", "levle: LEVEL_MIDGROUND", "did you mean level?"},
+		{"int32", "levell: LEVEL_MIDGROUND", "did you mean level?"},
 		{"int32", "level: MIDGROUND", "did you mean LEVEL_MIDGROUND?"},
 		{"Iner", "", "did you mean Inner?"},
 		{"A", "", "ambit.v1.Ref"},

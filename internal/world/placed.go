@@ -186,8 +186,8 @@ func (r *placedReader) readName(row textfile.Row) string {
 
 func (r *placedReader) readValues(row textfile.Row, t *schema.Type) []schema.Value {
 	layout := &r.layouts[t.Index]
-	values := append(layout.scratch[:0], layout.defaults...)
-	layout.scratch = values
+	layout.scratch = append(layout.scratch[:0], layout.defaults...)
+	values := layout.scratch
 	for i, column := range r.others {
 		cell, field := row.Cells[column], layout.fields[i]
 		var err error

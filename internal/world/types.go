@@ -19,15 +19,15 @@ const (
 
 // typeReader turns options into tables. A bad option is left at its default, so that reading goes on.
 type typeReader struct {
-	*Mistakes
-	known schema.Catalogue
-	types []*schema.Type
+	mistakes *Mistakes
+	known    schema.Catalogue
+	types    []*schema.Type
 	// checked holds what schema.CheckMessage has said of each message.
 	checked map[protoreflect.FullName]error
 }
 
 func readTypes(files []protoreflect.FileDescriptor, mistakes *Mistakes) *schema.Schema {
-	r := typeReader{Mistakes: mistakes, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
+	r := typeReader{mistakes: mistakes, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
 	for _, file := range files {
 		r.known.Add(file.Messages())
 	}
@@ -70,7 +70,7 @@ func (r *typeReader) check(message protoreflect.MessageDescriptor) error {
 func (r *typeReader) checkValues(at protoreflect.Descriptor, root protoreflect.MessageDescriptor) bool {
 	for _, message := range schema.Reachable(root) {
 		if err := r.check(message); err != nil {
-			r.addAt(at, "%v", err)
+			r.mistakes.addAt(at, "%v", err)
 			return false
 		}
 	}
@@ -94,7 +94,7 @@ func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
 	for _, message := range each(messages) {
 		switch {
 		case isEntity(message) && isComponent(message):
-			r.addAt(message, "%s is both an entity and a component; remove one of the options", message.Name())
+			r.mistakes.addAt(message, "%s is both an entity and a component; remove one of the options", message.Name())
 		case isEntity(message):
 			r.readType(message)
 		case isComponent(message):
@@ -103,7 +103,7 @@ func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
 		default:
 			for _, d := range each(message.Fields()) {
 				if proto.HasExtension(d.Options(), ambitv1.E_Field) {
-					r.addAt(d, "%s has options, but a struct replicates as one value; move them to the field that holds it, "+
+					r.mistakes.addAt(d, "%s has options, but a struct replicates as one value; move them to the field that holds it, "+
 						"or make %s an (ambit.v1.component) or an (ambit.v1.entity)", label(d), message.Name())
 				}
 			}
@@ -116,12 +116,12 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 	name := string(message.Name())
 	for _, other := range r.types {
 		if other.Name == name {
-			r.addAt(message, "%s and %s are both called %s by clients; rename one", other.Message.FullName(), message.FullName(), name)
+			r.mistakes.addAt(message, "%s and %s are both called %s by clients; rename one", other.Message.FullName(), message.FullName(), name)
 			return
 		}
 	}
 	if err := r.check(message); err != nil {
-		r.addAt(message, "%v", err)
+		r.mistakes.addAt(message, "%v", err)
 	}
 	o := option[*ambitv1.EntityOptions](message, ambitv1.E_Entity)
 	r.checkEnums(message, o)
@@ -147,13 +147,13 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 		}
 	}
 	if len(t.Fields) > schema.MaxFields {
-		r.addAt(message, "%s has %d fields, with those of its components; keep to %d by gathering some in structs", name, len(t.Fields), schema.MaxFields)
+		r.mistakes.addAt(message, "%s has %d fields, with those of its components; keep to %d by gathering some in structs", name, len(t.Fields), schema.MaxFields)
 	}
 	if t.Precision < minPrecision {
-		r.addAt(message, "%s has a position_precision of %v; make it at least %v", name, t.Precision, minPrecision)
+		r.mistakes.addAt(message, "%s has a position_precision of %v; make it at least %v", name, t.Precision, minPrecision)
 	}
 	if t.MaxSpeed > 0 && !t.ClientMoves {
-		r.addAt(message, "%s has a max_speed, which binds only clients; add position_authority: AUTHORITY_CLIENT, or remove it", name)
+		r.mistakes.addAt(message, "%s has a max_speed, which binds only clients; add position_authority: AUTHORITY_CLIENT, or remove it", name)
 	}
 	r.readExtent(t, o.Extent)
 	r.readHeading(t, o.Heading)
@@ -163,7 +163,7 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 func (r *typeReader) readExtent(t *schema.Type, extent *ambitv1.Extent) {
 	t.Extent = [3]float64{extent.GetX(), extent.GetY(), extent.GetZ()}
 	if schema.CheckPosition(t.Extent) != nil || min(t.Extent[0], t.Extent[1], t.Extent[2]) < 0 {
-		r.addAt(t.Message, "%s has an extent of %v; give half-sizes from 0 to %d metres", t.Name, t.Extent, schema.Reach)
+		r.mistakes.addAt(t.Message, "%s has an extent of %v; give half-sizes from 0 to %d metres", t.Name, t.Extent, schema.Reach)
 	}
 }
 
@@ -181,11 +181,11 @@ func (r *typeReader) readHeading(t *schema.Type, heading string) {
 	}
 	switch {
 	case t.Heading == nil && len(numbers) > 0:
-		r.addAt(t.Message, "the heading of %s is %s, which is not one of its fields; %s", t.Name, spelling.Quote(heading), spelling.Hint(heading, numbers))
+		r.mistakes.addAt(t.Message, "the heading of %s is %s, which is not one of its fields; %s", t.Name, spelling.Quote(heading), spelling.Hint(heading, numbers))
 	case t.Heading == nil || !t.Heading.IsNumber():
-		r.addAt(t.Message, "the heading of %s is %s, which is not a numeric field; name a float or an integer that holds degrees", t.Name, spelling.Quote(heading))
+		r.mistakes.addAt(t.Message, "the heading of %s is %s, which is not a numeric field; name a float or an integer that holds degrees", t.Name, spelling.Quote(heading))
 	case t.Heading.Audience != schema.Everyone:
-		r.addAt(t.Message, "the heading of %s is %s, a private field that attached entities would give away; name one that everyone gets", t.Name, heading)
+		r.mistakes.addAt(t.Message, "the heading of %s is %s, a private field that attached entities would give away; name one that everyone gets", t.Name, heading)
 	}
 }
 
@@ -198,7 +198,7 @@ func choice[To ~uint8, From ~int32](value From) To {
 func (r *typeReader) checkEnums(at protoreflect.Descriptor, options proto.Message) {
 	for d, value := range options.ProtoReflect().Range {
 		if d.Enum() != nil && d.Enum().Values().ByNumber(value.Enum()) == nil {
-			r.addAt(at, "the %s of %s is %d; %s", d.Name(), label(at), value.Enum(), spelling.Hint("", shortNames(d.Enum().Values())[1:]))
+			r.mistakes.addAt(at, "the %s of %s is %d; %s", d.Name(), label(at), value.Enum(), spelling.Hint("", shortNames(d.Enum().Values())[1:]))
 		}
 	}
 }
@@ -208,7 +208,7 @@ func (r *typeReader) positive(at protoreflect.Descriptor, name string, given *fl
 	case given == nil:
 		return otherwise
 	case !(*given > 0) || math.IsInf(*given, 1):
-		r.addAt(at, "the %s of %s is %v; make it a number above 0, or remove it", name, label(at), *given)
+		r.mistakes.addAt(at, "the %s of %s is %v; make it a number above 0, or remove it", name, label(at), *given)
 		return otherwise
 	default:
 		return *given
