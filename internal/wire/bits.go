@@ -151,18 +151,32 @@ func (r *reader) bits(n uint) uint64 {
 	return value
 }
 
-func (r *reader) flag() bool { return r.bits(1) == 1 }
+func (r *reader) flag() bool {
+	if r.at>>3 >= len(r.data) {
+		r.broken = true
+		return false
+	}
+	r.at++
+	return r.data[(r.at-1)>>3]>>((r.at-1)&7)&1 == 1
+}
 
-func (r *reader) small() uint64 {
-	n := uint(bits.TrailingZeros64(r.peek()))
+func (r *reader) small() uint64 { return r.scaled(0) }
+
+func (r *reader) scaled(order uint) uint64 {
+	next := r.peek()
+	n := uint(bits.TrailingZeros64(next))
+	// Nearly every code fits what was peeked. The masks spare the shifts their checks.
+	if length := 2*n + 1 + order; length <= 57 && r.at+int(length) <= len(r.data)*8 {
+		r.at += int(length)
+		n, order, next = n&63, order&63, next>>((n+1)&63)
+		return ((1<<n|next&(1<<n-1))-1)<<order | next>>n&(1<<order-1)
+	}
 	if n > 52 {
 		return r.fail()
 	}
 	r.at += int(n) + 1
-	return (1<<n | r.bits(n)) - 1
+	return ((1<<n|r.bits(n))-1)<<order | r.bits(order)
 }
-
-func (r *reader) scaled(order uint) uint64 { return r.small()<<order | r.bits(order) }
 
 func (r *reader) big() uint64 {
 	switch n := r.small(); {
