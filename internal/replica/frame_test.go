@@ -89,9 +89,10 @@ func FuzzReceive(f *testing.F) {
 			if e.Entity != nil && e.Kind != replica.Refused && held[e.Entity] == (e.Kind == replica.Add) {
 				t.Fatalf("event %d for an entity that is held: %v", e.Kind, held[e.Entity])
 			}
-			if e.Kind == replica.Add {
+			switch e.Kind {
+			case replica.Add:
 				held[e.Entity] = true
-			} else if e.Kind == replica.Remove {
+			case replica.Remove:
 				delete(held, e.Entity)
 			}
 		}

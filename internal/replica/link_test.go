@@ -182,3 +182,18 @@ func TestAPingCorrectsTheClockByHalfItsRoundTrip(t *testing.T) {
 		t.Fatalf("the gateway seems %v ahead", ahead)
 	}
 }
+
+func TestAServerHasNotResumedUntilItServesAgain(t *testing.T) {
+	h := connected(t)
+	h.submit(&clientpb.Command{Op: &clientpb.Command_Serve{Serve: &clientpb.Serve{Methods: []string{"Trade"}}}}, nil)
+	h.reply(h.commands()[0].Number, 0)
+	h.cut()
+	h.connect()
+	h.reply(h.commands()[0].Number, clientpb.Code_CODE_UNAVAILABLE)
+	if h.pass(time.Second); h.Synced() {
+		t.Fatal("it resumed with nothing served")
+	}
+	if h.reply(h.commands()[0].Number, 0); !h.Synced() {
+		t.Fatal("it has not resumed")
+	}
+}

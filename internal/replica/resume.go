@@ -18,17 +18,21 @@ const (
 
 // resumption collects what a new connection says, aside from the replica that the user reads.
 type resumption struct {
-	entities  map[uint64]*Entity
-	destroyed map[uint64]bool
-	online    map[string]bool
-	kept      []*clientpb.Event
-	// presence is set until the repeated Presence has been answered.
-	presence   bool
-	presenceAt time.Time
-	teleported bool
+	entities        map[uint64]*Entity
+	destroyed       map[uint64]bool
+	online          map[string]bool
+	kept            []*clientpb.Event
+	serve, presence repeat
+	teleported      bool
 	// pinsUntil is set once the pins have been repeated.
 	pinsUntil time.Time
 	wakeAt    time.Time
+}
+
+// repeat is a standing command that a resumption waits for.
+type repeat struct {
+	awaited bool
+	retryAt time.Time
 }
 
 // keep takes an event that must wait, and reports whether it did.
@@ -80,7 +84,7 @@ func (r *Replica) repeatStanding() {
 			r.queue.push(ownRequest(cmd))
 		}
 	}
-	r.resume.presence = r.standing.presence != nil
+	r.resume.serve.awaited, r.resume.presence.awaited = r.standing.serve != nil, r.standing.presence != nil
 	for _, req := range waiting {
 		r.queue.push(req)
 	}
@@ -90,6 +94,10 @@ func (r *Replica) repeatStanding() {
 func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.Failure) {
 	code := failed.GetCode()
 	passing := code == clientpb.Code_CODE_UNAVAILABLE || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_RATE_LIMITED
+	var next repeat
+	if passing {
+		next = repeat{awaited: true, retryAt: now.Add(repeatInterval)}
+	}
 	switch op := req.cmd.Op.(type) {
 	case *clientpb.Command_View:
 		i := r.standing.view(op.View.GetName())
@@ -97,16 +105,14 @@ func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.F
 			return
 		}
 		if passing {
-			r.standing.views[i].retryAt = now.Add(repeatInterval)
+			r.standing.views[i].retryAt = next.retryAt
 		} else {
 			r.standing.views = slices.Delete(r.standing.views, i, i+1)
 		}
+	case *clientpb.Command_Serve:
+		r.resume.serve = next
 	case *clientpb.Command_Presence:
-		if r.resume != nil && passing {
-			r.resume.presenceAt = now.Add(repeatInterval)
-		} else if r.resume != nil {
-			r.resume.presence = false
-		}
+		r.resume.presence = next
 	case *clientpb.Command_Pin:
 		if failed != nil {
 			delete(r.standing.pins, req.cmd.Id)
@@ -120,7 +126,7 @@ func (r *Replica) advanceResume(now time.Time) {
 		return
 	}
 	r.retryRepeats(now)
-	if s.presence || !r.standing.synced() {
+	if s.serve.awaited || s.presence.awaited || !r.standing.synced() {
 		return
 	}
 	if s.pinsUntil.IsZero() {
@@ -147,21 +153,25 @@ func (r *Replica) retryRepeats(now time.Time) {
 			s.wakeAt = earlier(s.wakeAt, *at)
 			return
 		}
-		*at = time.Time{}
-		r.queue.push(ownRequest(cmd))
+		if !r.replacing(cmd) {
+			*at = time.Time{}
+			r.queue.push(ownRequest(cmd))
+		}
 	}
 	for _, v := range r.standing.views {
-		if !v.retryAt.IsZero() && r.replacing(v) {
-			continue
-		}
 		retry(&v.retryAt, v.cmd)
 	}
-	retry(&s.presenceAt, r.standing.presence)
+	retry(&s.serve.retryAt, r.standing.serve)
+	retry(&s.presence.retryAt, r.standing.presence)
 }
 
-// replacing reports whether the user has a newer view of this name under way, which a repeat would undo.
-func (r *Replica) replacing(v *view) bool {
-	same := func(req *request) bool { return req.cmd.GetView() != nil && req.cmd.GetView().Name == v.name() }
+// replacing reports whether the user has a newer command under way that repeating this one would undo.
+func (r *Replica) replacing(cmd *clientpb.Command) bool {
+	same := func(req *request) bool {
+		newer := req.cmd
+		return newer.GetServe() != nil && cmd.GetServe() != nil ||
+			newer.GetView() != nil && cmd.GetView() != nil && newer.GetView().Name == cmd.GetView().Name
+	}
 	return slices.ContainsFunc(r.queue.waiting, same) || slices.ContainsFunc(slices.Collect(maps.Values(r.conn.inFlight)), same)
 }
 
