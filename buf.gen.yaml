@@ -6,5 +6,5 @@ plugins:
   # Reflection-free codecs for the messages that cross a socket.
   - local: [go, tool, protoc-gen-go-vtproto]
     out: .
-    opt: [module=github.com/ambit-net/ambit, features=marshal+unmarshal+size]
+    opt: [module=github.com/ambit-net/ambit, features=marshal+unmarshal+size+clone]
     exclude_types: [ambit.v1]

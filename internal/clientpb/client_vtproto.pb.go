@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	math "math"
@@ -19,6 +20,1072 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+func (m *ClientMessage) CloneVT() *ClientMessage {
+	if m == nil {
+		return (*ClientMessage)(nil)
+	}
+	r := new(ClientMessage)
+	r.Hello = m.Hello.CloneVT()
+	r.Ack = m.Ack
+	if rhs := m.Commands; rhs != nil {
+		tmpContainer := make([]*Command, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Commands = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *ClientMessage) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Hello) CloneVT() *Hello {
+	if m == nil {
+		return (*Hello)(nil)
+	}
+	r := new(Hello)
+	r.Protocol = m.Protocol
+	r.Token = m.Token
+	r.User = m.User
+	r.Role = m.Role
+	r.Login = m.Login
+	r.Attempt = m.Attempt
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Hello) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Command) CloneVT() *Command {
+	if m == nil {
+		return (*Command)(nil)
+	}
+	r := new(Command)
+	r.Number = m.Number
+	r.Quiet = m.Quiet
+	r.Key = m.Key
+	r.Id = m.Id
+	if m.Op != nil {
+		r.Op = m.Op.(interface{ CloneVT() isCommand_Op }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Command) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Command_Set) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Set)(nil)
+	}
+	r := new(Command_Set)
+	r.Set = m.Set.CloneVT()
+	return r
+}
+
+func (m *Command_View) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_View)(nil)
+	}
+	r := new(Command_View)
+	r.View = m.View.CloneVT()
+	return r
+}
+
+func (m *Command_Spawn) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Spawn)(nil)
+	}
+	r := new(Command_Spawn)
+	r.Spawn = m.Spawn.CloneVT()
+	return r
+}
+
+func (m *Command_Destroy) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Destroy)(nil)
+	}
+	r := new(Command_Destroy)
+	r.Destroy = m.Destroy.CloneVT()
+	return r
+}
+
+func (m *Command_Get) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Get)(nil)
+	}
+	r := new(Command_Get)
+	r.Get = m.Get.CloneVT()
+	return r
+}
+
+func (m *Command_List) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_List)(nil)
+	}
+	r := new(Command_List)
+	r.List = m.List.CloneVT()
+	return r
+}
+
+func (m *Command_Teleport) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Teleport)(nil)
+	}
+	r := new(Command_Teleport)
+	r.Teleport = m.Teleport.CloneVT()
+	return r
+}
+
+func (m *Command_Own) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Own)(nil)
+	}
+	r := new(Command_Own)
+	r.Own = m.Own.CloneVT()
+	return r
+}
+
+func (m *Command_Attach) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Attach)(nil)
+	}
+	r := new(Command_Attach)
+	r.Attach = m.Attach.CloneVT()
+	return r
+}
+
+func (m *Command_Hide) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Hide)(nil)
+	}
+	r := new(Command_Hide)
+	r.Hide = m.Hide.CloneVT()
+	return r
+}
+
+func (m *Command_Call) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Call)(nil)
+	}
+	r := new(Command_Call)
+	r.Call = m.Call.CloneVT()
+	return r
+}
+
+func (m *Command_Sleep) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Sleep)(nil)
+	}
+	r := new(Command_Sleep)
+	r.Sleep = m.Sleep.CloneVT()
+	return r
+}
+
+func (m *Command_Pin) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Pin)(nil)
+	}
+	r := new(Command_Pin)
+	r.Pin = m.Pin.CloneVT()
+	return r
+}
+
+func (m *Command_Serve) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Serve)(nil)
+	}
+	r := new(Command_Serve)
+	r.Serve = m.Serve.CloneVT()
+	return r
+}
+
+func (m *Command_Answer) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Answer)(nil)
+	}
+	r := new(Command_Answer)
+	r.Answer = m.Answer.CloneVT()
+	return r
+}
+
+func (m *Command_Presence) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Presence)(nil)
+	}
+	r := new(Command_Presence)
+	r.Presence = m.Presence.CloneVT()
+	return r
+}
+
+func (m *Command_Drop) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Drop)(nil)
+	}
+	r := new(Command_Drop)
+	r.Drop = m.Drop.CloneVT()
+	return r
+}
+
+func (m *Command_Renew) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Renew)(nil)
+	}
+	r := new(Command_Renew)
+	r.Renew = m.Renew.CloneVT()
+	return r
+}
+
+func (m *Command_Kick) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Kick)(nil)
+	}
+	r := new(Command_Kick)
+	r.Kick = m.Kick.CloneVT()
+	return r
+}
+
+func (m *Command_Ping) CloneVT() isCommand_Op {
+	if m == nil {
+		return (*Command_Ping)(nil)
+	}
+	r := new(Command_Ping)
+	r.Ping = m.Ping.CloneVT()
+	return r
+}
+
+func (m *Point) CloneVT() *Point {
+	if m == nil {
+		return (*Point)(nil)
+	}
+	r := new(Point)
+	r.X = m.X
+	r.Y = m.Y
+	r.Z = m.Z
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Point) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Write) CloneVT() *Write {
+	if m == nil {
+		return (*Write)(nil)
+	}
+	r := new(Write)
+	r.Field = m.Field
+	if m.Value != nil {
+		r.Value = m.Value.(interface{ CloneVT() isWrite_Value }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Write) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Write_Number) CloneVT() isWrite_Value {
+	if m == nil {
+		return (*Write_Number)(nil)
+	}
+	r := new(Write_Number)
+	r.Number = m.Number
+	return r
+}
+
+func (m *Write_Json) CloneVT() isWrite_Value {
+	if m == nil {
+		return (*Write_Json)(nil)
+	}
+	r := new(Write_Json)
+	r.Json = m.Json
+	return r
+}
+
+func (m *Edit) CloneVT() *Edit {
+	if m == nil {
+		return (*Edit)(nil)
+	}
+	r := new(Edit)
+	r.Field = m.Field
+	if m.Change != nil {
+		r.Change = m.Change.(interface{ CloneVT() isEdit_Change }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Edit) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Edit_Add) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Add)(nil)
+	}
+	r := new(Edit_Add)
+	r.Add = m.Add
+	return r
+}
+
+func (m *Edit_Append) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Append)(nil)
+	}
+	r := new(Edit_Append)
+	r.Append = m.Append
+	return r
+}
+
+func (m *Edit_Remove) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Remove)(nil)
+	}
+	r := new(Edit_Remove)
+	r.Remove = m.Remove
+	return r
+}
+
+func (m *Edit_Put) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Put)(nil)
+	}
+	r := new(Edit_Put)
+	r.Put = m.Put
+	return r
+}
+
+func (m *Edit_Delete) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Delete)(nil)
+	}
+	r := new(Edit_Delete)
+	r.Delete = m.Delete
+	return r
+}
+
+func (m *Edit_Splice) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_Splice)(nil)
+	}
+	r := new(Edit_Splice)
+	r.Splice = m.Splice.CloneVT()
+	return r
+}
+
+func (m *Splice) CloneVT() *Splice {
+	if m == nil {
+		return (*Splice)(nil)
+	}
+	r := new(Splice)
+	r.Offset = m.Offset
+	if rhs := m.Data; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Data = tmpBytes
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Splice) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Set) CloneVT() *Set {
+	if m == nil {
+		return (*Set)(nil)
+	}
+	r := new(Set)
+	r.At = m.At.CloneVT()
+	r.Grant = m.Grant
+	r.Offset = m.Offset.CloneVT()
+	if rhs := m.Fields; rhs != nil {
+		tmpContainer := make([]*Write, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Fields = tmpContainer
+	}
+	if rhs := m.Edits; rhs != nil {
+		tmpContainer := make([]*Edit, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Edits = tmpContainer
+	}
+	if rhs := m.Conditions; rhs != nil {
+		tmpContainer := make([]*Write, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Conditions = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Set) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *View) CloneVT() *View {
+	if m == nil {
+		return (*View)(nil)
+	}
+	r := new(View)
+	r.Map = m.Map
+	r.At = m.At.CloneVT()
+	r.Name = m.Name
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *View) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Spawn) CloneVT() *Spawn {
+	if m == nil {
+		return (*Spawn)(nil)
+	}
+	r := new(Spawn)
+	r.Type = m.Type
+	r.Map = m.Map
+	r.At = m.At.CloneVT()
+	r.Owner = m.Owner
+	r.Name = m.Name
+	if rhs := m.Fields; rhs != nil {
+		tmpContainer := make([]*Write, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Fields = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Spawn) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Destroy) CloneVT() *Destroy {
+	if m == nil {
+		return (*Destroy)(nil)
+	}
+	r := new(Destroy)
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Destroy) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Get) CloneVT() *Get {
+	if m == nil {
+		return (*Get)(nil)
+	}
+	r := new(Get)
+	r.Map = m.Map
+	r.Name = m.Name
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Get) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *List) CloneVT() *List {
+	if m == nil {
+		return (*List)(nil)
+	}
+	r := new(List)
+	r.Map = m.Map
+	r.Type = m.Type
+	r.Owner = m.Owner
+	r.After = m.After
+	if rhs := m.Box; rhs != nil {
+		tmpContainer := make([]*Point, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Box = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *List) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Teleport) CloneVT() *Teleport {
+	if m == nil {
+		return (*Teleport)(nil)
+	}
+	r := new(Teleport)
+	r.Map = m.Map
+	r.At = m.At.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Teleport) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Own) CloneVT() *Own {
+	if m == nil {
+		return (*Own)(nil)
+	}
+	r := new(Own)
+	r.Owner = m.Owner
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Own) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Attach) CloneVT() *Attach {
+	if m == nil {
+		return (*Attach)(nil)
+	}
+	r := new(Attach)
+	r.Parent = m.Parent
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Attach) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Hide) CloneVT() *Hide {
+	if m == nil {
+		return (*Hide)(nil)
+	}
+	r := new(Hide)
+	r.Hidden = m.Hidden
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Hide) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Sleep) CloneVT() *Sleep {
+	if m == nil {
+		return (*Sleep)(nil)
+	}
+	r := new(Sleep)
+	r.Asleep = m.Asleep
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Sleep) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Pin) CloneVT() *Pin {
+	if m == nil {
+		return (*Pin)(nil)
+	}
+	r := new(Pin)
+	r.Level = m.Level
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Pin) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Call) CloneVT() *Call {
+	if m == nil {
+		return (*Call)(nil)
+	}
+	r := new(Call)
+	r.Method = m.Method
+	r.Args = m.Args
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Call) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Serve) CloneVT() *Serve {
+	if m == nil {
+		return (*Serve)(nil)
+	}
+	r := new(Serve)
+	if rhs := m.Methods; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Methods = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Serve) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Answer) CloneVT() *Answer {
+	if m == nil {
+		return (*Answer)(nil)
+	}
+	r := new(Answer)
+	r.Call = m.Call
+	r.Result = m.Result
+	r.Failure = m.Failure.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Answer) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Presence) CloneVT() *Presence {
+	if m == nil {
+		return (*Presence)(nil)
+	}
+	r := new(Presence)
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Presence) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Drop) CloneVT() *Drop {
+	if m == nil {
+		return (*Drop)(nil)
+	}
+	r := new(Drop)
+	r.Map = m.Map
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Drop) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Renew) CloneVT() *Renew {
+	if m == nil {
+		return (*Renew)(nil)
+	}
+	r := new(Renew)
+	r.Token = m.Token
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Renew) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Kick) CloneVT() *Kick {
+	if m == nil {
+		return (*Kick)(nil)
+	}
+	r := new(Kick)
+	r.User = m.User
+	r.Reason = m.Reason
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Kick) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Ping) CloneVT() *Ping {
+	if m == nil {
+		return (*Ping)(nil)
+	}
+	r := new(Ping)
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Ping) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *ServerMessage) CloneVT() *ServerMessage {
+	if m == nil {
+		return (*ServerMessage)(nil)
+	}
+	r := new(ServerMessage)
+	r.Welcome = m.Welcome.CloneVT()
+	r.Goodbye = m.Goodbye.CloneVT()
+	if rhs := m.Events; rhs != nil {
+		tmpContainer := make([]*Event, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Events = tmpContainer
+	}
+	if rhs := m.Replies; rhs != nil {
+		tmpContainer := make([]*Reply, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Replies = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *ServerMessage) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Welcome) CloneVT() *Welcome {
+	if m == nil {
+		return (*Welcome)(nil)
+	}
+	r := new(Welcome)
+	r.User = m.User
+	r.Role = m.Role
+	r.Time = m.Time
+	r.Login = m.Login
+	r.Schema = m.Schema.CloneVT()
+	r.TickRate = m.TickRate
+	r.Tick = m.Tick
+	r.AckEvery = m.AckEvery
+	r.MaxMessageBytes = m.MaxMessageBytes
+	r.Expires = m.Expires
+	r.MaxInFlight = m.MaxInFlight
+	if rhs := m.Owned; rhs != nil {
+		tmpContainer := make([]uint64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Owned = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Welcome) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Goodbye) CloneVT() *Goodbye {
+	if m == nil {
+		return (*Goodbye)(nil)
+	}
+	r := new(Goodbye)
+	r.Reason = m.Reason
+	r.Message = m.Message
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Goodbye) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Reply) CloneVT() *Reply {
+	if m == nil {
+		return (*Reply)(nil)
+	}
+	r := new(Reply)
+	r.Number = m.Number
+	r.Failure = m.Failure.CloneVT()
+	r.Id = m.Id
+	r.Next = m.Next
+	r.Result = m.Result
+	r.Time = m.Time
+	if rhs := m.Entities; rhs != nil {
+		tmpContainer := make([]*Entity, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Entities = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Reply) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Failure) CloneVT() *Failure {
+	if m == nil {
+		return (*Failure)(nil)
+	}
+	r := new(Failure)
+	r.Code = m.Code
+	r.Message = m.Message
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Failure) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Entity) CloneVT() *Entity {
+	if m == nil {
+		return (*Entity)(nil)
+	}
+	r := new(Entity)
+	r.Id = m.Id
+	r.Type = m.Type
+	r.Name = m.Name
+	r.Owner = m.Owner
+	r.Parent = m.Parent
+	r.Map = m.Map
+	r.X = m.X
+	r.Y = m.Y
+	r.Z = m.Z
+	r.Hidden = m.Hidden
+	r.Asleep = m.Asleep
+	r.Parked = m.Parked
+	r.HandOvers = m.HandOvers
+	if rhs := m.Values; rhs != nil {
+		tmpContainer := make([]*Value, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Values = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Entity) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Event) CloneVT() *Event {
+	if m == nil {
+		return (*Event)(nil)
+	}
+	r := new(Event)
+	if m.Kind != nil {
+		r.Kind = m.Kind.(interface{ CloneVT() isEvent_Kind }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Event) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Event_Called) CloneVT() isEvent_Kind {
+	if m == nil {
+		return (*Event_Called)(nil)
+	}
+	r := new(Event_Called)
+	r.Called = m.Called.CloneVT()
+	return r
+}
+
+func (m *Event_Written) CloneVT() isEvent_Kind {
+	if m == nil {
+		return (*Event_Written)(nil)
+	}
+	r := new(Event_Written)
+	r.Written = m.Written.CloneVT()
+	return r
+}
+
+func (m *Event_Synced) CloneVT() isEvent_Kind {
+	if m == nil {
+		return (*Event_Synced)(nil)
+	}
+	r := new(Event_Synced)
+	r.Synced = m.Synced
+	return r
+}
+
+func (m *Event_Joined) CloneVT() isEvent_Kind {
+	if m == nil {
+		return (*Event_Joined)(nil)
+	}
+	r := new(Event_Joined)
+	r.Joined = m.Joined
+	return r
+}
+
+func (m *Event_Left) CloneVT() isEvent_Kind {
+	if m == nil {
+		return (*Event_Left)(nil)
+	}
+	r := new(Event_Left)
+	r.Left = m.Left
+	return r
+}
+
+func (m *Called) CloneVT() *Called {
+	if m == nil {
+		return (*Called)(nil)
+	}
+	r := new(Called)
+	r.Id = m.Id
+	r.Method = m.Method
+	r.Args = m.Args
+	r.From = m.From
+	r.Call = m.Call
+	r.Key = m.Key
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Called) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Written) CloneVT() *Written {
+	if m == nil {
+		return (*Written)(nil)
+	}
+	r := new(Written)
+	r.Id = m.Id
+	r.Field = m.Field
+	r.Value = m.Value.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Written) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
 
 func (m *ClientMessage) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {

@@ -8,6 +8,7 @@ import (
 	binary "encoding/binary"
 	fmt "fmt"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	math "math"
@@ -19,6 +20,116 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+func (m *Schema) CloneVT() *Schema {
+	if m == nil {
+		return (*Schema)(nil)
+	}
+	r := new(Schema)
+	if rhs := m.Types; rhs != nil {
+		tmpContainer := make([]*Type, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Types = tmpContainer
+	}
+	if rhs := m.Descriptors; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Descriptors = tmpBytes
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Schema) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Type) CloneVT() *Type {
+	if m == nil {
+		return (*Type)(nil)
+	}
+	r := new(Type)
+	r.Name = m.Name
+	r.Precision = m.Precision
+	r.ClientMoves = m.ClientMoves
+	r.Heading = m.Heading
+	r.Message = m.Message
+	if rhs := m.Fields; rhs != nil {
+		tmpContainer := make([]*Field, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Fields = tmpContainer
+	}
+	if rhs := m.Extent; rhs != nil {
+		tmpContainer := make([]float64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Extent = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Type) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Field) CloneVT() *Field {
+	if m == nil {
+		return (*Field)(nil)
+	}
+	r := new(Field)
+	r.Name = m.Name
+	r.Form = m.Form
+	r.Level = m.Level
+	r.ClientWrites = m.ClientWrites
+	r.Audience = m.Audience
+	r.Notify = m.Notify
+	r.Resets = m.Resets
+	r.Precision = m.Precision
+	r.WrapSteps = m.WrapSteps
+	r.DefaultValue = m.DefaultValue.CloneVT()
+	r.Channel = m.Channel
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Field) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Value) CloneVT() *Value {
+	if m == nil {
+		return (*Value)(nil)
+	}
+	r := new(Value)
+	r.Number = m.Number
+	if rhs := m.Data; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Data = tmpBytes
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Value) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
 
 func (m *Schema) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {

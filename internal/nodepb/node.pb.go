@@ -632,7 +632,9 @@ type Command struct {
 	// Set in place of body's op.
 	Chore Chore `protobuf:"varint,12,opt,name=chore,proto3,enum=ambit.node.v1.Chore" json:"chore,omitempty"`
 	// The W3C traceparent, if the command is sampled.
-	Trace         string `protobuf:"bytes,13,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace string `protobuf:"bytes,13,opt,name=trace,proto3" json:"trace,omitempty"`
+	// attach: why the parent was not found. The group gives it as the outcome, in the command's turn.
+	Failure       *clientpb.Failure `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +758,13 @@ func (x *Command) GetTrace() string {
 		return x.Trace
 	}
 	return ""
+}
+
+func (x *Command) GetFailure() *clientpb.Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
 }
 
 type Outcomes struct {
@@ -1261,7 +1270,9 @@ type Query struct {
 	//	*Query_List
 	//	*Query_Open
 	//	*Query_Drop
-	Kind          isQuery_Kind `protobuf_oneof:"kind"`
+	Kind isQuery_Kind `protobuf_oneof:"kind"`
+	// Prove by an append that no newer activation would answer otherwise.
+	Sure          bool `protobuf:"varint,13,opt,name=sure,proto3" json:"sure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1420,13 @@ func (x *Query) GetDrop() bool {
 	return false
 }
 
+func (x *Query) GetSure() bool {
+	if x != nil {
+		return x.Sure
+	}
+	return false
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -1489,7 +1507,7 @@ type Reserve struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Index       string                 `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
 	Reservation uint64                 `protobuf:"fixed64,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	// Only entries of this type count, if it is set.
+	// If set, only entities of this type that their owner spawned count.
 	Type          string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1610,7 +1628,7 @@ type Finding struct {
 	// attendance: the sessions that a newer login has replaced.
 	Replaced []*Session `protobuf:"bytes,5,rep,name=replaced,proto3" json:"replaced,omitempty"`
 	Roll     *Roll      `protobuf:"bytes,6,opt,name=roll,proto3" json:"roll,omitempty"`
-	// open: the map's occupied cells.
+	// list, from a map: the occupied cells that may hold something in the box.
 	Cells         []string `protobuf:"bytes,7,rep,name=cells,proto3" json:"cells,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1946,7 +1964,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04body\"V\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
-	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\x96\x03\n" +
+	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\xca\x03\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -1961,7 +1979,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	" \x01(\tR\vparentGroup\x12-\n" +
 	"\x06errand\x18\v \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12*\n" +
 	"\x05chore\x18\f \x01(\x0e2\x14.ambit.node.v1.ChoreR\x05chore\x12\x14\n" +
-	"\x05trace\x18\r \x01(\tR\x05trace\"R\n" +
+	"\x05trace\x18\r \x01(\tR\x05trace\x122\n" +
+	"\afailure\x18\x0e \x01(\v2\x18.ambit.client.v1.FailureR\afailure\"R\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xad\x02\n" +
@@ -2002,7 +2021,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"generation\x12\x19\n" +
 	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\":\n" +
 	"\aLetters\x12/\n" +
-	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\"\xf7\x03\n" +
+	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\"\x8b\x04\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2019,7 +2038,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04list\x18\n" +
 	" \x01(\v2\x15.ambit.client.v1.ListH\x00R\x04list\x12\x14\n" +
 	"\x04open\x18\v \x01(\bH\x00R\x04open\x12\x14\n" +
-	"\x04drop\x18\f \x01(\bH\x00R\x04dropB\x06\n" +
+	"\x04drop\x18\f \x01(\bH\x00R\x04drop\x12\x12\n" +
+	"\x04sure\x18\r \x01(\bR\x04sureB\x06\n" +
 	"\x04kind\"k\n" +
 	"\aReserve\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12 \n" +
@@ -2149,37 +2169,38 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	25, // 15: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
 	26, // 16: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
 	1,  // 17: ambit.node.v1.Command.chore:type_name -> ambit.node.v1.Chore
-	8,  // 18: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	2,  // 19: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
-	27, // 20: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	28, // 21: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	3,  // 22: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	28, // 23: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	22, // 24: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	11, // 25: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	29, // 26: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	14, // 27: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 28: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	30, // 29: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	30, // 30: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	15, // 31: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
-	21, // 32: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	31, // 33: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	30, // 34: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
-	27, // 35: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
-	32, // 36: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
-	30, // 37: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
-	17, // 38: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
-	21, // 39: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
-	30, // 40: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
-	33, // 41: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	30, // 42: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	34, // 43: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	27, // 18: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	8,  // 19: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	2,  // 20: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
+	27, // 21: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	28, // 22: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	3,  // 23: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	28, // 24: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	22, // 25: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	11, // 26: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	29, // 27: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	14, // 28: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	14, // 29: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	30, // 30: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	30, // 31: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	15, // 32: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
+	21, // 33: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	31, // 34: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	30, // 35: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
+	27, // 36: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
+	32, // 37: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
+	30, // 38: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
+	17, // 39: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
+	21, // 40: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
+	30, // 41: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
+	33, // 42: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	30, // 43: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	34, // 44: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }

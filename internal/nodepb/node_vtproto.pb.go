@@ -21,6 +21,703 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+func (m *Envelope) CloneVT() *Envelope {
+	if m == nil {
+		return (*Envelope)(nil)
+	}
+	r := new(Envelope)
+	r.Route = m.Route
+	r.To = m.To
+	r.From = m.From
+	r.FromGateway = m.FromGateway
+	if m.Body != nil {
+		r.Body = m.Body.(interface{ CloneVT() isEnvelope_Body }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Envelope) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Envelope_Commands) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Commands)(nil)
+	}
+	r := new(Envelope_Commands)
+	r.Commands = m.Commands.CloneVT()
+	return r
+}
+
+func (m *Envelope_Outcomes) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Outcomes)(nil)
+	}
+	r := new(Envelope_Outcomes)
+	r.Outcomes = m.Outcomes.CloneVT()
+	return r
+}
+
+func (m *Envelope_Delta) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Delta)(nil)
+	}
+	r := new(Envelope_Delta)
+	r.Delta = m.Delta.CloneVT()
+	return r
+}
+
+func (m *Envelope_Follow) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Follow)(nil)
+	}
+	r := new(Envelope_Follow)
+	r.Follow = m.Follow.CloneVT()
+	return r
+}
+
+func (m *Envelope_Query) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Query)(nil)
+	}
+	r := new(Envelope_Query)
+	r.Query = m.Query.CloneVT()
+	return r
+}
+
+func (m *Envelope_Finding) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Finding)(nil)
+	}
+	r := new(Envelope_Finding)
+	r.Finding = m.Finding.CloneVT()
+	return r
+}
+
+func (m *Envelope_Letters) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Letters)(nil)
+	}
+	r := new(Envelope_Letters)
+	r.Letters = m.Letters.CloneVT()
+	return r
+}
+
+func (m *Envelope_Delivered) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Delivered)(nil)
+	}
+	r := new(Envelope_Delivered)
+	r.Delivered = m.Delivered.CloneVT()
+	return r
+}
+
+func (m *Envelope_Rouse) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Rouse)(nil)
+	}
+	r := new(Envelope_Rouse)
+	r.Rouse = m.Rouse
+	return r
+}
+
+func (m *Envelope_Call) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Call)(nil)
+	}
+	r := new(Envelope_Call)
+	r.Call = m.Call.CloneVT()
+	return r
+}
+
+func (m *Envelope_Answer) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Answer)(nil)
+	}
+	r := new(Envelope_Answer)
+	if rhs := m.Answer; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Answer }); ok {
+			r.Answer = vtpb.CloneVT()
+		} else {
+			r.Answer = proto.Clone(rhs).(*clientpb.Answer)
+		}
+	}
+	return r
+}
+
+func (m *Envelope_Eviction) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Eviction)(nil)
+	}
+	r := new(Envelope_Eviction)
+	r.Eviction = m.Eviction.CloneVT()
+	return r
+}
+
+func (m *Envelope_Advert) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Advert)(nil)
+	}
+	r := new(Envelope_Advert)
+	r.Advert = m.Advert.CloneVT()
+	return r
+}
+
+func (m *Commands) CloneVT() *Commands {
+	if m == nil {
+		return (*Commands)(nil)
+	}
+	r := new(Commands)
+	r.Sender = m.Sender
+	if rhs := m.Commands; rhs != nil {
+		tmpContainer := make([]*Command, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Commands = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Commands) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Command) CloneVT() *Command {
+	if m == nil {
+		return (*Command)(nil)
+	}
+	r := new(Command)
+	r.Seq = m.Seq
+	r.After = m.After
+	r.User = m.User
+	r.Role = m.Role
+	r.Sees = m.Sees
+	r.Attempt = m.Attempt
+	r.Reservation = m.Reservation
+	r.ParentGroup = m.ParentGroup
+	r.Errand = m.Errand.CloneVT()
+	r.Chore = m.Chore
+	r.Trace = m.Trace
+	if rhs := m.Body; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Command }); ok {
+			r.Body = vtpb.CloneVT()
+		} else {
+			r.Body = proto.Clone(rhs).(*clientpb.Command)
+		}
+	}
+	if rhs := m.Maps; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Maps = tmpContainer
+	}
+	if rhs := m.Failure; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Failure }); ok {
+			r.Failure = vtpb.CloneVT()
+		} else {
+			r.Failure = proto.Clone(rhs).(*clientpb.Failure)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Command) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Outcomes) CloneVT() *Outcomes {
+	if m == nil {
+		return (*Outcomes)(nil)
+	}
+	r := new(Outcomes)
+	if rhs := m.Done; rhs != nil {
+		tmpContainer := make([]uint64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Done = tmpContainer
+	}
+	if rhs := m.Outcomes; rhs != nil {
+		tmpContainer := make([]*Outcome, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Outcomes = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Outcomes) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Outcome) CloneVT() *Outcome {
+	if m == nil {
+		return (*Outcome)(nil)
+	}
+	r := new(Outcome)
+	r.Seq = m.Seq
+	r.Attempt = m.Attempt
+	r.Detour = m.Detour
+	r.Group = m.Group
+	r.Spawned = m.Spawned
+	r.Entity = m.Entity.CloneVT()
+	r.Forwarded = m.Forwarded
+	r.Result = m.Result
+	if rhs := m.Failure; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Failure }); ok {
+			r.Failure = vtpb.CloneVT()
+		} else {
+			r.Failure = proto.Clone(rhs).(*clientpb.Failure)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Outcome) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Follow) CloneVT() *Follow {
+	if m == nil {
+		return (*Follow)(nil)
+	}
+	r := new(Follow)
+	r.Slow = m.Slow
+	r.Epoch = m.Epoch
+	r.Seq = m.Seq
+	r.Broken = m.Broken
+	r.Probe = m.Probe
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Follow) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Delta) CloneVT() *Delta {
+	if m == nil {
+		return (*Delta)(nil)
+	}
+	r := new(Delta)
+	r.Kind = m.Kind
+	r.Slow = m.Slow
+	r.Epoch = m.Epoch
+	r.Seq = m.Seq
+	r.Time = m.Time
+	r.Probe = m.Probe
+	if rhs := m.Entities; rhs != nil {
+		tmpContainer := make([]*Entity, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Entities = tmpContainer
+	}
+	if rhs := m.Moves; rhs != nil {
+		tmpContainer := make([]int64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Moves = tmpContainer
+	}
+	if rhs := m.Events; rhs != nil {
+		tmpContainer := make([]*Event, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Events = tmpContainer
+	}
+	if rhs := m.Gone; rhs != nil {
+		tmpContainer := make([]*Gone, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Gone = tmpContainer
+	}
+	if rhs := m.Occupied; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Occupied = tmpContainer
+	}
+	if rhs := m.Vacated; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Vacated = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Delta) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Gone) CloneVT() *Gone {
+	if m == nil {
+		return (*Gone)(nil)
+	}
+	r := new(Gone)
+	r.Id = m.Id
+	r.Generation = m.Generation
+	r.MovedTo = m.MovedTo
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Gone) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Letters) CloneVT() *Letters {
+	if m == nil {
+		return (*Letters)(nil)
+	}
+	r := new(Letters)
+	if rhs := m.Letters; rhs != nil {
+		tmpContainer := make([]*Letter, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Letters = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Letters) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Query) CloneVT() *Query {
+	if m == nil {
+		return (*Query)(nil)
+	}
+	r := new(Query)
+	r.Number = m.Number
+	r.Sure = m.Sure
+	if m.Kind != nil {
+		r.Kind = m.Kind.(interface{ CloneVT() isQuery_Kind }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Query) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Query_Locate) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Locate)(nil)
+	}
+	r := new(Query_Locate)
+	r.Locate = m.Locate
+	return r
+}
+
+func (m *Query_ReadIndex) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_ReadIndex)(nil)
+	}
+	r := new(Query_ReadIndex)
+	r.ReadIndex = m.ReadIndex
+	return r
+}
+
+func (m *Query_Reserve) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Reserve)(nil)
+	}
+	r := new(Query_Reserve)
+	r.Reserve = m.Reserve.CloneVT()
+	return r
+}
+
+func (m *Query_Release) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Release)(nil)
+	}
+	r := new(Query_Release)
+	r.Release = m.Release.CloneVT()
+	return r
+}
+
+func (m *Query_Login) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Login)(nil)
+	}
+	r := new(Query_Login)
+	r.Login = m.Login.CloneVT()
+	return r
+}
+
+func (m *Query_Logout) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Logout)(nil)
+	}
+	r := new(Query_Logout)
+	r.Logout = m.Logout.CloneVT()
+	return r
+}
+
+func (m *Query_Attendance) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Attendance)(nil)
+	}
+	r := new(Query_Attendance)
+	r.Attendance = m.Attendance.CloneVT()
+	return r
+}
+
+func (m *Query_Presence) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Presence)(nil)
+	}
+	r := new(Query_Presence)
+	r.Presence = m.Presence.CloneVT()
+	return r
+}
+
+func (m *Query_List) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_List)(nil)
+	}
+	r := new(Query_List)
+	if rhs := m.List; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.List }); ok {
+			r.List = vtpb.CloneVT()
+		} else {
+			r.List = proto.Clone(rhs).(*clientpb.List)
+		}
+	}
+	return r
+}
+
+func (m *Query_Open) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Open)(nil)
+	}
+	r := new(Query_Open)
+	r.Open = m.Open
+	return r
+}
+
+func (m *Query_Drop) CloneVT() isQuery_Kind {
+	if m == nil {
+		return (*Query_Drop)(nil)
+	}
+	r := new(Query_Drop)
+	r.Drop = m.Drop
+	return r
+}
+
+func (m *Reserve) CloneVT() *Reserve {
+	if m == nil {
+		return (*Reserve)(nil)
+	}
+	r := new(Reserve)
+	r.Index = m.Index
+	r.Reservation = m.Reservation
+	r.Type = m.Type
+	r.Limit = m.Limit
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Reserve) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Attendance) CloneVT() *Attendance {
+	if m == nil {
+		return (*Attendance)(nil)
+	}
+	r := new(Attendance)
+	if rhs := m.Sessions; rhs != nil {
+		tmpContainer := make([]*Session, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Sessions = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Attendance) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Finding) CloneVT() *Finding {
+	if m == nil {
+		return (*Finding)(nil)
+	}
+	r := new(Finding)
+	r.Number = m.Number
+	r.Location = m.Location.CloneVT()
+	r.Roll = m.Roll.CloneVT()
+	if rhs := m.Failure; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Failure }); ok {
+			r.Failure = vtpb.CloneVT()
+		} else {
+			r.Failure = proto.Clone(rhs).(*clientpb.Failure)
+		}
+	}
+	if rhs := m.Ids; rhs != nil {
+		tmpContainer := make([]uint64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Ids = tmpContainer
+	}
+	if rhs := m.Replaced; rhs != nil {
+		tmpContainer := make([]*Session, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Replaced = tmpContainer
+	}
+	if rhs := m.Cells; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Cells = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Finding) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Roll) CloneVT() *Roll {
+	if m == nil {
+		return (*Roll)(nil)
+	}
+	r := new(Roll)
+	r.Serial = m.Serial.CloneVT()
+	r.Whole = m.Whole
+	if rhs := m.Changes; rhs != nil {
+		tmpContainer := make([]*Session, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Changes = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Roll) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Eviction) CloneVT() *Eviction {
+	if m == nil {
+		return (*Eviction)(nil)
+	}
+	r := new(Eviction)
+	r.Session = m.Session.CloneVT()
+	if rhs := m.Goodbye; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Goodbye }); ok {
+			r.Goodbye = vtpb.CloneVT()
+		} else {
+			r.Goodbye = proto.Clone(rhs).(*clientpb.Goodbye)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Eviction) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Advert) CloneVT() *Advert {
+	if m == nil {
+		return (*Advert)(nil)
+	}
+	r := new(Advert)
+	r.Asking = m.Asking
+	if rhs := m.Methods; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Methods = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Advert) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Parcel) CloneVT() *Parcel {
+	if m == nil {
+		return (*Parcel)(nil)
+	}
+	r := new(Parcel)
+	r.State = m.State.CloneVT()
+	r.LastSeq = m.LastSeq
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Parcel) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
 func (m *Envelope) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -485,6 +1182,28 @@ func (m *Command) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Failure != nil {
+		if vtmsg, ok := interface{}(m.Failure).(interface {
+			MarshalToSizedBufferVT([]byte) (int, error)
+		}); ok {
+			size, err := vtmsg.MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		} else {
+			encoded, err := proto.Marshal(m.Failure)
+			if err != nil {
+				return 0, err
+			}
+			i -= len(encoded)
+			copy(dAtA[i:], encoded)
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(encoded)))
+		}
+		i--
+		dAtA[i] = 0x72
 	}
 	if len(m.Trace) > 0 {
 		i -= len(m.Trace)
@@ -1112,6 +1831,16 @@ func (m *Query) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			return 0, err
 		}
 		i -= size
+	}
+	if m.Sure {
+		i--
+		if m.Sure {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x68
 	}
 	if m.Number != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Number))
@@ -2086,6 +2815,16 @@ func (m *Command) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Failure != nil {
+		if size, ok := interface{}(m.Failure).(interface {
+			SizeVT() int
+		}); ok {
+			l = size.SizeVT()
+		} else {
+			l = proto.Size(m.Failure)
+		}
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2297,6 +3036,9 @@ func (m *Query) SizeVT() (n int) {
 	}
 	if vtmsg, ok := m.Kind.(interface{ SizeVT() int }); ok {
 		n += vtmsg.SizeVT()
+	}
+	if m.Sure {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3751,6 +4493,50 @@ func (m *Command) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Trace = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 14:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Failure", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Failure == nil {
+				m.Failure = &clientpb.Failure{}
+			}
+			if unmarshal, ok := interface{}(m.Failure).(interface {
+				UnmarshalVT([]byte) error
+			}); ok {
+				if err := unmarshal.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				if err := proto.Unmarshal(dAtA[iNdEx:postIndex], m.Failure); err != nil {
+					return err
+				}
+			}
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -5408,6 +6194,26 @@ func (m *Query) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.Kind = &Query_Drop{Drop: b}
+		case 13:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sure", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Sure = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -387,8 +387,8 @@ type Header struct {
 	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Owner string                 `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
-	// The player who spawned it, if one did.
-	Spawner string `protobuf:"bytes,4,opt,name=spawner,proto3" json:"spawner,omitempty"`
+	// Its owner spawned it.
+	Spawned bool   `protobuf:"varint,4,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	Parent  uint64 `protobuf:"fixed64,5,opt,name=parent,proto3" json:"parent,omitempty"`
 	// From the parent, in the parent's own axes.
 	Offset *clientpb.Point `protobuf:"bytes,6,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -403,7 +403,14 @@ type Header struct {
 	Asleep bool   `protobuf:"varint,12,opt,name=asleep,proto3" json:"asleep,omitempty"`
 	Parked bool   `protobuf:"varint,13,opt,name=parked,proto3" json:"parked,omitempty"`
 	// On a feed: the entity is frozen and on its way to this group.
-	BoundFor      string `protobuf:"bytes,14,opt,name=bound_for,json=boundFor,proto3" json:"bound_for,omitempty"`
+	BoundFor string `protobuf:"bytes,14,opt,name=bound_for,json=boundFor,proto3" json:"bound_for,omitempty"`
+	// The number of the last event that a newcomer to the entity need not get.
+	LastEvent uint64 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// For max_speed: the Unix microsecond by which it may have come as far as it has.
+	TravelledBy int64 `protobuf:"varint,16,opt,name=travelled_by,json=travelledBy,proto3" json:"travelled_by,omitempty"`
+	Transient   bool  `protobuf:"varint,17,opt,name=transient,proto3" json:"transient,omitempty"`
+	// Its heading less its parent's, in degrees.
+	Turn          float64 `protobuf:"fixed64,18,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -459,11 +466,11 @@ func (x *Header) GetOwner() string {
 	return ""
 }
 
-func (x *Header) GetSpawner() string {
+func (x *Header) GetSpawned() bool {
 	if x != nil {
-		return x.Spawner
+		return x.Spawned
 	}
-	return ""
+	return false
 }
 
 func (x *Header) GetParent() uint64 {
@@ -534,6 +541,34 @@ func (x *Header) GetBoundFor() string {
 		return x.BoundFor
 	}
 	return ""
+}
+
+func (x *Header) GetLastEvent() uint64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
+}
+
+func (x *Header) GetTravelledBy() int64 {
+	if x != nil {
+		return x.TravelledBy
+	}
+	return 0
+}
+
+func (x *Header) GetTransient() bool {
+	if x != nil {
+		return x.Transient
+	}
+	return false
+}
+
+func (x *Header) GetTurn() float64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
 }
 
 type Field struct {
@@ -768,7 +803,9 @@ type Letter struct {
 	//	*Letter_Listing
 	//	*Letter_Standing
 	//	*Letter_Clear
-	Body          isLetter_Body `protobuf_oneof:"body"`
+	Body isLetter_Body `protobuf_oneof:"body"`
+	// Nobody waits for it, so both ends store it with their next checkpoint.
+	Lazy          bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -865,6 +902,13 @@ func (x *Letter) GetClear() bool {
 		if x, ok := x.Body.(*Letter_Clear); ok {
 			return x.Clear
 		}
+	}
+	return false
+}
+
+func (x *Letter) GetLazy() bool {
+	if x != nil {
+		return x.Lazy
 	}
 	return false
 }
@@ -1091,10 +1135,8 @@ type Event struct {
 	Written *Field `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
 	Method  string `protobuf:"bytes,5,opt,name=method,proto3" json:"method,omitempty"`
 	Args    string `protobuf:"bytes,6,opt,name=args,proto3" json:"args,omitempty"`
-	// Another group has published it already.
-	Carried bool `protobuf:"varint,7,opt,name=carried,proto3" json:"carried,omitempty"`
 	// For a call to the server: who must answer, and to whom.
-	Errand        *Errand `protobuf:"bytes,8,opt,name=errand,proto3" json:"errand,omitempty"`
+	Errand        *Errand `protobuf:"bytes,7,opt,name=errand,proto3" json:"errand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1169,13 +1211,6 @@ func (x *Event) GetArgs() string {
 		return x.Args
 	}
 	return ""
-}
-
-func (x *Event) GetCarried() bool {
-	if x != nil {
-		return x.Carried
-	}
-	return false
 }
 
 func (x *Event) GetErrand() *Errand {
@@ -1478,7 +1513,7 @@ func (x *Location) GetTransient() bool {
 	return false
 }
 
-// An entity's place in an index: of a name on a map, of an owner, or of a spawner.
+// An entity's place in an index: of a name on a map, or of an owner.
 type Listing struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Index     string                 `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -1487,8 +1522,10 @@ type Listing struct {
 	Type      string                 `protobuf:"bytes,4,opt,name=type,proto3" json:"type,omitempty"`
 	Removed   bool                   `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	Transient bool                   `protobuf:"varint,6,opt,name=transient,proto3" json:"transient,omitempty"`
-	// The reservation that this fulfils.
-	Reservation   uint64 `protobuf:"fixed64,7,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The reservation that this fulfils or, with no id, makes.
+	Reservation uint64 `protobuf:"fixed64,7,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// It counts against its owner's player_spawns.
+	Spawned       bool `protobuf:"varint,8,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1572,13 +1609,22 @@ func (x *Listing) GetReservation() uint64 {
 	return 0
 }
 
+func (x *Listing) GetSpawned() bool {
+	if x != nil {
+		return x.Spawned
+	}
+	return false
+}
+
 // A player who is online, or whose on_disconnect is not finished.
 type Session struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Login         uint64                 `protobuf:"fixed64,2,opt,name=login,proto3" json:"login,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Phase         SessionPhase           `protobuf:"varint,4,opt,name=phase,proto3,enum=ambit.node.v1.SessionPhase" json:"phase,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	User    string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Login   uint64                 `protobuf:"fixed64,2,opt,name=login,proto3" json:"login,omitempty"`
+	Attempt uint32                 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Phase   SessionPhase           `protobuf:"varint,4,opt,name=phase,proto3,enum=ambit.node.v1.SessionPhase" json:"phase,omitempty"`
+	// In a login: the client is coming back, and must not replace another.
+	Resuming      bool `protobuf:"varint,5,opt,name=resuming,proto3" json:"resuming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1641,6 +1687,13 @@ func (x *Session) GetPhase() SessionPhase {
 	return SessionPhase_SESSION_PHASE_UNSPECIFIED
 }
 
+func (x *Session) GetResuming() bool {
+	if x != nil {
+		return x.Resuming
+	}
+	return false
+}
+
 var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
@@ -1668,12 +1721,12 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x01y\x18\x05 \x01(\x12R\x01y\x12\f\n" +
 	"\x01z\x18\x06 \x01(\x12R\x01z\x12,\n" +
 	"\x06fields\x18\a \x03(\v2\x14.ambit.node.v1.FieldR\x06fields\x12)\n" +
-	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\"\xfd\x02\n" +
+	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\"\xf1\x03\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x18\n" +
-	"\aspawner\x18\x04 \x01(\tR\aspawner\x12\x16\n" +
+	"\aspawned\x18\x04 \x01(\bR\aspawned\x12\x16\n" +
 	"\x06parent\x18\x05 \x01(\x06R\x06parent\x12.\n" +
 	"\x06offset\x18\x06 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\x12\x1e\n" +
 	"\n" +
@@ -1686,7 +1739,12 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06hidden\x18\v \x01(\bR\x06hidden\x12\x16\n" +
 	"\x06asleep\x18\f \x01(\bR\x06asleep\x12\x16\n" +
 	"\x06parked\x18\r \x01(\bR\x06parked\x12\x1b\n" +
-	"\tbound_for\x18\x0e \x01(\tR\bboundFor\"[\n" +
+	"\tbound_for\x18\x0e \x01(\tR\bboundFor\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12!\n" +
+	"\ftravelled_by\x18\x10 \x01(\x03R\vtravelledBy\x12\x1c\n" +
+	"\ttransient\x18\x11 \x01(\bR\ttransient\x12\x12\n" +
+	"\x04turn\x18\x12 \x01(\x01R\x04turn\"[\n" +
 	"\x05Field\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x12R\x06number\x12\x12\n" +
@@ -1702,7 +1760,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
 	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x18\n" +
 	"\aspawned\x18\x04 \x01(\x06R\aspawned\x12\x18\n" +
-	"\aexpires\x18\x05 \x01(\x03R\aexpires\"\xc0\x02\n" +
+	"\aexpires\x18\x05 \x01(\x03R\aexpires\"\xd4\x02\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -1710,7 +1768,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\blocation\x18\x04 \x01(\v2\x17.ambit.node.v1.LocationH\x00R\blocation\x122\n" +
 	"\alisting\x18\x05 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\alisting\x125\n" +
 	"\bstanding\x18\x06 \x01(\x0e2\x17.ambit.node.v1.StandingH\x00R\bstanding\x12\x16\n" +
-	"\x05clear\x18\a \x01(\bH\x00R\x05clearB\x06\n" +
+	"\x05clear\x18\a \x01(\bH\x00R\x05clear\x12\x12\n" +
+	"\x04lazy\x18\b \x01(\bR\x04lazyB\x06\n" +
 	"\x04body\"4\n" +
 	"\x06Serial\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -1722,16 +1781,15 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
 	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1a\n" +
-	"\bvisiting\x18\x04 \x01(\bR\bvisiting\"\xe8\x01\n" +
+	"\bvisiting\x18\x04 \x01(\bR\bvisiting\"\xce\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\tR\x04from\x12.\n" +
 	"\awritten\x18\x04 \x01(\v2\x14.ambit.node.v1.FieldR\awritten\x12\x16\n" +
 	"\x06method\x18\x05 \x01(\tR\x06method\x12\x12\n" +
-	"\x04args\x18\x06 \x01(\tR\x04args\x12\x18\n" +
-	"\acarried\x18\a \x01(\bR\acarried\x12-\n" +
-	"\x06errand\x18\b \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\"\x94\x01\n" +
+	"\x04args\x18\x06 \x01(\tR\x04args\x12-\n" +
+	"\x06errand\x18\a \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\"\x94\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +
@@ -1753,7 +1811,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04type\x18\x04 \x01(\tR\x04type\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tdestroyed\x18\x06 \x01(\bR\tdestroyed\x12\x1c\n" +
-	"\ttransient\x18\a \x01(\bR\ttransient\"\xb9\x01\n" +
+	"\ttransient\x18\a \x01(\bR\ttransient\"\xd3\x01\n" +
 	"\aListing\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x1a\n" +
@@ -1761,12 +1819,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04type\x18\x04 \x01(\tR\x04type\x12\x18\n" +
 	"\aremoved\x18\x05 \x01(\bR\aremoved\x12\x1c\n" +
 	"\ttransient\x18\x06 \x01(\bR\ttransient\x12 \n" +
-	"\vreservation\x18\a \x01(\x06R\vreservation\"\x80\x01\n" +
+	"\vreservation\x18\a \x01(\x06R\vreservation\x12\x18\n" +
+	"\aspawned\x18\b \x01(\bR\aspawned\"\x9c\x01\n" +
 	"\aSession\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05login\x18\x02 \x01(\x06R\x05login\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x121\n" +
-	"\x05phase\x18\x04 \x01(\x0e2\x1b.ambit.node.v1.SessionPhaseR\x05phase*b\n" +
+	"\x05phase\x18\x04 \x01(\x0e2\x1b.ambit.node.v1.SessionPhaseR\x05phase\x12\x1a\n" +
+	"\bresuming\x18\x05 \x01(\bR\bresuming*b\n" +
 	"\bStanding\x12\x18\n" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTANDING_AWAKE\x10\x01\x12\x13\n" +

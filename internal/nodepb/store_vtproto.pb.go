@@ -12,6 +12,7 @@ import (
 	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
+	math "math"
 )
 
 const (
@@ -20,6 +21,538 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+func (m *Record) CloneVT() *Record {
+	if m == nil {
+		return (*Record)(nil)
+	}
+	r := new(Record)
+	r.Standing = m.Standing
+	r.Placement = m.Placement.CloneVT()
+	if rhs := m.Posted; rhs != nil {
+		tmpContainer := make([]*Letter, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Posted = tmpContainer
+	}
+	if rhs := m.Delivered; rhs != nil {
+		tmpContainer := make([]*Delivered, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Delivered = tmpContainer
+	}
+	if rhs := m.Wards; rhs != nil {
+		tmpContainer := make([]*Ward, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Wards = tmpContainer
+	}
+	if rhs := m.Removed; rhs != nil {
+		tmpContainer := make([]uint64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Removed = tmpContainer
+	}
+	if rhs := m.Entities; rhs != nil {
+		tmpContainer := make([]*Entity, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Entities = tmpContainer
+	}
+	if rhs := m.Receipts; rhs != nil {
+		tmpContainer := make([]*Receipt, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Receipts = tmpContainer
+	}
+	if rhs := m.Received; rhs != nil {
+		tmpContainer := make([]*Delivered, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Received = tmpContainer
+	}
+	if rhs := m.Locations; rhs != nil {
+		tmpContainer := make([]*Location, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Locations = tmpContainer
+	}
+	if rhs := m.Listings; rhs != nil {
+		tmpContainer := make([]*Listing, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Listings = tmpContainer
+	}
+	if rhs := m.Sessions; rhs != nil {
+		tmpContainer := make([]*Session, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Sessions = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Record) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Entity) CloneVT() *Entity {
+	if m == nil {
+		return (*Entity)(nil)
+	}
+	r := new(Entity)
+	r.Id = m.Id
+	r.Whole = m.Whole
+	r.Header = m.Header.CloneVT()
+	r.X = m.X
+	r.Y = m.Y
+	r.Z = m.Z
+	if rhs := m.Fields; rhs != nil {
+		tmpContainer := make([]*Field, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Fields = tmpContainer
+	}
+	if rhs := m.Marks; rhs != nil {
+		tmpContainer := make([]*Mark, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Marks = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Entity) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Header) CloneVT() *Header {
+	if m == nil {
+		return (*Header)(nil)
+	}
+	r := new(Header)
+	r.Type = m.Type
+	r.Name = m.Name
+	r.Owner = m.Owner
+	r.Spawned = m.Spawned
+	r.Parent = m.Parent
+	r.Generation = m.Generation
+	r.Revision = m.Revision
+	r.Teleports = m.Teleports
+	r.Grant = m.Grant
+	r.Hidden = m.Hidden
+	r.Asleep = m.Asleep
+	r.Parked = m.Parked
+	r.BoundFor = m.BoundFor
+	r.LastEvent = m.LastEvent
+	r.TravelledBy = m.TravelledBy
+	r.Transient = m.Transient
+	r.Turn = m.Turn
+	if rhs := m.Offset; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Point }); ok {
+			r.Offset = vtpb.CloneVT()
+		} else {
+			r.Offset = proto.Clone(rhs).(*clientpb.Point)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Header) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Field) CloneVT() *Field {
+	if m == nil {
+		return (*Field)(nil)
+	}
+	r := new(Field)
+	r.Tag = m.Tag
+	r.Number = m.Number
+	r.Patch = m.Patch
+	if rhs := m.Data; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Data = tmpBytes
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Field) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Mark) CloneVT() *Mark {
+	if m == nil {
+		return (*Mark)(nil)
+	}
+	r := new(Mark)
+	r.Sender = m.Sender
+	r.Handled = m.Handled
+	r.Refused = m.Refused
+	r.Expires = m.Expires
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Mark) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Receipt) CloneVT() *Receipt {
+	if m == nil {
+		return (*Receipt)(nil)
+	}
+	r := new(Receipt)
+	r.Entity = m.Entity
+	r.Spawned = m.Spawned
+	r.Expires = m.Expires
+	if rhs := m.Key; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Key = tmpBytes
+	}
+	if rhs := m.Failure; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Failure }); ok {
+			r.Failure = vtpb.CloneVT()
+		} else {
+			r.Failure = proto.Clone(rhs).(*clientpb.Failure)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Receipt) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Letter) CloneVT() *Letter {
+	if m == nil {
+		return (*Letter)(nil)
+	}
+	r := new(Letter)
+	r.To = m.To
+	r.Serial = m.Serial.CloneVT()
+	r.Lazy = m.Lazy
+	if m.Body != nil {
+		r.Body = m.Body.(interface{ CloneVT() isLetter_Body }).CloneVT()
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Letter) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Letter_Transfer) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Transfer)(nil)
+	}
+	r := new(Letter_Transfer)
+	r.Transfer = m.Transfer.CloneVT()
+	return r
+}
+
+func (m *Letter_Location) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Location)(nil)
+	}
+	r := new(Letter_Location)
+	r.Location = m.Location.CloneVT()
+	return r
+}
+
+func (m *Letter_Listing) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Listing)(nil)
+	}
+	r := new(Letter_Listing)
+	r.Listing = m.Listing.CloneVT()
+	return r
+}
+
+func (m *Letter_Standing) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Standing)(nil)
+	}
+	r := new(Letter_Standing)
+	r.Standing = m.Standing
+	return r
+}
+
+func (m *Letter_Clear) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Clear)(nil)
+	}
+	r := new(Letter_Clear)
+	r.Clear = m.Clear
+	return r
+}
+
+func (m *Serial) CloneVT() *Serial {
+	if m == nil {
+		return (*Serial)(nil)
+	}
+	r := new(Serial)
+	r.Epoch = m.Epoch
+	r.Count = m.Count
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Serial) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Delivered) CloneVT() *Delivered {
+	if m == nil {
+		return (*Delivered)(nil)
+	}
+	r := new(Delivered)
+	r.Peer = m.Peer
+	r.Serial = m.Serial.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Delivered) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Transfer) CloneVT() *Transfer {
+	if m == nil {
+		return (*Transfer)(nil)
+	}
+	r := new(Transfer)
+	r.Visiting = m.Visiting
+	if rhs := m.Entities; rhs != nil {
+		tmpContainer := make([]*Entity, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Entities = tmpContainer
+	}
+	if rhs := m.Receipts; rhs != nil {
+		tmpContainer := make([]*Receipt, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Receipts = tmpContainer
+	}
+	if rhs := m.Events; rhs != nil {
+		tmpContainer := make([]*Event, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Events = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Transfer) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Event) CloneVT() *Event {
+	if m == nil {
+		return (*Event)(nil)
+	}
+	r := new(Event)
+	r.Id = m.Id
+	r.Number = m.Number
+	r.From = m.From
+	r.Written = m.Written.CloneVT()
+	r.Method = m.Method
+	r.Args = m.Args
+	r.Errand = m.Errand.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Event) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Errand) CloneVT() *Errand {
+	if m == nil {
+		return (*Errand)(nil)
+	}
+	r := new(Errand)
+	r.Call = m.Call
+	r.ServingGateway = m.ServingGateway
+	r.CallingGateway = m.CallingGateway
+	r.Key = m.Key
+	r.Type = m.Type
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Errand) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Ward) CloneVT() *Ward {
+	if m == nil {
+		return (*Ward)(nil)
+	}
+	r := new(Ward)
+	r.Grain = m.Grain
+	r.Standing = m.Standing
+	r.Serial = m.Serial.CloneVT()
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Ward) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Placement) CloneVT() *Placement {
+	if m == nil {
+		return (*Placement)(nil)
+	}
+	r := new(Placement)
+	r.Reset_ = m.Reset_
+	r.Digest = m.Digest
+	if rhs := m.Names; rhs != nil {
+		tmpContainer := make([]uint64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Names = tmpContainer
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Placement) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Location) CloneVT() *Location {
+	if m == nil {
+		return (*Location)(nil)
+	}
+	r := new(Location)
+	r.Id = m.Id
+	r.Revision = m.Revision
+	r.Group = m.Group
+	r.Type = m.Type
+	r.Owner = m.Owner
+	r.Destroyed = m.Destroyed
+	r.Transient = m.Transient
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Location) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Listing) CloneVT() *Listing {
+	if m == nil {
+		return (*Listing)(nil)
+	}
+	r := new(Listing)
+	r.Index = m.Index
+	r.Id = m.Id
+	r.Revision = m.Revision
+	r.Type = m.Type
+	r.Removed = m.Removed
+	r.Transient = m.Transient
+	r.Reservation = m.Reservation
+	r.Spawned = m.Spawned
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Listing) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *Session) CloneVT() *Session {
+	if m == nil {
+		return (*Session)(nil)
+	}
+	r := new(Session)
+	r.User = m.User
+	r.Login = m.Login
+	r.Attempt = m.Attempt
+	r.Phase = m.Phase
+	r.Resuming = m.Resuming
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *Session) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
 
 func (m *Record) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
@@ -314,6 +847,38 @@ func (m *Header) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Turn != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.Turn))))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x91
+	}
+	if m.Transient {
+		i--
+		if m.Transient {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x88
+	}
+	if m.TravelledBy != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.TravelledBy))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x80
+	}
+	if m.LastEvent != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LastEvent))
+		i--
+		dAtA[i] = 0x78
+	}
 	if len(m.BoundFor) > 0 {
 		i -= len(m.BoundFor)
 		copy(dAtA[i:], m.BoundFor)
@@ -399,12 +964,15 @@ func (m *Header) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x29
 	}
-	if len(m.Spawner) > 0 {
-		i -= len(m.Spawner)
-		copy(dAtA[i:], m.Spawner)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Spawner)))
+	if m.Spawned {
 		i--
-		dAtA[i] = 0x22
+		if m.Spawned {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x20
 	}
 	if len(m.Owner) > 0 {
 		i -= len(m.Owner)
@@ -661,6 +1229,16 @@ func (m *Letter) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			return 0, err
 		}
 		i -= size
+	}
+	if m.Lazy {
+		i--
+		if m.Lazy {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
 	}
 	if m.Serial != nil {
 		size, err := m.Serial.MarshalToSizedBufferVT(dAtA[:i])
@@ -990,17 +1568,7 @@ func (m *Event) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= size
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
 		i--
-		dAtA[i] = 0x42
-	}
-	if m.Carried {
-		i--
-		if m.Carried {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x38
+		dAtA[i] = 0x3a
 	}
 	if len(m.Args) > 0 {
 		i -= len(m.Args)
@@ -1342,6 +1910,16 @@ func (m *Listing) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Spawned {
+		i--
+		if m.Spawned {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.Reservation != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Reservation))
@@ -1425,6 +2003,16 @@ func (m *Session) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Resuming {
+		i--
+		if m.Resuming {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x28
 	}
 	if m.Phase != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Phase))
@@ -1585,9 +2173,8 @@ func (m *Header) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	l = len(m.Spawner)
-	if l > 0 {
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	if m.Spawned {
+		n += 2
 	}
 	if m.Parent != 0 {
 		n += 9
@@ -1626,6 +2213,18 @@ func (m *Header) SizeVT() (n int) {
 	l = len(m.BoundFor)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.LastEvent != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LastEvent))
+	}
+	if m.TravelledBy != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.TravelledBy))
+	}
+	if m.Transient {
+		n += 3
+	}
+	if m.Turn != 0 {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1725,6 +2324,9 @@ func (m *Letter) SizeVT() (n int) {
 	}
 	if vtmsg, ok := m.Body.(interface{ SizeVT() int }); ok {
 		n += vtmsg.SizeVT()
+	}
+	if m.Lazy {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1883,9 +2485,6 @@ func (m *Event) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Carried {
-		n += 2
-	}
 	if m.Errand != nil {
 		l = m.Errand.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -2026,6 +2625,9 @@ func (m *Listing) SizeVT() (n int) {
 	if m.Reservation != 0 {
 		n += 9
 	}
+	if m.Spawned {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2048,6 +2650,9 @@ func (m *Session) SizeVT() (n int) {
 	}
 	if m.Phase != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Phase))
+	}
+	if m.Resuming {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2891,10 +3496,10 @@ func (m *Header) UnmarshalVT(dAtA []byte) error {
 			m.Owner = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 4:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Spawner", wireType)
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Spawned", wireType)
 			}
-			var stringLen uint64
+			var v int
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -2904,24 +3509,12 @@ func (m *Header) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
+				v |= int(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			postIndex := iNdEx + intStringLen
-			if postIndex < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			if postIndex > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.Spawner = string(dAtA[iNdEx:postIndex])
-			iNdEx = postIndex
+			m.Spawned = bool(v != 0)
 		case 5:
 			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Parent", wireType)
@@ -3144,6 +3737,75 @@ func (m *Header) UnmarshalVT(dAtA []byte) error {
 			}
 			m.BoundFor = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastEvent", wireType)
+			}
+			m.LastEvent = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LastEvent |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 16:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field TravelledBy", wireType)
+			}
+			m.TravelledBy = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.TravelledBy |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 17:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Transient", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Transient = bool(v != 0)
+		case 18:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Turn", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.Turn = float64(math.Float64frombits(v))
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -3858,6 +4520,26 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.Body = &Letter_Clear{Clear: b}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Lazy", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Lazy = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4452,26 +5134,6 @@ func (m *Event) UnmarshalVT(dAtA []byte) error {
 			m.Args = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 7:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Carried", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Carried = bool(v != 0)
-		case 8:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Errand", wireType)
 			}
@@ -5377,6 +6039,26 @@ func (m *Listing) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Reservation = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Spawned", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Spawned = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5508,6 +6190,26 @@ func (m *Session) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Resuming", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Resuming = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

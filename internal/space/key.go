@@ -101,3 +101,9 @@ func ParseKey(text string) (Key, error) {
 	}
 	return key, nil
 }
+
+// OwnerIndex names the directory's index of what a user owns. Its partition keeps the user's session.
+func OwnerIndex(user string) string { return "owner:" + user }
+
+// NameIndex names the directory's index of the entities with a name on a map.
+func NameIndex(mapName, name string) string { return "name:" + mapName + ":" + name }

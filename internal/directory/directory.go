@@ -1,0 +1,160 @@
+// Package directory is the core of the grains that know where each entity is, which entities have a
+// name or an owner, and who is online. Groups tell it by letter, off the way of an update.
+// It owns no goroutine, socket, lock or clock.
+package directory
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/route"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+const (
+	// TransientLease is how long the directory believes in a transient entity that it hears nothing of.
+	TransientLease = time.Minute
+	// PageSize is how many entities a list returns at most.
+	PageSize = 500
+	// sweepEvery is how often expired entries are dropped.
+	sweepEvery = 15 * time.Second
+)
+
+// Directory is the body of one partition's grain.
+type Directory struct {
+	k         *grain.Kernel
+	locations locations
+	indexes   indexes
+	presence  presence
+	router    *route.Router
+	sweepAt   time.Time
+}
+
+// New returns the grain of a partition.
+func New(key space.Key, env grain.Env) grain.Grain {
+	d := &Directory{
+		locations: locations{byID: map[uint64]location{}},
+		indexes:   indexes{byName: map[string][]entry{}},
+		presence:  presence{sessions: map[string]*session{}},
+	}
+	d.k = grain.NewKernel(key, env, d)
+	return d.k
+}
+
+// Apply implements grain.Body.
+func (d *Directory) Apply(record *nodepb.Record) {
+	for _, location := range record.GetLocations() {
+		d.locations.put(d.k.Now, location)
+	}
+	for _, listing := range record.GetListings() {
+		d.indexes.put(d.k.Now, listing)
+	}
+	for _, session := range record.GetSessions() {
+		d.presence.restore(session)
+	}
+}
+
+// Collect implements grain.Body.
+func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
+	record.Locations = d.locations.collect(scope)
+	record.Listings = d.indexes.collect(scope)
+	record.Sessions = d.presence.collect(scope)
+}
+
+// Start implements grain.Body.
+func (d *Directory) Start() {
+	d.router = route.New(route.Config{Sender: d.k.NewID(), Timeout: d.k.World.Limits.CommandTimeout})
+	d.resumeSessions()
+}
+
+// Take implements grain.Body. Revisions make a repeated or overtaken letter harmless.
+func (d *Directory) Take(_ string, letter *nodepb.Letter) bool {
+	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.GetTransient() {
+		d.locations.unsaved = append(d.locations.unsaved, location)
+		d.k.Touch()
+	}
+	if listing := letter.GetListing(); listing != nil {
+		d.list(listing)
+	}
+	return true
+}
+
+// Delivered implements grain.Body. The directory posts no letters.
+func (d *Directory) Delivered(*nodepb.Letter) {}
+
+// Handle implements grain.Body.
+func (d *Directory) Handle(envelope *nodepb.Envelope) {
+	if d.router.Receive(d.k.Now, envelope) || envelope.GetQuery() == nil || d.k.Stalled() {
+		return
+	}
+	if envelope.GetQuery().GetSure() {
+		d.k.Commit()
+	}
+	if finding := d.find(envelope); finding != nil {
+		d.k.Answer(envelope, finding)
+	}
+}
+
+// find returns nil for a query that it will answer later, or that must be repeated.
+func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.Finding {
+	switch kind := envelope.GetQuery().GetKind().(type) {
+	case *nodepb.Query_Locate:
+		location := d.locations.get(kind.Locate)
+		if location == nil {
+			// An activation that has been replaced would not have heard of it either.
+			d.k.Commit()
+		}
+		return &nodepb.Finding{Location: location}
+	case *nodepb.Query_List:
+		return &nodepb.Finding{Ids: d.locations.list(kind.List)}
+	case *nodepb.Query_ReadIndex:
+		return &nodepb.Finding{Ids: d.indexes.ids(kind.ReadIndex)}
+	case *nodepb.Query_Reserve:
+		return &nodepb.Finding{Failure: d.reserve(kind.Reserve)}
+	case *nodepb.Query_Release:
+		d.list(&nodepb.Listing{Index: kind.Release.GetIndex(), Reservation: kind.Release.GetReservation(), Removed: true})
+		return &nodepb.Finding{}
+	case *nodepb.Query_Login:
+		return d.login(envelope, kind.Login)
+	case *nodepb.Query_Logout:
+		d.logout(kind.Logout)
+		return &nodepb.Finding{}
+	case *nodepb.Query_Attendance:
+		return &nodepb.Finding{Replaced: d.attend(kind.Attendance)}
+	case *nodepb.Query_Presence:
+		return &nodepb.Finding{Roll: d.roll(kind.Presence)}
+	default:
+		return nil
+	}
+}
+
+// Advance implements grain.Body.
+func (d *Directory) Advance(bool) time.Time {
+	if !d.k.Now.Before(d.sweepAt) {
+		d.sweepAt = d.k.Now.Add(sweepEvery)
+		d.locations.sweep(d.k.Now)
+		d.indexes.sweep(d.k.Now)
+		d.rouseAlwaysOn()
+	}
+	watchAt := d.watchSessions()
+	send, routeAt := d.router.Flush(d.k.Now)
+	for _, envelope := range send {
+		d.k.Send(envelope)
+	}
+	return grain.Earliest(d.sweepAt, watchAt, routeAt)
+}
+
+func (d *Directory) rouseAlwaysOn() {
+	for _, m := range d.k.World.Maps {
+		if m.AlwaysOn && !m.Instanced && space.DirectoryOf(m.Name) == d.k.Key {
+			d.k.Rouse(space.MapKey(m.Name).String())
+		}
+	}
+}
+
+// Rest implements grain.Body. Someone has to wake the others.
+func (d *Directory) Rest() nodepb.Standing { return nodepb.Standing_STANDING_AWAKE }
+
+// Stats implements grain.Body.
+func (d *Directory) Stats() grain.Stats { return grain.Stats{} }

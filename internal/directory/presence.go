@@ -1,0 +1,261 @@
+package directory
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/route"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+const (
+	// AttendEvery is how often a gateway says which players it holds.
+	AttendEvery = time.Second
+	// sessionLease is how long after that a player counts as connected.
+	sessionLease = 2*AttendEvery + AttendEvery/2
+	// watchEvery is the step in which linger is counted.
+	watchEvery = 200 * time.Millisecond
+)
+
+const (
+	arriving = nodepb.SessionPhase_SESSION_PHASE_ARRIVING
+	online   = nodepb.SessionPhase_SESSION_PHASE_ONLINE
+	leaving  = nodepb.SessionPhase_SESSION_PHASE_LEAVING
+	gone     = nodepb.SessionPhase_SESSION_PHASE_GONE
+)
+
+type session struct {
+	user    string
+	login   uint64
+	attempt uint32
+	phase   nodepb.SessionPhase
+
+	leasedUntil time.Time
+	// closed means that its gateway has reported the end of this attempt.
+	closed bool
+	// absent is how long the player has been gone while the cluster was in working order.
+	absent time.Duration
+	// chores counts those under way, and failed is set if they must be done again.
+	chores int
+	failed bool
+	// asking is a login that waits for the chores.
+	asking *nodepb.Envelope
+}
+
+func (s *session) encode() *nodepb.Session {
+	return &nodepb.Session{User: s.user, Login: s.login, Attempt: s.attempt, Phase: s.phase}
+}
+
+func (s *session) is(other *nodepb.Session) bool {
+	return s.login == other.GetLogin() && s.attempt == other.GetAttempt()
+}
+
+type presence struct {
+	sessions map[string]*session
+	unsaved  []*nodepb.Session
+	log      rollLog
+
+	watchAt time.Time
+	// probe is an append that was started at probedAt, to see whether the cluster works.
+	probe    grain.Ticket
+	probedAt time.Time
+}
+
+func (p *presence) restore(stored *nodepb.Session) {
+	if stored.GetPhase() == gone {
+		delete(p.sessions, stored.GetUser())
+		return
+	}
+	p.sessions[stored.GetUser()] = &session{user: stored.GetUser(), login: stored.GetLogin(), attempt: stored.GetAttempt(), phase: stored.GetPhase()}
+}
+
+func (p *presence) sorted() []*session {
+	var out []*session
+	for _, user := range slices.Sorted(maps.Keys(p.sessions)) {
+		out = append(out, p.sessions[user])
+	}
+	return out
+}
+
+func (p *presence) collect(scope grain.Scope) []*nodepb.Session {
+	out := p.unsaved
+	p.unsaved = nil
+	if scope != grain.Changes {
+		out = nil
+		for _, s := range p.sorted() {
+			out = append(out, s.encode())
+		}
+	}
+	return out
+}
+
+func (d *Directory) resumeSessions() {
+	for _, s := range d.presence.sorted() {
+		s.leasedUntil = d.k.Now.Add(AttendEvery)
+		if s.phase != online {
+			d.doChores(s)
+		}
+	}
+}
+
+func (d *Directory) enter(s *session, phase nodepb.SessionPhase) {
+	if (s.phase == online) != (phase == online) {
+		d.presence.log.add(s.user, phase == online)
+	}
+	s.phase = phase
+	d.presence.unsaved = append(d.presence.unsaved, s.encode())
+	d.k.Commit()
+}
+
+// login takes the newest fresh login. A reconnect gives way to a login that has replaced it.
+func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Finding {
+	s := d.presence.sessions[in.GetUser()]
+	switch {
+	case s == nil:
+		s = d.arrive(in)
+	case s.phase == leaving:
+		s.asking = query
+		return nil
+	case s.is(in):
+	case s.login == in.GetLogin() && s.attempt > in.GetAttempt(), s.login != in.GetLogin() && in.GetResuming() && !s.closed:
+		return &nodepb.Finding{Replaced: []*nodepb.Session{in}}
+	default:
+		d.evict(s)
+		s.login, s.attempt, s.closed = in.GetLogin(), in.GetAttempt(), false
+		d.enter(s, s.phase)
+	}
+	d.renew(s)
+	if s.phase != online {
+		s.asking = query
+		return nil
+	}
+	return &nodepb.Finding{Ids: d.indexes.ids(space.OwnerIndex(s.user))}
+}
+
+func (d *Directory) arrive(in *nodepb.Session) *session {
+	s := &session{user: in.GetUser(), login: in.GetLogin(), attempt: in.GetAttempt()}
+	d.presence.sessions[s.user] = s
+	d.enter(s, arriving)
+	d.doChores(s)
+	return s
+}
+
+func (d *Directory) evict(s *session) {
+	d.k.Commit()
+	d.k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: s.user, Body: &nodepb.Envelope_Eviction{Eviction: &nodepb.Eviction{
+		Session: s.encode(), Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REPLACED, Message: "the user has logged in again"},
+	}}})
+}
+
+func (d *Directory) renew(s *session) {
+	if !s.closed {
+		s.leasedUntil, s.absent = d.k.Now.Add(sessionLease), 0
+	}
+}
+
+func (d *Directory) logout(in *nodepb.Session) {
+	if s := d.presence.sessions[in.GetUser()]; s != nil && s.is(in) && !s.closed {
+		s.closed, s.leasedUntil = true, d.k.Now
+		d.presence.watchAt = d.k.Now
+	}
+}
+
+// attend renews leases. A player whose gateway was cut off for longer than linger joins again.
+func (d *Directory) attend(attendance *nodepb.Attendance) (replaced []*nodepb.Session) {
+	for _, in := range attendance.GetSessions() {
+		switch s := d.presence.sessions[in.GetUser()]; {
+		case s == nil:
+			d.renew(d.arrive(in))
+		case s.is(in):
+			d.renew(s)
+		case s.phase != leaving:
+			// Only the newest activation may say so: an older one has missed logins.
+			d.k.Commit()
+			replaced = append(replaced, in)
+		}
+	}
+	return replaced
+}
+
+// watchSessions counts linger only in steps during which an append went through promptly. So when
+// NATS is down or this node is frozen, and no gateway could be heard, nobody's time runs out.
+func (d *Directory) watchSessions() time.Time {
+	p, now := &d.presence, d.k.Now
+	if len(p.sessions) == 0 {
+		return time.Time{}
+	}
+	if now.Before(p.watchAt) {
+		return p.watchAt
+	}
+	healthy := p.probe != 0 && d.k.Holds(p.probe) && now.Sub(p.probedAt) < 3*watchEvery
+	var due []*session
+	overdue, next := false, now.Add(AttendEvery)
+	for _, s := range p.sessions {
+		lapsed := s.phase == online && !now.Before(s.leasedUntil)
+		if lapsed && healthy && !p.probedAt.Before(s.leasedUntil) {
+			s.absent += now.Sub(p.probedAt)
+		}
+		if lapsed && healthy && s.absent >= d.k.World.Linger || s.failed && s.chores == 0 {
+			due = append(due, s)
+		} else if overdue = overdue || lapsed; s.leasedUntil.After(now) && s.leasedUntil.Before(next) {
+			next = s.leasedUntil
+		}
+	}
+	slices.SortFunc(due, func(a, b *session) int { return strings.Compare(a.user, b.user) })
+	for _, s := range due {
+		if s.phase == online {
+			d.enter(s, leaving)
+		}
+		d.doChores(s)
+	}
+	if p.probe = 0; overdue {
+		p.probe, p.probedAt, next = d.k.Probe(), now, now.Add(watchEvery)
+	}
+	p.watchAt = next
+	return next
+}
+
+// doChores applies on_disconnect to what a leaving player owns, or unparks what an arriving one does.
+func (d *Directory) doChores(s *session) {
+	chore := nodepb.Chore_CHORE_OWNER_BACK
+	if s.phase == leaving {
+		chore = nodepb.Chore_CHORE_OWNER_LEFT
+	}
+	s.failed = false
+	done := route.SinkFunc(func(outcome *nodepb.Outcome) {
+		s.failed = s.failed || outcome.GetFailure() != nil && outcome.GetFailure().GetCode() != clientpb.Code_CODE_NOT_FOUND
+		s.chores--
+		d.finishChores(s)
+	})
+	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
+		typ, err := d.k.World.Schema.Type(e.typeName.Value())
+		if e.live() && (err != nil || typ.OnDisconnect == schema.Park || typ.OnDisconnect == schema.Destroy && s.phase == leaving) {
+			s.chores++
+			command := &nodepb.Command{Body: &clientpb.Command{Id: e.id}, Chore: chore, User: s.user, Role: clientpb.Role_ROLE_SERVER}
+			d.router.Send(d.k.Now, command, d.k.Now, done)
+		}
+	}
+	d.finishChores(s)
+}
+
+func (d *Directory) finishChores(s *session) {
+	if s.chores > 0 || s.failed {
+		return
+	}
+	if s.phase == leaving {
+		d.enter(s, gone)
+		delete(d.presence.sessions, s.user)
+	} else {
+		d.enter(s, online)
+	}
+	if query := s.asking; query != nil {
+		s.asking = nil
+		d.Handle(query)
+	}
+}

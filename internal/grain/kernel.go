@@ -1,0 +1,208 @@
+package grain
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// maxBacklog bounds the messages that wait for a claim to be stored or a keeper to answer.
+const maxBacklog = 1024
+
+// Body is what one kind of grain adds to a Kernel.
+type Body interface {
+	// Apply replays one stored record.
+	Apply(record *nodepb.Record)
+	// Start is called once the claim is stored.
+	Start()
+	// Handle takes any message but letters and their acknowledgements.
+	Handle(envelope *nodepb.Envelope)
+	// Take takes a letter, which may be a repeat. If it returns false the letter comes again later.
+	Take(from string, letter *nodepb.Letter) bool
+	// Delivered says that a letter of this grain's has been taken and stored.
+	Delivered(letter *nodepb.Letter)
+	// Advance does what is due, and returns when something next will be, or zero.
+	// With last set, it must send all that it has kept back.
+	Advance(last bool) time.Time
+	// Collect fills a record, after which nothing counts as changed.
+	Collect(record *nodepb.Record, scope Scope)
+	// Rest returns the standing with which the grain may leave memory, or awake if it may not.
+	Rest() nodepb.Standing
+	Stats() Stats
+}
+
+// Scope says what a record must hold.
+type Scope uint8
+
+// The scopes.
+const (
+	Changes Scope = iota
+	Snapshot
+	// Everything includes what is transient. It is for a Parcel, never for the journal.
+	Everything
+)
+
+type phase uint8
+
+const (
+	claiming phase = iota
+	running
+	stopping
+	stopped
+)
+
+// Kernel makes a Grain of a Body.
+type Kernel struct {
+	Env
+	Key space.Key
+	// Name is Key as text.
+	Name string
+	// Now is the time of the call under way.
+	Now time.Time
+	// Epoch is the sequence of this activation's claim.
+	Epoch uint64
+	Wards Wards
+
+	body     Body
+	phase    phase
+	yielding bool
+	backlog  []*nodepb.Envelope
+	usedAt   time.Time
+	journal  journal
+	outbox   outbox
+	post     post
+	standing nodepb.Standing
+	// standingChanged is set until the standing is in a record.
+	standingChanged bool
+}
+
+// NewKernel returns a kernel that waits for Restore.
+func NewKernel(key space.Key, env Env, body Body) *Kernel {
+	return &Kernel{Env: env, Key: key, Name: key.String(), body: body, journal: journal{open: 1}}
+}
+
+// Restore implements Grain.
+func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64) {
+	k.Now, k.usedAt = now, now
+	for _, record := range records {
+		k.journal.replayed(record.SizeVT())
+		k.post.apply(record)
+		k.Wards.apply(now, record)
+		if record.GetStanding() != nodepb.Standing_STANDING_UNSPECIFIED {
+			k.standing = record.GetStanding()
+		}
+		k.body.Apply(record)
+	}
+	k.journal.lastSeq = lastSeq
+	k.Commit()
+}
+
+// Stored implements Grain.
+func (k *Kernel) Stored(now time.Time, seq uint64) {
+	k.Now = now
+	k.journal.acknowledge(seq)
+	if k.phase == claiming {
+		k.phase, k.Epoch = running, seq
+		k.body.Start()
+		k.replayBacklog()
+	}
+}
+
+// Yield implements Grain.
+func (k *Kernel) Yield(now time.Time) {
+	k.Now, k.yielding = now, true
+}
+
+// Stats implements Grain.
+func (k *Kernel) Stats() Stats { return k.body.Stats() }
+
+// Receive implements Grain.
+func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
+	k.Now = now
+	if k.phase > running {
+		return
+	}
+	if k.phase == claiming || writes(envelope) && !k.Awake() {
+		if len(k.backlog) < maxBacklog {
+			k.backlog = append(k.backlog, envelope)
+		}
+		return
+	}
+	switch body := envelope.GetBody().(type) {
+	case *nodepb.Envelope_Rouse:
+	case *nodepb.Envelope_Delivered:
+		k.delivered(envelope.GetFrom(), body.Delivered)
+	case *nodepb.Envelope_Letters:
+		k.usedAt = now
+		k.takeLetters(envelope.GetFrom(), body.Letters.GetLetters())
+	default:
+		k.usedAt = now
+		k.body.Handle(envelope)
+	}
+}
+
+// writes reports whether a message may make the grain post letters.
+func writes(envelope *nodepb.Envelope) bool {
+	query := envelope.GetQuery()
+	return envelope.GetCommands() != nil || envelope.GetLetters() != nil || query.GetOpen() || query.GetDrop()
+}
+
+func (k *Kernel) replayBacklog() {
+	backlog := k.backlog
+	k.backlog = nil
+	for _, envelope := range backlog {
+		k.Receive(k.Now, envelope)
+	}
+}
+
+// Flush implements Grain.
+func (k *Kernel) Flush(now time.Time) Effects {
+	k.Now = now
+	var effects Effects
+	if k.phase == running {
+		effects.WakeAt = Earliest(k.body.Advance(k.yielding), k.rouseWards(), k.considerResting())
+		if k.yielding {
+			k.phase = stopping
+		}
+	}
+	if k.phase == stopping && k.journal.dirty() {
+		k.Commit()
+	}
+	if k.journal.due(now) {
+		effects.Append = k.collect()
+	}
+	if k.phase != claiming && k.phase != stopped {
+		effects.WakeAt = Earliest(effects.WakeAt, k.sendLetters(), k.journal.wakeAt())
+	}
+	effects.Send = k.outbox.release(k.journal.stored)
+	if k.phase == stopping && k.journal.clean() {
+		k.phase, effects.Stopped, effects.WakeAt = stopped, true, time.Time{}
+		if k.yielding {
+			effects.Parcel = &nodepb.Parcel{State: k.record(Everything), LastSeq: k.journal.lastSeq}
+		}
+	}
+	return effects
+}
+
+func (k *Kernel) record(scope Scope) *nodepb.Record {
+	record := &nodepb.Record{}
+	if k.standingChanged || scope != Changes {
+		record.Standing, k.standingChanged = k.standing, false
+	}
+	k.post.collect(record, scope)
+	k.Wards.collect(k.Now, record, scope)
+	k.body.Collect(record, scope)
+	return record
+}
+
+// Earliest returns the earliest of the times that are not zero.
+func Earliest(times ...time.Time) time.Time {
+	var earliest time.Time
+	for _, t := range times {
+		if earliest.IsZero() || !t.IsZero() && t.Before(earliest) {
+			earliest = t
+		}
+	}
+	return earliest
+}

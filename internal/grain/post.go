@@ -1,0 +1,272 @@
+package grain
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	resendAfter     = 200 * time.Millisecond
+	lazyResendAfter = 3 * time.Second
+	// Each message holds at most this much, or else a single letter.
+	maxBatchLetters = 1024
+	maxBatchBytes   = 512 << 10
+)
+
+// After reports whether one serial is later than another. Nil is earlier than all.
+func After(a, b *nodepb.Serial) bool {
+	return a.GetEpoch() > b.GetEpoch() || a.GetEpoch() == b.GetEpoch() && a.GetCount() > b.GetCount()
+}
+
+type pendingLetter struct {
+	letter *nodepb.Letter
+	// stored is the letter less what is transient, or nil if that leaves nothing.
+	stored *nodepb.Letter
+	needs  Ticket
+}
+
+// peer is the letters to one grain. Each message starts with the oldest that is unacknowledged,
+// so the receiver can drop repeats by remembering one serial.
+type peer struct {
+	name    string
+	pending []pendingLetter
+	// sent is how many letters the last message held, and hurried whether any was not lazy.
+	sent     int
+	hurried  bool
+	resendAt time.Time
+}
+
+// tally counts unacknowledged letters.
+type tally struct{ all, hurried int }
+
+func (t *tally) add(letter *nodepb.Letter, n int) {
+	t.all += n
+	if !letter.GetLazy() {
+		t.hurried += n
+	}
+}
+
+type post struct {
+	// peers is a list as well, since the order of sending must not be a map's.
+	peers    []*peer
+	byName   map[string]*peer
+	byEntity map[uint64]tally
+	total    tally
+	count    uint64
+
+	posted    []*nodepb.Letter
+	delivered []*nodepb.Delivered
+}
+
+func (p *post) enqueue(l pendingLetter) {
+	if p.byName == nil {
+		p.byName, p.byEntity = map[string]*peer{}, map[uint64]tally{}
+	}
+	to := p.byName[l.letter.GetTo()]
+	if to == nil {
+		to = &peer{name: l.letter.GetTo()}
+		p.byName[to.name], p.peers = to, append(p.peers, to)
+	}
+	to.pending = append(to.pending, l)
+	p.tally(l.letter, 1)
+}
+
+func (p *post) tally(letter *nodepb.Letter, n int) {
+	p.total.add(letter, n)
+	about := func(id uint64) {
+		t := p.byEntity[id]
+		if t.add(letter, n); t.all == 0 {
+			delete(p.byEntity, id)
+		} else {
+			p.byEntity[id] = t
+		}
+	}
+	about(letter.GetLocation().GetId() | letter.GetListing().GetId())
+	for _, entity := range letter.GetTransfer().GetEntities() {
+		about(entity.GetId())
+	}
+}
+
+// dequeue takes away a peer's letters up to a serial, and returns them.
+func (p *post) dequeue(name string, serial *nodepb.Serial) []pendingLetter {
+	to := p.byName[name]
+	if to == nil {
+		return nil
+	}
+	n := 0
+	for ; n < len(to.pending) && !After(to.pending[n].letter.GetSerial(), serial); n++ {
+		p.tally(to.pending[n].letter, -1)
+	}
+	done := to.pending[:n]
+	to.pending, to.sent = to.pending[n:], max(0, to.sent-n)
+	if len(to.pending) == 0 {
+		delete(p.byName, name)
+		p.peers = slices.DeleteFunc(p.peers, func(other *peer) bool { return other == to })
+	}
+	return done
+}
+
+func (p *post) apply(record *nodepb.Record) {
+	for _, letter := range record.GetPosted() {
+		p.enqueue(pendingLetter{letter: letter, stored: lasting(letter)})
+	}
+	for _, delivered := range record.GetDelivered() {
+		p.dequeue(delivered.GetPeer(), delivered.GetSerial())
+	}
+}
+
+func (p *post) collect(record *nodepb.Record, scope Scope) {
+	if scope == Changes {
+		record.Posted, record.Delivered = p.posted, p.delivered
+	} else {
+		for _, to := range p.peers {
+			for _, l := range to.pending {
+				if scope == Everything {
+					record.Posted = append(record.Posted, l.letter)
+				} else if l.stored != nil {
+					record.Posted = append(record.Posted, l.stored)
+				}
+			}
+		}
+	}
+	p.posted, p.delivered = nil, nil
+}
+
+// lasting returns a letter less what is transient. A hand-over is stored even if that empties it:
+// the append proves that this activation still owns what it gives away.
+func lasting(letter *nodepb.Letter) *nodepb.Letter {
+	if letter.GetLocation().GetTransient() || letter.GetListing().GetTransient() {
+		return nil
+	}
+	transfer := letter.GetTransfer()
+	if transfer == nil {
+		return letter
+	}
+	kept := &nodepb.Transfer{Visiting: transfer.GetVisiting()}
+	for _, entity := range transfer.GetEntities() {
+		if !entity.GetHeader().GetTransient() {
+			kept.Entities = append(kept.Entities, entity)
+		}
+	}
+	if len(kept.Entities) > 0 {
+		kept.Receipts = transfer.GetReceipts()
+	}
+	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: &nodepb.Letter_Transfer{Transfer: kept}}
+}
+
+// Post stores a letter with the changes made so far, then sends it until it is acknowledged.
+// The grain must be Awake.
+func (k *Kernel) Post(letter *nodepb.Letter) {
+	k.post.count++
+	letter.Serial = &nodepb.Serial{Epoch: k.Epoch, Count: k.post.count}
+	pending := pendingLetter{letter: letter, stored: lasting(letter)}
+	if pending.stored != nil {
+		if k.Touch(); !letter.GetLazy() {
+			k.Commit()
+		}
+		pending.needs = k.journal.open
+		k.post.posted = append(k.post.posted, pending.stored)
+	}
+	k.post.enqueue(pending)
+}
+
+// Letters iterates over the letters that are not yet acknowledged.
+func (k *Kernel) Letters() iter.Seq[*nodepb.Letter] {
+	return func(yield func(*nodepb.Letter) bool) {
+		for _, to := range k.post.peers {
+			for _, l := range to.pending {
+				if !yield(l.letter) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Hurried returns how many letters that are not lazy await acknowledgement.
+func (k *Kernel) Hurried() int { return k.post.total.hurried }
+
+// Awaits reports whether letters about an entity await acknowledgement: any, and any not lazy.
+func (k *Kernel) Awaits(id uint64) (some, hurried bool) {
+	t := k.post.byEntity[id]
+	return t.all > 0, t.hurried > 0
+}
+
+func (k *Kernel) sendLetters() (wakeAt time.Time) {
+	for _, to := range k.post.peers {
+		if to.sent == 0 || !k.Now.Before(to.resendAt) || !to.hurried && k.post.total.hurried > 0 {
+			k.sendBatch(to)
+		}
+		if to.sent > 0 {
+			wakeAt = Earliest(wakeAt, to.resendAt)
+		}
+	}
+	return wakeAt
+}
+
+func (k *Kernel) sendBatch(to *peer) {
+	var batch []*nodepb.Letter
+	bytes, hurried := 0, false
+	for _, l := range to.pending {
+		if !k.Holds(l.needs) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
+			break
+		}
+		batch, bytes = append(batch, l.letter), bytes+l.letter.SizeVT()
+		hurried = hurried || !l.letter.GetLazy()
+	}
+	if len(batch) == 0 || !hurried && to.sent > 0 && k.Now.Before(to.resendAt) {
+		return
+	}
+	to.sent, to.hurried, to.resendAt = len(batch), hurried, k.Now.Add(lazyResendAfter)
+	if hurried {
+		to.resendAt = k.Now.Add(resendAfter)
+	}
+	k.SendNow(&nodepb.Envelope{
+		Route: nodepb.Route_ROUTE_GRAIN, To: to.name,
+		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch}},
+	})
+}
+
+func (k *Kernel) takeLetters(from string, letters []*nodepb.Letter) {
+	if k.Stalled() {
+		return
+	}
+	var last *nodepb.Serial
+	hurried := false
+	for _, letter := range letters {
+		if standing := letter.GetStanding(); standing != nodepb.Standing_STANDING_UNSPECIFIED {
+			k.Wards.update(k.Now, &nodepb.Ward{Grain: from, Standing: standing, Serial: letter.GetSerial()})
+			k.Touch()
+		} else if !k.body.Take(from, letter) {
+			break
+		}
+		last, hurried = letter.GetSerial(), hurried || !letter.GetLazy()
+	}
+	if last == nil {
+		return
+	}
+	if hurried && k.journal.dirty() {
+		k.Commit()
+	}
+	k.outbox.acks.needs = k.journal.covering()
+	k.outbox.acks.push(&nodepb.Envelope{
+		Route: nodepb.Route_ROUTE_GRAIN, To: from, From: k.Name, Body: &nodepb.Envelope_Delivered{Delivered: last},
+	})
+}
+
+func (k *Kernel) delivered(from string, serial *nodepb.Serial) {
+	done := k.post.dequeue(from, serial)
+	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
+		k.post.delivered = append(k.post.delivered, &nodepb.Delivered{Peer: from, Serial: serial})
+		k.Touch()
+	}
+	for _, l := range done {
+		k.body.Delivered(l.letter)
+	}
+	if len(done) > 0 && len(k.backlog) > 0 && k.Awake() {
+		k.replayBacklog()
+	}
+}

@@ -1,0 +1,121 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// attach needs both entities in one group, which also makes a cycle plain to see.
+func (g *Group) attach(r *request, it *item, parentID uint64) *clientpb.Failure {
+	if parentID == 0 {
+		g.detach(it)
+		return nil
+	}
+	if it.typ().Relevancy == schema.WholeMap {
+		return clientpb.Failf(invalid, "a %s is held by the map, so it cannot be attached", it.typ().Name)
+	}
+	parent := g.byID[parentID]
+	if parent == nil {
+		return g.visitParent(r, it)
+	}
+	depth := it.height()
+	for above := parent; above != nil; above = g.byID[above.peek().parent] {
+		if above == it {
+			return clientpb.Failf(invalid, "the entity would be attached to itself, in a cycle")
+		}
+		depth++
+	}
+	if limit := g.k.World.Limits.AttachDepth; depth > limit {
+		return clientpb.Failf(tooLarge, "the chain of attached entities would be deeper than the limit attach_depth, %d", limit)
+	}
+	g.detach(it)
+	it.extra().parent = parentID
+	parent.extra().children = append(parent.extra().children, it)
+	g.seat(it, parent, true)
+	return nil
+}
+
+// visitParent sends an entity to its parent's group, and the command after it.
+func (g *Group) visitParent(r *request, it *item) *clientpb.Failure {
+	there, err := space.ParseKey(r.GetParentGroup())
+	switch {
+	case r.GetFailure() != nil:
+		return r.GetFailure()
+	case err != nil || there == g.k.Key:
+		r.detour = nodepb.Detour_DETOUR_NO_PARENT
+	case there.Map != g.k.Key.Map:
+		return clientpb.Failf(invalid, "the parent is on another map; teleport the entity there first")
+	default:
+		g.detach(it)
+		g.handOver(it, there, true)
+		r.detour, r.group, r.held = nodepb.Detour_DETOUR_MOVED, r.GetParentGroup(), true
+	}
+	return nil
+}
+
+func (it *item) height() int {
+	height := 0
+	for _, child := range it.peek().children {
+		height = max(height, child.height()+1)
+	}
+	return height
+}
+
+func (g *Group) detach(it *item) {
+	if it.peek().parent == 0 {
+		return
+	}
+	if parent := g.byID[it.more.parent]; parent != nil {
+		parent.more.children = slices.DeleteFunc(parent.more.children, func(child *item) bool { return child == it })
+	}
+	it.more.parent, it.more.offset, it.more.turn = 0, [3]float64{}, 0
+	// The owner applies its own moves only to what it knows to be loose.
+	it.grant++
+	g.touchHeader(it)
+}
+
+// link joins an entity that was restored or has arrived to its parent. A transient parent may have
+// been lost in a crash.
+func (g *Group) link(it *item) {
+	if parent := g.byID[it.peek().parent]; parent != nil {
+		parent.extra().children = append(parent.extra().children, it)
+	} else {
+		g.detach(it)
+	}
+}
+
+// seat notes how an entity stands on its parent.
+func (g *Group) seat(it, parent *item, moved bool) {
+	if moved {
+		at, origin := it.metres(), parent.metres()
+		it.more.offset = space.Turn([3]float64{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]}, -parent.heading())
+	}
+	it.more.turn = it.heading() - parent.heading()
+	g.touchHeader(it)
+}
+
+// place returns where an offset along the entity's own axes is on the map.
+func (it *item) place(offset [3]float64) [3]float64 {
+	origin, turned := it.metres(), space.Turn(offset, it.heading())
+	return [3]float64{origin[0] + turned[0], origin[1] + turned[1], origin[2] + turned[2]}
+}
+
+// carryChildren moves and turns what is attached. What would leave the map stays as it is, and a
+// heading that an owner writes is left to the owner.
+func (g *Group) carryChildren(parent *item) {
+	for _, child := range parent.peek().children {
+		if at, err := child.typ().Quantise(parent.place(child.more.offset)); err == nil {
+			g.move(child, at)
+		}
+		if field := child.typ().Heading; field != nil && (!field.ClientWrites || child.owner == "") {
+			if value, err := field.FromNumber(parent.heading() + child.more.turn); err == nil {
+				g.write(child, field, value)
+			}
+		}
+		g.carryChildren(child)
+	}
+}

@@ -1,0 +1,306 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+const (
+	invalid      = clientpb.Code_CODE_INVALID
+	forbidden    = clientpb.Code_CODE_FORBIDDEN
+	notAuthority = clientpb.Code_CODE_NOT_AUTHORITY
+	conflict     = clientpb.Code_CODE_CONFLICT
+	tooLarge     = clientpb.Code_CODE_TOO_LARGE
+	rateLimited  = clientpb.Code_CODE_RATE_LIMITED
+	unavailable  = clientpb.Code_CODE_UNAVAILABLE
+	unknown      = clientpb.Code_CODE_UNKNOWN
+)
+
+// maxAwaiting bounds the outcomes that wait for another grain.
+const maxAwaiting = 1 << 14
+
+// request is one attempt at a command, and what became of it.
+type request struct {
+	*nodepb.Command
+	sender uint64
+
+	detour    nodepb.Detour
+	failure   *clientpb.Failure
+	group     string
+	spawned   uint64
+	entity    *nodepb.Entity
+	forwarded bool
+	// destination is where the command sends its entity, once the mark and the receipt are ready to go along.
+	destination space.Key
+	// held outcomes wait until the journal has everything committed so far.
+	held bool
+}
+
+type awaitingOutcome struct {
+	id      uint64
+	reply   *nodepb.Envelope
+	outcome *nodepb.Outcome
+}
+
+func (r *request) byServer() bool { return r.GetRole() == clientpb.Role_ROLE_SERVER }
+
+func (r *request) reads() bool {
+	return r.GetBody().GetGet() != nil || r.GetChore() == nodepb.Chore_CHORE_PEEK
+}
+
+// concernsOthers reports whether the command may post letters that its sender should wait for.
+func (r *request) concernsOthers() bool {
+	switch r.GetBody().GetOp().(type) {
+	case *clientpb.Command_Spawn, *clientpb.Command_Destroy, *clientpb.Command_Own, *clientpb.Command_Teleport:
+		return true
+	default:
+		return r.GetChore() == nodepb.Chore_CHORE_OWNER_LEFT
+	}
+}
+
+// lasts reports whether the outcome may be told only once it is stored. That goes for what a server
+// is told of a refusal or a read too: an activation that has been replaced would tell it wrong.
+func (r *request) lasts(transient bool) bool {
+	set := r.GetBody().GetSet()
+	switch {
+	case transient:
+		return false
+	case r.GetBody().GetKey() != "" || r.concernsOthers():
+		return true
+	case set != nil:
+		return r.byServer() && len(set.GetFields())+len(set.GetEdits())+len(set.GetConditions()) > 0
+	default:
+		return r.byServer() && r.GetBody().GetCall() == nil
+	}
+}
+
+func (r *request) outcome() *nodepb.Outcome {
+	return &nodepb.Outcome{
+		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Detour: r.detour, Failure: r.failure,
+		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded,
+	}
+}
+
+func (r *request) addTo(outcomes *nodepb.Outcomes) {
+	if r.detour == 0 && r.failure == nil && r.group == "" && !r.forwarded {
+		outcomes.Done = append(outcomes.Done, r.GetSeq())
+	} else {
+		outcomes.Outcomes = append(outcomes.Outcomes, r.outcome())
+	}
+}
+
+func (r *request) turnAway(format string, args ...any) {
+	r.detour, r.failure = nodepb.Detour_DETOUR_BUSY, clientpb.Failf(unavailable, format, args...)
+}
+
+func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands) {
+	prompt, held := &nodepb.Outcomes{}, &nodepb.Outcomes{}
+	for _, command := range batch.GetCommands() {
+		r := request{Command: command, sender: batch.GetSender()}
+		g.handle(&r)
+		id := command.GetBody().GetId() | r.spawned
+		switch {
+		case r.detour == 0 && r.concernsOthers() && g.awaitsOthers(id):
+			g.awaiting = append(g.awaiting, awaitingOutcome{id, grain.ReplyTo(envelope), r.outcome()})
+		case r.held:
+			r.addTo(held)
+		default:
+			r.addTo(prompt)
+		}
+	}
+	sendOutcomes(g.k.SendNow, grain.ReplyTo(envelope), prompt)
+	sendOutcomes(g.k.Send, grain.ReplyTo(envelope), held)
+}
+
+func sendOutcomes(send func(*nodepb.Envelope), reply *nodepb.Envelope, outcomes *nodepb.Outcomes) {
+	if len(outcomes.GetDone())+len(outcomes.GetOutcomes()) > 0 {
+		reply.Body = &nodepb.Envelope_Outcomes{Outcomes: outcomes}
+		send(reply)
+	}
+}
+
+func (g *Group) awaitsOthers(id uint64) bool {
+	_, hurried := g.k.Awaits(id)
+	return hurried
+}
+
+// releaseOutcomes sends the outcomes whose letters have all been delivered.
+func (g *Group) releaseOutcomes() {
+	if !g.lettersDelivered {
+		return
+	}
+	g.lettersDelivered = false
+	g.awaiting = slices.DeleteFunc(g.awaiting, func(a awaitingOutcome) bool {
+		if g.awaitsOthers(a.id) {
+			return false
+		}
+		sendOutcomes(g.k.Send, a.reply, &nodepb.Outcomes{Outcomes: []*nodepb.Outcome{a.outcome}})
+		return true
+	})
+}
+
+func (g *Group) handle(r *request) {
+	it := g.byID[r.GetBody().GetId()]
+	transient := g.isTransient(r, it)
+	lasts := r.lasts(transient)
+	switch {
+	case g.k.Stalled() && (lasts || it == nil):
+		r.turnAway("the store is not taking writes")
+		return
+	case r.concernsOthers() && len(g.awaiting) >= maxAwaiting, g.eventsPileUp():
+		r.turnAway("the group is overloaded")
+		return
+	}
+	key := r.receiptKey()
+	receipt := g.receipts.find(g.k.Now, key)
+	switch {
+	case it != nil:
+		g.handleInTurn(r, it, key, receipt)
+	case receipt != nil:
+		r.repeat(receipt, g.k.Name)
+	case r.GetBody().GetSpawn() != nil:
+		r.failure = g.spawn(r, r.GetBody().GetSpawn())
+		g.keepReceipt(r, key, 0, transient)
+	default:
+		g.redirect(r)
+		return
+	}
+	switch r.held = lasts && r.detour == 0 || r.held; {
+	case !r.held:
+	case r.reads() || r.failure != nil || r.detour != 0:
+		g.k.Commit()
+	default:
+		g.k.CommitUnseen()
+	}
+}
+
+func (g *Group) isTransient(r *request, it *item) bool {
+	if it != nil {
+		return it.typ().Transient
+	}
+	if spawn := r.GetBody().GetSpawn(); spawn != nil {
+		typ, err := g.k.World.Schema.Type(spawn.GetType())
+		return err == nil && typ.Transient
+	}
+	return false
+}
+
+// redirect answers a command to an entity that is not here.
+func (g *Group) redirect(r *request) {
+	r.held = true
+	trace, known := g.handOvers.traces[r.GetBody().GetId()]
+	switch {
+	case !known:
+		r.detour = nodepb.Detour_DETOUR_ABSENT
+		g.k.Commit()
+	case trace.GetMovedTo() != "":
+		r.detour, r.group = nodepb.Detour_DETOUR_MOVED, trace.GetMovedTo()
+	default:
+		r.failure = clientpb.NoEntity(r.GetBody().GetId())
+	}
+}
+
+// handleInTurn runs a command if all before it have run and it has not.
+func (g *Group) handleInTurn(r *request, it *item, key string, receipt *nodepb.Receipt) {
+	mark := it.markOf(g.k.Now, r.sender)
+	repeated := r.GetSeq() <= mark.handled
+	switch {
+	case it.array.foreign:
+		r.turnAway("this shard's version of the world has no type %s", it.typ().Name)
+	case !repeated && r.GetAfter() > mark.handled:
+		r.detour = nodepb.Detour_DETOUR_EARLY
+	case receipt != nil:
+		r.repeat(receipt, g.k.Name)
+	case repeated && !r.reads():
+		g.repeatWithoutReceipt(r, it, mark)
+	default:
+		r.failure = g.run(r, it, key)
+	}
+	// A peek may overtake earlier commands, which must not then pass for handled.
+	if r.detour != 0 || r.GetChore() == nodepb.Chore_CHORE_PEEK {
+		return
+	}
+	mark.advance(g.k.Now, r.GetSeq(), r.failure != nil && !repeated)
+	g.touchStored(it)
+	if receipt == nil && !repeated {
+		g.keepReceipt(r, key, it.id, it.typ().Transient)
+		g.settleAfter(r, it)
+	}
+}
+
+func (g *Group) repeatWithoutReceipt(r *request, it *item, mark *mark) {
+	if r.GetSeq() <= mark.refused {
+		r.failure = clientpb.Failf(unknown, "the command was handled, but its reply was lost")
+	} else if call := r.GetBody().GetCall(); call != nil {
+		method, err := it.typ().Method(call.GetMethod())
+		r.forwarded = err == nil && method.Target == schema.ToServer
+	}
+}
+
+// concealed reports whether a sender must not learn that the entity exists.
+func (g *Group) concealed(r *request, it *item) bool {
+	if r.byServer() || it.owner == r.GetUser() {
+		return false
+	}
+	for ; it != nil; it = g.byID[it.peek().parent] {
+		if it.hidden || it.parked || it.typ().Relevancy == schema.OwnerOnly {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Group) run(r *request, it *item, key string) *clientpb.Failure {
+	switch {
+	case g.concealed(r, it):
+		return clientpb.NoEntity(it.id)
+	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
+		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
+	case key != "" && !r.byServer() && len(g.receipts.of(g.k.Now, it.id)) >= maxReceiptsPerEntity:
+		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from players in ten minutes", maxReceiptsPerEntity)
+	}
+	switch op := r.GetBody().GetOp().(type) {
+	case *clientpb.Command_Set:
+		return g.set(r, it, op.Set)
+	case *clientpb.Command_Call:
+		return g.call(r, it, op.Call)
+	case *clientpb.Command_Destroy:
+		return g.destroyFor(r, it)
+	case nil:
+		g.chore(r, it)
+		return nil
+	default:
+		if !r.byServer() {
+			return clientpb.Failf(forbidden, "only a server may do that")
+		}
+		return g.runForServer(r, it)
+	}
+}
+
+func (g *Group) runForServer(r *request, it *item) *clientpb.Failure {
+	switch op := r.GetBody().GetOp().(type) {
+	case *clientpb.Command_Get:
+		r.group, r.entity = g.k.Name, it.whole()
+	case *clientpb.Command_Teleport:
+		return g.teleport(r, it, op.Teleport)
+	case *clientpb.Command_Attach:
+		return g.attach(r, it, op.Attach.GetParent())
+	case *clientpb.Command_Own:
+		g.own(it, op.Own.GetOwner())
+	case *clientpb.Command_Hide:
+		it.hidden = op.Hide.GetHidden()
+		g.touchHeader(it)
+	case *clientpb.Command_Sleep:
+		it.asleep = op.Sleep.GetAsleep()
+		g.touchHeader(it)
+	default:
+		return clientpb.Failf(invalid, "a group does not know that op")
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package group
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// A group has two feeds: one delta a tick, and one at the background's rate.
+const (
+	fast = iota
+	slow
+)
+
+const (
+	// feedLease is how long a feed runs after anyone last asked where it stands.
+	feedLease = 5 * time.Second
+	// newFollowerLag is how long a gateway may take to learn that it must follow a group.
+	newFollowerLag = 2 * time.Second
+	// maxAsking bounds the followers that wait for a feed's next delta.
+	maxAsking = 4096
+)
+
+// feed is a numbered stream of deltas.
+type feed struct {
+	tracker
+	slow        bool
+	seq         uint64
+	leasedUntil time.Time
+	// next holds all of the next delta but its entities.
+	next nodepb.Delta
+	// asking holds answers that wait for the next delta, so that "current" includes all that came before.
+	asking []*nodepb.Envelope
+}
+
+func (f *feed) pending() bool {
+	return len(f.dirty)+len(f.next.Events)+len(f.next.Gone)+len(f.next.Occupied)+len(f.next.Vacated) > 0
+}
+
+func (f *feed) route() nodepb.Route {
+	if f.slow {
+		return nodepb.Route_ROUTE_SLOW_FEED
+	}
+	return nodepb.Route_ROUTE_FEED
+}
+
+// followed calls back with each feed that has followers.
+func (g *Group) followed(each func(*feed)) {
+	for i := range g.feeds {
+		if g.tracked&g.feeds[i].bit != 0 {
+			each(&g.feeds[i])
+		}
+	}
+}
+
+// stamp says where in a feed a delta stands, and publishes it.
+func (g *Group) stamp(envelope *nodepb.Envelope, f *feed, kind nodepb.DeltaKind, delta *nodepb.Delta) {
+	delta.Kind, delta.Slow, delta.Epoch, delta.Seq = kind, f.slow, g.k.Epoch, f.seq
+	delta.Time = g.k.Now.UnixMicro()
+	envelope.Body = &nodepb.Envelope_Delta{Delta: delta}
+	g.k.Publish(envelope)
+}
+
+// announce tells the last activation's followers that they need a snapshot.
+func (g *Group) announce() {
+	for i := range g.feeds {
+		if f := &g.feeds[i]; !f.slow || g.rules.WholeBackground {
+			g.stamp(&nodepb.Envelope{Route: f.route(), To: g.k.Name}, f, nodepb.DeltaKind_DELTA_KIND_POSITION, &nodepb.Delta{})
+		}
+	}
+}
+
+func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
+	f := &g.feeds[fast]
+	if follow.GetSlow() {
+		f = &g.feeds[slow]
+	}
+	lapsed := g.tracked&f.bit == 0
+	if lapsed {
+		// Changes went untracked, so whoever still holds the old number must see a gap.
+		f.seq += 2
+	}
+	g.tracked |= f.bit
+	f.leasedUntil = g.k.Now.Add(feedLease)
+
+	reply, delta := grain.ReplyTo(envelope), &nodepb.Delta{Probe: follow.GetProbe()}
+	switch {
+	case !g.k.CanPublish():
+	case lapsed || follow.GetBroken() || follow.GetEpoch() != g.k.Epoch:
+		// The snapshot is ahead of the feed, so the next delta can hold no patch.
+		f.before = nil
+		g.snapshot(delta, follow.GetEpoch() != 0)
+		g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, delta)
+	case !f.pending():
+		g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, delta)
+	case len(f.asking) < maxAsking:
+		reply.Body = &nodepb.Envelope_Delta{Delta: delta}
+		f.asking = append(f.asking, reply)
+	}
+}
+
+// snapshot fills in the whole group, and what lately happened in it. Even a new follower needs that,
+// for entities that it knows from the group next door.
+func (g *Group) snapshot(delta *nodepb.Delta, repair bool) {
+	for it := range g.items() {
+		delta.Entities = append(delta.Entities, it.whole())
+	}
+	delta.Entities = append(delta.Entities, g.leaving()...)
+	delta.Occupied = g.k.Wards.Occupied()
+	age := newFollowerLag
+	if repair {
+		age = eventsKept
+	}
+	delta.Events = g.recent.since(g.k.Now, age)
+	delta.Gone = g.handOvers.goneSince(g.k.Now, age)
+}
+
+// tick publishes what is due, and returns the time of the next tick if anything waits for one.
+func (g *Group) tick(last bool) time.Time {
+	w := g.k.World
+	if last || !g.tickAt.IsZero() && !g.k.Now.Before(g.tickAt) && g.k.CanPublish() {
+		g.stats.Ticks++
+		g.followed(func(f *feed) {
+			if last || !f.slow || !g.k.Now.Before(g.slowTickAt) {
+				g.publish(f)
+			}
+		})
+		g.sendDirectCalls()
+	}
+	if g.k.Now.Before(g.tickAt) && !g.tickAt.Equal(g.slowTickAt) {
+		return g.tickAt
+	}
+	next := w.TickAt(g.k.Now) + 1
+	if !g.k.Now.Before(g.slowTickAt) && g.feeds[slow].pending() {
+		g.slowTickAt = w.TickStart(w.NextDue(next, g.rules.Levels[schema.Background].Rate))
+	}
+	switch {
+	case g.feeds[fast].pending() || len(g.recent.direct) > 0:
+		g.tickAt = w.TickStart(next)
+	case g.feeds[slow].pending():
+		g.tickAt = g.slowTickAt
+	default:
+		g.tickAt = time.Time{}
+	}
+	return g.tickAt
+}
+
+func (g *Group) publish(f *feed) {
+	if g.k.Now.After(f.leasedUntil) {
+		g.tracked &^= f.bit
+	} else if f.pending() {
+		delta := &nodepb.Delta{Events: f.next.Events, Gone: f.next.Gone, Occupied: f.next.Occupied, Vacated: f.next.Vacated}
+		delta.Moves = make([]int64, 0, 7*len(f.dirty))
+		for _, it := range f.dirty {
+			var packed bool
+			if delta.Moves, packed = f.appendMove(delta.Moves, it); !packed {
+				delta.Entities = append(delta.Entities, f.published(it))
+			}
+		}
+		f.seq++
+		g.stamp(&nodepb.Envelope{Route: f.route(), To: g.k.Name}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+		for _, reply := range f.asking {
+			g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, reply.GetDelta())
+		}
+	}
+	f.reset()
+	f.next.Reset()
+	f.asking = nil
+}
+
+func (f *feed) published(it *item) *nodepb.Entity {
+	entity := f.change(it)
+	if entity.GetWhole() {
+		// The events since its arrival are in this very delta, and are news.
+		entity.Header.LastEvent = it.peek().arrivalEvent
+	}
+	return entity
+}

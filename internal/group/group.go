@@ -1,0 +1,130 @@
+// Package group is the core of the grains that own entities: the cells, and the map, which is a
+// group with no bounds. It knows nothing of viewers, and owns no goroutine, socket, lock or clock.
+package group
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// Group is the body of a cell's or a map's grain.
+type Group struct {
+	k     *grain.Kernel
+	rules *world.Map
+
+	arrays []*array
+	byID   map[uint64]*item
+	stats  grain.Stats
+
+	// tracked has the bit of each tracker that is in use.
+	tracked trackerBit
+	feeds   [2]feed
+	unsaved unsaved
+	recent  recentEvents
+	// tickAt is zero while the group has nothing to publish.
+	tickAt, slowTickAt time.Time
+
+	handOvers handOvers
+	receipts  receipts
+	// awaiting holds outcomes until the directory, or a hand-over's target, has stored them too.
+	awaiting         []awaitingOutcome
+	lettersDelivered bool
+	// relistAt is when to remind the directory of transient entities.
+	relistAt time.Time
+
+	// placement is nil for a cell.
+	placement *placement
+}
+
+// New returns the grain of a cell or a map.
+func New(key space.Key, env grain.Env) (grain.Grain, error) {
+	g, err := newGroup(key, env)
+	if err != nil {
+		return nil, err
+	}
+	return g.k, nil
+}
+
+func newGroup(key space.Key, env grain.Env) (*Group, error) {
+	rules, err := env.World.Map(key.Map)
+	if err != nil {
+		return nil, err
+	}
+	g := &Group{rules: rules, byID: map[uint64]*item{}}
+	g.k = grain.NewKernel(key, env, g)
+	g.feeds[fast].bit, g.feeds[slow].bit, g.unsaved.bit = fastBit, slowBit, journalBit
+	g.feeds[slow].slow = true
+	if key.Kind == space.MapGrain {
+		g.placement = &placement{made: map[uint64]bool{}}
+		g.k.Wards.OnChange = g.occupancyChanged
+	}
+	return g, nil
+}
+
+// Start implements grain.Body.
+func (g *Group) Start() {
+	g.tracked = journalBit
+	g.resumeHandOvers()
+	g.announce()
+	if g.placement != nil && !g.rules.Instanced {
+		g.placement.wanted = true
+	}
+}
+
+// Handle implements grain.Body.
+func (g *Group) Handle(envelope *nodepb.Envelope) {
+	switch body := envelope.GetBody().(type) {
+	case *nodepb.Envelope_Commands:
+		g.handleCommands(envelope, body.Commands)
+	case *nodepb.Envelope_Follow:
+		g.follow(envelope, body.Follow)
+	case *nodepb.Envelope_Query:
+		g.query(envelope, body.Query)
+	}
+}
+
+func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
+	switch {
+	case query.GetList() != nil:
+		g.k.Answer(envelope, g.list(query.GetList()))
+	case g.placement == nil:
+	case query.GetOpen():
+		g.open(envelope)
+	case query.GetDrop():
+		g.drop(envelope)
+	}
+}
+
+// Advance implements grain.Body.
+func (g *Group) Advance(last bool) time.Time {
+	g.releaseOutcomes()
+	if g.placement != nil {
+		g.advanceMap()
+	}
+	wakeAt := grain.Earliest(g.settleStrays(), g.relistTransients())
+	return grain.Earliest(wakeAt, g.tick(last))
+}
+
+// Rest implements grain.Body. Transient entities exist nowhere else, so they keep their group in memory.
+func (g *Group) Rest() nodepb.Standing {
+	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
+	switch {
+	case g.holdsTransients(), g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
+		return nodepb.Standing_STANDING_AWAKE
+	case empty:
+		return nodepb.Standing_STANDING_VACANT
+	default:
+		return nodepb.Standing_STANDING_ASLEEP
+	}
+}
+
+// Stats implements grain.Body.
+func (g *Group) Stats() grain.Stats {
+	stats := g.stats
+	stats.Entities = len(g.byID)
+	return stats
+}

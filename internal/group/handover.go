@@ -1,0 +1,222 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+const (
+	// visitLasts is how long an entity that came to meet a parent waits for the attach.
+	visitLasts = 2 * time.Second
+	// strayRetry is how soon to try again a hand-over that could not start.
+	strayRetry = 100 * time.Millisecond
+)
+
+type stray struct {
+	item *item
+	at   time.Time
+}
+
+type handOvers struct {
+	// received is the last letter taken from each group.
+	received map[string]*nodepb.Serial
+	unsaved  []*nodepb.Delivered
+	// strays may belong in another group.
+	strays   []stray
+	visitors map[uint64]bool
+
+	traces     map[uint64]*trace
+	traceOrder []*trace
+}
+
+func (h *handOvers) apply(record *nodepb.Record) {
+	for _, received := range record.GetReceived() {
+		h.receive(received.GetPeer(), received.GetSerial())
+	}
+}
+
+func (h *handOvers) receive(peer string, serial *nodepb.Serial) {
+	if h.received == nil {
+		h.received = map[string]*nodepb.Serial{}
+	}
+	h.received[peer] = serial
+}
+
+func (h *handOvers) collect(record *nodepb.Record, scope grain.Scope) {
+	record.Received, h.unsaved = h.unsaved, nil
+	if scope != grain.Changes {
+		record.Received = nil
+		for _, peer := range slices.Sorted(maps.Keys(h.received)) {
+			record.Received = append(record.Received, &nodepb.Delivered{Peer: peer, Serial: h.received[peer]})
+		}
+	}
+}
+
+// resumeHandOvers rebuilds what is not stored because it follows from what is.
+func (g *Group) resumeHandOvers() {
+	for it := range g.items() {
+		g.link(it)
+		if g.strayed(it) {
+			g.noteStray(it, g.k.Now)
+		}
+	}
+	g.restoreTraces()
+}
+
+func (g *Group) strayed(it *item) bool {
+	return !it.gone && it.peek().parent == 0 && !it.array.foreign && !g.rules.Keeps(g.k.Key, it.typ(), it.at)
+}
+
+func (g *Group) noteStray(it *item, at time.Time) {
+	if g.handOvers.visitors == nil {
+		g.handOvers.visitors = map[uint64]bool{}
+	}
+	g.handOvers.strays = append(g.handOvers.strays, stray{it, at})
+	g.handOvers.visitors[it.id] = true
+}
+
+// settleAfter hands an entity over if a command has put it outside the group.
+func (g *Group) settleAfter(r *request, it *item) {
+	switch {
+	case r.destination.Kind != 0:
+		g.handOver(it, r.destination, false)
+	case !g.strayed(it) || g.handOvers.visitors[it.id]:
+	case g.k.Stalled():
+		g.noteStray(it, g.k.Now.Add(strayRetry))
+	default:
+		g.handOver(it, g.rules.GroupOf(g.k.Key.Map, it.typ(), it.at), false)
+	}
+}
+
+func (g *Group) settleStrays() (wakeAt time.Time) {
+	h := &g.handOvers
+	waiting := h.strays[:0]
+	for _, s := range h.strays {
+		if due := !g.k.Now.Before(s.at); due && (!g.strayed(s.item) || g.k.Awake() && !g.k.Stalled()) {
+			delete(h.visitors, s.item.id)
+			if g.strayed(s.item) {
+				g.handOver(s.item, g.rules.GroupOf(g.k.Key.Map, s.item.typ(), s.item.at), false)
+			}
+			continue
+		} else if due {
+			s.at = g.k.Now.Add(strayRetry)
+		}
+		waiting, wakeAt = append(waiting, s), grain.Earliest(wakeAt, s.at)
+	}
+	clear(h.strays[len(waiting):])
+	h.strays = waiting
+	return wakeAt
+}
+
+// handOver puts an entity, and all that is attached to it, in a letter. It is never taken back:
+// the target may have stored it and lost only its acknowledgement.
+func (g *Group) handOver(root *item, to space.Key, visiting bool) {
+	target := to.String()
+	transfer := &nodepb.Transfer{Visiting: visiting}
+	recent := g.recent.since(g.k.Now, eventsCarried)
+	for _, it := range root.tree(nil) {
+		it.revision++
+		if to.Map != g.k.Key.Map {
+			g.listName(it, g.k.Key.Map, listing{removed: true})
+			g.listName(it, to.Map, listing{})
+		}
+		entity := it.whole()
+		entity.Header.Generation++
+		entity.Marks = it.encodeMarks(g.k.Now)
+		transfer.Entities = append(transfer.Entities, entity)
+		transfer.Receipts = append(transfer.Receipts, g.receipts.of(g.k.Now, it.id)...)
+		for _, event := range recent {
+			if event.GetId() == it.id {
+				transfer.Events = append(transfer.Events, event)
+			}
+		}
+		// Gateways hear at once where it is going, so that only viewers of the target keep it.
+		it.extra().boundFor = target
+		g.touchHeader(it)
+		g.remove(it)
+		g.leaveTrace(it.id, uint64(it.generation), target)
+		g.stats.HandOvers++
+	}
+	g.k.Post(&nodepb.Letter{To: target, Body: &nodepb.Letter_Transfer{Transfer: transfer}})
+}
+
+// leaving returns the entities on their way out, as the feeds last told of them.
+func (g *Group) leaving() []*nodepb.Entity {
+	var out []*nodepb.Entity
+	for letter := range g.k.Letters() {
+		for _, entity := range letter.GetTransfer().GetEntities() {
+			trace := g.handOvers.traces[entity.GetId()]
+			if trace != nil && trace.GetGeneration()+1 == entity.GetHeader().GetGeneration() {
+				frozen := entity.CloneVT()
+				frozen.Marks, frozen.Header.Generation, frozen.Header.BoundFor = nil, trace.GetGeneration(), letter.GetTo()
+				out = append(out, frozen)
+			}
+		}
+	}
+	return out
+}
+
+// Take implements grain.Body.
+func (g *Group) Take(from string, letter *nodepb.Letter) bool {
+	if !grain.After(letter.GetSerial(), g.handOvers.received[from]) {
+		return true
+	}
+	if letter.GetClear() && !g.clear() {
+		return false
+	}
+	if transfer := letter.GetTransfer(); transfer != nil {
+		g.arrive(transfer)
+	}
+	g.handOvers.receive(from, letter.GetSerial())
+	unsaved := &g.handOvers.unsaved
+	if n := len(*unsaved); n > 0 && (*unsaved)[n-1].GetPeer() == from {
+		*unsaved = (*unsaved)[:n-1]
+	}
+	*unsaved = append(*unsaved, &nodepb.Delivered{Peer: from, Serial: letter.GetSerial()})
+	g.k.Touch()
+	return true
+}
+
+func (g *Group) arrive(transfer *nodepb.Transfer) {
+	for _, entity := range transfer.GetEntities() {
+		g.restoreEntity(entity)
+		it := g.byID[entity.GetId()]
+		if it == nil {
+			continue
+		}
+		g.link(it)
+		if transfer.GetVisiting() && it.peek().parent == 0 {
+			g.noteStray(it, g.k.Now.Add(visitLasts))
+		} else if g.strayed(it) {
+			g.noteStray(it, g.k.Now)
+		}
+	}
+	for _, receipt := range transfer.GetReceipts() {
+		it := g.byID[receipt.GetEntity()]
+		g.receipts.add(receipt, it != nil && !it.typ().Transient)
+	}
+	for _, event := range transfer.GetEvents() {
+		if it := g.byID[event.GetId()]; it != nil {
+			g.republish(it, event)
+		}
+	}
+}
+
+// Delivered implements grain.Body. Only now may the directory point at a hand-over's target.
+func (g *Group) Delivered(letter *nodepb.Letter) {
+	g.lettersDelivered = true
+	target, _ := space.ParseKey(letter.GetTo())
+	for _, entity := range letter.GetTransfer().GetEntities() {
+		header := entity.GetHeader()
+		placed := header.GetGeneration() == 0
+		g.postLocation(entity.GetId(), header, letter.GetTo(), !placed && target.Map == g.k.Key.Map)
+		if trace := g.handOvers.traces[entity.GetId()]; trace != nil && trace.GetGeneration()+1 == header.GetGeneration() {
+			g.reportGone(trace)
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// spawn relies on the sender to have reserved the name, and a player's place within player_spawns.
+func (g *Group) spawn(r *request, spawn *clientpb.Spawn) *clientpb.Failure {
+	typ, err := g.k.World.Schema.Type(spawn.GetType())
+	if err != nil {
+		return clientpb.Invalid(err)
+	}
+	if limit := g.k.World.Limits.EntitiesPerGroup; len(g.byID) >= limit {
+		return clientpb.Failf(tooLarge, "there is no room here: the limit entities_per_group is %d", limit)
+	}
+	it := g.newItem(0, typ.Name)
+	it.name, it.owner = spawn.GetName(), spawn.GetOwner()
+	if !r.byServer() {
+		it.owner, it.spawned = r.GetUser(), true
+	}
+	if it.at, err = typ.Quantise(spawn.GetAt().Metres()); err != nil {
+		return clientpb.Invalid(err)
+	}
+	writes, failure := g.planWrites(r, it, &clientpb.Set{Fields: spawn.GetFields()}, nil)
+	if failure != nil {
+		return failure
+	}
+	for _, w := range writes {
+		it.values[w.field.Index] = w.value
+	}
+	it.id = g.k.NewID()
+	g.insert(it)
+	g.register(it, r.GetReservation(), false)
+	r.spawned, r.group = it.id, g.k.Name
+	return nil
+}
+
+func (g *Group) destroyFor(r *request, it *item) *clientpb.Failure {
+	if !r.byServer() && (!it.spawned || it.owner != r.GetUser()) {
+		return clientpb.Failf(forbidden, "a player may destroy only what it spawned")
+	}
+	g.destroy(it)
+	return nil
+}
+
+func (g *Group) destroy(it *item) {
+	g.detach(it)
+	for _, child := range slices.Clone(it.peek().children) {
+		g.detach(child)
+		g.noteStray(child, g.k.Now)
+	}
+	g.remove(it)
+	g.unregister(it)
+	g.reportGone(g.leaveTrace(it.id, uint64(it.generation), ""))
+}
+
+func (g *Group) own(it *item, owner string) {
+	if it.owner == owner {
+		return
+	}
+	it.revision++
+	g.listOwner(it, listing{removed: true})
+	it.owner, it.spawned, it.parked = owner, false, false
+	it.grant++
+	g.listOwner(it, listing{})
+	g.locate(it, false)
+	g.touchHeader(it)
+}
+
+func (g *Group) teleport(r *request, it *item, teleport *clientpb.Teleport) *clientpb.Failure {
+	name := teleport.GetMap()
+	if name == "" {
+		name = g.k.Key.Map
+	}
+	rules, err := g.k.World.Map(name)
+	if err != nil {
+		return clientpb.Invalid(err)
+	}
+	if !world.MapAllowed(r.GetMaps(), name) {
+		return clientpb.Failf(forbidden, "the token does not allow the map %s", name)
+	}
+	at := it.at
+	if teleport.GetAt() != nil {
+		if at, err = it.typ().Quantise(teleport.GetAt().Metres()); err != nil {
+			return clientpb.Invalid(err)
+		}
+	}
+	g.detach(it)
+	g.move(it, at)
+	g.carryChildren(it)
+	for _, member := range it.tree(nil) {
+		member.teleports++
+		member.grant++
+		g.touchHeader(member)
+	}
+	if name != g.k.Key.Map || !rules.Keeps(g.k.Key, it.typ(), at) {
+		r.destination = rules.GroupOf(name, it.typ(), at)
+	}
+	return nil
+}
+
+func (g *Group) chore(r *request, it *item) {
+	owned := it.owner == r.GetUser()
+	switch chore := r.GetChore(); {
+	case chore == nodepb.Chore_CHORE_PEEK:
+		r.group, r.entity = g.k.Name, &nodepb.Entity{Id: it.id, Header: it.header(), X: it.at[0], Y: it.at[1], Z: it.at[2]}
+	case !owned:
+	case chore == nodepb.Chore_CHORE_OWNER_LEFT && it.typ().OnDisconnect == schema.Destroy:
+		g.destroy(it)
+	case it.typ().OnDisconnect == schema.Park:
+		it.parked = chore == nodepb.Chore_CHORE_OWNER_LEFT
+		g.touchHeader(it)
+	}
+}

@@ -1,0 +1,142 @@
+package group
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// keyLifetime is how long a repeated key gets the first reply.
+	keyLifetime          = 10 * time.Minute
+	maxReceiptsPerEntity = 4096
+	receiptKeyBytes      = 16
+)
+
+type receipt struct {
+	*nodepb.Receipt
+	stored bool
+}
+
+// receipts remembers the replies to commands that must not run twice. A copy goes along with its
+// entity; the one that stays behind is as true, and expires by itself.
+type receipts struct {
+	all      []receipt
+	byKey    map[string]*nodepb.Receipt
+	byEntity map[uint64][]*nodepb.Receipt
+	unsaved  []*nodepb.Receipt
+	// sweepAt is the count at which to look for expired ones, which keeps the cost per receipt constant.
+	sweepAt int
+}
+
+// receiptKey is empty for a command that needs no receipt. A spawn or a destroy always needs one,
+// since there is no entity both before and after it to carry a mark.
+func (r *request) receiptKey() string {
+	body := r.GetBody()
+	switch {
+	case r.reads():
+		return ""
+	case body.GetKey() != "":
+		sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(r.GetUser()))), r.GetUser()+body.GetKey()...))
+		return string(sum[:receiptKeyBytes])
+	case body.GetSpawn() != nil || body.GetDestroy() != nil:
+		return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.sender), r.GetSeq()))
+	default:
+		return ""
+	}
+}
+
+func (r *request) repeat(receipt *nodepb.Receipt, group string) {
+	r.failure, r.spawned = receipt.GetFailure(), receipt.GetSpawned()
+	if r.spawned != 0 {
+		r.group = group
+	}
+}
+
+// keepReceipt leaves out what is worth trying again, and calls that a server answers: their key is
+// the server's to honour.
+func (g *Group) keepReceipt(r *request, key string, id uint64, transient bool) {
+	if code := r.failure.GetCode(); key == "" || r.forwarded || code == unavailable || code == rateLimited {
+		return
+	}
+	lifetime := retriesEnd
+	if r.GetBody().GetKey() != "" {
+		lifetime = keyLifetime
+	}
+	g.receipts.sweep(g.k.Now, false)
+	g.receipts.add(&nodepb.Receipt{
+		Key: []byte(key), Entity: id, Failure: r.failure, Spawned: r.spawned, Expires: g.k.Now.Add(lifetime).Unix() + 1,
+	}, !transient)
+}
+
+func (rs *receipts) add(r *nodepb.Receipt, stored bool) {
+	if rs.byKey == nil {
+		rs.byKey, rs.byEntity = map[string]*nodepb.Receipt{}, map[uint64][]*nodepb.Receipt{}
+	}
+	if rs.byKey[string(r.GetKey())].GetExpires() >= r.GetExpires() {
+		return
+	}
+	rs.all = append(rs.all, receipt{r, stored})
+	rs.index(r)
+	if stored {
+		rs.unsaved = append(rs.unsaved, r)
+	}
+}
+
+func (rs *receipts) index(r *nodepb.Receipt) {
+	rs.byKey[string(r.GetKey())] = r
+	if r.GetEntity() != 0 {
+		rs.byEntity[r.GetEntity()] = append(rs.byEntity[r.GetEntity()], r)
+	}
+}
+
+func (rs *receipts) find(now time.Time, key string) *nodepb.Receipt {
+	if key == "" {
+		return nil
+	}
+	if r := rs.byKey[key]; r.GetExpires() >= now.Unix() {
+		return r
+	}
+	return nil
+}
+
+// of returns an entity's receipts, less the expired ones at the front.
+func (rs *receipts) of(now time.Time, id uint64) []*nodepb.Receipt {
+	own := rs.byEntity[id]
+	for len(own) > 0 && own[0].GetExpires() < now.Unix() {
+		own = own[1:]
+		rs.byEntity[id] = own
+	}
+	return own
+}
+
+func (rs *receipts) sweep(now time.Time, always bool) {
+	if !always && len(rs.all) < rs.sweepAt {
+		return
+	}
+	rs.all = slices.DeleteFunc(rs.all, func(r receipt) bool { return r.GetExpires() < now.Unix() })
+	rs.sweepAt = 2*len(rs.all) + 64
+	clear(rs.byKey)
+	clear(rs.byEntity)
+	for _, r := range rs.all {
+		rs.index(r.Receipt)
+	}
+}
+
+func (rs *receipts) collect(now time.Time, record *nodepb.Record, scope grain.Scope) {
+	record.Receipts, rs.unsaved = rs.unsaved, nil
+	if scope == grain.Changes {
+		return
+	}
+	rs.sweep(now, true)
+	record.Receipts = nil
+	for _, r := range rs.all {
+		if r.stored || scope == grain.Everything {
+			record.Receipts = append(record.Receipts, r.Receipt)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package group
+
+import (
+	"math"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// speedBurst is how much unused travel an entity with a max_speed saves up. Moves that the network
+// has bunched together then still pass.
+const speedBurst = time.Second
+
+type fieldWrite struct {
+	field *schema.Field
+	value schema.Value
+}
+
+// set checks everything before it changes anything.
+func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
+	if !r.byServer() && it.owner != r.GetUser() {
+		return clientpb.Failf(notAuthority, "only its owner and servers may write to an entity")
+	}
+	var room [8]fieldWrite
+	writes, failure := g.planWrites(r, it, set, room[:0])
+	if failure != nil {
+		return failure
+	}
+	moves := set.GetAt() != nil || set.GetOffset() != nil
+	at := it.at
+	if moves {
+		if at, failure = g.planMove(r, it, set); failure != nil {
+			return failure
+		}
+	}
+	if failure = r.checkConditions(it, set.GetConditions()); failure != nil {
+		return failure
+	}
+	if moves && !r.byServer() && it.typ().MaxSpeed > 0 {
+		if failure = g.spendTravel(it, at); failure != nil {
+			return failure
+		}
+	}
+
+	turned := g.writeAll(it, r.GetUser(), writes)
+	g.move(it, at)
+	if parent := g.byID[it.peek().parent]; parent != nil && (moves || turned) {
+		g.seat(it, parent, moves)
+		if offset := set.GetOffset(); offset != nil {
+			it.extra().offset = offset.Metres()
+		}
+	}
+	if moves || turned {
+		g.carryChildren(it)
+	}
+	return nil
+}
+
+func (g *Group) writeAll(it *item, user string, writes []fieldWrite) (turned bool) {
+	for _, w := range writes {
+		g.write(it, w.field, w.value)
+		turned = turned || w.field == it.typ().Heading
+		if w.field.Notify == clientpb.Notify_NOTIFY_ALWAYS {
+			g.emit(it, &nodepb.Event{From: user, Written: encodeField(w.field, w.value)})
+		}
+	}
+	return turned
+}
+
+func (g *Group) planWrites(r *request, it *item, set *clientpb.Set, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
+	for _, write := range set.GetFields() {
+		field, failure := r.writable(it, write.GetField())
+		if failure != nil {
+			return nil, failure
+		}
+		value, err := field.FromWrite(write)
+		if err != nil {
+			return nil, clientpb.Invalid(err)
+		}
+		writes = append(writes, fieldWrite{field, value})
+	}
+	for _, edit := range set.GetEdits() {
+		field, failure := r.writable(it, edit.GetField())
+		if failure != nil {
+			return nil, failure
+		}
+		if limit := g.k.World.Limits.FieldBytes; int(edit.GetSplice().GetOffset()) > limit {
+			return nil, clientpb.Failf(tooLarge, "the offset into %s is past the limit field_bytes, %d", field.Name, limit)
+		}
+		value, err := field.Edit(planned(it, field, writes), edit)
+		if err != nil {
+			return nil, clientpb.Invalid(err)
+		}
+		writes = append(writes, fieldWrite{field, value})
+		if failure := g.checkSizes(it, writes[len(writes)-1:]); failure != nil {
+			return nil, failure
+		}
+	}
+	return writes, g.checkSizes(it, writes)
+}
+
+// planned returns the value that a field has after some writes.
+func planned(it *item, field *schema.Field, writes []fieldWrite) schema.Value {
+	for i := len(writes) - 1; i >= 0; i-- {
+		if writes[i].field == field {
+			return writes[i].value
+		}
+	}
+	return it.values[field.Index]
+}
+
+func (g *Group) checkSizes(it *item, writes []fieldWrite) *clientpb.Failure {
+	limits, grows := &g.k.World.Limits, false
+	for _, w := range writes {
+		if len(w.value.Data) > limits.FieldBytes {
+			return clientpb.Failf(tooLarge, "%s would be %d bytes; the limit field_bytes is %d", w.field.Name, len(w.value.Data), limits.FieldBytes)
+		}
+		grows = grows || len(w.value.Data) > len(it.values[w.field.Index].Data)
+	}
+	if !grows {
+		return nil
+	}
+	total := 0
+	for _, field := range it.typ().Fields {
+		total += len(planned(it, field, writes).Data)
+	}
+	if total > limits.EntityBytes {
+		return clientpb.Failf(tooLarge, "the entity would be %d bytes; the limit entity_bytes is %d", total, limits.EntityBytes)
+	}
+	return nil
+}
+
+func (r *request) writable(it *item, name string) (*schema.Field, *clientpb.Failure) {
+	field, err := it.typ().Field(name)
+	if err != nil {
+		return nil, clientpb.Invalid(err)
+	}
+	return field, r.checkAuthority(it, field.ClientWrites, name)
+}
+
+func (r *request) checkAuthority(it *item, clientWrites bool, what string) *clientpb.Failure {
+	switch {
+	case !clientWrites && !r.byServer():
+		return clientpb.Failf(notAuthority, "the server has authority over %s of a %s", what, it.typ().Name)
+	case clientWrites && it.owner != "" && it.owner != r.GetUser() && r.GetBody().GetSpawn() == nil:
+		return clientpb.Failf(notAuthority, "the owner has authority over %s of a %s", what, it.typ().Name)
+	default:
+		return nil
+	}
+}
+
+func (r *request) checkConditions(it *item, conditions []*clientpb.Write) *clientpb.Failure {
+	for _, condition := range conditions {
+		field, err := it.typ().Field(condition.GetField())
+		if err != nil {
+			return clientpb.Invalid(err)
+		}
+		if field.Audience == schema.Servers && !r.byServer() {
+			return clientpb.Failf(forbidden, "only a server may test %s", field.Name)
+		}
+		want, err := field.FromWrite(condition)
+		if err != nil {
+			return clientpb.Invalid(err)
+		}
+		if it.values[field.Index] != want {
+			return clientpb.Failf(conflict, "%s does not have the value that the command requires", field.Name)
+		}
+	}
+	return nil
+}
+
+func (g *Group) planMove(r *request, it *item, set *clientpb.Set) (schema.Steps, *clientpb.Failure) {
+	if failure := r.checkAuthority(it, it.typ().ClientMoves, "the position"); failure != nil {
+		return it.at, failure
+	}
+	metres := set.GetAt().Metres()
+	if offset := set.GetOffset(); offset != nil {
+		parent := g.byID[it.peek().parent]
+		if parent == nil || set.GetAt() != nil {
+			return it.at, clientpb.Failf(invalid, "an offset is for an attached entity, and takes the place of at")
+		}
+		metres = parent.place(offset.Metres())
+	}
+	at, err := it.typ().Quantise(metres)
+	if err != nil {
+		return it.at, clientpb.Invalid(err)
+	}
+	if grant := set.GetGrant(); grant != 0 && grant < uint64(it.grant) {
+		return it.at, clientpb.Failf(conflict, "the move was sent before its sender knew that the server had placed the entity")
+	}
+	return at, nil
+}
+
+// spendTravel refuses a move that is too fast. The new grant voids the moves that follow from it,
+// and sends the owner back.
+func (g *Group) spendTravel(it *item, to schema.Steps) *clientpb.Failure {
+	var squared float64
+	for axis := range to {
+		steps := float64(to[axis] - it.at[axis])
+		squared += steps * steps
+	}
+	typ, more, now := it.typ(), it.extra(), g.k.Now.UnixMicro()
+	metres := math.Sqrt(squared) * typ.Precision
+	arrives := float64(max(more.travelledBy, now-speedBurst.Microseconds())) + metres/typ.MaxSpeed*1e6
+	if arrives > float64(now) {
+		it.grant++
+		g.touchHeader(it)
+		return clientpb.Failf(forbidden, "a move of %.2f m is faster than the max_speed of %v m/s", metres, typ.MaxSpeed)
+	}
+	more.travelledBy = int64(arrives)
+	return nil
+}

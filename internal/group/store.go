@@ -1,0 +1,78 @@
+package group
+
+import (
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// unsaved is what the next record must hold.
+type unsaved struct {
+	tracker
+	removed []uint64
+}
+
+// Apply implements grain.Body.
+func (g *Group) Apply(record *nodepb.Record) {
+	for _, id := range record.GetRemoved() {
+		if it := g.byID[id]; it != nil {
+			g.remove(it)
+		}
+	}
+	for _, entity := range record.GetEntities() {
+		g.restoreEntity(entity)
+	}
+	for _, receipt := range record.GetReceipts() {
+		g.receipts.add(receipt, true)
+	}
+	g.receipts.unsaved = nil
+	g.handOvers.apply(record)
+	if g.placement != nil {
+		g.placement.apply(record.GetPlacement())
+	}
+}
+
+func (g *Group) restoreEntity(entity *nodepb.Entity) {
+	it := g.byID[entity.GetId()]
+	if entity.GetWhole() {
+		if it != nil {
+			g.remove(it)
+		}
+		it = g.newItem(entity.GetId(), entity.GetHeader().GetType())
+		g.insert(it)
+	}
+	if it == nil {
+		g.k.Log.Error("the journal changes an entity that it never made", "group", g.k.Name, "entity", schema.FormatID(entity.GetId()))
+	} else if err := it.decode(entity); err != nil {
+		g.k.Log.Error("the journal has a change that does not fit", "group", g.k.Name, "entity", schema.FormatID(it.id), "error", err)
+	}
+}
+
+// Collect implements grain.Body.
+func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
+	add := func(it *item, entity *nodepb.Entity) {
+		entity.Marks = it.encodeMarks(g.k.Now)
+		record.Entities = append(record.Entities, entity)
+	}
+	if scope == grain.Changes {
+		record.Removed = g.unsaved.removed
+		for _, it := range g.unsaved.dirty {
+			if !it.gone {
+				add(it, g.unsaved.change(it))
+			}
+		}
+	} else {
+		for it := range g.items() {
+			if scope == grain.Everything || !it.typ().Transient {
+				add(it, it.whole())
+			}
+		}
+	}
+	g.unsaved.reset()
+	g.unsaved.removed = nil
+	g.receipts.collect(g.k.Now, record, scope)
+	g.handOvers.collect(record, scope)
+	if g.placement != nil {
+		record.Placement = g.placement.collect(scope)
+	}
+}

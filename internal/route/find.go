@@ -1,0 +1,138 @@
+package route
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// Remember notes in which group an entity is.
+func (r *Router) Remember(id uint64, group string) {
+	if len(r.known) >= maxRemembered {
+		r.known, r.knownBefore = map[uint64]string{}, r.known
+	}
+	r.known[id] = group
+}
+
+// guess returns the likeliest group for a line that starts afresh, or "".
+func (r *Router) guess(l *line) string {
+	if r.Hint != nil {
+		if group := r.Hint(l.id); group != "" && group != l.left {
+			return group
+		}
+	}
+	if l.group != "" {
+		return l.group
+	}
+	if group := r.known[l.id]; group != "" {
+		return group
+	}
+	return r.knownBefore[l.id]
+}
+
+func (r *Router) outcome(from string, outcome *nodepb.Outcome) {
+	c := r.commands[outcome.GetSeq()]
+	switch {
+	case c == nil:
+	case outcome.GetDetour() != nodepb.Detour_DETOUR_UNSPECIFIED:
+		r.detour(c, from, outcome)
+	case outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND:
+		// An earlier attempt may have run before the entity was destroyed.
+		c.turnedAway++
+		r.fail(c, outcome.GetFailure())
+	default:
+		if outcome.GetSpawned() != 0 {
+			r.Remember(outcome.GetSpawned(), outcome.GetGroup())
+		}
+		r.conclude(c, outcome)
+	}
+}
+
+// detour starts a line over when its oldest command is turned away. The later ones then were too.
+func (r *Router) detour(c *command, from string, outcome *nodepb.Outcome) {
+	l := c.line
+	c.turnedAway++
+	c.why = outcome.GetFailure()
+	if outcome.GetAttempt() != c.body.GetAttempt() || l.sent == 0 {
+		return
+	}
+	if c != l.commands[0] {
+		// Those before it have yet to be answered. When they are, it must go again.
+		c.bounced = true
+		return
+	}
+	switch outcome.GetDetour() {
+	case nodepb.Detour_DETOUR_MOVED:
+		l.left, l.group = from, outcome.GetGroup()
+	case nodepb.Detour_DETOUR_ABSENT:
+		// A hand-over may be just behind the command, so ask the same group once more first.
+		if l.found.GetGroup() != from && l.detours < 3 {
+			break
+		}
+		if l.found.GetGroup() == from {
+			l.doubted = l.found
+		}
+		l.group = ""
+	case nodepb.Detour_DETOUR_NO_PARENT:
+		r.findParent(c)
+	default:
+	}
+	r.startOver(l)
+}
+
+func (r *Router) startOver(l *line) {
+	l.sent = 0
+	pause := time.Duration(0)
+	if l.detours++; l.detours > 1 {
+		pause = min(maxPause, time.Millisecond<<min(l.detours, 8))
+	}
+	r.schedule(l, r.now.Add(pause))
+}
+
+// locate asks the directory. A group keeps a trace of whatever leaves until the directory knows,
+// so if the directory stands by a group that knows nothing, the entity is no more.
+func (r *Router) locate(l *line) {
+	l.looking = true
+	query := &nodepb.Query{Kind: &nodepb.Query_Locate{Locate: l.id}, Sure: l.doubted != nil}
+	// Commands that come later may be for an entity that the directory hears of after it answers.
+	asked := l.commands[len(l.commands)-1].body.GetSeq()
+	r.Ask(r.now, space.DirectoryOfID(l.id), query, func(finding *nodepb.Finding) {
+		location := finding.GetLocation()
+		missing := location == nil || query.GetSure() && l.doubted != nil && location.GetRevision() == l.doubted.GetRevision()
+		for finding.GetFailure() == nil && missing && len(l.commands) > 0 && l.commands[0].body.GetSeq() <= asked {
+			r.fail(l.commands[0], clientpb.NoEntity(l.id))
+		}
+		if !missing {
+			l.group, l.found = location.GetGroup(), location
+			l.detours = max(l.detours, 1)
+		}
+		l.looking, l.doubted = false, nil
+		r.schedule(l, r.now)
+	})
+}
+
+// Peek asks where an entity is and who owns it, as the given user. It takes no turn among the
+// entity's commands, which may be waiting for the asker.
+func (r *Router) Peek(now time.Time, id uint64, as *nodepb.Command, done func(*nodepb.Outcome)) {
+	peek := &nodepb.Command{
+		Body: &clientpb.Command{Id: id}, Chore: nodepb.Chore_CHORE_PEEK, User: as.GetUser(), Role: as.GetRole(), Maps: as.GetMaps(),
+	}
+	l := r.newLine(id, "")
+	l.aside = true
+	r.enqueue(now, l, peek, now, SinkFunc(done))
+}
+
+func (r *Router) findParent(c *command) {
+	l, seq := c.line, c.body.GetSeq()
+	l.looking = true
+	r.Peek(r.now, c.body.GetBody().GetAttach().GetParent(), c.body, func(outcome *nodepb.Outcome) {
+		if c := r.commands[seq]; c != nil {
+			c.body = shallowCopy(c.body)
+			c.body.ParentGroup, c.body.Failure = outcome.GetGroup(), outcome.GetFailure()
+		}
+		l.looking = false
+		r.schedule(l, r.now)
+	})
+}

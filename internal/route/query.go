@@ -1,0 +1,58 @@
+package route
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+type query struct {
+	to               string
+	body             *nodepb.Query
+	done             func(*nodepb.Finding)
+	resendAt, giveUp time.Time
+	sent             bool
+}
+
+// Ask sends a query until it is answered. If it is not in time, done gets a finding that is a failure.
+func (r *Router) Ask(now time.Time, to space.Key, body *nodepb.Query, done func(*nodepb.Finding)) {
+	r.now = now
+	r.seq++
+	body.Number = r.seq
+	q := &query{to: to.String(), body: body, done: done, giveUp: now.Add(r.Timeout)}
+	r.queries[r.seq], r.queryOrder = q, append(r.queryOrder, q)
+	r.sendQuery(q)
+}
+
+func (r *Router) sendQuery(q *query) {
+	if r.unreachable {
+		return
+	}
+	q.sent, q.resendAt = true, r.now.Add(patience)
+	r.out = append(r.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: q.to, Body: &nodepb.Envelope_Query{Query: q.body}})
+}
+
+func (r *Router) found(q *query, finding *nodepb.Finding) {
+	if q != nil {
+		delete(r.queries, q.body.GetNumber())
+		q.done(finding)
+	}
+}
+
+func (r *Router) sweepQueries() {
+	r.queryOrder = slices.DeleteFunc(r.queryOrder, func(q *query) bool { return r.queries[q.body.GetNumber()] == nil })
+	for _, q := range r.queryOrder {
+		switch {
+		case r.now.Before(q.giveUp):
+			if !r.now.Before(q.resendAt) {
+				r.sendQuery(q)
+			}
+		case q.sent && q.body.GetDrop():
+			r.found(q, &nodepb.Finding{Failure: unknown()})
+		default:
+			r.found(q, &nodepb.Finding{Failure: unavailable(nil)})
+		}
+	}
+}

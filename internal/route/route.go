@@ -1,0 +1,124 @@
+// Package route is the core that gets commands and queries to grains: it finds an entity's group,
+// keeps each entity's commands in order, repeats what may be lost, and gives every one an end
+// within a bounded time. It owns no goroutine, socket, lock or clock.
+package route
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+const (
+	// patience is how long to wait for an answer before sending again.
+	patience = 400 * time.Millisecond
+	// sweepEvery is how often to look for what is overdue, while anything is under way.
+	sweepEvery = 50 * time.Millisecond
+	// maxPause bounds the wait between attempts that a group turns away.
+	maxPause = 200 * time.Millisecond
+	// maxRemembered bounds each of the two generations of known locations.
+	maxRemembered = 1 << 16
+)
+
+// Config describes a sender.
+type Config struct {
+	// Sender is random, and never used again after a restart.
+	Sender uint64
+	// Timeout bounds the life of a command or a query.
+	Timeout time.Duration
+	// Hint may say in which group an entity is, or return "".
+	Hint func(id uint64) string
+}
+
+// Router is one sender's commands and queries. Callbacks run inside Receive and Flush, and may use it.
+type Router struct {
+	Config
+	now         time.Time
+	unreachable bool
+
+	seq      uint64
+	commands map[uint64]*command
+	lines    map[uint64]*line
+	// active holds every line, and ready those with something to send.
+	active, ready []*line
+	spareCommands []*command
+	spareLines    []*line
+	// known and knownBefore remember locations; the older is dropped when the newer is full.
+	known, knownBefore map[uint64]string
+
+	queries    map[uint64]*query
+	queryOrder []*query
+
+	sweepAt time.Time
+	batches map[string]*nodepb.Commands
+	out     []*nodepb.Envelope
+}
+
+// New returns a router that takes the grains to be reachable.
+func New(config Config) *Router {
+	return &Router{
+		Config: config, commands: map[uint64]*command{}, lines: map[uint64]*line{}, known: map[uint64]string{},
+		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
+	}
+}
+
+// SetReachable says whether messages can leave. While they cannot, commands wait and then fail as
+// not applied, which is more use to their senders than not knowing.
+func (r *Router) SetReachable(reachable bool) { r.unreachable = !reachable }
+
+// Receive takes an envelope of outcomes or a finding, and reports whether it was one.
+func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
+	r.now = now
+	switch body := envelope.GetBody().(type) {
+	case *nodepb.Envelope_Outcomes:
+		for _, seq := range body.Outcomes.GetDone() {
+			r.conclude(r.commands[seq], nil)
+		}
+		for _, outcome := range body.Outcomes.GetOutcomes() {
+			r.outcome(envelope.GetFrom(), outcome)
+		}
+	case *nodepb.Envelope_Finding:
+		r.found(r.queries[body.Finding.GetNumber()], body.Finding)
+	default:
+		return false
+	}
+	return true
+}
+
+// Flush returns what to send, which lacks its From, and when to call again. The slice holds until then.
+func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time) {
+	r.now = now
+	if !r.sweepAt.IsZero() && !now.Before(r.sweepAt) {
+		r.sweepAt = time.Time{}
+		r.sweepQueries()
+		r.sweepLines()
+	}
+	// Sending may find lines that are ready in turn.
+	for i := 0; i < len(r.ready); i++ {
+		r.ready[i].ready = false
+		r.send(r.ready[i])
+	}
+	r.ready = r.ready[:0]
+	clear(r.batches)
+	send, r.out = r.out, nil
+	if len(r.commands)+len(r.queries) == 0 {
+		return send, time.Time{}
+	}
+	r.sweepBy(now.Add(sweepEvery))
+	return send, r.sweepAt
+}
+
+func (r *Router) sweepBy(at time.Time) { r.sweepAt = grain.Earliest(r.sweepAt, at) }
+
+func unavailable(why *clientpb.Failure) *clientpb.Failure {
+	if why != nil {
+		return why
+	}
+	return clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the cluster cannot be reached just now")
+}
+
+func unknown() *clientpb.Failure {
+	return clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "no answer came in time; the command may have been applied, so repeat it with its key")
+}
