@@ -1,0 +1,78 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/gobwas/ws"
+)
+
+const socketPath = "/ws"
+
+// localKey marks the context of a request from within the process.
+type localKey struct{}
+
+func (g *Gateway) newHTTPServer() *http.Server {
+	return &http.Server{
+		Handler:           http.HandlerFunc(g.serveHTTP),
+		ReadHeaderTimeout: g.config.World.Limits.AuthenticateTimeout,
+		ReadTimeout:       writeTimeout,
+		IdleTimeout:       writeTimeout,
+		MaxHeaderBytes:    16 << 10,
+		// Failed TLS handshakes are the weather of the internet.
+		ErrorLog: slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			_, local := conn.(localConn)
+			return context.WithValue(ctx, localKey{}, local)
+		},
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateClosed {
+				g.lobby.leave(conn)
+			}
+			if state != http.StateNew {
+				return
+			}
+			if oldest := g.lobby.enter(conn); oldest != nil {
+				g.metrics.refused(causeCrowded)
+				go hangUp(oldest)
+			}
+		},
+	}
+}
+
+func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if local, _ := r.Context().Value(localKey{}).(bool); !local {
+		if err := g.guard.check(r); err != nil {
+			g.metrics.refused(causeOrigin)
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+	}
+	switch {
+	case r.URL.Path == socketPath && r.Header.Get("Upgrade") == "":
+		http.Error(w, "this path takes WebSockets; connect with an SDK or with ambit connect", http.StatusUpgradeRequired)
+	case r.URL.Path == socketPath:
+		g.upgrade(w, r)
+	case g.config.Handler != nil:
+		g.config.Handler.ServeHTTP(w, r)
+	default:
+		http.Error(w, "this is an Ambit gateway; its WebSocket is at "+socketPath, http.StatusNotFound)
+	}
+}
+
+func (g *Gateway) upgrade(w http.ResponseWriter, r *http.Request) {
+	conn, buffered, _, err := ws.HTTPUpgrader{Timeout: 5 * time.Second}.Upgrade(r, w)
+	if err != nil {
+		if conn != nil {
+			g.lobby.leave(conn)
+			hangUp(conn)
+		}
+		return
+	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	g.adopt(conn, bytes.Clone(early))
+}

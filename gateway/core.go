@@ -1,0 +1,201 @@
+package gateway
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/relay"
+)
+
+const (
+	upkeepEvery = 250 * time.Millisecond
+	// inboxRun bounds the messages from NATS that are applied in one turn.
+	inboxRun = 64
+)
+
+// core lets one goroutine at a time into the view and the link to NATS. Whoever has something for
+// the view takes a turn, from enter to leave, so no message is handed between goroutines.
+type core struct {
+	store   *storeCheck
+	metrics *metrics
+	writers *writers
+	// reachable and overloaded are for those who must not wait for a turn.
+	reachable  atomic.Bool
+	overloaded atomic.Bool
+
+	mu    sync.Mutex
+	view  *view.Gateway
+	link  *relay.GatewayLink
+	load  loadGauge
+	timer *time.Timer
+	// wakeAt is when the timer fires, or zero if it is not running.
+	wakeAt time.Time
+	// unsent holds the sockets that the view has sent to in this turn.
+	unsent *batch
+	closed bool
+}
+
+func newCore(config Config, store *storeCheck, m *metrics, verify func(string) (view.Identity, error)) (*core, error) {
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:])
+	c := &core{store: store, metrics: m, timer: time.NewTimer(0), load: loadGauge{tickRate: config.World.TickRate, log: config.Log}}
+	c.view = view.New(view.Config{
+		World:  config.World,
+		Name:   config.Relay.Name(),
+		Rand:   rand.New(rand.NewChaCha8(seed)),
+		Verify: verify,
+		Log:    config.Log,
+		Trace:  traceCommands(config.Tracer),
+	})
+	var err error
+	if c.link, err = relay.NewGatewayLink(config.Relay, c.countClients); err != nil {
+		return nil, err
+	}
+	if err = m.observe(c.figures); err != nil {
+		c.link.Close()
+		return nil, err
+	}
+	c.writers = newWriters()
+	return c, nil
+}
+
+func (c *core) enter() time.Time {
+	c.mu.Lock()
+	return time.Now()
+}
+
+// leave does what is due, ends the turn and only then writes to sockets.
+func (c *core) leave(now time.Time) {
+	if !c.closed {
+		c.carryOut(now, c.view.Flush(now))
+	}
+	unsent := c.unsent
+	c.unsent = nil
+	c.mu.Unlock()
+	if unsent != nil {
+		c.writers.write(unsent)
+	}
+}
+
+func (c *core) carryOut(now time.Time, effects view.Effects) {
+	for _, topic := range effects.Unsubscribe {
+		c.link.Unsubscribe(topic.Route, topic.Name)
+	}
+	for _, topic := range effects.Subscribe {
+		c.link.Subscribe(topic.Route, topic.Name)
+	}
+	if len(effects.Send) > 0 {
+		c.link.Send(effects.Send)
+	}
+	// Waking early costs one cheap Flush, so the timer is never moved later.
+	if at := effects.WakeAt; !at.IsZero() && (c.wakeAt.IsZero() || at.Before(c.wakeAt)) {
+		c.wakeAt = at
+		c.timer.Reset(at.Sub(now))
+	}
+}
+
+// writeLater is called during a turn.
+func (c *core) writeLater(s *socket) {
+	if c.unsent == nil {
+		c.unsent = newBatch()
+	}
+	c.unsent.sockets = append(c.unsent.sockets, s)
+}
+
+// run gives turns to NATS and to the clock.
+func (c *core) run(ctx context.Context) {
+	upkeep := time.NewTicker(upkeepEvery)
+	defer upkeep.Stop()
+	inbox := c.link.Inbox()
+	var now time.Time
+	receive := func(envelope *nodepb.Envelope) { c.view.Receive(now, envelope) }
+	applyInbox := func() {
+		for range min(len(inbox), inboxRun) {
+			c.link.Open(<-inbox, receive)
+		}
+	}
+	for {
+		select {
+		case message := <-inbox:
+			now = c.enter()
+			c.link.Open(message, receive)
+			applyInbox()
+			c.checkReachable(now)
+		case <-c.timer.C:
+			now = c.enter()
+			c.wakeAt = time.Time{}
+			// Deltas that have already arrived belong in this round of frames.
+			applyInbox()
+		case <-upkeep.C:
+			now = c.enter()
+			c.checkReachable(now)
+			c.watchLoad(now)
+		case <-ctx.Done():
+			return
+		}
+		c.leave(now)
+	}
+}
+
+func (c *core) refresh() {
+	now := c.enter()
+	c.checkReachable(now)
+	c.leave(now)
+}
+
+func (c *core) checkReachable(now time.Time) {
+	if reachable := c.link.Reachable() && c.store.state() == nil; reachable != c.reachable.Load() {
+		c.reachable.Store(reachable)
+		c.view.SetReachable(now, reachable)
+	}
+}
+
+func (c *core) watchLoad(now time.Time) {
+	stats := c.view.Stats()
+	c.metrics.sampleDelay(stats)
+	if c.load.observe(now, stats.Overruns) {
+		c.view.Shed(min(c.load.level, mostShed))
+		c.overloaded.Store(c.load.level > mostShed)
+	}
+}
+
+func (c *core) ready() error {
+	if err := c.link.Ready(); err != nil || c.reachable.Load() {
+		return err
+	}
+	return errors.New("the gateway has not heard from a shard yet; start one with ambit shard")
+}
+
+func (c *core) explain(user, entity string) (view.Explanation, bool) {
+	now := c.enter()
+	defer c.leave(now)
+	return c.view.Explain(now, user, entity)
+}
+
+func (c *core) countClients() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view.Stats().Clients
+}
+
+func (c *core) figures(read func(stats view.Stats, loadLevel int)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	read(c.view.Stats(), c.load.level)
+}
+
+func (c *core) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.timer.Stop()
+	c.mu.Unlock()
+	c.link.Close()
+	c.writers.stop()
+}

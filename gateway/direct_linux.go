@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"net"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// direct reads and writes a TCP socket with one system call each. None of them can block, so they
+// bypass the scheduler's bookkeeping, which costs as much as a small write.
+type direct struct {
+	raw syscall.RawConn
+	// heard is set by a read. quiet is missedEnd's memory of its last look.
+	heard atomic.Bool
+	quiet bool
+
+	// send is bound once and passes its data here, so that a write allocates nothing.
+	send    func(fd uintptr)
+	data    []byte
+	written int
+}
+
+func newDirect(conn net.Conn) *direct {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return nil
+	}
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return nil
+	}
+	d := &direct{raw: raw}
+	d.send = func(fd uintptr) { d.written, _ = transfer(unix.SYS_SENDTO, fd, d.data, unix.MSG_NOSIGNAL) }
+	return d
+}
+
+func transfer(call, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags|unix.MSG_DONTWAIT, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
+}
+
+// write returns how much the socket took. An error shows when the rest is written the usual way.
+func (d *direct) write(data []byte) int {
+	d.data, d.written = data, 0
+	_ = d.raw.Control(d.send)
+	d.data = nil
+	return d.written
+}
+
+// read takes a short read to mean that the socket is empty, where net.Conn would read again to be
+// told so. It stays inside one RawConn.Read, since a new one forgets that more has arrived.
+func (d *direct) read(buffer *readBuffer, take func([]byte) bool) {
+	_ = d.raw.Read(func(fd uintptr) (done bool) {
+		for {
+			data := buffer.space()
+			n, errno := transfer(unix.SYS_RECVFROM, fd, data, 0)
+			if errno == unix.EAGAIN {
+				return false
+			}
+			if n == 0 || !take(data[:n]) {
+				return true
+			}
+			buffer.fit(n)
+			if n < len(data) {
+				d.heard.Store(true)
+				return false
+			}
+		}
+	})
+}
+
+// missedEnd finds the one thing that read can miss: an end of input that came with the last data.
+// It looks once each time that a connection falls quiet.
+func (d *direct) missedEnd() (ended bool) {
+	if d.heard.Swap(false) {
+		d.quiet = false
+		return false
+	}
+	if d.quiet {
+		return false
+	}
+	d.quiet = true
+	_ = d.raw.Control(func(fd uintptr) {
+		var one [1]byte
+		n, errno := transfer(unix.SYS_RECVFROM, fd, one[:], unix.MSG_PEEK)
+		ended = n == 0 && errno != unix.EAGAIN
+	})
+	return ended
+}

@@ -1,0 +1,243 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gobwas/ws"
+)
+
+const (
+	// closeGrace is how long a client has to read its last messages.
+	closeGrace = 2 * time.Second
+	// A client that cannot take writeChunk bytes within writeTimeout is gone.
+	writeChunk   = 64 << 10
+	writeTimeout = 30 * time.Second
+	// stallAfter is how long a blocking write may take before the socket counts as full.
+	stallAfter = 25 * time.Millisecond
+	// keptBytes is the size of buffer that a socket may keep without using it.
+	keptBytes = 2 << 10
+)
+
+// socket is the bytes of one connection. No method but read and linger waits for the client.
+type socket struct {
+	conn net.Conn
+	// direct is nil unless conn is a bare TCP socket that can be read and written without waiting.
+	direct *direct
+	// closing means that nothing more is sent, and that what is read is ignored.
+	closing atomic.Bool
+
+	mu      sync.Mutex
+	pending []byte
+	// maxPending bounds what may gather behind a blocked write.
+	maxPending int
+	// peak is the most that has been pending since the last tidy.
+	peak int
+	// spare is the buffer of the last blocking write.
+	spare []byte
+	// fullAt is zero unless a goroutine is writing. It is then when the socket counts as full.
+	fullAt time.Time
+	// writeMore is drain, bound once so that starting it allocates nothing.
+	writeMore func()
+	reaper    *time.Timer
+}
+
+func newSocket(conn net.Conn, maxPending int) *socket {
+	s := &socket{conn: conn, direct: newDirect(conn), maxPending: maxPending}
+	s.writeMore = s.drain
+	return s
+}
+
+// read hands over what arrives, until the connection fails or take returns false.
+func (s *socket) read(take func([]byte) bool) {
+	var buffer readBuffer
+	if s.direct != nil {
+		s.direct.read(&buffer, take)
+		return
+	}
+	for {
+		data := buffer.space()
+		n, err := s.conn.Read(data)
+		if n > 0 && !take(data[:n]) || err != nil {
+			return
+		}
+		buffer.fit(n)
+	}
+}
+
+// queue adds a frame for the next flush. It reports whether the socket needs a flush that it did
+// not need before, and whether the client is too far behind to be sent anything.
+func (s *socket) queue(op ws.OpCode, payload []byte) (first, overflow bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closing.Load():
+		return false, false
+	case len(s.pending) > s.maxPending && !s.fullAt.IsZero():
+		return false, true
+	}
+	first = len(s.pending) == 0
+	s.pending = appendFrame(s.pending, op, payload)
+	s.peak = max(s.peak, len(s.pending))
+	return first, false
+}
+
+func (s *socket) setMaxPending(bytes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.maxPending = bytes
+}
+
+func (s *socket) full() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.fullAt.IsZero() && time.Since(s.fullAt) >= 0
+}
+
+// flush writes what is pending with one system call. Whatever does not fit is left to a goroutine.
+func (s *socket) flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.fullAt.IsZero() || len(s.pending) == 0 {
+		return
+	}
+	written, patience := 0, stallAfter
+	if s.direct != nil {
+		written, patience = s.direct.write(s.pending), 0
+	}
+	if written == len(s.pending) && !s.closing.Load() {
+		s.pending = s.pending[:0]
+		return
+	}
+	s.spare, s.pending = s.pending[written:], s.spare[:0]
+	s.fullAt = time.Now().Add(patience)
+	go s.writeMore()
+}
+
+// drain writes spare, and then whatever has gathered meanwhile.
+func (s *socket) drain() {
+	s.mu.Lock()
+	for {
+		data := s.spare
+		s.mu.Unlock()
+		if !s.writeAll(data) {
+			s.cut()
+			return
+		}
+		s.mu.Lock()
+		if len(s.pending) == 0 {
+			break
+		}
+		s.spare, s.pending = s.pending, data[:0]
+		if s.direct == nil && len(s.spare) < writeChunk {
+			s.fullAt = time.Now().Add(stallAfter)
+		}
+	}
+	s.fullAt = time.Time{}
+	finished := s.closing.Load()
+	s.mu.Unlock()
+	if half, ok := s.conn.(interface{ CloseWrite() error }); ok && finished {
+		_ = half.CloseWrite()
+	}
+}
+
+func (s *socket) writeAll(data []byte) bool {
+	for len(data) > 0 {
+		_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+		n, err := s.conn.Write(data[:min(len(data), writeChunk)])
+		if err != nil {
+			return false
+		}
+		data = data[n:]
+	}
+	return true
+}
+
+// finish queues a last message, if there is one, and a close frame. A flush must follow.
+func (s *socket) finish(last []byte, dropPending bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Swap(true) {
+		return
+	}
+	if dropPending {
+		s.pending = nil
+	}
+	if last != nil {
+		s.pending = appendFrame(s.pending, ws.OpBinary, last)
+	}
+	s.pending = appendFrame(s.pending, ws.OpClose, ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))
+	s.reaper = time.AfterFunc(closeGrace, s.cut)
+}
+
+// linger ends the connection once its reader has stopped. It first lets the client hang up, since
+// closing with input unread sends a reset, which can overtake the goodbye.
+func (s *socket) linger() {
+	s.mu.Lock()
+	reaper := s.reaper
+	s.mu.Unlock()
+	if reaper != nil {
+		_, _ = io.Copy(io.Discard, s.conn)
+		reaper.Stop()
+	}
+	s.cut()
+}
+
+// cut closes the connection. It waits for the reader to return, so call it outside the core's turn.
+func (s *socket) cut() {
+	s.closing.Store(true)
+	hangUp(s.conn)
+}
+
+// hangUp skips TLS's own farewell, which would wait for a client that does not read.
+func hangUp(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	_ = conn.Close()
+}
+
+// tidy gives back buffers that a burst has grown, and notices a client that left in mid-sentence.
+func (s *socket) tidy() {
+	s.mu.Lock()
+	roomy := max(keptBytes, 4*s.peak)
+	if len(s.pending) == 0 && cap(s.pending) > roomy {
+		s.pending = nil
+	}
+	if s.fullAt.IsZero() && (s.direct != nil || cap(s.spare) > roomy) {
+		s.spare = nil
+	}
+	s.peak = 0
+	s.mu.Unlock()
+	if s.direct != nil && s.direct.missedEnd() {
+		go s.cut()
+	}
+}
+
+// readBuffer is small while messages are, and grows for a client that sends much.
+type readBuffer struct {
+	small [512]byte
+	large []byte
+}
+
+func (b *readBuffer) space() []byte {
+	if b.large != nil {
+		return b.large
+	}
+	return b.small[:]
+}
+
+// fit sizes the buffer by the last read.
+func (b *readBuffer) fit(read int) {
+	const largest = 32 << 10
+	switch size := len(b.space()); {
+	case read == size && size < largest:
+		b.large = make([]byte, 4*size)
+	case read < len(b.small)/2:
+		b.large = nil
+	}
+}

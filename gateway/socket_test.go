@@ -1,0 +1,172 @@
+package gateway
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/gobwas/ws"
+)
+
+func tcpPair(t testing.TB) (server, client *net.TCPConn) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if client, err = net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr)); err == nil {
+		server, err = listener.AcceptTCP()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = client.SetDeadline(time.Now().Add(time.Minute))
+	t.Cleanup(func() {
+		server.Close()
+		client.Close()
+	})
+	return server, client
+}
+
+// bothWays runs a test on a bare socket, and on one that is wrapped as TLS wraps it.
+func bothWays(t *testing.T, test func(t *testing.T, server net.Conn, client *net.TCPConn)) {
+	t.Run("direct", func(t *testing.T) {
+		server, client := tcpPair(t)
+		test(t, server, client)
+	})
+	t.Run("wrapped", func(t *testing.T) {
+		server, client := tcpPair(t)
+		test(t, struct{ *net.TCPConn }{server}, client)
+	})
+}
+
+func numbered(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 30_001) }
+
+func TestAClientThatStopsReadingBlocksNobodyAndLosesNothing(t *testing.T) {
+	bothWays(t, func(t *testing.T, server net.Conn, client *net.TCPConn) {
+		const backlog = 1 << 20
+		s, sent := newSocket(server, backlog), 0
+		for overflow := false; !overflow || !s.full(); s.flush() {
+			if _, overflow = s.queue(ws.OpBinary, numbered(sent)); !overflow {
+				sent++
+			}
+		}
+		s.mu.Lock()
+		if len(s.pending) > backlog+2*len(numbered(0)) {
+			t.Errorf("%d bytes wait for a client that does not read", len(s.pending))
+		}
+		s.mu.Unlock()
+		for n := range sent {
+			if frame, err := ws.ReadFrame(client); err != nil || !bytes.Equal(frame.Payload, numbered(n)) {
+				t.Fatalf("message %d of %d: %v", n, sent, err)
+			}
+		}
+		s.finish([]byte("bye"), false)
+		s.flush()
+		rest, err := io.ReadAll(client)
+		if want := appendFrame(appendFrame(nil, ws.OpBinary, []byte("bye")), ws.OpClose, []byte{0x03, 0xe8}); err != nil || !bytes.Equal(rest, want) {
+			t.Errorf("the connection ended with %q, %v", rest, err)
+		}
+	})
+}
+
+func TestEveryByteIsReadWhateverTheSizeOfWrites(t *testing.T) {
+	bothWays(t, func(t *testing.T, server net.Conn, client *net.TCPConn) {
+		var want, got []byte
+		for size := 1; size < 200_000; size += 1 + size/8 {
+			want = append(want, bytes.Repeat([]byte{byte(size)}, size)...)
+		}
+		go func() {
+			for rest, size := want, 1; len(rest) > 0; size = size%1500 + 1 {
+				n, _ := client.Write(rest[:min(size, len(rest))])
+				rest = rest[max(n, 1):]
+			}
+		}()
+		_ = server.SetDeadline(time.Now().Add(time.Minute))
+		newSocket(server, 0).read(func(data []byte) bool {
+			got = append(got, data...)
+			return len(got) < len(want)
+		})
+		if !bytes.Equal(got, want) {
+			t.Errorf("read %d bytes of %d", len(got), len(want))
+		}
+	})
+}
+
+func TestAClientThatLeavesRightAfterItsLastMessageIsNoticed(t *testing.T) {
+	server, client := tcpPair(t)
+	s, ended := newSocket(server, 0), make(chan struct{})
+	_, _ = client.Write([]byte("last words"))
+	client.Close()
+	go func() {
+		s.read(func([]byte) bool { return true })
+		close(ended)
+	}()
+	for deadline := time.After(time.Minute); ; s.tidy() {
+		select {
+		case <-ended:
+			return
+		case <-time.After(time.Millisecond):
+		case <-deadline:
+			t.Fatal("the reader still waits")
+		}
+	}
+}
+
+func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
+	server, client := tcpPair(t)
+	s := newSocket(server, 0)
+	s.queue(ws.OpBinary, make([]byte, 20_000))
+	s.flush()
+	if _, err := ws.ReadFrame(client); err != nil {
+		t.Fatal(err)
+	}
+	s.tidy()
+	s.tidy()
+	if cap(s.pending) > keptBytes {
+		t.Errorf("a quiet socket holds %d bytes", cap(s.pending))
+	}
+}
+
+// frameRound returns a function that sends one frame to each of some clients, as a tick does, and reads it.
+func frameRound(t testing.TB, clients int) func() {
+	c := &core{writers: newWriters()}
+	t.Cleanup(c.writers.stop)
+	var peers []*peer
+	var ends []net.Conn
+	for range clients {
+		server, client := tcpPair(t)
+		peers, ends = append(peers, &peer{gateway: &Gateway{core: c}, socket: newSocket(server, 0)}), append(ends, client)
+	}
+	frame, received := make([]byte, 300), make([]byte, 304)
+	return func() {
+		for _, p := range peers {
+			p.Send(frame)
+		}
+		c.writers.write(c.unsent)
+		c.unsent = nil
+		for _, end := range ends {
+			if _, err := io.ReadFull(end, received); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestAFrameAllocatesNothing(t *testing.T) {
+	const clients = 200
+	// A pool may drop its batch, as it does at random under the race detector.
+	if allocations := testing.AllocsPerRun(20, frameRound(t, clients)); allocations > clients/20 {
+		t.Errorf("a round of %d frames made %v allocations", clients, allocations)
+	}
+}
+
+func BenchmarkRoundOf200Frames(b *testing.B) {
+	round := frameRound(b, 200)
+	b.ReportAllocs()
+	for b.Loop() {
+		round()
+	}
+}

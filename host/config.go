@@ -1,0 +1,76 @@
+package host
+
+import (
+	"crypto/tls"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// Config is what a host, a shard and a gateway all need. Only World is required.
+type Config struct {
+	// World holds world.yaml at its root, as from [os.DirFS] or an embedded folder.
+	World fs.FS
+	// Admin is the host and port for probes, metrics, status and explain. Without it none is opened.
+	Admin string
+	// AdminToken guards the admin address. Off loopback, only probes and metrics work without one.
+	AdminToken string
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+}
+
+// Options describes a whole cluster in one process. The zero Options is a standalone host that keeps nothing.
+type Options struct {
+	// DataDir is the folder that keeps the world between runs.
+	DataDir string
+	// Shards is how many to run. More than one is for trying a game across shards, which talk over loopback.
+	Shards int
+	Access Access
+}
+
+// Access says how remote clients reach a gateway, and who may.
+type Access struct {
+	// Listen is a host and a port, where port 0 picks a free one. Without it no socket is opened.
+	// With it, one of TokenSecret, JWKS and Dev is needed.
+	Listen string
+	// TLS makes the gateway serve wss.
+	TLS *tls.Config
+	// Origins lists the web pages that may connect, such as https://play.example.com.
+	// An empty list allows every page, or with Dev those of this machine.
+	Origins []string
+
+	// TokenSecret checks tokens signed with HS256.
+	TokenSecret string
+	// JWKS is the URL of the public keys that check other tokens.
+	JWKS string
+	// Issuer and Audience are required of a token if they are set.
+	Issuer, Audience string
+	// Dev lets anyone who reaches the gateway log in as any user, with any role.
+	Dev bool
+
+	// Delay is added to every client's round trip, and so is a random part of Jitter.
+	Delay, Jitter time.Duration
+	// Handler serves every path but /ws, such as a game's web page.
+	Handler http.Handler
+}
+
+// Cluster says how a shard or a gateway reaches the rest of its cluster.
+type Cluster struct {
+	// NATS is one URL, or several with commas. JetStream must be on.
+	NATS string
+	// Secret is the same on every shard and gateway.
+	Secret string
+	// These are the paths of a NATS credentials file and of PEM files for TLS, and are optional.
+	NATSCredentials, NATSCA, NATSCert, NATSKey string
+}
+
+// Peering holds the addresses by which shards reach each other. The zero Peering picks free ports on loopback.
+type Peering struct {
+	// Gossip and RPC are each a host and a port.
+	Gossip, RPC string
+	// Advertise is the host by which others reach this shard, if not that of Gossip.
+	Advertise string
+	// Join holds the Gossip addresses of other shards, which also find each other through NATS.
+	Join []string
+}

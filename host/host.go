@@ -1,0 +1,116 @@
+// Package host runs a world inside a game's own program.
+//
+// [Start] runs a whole cluster in the process, which is what these three modes are:
+//
+//   - standalone: no [Access.Listen], so no socket is opened, and the player joins by [Host.Dial];
+//   - listen: the same with [Access.Listen], so that others can join;
+//   - dedicated: [Access.Listen] and no local player.
+//
+// [StartShard] and [StartGateway] run one node of a cluster of many processes, and [Main] gives a
+// program the commands that do all this from flags.
+package host
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/gateway"
+	"github.com/ambit-net/ambit/internal/cli"
+	"github.com/ambit-net/ambit/internal/node"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// Host is a running cluster, shard or gateway.
+type Host struct {
+	node *node.Node
+}
+
+// Start runs NATS, shards and a gateway in this process, and returns when they serve.
+// The context bounds only the start.
+func Start(ctx context.Context, config Config, options Options) (*Host, error) {
+	return start(ctx, config, func(c node.Config) (*node.Node, error) {
+		return node.StartEmbedded(c, node.Embedded{DataDir: options.DataDir, Shards: options.Shards}, node.Access(options.Access))
+	})
+}
+
+// StartShard runs one shard, and returns when it serves. It waits for NATS for as long as the context allows.
+func StartShard(ctx context.Context, config Config, cluster Cluster, peering Peering) (*Host, error) {
+	return start(ctx, config, func(c node.Config) (*node.Node, error) {
+		return node.StartShard(c, node.Cluster(cluster), node.Peering(peering))
+	})
+}
+
+// StartGateway runs one gateway. It waits for NATS for as long as the context allows, but not for a shard.
+func StartGateway(ctx context.Context, config Config, cluster Cluster, access Access) (*Host, error) {
+	return start(ctx, config, func(c node.Config) (*node.Node, error) {
+		return node.StartGateway(c, node.Cluster(cluster), node.Access(access))
+	})
+}
+
+func start(ctx context.Context, config Config, begin func(node.Config) (*node.Node, error)) (*Host, error) {
+	if config.World == nil {
+		return nil, errors.New("there is no world to host; set Config.World, as to os.DirFS(folder)")
+	}
+	w, err := world.Load(config.World)
+	if err != nil {
+		return nil, err
+	}
+	n, err := begin(node.Config{World: w, Admin: config.Admin, AdminToken: config.AdminToken, Log: config.Log})
+	if err != nil {
+		return nil, err
+	}
+	if err := n.WaitReady(ctx); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return &Host{n}, nil
+}
+
+// Main is the whole main function of a game's server. It runs the dev, shard or gateway command, or
+// one that talks to them, as the process's arguments say, and then exits.
+// Flags take the place of the config's Admin, AdminToken and Log.
+func Main(config Config) {
+	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World))
+}
+
+// URL returns where remote clients connect, or nothing if they cannot.
+func (h *Host) URL() string { return h.node.URL() }
+
+// AdminURL returns the admin address, or nothing if there is none.
+func (h *Host) AdminURL() string { return h.node.AdminURL() }
+
+// Ready says why the host does not serve, or returns nil.
+func (h *Host) Ready() error { return h.node.Ready() }
+
+// NewClient returns a client that reaches this host in memory and has not connected yet.
+// It needs no token, only a User, and sees just what a remote client would.
+func (h *Host) NewClient(options client.Options) (*client.Client, error) {
+	gateways := h.node.Gateways()
+	if len(gateways) == 0 {
+		return nil, errors.New("a shard takes no clients; connect to a gateway")
+	}
+	options.HTTPClient, options.Dialer, options.Fallbacks = gateways[0].LocalClient(), nil, nil
+	return client.New(gateway.LocalURL, options)
+}
+
+// Dial is NewClient and then Connect.
+func (h *Host) Dial(ctx context.Context, options client.Options) (*client.Client, error) {
+	c, err := h.NewClient(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Connect(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Shutdown tells clients to go, moves or stores every group, and stops the host.
+func (h *Host) Shutdown(ctx context.Context) error { return h.node.Drain(ctx) }
+
+// Close stops the host at once. Acknowledged writes are safe, but the last second of movement may
+// be lost. It does nothing after Shutdown.
+func (h *Host) Close() { h.node.Close() }

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ambit-net/ambit/internal/node"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// serverFlags are those of dev, shard and gateway alike.
+type serverFlags struct {
+	config       node.Config
+	drainTimeout time.Duration
+}
+
+func (f *serverFlags) add(flags *pflag.FlagSet, admin string) {
+	addressVar(flags, &f.config.Admin, "admin", admin, "address for probes, metrics, status and explain")
+	flags.StringVar(&f.config.AdminToken, "admin-token", "", "`token` that guards the admin address; off loopback, only probes and metrics work without one")
+	flags.DurationVar(&f.drainTimeout, "drain-timeout", 25*time.Second, "how long to drain after SIGTERM before giving up")
+}
+
+// worldArgument is the form of the WORLD of shard and gateway, which a game's binary has built in.
+func (p *program) worldArgument() (use, example string, args cobra.PositionalArgs) {
+	if p.game {
+		return "[WORLD]", "", arguments(0, 1)
+	}
+	return "WORLD", " ./world", arguments(1, 1)
+}
+
+func (p *program) loadWorld(args []string) (w *world.World, err error) {
+	switch {
+	case len(args) > 0:
+		w, err = world.LoadDir(args[0])
+	case p.builtIn != nil:
+		w, err = world.Load(p.builtIn)
+	default:
+		return nil, wrongCallf("this program has no world built in; name a world's folder")
+	}
+	if err != nil {
+		return nil, verbatim{err}
+	}
+	return w, nil
+}
+
+// serve runs a node until a signal comes, and then drains it.
+func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, start func(node.Config) (*node.Node, error)) (err error) {
+	config := flags.config
+	config.Log = p.log
+	if config.World, err = p.loadWorld(args); err != nil {
+		return err
+	}
+	n, err := start(config)
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+
+	ctx := cmd.Context()
+	switch err := p.waitReady(ctx, n); {
+	case err == nil:
+		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
+	case ctx.Err() == nil:
+		return err
+	}
+	<-ctx.Done()
+	ctx, cancel := context.WithTimeout(context.Background(), flags.drainTimeout)
+	defer cancel()
+	return n.Drain(ctx)
+}
+
+// waitReady says what the node is waiting for, whenever that changes.
+func (p *program) waitReady(ctx context.Context, n *node.Node) error {
+	done := make(chan error, 1)
+	go func() { done <- n.WaitReady(ctx) }()
+	for said := ""; ; {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(1500 * time.Millisecond):
+			if why := n.Ready(); why != nil && why.Error() != said {
+				said = why.Error()
+				p.log.Warn("not serving yet", "cause", said)
+			}
+		}
+	}
+}
+
+func readyLine(n *node.Node) string {
+	line := "ready url=" + n.URL()
+	if n.URL() == "" {
+		line = "ready gossip=" + n.Shards()[0].GossipAddr()
+	}
+	return line + " admin=" + n.AdminURL()
+}

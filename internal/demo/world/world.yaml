@@ -1,0 +1,4 @@
+name: demo
+maps:
+  meadow:
+    placed: meadow.csv

@@ -1,0 +1,186 @@
+package node
+
+import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+
+	"github.com/ambit-net/ambit/gateway"
+	"github.com/ambit-net/ambit/internal/address"
+	"github.com/ambit-net/ambit/internal/admin"
+	"github.com/ambit-net/ambit/internal/telemetry"
+	"github.com/ambit-net/ambit/internal/token"
+	"github.com/ambit-net/ambit/relay"
+	"github.com/ambit-net/ambit/shard"
+)
+
+// StartEmbedded starts a whole cluster. With one shard, no listener and no admin address it opens no socket.
+// Like the other two it returns before the node serves: call WaitReady.
+func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, error) {
+	return start(config, func(n *Node) error {
+		server, err := relay.StartServer(relay.ServerConfig{DataDir: embedded.DataDir, Log: n.config.Log})
+		if err != nil {
+			return err
+		}
+		n.onClose(server.Close)
+		n.relay.Server, n.relay.Secret = server, rand.Text()
+		shards := max(embedded.Shards, 1)
+		for range shards {
+			var peering Peering
+			if len(n.shards) > 0 {
+				peering.Join = []string{n.shards[0].GossipAddr()}
+			}
+			if err := n.addShard(peering, shards == 1); err != nil {
+				return err
+			}
+		}
+		for range max(embedded.Gateways, 1) {
+			if err := n.addGateway(access); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// StartShard starts one shard of a cluster. NATS need not be up yet.
+func StartShard(config Config, cluster Cluster, peering Peering) (*Node, error) {
+	return start(config, func(n *Node) error {
+		if err := n.join(cluster); err != nil {
+			return err
+		}
+		return n.addShard(peering, false)
+	})
+}
+
+// StartGateway starts one gateway of a cluster. NATS need not be up yet.
+func StartGateway(config Config, cluster Cluster, access Access) (*Node, error) {
+	return start(config, func(n *Node) error {
+		if err := n.join(cluster); err != nil {
+			return err
+		}
+		return n.addGateway(access)
+	})
+}
+
+// Check says what a node would lack.
+func (c Cluster) Check() error {
+	switch {
+	case c.NATS == "":
+		return errors.New("a node needs NATS; pass --nats, as in --nats nats://127.0.0.1:4222, or use the dev command, which has its own")
+	case c.Secret == "":
+		return errors.New("a node needs the cluster's secret; set AMBIT_CLUSTER_SECRET to the same random text on every shard and gateway")
+	}
+	return nil
+}
+
+// Check says why no client could log in, if none could.
+func (a Access) Check() error {
+	if a.Listen != "" && !a.Dev && !a.takesTokens() {
+		return errors.New("a gateway needs a way to check tokens; set AMBIT_TOKEN_SECRET, or pass --jwks URL")
+	}
+	return nil
+}
+
+func (a Access) takesTokens() bool { return a.TokenSecret != "" || a.JWKS != "" }
+
+func (n *Node) join(cluster Cluster) error {
+	n.relay.URL, n.relay.Secret, n.relay.Credentials = cluster.NATS, cluster.Secret, cluster.NATSCredentials
+	n.relay.TLSCA, n.relay.TLSCert, n.relay.TLSKey = cluster.NATSCA, cluster.NATSCert, cluster.NATSKey
+	return cluster.Check()
+}
+
+// part is what a shard or a gateway has to itself.
+type part struct {
+	telemetry.Providers
+	conn *relay.Conn
+	log  *slog.Logger
+}
+
+func (n *Node) newPart(role string) (part, error) {
+	config := n.relay
+	config.Name = relay.NewName(role)
+	providers, err := n.telemetry.Node(role, config.Name)
+	if err != nil {
+		return part{}, err
+	}
+	config.Log, config.Meter = n.config.Log.With("node", config.Name), providers.Meter
+	conn, err := relay.Connect(config)
+	if err != nil {
+		return part{}, err
+	}
+	n.conns = append(n.conns, conn)
+	n.onClose(conn.Close)
+	return part{Providers: providers, conn: conn, log: config.Log}, nil
+}
+
+func (n *Node) addShard(peering Peering, standalone bool) error {
+	p, err := n.newPart("shard")
+	if err != nil {
+		return err
+	}
+	s, err := shard.Start(shard.Config{
+		World: n.config.World, Relay: p.conn, Standalone: standalone,
+		Gossip: peering.Gossip, RPC: peering.RPC, Advertise: peering.Advertise, Join: peering.Join,
+		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
+	})
+	if err != nil {
+		return err
+	}
+	n.shards = append(n.shards, s)
+	n.onClose(s.Close)
+	return nil
+}
+
+func (n *Node) addGateway(access Access) error {
+	if err := access.Check(); err != nil {
+		return err
+	}
+	p, err := n.newPart("gateway")
+	if err != nil {
+		return err
+	}
+	config := gateway.Config{
+		World: n.config.World, Relay: p.conn,
+		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
+		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
+		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
+	}
+	if access.takesTokens() {
+		config.Tokens, err = token.NewVerifier(token.Config{
+			Secret: access.TokenSecret, JWKS: access.JWKS, Issuer: access.Issuer, Audience: access.Audience, Log: p.log,
+		})
+		if err != nil {
+			return err
+		}
+		n.onClose(config.Tokens.Close)
+	}
+	if access.Listen != "" {
+		if config.Listener, err = address.Listen(access.Listen, "--listen"); err != nil {
+			return err
+		}
+		n.onClose(func() { _ = config.Listener.Close() })
+	}
+	g, err := gateway.Start(config)
+	if err != nil {
+		return err
+	}
+	admin.AnswerExplain(p.conn, g.Explain)
+	n.gateways = append(n.gateways, g)
+	n.onClose(g.Close)
+	return nil
+}
+
+func (n *Node) serveAdmin() (err error) {
+	if n.config.Admin == "" {
+		return nil
+	}
+	n.admin, err = admin.Start(admin.Config{
+		Listen: n.config.Admin, Token: n.config.AdminToken, Inspector: n.config.Inspector,
+		Ready: n.Ready, Metrics: n.telemetry.Metrics(), Relay: n.Relay(), Log: n.config.Log,
+	})
+	if err == nil {
+		n.onClose(n.admin.Close)
+	}
+	return err
+}
