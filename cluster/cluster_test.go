@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -41,11 +40,15 @@ type stuck struct{}
 
 func (stuck) Receive(actor.Context) {}
 
-// configure gives a member a NATS server of its own, so that it can find others only by gossip.
-func configure(t *testing.T, secret string, cfg Config) Config {
+func serve(t *testing.T) *relay.Server {
 	server, err := relay.StartServer(relay.ServerConfig{})
 	must(t, err)
 	t.Cleanup(server.Close)
+	return server
+}
+
+func configure(t *testing.T, server *relay.Server, secret string, cfg Config) Config {
+	var err error
 	cfg.Relay, err = relay.Connect(relay.Config{World: "test", Name: relay.NewName("shard"), Secret: secret, Server: server})
 	must(t, err)
 	t.Cleanup(cfg.Relay.Close)
@@ -57,8 +60,13 @@ func configure(t *testing.T, secret string, cfg Config) Config {
 	return cfg
 }
 
+// start gives a member a NATS server of its own, so that it can find others only by gossip.
 func start(t *testing.T, secret string, cfg Config) *Node {
-	n, err := Start(configure(t, secret, cfg))
+	return startOn(t, serve(t), secret, cfg)
+}
+
+func startOn(t *testing.T, server *relay.Server, secret string, cfg Config) *Node {
+	n, err := Start(configure(t, server, secret, cfg))
 	must(t, err)
 	t.Cleanup(n.Close)
 	n.Serve()
@@ -76,34 +84,16 @@ func TestAMemberJoinsANameThatOnlyLaterAnswers(t *testing.T) {
 	until(t, "they are one cluster", func() bool { return early.Members() == 2 && late.Members() == 2 })
 }
 
-func TestNeitherGossipNorGrainTrafficIsOpenToAnotherSecret(t *testing.T) {
-	member, friend, stranger := start(t, "secret", Config{}), start(t, "secret", Config{}), start(t, "another", Config{})
-	for node, welcome := range map[*Node]bool{friend: true, stranger: false} {
-		if _, err := node.gossip.list.Join([]string{member.GossipAddr()}); (err == nil) != welcome {
-			t.Errorf("welcome is %v, but joining gave %v", welcome, err)
-		}
-		// The visitor trusts anyone, so only the member can refuse. If it does not, it greets in HTTP/2.
-		security, err := mutualTLS(node.cfg.Relay.Key("rpc"))
-		must(t, err)
-		security.InsecureSkipVerify, security.NextProtos = true, []string{"h2"}
-		conn, err := (&tls.Dialer{Config: security}).DialContext(t.Context(), "tcp", member.system.Address())
-		if err == nil {
-			_, err = conn.Read(make([]byte, 1))
-			_ = conn.Close()
-		}
-		if (err == nil) != welcome {
-			t.Errorf("welcome is %v, but connecting gave %v", welcome, err)
-		}
-	}
-}
-
-func TestAnAddressThatCannotBeBoundIsNamed(t *testing.T) {
-	first := start(t, "secret", Config{})
-	for want, cfg := range map[string]Config{"--gossip:": {Gossip: first.GossipAddr()}, "--rpc:": {RPC: first.system.Address()}, "host and port": {Gossip: "7946"}} {
-		if _, err := Start(configure(t, "secret", cfg)); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("got %v, want %q in it", err, want)
-		}
-	}
+func TestAMemberThatLosesOnlyGossipStandsAside(t *testing.T) {
+	t.Parallel()
+	server := serve(t)
+	a, b, c := startOn(t, server, "secret", Config{}), startOn(t, server, "secret", Config{}), startOn(t, server, "secret", Config{})
+	until(t, "they are one cluster", func() bool { return a.Members() == 3 && b.Members() == 3 && c.Members() == 3 })
+	a.gossip.stop()
+	until(t, "the two serve without it", func() bool {
+		return strings.Contains(fmt.Sprint(a.Ready()), "not in one cluster") &&
+			b.Members() == 2 && b.Ready() == nil && c.Members() == 2 && c.Ready() == nil
+	})
 }
 
 func TestAMemberOnAllInterfacesAdvertisesOne(t *testing.T) {

@@ -52,9 +52,9 @@ type Node struct {
 	name   string
 	system *actor.ActorSystem
 	lookup *lookup
-	// remoting and gossip are nil for a standalone member.
-	remoting *remoting
-	gossip   *gossip
+	// transport and gossip are nil for a standalone member.
+	transport transport
+	gossip    *gossip
 
 	wake    chan struct{}
 	stop    context.CancelFunc
@@ -116,12 +116,12 @@ func (n *Node) bind() error {
 	if err != nil {
 		return err
 	}
-	if n.remoting, err = startRemoting(n, rpc); err != nil {
+	if n.transport, err = startTransport(n, rpc); err != nil {
 		return fmt.Errorf("cannot listen for other shards' grains; choose another --rpc: %w", err)
 	}
 	n.badge.Rpc = n.system.Address()
 	if n.gossip, err = startGossip(n, gossip); err != nil {
-		n.remoting.stop()
+		n.transport.stop()
 		return fmt.Errorf("cannot listen for gossip; choose another --gossip: %w", err)
 	}
 	return nil
@@ -210,7 +210,7 @@ func (n *Node) Close() {
 		n.mu.Unlock()
 		if n.gossip != nil {
 			n.gossip.stop()
-			n.remoting.stop()
+			n.transport.stop()
 		}
 	})
 }

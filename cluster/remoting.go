@@ -31,6 +31,12 @@ const (
 	tlsName   = "shard.ambit"
 )
 
+// transport carries messages between the members' actor systems.
+type transport interface {
+	setMembers(protocluster.Members)
+	stop()
+}
+
 // remoting is the member's Proto.Actor cluster, and the provider that tells it who the members are.
 type remoting struct {
 	cluster *protocluster.Cluster

@@ -103,7 +103,7 @@ func (s *steward) tellPeers(badge *nodepb.Badge, peers protocluster.Members, str
 	}
 	if !slices.Equal(peers, s.toldPeers) {
 		s.toldPeers = peers
-		s.remoting.setMembers(slices.Clone(peers))
+		s.transport.setMembers(slices.Clone(peers))
 	}
 	for _, address := range strangers {
 		s.gossip.join(address)

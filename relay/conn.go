@@ -213,8 +213,11 @@ func (c *Conn) Key(purpose string) []byte {
 // NATS returns the client, for JetStream.
 func (c *Conn) NATS() *nats.Conn { return c.nats }
 
+// Embedded reports whether the server is in this process.
+func (c *Conn) Embedded() bool { return c.cfg.Server != nil }
+
 // Volatile reports whether the server is embedded and keeps nothing on disk.
-func (c *Conn) Volatile() bool { return c.cfg.Server != nil && c.cfg.Server.volatile }
+func (c *Conn) Volatile() bool { return c.Embedded() && c.cfg.Server.volatile }
 
 // Ready returns nil while NATS is connected, and otherwise what is wrong.
 func (c *Conn) Ready() error {

@@ -1,15 +1,18 @@
 package shard
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
 )
 
 // counter is a grain for testing the shell. A command adds one to a stored count, and is answered
 // once that is stored. A query adds one to a count that is never stored, and is answered at once.
-// Each answer has both counts and the epoch.
+// Each answer has both counts and the epoch. Three kinds of query have their own use: drop panics,
+// open is answered after an alarm, and read_index sends a hand-over to the grain that it names.
 type counter struct {
 	key               string
 	stored, transient uint64
@@ -21,6 +24,13 @@ type counter struct {
 	next, waiting, ready []*nodepb.Envelope
 	alarm                *nodepb.Envelope
 	wakeAt               time.Time
+}
+
+func newCounter(key space.Key, _ grain.Env) (grain.Grain, error) {
+	if key.Map == "unknown" {
+		return nil, errors.New("no such map")
+	}
+	return &counter{key: key.String()}, nil
 }
 
 func (c *counter) record(transient uint64) *nodepb.Record {

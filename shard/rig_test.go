@@ -8,9 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/testworld"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -77,12 +75,7 @@ func (r *rig) launch(cfg Config) *Shard {
 		cfg.World = r.world
 	}
 	cfg.Log = slog.New(slog.NewTextHandler(r.Output(), nil)).With("node", cfg.Relay.Name())
-	cfg.NewGrain = func(key space.Key, _ grain.Env) (grain.Grain, error) {
-		if key.Map == "unknown" {
-			return nil, fmt.Errorf("no map %s", key.Map)
-		}
-		return &counter{key: key.String()}, nil
-	}
+	cfg.NewGrain = newCounter
 	s, err := Start(cfg)
 	r.must(err)
 	r.Cleanup(s.Close)

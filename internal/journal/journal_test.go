@@ -317,7 +317,8 @@ func BenchmarkAppend(b *testing.B) {
 			b.RunParallel(func(pb *testing.PB) {
 				key := fmt.Sprint(journals.Add(1))
 				var last uint64
-				for err := error(nil); pb.Next(); {
+				for pb.Next() {
+					var err error
 					if last, err = write(key, last); err != nil {
 						b.Error(err)
 					}
