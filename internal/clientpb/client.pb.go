@@ -396,6 +396,7 @@ type Command struct {
 	//	*Command_Renew
 	//	*Command_Kick
 	//	*Command_Ping
+	//	*Command_Input
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -646,6 +647,15 @@ func (x *Command) GetPing() *Ping {
 	return nil
 }
 
+func (x *Command) GetInput() *Input {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Input); ok {
+			return x.Input
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -730,6 +740,10 @@ type Command_Ping struct {
 	Ping *Ping `protobuf:"bytes,24,opt,name=ping,proto3,oneof"`
 }
 
+type Command_Input struct {
+	Input *Input `protobuf:"bytes,25,opt,name=input,proto3,oneof"`
+}
+
 func (*Command_Set) isCommand_Op() {}
 
 func (*Command_View) isCommand_Op() {}
@@ -769,6 +783,8 @@ func (*Command_Renew) isCommand_Op() {}
 func (*Command_Kick) isCommand_Op() {}
 
 func (*Command_Ping) isCommand_Op() {}
+
+func (*Command_Input) isCommand_Op() {}
 
 // Metres.
 type Point struct {
@@ -2183,6 +2199,69 @@ func (*Ping) Descriptor() ([]byte, []int) {
 	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
+// One fixed tick of input, from an entity's owner to a model that the game's logic runs.
+type Input struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The field in which the model keeps its state.
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// Rises by one with each input. One that is not above the last is dropped.
+	Number        uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Json          string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Input) Reset() {
+	*x = Input{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Input) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Input) ProtoMessage() {}
+
+func (x *Input) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Input.ProtoReflect.Descriptor instead.
+func (*Input) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Input) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Input) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Input) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
 type ServerMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Welcome       *Welcome               `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
@@ -2195,7 +2274,7 @@ type ServerMessage struct {
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2286,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2299,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ServerMessage) GetWelcome() *Welcome {
@@ -2277,7 +2356,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2368,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2381,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Welcome) GetUser() string {
@@ -2399,7 +2478,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2411,7 +2490,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2424,7 +2503,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -2461,7 +2540,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2473,7 +2552,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2486,7 +2565,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -2548,7 +2627,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2560,7 +2639,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2573,7 +2652,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Failure) GetCode() Code {
@@ -2616,7 +2695,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2628,7 +2707,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2641,7 +2720,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -2758,7 +2837,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2849,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2862,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -2889,7 +2968,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +2980,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +2993,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Called) GetId() uint64 {
@@ -2972,7 +3051,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2984,7 +3063,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2997,7 +3076,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3036,7 +3115,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12)\n" +
 	"\x04role\x18\x04 \x01(\x0e2\x15.ambit.client.v1.RoleR\x04role\x12\x14\n" +
 	"\x05login\x18\x05 \x01(\x06R\x05login\x12\x18\n" +
-	"\aattempt\x18\x06 \x01(\rR\aattempt\"\x90\b\n" +
+	"\aattempt\x18\x06 \x01(\rR\aattempt\"\xc0\b\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x10\n" +
@@ -3062,7 +3141,8 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04drop\x18\x15 \x01(\v2\x15.ambit.client.v1.DropH\x00R\x04drop\x12.\n" +
 	"\x05renew\x18\x16 \x01(\v2\x16.ambit.client.v1.RenewH\x00R\x05renew\x12+\n" +
 	"\x04kick\x18\x17 \x01(\v2\x15.ambit.client.v1.KickH\x00R\x04kick\x12+\n" +
-	"\x04ping\x18\x18 \x01(\v2\x15.ambit.client.v1.PingH\x00R\x04pingB\x04\n" +
+	"\x04ping\x18\x18 \x01(\v2\x15.ambit.client.v1.PingH\x00R\x04ping\x12.\n" +
+	"\x05input\x18\x19 \x01(\v2\x16.ambit.client.v1.InputH\x00R\x05inputB\x04\n" +
 	"\x02op\"1\n" +
 	"\x05Point\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
@@ -3146,7 +3226,11 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04Kick\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x06\n" +
-	"\x04Ping\"\xd9\x01\n" +
+	"\x04Ping\"I\n" +
+	"\x05Input\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\"\xd9\x01\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +
@@ -3256,7 +3340,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Role)(0),             // 0: ambit.client.v1.Role
 	(Reason)(0),           // 1: ambit.client.v1.Reason
@@ -3288,18 +3372,19 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Renew)(nil),         // 27: ambit.client.v1.Renew
 	(*Kick)(nil),          // 28: ambit.client.v1.Kick
 	(*Ping)(nil),          // 29: ambit.client.v1.Ping
-	(*ServerMessage)(nil), // 30: ambit.client.v1.ServerMessage
-	(*Welcome)(nil),       // 31: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 32: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 33: ambit.client.v1.Reply
-	(*Failure)(nil),       // 34: ambit.client.v1.Failure
-	(*Entity)(nil),        // 35: ambit.client.v1.Entity
-	(*Event)(nil),         // 36: ambit.client.v1.Event
-	(*Called)(nil),        // 37: ambit.client.v1.Called
-	(*Written)(nil),       // 38: ambit.client.v1.Written
-	(Level)(0),            // 39: ambit.client.v1.Level
-	(*Schema)(nil),        // 40: ambit.client.v1.Schema
-	(*Value)(nil),         // 41: ambit.client.v1.Value
+	(*Input)(nil),         // 30: ambit.client.v1.Input
+	(*ServerMessage)(nil), // 31: ambit.client.v1.ServerMessage
+	(*Welcome)(nil),       // 32: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 33: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 34: ambit.client.v1.Reply
+	(*Failure)(nil),       // 35: ambit.client.v1.Failure
+	(*Entity)(nil),        // 36: ambit.client.v1.Entity
+	(*Event)(nil),         // 37: ambit.client.v1.Event
+	(*Called)(nil),        // 38: ambit.client.v1.Called
+	(*Written)(nil),       // 39: ambit.client.v1.Written
+	(Level)(0),            // 40: ambit.client.v1.Level
+	(*Schema)(nil),        // 41: ambit.client.v1.Schema
+	(*Value)(nil),         // 42: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
@@ -3325,38 +3410,39 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	27, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
 	28, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
 	29, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
-	9,  // 23: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
-	6,  // 24: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
-	7,  // 25: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
-	6,  // 26: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
-	8,  // 27: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
-	7,  // 28: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
-	6,  // 29: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
-	6,  // 30: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
-	7,  // 31: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
-	6,  // 32: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
-	6,  // 33: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	39, // 34: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
-	34, // 35: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
-	31, // 36: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	36, // 37: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	33, // 38: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	32, // 39: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	0,  // 40: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	40, // 41: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	1,  // 42: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	34, // 43: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	35, // 44: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	2,  // 45: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	41, // 46: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	37, // 47: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	38, // 48: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	41, // 49: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	30, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
+	9,  // 24: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
+	6,  // 25: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
+	7,  // 26: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
+	6,  // 27: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
+	8,  // 28: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
+	7,  // 29: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
+	6,  // 30: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
+	6,  // 31: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
+	7,  // 32: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
+	6,  // 33: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
+	6,  // 34: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
+	40, // 35: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	35, // 36: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	32, // 37: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	37, // 38: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	34, // 39: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	33, // 40: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	0,  // 41: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	41, // 42: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	1,  // 43: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	35, // 44: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	36, // 45: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	2,  // 46: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	42, // 47: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	38, // 48: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	39, // 49: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	42, // 50: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -3386,6 +3472,7 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Command_Renew)(nil),
 		(*Command_Kick)(nil),
 		(*Command_Ping)(nil),
+		(*Command_Input)(nil),
 	}
 	file_ambit_client_v1_client_proto_msgTypes[4].OneofWrappers = []any{
 		(*Write_Number)(nil),
@@ -3399,7 +3486,7 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Delete)(nil),
 		(*Edit_Splice)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[33].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[34].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -3412,7 +3499,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -120,7 +120,7 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 		if it.owner == "" {
 			return clientpb.Failf(unavailable, "%s goes to the owner, and the entity has none", method.Name)
 		}
-		direct.Route, direct.To = nodepb.Route_ROUTE_USER, it.owner
+		direct.Route, direct.To, event.To = nodepb.Route_ROUTE_USER, it.owner, it.owner
 	default:
 		direct = nil
 	}

@@ -11,6 +11,7 @@ import (
 type query struct {
 	to               string
 	body             *nodepb.Query
+	wanted           func() bool
 	done             func(*nodepb.Finding)
 	resendAt, giveUp time.Time
 	sent             bool
@@ -18,10 +19,15 @@ type query struct {
 
 // Ask sends a query until it is answered. If it is not in time, done gets a finding that is a failure.
 func (r *Router) Ask(now time.Time, to space.Key, body *nodepb.Query, done func(*nodepb.Finding)) {
+	r.AskWhile(now, to, body, func() bool { return true }, done)
+}
+
+// AskWhile is Ask for a query that is given up as soon as it is no longer wanted.
+func (r *Router) AskWhile(now time.Time, to space.Key, body *nodepb.Query, wanted func() bool, done func(*nodepb.Finding)) {
 	r.now = now
 	r.seq++
 	body.Number = r.seq
-	q := &query{to: to.String(), body: body, done: done, giveUp: now.Add(r.Timeout)}
+	q := &query{to: to.String(), body: body, wanted: wanted, done: done, giveUp: now.Add(r.Timeout)}
 	r.queries[r.seq], r.queryOrder = q, append(r.queryOrder, q)
 	r.sendQuery(q)
 }
@@ -45,7 +51,7 @@ func (r *Router) sweepQueries() {
 	r.queryOrder = slices.DeleteFunc(r.queryOrder, func(q *query) bool { return r.queries[q.body.GetNumber()] == nil })
 	for _, q := range r.queryOrder {
 		switch {
-		case r.now.Before(q.giveUp):
+		case r.now.Before(q.giveUp) && q.wanted():
 			if !r.now.Before(q.resendAt) {
 				r.sendQuery(q)
 			}

@@ -1,0 +1,92 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// orphanGrace lets a viewer that follows an entity learn where it went, and want that group.
+	orphanGrace = 300 * time.Millisecond
+	// vanishGrace is added for an entity that a snapshot lacks with no word of why. After a crash,
+	// the group that it came from may be about to hand it over again.
+	vanishGrace = 1500 * time.Millisecond
+	// orphanLifetime ends the wait if some group never answers.
+	orphanLifetime = 15 * time.Second
+)
+
+// orphan is the state of an entity that one group has let go of and no other has yet told of.
+// Viewers keep it until it is sure not to turn up, so that they see no remove and add.
+type orphan struct {
+	since, earliest time.Time
+	// probe is the first whose answers come from after that.
+	probe uint64
+}
+
+func (m *Mirror) abandon(e *Entity, grace time.Duration) {
+	if e.orphan != nil {
+		return
+	}
+	m.adopt(nil, e)
+	e.orphan = &orphan{since: m.now, earliest: m.now.Add(orphanGrace + m.world.TickStart(2).Sub(m.world.TickStart(0)) + grace), probe: m.probe + 1}
+	m.orphans = append(m.orphans, e)
+}
+
+func (m *Mirror) sweepOrphans() {
+	confirmed := map[*Map]uint64{}
+	m.orphans = slices.DeleteFunc(m.orphans, func(e *Entity) bool {
+		if e.orphan == nil || m.now.Before(e.orphan.earliest) {
+			return e.orphan == nil
+		}
+		on := e.Home.Map
+		if _, known := confirmed[on]; !known {
+			confirmed[on] = on.confirmed()
+		}
+		if on.wants(e.Home.Key) && confirmed[on] < e.orphan.probe && m.now.Sub(e.orphan.since) < orphanLifetime {
+			return false
+		}
+		m.remove(e)
+		return true
+	})
+}
+
+const (
+	// forEver is the floor of an entity that was destroyed.
+	forEver = ^uint64(0)
+	// tombLifetime outlasts any delta or snapshot that is still under way.
+	tombLifetime = 30 * time.Second
+)
+
+type tomb struct {
+	id, floor uint64
+	at        time.Time
+}
+
+// tombs keeps a late word from a group that an entity has left from bringing it back.
+type tombs struct {
+	floors map[uint64]*tomb
+	order  []*tomb
+}
+
+func (t *tombs) floor(id uint64) uint64 {
+	if tomb := t.floors[id]; tomb != nil {
+		return tomb.floor
+	}
+	return 0
+}
+
+func (t *tombs) raise(now time.Time, id, floor uint64) {
+	if floor > t.floor(id) {
+		t.floors[id] = &tomb{id, floor, now}
+		t.order = append(t.order, t.floors[id])
+	}
+}
+
+func (t *tombs) sweep(now time.Time) {
+	for len(t.order) > 0 && now.Sub(t.order[0].at) > tombLifetime {
+		if oldest := t.order[0]; t.floors[oldest.id] == oldest {
+			delete(t.floors, oldest.id)
+		}
+		t.order[0], t.order = nil, t.order[1:]
+	}
+}

@@ -1,0 +1,286 @@
+package mirror
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/wire"
+)
+
+// Header is what viewers are told, or kept from, apart from position and fields.
+type Header struct {
+	Owner          string
+	Parent         uint64
+	Teleports      uint64
+	Hidden, Parked bool
+}
+
+// Entity is the newest that any group has said of an entity.
+type Entity struct {
+	// Slot is the listener's to use.
+	Slot uint32
+	At   schema.Steps
+	// MovedAt is the group's time, in Unix microseconds, for At.
+	MovedAt int64
+	Values  []schema.Value
+	Type    *schema.Type
+
+	ID   uint64
+	Name string
+	Header
+	Grant uint64
+
+	// Home is the group that has the entity, or that it is on its way to.
+	Home *Home
+	// Span is the cells from which it is seen, unless it is attached or held by the map.
+	Span space.Box
+	// Removed is set once the mirror has let go of it, and Destroyed if that is why.
+	Removed, Destroyed bool
+
+	// source is the group whose deltas change it. An orphan has none.
+	source                 *group
+	homeIndex, sourceIndex int
+	generation             uint64
+	lastEvent              uint64
+	orphan                 *orphan
+}
+
+// Metres returns the position.
+func (e *Entity) Metres() [3]float64 { return e.Type.Metres(e.At) }
+
+// Slow reports whether the entity comes by a slow feed.
+func (e *Entity) Slow() bool { return e.source != nil && e.source.slow }
+
+func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
+	e, header := m.entities[in.GetId()], in.GetHeader()
+	switch {
+	case header != nil && header.GetGeneration() < m.oldestWelcome(e, in.GetId()):
+		return
+	case e == nil && in.GetWhole():
+		m.add(g, in, at)
+		return
+	case e == nil, e.source != g && !in.GetWhole():
+		return
+	case in.GetWhole():
+		if e.Slow() || g.wasSlow {
+			// A slow feed leaves most events out, and by now they are stale.
+			e.lastEvent = max(e.lastEvent, header.GetLastEvent())
+		}
+		m.adopt(g, e)
+	}
+	m.move(e, schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, at)
+	for _, field := range in.GetFields() {
+		if f := e.Type.FieldByTag(field.GetTag()); f != nil {
+			value, err := wire.Resolve(e.Values[f.Index], field.GetNumber(), field.GetData(), field.GetPatch())
+			if err != nil {
+				m.log.Error("a delta does not fit the mirror", "group", g.name, "error", err)
+				m.lose(g)
+			}
+			m.write(e, f, value)
+		}
+	}
+	if header != nil {
+		m.applyHeader(g, e, header)
+	}
+	m.respan(e)
+}
+
+// oldestWelcome returns the lowest generation of an entity that is still news.
+func (m *Mirror) oldestWelcome(e *Entity, id uint64) uint64 {
+	floor := m.tombs.floor(id)
+	if e != nil {
+		return max(floor, e.generation)
+	}
+	return floor
+}
+
+// add leaves out a type that only a newer version of the world has.
+func (m *Mirror) add(g *group, in *nodepb.Entity, at int64) {
+	header := in.GetHeader()
+	typ, err := m.world.Schema.Type(header.GetType())
+	if err != nil {
+		return
+	}
+	e := &Entity{
+		ID: in.GetId(), Type: typ, Name: header.GetName(), At: schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, MovedAt: at,
+		Values: ValuesOf(typ, in), lastEvent: header.GetLastEvent(),
+	}
+	m.entities[e.ID] = e
+	m.adopt(g, e)
+	m.listener.Added(e)
+	m.applyHeader(g, e, header)
+}
+
+// ValuesOf returns the values of a whole entity's fields.
+func ValuesOf(typ *schema.Type, in *nodepb.Entity) []schema.Value {
+	values := typ.Defaults()
+	for _, field := range in.GetFields() {
+		if f := typ.FieldByTag(field.GetTag()); f != nil {
+			values[f.Index] = schema.Value{N: field.GetNumber(), Data: string(field.GetData())}
+		}
+	}
+	return values
+}
+
+func (m *Mirror) move(e *Entity, to schema.Steps, at int64) {
+	if e.At != to {
+		e.At, e.MovedAt = to, at
+		m.listener.Moved(e)
+	}
+}
+
+func (m *Mirror) write(e *Entity, field *schema.Field, value schema.Value) {
+	if before := e.Values[field.Index]; before != value {
+		e.Values[field.Index] = value
+		m.listener.Wrote(e, field, before)
+	}
+}
+
+// applyMoves reads the packed form of Delta.moves, and reports whether it was well formed.
+func (m *Mirror) applyMoves(g *group, moves []int64, at int64) bool {
+	const fixed = 5
+	for len(moves) > 0 {
+		if len(moves) < fixed || uint64(moves[4]) > uint64(len(moves)-fixed)/2 {
+			return false
+		}
+		fields := moves[fixed : fixed+2*moves[4]]
+		if e := m.entities[uint64(moves[0])]; e != nil && e.source == g {
+			m.move(e, schema.Steps(moves[1:4]), at)
+			for i := 0; i < len(fields); i += 2 {
+				if field := e.Type.FieldByTag(uint64(fields[i])); field != nil {
+					m.write(e, field, schema.Value{N: fields[i+1]})
+				}
+			}
+			m.respan(e)
+		}
+		moves = moves[fixed+len(fields):]
+	}
+	return true
+}
+
+func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
+	header := Header{Owner: in.GetOwner(), Parent: in.GetParent(), Teleports: in.GetTeleports(), Hidden: in.GetHidden(), Parked: in.GetParked()}
+	key := g.key
+	if bound, err := space.ParseKey(in.GetBoundFor()); err == nil {
+		key = bound
+	}
+	restated := header != e.Header || e.Home != nil && e.Home.Key.Map != key.Map
+	if e.Parent != header.Parent {
+		m.unlink(e)
+		if header.Parent != 0 {
+			m.children[header.Parent] = append(m.children[header.Parent], e)
+		}
+	}
+	granted := e.Grant != in.GetGrant()
+	e.Header, e.Grant, e.generation = header, in.GetGrant(), in.GetGeneration()
+	if rehomed := m.rehome(e, key); rehomed || restated || granted {
+		m.placed(e, restated, 0)
+	}
+}
+
+func (m *Mirror) unlink(e *Entity) {
+	if siblings := slices.DeleteFunc(m.children[e.Parent], func(child *Entity) bool { return child == e }); len(siblings) > 0 {
+		m.children[e.Parent] = siblings
+	} else {
+		delete(m.children, e.Parent)
+	}
+}
+
+// placed tells of an entity and of what is attached to it, which is seen from where it is.
+// Two groups' words may for a moment make a cycle, so the depth is bounded.
+func (m *Mirror) placed(e *Entity, restated bool, depth int) {
+	m.listener.Placed(e, restated)
+	if depth < m.world.Limits.AttachDepth {
+		for _, child := range m.children[e.ID] {
+			m.placed(child, false, depth+1)
+		}
+	}
+}
+
+func (e *Entity) span() space.Box {
+	key, side := e.Home.Key, e.Home.Map.Rules.Side(0)
+	if key.Kind == space.CellGrain && key.Tier == 0 && !e.Type.HasExtent() {
+		return key.Cell.Around(0)
+	}
+	half := e.Type.Extent
+	if heading := e.Type.Heading; heading != nil {
+		half = space.TurnedExtent(half, heading.Float(e.Values[heading.Index]))
+	}
+	return space.Cover(e.Metres(), half, side)
+}
+
+// respan is for an entity whose group does not say where it is seen from.
+func (m *Mirror) respan(e *Entity) {
+	if e.Home.Key.Tier == 0 {
+		return
+	}
+	if span := e.span(); span != e.Span {
+		e.Span = span
+		m.placed(e, false, 0)
+	}
+}
+
+func (m *Mirror) applyEvent(event *nodepb.Event) {
+	if e := m.entities[event.GetId()]; e != nil && event.GetNumber() > e.lastEvent {
+		e.lastEvent = event.GetNumber()
+		m.listener.Happened(e, event)
+	}
+}
+
+func (m *Mirror) applyGone(gone *nodepb.Gone) {
+	e := m.entities[gone.GetId()]
+	if gone.GetMovedTo() == "" {
+		m.tombs.raise(m.now, gone.GetId(), forEver)
+		if e != nil {
+			e.Destroyed = true
+			m.remove(e)
+		}
+		return
+	}
+	if e != nil && e.generation > gone.GetGeneration() {
+		return
+	}
+	m.tombs.raise(m.now, gone.GetId(), gone.GetGeneration()+1)
+	if key, err := space.ParseKey(gone.GetMovedTo()); e != nil && err == nil {
+		changesMap := key.Map != e.Home.Key.Map
+		if m.rehome(e, key) {
+			m.placed(e, changesMap, 0)
+		}
+		m.abandon(e, 0)
+	}
+}
+
+func (m *Mirror) remove(e *Entity) {
+	m.adopt(nil, e)
+	e.Home.leave(e)
+	m.unlink(e)
+	delete(m.entities, e.ID)
+	e.Removed = true
+	m.listener.Removed(e)
+	m.placed(e, false, 0)
+}
+
+// adopt makes a group, or none, the source of an entity.
+func (m *Mirror) adopt(g *group, e *Entity) {
+	e.orphan = nil
+	if e.source == g {
+		return
+	}
+	if old := e.source; old != nil {
+		old.members = swapOut(old.members, e.sourceIndex, func(moved *Entity) { moved.sourceIndex = e.sourceIndex })
+	}
+	if e.source = g; g != nil {
+		e.sourceIndex, g.members = len(g.members), append(g.members, e)
+	}
+}
+
+// swapOut takes an element out of a list in no order, and tells the one that takes its place.
+func swapOut(list []*Entity, i int, moved func(*Entity)) []*Entity {
+	last := len(list) - 1
+	list[i] = list[last]
+	moved(list[i])
+	list[last] = nil
+	return list[:last]
+}

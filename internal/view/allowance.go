@@ -1,0 +1,115 @@
+package view
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// allowance is a rate limit, kept as the time until which it has been used up.
+type allowance struct{ spentUntil time.Time }
+
+// take reports whether one more fits a rate, of which saved's worth may be used at once.
+func (a *allowance) take(now time.Time, perSecond float64, saved time.Duration) bool {
+	cost := time.Duration(float64(time.Second) / perSecond)
+	from := now.Add(-max(saved, cost))
+	if a.spentUntil.After(from) {
+		from = a.spentUntil
+	}
+	if from.Add(cost).After(now) {
+		return false
+	}
+	a.spentUntil = from.Add(cost)
+	return true
+}
+
+// allowances bind players and spectators.
+type allowances struct {
+	commands, calls, groups allowance
+	methods                 map[*schema.Method]*allowance
+	// lastBlind is roughly where the last move went, of an entity that the gateway does not mirror.
+	lastBlind space.Cell
+}
+
+// blindSide is how far such an entity may move without being taken to open a group, in metres.
+const blindSide = 64
+
+func (g *Gateway) admit(s *Session, command *clientpb.Command) *clientpb.Failure {
+	limits := &g.World.Limits
+	// One server may drive a whole crowd with quiet moves.
+	quietLimit := limits.CommandsInFlight
+	if s.isServer() {
+		quietLimit *= 16
+	}
+	switch {
+	case s.inFlight > limits.CommandsInFlight || s.quietInFlight > quietLimit:
+		return clientpb.Failf(rateLimited, "more commands await replies than the limit commands_in_flight, %d", limits.CommandsInFlight)
+	case len(command.GetKey()) > limits.NameBytes:
+		return g.nameTooLong("key")
+	case !s.isServer() && !s.allowances.commands.take(g.now, float64(limits.CommandsPerSecond), 2*time.Second):
+		return clientpb.Failf(rateLimited, "commands come faster than the limit commands_per_second, %d", limits.CommandsPerSecond)
+	default:
+		return nil
+	}
+}
+
+func (g *Gateway) nameTooLong(what string) *clientpb.Failure {
+	return clientpb.Failf(tooLarge, "the %s is longer than the limit name_bytes, %d", what, g.World.Limits.NameBytes)
+}
+
+// admitCall takes the methods that a call may turn out to be.
+func (g *Gateway) admitCall(s *Session, methods []typeMethod) *clientpb.Failure {
+	if s.isServer() {
+		return nil
+	}
+	if limit := g.World.Limits.CallsPerSecond; !s.allowances.calls.take(g.now, float64(limit), 2*time.Second) {
+		return clientpb.Failf(rateLimited, "calls come faster than the limit calls_per_second, %d", limit)
+	}
+	for _, m := range methods {
+		if m.MaxRate == 0 {
+			continue
+		}
+		if s.allowances.methods == nil {
+			s.allowances.methods = map[*schema.Method]*allowance{}
+		}
+		if s.allowances.methods[m.Method] == nil {
+			s.allowances.methods[m.Method] = &allowance{}
+		}
+		if !s.allowances.methods[m.Method].take(g.now, m.MaxRate, time.Second) {
+			return clientpb.Failf(rateLimited, "%s may be called %v times a second", m.Name, m.MaxRate)
+		}
+	}
+	return nil
+}
+
+// admitGroup is for a command that may make a grain where there was none.
+func (g *Gateway) admitGroup(s *Session) *clientpb.Failure {
+	limit := g.World.Limits.NewGroupsPerMinute
+	if s.isServer() || s.allowances.groups.take(g.now, float64(limit)/60, time.Minute) {
+		return nil
+	}
+	return clientpb.Failf(rateLimited, "empty places are entered faster than the limit new_groups_per_minute, %d", limit)
+}
+
+func (g *Gateway) admitMove(s *Session, id uint64, to *clientpb.Point) *clientpb.Failure {
+	if to == nil || s.isServer() {
+		return nil
+	}
+	e := g.mirror.Entity(id)
+	if e == nil {
+		cell := space.CellOf(to.Metres(), blindSide)
+		if cell == s.allowances.lastBlind {
+			return nil
+		}
+		s.allowances.lastBlind = cell
+		return g.admitGroup(s)
+	}
+	key := e.Home.Key
+	key.Cell = space.CellOf(to.Metres(), e.Home.Map.Rules.Side(key.Tier))
+	if key == e.Home.Key || key.Kind == space.MapGrain || e.Parent != 0 || e.Home.Map.Occupied(key) {
+		return nil
+	}
+	return g.admitGroup(s)
+}

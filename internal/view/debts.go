@@ -1,0 +1,137 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/wire"
+)
+
+func (s *Session) audienceFor(sub *subject) schema.Audience {
+	if s.audience == schema.Everyone && s.owns(sub) && s.isPlayer() {
+		return schema.Owner
+	}
+	return s.audience
+}
+
+// headerFor leaves out a parent that the viewer does not see.
+func (g *Gateway) headerFor(s *Session, sub *subject) wire.Header {
+	header := wire.Header{Owner: sub.Owner, Map: sub.Home.Key.Map, Teleports: sub.Teleports}
+	if parent := g.stage.parentOf(sub); parent != nil && s.sees(parent.Slot) {
+		header.Parent = sub.Parent
+	}
+	if s.audienceFor(sub) == schema.Owner {
+		header.Grant = sub.Grant
+	}
+	return header
+}
+
+func (g *Gateway) writeState(s *Session, state *wire.State) {
+	g.frames.bits.State(state, &s.lastMap)
+	g.stats.Updates++
+}
+
+// payDebts writes states until the frame has reached a length in bits. What has waited longest for
+// its distance goes first, and waiting has no end, so nothing starves.
+func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
+	for _, d := range s.debts {
+		d.priority = float64(g.stage.round - d.since + 1)
+		if !s.isServer() && len(s.views) > 0 && !d.paid {
+			d.priority /= 1 + float64(score(&s.views[0].point, g.stage.point(d.subject.Slot), d.subject.Type))
+		}
+	}
+	slices.SortFunc(s.debts, func(a, b *debt) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.subject.Slot, b.subject.Slot))
+	})
+	first := true
+	for _, d := range s.debts {
+		switch {
+		case d.paid:
+		case !s.sees(d.subject.Slot):
+			g.payParting(s, d, tick)
+		case d.forced || first || g.frames.bits.Len() < limit:
+			g.pay(s, d, tick)
+			first = false
+		}
+	}
+}
+
+// payRemovals comes last, so that a client has an entity until the frame's calls have been made.
+func (g *Gateway) payRemovals(s *Session) {
+	s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool {
+		if !d.paid && !s.sees(d.subject.Slot) {
+			g.frames.bits.Removal(wire.Removal{Slot: d.subject.Slot, Destroyed: d.destroyed})
+			s.settle(d)
+			d.subject.holders--
+		}
+		return d.paid
+	})
+	if len(s.debts) == 0 && cap(s.debts) > pageSlots {
+		// A join owes a whole view, and the memory for that is not worth keeping.
+		s.debts, s.debtOf = nil, nil
+	}
+}
+
+// payParting sends the last changes of an entity that was destroyed in view, or that a call is about.
+// Where it has gone is none of the viewer's business.
+func (g *Gateway) payParting(s *Session, d *debt, tick int64) {
+	sub := d.subject
+	if !d.parting || !d.destroyed && (!d.forced || !sub.placed) || g.concealed(s, sub) {
+		return
+	}
+	state := wire.State{Slot: sub.Slot, Type: sub.Type, Level: d.level, Audience: min(d.audience, s.audienceFor(sub))}
+	if state.Fields = g.owedFields(d, &state); d.destroyed && sub.touchedAny >= d.since && sub.touchedHeader < d.since {
+		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, g.stage.age(tick, sub))
+	}
+	if state.HasPosition || len(state.Fields) > 0 {
+		g.writeState(s, &state)
+	}
+}
+
+func (g *Gateway) pay(s *Session, d *debt, tick int64) {
+	sub := d.subject
+	s.settle(d)
+	if parent := g.stage.parentOf(sub); parent != nil {
+		if owed := s.debtOf[parent.Slot]; owed != nil && !owed.told {
+			g.pay(s, owed, tick)
+		}
+	}
+	h, bit := s.holdingOf(sub.Slot), bitOf(sub.Slot)
+	state := wire.State{
+		Slot: sub.Slot, New: !d.told, ID: sub.ID, Name: sub.Name, Type: sub.Type,
+		Level: h.level(bit), Audience: s.audienceFor(sub), Seen: s.seen,
+		HasHeader: !d.told || sub.touchedHeader >= d.since, Header: g.headerFor(s, sub),
+		HasPosition: true, At: sub.At, Age: min(maxAge, g.stage.age(tick, sub)),
+	}
+	state.Fields = g.owedFields(d, &state)
+	if state.Audience == schema.Owner {
+		state.HasHeader = true
+		s.possess(sub, state.Header, g.stage.round)
+	} else {
+		h.aboard |= bit
+		state.Track = sub.board(s.laneAt(state.Level))
+	}
+	g.writeState(s, &state)
+}
+
+// owedFields returns the fields that the client may lack. Whether a field is among them depends on
+// nothing private, so a frame's length tells nothing either.
+func (g *Gateway) owedFields(d *debt, state *wire.State) []wire.FieldValue {
+	sub, fields := d.subject, g.stage.fields[:0]
+	for i, field := range sub.Type.Fields {
+		var owed bool
+		switch {
+		case !field.Reaches(state.Level, state.Audience):
+		case !d.told:
+			owed = sub.Values[i] != field.Default
+		default:
+			owed = field.Channel || !field.Reaches(d.level, d.audience) || sub.touched[i] >= d.since || sub.pending[i] != 0
+		}
+		if owed {
+			fields = append(fields, wire.FieldValue{Field: field, Value: sub.Values[i]})
+		}
+	}
+	g.stage.fields = fields
+	return fields
+}

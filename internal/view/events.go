@@ -1,0 +1,151 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// maxOwnerCalls is how many entities' last calls a session remembers before it forgets the old ones.
+const maxOwnerCalls = 256
+
+type recentCall struct {
+	number uint64
+	at     time.Time
+}
+
+// delivery is an event that is ready for viewers: encoded once, with the rule of who gets it.
+type delivery struct {
+	subject *subject
+	encoded []byte
+	// level is the lowest at which a viewer gets a call. field is set for a write.
+	level schema.Level
+	field *schema.Field
+	from  string
+	// only is set for a call to one session, which gets it whether or not it holds the entity.
+	only *Session
+}
+
+func appendEvent(out []byte, event *clientpb.Event) []byte {
+	return appendMessage(out, &clientpb.ServerMessage{Events: []*clientpb.Event{event}})
+}
+
+// prepareEvents works out this round's deliveries, in the order in which the events happened.
+func (g *Gateway) prepareEvents() []delivery {
+	out := g.frames.deliveries[:0]
+	for _, h := range g.stage.happenings {
+		event, d := h.event, delivery{subject: h.subject, from: h.event.GetFrom()}
+		if h.direct {
+			d.subject = g.stage.byID[event.GetId()]
+		}
+		if written := event.GetWritten(); written != nil {
+			if d.field = d.subject.Type.FieldByTag(written.GetTag()); d.field != nil {
+				d.encoded = appendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Written{Written: &clientpb.Written{
+					Id: event.GetId(), Field: uint32(d.field.Index), Value: &clientpb.Value{Number: written.GetNumber(), Data: written.GetData()},
+				}}})
+				out = append(out, d)
+			}
+			continue
+		}
+		d.encoded = appendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Called{Called: &clientpb.Called{
+			Id: event.GetId(), Method: event.GetMethod(), Args: event.GetArgs(), From: event.GetFrom(),
+			Call: event.GetErrand().GetCall(), Key: event.GetErrand().GetKey(),
+		}}})
+		out = g.addressCall(out, h, d)
+	}
+	g.frames.deliveries = out
+	return out
+}
+
+func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []delivery {
+	if h.event.GetErrand() != nil {
+		if d.only = g.assign(h.event, h.mapName); d.only != nil {
+			out = append(out, d)
+		}
+		return out
+	}
+	if h.direct {
+		for _, s := range g.byUser[h.owner] {
+			if d.only = s; s.welcomed && world.MapAllowed(s.Maps, h.mapName) && s.firstCopy(h) {
+				out = append(out, d)
+			}
+		}
+		return out
+	}
+	method, err := h.subject.Type.Method(h.event.GetMethod())
+	switch {
+	case err != nil:
+	case method.Target == schema.ToViewers:
+		d.level = method.Level
+		out = append(out, d)
+	default:
+		h.direct, h.owner = true, h.event.GetTo()
+		out = g.addressCall(out, h, d)
+	}
+	return out
+}
+
+func (s *Session) firstCopy(h happening) bool {
+	id, now := h.event.GetId(), s.gateway.now
+	if s.ownerCalls[id].number >= h.event.GetNumber() {
+		return false
+	}
+	if s.ownerCalls == nil {
+		s.ownerCalls = map[uint64]recentCall{}
+	} else if len(s.ownerCalls)%maxOwnerCalls == 0 {
+		maps.DeleteFunc(s.ownerCalls, func(_ uint64, call recentCall) bool { return now.Sub(call.at) > callsRemembered })
+	}
+	s.ownerCalls[id] = recentCall{h.event.GetNumber(), now}
+	return true
+}
+
+// queueEvents adds a viewer's share of the round's events to its next frame. It runs after the survey.
+func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
+	for i := range deliveries {
+		d := &deliveries[i]
+		if d.only != s && (d.only != nil || !s.gets(d)) {
+			continue
+		}
+		s.events = append(s.events, d.encoded...)
+		if d.subject == nil {
+			continue
+		}
+		if owed := s.debtOf[d.subject.Slot]; owed != nil {
+			owed.forced = true
+		} else if p := s.ownedBy[d.subject.ID]; p != nil {
+			p.hurried, p.unsettled = true, true
+		} else if s.missedSince != 0 && s.sees(d.subject.Slot) {
+			s.owe(s.holdingOf(d.subject.Slot), d.subject, g.stage.round).forced = true
+		}
+	}
+	// A client that keeps up gets a burst of any size. The bound is for what waits.
+	if limit := g.World.Limits.QueuedEventBytes; len(s.events) > limit && s.missedSince != 0 {
+		g.dismissSlow(s, fmt.Sprintf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit))
+	}
+}
+
+func (s *Session) gets(d *delivery) bool {
+	sub := d.subject
+	h, owed := s.holdingOf(sub.Slot), s.debtOf[sub.Slot]
+	var level schema.Level
+	switch {
+	case h != nil && h.seen&bitOf(sub.Slot) != 0:
+		level = h.level(bitOf(sub.Slot))
+	case owed != nil && owed.parting && sub.placed:
+		level = owed.level
+	default:
+		return false
+	}
+	if d.field == nil {
+		return level <= d.level
+	}
+	// A state that first brings the field has its newest value, which no older write may follow.
+	audience := s.audienceFor(sub)
+	caughtUp := owed == nil || owed.told && d.field.Reaches(owed.level, owed.audience)
+	echo := audience == schema.Owner && d.field.ClientWrites && d.from == s.User
+	return caughtUp && d.field.Reaches(level, audience) && !echo
+}

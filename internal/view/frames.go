@@ -1,0 +1,189 @@
+package view
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// keepAlive is how long a client may go without a frame.
+const keepAlive = 3 * time.Second
+
+// framer is the state of the rounds in which frames are built, and the memory that they reuse.
+type framer struct {
+	// tick is that of the last round, and at the time of the next.
+	tick int64
+	at   time.Time
+	// deltaTime is that of the newest delta since the last round, in Unix microseconds.
+	deltaTime int64
+
+	bits       wire.Writer
+	buffer     []byte
+	candidates []candidate
+	deliveries []delivery
+}
+
+// ackEvery keeps acknowledgements to a few a second.
+func ackEvery(w *world.World) int { return max(1, w.TickRate/4) }
+
+func (s *Session) budget() int {
+	if s.isServer() {
+		return s.gateway.World.Limits.ServerBytesPerSecond
+	}
+	return s.gateway.World.Limits.ClientBytesPerSecond
+}
+
+// burst is how much of the budget may be saved up.
+func (s *Session) burst() int { return s.budget() / 2 }
+
+// sendFrames runs a round if one is due, and returns the time of the next. Rounds come a quarter of
+// a tick after the groups' ticks, when their deltas are in.
+func (g *Gateway) sendFrames() time.Time {
+	f, st := &g.frames, &g.stage
+	if len(g.sessions)+len(st.placed)+len(st.leaving)+len(st.happenings) == 0 {
+		f.at = time.Time{}
+		return f.at
+	}
+	if g.now.Before(f.at) {
+		return f.at
+	}
+	phase := g.tickLength() / 4
+	tick := g.World.TickAt(g.now.Add(-phase))
+	if !f.at.IsZero() && tick > f.tick+1 {
+		g.stats.Overruns++
+	}
+	if tick > f.tick {
+		g.runRound(tick)
+	}
+	f.at = g.World.TickStart(f.tick + 1).Add(phase)
+	return f.at
+}
+
+func (g *Gateway) runRound(tick int64) {
+	f := &g.frames
+	elapsed := min(tick-f.tick, int64(g.World.TickRate))
+	f.tick = tick
+	if f.deltaTime != 0 {
+		g.stats.DeliveryDelay, f.deltaTime = g.now.Sub(time.UnixMicro(f.deltaTime)), 0
+	}
+	g.stage.encodeLanes(tick)
+	deliveries := g.prepareEvents()
+	for _, s := range g.sessions {
+		if !s.welcomed || s.ended {
+			continue
+		}
+		g.survey(s)
+		g.rankIfDue(s, tick)
+		if g.queueEvents(s, deliveries); !s.ended {
+			s.credit = min(s.burst(), s.credit+max(1, s.budget()*int(elapsed)/g.World.TickRate))
+			g.sendFrame(s, max(tick, s.lastTick))
+		}
+	}
+	clear(deliveries)
+	g.stage.endRound()
+}
+
+// ready reports whether a client may be sent a frame. One that is behind gets none, since a kernel's
+// buffer would hide seconds of lag, and later skips to the newest state.
+func (g *Gateway) ready(s *Session) bool {
+	window := uint64(g.World.TickRate + 2*ackEvery(g.World))
+	behind := s.framesSent-s.framesAcked >= window || s.conn.Congested()
+	if !behind {
+		s.behindSince = time.Time{}
+	} else if s.behindSince.IsZero() {
+		s.behindSince = g.now
+	}
+	return !behind && s.credit > 0
+}
+
+func (g *Gateway) sendFrame(s *Session, tick int64) {
+	f, st := &g.frames, &g.stage
+	if !g.ready(s) {
+		g.skipFrame(s)
+		return
+	}
+	if s.missedSince != 0 {
+		s.eachSeen(st, func(h *holding, sub *subject) {
+			if sub.touchedAny >= s.missedSince && h.aboard&bitOf(sub.Slot) != 0 {
+				s.owe(h, sub, st.round)
+			}
+		})
+		s.missedSince = 0
+	}
+	f.bits.BeginFrame(uint64(tick - s.lastTick))
+	empty, limit := f.bits.Len(), 8*s.credit
+	g.copyLanes(s, limit)
+	if len(s.debts) > 0 {
+		g.payDebts(s, tick, limit)
+	}
+	for _, p := range s.owned {
+		g.compare(s, p, tick)
+	}
+	if len(s.debts) > 0 {
+		g.payRemovals(s)
+	}
+	s.events = g.finishSyncs(s, s.events)
+	if f.bits.Len() == empty && len(s.events) == 0 && g.now.Sub(s.framedAt) < keepAlive {
+		return
+	}
+	f.bits.EndFrame()
+	f.buffer = append(f.bits.AppendTo(f.buffer[:0]), s.events...)
+	s.events, s.lastTick, s.framedAt = nil, tick, g.now
+	s.credit -= len(f.buffer)
+	s.framesSent++
+	g.stats.Frames++
+	g.transmit(s, f.buffer)
+}
+
+func (g *Gateway) skipFrame(s *Session) {
+	if s.missedSince == 0 {
+		s.missedSince = g.stage.round
+		g.forceEventDebts(s)
+	}
+	if len(s.debts) > 2*len(s.debtOf)+pageSlots {
+		s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool { return d.paid })
+	}
+}
+
+// forceEventDebts is for a viewer that misses lanes in which this round's events had their state.
+func (g *Gateway) forceEventDebts(s *Session) {
+	for i := range g.frames.deliveries {
+		if sub := g.frames.deliveries[i].subject; len(s.events) > 0 && sub != nil && s.sees(sub.Slot) && s.ownedBy[sub.ID] == nil {
+			s.owe(s.holdingOf(sub.Slot), sub, g.stage.round).forced = true
+		}
+	}
+}
+
+// copyLanes takes each lane whole or not at all, the nearest first. Debts have half the budget, so
+// that a busy foreground cannot keep them waiting for ever.
+func (g *Gateway) copyLanes(s *Session, limit int) {
+	if len(s.debts) > 0 {
+		limit /= 2
+	}
+	for level := range schema.Levels {
+		id, before := s.laneAt(level), g.frames.bits.Len()
+		l := &g.stage.lanes[id]
+		if count := l.copyTo(&g.frames.bits, id, s.holdings); count == 0 || g.frames.bits.Len() <= limit {
+			g.stats.Updates += uint64(count)
+		} else {
+			g.frames.bits.Truncate(before)
+			g.forgoLane(s, id)
+		}
+		if id == serverLane {
+			return
+		}
+	}
+}
+
+func (g *Gateway) forgoLane(s *Session, id laneID) {
+	for i := range s.holdings {
+		h := &s.holdings[i]
+		for missed := h.riding(id) & g.stage.lanes[id].carried[h.word].slots; missed != 0; missed &= missed - 1 {
+			s.owe(h, g.stage.at(lowest(h.word, missed)), g.stage.round)
+		}
+	}
+	g.forceEventDebts(s)
+}

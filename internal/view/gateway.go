@@ -1,0 +1,227 @@
+// Package view is the core of a gateway: it holds the clients' sessions, passes their commands on,
+// decides what each viewer sees at which level, and builds their frames.
+// It owns no state that matters, and no goroutine, socket, lock or clock.
+package view
+
+import (
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/mirror"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/route"
+	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// Conn is one client's connection.
+type Conn interface {
+	// Send sends one message. It neither blocks nor keeps the slice.
+	Send(message []byte)
+	// Congested reports whether earlier messages still wait for the socket.
+	Congested() bool
+	// Close ends the connection once what was sent has gone.
+	Close()
+}
+
+// Identity is what a token says.
+type Identity struct {
+	User string
+	Role clientpb.Role
+	// Maps is empty if all are allowed.
+	Maps []string
+	// Expires is zero for never.
+	Expires time.Time
+}
+
+// Config describes a gateway.
+type Config struct {
+	World *world.World
+	// Name is never used again after a restart.
+	Name string
+	Rand *rand.Rand
+	// Verify checks the token with which a session is renewed. It must not block.
+	Verify func(token string) (Identity, error)
+	Log    *slog.Logger
+	// Trace may start a span for a command, and return the function that ends it.
+	Trace func(*nodepb.Command) (end func(*clientpb.Failure))
+}
+
+// Topic is something to subscribe to.
+type Topic = mirror.Topic
+
+// Effects is what the shell must do, in this order, before it next calls the gateway.
+type Effects struct {
+	Unsubscribe, Subscribe []Topic
+	Send                   []*nodepb.Envelope
+	// WakeAt is when to call Flush if nothing happens sooner.
+	WakeAt time.Time
+}
+
+// Stats describes a gateway. Its counters start from zero with it.
+type Stats struct {
+	Clients, Groups, Entities int
+	Frames, Bytes, Updates    uint64
+	GapSnapshots, Overruns    uint64
+	Refusals                  map[clientpb.Code]uint64
+	// DeliveryDelay is the time from the last delta's tick to the frames that carried it.
+	DeliveryDelay time.Duration
+}
+
+// Gateway takes one call at a time. Call Flush after each, or after a run of them.
+type Gateway struct {
+	Config
+	now       time.Time
+	reachable bool
+	router    *route.Router
+	mirror    *mirror.Mirror
+	stage     stage
+	schema    *clientpb.Schema
+
+	sessions []*Session
+	byUser   map[string][]*Session
+	// replying holds the sessions that have replies waiting.
+	replying []*Session
+	calls    calls
+	roll     roll
+
+	frames   framer
+	choresAt time.Time
+	out      []*nodepb.Envelope
+	stats    Stats
+}
+
+// choresEvery is how often the gateway looks at deadlines that need no precision.
+const choresEvery = 250 * time.Millisecond
+
+// New returns a gateway that cannot yet reach the cluster.
+func New(config Config) *Gateway {
+	g := &Gateway{Config: config, byUser: map[string][]*Session{}, schema: config.World.Schema.Proto(), calls: newCalls()}
+	g.stats.Refusals = map[clientpb.Code]uint64{}
+	g.stage = newStage(config.World)
+	g.mirror = mirror.New(config.World, &g.stage, config.Log)
+	g.router = route.New(route.Config{Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf})
+	g.router.SetReachable(false)
+	return g
+}
+
+func (g *Gateway) groupOf(id uint64) string {
+	if e := g.mirror.Entity(id); e != nil {
+		return e.Home.Name
+	}
+	return ""
+}
+
+func (g *Gateway) setTime(now time.Time) {
+	g.now = now
+	g.mirror.SetTime(now)
+}
+
+// SetReachable says whether NATS is connected and some shard is alive.
+func (g *Gateway) SetReachable(now time.Time, reachable bool) {
+	g.setTime(now)
+	if reachable && !g.reachable {
+		g.mirror.PollSoon()
+		g.advertise(true)
+	}
+	g.reachable = reachable
+	g.router.SetReachable(reachable)
+}
+
+// Shed halves the rates of the midground and the background, level times.
+func (g *Gateway) Shed(level int) { g.stage.shed = level }
+
+// Receive takes anything that comes over NATS.
+func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
+	g.setTime(now)
+	switch body := envelope.GetBody().(type) {
+	case *nodepb.Envelope_Delta:
+		g.mirror.Receive(envelope.GetFrom(), body.Delta)
+		if body.Delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_TICK {
+			g.frames.deltaTime = body.Delta.GetTime()
+		}
+	case *nodepb.Envelope_Call:
+		g.directCall(envelope, body.Call)
+	case *nodepb.Envelope_Answer:
+		g.answered(body.Answer)
+	case *nodepb.Envelope_Advert:
+		g.hearAdvert(envelope.GetFrom(), body.Advert)
+	case *nodepb.Envelope_Eviction:
+		g.evict(envelope.GetTo(), body.Eviction)
+	default:
+		g.router.Receive(now, envelope)
+	}
+}
+
+// Flush does what is due, which includes sending frames, and returns what the shell must do.
+func (g *Gateway) Flush(now time.Time) Effects {
+	g.setTime(now)
+	if !now.Before(g.choresAt) {
+		g.choresAt = now.Add(choresEvery)
+		g.watchSessions()
+		g.watchCalls()
+		g.pollRoll()
+	}
+	g.sendReplies()
+	frameAt := g.sendFrames()
+	mirrorAt := g.mirror.Advance()
+	routed, routeAt := g.router.Flush(now)
+	g.sendReplies()
+
+	effects := Effects{WakeAt: grain.Earliest(g.choresAt, frameAt, mirrorAt, routeAt)}
+	effects.Unsubscribe, effects.Subscribe = netChanges(g.mirror.Subscriptions)
+	if len(routed)+len(g.mirror.Send)+len(g.out) > 0 && g.reachable {
+		effects.Send = slices.Concat(g.out, g.mirror.Send, routed)
+	}
+	for _, envelope := range effects.Send {
+		envelope.From, envelope.FromGateway = g.Name, true
+	}
+	g.mirror.Subscriptions, g.mirror.Send, g.out = nil, nil, nil
+	return effects
+}
+
+// netChanges drops the changes that undo each other. Those to one topic always alternate.
+func netChanges(changes []mirror.Subscription) (unsubscribe, subscribe []Topic) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	counts := map[Topic]int{}
+	for _, change := range changes {
+		counts[change.Topic]++
+	}
+	for _, change := range changes {
+		if odd := counts[change.Topic]%2 == 1; odd && change.On {
+			subscribe = append(subscribe, change.Topic)
+		} else if odd {
+			unsubscribe = append(unsubscribe, change.Topic)
+		}
+		delete(counts, change.Topic)
+	}
+	return unsubscribe, subscribe
+}
+
+// Stats returns the gateway's figures.
+func (g *Gateway) Stats() Stats {
+	stats := g.stats
+	stats.Clients, stats.GapSnapshots, stats.Refusals = len(g.sessions), g.mirror.GapSnapshots, maps.Clone(stats.Refusals)
+	stats.Groups, stats.Entities = g.mirror.Size()
+	return stats
+}
+
+// Control encodes a message that holds no frame.
+func Control(message *clientpb.ServerMessage) []byte {
+	return appendMessage([]byte{wire.ControlPrefix}, message)
+}
+
+func appendMessage(out []byte, message *clientpb.ServerMessage) []byte {
+	size := message.SizeVT()
+	out = slices.Grow(out, size)[:len(out)+size]
+	// Marshalling cannot fail: the buffer fits, and no field is required.
+	_, _ = message.MarshalToSizedBufferVT(out[len(out)-size:])
+	return out
+}

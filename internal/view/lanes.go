@@ -1,0 +1,274 @@
+package view
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// minPatchBytes is the shortest value of which a change is sent as a patch.
+const minPatchBytes = 64
+
+// laneID names a lane: one for each level, and one for servers, who get private fields too.
+type laneID uint8
+
+const (
+	serverLane = laneID(schema.Levels)
+	laneCount  = serverLane + 1
+)
+
+type laneSet uint8
+
+const (
+	nearLanes = laneSet(1<<schema.Foreground | 1<<serverLane)
+	allLanes  = laneSet(1<<laneCount - 1)
+)
+
+func (l laneID) bit() laneSet { return 1 << l }
+
+func (l laneID) level() schema.Level {
+	if l == serverLane {
+		return schema.Foreground
+	}
+	return schema.Level(l)
+}
+
+// lanesOf returns the lanes that carry a field. A private one is in no lane that a player rides,
+// so shared bits can never hold it.
+func lanesOf(field *schema.Field) laneSet {
+	if field.Audience != schema.Everyone {
+		return serverLane.bit()
+	}
+	return serverLane.bit() | (laneID(field.Level+1).bit() - 1)
+}
+
+// lane is one round's updates for one kind of viewer, encoded once, in the order of their slots.
+type lane struct {
+	bits wire.Writer
+	// carried has, for each page, the slots with an update, and the index of the first.
+	carried []lanePage
+	spans   []span
+	next    uint32
+}
+
+type lanePage struct {
+	slots uint64
+	first int
+}
+
+// span is where an update lies, less the gap before it.
+type span struct{ start, end int }
+
+// dueLevels returns, for each level, whether a type's changes at that level go in this tick.
+// Pages take turns, so that a slow level's share of each frame is even.
+func (st *stage) dueLevels(tick int64, word uint32, typ *schema.Type, rules *world.Map) (due [schema.Levels]bool) {
+	for level, rule := range rules.Levels {
+		rate := rule.Rate
+		if level > int(schema.Foreground) {
+			rate /= float64(int(1) << st.shed)
+		}
+		if typ.MaxRate > 0 {
+			rate = min(rate, typ.MaxRate)
+		}
+		due[level] = st.world.Due(tick+int64(word), rate)
+	}
+	return due
+}
+
+// age returns how many ticks before this one an entity's position was taken.
+func (st *stage) age(tick int64, sub *subject) uint64 {
+	return uint64(max(0, tick-st.world.TickAt(time.UnixMicro(sub.MovedAt+1))))
+}
+
+func (st *stage) encodeLanes(tick int64) {
+	for i := range st.lanes {
+		l := &st.lanes[i]
+		l.bits.Reset()
+		l.spans, l.next = l.spans[:0], 0
+		l.carried = slices.Grow(l.carried[:0], len(st.pages))[:len(st.pages)]
+		clear(l.carried)
+	}
+	for word, p := range st.pages {
+		var rules *world.Map
+		var due [schema.Levels]bool
+		for dirty := p.dirty; dirty != 0; dirty &= dirty - 1 {
+			sub := p.subjects[bits.TrailingZeros64(dirty)]
+			if rules != sub.Home.Map.Rules {
+				rules = sub.Home.Map.Rules
+				due = st.dueLevels(tick, uint32(word), p.typ, rules)
+			}
+			if !st.encodeSubject(tick, sub, &due) {
+				p.dirty &^= bitOf(sub.Slot)
+			}
+		}
+	}
+	for i := range st.lanes {
+		st.lanes[i].bits.Seal()
+	}
+}
+
+var allDue = [schema.Levels]bool{true, true, true}
+
+// encodeSubject reports whether something is left for a later round.
+func (st *stage) encodeSubject(tick int64, sub *subject, due *[schema.Levels]bool) bool {
+	waiting := sub.pendingMotion
+	for _, lanes := range sub.pending {
+		waiting |= lanes
+	}
+	left := false
+	for l := range laneCount {
+		if waiting&l.bit() == 0 {
+			continue
+		}
+		// Every viewer of a restated entity is about to get its state, and the rest have no riders.
+		dropped := sub.restated || sub.Removed || sub.riders[l] == 0
+		if dropped || sub.urgent&l.bit() != 0 {
+			st.encodeUpdate(tick, sub, l, &allDue, dropped)
+		} else if st.encodeUpdate(tick, sub, l, due, false) {
+			left = true
+		}
+	}
+	if sub.urgent = 0; sub.restated {
+		for l := range laneCount {
+			// Its track must not tell where it was before it jumped, or while it was hidden.
+			sub.resetTrack(l)
+		}
+	}
+	return left
+}
+
+func (st *stage) encodeUpdate(tick int64, sub *subject, l laneID, due *[schema.Levels]bool, dropped bool) (left bool) {
+	level, fields := l.level(), st.fields[:0]
+	for i, lanes := range sub.pending {
+		if lanes&l.bit() == 0 {
+			continue
+		}
+		if field := sub.Type.Fields[i]; field.Fast && due[level] || !field.Fast && due[field.Level] {
+			fields = append(fields, sub.carry(l, field))
+			sub.touched[i] = st.round
+		} else {
+			left = true
+		}
+	}
+	st.fields = fields
+	moves := sub.pendingMotion&l.bit() != 0
+	if moves && !due[level] {
+		moves, left = false, true
+	}
+	if !moves && len(fields) == 0 {
+		return left
+	}
+	sub.touchedAny = st.round
+	var motion *wire.Motion
+	if moves {
+		sub.pendingMotion &^= l.bit()
+		motion = &wire.Motion{At: sub.At, Values: sub.Values, Fields: sub.Type.Channels[level], Age: st.age(tick, sub)}
+		if track := &sub.tracks[l]; motion.Age > maxAge || len(track.Channels) == 0 {
+			motion.Age = track.Age
+		}
+	}
+	if !dropped {
+		st.lanes[l].add(sub, &sub.tracks[l], motion, fields)
+	}
+	return left
+}
+
+// maxAge keeps an entity that only turns from paying for an ever older position.
+const maxAge = 64
+
+// carry takes a field off a lane's pending list, and returns its change.
+func (sub *subject) carry(l laneID, field *schema.Field) wire.FieldValue {
+	sub.pending[field.Index] &^= l.bit()
+	return changeOf(field, sub.takeBaseline(l, field.Index), sub.Values[field.Index])
+}
+
+func (sub *subject) takeBaseline(l laneID, field int) string {
+	i := slices.IndexFunc(sub.before, func(b baseline) bool { return b.lane == l && b.field == field })
+	if i < 0 {
+		return ""
+	}
+	data := sub.before[i].data
+	sub.before = slices.Delete(sub.before, i, i+1)
+	return data
+}
+
+func changeOf(field *schema.Field, before string, value schema.Value) wire.FieldValue {
+	if len(before) >= minPatchBytes {
+		if patch, shorter := wire.Diff(before, value.Data); shorter {
+			return wire.FieldValue{Field: field, Value: schema.Value{Data: patch}, Patch: true}
+		}
+	}
+	return wire.FieldValue{Field: field, Value: value}
+}
+
+func (l *lane) add(sub *subject, track *wire.Track, motion *wire.Motion, fields []wire.FieldValue) {
+	carried := &l.carried[sub.Slot/pageSlots]
+	if carried.slots == 0 {
+		carried.first = len(l.spans)
+	}
+	carried.slots |= bitOf(sub.Slot)
+	l.bits.Small(uint64(sub.Slot - l.next))
+	l.next = sub.Slot + 1
+	start := l.bits.Len()
+	l.bits.Update(track, motion, fields)
+	l.spans = append(l.spans, span{start, l.bits.Len()})
+}
+
+// copyTo writes the updates that a viewer rides as a section, and returns how many they are.
+// Updates that follow each other in the lane go as one run of bits, gaps and all.
+func (l *lane) copyTo(w *wire.Writer, id laneID, holdings []holding) int {
+	if len(l.spans) == 0 {
+		return 0
+	}
+	count := 0
+	for i := range holdings {
+		count += bits.OnesCount64(holdings[i].riding(id) & l.carried[holdings[i].word].slots)
+	}
+	if count == 0 {
+		return 0
+	}
+	w.BeginUpdates(count)
+	var next uint32
+	for i := range holdings {
+		word := holdings[i].word
+		carried := l.carried[word]
+		for wanted := holdings[i].riding(id) & carried.slots; wanted != 0; {
+			below := wanted&-wanted - 1
+			skipped := carried.slots &^ wanted &^ below
+			run := wanted & (skipped&-skipped - 1)
+			first := carried.first + bits.OnesCount64(carried.slots&below)
+			w.Small(uint64(lowest(word, run) - next))
+			w.Copy(&l.bits, l.spans[first].start, l.spans[first+bits.OnesCount64(run)-1].end)
+			next = word*pageSlots + uint32(bits.Len64(run))
+			wanted &^= run
+		}
+	}
+	return count
+}
+
+func (sub *subject) resetTrack(l laneID) {
+	if sub.riders[l] > 0 {
+		sub.tracks[l].Reset(&wire.Motion{At: sub.At, Values: sub.Values, Fields: sub.Type.Channels[l.level()]})
+	}
+}
+
+// board counts a viewer in to a lane, and returns the track from which it goes on.
+func (sub *subject) board(l laneID) *wire.Track {
+	if sub.riders[l]++; sub.riders[l] == 1 {
+		sub.ridden |= l.bit()
+		sub.resetTrack(l)
+	}
+	// The newcomer has the newest values, to which a pending patch would not fit.
+	sub.before = slices.DeleteFunc(sub.before, func(b baseline) bool { return b.lane == l })
+	return &sub.tracks[l]
+}
+
+func (sub *subject) alight(l laneID) {
+	if sub.riders[l]--; sub.riders[l] == 0 {
+		sub.ridden &^= l.bit()
+	}
+}

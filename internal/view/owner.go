@@ -1,0 +1,154 @@
+package view
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/wire"
+)
+
+// echoSettles is how long after its reply a write has surely come round to the mirror.
+const echoSettles = 500 * time.Millisecond
+
+// possession is an entity as its owner's client has it. The client applies its own writes at once,
+// and so does this copy. Whatever differs from the mirror once they have settled is sent. So the owner
+// gets no echo, and a write that was refused, or lost in a crash, is still put right.
+type possession struct {
+	subject *subject
+	header  wire.Header
+	at      schema.Steps
+	values  []schema.Value
+	// claims has one for each field, and then one for the position.
+	claims []claim
+	// comparedIn is the last round in which nothing was left to send.
+	comparedIn int64
+	unsettled  bool
+	// hurried makes the next comparison ignore rates, because a call must not arrive first.
+	hurried bool
+}
+
+// claim is the owner's last write to a value.
+type claim struct {
+	number uint64
+	// answeredAt is zero while the write is under way.
+	answeredAt time.Time
+	// refused means that the client's value is not known.
+	refused bool
+}
+
+func (c *claim) stands(now time.Time) bool {
+	return c.number != 0 && (c.answeredAt.IsZero() || now.Sub(c.answeredAt) < echoSettles)
+}
+
+func (p *possession) position() *claim { return &p.claims[len(p.values)] }
+
+func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
+	p := &possession{
+		subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
+		claims: make([]claim, len(sub.Values)+1), comparedIn: round,
+	}
+	if v.ownedBy == nil {
+		v.ownedBy = map[uint64]*possession{}
+	}
+	v.ownedBy[sub.ID], v.owned = p, append(v.owned, p)
+}
+
+func (v *viewer) dispossess(sub *subject) {
+	delete(v.ownedBy, sub.ID)
+	v.owned = slices.DeleteFunc(v.owned, func(p *possession) bool { return p.subject == sub })
+}
+
+// believe does to the copy what the client has done to its replica. A set with no grant was not applied there.
+func (v *viewer) believe(command *clientpb.Command) {
+	set := command.GetSet()
+	if set.GetGrant() == 0 {
+		return
+	}
+	p := v.ownedBy[command.GetId()]
+	if p == nil {
+		return
+	}
+	typ, made := p.subject.Type, claim{number: command.GetNumber()}
+	p.unsettled = true
+	if set.GetAt() != nil && typ.ClientMoves && p.header.Parent == 0 {
+		p.at, _ = typ.Quantise(set.GetAt().Metres())
+		*p.position() = made
+	}
+	for _, write := range set.GetFields() {
+		if field, err := typ.Field(write.GetField()); err == nil && field.ClientWrites {
+			p.values[field.Index], _ = field.FromWrite(write)
+			p.claims[field.Index] = made
+		}
+	}
+	for _, edit := range set.GetEdits() {
+		// An edit may have been made to a value that a correction was about to replace, so the
+		// result is always sent.
+		if field, err := typ.Field(edit.GetField()); err == nil && field.ClientWrites {
+			p.claims[field.Index] = claim{number: command.GetNumber(), refused: true}
+		}
+	}
+}
+
+func (s *Session) answered(command *clientpb.Command, refused bool) {
+	if command.GetSet().GetGrant() == 0 {
+		return
+	}
+	if p := s.ownedBy[command.GetId()]; p != nil {
+		for i := range p.claims {
+			if c := &p.claims[i]; c.number == command.GetNumber() {
+				c.answeredAt, c.refused = s.gateway.now, c.refused || refused
+				p.unsettled = true
+			}
+		}
+	}
+}
+
+// compare writes a state for what the owner lacks, if anything.
+func (g *Gateway) compare(s *Session, p *possession, tick int64) {
+	sub, st := p.subject, &g.stage
+	if !p.unsettled && sub.touchedAny <= p.comparedIn && !sub.placed && sub.Parent == 0 && p.header.Grant == sub.Grant {
+		return
+	}
+	due := allDue
+	if !p.hurried {
+		due = st.dueLevels(tick, sub.Slot/pageSlots, sub.Type, sub.Home.Map.Rules)
+	}
+	p.unsettled, p.hurried, p.comparedIn = false, false, st.round
+	state := wire.State{Slot: sub.Slot, Type: sub.Type, Audience: schema.Owner, Seen: s.seen, Header: g.headerFor(s, sub)}
+	state.HasHeader = state.Header != p.header
+	placed := state.HasHeader && (state.Header.Grant != p.header.Grant || state.Header.Parent != p.header.Parent)
+	if placed || p.lacks(g.now, p.position(), p.at != sub.At, due[schema.Foreground]) {
+		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, st.age(tick, sub))
+		p.at, *p.position() = sub.At, claim{}
+	}
+	p.header, state.Fields = state.Header, st.fields[:0]
+	for i, field := range sub.Type.Fields {
+		fieldDue := due[field.Level] || field.Fast && due[schema.Foreground]
+		if field.Audience == schema.Servers || !p.lacks(g.now, &p.claims[i], p.values[i] != sub.Values[i], fieldDue) {
+			continue
+		}
+		before := p.values[i].Data
+		if field.ClientWrites {
+			before = ""
+		}
+		state.Fields = append(state.Fields, changeOf(field, before, sub.Values[i]))
+		p.values[i], p.claims[i] = sub.Values[i], claim{}
+	}
+	if st.fields = state.Fields; state.HasHeader || state.HasPosition || len(state.Fields) > 0 {
+		g.writeState(s, &state)
+	}
+}
+
+// lacks reports whether a value must be sent now, and notes if it may have to be later.
+func (p *possession) lacks(now time.Time, c *claim, differs, due bool) bool {
+	if !differs && !c.refused {
+		return false
+	}
+	if !due || c.stands(now) {
+		p.unsettled = true
+		return false
+	}
+	return true
+}

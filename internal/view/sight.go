@@ -1,0 +1,151 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/mirror"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// sight is how an entity stands to a viewer.
+type sight uint8
+
+const (
+	unseen sight = iota
+	// beyond is outside the buffer, on a map that shows all of itself in the background.
+	beyond
+	within
+)
+
+func (s *Session) owns(sub *subject) bool { return sub.Owner == s.User }
+
+// parentOf returns nil for an entity that is loose, or whose parent the mirror has not heard of.
+func (st *stage) parentOf(sub *subject) *subject {
+	if sub.Parent == 0 {
+		return nil
+	}
+	return st.byID[sub.Parent]
+}
+
+// concealed reports whether the viewer may not know of an entity, wherever it stands.
+// What is attached to a concealed entity would give it away, so that is concealed too.
+func (g *Gateway) concealed(s *Session, sub *subject) bool {
+	privileged := s.isServer() || s.owns(sub)
+	for depth := 0; sub != nil && depth <= g.World.Limits.AttachDepth; sub, depth = g.stage.parentOf(sub), depth+1 {
+		secret := sub.Hidden || sub.Type.Relevancy == schema.OwnerOnly
+		if sub.Parked && (depth == 0 || !privileged) || secret && !privileged && !s.owns(sub) {
+			return true
+		}
+	}
+	return false
+}
+
+// rootOf returns the entity by whose place an attached one is seen, or nil if that is not known.
+func (g *Gateway) rootOf(sub *subject) *subject {
+	for depth := 0; sub != nil && sub.Parent != 0; depth++ {
+		if sub = g.stage.parentOf(sub); depth > g.World.Limits.AttachDepth {
+			return nil
+		}
+	}
+	return sub
+}
+
+// sightOf goes by place and privacy. It does not ask whether the entity still exists.
+func (g *Gateway) sightOf(s *Session, sub *subject) sight {
+	root, best := sub, unseen
+	if sub.Parent != 0 {
+		if root = g.rootOf(sub); root == nil {
+			return unseen
+		}
+	}
+	for _, v := range s.views {
+		switch {
+		case v.on != sub.Home.Map:
+		case v.covers(root.Span) || root.Type.Relevancy != schema.Spatial || v.follow == sub.ID && s.owns(sub):
+			best = within
+		case v.on.Rules.WholeBackground:
+			best = max(best, beyond)
+		}
+	}
+	if best != unseen && g.concealed(s, sub) {
+		return unseen
+	}
+	return best
+}
+
+// review makes the viewer's holdings agree with how an entity now stands.
+func (g *Gateway) review(s *Session, sub *subject) {
+	round, bit, h := g.stage.round, bitOf(sub.Slot), s.holdingOf(sub.Slot)
+	sight, seen := g.sightOf(s, sub), h != nil && h.seen&bit != 0
+	if sight == unseen || sub.Removed {
+		if seen {
+			d := s.dismiss(h, sub, round)
+			d.parting, d.destroyed = !g.concealed(s, sub), sub.Destroyed && sight != unseen
+			s.rankSoon = s.rankSoon || s.candidates <= fewCandidates
+		}
+		return
+	}
+	if !seen {
+		h = s.admit(sub, round)
+	} else if sub.restated {
+		s.restate(h, sub, round)
+	}
+	if far := sight == beyond; !seen || sub.restated || far != (h.far&bit != 0) {
+		if h.far &^= bit; far {
+			h.far |= bit
+		}
+		g.placeInRanking(s, h, sub)
+	}
+}
+
+// restate leaves an owner's copy alone, since that is compared with the world each round anyway.
+func (s *Session) restate(h *holding, sub *subject, round int64) {
+	if s.ownedBy[sub.ID] == nil || !s.owns(sub) {
+		s.owe(h, sub, round)
+	}
+}
+
+// survey reviews whatever may have come into the viewer's sight or left it since the last round.
+func (g *Gateway) survey(s *Session) {
+	whole := false
+	for _, v := range s.views {
+		g.advanceView(s, v)
+		whole = whole || v.moved
+	}
+	if whole {
+		s.eachSeen(&g.stage, func(_ *holding, sub *subject) { g.review(s, sub) })
+		s.holdings = slices.DeleteFunc(s.holdings, func(h holding) bool { return h.seen == 0 })
+	}
+	for _, v := range s.views {
+		if v.on != nil && (v.moved || len(v.unsurveyed) > 0) {
+			g.surveyView(s, v)
+		}
+		v.moved, v.unsurveyed = false, v.unsurveyed[:0]
+	}
+	if len(s.views) > 0 {
+		for _, sub := range g.stage.placed {
+			g.review(s, sub)
+		}
+	}
+	for _, v := range s.views {
+		g.advanceSync(v)
+	}
+}
+
+func (g *Gateway) surveyView(s *Session, v *view) {
+	for _, home := range v.on.Homes {
+		if v.concerns(home) {
+			for _, e := range home.Entities {
+				g.review(s, g.stage.at(e.Slot))
+			}
+		}
+	}
+}
+
+func (v *view) concerns(home *mirror.Home) bool {
+	if !v.moved {
+		return slices.ContainsFunc(v.unsurveyed, home.Reaches)
+	}
+	return v.on.Rules.WholeBackground || home.Reaches(v.box) || home.Key == v.anchor.key ||
+		slices.ContainsFunc(v.lingering, func(l lingering) bool { return home.Reaches(l.box) })
+}

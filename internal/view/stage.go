@@ -1,0 +1,228 @@
+package view
+
+import (
+	"math/bits"
+
+	"github.com/ambit-net/ambit/internal/mirror"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// pageSlots is how many slots share a page, and so one word of each bit set.
+const pageSlots = 64
+
+// subject is an entity as viewers get it. It outlives the mirror's entity until the last viewer has
+// been told that it is gone.
+type subject struct {
+	*mirror.Entity
+	// holders counts the viewers that have it, or are owed something of it. riders counts, by lane,
+	// those that take its updates from there.
+	holders int32
+	riders  [laneCount]int32
+	ridden  laneSet
+	tracks  [laneCount]wire.Track
+
+	// pending has the lanes that have yet to carry the position, and each field.
+	pendingMotion laneSet
+	pending       []laneSet
+	// urgent lanes carry everything in the next round, whatever their rates.
+	urgent laneSet
+	// before holds long values as a lane last carried them.
+	before []baseline
+
+	// touched is the last round in which each field changed or was carried, and the rest likewise.
+	touched                     []int64
+	touchedAny, touchedHeader   int64
+	placed, restated, forgotten bool
+}
+
+type baseline struct {
+	lane  laneID
+	field int
+	data  string
+}
+
+// page is slots of one type. Things that move then sit close together, which makes updates short,
+// and a ranking can skip a page at a glance.
+type page struct {
+	typ         *schema.Type
+	used, dirty uint64
+	subjects    [pageSlots]*subject
+	// points holds positions in metres, densely, for rankings.
+	points [pageSlots][3]float64
+}
+
+// happening is an event that the next round delivers.
+type happening struct {
+	event *nodepb.Event
+	// subject is nil for a direct copy, which goes to the owner or a server wherever it looks.
+	subject        *subject
+	direct         bool
+	mapName, owner string
+}
+
+// stage is all that viewers share: it numbers the mirror's entities and notes how they change.
+type stage struct {
+	world *world.World
+	pages []*page
+	// roomy lists, by type, the pages that have a free slot.
+	roomy map[*schema.Type][]uint32
+	byID  map[uint64]*subject
+
+	// round is the number of the next round of frames, or of the one under way.
+	round      int64
+	placed     []*subject
+	happenings []happening
+	leaving    []*subject
+	lanes      [laneCount]lane
+	shed       int
+	fields     []wire.FieldValue
+}
+
+func newStage(w *world.World) stage {
+	return stage{world: w, roomy: map[*schema.Type][]uint32{}, byID: map[uint64]*subject{}, round: 1}
+}
+
+func (st *stage) at(slot uint32) *subject { return st.pages[slot/pageSlots].subjects[slot%pageSlots] }
+
+func (st *stage) point(slot uint32) *[3]float64 {
+	return &st.pages[slot/pageSlots].points[slot%pageSlots]
+}
+
+func bitOf(slot uint32) uint64 { return 1 << (slot % pageSlots) }
+
+// lowest returns the slot of the lowest bit of a page's word.
+func lowest(word uint32, set uint64) uint32 {
+	return word*pageSlots + uint32(bits.TrailingZeros64(set))
+}
+
+func (st *stage) takeSlot(sub *subject) {
+	roomy := st.roomy[sub.Type]
+	if len(roomy) == 0 {
+		roomy, st.pages = append(roomy, uint32(len(st.pages))), append(st.pages, &page{typ: sub.Type})
+	}
+	word := roomy[len(roomy)-1]
+	p := st.pages[word]
+	sub.Slot = lowest(word, ^p.used)
+	p.subjects[sub.Slot%pageSlots] = sub
+	if p.used |= bitOf(sub.Slot); ^p.used == 0 {
+		roomy = roomy[:len(roomy)-1]
+	}
+	st.roomy[sub.Type] = roomy
+}
+
+func (st *stage) freeSlot(sub *subject) {
+	word := sub.Slot / pageSlots
+	p := st.pages[word]
+	if ^p.used == 0 {
+		st.roomy[p.typ] = append(st.roomy[p.typ], word)
+	}
+	p.used, p.dirty = p.used&^bitOf(sub.Slot), p.dirty&^bitOf(sub.Slot)
+	p.subjects[sub.Slot%pageSlots] = nil
+	delete(st.byID, sub.ID)
+}
+
+// Added implements mirror.Listener. An entity that some viewer still has keeps its slot.
+func (st *stage) Added(e *mirror.Entity) {
+	sub := st.byID[e.ID]
+	if sub == nil {
+		sub = &subject{Entity: e, pending: make([]laneSet, len(e.Values)), touched: make([]int64, len(e.Values))}
+		st.byID[e.ID] = sub
+		st.takeSlot(sub)
+	} else {
+		e.Slot, sub.Entity = sub.Slot, e
+		for i := range sub.touched {
+			sub.touched[i] = st.round
+		}
+		st.Placed(e, true)
+	}
+	*st.point(e.Slot) = e.Metres()
+}
+
+// Removed implements mirror.Listener.
+func (st *stage) Removed(e *mirror.Entity) {
+	if sub := st.at(e.Slot); !sub.forgotten {
+		sub.forgotten, st.leaving = true, append(st.leaving, sub)
+	}
+}
+
+func (st *stage) touch(slot uint32) *subject {
+	p := st.pages[slot/pageSlots]
+	sub := p.subjects[slot%pageSlots]
+	p.dirty |= bitOf(slot)
+	sub.touchedAny = st.round
+	return sub
+}
+
+// Moved implements mirror.Listener.
+func (st *stage) Moved(e *mirror.Entity) {
+	sub := st.touch(e.Slot)
+	sub.pendingMotion |= sub.ridden
+	*st.point(e.Slot) = e.Metres()
+}
+
+// Wrote implements mirror.Listener.
+func (st *stage) Wrote(e *mirror.Entity, field *schema.Field, before schema.Value) {
+	sub := st.touch(e.Slot)
+	sub.touched[field.Index] = st.round
+	lanes := sub.ridden & lanesOf(field)
+	if field.Channel {
+		sub.pendingMotion |= lanes
+		return
+	}
+	if len(before.Data) >= minPatchBytes {
+		for l := range laneCount {
+			if lanes&^sub.pending[field.Index]&l.bit() != 0 {
+				sub.before = append(sub.before, baseline{l, field.Index, before.Data})
+			}
+		}
+	}
+	sub.pending[field.Index] |= lanes
+}
+
+// Placed implements mirror.Listener.
+func (st *stage) Placed(e *mirror.Entity, restated bool) {
+	sub := st.at(e.Slot)
+	if restated {
+		st.touch(e.Slot)
+		sub.restated, sub.touchedHeader = true, st.round
+	}
+	if !sub.placed {
+		sub.placed, st.placed = true, append(st.placed, sub)
+	}
+}
+
+// Happened implements mirror.Listener. A call hurries all state along, since it must not arrive first.
+func (st *stage) Happened(e *mirror.Entity, event *nodepb.Event) {
+	sub := st.touch(e.Slot)
+	if sub.urgent |= nearLanes; event.GetMethod() != "" {
+		sub.urgent = allLanes
+	}
+	st.happenings = append(st.happenings, happening{event: event, subject: sub, mapName: e.Home.Key.Map, owner: e.Owner})
+}
+
+// endRound forgets what the round has dealt with, and frees the slots that nobody holds.
+func (st *stage) endRound() {
+	for _, sub := range st.placed {
+		sub.placed, sub.restated = false, false
+	}
+	clear(st.placed)
+	clear(st.happenings)
+	st.placed, st.happenings = st.placed[:0], st.happenings[:0]
+	held := st.leaving[:0]
+	for _, sub := range st.leaving {
+		switch {
+		case !sub.Removed:
+			sub.forgotten = false
+		case sub.holders == 0:
+			st.freeSlot(sub)
+		default:
+			held = append(held, sub)
+		}
+	}
+	clear(st.leaving[len(held):])
+	st.leaving = held
+	st.round++
+}

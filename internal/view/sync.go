@@ -1,0 +1,74 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// syncing is a view's way to synced: its map makes its placed entities, every group in sight confirms
+// that the mirror is current, and the client is sent all that it was then owed.
+type syncing struct {
+	// numbers holds the view commands that wait, and zero for a teleport.
+	numbers []uint64
+	opened  bool
+	// attempt counts the starts, so that a late answer for an earlier one is ignored.
+	attempt int
+	probe   uint64
+	// currentIn is the round in which the mirror was found current, or zero.
+	currentIn int64
+}
+
+func (g *Gateway) startSync(v *view, number uint64) {
+	y := &v.sync
+	if !slices.Contains(y.numbers, number) {
+		y.numbers = append(y.numbers[max(0, len(y.numbers)-maxSyncing):], number)
+	}
+	y.attempt++
+	y.probe, y.currentIn = 0, 0
+	switch {
+	case v.on == nil:
+	case y.opened && !v.on.Rules.Instanced:
+		y.probe = v.on.Confirm(v.box)
+	default:
+		g.open(v, y.attempt)
+	}
+}
+
+func (g *Gateway) open(v *view, attempt int) {
+	wanted := func() bool { return v.sync.attempt == attempt && v.on != nil }
+	g.router.AskWhile(g.now, space.MapKey(v.on.Name), openQuery(), wanted, func(finding *nodepb.Finding) {
+		switch {
+		case !wanted():
+		case finding.GetFailure() != nil:
+			g.open(v, attempt)
+		default:
+			v.sync.opened, v.sync.probe = true, v.on.Confirm(v.box)
+		}
+	})
+}
+
+// advanceSync runs after the round's survey and before its frame.
+func (g *Gateway) advanceSync(v *view) {
+	y := &v.sync
+	if len(y.numbers) > 0 && y.currentIn == 0 && (v.on == nil || y.probe != 0 && v.on.Current(v.box, y.probe)) {
+		y.currentIn = g.stage.round
+	}
+}
+
+// finishSyncs adds synced to a frame that has paid the last of a view's debts.
+func (g *Gateway) finishSyncs(s *Session, out []byte) []byte {
+	for _, v := range s.views {
+		y := &v.sync
+		if y.currentIn == 0 || slices.ContainsFunc(s.debts, func(d *debt) bool { return !d.told && d.since <= y.currentIn }) {
+			continue
+		}
+		for _, number := range y.numbers {
+			out = appendEvent(out, &clientpb.Event{Kind: &clientpb.Event_Synced{Synced: number}})
+		}
+		y.numbers, y.currentIn = nil, 0
+	}
+	return out
+}

@@ -1,0 +1,222 @@
+package view
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// holding is what a viewer has of one page, a bit for each slot.
+type holding struct {
+	word uint32
+	// seen is what is in view, and far the part of it that is beyond the buffer.
+	seen, far uint64
+	// mid and back give the levels. What is in neither is in the foreground.
+	mid, back uint64
+	// aboard is what the client has exactly as its lane last left it. For the rest there is a debt,
+	// or the viewer owns it.
+	aboard uint64
+}
+
+func (h *holding) riding(l laneID) uint64 {
+	switch schema.Level(l) {
+	case schema.Midground:
+		return h.aboard & h.mid
+	case schema.Background:
+		return h.aboard & h.back
+	default:
+		return h.aboard &^ h.mid &^ h.back
+	}
+}
+
+func (h *holding) level(bit uint64) schema.Level {
+	switch {
+	case h.back&bit != 0:
+		return schema.Background
+	case h.mid&bit != 0:
+		return schema.Midground
+	default:
+		return schema.Foreground
+	}
+}
+
+// debt is an entity of which a client must be told something: that it is there, that it is gone, or
+// how it now stands.
+type debt struct {
+	subject *subject
+	// since is the first round whose changes the client may lack.
+	since int64
+	// told is set if the client has the entity, and then at this level and for this audience.
+	told     bool
+	level    schema.Level
+	audience schema.Audience
+	// forced debts are paid whatever the budget, because an event depends on them.
+	forced, paid bool
+	// parting means that the client may have the last changes of an entity that it is about to lose.
+	parting, destroyed bool
+	priority           float64
+}
+
+// viewer is the part of a session that sees.
+type viewer struct {
+	// audience is what the viewer is to an entity that it does not own.
+	audience schema.Audience
+	views    []*view
+	pins     map[uint64]*pin
+
+	// holdings is sorted by word.
+	holdings []holding
+	debts    []*debt
+	debtOf   map[uint32]*debt
+	owned    []*possession
+	ownedBy  map[uint64]*possession
+	ranking
+
+	// events holds encoded ServerMessages for the next frame.
+	events  []byte
+	lastMap string
+
+	framesSent, framesAcked uint64
+	lastTick                int64
+	framedAt, behindSince   time.Time
+	// missedSince is the first round whose lanes the client did not get, or zero.
+	missedSince int64
+	// credit is the bytes that the budget has left.
+	credit int
+}
+
+func (v *viewer) find(word uint32) (int, bool) {
+	low, high := 0, len(v.holdings)
+	for low < high {
+		if middle := (low + high) / 2; v.holdings[middle].word < word {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low, low < len(v.holdings) && v.holdings[low].word == word
+}
+
+// holdingOf returns nil if the viewer has nothing of the slot's page. The pointer holds until a page is added.
+func (v *viewer) holdingOf(slot uint32) *holding {
+	if i, found := v.find(slot / pageSlots); found {
+		return &v.holdings[i]
+	}
+	return nil
+}
+
+func (v *viewer) sees(slot uint32) bool {
+	h := v.holdingOf(slot)
+	return h != nil && h.seen&bitOf(slot) != 0
+}
+
+func (v *viewer) laneAt(level schema.Level) laneID {
+	if v.audience == schema.Servers {
+		return serverLane
+	}
+	return laneID(level)
+}
+
+// owe takes a seen entity off its lane, or out of the viewer's possessions, until its state is sent.
+func (v *viewer) owe(h *holding, sub *subject, since int64) *debt {
+	if d := v.debtOf[sub.Slot]; d != nil {
+		return d
+	}
+	bit := bitOf(sub.Slot)
+	d := &debt{subject: sub, since: since, told: h.seen&bit != 0, level: h.level(bit), audience: v.audience}
+	if v.missedSince != 0 {
+		d.since = min(since, v.missedSince)
+	}
+	if h.aboard&bit != 0 {
+		h.aboard &^= bit
+		sub.alight(v.laneAt(d.level))
+	} else if d.told {
+		// The owner's copy may be ahead of the world's or behind it, so everything goes again.
+		v.dispossess(sub)
+		d.audience, d.since = schema.Owner, 0
+	}
+	if v.debtOf == nil {
+		v.debtOf = map[uint32]*debt{}
+	}
+	v.debtOf[sub.Slot], v.debts = d, append(v.debts, d)
+	return d
+}
+
+func (v *viewer) setLevel(h *holding, sub *subject, level schema.Level, round int64) {
+	bit := bitOf(sub.Slot)
+	if h.level(bit) == level {
+		return
+	}
+	v.owe(h, sub, round)
+	h.mid, h.back = h.mid&^bit, h.back&^bit
+	switch level {
+	case schema.Midground:
+		h.mid |= bit
+	case schema.Background:
+		h.back |= bit
+	default:
+	}
+}
+
+// admit brings an entity into view, in the foreground until it is given another level.
+func (v *viewer) admit(sub *subject, round int64) *holding {
+	i, found := v.find(sub.Slot / pageSlots)
+	if !found {
+		v.holdings = slices.Insert(v.holdings, i, holding{word: sub.Slot / pageSlots})
+	}
+	h := &v.holdings[i]
+	if v.debtOf[sub.Slot] == nil {
+		sub.holders++
+		v.owe(h, sub, round)
+	}
+	h.seen |= bitOf(sub.Slot)
+	return h
+}
+
+// dismiss takes an entity out of view. The viewer holds its slot until the client has been told.
+func (v *viewer) dismiss(h *holding, sub *subject, round int64) *debt {
+	d, bit := v.owe(h, sub, round), bitOf(sub.Slot)
+	h.seen, h.far, h.mid, h.back = h.seen&^bit, h.far&^bit, h.mid&^bit, h.back&^bit
+	if !d.told {
+		v.settle(d)
+		sub.holders--
+	}
+	return d
+}
+
+func (v *viewer) settle(d *debt) {
+	d.paid = true
+	delete(v.debtOf, d.subject.Slot)
+}
+
+// eachSeen calls back with every entity in view. The callback may not add a page.
+func (v *viewer) eachSeen(st *stage, each func(*holding, *subject)) {
+	for i := range v.holdings {
+		h := &v.holdings[i]
+		for seen := h.seen; seen != 0; seen &= seen - 1 {
+			each(h, st.at(lowest(h.word, seen)))
+		}
+	}
+}
+
+func (g *Gateway) closeViewer(s *Session) {
+	for len(s.views) > 0 {
+		g.endView(s, s.views[0])
+	}
+	for _, p := range s.pins {
+		p.anchor.moveTo(nil)
+	}
+	for _, d := range s.debtOf {
+		if !s.sees(d.subject.Slot) {
+			d.subject.holders--
+		}
+	}
+	s.eachSeen(&g.stage, func(h *holding, sub *subject) {
+		if bit := bitOf(sub.Slot); h.aboard&bit != 0 {
+			sub.alight(s.laneAt(h.level(bit)))
+		}
+		sub.holders--
+	})
+	s.viewer = viewer{}
+}

@@ -1,0 +1,214 @@
+package view
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/mirror"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+const (
+	// maxLingering bounds the boxes that a view has left and still sees.
+	maxLingering = 64
+	// maxSyncing bounds the view commands that wait for one synced.
+	maxSyncing = 256
+)
+
+// view is one place from which a viewer sees.
+type view struct {
+	name string
+	// on is nil while the view is nowhere.
+	on    *mirror.Map
+	point [3]float64
+	// box is the buffer, if hasBox is set. The view has the lingering boxes too, for now.
+	box       space.Box
+	hasBox    bool
+	lingering []lingering
+	// unsurveyed holds the boxes that have come or gone since the last round, and moved is set if the map has.
+	unsurveyed []space.Box
+	moved      bool
+
+	follow    uint64
+	teleports uint64
+	anchor    anchor
+	// seekAt is when to ask where the followed entity is, if it has not turned up.
+	seekAt time.Time
+	// asked counts the view commands, so that a late answer for an earlier one changes nothing.
+	asked int
+	sync  syncing
+}
+
+type lingering struct {
+	box   space.Box
+	until time.Time
+}
+
+// anchor keeps one group on the fast feed.
+type anchor struct {
+	on  *mirror.Map
+	key space.Key
+}
+
+func (a *anchor) moveTo(home *mirror.Home) {
+	if home != nil && home.Map == a.on && home.Key == a.key {
+		return
+	}
+	if a.on != nil {
+		a.on.WantGroup(a.key, -1)
+	}
+	if *a = (anchor{}); home != nil {
+		*a = anchor{home.Map, home.Key}
+		a.on.WantGroup(a.key, 1)
+	}
+}
+
+func (v *view) covers(span space.Box) bool {
+	if v.hasBox && v.box.Overlaps(span) {
+		return true
+	}
+	for i := range v.lingering {
+		if v.lingering[i].box.Overlaps(span) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Gateway) view(s *Session, command *clientpb.Command, in *clientpb.View) *clientpb.Failure {
+	name := in.GetName()
+	if !s.isServer() {
+		name = ""
+	}
+	if len(name) > g.World.Limits.NameBytes {
+		return g.nameTooLong("view's name")
+	}
+	if command.GetId() == 0 && in.GetMap() != "" {
+		if failure := g.mayViewFrom(s, in); failure != nil {
+			return failure
+		}
+	}
+	i := slices.IndexFunc(s.views, func(v *view) bool { return v.name == name })
+	if limit := g.World.Limits.ViewsPerServer; i < 0 && len(s.views) >= limit {
+		return clientpb.Failf(tooLarge, "the connection has as many views as the limit views_per_server allows, %d", limit)
+	} else if i < 0 {
+		i, s.views = len(s.views), append(s.views, &view{name: name})
+	}
+	v := s.views[i]
+	v.asked++
+	switch {
+	case command.GetId() != 0:
+		g.startFollowing(s, v, command)
+		return nil
+	case in.GetMap() == "":
+		g.stopFollowing(v)
+		g.leaveMap(v)
+	default:
+		g.stopFollowing(v)
+		rules, _ := g.World.Map(in.GetMap())
+		g.lookFrom(v, in.GetMap(), in.GetAt().Metres(), space.CellOf(in.GetAt().Metres(), rules.Side(0)))
+	}
+	s.finish(command, nil)
+	g.startSync(v, command.GetNumber())
+	return nil
+}
+
+func (g *Gateway) mayViewFrom(s *Session, in *clientpb.View) *clientpb.Failure {
+	if s.isPlayer() {
+		return clientpb.Failf(forbidden, "a player sees only from an entity that it owns; use follow")
+	}
+	if _, failure := g.mapFor(s, in.GetMap()); failure != nil {
+		return failure
+	}
+	if err := schema.CheckPosition(in.GetAt().Metres()); err != nil {
+		return clientpb.Invalid(err)
+	}
+	if g.mirror.Watched(in.GetMap()) {
+		return nil
+	}
+	return g.admitGroup(s)
+}
+
+func (g *Gateway) lookFrom(v *view, mapName string, point [3]float64, cell space.Cell) {
+	if v.on == nil || v.on.Name != mapName {
+		g.leaveMap(v)
+		v.on = g.mirror.Watch(mapName)
+	}
+	v.point = point
+	if box := cell.Around(int32(v.on.Rules.Buffer)); !v.hasBox || box != v.box {
+		v.on.Want(box, 1)
+		g.leaveBox(v)
+		v.box, v.hasBox = box, true
+		v.survey(box)
+	}
+}
+
+func (v *view) survey(box space.Box) {
+	if len(v.unsurveyed) < maxLingering {
+		v.unsurveyed = append(v.unsurveyed, box)
+	} else {
+		v.moved = true
+	}
+}
+
+// leaveBox starts the removal delay for the buffer.
+func (g *Gateway) leaveBox(v *view) {
+	if !v.hasBox {
+		return
+	}
+	v.hasBox = false
+	v.lingering = append(v.lingering, lingering{v.box, g.now.Add(v.on.Rules.RemovalDelay)})
+	if len(v.lingering) > maxLingering {
+		v.dropOldestBox()
+	}
+}
+
+func (v *view) dropOldestBox() {
+	v.on.Want(v.lingering[0].box, -1)
+	v.survey(v.lingering[0].box)
+	v.lingering = slices.Delete(v.lingering, 0, 1)
+}
+
+func (g *Gateway) leaveMap(v *view) {
+	if v.moved = true; v.on == nil {
+		return
+	}
+	g.leaveBox(v)
+	for len(v.lingering) > 0 {
+		v.dropOldestBox()
+	}
+	v.anchor.moveTo(nil)
+	v.on.Unwatch()
+	v.on, v.sync.opened = nil, false
+}
+
+func (g *Gateway) endView(s *Session, v *view) {
+	g.leaveMap(v)
+	v.asked++
+	s.views = slices.DeleteFunc(s.views, func(other *view) bool { return other == v })
+}
+
+func (g *Gateway) endForbiddenViews(s *Session) {
+	for _, v := range s.views {
+		if v.on != nil && !world.MapAllowed(s.Maps, v.on.Name) {
+			g.stopFollowing(v)
+			g.leaveMap(v)
+		}
+	}
+}
+
+// advanceView moves a view with the entity that it follows, and lets go of what it has left behind.
+func (g *Gateway) advanceView(s *Session, v *view) {
+	if v.follow != 0 {
+		g.trackFollowed(s, v)
+	}
+	for len(v.lingering) > 0 && !g.now.Before(v.lingering[0].until) {
+		v.dropOldestBox()
+	}
+	if v.on != nil && !v.hasBox && len(v.lingering) == 0 {
+		g.leaveMap(v)
+	}
+}
