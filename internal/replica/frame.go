@@ -41,6 +41,9 @@ func (r *Replica) applyState(s *wire.State) error {
 	if err := r.update(e, s, pass{silent: true}); err != nil {
 		return err
 	}
+	if held != nil && len(r.marks[held.ID]) > 0 {
+		r.restoreWrites(held)
+	}
 	if r.resume != nil {
 		r.resume.entities[e.ID] = e
 	} else {

@@ -197,3 +197,21 @@ func TestAServerHasNotResumedUntilItServesAgain(t *testing.T) {
 		t.Fatal("it has not resumed")
 	}
 }
+
+func TestAnOwnerIsNotPulledBackByAFirstStateThatPredatesItsMove(t *testing.T) {
+	h := connected(t)
+	h.submit(view("coast"), nil)
+	h.reply(h.commands()[0].Number, 0)
+	h.frame(h.mine())
+	h.cut()
+	h.submit(move(7), nil)
+	h.connect()
+	old := h.mine()
+	old.HasPosition, old.Seen = true, uint64(len(h.commands()))
+	h.reply(1, 0)
+	h.frame(old)
+	h.sync(1)
+	if sent := h.commands(); h.told(replica.Move) != nil || len(sent) != 1 || sent[0].GetSet().GetAt().GetX() != 7 {
+		t.Fatalf("it is at %v and sent %v", h.Entity(1).At, sent)
+	}
+}

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -55,6 +54,15 @@ func (r *Replica) inheritWrites(fresh, held *Entity, s *wire.State) {
 	if s.Audience != schema.Owner {
 		delete(r.marks, held.ID)
 		return
+	}
+	// A quiet write that the gateway has read may not have come round to this first state yet.
+	// Taking the state would pull the entity back for a moment, so the write is made once more.
+	for i, m := range r.marks[held.ID] {
+		field, err := held.Type.Field(m.field)
+		counted := err == nil && field.Notify == clientpb.Notify_NOTIFY_ALWAYS
+		if cmd := m.by.cmd; cmd.Quiet && cmd.Number != 0 && cmd.Number <= s.Seen && !m.by.answered && !counted {
+			r.marks[held.ID][i].by = quietSet(held)
+		}
 	}
 	fresh.At, fresh.Tick, fresh.Grant = held.stepsOf(fresh.Type), held.Tick, held.Grant
 	for i, field := range fresh.Type.Fields {
@@ -171,33 +179,31 @@ func (r *Replica) sortWrites() {
 	}
 }
 
-// restoreWrites sends again the latest values that may have been lost with the last connection.
-func (r *Replica) restoreWrites() {
-	for _, id := range slices.Sorted(maps.Keys(r.marks)) {
-		e := r.entities[id]
-		// The position goes alone, so that a teleport does not refuse the fields with it.
-		move, fields := quietSet(e), quietSet(e)
-		for i, m := range r.marks[id] {
-			if m.by.queued || m.by.answered {
-				continue
-			}
-			if m.field == position {
-				at := e.Type.Metres(e.At)
-				move.cmd.GetSet().At = &clientpb.Point{X: at[0], Y: at[1], Z: at[2]}
-				r.marks[id][i].by = move
-			} else if field, err := e.Type.Field(m.field); err == nil {
-				text := field.AppendJSON(nil, e.Values[field.Index])
-				set := fields.cmd.GetSet()
-				set.Fields = append(set.Fields, &clientpb.Write{Field: m.field, Value: &clientpb.Write_Json{Json: string(text)}})
-				r.marks[id][i].by = fields
-			}
+// restoreWrites sends again the latest values of an entity that are neither sent nor waiting to be.
+func (r *Replica) restoreWrites(e *Entity) {
+	// The position goes alone, so that a teleport does not refuse the fields with it.
+	move, fields := quietSet(e), quietSet(e)
+	marks := r.marks[e.ID]
+	for i, m := range marks {
+		if m.by.queued || m.by.answered || m.by.cmd.Number != 0 {
+			continue
 		}
-		if move.cmd.GetSet().At != nil {
-			r.queue.push(move)
+		if m.field == position {
+			at := e.Type.Metres(e.At)
+			move.cmd.GetSet().At = &clientpb.Point{X: at[0], Y: at[1], Z: at[2]}
+			marks[i].by = move
+		} else if field, err := e.Type.Field(m.field); err == nil {
+			text := field.AppendJSON(nil, e.Values[field.Index])
+			set := fields.cmd.GetSet()
+			set.Fields = append(set.Fields, &clientpb.Write{Field: m.field, Value: &clientpb.Write_Json{Json: string(text)}})
+			marks[i].by = fields
 		}
-		if len(fields.cmd.GetSet().Fields) > 0 {
-			r.queue.push(fields)
-		}
+	}
+	if move.cmd.GetSet().At != nil {
+		r.queue.push(move)
+	}
+	if len(fields.cmd.GetSet().Fields) > 0 {
+		r.queue.push(fields)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -161,7 +162,9 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 		return nil
 	}
 	r.repeatStanding()
-	r.restoreWrites()
+	for _, id := range slices.Sorted(maps.Keys(r.marks)) {
+		r.restoreWrites(r.entities[id])
+	}
 	return nil
 }
 

@@ -26,10 +26,8 @@ type view struct {
 	retryAt time.Time
 }
 
-func (v *view) name() string { return v.cmd.GetView().GetName() }
-
 func (s *standing) view(name string) int {
-	return slices.IndexFunc(s.views, func(v *view) bool { return v.name() == name })
+	return slices.IndexFunc(s.views, func(v *view) bool { return v.cmd.GetView().GetName() == name })
 }
 
 // Synced reports whether the replica is current and every view that was accepted has fully arrived.
@@ -46,6 +44,10 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 	s := &r.standing
 	switch op := req.cmd.Op.(type) {
 	case *clientpb.Command_View:
+		if r.welcome.Role != clientpb.Role_ROLE_SERVER && op.View != nil {
+			// Any other role has one view, whatever it is called.
+			op.View.Name = ""
+		}
 		s.viewed(req)
 	case *clientpb.Command_Serve:
 		s.serve = req.cmd
@@ -65,7 +67,7 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 
 func (s *standing) viewed(req *request) {
 	opened := &view{cmd: req.cmd, number: req.cmd.Number}
-	i := s.view(opened.name())
+	i := s.view(req.cmd.GetView().GetName())
 	switch {
 	case req.own:
 		if i >= 0 && s.views[i].number == 0 {
