@@ -1831,7 +1831,9 @@ type Call struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Method string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
 	// JSON, by protobuf's mapping.
-	Args          string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
+	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
+	// The server's time at which the caller saw the world, in Unix microseconds, or zero for now.
+	SeenAt        int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1878,6 +1880,13 @@ func (x *Call) GetArgs() string {
 		return x.Args
 	}
 	return ""
+}
+
+func (x *Call) GetSeenAt() int64 {
+	if x != nil {
+		return x.SeenAt
+	}
+	return 0
 }
 
 // Replaces the methods that this connection serves. A name is Method or Type.Method.
@@ -3207,10 +3216,11 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Sleep\x12\x16\n" +
 	"\x06asleep\x18\x01 \x01(\bR\x06asleep\"3\n" +
 	"\x03Pin\x12,\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"2\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"K\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x12\n" +
-	"\x04args\x18\x02 \x01(\tR\x04args\"!\n" +
+	"\x04args\x18\x02 \x01(\tR\x04args\x12\x17\n" +
+	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\"!\n" +
 	"\x05Serve\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\"h\n" +
 	"\x06Answer\x12\x12\n" +
