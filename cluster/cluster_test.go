@@ -96,6 +96,17 @@ func TestAMemberThatLosesOnlyGossipStandsAside(t *testing.T) {
 	})
 }
 
+func TestCloseEndsADrainThatCannotFinish(t *testing.T) {
+	n := start(t, "secret", Config{})
+	until(t, "it serves", func() bool { return n.Ready() == nil })
+	n.Send(&Mail{Envelope: &nodepb.Envelope{To: "a:map"}})
+	drained := make(chan error)
+	go func() { drained <- n.Drain(t.Context()) }()
+	until(t, "it drains", func() bool { return n.Ready() != nil })
+	n.Close()
+	must(t, <-drained)
+}
+
 func TestAMemberOnAllInterfacesAdvertisesOne(t *testing.T) {
 	gossip, rpc, err := Config{Gossip: ":7946"}.endpoints()
 	must(t, err)

@@ -16,7 +16,7 @@ const (
 	// joinInterval is how often the names in Join are resolved, and joinPause the rest between tries at one address.
 	joinInterval = 2 * time.Second
 	joinPause    = 250 * time.Millisecond
-	leaveLimit   = time.Second
+	leaveLimit   = 500 * time.Millisecond
 )
 
 // gossip is the member's memberlist, and the delegate that it calls.

@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -58,6 +56,7 @@ type Node struct {
 
 	wake    chan struct{}
 	stop    context.CancelFunc
+	stopped <-chan struct{}
 	working sync.WaitGroup
 	closing sync.Once
 	drained chan struct{}
@@ -102,7 +101,7 @@ func Start(cfg Config) (*Node, error) {
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	n.stop = stop
+	n.stop, n.stopped = stop, ctx.Done()
 	cfg.Beacons.OnChange(n.nudge)
 	n.working.Go(func() { (&steward{Node: n}).run(ctx) })
 	if n.gossip != nil {
@@ -174,44 +173,43 @@ func (n *Node) Owns(key string) bool {
 
 // Drain moves every grain to the other members, or stores it if there are none, and then leaves and closes.
 func (n *Node) Drain(ctx context.Context) error {
-	defer n.Close()
+	defer n.shut(true)
 	n.mu.Lock()
-	if n.closed {
-		n.mu.Unlock()
-		return nil
-	}
 	n.setDuty(nodepb.Duty_DUTY_DRAINING, errors.New("draining"))
 	n.mu.Unlock()
-	var err error
 	select {
 	case <-n.drained:
+	case <-n.stopped:
 	case <-ctx.Done():
-		err = fmt.Errorf("not every grain was stored or moved; others will load them from their journals: %w", ctx.Err())
+		return fmt.Errorf("not every grain was stored or moved; others will load them from their journals: %w", ctx.Err())
 	}
-	n.stop()
-	n.working.Wait()
-	n.cfg.Beacons.Announce(&nodepb.Beacon{Gone: true})
-	if n.gossip != nil {
-		n.gossip.leave()
-	}
-	return err
+	return nil
 }
 
-// Close stops the member without a word to the others, as a crash would.
-func (n *Node) Close() {
+// Close stops the member without a word to the others, as a crash would. It also ends a Drain.
+func (n *Node) Close() { n.shut(false) }
+
+func (n *Node) shut(goodbye bool) {
 	n.closing.Do(func() {
 		n.stop()
 		n.working.Wait()
 		n.mu.Lock()
 		n.closed, n.obstacle, n.waiting = true, errors.New("stopped"), nil
-		for _, a := range slices.Collect(maps.Values(n.active)) {
+		for _, a := range n.active {
 			n.remove(a)
 		}
 		n.mu.Unlock()
-		if n.gossip != nil {
-			n.gossip.stop()
-			n.transport.stop()
+		if goodbye {
+			n.cfg.Beacons.Announce(&nodepb.Beacon{Gone: true})
 		}
+		if n.gossip == nil {
+			return
+		}
+		if goodbye {
+			n.gossip.leave()
+		}
+		n.gossip.stop()
+		n.transport.stop()
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -106,6 +107,10 @@ func Connect(cfg Config) (*Conn, error) {
 		return nil, err
 	}
 	if c.nats, err = nats.Connect(cfg.URL, c.options()...); err != nil {
+		if errors.As(err, new(*url.Error)) {
+			// The error quotes the URL, which may hold a password.
+			return nil, errors.New("--nats is not a list of URLs such as nats://127.0.0.1:4222")
+		}
 		return nil, fmt.Errorf("cannot use the settings for NATS: %w", err)
 	}
 	if err := c.listenForBeacons(); err != nil {

@@ -279,7 +279,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		}
 	}
 	for want, cfg := range map[string]Config{
-		"--nats": {}, "key file": {URL: address, TLSCert: "a"},
+		"give --nats": {}, "not a list of URLs": {URL: "nats://user:pass word@nowhere:port"}, "key file": {URL: address, TLSCert: "a"},
 		"absent.creds": {URL: address, Credentials: "absent.creds"}, "absent.pem": {URL: address, TLSCA: "absent.pem"},
 	} {
 		cfg.World, cfg.Name = "test", "node"

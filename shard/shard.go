@@ -28,11 +28,12 @@ import (
 const (
 	// rouseInterval is how often the directory partitions are made sure to be active.
 	rouseInterval = time.Second
-	// openLimit bounds one attempt to open the store, and openPause is the rest between attempts.
-	openLimit = 15 * time.Second
+	// openPause is the rest between attempts to open the store.
 	openPause = 100 * time.Millisecond
 	// complaintInterval is how often a shard that cannot start says why.
 	complaintInterval = 5 * time.Second
+	// roundsPerComplaint is the same for one that takes no grains, counted so that a freeze adds nothing.
+	roundsPerComplaint = int(complaintInterval / rouseInterval)
 	// longestKey keeps a journal's subject below the length at which NATS closes a connection.
 	longestKey = 512
 )
@@ -127,7 +128,7 @@ func (s *Shard) run() {
 	s.node.Serve()
 	ticker := time.NewTicker(rouseInterval)
 	defer ticker.Stop()
-	for complained := time.Now(); ; {
+	for unready := 0; ; {
 		select {
 		case <-s.life.Done():
 			return
@@ -136,9 +137,8 @@ func (s *Shard) run() {
 		}
 		s.rouseDirectory()
 		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
-			complained = time.Now()
-		} else if time.Since(complained) > complaintInterval {
-			complained = time.Now()
+			unready = 0
+		} else if unready++; unready%roundsPerComplaint == 0 {
 			s.log.Warn("not taking grains", "reason", err)
 		}
 	}
@@ -169,9 +169,7 @@ func (s *Shard) open() bool {
 }
 
 func (s *Shard) openOnce() error {
-	ctx, cancel := context.WithTimeout(s.life, openLimit)
-	defer cancel()
-	store, err := journal.Open(ctx, s.cfg.Relay, journal.Config{World: s.cfg.World.Name, Joins: s.cfg.World.Joins, Log: s.log, Meter: s.cfg.Meter})
+	store, err := journal.Open(s.life, s.cfg.Relay, journal.Config{World: s.cfg.World.Name, Joins: s.cfg.World.Joins, Log: s.log, Meter: s.cfg.Meter})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -139,4 +140,22 @@ func TestAStoreThatVanishesIsNotMadeAgain(t *testing.T) {
 	if answers := r.try(300*time.Millisecond, write(""), keys(2)...); len(answers) > 0 {
 		t.Errorf("writes were acknowledged with no store: %v", answers)
 	}
+}
+
+func TestThousandsOfGrainsLoadAtOnce(t *testing.T) {
+	r := newRig(t, relay.ServerConfig{})
+	first, grains := r.start(alone), keys(2000)
+	written := r.insist(write(""), grains[:200]...)
+	r.must(first.Drain(r.deadline()))
+	r.start(alone)
+	r.until("all have answered", func() bool {
+		answers := r.try(time.Second, touch(), grains...)
+		for key, got := range answers {
+			if got.stored != written[key].stored {
+				t.Fatalf("%s has %d writes, want %d", key, got.stored, written[key].stored)
+			}
+		}
+		grains = slices.DeleteFunc(grains, func(key string) bool { return answers[key].epoch != 0 })
+		return len(grains) == 0
+	})
 }

@@ -18,6 +18,12 @@ const (
 	batchBytes    = 4 << 20
 )
 
+// Thousands of grains may load at once after a fail-over, and NATS cuts off a client for which 64 MB wait.
+const (
+	getsAtOnce    = 64
+	batchesAtOnce = 8
+)
+
 // query asks JetStream for the last message of a subject, or for the next from a sequence on.
 type query struct {
 	Last     string `json:"last_by_subj,omitempty"`
@@ -84,6 +90,10 @@ func (s *Store) Last(ctx context.Context, key string) (uint64, error) {
 
 // get asks a stream's leader for one message. The client's own call would let any replica answer.
 func (s *Store) get(ctx context.Context, stream string, q query) (message, error) {
+	if err := s.gets.Acquire(ctx, 1); err != nil {
+		return message{}, err
+	}
+	defer s.gets.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	request, _ := json.Marshal(q)
@@ -106,6 +116,10 @@ func (s *Store) get(ctx context.Context, stream string, q query) (message, error
 
 // readBatch reads on from where r stands, with one request and no consumer.
 func (s *Store) readBatch(ctx context.Context, stream, subject string, r *reader) error {
+	if err := s.batches.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.batches.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, 2*requestLimit)
 	defer cancel()
 	client := s.conn.NATS()

@@ -1,12 +1,10 @@
 package journal
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/relay"
@@ -32,10 +30,8 @@ func TestLosingOneNATSServerOfThreeLosesAndDoublesNothing(t *testing.T) {
 	conn := connect(t, relay.Config{URL: strings.Join(urls, ",")})
 	var s *Store
 	until(t, "the cluster stores the world", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
-		defer cancel()
 		var err error
-		s, err = Open(ctx, conn, Config{World: "test", Joins: anyWorld})
+		s, err = Open(t.Context(), conn, Config{World: "test", Joins: anyWorld})
 		return err == nil
 	})
 	defer s.Close()

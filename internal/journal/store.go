@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/relay"
@@ -63,9 +64,10 @@ type Store struct {
 	js       jetstream.JetStream
 	manifest *nodepb.Manifest
 	// prefix begins the world's subjects.
-	prefix  string
-	streams []stream
-	trims   chan trim
+	prefix        string
+	streams       []stream
+	trims         chan trim
+	gets, batches *semaphore.Weighted
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -102,6 +104,7 @@ func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{cfg: cfg, conn: conn, js: js, prefix: "ambit." + relay.Token(cfg.World) + ".", trims: make(chan trim, queuedTrims)}
+	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
 	if err := s.instrument(); err != nil {
 		return nil, err
 	}
