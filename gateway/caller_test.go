@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/testcluster"
@@ -85,11 +86,11 @@ func ping() *clientpb.Command {
 func (c *caller) next() *clientpb.ServerMessage {
 	c.t.Helper()
 	for {
-		frame, err := ws.ReadFrame(c.in)
-		if err != nil || frame.Header.OpCode == ws.OpClose {
+		frames, err := wsutil.ReadServerMessage(c.in, nil)
+		if err != nil || frames[0].OpCode == ws.OpClose {
 			c.t.Fatalf("the connection ended without a goodbye: %v", err)
 		}
-		if frame.Header.OpCode == ws.OpBinary && frame.Payload[0] == wire.ControlPrefix {
+		if frame := frames[0]; frame.OpCode == ws.OpBinary && frame.Payload[0] == wire.ControlPrefix {
 			message := new(clientpb.ServerMessage)
 			if err := message.UnmarshalVT(frame.Payload[1:]); err != nil {
 				c.t.Fatal(err)

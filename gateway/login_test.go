@@ -1,13 +1,19 @@
 package gateway_test
 
 import (
+	"crypto/ed25519"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -76,6 +82,32 @@ func TestAnEmptyMapsClaimAllowsNoMapAtLoginOrRenewal(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestASessionRenewsWithAKeyThatIsNewerThanTheGatewaysKeySet(t *testing.T) {
+	t.Parallel()
+	var keySet atomic.Value
+	rotate := func(id string) (signed string) {
+		public, private, _ := ed25519.GenerateKey(nil)
+		keySet.Store(fmt.Sprintf(`{"keys":[{"kty":"OKP","crv":"Ed25519","kid":%q,"x":%q}]}`, id, base64.RawURLEncoding.EncodeToString(public)))
+		unsigned := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"sub": "ada", "exp": time.Now().Add(time.Hour).Unix()})
+		unsigned.Header["kid"] = id
+		signed, _ = unsigned.SignedString(private)
+		return signed
+	}
+	first := rotate("first")
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, keySet.Load()) }))
+	defer issuer.Close()
+	cluster := testcluster.Start(t, testcluster.Config{Access: func(a *node.Access) { a.Dev, a.TokenSecret, a.JWKS = false, "", issuer.URL }})
+	c := testcluster.Dial(t, cluster.URL(), client.Options{Token: first})
+	testcluster.Do(t, c, client.Renew{Token: rotate("second")})
+	call(t, cluster.URL()).hello(&clientpb.Hello{Token: first}).expectGoodbye(refused, "key")
+}
+
+func TestADelayedGatewayServesAndStillDeliversItsGoodbye(t *testing.T) {
+	t.Parallel()
+	cluster := testcluster.Start(t, testcluster.Config{Access: func(a *node.Access) { a.Delay, a.Jitter = 40*time.Millisecond, 10*time.Millisecond }})
+	logIn(t, cluster.URL(), &clientpb.Hello{User: "ada"}).write([]byte{0x81, 0x80, 0, 0, 0, 0}).expectGoodbye(refused, "text")
 }
 
 func TestAClientThatSaysNothingIsSentAway(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 )
 
 func tcpPair(t testing.TB) (server, client *net.TCPConn) {
@@ -59,7 +60,7 @@ func TestAClientThatStopsReadingBlocksNobodyAndLosesNothing(t *testing.T) {
 		}
 		s.mu.Unlock()
 		for n := range sent {
-			if frame, err := ws.ReadFrame(client); err != nil || !bytes.Equal(frame.Payload, numbered(n)) {
+			if got, err := wsutil.ReadServerBinary(client); err != nil || !bytes.Equal(got, numbered(n)) {
 				t.Fatalf("message %d of %d: %v", n, sent, err)
 			}
 		}
@@ -120,7 +121,7 @@ func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
 	s := newSocket(server, 0)
 	s.queue(ws.OpBinary, make([]byte, 20_000))
 	s.flush()
-	if _, err := ws.ReadFrame(client); err != nil {
+	if _, err := wsutil.ReadServerBinary(client); err != nil {
 		t.Fatal(err)
 	}
 	s.tidy()
@@ -165,6 +166,7 @@ func TestAFrameAllocatesNothing(t *testing.T) {
 
 func BenchmarkRoundOf200Frames(b *testing.B) {
 	round := frameRound(b, 200)
+	round()
 	b.ReportAllocs()
 	for b.Loop() {
 		round()

@@ -97,7 +97,8 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 				args[i] = words.Replace(args[i])
 			}
 			p := ambit(t, strings.Fields(c.env), args...)
-			if code := p.Wait(); code != c.code || !strings.Contains(p.Stderr.String(), c.says) || p.Stdout.String() != "" {
+			// Only connect has something to print: its disconnected event.
+			if code := p.Wait(); code != c.code || !strings.Contains(p.Stderr.String(), c.says) || p.Stdout.String() != "" && args[0] != "connect" {
 				t.Errorf("exited with %d and printed %q; want %d, and %q on standard error alone", code, &p.Stdout, c.code, c.says)
 			}
 		})

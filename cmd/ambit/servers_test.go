@@ -3,14 +3,21 @@
 package main
 
 import (
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/testcluster"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -52,6 +59,30 @@ func TestDevWarnsOffLoopback(t *testing.T) {
 	t.Parallel()
 	dev := ambit(t, anyPorts, "dev", "--listen", ":0")
 	dev.Await(&dev.Stderr, "ANY ROLE")
+}
+
+func TestDevServesTLSFromFilesAndLogsNoSecret(t *testing.T) {
+	t.Parallel()
+	authority := httptest.NewTLSServer(nil)
+	defer authority.Close()
+	cert, key := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	private, err := x509.MarshalPKCS8PrivateKey(authority.TLS.Certificates[0].PrivateKey)
+	if err := errors.Join(err,
+		os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate().Raw}), 0o600),
+		os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600),
+	); err != nil {
+		t.Fatal(err)
+	}
+	dev := ambit(t, append(testcluster.Secrets(), anyPorts...), "dev", "--tls-cert", cert, "--tls-key", key, "--log-level", "debug")
+	url, token := dev.Ready()["url"], testcluster.Token(t, "ada", "player")
+	testcluster.Dial(t, url, client.Options{Token: token, HTTPClient: authority.Client()})
+	if _, err := client.Dial(testcluster.Context(t), url, client.Options{Token: token + "AAAA", HTTPClient: authority.Client()}); err == nil {
+		t.Error("an altered token was accepted")
+	}
+	dev.Await(&dev.Stderr, "bad_token")
+	if log := dev.Stderr.String(); !strings.HasPrefix(url, "wss://") || strings.Contains(log, token) || strings.Contains(log, testcluster.TokenSecret) {
+		t.Errorf("it served %s, and logged a token or a secret", url)
+	}
 }
 
 func TestDevKeepsAcknowledgedWritesThroughAKill(t *testing.T) {

@@ -44,13 +44,13 @@ func Game(name string, world fs.FS) int {
 		p.dev(), p.shard(), p.gateway(), p.token(), p.connect(), p.status(), p.explain(), p.version())
 }
 
-// wrongCall is an error in how a command was called, which exits with 2.
-type wrongCall struct{ error }
+// usageError is an error in how a command was called, which exits with 2.
+type usageError struct{ error }
 
-func wrongCallf(format string, args ...any) error { return wrongCall{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// verbatim is an error whose lines begin with a file and a line, as editors expect.
-type verbatim struct{ error }
+// fileError is an error whose lines begin with a file and a line, as editors expect.
+type fileError struct{ error }
 
 func (p *program) run(summary string, commands ...*cobra.Command) int {
 	var level, format string
@@ -90,10 +90,10 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 	switch {
 	case err == nil:
 		return 0
-	case !begun || errors.As(err, &wrongCall{}):
+	case !begun || errors.As(err, &usageError{}):
 		fmt.Fprintf(os.Stderr, "%s: %v\nSee %s --help.\n", cmd.CommandPath(), err, cmd.CommandPath())
 		return 2
-	case errors.As(err, &verbatim{}):
+	case errors.As(err, &fileError{}):
 		fmt.Fprintln(os.Stderr, err)
 	default:
 		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)

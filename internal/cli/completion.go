@@ -21,7 +21,7 @@ func (p *program) completion() *cobra.Command {
 			case "powershell":
 				return root.GenPowerShellCompletionWithDesc(out)
 			default:
-				return wrongCallf("there is no completion for %q; use bash, zsh, fish or powershell", args[0])
+				return usagef("there is no completion for %q; use bash, zsh, fish or powershell", args[0])
 			}
 		},
 	}

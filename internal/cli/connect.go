@@ -25,10 +25,10 @@ It runs until its input ends and every reply is in, and reconnects by itself.`,
 				return err
 			}
 			if options.Token == "" && options.User == "" {
-				return wrongCallf("say who connects: pass --token, or --user if the gateway is that of %s dev", p.name)
+				return usagef("say who connects: pass --token, or --user if the gateway is that of %s dev", p.name)
 			}
 			if _, err := token.ParseRole(options.Role); err != nil {
-				return wrongCall{err}
+				return usageError{err}
 			}
 			err := connect.Run(cmd.Context(), options, cmd.InOrStdin(), cmd.OutOrStdout())
 			if cmd.Context().Err() != nil {
@@ -47,7 +47,7 @@ It runs until its input ends and every reply is in, and reconnects by itself.`,
 func checkGatewayURL(url string) error {
 	c, err := client.New(url, client.Options{})
 	if err != nil {
-		return wrongCall{err}
+		return usageError{err}
 	}
 	c.Close()
 	return nil

@@ -28,9 +28,9 @@ Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_
 			case err != nil:
 				return err
 			case embedded.Shards < 1 || embedded.Shards > maxDevShards:
-				return wrongCallf("--shards is %d; use 1 to %d", embedded.Shards, maxDevShards)
+				return usagef("--shards is %d; use 1 to %d", embedded.Shards, maxDevShards)
 			case access.Delay < 0 || access.Jitter < 0:
-				return wrongCallf("--delay and --jitter cannot be negative")
+				return usagef("--delay and --jitter cannot be negative")
 			}
 			return p.serve(cmd, args, &server, func(config node.Config) (*node.Node, error) {
 				return node.StartEmbedded(config, embedded, access)

@@ -75,10 +75,10 @@ func (f *accessFlags) resolve() (node.Access, error) {
 	access := f.access
 	access.TokenSecret = tokenSecret()
 	if err := access.Check(); err != nil {
-		return access, wrongCall{err}
+		return access, usageError{err}
 	}
 	if (f.cert == "") != (f.key == "") {
-		return access, wrongCall{errors.New("--tls-cert and --tls-key go together; pass both")}
+		return access, usageError{errors.New("--tls-cert and --tls-key go together; pass both")}
 	}
 	if f.cert == "" {
 		return access, nil

@@ -24,7 +24,7 @@ It waits for NATS if that is not up yet. SIGTERM tells its clients to connect ag
 		Args: check,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cluster.Check(); err != nil {
-				return wrongCall{err}
+				return usageError{err}
 			}
 			access, err := clients.resolve()
 			if err != nil {

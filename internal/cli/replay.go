@@ -66,11 +66,11 @@ With no --url it starts a cluster of its own. With one, it signs tokens with AMB
 func checkReplay(options replay.Options) error {
 	switch {
 	case !(options.Speed > 0) || math.IsInf(options.Speed, 0):
-		return wrongCallf("--speed is %v; use a number above 0", options.Speed)
+		return usagef("--speed is %v; use a number above 0", options.Speed)
 	case options.URL == "" && options.Map == "" && options.Type == "":
 		return nil
 	case options.URL == "" || options.Map == "" || options.Type == "":
-		return wrongCallf("--url, --map and --type go together; pass all three, or none for a cluster of its own")
+		return usagef("--url, --map and --type go together; pass all three, or none for a cluster of its own")
 	default:
 		return checkGatewayURL(options.URL)
 	}
@@ -84,7 +84,7 @@ func readTrace(path string) (*trace.Trace, error) {
 	defer file.Close()
 	t, err := trace.Read(path, file)
 	if err != nil {
-		return nil, verbatim{err}
+		return nil, fileError{err}
 	}
 	return t, nil
 }

@@ -39,10 +39,10 @@ func (p *program) loadWorld(args []string) (w *world.World, err error) {
 	case p.builtIn != nil:
 		w, err = world.Load(p.builtIn)
 	default:
-		return nil, wrongCallf("this program has no world built in; name a world's folder")
+		return nil, usagef("this program has no world built in; name a world's folder")
 	}
 	if err != nil {
-		return nil, verbatim{err}
+		return nil, fileError{err}
 	}
 	return w, nil
 }

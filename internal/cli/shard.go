@@ -23,7 +23,7 @@ It waits for NATS if that is not up yet. SIGTERM moves its groups to the other s
 		Args:    check,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cluster.Check(); err != nil {
-				return wrongCall{err}
+				return usageError{err}
 			}
 			return p.serve(cmd, args, &server, func(config node.Config) (*node.Node, error) {
 				return node.StartShard(config, cluster, peering)

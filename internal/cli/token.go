@@ -23,18 +23,18 @@ func (p *program) token() *cobra.Command {
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if claims.User == "" {
-				return wrongCallf("a token names a user; pass --user")
+				return usagef("a token names a user; pass --user")
 			}
 			if slices.Contains(claims.Maps, "") {
-				return wrongCallf("--maps holds an empty name; write it like lobby,dungeon/*")
+				return usagef("--maps holds an empty name; write it like lobby,dungeon/*")
 			}
 			if claims.Role, err = token.ParseRole(role); err != nil {
-				return wrongCall{err}
+				return usageError{err}
 			}
 			claims.Expires = time.Now().Add(ttl)
 			signed, err := token.Sign(tokenSecret(), claims)
 			if err != nil {
-				return wrongCall{err}
+				return usageError{err}
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), signed)
 			return nil

@@ -50,7 +50,7 @@ func Run(t testing.TB, env []string, program string, args ...string) *Process {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "AMBIT_") || strings.HasPrefix(variable, "OTEL_")
 	})
-	p.cmd.Env, p.cmd.Dir = append(inherited, env...), t.TempDir()
+	p.cmd.Env, p.cmd.Dir = slices.Concat(inherited, env), t.TempDir()
 	p.cmd.Stdout, p.cmd.Stderr = &p.Stdout, &p.Stderr
 	var err error
 	if p.Stdin, err = p.cmd.StdinPipe(); err == nil {
