@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -86,6 +87,17 @@ func (g *Group) sendDirectCalls() {
 		g.k.Publish(envelope)
 	}
 	g.recent.direct = nil
+}
+
+// sendDirectCallsOf is for an entity that is leaving, whose next group's calls must not come first.
+func (g *Group) sendDirectCallsOf(it *item) {
+	g.recent.direct = slices.DeleteFunc(g.recent.direct, func(envelope *nodepb.Envelope) bool {
+		leaving := envelope.GetCall().GetId() == it.id
+		if leaving {
+			g.k.Publish(envelope)
+		}
+		return leaving
+	})
 }
 
 func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failure {

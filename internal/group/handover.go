@@ -135,6 +135,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 				transfer.Events = append(transfer.Events, event)
 			}
 		}
+		g.sendDirectCallsOf(it)
 		// Gateways hear at once where it is going, so that only viewers of the target keep it.
 		it.extra().boundFor = target
 		g.touchHeader(it)

@@ -53,6 +53,9 @@ func (e *Entity) Metres() [3]float64 { return e.Type.Metres(e.At) }
 // Slow reports whether the entity comes by a slow feed.
 func (e *Entity) Slow() bool { return e.source != nil && e.source.slow }
 
+// LastEvent returns the number of the newest event that the entity's state accounts for.
+func (e *Entity) LastEvent() uint64 { return e.lastEvent }
+
 func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 	e, header := m.entities[in.GetId()], in.GetHeader()
 	switch {

@@ -98,7 +98,8 @@ func (g *Gateway) admitMove(s *Session, id uint64, to *clientpb.Point) *clientpb
 		return nil
 	}
 	e := g.mirror.Entity(id)
-	if e == nil {
+	// What another owns counts as unknown, or the limit would tell whether it exists.
+	if e == nil || e.Owner != s.User {
 		cell := space.CellOf(to.Metres(), blindSide)
 		if cell == s.allowances.lastBlind {
 			return nil

@@ -10,7 +10,6 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
 	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
 )
 
@@ -209,12 +208,6 @@ func (g *Gateway) assign(event *nodepb.Event, mapName string) *Session {
 	return served.server
 }
 
-// directCall takes the copy of a call that is for a client which may not hold the entity.
-func (g *Gateway) directCall(envelope *nodepb.Envelope, event *nodepb.Event) {
-	key, _ := space.ParseKey(envelope.GetFrom())
-	g.stage.happenings = append(g.stage.happenings, happening{event: event, mapName: key.Map, owner: envelope.GetTo(), direct: true})
-}
-
 func (g *Gateway) answer(s *Session, command *clientpb.Command, answer *clientpb.Answer) *clientpb.Failure {
 	served := g.calls.served[answer.GetCall()]
 	if served == nil || served.server != s {
@@ -261,6 +254,7 @@ func (g *Gateway) watchCalls() {
 	}
 	kept := max(callsRemembered, g.World.Limits.CallTimeout)
 	maps.DeleteFunc(c.served, func(_ uint64, served *servedCall) bool { return g.now.Sub(served.at) > kept })
+	g.direct.forgetOld(g.now)
 	c.adverts = slices.DeleteFunc(c.adverts, func(a advert) bool { return g.now.After(a.until) })
 	if len(c.servers) > 0 && !g.now.Before(c.advertiseAt) {
 		g.advertise(false)

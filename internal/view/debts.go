@@ -77,11 +77,11 @@ func (g *Gateway) payRemovals(s *Session) {
 // Where it has gone is none of the viewer's business.
 func (g *Gateway) payParting(s *Session, d *debt, tick int64) {
 	sub := d.subject
-	if !d.parting || !d.destroyed && (!d.forced || !sub.placed) || g.concealed(s, sub) {
+	if d.partedIn == 0 || !d.destroyed && (!d.forced || d.partedIn != g.stage.round) || g.concealed(s, sub) {
 		return
 	}
 	state := wire.State{Slot: sub.Slot, Type: sub.Type, Level: d.level, Audience: min(d.audience, s.audienceFor(sub))}
-	if state.Fields = g.owedFields(d, &state); d.destroyed && sub.touchedAny >= d.since && sub.touchedHeader < d.since {
+	if state.Fields = g.owedFields(d, &state); d.destroyed && sub.touchedFor(state.Audience) >= d.since && sub.touchedHeader < d.since {
 		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, g.stage.age(tick, sub))
 	}
 	if state.HasPosition || len(state.Fields) > 0 {

@@ -2,21 +2,11 @@ package view
 
 import (
 	"fmt"
-	"maps"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/world"
 )
-
-// maxOwnerCalls is how many entities' last calls a session remembers before it forgets the old ones.
-const maxOwnerCalls = 256
-
-type recentCall struct {
-	number uint64
-	at     time.Time
-}
 
 // delivery is an event that is ready for viewers: encoded once, with the rule of who gets it.
 type delivery struct {
@@ -69,8 +59,11 @@ func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []deliver
 		return out
 	}
 	if h.direct {
+		if len(g.byUser[h.owner]) == 0 || !g.direct.firstCopy(g.now, h.event) {
+			return out
+		}
 		for _, s := range g.byUser[h.owner] {
-			if d.only = s; s.welcomed && world.MapAllowed(s.Maps, h.mapName) && s.firstCopy(h) {
+			if d.only = s; s.welcomed && world.MapAllowed(s.Maps, h.mapName) {
 				out = append(out, d)
 			}
 		}
@@ -89,22 +82,9 @@ func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []deliver
 	return out
 }
 
-func (s *Session) firstCopy(h happening) bool {
-	id, now := h.event.GetId(), s.gateway.now
-	if s.ownerCalls[id].number >= h.event.GetNumber() {
-		return false
-	}
-	if s.ownerCalls == nil {
-		s.ownerCalls = map[uint64]recentCall{}
-	} else if len(s.ownerCalls)%maxOwnerCalls == 0 {
-		maps.DeleteFunc(s.ownerCalls, func(_ uint64, call recentCall) bool { return now.Sub(call.at) > callsRemembered })
-	}
-	s.ownerCalls[id] = recentCall{h.event.GetNumber(), now}
-	return true
-}
-
 // queueEvents adds a viewer's share of the round's events to its next frame. It runs after the survey.
 func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
+	g.frames.eventful = g.frames.eventful[:0]
 	for i := range deliveries {
 		d := &deliveries[i]
 		if d.only != s && (d.only != nil || !s.gets(d)) {
@@ -120,6 +100,8 @@ func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
 			p.hurried, p.unsettled = true, true
 		} else if s.missedSince != 0 && s.sees(d.subject.Slot) {
 			s.owe(s.holdingOf(d.subject.Slot), d.subject, g.stage.round).forced = true
+		} else if s.sees(d.subject.Slot) {
+			g.frames.eventful = append(g.frames.eventful, d.subject.Slot)
 		}
 	}
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
@@ -135,7 +117,7 @@ func (s *Session) gets(d *delivery) bool {
 	switch {
 	case h != nil && h.seen&bitOf(sub.Slot) != 0:
 		level = h.level(bitOf(sub.Slot))
-	case owed != nil && owed.parting && sub.placed:
+	case owed != nil && owed.partedIn == s.gateway.stage.round:
 		level = owed.level
 	default:
 		return false

@@ -15,9 +15,10 @@ import (
 const lostPatience = time.Second
 
 func (g *Gateway) startFollowing(s *Session, v *view, command *clientpb.Command) {
-	asked := v.asked
+	v.seeking++
 	g.seek(s, command.GetId(), func(outcome *nodepb.Outcome, failure *clientpb.Failure) {
-		if failure == nil && !s.ended && v.asked == asked {
+		if v.seeking--; failure == nil && !s.ended && v.obeyed < command.GetNumber() {
+			v.obeyed, v.moved = command.GetNumber(), true
 			v.follow, v.teleports = command.GetId(), outcome.GetEntity().GetHeader().GetTeleports()
 			g.lookFromOutcome(v, outcome)
 		}
@@ -39,6 +40,9 @@ func (g *Gateway) seek(s *Session, id uint64, done func(*nodepb.Outcome, *client
 			done(nil, outcome.GetFailure())
 		case s.isPlayer() && header.GetOwner() != s.User:
 			done(nil, clientpb.Failf(forbidden, "a player follows only an entity that it owns"))
+		case !world.MapAllowed(s.Maps, key.Map):
+			// The token was renewed meanwhile.
+			done(nil, clientpb.Failf(forbidden, "the token does not allow the entity's map"))
 		case unknownType != nil || unknownMap != nil:
 			done(nil, clientpb.Failf(unavailable, "this gateway's version of the world lacks the entity's type or map"))
 		default:

@@ -24,6 +24,27 @@ type framer struct {
 	buffer     []byte
 	candidates []candidate
 	deliveries []delivery
+	// eventful holds the slots of the lane's riders for which the present viewer has events this round.
+	eventful []uint32
+}
+
+// tickSpan is the ticks that a round stands for: several, if the gateway or a client is behind.
+type tickSpan struct{ first, last int64 }
+
+// due reports whether something that goes at a rate had a turn in any of the ticks. Asking only of the
+// last would starve what always falls on a tick that is missed.
+func (t tickSpan) due(w *world.World, phase int64, rate float64) bool {
+	for tick := t.last; tick >= t.first; tick-- {
+		if w.Due(tick+phase, rate) {
+			return true
+		}
+	}
+	return false
+}
+
+// ticksAfter goes back a second at most.
+func (g *Gateway) ticksAfter(before, tick int64) tickSpan {
+	return tickSpan{max(min(before+1, tick), tick+1-int64(g.World.TickRate)), tick}
 }
 
 // ackEvery keeps acknowledgements to a few a second.
@@ -43,7 +64,7 @@ func (s *Session) burst() int { return s.budget() / 2 }
 // a tick after the groups' ticks, when their deltas are in.
 func (g *Gateway) sendFrames() time.Time {
 	f, st := &g.frames, &g.stage
-	if len(g.sessions)+len(st.placed)+len(st.leaving)+len(st.happenings) == 0 {
+	if len(g.sessions)+len(st.placed)+len(st.leaving)+len(st.happenings)+len(g.direct.waiting) == 0 {
 		f.at = time.Time{}
 		return f.at
 	}
@@ -53,7 +74,7 @@ func (g *Gateway) sendFrames() time.Time {
 	phase := g.tickLength() / 4
 	tick := g.World.TickAt(g.now.Add(-phase))
 	if !f.at.IsZero() && tick > f.tick+1 {
-		g.stats.Overruns++
+		g.stats.Overruns += uint64(tick - f.tick - 1)
 	}
 	if tick > f.tick {
 		g.runRound(tick)
@@ -64,21 +85,22 @@ func (g *Gateway) sendFrames() time.Time {
 
 func (g *Gateway) runRound(tick int64) {
 	f := &g.frames
-	elapsed := min(tick-f.tick, int64(g.World.TickRate))
+	ticks := g.ticksAfter(f.tick, tick)
 	f.tick = tick
 	if f.deltaTime != 0 {
 		g.stats.DeliveryDelay, f.deltaTime = g.now.Sub(time.UnixMicro(f.deltaTime)), 0
 	}
-	g.stage.encodeLanes(tick)
+	g.stage.encodeLanes(ticks)
+	g.releaseDirectCalls()
 	deliveries := g.prepareEvents()
 	for _, s := range g.sessions {
 		if !s.welcomed || s.ended {
 			continue
 		}
 		g.survey(s)
-		g.rankIfDue(s, tick)
+		g.rankIfDue(s, ticks)
 		if g.queueEvents(s, deliveries); !s.ended {
-			s.credit = min(s.burst(), s.credit+max(1, s.budget()*int(elapsed)/g.World.TickRate))
+			s.credit = min(s.burst(), s.credit+max(1, s.budget()*int(tick+1-ticks.first)/g.World.TickRate))
 			g.sendFrame(s, max(tick, s.lastTick))
 		}
 	}
@@ -102,12 +124,12 @@ func (g *Gateway) ready(s *Session) bool {
 func (g *Gateway) sendFrame(s *Session, tick int64) {
 	f, st := &g.frames, &g.stage
 	if !g.ready(s) {
-		g.skipFrame(s)
+		g.skipFrame(s, tick)
 		return
 	}
 	if s.missedSince != 0 {
 		s.eachSeen(st, func(h *holding, sub *subject) {
-			if sub.touchedAny >= s.missedSince && h.aboard&bitOf(sub.Slot) != 0 {
+			if sub.touchedFor(s.audience) >= s.missedSince && h.aboard&bitOf(sub.Slot) != 0 {
 				s.owe(h, sub, st.round)
 			}
 		})
@@ -129,16 +151,22 @@ func (g *Gateway) sendFrame(s *Session, tick int64) {
 	if f.bits.Len() == empty && len(s.events) == 0 && g.now.Sub(s.framedAt) < keepAlive {
 		return
 	}
+	g.endFrame(s, tick, s.events)
+	s.events = nil
+}
+
+func (g *Gateway) endFrame(s *Session, tick int64, events []byte) {
+	f := &g.frames
 	f.bits.EndFrame()
-	f.buffer = append(f.bits.AppendTo(f.buffer[:0]), s.events...)
-	s.events, s.lastTick, s.framedAt = nil, tick, g.now
+	f.buffer = append(f.bits.AppendTo(f.buffer[:0]), events...)
+	s.lastTick, s.framedAt = tick, g.now
 	s.credit -= len(f.buffer)
 	s.framesSent++
 	g.stats.Frames++
 	g.transmit(s, f.buffer)
 }
 
-func (g *Gateway) skipFrame(s *Session) {
+func (g *Gateway) skipFrame(s *Session, tick int64) {
 	if s.missedSince == 0 {
 		s.missedSince = g.stage.round
 		g.forceEventDebts(s)
@@ -146,14 +174,17 @@ func (g *Gateway) skipFrame(s *Session) {
 	if len(s.debts) > 2*len(s.debtOf)+pageSlots {
 		s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool { return d.paid })
 	}
+	// One large entity can overdraw a small budget for longer than a client waits for a sign of life.
+	if s.behindSince.IsZero() && g.now.Sub(s.framedAt) >= keepAlive {
+		g.frames.bits.BeginFrame(uint64(tick - s.lastTick))
+		g.endFrame(s, tick, nil)
+	}
 }
 
 // forceEventDebts is for a viewer that misses lanes in which this round's events had their state.
 func (g *Gateway) forceEventDebts(s *Session) {
-	for i := range g.frames.deliveries {
-		if sub := g.frames.deliveries[i].subject; len(s.events) > 0 && sub != nil && s.sees(sub.Slot) && s.ownedBy[sub.ID] == nil {
-			s.owe(s.holdingOf(sub.Slot), sub, g.stage.round).forced = true
-		}
+	for _, slot := range g.frames.eventful {
+		s.owe(s.holdingOf(slot), g.stage.at(slot), g.stage.round).forced = true
 	}
 }
 

@@ -88,6 +88,7 @@ type Gateway struct {
 	// replying holds the sessions that have replies waiting.
 	replying []*Session
 	calls    calls
+	direct   direct
 	roll     roll
 
 	frames   framer

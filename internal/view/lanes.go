@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/wire"
 	"github.com/ambit-net/ambit/internal/world"
@@ -23,11 +24,6 @@ const (
 
 type laneSet uint8
 
-const (
-	nearLanes = laneSet(1<<schema.Foreground | 1<<serverLane)
-	allLanes  = laneSet(1<<laneCount - 1)
-)
-
 func (l laneID) bit() laneSet { return 1 << l }
 
 func (l laneID) level() schema.Level {
@@ -43,7 +39,21 @@ func lanesOf(field *schema.Field) laneSet {
 	if field.Audience != schema.Everyone {
 		return serverLane.bit()
 	}
-	return serverLane.bit() | (laneID(field.Level+1).bit() - 1)
+	return lanesDownTo(field.Level)
+}
+
+func lanesDownTo(level schema.Level) laneSet { return serverLane.bit() | (laneID(level+1).bit() - 1) }
+
+// lanesOfEvent returns the lanes whose riders may get an event. The others must not feel it.
+func lanesOfEvent(typ *schema.Type, event *nodepb.Event) laneSet {
+	if written := event.GetWritten(); written != nil {
+		if field := typ.FieldByTag(written.GetTag()); field != nil {
+			return lanesOf(field)
+		}
+	} else if method, err := typ.Method(event.GetMethod()); err == nil && method.Target == schema.ToViewers {
+		return lanesDownTo(method.Level)
+	}
+	return serverLane.bit()
 }
 
 // lane is one round's updates for one kind of viewer, encoded once, in the order of their slots.
@@ -63,9 +73,9 @@ type lanePage struct {
 // span is where an update lies, less the gap before it.
 type span struct{ start, end int }
 
-// dueLevels returns, for each level, whether a type's changes at that level go in this tick.
+// dueLevels returns, for each level, whether a type's changes at that level go in this round.
 // Pages take turns, so that a slow level's share of each frame is even.
-func (st *stage) dueLevels(tick int64, word uint32, typ *schema.Type, rules *world.Map) (due [schema.Levels]bool) {
+func (st *stage) dueLevels(ticks tickSpan, word uint32, typ *schema.Type, rules *world.Map) (due [schema.Levels]bool) {
 	for level, rule := range rules.Levels {
 		rate := rule.Rate
 		if level > int(schema.Foreground) {
@@ -74,7 +84,7 @@ func (st *stage) dueLevels(tick int64, word uint32, typ *schema.Type, rules *wor
 		if typ.MaxRate > 0 {
 			rate = min(rate, typ.MaxRate)
 		}
-		due[level] = st.world.Due(tick+int64(word), rate)
+		due[level] = ticks.due(st.world, int64(word), rate)
 	}
 	return due
 }
@@ -84,7 +94,7 @@ func (st *stage) age(tick int64, sub *subject) uint64 {
 	return uint64(max(0, tick-st.world.TickAt(time.UnixMicro(sub.MovedAt+1))))
 }
 
-func (st *stage) encodeLanes(tick int64) {
+func (st *stage) encodeLanes(ticks tickSpan) {
 	for i := range st.lanes {
 		l := &st.lanes[i]
 		l.bits.Reset()
@@ -99,9 +109,9 @@ func (st *stage) encodeLanes(tick int64) {
 			sub := p.subjects[bits.TrailingZeros64(dirty)]
 			if rules != sub.Home.Map.Rules {
 				rules = sub.Home.Map.Rules
-				due = st.dueLevels(tick, uint32(word), p.typ, rules)
+				due = st.dueLevels(ticks, uint32(word), p.typ, rules)
 			}
-			if !st.encodeSubject(tick, sub, &due) {
+			if !st.encodeSubject(ticks.last, sub, &due) {
 				p.dirty &^= bitOf(sub.Slot)
 			}
 		}
@@ -162,7 +172,9 @@ func (st *stage) encodeUpdate(tick int64, sub *subject, l laneID, due *[schema.L
 	if !moves && len(fields) == 0 {
 		return left
 	}
-	sub.touchedAny = st.round
+	if sub.touchedAny = st.round; l != serverLane {
+		sub.touchedShared = st.round
+	}
 	var motion *wire.Motion
 	if moves {
 		sub.pendingMotion &^= l.bit()

@@ -27,6 +27,8 @@ type possession struct {
 	unsettled  bool
 	// hurried makes the next comparison ignore rates, because a call must not arrive first.
 	hurried bool
+	// anchor keeps the entity on the fast feed, should it be beyond the buffer.
+	anchor anchor
 }
 
 // claim is the owner's last write to a value.
@@ -49,6 +51,7 @@ func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 		subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
 		claims: make([]claim, len(sub.Values)+1), comparedIn: round,
 	}
+	p.anchor.moveTo(sub.Home)
 	if v.ownedBy == nil {
 		v.ownedBy = map[uint64]*possession{}
 	}
@@ -56,6 +59,7 @@ func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 }
 
 func (v *viewer) dispossess(sub *subject) {
+	v.ownedBy[sub.ID].anchor.moveTo(nil)
 	delete(v.ownedBy, sub.ID)
 	v.owned = slices.DeleteFunc(v.owned, func(p *possession) bool { return p.subject == sub })
 }
@@ -108,12 +112,13 @@ func (s *Session) answered(command *clientpb.Command, refused bool) {
 // compare writes a state for what the owner lacks, if anything.
 func (g *Gateway) compare(s *Session, p *possession, tick int64) {
 	sub, st := p.subject, &g.stage
+	p.anchor.moveTo(sub.Home)
 	if !p.unsettled && sub.touchedAny <= p.comparedIn && !sub.placed && sub.Parent == 0 && p.header.Grant == sub.Grant {
 		return
 	}
 	due := allDue
 	if !p.hurried {
-		due = st.dueLevels(tick, sub.Slot/pageSlots, sub.Type, sub.Home.Map.Rules)
+		due = st.dueLevels(g.ticksAfter(s.lastTick, tick), sub.Slot/pageSlots, sub.Type, sub.Home.Map.Rules)
 	}
 	p.unsettled, p.hurried, p.comparedIn = false, false, st.round
 	state := wire.State{Slot: sub.Slot, Type: sub.Type, Audience: schema.Owner, Seen: s.seen, Header: g.headerFor(s, sub)}

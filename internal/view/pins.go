@@ -49,10 +49,7 @@ func (g *Gateway) pin(s *Session, command *clientpb.Command, in *clientpb.Pin) *
 		s.pins[id] = &pin{level: level}
 	}
 	if s.rankSoon = true; sub != nil {
-		h := s.holdingOf(sub.Slot)
-		if floor := s.floorOf(sub); h.far&bitOf(sub.Slot) != 0 || floor < h.level(bitOf(sub.Slot)) {
-			s.setLevel(h, sub, floor, g.stage.round)
-		}
+		g.holdUp(s, s.holdingOf(sub.Slot), sub)
 	}
 	s.finish(command, nil)
 	return nil

@@ -57,7 +57,7 @@ func (s *Session) floorOf(sub *subject) schema.Level {
 	return min(sub.Type.MinLevel, s.pinOf(sub.ID))
 }
 
-// placeInRanking gives a level to an entity that has just come into view or changed its standing.
+// placeInRanking gives a level to an entity that has just come into view, or into or out of the buffer.
 func (g *Gateway) placeInRanking(s *Session, h *holding, sub *subject) {
 	level := s.floorOf(sub)
 	if h.far&bitOf(sub.Slot) == 0 && competes(sub.Type) && !s.isServer() {
@@ -75,8 +75,16 @@ func (g *Gateway) placeInRanking(s *Session, h *holding, sub *subject) {
 	s.setLevel(h, sub, level, g.stage.round)
 }
 
-func (g *Gateway) rankIfDue(s *Session, tick int64) {
-	due := s.rankSoon || g.World.Due(tick+s.rankPhase, rankRate)
+// holdUp is for an entity whose floor may have changed. If it is ranked, only a ranking demotes it.
+func (g *Gateway) holdUp(s *Session, h *holding, sub *subject) {
+	bit := bitOf(sub.Slot)
+	if floor := s.floorOf(sub); h.far&bit != 0 || floor < h.level(bit) {
+		s.setLevel(h, sub, floor, g.stage.round)
+	}
+}
+
+func (g *Gateway) rankIfDue(s *Session, ticks tickSpan) {
+	due := s.rankSoon || ticks.due(g.World, s.rankPhase, rankRate)
 	s.rankSoon, s.arrivals = false, 0
 	if !due || s.isServer() || len(s.views) == 0 || s.views[0].on == nil {
 		return

@@ -36,8 +36,6 @@ type Session struct {
 	traced map[uint64]func(*clientpb.Failure)
 
 	serves []string
-	// ownerCalls has the number of the last call to this owner, by entity. Each comes by two ways.
-	ownerCalls map[uint64]recentCall
 }
 
 func (s *Session) isPlayer() bool { return s.Role == clientpb.Role_ROLE_PLAYER }

@@ -80,7 +80,9 @@ func (g *Gateway) review(s *Session, sub *subject) {
 	if sight == unseen || sub.Removed {
 		if seen {
 			d := s.dismiss(h, sub, round)
-			d.parting, d.destroyed = !g.concealed(s, sub), sub.Destroyed && sight != unseen
+			if d.partedIn, d.destroyed = round, sub.Destroyed && sight != unseen; g.concealed(s, sub) {
+				d.partedIn = 0
+			}
 			s.rankSoon = s.rankSoon || s.candidates <= fewCandidates
 		}
 		return
@@ -90,11 +92,14 @@ func (g *Gateway) review(s *Session, sub *subject) {
 	} else if sub.restated {
 		s.restate(h, sub, round)
 	}
-	if far := sight == beyond; !seen || sub.restated || far != (h.far&bit != 0) {
+	if far := sight == beyond; !seen || far != (h.far&bit != 0) {
 		if h.far &^= bit; far {
 			h.far |= bit
 		}
 		g.placeInRanking(s, h, sub)
+	} else if sub.restated {
+		g.holdUp(s, h, sub)
+		s.rankSoon = s.rankSoon || s.candidates <= fewCandidates
 	}
 }
 
@@ -128,7 +133,7 @@ func (g *Gateway) survey(s *Session) {
 		}
 	}
 	for _, v := range s.views {
-		g.advanceSync(v)
+		g.advanceSync(s, v)
 	}
 }
 

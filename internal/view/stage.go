@@ -33,9 +33,17 @@ type subject struct {
 	before []baseline
 
 	// touched is the last round in which each field changed or was carried, and the rest likewise.
-	touched                     []int64
-	touchedAny, touchedHeader   int64
-	placed, restated, forgotten bool
+	// touchedShared leaves out private fields, so that no frame tells when those change.
+	touched                                  []int64
+	touchedAny, touchedShared, touchedHeader int64
+	placed, restated, forgotten              bool
+}
+
+func (sub *subject) touchedFor(audience schema.Audience) int64 {
+	if audience == schema.Everyone {
+		return sub.touchedShared
+	}
+	return sub.touchedAny
 }
 
 type baseline struct {
@@ -148,24 +156,27 @@ func (st *stage) Removed(e *mirror.Entity) {
 	}
 }
 
-func (st *stage) touch(slot uint32) *subject {
+// touch notes a change that an audience may know of.
+func (st *stage) touch(slot uint32, audience schema.Audience) *subject {
 	p := st.pages[slot/pageSlots]
 	sub := p.subjects[slot%pageSlots]
 	p.dirty |= bitOf(slot)
-	sub.touchedAny = st.round
+	if sub.touchedAny = st.round; audience == schema.Everyone {
+		sub.touchedShared = st.round
+	}
 	return sub
 }
 
 // Moved implements mirror.Listener.
 func (st *stage) Moved(e *mirror.Entity) {
-	sub := st.touch(e.Slot)
+	sub := st.touch(e.Slot, schema.Everyone)
 	sub.pendingMotion |= sub.ridden
 	*st.point(e.Slot) = e.Metres()
 }
 
 // Wrote implements mirror.Listener.
 func (st *stage) Wrote(e *mirror.Entity, field *schema.Field, before schema.Value) {
-	sub := st.touch(e.Slot)
+	sub := st.touch(e.Slot, field.Audience)
 	sub.touched[field.Index] = st.round
 	lanes := sub.ridden & lanesOf(field)
 	if field.Channel {
@@ -185,8 +196,9 @@ func (st *stage) Wrote(e *mirror.Entity, field *schema.Field, before schema.Valu
 // Placed implements mirror.Listener.
 func (st *stage) Placed(e *mirror.Entity, restated bool) {
 	sub := st.at(e.Slot)
-	if restated {
-		st.touch(e.Slot)
+	// Whether a viewer may know the parent can change with the parent's header.
+	if parent := st.parentOf(sub); restated || parent != nil && parent.restated {
+		st.touch(e.Slot, schema.Everyone)
 		sub.restated, sub.touchedHeader = true, st.round
 	}
 	if !sub.placed {
@@ -194,12 +206,10 @@ func (st *stage) Placed(e *mirror.Entity, restated bool) {
 	}
 }
 
-// Happened implements mirror.Listener. A call hurries all state along, since it must not arrive first.
+// Happened implements mirror.Listener. An event hurries state along, since it must not arrive first.
 func (st *stage) Happened(e *mirror.Entity, event *nodepb.Event) {
-	sub := st.touch(e.Slot)
-	if sub.urgent |= nearLanes; event.GetMethod() != "" {
-		sub.urgent = allLanes
-	}
+	sub := st.touch(e.Slot, schema.Servers)
+	sub.urgent |= lanesOfEvent(e.Type, event)
 	st.happenings = append(st.happenings, happening{event: event, subject: sub, mapName: e.Home.Key.Map, owner: e.Owner})
 }
 

@@ -50,11 +50,11 @@ func (g *Gateway) open(v *view, attempt int) {
 	})
 }
 
-// advanceSync runs after the round's survey and before its frame.
-func (g *Gateway) advanceSync(v *view) {
+// advanceSync runs after the round's survey and before its ranking, so that synced finds the levels right.
+func (g *Gateway) advanceSync(s *Session, v *view) {
 	y := &v.sync
 	if len(y.numbers) > 0 && y.currentIn == 0 && (v.on == nil || y.probe != 0 && v.on.Current(v.box, y.probe)) {
-		y.currentIn = g.stage.round
+		y.currentIn, s.rankSoon = g.stage.round, true
 	}
 }
 

@@ -53,9 +53,10 @@ type debt struct {
 	audience schema.Audience
 	// forced debts are paid whatever the budget, because an event depends on them.
 	forced, paid bool
-	// parting means that the client may have the last changes of an entity that it is about to lose.
-	parting, destroyed bool
-	priority           float64
+	// partedIn is the round in which the entity left the view, or zero if its last changes are private.
+	partedIn  int64
+	destroyed bool
+	priority  float64
 }
 
 // viewer is the part of a session that sees.
@@ -201,10 +202,13 @@ func (v *viewer) eachSeen(st *stage, each func(*holding, *subject)) {
 }
 
 func (g *Gateway) closeViewer(s *Session) {
-	for len(s.views) > 0 {
-		g.endView(s, s.views[0])
+	for _, v := range s.views {
+		g.leaveMap(v)
 	}
 	for _, p := range s.pins {
+		p.anchor.moveTo(nil)
+	}
+	for _, p := range s.owned {
 		p.anchor.moveTo(nil)
 	}
 	for _, d := range s.debtOf {

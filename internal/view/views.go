@@ -37,10 +37,14 @@ type view struct {
 	anchor    anchor
 	// seekAt is when to ask where the followed entity is, if it has not turned up.
 	seekAt time.Time
-	// asked counts the view commands, so that a late answer for an earlier one changes nothing.
-	asked int
-	sync  syncing
+	// obeyed is the number of the last command that took effect, so that a late answer for an earlier
+	// one changes nothing. seeking counts those that await an answer.
+	obeyed  uint64
+	seeking int
+	sync    syncing
 }
+
+func (v *view) ended() bool { return v.on == nil && v.follow == 0 && v.seeking == 0 }
 
 type lingering struct {
 	box   space.Box
@@ -91,15 +95,10 @@ func (g *Gateway) view(s *Session, command *clientpb.Command, in *clientpb.View)
 			return failure
 		}
 	}
-	i := slices.IndexFunc(s.views, func(v *view) bool { return v.name == name })
-	if limit := g.World.Limits.ViewsPerServer; i < 0 && len(s.views) >= limit {
-		return clientpb.Failf(tooLarge, "the connection has as many views as the limit views_per_server allows, %d", limit)
-	} else if i < 0 {
-		i, s.views = len(s.views), append(s.views, &view{name: name})
-	}
-	v := s.views[i]
-	v.asked++
+	v := s.viewNamed(name, g.World.Limits.ViewsPerServer)
 	switch {
+	case v == nil:
+		return clientpb.Failf(tooLarge, "the connection has as many views as the limit views_per_server allows, %d", len(s.views))
 	case command.GetId() != 0:
 		g.startFollowing(s, v, command)
 		return nil
@@ -111,9 +110,26 @@ func (g *Gateway) view(s *Session, command *clientpb.Command, in *clientpb.View)
 		rules, _ := g.World.Map(in.GetMap())
 		g.lookFrom(v, in.GetMap(), in.GetAt().Metres(), space.CellOf(in.GetAt().Metres(), rules.Side(0)))
 	}
+	v.obeyed = command.GetNumber()
 	s.finish(command, nil)
 	g.startSync(v, command.GetNumber())
 	return nil
+}
+
+// viewNamed makes a view if need be, in the place of one that has ended. It returns nil past the limit.
+func (s *Session) viewNamed(name string, limit int) *view {
+	i := slices.IndexFunc(s.views, func(v *view) bool { return v.name == name })
+	if i < 0 {
+		i = slices.IndexFunc(s.views, (*view).ended)
+	}
+	if i < 0 {
+		if len(s.views) >= limit {
+			return nil
+		}
+		i, s.views = len(s.views), append(s.views, &view{})
+	}
+	s.views[i].name = name
+	return s.views[i]
 }
 
 func (g *Gateway) mayViewFrom(s *Session, in *clientpb.View) *clientpb.Failure {
@@ -183,12 +199,6 @@ func (g *Gateway) leaveMap(v *view) {
 	v.anchor.moveTo(nil)
 	v.on.Unwatch()
 	v.on, v.sync.opened = nil, false
-}
-
-func (g *Gateway) endView(s *Session, v *view) {
-	g.leaveMap(v)
-	v.asked++
-	s.views = slices.DeleteFunc(s.views, func(other *view) bool { return other == v })
 }
 
 func (g *Gateway) endForbiddenViews(s *Session) {
