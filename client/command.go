@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -187,11 +188,18 @@ type Call struct {
 	ID     ID
 	Method string
 	Args   any
+	// SeenAt is the gateway's time at which the caller saw the world, for lag compensation. Package
+	// predict supplies it. The zero time means now.
+	SeenAt time.Time
 }
 
 func (c Call) encode(cmd *clientpb.Command) error {
 	args, err := messageJSON("args", c.Args)
-	cmd.Id, cmd.Op = uint64(c.ID), &clientpb.Command_Call{Call: &clientpb.Call{Method: c.Method, Args: args}}
+	call := &clientpb.Call{Method: c.Method, Args: args}
+	if !c.SeenAt.IsZero() {
+		call.SeenAt = c.SeenAt.UnixMicro()
+	}
+	cmd.Id, cmd.Op = uint64(c.ID), &clientpb.Command_Call{Call: call}
 	return err
 }
 

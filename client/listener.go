@@ -33,7 +33,7 @@ type Listener struct {
 	Left   func(user string)
 	// Remove fires when an entity has left the replica. It can still be read.
 	Remove func(e Entity, destroyed bool)
-	// Refused fires when the gateway turns down a [Client.Move]. The replica is corrected by itself.
+	// Refused fires when a [Client.Move] or [Client.Input] is turned down. The replica is corrected by itself.
 	Refused func(error)
 	// Synced fires when all that a view or a teleport brought into view has arrived.
 	Synced func()

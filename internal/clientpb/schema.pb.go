@@ -252,6 +252,7 @@ type Schema struct {
 	Types []*Type                `protobuf:"bytes,1,rep,name=types,proto3" json:"types,omitempty"`
 	// A google.protobuf.FileDescriptorSet with every message and enum that the fields need.
 	Descriptors   []byte `protobuf:"bytes,2,opt,name=descriptors,proto3" json:"descriptors,omitempty"`
+	Maps          []*Map `protobuf:"bytes,3,rep,name=maps,proto3" json:"maps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +301,67 @@ func (x *Schema) GetDescriptors() []byte {
 	return nil
 }
 
+func (x *Schema) GetMaps() []*Map {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+// A map, or the pattern of its instances: dungeon stands for dungeon/42 too.
+type Map struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The side of a chunk, in metres.
+	ChunkSize     float64 `protobuf:"fixed64,2,opt,name=chunk_size,json=chunkSize,proto3" json:"chunk_size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Map) Reset() {
+	*x = Map{}
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Map) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Map) ProtoMessage() {}
+
+func (x *Map) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Map.ProtoReflect.Descriptor instead.
+func (*Map) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Map) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Map) GetChunkSize() float64 {
+	if x != nil {
+		return x.ChunkSize
+	}
+	return 0
+}
+
 type Type struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -321,7 +383,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[1]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +395,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[1]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +408,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{1}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Type) GetName() string {
@@ -423,7 +485,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +497,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +510,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{2}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Field) GetName() string {
@@ -539,7 +601,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +613,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +626,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{3}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Value) GetNumber() int64 {
@@ -585,10 +647,15 @@ var File_ambit_client_v1_schema_proto protoreflect.FileDescriptor
 
 const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\n" +
-	"\x1cambit/client/v1/schema.proto\x12\x0fambit.client.v1\"W\n" +
+	"\x1cambit/client/v1/schema.proto\x12\x0fambit.client.v1\"\x81\x01\n" +
 	"\x06Schema\x12+\n" +
 	"\x05types\x18\x01 \x03(\v2\x15.ambit.client.v1.TypeR\x05types\x12 \n" +
-	"\vdescriptors\x18\x02 \x01(\fR\vdescriptors\"\xd7\x01\n" +
+	"\vdescriptors\x18\x02 \x01(\fR\vdescriptors\x12(\n" +
+	"\x04maps\x18\x03 \x03(\v2\x14.ambit.client.v1.MapR\x04maps\"8\n" +
+	"\x03Map\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"chunk_size\x18\x02 \x01(\x01R\tchunkSize\"\xd7\x01\n" +
 	"\x04Type\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\x01R\tprecision\x12.\n" +
@@ -653,30 +720,32 @@ func file_ambit_client_v1_schema_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_schema_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ambit_client_v1_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_ambit_client_v1_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_ambit_client_v1_schema_proto_goTypes = []any{
 	(Form)(0),      // 0: ambit.client.v1.Form
 	(Level)(0),     // 1: ambit.client.v1.Level
 	(Audience)(0),  // 2: ambit.client.v1.Audience
 	(Notify)(0),    // 3: ambit.client.v1.Notify
 	(*Schema)(nil), // 4: ambit.client.v1.Schema
-	(*Type)(nil),   // 5: ambit.client.v1.Type
-	(*Field)(nil),  // 6: ambit.client.v1.Field
-	(*Value)(nil),  // 7: ambit.client.v1.Value
+	(*Map)(nil),    // 5: ambit.client.v1.Map
+	(*Type)(nil),   // 6: ambit.client.v1.Type
+	(*Field)(nil),  // 7: ambit.client.v1.Field
+	(*Value)(nil),  // 8: ambit.client.v1.Value
 }
 var file_ambit_client_v1_schema_proto_depIdxs = []int32{
-	5, // 0: ambit.client.v1.Schema.types:type_name -> ambit.client.v1.Type
-	6, // 1: ambit.client.v1.Type.fields:type_name -> ambit.client.v1.Field
-	0, // 2: ambit.client.v1.Field.form:type_name -> ambit.client.v1.Form
-	1, // 3: ambit.client.v1.Field.level:type_name -> ambit.client.v1.Level
-	2, // 4: ambit.client.v1.Field.audience:type_name -> ambit.client.v1.Audience
-	3, // 5: ambit.client.v1.Field.notify:type_name -> ambit.client.v1.Notify
-	7, // 6: ambit.client.v1.Field.default_value:type_name -> ambit.client.v1.Value
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 0: ambit.client.v1.Schema.types:type_name -> ambit.client.v1.Type
+	5, // 1: ambit.client.v1.Schema.maps:type_name -> ambit.client.v1.Map
+	7, // 2: ambit.client.v1.Type.fields:type_name -> ambit.client.v1.Field
+	0, // 3: ambit.client.v1.Field.form:type_name -> ambit.client.v1.Form
+	1, // 4: ambit.client.v1.Field.level:type_name -> ambit.client.v1.Level
+	2, // 5: ambit.client.v1.Field.audience:type_name -> ambit.client.v1.Audience
+	3, // 6: ambit.client.v1.Field.notify:type_name -> ambit.client.v1.Notify
+	8, // 7: ambit.client.v1.Field.default_value:type_name -> ambit.client.v1.Value
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_schema_proto_init() }
@@ -690,7 +759,7 @@ func file_ambit_client_v1_schema_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_schema_proto_rawDesc), len(file_ambit_client_v1_schema_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -103,6 +103,9 @@ const choresEvery = 250 * time.Millisecond
 // New returns a gateway that cannot yet reach the cluster.
 func New(config Config) *Gateway {
 	g := &Gateway{Config: config, byUser: map[string][]*Session{}, schema: config.World.Schema.Proto(), calls: newCalls()}
+	for _, m := range config.World.Maps {
+		g.schema.Maps = append(g.schema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize})
+	}
 	g.stats.Refusals = map[clientpb.Code]uint64{}
 	g.stage = newStage(config.World)
 	g.mirror = mirror.New(config.World, &g.stage, config.Log)
