@@ -62,7 +62,8 @@ type Client struct {
 	// polledAt stands in for the clock of a manual client.
 	polledAt time.Time
 	fetched  *fetchedToken
-	refusals []replica.Event
+	// deferred holds the events that commands gave rise to at once, until the next poll.
+	deferred []replica.Event
 	// synced is closed once the core is, if anyone waits for that.
 	synced chan struct{}
 	err    error

@@ -42,6 +42,10 @@ type Listener struct {
 	Disconnected func(Disconnection)
 	// Resumed fires when the replica is current again. Only real differences were reported.
 	Resumed func()
+
+	// Wrote fires soon after this client has issued a Move or a Set for an entity that it owns. What
+	// an owner writes shows in its replica with no other callback.
+	Wrote func(Entity)
 }
 
 // Motion says how an entity came to its position.
@@ -149,6 +153,8 @@ func (l *Listener) tell(c *Client, e *replica.Event) {
 		l.Disconnected(Disconnection{Reason: Reason(enumName(e.Reason)), Message: e.Text, Retrying: e.Retrying})
 	case kind == replica.Resumed && l.Resumed != nil:
 		l.Resumed()
+	case kind == replica.Wrote && l.Wrote != nil:
+		l.Wrote(entity)
 	}
 }
 

@@ -113,9 +113,9 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 		}
 	}
 	// Callbacks may issue commands, and those may fail at once. What they leave waits for the next poll.
-	refusals := c.refusals
-	c.refusals = nil
-	c.dispatch(refusals, &self)
+	deferred := c.deferred
+	c.deferred = nil
+	c.dispatch(deferred, &self)
 	c.core.Advance(now)
 	c.tend(now)
 	c.dispatch(c.core.Events(), &self)

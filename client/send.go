@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -47,7 +48,7 @@ func (c *Client) Send(command Command, done func(Reply, error)) {
 		failure = c.submit(cmd, done)
 	}
 	if failure != nil && done != nil {
-		c.refusals = append(c.refusals, replica.Event{Kind: replica.Replied, Tag: done, Reply: &clientpb.Reply{Failure: failure}})
+		c.deferred = append(c.deferred, replica.Event{Kind: replica.Replied, Tag: done, Reply: &clientpb.Reply{Failure: failure}})
 		c.rouse()
 	}
 }
@@ -121,11 +122,26 @@ func (c *Client) submit(cmd *clientpb.Command, done func(Reply, error)) *clientp
 	if failure := c.core.Submit(cmd, done); failure != nil {
 		return failure
 	}
+	if cmd.GetSet() != nil {
+		c.noteWrite(cmd.Id)
+	}
 	// A command that cannot leave yet needs a poll to give it a deadline.
 	if !c.flush(c.now()) {
 		c.rouse()
 	}
 	return nil
+}
+
+// noteWrite queues one Wrote event an entity for the next poll, if anyone listens. It needs mu.
+func (c *Client) noteWrite(id uint64) {
+	if !slices.ContainsFunc(*c.listeners.Load(), func(l *Listener) bool { return l.Wrote != nil }) {
+		return
+	}
+	e := c.core.Entity(id)
+	if e != nil && e.Audience == schema.Owner && !slices.ContainsFunc(c.deferred, func(ev replica.Event) bool { return ev.Entity == e }) {
+		c.deferred = append(c.deferred, replica.Event{Kind: replica.Wrote, Entity: e})
+		c.rouse()
+	}
 }
 
 func (c *Client) reply(r *clientpb.Reply) (Reply, error) {

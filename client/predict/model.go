@@ -1,25 +1,94 @@
 package predict
 
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ambit-net/ambit/client"
+)
+
 // Model is a game's definition of something that its owner steers: an input I, a state S, and a step
 // from one state to the next. The authority and the client run the same model. Both I and S travel
 // as JSON.
 type Model[I, S any] struct {
-	// Type is the entity type. Its position must have server authority.
+	// Type is the entity type. Its position must have server authority, unless the model is Independent.
 	Type string
 	// Field names a string field of the type, with owner_only set, in which the authority keeps the
 	// exact state and the number of the last input that it applied.
 	Field string
 
-	// Step advances a state by one tick of dt seconds. It must depend on its arguments alone.
+	// Step advances a state by one tick of dt seconds. It must depend on its arguments alone,
+	// and change nothing that they point to.
 	Step func(state S, input I, dt float64) S
 	// Position returns where a state puts the entity, in metres.
 	Position func(state S) [3]float64
-	// Place returns the state moved to a position. It makes the first state, from the zero one, and
-	// follows a teleport.
+	// Place returns the state moved to a position, with the rest of it kept. It makes the first state,
+	// from the zero one, follows a teleport or a parent, and smooths a correction.
 	Place func(state S, at [3]float64) S
 
 	// Equal reports whether a predicted state is near enough to the authority's to need no correction.
 	Equal func(predicted, actual S) bool
-	// Blend returns the state that is a share t, from 0 to 1, of the way from a to b.
+	// Blend returns the state that is a share t, from 0 to 1, of the way from a to b. What cannot
+	// be blended comes from b.
 	Blend func(a, b S, t float64) S
+
+	// Independent makes a frame-rate model, for a type whose position has client authority. The owner
+	// steps it once a frame, by the frame's length, and reports the position once a tick. The
+	// authority does not run it, so it needs neither Field nor Equal.
+	Independent bool
+	// Observe, if set, fills in a state from the fields of an entity that this client does not predict,
+	// of which it otherwise knows only the position. It runs as a callback of the client.
+	Observe func(state S, e client.Entity) S
+	// Mode, if set, replaces [DefaultMode]. It is asked again when ownership or the level changes.
+	Mode func(owned bool, level client.Level) Mode
+}
+
+// Mode is a way of showing an entity.
+type Mode uint8
+
+const (
+	// Latest shows the newest state that has arrived, and costs nothing in a frame.
+	Latest Mode = iota
+	// Interpolated shows the recent past, between two states that have arrived.
+	Interpolated
+	// Extrapolated is Interpolated, but carries on in a straight line when the next state is not there yet.
+	Extrapolated
+	// Predicted runs ahead of the authority on local input. For an entity that this client does not
+	// own it means Interpolated.
+	Predicted
+)
+
+// DefaultMode predicts what is owned, extrapolates the background, and interpolates the rest.
+func DefaultMode(owned bool, level client.Level) Mode {
+	switch {
+	case owned:
+		return Predicted
+	case level == client.Background:
+		return Extrapolated
+	default:
+		return Interpolated
+	}
+}
+
+func (m *Model[I, S]) check() error {
+	switch {
+	case m.Type == "":
+		return errors.New("a model needs a Type")
+	case m.Step == nil || m.Position == nil || m.Place == nil || m.Blend == nil:
+		return fmt.Errorf("the model of %s needs Step, Position, Place and Blend", m.Type)
+	case !m.Independent && (m.Field == "" || m.Equal == nil):
+		return fmt.Errorf("the model of %s needs Field and Equal, unless it is Independent", m.Type)
+	default:
+		return nil
+	}
+}
+
+// positionModel is the model of a type that has none: its state is its position.
+func positionModel(typeName string) Model[struct{}, client.Point] {
+	return Model[struct{}, client.Point]{
+		Type:     typeName,
+		Position: func(at client.Point) [3]float64 { return at },
+		Place:    func(_ client.Point, at [3]float64) client.Point { return at },
+		Blend:    func(a, b client.Point, t float64) client.Point { return vector(a).towards(vector(b), t).point() },
+	}
 }

@@ -26,6 +26,7 @@ const (
 	Synced                   // nothing
 	Disconnected             // Reason, Retrying, Text
 	Resumed                  // nothing
+	Wrote                    // Entity; only a shell makes these
 )
 
 // Event is something that a client's user is told.

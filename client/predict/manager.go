@@ -1,0 +1,204 @@
+package predict
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/ambit-net/ambit/client"
+)
+
+const pingEvery = time.Second
+
+// Options tunes a [Manager]. Each member may be left out.
+type Options struct {
+	// Cushion is how far behind the arriving states other entities are shown, on top of the jitter
+	// that is measured. It should cover the gap between two states. The default is 100 ms.
+	Cushion time.Duration
+	// Smoothing is the time over which a correction is spread. The default is 100 ms.
+	Smoothing time.Duration
+}
+
+// Manager predicts, interpolates and extrapolates the entities of one client, which may be manual or
+// not. It and its [Instances] belong to one goroutine: the game loop.
+type Manager struct {
+	client  *client.Client
+	options Options
+	stop    func()
+
+	// mu guards what the client's callbacks use: these three, and each store's inbox.
+	mu      sync.Mutex
+	byType  map[string]modelStore
+	offline bool
+	resumed bool
+
+	stores   []modelStore
+	services [serviceKinds][]runner
+	poses    map[client.Entity]*pose
+
+	user   string
+	start  time.Time
+	clock  clock
+	pingAt time.Duration
+	// paused is offline, as of this frame's start.
+	paused bool
+	err    error
+}
+
+// modelStore is a store, whatever its model's types.
+type modelStore interface {
+	hear(e client.Entity, kind newsKind)
+	// digest applies what was heard, and returns the time of the newest move, or zero.
+	digest(resumed bool) instant
+}
+
+// NewManager returns a manager for a client, which need not be connected yet.
+func NewManager(c *client.Client, options Options) *Manager {
+	options.Cushion = cmp.Or(options.Cushion, 100*time.Millisecond)
+	options.Smoothing = cmp.Or(options.Smoothing, 100*time.Millisecond)
+	m := &Manager{client: c, options: options, byType: map[string]modelStore{}, poses: map[client.Entity]*pose{}}
+	m.stop = c.Listen(m.listener())
+	return m
+}
+
+// Close stops following the client, and leaves it open.
+func (m *Manager) Close() { m.stop() }
+
+// Register has a manager run a model for every entity of its type.
+//
+// Input says what the player is asking of an entity that this client predicts; nil gives the zero
+// input. It is called within Frame: once for each tick, and between ticks while it keeps giving the
+// same. A value that differs from the one before is always used.
+func Register[I, S any](m *Manager, model Model[I, S], input func(client.Entity) I) (*Instances[S], error) {
+	if err := model.check(); err != nil {
+		return nil, err
+	}
+	if input == nil {
+		input = func(client.Entity) (zero I) { return zero }
+	}
+	s := newStore(m, model, input)
+	if err := m.add(model.Type, s); err != nil {
+		return nil, err
+	}
+	return &Instances[S]{s}, nil
+}
+
+// Interpolate smooths the positions of entities of types that have no model. One that this client
+// moves itself is shown where it was put.
+func (m *Manager) Interpolate(types ...string) error {
+	for _, name := range types {
+		if err := m.add(name, newStore(m, positionModel(name), nil)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Manager) add(typeName string, s modelStore) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byType[typeName] != nil {
+		return fmt.Errorf("the type %s is registered already; give each type one model, or Interpolate it", typeName)
+	}
+	m.byType[typeName], m.stores = s, append(m.stores, s)
+	return nil
+}
+
+// Frame polls a manual client, sends the inputs that are due, and works out where to show each
+// entity. An error tells of a mistake in a model, such as an input that JSON cannot hold; the rest
+// of the frame has still run.
+func (m *Manager) Frame(now time.Time) error {
+	m.client.Poll(now)
+	m.mu.Lock()
+	resumed := m.resumed
+	m.paused, m.resumed, m.err = m.offline, false, nil
+	m.mu.Unlock()
+	if (m.clock.rate == 0 || resumed) && !m.meetGateway(now) {
+		return nil
+	}
+	m.clock.advance(now.Sub(m.start), instantOf(m.client.Now()), m.options.Cushion)
+	m.ping()
+
+	var newest instant
+	for _, s := range m.stores {
+		newest = max(newest, s.digest(resumed))
+	}
+	if newest != 0 && !resumed {
+		m.clock.measure(newest)
+	}
+	for _, ofOneKind := range m.services {
+		for _, service := range ofOneKind {
+			service.run()
+		}
+	}
+	return m.err
+}
+
+// meetGateway reports false until the client has connected. Each gateway has its own clock.
+func (m *Manager) meetGateway(now time.Time) bool {
+	session := m.client.Session()
+	if session.TickRate == 0 {
+		return false
+	}
+	if m.clock.rate == 0 {
+		m.start = now
+	}
+	m.user, m.clock.rate, m.pingAt = session.User, int64(session.TickRate), 0
+	return true
+}
+
+// ping keeps the client's idea of the gateway's clock fresh.
+func (m *Manager) ping() {
+	if !m.paused && m.clock.local >= m.pingAt {
+		m.pingAt = m.clock.local + pingEvery
+		m.client.Send(client.Ping{}, nil)
+	}
+}
+
+// fail keeps a frame's first error.
+func (m *Manager) fail(e client.Entity, err error) {
+	if m.err == nil {
+		m.err = fmt.Errorf("%s %s: %w", e.Type(), e.ID(), err)
+	}
+}
+
+// At returns where to draw an entity in this frame. For one that the manager does not move, that is
+// its position in the replica.
+func (m *Manager) At(e client.Entity) client.Point {
+	if p := m.poses[e]; p != nil && p.mask != 0 {
+		return p.shown.point()
+	}
+	return e.At()
+}
+
+// SeenAt returns the gateway's time at which this frame shows the entities that are not predicted.
+// Put it in a [client.Call], and the handler can judge the call by what the player saw. It is zero
+// before the first frame with a connection.
+func (m *Manager) SeenAt() time.Time {
+	if m.clock.rate == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(m.clock.view.now))
+}
+
+// Instances gives the states to draw, for the entities of one model.
+type Instances[S any] struct {
+	store interface {
+		state(client.Entity) (S, bool)
+		all(yield func(client.Entity, S) bool)
+		correctionCount() int
+	}
+}
+
+// State returns an entity's state in this frame, or false if the last Frame did not know it.
+func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.store.state(e) }
+
+// All yields every entity of the model with its state in this frame.
+func (in *Instances[S]) All() iter.Seq2[client.Entity, S] { return in.store.all }
+
+// Corrections counts the times that the authority has disagreed with a prediction, other than by a
+// teleport or a parent's motion. If it rises while nothing pushes the player, Step differs between
+// the two sides or inputs are being lost.
+func (in *Instances[S]) Corrections() int { return in.store.correctionCount() }
