@@ -6,12 +6,16 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/ambit-net/ambit/game"
 )
 
 // Config is what a host, a shard and a gateway all need. Only World is required.
 type Config struct {
 	// World holds world.yaml at its root, as from [os.DirFS] or an embedded folder.
 	World fs.FS
+	// Logic runs in the world's groups. Every shard needs the same; a gateway ignores it.
+	Logic *game.Logic
 	// Admin is the host and port for probes, metrics, status and explain. Without it none is opened.
 	Admin string
 	// AdminToken guards the admin address. Off loopback, only probes and metrics work without one.

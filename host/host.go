@@ -19,6 +19,7 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/cli"
+	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/node"
 	"github.com/ambit-net/ambit/internal/world"
 )
@@ -58,6 +59,9 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 	if err != nil {
 		return nil, err
 	}
+	if err := w.Adopt((*logic.Book)(config.Logic)); err != nil {
+		return nil, err
+	}
 	n, err := begin(node.Config{World: w, Admin: config.Admin, AdminToken: config.AdminToken, Log: config.Log})
 	if err != nil {
 		return nil, err
@@ -73,7 +77,7 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 // one that talks to them, as the process's arguments say, and then exits.
 // Flags take the place of the config's Admin, AdminToken and Log.
 func Main(config Config) {
-	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World))
+	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World, (*logic.Book)(config.Logic)))
 }
 
 // URL returns where remote clients connect, or nothing if they cannot.

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/telemetry"
 )
 
@@ -26,6 +27,8 @@ type program struct {
 	builtIn fs.FS
 	// game means that builtIn is the binary's own world, and not a demo for dev alone.
 	game bool
+	// logic runs in whichever world the binary is given.
+	logic *logic.Book
 	// log is set before a command runs.
 	log *slog.Logger
 }
@@ -38,8 +41,8 @@ func Ambit(demo fs.FS) int {
 }
 
 // Game runs the commands of a game's own binary, and returns its exit code.
-func Game(name string, world fs.FS) int {
-	p := &program{name: name, builtIn: world, game: true}
+func Game(name string, world fs.FS, book *logic.Book) int {
+	p := &program{name: name, builtIn: world, game: true, logic: book}
 	return p.run("The servers of "+name,
 		p.dev(), p.shard(), p.gateway(), p.token(), p.connect(), p.status(), p.explain(), p.version())
 }
@@ -79,7 +82,7 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 	root.PersistentFlags().StringVar(&level, "log-level", "warn", "least `level` to log: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "`format` of logs: text or json")
 	root.AddCommand(commands...)
-	root.AddCommand(p.completion())
+	root.AddCommand(p.completion(), p.probe())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -35,6 +35,7 @@ type session struct {
 	login   uint64
 	attempt uint32
 	phase   nodepb.SessionPhase
+	visit   uint64
 
 	leasedUntil time.Time
 	// closed means that its gateway has reported the end of this attempt.
@@ -49,7 +50,7 @@ type session struct {
 }
 
 func (s *session) encode() *nodepb.Session {
-	return &nodepb.Session{User: s.user, Login: s.login, Attempt: s.attempt, Phase: s.phase}
+	return &nodepb.Session{User: s.user, Login: s.login, Attempt: s.attempt, Phase: s.phase, Visit: s.visit}
 }
 
 func (s *session) is(other *nodepb.Session) bool {
@@ -72,7 +73,9 @@ func (p *presence) restore(stored *nodepb.Session) {
 		delete(p.sessions, stored.GetUser())
 		return
 	}
-	p.sessions[stored.GetUser()] = &session{user: stored.GetUser(), login: stored.GetLogin(), attempt: stored.GetAttempt(), phase: stored.GetPhase()}
+	p.sessions[stored.GetUser()] = &session{
+		user: stored.GetUser(), login: stored.GetLogin(), attempt: stored.GetAttempt(), phase: stored.GetPhase(), visit: stored.GetVisit(),
+	}
 }
 
 func (p *presence) sorted() []*session {
@@ -139,7 +142,7 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 }
 
 func (d *Directory) arrive(in *nodepb.Session) *session {
-	s := &session{user: in.GetUser(), login: in.GetLogin(), attempt: in.GetAttempt()}
+	s := &session{user: in.GetUser(), login: in.GetLogin(), attempt: in.GetAttempt(), visit: d.k.NewID()}
 	d.presence.sessions[s.user] = s
 	d.enter(s, arriving)
 	d.doChores(s)
@@ -241,7 +244,26 @@ func (d *Directory) doChores(s *session) {
 			d.router.Send(d.k.Now, command, d.k.Now, done)
 		}
 	}
+	for _, mapName := range d.k.World.Logic.PresenceMaps() {
+		s.chores++
+		d.router.SendTo(d.k.Now, space.MapKey(mapName).String(), d.announcement(s), done)
+	}
 	d.finishChores(s)
+}
+
+// announcement has a map run the game's hooks for a player who joins or leaves.
+func (d *Directory) announcement(s *session) *nodepb.Command {
+	command := &nodepb.Command{Chore: nodepb.Chore_CHORE_JOINED, User: s.user, Role: clientpb.Role_ROLE_SERVER}
+	if s.phase == leaving {
+		command.Chore = nodepb.Chore_CHORE_LEFT
+	}
+	command.Body = &clientpb.Command{Key: command.GetChore().String() + schema.FormatID(s.visit)}
+	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
+		if e.live() {
+			command.Owned = append(command.Owned, &nodepb.Listing{Id: e.id, Type: e.typeName.Value()})
+		}
+	}
+	return command
 }
 
 func (d *Directory) finishChores(s *session) {

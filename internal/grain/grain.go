@@ -61,6 +61,8 @@ type Stats struct {
 	Entities  int
 	Ticks     uint64
 	HandOvers uint64
+	// SkippedTicks counts those that game logic missed because an earlier one overran.
+	SkippedTicks, Panics uint64
 }
 
 // Env is what a grain needs from its node.

@@ -66,7 +66,9 @@ func (k *Kernel) Publish(envelope *nodepb.Envelope) {
 }
 
 // CanPublish reports whether there is room to Publish. Until there is, changes must pile up in place.
-func (k *Kernel) CanPublish() bool { return len(k.outbox.feed.held) < maxHeldFeed }
+func (k *Kernel) CanPublish() bool {
+	return len(k.outbox.feed.held) < maxHeldFeed || k.Holds(k.outbox.feed.needs)
+}
 
 // Answer sends the finding for a query, once everything committed so far is stored.
 func (k *Kernel) Answer(query *nodepb.Envelope, finding *nodepb.Finding) {

@@ -88,6 +88,17 @@ func (g *Group) link(it *item) {
 	}
 }
 
+// reseat is for an entity that has been moved or turned.
+func (g *Group) reseat(it *item, moved bool) {
+	if it.more == nil {
+		return
+	}
+	if parent := g.byID[it.more.parent]; parent != nil {
+		g.seat(it, parent, moved)
+	}
+	g.carryChildren(it)
+}
+
 // seat notes how an entity stands on its parent.
 func (g *Group) seat(it, parent *item, moved bool) {
 	if moved {

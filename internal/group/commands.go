@@ -35,7 +35,10 @@ type request struct {
 	group     string
 	spawned   uint64
 	entity    *nodepb.Entity
+	result    string
 	forwarded bool
+	// handled is set for a call that the game's logic answers.
+	handled bool
 	// destination is where the command sends its entity, once the mark and the receipt are ready to go along.
 	destination space.Key
 	// held outcomes wait until the journal has everything committed so far.
@@ -60,7 +63,7 @@ func (r *request) concernsOthers() bool {
 	case *clientpb.Command_Spawn, *clientpb.Command_Destroy, *clientpb.Command_Own, *clientpb.Command_Teleport:
 		return true
 	default:
-		return r.GetChore() == nodepb.Chore_CHORE_OWNER_LEFT
+		return r.GetChore() == nodepb.Chore_CHORE_OWNER_LEFT || r.announces()
 	}
 }
 
@@ -71,24 +74,24 @@ func (r *request) lasts(transient bool) bool {
 	switch {
 	case transient:
 		return false
-	case r.GetBody().GetKey() != "" || r.concernsOthers():
+	case r.GetBody().GetKey() != "" || r.concernsOthers() || r.handled:
 		return true
 	case set != nil:
 		return r.byServer() && len(set.GetFields())+len(set.GetEdits())+len(set.GetConditions()) > 0
 	default:
-		return r.byServer() && r.GetBody().GetCall() == nil
+		return r.byServer() && r.GetBody().GetCall() == nil && r.GetBody().GetInput() == nil
 	}
 }
 
 func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Detour: r.detour, Failure: r.failure,
-		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded,
+		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result,
 	}
 }
 
 func (r *request) addTo(outcomes *nodepb.Outcomes) {
-	if r.detour == 0 && r.failure == nil && r.group == "" && !r.forwarded {
+	if r.detour == 0 && r.failure == nil && r.group == "" && r.result == "" && !r.forwarded {
 		outcomes.Done = append(outcomes.Done, r.GetSeq())
 	} else {
 		outcomes.Outcomes = append(outcomes.Outcomes, r.outcome())
@@ -104,6 +107,7 @@ func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands
 	for _, command := range batch.GetCommands() {
 		r := request{Command: command, sender: batch.GetSender()}
 		g.handle(&r)
+		g.depart()
 		id := command.GetBody().GetId() | r.spawned
 		switch {
 		case r.detour == 0 && r.concernsOthers() && g.awaitsOthers(id):
@@ -147,6 +151,7 @@ func (g *Group) releaseOutcomes() {
 
 func (g *Group) handle(r *request) {
 	it := g.byID[r.GetBody().GetId()]
+	r.handled = handlerOf(r, it) != nil
 	transient := g.isTransient(r, it)
 	lasts := r.lasts(transient)
 	switch {
@@ -165,8 +170,11 @@ func (g *Group) handle(r *request) {
 	case receipt != nil:
 		r.repeat(receipt, g.k.Name)
 	case r.GetBody().GetSpawn() != nil:
-		r.failure = g.spawn(r, r.GetBody().GetSpawn())
+		_, r.failure = g.spawn(r, r.GetBody().GetSpawn())
 		g.keepReceipt(r, key, 0, transient)
+	case r.announces():
+		g.announcePlayer(r)
+		g.keepReceipt(r, key, 0, false)
 	default:
 		g.redirect(r)
 		return
@@ -220,7 +228,7 @@ func (g *Group) handleInTurn(r *request, it *item, key string, receipt *nodepb.R
 	case repeated && !r.reads():
 		g.repeatWithoutReceipt(r, it, mark)
 	default:
-		r.failure = g.run(r, it, key)
+		r.failure = g.run(r, it)
 	}
 	// A peek may overtake earlier commands, which must not then pass for handled.
 	if r.detour != 0 || r.GetChore() == nodepb.Chore_CHORE_PEEK {
@@ -256,13 +264,13 @@ func (g *Group) concealed(r *request, it *item) bool {
 	return false
 }
 
-func (g *Group) run(r *request, it *item, key string) *clientpb.Failure {
+func (g *Group) run(r *request, it *item) *clientpb.Failure {
 	switch {
 	case g.concealed(r, it):
 		return clientpb.NoEntity(it.id)
 	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
 		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
-	case key != "" && !r.byServer() && len(g.receipts.of(g.k.Now, it.id)) >= maxReceiptsPerEntity:
+	case r.GetBody().GetKey() != "" && !r.byServer() && len(g.receipts.of(g.k.Now, it.id)) >= maxReceiptsPerEntity:
 		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from players in ten minutes", maxReceiptsPerEntity)
 	}
 	switch op := r.GetBody().GetOp().(type) {
@@ -270,6 +278,8 @@ func (g *Group) run(r *request, it *item, key string) *clientpb.Failure {
 		return g.set(r, it, op.Set)
 	case *clientpb.Command_Call:
 		return g.call(r, it, op.Call)
+	case *clientpb.Command_Input:
+		return g.input(r, it, op.Input)
 	case *clientpb.Command_Destroy:
 		return g.destroyFor(r, it)
 	case nil:
@@ -298,6 +308,7 @@ func (g *Group) runForServer(r *request, it *item) *clientpb.Failure {
 		g.touchHeader(it)
 	case *clientpb.Command_Sleep:
 		it.asleep = op.Sleep.GetAsleep()
+		g.enlist(it)
 		g.touchHeader(it)
 	default:
 		return clientpb.Failf(invalid, "a group does not know that op")

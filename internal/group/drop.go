@@ -58,7 +58,7 @@ func (g *Group) advanceDrop() {
 // clear destroys every entity, and reports whether all that follows from that is done.
 func (g *Group) clear() bool {
 	for _, it := range slices.Collect(g.items()) {
-		g.destroy(it)
+		g.discard(it)
 		g.k.CommitUnseen()
 	}
 	return g.k.Hurried() == 0

@@ -89,6 +89,9 @@ func (t *tracker) appendMove(moves []int64, it *item) ([]int64, bool) {
 func (it *item) decode(entity *nodepb.Entity) error {
 	it.at = schema.Steps{entity.GetX(), entity.GetY(), entity.GetZ()}
 	it.marks = decodeMarks(entity.GetMarks())
+	if plans := entity.GetPlans(); plans != nil || it.more != nil {
+		it.extra().plans = plans.CloneVT()
+	}
 	if header := entity.GetHeader(); header != nil {
 		it.decodeHeader(header)
 	}

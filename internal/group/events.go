@@ -115,6 +115,9 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 	if err != nil {
 		return clientpb.Invalid(err)
 	}
+	if handlerOf(r, it) != nil {
+		return g.handleCall(r, it, method, args)
+	}
 	event := &nodepb.Event{From: r.GetUser(), Method: method.Name, Args: args}
 	direct := &nodepb.Envelope{Body: &nodepb.Envelope_Call{Call: event}}
 	switch method.Target {

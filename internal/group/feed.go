@@ -1,6 +1,7 @@
 package group
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
@@ -29,10 +30,28 @@ type feed struct {
 	slow        bool
 	seq         uint64
 	leasedUntil time.Time
+	// subscribedUntil is the part of the lease that is for gateways. Neighbours are sent their own copies.
+	subscribedUntil time.Time
+	neighbours      []lease
 	// next holds all of the next delta but its entities.
 	next nodepb.Delta
 	// asking holds answers that wait for the next delta, so that "current" includes all that came before.
 	asking []*nodepb.Envelope
+}
+
+type lease struct {
+	grain string
+	until time.Time
+}
+
+func (f *feed) renew(now time.Time, envelope *nodepb.Envelope) {
+	f.leasedUntil = now.Add(feedLease)
+	if envelope.GetFromGateway() {
+		f.subscribedUntil = f.leasedUntil
+		return
+	}
+	f.neighbours = slices.DeleteFunc(f.neighbours, func(l lease) bool { return l.grain == envelope.GetFrom() || now.After(l.until) })
+	f.neighbours = append(f.neighbours, lease{envelope.GetFrom(), f.leasedUntil})
 }
 
 func (f *feed) pending() bool {
@@ -83,7 +102,9 @@ func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
 		f.seq += 2
 	}
 	g.tracked |= f.bit
-	f.leasedUntil = g.k.Now.Add(feedLease)
+	if f.renew(g.k.Now, envelope); envelope.GetFromGateway() {
+		g.play.watchedUntil = f.leasedUntil
+	}
 
 	reply, delta := grain.ReplyTo(envelope), &nodepb.Delta{Probe: follow.GetProbe()}
 	switch {
@@ -160,7 +181,14 @@ func (g *Group) publish(f *feed) {
 			}
 		}
 		f.seq++
-		g.stamp(&nodepb.Envelope{Route: f.route(), To: g.k.Name}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+		if !g.k.Now.After(f.subscribedUntil) {
+			g.stamp(&nodepb.Envelope{Route: f.route(), To: g.k.Name}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+		}
+		for _, l := range f.neighbours {
+			if !g.k.Now.After(l.until) {
+				g.stamp(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: l.grain}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+			}
+		}
 		for _, reply := range f.asking {
 			g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, reply.GetDelta())
 		}

@@ -36,6 +36,8 @@ type Group struct {
 	// relistAt is when to remind the directory of transient entities.
 	relistAt time.Time
 
+	play play
+
 	// placement is nil for a cell.
 	placement *placement
 }
@@ -84,6 +86,10 @@ func (g *Group) Handle(envelope *nodepb.Envelope) {
 		g.follow(envelope, body.Follow)
 	case *nodepb.Envelope_Query:
 		g.query(envelope, body.Query)
+	case *nodepb.Envelope_Delta:
+		g.hearNeighbour(envelope.GetFrom(), body.Delta)
+	case *nodepb.Envelope_Outcomes, *nodepb.Envelope_Finding:
+		g.router().Receive(g.k.Now, envelope)
 	}
 }
 
@@ -105,7 +111,7 @@ func (g *Group) Advance(last bool) time.Time {
 	if g.placement != nil {
 		g.advanceMap()
 	}
-	wakeAt := grain.Earliest(g.settleStrays(), g.relistTransients())
+	wakeAt := grain.Earliest(g.advancePlay(), g.settleStrays(), g.relistTransients())
 	return grain.Earliest(wakeAt, g.tick(last))
 }
 
@@ -113,7 +119,8 @@ func (g *Group) Advance(last bool) time.Time {
 func (g *Group) Rest() nodepb.Standing {
 	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
 	switch {
-	case g.holdsTransients(), g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
+	case g.holdsTransients(), len(g.play.errands.promises) > 0,
+		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
 		return nodepb.Standing_STANDING_AWAKE
 	case empty:
 		return nodepb.Standing_STANDING_VACANT

@@ -61,6 +61,7 @@ func (h *handOvers) collect(record *nodepb.Record, scope grain.Scope) {
 func (g *Group) resumeHandOvers() {
 	for it := range g.items() {
 		g.link(it)
+		g.resumePlans(it)
 		if g.strayed(it) {
 			g.noteStray(it, g.k.Now)
 		}
@@ -127,7 +128,10 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		}
 		entity := it.whole()
 		entity.Header.Generation++
-		entity.Marks = it.encodeMarks(g.k.Now)
+		if it.awakeIndex != 0 {
+			it.plans().Tick = max(it.plans().GetTick(), g.play.tick)
+		}
+		entity.Marks, entity.Plans = it.encodeMarks(g.k.Now), it.peek().plans
 		transfer.Entities = append(transfer.Entities, entity)
 		transfer.Receipts = append(transfer.Receipts, g.receipts.of(g.k.Now, it.id)...)
 		for _, event := range recent {
@@ -154,7 +158,8 @@ func (g *Group) leaving() []*nodepb.Entity {
 			trace := g.handOvers.traces[entity.GetId()]
 			if trace != nil && trace.GetGeneration()+1 == entity.GetHeader().GetGeneration() {
 				frozen := entity.CloneVT()
-				frozen.Marks, frozen.Header.Generation, frozen.Header.BoundFor = nil, trace.GetGeneration(), letter.GetTo()
+				frozen.Marks, frozen.Plans = nil, nil
+				frozen.Header.Generation, frozen.Header.BoundFor = trace.GetGeneration(), letter.GetTo()
 				out = append(out, frozen)
 			}
 		}
@@ -191,6 +196,10 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 			continue
 		}
 		g.link(it)
+		g.resumePlans(it)
+		if entity.GetHeader().GetGeneration() == 0 {
+			g.runHooks(it.array.rules.Spawned, it)
+		}
 		if transfer.GetVisiting() && it.peek().parent == 0 {
 			g.noteStray(it, g.k.Now.Add(visitLasts))
 		} else if g.strayed(it) {

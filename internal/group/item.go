@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 )
@@ -12,6 +13,9 @@ import (
 type array struct {
 	typ   *schema.Type
 	items []*item
+	rules *logic.TypeRules
+	// awake is the entities that systems run for. It is empty if the type has none.
+	awake []*item
 	// foreign is set for a type that only a newer version of the world has. Its entities are kept
 	// and published as they came.
 	foreign bool
@@ -31,7 +35,8 @@ type item struct {
 	marks       []mark
 	more        *extra
 
-	index                                  int32
+	// index is its place in its array, and awakeIndex one more than that among the awake, or zero.
+	index, awakeIndex                      int32
 	generation, revision, teleports, grant uint32
 	// A tracker's bit in listed means that the item is on its list, in fresh that it has never sent
 	// the item, and in headerChanged that it must send the header.
@@ -54,6 +59,7 @@ type extra struct {
 	lastEvent, arrivalEvent uint64
 	travelledBy             int64
 	boundFor                string
+	plans                   *nodepb.Plans
 	// foreign holds the fields that only a newer version of the world has.
 	foreign []*nodepb.Field
 }
@@ -103,9 +109,10 @@ func (g *Group) arrayOf(typeName string) *array {
 	}
 	typ, err := g.k.World.Schema.Type(typeName)
 	if err != nil {
-		typ = &schema.Type{Name: typeName, Precision: 1}
+		g.arrays = append(g.arrays, &array{typ: &schema.Type{Name: typeName, Precision: 1}, rules: &logic.TypeRules{}, foreign: true})
+	} else {
+		g.arrays = append(g.arrays, &array{typ: typ, rules: g.k.World.Logic.Of(typ)})
 	}
-	g.arrays = append(g.arrays, &array{typ: typ, foreign: err != nil})
 	return g.arrays[len(g.arrays)-1]
 }
 
@@ -132,6 +139,7 @@ func (g *Group) remove(it *item) {
 	it.array.items = items[:len(items)-1]
 	delete(g.byID, it.id)
 	it.gone = true
+	g.enlist(it)
 	if g.tracked != 0 && !it.typ().Transient {
 		g.unsaved.removed = append(g.unsaved.removed, it.id)
 		g.k.Touch()

@@ -10,13 +10,13 @@ import (
 )
 
 // spawn relies on the sender to have reserved the name, and a player's place within player_spawns.
-func (g *Group) spawn(r *request, spawn *clientpb.Spawn) *clientpb.Failure {
+func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failure) {
 	typ, err := g.k.World.Schema.Type(spawn.GetType())
 	if err != nil {
-		return clientpb.Invalid(err)
+		return nil, clientpb.Invalid(err)
 	}
 	if limit := g.k.World.Limits.EntitiesPerGroup; len(g.byID) >= limit {
-		return clientpb.Failf(tooLarge, "there is no room here: the limit entities_per_group is %d", limit)
+		return nil, clientpb.Failf(tooLarge, "there is no room here: the limit entities_per_group is %d", limit)
 	}
 	it := g.newItem(0, typ.Name)
 	it.name, it.owner = spawn.GetName(), spawn.GetOwner()
@@ -24,20 +24,26 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) *clientpb.Failure {
 		it.owner, it.spawned = r.GetUser(), true
 	}
 	if it.at, err = typ.Quantise(spawn.GetAt().Metres()); err != nil {
-		return clientpb.Invalid(err)
+		return nil, clientpb.Invalid(err)
 	}
 	writes, failure := g.planWrites(r, it, &clientpb.Set{Fields: spawn.GetFields()}, nil)
 	if failure != nil {
-		return failure
+		return nil, failure
 	}
 	for _, w := range writes {
 		it.values[w.field.Index] = w.value
 	}
 	it.id = g.k.NewID()
 	g.insert(it)
-	g.register(it, r.GetReservation(), false)
+	g.born(it, r.GetReservation())
 	r.spawned, r.group = it.id, g.k.Name
-	return nil
+	return it, nil
+}
+
+func (g *Group) born(it *item, reservation uint64) {
+	g.register(it, reservation, false)
+	g.enlist(it)
+	g.runHooks(it.array.rules.Spawned, it)
 }
 
 func (g *Group) destroyFor(r *request, it *item) *clientpb.Failure {
@@ -49,6 +55,12 @@ func (g *Group) destroyFor(r *request, it *item) *clientpb.Failure {
 }
 
 func (g *Group) destroy(it *item) {
+	g.discard(it)
+	g.runHooks(it.array.rules.Destroyed, it)
+}
+
+// discard is destroy without the game's hooks.
+func (g *Group) discard(it *item) {
 	g.detach(it)
 	for _, child := range slices.Clone(it.peek().children) {
 		g.detach(child)
@@ -67,6 +79,8 @@ func (g *Group) own(it *item, owner string) {
 	g.listOwner(it, listing{removed: true})
 	it.owner, it.spawned, it.parked = owner, false, false
 	it.grant++
+	it.dropInputs()
+	g.enlist(it)
 	g.listOwner(it, listing{})
 	g.locate(it, false)
 	g.touchHeader(it)
@@ -114,6 +128,7 @@ func (g *Group) chore(r *request, it *item) {
 		g.destroy(it)
 	case it.typ().OnDisconnect == schema.Park:
 		it.parked = chore == nodepb.Chore_CHORE_OWNER_LEFT
+		g.enlist(it)
 		g.touchHeader(it)
 	}
 }

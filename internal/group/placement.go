@@ -140,7 +140,7 @@ func (g *Group) place(row placedRow) {
 	g.k.CommitUnseen()
 	if row.group == g.k.Key {
 		g.insert(it)
-		g.register(it, 0, false)
+		g.born(it, 0)
 		return
 	}
 	g.listName(it, g.k.Key.Map, listing{})

@@ -12,7 +12,9 @@ import (
 
 const (
 	// keyLifetime is how long a repeated key gets the first reply.
-	keyLifetime          = 10 * time.Minute
+	keyLifetime = 10 * time.Minute
+	// promiseLifetime is how long the cluster may be down without a promise running twice.
+	promiseLifetime      = 24 * time.Hour
 	maxReceiptsPerEntity = 4096
 	receiptKeyBytes      = 16
 )
@@ -43,7 +45,7 @@ func (r *request) receiptKey() string {
 	case body.GetKey() != "":
 		sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(r.GetUser()))), r.GetUser()+body.GetKey()...))
 		return string(sum[:receiptKeyBytes])
-	case body.GetSpawn() != nil || body.GetDestroy() != nil:
+	case body.GetSpawn() != nil || body.GetDestroy() != nil || r.handled:
 		return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.sender), r.GetSeq()))
 	default:
 		return ""
@@ -51,7 +53,7 @@ func (r *request) receiptKey() string {
 }
 
 func (r *request) repeat(receipt *nodepb.Receipt, group string) {
-	r.failure, r.spawned = receipt.GetFailure(), receipt.GetSpawned()
+	r.failure, r.spawned, r.result = receipt.GetFailure(), receipt.GetSpawned(), receipt.GetResult()
 	if r.spawned != 0 {
 		r.group = group
 	}
@@ -64,12 +66,14 @@ func (g *Group) keepReceipt(r *request, key string, id uint64, transient bool) {
 		return
 	}
 	lifetime := retriesEnd
-	if r.GetBody().GetKey() != "" {
+	if r.GetPromised() {
+		lifetime = promiseLifetime
+	} else if r.GetBody().GetKey() != "" {
 		lifetime = keyLifetime
 	}
 	g.receipts.sweep(g.k.Now, false)
 	g.receipts.add(&nodepb.Receipt{
-		Key: []byte(key), Entity: id, Failure: r.failure, Spawned: r.spawned, Expires: g.k.Now.Add(lifetime).Unix() + 1,
+		Key: []byte(key), Entity: id, Failure: r.failure, Spawned: r.spawned, Result: r.result, Expires: g.k.Now.Add(lifetime).Unix() + 1,
 	}, !transient)
 }
 

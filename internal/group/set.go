@@ -46,14 +46,11 @@ func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
 
 	turned := g.writeAll(it, r.GetUser(), writes)
 	g.move(it, at)
-	if parent := g.byID[it.peek().parent]; parent != nil && (moves || turned) {
-		g.seat(it, parent, moves)
-		if offset := set.GetOffset(); offset != nil {
-			it.extra().offset = offset.Metres()
-		}
-	}
 	if moves || turned {
-		g.carryChildren(it)
+		g.reseat(it, moves)
+	}
+	if offset := set.GetOffset(); offset != nil {
+		it.extra().offset = offset.Metres()
 	}
 	return nil
 }

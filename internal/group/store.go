@@ -27,6 +27,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	}
 	g.receipts.unsaved = nil
 	g.handOvers.apply(record)
+	g.play.errands.apply(g.k.Now, record)
 	if g.placement != nil {
 		g.placement.apply(record.GetPlacement())
 	}
@@ -51,7 +52,7 @@ func (g *Group) restoreEntity(entity *nodepb.Entity) {
 // Collect implements grain.Body.
 func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	add := func(it *item, entity *nodepb.Entity) {
-		entity.Marks = it.encodeMarks(g.k.Now)
+		entity.Marks, entity.Plans = it.encodeMarks(g.k.Now), it.peek().plans
 		record.Entities = append(record.Entities, entity)
 	}
 	if scope == grain.Changes {
@@ -72,6 +73,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.unsaved.removed = nil
 	g.receipts.collect(g.k.Now, record, scope)
 	g.handOvers.collect(record, scope)
+	g.play.errands.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)
 	}

@@ -122,13 +122,8 @@ func (on *Map) Occupied(key space.Key) bool { return on.occupied[cell{key.Cell, 
 // Want adds one to, or takes one from, the viewers of every group that may be seen from a box.
 func (on *Map) Want(box space.Box, change int32) {
 	for _, tier := range on.tiers {
-		cells := reach(box, tier)
-		for x := cells.Min[0]; x <= cells.Max[0]; x++ {
-			for y := cells.Min[1]; y <= cells.Max[1]; y++ {
-				for z := cells.Min[2]; z <= cells.Max[2]; z++ {
-					on.want(cell{space.Cell{x, y, z}, tier}, change)
-				}
-			}
+		for c := range reach(box, tier).Cells() {
+			on.want(cell{c, tier}, change)
 		}
 	}
 }
@@ -162,7 +157,7 @@ func (on *Map) wantsFast(key space.Key) bool {
 }
 
 func (on *Map) wants(key space.Key) bool {
-	return on.wantsFast(key) || on.watchers > 0 && on.Rules.WholeBackground
+	return on.wantsFast(key) || on.watchers > 0 && on.Rules.WholeBackground && !on.mirror.NearOnly
 }
 
 // reconsider follows a group by the feed that it should have, or not at all. An empty cell is never

@@ -60,6 +60,8 @@ type Mirror struct {
 	// Subscriptions holds changes in order, and Send questions, until the caller empties them.
 	Subscriptions []Subscription
 	Send          []*nodepb.Envelope
+	// NearOnly keeps the mirror from following the whole of a map with background: map.
+	NearOnly bool
 	// GapSnapshots counts the snapshots that mended a gap.
 	GapSnapshots uint64
 }

@@ -101,6 +101,9 @@ const (
 	Chore_CHORE_OWNER_LEFT Chore = 2
 	// Undo parking if user owns the entity.
 	Chore_CHORE_OWNER_BACK Chore = 3
+	// To a map: run the game's hooks for user.
+	Chore_CHORE_JOINED Chore = 4
+	Chore_CHORE_LEFT   Chore = 5
 )
 
 // Enum value maps for Chore.
@@ -110,12 +113,16 @@ var (
 		1: "CHORE_PEEK",
 		2: "CHORE_OWNER_LEFT",
 		3: "CHORE_OWNER_BACK",
+		4: "CHORE_JOINED",
+		5: "CHORE_LEFT",
 	}
 	Chore_value = map[string]int32{
 		"CHORE_UNSPECIFIED": 0,
 		"CHORE_PEEK":        1,
 		"CHORE_OWNER_LEFT":  2,
 		"CHORE_OWNER_BACK":  3,
+		"CHORE_JOINED":      4,
+		"CHORE_LEFT":        5,
 	}
 )
 
@@ -634,7 +641,11 @@ type Command struct {
 	// The W3C traceparent, if the command is sampled.
 	Trace string `protobuf:"bytes,13,opt,name=trace,proto3" json:"trace,omitempty"`
 	// attach: why the parent was not found. The group gives it as the outcome, in the command's turn.
-	Failure       *clientpb.Failure `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *clientpb.Failure `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
+	// It is a promise, whose key must outlast an outage of the whole cluster.
+	Promised bool `protobuf:"varint,15,opt,name=promised,proto3" json:"promised,omitempty"`
+	// joined and left: what the user owns.
+	Owned         []*Listing `protobuf:"bytes,16,rep,name=owned,proto3" json:"owned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -763,6 +774,20 @@ func (x *Command) GetTrace() string {
 func (x *Command) GetFailure() *clientpb.Failure {
 	if x != nil {
 		return x.Failure
+	}
+	return nil
+}
+
+func (x *Command) GetPromised() bool {
+	if x != nil {
+		return x.Promised
+	}
+	return false
+}
+
+func (x *Command) GetOwned() []*Listing {
+	if x != nil {
+		return x.Owned
 	}
 	return nil
 }
@@ -1964,7 +1989,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04body\"V\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
-	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\xca\x03\n" +
+	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\x94\x04\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -1980,7 +2005,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06errand\x18\v \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12*\n" +
 	"\x05chore\x18\f \x01(\x0e2\x14.ambit.node.v1.ChoreR\x05chore\x12\x14\n" +
 	"\x05trace\x18\r \x01(\tR\x05trace\x122\n" +
-	"\afailure\x18\x0e \x01(\v2\x18.ambit.client.v1.FailureR\afailure\"R\n" +
+	"\afailure\x18\x0e \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x1a\n" +
+	"\bpromised\x18\x0f \x01(\bR\bpromised\x12,\n" +
+	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\"R\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xad\x02\n" +
@@ -2079,13 +2106,16 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0fROUTE_SLOW_FEED\x10\x04\x12\x0e\n" +
 	"\n" +
 	"ROUTE_USER\x10\x05\x12\x12\n" +
-	"\x0eROUTE_GATEWAYS\x10\x06*Z\n" +
+	"\x0eROUTE_GATEWAYS\x10\x06*|\n" +
 	"\x05Chore\x12\x15\n" +
 	"\x11CHORE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"CHORE_PEEK\x10\x01\x12\x14\n" +
 	"\x10CHORE_OWNER_LEFT\x10\x02\x12\x14\n" +
-	"\x10CHORE_OWNER_BACK\x10\x03*~\n" +
+	"\x10CHORE_OWNER_BACK\x10\x03\x12\x10\n" +
+	"\fCHORE_JOINED\x10\x04\x12\x0e\n" +
+	"\n" +
+	"CHORE_LEFT\x10\x05*~\n" +
 	"\x06Detour\x12\x16\n" +
 	"\x12DETOUR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fDETOUR_MOVED\x10\x01\x12\x11\n" +
@@ -2142,13 +2172,14 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(clientpb.Role)(0),       // 25: ambit.client.v1.Role
 	(*Errand)(nil),           // 26: ambit.node.v1.Errand
 	(*clientpb.Failure)(nil), // 27: ambit.client.v1.Failure
-	(*Entity)(nil),           // 28: ambit.node.v1.Entity
-	(*Letter)(nil),           // 29: ambit.node.v1.Letter
-	(*Session)(nil),          // 30: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 31: ambit.client.v1.List
-	(*Location)(nil),         // 32: ambit.node.v1.Location
-	(*clientpb.Goodbye)(nil), // 33: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 34: ambit.node.v1.Record
+	(*Listing)(nil),          // 28: ambit.node.v1.Listing
+	(*Entity)(nil),           // 29: ambit.node.v1.Entity
+	(*Letter)(nil),           // 30: ambit.node.v1.Letter
+	(*Session)(nil),          // 31: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 32: ambit.client.v1.List
+	(*Location)(nil),         // 33: ambit.node.v1.Location
+	(*clientpb.Goodbye)(nil), // 34: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 35: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -2170,37 +2201,38 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	26, // 16: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
 	1,  // 17: ambit.node.v1.Command.chore:type_name -> ambit.node.v1.Chore
 	27, // 18: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	8,  // 19: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	2,  // 20: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
-	27, // 21: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	28, // 22: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	3,  // 23: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	28, // 24: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	22, // 25: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	11, // 26: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	29, // 27: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	14, // 28: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 29: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	30, // 30: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	30, // 31: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	15, // 32: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
-	21, // 33: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	31, // 34: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	30, // 35: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
-	27, // 36: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
-	32, // 37: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
-	30, // 38: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
-	17, // 39: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
-	21, // 40: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
-	30, // 41: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
-	33, // 42: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	30, // 43: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	34, // 44: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	28, // 19: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.Listing
+	8,  // 20: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	2,  // 21: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
+	27, // 22: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	29, // 23: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	3,  // 24: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	29, // 25: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	22, // 26: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	11, // 27: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	30, // 28: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	14, // 29: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	14, // 30: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	31, // 31: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	31, // 32: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	15, // 33: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
+	21, // 34: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	32, // 35: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	31, // 36: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
+	27, // 37: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
+	33, // 38: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
+	31, // 39: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
+	17, // 40: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
+	21, // 41: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
+	31, // 42: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
+	34, // 43: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	31, // 44: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	35, // 45: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }

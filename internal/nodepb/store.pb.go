@@ -153,6 +153,9 @@ type Record struct {
 	// The last hand-over taken from each source.
 	Received  []*Delivered `protobuf:"bytes,8,rep,name=received,proto3" json:"received,omitempty"`
 	Placement *Placement   `protobuf:"bytes,9,opt,name=placement,proto3" json:"placement,omitempty"`
+	Promised  []*Promise   `protobuf:"bytes,13,rep,name=promised,proto3" json:"promised,omitempty"`
+	// The keys of promises that have been kept.
+	Kept []string `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
 	// Directory partitions.
 	Locations     []*Location `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	Listings      []*Listing  `protobuf:"bytes,11,rep,name=listings,proto3" json:"listings,omitempty"`
@@ -254,6 +257,20 @@ func (x *Record) GetPlacement() *Placement {
 	return nil
 }
 
+func (x *Record) GetPromised() []*Promise {
+	if x != nil {
+		return x.Promised
+	}
+	return nil
+}
+
+func (x *Record) GetKept() []string {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 func (x *Record) GetLocations() []*Location {
 	if x != nil {
 		return x.Locations
@@ -290,7 +307,9 @@ type Entity struct {
 	Z      int64    `protobuf:"zigzag64,6,opt,name=z,proto3" json:"z,omitempty"`
 	Fields []*Field `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
 	// Not sent to gateways.
-	Marks         []*Mark `protobuf:"bytes,8,rep,name=marks,proto3" json:"marks,omitempty"`
+	Marks []*Mark `protobuf:"bytes,8,rep,name=marks,proto3" json:"marks,omitempty"`
+	// Not sent to gateways either. Like marks, it replaces what was there.
+	Plans         *Plans `protobuf:"bytes,9,opt,name=plans,proto3" json:"plans,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +400,302 @@ func (x *Entity) GetMarks() []*Mark {
 	return nil
 }
 
+func (x *Entity) GetPlans() *Plans {
+	if x != nil {
+		return x.Plans
+	}
+	return nil
+}
+
+// What game logic has in store for an entity.
+type Plans struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Timers []*Timer               `protobuf:"bytes,1,rep,name=timers,proto3" json:"timers,omitempty"`
+	Inputs []*Inputs              `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The last tick in which systems ran for it.
+	Tick int64 `protobuf:"varint,3,opt,name=tick,proto3" json:"tick,omitempty"`
+	// Where validators last saw it, when (in Unix microseconds), and under which grant.
+	ValidatedAt    *clientpb.Point `protobuf:"bytes,4,opt,name=validated_at,json=validatedAt,proto3" json:"validated_at,omitempty"`
+	ValidatedTime  int64           `protobuf:"varint,5,opt,name=validated_time,json=validatedTime,proto3" json:"validated_time,omitempty"`
+	ValidatedGrant uint64          `protobuf:"varint,6,opt,name=validated_grant,json=validatedGrant,proto3" json:"validated_grant,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Plans) Reset() {
+	*x = Plans{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Plans) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Plans) ProtoMessage() {}
+
+func (x *Plans) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Plans.ProtoReflect.Descriptor instead.
+func (*Plans) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Plans) GetTimers() []*Timer {
+	if x != nil {
+		return x.Timers
+	}
+	return nil
+}
+
+func (x *Plans) GetInputs() []*Inputs {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Plans) GetTick() int64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+func (x *Plans) GetValidatedAt() *clientpb.Point {
+	if x != nil {
+		return x.ValidatedAt
+	}
+	return nil
+}
+
+func (x *Plans) GetValidatedTime() int64 {
+	if x != nil {
+		return x.ValidatedTime
+	}
+	return 0
+}
+
+func (x *Plans) GetValidatedGrant() uint64 {
+	if x != nil {
+		return x.ValidatedGrant
+	}
+	return 0
+}
+
+type Timer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Unix microseconds.
+	Due           int64  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
+	Data          string `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timer) Reset() {
+	*x = Timer{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timer) ProtoMessage() {}
+
+func (x *Timer) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timer.ProtoReflect.Descriptor instead.
+func (*Timer) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Timer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Timer) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *Timer) GetData() string {
+	if x != nil {
+		return x.Data
+	}
+	return ""
+}
+
+// The buffer of an owner's inputs to one model.
+type Inputs struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	Waiting []*clientpb.Input      `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	Applied uint64                 `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	// The tick up to which the inputs so far have used up time.
+	UsedUntil int64 `protobuf:"varint,4,opt,name=used_until,json=usedUntil,proto3" json:"used_until,omitempty"`
+	// The last tick in which the buffer was not empty.
+	Tick          int64 `protobuf:"varint,5,opt,name=tick,proto3" json:"tick,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inputs) Reset() {
+	*x = Inputs{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inputs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inputs) ProtoMessage() {}
+
+func (x *Inputs) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inputs.ProtoReflect.Descriptor instead.
+func (*Inputs) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Inputs) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Inputs) GetWaiting() []*clientpb.Input {
+	if x != nil {
+		return x.Waiting
+	}
+	return nil
+}
+
+func (x *Inputs) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *Inputs) GetUsedUntil() int64 {
+	if x != nil {
+		return x.UsedUntil
+	}
+	return 0
+}
+
+func (x *Inputs) GetTick() int64 {
+	if x != nil {
+		return x.Tick
+	}
+	return 0
+}
+
+// A command of game logic that is stored, and repeated until it has an outcome.
+type Promise struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Key     string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Command *clientpb.Command      `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	// Promised in turn if the command is refused.
+	Otherwise     *clientpb.Command `protobuf:"bytes,3,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Promise) Reset() {
+	*x = Promise{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Promise) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Promise) ProtoMessage() {}
+
+func (x *Promise) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Promise.ProtoReflect.Descriptor instead.
+func (*Promise) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Promise) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Promise) GetCommand() *clientpb.Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Promise) GetOtherwise() *clientpb.Command {
+	if x != nil {
+		return x.Otherwise
+	}
+	return nil
+}
+
 // All about an entity that is neither its position nor a field.
 type Header struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -417,7 +732,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +744,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +757,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Header) GetType() string {
@@ -585,7 +900,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +912,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +925,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -656,7 +971,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +983,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +996,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -721,14 +1036,15 @@ type Receipt struct {
 	Failure *clientpb.Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	Spawned uint64            `protobuf:"fixed64,4,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	// Unix seconds.
-	Expires       int64 `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires       int64  `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Result        string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +1056,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +1069,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -791,6 +1107,13 @@ func (x *Receipt) GetExpires() int64 {
 	return 0
 }
 
+func (x *Receipt) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
 // A message from one grain to another that is stored before it is sent, and sent until acknowledged.
 type Letter struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -812,7 +1135,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1147,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1160,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Letter) GetTo() string {
@@ -959,7 +1282,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1294,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1307,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -1012,7 +1335,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1347,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1360,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -1069,7 +1392,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1404,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1417,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Transfer) GetEntities() []*Entity {
@@ -1145,7 +1468,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1480,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1493,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetId() uint64 {
@@ -1242,7 +1565,7 @@ type Errand struct {
 
 func (x *Errand) Reset() {
 	*x = Errand{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1577,7 @@ func (x *Errand) String() string {
 func (*Errand) ProtoMessage() {}
 
 func (x *Errand) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1590,7 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Errand.ProtoReflect.Descriptor instead.
 func (*Errand) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Errand) GetCall() uint64 {
@@ -1316,7 +1639,7 @@ type Ward struct {
 
 func (x *Ward) Reset() {
 	*x = Ward{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1651,7 @@ func (x *Ward) String() string {
 func (*Ward) ProtoMessage() {}
 
 func (x *Ward) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1664,7 @@ func (x *Ward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ward.ProtoReflect.Descriptor instead.
 func (*Ward) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ward) GetGrain() string {
@@ -1380,7 +1703,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1715,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1728,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Placement) GetReset_() bool {
@@ -1445,7 +1768,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1780,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1793,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Location) GetId() uint64 {
@@ -1541,7 +1864,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1876,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1889,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Listing) GetIndex() string {
@@ -1633,14 +1956,16 @@ type Session struct {
 	Attempt uint32                 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Phase   SessionPhase           `protobuf:"varint,4,opt,name=phase,proto3,enum=ambit.node.v1.SessionPhase" json:"phase,omitempty"`
 	// In a login: the client is coming back, and must not replace another.
-	Resuming      bool `protobuf:"varint,5,opt,name=resuming,proto3" json:"resuming,omitempty"`
+	Resuming bool `protobuf:"varint,5,opt,name=resuming,proto3" json:"resuming,omitempty"`
+	// Differs for each time that the user joins, so that game logic hears of each once.
+	Visit         uint64 `protobuf:"fixed64,6,opt,name=visit,proto3" json:"visit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1977,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1990,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Session) GetUser() string {
@@ -1703,11 +2028,18 @@ func (x *Session) GetResuming() bool {
 	return false
 }
 
+func (x *Session) GetVisit() uint64 {
+	if x != nil {
+		return x.Visit
+	}
+	return 0
+}
+
 var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xdd\x04\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xa5\x05\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -1717,11 +2049,13 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\bentities\x18\x06 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\a \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x124\n" +
 	"\breceived\x18\b \x03(\v2\x18.ambit.node.v1.DeliveredR\breceived\x126\n" +
-	"\tplacement\x18\t \x01(\v2\x18.ambit.node.v1.PlacementR\tplacement\x125\n" +
+	"\tplacement\x18\t \x01(\v2\x18.ambit.node.v1.PlacementR\tplacement\x122\n" +
+	"\bpromised\x18\r \x03(\v2\x16.ambit.node.v1.PromiseR\bpromised\x12\x12\n" +
+	"\x04kept\x18\x0e \x03(\tR\x04kept\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x122\n" +
 	"\blistings\x18\v \x03(\v2\x16.ambit.node.v1.ListingR\blistings\x122\n" +
-	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\"\xe0\x01\n" +
+	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\"\x8c\x02\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12-\n" +
@@ -1730,7 +2064,30 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x01y\x18\x05 \x01(\x12R\x01y\x12\f\n" +
 	"\x01z\x18\x06 \x01(\x12R\x01z\x12,\n" +
 	"\x06fields\x18\a \x03(\v2\x14.ambit.node.v1.FieldR\x06fields\x12)\n" +
-	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\"\xf1\x03\n" +
+	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\x12*\n" +
+	"\x05plans\x18\t \x01(\v2\x14.ambit.node.v1.PlansR\x05plans\"\x83\x02\n" +
+	"\x05Plans\x12,\n" +
+	"\x06timers\x18\x01 \x03(\v2\x14.ambit.node.v1.TimerR\x06timers\x12-\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x15.ambit.node.v1.InputsR\x06inputs\x12\x12\n" +
+	"\x04tick\x18\x03 \x01(\x03R\x04tick\x129\n" +
+	"\fvalidated_at\x18\x04 \x01(\v2\x16.ambit.client.v1.PointR\vvalidatedAt\x12%\n" +
+	"\x0evalidated_time\x18\x05 \x01(\x03R\rvalidatedTime\x12'\n" +
+	"\x0fvalidated_grant\x18\x06 \x01(\x04R\x0evalidatedGrant\"A\n" +
+	"\x05Timer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\tR\x04data\"\x9d\x01\n" +
+	"\x06Inputs\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x120\n" +
+	"\awaiting\x18\x02 \x03(\v2\x16.ambit.client.v1.InputR\awaiting\x12\x18\n" +
+	"\aapplied\x18\x03 \x01(\x04R\aapplied\x12\x1d\n" +
+	"\n" +
+	"used_until\x18\x04 \x01(\x03R\tusedUntil\x12\x12\n" +
+	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\x87\x01\n" +
+	"\aPromise\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
+	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\xf1\x03\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1763,13 +2120,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\x9b\x01\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xb3\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
 	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x18\n" +
 	"\aspawned\x18\x04 \x01(\x06R\aspawned\x12\x18\n" +
-	"\aexpires\x18\x05 \x01(\x03R\aexpires\"\xd4\x02\n" +
+	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
+	"\x06result\x18\x06 \x01(\tR\x06result\"\xd4\x02\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -1830,13 +2188,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aremoved\x18\x05 \x01(\bR\aremoved\x12\x1c\n" +
 	"\ttransient\x18\x06 \x01(\bR\ttransient\x12 \n" +
 	"\vreservation\x18\a \x01(\x06R\vreservation\x12\x18\n" +
-	"\aspawned\x18\b \x01(\bR\aspawned\"\x9c\x01\n" +
+	"\aspawned\x18\b \x01(\bR\aspawned\"\xb2\x01\n" +
 	"\aSession\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05login\x18\x02 \x01(\x06R\x05login\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x121\n" +
 	"\x05phase\x18\x04 \x01(\x0e2\x1b.ambit.node.v1.SessionPhaseR\x05phase\x12\x1a\n" +
-	"\bresuming\x18\x05 \x01(\bR\bresuming*b\n" +
+	"\bresuming\x18\x05 \x01(\bR\bresuming\x12\x14\n" +
+	"\x05visit\x18\x06 \x01(\x06R\x05visit*b\n" +
 	"\bStanding\x12\x18\n" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTANDING_AWAKE\x10\x01\x12\x13\n" +
@@ -1862,66 +2221,80 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Standing)(0),            // 0: ambit.node.v1.Standing
 	(SessionPhase)(0),        // 1: ambit.node.v1.SessionPhase
 	(*Record)(nil),           // 2: ambit.node.v1.Record
 	(*Entity)(nil),           // 3: ambit.node.v1.Entity
-	(*Header)(nil),           // 4: ambit.node.v1.Header
-	(*Field)(nil),            // 5: ambit.node.v1.Field
-	(*Mark)(nil),             // 6: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 7: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 8: ambit.node.v1.Letter
-	(*Serial)(nil),           // 9: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 10: ambit.node.v1.Delivered
-	(*Transfer)(nil),         // 11: ambit.node.v1.Transfer
-	(*Event)(nil),            // 12: ambit.node.v1.Event
-	(*Errand)(nil),           // 13: ambit.node.v1.Errand
-	(*Ward)(nil),             // 14: ambit.node.v1.Ward
-	(*Placement)(nil),        // 15: ambit.node.v1.Placement
-	(*Location)(nil),         // 16: ambit.node.v1.Location
-	(*Listing)(nil),          // 17: ambit.node.v1.Listing
-	(*Session)(nil),          // 18: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 19: ambit.client.v1.Point
-	(*clientpb.Failure)(nil), // 20: ambit.client.v1.Failure
+	(*Plans)(nil),            // 4: ambit.node.v1.Plans
+	(*Timer)(nil),            // 5: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 6: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 7: ambit.node.v1.Promise
+	(*Header)(nil),           // 8: ambit.node.v1.Header
+	(*Field)(nil),            // 9: ambit.node.v1.Field
+	(*Mark)(nil),             // 10: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 11: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 12: ambit.node.v1.Letter
+	(*Serial)(nil),           // 13: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 14: ambit.node.v1.Delivered
+	(*Transfer)(nil),         // 15: ambit.node.v1.Transfer
+	(*Event)(nil),            // 16: ambit.node.v1.Event
+	(*Errand)(nil),           // 17: ambit.node.v1.Errand
+	(*Ward)(nil),             // 18: ambit.node.v1.Ward
+	(*Placement)(nil),        // 19: ambit.node.v1.Placement
+	(*Location)(nil),         // 20: ambit.node.v1.Location
+	(*Listing)(nil),          // 21: ambit.node.v1.Listing
+	(*Session)(nil),          // 22: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 23: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 24: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 25: ambit.client.v1.Command
+	(*clientpb.Failure)(nil), // 26: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	8,  // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	10, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	12, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	14, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.standing:type_name -> ambit.node.v1.Standing
-	14, // 3: ambit.node.v1.Record.wards:type_name -> ambit.node.v1.Ward
+	18, // 3: ambit.node.v1.Record.wards:type_name -> ambit.node.v1.Ward
 	3,  // 4: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	7,  // 5: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	10, // 6: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	15, // 7: ambit.node.v1.Record.placement:type_name -> ambit.node.v1.Placement
-	16, // 8: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	17, // 9: ambit.node.v1.Record.listings:type_name -> ambit.node.v1.Listing
-	18, // 10: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	4,  // 11: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	5,  // 12: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	6,  // 13: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	19, // 14: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	20, // 15: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	9,  // 16: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	11, // 17: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
-	16, // 18: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	17, // 19: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
-	0,  // 20: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
-	9,  // 21: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	3,  // 22: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
-	7,  // 23: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
-	12, // 24: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
-	5,  // 25: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	13, // 26: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
-	0,  // 27: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
-	9,  // 28: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
-	1,  // 29: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	11, // 5: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	14, // 6: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	19, // 7: ambit.node.v1.Record.placement:type_name -> ambit.node.v1.Placement
+	7,  // 8: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	20, // 9: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	21, // 10: ambit.node.v1.Record.listings:type_name -> ambit.node.v1.Listing
+	22, // 11: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	8,  // 12: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	9,  // 13: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	10, // 14: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	4,  // 15: ambit.node.v1.Entity.plans:type_name -> ambit.node.v1.Plans
+	5,  // 16: ambit.node.v1.Plans.timers:type_name -> ambit.node.v1.Timer
+	6,  // 17: ambit.node.v1.Plans.inputs:type_name -> ambit.node.v1.Inputs
+	23, // 18: ambit.node.v1.Plans.validated_at:type_name -> ambit.client.v1.Point
+	24, // 19: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	25, // 20: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	25, // 21: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	23, // 22: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	26, // 23: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	13, // 24: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	15, // 25: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
+	20, // 26: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	21, // 27: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
+	0,  // 28: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
+	13, // 29: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	3,  // 30: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
+	11, // 31: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
+	16, // 32: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
+	9,  // 33: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	17, // 34: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
+	0,  // 35: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
+	13, // 36: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
+	1,  // 37: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -1929,7 +2302,7 @@ func file_ambit_node_v1_store_proto_init() {
 	if File_ambit_node_v1_store_proto != nil {
 		return
 	}
-	file_ambit_node_v1_store_proto_msgTypes[6].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[10].OneofWrappers = []any{
 		(*Letter_Transfer)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_Listing)(nil),
@@ -1942,7 +2315,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

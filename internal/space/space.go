@@ -1,7 +1,10 @@
 // Package space cuts maps into cells and names the grains that own them. Clients never import it.
 package space
 
-import "math"
+import (
+	"iter"
+	"math"
+)
 
 // Cell is the coordinates of a group within its map.
 type Cell [3]int32
@@ -70,6 +73,21 @@ func (b Box) Overlaps(other Box) bool {
 // Contains reports whether the cell is in the box.
 func (b Box) Contains(cell Cell) bool {
 	return b.Overlaps(Box{cell, cell})
+}
+
+// Cells iterates over the box.
+func (b Box) Cells() iter.Seq[Cell] {
+	return func(yield func(Cell) bool) {
+		for x := b.Min[0]; x <= b.Max[0]; x++ {
+			for y := b.Min[1]; y <= b.Max[1]; y++ {
+				for z := b.Min[2]; z <= b.Max[2]; z++ {
+					if !yield(Cell{x, y, z}) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Turn rotates a vector about z, from +x towards +y.

@@ -5,6 +5,7 @@ package world
 import (
 	"time"
 
+	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
@@ -18,6 +19,8 @@ type World struct {
 	Schema         *schema.Schema
 	// Maps is sorted by name.
 	Maps []*Map
+	// Logic is nil unless a game's program sets it, before any node starts.
+	Logic *logic.Rules
 
 	// lines says where each key of world.yaml is, by its path, such as maps.arena.buffer.
 	lines map[string]int

@@ -1,0 +1,104 @@
+package game
+
+import (
+	"log/slog"
+	"runtime/debug"
+	"slices"
+
+	"github.com/ambit-net/ambit/client"
+)
+
+// Runner runs a game's client systems over the entities that a client holds.
+type Runner struct {
+	client  *client.Client
+	systems []clientSystem
+	// byType holds a dense list for each type, and places where in its list each entity is.
+	byType map[string][]client.Entity
+	places map[client.Entity]int
+	stop   func()
+
+	dt      float64
+	current client.Entity
+}
+
+type clientSystem struct {
+	System
+	// waited is the seconds since it last ran.
+	waited float64
+}
+
+// NewRunner starts to keep track of a client's entities, until Close.
+func NewRunner(l *Logic, c *client.Client) *Runner {
+	r := &Runner{client: c, byType: map[string][]client.Entity{}, places: map[client.Entity]int{}}
+	for _, system := range l.book().Client() {
+		if system, ok := system.(System); ok {
+			r.systems = append(r.systems, clientSystem{System: system})
+		}
+	}
+	c.Inspect(func() {
+		for _, e := range c.Entities() {
+			r.add(e)
+		}
+		r.stop = c.Listen(client.Listener{Add: r.add, Remove: r.remove})
+	})
+	return r
+}
+
+// Close stops the runner listening to its client.
+func (r *Runner) Close() { r.stop() }
+
+func (r *Runner) add(e client.Entity) {
+	if _, known := r.places[e]; !known {
+		r.places[e] = len(r.byType[e.Type()])
+		r.byType[e.Type()] = append(r.byType[e.Type()], e)
+	}
+}
+
+func (r *Runner) remove(e client.Entity, _ bool) {
+	place, known := r.places[e]
+	if !known {
+		return
+	}
+	list := r.byType[e.Type()]
+	last := len(list) - 1
+	list[place], r.places[list[last]] = list[last], place
+	r.byType[e.Type()] = slices.Delete(list, last, last+1)
+	delete(r.places, e)
+}
+
+// Frame runs the systems that are due, dt seconds after the last frame. The replica stands still meanwhile.
+func (r *Runner) Frame(dt float64) {
+	r.client.Inspect(func() {
+		for i := range r.systems {
+			system := &r.systems[i]
+			if system.waited += dt; system.waited*system.Rate < 1 && system.Rate > 0 {
+				continue
+			}
+			r.dt, system.waited = system.waited, 0
+			for _, typeName := range system.Types {
+				for _, r.current = range r.byType[typeName] {
+					r.run(&system.System)
+				}
+			}
+		}
+	})
+}
+
+func (r *Runner) run(system *System) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("game logic panicked", "system", system.Name, "entity", r.current.ID(), "panic", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	system.Run(Context{runner: r}, Entity{runner: r, seen: r.current})
+}
+
+func (r *Runner) within(typeName string, centre client.Point, radius float64, yield func(Entity, client.Point) bool) {
+	for _, e := range r.byType[typeName] {
+		at := e.At()
+		x, y, z := at[0]-centre[0], at[1]-centre[1], at[2]-centre[2]
+		if x*x+y*y+z*z <= radius*radius && e.Map() == r.current.Map() && !yield(Entity{runner: r, seen: e}, at) {
+			return
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package group
+
+import (
+	"container/heap"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// maxTimers bounds the timers of one entity.
+const maxTimers = 64
+
+func (it *item) plans() *nodepb.Plans {
+	more := it.extra()
+	if more.plans == nil {
+		more.plans = &nodepb.Plans{}
+	}
+	return more.plans
+}
+
+// resumePlans takes up the timers and inputs of an entity that was restored or has arrived.
+func (g *Group) resumePlans(it *item) {
+	g.enlist(it)
+	if g.k.World.Logic == nil {
+		return
+	}
+	for _, timer := range it.peek().plans.GetTimers() {
+		heap.Push(&g.play.timers, dueTimer{timer.GetDue(), it})
+	}
+	if hasInputs(it) {
+		g.play.steered = append(g.play.steered, it)
+	}
+}
+
+// dueTimer says when to look at an entity's timers. The timer may since have been changed.
+type dueTimer struct {
+	due  int64
+	item *item
+}
+
+type timerQueue []dueTimer
+
+func (q timerQueue) Len() int           { return len(q) }
+func (q timerQueue) Less(i, j int) bool { return q[i].due < q[j].due }
+func (q timerQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *timerQueue) Push(x any)        { *q = append(*q, x.(dueTimer)) } //nolint:forcetypeassert // Only this file pushes.
+
+func (q *timerQueue) Pop() any {
+	last := len(*q) - 1
+	timer := (*q)[last]
+	(*q)[last], *q = dueTimer{}, (*q)[:last]
+	return timer
+}
+
+func (t dueTimer) index() int {
+	if t.item.gone {
+		return -1
+	}
+	return slices.IndexFunc(t.item.peek().plans.GetTimers(), func(timer *nodepb.Timer) bool { return timer.GetDue() == t.due })
+}
+
+func (g *Group) setTimer(it *item, name string, delay time.Duration, data string) error {
+	switch limit := g.k.World.Limits.FieldBytes; {
+	case g.k.World.Logic.Timers[name] == nil:
+		return fmt.Errorf("the game's logic has no timer named %q", name)
+	case len(data) > limit:
+		return fmt.Errorf("the data of timer %q is larger than the limit field_bytes, %d", name, limit)
+	}
+	plans, queue := it.plans(), &g.play.timers
+	plans.Timers = slices.DeleteFunc(plans.Timers, func(timer *nodepb.Timer) bool { return timer.GetName() == name })
+	g.touchStored(it)
+	if delay < 0 {
+		return nil
+	}
+	if len(plans.Timers) >= maxTimers {
+		return fmt.Errorf("an entity may have at most %d timers", maxTimers)
+	}
+	// Never in this very tick, or a timer that sets itself would not let it end.
+	due := g.k.Now.Add(delay).UnixMicro() + 1
+	plans.Timers = append(plans.Timers, &nodepb.Timer{Name: name, Due: due, Data: data})
+	if len(*queue) > g.play.timersKept*2+maxTimers {
+		*queue = slices.DeleteFunc(*queue, func(t dueTimer) bool { return t.index() < 0 })
+		heap.Init(queue)
+		g.play.timersKept = len(*queue)
+	}
+	heap.Push(queue, dueTimer{due, it})
+	return nil
+}
+
+func (g *Group) fireTimers() {
+	for queue := &g.play.timers; len(*queue) > 0 && (*queue)[0].due <= g.k.Now.UnixMicro(); {
+		next := (*queue)[0]
+		heap.Pop(queue)
+		i, it := next.index(), next.item
+		if i < 0 {
+			continue
+		}
+		plans := it.plans()
+		timer := plans.GetTimers()[i]
+		// A timer that only a newer version of the game knows stays with the entity.
+		if run := g.k.World.Logic.Timers[timer.GetName()]; run != nil {
+			plans.Timers = slices.Delete(plans.Timers, i, i+1)
+			g.touchStored(it)
+			g.guard("timer "+timer.GetName(), it, func() { run((*scope)(g), (*local)(it), timer.GetData()) })
+		}
+	}
+}
+
+// validate shows an owned entity to its validators. After the server has placed it, they start afresh.
+func (g *Group) validate(s logic.Scope, e logic.Entity) {
+	it := itemOf(e)
+	if it.owner == "" {
+		return
+	}
+	plans := it.plans()
+	from, since := plans.GetValidatedAt(), plans.GetValidatedTime()
+	continues := from != nil && plans.GetValidatedGrant() == uint64(it.grant) && since < g.k.Now.UnixMicro()
+	plans.ValidatedAt, plans.ValidatedTime, plans.ValidatedGrant = clientpb.PointAt(it.metres()), g.k.Now.UnixMicro(), uint64(it.grant)
+	for _, validator := range it.array.rules.Validators {
+		if continues && !it.gone {
+			validator(s, e, from.Metres(), g.k.Now.Sub(time.UnixMicro(since)))
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package group
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+const (
+	// panicLogEvery keeps a system that panics in every tick from flooding the log.
+	panicLogEvery = 5 * time.Second
+	// maxNesting bounds hooks that set off hooks.
+	maxNesting = 16
+)
+
+// play is the state of a group's game logic.
+type play struct {
+	// tick is the last in which logic ran, and tickAt when it next will, or zero.
+	tick   int64
+	tickAt time.Time
+	// watchedUntil is how long the last question from a gateway keeps the logic running.
+	watchedUntil time.Time
+
+	timers timerQueue
+	// timersKept is how long the queue was when its stale entries were last dropped.
+	timersKept int
+	// steered holds the entities that have inputs waiting.
+	steered []*item
+	// turn is the entities of the system under way. The list that it was copied from may change meanwhile.
+	turn []*item
+	// departures waits until no rule is running, since one may still be writing to the entity.
+	departures []departure
+
+	nesting     int
+	lastSpawned uint64
+	loggedAt    map[string]time.Time
+
+	neighbours neighbours
+	trails     trails
+	errands    errands
+}
+
+// guard runs game logic, and reports whether that came back. What it did before a panic stands.
+func (g *Group) guard(rule string, it *item, run func()) (returned bool) {
+	g.play.nesting++
+	defer func() {
+		if g.play.nesting--; !returned {
+			g.logPanic(rule, it, recover())
+		}
+	}()
+	if g.play.nesting > maxNesting {
+		panic("hooks set each other off without end")
+	}
+	run()
+	return true
+}
+
+func (g *Group) logPanic(rule string, it *item, cause any) {
+	g.stats.Panics++
+	if g.k.Now.Sub(g.play.loggedAt[rule]) < panicLogEvery {
+		return
+	}
+	if g.play.loggedAt == nil {
+		g.play.loggedAt = map[string]time.Time{}
+	}
+	g.play.loggedAt[rule] = g.k.Now
+	entity := ""
+	if it != nil {
+		entity = it.typ().Name + " " + schema.FormatID(it.id)
+	}
+	g.k.Log.Error("game logic panicked", "system", rule, "entity", entity, "group", g.k.Name, "panic", cause, "stack", string(debug.Stack()))
+}
+
+func (g *Group) runHooks(hooks []logic.Rule, it *item) {
+	for _, hook := range hooks {
+		g.guard(hook.Name, it, func() { hook.Run((*scope)(g), (*local)(it)) })
+	}
+}
+
+// enlist puts an entity on its type's list of those that systems run for, or takes it off.
+func (g *Group) enlist(it *item) {
+	a := it.array
+	wanted := a.rules.Ticks() && !it.gone && !it.asleep && !it.parked
+	switch {
+	case wanted && it.awakeIndex == 0:
+		a.awake = append(a.awake, it)
+		it.awakeIndex = int32(len(a.awake))
+	case !wanted && it.awakeIndex != 0:
+		last := a.awake[len(a.awake)-1]
+		a.awake[it.awakeIndex-1], last.awakeIndex = last, it.awakeIndex
+		a.awake[len(a.awake)-1] = nil
+		a.awake, it.awakeIndex = a.awake[:len(a.awake)-1], 0
+	}
+}
+
+func (g *Group) playing() bool {
+	return g.rules.AlwaysOn || g.k.Now.Before(g.play.watchedUntil)
+}
+
+// nextPlay returns the first tick that game logic needs, or zero.
+func (g *Group) nextPlay() int64 {
+	w, p := g.k.World, &g.play
+	next := max(p.tick, w.TickAt(g.k.Now)) + 1
+	busy := len(p.steered) > 0
+	if !g.playing() && !busy {
+		return 0
+	}
+	for _, a := range g.arrays {
+		busy = busy || len(a.awake) > 0 || len(a.items) > 0 && a.rules.Remembered
+	}
+	switch {
+	case busy:
+		return next
+	case len(p.timers) > 0:
+		return max(next, w.TickAt(time.UnixMicro(p.timers[0].due-1))+1)
+	default:
+		return 0
+	}
+}
+
+// advancePlay runs a tick of game logic if one is due. A tick that comes late is not made up for, so
+// an overrun never snowballs.
+func (g *Group) advancePlay() time.Time {
+	w, p := g.k.World, &g.play
+	if w.Logic == nil {
+		return g.advanceErrands()
+	}
+	if !p.tickAt.IsZero() && !g.k.Now.Before(p.tickAt) && g.k.Awake() {
+		p.tick = w.TickAt(g.k.Now)
+		g.stats.SkippedTicks += uint64(p.tick - w.TickAt(p.tickAt))
+		g.playTick()
+		// What the tick has changed goes out with it.
+		g.tickAt = g.k.Now
+	}
+	g.depart()
+	p.tickAt = time.Time{}
+	if next := g.nextPlay(); next != 0 {
+		p.tickAt = w.TickStart(next)
+	}
+	return grain.Earliest(p.tickAt, g.advanceNeighbours(), g.advanceErrands())
+}
+
+func (g *Group) playTick() {
+	g.steer()
+	if !g.playing() {
+		return
+	}
+	g.fireTimers()
+	w, p := g.k.World, &g.play
+	// By index, since a rule may spawn the first entity of another type.
+	for i := 0; i < len(g.arrays); i++ {
+		a := g.arrays[i]
+		for _, system := range a.rules.Systems {
+			if system.Rate == 0 || w.Due(p.tick, system.Rate) {
+				g.runSystem(a, system)
+			}
+		}
+		if len(a.rules.Validators) > 0 && w.Due(p.tick, w.ValidationRate) {
+			g.runSystem(a, logic.Rule{Name: "validator of " + a.typ.Name, Run: g.validate})
+		}
+	}
+	g.extendTrails()
+}
+
+// runSystem sets one guard for the whole list, and after a panic goes on with the next entity.
+func (g *Group) runSystem(a *array, system logic.Rule) {
+	p := &g.play
+	p.turn = append(p.turn[:0], a.awake...)
+	for next := 0; next < len(p.turn); {
+		var it *item
+		g.guardEach(system.Name, &it, func() {
+			for next < len(p.turn) {
+				it = p.turn[next]
+				next++
+				// One that has just been handed over may have had this tick already.
+				if it.awakeIndex != 0 && it.peek().plans.GetTick() < p.tick {
+					system.Run((*scope)(g), (*local)(it))
+				}
+			}
+		})
+	}
+	clear(p.turn)
+}
+
+func (g *Group) guardEach(rule string, current **item, run func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			g.logPanic(rule, *current, cause)
+		}
+	}()
+	run()
+}

@@ -1,0 +1,204 @@
+package group
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// scope is a group as a logic.Scope, and local an item as a logic.Entity. Both are conversions, so
+// calling a rule allocates nothing.
+type (
+	scope Group
+	local item
+)
+
+func (l *local) ID() uint64                             { return l.id }
+func (l *local) Type() *schema.Type                     { return l.array.typ }
+func (l *local) Name() string                           { return l.name }
+func (l *local) Owner() string                          { return l.owner }
+func (l *local) Parent() uint64                         { return (*item)(l).peek().parent }
+func (l *local) Metres() [3]float64                     { return (*item)(l).metres() }
+func (l *local) Value(field *schema.Field) schema.Value { return l.values[field.Index] }
+func (l *local) Local() bool                            { return !l.gone }
+
+// itemOf returns nil for a neighbour's entity.
+func itemOf(e logic.Entity) *item {
+	l, _ := e.(*local)
+	return (*item)(l)
+}
+
+var errNotLocal = errors.New("the entity is not in this group; send it a command")
+
+type departure struct {
+	item *item
+	to   space.Key
+}
+
+// asLogic is the sender of the commands of game logic: a server that is no user.
+var asLogic = &nodepb.Command{Role: clientpb.Role_ROLE_SERVER}
+
+func refusal(failure *clientpb.Failure) error {
+	if failure == nil {
+		return nil
+	}
+	return logic.Refusal{Failure: failure}
+}
+
+func (s *scope) Now() time.Time            { return s.k.Now }
+func (s *scope) TickLength() time.Duration { return time.Second / time.Duration(s.k.World.TickRate) }
+func (s *scope) Map() string               { return s.k.Key.Map }
+func (s *scope) Schema() *schema.Schema    { return s.k.World.Schema }
+
+func (s *scope) Find(id uint64) logic.Entity {
+	if it := s.byID[id]; it != nil {
+		return (*local)(it)
+	}
+	return (*Group)(s).findNeighbour(id)
+}
+
+func (s *scope) Write(e logic.Entity, field *schema.Field, value schema.Value) error {
+	g, it, r := (*Group)(s), itemOf(e), request{Command: asLogic}
+	if !e.Local() {
+		return errNotLocal
+	}
+	if failure := r.checkAuthority(it, field.ClientWrites, field.Name); failure != nil {
+		return refusal(failure)
+	}
+	writes := [...]fieldWrite{{field, value}}
+	if failure := g.checkSizes(it, writes[:]); failure != nil {
+		return refusal(failure)
+	}
+	if field.Notify == clientpb.Notify_NOTIFY_ALWAYS && g.eventsPileUp() {
+		return refusal(clientpb.Failf(unavailable, "the group has too many events waiting"))
+	}
+	if g.writeAll(it, "", writes[:]) {
+		g.reseat(it, false)
+	}
+	return nil
+}
+
+func (s *scope) Move(e logic.Entity, metres [3]float64) error {
+	g, it, r := (*Group)(s), itemOf(e), request{Command: asLogic}
+	if !e.Local() {
+		return errNotLocal
+	}
+	if failure := r.checkAuthority(it, it.typ().ClientMoves, "the position"); failure != nil {
+		return refusal(failure)
+	}
+	at, err := it.typ().Quantise(metres)
+	if err != nil {
+		return refusal(clientpb.Invalid(err))
+	}
+	g.move(it, at)
+	g.reseat(it, true)
+	g.settleLater(it)
+	return nil
+}
+
+func (s *scope) SetTimer(e logic.Entity, name string, delay time.Duration, data string) error {
+	if !e.Local() {
+		return errNotLocal
+	}
+	return (*Group)(s).setTimer(itemOf(e), name, delay, data)
+}
+
+func (s *scope) Send(command *clientpb.Command) (logic.Entity, error) {
+	g := (*Group)(s)
+	r := request{Command: &nodepb.Command{Body: command, Role: clientpb.Role_ROLE_SERVER}}
+	switch it := g.byID[command.GetId()]; {
+	case command.GetSpawn() != nil:
+		return g.spawnForLogic(&r, command.GetSpawn())
+	case command.GetKick() != nil:
+		g.kick(command.GetKick())
+		return nil, nil
+	case !forEntity(command):
+		return nil, refusal(notForLogic())
+	case g.eventsPileUp():
+		return nil, refusal(clientpb.Failf(unavailable, "the group has too many events waiting"))
+	case it == nil || command.GetKey() != "" || command.GetAttach().GetParent() != 0 && g.byID[command.GetAttach().GetParent()] == nil:
+		return nil, g.sendErrand(r.Command)
+	default:
+		failure := g.run(&r, it)
+		if failure == nil && r.concernsOthers() && !it.typ().Transient {
+			g.k.CommitUnseen()
+		}
+		if r.destination.Kind != 0 {
+			g.play.departures = append(g.play.departures, departure{it, r.destination})
+		} else {
+			g.settleLater(it)
+		}
+		return nil, refusal(failure)
+	}
+}
+
+func forEntity(command *clientpb.Command) bool {
+	switch command.GetOp().(type) {
+	case *clientpb.Command_Set, *clientpb.Command_Destroy, *clientpb.Command_Teleport, *clientpb.Command_Own,
+		*clientpb.Command_Attach, *clientpb.Command_Hide, *clientpb.Command_Sleep, *clientpb.Command_Call:
+		return command.GetId() != 0
+	default:
+		return false
+	}
+}
+
+func notForLogic() *clientpb.Failure {
+	return clientpb.Failf(invalid, "game logic sends commands that change one entity, and they need its id")
+}
+
+// spawnForLogic makes the entity here, wherever it belongs, so that the rule can go on to use it.
+func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, error) {
+	if spawn.GetName() != "" {
+		return nil, refusal(clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client"))
+	}
+	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
+	rules, err := g.k.World.Map(mapName)
+	if err != nil {
+		return nil, refusal(clientpb.Invalid(err))
+	}
+	it, failure := g.spawn(r, spawn)
+	if failure != nil {
+		return nil, refusal(failure)
+	}
+	if !it.typ().Transient {
+		g.k.CommitUnseen()
+	}
+	if to := rules.GroupOf(mapName, it.typ(), it.at); to != g.k.Key {
+		g.play.departures = append(g.play.departures, departure{it, to})
+	}
+	g.play.lastSpawned = it.id
+	return (*local)(it), nil
+}
+
+func (g *Group) kick(kick *clientpb.Kick) {
+	if kick.GetUser() != "" {
+		goodbye := &clientpb.Goodbye{Reason: clientpb.Reason_REASON_KICKED, Message: kick.GetReason()}
+		g.k.SendNow(&nodepb.Envelope{
+			Route: nodepb.Route_ROUTE_USER, To: kick.GetUser(), Body: &nodepb.Envelope_Eviction{Eviction: &nodepb.Eviction{Goodbye: goodbye}},
+		})
+	}
+}
+
+func (g *Group) settleLater(it *item) {
+	if g.strayed(it) && !g.handOvers.visitors[it.id] {
+		g.noteStray(it, g.k.Now)
+	}
+}
+
+// depart hands over what game logic has sent elsewhere. If that was twice, the later word counts.
+func (g *Group) depart() {
+	departures := g.play.departures
+	g.play.departures = nil
+	for _, d := range slices.Backward(departures) {
+		if !d.item.gone && d.item.peek().parent == 0 {
+			g.handOver(d.item, d.to, false)
+		}
+	}
+}

@@ -1,0 +1,25 @@
+package world
+
+import (
+	"fmt"
+
+	"github.com/ambit-net/ambit/internal/logic"
+)
+
+// Adopt makes a game's logic the world's. A nil book changes nothing.
+func (w *World) Adopt(book *logic.Book) error {
+	if book == nil {
+		return nil
+	}
+	rules, err := book.Bind(w.Schema)
+	if err != nil {
+		return err
+	}
+	for _, name := range rules.PresenceMaps() {
+		if _, err := w.Map(name); err != nil {
+			return fmt.Errorf("game logic: a hook for joining or leaving: %w", err)
+		}
+	}
+	w.Logic = rules
+	return nil
+}
