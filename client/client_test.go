@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -207,9 +208,9 @@ func TestGoValuesComeBackThroughTheGetters(t *testing.T) {
 	e := testcluster.Do(t, server, client.Get{ID: id}).Entities[0]
 	var notches []int
 	err := e.Field("notches").Decode(&notches)
-	got := fmt.Sprintln(e.Field("stock").Int(), e.Field("mark"), e.Field("contents").Bytes(), e.Field("litres").Float(),
+	got := fmt.Sprintln(e.Field("stock").Int(), e.Field("mark"), hex.EncodeToString(e.Field("contents").Bytes()), e.Field("litres").Float(),
 		uint64(e.Field("serial").Int()), e.Field("sealed").Bool(), notches, err, e.Field("absent").Held())
-	if want := "-4 ⚓ [0 7 8] 0.25 18446744073709551615 true [2 3] <nil> false\n"; got != want {
+	if want := "-4 ⚓ 000708 0.25 18446744073709551615 true [2 3] <nil> false\n"; got != want {
 		t.Fatalf("got %swant %s", got, want)
 	}
 }

@@ -17,16 +17,18 @@ import (
 func harbour() (url string, stop func()) {
 	h, err := host.Start(context.Background(), host.Config{World: testworld.FS(), Log: slog.New(slog.DiscardHandler)},
 		host.Options{Access: host.Access{Listen: "127.0.0.1:0", Dev: true}})
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	return h.URL(), h.Close
 }
 
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }
 
@@ -40,16 +42,12 @@ func Example() {
 	defer c.Close()
 	me := must(c.Do(ctx, client.Spawn{Type: "Sailor", Map: "coast", At: client.Point{505, 505, 5}})).ID
 	must(c.Do(ctx, client.View{Follow: me}))
-	if err := c.WaitSynced(ctx); err != nil {
-		log.Fatal(err)
-	}
+	check(c.WaitSynced(ctx))
 
 	if rum, ok := c.Named("coast", "rum"); ok {
 		fmt.Println(rum.Field("mark"), rum.Field("stock").Int(), rum.At())
 	}
-	if err := c.Move(me, client.Point{506.123, 505, 5}, client.Number{Field: "yaw", Value: 90}); err != nil {
-		log.Fatal(err)
-	}
+	check(c.Move(me, client.Point{506.123, 505, 5}, client.Number{Field: "yaw", Value: 90}))
 	sailor, _ := c.Entity(me)
 	fmt.Println(sailor.At(), sailor.Field("yaw").Float())
 	// Output:
