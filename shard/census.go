@@ -39,8 +39,9 @@ type census struct {
 
 // tally holds what others may read of a runner.
 type tally struct {
-	// due is when the alarm of this turn was set for. Only the runner uses it.
-	due time.Time
+	// Only the runner uses these. due is when the alarm of this turn was set for.
+	due                  time.Time
+	skippedTicks, panics uint64
 
 	mu    sync.Mutex
 	stats GrainStats
@@ -89,6 +90,11 @@ func (r *runner) count(began time.Time) {
 	}
 	if now.HandOvers > t.stats.HandOvers {
 		s.census.handOvers.Add(now.HandOvers - t.stats.HandOvers)
+	}
+	if now.SkippedTicks > t.skippedTicks || now.Panics > t.panics {
+		s.telemetry.skippedTicks.Add(r.life, int64(now.SkippedTicks-t.skippedTicks))
+		s.telemetry.logicPanics.Add(r.life, int64(now.Panics-t.panics))
+		t.skippedTicks, t.panics = now.SkippedTicks, now.Panics
 	}
 	t.due, t.stats.Entities, t.stats.Ticks, t.stats.HandOvers = time.Time{}, now.Entities, now.Ticks, now.HandOvers
 }

@@ -106,4 +106,6 @@ func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 	return effects
 }
 
-func (c *counter) Stats() grain.Stats { return grain.Stats{Entities: int(c.stored), Ticks: c.ticks} }
+func (c *counter) Stats() grain.Stats {
+	return grain.Stats{Entities: int(c.stored), Ticks: c.ticks, SkippedTicks: 2 * c.ticks, Panics: 3 * c.ticks}
+}

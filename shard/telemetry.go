@@ -21,6 +21,7 @@ type telemetry struct {
 
 	tickTime                                 metric.Float64Histogram
 	overruns, moves, fenced, panics, dropped metric.Int64Counter
+	skippedTicks, logicPanics                metric.Int64Counter
 }
 
 func newTelemetry(cfg Config) (*telemetry, error) {
@@ -41,6 +42,8 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 	t.moves = counter("moves", "Grains that were moved to another shard with their state.")
 	t.fenced = counter("fenced", "Activations that were dropped because another had taken over.")
 	t.panics = counter("panics", "Activations that were dropped because they panicked.")
+	t.skippedTicks = counter("logic.skipped_ticks", "Ticks that game logic missed because an earlier one overran.")
+	t.logicPanics = counter("logic.panics", "Panics in game logic, which its group survived.")
 	t.dropped = counter("dropped", "Messages to grains that were dropped, by cause.")
 	t.tickTime, err = t.meter.Float64Histogram("ambit.shard.tick.duration", metric.WithUnit("s"),
 		metric.WithDescription("How long one tick of one group took."),
@@ -49,7 +52,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 		return nil, err
 	}
 	// An alert on a rate misses the first rise of a series that did not start at zero.
-	for _, started := range []metric.Int64Counter{t.overruns, t.moves, t.fenced, t.panics} {
+	for _, started := range []metric.Int64Counter{t.overruns, t.moves, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
 		started.Add(context.Background(), 0)
 	}
 	return t, nil

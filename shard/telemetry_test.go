@@ -54,12 +54,15 @@ func TestMetricsCountWhatTheShardHolds(t *testing.T) {
 				switch data := m.Data.(type) {
 				case metricdata.Gauge[int64]:
 					got[m.Name] = data.DataPoints[0].Value
+				case metricdata.Sum[int64]:
+					got[m.Name] = data.DataPoints[0].Value
 				case metricdata.Histogram[float64]:
 					got[m.Name] = int64(data.DataPoints[0].Count)
 				}
 			}
 		}
 		return got["ambit.shard.groups"] == 3 && got["ambit.shard.entities"] == 4 &&
+			got["ambit.shard.logic.skipped_ticks"] == 2 && got["ambit.shard.logic.panics"] == 3 &&
 			got["ambit.shard.tick.duration"] == 1 && got["ambit.journal.append.duration"] >= 4
 	})
 }
