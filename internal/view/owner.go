@@ -76,9 +76,14 @@ func (v *viewer) believe(command *clientpb.Command) {
 	}
 	typ, made := p.subject.Type, claim{number: command.GetNumber()}
 	p.unsettled = true
-	if set.GetAt() != nil && typ.ClientMoves && p.header.Parent == 0 {
+	// The client applies a move only to what it takes to be loose, and news of a parent may be under way.
+	switch {
+	case set.GetAt() == nil || !typ.ClientMoves:
+	case p.header.Parent == 0:
 		p.at, _ = typ.Quantise(set.GetAt().Metres())
-		*p.position() = made
+		*p.position() = claim{number: made.number, refused: p.subject.Parent != 0}
+	default:
+		*p.position() = claim{refused: true}
 	}
 	for _, write := range set.GetFields() {
 		if field, err := typ.Field(write.GetField()); err == nil && field.ClientWrites {
