@@ -79,7 +79,7 @@ linters:
             - { pkg: "github.com/ambit-net/ambit/shard", desc: "a world knows nothing of nodes" }
             - { pkg: "github.com/ambit-net/ambit/gateway", desc: "a world knows nothing of nodes" }
             - { pkg: "github.com/ambit-net/ambit/host", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/internal/node", desc: "a world knows nothing of nodes" }
+            - { pkg: "github.com/ambit-net/ambit/internal/node$", desc: "a world knows nothing of nodes" }
             - { pkg: "github.com/ambit-net/ambit/internal/journal", desc: "a world knows nothing of nodes" }
         cluster-and-relay:
           files: ["${base-path}/cluster/**", "${base-path}/relay/**", "!$test"]
@@ -103,7 +103,7 @@ linters:
             - { pkg: "github.com/ambit-net/ambit/shard", desc: "clients never learn of nodes or groups" }
             - { pkg: "github.com/ambit-net/ambit/gateway", desc: "clients never learn of nodes or groups" }
             - { pkg: "github.com/ambit-net/ambit/host", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/internal/node", desc: "clients never learn of nodes or groups" }
+            - { pkg: "github.com/ambit-net/ambit/internal/node$", desc: "clients never learn of nodes or groups" }
             - { pkg: "github.com/ambit-net/ambit/internal/journal", desc: "clients never learn of nodes or groups" }
             - { pkg: "github.com/ambit-net/ambit/internal/space", desc: "clients never learn of nodes or groups" }
             - { pkg: "github.com/ambit-net/ambit/internal/nodepb", desc: "clients never learn of nodes or groups" }

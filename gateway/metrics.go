@@ -74,7 +74,7 @@ func (m *metrics) observe(figures func(read func(view.Stats, int))) error {
 		sent      = counter("sent", "By", "Bytes sent to clients.")
 		updates   = counter("updates", "", "Changes of one entity sent to one client.")
 		snapshots = counter("gap_snapshots", "", "Snapshots fetched because a delta was lost.")
-		overruns  = counter("tick.overruns", "", "Rounds of frames that came late.")
+		overruns  = counter("tick.overruns", "", "Ticks lost because a round of frames came late.")
 		refusals  = counter("commands.refused", "", "Commands that failed, by cause.")
 	)
 	if failures != nil {
