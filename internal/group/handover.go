@@ -28,7 +28,7 @@ type handOvers struct {
 	unsaved  []*nodepb.Delivered
 	// strays may belong in another group.
 	strays   []stray
-	visitors map[uint64]bool
+	visitors map[*item]bool
 
 	traces     map[uint64]*trace
 	traceOrder []*trace
@@ -75,10 +75,10 @@ func (g *Group) strayed(it *item) bool {
 
 func (g *Group) noteStray(it *item, at time.Time) {
 	if g.handOvers.visitors == nil {
-		g.handOvers.visitors = map[uint64]bool{}
+		g.handOvers.visitors = map[*item]bool{}
 	}
 	g.handOvers.strays = append(g.handOvers.strays, stray{it, at})
-	g.handOvers.visitors[it.id] = true
+	g.handOvers.visitors[it] = true
 }
 
 // settleAfter hands an entity over if a command has put it outside the group.
@@ -86,7 +86,7 @@ func (g *Group) settleAfter(r *request, it *item) {
 	switch {
 	case r.destination.Kind != 0:
 		g.handOver(it, r.destination, false)
-	case !g.strayed(it) || g.handOvers.visitors[it.id]:
+	case !g.strayed(it) || g.handOvers.visitors[it]:
 	case g.k.Stalled():
 		g.noteStray(it, g.k.Now.Add(strayRetry))
 	default:
@@ -99,7 +99,7 @@ func (g *Group) settleStrays() (wakeAt time.Time) {
 	waiting := h.strays[:0]
 	for _, s := range h.strays {
 		if due := !g.k.Now.Before(s.at); due && (!g.strayed(s.item) || g.k.Awake() && !g.k.Stalled()) {
-			delete(h.visitors, s.item.id)
+			delete(h.visitors, s.item)
 			if g.strayed(s.item) {
 				g.handOver(s.item, g.rules.GroupOf(g.k.Key.Map, s.item.typ(), s.item.at), false)
 			}

@@ -187,7 +187,7 @@ func (g *Group) kick(kick *clientpb.Kick) {
 }
 
 func (g *Group) settleLater(it *item) {
-	if g.strayed(it) && !g.handOvers.visitors[it.id] {
+	if g.strayed(it) && !g.handOvers.visitors[it] {
 		g.noteStray(it, g.k.Now)
 	}
 }
