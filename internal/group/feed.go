@@ -92,6 +92,12 @@ func (g *Group) announce() {
 }
 
 func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
+	if follow.GetSure() {
+		if g.k.Stalled() {
+			return
+		}
+		g.k.CommitUnseen()
+	}
 	f := &g.feeds[fast]
 	if follow.GetSlow() {
 		f = &g.feeds[slow]

@@ -21,6 +21,8 @@ type orphan struct {
 	since, earliest time.Time
 	// probe is the first whose answers come from after that.
 	probe uint64
+	// doubted means that the groups have answered, and must now prove that they have not been replaced.
+	doubted bool
 }
 
 func (m *Mirror) abandon(e *Entity, grace time.Duration) {
@@ -33,7 +35,7 @@ func (m *Mirror) abandon(e *Entity, grace time.Duration) {
 }
 
 func (m *Mirror) sweepOrphans() {
-	confirmed := map[*Map]uint64{}
+	confirmed, probe := map[*Map]uint64{}, m.probe
 	m.orphans = slices.DeleteFunc(m.orphans, func(e *Entity) bool {
 		if e.orphan == nil || m.now.Before(e.orphan.earliest) {
 			return e.orphan == nil
@@ -42,12 +44,31 @@ func (m *Mirror) sweepOrphans() {
 		if _, known := confirmed[on]; !known {
 			confirmed[on] = on.confirmed()
 		}
-		if on.wants(e.Home.Key) && confirmed[on] < e.orphan.probe && m.now.Sub(e.orphan.since) < orphanLifetime {
-			return false
+		switch o := e.orphan; {
+		case !on.wants(e.Home.Key) || m.now.Sub(o.since) >= orphanLifetime, o.doubted && confirmed[on] >= o.probe:
+			m.remove(e)
+			return true
+		case confirmed[on] >= o.probe:
+			o.doubted, o.probe = true, on.doubt(probe)
 		}
-		m.remove(e)
-		return true
+		return false
 	})
+}
+
+// doubt has each group prove its answer, unless it was asked to after the given probe. An activation
+// that has been replaced still answers, and knows nothing of what its successor has taken in.
+func (on *Map) doubt(since uint64) (probe uint64) {
+	m := on.mirror
+	if on.doubtedAt <= since {
+		m.probe++
+		on.doubtedAt, on.doubtedUntil = m.probe, m.now.Add(orphanLifetime)
+		for _, g := range m.followed {
+			if g.on == on && !g.broken {
+				m.ask(g)
+			}
+		}
+	}
+	return on.doubtedAt
 }
 
 const (

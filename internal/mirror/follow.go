@@ -91,8 +91,9 @@ func (m *Mirror) lose(g *group) {
 
 func (m *Mirror) ask(g *group) {
 	g.askAt = m.now.Add(g.patience)
+	sure := g.confirmed < g.on.doubtedAt && m.now.Before(g.on.doubtedUntil)
 	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{
-		Follow: &nodepb.Follow{Slow: g.slow, Epoch: g.epoch, Seq: g.seq, Broken: g.broken, Probe: m.probe},
+		Follow: &nodepb.Follow{Slow: g.slow, Epoch: g.epoch, Seq: g.seq, Broken: g.broken, Probe: m.probe, Sure: sure},
 	}})
 }
 

@@ -3,6 +3,7 @@ package mirror
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
@@ -28,6 +29,9 @@ type Map struct {
 	occupied map[cell]bool
 	homes    map[space.Key]*Home
 	groups   map[space.Key]*group
+	// doubtedAt is a probe that groups must answer with proof, while an orphan waits for that.
+	doubtedAt    uint64
+	doubtedUntil time.Time
 }
 
 // Home is the entities that are in one group, or on their way to it.

@@ -965,7 +965,9 @@ type Follow struct {
 	// The follower has no use for deltas until it gets a snapshot.
 	Broken bool `protobuf:"varint,4,opt,name=broken,proto3" json:"broken,omitempty"`
 	// Comes back in the answer.
-	Probe         uint64 `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
+	Probe uint64 `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
+	// Prove by an append that no newer activation would answer otherwise.
+	Sure          bool `protobuf:"varint,6,opt,name=sure,proto3" json:"sure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1033,6 +1035,13 @@ func (x *Follow) GetProbe() uint64 {
 		return x.Probe
 	}
 	return 0
+}
+
+func (x *Follow) GetSure() bool {
+	if x != nil {
+		return x.Sure
+	}
+	return false
 }
 
 // One tick of a group, or a snapshot of it: the change from nothing.
@@ -2020,13 +2029,14 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aspawned\x18\x06 \x01(\x06R\aspawned\x12-\n" +
 	"\x06entity\x18\a \x01(\v2\x15.ambit.node.v1.EntityR\x06entity\x12\x1c\n" +
 	"\tforwarded\x18\b \x01(\bR\tforwarded\x12\x16\n" +
-	"\x06result\x18\t \x01(\tR\x06result\"r\n" +
+	"\x06result\x18\t \x01(\tR\x06result\"\x86\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06broken\x18\x04 \x01(\bR\x06broken\x12\x14\n" +
-	"\x05probe\x18\x05 \x01(\x04R\x05probe\"\xf1\x02\n" +
+	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x12\n" +
+	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xf1\x02\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +

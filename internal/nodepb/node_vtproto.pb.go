@@ -314,6 +314,7 @@ func (m *Follow) CloneVT() *Follow {
 	r.Seq = m.Seq
 	r.Broken = m.Broken
 	r.Probe = m.Probe
+	r.Sure = m.Sure
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1547,6 +1548,16 @@ func (m *Follow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Sure {
+		i--
+		if m.Sure {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
 	}
 	if m.Probe != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Probe))
@@ -2960,6 +2971,9 @@ func (m *Follow) SizeVT() (n int) {
 	}
 	if m.Probe != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Probe))
+	}
+	if m.Sure {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5224,6 +5238,26 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sure", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Sure = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
