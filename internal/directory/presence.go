@@ -21,6 +21,7 @@ const (
 	sessionLease = 2*AttendEvery + AttendEvery/2
 	// watchEvery is the step in which linger is counted.
 	watchEvery = 200 * time.Millisecond
+	maxFormer  = 8
 )
 
 const (
@@ -40,6 +41,8 @@ type session struct {
 	leasedUntil time.Time
 	// closed means that its gateway has reported the end of this attempt.
 	closed bool
+	// former holds the last few other logins that have ended, whose queries may still be under way.
+	former []uint64
 	// absent is how long the player has been gone while the cluster was in working order.
 	absent time.Duration
 	// chores counts those under way, and failed is set if they must be done again.
@@ -55,6 +58,24 @@ func (s *session) encode() *nodepb.Session {
 
 func (s *session) is(other *nodepb.Session) bool {
 	return s.login == other.GetLogin() && s.attempt == other.GetAttempt()
+}
+
+// outlives reports whether another connection of the user's must give way to this one.
+func (s *session) outlives(other *nodepb.Session) bool {
+	switch {
+	case s.login == other.GetLogin():
+		return s.attempt > other.GetAttempt()
+	case other.GetResuming():
+		return !s.closed
+	default:
+		return slices.Contains(s.former, other.GetLogin())
+	}
+}
+
+func (s *session) remember(login uint64) {
+	if !slices.Contains(s.former, login) {
+		s.former = append(s.former[max(0, len(s.former)-maxFormer):], login)
+	}
 }
 
 type presence struct {
@@ -126,10 +147,11 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 		s.asking = query
 		return nil
 	case s.is(in):
-	case s.login == in.GetLogin() && s.attempt > in.GetAttempt(), s.login != in.GetLogin() && in.GetResuming() && !s.closed:
+	case s.outlives(in):
 		return &nodepb.Finding{Replaced: []*nodepb.Session{in}}
 	default:
 		d.evict(s)
+		s.remember(s.login)
 		s.login, s.attempt, s.closed = in.GetLogin(), in.GetAttempt(), false
 		d.enter(s, s.phase)
 	}
@@ -163,7 +185,11 @@ func (d *Directory) renew(s *session) {
 }
 
 func (d *Directory) logout(in *nodepb.Session) {
-	if s := d.presence.sessions[in.GetUser()]; s != nil && s.is(in) && !s.closed {
+	switch s := d.presence.sessions[in.GetUser()]; {
+	case s == nil:
+	case s.login != in.GetLogin():
+		s.remember(in.GetLogin())
+	case s.is(in) && !s.closed:
 		s.closed, s.leasedUntil = true, d.k.Now
 		d.presence.watchAt = d.k.Now
 	}
