@@ -119,7 +119,7 @@ func (g *Group) Advance(last bool) time.Time {
 func (g *Group) Rest() nodepb.Standing {
 	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
 	switch {
-	case g.holdsTransients(), len(g.play.errands.promises) > 0,
+	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.errands.promises) > 0,
 		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
 		return nodepb.Standing_STANDING_AWAKE
 	case empty:
