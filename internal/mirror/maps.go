@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,10 @@ import (
 type cell struct {
 	space.Cell
 	tier uint8
+}
+
+func (c cell) compare(other cell) int {
+	return cmp.Or(slices.Compare(c.Cell[:], other.Cell[:]), cmp.Compare(c.tier, other.tier))
 }
 
 // Map is a map or an instance that has viewers, or entities on their way to it.
@@ -108,6 +113,12 @@ func (m *Mirror) Watch(name string) *Map {
 	on := m.mapNamed(name)
 	on.watchers++
 	on.reconsider(space.MapKey(name))
+	if on.watchers == 1 {
+		// The map's feed outlasts its last watcher, and may have told of cells that nobody then wanted.
+		for _, c := range slices.SortedFunc(maps.Keys(on.occupied), cell.compare) {
+			on.reconsider(on.keyOf(c))
+		}
+	}
 	return on
 }
 
