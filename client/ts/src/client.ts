@@ -1,0 +1,130 @@
+import type { Command, Reply } from "./command.js";
+import { Commands, idOf, type Target } from "./commands.js";
+import { Crowd } from "./crowd.js";
+import { CommandError, type ConnectionError } from "./errors.js";
+import type { Listener, Session } from "./listener.js";
+import type { Options } from "./options.js";
+import { Core } from "./session/core.js";
+import type { AnyWorld, Entity, FieldName, Fields, Point, Ref, TypeName, World } from "./world.js";
+
+/** Keeps a live replica of the entities in view, sends commands, and reconnects by itself. */
+export class Client<W extends World = AnyWorld> extends Commands<W> {
+  /** Resolves, with the cause, when the client has been closed or has given up reconnecting. */
+  readonly done: Promise<ConnectionError>;
+  readonly #core: Core;
+
+  /** Takes a gateway's URL, such as ws://127.0.0.1:7700/ws, and does nothing until `connect`. */
+  constructor(url: string, options: Options = {}) {
+    super();
+    this.#core = new Core(url, options);
+    this.done = this.#core.until(() => false).catch((error) => error);
+  }
+
+  /** Tries each URL once, and resolves when a gateway has welcomed the client. If it fails, the client has ended. */
+  connect(): Promise<void> {
+    return this.#core.connect();
+  }
+
+  /** Disconnects. No callback starts afterwards, and promises that still wait are rejected. */
+  close(): void {
+    this.#core.close();
+  }
+
+  /** Undefined until the client has connected. */
+  get session(): Session | undefined {
+    return this.#core.welcome?.session;
+  }
+
+  /** Whether the replica is being kept current: from `ready` or `resumed` until `disconnected`. */
+  get connected(): boolean {
+    return this.#core.current;
+  }
+
+  /** Estimates the gateway's clock, in Unix milliseconds. Each `ping` improves the estimate. */
+  now(): number {
+    return this.#core.clock.now();
+  }
+
+  /** The side of a map's chunks in metres, or 0 before the client has connected and for an unknown map. */
+  chunkSize(map: string): number {
+    const slash = map.indexOf("/");
+    return this.#core.welcome?.chunkSizes.get(slash < 0 ? map : map.slice(0, slash)) ?? 0;
+  }
+
+  /** Adds a listener after those that the client has, and returns a function that takes it away. */
+  listen(listener: Listener<W>): () => void {
+    return this.#core.notices.listen(listener as Listener);
+  }
+
+  /** Resolves when the client is connected and every view that was asked for has fully arrived. */
+  waitSynced(): Promise<void> {
+    return this.#core.waitSynced();
+  }
+
+  /** The whole replica, by id. */
+  get entities(): ReadonlyMap<string, Entity<W>> {
+    return this.#core.replica.entities as ReadonlyMap<string, unknown> as ReadonlyMap<string, Entity<W>>;
+  }
+
+  /** Finds an entity in the replica. Given a type, it finds only one of that type. */
+  entity<T extends TypeName<W> = TypeName<W>>(id: string, type?: T): Entity<W, T> | undefined {
+    const entity = this.#core.replica.entities.get(id);
+    return type === undefined || entity?.type === type ? (entity as Entity<W, T> | undefined) : undefined;
+  }
+
+  named(map: string, name: string): Entity<W> | undefined {
+    return this.#core.replica.named(map, name) as Entity<W> | undefined;
+  }
+
+  /** Finds what a reference points to, if that is in the replica now. A name is looked up on its holder's map. */
+  resolve(holder: { readonly map: string }, ref: Ref | null | undefined): Entity<W> | undefined {
+    return ref?.id ? this.entity(ref.id) : this.named(holder.map, ref?.name ?? "");
+  }
+
+  /** Follows the entities of some types, or of all, for drawing them from typed arrays. */
+  crowd<T extends TypeName<W> = TypeName<W>>(...types: T[]): Crowd<Entity<W, T>> {
+    return new Crowd(this.#core.replica, types);
+  }
+
+  do(command: Command<W>): Promise<Reply<W>> {
+    return new Promise((resolve, reject) => {
+      this.#core.issue(command as Command, false, (outcome) => {
+        if (outcome instanceof CommandError) reject(outcome);
+        else resolve(outcome as Reply<W>);
+      });
+    });
+  }
+
+  /** Is `do` with a callback, which takes its turn among the listeners' as a promise cannot. */
+  send(command: Command<W>, done?: (outcome: Reply<W> | CommandError) => void): void {
+    this.#core.issue(command as Command, false, (outcome) => {
+      if (done) this.#core.notices.reply(() => done(outcome as Reply<W> | CommandError));
+    });
+  }
+
+  /**
+   * The cheap way to set a position, and numbers such as a heading, many times a second. It asks for no
+   * reply: `refused` hears if it is turned down. While an owner is disconnected only its newest move is kept.
+   */
+  move<T extends TypeName<W>>(entity: Target<T>, at: Point, fields?: NoInfer<Fields<W, T>>): void {
+    this.#quietly({ op: "set", id: idOf(entity), at, fields: fields as Fields<AnyWorld> | undefined });
+  }
+
+  /** Sends one tick's input to a model that the authority runs, as a Manager does. `refused` hears of a failure. */
+  input<T extends TypeName<W>>(entity: Target<T>, field: FieldName<W, T>, number: number, input: unknown): void {
+    this.#quietly({ op: "input", id: idOf(entity), field, number, input });
+  }
+
+  #quietly(command: Command): void {
+    this.#core.issue(command, true, (outcome) => {
+      if (outcome instanceof CommandError) this.#core.notices.post("replies", "refused", outcome);
+    });
+  }
+}
+
+/** Makes a client and connects it. */
+export async function dial<W extends World = AnyWorld>(url: string, options?: Options): Promise<Client<W>> {
+  const client = new Client<W>(url, options);
+  await client.connect();
+  return client;
+}

@@ -1,0 +1,102 @@
+// Commands, in the JSON of `ambit connect`.
+
+import type { Code } from "./errors.js";
+import type { Json } from "./values/json.js";
+import type { AnyWorld, EntityRecord, FieldName, Fields, Level, MethodName, Point, TypeName, World } from "./world.js";
+
+export interface Keyed {
+  /** A command that the same user repeats with the same key, within ten minutes, takes effect once. */
+  readonly key?: string;
+}
+
+/** The surroundings of a place or of an entity. With neither `map` nor `follow`, the view ends. */
+export interface View {
+  readonly map?: string;
+  readonly at?: Point;
+  /** An id. A player may only follow an entity that it owns. */
+  readonly follow?: string;
+  /** Tells a server's several views apart. */
+  readonly name?: string;
+}
+
+export interface Spawn<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> extends Keyed {
+  readonly type: T;
+  readonly map: string;
+  readonly at?: Point;
+  readonly fields?: NoInfer<Fields<W, T>>;
+  readonly owner?: string;
+  readonly name?: string;
+}
+
+/** Changes part of a field without reading it first. */
+export type Edit<Name extends string = string> = { readonly field: Name } & (
+  | { readonly add: number | bigint | string }
+  | { readonly append: readonly unknown[] }
+  | { readonly remove: readonly unknown[] }
+  | { readonly put: object }
+  | { readonly delete: readonly unknown[] }
+  | { readonly offset?: number; readonly bytes: Uint8Array | string }
+);
+
+/** All of it takes effect, or none. */
+export interface Change<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> extends Keyed {
+  /** In the map's coordinates. */
+  readonly at?: Point;
+  /** In the coordinates of the entity's parent. */
+  readonly offset?: Point;
+  readonly fields?: Fields<W, T>;
+  readonly edit?: readonly Edit<FieldName<W, T>>[];
+  /** The values that fields must have. Otherwise the command fails with `conflict`. */
+  readonly if?: Fields<W, T>;
+}
+
+export interface Query<T extends string = string> {
+  readonly map: string;
+  readonly type?: T;
+  readonly owner?: string;
+  /** Two opposite corners. */
+  readonly box?: readonly [Point, Point];
+  /** The `next` of the page before. */
+  readonly after?: string;
+}
+
+export interface CallOptions extends Keyed {
+  /** The time on `Client.now` of the world that the caller was shown, for lag compensation. */
+  readonly seenAt?: number;
+}
+
+export type Command<W extends World = AnyWorld> = Keyed &
+  (
+    | ({ op: "view" } & View)
+    | ({ op: "spawn" } & Spawn<W>)
+    | ({ op: "set"; id: string } & Change<W>)
+    | { op: "destroy" | "hide" | "show" | "sleep" | "wake"; id: string }
+    | { op: "get"; id?: string; map?: string; name?: string }
+    | ({ op: "list" } & Query<TypeName<W>>)
+    | { op: "teleport"; id: string; map?: string; at: Point }
+    | { op: "own"; id: string; owner?: string }
+    | { op: "attach"; id: string; parent?: string }
+    | { op: "pin"; id: string; level?: Level | "" }
+    | ({ op: "call"; id: string; method: MethodName<W>; args?: unknown } & CallOptions)
+    | { op: "serve"; methods: readonly string[] }
+    | { op: "answer"; call: string; result?: unknown; error?: Code; message?: string }
+    | { op: "presence" | "ping" }
+    | { op: "drop"; map: string }
+    | { op: "token"; token: string }
+    | { op: "kick"; user: string; reason?: string }
+    | { op: "input"; id: string; field: FieldName<W>; number: number; input: unknown }
+  );
+
+/** What a command that succeeded gives back. Most give nothing. */
+export interface Reply<W extends World = AnyWorld> {
+  /** Of `spawn`. */
+  readonly id: string;
+  /** Of `get` and `list`. */
+  readonly entities: readonly EntityRecord<W>[];
+  /** Of `list`: empty on the last page. */
+  readonly next: string;
+  /** Of `call`. */
+  readonly result: Json;
+  /** Of `ping`: the gateway's clock in Unix milliseconds. */
+  readonly time: number;
+}

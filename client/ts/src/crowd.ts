@@ -1,0 +1,70 @@
+import type { Point } from "./world.js";
+
+interface Placed {
+  readonly type: string;
+  readonly x: number;
+  readonly y: number;
+  readonly z: number;
+}
+
+/** Says where to draw an entity, as a prediction Manager does. */
+export interface Placer<E> {
+  at(entity: E): { readonly x: number; readonly y: number; readonly z: number };
+}
+
+export interface Placing<E> {
+  /** Subtracted from each position. A 32-bit float is exact to a centimetre only within 80 km. */
+  readonly origin?: Point;
+  /** The default is the positions in the replica. */
+  readonly by?: Placer<E>;
+}
+
+const zero: Point = [0, 0, 0];
+
+/** Entities as dense arrays, for instanced drawing. It does nothing between reads, and needs no closing. */
+export class Crowd<E extends Placed> {
+  readonly #replica: { readonly entities: ReadonlyMap<string, Placed>; readonly revision: number };
+  readonly #types: readonly string[];
+  readonly #entities: E[] = [];
+  #revision = -1;
+  #storage = new Float32Array(0);
+  #positions = this.#storage;
+
+  /** Use `Client.crowd`. */
+  constructor(
+    replica: { readonly entities: ReadonlyMap<string, Placed>; readonly revision: number },
+    types: readonly string[],
+  ) {
+    this.#replica = replica;
+    this.#types = types;
+  }
+
+  /** In the order of their arrival. The array is reused. */
+  get entities(): readonly E[] {
+    if (this.#revision === this.#replica.revision) return this.#entities;
+    this.#revision = this.#replica.revision;
+    let count = 0;
+    for (const entity of this.#replica.entities.values()) {
+      if (this.#types.length === 0 || this.#types.includes(entity.type)) this.#entities[count++] = entity as E;
+    }
+    this.#entities.length = count;
+    return this.#entities;
+  }
+
+  /** Gives x, y and z of each of `entities`, as they are now. The array is reused. */
+  positions({ origin = zero, by }: Placing<E> = {}): Float32Array<ArrayBuffer> {
+    const { entities } = this;
+    const length = 3 * entities.length;
+    if (this.#storage.length < length) this.#storage = new Float32Array(2 * length);
+    if (this.#positions.length !== length) this.#positions = this.#storage.subarray(0, length);
+    const positions = this.#positions;
+    for (let i = 0; i < entities.length; i++) {
+      const entity = entities[i] as E;
+      const at = by ? by.at(entity) : entity;
+      positions[3 * i] = at.x - origin[0];
+      positions[3 * i + 1] = at.y - origin[1];
+      positions[3 * i + 2] = at.z - origin[2];
+    }
+    return positions;
+  }
+}

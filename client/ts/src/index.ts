@@ -1,0 +1,24 @@
+export { Client, dial } from "./client.js";
+export type { CallOptions, Change, Command, Edit, Keyed, Query, Reply, Spawn, View } from "./command.js";
+export type { Target } from "./commands.js";
+export type { Crowd, Placer, Placing } from "./crowd.js";
+export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";
+export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
+export type { Options, Socket, SocketConstructor } from "./options.js";
+export type { Json } from "./values/json.js";
+export type {
+  AnyWorld,
+  Entity,
+  EntityRecord,
+  FieldName,
+  Fields,
+  Handle,
+  Level,
+  Point,
+  Ref,
+  Role,
+  Snapshot,
+  TypeName,
+  World,
+  Written,
+} from "./world.js";

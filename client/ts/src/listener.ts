@@ -1,0 +1,73 @@
+import type { CommandError, Reason } from "./errors.js";
+import type { AnyWorld, Entity, FieldName, FieldValue, Method, MethodName, Role, TypeName, World } from "./world.js";
+
+/** What a gateway said when it last welcomed the client. */
+export interface Session {
+  readonly user: string;
+  readonly role: Role;
+  /** The ids of the entities that the user owned at that moment. */
+  readonly owned: readonly string[];
+  /** In Hz. */
+  readonly tickRate: number;
+}
+
+/** How an entity came to its position. */
+export interface Motion {
+  /** It jumped, and should not be shown gliding. */
+  readonly teleport: boolean;
+  /** It jumped to another map. */
+  readonly newMap: boolean;
+}
+
+/** A call that has reached this client. Testing `method` narrows `args`. */
+export type Called<W extends World = AnyWorld, M = MethodName<W>> = M extends unknown
+  ? {
+      /** The entity that was called. A server need not hold it. */
+      readonly id: string;
+      readonly method: M;
+      readonly args: Method<W, TypeName<W>, M>["args"];
+      /** The user who called, and the key that they gave. */
+      readonly from: string;
+      readonly key: string;
+      /** Not empty if the caller waits for `Client.answer`. */
+      readonly ticket: string;
+    }
+  : never;
+
+export interface Disconnection {
+  readonly reason: Reason;
+  readonly message: string;
+  readonly retrying: boolean;
+}
+
+/** A frame is applied whole before these run, in the order of the members from `add` to `synced`. */
+export interface Listener<W extends World = AnyWorld> {
+  /** The first gateway has welcomed the client. */
+  ready?(session: Session): void;
+  /** An entity has come into view. A parent comes before its children. */
+  add?(entity: Entity<W>): void;
+  level?(entity: Entity<W>): void;
+  owner?(entity: Entity<W>): void;
+  parent?(entity: Entity<W>): void;
+  /** The position has changed, or the entity has teleported. */
+  move?(entity: Entity<W>, motion: Motion): void;
+  /** Fires as the field's notify option says. For NOTIFY_ALWAYS the value may be older than the entity's. */
+  change?(entity: Entity<W>, field: FieldName<W>, value: FieldValue<W>): void;
+  /** A call to this viewer, to this owner, or to a method that this client serves. */
+  call?(called: Called<W>): void;
+  /** These two fire after `presence`. */
+  joined?(user: string): void;
+  left?(user: string): void;
+  /** The entity has left the replica. It can still be read. */
+  remove?(entity: Entity<W>, destroyed: boolean): void;
+  /** A `move` was turned down. The replica is corrected by itself. */
+  refused?(error: CommandError): void;
+  /** All that a view or a teleport brought into view has arrived. */
+  synced?(): void;
+  /** An owner's own `set` or `move` has been applied to the replica. It fires within that call. */
+  wrote?(entity: Entity<W>): void;
+  /** Fires once for an outage, and again if the client gives up. */
+  disconnected?(disconnection: Disconnection): void;
+  /** The replica is current again. Only real differences were reported. */
+  resumed?(): void;
+}

@@ -1,0 +1,33 @@
+import type { Role } from "./world.js";
+
+/** The part of a WebSocket that the client uses. The standard one and that of the package `ws` both fit. */
+export interface Socket {
+  binaryType: string;
+  readonly bufferedAmount: number;
+  send(message: Uint8Array<ArrayBuffer>): void;
+  close(code?: number): void;
+  /** Ends the connection without waiting for the other side. */
+  terminate?(): void;
+  addEventListener(type: "open" | "message" | "error" | "close", listener: (event: object) => void): void;
+}
+
+export type SocketConstructor = new (url: string) => Socket;
+
+/** Who a client is and how it runs. */
+export interface Options {
+  /** A JWT for the first connection, and for later ones unless `fetchToken` is set. */
+  readonly token?: string;
+  /** Called before each dial and before a token expires. */
+  readonly fetchToken?: () => Promise<string> | string;
+  /** These two serve in place of a token at a development gateway. */
+  readonly user?: string;
+  readonly role?: Role;
+  /** The URLs of other gateways, which are tried in turn. */
+  readonly fallbacks?: readonly string[];
+  /** How long a command waits for a connection before it fails. The default is 10 s. */
+  readonly patienceMs?: number;
+  /** The default is the global WebSocket or, where there is none, the package `ws`. */
+  readonly WebSocket?: SocketConstructor;
+  /** Hears whatever a callback throws. The default is `console.error`. */
+  readonly onError?: (thrown: unknown) => void;
+}

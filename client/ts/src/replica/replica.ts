@@ -1,0 +1,219 @@
+import type { Motion } from "../listener.js";
+import { type Json, same } from "../values/json.js";
+import { Audience, type Field, Notify } from "../values/schema.js";
+import type { FrameDecoder } from "../wire/frame.js";
+import type { Event } from "../wire/messages.js";
+import type { Slot } from "../wire/slot.js";
+import { HeldEntity } from "./entity.js";
+import type { Notices } from "./notices.js";
+import { OwnWrites, position } from "./own.js";
+
+export type Decoder = FrameDecoder<HeldEntity>;
+
+const glide: Motion = Object.freeze({ teleport: false, newMap: false });
+const jump: Motion = Object.freeze({ teleport: true, newMap: false });
+const jumpToMap: Motion = Object.freeze({ teleport: true, newMap: true });
+
+/** The entities in view. It follows a connection's slots, and says what must fire. */
+export class Replica {
+  readonly entities = new Map<string, HeldEntity>();
+  readonly own = new OwnWrites();
+  /** Rises whenever an entity comes or goes. */
+  revision = 0;
+
+  private readonly byName = new Map<string, HeldEntity>();
+  private events: readonly Event[] = [];
+  /** The entities and fields that have a Written among the events, worked out on first need. */
+  private written: Set<string> | undefined;
+
+  constructor(private readonly notices: Notices) {}
+
+  named(map: string, name: string): HeldEntity | undefined {
+    return this.byName.get(nameKey({ map, name }));
+  }
+
+  /** Applies the message that the decoder has just read. */
+  applyFrame(decoder: Decoder, events: readonly Event[]): void {
+    this.begin(events);
+    const { touched, removed } = decoder;
+    for (let i = 0; i < touched.length; i++) {
+      const slot = touched.at(i);
+      if (slot.held) this.update(slot.held, slot, decoder, false);
+      else this.add(slot, decoder);
+    }
+    this.postEvents();
+    for (let i = 0; i < removed.length; i++) {
+      const slot = removed.at(i);
+      if (slot.held) this.remove(slot.held, slot.destroyed);
+    }
+  }
+
+  /** Takes on all that a new connection has said, as if it were one frame. */
+  resume(decoder: Decoder, events: readonly Event[]): void {
+    this.begin(events);
+    decoder.forgetLastFrame();
+    for (const slot of decoder.byId.values()) {
+      slot.held = this.entities.get(slot.id);
+      slot.held?.adopt(slot.type);
+      if (slot.held) this.update(slot.held, slot, decoder, true);
+      else this.addAfterParents(slot, decoder);
+    }
+    this.postEvents();
+    for (const entity of this.entities.values()) if (!decoder.byId.has(entity.id)) this.remove(entity, false);
+  }
+
+  private begin(events: readonly Event[]): void {
+    this.events = events;
+    this.written = undefined;
+  }
+
+  /** A child may have been attached, during the resume, to an entity that came after it. */
+  private addAfterParents(slot: Slot<HeldEntity>, decoder: Decoder): void {
+    const line = new Set<Slot<HeldEntity>>();
+    let next: Slot<HeldEntity> | undefined = slot;
+    for (; next && !this.entities.has(next.id) && !line.has(next); next = decoder.byId.get(next.parent)) line.add(next);
+    for (const member of [...line].reverse()) this.add(member, decoder);
+  }
+
+  private add(slot: Slot<HeldEntity>, decoder: Decoder): void {
+    const entity = new HeldEntity(slot.id, slot.type, slot.name);
+    slot.held = entity;
+    this.entities.set(entity.id, entity);
+    this.revision++;
+    this.takeHeader(entity, slot);
+    takePosition(entity, slot, decoder);
+    this.notices.post("adds", "add", entity);
+    for (const field of slot.type.fields) {
+      if (field.reaches(slot.level, slot.audience)) this.take(entity, field, slot.values[field.index] as Json, false);
+    }
+  }
+
+  private update(entity: HeldEntity, slot: Slot, decoder: Decoder, resuming: boolean): void {
+    if (resuming || slot.detailFrame === decoder.frames || slot.audience === Audience.owner) {
+      this.updateInFull(entity, slot, decoder, resuming);
+      return;
+    }
+    // Only the track has advanced, as in most updates.
+    if (takePosition(entity, slot, decoder)) this.notices.move(entity, glide);
+    for (const field of slot.channels as readonly Field[]) {
+      this.take(entity, field, slot.values[field.index] as Json, true);
+    }
+  }
+
+  private updateInFull(entity: HeldEntity, slot: Slot, decoder: Decoder, resuming: boolean): void {
+    const { levelNumber, audience } = entity;
+    const motion = slot.map !== entity.map ? jumpToMap : slot.teleports !== entity.teleports ? jump : glide;
+    if (slot.audience !== Audience.owner) this.own.ahead.delete(entity);
+    else if (slot.grant !== entity.grant || slot.parent) this.own.ahead.get(entity)?.delete(position);
+    if (slot.level !== levelNumber) this.notices.post("headers", "level", entity);
+    if (slot.owner !== entity.owner) this.notices.post("headers", "owner", entity);
+    if (slot.parent !== entity.parent) this.notices.post("headers", "parent", entity);
+    this.takeHeader(entity, slot);
+
+    const hasPosition = resuming || slot.positionFrame === decoder.frames;
+    const taken = hasPosition && !this.own.stands(entity, position, slot.positionSeen);
+    if (motion.teleport) entity.time = timeOf(slot, decoder);
+    if ((taken && takePosition(entity, slot, decoder)) || motion.teleport) this.notices.move(entity, motion);
+
+    for (const field of slot.type.fields) {
+      const reached = field.reaches(levelNumber, audience);
+      if (!field.reaches(slot.level, slot.audience)) {
+        this.lose(entity, field, reached);
+      } else if (!resuming && slot.fieldFrames[field.index] !== decoder.frames) {
+        if (entity.values[field.index] === undefined) entity.hold(field, field.default);
+      } else if (!this.own.stands(entity, field.name, slot.fieldSeen?.get(field) ?? 0)) {
+        this.take(entity, field, slot.values[field.index] as Json, reached && !resuming);
+      }
+    }
+  }
+
+  private takeHeader(entity: HeldEntity, slot: Slot): void {
+    if (entity.name && entity.map !== slot.map) {
+      this.unname(entity);
+      this.byName.set(nameKey(slot), entity);
+    }
+    entity.levelNumber = slot.level;
+    entity.audience = slot.audience;
+    entity.owner = slot.owner;
+    entity.parent = slot.parent;
+    entity.map = slot.map;
+    entity.teleports = slot.teleports;
+    entity.grant = slot.grant;
+  }
+
+  private take(entity: HeldEntity, field: Field, value: Json, live: boolean): void {
+    const held = entity.values[field.index];
+    if (same(held, value)) return;
+    entity.hold(field, value);
+    if (held === undefined && same(field.default, value)) return;
+    if (field.notify === Notify.whileRelevant && !live) return;
+    if (field.notify === Notify.always && this.isWritten(entity, field)) return;
+    this.notices.change(entity, field.name, value);
+  }
+
+  /** Deals with a field that does not reach the viewer. */
+  private lose(entity: HeldEntity, field: Field, reached: boolean): void {
+    const held = entity.values[field.index];
+    if (held === undefined) return;
+    if (field.audience > entity.audience) {
+      entity.forget(field);
+    } else if (field.resets) {
+      entity.hold(field, field.default);
+      const differs = !same(held, field.default);
+      const fires = field.notify === Notify.always ? reached : differs && field.notify !== Notify.whileRelevant;
+      if (fires) this.notices.change(entity, field.name, field.default);
+    }
+  }
+
+  private isWritten(entity: HeldEntity, field: Field): boolean {
+    this.written ??= new Set(this.events.flatMap((event) => (event.kind === "written" ? event.id + event.field : [])));
+    return this.written.has(entity.id + field.name);
+  }
+
+  private postEvents(): void {
+    for (const event of this.events) {
+      if (event.kind === "called") {
+        this.notices.post("events", "call", event.called);
+      } else if (event.kind === "written") {
+        const entity = this.entities.get(event.id);
+        if (entity) this.notices.post("events", "change", entity, event.field, event.value);
+      } else if (event.kind !== "synced") {
+        this.notices.post("events", event.kind, event.user);
+      }
+    }
+  }
+
+  private remove(entity: HeldEntity, destroyed: boolean): void {
+    this.entities.delete(entity.id);
+    this.own.ahead.delete(entity);
+    this.unname(entity);
+    this.revision++;
+    this.notices.post("removals", "remove", entity, destroyed);
+  }
+
+  private unname(entity: HeldEntity): void {
+    if (this.named(entity.map, entity.name) === entity) this.byName.delete(nameKey(entity));
+  }
+}
+
+/** Reports whether the position differs. */
+function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean {
+  const { scale } = slot.type;
+  const x = scale.fromSteps(slot.x);
+  const y = scale.fromSteps(slot.y);
+  const z = scale.fromSteps(slot.z);
+  const differs = x !== entity.x || y !== entity.y || z !== entity.z;
+  entity.x = x;
+  entity.y = y;
+  entity.z = z;
+  entity.time = timeOf(slot, decoder);
+  return differs;
+}
+
+function timeOf(slot: Slot, decoder: Decoder): number {
+  return (slot.tick * 1000) / decoder.tickRate;
+}
+
+function nameKey({ map, name }: { map: string; name: string }): string {
+  return `${map}\n${name}`;
+}

@@ -1,0 +1,46 @@
+import type { Event } from "../wire/messages.js";
+
+const maxKept = 65_536;
+
+/** Knows who is online, and keeps the events that arrive while a client resumes. */
+export class Backlog {
+  private online = new Set<string>();
+  private onlineNow = new Set<string>();
+  private kept: Event[] = [];
+
+  get full(): boolean {
+    return this.kept.length >= maxKept;
+  }
+
+  /** Notes an event that is being delivered. */
+  note(event: Event): void {
+    track(this.online, event);
+  }
+
+  /** A new connection tells who is online from the start. */
+  restart(): void {
+    this.onlineNow = new Set();
+  }
+
+  keep(event: Event): void {
+    if (!track(this.onlineNow, event)) this.kept.push(event);
+  }
+
+  /** Returns the kept events, and how the list of users differs. */
+  release(): Event[] {
+    const { online, onlineNow, kept } = this;
+    for (const user of [...onlineNow].sort()) if (!online.has(user)) kept.push({ kind: "joined", user });
+    for (const user of [...online].sort()) if (!onlineNow.has(user)) kept.push({ kind: "left", user });
+    this.online = onlineNow;
+    this.kept = [];
+    return kept;
+  }
+}
+
+/** Reports whether the event is about presence. */
+function track(online: Set<string>, event: Event): boolean {
+  if (event.kind === "joined") online.add(event.user);
+  else if (event.kind === "left") online.delete(event.user);
+  else return false;
+  return true;
+}

@@ -1,0 +1,64 @@
+import { messageOf } from "../errors.js";
+import type { Socket, SocketConstructor } from "../options.js";
+
+const closeGraceMs = 1000;
+
+export async function defaultSocket(): Promise<SocketConstructor> {
+  const { WebSocket } = globalThis as { WebSocket?: SocketConstructor };
+  if (WebSocket) return WebSocket;
+  try {
+    return (await import("ws")).default;
+  } catch {
+    throw new Error("there is no global WebSocket; install the package ws, or pass options.WebSocket");
+  }
+}
+
+export interface Receiver {
+  opened(): void;
+  receive(message: Uint8Array): void;
+  lost(cause: string): void;
+}
+
+/** One socket. Once it is closed, its receiver hears nothing more. */
+export class Connection {
+  private closed = false;
+  private gone = false;
+
+  constructor(
+    private readonly socket: Socket,
+    receiver: Receiver,
+  ) {
+    const on = (type: Parameters<Socket["addEventListener"]>[0], hear: (event: Record<string, unknown>) => void) =>
+      socket.addEventListener(type, (event) => {
+        this.gone ||= type === "close";
+        if (!this.closed) hear(event as Record<string, unknown>);
+      });
+    socket.binaryType = "arraybuffer";
+    on("open", () => receiver.opened());
+    on("message", ({ data }) => {
+      if (typeof data === "string") receiver.lost("the gateway sent text");
+      else receiver.receive(new Uint8Array(data as ArrayBuffer));
+    });
+    on("error", ({ message }) => receiver.lost(messageOf(message || "the connection failed")));
+    on("close", () => receiver.lost("the connection was closed"));
+  }
+
+  get unsentBytes(): number {
+    return this.socket.bufferedAmount;
+  }
+
+  send(message: Uint8Array<ArrayBuffer>): void {
+    this.socket.send(message);
+  }
+
+  close(): void {
+    this.closed = true;
+    if (this.gone) return;
+    if (this.socket.terminate) {
+      // A peer that never answers must not keep a Node process alive.
+      const timer = setTimeout(() => this.socket.terminate?.(), closeGraceMs);
+      this.socket.addEventListener("close", () => clearTimeout(timer));
+    }
+    this.socket.close(1000);
+  }
+}

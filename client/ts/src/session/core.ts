@@ -1,0 +1,230 @@
+import type { Command } from "../command.js";
+import { CommandError, ConnectionError, messageOf } from "../errors.js";
+import type { Options } from "../options.js";
+import { Notices } from "../replica/notices.js";
+import { type Decoder, Replica } from "../replica/replica.js";
+import { FrameDecoder } from "../wire/frame.js";
+import { type Event, type Goodbye, readMessage, type ServerMessage, type Welcome } from "../wire/messages.js";
+import { Backlog } from "./backlog.js";
+import { GatewayClock } from "./clock.js";
+import type { Connection } from "./connection.js";
+import { Issuer, type Settle } from "./issuer.js";
+import { Link } from "./link.js";
+import { type Errand, Outbox } from "./outbox.js";
+import { Standing } from "./standing.js";
+
+const choresEveryMs = 250;
+const defaultPatienceMs = 10_000;
+
+interface Waiter {
+  reached(): boolean;
+  resolve(): void;
+  reject(error: ConnectionError): void;
+}
+
+/** One login to a world, over as many connections as that takes. */
+export class Core {
+  readonly notices: Notices;
+  readonly replica: Replica;
+  readonly clock = new GatewayClock();
+  welcome: Welcome | undefined;
+  /** Why the client has ended, once it has. */
+  error: ConnectionError | undefined;
+
+  private readonly link: Link;
+  private readonly outbox = new Outbox();
+  private readonly issuer: Issuer;
+  private readonly standing: Standing;
+  private readonly backlog = new Backlog();
+  private decoder: Decoder | undefined;
+  /** From a lost connection until `resumed`. */
+  private stale = false;
+  private syncedMeanwhile = 0;
+  private started = false;
+  private waiters: Waiter[] = [];
+  private chores: ReturnType<typeof setInterval> | undefined;
+
+  constructor(
+    url: string,
+    private readonly options: Options,
+  ) {
+    this.notices = new Notices(options.onError ?? ((thrown) => console.error(thrown)));
+    this.replica = new Replica(this.notices);
+    this.issuer = new Issuer(this.outbox, this.replica, this.notices);
+    this.standing = new Standing(
+      (command, settle) => this.issuer.fleeting(command, settle),
+      () => this.welcome?.session.role === "server",
+    );
+    this.link = new Link([url, ...(options.fallbacks ?? [])], options, {
+      welcomed: (welcome, connection) => this.welcomed(welcome, connection),
+      receive: (message) => this.receive(message),
+      ended: (why, retrying) => this.ended(why, retrying),
+    });
+  }
+
+  /** Whether there is a connection, and the replica follows it. */
+  get current(): boolean {
+    return this.decoder !== undefined && !this.stale;
+  }
+
+  connect(): Promise<void> {
+    if (!this.started && !this.error) {
+      this.started = true;
+      this.startChores();
+      this.link.dial();
+    }
+    return this.until(() => this.welcome !== undefined);
+  }
+
+  waitSynced(): Promise<void> {
+    return this.until(() => this.current && this.standing.fulfilled);
+  }
+
+  /** Rejects if the client ends first. */
+  until(reached: () => boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.error) reject(this.error);
+      else if (reached()) resolve();
+      else this.waiters.push({ reached, resolve, reject });
+    });
+  }
+
+  issue(command: Command, quiet: boolean, settle: Settle): void {
+    if (this.error) {
+      settle(new CommandError("unavailable", this.error.message));
+      return;
+    }
+    this.startChores();
+    const watch = this.standing.watch(command);
+    let errand: Errand | undefined;
+    errand = this.issuer.issue(command, quiet, (outcome) => {
+      watch?.(outcome, errand);
+      if (errand && !(outcome instanceof CommandError)) {
+        if (command.op === "ping") this.clock.read(outcome.time, errand.sinceMs);
+        if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
+      }
+      settle(outcome);
+    });
+    // A refusal's callback must not run inside the call that issued the command.
+    if (!errand) queueMicrotask(() => this.deliver());
+  }
+
+  close(): void {
+    this.notices.silence();
+    if (this.error) return;
+    this.outbox.flush();
+    this.link.stop();
+    this.finish(new ConnectionError("closed", "the client is closed"));
+    this.deliver();
+  }
+
+  private welcomed(welcome: Welcome, connection: Connection): void {
+    if (!this.welcome) this.notices.post("link", "ready", welcome.session);
+    this.welcome = welcome;
+    this.decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
+    this.clock.meet(welcome.timeMs);
+    this.link.tokens.expires(welcome.expiresMs, welcome.timeMs);
+    this.backlog.restart();
+    this.outbox.open(connection, welcome, () => this.standing.repeatAll());
+    this.issuer.rewriteLost();
+    this.advance();
+  }
+
+  private receive(bytes: Uint8Array): void {
+    const decoder = this.decoder as Decoder;
+    let message: ServerMessage;
+    try {
+      message = readMessage(bytes, decoder);
+    } catch (thrown) {
+      this.link.lose(`the gateway sent a malformed message: ${messageOf(thrown)}`);
+      return;
+    }
+    if (bytes[0] !== 0) this.outbox.countFrame(bytes.length);
+    for (const [number, outcome] of message.replies) {
+      const awaited = this.outbox.answer(number, outcome);
+      if (!awaited && outcome instanceof CommandError) this.notices.post("replies", "refused", outcome);
+    }
+    for (const event of message.events) this.hear(event);
+    if (!this.stale) this.replica.applyFrame(decoder, message.events);
+    this.advance();
+    if (message.goodbye) this.link.end(message.goodbye);
+  }
+
+  private hear(event: Event): void {
+    if (event.kind === "synced") {
+      if (!this.standing.synced(event.number)) return;
+      if (this.stale) this.syncedMeanwhile++;
+      else this.notices.post("synced", "synced");
+    } else if (!this.stale) {
+      this.backlog.note(event);
+    } else if (event.kind === "called" && event.called.ticket) {
+      this.notices.post("events", "call", event.called);
+    } else {
+      this.backlog.keep(event);
+    }
+  }
+
+  /** Does whatever is due. Each message calls it, so a connected client needs no timer. */
+  private advance(): void {
+    const { decoder } = this;
+    const nowMs = performance.now();
+    if (!decoder) {
+      this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
+    } else {
+      if (this.stale && (this.standing.caughtUp(decoder, nowMs) || this.backlog.full)) this.resume(decoder);
+      this.link.tokens.renewIfDue(this.clock.now(), this.renew);
+    }
+    this.deliver();
+    this.outbox.flush();
+  }
+
+  private readonly renew = (token: string): Promise<void> =>
+    new Promise((resolve, reject) => {
+      this.issue({ op: "token", token }, false, (outcome) => (outcome instanceof Error ? reject(outcome) : resolve()));
+    });
+
+  private resume(decoder: Decoder): void {
+    this.stale = false;
+    this.issuer.rewriteOvertaken(decoder);
+    this.replica.resume(decoder, this.backlog.release());
+    for (; this.syncedMeanwhile > 0; this.syncedMeanwhile--) this.notices.post("synced", "synced");
+    this.notices.post("link", "resumed");
+  }
+
+  private ended({ reason, message }: Goodbye, retrying: boolean): void {
+    if (this.welcome && !(this.stale && retrying)) {
+      this.notices.post("link", "disconnected", { reason, message, retrying });
+    }
+    this.stale = this.welcome !== undefined;
+    if (!retrying) this.finish(new ConnectionError(reason, message || reason));
+    else if (this.decoder) this.disconnect();
+    this.deliver();
+  }
+
+  private disconnect(): void {
+    this.decoder = undefined;
+    this.outbox.interrupt();
+  }
+
+  private finish(error: ConnectionError): void {
+    this.error = error;
+    clearInterval(this.chores);
+    this.disconnect();
+    this.outbox.expire(Infinity, error.message);
+  }
+
+  private deliver(): void {
+    this.notices.fire();
+    if (this.waiters.length === 0) return;
+    this.waiters = this.waiters.filter((waiter) => {
+      if (this.error) waiter.reject(this.error);
+      else if (waiter.reached()) waiter.resolve();
+      else return true;
+      return false;
+    });
+  }
+
+  private startChores(): void {
+    this.chores ??= setInterval(() => this.advance(), choresEveryMs);
+  }
+}

@@ -1,0 +1,202 @@
+import type { Command, Reply } from "../command.js";
+import { CommandError } from "../errors.js";
+import type { Writing } from "../replica/own.js";
+import type { Welcome } from "../wire/messages.js";
+import { type Wide, Writer } from "../wire/protobuf.js";
+import type { Connection } from "./connection.js";
+
+export type Outcome = Reply | CommandError;
+
+const maxWaiting = 65_536;
+const maxWaitingBytes = 64 << 20;
+const maxUnsentBytes = 4 << 20;
+/** Room for an acknowledgement, and for a command's number and framing. */
+const overheadBytes = 32;
+const ackEveryBytes = 65_536;
+const ackEveryMs = 1000;
+const changeNothing = ["get", "list", "ping", "view", "pin", "serve", "presence", "token"];
+
+/** A command, from when it is issued until it has an outcome. */
+export class Errand implements Writing {
+  number = Infinity;
+  waiting = false;
+  mayRewrite: boolean;
+  /** By `performance.now`: when it began to wait, and then when it was sent. */
+  sinceMs = performance.now();
+  everSent = false;
+  /** It belongs to one connection, and is neither kept nor repeated after that. */
+  fleeting = false;
+  readonly repeatable: boolean;
+
+  constructor(
+    command: Command,
+    readonly body: Uint8Array,
+    readonly quiet: boolean,
+    readonly grant: Wide,
+    readonly settle: (outcome: Outcome) => void,
+  ) {
+    this.repeatable = !!command.key || changeNothing.includes(command.op);
+    this.mayRewrite = command.op === "set" && !command.key && Object.keys(command.if ?? {}).length === 0;
+  }
+}
+
+/** All that a client sends after its Hello: commands, in order and within the gateway's limits, and acknowledgements. */
+export class Outbox {
+  private queue: Errand[] = [];
+  private queuedBytes = 0;
+  private readonly inFlight = new Map<number, Errand>();
+  private line: { connection: Connection; welcome: Welcome } | undefined;
+  private lastNumber = 0;
+  private maxMessageBytes = Infinity;
+  private flushPlanned = false;
+
+  private frames = 0;
+  private unackedFrames = 0;
+  private unackedBytes = 0;
+  private ackedAtMs = 0;
+
+  get connected(): boolean {
+    return this.line !== undefined;
+  }
+
+  /** Why a command cannot be taken, if it cannot. */
+  refusal({ body }: Errand): CommandError | undefined {
+    if (body.length + overheadBytes > this.maxMessageBytes) return this.tooLarge(body);
+    if (this.queue.length < maxWaiting && this.queuedBytes + body.length <= maxWaitingBytes) return undefined;
+    return new CommandError("rate_limited", "too many commands are waiting to be sent; await some replies first");
+  }
+
+  /** Commands that are issued together leave in one message. */
+  push(errand: Errand): void {
+    errand.waiting = true;
+    this.queue.push(errand);
+    this.queuedBytes += errand.body.length;
+    if (this.flushPlanned) return;
+    this.flushPlanned = true;
+    queueMicrotask(() => {
+      this.flushPlanned = false;
+      this.flush();
+    });
+  }
+
+  /** Starts on a new connection. What `first` issues goes ahead of the commands that waited. */
+  open(connection: Connection, welcome: Welcome, first: () => void): void {
+    this.line = { connection, welcome };
+    this.maxMessageBytes = welcome.maxMessageBytes;
+    this.lastNumber = this.frames = 0;
+    this.acknowledged();
+    const waited = this.take(() => true);
+    first();
+    for (const errand of waited) {
+      if (errand.body.length + overheadBytes <= this.maxMessageBytes) this.push(errand);
+      else fail(errand, this.tooLarge(errand.body));
+    }
+  }
+
+  /** The connection has ended. */
+  interrupt(): void {
+    this.line = undefined;
+    const errands = [...this.inFlight.values(), ...this.take(() => true)];
+    this.inFlight.clear();
+    for (const errand of errands) {
+      if (errand.fleeting || (errand.everSent && !errand.repeatable)) {
+        errand.settle(new CommandError("unknown", "the connection ended before the reply came"));
+        continue;
+      }
+      errand.number = Infinity;
+      errand.sinceMs = performance.now();
+      this.push(errand);
+    }
+  }
+
+  /** Fails the commands that have waited for a connection since before a time. */
+  expire(beforeMs: number, why: string): void {
+    if (this.line) return;
+    for (const errand of this.take((waiting) => waiting.sinceMs < beforeMs)) {
+      fail(errand, new CommandError(errand.everSent ? "unknown" : "unavailable", why));
+    }
+  }
+
+  /** Reports whether the reply was awaited, as that to a quiet command is not. */
+  answer(number: number, outcome: Outcome): boolean {
+    const errand = this.inFlight.get(number);
+    if (!errand) return false;
+    this.inFlight.delete(number);
+    errand.mayRewrite = false;
+    errand.settle(outcome);
+    return true;
+  }
+
+  countFrame(bytes: number): void {
+    this.frames++;
+    this.unackedFrames++;
+    this.unackedBytes += bytes;
+  }
+
+  /** Sends the commands that there is room for, and an acknowledgement if one is due. */
+  flush(): void {
+    if (!this.line) return;
+    const { connection, welcome } = this.line;
+    let message: Writer | undefined;
+    let sent = 0;
+    for (const errand of this.queue) {
+      if (!errand.quiet && this.inFlight.size >= welcome.maxInFlight) break;
+      if (message && message.length + errand.body.length + overheadBytes > this.maxMessageBytes) {
+        this.send(connection, message);
+        message = undefined;
+      }
+      if (!message && connection.unsentBytes > maxUnsentBytes) break;
+      message ??= new Writer();
+      message.message(3, new Writer().number(1, this.dispatch(errand)).raw(errand.body));
+      sent++;
+    }
+    if (sent > 0) this.queue.splice(0, sent);
+    if (message || this.ackIsDue(welcome)) this.send(connection, message ?? new Writer());
+  }
+
+  private dispatch(errand: Errand): number {
+    errand.number = ++this.lastNumber;
+    errand.waiting = false;
+    errand.everSent = true;
+    errand.sinceMs = performance.now();
+    this.queuedBytes -= errand.body.length;
+    if (!errand.quiet) this.inFlight.set(errand.number, errand);
+    return errand.number;
+  }
+
+  private ackIsDue({ ackEvery }: Welcome): boolean {
+    if (this.unackedFrames === 0) return false;
+    const overdue = performance.now() - this.ackedAtMs > ackEveryMs;
+    return overdue || this.unackedFrames >= ackEvery || this.unackedBytes >= ackEveryBytes;
+  }
+
+  private send(connection: Connection, message: Writer): void {
+    connection.send(message.number(2, this.frames).finish());
+    this.acknowledged();
+  }
+
+  private acknowledged(): void {
+    this.unackedFrames = this.unackedBytes = 0;
+    this.ackedAtMs = performance.now();
+  }
+
+  private take(wanted: (errand: Errand) => boolean): Errand[] {
+    const taken = this.queue.filter(wanted);
+    if (taken.length > 0) this.queue = this.queue.filter((errand) => !wanted(errand));
+    for (const errand of taken) {
+      errand.waiting = false;
+      this.queuedBytes -= errand.body.length;
+    }
+    return taken;
+  }
+
+  private tooLarge(body: Uint8Array): CommandError {
+    const limit = this.maxMessageBytes;
+    return new CommandError("too_large", `the command has ${body.length} bytes, and a message may have ${limit}`);
+  }
+}
+
+function fail(errand: Errand, error: CommandError): void {
+  errand.mayRewrite = false;
+  errand.settle(error);
+}

@@ -1,0 +1,132 @@
+import { Records, toText, unzigzagWide, viewOf, type Wide } from "../wire/protobuf.js";
+import { decodeMember, wholeToJson } from "./decode.js";
+import { type Member, type Message, readDescriptors } from "./descriptors.js";
+import { type Json, toBase64 } from "./json.js";
+import { asFloat, normaliseMember } from "./normalise.js";
+import { maxSteps, Scale, wrap } from "./steps.js";
+import { shortestFloat } from "./well-known.js";
+
+export const Form = { bool: 1, signed: 2, unsigned: 3, float: 4, double: 5, string: 6, bytes: 7, protobuf: 8 } as const;
+export const Audience = { everyone: 0, owner: 1, servers: 2 } as const;
+export const Notify = { changed: 0, whileRelevant: 1, always: 2 } as const;
+
+/** By their numbers in a frame. */
+export const levels = ["foreground", "midground", "background"] as const;
+
+const floatBits = viewOf(new Uint8Array(8));
+
+export class Field {
+  readonly name: string;
+  readonly form: number;
+  readonly level: number;
+  readonly clientWrites: boolean;
+  readonly audience: number;
+  readonly notify: number;
+  readonly resets: boolean;
+  readonly scale: Scale | undefined;
+  readonly wrapSteps: number;
+  readonly channel: boolean;
+  readonly member: Member;
+  readonly defaultData: Uint8Array;
+  readonly default: Json;
+
+  constructor(
+    readonly index: number,
+    told: Records,
+    message: Message | undefined,
+  ) {
+    this.name = told.text(1);
+    this.form = told.number(2);
+    this.level = told.number(3) - 1;
+    this.clientWrites = told.bool(4);
+    this.audience = told.number(5);
+    this.notify = told.number(6);
+    this.resets = told.bool(7);
+    this.scale = told.double(8) > 0 ? new Scale(told.double(8)) : undefined;
+    this.wrapSteps = told.number(9);
+    this.channel = told.bool(11);
+    this.member = findMember(message, this.name);
+    if (this.form < Form.bool || this.form > Form.protobuf || !levels[this.level]) {
+      throw new Error(`the field ${this.name} has an unknown form or level`);
+    }
+    this.defaultData = told.message(10).bytes(2);
+    this.default = this.fromValue(told.message(10));
+  }
+
+  reaches(level: number, audience: number): boolean {
+    return this.level >= level && this.audience <= audience;
+  }
+
+  /** Converts an integer, an enum's number or steps. */
+  fromWhole(n: Wide): Json {
+    return this.scale ? this.scale.fromSteps(Number(n)) : wholeToJson(this.member, n);
+  }
+
+  /** Converts the halves of an IEEE 754 number. A float has only the low one. */
+  fromBits(low: number, high: number): number {
+    floatBits.setUint32(0, low, true);
+    floatBits.setUint32(4, high, true);
+    return this.form === Form.float ? shortestFloat(floatBits.getFloat32(0, true)) : floatBits.getFloat64(0, true);
+  }
+
+  fromData(data: Uint8Array): Json {
+    if (this.form === Form.protobuf) return decodeMember(this.member, new Records(data), []);
+    return this.form === Form.string ? toText(data) : toBase64(data);
+  }
+
+  /** Converts the message Value. */
+  fromValue(value: Records): Json {
+    if (this.form >= Form.string) return this.fromData(value.bytes(2));
+    const n = unzigzagWide(value.wide(1));
+    if (this.form <= Form.signed) return this.fromWhole(n);
+    const bits = BigInt.asUintN(64, BigInt(n));
+    if (this.form === Form.unsigned) return this.fromWhole(bits);
+    return this.fromBits(Number(bits & 0xffffffffn), Number(bits >> 32n));
+  }
+
+  /** What the field holds once this JSON is written to it. Throws if a gateway would refuse it. */
+  fromWrite(value: Json): Json {
+    if (value === null) return this.default;
+    if (!this.scale) return normaliseMember(this.member, value);
+    const steps = this.scale.toSteps(asFloat(value));
+    if (Math.abs(steps) > maxSteps) throw new Error(`${value} is out of range for ${this.name}`);
+    return this.scale.fromSteps(wrap(steps, this.wrapSteps));
+  }
+}
+
+export class EntityType {
+  readonly name: string;
+  readonly scale: Scale;
+  readonly fields: readonly Field[];
+  readonly byName: ReadonlyMap<string, Field>;
+  readonly clientMoves: boolean;
+  readonly extent: readonly [number, number, number];
+  readonly heading: string;
+  /** For each level, the fields that are channels of a track. */
+  readonly channels: readonly (readonly Field[])[];
+
+  constructor(told: Records, catalogue: ReadonlyMap<string, Message>) {
+    this.name = told.text(1);
+    this.scale = new Scale(told.double(2));
+    this.fields = told.messages(3).map((field, index) => new Field(index, field, catalogue.get(told.text(7))));
+    this.byName = new Map(this.fields.map((field) => [field.name, field]));
+    this.clientMoves = told.bool(4);
+    const [x = 0, y = 0, z = 0] = told.doubles(5);
+    this.extent = Object.freeze([x, y, z] as const);
+    this.heading = told.text(6);
+    this.channels = levels.map((_, level) => this.fields.filter((field) => field.channel && field.level >= level));
+  }
+}
+
+/** Reads the message Schema. */
+export function readSchema(told: Records): readonly EntityType[] {
+  const catalogue = readDescriptors(told.bytes(2));
+  return told.messages(1).map((type) => new EntityType(type, catalogue));
+}
+
+function findMember(message: Message | undefined, flatName: string): Member {
+  const [name, ...rest] = flatName.split(".");
+  const member = message?.members.find((candidate) => candidate.name === name);
+  if (!member) throw new Error(`the schema does not describe the field ${flatName}`);
+  return rest.length > 0 ? findMember(member.message, rest.join(".")) : member;
+}

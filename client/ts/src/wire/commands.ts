@@ -1,0 +1,109 @@
+// Writes the message Command of client.proto.
+
+import type { Command, Edit } from "../command.js";
+import { fromBase64, stringify } from "../values/json.js";
+import { levels } from "../values/schema.js";
+import type { Point } from "../world.js";
+import { codes } from "./messages.js";
+import { type Wide, Writer } from "./protobuf.js";
+
+/** Encodes all but the command's number. Throws at a command that has no such form. */
+export function encodeCommand(command: Command, quiet: boolean, grant: Wide): Uint8Array {
+  const id = command.op === "view" ? command.follow : "id" in command ? command.id : undefined;
+  const [field, op] = encodeOp(command, new Writer(), grant);
+  return new Writer().number(2, quiet).text(3, command.key).id(4, id).message(field, op).finish();
+}
+
+function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
+  switch (c.op) {
+    case "set":
+      op.message(1, point(c.at)).number(3, grant).message(4, point(c.offset));
+      for (const edit of c.edit ?? []) op.message(5, encodeEdit(edit));
+      return [5, writes(writes(op, 2, c.fields), 6, c.if)];
+    case "view":
+      return [6, op.text(1, c.map).message(2, point(c.at)).text(3, c.name)];
+    case "spawn":
+      op.text(1, c.type).text(2, c.map).text(5, c.owner).text(6, c.name);
+      return [7, writes(op, 4, c.fields).message(3, point(c.at ?? [0, 0, 0]))];
+    case "destroy":
+      return [8, op];
+    case "get":
+      return [9, op.text(1, c.map).text(2, c.name)];
+    case "list":
+      for (const corner of c.box ?? []) op.message(4, point(corner));
+      return [10, op.text(1, c.map).text(2, c.type).text(3, c.owner).id(5, c.after)];
+    case "teleport":
+      return [11, op.text(1, c.map).message(2, point(c.at))];
+    case "own":
+      return [12, op.text(1, c.owner)];
+    case "attach":
+      return [13, op.id(1, c.parent)];
+    case "hide":
+    case "show":
+      return [14, op.number(1, c.op === "hide")];
+    case "call":
+      op.text(1, c.method).text(2, stringify(c.args ?? {}));
+      return [15, op.number(3, Math.round((c.seenAt ?? 0) * 1000))];
+    case "sleep":
+    case "wake":
+      return [16, op.number(1, c.op === "sleep")];
+    case "pin":
+      return [17, op.number(1, c.level ? numberIn(levels, c.level) : 0)];
+    case "serve":
+      for (const method of c.methods) op.text(1, method);
+      return [18, op];
+    case "answer":
+      if (c.error) op.message(3, new Writer().number(1, numberIn(codes, c.error)).text(2, c.message));
+      else op.text(2, stringify(c.result ?? {}));
+      return [19, op.id(1, c.call)];
+    case "presence":
+      return [20, op];
+    case "drop":
+      return [21, op.text(1, c.map)];
+    case "token":
+      return [22, op.text(1, c.token)];
+    case "kick":
+      return [23, op.text(1, c.user).text(2, c.reason)];
+    case "ping":
+      return [24, op];
+    case "input":
+      return [25, op.text(1, c.field).number(2, c.number).text(3, stringify(c.input))];
+    default:
+      throw new Error(`there is no op ${stringify((c as Command).op)}`);
+  }
+}
+
+/** The number in a protobuf enum whose first value is unspecified. */
+export function numberIn(names: readonly string[], name: string): number {
+  if (!names.includes(name)) throw new Error(`${stringify(name)} is none of ${names.join(", ")}`);
+  return names.indexOf(name) + 1;
+}
+
+function point(at: Point | undefined): Writer | undefined {
+  if (at === undefined) return undefined;
+  if (at.length !== 3 || !at.every(Number.isFinite)) throw new Error(`${stringify(at)} is not a position, [x, y, z]`);
+  return new Writer().double(1, at[0]).double(2, at[1]).double(3, at[2]);
+}
+
+function writes(op: Writer, field: number, values: object | undefined): Writer {
+  for (const [name, value] of Object.entries(values ?? {})) {
+    if (value === undefined) continue;
+    const write = new Writer().text(1, name);
+    op.message(field, typeof value === "number" ? write.double(2, value) : write.text(3, stringify(value)));
+  }
+  return op;
+}
+
+const editOperands = ["add", "append", "remove", "put", "delete", "bytes"];
+
+function encodeEdit(edit: Edit): Writer {
+  const given = Object.entries(edit).filter(([name, operand]) => editOperands.includes(name) && operand !== undefined);
+  const [only] = given;
+  if (!only || given.length > 1) throw new Error(`an edit takes just one of ${editOperands.join(", ")}`);
+  const encoded = new Writer().text(1, edit.field);
+  if (only[0] !== "bytes") return encoded.text(2 + editOperands.indexOf(only[0]), stringify(only[1]));
+  const { offset = 0, bytes } = edit as Extract<Edit, { bytes: unknown }>;
+  if (offset >= 2 ** 32) throw new Error(`the offset ${offset} is out of range`);
+  const data = typeof bytes === "string" ? fromBase64(bytes) : bytes;
+  return encoded.message(7, new Writer().number(1, offset).bytes(2, data));
+}

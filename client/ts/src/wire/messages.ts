@@ -1,0 +1,160 @@
+// Reads the message ServerMessage of client.proto.
+
+import type { Reply } from "../command.js";
+import { type Code, CommandError, type Reason } from "../errors.js";
+import type { Called, Session } from "../listener.js";
+import type { Json } from "../values/json.js";
+import { type EntityType, readSchema } from "../values/schema.js";
+import type { EntityRecord, Role } from "../world.js";
+import type { FrameDecoder } from "./frame.js";
+import { Records, unzigzag } from "./protobuf.js";
+
+// Each is in the order of its enum, from 1.
+export const roles: readonly Role[] = ["player", "spectator", "server"];
+const reasons: readonly Reason[] = ["lost", "shutdown", "too_slow", "replaced", "kicked", "token_expired", "refused"];
+export const codes: readonly Code[] = [
+  "invalid",
+  "not_found",
+  "exists",
+  "forbidden",
+  "not_authority",
+  "conflict",
+  "too_large",
+  "rate_limited",
+  "unavailable",
+  "unknown",
+];
+
+export interface Welcome {
+  readonly session: Session;
+  readonly timeMs: number;
+  readonly login: string;
+  readonly types: readonly EntityType[];
+  /** In metres, by the name of a map. */
+  readonly chunkSizes: ReadonlyMap<string, number>;
+  readonly tick: number;
+  readonly ackEvery: number;
+  readonly maxMessageBytes: number;
+  /** Zero if the login never expires. */
+  readonly expiresMs: number;
+  readonly maxInFlight: number;
+}
+
+export interface Goodbye {
+  readonly reason: Reason;
+  readonly message: string;
+}
+
+export type Event =
+  | { readonly kind: "called"; readonly called: Called }
+  | { readonly kind: "written"; readonly id: string; readonly field: string; readonly value: Json }
+  | { readonly kind: "synced"; readonly number: number }
+  | { readonly kind: "joined" | "left"; readonly user: string };
+
+export interface ServerMessage {
+  readonly events: readonly Event[];
+  readonly replies: readonly (readonly [number: number, outcome: Reply | CommandError])[];
+  readonly goodbye?: Goodbye;
+}
+
+const nothing: ServerMessage = { events: [], replies: [] };
+
+/** Reads a connection's first message. */
+export function readGreeting(message: Uint8Array): Welcome | Goodbye {
+  if (message[0] !== 0) throw new Error("a frame came before the welcome");
+  const records = new Records(message.subarray(1));
+  if (records.has(4)) return readGoodbye(records.message(4));
+  const welcome = records.message(1);
+  const schema = welcome.message(6);
+  const tickRate = welcome.number(7);
+  if (tickRate === 0) throw new Error("the first message is not a welcome");
+  return {
+    session: { user: welcome.text(1), role: roles[welcome.number(2) - 1] ?? "player", owned: welcome.ids(3), tickRate },
+    timeMs: welcome.number(4) / 1000,
+    login: welcome.id(5),
+    types: readSchema(schema),
+    chunkSizes: new Map(schema.messages(3).map((map) => [map.text(1), map.double(2)])),
+    tick: welcome.number(8),
+    ackEvery: welcome.number(9) || 1,
+    maxMessageBytes: welcome.number(10) || Infinity,
+    expiresMs: welcome.number(11) * 1000,
+    maxInFlight: welcome.number(12) || Infinity,
+  };
+}
+
+/** Reads any later message, and its frame into the decoder's slots. */
+export function readMessage(message: Uint8Array, decoder: FrameDecoder<unknown>): ServerMessage {
+  const rest = decoder.read(message);
+  if (rest.length === 0) return nothing;
+  const records = new Records(rest);
+  return {
+    events: records.messages(2).flatMap((event) => readEvent(event, decoder) ?? []),
+    replies: records.messages(3).map((reply) => [reply.number(1), readReply(reply, decoder.types)]),
+    goodbye: records.has(4) ? readGoodbye(records.message(4)) : undefined,
+  };
+}
+
+function readGoodbye(goodbye: Records): Goodbye {
+  return { reason: reasons[goodbye.number(1) - 1] ?? "lost", message: goodbye.text(2) };
+}
+
+function readEvent(event: Records, decoder: FrameDecoder<unknown>): Event | undefined {
+  if (event.has(1)) {
+    const c = event.message(1);
+    const args = JSON.parse(c.text(3) || "{}");
+    return {
+      kind: "called",
+      called: { id: c.id(1), method: c.text(2), args, from: c.text(4), ticket: c.id(5), key: c.text(6) },
+    };
+  }
+  if (event.has(2)) {
+    const written = event.message(2);
+    const id = written.id(1);
+    const field = decoder.byId.get(id)?.type.fields[written.number(2)];
+    return field && { kind: "written", id, field: field.name, value: field.fromValue(written.message(3)) };
+  }
+  if (event.has(3)) return { kind: "synced", number: event.number(3) };
+  if (event.has(4)) return { kind: "joined", user: event.text(4) };
+  return event.has(5) ? { kind: "left", user: event.text(5) } : undefined;
+}
+
+function readReply(reply: Records, types: readonly EntityType[]): Reply | CommandError {
+  if (reply.has(2)) {
+    const failure = reply.message(2);
+    return new CommandError(codes[failure.number(1) - 1] ?? "unknown", failure.text(2));
+  }
+  return {
+    id: reply.id(3),
+    entities: reply.messages(4).map((entity) => readRecord(entity, types)),
+    next: reply.id(5),
+    result: JSON.parse(reply.text(6) || "{}"),
+    time: reply.number(7) / 1000,
+  };
+}
+
+function readRecord(entity: Records, types: readonly EntityType[]): EntityRecord {
+  const type = types[entity.number(2)];
+  if (!type) throw new Error("a reply has an entity of an unknown type");
+  const values = entity.messages(10);
+  const metres = (field: number) => type.scale.fromSteps(unzigzag(entity.number(field)));
+  return {
+    id: entity.id(1),
+    type: type.name,
+    name: entity.text(3),
+    owner: entity.text(4),
+    parent: entity.id(5),
+    map: entity.text(6),
+    at: [metres(7), metres(8), metres(9)],
+    level: "foreground",
+    fields: Object.fromEntries(
+      type.fields.map((field) => {
+        const value = values[field.index];
+        return [field.name, value ? field.fromValue(value) : field.default];
+      }),
+    ),
+    hidden: entity.bool(11),
+    asleep: entity.bool(12),
+    parked: entity.bool(13),
+    handOvers: entity.number(14),
+  };
+}

@@ -1,0 +1,111 @@
+import type { Json } from "../values/json.js";
+import type { EntityType, Field } from "../values/schema.js";
+import { wrap } from "../values/steps.js";
+import type { BitReader } from "./bits.js";
+import { unzigzag, type Wide } from "./protobuf.js";
+
+// A track holds these three numbers for each channel.
+const base = 0;
+const step = 1;
+const energy = 2;
+const stride = 3;
+const axes = 3;
+
+const noTrack = new Float64Array(0);
+
+/**
+ * All that one connection has said about an entity. Frames are decoded into slots, and the replica
+ * follows them afterwards, so a malformed frame or an unfinished resume leaves the replica as it was.
+ */
+export class Slot<Held = unknown> {
+  /** The replica's entity, once it follows this slot. */
+  held: Held | undefined = undefined;
+  level = 0;
+  audience = 0;
+  owner = "";
+  parent = "";
+  map = "";
+  teleports: Wide = 0;
+  grant: Wide = 0;
+  /** In steps. */
+  x = 0;
+  y = 0;
+  z = 0;
+  /** When the position was taken. */
+  tick = 0;
+  readonly values: Json[];
+  /** The bytes that a patch applies to, by field. */
+  data: Map<Field, Uint8Array> | undefined = undefined;
+  destroyed = false;
+
+  /** The numbers of the frames that last brought anything, more than channels, the position, and each field. */
+  frame = 0;
+  detailFrame = 0;
+  positionFrame = 0;
+  readonly fieldFrames: number[];
+  /** The `seen` that came with the position and with each field, while the viewer is the owner. */
+  positionSeen = 0;
+  fieldSeen: Map<Field, number> | undefined = undefined;
+
+  /** The fields in the track, or undefined if there is no track. */
+  channels: readonly Field[] | undefined = undefined;
+  trackAge = 0;
+  private track = noTrack;
+
+  constructor(
+    readonly id: string,
+    readonly type: EntityType,
+    readonly name: string,
+  ) {
+    this.values = type.fields.map((field) => field.default);
+    this.fieldFrames = type.fields.map(() => 0);
+  }
+
+  readTrack(reader: BitReader): void {
+    this.channels = this.type.channels[this.level] ?? [];
+    const length = (axes + this.channels.length) * stride;
+    if (this.track.length !== length) this.track = new Float64Array(length);
+    this.trackAge = reader.small();
+    for (let at = 0; at < length; at += stride) {
+      const origin = at === 0 ? this.x : at === stride ? this.y : at === 2 * stride ? this.z : 0;
+      this.track[at + base] = origin + reader.signed();
+      this.track[at + step] = reader.signed();
+      this.track[at + energy] = reader.big();
+    }
+  }
+
+  /** Advances the track, and takes the position and the channel fields from it. */
+  advance(reader: BitReader, channels: readonly Field[], restingToo: boolean, frame: number): void {
+    const { track } = this;
+    for (let axis = 0; axis < axes; axis++) advance(track, axis * stride, reader, restingToo, 0);
+    this.x = track[base] as number;
+    this.y = track[stride + base] as number;
+    this.z = track[2 * stride + base] as number;
+    this.positionFrame = frame;
+    this.positionSeen = 0;
+    for (let i = 0; i < channels.length; i++) {
+      const field = channels[i] as Field;
+      const at = (axes + i) * stride;
+      advance(track, at, reader, restingToo, field.wrapSteps);
+      const value = field.fromWhole(track[at + base] as number);
+      if (this.values[field.index] !== value) this.values[field.index] = value;
+      this.fieldFrames[field.index] = frame;
+      this.fieldSeen?.delete(field);
+    }
+  }
+}
+
+function advance(track: Float64Array, at: number, reader: BitReader, restingToo: boolean, wrapSteps: number): void {
+  const lastStep = track[at + step] as number;
+  const lastEnergy = track[at + energy] as number;
+  if (lastStep === 0 && lastEnergy === 0 && !restingToo) return;
+  const miss = reader.scaled(bitLength(Math.floor(lastEnergy / 32)));
+  const residual = unzigzag(miss);
+  track[at + base] = wrap((track[at + base] as number) + lastStep + residual, wrapSteps);
+  track[at + step] = lastStep + residual - Math.trunc(residual / 2);
+  track[at + energy] = lastEnergy + 4 * miss - Math.floor((lastEnergy + 3) / 4);
+}
+
+function bitLength(n: number): number {
+  return n < 2 ** 32 ? 32 - Math.clz32(n) : 64 - Math.clz32(n / 2 ** 32);
+}
