@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: Ambit
+    type: file
+    options:
+      path: /etc/ambit
