@@ -64,15 +64,21 @@ With no --url it starts a cluster of its own. With one, it signs tokens with AMB
 }
 
 func checkReplay(options replay.Options) error {
-	switch {
-	case !(options.Speed > 0) || math.IsInf(options.Speed, 0):
+	if !(options.Speed > 0) || math.IsInf(options.Speed, 0) {
 		return usagef("--speed is %v; use a number above 0", options.Speed)
-	case options.URL == "" && options.Map == "" && options.Type == "":
+	}
+	return checkTarget(options.URL, options.Map, options.Type)
+}
+
+// checkTarget checks the flags that say where bots play.
+func checkTarget(url, mapName, typeName string) error {
+	switch {
+	case url == "" && mapName == "" && typeName == "":
 		return nil
-	case options.URL == "" || options.Map == "" || options.Type == "":
+	case url == "" || mapName == "" || typeName == "":
 		return usagef("--url, --map and --type go together; pass all three, or none for a cluster of its own")
 	default:
-		return checkGatewayURL(options.URL)
+		return checkGatewayURL(url)
 	}
 }
 
@@ -143,6 +149,6 @@ func printReport(out io.Writer, r replay.Report, asJSON bool) error {
 		{"missing", r.Missing},
 		{"duplicated", r.Duplicated},
 		{"wrong", r.Wrong},
-		{"latency", fmt.Sprintf("%.1f ms at the median, %.1f ms at p99", r.Latency.P50, r.Latency.P99)},
+		{"latency", r.Latency},
 	})
 }

@@ -26,6 +26,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/delays"
 	"github.com/ambit-net/ambit/internal/trace"
 )
 
@@ -73,7 +74,7 @@ type replay struct {
 	played    atomic.Int64
 	bytes     atomic.Uint64
 	handOvers atomic.Uint64
-	latency   histogram
+	latency   delays.Histogram
 	faults    faults
 }
 
@@ -215,7 +216,7 @@ func (r *replay) report() Report {
 		report.BytesPerUpdate = math.Round(float64(r.bytes.Load())/float64(report.Updates)*1000) / 1000
 	}
 	report.MaxError = math.Round(report.MaxError*1e6) / 1e6
-	report.Latency = Latency{P50: r.latency.percentile(0.5), P99: r.latency.percentile(0.99)}
+	report.Latency = r.latency.Summary()
 	report.Missing, report.Duplicated, report.Wrong = r.faults.counts[missing], r.faults.counts[duplicated], r.faults.counts[wrong]
 	report.Faults = r.faults.described
 	return report

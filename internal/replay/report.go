@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
+
+	"github.com/ambit-net/ambit/internal/delays"
 )
 
 // Report is the outcome of a replay.
@@ -27,15 +27,9 @@ type Report struct {
 	// Wrong counts values that nobody wrote, steps back, and moves that were refused.
 	Wrong int `json:"wrong"`
 	// Latency is from one client's write to another's callback.
-	Latency Latency `json:"latency_ms"`
+	Latency delays.Summary `json:"latency_ms"`
 	// Faults describes the first few of those counted above.
 	Faults []string `json:"faults,omitempty"`
-}
-
-// Latency holds percentiles in milliseconds.
-type Latency struct {
-	P50 float64 `json:"p50"`
-	P99 float64 `json:"p99"`
 }
 
 // Err returns nil if the replay passed, and otherwise says why not.
@@ -71,27 +65,4 @@ func (f *faults) add(kind faultKind, format string, args ...any) {
 	if len(f.described) < maxFaultsDescribed {
 		f.described = append(f.described, fmt.Sprintf(format, args...))
 	}
-}
-
-const histogramStep = 250 * time.Microsecond
-
-// histogram counts delays. Its last bucket takes all that are longer.
-type histogram [20 * time.Second / histogramStep]atomic.Uint64
-
-func (h *histogram) add(delay time.Duration) {
-	h[min(int(delay/histogramStep), len(h)-1)].Add(1)
-}
-
-// percentile returns the upper edge of the bucket in milliseconds, or zero if there are no delays.
-func (h *histogram) percentile(share float64) float64 {
-	var total, below uint64
-	for i := range h {
-		total += h[i].Load()
-	}
-	for i := range h {
-		if below += h[i].Load(); total > 0 && float64(below) >= share*float64(total) {
-			return float64(time.Duration(i+1)*histogramStep) / float64(time.Millisecond)
-		}
-	}
-	return 0
 }

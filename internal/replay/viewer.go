@@ -94,7 +94,7 @@ func (v *viewer) move(e client.Entity, _ client.Motion) {
 	}
 	v.count(s)
 	if sentAt, known := v.judgePosition(s); known {
-		v.actor.replay.latency.add(time.Since(v.actor.replay.epoch) - sentAt)
+		v.actor.replay.latency.Add(time.Since(v.actor.replay.epoch) - sentAt)
 	}
 }
 

@@ -1,0 +1,99 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/ambit-net/ambit/client"
+)
+
+const (
+	// settleTimeout is how long replicas have to come right once everything has stopped.
+	settleTimeout = 30 * time.Second
+	settleEvery   = 250 * time.Millisecond
+	// surelyInView is how far on each axis a viewer sees, however it and the entity stray over borders.
+	surelyInView = GroupSide * 0.89
+)
+
+// check compares every SDK bot's replica with the world, and the world with what the bots last wrote.
+func (r *run) check(ctx context.Context) error {
+	if broken := r.sample.Broken.Load(); broken > 0 {
+		return fmt.Errorf("%d clients lost their connections; try fewer", broken)
+	}
+	for _, p := range r.processes {
+		p.tell("stop")
+	}
+	for giveUp := time.Now().Add(settleTimeout); ; {
+		err := r.compareAll(ctx)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if time.Now().After(giveUp) {
+			return fmt.Errorf("a replica is wrong: %w", err)
+		}
+		time.Sleep(settleEvery)
+	}
+}
+
+func (r *run) compareAll(ctx context.Context) error {
+	truth := map[client.ID]client.Entity{}
+	// On an operator's map, other entities may be changing.
+	list := client.List{Map: r.Map}
+	if r.processes == nil {
+		list.Type = r.Type
+	}
+	for more := true; more; more = list.After != 0 {
+		page, err := r.server.Do(ctx, list)
+		if err != nil {
+			return err
+		}
+		for _, record := range page.Entities {
+			if r.processes != nil || r.trailOf[uint64(record.ID())] != nil {
+				truth[record.ID()] = record.Entity
+			}
+		}
+		list.After = page.Next
+	}
+	for id, trail := range r.trailOf {
+		if e, found := truth[client.ID(id)]; !found || !near(e.At(), trail.last(), e.Precision()) {
+			return fmt.Errorf("the world does not have the last move of %v", client.ID(id))
+		}
+	}
+	for _, b := range r.full {
+		if err := b.compare(truth); err != nil {
+			return fmt.Errorf("%s: %w", b.Session().User, err)
+		}
+	}
+	return nil
+}
+
+func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
+	own := b.run.processes != nil
+	for _, held := range b.Entities() {
+		actual, found := truth[held.ID()]
+		switch {
+		case !found && own:
+			return fmt.Errorf("it holds %v, which does not exist", held.ID())
+		case !found:
+			continue
+		case held.At() != actual.At():
+			return fmt.Errorf("it has %v at %v, and not at %v", held.ID(), held.At(), actual.At())
+		}
+		for _, field := range held.Fields() {
+			if got, want := held.Field(field).String(), actual.Field(field).String(); got != want {
+				return fmt.Errorf("it has %s of %v as %s, and not as %s", field, held.ID(), got, want)
+			}
+		}
+	}
+	from := b.trail.last()
+	for id, actual := range truth {
+		at := actual.At()
+		inView := b.run.Workload.Name != "arena" || max(math.Abs(at[0]-from[0]), math.Abs(at[1]-from[1])) < surelyInView
+		if _, held := b.Entity(id); !held && (own && inView || id == b.id) {
+			return fmt.Errorf("it lacks %v", id)
+		}
+	}
+	return nil
+}

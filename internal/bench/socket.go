@@ -1,0 +1,145 @@
+package bench
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gobwas/ws"
+)
+
+const (
+	writeTimeout    = 10 * time.Second
+	maxMessageBytes = 256 << 20
+)
+
+// Meter counts what sockets receive.
+type Meter struct {
+	// Bytes includes WebSocket headers.
+	Bytes, Messages atomic.Int64
+	// Broken counts the connections that ended before they were closed.
+	Broken atomic.Int64
+}
+
+type meteredConn struct {
+	net.Conn
+	meter *Meter
+}
+
+func (c meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.meter.Bytes.Add(int64(n))
+	return n, err
+}
+
+// DialContext opens a connection that the meter counts.
+func (m *Meter) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return meteredConn{conn, m}, nil
+}
+
+// Socket is the lightest WebSocket client, so that one core can be a thousand of them.
+type Socket struct {
+	conn    net.Conn
+	in      *bufio.Reader
+	message []byte
+	meter   *Meter
+	closed  atomic.Bool
+
+	mu  sync.Mutex
+	out []byte
+}
+
+// Dial connects.
+func Dial(ctx context.Context, url string, meter *Meter, protocols ...string) (*Socket, error) {
+	conn, early, _, err := ws.Dialer{NetDial: meter.DialContext, Protocols: protocols}.Dial(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	var from io.Reader = conn
+	if early != nil {
+		from = io.MultiReader(io.LimitReader(early, int64(early.Buffered())), conn)
+	}
+	if deadline, set := ctx.Deadline(); set {
+		_ = conn.SetReadDeadline(deadline)
+	}
+	return &Socket{conn: conn, in: bufio.NewReaderSize(from, 16<<10), meter: meter}, nil
+}
+
+// Send writes a binary message. A failure shows in the reader.
+func (s *Socket) Send(message []byte) { s.send(ws.OpBinary, message) }
+
+func (s *Socket) send(op ws.OpCode, payload []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	header := ws.Header{Fin: true, OpCode: op, Masked: true, Mask: ws.NewMask(), Length: int64(len(payload))}
+	s.out = s.out[:0]
+	_ = ws.WriteHeader((*appender)(&s.out), header)
+	s.out = append(s.out, payload...)
+	ws.Cipher(s.out[len(s.out)-len(payload):], header.Mask, 0)
+	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+	if _, err := s.conn.Write(s.out); err != nil {
+		_ = s.conn.Close()
+	}
+}
+
+type appender []byte
+
+func (a *appender) Write(p []byte) (int, error) {
+	*a = append(*a, p...)
+	return len(p), nil
+}
+
+// Next returns the next message, which holds until the one after.
+func (s *Socket) Next() ([]byte, error) {
+	for s.message = s.message[:0]; ; {
+		header, err := ws.ReadHeader(s.in)
+		if err != nil {
+			return nil, err
+		}
+		start := len(s.message)
+		if header.OpCode == ws.OpClose || int64(start)+header.Length > maxMessageBytes {
+			return nil, io.ErrUnexpectedEOF
+		}
+		s.message = slices.Grow(s.message, int(header.Length))[:start+int(header.Length)]
+		if _, err := io.ReadFull(s.in, s.message[start:]); err != nil {
+			return nil, err
+		}
+		if header.OpCode.IsControl() {
+			if header.OpCode == ws.OpPing {
+				s.send(ws.OpPong, s.message[start:])
+			}
+			s.message = s.message[:start]
+		} else if header.Fin {
+			s.meter.Messages.Add(1)
+			return s.message, nil
+		}
+	}
+}
+
+// Listen reads on a goroutine of its own, until the socket closes.
+func (s *Socket) Listen(each func(message []byte)) {
+	_ = s.conn.SetReadDeadline(time.Time{})
+	go func() {
+		for message, err := s.Next(); err == nil; message, err = s.Next() {
+			each(message)
+		}
+		if !s.closed.Load() {
+			s.meter.Broken.Add(1)
+		}
+	}()
+}
+
+// Close ends the connection.
+func (s *Socket) Close() {
+	s.closed.Store(true)
+	_ = s.conn.Close()
+}
