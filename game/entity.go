@@ -64,6 +64,9 @@ func (e Entity) Parent() client.ID {
 	return client.ID(e.held.Parent())
 }
 
+// Hidden reports whether [client.Hide] is in force for the entity. A client cannot tell, and gets false.
+func (e Entity) Hidden() bool { return e.held != nil && e.held.Hidden() }
+
 // At returns the position, in the map's coordinates.
 func (e Entity) At() client.Point {
 	if e.held == nil {

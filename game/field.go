@@ -3,11 +3,13 @@ package game
 import (
 	"encoding/json"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
@@ -117,9 +119,30 @@ func (e Entity) Set(f *Field, value any) {
 		return
 	}
 	field := f.of(e.held.Type())
+	must(e.scope.Write(e.held, field, convert(field, value)))
+}
+
+// convert spares the plainest values the way through JSON.
+func convert(field *schema.Field, value any) schema.Value {
+	switch v := value.(type) {
+	case []byte:
+		if field.Form == clientpb.Form_FORM_BYTES {
+			return schema.Value{Data: string(v)}
+		}
+	case string:
+		if field.Form == clientpb.Form_FORM_STRING && utf8.ValidString(v) {
+			return schema.Value{Data: v}
+		}
+	case bool:
+		if field.Form == clientpb.Form_FORM_BOOL && v {
+			return schema.Value{N: 1}
+		} else if field.Form == clientpb.Form_FORM_BOOL {
+			return schema.Value{}
+		}
+	}
 	converted, err := field.FromGo(value)
 	must(err)
-	must(e.scope.Write(e.held, field, converted))
+	return converted
 }
 
 // SetFloat is Set for a number, with no allocation.

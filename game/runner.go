@@ -2,10 +2,13 @@ package game
 
 import (
 	"log/slog"
+	"math"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/logic"
 )
 
 // Runner runs a game's client systems over the entities that a client holds.
@@ -23,8 +26,9 @@ type Runner struct {
 
 type clientSystem struct {
 	System
-	// waited is the seconds since it last ran.
-	waited float64
+	// waited is the seconds since it last ran, and owed the share of a run that has built up.
+	waited, owed float64
+	loggedAt     time.Time
 }
 
 // NewRunner starts to keep track of a client's entities, until Close.
@@ -71,22 +75,24 @@ func (r *Runner) Frame(dt float64) {
 	r.client.Inspect(func() {
 		for i := range r.systems {
 			system := &r.systems[i]
-			if system.waited += dt; system.waited*system.Rate < 1 && system.Rate > 0 {
+			system.waited += dt
+			if system.owed += dt * system.Rate; system.owed < 1 && system.Rate > 0 {
 				continue
 			}
-			r.dt, system.waited = system.waited, 0
+			r.dt, system.waited, system.owed = system.waited, 0, math.Mod(system.owed, 1)
 			for _, typeName := range system.Types {
 				for _, r.current = range r.byType[typeName] {
-					r.run(&system.System)
+					r.run(system)
 				}
 			}
 		}
 	})
 }
 
-func (r *Runner) run(system *System) {
+func (r *Runner) run(system *clientSystem) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause != nil && r.client.Now().Sub(system.loggedAt) >= logic.PanicLogEvery {
+			system.loggedAt = r.client.Now()
 			slog.Error("game logic panicked", "system", system.Name, "entity", r.current.ID(), "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()

@@ -270,7 +270,7 @@ func (g *Group) run(r *request, it *item) *clientpb.Failure {
 		return clientpb.NoEntity(it.id)
 	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
 		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
-	case r.GetBody().GetKey() != "" && !r.byServer() && len(g.receipts.of(g.k.Now, it.id)) >= maxReceiptsPerEntity:
+	case r.GetBody().GetKey() != "" && !r.byServer() && g.receipts.crowd(g.k.Now, it.id):
 		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from players in ten minutes", maxReceiptsPerEntity)
 	}
 	switch op := r.GetBody().GetOp().(type) {

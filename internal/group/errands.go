@@ -131,7 +131,7 @@ func (g *Group) sendPromise(p *promise) {
 	g.router().Send(g.k.Now, command, g.k.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		failure := outcome.GetFailure()
 		// An outcome with no seq is the router's own word that none came.
-		if code := failure.GetCode(); code == unavailable || code == unknown && outcome.GetSeq() == 0 {
+		if code := failure.GetCode(); code == unavailable || code == rateLimited || code == unknown && outcome.GetSeq() == 0 {
 			p.sendAt = g.k.Now.Add(promiseRetry)
 			return
 		}

@@ -62,6 +62,7 @@ func (g *Group) resumeHandOvers() {
 	for it := range g.items() {
 		g.link(it)
 		g.resumePlans(it)
+		g.excuse(it)
 		if g.strayed(it) {
 			g.noteStray(it, g.k.Now)
 		}
@@ -83,7 +84,10 @@ func (g *Group) noteStray(it *item, at time.Time) {
 
 // settleAfter hands an entity over if a command has put it outside the group.
 func (g *Group) settleAfter(r *request, it *item) {
+	// A handler may have teleported it to another map, where its position is no stray's.
+	g.depart()
 	switch {
+	case it.gone:
 	case r.destination.Kind != 0:
 		g.handOver(it, r.destination, false)
 	case !g.strayed(it) || g.handOvers.visitors[it]:
@@ -144,7 +148,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		it.extra().boundFor = target
 		g.touchHeader(it)
 		g.remove(it)
-		g.leaveTrace(it.id, uint64(it.generation), target)
+		g.traceDeparture(it, target)
 		g.stats.HandOvers++
 	}
 	g.k.Post(&nodepb.Letter{To: target, Body: &nodepb.Letter_Transfer{Transfer: transfer}})

@@ -39,8 +39,8 @@ func (r *request) announces() bool {
 	return r.GetChore() == nodepb.Chore_CHORE_JOINED || r.GetChore() == nodepb.Chore_CHORE_LEFT
 }
 
-// announcePlayer runs the hooks for a player. The outcome waits for what they spawn, so that the player's
-// welcome lists it.
+// announcePlayer runs the hooks for a player. The outcome waits for the last that they spawn for
+// it, whose listing follows the others, so that the player's welcome lists them all.
 func (g *Group) announcePlayer(r *request) {
 	if g.k.World.Logic == nil {
 		return
@@ -49,7 +49,7 @@ func (g *Group) announcePlayer(r *request) {
 	for _, listing := range r.GetOwned() {
 		owned = append(owned, logic.Owned{ID: listing.GetId(), Type: listing.GetType()})
 	}
-	g.play.lastSpawned = 0
+	g.play.announced, g.play.lastSpawned = r.GetUser(), 0
 	for _, hook := range g.k.World.Logic.Presence {
 		if hook.Map == g.k.Key.Map && hook.Leaves == (r.GetChore() == nodepb.Chore_CHORE_LEFT) {
 			g.guard("hook for a player", nil, func() { hook.Run((*scope)(g), r.GetUser(), owned) })

@@ -3,6 +3,8 @@ package group
 import (
 	"iter"
 	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/logic"
@@ -29,6 +31,7 @@ func (m mirrored) Owner() string                          { return m.e.Owner }
 func (m mirrored) Parent() uint64                         { return m.e.Parent }
 func (m mirrored) Metres() [3]float64                     { return m.e.Metres() }
 func (m mirrored) Value(field *schema.Field) schema.Value { return m.e.Values[field.Index] }
+func (m mirrored) Hidden() bool                           { return m.e.Hidden }
 func (m mirrored) Local() bool                            { return false }
 
 // neighbours mirrors the groups that game logic looks into, just as a gateway does for its viewers.
@@ -42,10 +45,7 @@ type neighbours struct {
 	byType  [][]*mirror.Entity
 	readAt  time.Time
 	sweepAt time.Time
-	// lastBox spares a run of queries over the same cells from going through them again.
-	lastBox  space.Box
-	lastTier uint8
-	lastAt   time.Time
+	tiers   []tier
 }
 
 func (n *neighbours) Added(e *mirror.Entity) {
@@ -85,40 +85,79 @@ func (g *Group) findNeighbour(id uint64) logic.Entity {
 	return nil
 }
 
-// read follows the groups in which entities of a type may be within a radius.
-func (g *Group) read(typ *schema.Type, centre [3]float64, radius float64) {
-	n, tier := &g.play.neighbours, g.rules.Tier(typ)
-	side, reach := g.rules.Side(tier), radius+g.rules.BorderMargin
-	box := space.Cover(centre, [3]float64{min(reach, maxReach*side), min(reach, maxReach*side), min(reach, maxReach*side)}, side)
-	own := g.k.Key.Kind == space.CellGrain && g.k.Key.Tier == tier && box == g.k.Key.Cell.Around(0)
-	if typ.Relevancy != schema.Spatial {
-		own = g.k.Key.Kind == space.MapGrain
+// tier is a size of group in which the world's types can be.
+type tier struct {
+	tier uint8
+	// reach is how far outside such a group an entity can be: astray, or attached to something large.
+	reach float64
+	// lastBox spares a run of queries over the same cells from going through them again.
+	lastBox space.Box
+	lastAt  time.Time
+}
+
+func (g *Group) tiers() []tier {
+	n := &g.play.neighbours
+	if n.tiers != nil {
+		return n.tiers
 	}
-	if own || box == n.lastBox && tier == n.lastTier && n.lastAt.Equal(g.k.Now) {
+	for _, typ := range g.k.World.Schema.Types {
+		if typ.Relevancy != schema.Spatial {
+			continue
+		}
+		i := slices.IndexFunc(n.tiers, func(t tier) bool { return t.tier == g.rules.Tier(typ) })
+		if i < 0 {
+			i, n.tiers = len(n.tiers), append(n.tiers, tier{tier: g.rules.Tier(typ)})
+		}
+		n.tiers[i].reach = max(n.tiers[i].reach, g.rules.BorderMargin+max(math.Hypot(typ.Extent[0], typ.Extent[1]), typ.Extent[2]))
+	}
+	return n.tiers
+}
+
+// read follows the groups in which entities of a type may be within a radius. That is in every tier,
+// since a passenger is in the group of its ship.
+func (g *Group) read(typ *schema.Type, centre [3]float64, radius float64) {
+	if typ.Relevancy != schema.Spatial {
+		if g.k.Key.Kind != space.MapGrain {
+			g.followMap()
+		}
 		return
 	}
+	n, tiers := &g.play.neighbours, g.tiers()
+	for i := range tiers {
+		t := &tiers[i]
+		side := g.rules.Side(t.tier)
+		reach := min(radius+t.reach, maxReach*side)
+		box := space.Cover(centre, [3]float64{reach, reach, reach}, side)
+		if box == t.lastBox && t.lastAt.Equal(g.k.Now) {
+			continue
+		}
+		t.lastBox, t.lastAt = box, g.k.Now
+		for cell := range box.Cells() {
+			key := space.Key{Kind: space.CellGrain, Map: g.k.Key.Map, Tier: t.tier, Cell: cell}
+			if key == g.k.Key {
+				continue
+			}
+			g.followMap()
+			if _, followed := n.wanted[key]; !followed {
+				n.on.WantGroup(key, 1)
+			}
+			n.wanted[key] = g.k.Now
+		}
+	}
+}
+
+// followMap starts or keeps the mirror, which learns from the map which cells are occupied.
+func (g *Group) followMap() {
+	n := &g.play.neighbours
 	if n.mirror == nil {
-		*n = neighbours{wanted: map[space.Key]time.Time{}, byType: make([][]*mirror.Entity, len(g.k.World.Schema.Types))}
+		n.wanted, n.byType = map[space.Key]time.Time{}, make([][]*mirror.Entity, len(g.k.World.Schema.Types))
 		n.mirror = mirror.New(g.k.World, n, g.k.Log)
 		n.mirror.NearOnly = true
 		n.mirror.SetTime(g.k.Now)
 		n.on = n.mirror.Watch(g.k.Key.Map)
 	}
 	n.mirror.SetTime(g.k.Now)
-	if n.readAt = g.k.Now; typ.Relevancy != schema.Spatial {
-		return
-	}
-	n.lastBox, n.lastTier, n.lastAt = box, tier, g.k.Now
-	for cell := range box.Cells() {
-		key := space.Key{Kind: space.CellGrain, Map: g.k.Key.Map, Tier: tier, Cell: cell}
-		if key == g.k.Key {
-			continue
-		}
-		if _, followed := n.wanted[key]; !followed {
-			n.on.WantGroup(key, 1)
-		}
-		n.wanted[key] = g.k.Now
-	}
+	n.readAt = g.k.Now
 }
 
 // Within implements logic.Scope.

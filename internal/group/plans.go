@@ -11,8 +11,12 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// maxTimers bounds the timers of one entity.
-const maxTimers = 64
+const (
+	// maxTimers bounds the timers of one entity.
+	maxTimers = 64
+	// restoreGrace is how long an owner has to bring a restored entity up to date.
+	restoreGrace = 2 * time.Second
+)
 
 func (it *item) plans() *nodepb.Plans {
 	more := it.extra()
@@ -110,15 +114,22 @@ func (g *Group) fireTimers() {
 	}
 }
 
+// excuse keeps validators from an entity that was restored, whose owner has moved on meanwhile.
+func (g *Group) excuse(it *item) {
+	if plans := it.peek().plans; plans.GetValidatedAt() != nil {
+		plans.ValidatedAt, plans.ValidatedTime = nil, g.k.Now.Add(restoreGrace).UnixMicro()
+	}
+}
+
 // validate shows an owned entity to its validators. After the server has placed it, they start afresh.
 func (g *Group) validate(s logic.Scope, e logic.Entity) {
 	it := itemOf(e)
-	if it.owner == "" {
+	if it.owner == "" || it.peek().plans.GetValidatedTime() >= g.k.Now.UnixMicro() {
 		return
 	}
 	plans := it.plans()
 	from, since := plans.GetValidatedAt(), plans.GetValidatedTime()
-	continues := from != nil && plans.GetValidatedGrant() == uint64(it.grant) && since < g.k.Now.UnixMicro()
+	continues := from != nil && plans.GetValidatedGrant() == uint64(it.grant)
 	plans.ValidatedAt, plans.ValidatedTime, plans.ValidatedGrant = clientpb.PointAt(it.metres()), g.k.Now.UnixMicro(), uint64(it.grant)
 	for _, validator := range it.array.rules.Validators {
 		if continues && !it.gone {

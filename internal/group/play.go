@@ -9,12 +9,8 @@ import (
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
-const (
-	// panicLogEvery keeps a system that panics in every tick from flooding the log.
-	panicLogEvery = 5 * time.Second
-	// maxNesting bounds hooks that set off hooks.
-	maxNesting = 16
-)
+// maxNesting bounds hooks that set off hooks.
+const maxNesting = 16
 
 // play is the state of a group's game logic.
 type play struct {
@@ -34,7 +30,9 @@ type play struct {
 	// departures waits until no rule is running, since one may still be writing to the entity.
 	departures []departure
 
-	nesting     int
+	nesting int
+	// announced is the player whose hooks are running, and lastSpawned the last that they have made for it.
+	announced   string
 	lastSpawned uint64
 	loggedAt    map[string]time.Time
 
@@ -60,7 +58,7 @@ func (g *Group) guard(rule string, it *item, run func()) (returned bool) {
 
 func (g *Group) logPanic(rule string, it *item, cause any) {
 	g.stats.Panics++
-	if g.k.Now.Sub(g.play.loggedAt[rule]) < panicLogEvery {
+	if g.k.Now.Sub(g.play.loggedAt[rule]) < logic.PanicLogEvery {
 		return
 	}
 	if g.play.loggedAt == nil {
@@ -109,7 +107,8 @@ func (g *Group) nextPlay() int64 {
 		return 0
 	}
 	for _, a := range g.arrays {
-		busy = busy || len(a.awake) > 0 || len(a.items) > 0 && a.rules.Remembered
+		// A handler may ask for the trails of a neighbour's entities.
+		busy = busy || len(a.awake) > 0 || len(a.items) > 0 && (a.rules.Remembered || w.Logic.Remembers && len(a.rules.Handlers) > 0)
 	}
 	switch {
 	case busy:

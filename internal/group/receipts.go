@@ -118,6 +118,22 @@ func (rs *receipts) of(now time.Time, id uint64) []*nodepb.Receipt {
 	return own
 }
 
+// crowd reports whether an entity has all the receipts that players may give it. Those of promises,
+// which last far longer, do not count.
+func (rs *receipts) crowd(now time.Time, id uint64) bool {
+	own := rs.of(now, id)
+	if len(own) < maxReceiptsPerEntity {
+		return false
+	}
+	count, horizon := 0, now.Add(keyLifetime).Unix()+1
+	for _, r := range own {
+		if now.Unix() <= r.GetExpires() && r.GetExpires() <= horizon {
+			count++
+		}
+	}
+	return count >= maxReceiptsPerEntity
+}
+
 func (rs *receipts) sweep(now time.Time, always bool) {
 	if !always && len(rs.all) < rs.sweepAt {
 		return

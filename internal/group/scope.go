@@ -27,6 +27,7 @@ func (l *local) Owner() string                          { return l.owner }
 func (l *local) Parent() uint64                         { return (*item)(l).peek().parent }
 func (l *local) Metres() [3]float64                     { return (*item)(l).metres() }
 func (l *local) Value(field *schema.Field) schema.Value { return l.values[field.Index] }
+func (l *local) Hidden() bool                           { return l.hidden }
 func (l *local) Local() bool                            { return !l.gone }
 
 // itemOf returns nil for a neighbour's entity.
@@ -170,10 +171,15 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 	if !it.typ().Transient {
 		g.k.CommitUnseen()
 	}
-	if to := rules.GroupOf(mapName, it.typ(), it.at); to != g.k.Key {
-		g.play.departures = append(g.play.departures, departure{it, to})
+	if mapName != g.k.Key.Map {
+		// First, so that a teleport by OnSpawn counts as the later word.
+		g.play.departures = slices.Insert(g.play.departures, 0, departure{it, rules.GroupOf(mapName, it.typ(), it.at)})
+	} else {
+		g.settleLater(it)
 	}
-	g.play.lastSpawned = it.id
+	if it.owner == g.play.announced {
+		g.play.lastSpawned = it.id
+	}
 	return (*local)(it), nil
 }
 

@@ -44,6 +44,10 @@ func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
 		}
 	}
 
+	if !r.byServer() && len(it.array.rules.Validators) > 0 {
+		// Or a player could escape validators by having no view.
+		g.play.watchedUntil = g.k.Now.Add(feedLease)
+	}
 	turned := g.writeAll(it, r.GetUser(), writes)
 	g.move(it, at)
 	if moves || turned {

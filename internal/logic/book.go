@@ -3,6 +3,7 @@ package logic
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/schema"
 )
@@ -39,5 +40,6 @@ func (b *Book) Bind(s *schema.Schema) (*Rules, error) {
 			errs = append(errs, fmt.Errorf("game logic: %s: %w", e.what, err))
 		}
 	}
+	rules.Remembers = slices.ContainsFunc(rules.Types, func(t TypeRules) bool { return t.Remembered })
 	return rules, errors.Join(errs...)
 }

@@ -11,8 +11,12 @@ import (
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
-// LagWindow is how far back Within can look.
-const LagWindow = time.Second
+const (
+	// LagWindow is how far back Within can look.
+	LagWindow = time.Second
+	// PanicLogEvery keeps a system that panics in every tick from flooding the log.
+	PanicLogEvery = 5 * time.Second
+)
 
 // Entity is an entity of the group, or a neighbour's as of its last tick.
 type Entity interface {
@@ -21,6 +25,7 @@ type Entity interface {
 	Name() string
 	Owner() string
 	Parent() uint64
+	Hidden() bool
 	Metres() [3]float64
 	Value(field *schema.Field) schema.Value
 	// Local reports whether the group has the entity, and so can change it at once.
@@ -115,6 +120,8 @@ type Rules struct {
 	Types    []TypeRules
 	Timers   map[string]func(s Scope, e Entity, data string)
 	Presence []PresenceHook
+	// Remembers is set if any type is Remembered.
+	Remembers bool
 }
 
 var none TypeRules
