@@ -152,6 +152,6 @@ func (d *Directory) reserve(want *nodepb.Reserve) *clientpb.Failure {
 	case want.GetType() == "":
 		return clientpb.Failf(clientpb.Code_CODE_EXISTS, "an entity on the map has that name")
 	default:
-		return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time", want.GetLimit(), want.GetType())
+		return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(), want.GetType())
 	}
 }

@@ -141,7 +141,7 @@ func (g *Group) snapshot(delta *nodepb.Delta, repair bool) {
 		age = eventsKept
 	}
 	delta.Events = g.recent.since(g.k.Now, age)
-	delta.Gone = g.handOvers.goneSince(g.k.Now, age)
+	g.handOvers.addGone(delta, g.k.Now, age)
 }
 
 // tick publishes what is due, and returns the time of the next tick if anything waits for one.

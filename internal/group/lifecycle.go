@@ -68,7 +68,7 @@ func (g *Group) discard(it *item) {
 	}
 	g.remove(it)
 	g.unregister(it)
-	g.reportGone(g.leaveTrace(it.id, uint64(it.generation), ""))
+	g.reportGone(g.traceDeparture(it, ""))
 }
 
 func (g *Group) own(it *item, owner string) {

@@ -15,6 +15,8 @@ type trace struct {
 	at time.Time
 	// reported is set once the feeds have been told.
 	reported bool
+	// last is the state of an entity that left just after an event, which must not arrive without it.
+	last *nodepb.Entity
 }
 
 // leaveTrace takes an empty target for an entity that was destroyed.
@@ -26,6 +28,15 @@ func (g *Group) leaveTrace(id, generation uint64, target string) *trace {
 	g.forgetOldTraces()
 	t := &trace{Gone: &nodepb.Gone{Id: id, Generation: generation, MovedTo: target}, at: g.k.Now}
 	h.traces[id], h.traceOrder = t, append(h.traceOrder, t)
+	return t
+}
+
+// traceDeparture is leaveTrace for an entity that is leaving now.
+func (g *Group) traceDeparture(it *item, target string) *trace {
+	t := g.leaveTrace(it.id, uint64(it.generation), target)
+	if it.peek().lastEvent >= uint64(g.k.Now.Add(-eventsKept).UnixMicro()) {
+		t.last = it.whole()
+	}
 	return t
 }
 
@@ -50,14 +61,14 @@ func (g *Group) reportGone(t *trace) {
 	g.followed(func(f *feed) { f.next.Gone = append(f.next.Gone, t.Gone) })
 }
 
-func (h *handOvers) goneSince(now time.Time, age time.Duration) []*nodepb.Gone {
-	var gone []*nodepb.Gone
+func (h *handOvers) addGone(snapshot *nodepb.Delta, now time.Time, age time.Duration) {
 	for _, t := range h.traceOrder {
 		if t.reported && now.Sub(t.at) <= age && h.traces[t.GetId()] == t {
-			gone = append(gone, t.Gone)
+			if snapshot.Gone = append(snapshot.Gone, t.Gone); t.last != nil {
+				snapshot.Departed = append(snapshot.Departed, t.last)
+			}
 		}
 	}
-	return gone
 }
 
 // restoreTraces finds the entities that have left without the directory knowing: their letters are

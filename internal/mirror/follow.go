@@ -156,6 +156,11 @@ func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 	for _, entity := range delta.GetEntities() {
 		m.applyEntity(g, entity, delta.GetTime())
 	}
+	for _, entity := range delta.GetDeparted() {
+		if m.entities[entity.GetId()] != nil {
+			m.applyEntity(g, entity, delta.GetTime())
+		}
+	}
 	if !m.applyMoves(g, delta.GetMoves(), delta.GetTime()) {
 		m.log.Error("a delta is malformed", "group", g.name)
 		m.lose(g)

@@ -1059,9 +1059,11 @@ type Delta struct {
 	Events []*Event `protobuf:"bytes,8,rep,name=events,proto3" json:"events,omitempty"`
 	Gone   []*Gone  `protobuf:"bytes,9,rep,name=gone,proto3" json:"gone,omitempty"`
 	// From a map: cells that have become occupied, or vacant.
-	Occupied      []string `protobuf:"bytes,10,rep,name=occupied,proto3" json:"occupied,omitempty"`
-	Vacated       []string `protobuf:"bytes,11,rep,name=vacated,proto3" json:"vacated,omitempty"`
-	Probe         uint64   `protobuf:"varint,12,opt,name=probe,proto3" json:"probe,omitempty"`
+	Occupied []string `protobuf:"bytes,10,rep,name=occupied,proto3" json:"occupied,omitempty"`
+	Vacated  []string `protobuf:"bytes,11,rep,name=vacated,proto3" json:"vacated,omitempty"`
+	Probe    uint64   `protobuf:"varint,12,opt,name=probe,proto3" json:"probe,omitempty"`
+	// In a snapshot: the last state of those of the gone that had events, for a follower that still holds them.
+	Departed      []*Entity `protobuf:"bytes,13,rep,name=departed,proto3" json:"departed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1178,6 +1180,13 @@ func (x *Delta) GetProbe() uint64 {
 		return x.Probe
 	}
 	return 0
+}
+
+func (x *Delta) GetDeparted() []*Entity {
+	if x != nil {
+		return x.Departed
+	}
+	return nil
 }
 
 type Gone struct {
@@ -2036,7 +2045,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06broken\x18\x04 \x01(\bR\x06broken\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x12\n" +
-	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xf1\x02\n" +
+	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xa4\x03\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -2050,7 +2059,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\boccupied\x18\n" +
 	" \x03(\tR\boccupied\x12\x18\n" +
 	"\avacated\x18\v \x03(\tR\avacated\x12\x14\n" +
-	"\x05probe\x18\f \x01(\x04R\x05probe\"Q\n" +
+	"\x05probe\x18\f \x01(\x04R\x05probe\x121\n" +
+	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\"Q\n" +
 	"\x04Gone\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
 	"\n" +
@@ -2220,29 +2230,30 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	29, // 25: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
 	22, // 26: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
 	11, // 27: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	30, // 28: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	14, // 29: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 30: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	31, // 31: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	31, // 32: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	15, // 33: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
-	21, // 34: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	32, // 35: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	31, // 36: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
-	27, // 37: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
-	33, // 38: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
-	31, // 39: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
-	17, // 40: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
-	21, // 41: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
-	31, // 42: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
-	34, // 43: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	31, // 44: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	35, // 45: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	29, // 28: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	30, // 29: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	14, // 30: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	14, // 31: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	31, // 32: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	31, // 33: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	15, // 34: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
+	21, // 35: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	32, // 36: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	31, // 37: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
+	27, // 38: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
+	33, // 39: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
+	31, // 40: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
+	17, // 41: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
+	21, // 42: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
+	31, // 43: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
+	34, // 44: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	31, // 45: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	35, // 46: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }

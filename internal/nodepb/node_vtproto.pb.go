@@ -373,6 +373,13 @@ func (m *Delta) CloneVT() *Delta {
 		copy(tmpContainer, rhs)
 		r.Vacated = tmpContainer
 	}
+	if rhs := m.Departed; rhs != nil {
+		tmpContainer := make([]*Entity, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Departed = tmpContainer
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1626,6 +1633,18 @@ func (m *Delta) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Departed) > 0 {
+		for iNdEx := len(m.Departed) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.Departed[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x6a
+		}
 	}
 	if m.Probe != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Probe))
@@ -3039,6 +3058,12 @@ func (m *Delta) SizeVT() (n int) {
 	}
 	if m.Probe != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Probe))
+	}
+	if len(m.Departed) > 0 {
+		for _, e := range m.Departed {
+			l = e.SizeVT()
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5668,6 +5693,40 @@ func (m *Delta) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 13:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Departed", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Departed = append(m.Departed, &Entity{})
+			if err := m.Departed[len(m.Departed)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1559,8 +1559,11 @@ type Errand struct {
 	CallingGateway string                 `protobuf:"bytes,3,opt,name=calling_gateway,json=callingGateway,proto3" json:"calling_gateway,omitempty"`
 	Key            string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	Type           string                 `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// These are set by a gateway that passes the call on, because none of its servers may take it.
+	Map           string   `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
+	DeclinedBy    []string `protobuf:"bytes,7,rep,name=declined_by,json=declinedBy,proto3" json:"declined_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Errand) Reset() {
@@ -1626,6 +1629,20 @@ func (x *Errand) GetType() string {
 		return x.Type
 	}
 	return ""
+}
+
+func (x *Errand) GetMap() string {
+	if x != nil {
+		return x.Map
+	}
+	return ""
+}
+
+func (x *Errand) GetDeclinedBy() []string {
+	if x != nil {
+		return x.DeclinedBy
+	}
+	return nil
 }
 
 type Ward struct {
@@ -2157,13 +2174,16 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06method\x18\x05 \x01(\tR\x06method\x12\x12\n" +
 	"\x04args\x18\x06 \x01(\tR\x04args\x12-\n" +
 	"\x06errand\x18\a \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12\x0e\n" +
-	"\x02to\x18\b \x01(\tR\x02to\"\x94\x01\n" +
+	"\x02to\x18\b \x01(\tR\x02to\"\xc7\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +
 	"\x0fcalling_gateway\x18\x03 \x01(\tR\x0ecallingGateway\x12\x10\n" +
 	"\x03key\x18\x04 \x01(\tR\x03key\x12\x12\n" +
-	"\x04type\x18\x05 \x01(\tR\x04type\"\x80\x01\n" +
+	"\x04type\x18\x05 \x01(\tR\x04type\x12\x10\n" +
+	"\x03map\x18\x06 \x01(\tR\x03map\x12\x1f\n" +
+	"\vdeclined_by\x18\a \x03(\tR\n" +
+	"declinedBy\"\x80\x01\n" +
 	"\x04Ward\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x123\n" +
 	"\bstanding\x18\x02 \x01(\x0e2\x17.ambit.node.v1.StandingR\bstanding\x12-\n" +

@@ -200,12 +200,32 @@ func (g *Gateway) assign(event *nodepb.Event, mapName string) *Session {
 		return !slices.Contains(s.serves, name) || !world.MapAllowed(s.Maps, mapName)
 	})
 	if len(servers) == 0 {
-		g.sendAnswer(served, &clientpb.Answer{Call: errand.GetCall(), Failure: clientpb.Failf(unavailable, "no server serves %s", name)})
+		if !g.passOn(event, mapName, name) {
+			g.sendAnswer(served, &clientpb.Answer{Call: errand.GetCall(), Failure: clientpb.Failf(unavailable, "no server serves %s", name)})
+		}
 		return nil
 	}
 	// The high bits, since the low ones chose the gateway.
 	served.server, served.method = servers[event.GetId()>>32%uint64(len(servers))], g.methodsNamed(name)[0].Method
 	return served.server
+}
+
+// passOn offers a call to the next gateway that serves its method, if any has yet to decline it.
+// The caller's gateway does not know which maps the servers' tokens allow.
+func (g *Gateway) passOn(event *nodepb.Event, mapName, method string) bool {
+	next := ""
+	for _, a := range g.calls.adverts {
+		if a.gateway > next && slices.Contains(a.methods, method) && !slices.Contains(event.GetErrand().GetDeclinedBy(), a.gateway) {
+			next = a.gateway
+		}
+	}
+	if next == "" {
+		return false
+	}
+	event = event.CloneVT()
+	event.Errand.ServingGateway, event.Errand.Map, event.Errand.DeclinedBy = next, mapName, append(event.Errand.DeclinedBy, g.Name)
+	g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: next, Body: &nodepb.Envelope_Call{Call: event}})
+	return true
 }
 
 func (g *Gateway) answer(s *Session, command *clientpb.Command, answer *clientpb.Answer) *clientpb.Failure {

@@ -30,7 +30,7 @@ type direct struct {
 
 func (g *Gateway) directCall(envelope *nodepb.Envelope, event *nodepb.Event) {
 	key, _ := space.ParseKey(envelope.GetFrom())
-	h := happening{event: event, mapName: key.Map, owner: envelope.GetTo(), direct: true}
+	h := happening{event: event, mapName: cmp.Or(event.GetErrand().GetMap(), key.Map), owner: envelope.GetTo(), direct: true}
 	g.direct.waiting = append(g.direct.waiting, directCopy{h, g.now.Add(directPatience)})
 }
 
