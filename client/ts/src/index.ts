@@ -22,3 +22,8 @@ export type {
   World,
   Written,
 } from "./world.js";
+export { type Block, type Chunk, type Locator, locate } from "./chunks/locator.js";
+export { type ChunkListener, Tracker } from "./chunks/tracker.js";
+export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
+export { defaultMode, type FixedModel, type IndependentModel, type Mode, type Model } from "./predict/model.js";
+export type { Position } from "./predict/vector.js";

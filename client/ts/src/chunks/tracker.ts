@@ -1,0 +1,169 @@
+import type { Client } from "../client.js";
+import type { AnyWorld, Entity, World } from "../world.js";
+import { type Chunk, cell, chunkOf, contains, keyOf, keysIn, type Locator, locate, type Region, regionOf, sizeOf } from "./locator.js";
+
+/** The most chunks to which one entity listens. A larger one is asked at each change instead. */
+const maxListened = 4096;
+
+export interface ChunkListener<W extends World = AnyWorld> {
+  /** These two alternate for each entity, from `show`. One that leaves the replica is hidden first. */
+  show?(entity: Entity<W>): void;
+  hide?(entity: Entity<W>): void;
+  /** An entity has come to another chunk. It fires before any `show` or `hide` that follows. */
+  cross?(entity: Entity<W>, from: Chunk, to: Chunk): void;
+}
+
+interface Tracked {
+  readonly entity: Entity;
+  chunk: Chunk;
+  region: Region;
+  /** How many chunks of the region are loaded. */
+  footholds: number;
+  concealed: boolean;
+  /** What the listener was last told. */
+  shown: boolean;
+}
+
+/** Shows an entity only while it overlaps a loaded chunk. All of it is local: nothing here is sent. */
+export class Tracker<W extends World = AnyWorld> {
+  /** Stops following the client, and leaves it open. */
+  readonly close: () => void;
+
+  readonly #client: Client;
+  readonly #listener: ChunkListener;
+  readonly #tracked = new Map<unknown, Tracked>();
+  readonly #loaded = new Map<string, Chunk>();
+  readonly #listening = new Map<string, Set<Tracked>>();
+  readonly #giants = new Set<Tracked>();
+
+  /** Follows a client's entities, present and future. No chunk is loaded at first. */
+  constructor(client: Client<W>, listener: ChunkListener<W> = {}) {
+    this.#client = client as unknown as Client;
+    this.#listener = listener as ChunkListener;
+    const follow = (entity: Entity) => this.#follow(entity);
+    this.close = this.#client.listen({
+      add: (entity) => this.#tell(this.#admit(entity)),
+      move: follow,
+      wrote: follow,
+      // It may have turned.
+      change: (entity) => isBox(entity) && follow(entity),
+      remove: (entity) => this.#remove(entity),
+    });
+    for (const entity of this.#client.entities.values()) this.#admit(entity);
+  }
+
+  /** Says that chunks are loaded, and shows the entities that were waiting for them. */
+  load(...chunks: Chunk[]): void {
+    this.#setLoaded(chunks, true);
+  }
+
+  /** Says that chunks are gone, and hides the entities that are left with none. */
+  unload(...chunks: Chunk[]): void {
+    this.#setLoaded(chunks, false);
+  }
+
+  /** Hides an entity on this client alone, wherever it is, or stops doing so. It lasts while the entity is in view. */
+  conceal(entity: Entity<W>, concealed: boolean): void {
+    const it = this.#admit(entity as Entity);
+    if (it) it.concealed = concealed;
+    this.#tell(it);
+  }
+
+  shown(entity: Entity<W>): boolean {
+    return this.#tracked.get(entity)?.shown ?? false;
+  }
+
+  /** Undefined if the entity is not in the replica. */
+  locator(entity: Entity<W>): Locator | undefined {
+    return this.#client.entity(entity.id) === entity ? locate(this.#client, entity.map, entity.at) : undefined;
+  }
+
+  /** Another listener of the client may ask about an entity before the tracker has heard of it. */
+  #admit(entity: Entity): Tracked | undefined {
+    const known = this.#tracked.get(entity);
+    if (known || this.#client.entity(entity.id) !== entity) return known;
+    const side = this.#client.chunkSize(entity.map);
+    const chunk = chunkOf(entity.map, entity.x, entity.y, entity.z, side);
+    const it = { entity, chunk, region: regionOf(entity, side), footholds: 0, concealed: false, shown: false };
+    this.#tracked.set(entity, it);
+    this.#listen(it);
+    return it;
+  }
+
+  #follow(entity: Entity): void {
+    const it = this.#tracked.get(entity);
+    if (!it) return;
+    const { map, x, y, z } = entity;
+    const side = this.#client.chunkSize(map);
+    const from = it.chunk;
+    const crossed = map !== from.map || cell(x, side) !== from.x || cell(y, side) !== from.y || cell(z, side) !== from.z;
+    if (!crossed && !isBox(entity)) return;
+    const region = regionOf(entity, side);
+    if (keyOf(region.low) !== keyOf(it.region.low) || keyOf(region.high) !== keyOf(it.region.high)) {
+      this.#unlisten(it);
+      it.region = region;
+      this.#listen(it);
+    }
+    it.chunk = chunkOf(map, x, y, z, side);
+    try {
+      if (crossed) this.#listener.cross?.(entity, from, it.chunk);
+    } finally {
+      this.#tell(it);
+    }
+  }
+
+  #remove(entity: Entity): void {
+    const it = this.#tracked.get(entity);
+    if (it) this.#unlisten(it);
+    this.#tracked.delete(entity);
+    this.#tell(it);
+  }
+
+  #listen(it: Tracked): void {
+    if (sizeOf(it.region) > maxListened) {
+      this.#giants.add(it);
+      for (const chunk of this.#loaded.values()) if (contains(it.region, chunk)) it.footholds++;
+      return;
+    }
+    for (const key of keysIn(it.region)) {
+      this.#listening.set(key, (this.#listening.get(key) ?? new Set<Tracked>()).add(it));
+      if (this.#loaded.has(key)) it.footholds++;
+    }
+  }
+
+  #unlisten(it: Tracked): void {
+    it.footholds = 0;
+    if (this.#giants.delete(it)) return;
+    for (const key of keysIn(it.region)) {
+      const listening = this.#listening.get(key);
+      if (listening?.delete(it) && listening.size === 0) this.#listening.delete(key);
+    }
+  }
+
+  #setLoaded(chunks: readonly Chunk[], loaded: boolean): void {
+    const touched = new Set<Tracked>();
+    for (const chunk of chunks) {
+      const key = keyOf(chunk);
+      if (this.#loaded.has(key) === loaded) continue;
+      if (loaded) this.#loaded.set(key, { ...chunk });
+      else this.#loaded.delete(key);
+      const giants = [...this.#giants].filter((it) => contains(it.region, chunk));
+      for (const it of [...(this.#listening.get(key) ?? []), ...giants]) {
+        it.footholds += loaded ? 1 : -1;
+        touched.add(it);
+      }
+    }
+    for (const it of touched) this.#tell(it);
+  }
+
+  #tell(it: Tracked | undefined): void {
+    if (!it || it.shown === (it.footholds > 0 && !it.concealed)) return;
+    it.shown = !it.shown;
+    if (it.shown) this.#listener.show?.(it.entity);
+    else this.#listener.hide?.(it.entity);
+  }
+}
+
+function isBox({ extent }: Entity): boolean {
+  return extent[0] > 0 || extent[1] > 0 || extent[2] > 0;
+}

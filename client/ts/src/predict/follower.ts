@@ -1,0 +1,148 @@
+import { type Json, same } from "../values/json.js";
+import { clamp, slew } from "./clock.js";
+import type { Driver, Instance, News } from "./instance.js";
+import { Vector } from "./vector.js";
+
+const maxSamples = 64;
+/** A longer gap between two states is a rest, and says nothing of how often they come. */
+const maxIntervalMs = 1000;
+/** The gap between background states in a world that does not set their rate. */
+const minHorizonMs = 500;
+const maxHorizonMs = 2000;
+/** Times that differ by less are the same tick. */
+const roundingMs = 0.01;
+
+/** An entity at one instant. */
+class Sample extends Vector {
+  takenMs = 0;
+  state: unknown = undefined;
+}
+
+const hindsight = new Vector();
+const overshoot = new Vector();
+
+/** Shows an entity that is not predicted, from the states that have arrived. */
+export class Follower implements Driver {
+  extrapolates = false;
+
+  /** Oldest first. The first `count` are in use, which is at least one, and the rest wait to be reused. */
+  private readonly samples: Sample[] = [];
+  private count = 0;
+  /** How often states come, and the time between the last two. */
+  private intervalMs = 0;
+  private gapMs = 0;
+  /** Puts an entity whose states are further apart than the cushion that much further in the past. */
+  private lagMs = 0;
+  /** News may have changed where the last frame should have shown the entity. */
+  private revised = true;
+
+  constructor(private readonly instance: Instance) {
+    this.restart();
+  }
+
+  hear(news: News): void {
+    const { instance } = this;
+    if (news === "teleported") this.restart();
+    else if (news === "moved") this.add(instance.entity.time, instance.observe());
+    else if (news === "changed" && instance.kind.model?.observe) this.amend(instance.observe());
+    else if (news === "changed") return;
+    this.revised = true;
+  }
+
+  run(): void {
+    const { instance } = this;
+    const { view, lengthMs, cushionMs } = instance.clock;
+    if (this.extrapolates) this.lagMs = 0;
+    if (this.revised) {
+      this.revised = false;
+      this.locate(view.lastMs - this.lagMs, hindsight);
+      instance.absorb(hindsight);
+    }
+    if (!this.extrapolates) {
+      // Too little lag stutters, so it grows faster than it shrinks.
+      this.lagMs += clamp(Math.max(0, this.intervalMs - cushionMs) - this.lagMs, -lengthMs * slew, lengthMs / 4);
+    }
+    instance.state = this.locate(view.nowMs - this.lagMs, instance.raw);
+  }
+
+  private sample(index: number): Sample {
+    return this.samples[index] as Sample;
+  }
+
+  private append(takenMs: number, at: { x: number; y: number; z: number }, state: unknown): void {
+    if (this.count === this.samples.length) this.samples.push(new Sample());
+    const sample = this.sample(this.count++);
+    sample.copy(at);
+    sample.takenMs = takenMs;
+    sample.state = state;
+  }
+
+  private restart(): void {
+    this.count = this.intervalMs = this.gapMs = this.lagMs = 0;
+    this.append(this.instance.entity.time, this.instance.entity, this.instance.observe());
+  }
+
+  private add(takenMs: number, state: unknown): void {
+    const { entity, clock } = this.instance;
+    const last = this.sample(this.count - 1);
+    const gapMs = takenMs - last.takenMs;
+    if (gapMs < roundingMs) {
+      last.copy(entity).state = state;
+      return;
+    }
+    // One long gap is a pause, and two in a row are a slow rate.
+    this.intervalMs = Math.min(gapMs, this.gapMs);
+    if (this.intervalMs === 0 || this.intervalMs > maxIntervalMs) this.intervalMs = clock.tickMs;
+    this.gapMs = gapMs;
+
+    const shownMs = clock.view.lastMs - this.lagMs;
+    while (this.count > 1 && (this.sample(1).takenMs <= shownMs || this.count >= maxSamples - 1)) this.dropOldest();
+    if (!this.extrapolates && last.takenMs < shownMs && gapMs > this.intervalMs + clock.tickMs + roundingMs) {
+      // It stood still until just now, and must not be shown creeping since it stopped.
+      this.append(takenMs - this.intervalMs, last, last.state);
+    }
+    this.append(takenMs, entity, state);
+  }
+
+  private dropOldest(): void {
+    const oldest = this.sample(0);
+    for (let i = 1; i < this.count; i++) this.samples[i - 1] = this.sample(i);
+    this.samples[--this.count] = oldest;
+  }
+
+  /** Takes a change of fields, which comes with no time of its own. */
+  private amend(state: unknown): void {
+    const { clock } = this.instance;
+    const last = this.sample(this.count - 1);
+    if (same(state as Json, last.state as Json)) return;
+    this.add(Math.max(last.takenMs, clock.startOf(clock.ticksIn(clock.arrivingMs))), state);
+  }
+
+  /** Works out the position at an instant, and returns the state if there is a model. */
+  private locate(whenMs: number, at: Vector): unknown {
+    const { model } = this.instance.kind;
+    let next = 0;
+    while (next < this.count && this.sample(next).takenMs <= whenMs) next++;
+    const a = this.sample(Math.max(0, next - 1));
+    if (next === 0 || next === this.count) {
+      at.copy(a);
+      if (next < 2 || !this.extrapolates) return a.state;
+      at.add(overshoot.copy(a).subtract(this.sample(next - 2)).scale(this.aheadMs(whenMs - a.takenMs) / this.gapMs));
+      return model?.place(a.state, at.point);
+    }
+    const b = this.sample(next);
+    const share = (whenMs - a.takenMs) / (b.takenMs - a.takenMs);
+    if (!model) {
+      at.copy(b).subtract(a).scale(share).add(a);
+      return undefined;
+    }
+    const state = model.blend(a.state, b.state, share);
+    at.setPoint(model.position(state));
+    return state;
+  }
+
+  /** An entity that stops says nothing, so once the next state is overdue the guess is taken back. */
+  private aheadMs(sinceMs: number): number {
+    return Math.max(0, Math.min(sinceMs, 2 * clamp(this.gapMs, minHorizonMs, maxHorizonMs) - sinceMs));
+  }
+}

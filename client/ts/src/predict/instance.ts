@@ -1,0 +1,74 @@
+import type { Entity } from "../world.js";
+import type { FrameClock } from "./clock.js";
+import type { Model } from "./model.js";
+import { Vector } from "./vector.js";
+
+/** A distance, in metres, that is only rounding. */
+export const unseen = 1e-6;
+
+/** The entities of one type. Without a model, their state is just their position. */
+export interface Kind {
+  readonly model?: Model<unknown, unknown>;
+  readonly input?: (entity: Entity) => unknown;
+  readonly instances: Map<Entity, Instance>;
+  corrections: number;
+}
+
+export type News = "recast" | "moved" | "teleported" | "changed";
+
+/** Works out an instance's state and its raw position in each frame. */
+export interface Driver {
+  hear(news: News): void;
+  run(): void;
+}
+
+/** An entity as it is drawn: where its driver puts it, plus what is left of its corrections. */
+export class Instance {
+  /** With none, the entity is drawn as the replica has it. */
+  driver: Driver | undefined = undefined;
+  state: unknown = undefined;
+  /** The change since the last frame must not be smoothed. */
+  jumped = true;
+  readonly raw = new Vector();
+  readonly shown = new Vector();
+  private readonly miss = new Vector();
+  private missForMs = 0;
+
+  constructor(
+    readonly entity: Entity,
+    readonly kind: Kind,
+    readonly clock: FrameClock,
+  ) {}
+
+  /** What any viewer can tell of the entity's state. */
+  observe(): unknown {
+    const { model } = this.kind;
+    const state = model?.place(model.initial, this.entity.at);
+    return model?.observe ? model.observe(state, this.entity) : state;
+  }
+
+  shownState(): unknown {
+    if (!this.driver || this.state === undefined) return this.observe();
+    return this.shown.near(this.raw, 0) ? this.state : this.kind.model?.place(this.state, this.shown.point);
+  }
+
+  /**
+   * Takes where the last frame would have put the instance, had it known what this one does, and keeps
+   * the difference to be smoothed away. It uses up its argument.
+   */
+  absorb(hindsight: Vector): void {
+    if (hindsight.add(this.miss).near(this.shown, unseen)) return;
+    this.miss.add(this.shown).subtract(hindsight);
+    this.missForMs = this.clock.smoothingMs;
+  }
+
+  finalise(): void {
+    this.shown.copy(this.raw);
+    if (this.missForMs > 0) {
+      const leftMs = this.jumped ? 0 : this.missForMs - this.clock.lengthMs;
+      this.shown.add(this.miss.scale(leftMs < 1 ? 0 : leftMs / this.missForMs));
+      this.missForMs = leftMs < 1 ? 0 : leftMs;
+    }
+    this.jumped = false;
+  }
+}

@@ -1,0 +1,211 @@
+import type { Client } from "../client.js";
+import type { AnyWorld, Entity, TypeName, World } from "../world.js";
+import { FrameClock } from "./clock.js";
+import { Follower } from "./follower.js";
+import { type Driver, Instance, type Kind, type News } from "./instance.js";
+import { defaultMode, type Model } from "./model.js";
+import { Pilot } from "./pilot.js";
+import { Predictor } from "./predictor.js";
+import type { Position } from "./vector.js";
+
+const pingEveryMs = 1000;
+
+export interface ManagerOptions {
+  /**
+   * How far behind the arriving states other entities are shown, on top of the jitter that is measured.
+   * It should cover the gap between two states. The default is 100.
+   */
+  readonly cushionMs?: number;
+  /** The time over which a correction is spread. The default is 100. */
+  readonly smoothingMs?: number;
+}
+
+/** The states to draw, for the entities of one model. */
+export interface Instances<E, S> extends Iterable<[E, S]> {
+  /** An entity's state in this frame. */
+  state(entity: E): S | undefined;
+  /** How often the authority has disagreed with a prediction, other than by a teleport or a parent's motion. */
+  readonly corrections: number;
+}
+
+/** Predicts, interpolates and extrapolates the entities of one client. It runs only within `frame`. */
+export class Manager<W extends World = AnyWorld> {
+  /** Stops following the client, and leaves it open. */
+  readonly close: () => void;
+
+  readonly #client: Client;
+  readonly #clock: FrameClock;
+  readonly #kinds = new Map<string, Kind>();
+  readonly #instances = new Map<unknown, Instance>();
+  readonly #steered = new Set<Instance>();
+  readonly #followed = new Set<Instance>();
+  #newestMoveMs = 0;
+  #pingAtMs = -Infinity;
+
+  /** The client need not be connected yet. */
+  constructor(client: Client<W>, { cushionMs = 100, smoothingMs = 100 }: ManagerOptions = {}) {
+    this.#client = client as unknown as Client;
+    this.#clock = new FrameClock(cushionMs, smoothingMs);
+    this.#meetGateway();
+    const recast = (entity: Entity) => this.#hear(entity, "recast");
+    this.close = this.#client.listen({
+      ready: () => this.#meetGateway(),
+      resumed: () => this.#meetGateway(),
+      add: (entity) => this.#admit(entity),
+      level: recast,
+      owner: recast,
+      parent: recast,
+      move: (entity, { teleport }) => this.#hear(entity, teleport ? "teleported" : "moved"),
+      change: (entity) => this.#hear(entity, "changed"),
+      remove: (entity) => this.#remove(entity),
+    });
+  }
+
+  /**
+   * Runs a model for every entity of its type. `input` says what the player is asking of one that this
+   * client predicts. It is called within `frame`: once for each tick, and between ticks while it keeps
+   * giving the same. Without it nothing is predicted.
+   */
+  register<I, S, T extends TypeName<W>>(
+    model: Model<I, S, W, T>,
+    input?: (entity: Entity<W, T>) => I,
+  ): Instances<Entity<W, T>, S> {
+    const kind = { model, input, instances: new Map(), corrections: 0 } as Kind;
+    this.#add(model.type, kind);
+    return {
+      state: (entity) => kind.instances.get(entity as Entity)?.shownState() as S | undefined,
+      get corrections() {
+        return kind.corrections;
+      },
+      *[Symbol.iterator]() {
+        for (const [entity, instance] of kind.instances) yield [entity as Entity<W, T>, instance.shownState() as S];
+      },
+    };
+  }
+
+  /** Smooths the positions of types that have no model. An entity that this client moves is shown where it was put. */
+  interpolate(...types: TypeName<W>[]): void {
+    for (const type of types) this.#add(type, { model: undefined, input: undefined, instances: new Map(), corrections: 0 });
+  }
+
+  /** Sends the inputs that are due, and works out where to show each entity. It takes a time of `performance.now`. */
+  frame(nowMs: number = performance.now()): void {
+    const client = this.#client;
+    const clock = this.#clock;
+    if (!client.session) return;
+    clock.advance(nowMs, client.now());
+    if (this.#newestMoveMs > 0) clock.measure(this.#newestMoveMs);
+    this.#newestMoveMs = 0;
+    if (client.connected && nowMs >= this.#pingAtMs) this.#ping(nowMs);
+
+    this.#steered.forEach(run);
+    this.#followed.forEach(run);
+    for (const { driver, shown } of this.#steered) if (driver instanceof Predictor) driver.carry(shown);
+  }
+
+  /** Where to draw an entity in this frame. The result is reused, so copy what you keep. */
+  at(entity: Position): Position {
+    const instance = this.#instances.get(entity);
+    return instance?.driver && !instance.jumped ? instance.shown : entity;
+  }
+
+  /** The time on `Client.now` at which this frame shows what is not predicted, for a call's `seenAt`. */
+  get seenAt(): number {
+    return this.#clock.view.nowMs;
+  }
+
+  #meetGateway(): void {
+    this.#clock.rate = this.#client.session?.tickRate ?? 1;
+    this.#newestMoveMs = 0;
+    this.#pingAtMs = -Infinity;
+    for (const { driver } of this.#steered) if (driver instanceof Predictor) driver.forgetInputs();
+  }
+
+  #ping(nowMs: number): void {
+    this.#pingAtMs = nowMs + pingEveryMs;
+    this.#client.send({ op: "ping" }, (outcome) => {
+      if (!(outcome instanceof Error)) this.#clock.pingDelayMs = this.#client.now() - outcome.time;
+    });
+  }
+
+  #add(type: string, kind: Kind): void {
+    if (this.#kinds.has(type)) throw new Error(`${type} is registered already; give it one model, or interpolate it`);
+    this.#kinds.set(type, kind);
+    for (const entity of this.#client.entities.values()) if (entity.type === type) this.#admit(entity);
+  }
+
+  #admit(entity: Entity): void {
+    const kind = this.#kinds.get(entity.type);
+    if (!kind || kind.instances.has(entity)) return;
+    const instance = new Instance(entity, kind, this.#clock);
+    kind.instances.set(entity, instance);
+    this.#instances.set(entity, instance);
+    this.#cast(instance);
+  }
+
+  #remove(entity: Entity): void {
+    const instance = this.#instances.get(entity);
+    if (!instance) return;
+    this.#drive(instance, undefined);
+    this.#instances.delete(entity);
+    instance.kind.instances.delete(entity);
+  }
+
+  #hear(entity: Entity, news: News): void {
+    const instance = this.#instances.get(entity);
+    if (!instance) return;
+    if (news === "recast") this.#cast(instance);
+    else if (news === "teleported") instance.jumped = true;
+    else if (news === "moved" && entity.level !== "background") {
+      this.#newestMoveMs = Math.max(this.#newestMoveMs, entity.time);
+    }
+    instance.driver?.hear(news);
+  }
+
+  /** Gives an instance the driver that its role and level call for, and keeps the one that it has if that fits. */
+  #cast(instance: Instance): void {
+    const client = this.#client;
+    const { entity, kind, driver } = instance;
+    const { model } = kind;
+    const owned = entity.owner !== "" && entity.owner === client.session?.user;
+    const mode = model?.mode?.(owned, entity.level) ?? defaultMode(owned, entity.level);
+    const movesItself = owned && entity.clientMoves && !entity.parent;
+    const steered = model && kind.input && owned && mode === "predicted" && !(model.independent && entity.parent);
+
+    if (mode === "latest" || (movesItself && !steered)) {
+      this.#drive(instance, undefined);
+    } else if (!steered) {
+      const follower = driver instanceof Follower ? driver : new Follower(instance);
+      follower.extrapolates = mode === "extrapolated";
+      this.#drive(instance, follower);
+    } else if (!driver || driver instanceof Follower) {
+      this.#drive(instance, this.#steer(instance, model));
+    }
+  }
+
+  #steer(instance: Instance, model: Model<unknown, unknown>): Driver {
+    const { entity } = instance;
+    if (entity.clientMoves !== !!model.independent) {
+      throw new Error(`the model of ${entity.type} must be independent if, and only if, its owner moves it`);
+    }
+    if (model.independent) return new Pilot(instance, model, this.#client);
+    if (typeof entity.fields[model.field] !== "string") {
+      throw new Error(`${entity.type}.${model.field} does not reach the owner; declare it as a string with owner_only`);
+    }
+    return new Predictor(instance, model, this.#client, (parent) => this.at(parent));
+  }
+
+  #drive(instance: Instance, driver: Driver | undefined): void {
+    if (driver === instance.driver) return;
+    instance.jumped ||= !instance.driver;
+    instance.driver = driver;
+    this.#followed.delete(instance);
+    this.#steered.delete(instance);
+    if (driver) (driver instanceof Follower ? this.#followed : this.#steered).add(instance);
+  }
+}
+
+function run(instance: Instance): void {
+  instance.driver?.run();
+  instance.finalise();
+}
