@@ -99,7 +99,7 @@ func (g *Gateway) call(s *Session, command *clientpb.Command, call *clientpb.Cal
 	wrapped := g.wrap(s, command)
 	wrapped.Sees = sees
 	wrapped.Errand = &nodepb.Errand{Call: id, ServingGateway: g.pickGateway(command.GetId(), methods), CallingGateway: g.Name}
-	g.router.Send(g.now, wrapped, g.now, route.SinkFunc(func(outcome *nodepb.Outcome) {
+	g.send(s, wrapped, g.now, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		if outcome.GetForwarded() {
 			waiting.giveUp = g.now.Add(g.World.Limits.CallTimeout)
 		} else {

@@ -180,7 +180,7 @@ func (g *Gateway) forward(s *Session, command *clientpb.Command, sendBy time.Tim
 	if command.GetId() == 0 {
 		return noID()
 	}
-	g.router.Send(g.now, g.wrap(s, command), sendBy, sink)
+	g.send(s, g.wrap(s, command), sendBy, sink)
 	return nil
 }
 

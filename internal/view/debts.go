@@ -57,10 +57,15 @@ func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 	}
 }
 
-// payRemovals comes last, so that a client has an entity until the frame's calls have been made.
+// payRemovals leaves an entity that this frame has events for until the next. A client applies a frame
+// whole, so their callbacks would not find it.
 func (g *Gateway) payRemovals(s *Session) {
 	s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool {
-		if !d.paid && !s.sees(d.subject.Slot) {
+		switch {
+		case d.paid || s.sees(d.subject.Slot):
+		case d.forced:
+			d.forced, d.partedIn = false, 0
+		default:
 			g.frames.bits.Removal(wire.Removal{Slot: d.subject.Slot, Destroyed: d.destroyed})
 			s.settle(d)
 			d.subject.holders--

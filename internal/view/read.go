@@ -22,7 +22,7 @@ const (
 // fetch reads an entity from its group, after this gateway's earlier commands to it.
 func (g *Gateway) fetch(s *Session, id uint64, done func(*clientpb.Entity, *clientpb.Failure)) {
 	get := &clientpb.Command{Id: id, Op: &clientpb.Command_Get{Get: &clientpb.Get{}}}
-	g.router.Send(g.now, g.wrap(s, get), g.now, route.SinkFunc(func(outcome *nodepb.Outcome) {
+	g.send(s, g.wrap(s, get), g.now, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		if failure := outcome.GetFailure(); failure != nil {
 			done(nil, failure)
 		} else {

@@ -36,6 +36,8 @@ type Session struct {
 	traced map[uint64]func(*clientpb.Failure)
 
 	serves []string
+	// attaching is by parent.
+	attaching map[uint64]*attaching
 }
 
 func (s *Session) isPlayer() bool { return s.Role == clientpb.Role_ROLE_PLAYER }
