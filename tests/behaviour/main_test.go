@@ -1,0 +1,18 @@
+// Package behaviour_test holds Ambit to what it promises its users, through the Go SDK on the test world.
+// Most stories run twice: on a real cluster, with NATS, shards and WebSockets, and on the same cores under
+// a manual clock. Those that measure time run on the manual clock alone.
+package behaviour_test
+
+import (
+	"flag"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	// The stories wait for ticks rather than compute, so more of them can run than there are cores.
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
+	if sharedNode != nil {
+		sharedNode.Close()
+	}
+}
