@@ -16,3 +16,10 @@ bench:
 
 sim:
 	go test -count=1 ./internal/sim/...
+
+# Servers run on CPU 0 and bots on CPU 1. Colyseus needs Node.js 22.18 or later.
+# For example: make peers ARGS='-workload crowd -node /path/to/node'
+.PHONY: peers
+peers:
+	cd bench/colyseus && npm ci
+	cd bench && go build -o ../.tools/peers . && taskset -c 1 ../.tools/peers $(ARGS)

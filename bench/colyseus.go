@@ -1,0 +1,51 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/ambit-net/ambit/internal/bench"
+)
+
+// Codes of Colyseus's protocol, and the type of our one message.
+const (
+	joinRoom      = 10
+	roomDataBytes = 17
+	poseMessage   = 0
+)
+
+func joinColyseus(ctx context.Context, url string, pose []byte, meter *bench.Meter) (*peerBot, error) {
+	body, _ := json.Marshal(map[string][]byte{"pose": pose})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.Replace(url, "ws", "http", 1)+"/matchmake/join/arena", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var seat struct {
+		Process string `json:"processId"`
+		Room    string `json:"roomId"`
+		Session string `json:"sessionId"`
+	}
+	if err := json.NewDecoder(response.Body).Decode(&seat); err != nil || seat.Room == "" {
+		return nil, fmt.Errorf("no seat was reserved: %s", response.Status)
+	}
+	socket, err := bench.Dial(ctx, fmt.Sprintf("%s/%s/%s?sessionId=%s", url, seat.Process, seat.Room, seat.Session), meter)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := socket.Next(); err != nil {
+		return nil, err
+	}
+	socket.Send([]byte{joinRoom})
+	socket.Listen(func([]byte) {})
+	return &peerBot{Socket: socket, wrap: func(pose []byte) []byte { return append([]byte{roomDataBytes, poseMessage}, pose...) }}, nil
+}

@@ -1,0 +1,112 @@
+// Command bench measures Ambit beside its peers, with the same movement, views and precision.
+// It is a module of its own, so that the peers are no dependency of Ambit's. Run it by make peers.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/bench"
+)
+
+type settings struct {
+	workload bench.Workload
+	duration time.Duration
+	cpus     string
+	node     string
+	// ambit is Ambit's latest report, which gives the floor the size of its frames.
+	ambit bench.Report
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	var err error
+	if len(os.Args) == 3 && os.Args[1] == "serve" {
+		err = serve(ctx, os.Args[2])
+	} else {
+		err = compare(ctx)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func serve(ctx context.Context, name string) error {
+	switch name {
+	case "floor":
+		return servePeer(ctx, newFloor)
+	case "centrifuge":
+		return servePeer(ctx, newCentrifuge)
+	default:
+		return bench.Serve(ctx, os.Stdin, os.Stdout, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	}
+}
+
+func compare(ctx context.Context) (err error) {
+	var s settings
+	name := flag.String("workload", "arena", "arena, crowd, or stadium with the floor alone")
+	clients := flag.Int("clients", 0, "how many clients, if not the workload's usual number")
+	peers := flag.String("peers", "floor,centrifuge,colyseus", "whom to run beside Ambit")
+	runs := flag.Int("runs", 5, "how many times to run each")
+	asJSON := flag.Bool("json", false, "print every run as JSON")
+	flag.DurationVar(&s.duration, "duration", 10*time.Second, "how long to measure each run")
+	flag.StringVar(&s.cpus, "server-cpus", "0", "the CPUs of the servers, for taskset")
+	flag.StringVar(&s.node, "node", "node", "Node.js 22.18 or later, for Colyseus")
+	flag.Parse()
+	if s.workload, err = bench.Named(*name, *clients); err != nil {
+		return err
+	}
+	names := slices.Concat([]string{"ambit"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }))
+	if s.workload.Quiet != "" || s.workload.Extras > 0 && !slices.Equal(names, []string{"ambit", "floor"}) {
+		return errors.New("the peers run arena and crowd; for stadium pass -peers floor")
+	}
+	results := map[string][]bench.Report{}
+	for run := range *runs {
+		for _, name := range names {
+			fmt.Fprintf(os.Stderr, "run %d of %d: %s\n", run+1, *runs, name)
+			report, err := s.run(ctx, name)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			results[name] = append(results[name], report)
+		}
+	}
+	if *asJSON {
+		return json.NewEncoder(os.Stdout).Encode(results)
+	}
+	return printMedians(names, results)
+}
+
+func (s *settings) run(ctx context.Context, name string) (bench.Report, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return bench.Report{}, err
+	}
+	command := []string{self, "serve", name}
+	switch name {
+	case "ambit":
+		s.ambit, err = bench.Run(ctx, bench.Options{Workload: s.workload, Duration: s.duration, Server: command, CPUs: s.cpus, Progress: noProgress})
+		return s.ambit, err
+	case "floor":
+		return s.runPeer(ctx, name, command, joinFloor)
+	case "centrifuge":
+		return s.runPeer(ctx, name, command, joinCentrifuge)
+	case "colyseus":
+		return s.runPeer(ctx, name, []string{s.node, "colyseus/server.ts"}, joinColyseus)
+	default:
+		return bench.Report{}, errors.New("there is no such peer")
+	}
+}
+
+func noProgress(int, int) {}

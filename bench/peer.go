@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/bench"
+)
+
+// poseBytes is a position in centimetres, as three 16-bit numbers, and a yaw in 256ths of a turn.
+const poseBytes = 7
+
+// brief is the first line of a peer's input.
+type brief struct {
+	Workload bench.Workload `json:"workload"`
+	// Things holds poses.
+	Things     [][]byte `json:"things"`
+	FrameBytes int      `json:"frame_bytes"`
+}
+
+func appendPose(out []byte, at [3]float64, yaw float64) []byte {
+	for _, metres := range at {
+		out = binary.LittleEndian.AppendUint16(out, uint16(math.Round(metres*100)))
+	}
+	return append(out, byte(int(math.Round(yaw/360*256))))
+}
+
+// peerBot sends each pose in the peer's own wrapping.
+type peerBot struct {
+	*bench.Socket
+	wrap func(pose []byte) []byte
+	pose [poseBytes]byte
+}
+
+func (b *peerBot) Write(walker *bench.Walker, _ time.Time) {
+	b.Send(b.wrap(appendPose(b.pose[:0], walker.At, walker.Yaw)))
+}
+
+type joiner func(ctx context.Context, url string, pose []byte, meter *bench.Meter) (*peerBot, error)
+
+// runPeer credits a peer with every update that the movement offered, in the share of its frames that
+// arrived. Its bots decode nothing, so no delay is measured. The floor is credited with Ambit's updates.
+func (s *settings) runPeer(ctx context.Context, name string, command []string, join joiner) (bench.Report, error) {
+	w := s.workload
+	const headerBytes = 3
+	b := brief{Workload: w, Things: [][]byte{}, FrameBytes: int(s.ambit.ClientBytesPerSecond)/w.Rate - headerBytes}
+	for i := range w.Things {
+		b.Things = append(b.Things, appendPose(nil, w.ThingAt(i), 0))
+	}
+	line, err := json.Marshal(b)
+	if err != nil {
+		return bench.Report{}, err
+	}
+	process, err := bench.Start(ctx, name, s.cpus, command, line)
+	if err != nil {
+		return bench.Report{}, err
+	}
+	defer process.Stop()
+	m, err := bench.Measure(ctx, w, bench.Subject{
+		Processes: []*bench.Process{process},
+		Join: func(ctx context.Context, _ int, at [3]float64, meter *bench.Meter) (bench.Bot, error) {
+			return join(ctx, process.URL, appendPose(nil, at, 0), meter)
+		},
+	}, s.duration, noProgress)
+	if name == "floor" {
+		m.Offered = s.ambit.Updates
+	}
+	return m.Report(w, int64(float64(m.Offered)*min(1, m.FrameShare))), err
+}
+
+// servePeer runs a peer's handler, and its tick, until the input ends.
+func servePeer(ctx context.Context, start func(brief) (http.Handler, func(), error)) error {
+	in := bufio.NewReader(os.Stdin)
+	var b brief
+	if err := json.NewDecoder(in).Decode(&b); err != nil {
+		return err
+	}
+	handler, tick, err := start(b)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	go func() {
+		for range time.Tick(time.Second / time.Duration(b.Workload.Rate)) {
+			tick()
+		}
+	}()
+	fmt.Printf("ready url=ws://%s\n", listener.Addr())
+	_, err = io.Copy(io.Discard, in)
+	return err
+}
