@@ -3,6 +3,7 @@ package deploy
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -209,6 +210,8 @@ func TestTheComposeFileRunsAsProcessesAndScales(t *testing.T) {
 		t.Errorf("the status is:\n%s", status)
 	}
 
+	checkRestores(t, p)
+
 	monitor := monitor{t, "http://" + prometheus.ip + ":9090"}
 	monitor.awaitValue("sum(up)", "8")
 	monitor.awaitValue(`count(ALERTS{alertname=~"AmbitNo.*|AmbitShardsDisagree"}) or vector(0)`, "0")
@@ -233,6 +236,25 @@ func TestTheComposeFileRunsAsProcessesAndScales(t *testing.T) {
 			}
 			return nil
 		})
+	}
+}
+
+// checkRestores follows the manual: it exports in a running shard, and imports into a project that is new.
+func checkRestores(t *testing.T, from *project) {
+	backup, err := from.exec(from.running["shard"][0], entrypoint(t), "export")
+	check(t, err)
+	to := &project{network: newNetwork(t), services: composeServices(t), running: map[string][]*container{}}
+	to.up("nats", 1)
+	once := to.create("shard", to.services["shard"])
+	once.command = []string{entrypoint(t), "import", "/world"}
+	to.start(once)
+	_, err = io.WriteString(once.Stdin, backup)
+	if check(t, errors.Join(err, once.Stdin.Close())); once.Wait() != 0 {
+		t.Fatal("the import failed")
+	}
+	restored, err := to.exec(once, entrypoint(t), "export")
+	if check(t, err); !strings.Contains(restored, "north_lantern") {
+		t.Errorf("the backup:\n%s\nwas restored as:\n%s", backup, restored)
 	}
 }
 
