@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -110,6 +112,20 @@ func (c *Conn) sightings(audience Audience) map[string]Sighting {
 		}
 	}
 	return found
+}
+
+// Living waits until every node of the world has had time to be heard, whatever its secret, and names them.
+func (c *Conn) Living(ctx context.Context) ([]string, error) {
+	if !c.Embedded() || c.cfg.Server.listens {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(beaconLife - time.Duration(c.Clock()-c.connectedAt.Load())):
+		}
+	}
+	c.roster.mu.Lock()
+	defer c.roster.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.roster.nodes)), c.Ready()
 }
 
 func (c *Conn) onRosterChange(changed func()) {

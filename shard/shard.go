@@ -20,6 +20,7 @@ import (
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/outline"
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -169,7 +170,10 @@ func (s *Shard) open() bool {
 }
 
 func (s *Shard) openOnce() error {
-	store, err := journal.Open(s.life, s.cfg.Relay, journal.Config{World: s.cfg.World.Name, Joins: s.cfg.World.Joins, Log: s.log, Meter: s.cfg.Meter})
+	w := s.cfg.World
+	store, err := journal.Open(s.life, s.cfg.Relay, journal.Config{
+		World: w.Name, Joins: w.Joins, Outline: outline.Of(w).Encode(), Log: s.log, Meter: s.cfg.Meter,
+	})
 	if err != nil {
 		return err
 	}

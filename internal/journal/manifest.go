@@ -31,11 +31,6 @@ func (s *Store) manifestSubject() string { return s.prefix + "store.manifest" }
 
 // join reads the manifest, making or widening it if need be, and finds the streams.
 func (s *Store) join(ctx context.Context) error {
-	var major, minor int
-	version := s.conn.NATS().ConnectedServerVersion()
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 11 {
-		return fmt.Errorf("%w: NATS is at version %s; upgrade it to 2.11 or later", ErrRefused, version)
-	}
 	var err error
 	for range joinAttempts {
 		if err = s.advance(ctx); !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeInFlight) {
@@ -54,6 +49,9 @@ func (s *Store) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if manifest.Importing {
+		return fmt.Errorf("%w: an import into it is under way or was interrupted; let it finish, or run ambit import again", ErrRefused)
+	}
 	s.manifest = manifest
 	if s.cfg.Joins == nil {
 		if !manifest.Complete {
@@ -68,12 +66,22 @@ func (s *Store) advance(ctx context.Context) error {
 	if err := s.findStreams(ctx); err != nil {
 		return err
 	}
-	if manifest.Complete && bytes.Equal(merged, manifest.Fingerprint) {
+	outline := s.outlineFor(merged)
+	if manifest.Complete && bytes.Equal(merged, manifest.Fingerprint) && bytes.Equal(outline, manifest.Outline) {
 		return nil
 	}
-	manifest.Complete, manifest.Fingerprint = true, merged
+	manifest.Complete, manifest.Fingerprint, manifest.Outline = true, merged, outline
 	_, err = s.writeManifest(ctx, manifest, seq)
 	return err
+}
+
+// outlineFor keeps the stored outline from an old node that restarts during an upgrade.
+func (s *Store) outlineFor(merged []byte) []byte {
+	own, _ := s.cfg.Joins(nil)
+	if len(s.manifest.Outline) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
+		return s.cfg.Outline
+	}
+	return s.manifest.Outline
 }
 
 // begin stores the manifest of a new world, on which nodes that start together then agree.
@@ -84,15 +92,23 @@ func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
 		}
 		return nil, 0, s.lost(s.manifestStream())
 	}
-	_, err := s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
-	if err != nil {
+	if err := s.createManifestStream(ctx); err != nil {
 		return nil, 0, err
 	}
-	var salt [8]byte
-	_, _ = rand.Read(salt[:])
-	manifest := &nodepb.Manifest{Format: format, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
+	manifest := newManifest()
 	seq, err := s.writeManifest(ctx, manifest, 0)
 	return manifest, seq, err
+}
+
+func (s *Store) createManifestStream(ctx context.Context) error {
+	_, err := s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
+	return err
+}
+
+func newManifest() *nodepb.Manifest {
+	var salt [8]byte
+	_, _ = rand.Read(salt[:])
+	return &nodepb.Manifest{Format: format, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
 }
 
 func (s *Store) findStreams(ctx context.Context) error {

@@ -53,8 +53,10 @@ type Config struct {
 	// Joins is given the stored fingerprint, or nil if there is none. It returns the one to store,
 	// or why this node's world does not fit. Without it, Open neither makes nor changes a store.
 	Joins func(stored []byte) ([]byte, error)
-	Log   *slog.Logger
-	Meter metric.MeterProvider
+	// Outline is kept beside the fingerprint, unless this node's world is older than the stored one.
+	Outline []byte
+	Log     *slog.Logger
+	Meter   metric.MeterProvider
 }
 
 // Store holds all journals of one world. Any goroutine may use it.
@@ -90,6 +92,21 @@ type trouble struct {
 
 // Open makes one attempt to open a world's store, and makes the store if there is none.
 func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
+	s, err := newStore(conn, cfg)
+	if err == nil {
+		err = s.join(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	s.background.Go(func() { s.watch(background) })
+	s.background.Go(func() { s.trimBehindSnapshots(background) })
+	return s, nil
+}
+
+func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 	if err := conn.Ready(); err != nil {
 		return nil, err
 	}
@@ -105,17 +122,12 @@ func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 	}
 	s := &Store{cfg: cfg, conn: conn, js: js, prefix: "ambit." + relay.Token(cfg.World) + ".", trims: make(chan trim, queuedTrims)}
 	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
-	if err := s.instrument(); err != nil {
-		return nil, err
+	var major, minor int
+	version := conn.NATS().ConnectedServerVersion()
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 11 {
+		return nil, fmt.Errorf("%w: NATS is at version %s; upgrade it to 2.11 or later", ErrRefused, version)
 	}
-	if err := s.join(ctx); err != nil {
-		return nil, err
-	}
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.stop = stop
-	s.background.Go(func() { s.watch(background) })
-	s.background.Go(func() { s.trimBehindSnapshots(background) })
-	return s, nil
+	return s, s.instrument()
 }
 
 func (s *Store) instrument() error {
@@ -141,6 +153,9 @@ func (s *Store) Close() {
 
 // Fingerprint is the stored world's, as it was when the store was opened.
 func (s *Store) Fingerprint() []byte { return s.manifest.Fingerprint }
+
+// Outline is likewise the stored one. It is empty until a shard has opened the store.
+func (s *Store) Outline() []byte { return s.manifest.Outline }
 
 // Ready returns nil unless the store has lately failed.
 func (s *Store) Ready() error {

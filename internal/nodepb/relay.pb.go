@@ -839,7 +839,11 @@ type Manifest struct {
 	Salt        uint64 `protobuf:"fixed64,3,opt,name=salt,proto3" json:"salt,omitempty"`
 	Fingerprint []byte `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// All streams have been made, so one that is missing has been lost.
-	Complete      bool `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
+	Complete bool `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
+	// An encoded Outline of the newest world that a shard has served.
+	Outline []byte `protobuf:"bytes,6,opt,name=outline,proto3" json:"outline,omitempty"`
+	// An import has begun and not ended, so the journals may lack anything.
+	Importing     bool `protobuf:"varint,7,opt,name=importing,proto3" json:"importing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -909,6 +913,75 @@ func (x *Manifest) GetComplete() bool {
 	return false
 }
 
+func (x *Manifest) GetOutline() []byte {
+	if x != nil {
+		return x.Outline
+	}
+	return nil
+}
+
+func (x *Manifest) GetImporting() bool {
+	if x != nil {
+		return x.Importing
+	}
+	return false
+}
+
+// What it takes to read a world's journals without its files.
+type Outline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An encoded ambit.client.v1.Schema.
+	Schema []byte `protobuf:"bytes,1,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The side of each map's ordinary groups, in metres.
+	Sides         map[string]float64 `protobuf:"bytes,2,rep,name=sides,proto3" json:"sides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outline) Reset() {
+	*x = Outline{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outline) ProtoMessage() {}
+
+func (x *Outline) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outline.ProtoReflect.Descriptor instead.
+func (*Outline) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Outline) GetSchema() []byte {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *Outline) GetSides() map[string]float64 {
+	if x != nil {
+		return x.Sides
+	}
+	return nil
+}
+
 var File_ambit_node_v1_relay_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_relay_proto_rawDesc = "" +
@@ -967,13 +1040,22 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x04part\x18\x04 \x01(\rR\x04part\x12\x1c\n" +
 	"\tremaining\x18\x05 \x01(\rR\tremaining\x12\x1a\n" +
 	"\bsnapshot\x18\x06 \x01(\bR\bsnapshot\x12\x12\n" +
-	"\x04data\x18\a \x01(\fR\x04data\"\x8e\x01\n" +
+	"\x04data\x18\a \x01(\fR\x04data\"\xc6\x01\n" +
 	"\bManifest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
 	"\x04salt\x18\x03 \x01(\x06R\x04salt\x12 \n" +
 	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\x12\x1a\n" +
-	"\bcomplete\x18\x05 \x01(\bR\bcomplete*Q\n" +
+	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x18\n" +
+	"\aoutline\x18\x06 \x01(\fR\aoutline\x12\x1c\n" +
+	"\timporting\x18\a \x01(\bR\timporting\"\x94\x01\n" +
+	"\aOutline\x12\x16\n" +
+	"\x06schema\x18\x01 \x01(\fR\x06schema\x127\n" +
+	"\x05sides\x18\x02 \x03(\v2!.ambit.node.v1.Outline.SidesEntryR\x05sides\x1a8\n" +
+	"\n" +
+	"SidesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01*Q\n" +
 	"\x04Duty\x12\x14\n" +
 	"\x10DUTY_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fDUTY_SERVING\x10\x01\x12\x11\n" +
@@ -994,7 +1076,7 @@ func file_ambit_node_v1_relay_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_relay_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_ambit_node_v1_relay_proto_goTypes = []any{
 	(Duty)(0),        // 0: ambit.node.v1.Duty
 	(*Packet)(nil),   // 1: ambit.node.v1.Packet
@@ -1007,10 +1089,12 @@ var file_ambit_node_v1_relay_proto_goTypes = []any{
 	(*Shipment)(nil), // 8: ambit.node.v1.Shipment
 	(*Entry)(nil),    // 9: ambit.node.v1.Entry
 	(*Manifest)(nil), // 10: ambit.node.v1.Manifest
-	(*Envelope)(nil), // 11: ambit.node.v1.Envelope
+	(*Outline)(nil),  // 11: ambit.node.v1.Outline
+	nil,              // 12: ambit.node.v1.Outline.SidesEntry
+	(*Envelope)(nil), // 13: ambit.node.v1.Envelope
 }
 var file_ambit_node_v1_relay_proto_depIdxs = []int32{
-	11, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
+	13, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
 	2,  // 1: ambit.node.v1.Packet.part:type_name -> ambit.node.v1.Part
 	0,  // 2: ambit.node.v1.Beacon.duty:type_name -> ambit.node.v1.Duty
 	0,  // 3: ambit.node.v1.Badge.duty:type_name -> ambit.node.v1.Duty
@@ -1019,11 +1103,12 @@ var file_ambit_node_v1_relay_proto_depIdxs = []int32{
 	8,  // 6: ambit.node.v1.Dispatch.shipment:type_name -> ambit.node.v1.Shipment
 	8,  // 7: ambit.node.v1.Dispatch.landed:type_name -> ambit.node.v1.Shipment
 	4,  // 8: ambit.node.v1.Report.badge:type_name -> ambit.node.v1.Badge
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	12, // 9: ambit.node.v1.Outline.sides:type_name -> ambit.node.v1.Outline.SidesEntry
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_relay_proto_init() }
@@ -1044,7 +1129,7 @@ func file_ambit_node_v1_relay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_relay_proto_rawDesc), len(file_ambit_node_v1_relay_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
