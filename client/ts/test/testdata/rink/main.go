@@ -1,0 +1,63 @@
+// Rink is the game against which the TypeScript SDK's prediction is tested and its speed is measured.
+package main
+
+import (
+	"embed"
+	"math"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/client/predict"
+	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/host"
+)
+
+//go:embed world.yaml rink.proto
+var files embed.FS
+
+type stride struct {
+	Push float64 `json:"push"`
+}
+
+type glide struct {
+	At    [3]float64 `json:"at"`
+	Speed float64    `json:"speed"`
+}
+
+// skating has a twin in predict.test.ts.
+var skating = predict.Model[stride, glide]{
+	Type:  "Skater",
+	Field: "motion",
+	Step: func(s glide, in stride, dt float64) glide {
+		s.Speed = (s.Speed + in.Push) / 2
+		s.At[0] += s.Speed * dt
+		return s
+	},
+	Position: func(s glide) [3]float64 { return s.At },
+	Place:    func(s glide, at [3]float64) glide { return glide{at, s.Speed} },
+	Equal:    func(a, b glide) bool { return a == b },
+	Blend:    func(_, b glide, _ float64) glide { return b },
+}
+
+var yaw = game.NewField("yaw")
+
+func walk(c game.Context, e game.Entity) {
+	const metresPerSecond, yawStep = 1.5, 1.40625
+	heading := e.Float(yaw) + yawStep*float64(1+e.ID()%3)
+	sin, cos := math.Sincos(heading * math.Pi / 180)
+	at, metres := e.At(), metresPerSecond*c.Dt()
+	e.MoveTo(client.Point{at[0] + cos*metres, at[1] + sin*metres, at[2]})
+	e.SetFloat(yaw, heading)
+}
+
+func main() {
+	logic := &game.Logic{}
+	steering := game.Predict(logic, skating)
+	logic.Handle("Skater", "Shove", func(_ game.Context, e game.Entity, _ game.Call) (any, error) {
+		state := steering.State(e)
+		state.At[1] += 3
+		steering.Push(e, state)
+		return struct{}{}, nil
+	})
+	logic.System(game.System{Name: "walk", Types: []string{"Walker"}, Run: walk})
+	host.Main(host.Config{World: files, Logic: logic})
+}

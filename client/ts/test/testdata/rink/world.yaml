@@ -1,0 +1,7 @@
+name: rink
+
+maps:
+  ice: {}
+  # The default levels, and all of it in view.
+  plain:
+    background: map
