@@ -14,7 +14,9 @@ const (
 	eventsKept = 15 * time.Second
 	// eventsCarried is how old the events are that go along in a hand-over.
 	eventsCarried = time.Second
-	maxKeptBytes  = 4 << 20
+	// eventsTravel ends the journey of an event whose entity never stays that long in one group.
+	eventsTravel = 3 * time.Second
+	maxKeptBytes = 4 << 20
 	// maxPendingEvents bounds the events of one delta.
 	maxPendingEvents = 1 << 16
 	eventOverhead    = 128
@@ -51,6 +53,17 @@ func (r *recentEvents) since(now time.Time, age time.Duration) []*nodepb.Event {
 		events = append(events, kept.event)
 	}
 	return events
+}
+
+// appendCarried appends an entity's events once each: one that has come back has brought them again.
+func appendCarried(out, recent []*nodepb.Event, id uint64, now time.Time) []*nodepb.Event {
+	last := uint64(now.Add(-eventsTravel).UnixMicro())
+	for _, event := range recent {
+		if event.GetId() == id && event.GetNumber() > last {
+			out, last = append(out, event), event.GetNumber()
+		}
+	}
+	return out
 }
 
 // emit numbers an event and puts it in the next delta. The clock keeps numbers rising across a crash.

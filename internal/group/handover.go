@@ -138,11 +138,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		entity.Marks, entity.Plans = it.encodeMarks(g.k.Now), it.peek().plans
 		transfer.Entities = append(transfer.Entities, entity)
 		transfer.Receipts = append(transfer.Receipts, g.receipts.of(g.k.Now, it.id)...)
-		for _, event := range recent {
-			if event.GetId() == it.id {
-				transfer.Events = append(transfer.Events, event)
-			}
-		}
+		transfer.Events = appendCarried(transfer.Events, recent, it.id, g.k.Now)
 		g.sendDirectCallsOf(it)
 		// Gateways hear at once where it is going, so that only viewers of the target keep it.
 		it.extra().boundFor = target

@@ -85,6 +85,10 @@ func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 		}
 	}
 	if header != nil {
+		if header.GetTeleports() != e.Teleports {
+			// A jump to the same place on another map is a move too.
+			e.MovedAt = at
+		}
 		m.applyHeader(g, e, header)
 	}
 	m.respan(e)

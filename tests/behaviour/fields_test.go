@@ -137,11 +137,11 @@ func TestASmallChangeToALongValueSendsOnlyTheChange(t *testing.T) {
 
 func TestAnEntityThatLivesForOneTickArrivesWholeOrNotAtAll(t *testing.T) {
 	play(t, func(s *scene) {
-		v := s.spectator(s.coast, here)
+		v := s.spectator(s.market, here)
 		v.Listen(client.Listener{Add: func(e client.Entity) { s.equal("a new "+e.Type(), e.Field("stock").Int()+e.Field("size").Int(), 10) }})
 		for range 100 {
 			for typeName, field := range map[string]string{"Barrel": "stock", "Ripple": "size"} {
-				s.server.postThen(client.Spawn{Type: typeName, Map: s.coast, At: here, Fields: fields{field: 10}}, func(r client.Reply) {
+				s.server.postThen(client.Spawn{Type: typeName, Map: s.market, At: here, Fields: fields{field: 10}}, func(r client.Reply) {
 					s.server.post(client.Destroy{ID: r.ID})
 				})
 			}
