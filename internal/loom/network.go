@@ -11,7 +11,7 @@ import (
 )
 
 // lateAfter is the age at which a shard drops mail, as the relay does.
-const lateAfter = 2 * time.Second
+const lateAfter = 2500 * time.Millisecond
 
 // node is one life of a process.
 type node struct {

@@ -1,0 +1,71 @@
+package sim
+
+import (
+	"maps"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+// sparks are transient. A crash may end one, but then it must go from every replica.
+type sparks struct {
+	ids []uint64
+	// found is what the last reading said, and nil once that has been used.
+	found map[uint64]*fact
+}
+
+// clearOfBorders is a place whose group does not depend on where an entity came from.
+func (h *history) clearOfBorders() [3]float64 {
+	return [3]float64{pick(h.trial, -3.0, 3), pick(h.trial, -3.0, 3), 5}
+}
+
+func (h *history) playWithSpark(w *witness) {
+	if len(h.sparks.ids) > 0 && h.chance(0.8) {
+		w.do(move(pick(h.trial, h.sparks.ids...), h.clearOfBorders()), func(*clientpb.Reply) {})
+		return
+	}
+	w.do(spawn("Spark", yard, h.clearOfBorders(), ""), func(reply *clientpb.Reply) {
+		if reply.GetFailure() == nil {
+			h.sparks.ids = append(h.sparks.ids, reply.GetId())
+		}
+	})
+}
+
+// withSparks returns what is stored and the sparks. No journal has those, so it has their groups
+// asked, and returns nil while it waits for the answers.
+func (h *history) withSparks() map[uint64]*fact {
+	if found := h.sparks.found; found != nil {
+		maps.Copy(found, h.ledger.living)
+		h.sparks.found = nil
+		return found
+	}
+	ids := map[uint64]bool{}
+	for _, id := range h.sparks.ids {
+		ids[id] = true
+	}
+	for _, w := range h.witnesses() {
+		for id, e := range w.held {
+			if e.Type.Name == "Spark" {
+				ids[id] = true
+			}
+		}
+	}
+	if len(ids) == 0 {
+		return h.ledger.living
+	}
+	found := map[uint64]*fact{}
+	h.sparks.found = found
+	for _, id := range sortedKeys(ids) {
+		h.audit().do(get(id), func(reply *clientpb.Reply) {
+			for _, e := range reply.GetEntities() {
+				f := &fact{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
+				rules, _ := h.world.Map(yard)
+				f.group = space.Key{Kind: space.CellGrain, Map: yard, Cell: space.CellOf(f.metres(), side(rules))}
+				found[id] = f
+			}
+		})
+	}
+	return nil
+}

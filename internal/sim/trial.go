@@ -1,0 +1,122 @@
+// Package sim runs seeded histories on the loom, and judges them by what the journals and the
+// replicas show. It knows the cores only through their messages and records, so a bug can be planted
+// in the store or the network and the product needs no switch for it.
+package sim
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// Options says how to run a history, beyond its seed.
+type Options struct {
+	// Diary, if set, is told of every command, event, fault, message and record.
+	Diary io.Writer
+	// Plant is where to plant a bug. Its Stored is not used.
+	Plant loom.Taps
+}
+
+// trial is what all kinds of history have: a cluster, its judges, and chance.
+type trial struct {
+	*loom.Loom
+	*verdict
+	*rand.Rand
+	world  *world.World
+	ledger *ledger
+	// messages counts those that nodes have received.
+	messages int
+}
+
+const maxMessages = 200_000
+
+func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) bool) *trial {
+	t := &trial{verdict: &verdict{diary: options.Diary}, Rand: rand.New(rand.NewPCG(seed, 1)), world: w}
+	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
+	taps := loom.Taps{Append: options.Plant.Append, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
+		if t.countMessage(envelope); options.Plant.Deliver != nil {
+			options.Plant.Deliver(envelope)
+		}
+	}}
+	if t.diary != nil {
+		taps = t.narrate(taps)
+	}
+	t.Loom = loom.New(loom.Config{
+		Env: grain.Env{World: w, Log: slog.New(t.verdict)}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
+	})
+	start := t.Now()
+	t.elapsed = func() time.Duration { return t.Now().Sub(start) }
+	return t
+}
+
+func (t *trial) narrate(taps loom.Taps) loom.Taps {
+	plain := taps
+	taps.Deliver = func(envelope *nodepb.Envelope) {
+		plain.Deliver(envelope)
+		t.note("message %v", envelope)
+	}
+	taps.Stored = func(key string, write grain.Append, seq uint64) {
+		if record := (&nodepb.Record{}); record.UnmarshalVT(write.Record) == nil {
+			t.note("record %d of %s: %v", seq, key, record)
+		}
+		plain.Stored(key, write, seq)
+	}
+	return taps
+}
+
+// judge plays a history, and returns the first promise that it breaks.
+func (t *trial) judge(play func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("at %v, panic: %v\n%s", t.elapsed(), cause, debug.Stack())
+		}
+	}()
+	play()
+	return t.err
+}
+
+func (t *trial) run(d time.Duration) { t.RunUntil(d, t.failed) }
+
+// countMessage ends a history in which messages breed. A panic is the one way out of an endless instant.
+func (t *trial) countMessage(envelope *nodepb.Envelope) {
+	if t.messages++; t.messages > maxMessages {
+		panic(fmt.Sprintf("more than %d messages, the last being %v", maxMessages, envelope))
+	}
+}
+
+// await runs until something is so, and fails if it is not within the limit.
+func (t *trial) await(limit time.Duration, broken promiseError, obstacle func() error) {
+	const step = 200 * time.Millisecond
+	for end := t.elapsed() + limit; !t.failed(); t.run(step) {
+		if err := obstacle(); err == nil {
+			return
+		} else if t.elapsed() >= end {
+			t.fail(broken, "%v", err)
+		}
+	}
+}
+
+func (t *trial) chance(p float64) bool { return t.Float64() < p }
+
+func (t *trial) between(low, high time.Duration) time.Duration {
+	return low + time.Duration(t.Int64N(int64(high-low)+1))
+}
+
+func pick[T any](t *trial, from ...T) T { return from[t.IntN(len(from))] }
+
+func replies(witnesses []*witness) error {
+	for _, w := range witnesses {
+		if w.awaited > 0 {
+			return fmt.Errorf("%s awaits %d replies", w.user, w.awaited)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,20 @@
+name: yard
+tick_rate: 10
+linger: 1s
+
+maps:
+  plain:
+    chunk_size: 4
+    group_chunks: 5
+    removal_delay: 500ms
+    levels:
+      foreground: {count: 4}
+      midground: {count: 3}
+
+  cellar:
+    chunk_size: 4
+    group_chunks: 5
+    removal_delay: 0s
+    border_margin: 0
+    background: map
+    placed: cellar.csv
