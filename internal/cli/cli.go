@@ -37,7 +37,7 @@ type program struct {
 func Ambit(demo fs.FS) int {
 	p := &program{name: "ambit", builtIn: demo}
 	return p.run("Ambit replicates large shared game worlds",
-		p.dev(), p.shard(), p.gateway(), p.check(), p.token(), p.connect(), p.replay(), p.bench(), p.benchServer(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
+		p.dev(), p.shard(), p.gateway(), p.init(), p.check(), p.gen(), p.token(), p.connect(), p.replay(), p.bench(), p.benchServer(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
 }
 
 // Game runs the commands of a game's own binary, and returns its exit code.

@@ -1,0 +1,5 @@
+name: awkward
+maps:
+  go-to: {}
+  go_to: {}
+  9lives: {}
