@@ -24,7 +24,7 @@ type clock struct {
 	// events is a binary heap. container/heap would allocate for each event.
 	events []event
 	// stirred holds the cores that have been called in this instant, and so need a Flush.
-	stirred []*core
+	stirred, spare []*core
 }
 
 // Now returns the time on the clock that all nodes and clients share.
@@ -60,11 +60,13 @@ func (c *clock) finishInstant() {
 		if len(c.stirred) == 0 {
 			return
 		}
-		for i := 0; i < len(c.stirred); i++ {
-			c.stirred[i].node.run(c.stirred[i].flush)
+		stirred := c.stirred
+		c.stirred = c.spare[:0]
+		for _, k := range stirred {
+			k.node.run(k.flush)
 		}
-		clear(c.stirred)
-		c.stirred = c.stirred[:0]
+		clear(stirred)
+		c.spare = stirred
 	}
 }
 

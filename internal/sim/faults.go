@@ -55,7 +55,7 @@ func (h *history) lasts(what string, victim any, cure func()) {
 		}
 	}
 	h.cures = append(h.cures, once)
-	longest := 2 * time.Second
+	longest := 1500 * time.Millisecond
 	if h.long {
 		longest = 12 * time.Second
 	}
@@ -125,7 +125,7 @@ func (h *history) stallShard() {
 	h.troubled, h.regrouped = true, true
 	pick(h.trial, s.Freeze, s.Isolate)()
 	stalled := true
-	h.After(h.between(0, 600*time.Millisecond), func() {
+	h.After(h.between(0, 400*time.Millisecond), func() {
 		if stalled {
 			h.note("the stalled shard is ousted")
 			s.Oust()

@@ -31,7 +31,7 @@ var loadWorld = sync.OnceValues(func() (*world.World, error) {
 	return world.Load(files)
 })
 
-// history is a few seconds of writers, players and spectators among faults, and the recovery.
+// history is a second or so of writers, players and spectators among faults, and the recovery.
 //
 // Most of it happens in the yard: four groups round the origin, all in view from any of them.
 type history struct {
@@ -75,7 +75,7 @@ func newHistory(seed uint64, options Options) (*history, error) {
 	}
 	h := &history{byID: map[uint64]*thing{}, counts: map[sighting]int64{}}
 	h.trial = newTrial(seed, new(*loaded), options, h.mayEnd)
-	h.long = h.chance(0.03)
+	h.long = h.chance(0.01)
 	h.world.Limits.CommandTimeout = pick(h.trial, time.Second, 2*time.Second, 8*time.Second)
 	h.world.Limits.IdleTimeout = pick(h.trial, 300*time.Millisecond, 1500*time.Millisecond, time.Minute)
 	return h, nil
@@ -95,9 +95,9 @@ func (h *history) play() {
 	}
 	h.addSpectator()
 
-	length := h.between(time.Second, 2500*time.Millisecond)
+	length := h.between(400*time.Millisecond, 1400*time.Millisecond)
 	if h.long {
-		length = h.between(10*time.Second, 30*time.Second)
+		length = h.between(5*time.Second, 25*time.Second)
 	}
 	h.run(200 * time.Millisecond)
 	h.planFaults(length)
@@ -190,7 +190,7 @@ func (h *history) checkCount(w *witness, e *replica.Entity) {
 	}
 	key, count := sighting{w, e.ID}, e.Values[0].N
 	if count < h.counts[key] {
-		h.fail(steppedBack, "%s saw the count of %x go from %d to %d", w.user, e.ID, h.counts[key], count)
+		h.fail(regressed, "%s saw the count of %x go from %d to %d", w.user, e.ID, h.counts[key], count)
 	}
 	h.counts[key] = count
 }

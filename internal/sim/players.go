@@ -64,7 +64,7 @@ func (h *history) playOn(p *player) {
 		}
 	case n < 3:
 		p.strayed, p.hasty = true, p.hasty || !p.Replica.Synced()
-		if h.chance(0.8) && !h.long {
+		if h.chance(0.9) && !h.long {
 			p.Close()
 		} else {
 			p.Vanish()

@@ -16,6 +16,7 @@ type promiseError string
 
 func (p promiseError) Error() string { return string(p) }
 
+//nolint:errname // These read as what went wrong.
 const (
 	doubled      promiseError = "an entity has one durable owner"
 	lost         promiseError = "no entity is lost"
@@ -25,7 +26,7 @@ const (
 	reordered    promiseError = "commands to one entity apply in order"
 	misreported  promiseError = "a refused command changes nothing"
 	flickered    promiseError = "what stays in view is added once and never removed"
-	steppedBack  promiseError = "no viewer sees a counter go down"
+	regressed    promiseError = "no viewer sees a counter go down"
 	leaked       promiseError = "private fields reach only their audience"
 	diverged     promiseError = "every replica converges to the model"
 	unanswered   promiseError = "every command gets a reply"
