@@ -57,6 +57,7 @@ func TestACallToTheServerGetsItsResultOrItsError(t *testing.T) {
 		ann.awaitServed(trade("rum"))
 		s.equal("the result", string(ann.do(client.WithKey("deal", trade("rum"))).Result), `{"cost":"12"}`)
 		s.equal("the call", []any{last.ID, last.From, last.Key, string(last.Args)}, []any{ann.id, ann.user, "deal", `{"goods":"rum","amount":3}`})
+		s.equal("a repeat's result", string(ann.do(client.WithKey("deal", trade("rum"))).Result), `{"cost":"12"}`)
 		ann.refused(trade("tar"), client.ErrConflict, "sold out")
 		s.server.refused(client.Answer{Ticket: last.Ticket}, client.ErrNotFound, "")
 
@@ -125,7 +126,8 @@ func TestEachCallReachesItsTargetAndNobodyElse(t *testing.T) {
 		s.spawnMany(5, func(int) client.Spawn { return client.Spawn{Type: "Barrel", Map: s.regatta, At: point{5, 25, 10}} })
 		near, middle, far := s.spectator(s.regatta, east(-5)), s.spectator(s.regatta, here), s.spectator(s.regatta, point{5, 25, 10})
 		s.equal("levels", near.levels(ann.id)+middle.levels(ann.id)+far.levels(ann.id), "fmb")
-		ann.do(say(ann.id, "Sing", "shanty"))
+		ann.do(client.WithKey("once", say(ann.id, "Sing", "shanty")))
+		ann.do(client.WithKey("once", say(ann.id, "Sing", "shanty")))
 		s.server.post(say(ann.id, "Whisper", "psst"), client.Call{ID: ann.id, Method: "Flare"}, client.Destroy{ID: ann.id})
 		for _, p := range []*peer{ann, near, middle, far} {
 			p.awaitGone(ann.id)

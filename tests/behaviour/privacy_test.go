@@ -148,7 +148,7 @@ func TestAClientThatFallsBehindHearsNothingOfWhatHasLeftItsView(t *testing.T) {
 	s.eachTick(3*time.Second, func(n int) { s.server.post(client.Set{ID: restless, Fields: fields{"stock": n}}) })
 	s.move(sailor, faraway)
 	s.pass(time.Second)
-	s.server.post(client.Teleport{ID: sailor, At: point{1030, 10, 10}}, client.Call{ID: sailor, Method: "Sing"})
+	s.server.post(client.Teleport{ID: sailor, At: point{1011, 10, 10}}, client.Call{ID: sailor, Method: "Sing"})
 	s.pass(time.Second)
 	v.paused = false
 	v.awaitGone(sailor)
