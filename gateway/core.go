@@ -71,10 +71,13 @@ func (c *core) enter() time.Time {
 	return time.Now()
 }
 
-// leave does what is due, ends the turn and only then writes to sockets.
-func (c *core) leave(now time.Time) {
+// leave passes on what the turn has brought. Frames are left to run, so that no reader's stack grows.
+func (c *core) leave(now time.Time) { c.leaveAfter(now, (*view.Gateway).Pass) }
+
+// leaveAfter ends the turn, and only then writes to sockets.
+func (c *core) leaveAfter(now time.Time, flush func(*view.Gateway, time.Time) view.Effects) {
 	if !c.closed {
-		c.carryOut(now, c.view.Flush(now))
+		c.carryOut(now, flush(c.view, now))
 	}
 	unsent := c.unsent
 	c.unsent = nil
@@ -140,7 +143,7 @@ func (c *core) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		c.leave(now)
+		c.leaveAfter(now, (*view.Gateway).Flush)
 	}
 }
 

@@ -22,6 +22,9 @@ func (r *run) check(ctx context.Context) error {
 	if broken := r.sample.Broken.Load(); broken > 0 {
 		return fmt.Errorf("%d clients lost their connections; try fewer", broken)
 	}
+	if refusal := r.refusal.Load(); refusal != nil {
+		return fmt.Errorf("moves were refused: %v", refusal)
+	}
 	for _, p := range r.processes {
 		p.tell("stop")
 	}

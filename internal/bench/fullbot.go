@@ -87,7 +87,11 @@ func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, err
 		return nil, err
 	}
 	b := &fullBot{Client: c, run: r, trail: r.trails[number]}
-	c.Listen(client.Listener{Move: b.moved, Change: b.changed, Disconnected: func(client.Disconnection) { r.sample.Broken.Add(1) }})
+	c.Listen(client.Listener{
+		Move: b.moved, Change: b.changed,
+		Refused:      func(err error) { r.refusal.Store(err.Error()) },
+		Disconnected: func(client.Disconnection) { r.sample.Broken.Add(1) },
+	})
 	if err := b.enter(ctx, at); err != nil {
 		c.Close()
 		return nil, err
@@ -140,7 +144,7 @@ func (b *fullBot) changed(e client.Entity, field string, value client.Value) {
 // Write implements Bot.
 func (b *fullBot) Write(walker *Walker, due time.Time) {
 	b.trail.note(walker.At, due)
-	// A move that fails leaves the replicas unlike the trail, which the check finds.
+	// A move that fails here leaves the world unlike the trail, which the check finds.
 	if b.run.hasYaw {
 		_ = b.Move(b.id, walker.At, client.Number{Field: yawField, Value: walker.Yaw})
 	} else {

@@ -14,6 +14,7 @@ import (
 // lightBot speaks Ambit's protocol but decodes no frames. To the server it is like any client.
 type lightBot struct {
 	socket *Socket
+	run    *run
 	trail  *trail
 	// frames counts those received, and acked those that the gateway has been told of.
 	frames, acked atomic.Uint64
@@ -33,7 +34,7 @@ func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *M
 	if hello.Token, err = r.token(user, role); err != nil {
 		return nil, err
 	}
-	b := &lightBot{trail: r.trails[number]}
+	b := &lightBot{run: r, trail: r.trails[number]}
 	if b.socket, err = Dial(ctx, r.URL, meter); err != nil {
 		return nil, err
 	}
@@ -106,7 +107,14 @@ func (b *lightBot) send(message *clientpb.ClientMessage) {
 }
 
 func (b *lightBot) count(message []byte) {
-	if len(message) == 0 || message[0] == wire.ControlPrefix {
+	if len(message) == 0 {
+		return
+	}
+	if message[0] == wire.ControlPrefix {
+		control := &clientpb.ServerMessage{}
+		if control.UnmarshalVT(message[1:]) == nil && len(control.GetReplies()) > 0 && control.GetReplies()[0].GetFailure() != nil {
+			b.run.refusal.Store(control.GetReplies()[0].GetFailure().GetMessage())
+		}
 		return
 	}
 	if frames := b.frames.Add(1); frames-b.acked.Load() >= b.ackEvery {

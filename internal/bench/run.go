@@ -49,6 +49,8 @@ type run struct {
 	joining sync.Mutex
 	full    []*fullBot
 
+	// refusal is the message of the last move that was refused.
+	refusal             atomic.Value
 	measuring           atomic.Bool
 	sample              Meter
 	updates             atomic.Int64

@@ -122,7 +122,7 @@ func (r *Router) send(l *line) {
 		r.locate(l)
 		return
 	}
-	if l.sent == 0 {
+	if r.dropOutdated(l); l.sent == 0 {
 		l.resendAt = r.now.Add(patience)
 	}
 	for ; l.sent < len(l.commands); l.sent++ {
@@ -137,6 +137,17 @@ func (r *Router) send(l *line) {
 			c.body.After = l.commands[l.sent-1].body.GetSeq()
 		}
 		r.batch(l.group, c.body)
+	}
+}
+
+// dropOutdated ends the unsent commands of whose effect the next would leave nothing. So a mover that
+// outruns its hand-overs sends one move and not hundreds. The oldest stays while it leads a search.
+func (r *Router) dropOutdated(l *line) {
+	first := max(l.sent, min(l.detours, 1))
+	for i := len(l.commands) - 2; i >= first && r.Outdates != nil; i-- {
+		if r.Outdates(l.commands[i+1].body, l.commands[i].body) {
+			r.conclude(l.commands[i], nil)
+		}
 	}
 }
 

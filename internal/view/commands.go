@@ -1,11 +1,14 @@
 package view
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
+	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
 )
@@ -193,6 +196,33 @@ func (g *Gateway) set(s *Session, command *clientpb.Command, set *clientpb.Set) 
 		return failure
 	}
 	return g.forward(s, command, g.sendBy(command), s)
+}
+
+// outdates reports whether a quiet move writes all that an older one did. Neither may be one that the
+// group would refuse, or of which every write must be seen.
+func (g *Gateway) outdates(newer, older *nodepb.Command) bool {
+	e := g.mirror.Entity(newer.GetBody().GetId())
+	return e != nil && e.Type.MaxSpeed == 0 && newer.GetUser() == older.GetUser() && newer.GetRole() == older.GetRole() &&
+		plainMove(e, newer.GetBody()) && plainMove(e, older.GetBody()) &&
+		slices.EqualFunc(newer.GetBody().GetSet().GetFields(), older.GetBody().GetSet().GetFields(), func(a, b *clientpb.Write) bool {
+			return a.GetField() == b.GetField()
+		})
+}
+
+func plainMove(e *mirror.Entity, command *clientpb.Command) bool {
+	set := command.GetSet()
+	for _, write := range set.GetFields() {
+		field, err := e.Type.Field(write.GetField())
+		if err != nil || !field.Channel {
+			return false
+		}
+		if _, err := field.FromWrite(write); err != nil {
+			return false
+		}
+	}
+	return command.GetQuiet() && command.GetKey() == "" && (set.GetGrant() == 0 || set.GetGrant() == e.Grant) &&
+		set.GetAt() != nil && schema.CheckPosition(set.GetAt().Metres()) == nil &&
+		set.GetOffset() == nil && len(set.GetEdits())+len(set.GetConditions()) == 0
 }
 
 // sendBy keeps a quiet write until just before the next tick. It is seen no later for that, and a

@@ -155,7 +155,9 @@ func benchmarkCrowd(b *testing.B, c *crowd) {
 	b.ReportMetric(bytes/float64(len(c.viewers))/float64(b.N)*float64(c.world.TickRate)/1000, "KB/s/viewer")
 }
 
-func BenchmarkFramesFor500ViewersOf100(b *testing.B) { benchmarkCrowd(b, newCrowd(b, 1, 100, 500, 100)) }
+func BenchmarkFramesFor500ViewersOf100(b *testing.B) {
+	benchmarkCrowd(b, newCrowd(b, 1, 100, 500, 100))
+}
 
 func BenchmarkFramesFor200ViewersOf10000(b *testing.B) {
 	benchmarkCrowd(b, newCrowd(b, 10, 100, 200, 64))

@@ -8,6 +8,9 @@ import (
 	"github.com/ambit-net/ambit/internal/wire"
 )
 
+// usualStateBits is a generous guess, by which debts that will all be paid are spared a sort.
+const usualStateBits = 1024
+
 func (s *Session) audienceFor(sub *subject) schema.Audience {
 	if s.audience == schema.Everyone && s.owns(sub) && s.isPlayer() {
 		return schema.Owner
@@ -28,22 +31,19 @@ func (g *Gateway) headerFor(s *Session, sub *subject) wire.Header {
 }
 
 func (g *Gateway) writeState(s *Session, state *wire.State) {
-	g.frames.bits.State(state, &s.lastMap)
+	before := g.frames.bits.Len()
+	if g.frames.bits.State(state, &s.lastMap); g.stage.meter != nil {
+		g.stage.measure(metered{typ: state.Type, state: true}, state.Fields, g.frames.bits.Len()-before, 1)
+	}
 	g.stats.Updates++
 }
 
 // payDebts writes states until the frame has reached a length in bits. What has waited longest for
 // its distance goes first, and waiting has no end, so nothing starves.
 func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
-	for _, d := range s.debts {
-		d.priority = float64(g.stage.round - d.since + 1)
-		if !s.isServer() && len(s.views) > 0 && !d.paid {
-			d.priority /= 1 + float64(score(&s.views[0].point, g.stage.point(d.subject.Slot), d.subject.Type))
-		}
+	if g.frames.bits.Len()+len(s.debts)*usualStateBits > limit {
+		g.sortDebts(s)
 	}
-	slices.SortFunc(s.debts, func(a, b *debt) int {
-		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.subject.Slot, b.subject.Slot))
-	})
 	first := true
 	for _, d := range s.debts {
 		switch {
@@ -57,10 +57,22 @@ func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 	}
 }
 
+func (g *Gateway) sortDebts(s *Session) {
+	for _, d := range s.debts {
+		d.priority = float64(g.stage.round - d.since + 1)
+		if !s.isServer() && len(s.views) > 0 && !d.paid {
+			d.priority /= 1 + float64(score(&s.views[0].point, g.stage.point(d.subject.Slot), d.subject.Type))
+		}
+	}
+	slices.SortFunc(s.debts, func(a, b *debt) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.subject.Slot, b.subject.Slot))
+	})
+}
+
 // payRemovals leaves an entity that this frame has events for until the next. A client applies a frame
 // whole, so their callbacks would not find it.
 func (g *Gateway) payRemovals(s *Session) {
-	s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool {
+	for _, d := range s.debts {
 		switch {
 		case d.paid || s.sees(d.subject.Slot):
 		case d.forced:
@@ -70,12 +82,8 @@ func (g *Gateway) payRemovals(s *Session) {
 			s.settle(d)
 			d.subject.holders--
 		}
-		return d.paid
-	})
-	if len(s.debts) == 0 && cap(s.debts) > pageSlots {
-		// A join owes a whole view, and the memory for that is not worth keeping.
-		s.debts, s.debtOf = nil, nil
 	}
+	s.dropPaid()
 }
 
 // payParting sends the last changes of an entity that was destroyed in view, or that a call is about.

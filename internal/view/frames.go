@@ -1,10 +1,10 @@
 package view
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/wire"
 	"github.com/ambit-net/ambit/internal/world"
 )
@@ -22,6 +22,8 @@ type framer struct {
 
 	bits       wire.Writer
 	buffer     []byte
+	ledgers    ledgers
+	boxes      []space.Box
 	candidates []candidate
 	deliveries []delivery
 	// eventful holds the slots of the lane's riders for which the present viewer has events this round.
@@ -172,7 +174,7 @@ func (g *Gateway) skipFrame(s *Session, tick int64) {
 		g.forceEventDebts(s)
 	}
 	if len(s.debts) > 2*len(s.debtOf)+pageSlots {
-		s.debts = slices.DeleteFunc(s.debts, func(d *debt) bool { return d.paid })
+		s.dropPaid()
 	}
 	// One large entity can overdraw a small budget for longer than a client waits for a sign of life.
 	if s.behindSince.IsZero() && g.now.Sub(s.framedAt) >= keepAlive {

@@ -91,10 +91,11 @@ type Gateway struct {
 	direct   direct
 	roll     roll
 
-	frames   framer
-	choresAt time.Time
-	out      []*nodepb.Envelope
-	stats    Stats
+	frames framer
+	// dueAt is when Flush next has work, which is at choresAt at the latest.
+	choresAt, dueAt time.Time
+	out             []*nodepb.Envelope
+	stats           Stats
 }
 
 // choresEvery is how often the gateway looks at deadlines that need no precision.
@@ -109,7 +110,9 @@ func New(config Config) *Gateway {
 	g.stats.Refusals = map[clientpb.Code]uint64{}
 	g.stage = newStage(config.World)
 	g.mirror = mirror.New(config.World, &g.stage, config.Log)
-	g.router = route.New(route.Config{Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf})
+	g.router = route.New(route.Config{
+		Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf, Outdates: g.outdates,
+	})
 	g.router.SetReachable(false)
 	return g
 }
@@ -172,12 +175,18 @@ func (g *Gateway) Flush(now time.Time) Effects {
 		g.pollRoll()
 	}
 	g.sendReplies()
-	frameAt := g.sendFrames()
-	mirrorAt := g.mirror.Advance()
+	g.dueAt = grain.Earliest(g.choresAt, g.sendFrames(), g.mirror.Advance())
+	return g.Pass(now)
+}
+
+// Pass is the part of Flush that passes commands and replies on. It is for a caller with a small
+// stack, which leaves the rest to whoever calls Flush at WakeAt.
+func (g *Gateway) Pass(now time.Time) Effects {
+	g.setTime(now)
 	routed, routeAt := g.router.Flush(now)
 	g.sendReplies()
 
-	effects := Effects{WakeAt: grain.Earliest(g.choresAt, frameAt, mirrorAt, routeAt)}
+	effects := Effects{WakeAt: grain.Earliest(g.dueAt, routeAt)}
 	effects.Unsubscribe, effects.Subscribe = netChanges(g.mirror.Subscriptions)
 	if len(routed)+len(g.mirror.Send)+len(g.out) > 0 && g.reachable {
 		effects.Send = slices.Concat(g.out, g.mirror.Send, routed)

@@ -184,7 +184,11 @@ func (st *stage) encodeUpdate(tick int64, sub *subject, l laneID, due *[schema.L
 		}
 	}
 	if !dropped {
-		st.lanes[l].add(sub, &sub.tracks[l], motion, fields)
+		lane := &st.lanes[l]
+		before := lane.bits.Len()
+		if lane.add(sub, &sub.tracks[l], motion, fields); st.meter != nil {
+			st.measure(metered{typ: sub.Type}, fields, lane.bits.Len()-before, int(sub.riders[l]))
+		}
 	}
 	return left
 }

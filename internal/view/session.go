@@ -63,6 +63,10 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 	if s.isServer() {
 		s.audience = schema.Servers
 	}
+	if g.frames.at.IsZero() {
+		g.dueAt = now
+	}
+	s.ledgers = &g.frames.ledgers
 	s.rankPhase = g.Rand.Int64N(int64(g.World.TickRate))
 	if len(g.byUser[s.User]) == 0 {
 		g.hearUser(s.User, true)

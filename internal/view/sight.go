@@ -3,7 +3,6 @@ package view
 import (
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
@@ -122,10 +121,10 @@ func (g *Gateway) survey(s *Session) {
 		s.holdings = slices.DeleteFunc(s.holdings, func(h holding) bool { return h.seen == 0 })
 	}
 	for _, v := range s.views {
-		if v.on != nil && (v.moved || len(v.unsurveyed) > 0) {
+		if v.on != nil && (v.moved || v.shifted) {
 			g.surveyView(s, v)
 		}
-		v.moved, v.unsurveyed = false, v.unsurveyed[:0]
+		v.moved, v.shifted = false, false
 	}
 	if len(s.views) > 0 {
 		for _, sub := range g.stage.placed {
@@ -138,19 +137,23 @@ func (g *Gateway) survey(s *Session) {
 }
 
 func (g *Gateway) surveyView(s *Session, v *view) {
+	before := v.surveyed
+	now := g.frames.boxes[:0]
+	if v.hasBox {
+		now = append(now, v.box)
+	}
+	for _, l := range v.lingering {
+		now = append(now, l.box)
+	}
 	for _, home := range v.on.Homes {
-		if v.concerns(home) {
+		is, was := slices.ContainsFunc(now, home.Reaches), slices.ContainsFunc(before, home.Reaches)
+		// What is in an ordinary group is seen, or not, all together.
+		changed := is != was || is && home.Key.Tier > 0
+		if changed || v.moved && (is || v.on.Rules.WholeBackground || home.Key == v.anchor.key) {
 			for _, e := range home.Entities {
 				g.review(s, g.stage.at(e.Slot))
 			}
 		}
 	}
-}
-
-func (v *view) concerns(home *mirror.Home) bool {
-	if !v.moved {
-		return slices.ContainsFunc(v.unsurveyed, home.Reaches)
-	}
-	return v.on.Rules.WholeBackground || home.Reaches(v.box) || home.Key == v.anchor.key ||
-		slices.ContainsFunc(v.lingering, func(l lingering) bool { return home.Reaches(l.box) })
+	v.surveyed, g.frames.boxes = append(before[:0], now...), now
 }

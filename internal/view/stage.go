@@ -87,6 +87,7 @@ type stage struct {
 	lanes      [laneCount]lane
 	shed       int
 	fields     []wire.FieldValue
+	meter      *meter
 }
 
 func newStage(w *world.World) stage {

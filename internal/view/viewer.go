@@ -68,10 +68,10 @@ type viewer struct {
 
 	// holdings is sorted by word.
 	holdings []holding
-	debts    []*debt
-	debtOf   map[uint32]*debt
-	owned    []*possession
-	ownedBy  map[uint64]*possession
+	ledger
+	ledgers *ledgers
+	owned   []*possession
+	ownedBy map[uint64]*possession
 	ranking
 
 	// events holds encoded ServerMessages for the next frame.
@@ -125,7 +125,8 @@ func (v *viewer) owe(h *holding, sub *subject, since int64) *debt {
 		return d
 	}
 	bit := bitOf(sub.Slot)
-	d := &debt{subject: sub, since: since, told: h.seen&bit != 0, level: h.level(bit), audience: v.audience}
+	d := v.newDebt()
+	*d = debt{subject: sub, since: since, told: h.seen&bit != 0, level: h.level(bit), audience: v.audience}
 	if v.missedSince != 0 {
 		d.since = min(since, v.missedSince)
 	}
@@ -136,9 +137,6 @@ func (v *viewer) owe(h *holding, sub *subject, since int64) *debt {
 		// The owner's copy may be ahead of the world's or behind it, so everything goes again.
 		v.dispossess(sub)
 		d.audience, d.since = schema.Owner, 0
-	}
-	if v.debtOf == nil {
-		v.debtOf = map[uint32]*debt{}
 	}
 	v.debtOf[sub.Slot], v.debts = d, append(v.debts, d)
 	return d

@@ -28,9 +28,10 @@ type view struct {
 	box       space.Box
 	hasBox    bool
 	lingering []lingering
-	// unsurveyed holds the boxes that have come or gone since the last round, and moved is set if the map has.
-	unsurveyed []space.Box
-	moved      bool
+	// surveyed holds the boxes of the last survey. shifted is set if they have changed since, and moved
+	// if the map or the followed entity has.
+	surveyed       []space.Box
+	shifted, moved bool
 
 	follow    uint64
 	teleports uint64
@@ -157,16 +158,7 @@ func (g *Gateway) lookFrom(v *view, mapName string, point [3]float64, cell space
 	if box := cell.Around(int32(v.on.Rules.Buffer)); !v.hasBox || box != v.box {
 		v.on.Want(box, 1)
 		g.leaveBox(v)
-		v.box, v.hasBox = box, true
-		v.survey(box)
-	}
-}
-
-func (v *view) survey(box space.Box) {
-	if len(v.unsurveyed) < maxLingering {
-		v.unsurveyed = append(v.unsurveyed, box)
-	} else {
-		v.moved = true
+		v.box, v.hasBox, v.shifted = box, true, true
 	}
 }
 
@@ -184,8 +176,7 @@ func (g *Gateway) leaveBox(v *view) {
 
 func (v *view) dropOldestBox() {
 	v.on.Want(v.lingering[0].box, -1)
-	v.survey(v.lingering[0].box)
-	v.lingering = slices.Delete(v.lingering, 0, 1)
+	v.lingering, v.shifted = slices.Delete(v.lingering, 0, 1), true
 }
 
 func (g *Gateway) leaveMap(v *view) {
