@@ -51,6 +51,8 @@ type Client struct {
 
 	// polling is held while frames are applied and callbacks run, and is taken before mu.
 	polling sync.Mutex
+	// trace, under polling, spares each poll an allocation.
+	trace traceHead
 	// dispatcher is the goroutine that is running callbacks, or zero.
 	dispatcher atomic.Uint64
 	listeners  atomic.Pointer[[]*Listener]

@@ -101,13 +101,15 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	c.polledAt = now
 	if box := c.inbox; box != nil {
 		messages, cause := box.take()
-		for message := range messages {
+		// A range statement would move its variables to the heap, in every frame of a game.
+		messages.all(func(message []byte) bool {
 			if c.inbox != box {
-				break
+				return false
 			}
 			c.core.Receive(now, message)
 			c.dispatch(c.core.Events(), &self)
-		}
+			return true
+		})
 		if cause != nil {
 			c.core.Lost(now, cause)
 		}
@@ -181,7 +183,7 @@ func (c *Client) dispatch(events []replica.Event, self *uint64) {
 		return
 	}
 	if *self == 0 {
-		*self = goroutineID()
+		*self = readGoroutineID(&c.trace)
 	}
 	c.dispatcher.Store(*self)
 	c.mu.Unlock()
@@ -200,8 +202,11 @@ func (c *Client) inCallback() bool {
 
 // goroutineID reads the first line of a stack trace, "goroutine 7 [running]". Go has no other way
 // to tell a callback, which would deadlock if it waited, from a goroutine that should wait.
-func goroutineID() uint64 {
-	var trace [40]byte
+func goroutineID() uint64 { return readGoroutineID(new(traceHead)) }
+
+type traceHead [40]byte
+
+func readGoroutineID(trace *traceHead) uint64 {
 	digits, _, _ := bytes.Cut(bytes.TrimPrefix(trace[:runtime.Stack(trace[:], false)], []byte("goroutine ")), []byte(" "))
 	id, _ := strconv.ParseUint(string(digits), 10, 64)
 	return id

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"iter"
 	"sync"
 )
 
@@ -100,9 +99,9 @@ func (b *inbox) Lost(cause error) {
 }
 
 // take returns the messages, which are good until the next take, and why no more will follow if that is so.
-func (b *inbox) take() (iter.Seq[[]byte], error) {
+func (b *inbox) take() (*backlog, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.arrived.moveTo(&b.taken)
-	return b.taken.all, b.cause
+	return &b.taken, b.cause
 }
