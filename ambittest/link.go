@@ -1,0 +1,113 @@
+package ambittest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/loom"
+)
+
+// minRetransmit is the least that a lost packet costs.
+const minRetransmit = 50 * time.Millisecond
+
+var errCut = errors.New("the test has cut the link")
+
+// Link is the quality of a client's connection. The zero Link is instant.
+type Link struct {
+	// Each way takes half of RoundTrip and up to Jitter more. Messages keep their order.
+	RoundTrip, Jitter time.Duration
+	// Loss is the chance, from 0 to below 1, that a message must be sent again. As with TCP it then
+	// comes a round trip late, or 50 ms if that is more, and holds up those behind it.
+	Loss float64
+}
+
+// line is one client's way to the gateway, over all its connections.
+type line struct {
+	Link
+	world *World
+	conn  *conn
+	// cutUntil is when dialling works again.
+	cutUntil time.Time
+}
+
+// Connect logs a user in, and lets time pass until the client has been welcomed. The client is
+// manual and is polled in each frame. Its own Connect, Do and WaitSynced would wait on the real
+// clock, so use [World.Do] and [World.Until].
+func (w *World) Connect(user string, role client.Role, link Link) (*client.Client, error) {
+	if !isChance(link.Loss) || link.RoundTrip < 0 || link.Jitter < 0 {
+		return nil, fmt.Errorf("the link is %+v; times cannot be negative, and Loss is at least 0 and less than 1", link)
+	}
+	l := &line{Link: link, world: w}
+	c, err := client.New("ambittest", client.Options{User: user, Role: role, Manual: true, Dialer: l.dial, Seed: w.rand.Uint64() | 1})
+	if err != nil {
+		return nil, err
+	}
+	w.clients, w.lines[c] = append(w.clients, c), l
+	if !w.Until(func() bool { return c.Session().TickRate != 0 || c.Err() != nil }) {
+		c.Close()
+		return nil, fmt.Errorf("%s was not welcomed within %v", user, patience)
+	}
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Cut breaks a client's connection, with what is on its way to it, and keeps it from making another
+// for a while. The gateway is not told. The client then reconnects by itself.
+func (w *World) Cut(c *client.Client, outage time.Duration) {
+	l := w.lines[c]
+	if l == nil {
+		panic("ambittest: Cut needs a client from this world's Connect")
+	}
+	l.cutUntil = w.Now().Add(outage)
+	l.conn.wire.Vanish()
+	l.conn.to.Lost(errCut)
+}
+
+func (l *line) dial(_ string, to client.Receiver) client.Conn {
+	w := l.world
+	l.conn = &conn{line: l, to: to}
+	l.conn.wire = w.loom.Gateways()[0].Dial(l.conn, loom.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
+	if w.Now().Before(l.cutUntil) {
+		l.conn.wire.Vanish()
+		to.Lost(errCut)
+	}
+	return l.conn
+}
+
+// conn joins a client to the loom, and adds the delays of lost packets.
+type conn struct {
+	line *line
+	wire *loom.Conn
+	to   client.Receiver
+	// upAt and downAt are when the last message each way is passed on.
+	upAt, downAt time.Time
+}
+
+func (c *conn) pass(last *time.Time, deliver func()) {
+	w, at := c.line.world, c.line.world.Now()
+	if w.rand.Float64() < c.line.Loss {
+		at = at.Add(max(c.line.RoundTrip, minRetransmit))
+	}
+	if at.After(*last) {
+		*last = at
+	}
+	w.loom.After(last.Sub(w.Now()), deliver)
+}
+
+func (c *conn) Send(message []byte) {
+	message = bytes.Clone(message)
+	c.pass(&c.upAt, func() { c.wire.Send(message) })
+}
+
+func (c *conn) Close() { c.pass(&c.upAt, c.wire.Close) }
+
+func (c *conn) Receive(_ time.Time, message []byte) {
+	c.pass(&c.downAt, func() { c.to.Receive(message) })
+}
+
+func (c *conn) Lost(_ time.Time, cause error) { c.pass(&c.downAt, func() { c.to.Lost(cause) }) }
