@@ -46,13 +46,13 @@ type clock struct {
 	measured bool
 }
 
-// advance starts a frame.
-func (c *clock) advance(local time.Duration, server instant, cushion time.Duration) {
+// advance starts a frame. Until something moves, the delay of a ping's reply stands in for that of states.
+func (c *clock) advance(local time.Duration, server instant, pingDelay, cushion time.Duration) {
 	c.length = max(0, local-c.local)
 	c.local += c.length
 	c.server.advance(c.length, server)
 	if !c.measured {
-		c.lead = server - c.local - c.tickLength()
+		c.lead = server - c.local - pingDelay - c.tickLength()
 	}
 	c.view.advance(c.length, c.arriving()-2*c.jitter-max(cushion, c.tickLength()))
 }

@@ -27,7 +27,7 @@ func (p *pose) absorb(hindsight vector, smoothing time.Duration) {
 
 func (s *store[I, S]) finalise(in *instance[I, S]) {
 	length := s.manager.clock.length
-	if in.jumped || in.missFor <= length {
+	if in.jumped || in.missFor < length+time.Millisecond {
 		in.miss, in.missFor = vector{}, 0
 	} else {
 		in.miss = in.miss.times(1 - float64(length)/float64(in.missFor))

@@ -28,11 +28,13 @@ type Manager struct {
 	options Options
 	stop    func()
 
-	// mu guards what the client's callbacks use: these three, and each store's inbox.
+	// mu guards what the client's callbacks use: the members below it, and each store's inbox.
 	mu      sync.Mutex
 	byType  map[string]modelStore
 	offline bool
 	resumed bool
+	// pingDelay is how long the last ping's reply took to come.
+	pingDelay time.Duration
 
 	stores   []modelStore
 	services [serviceKinds][]runner
@@ -82,7 +84,7 @@ func Register[I, S any](m *Manager, model Model[I, S], input func(client.Entity)
 	if err := m.add(model.Type, s); err != nil {
 		return nil, err
 	}
-	return &Instances[S]{s}, nil
+	return &Instances[S]{s.state, s.nth, &s.corrections}, nil
 }
 
 // Interpolate smooths the positions of entities of types that have no model. One that this client
@@ -112,13 +114,13 @@ func (m *Manager) add(typeName string, s modelStore) error {
 func (m *Manager) Frame(now time.Time) error {
 	m.client.Poll(now)
 	m.mu.Lock()
-	resumed := m.resumed
+	resumed, pingDelay := m.resumed, m.pingDelay
 	m.paused, m.resumed, m.err = m.offline, false, nil
 	m.mu.Unlock()
 	if (m.clock.rate == 0 || resumed) && !m.meetGateway(now) {
 		return nil
 	}
-	m.clock.advance(now.Sub(m.start), instantOf(m.client.Now()), m.options.Cushion)
+	m.clock.advance(now.Sub(m.start), instantOf(m.client.Now()), pingDelay, m.options.Cushion)
 	m.ping()
 
 	var newest instant
@@ -153,7 +155,15 @@ func (m *Manager) meetGateway(now time.Time) bool {
 func (m *Manager) ping() {
 	if !m.paused && m.clock.local >= m.pingAt {
 		m.pingAt = m.clock.local + pingEvery
-		m.client.Send(client.Ping{}, nil)
+		m.client.Send(client.Ping{}, m.pong)
+	}
+}
+
+func (m *Manager) pong(reply client.Reply, err error) {
+	if err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.pingDelay = m.client.Now().Sub(reply.Time)
 	}
 }
 
@@ -185,20 +195,26 @@ func (m *Manager) SeenAt() time.Time {
 
 // Instances gives the states to draw, for the entities of one model.
 type Instances[S any] struct {
-	store interface {
-		state(client.Entity) (S, bool)
-		all(yield func(client.Entity, S) bool)
-		correctionCount() int
-	}
+	state       func(client.Entity) (S, bool)
+	nth         func(i int) (client.Entity, S, bool)
+	corrections *int
 }
 
 // State returns an entity's state in this frame, or false if the last Frame did not know it.
-func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.store.state(e) }
+func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.state(e) }
 
 // All yields every entity of the model with its state in this frame.
-func (in *Instances[S]) All() iter.Seq2[client.Entity, S] { return in.store.all }
+func (in *Instances[S]) All() iter.Seq2[client.Entity, S] {
+	return func(yield func(client.Entity, S) bool) {
+		for i := 0; ; i++ {
+			if e, state, ok := in.nth(i); !ok || !yield(e, state) {
+				return
+			}
+		}
+	}
+}
 
 // Corrections counts the times that the authority has disagreed with a prediction, other than by a
 // teleport or a parent's motion. If it rises while nothing pushes the player, Step differs between
 // the two sides or inputs are being lost.
-func (in *Instances[S]) Corrections() int { return in.store.correctionCount() }
+func (in *Instances[S]) Corrections() int { return *in.corrections }

@@ -74,7 +74,7 @@ func (s *store[I, S]) hear(e client.Entity, kind newsKind) {
 
 func (s *store[I, S]) read(e client.Entity, kind newsKind) news[S] {
 	n := news[S]{entity: e, kind: kind, sample: s.observe(e), level: e.Level(), owner: e.Owner()}
-	if s.Field != "" && !s.Independent {
+	if s.Field != "" && !s.Independent && n.owner != "" {
 		if field := e.Field(s.Field); field.Held() {
 			n.report, n.hasReport = field.String(), true
 		}

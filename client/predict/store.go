@@ -136,12 +136,9 @@ func (s *store[I, S]) state(e client.Entity) (state S, ok bool) {
 	return state, false
 }
 
-func (s *store[I, S]) all(yield func(client.Entity, S) bool) {
-	for _, in := range s.instances {
-		if !yield(in.entity, s.shownState(in)) {
-			return
-		}
+func (s *store[I, S]) nth(i int) (e client.Entity, state S, ok bool) {
+	if i >= len(s.instances) {
+		return e, state, false
 	}
+	return s.instances[i].entity, s.shownState(s.instances[i]), true
 }
-
-func (s *store[I, S]) correctionCount() int { return s.corrections }

@@ -113,7 +113,8 @@ func (s *store[I, S]) interpolate(in *instance[I, S]) {
 		in.absorb(hindsight, m.options.Smoothing)
 	}
 	if want := max(0, t.interval-m.options.Cushion); want != t.lag {
-		t.lag += min(max(want-t.lag, -m.clock.length/4), m.clock.length/4)
+		// Too little lag stutters, so it grows faster than it shrinks.
+		t.lag += min(max(want-t.lag, -m.clock.length/slewShare), m.clock.length/4)
 	}
 	in.state, in.raw = s.stateAt(t, m.clock.view.now-t.lag)
 }
