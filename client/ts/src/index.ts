@@ -1,3 +1,5 @@
+export { type Block, type Chunk, type Locator, locate } from "./chunks/locator.js";
+export { type ChunkListener, Tracker } from "./chunks/tracker.js";
 export { Client, dial } from "./client.js";
 export type { CallOptions, Change, Command, Edit, Keyed, Query, Reply, Spawn, View } from "./command.js";
 export type { Target } from "./commands.js";
@@ -5,6 +7,9 @@ export type { Crowd, Placer, Placing } from "./crowd.js";
 export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";
 export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
 export type { Options, Socket, SocketConstructor } from "./options.js";
+export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
+export { defaultMode, type FixedModel, type IndependentModel, type Mode, type Model } from "./predict/model.js";
+export type { Position } from "./predict/vector.js";
 export type { Json } from "./values/json.js";
 export type {
   AnyWorld,
@@ -22,8 +27,3 @@ export type {
   World,
   Written,
 } from "./world.js";
-export { type Block, type Chunk, type Locator, locate } from "./chunks/locator.js";
-export { type ChunkListener, Tracker } from "./chunks/tracker.js";
-export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
-export { defaultMode, type FixedModel, type IndependentModel, type Mode, type Model } from "./predict/model.js";
-export type { Position } from "./predict/vector.js";

@@ -67,7 +67,7 @@ export type Page = {
   readonly term: string | null;
   readonly mask: string | null;
   readonly extra: { readonly [member: string]: Json } | null;
-  readonly anything: Json | null;
+  readonly anything: readonly Json[];
   readonly rows: readonly (readonly Json[])[];
   readonly wrapped: `${bigint}` | null;
   readonly parcels: readonly { readonly [member: string]: Json }[];

@@ -1,6 +1,18 @@
 import type { Client } from "../client.js";
 import type { AnyWorld, Entity, World } from "../world.js";
-import { type Chunk, cell, chunkOf, contains, keyOf, keysIn, type Locator, locate, type Region, regionOf, sizeOf } from "./locator.js";
+import {
+  type Chunk,
+  cell,
+  chunkOf,
+  contains,
+  keyOf,
+  keysIn,
+  type Locator,
+  locate,
+  type Region,
+  regionOf,
+  sizeOf,
+} from "./locator.js";
 
 /** The most chunks to which one entity listens. A larger one is asked at each change instead. */
 const maxListened = 4096;
@@ -96,7 +108,8 @@ export class Tracker<W extends World = AnyWorld> {
     const { map, x, y, z } = entity;
     const side = this.#client.chunkSize(map);
     const from = it.chunk;
-    const crossed = map !== from.map || cell(x, side) !== from.x || cell(y, side) !== from.y || cell(z, side) !== from.z;
+    const crossed =
+      map !== from.map || cell(x, side) !== from.x || cell(y, side) !== from.y || cell(z, side) !== from.z;
     if (!crossed && !isBox(entity)) return;
     const region = regionOf(entity, side);
     if (keyOf(region.low) !== keyOf(it.region.low) || keyOf(region.high) !== keyOf(it.region.high)) {

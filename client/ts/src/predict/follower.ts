@@ -127,7 +127,12 @@ export class Follower implements Driver {
     if (next === 0 || next === this.count) {
       at.copy(a);
       if (next < 2 || !this.extrapolates) return a.state;
-      at.add(overshoot.copy(a).subtract(this.sample(next - 2)).scale(this.aheadMs(whenMs - a.takenMs) / this.gapMs));
+      at.add(
+        overshoot
+          .copy(a)
+          .subtract(this.sample(next - 2))
+          .scale(this.aheadMs(whenMs - a.takenMs) / this.gapMs),
+      );
       return model?.place(a.state, at.point);
     }
     const b = this.sample(next);

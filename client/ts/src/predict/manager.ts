@@ -85,7 +85,8 @@ export class Manager<W extends World = AnyWorld> {
 
   /** Smooths the positions of types that have no model. An entity that this client moves is shown where it was put. */
   interpolate(...types: TypeName<W>[]): void {
-    for (const type of types) this.#add(type, { model: undefined, input: undefined, instances: new Map(), corrections: 0 });
+    for (const type of types)
+      this.#add(type, { model: undefined, input: undefined, instances: new Map(), corrections: 0 });
   }
 
   /** Sends the inputs that are due, and works out where to show each entity. It takes a time of `performance.now`. */

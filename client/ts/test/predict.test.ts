@@ -1,0 +1,85 @@
+import assert from "node:assert/strict";
+import { type TestContext, test } from "node:test";
+import { type FixedModel, Manager, type Point } from "../src/index.js";
+import { Network, until, useCluster } from "./cluster.js";
+import type { World } from "./rink.gen.js";
+
+const { join } = useCluster<World>("rink", "--delay", "150ms", "--jitter", "30ms", "--shards", "2");
+
+type Glide = { at: Point; speed: number };
+
+/** The twin of the model in testdata/rink/main.go. */
+const skating: FixedModel<{ push: number }, Glide, World, "Skater"> = {
+  type: "Skater",
+  field: "motion",
+  initial: { at: [0, 0, 0], speed: 0 },
+  step({ at, speed: before }, { push }, dt) {
+    const speed = (before + push) / 2;
+    return { at: [at[0] + speed * dt, at[1], at[2]], speed };
+  },
+  position: ({ at }) => at,
+  place: ({ speed }, at) => ({ at, speed }),
+  equal: (a, b) => a.at.every((x, i) => Math.abs(x - (b.at[i] ?? 0)) < 1e-9),
+  blend: (a, b, t) => ({ ...b, at: [a.at[0] + (b.at[0] - a.at[0]) * t, b.at[1], b.at[2]] }),
+};
+
+async function skate(t: TestContext, at: Point) {
+  const network = new Network();
+  const client = await join(t, { WebSocket: network.WebSocket });
+  const manager = new Manager(client, { smoothingMs: 1000 });
+  const controls = { push: 0 };
+  const skaters = manager.register(skating, () => controls);
+  const id = await client.spawn({ type: "Skater", map: "ice", at });
+  await client.view({ follow: id });
+  const skater = await until(() => client.entity(id, "Skater"));
+  const shown = () => manager.at(skater);
+  const play = (done: () => unknown) =>
+    until(() => {
+      manager.frame();
+      return done();
+    });
+  await play(() => skater.fields.motion);
+  return { network, client, manager, controls, skaters, skater, shown, play };
+}
+
+test("a predicted player responds on the same frame, and crosses a border with no correction", async (t) => {
+  const { manager, controls, skaters, skater, shown, play } = await skate(t, [36, 10, 10]);
+  controls.push = 8;
+  manager.frame(performance.now() + 1);
+  assert.ok(shown().x > 36 && skater.x === 36);
+  await play(() => skater.x > 48);
+  assert.ok(shown().x > skater.x && (skaters.state(skater)?.speed ?? 0) > 7.9);
+  controls.push = 0;
+  await play(() => Math.abs(shown().x - skater.x) < 0.01);
+  assert.equal(skaters.corrections, 0);
+});
+
+test("a push from the authority is smoothed, and a teleport snaps", async (t) => {
+  const { client, skaters, skater, shown, play } = await skate(t, [10, 1010, 10]);
+  const shoved = client.call(skater, "Shove");
+  await play(() => skater.y === 1013);
+  assert.ok(shown().y < 1012.9, `it jumped to ${shown().y}`);
+  await play(() => shown().y === 1013);
+  await shoved;
+
+  const operator = await join(t, { role: "server" });
+  const teleported = operator.teleport(skater.id, { at: [20, 1020, 10] });
+  await play(() => skater.y === 1020);
+  assert.deepEqual([shown().x, shown().y, skaters.corrections], [20, 1020, 1]);
+  await teleported;
+});
+
+test("prediction stands still in an outage, and carries on after it", async (t) => {
+  const { network, client, controls, skater, shown, play } = await skate(t, [10, 2010, 10]);
+  controls.push = 4;
+  await play(() => skater.x > 11);
+  network.cut();
+  await play(() => network.dials > 2);
+  const stoppedAt = shown().x;
+  await play(() => network.dials > 3);
+  assert.ok(shown().x - stoppedAt < 0.25);
+  network.mend();
+  await play(() => client.connected && skater.x > stoppedAt + 2);
+  controls.push = 0;
+  await play(() => Math.abs(shown().x - skater.x) < 0.01);
+});
