@@ -27,6 +27,9 @@ type group struct {
 	// wasSlow is set until the first snapshot after a switch from the slow feed.
 	slow, wasSlow bool
 	epoch, seq    uint64
+	// newest is the highest epoch heard of, and haunted is set if an older one has since sent a snapshot.
+	newest  uint64
+	haunted bool
 	// broken is set while only a snapshot will do.
 	broken   bool
 	early    []*nodepb.Delta
@@ -91,7 +94,7 @@ func (m *Mirror) lose(g *group) {
 
 func (m *Mirror) ask(g *group) {
 	g.askAt = m.now.Add(g.patience)
-	sure := g.confirmed < g.on.doubtedAt && m.now.Before(g.on.doubtedUntil)
+	sure := g.haunted || g.confirmed < g.on.doubtedAt && m.now.Before(g.on.doubtedUntil)
 	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{
 		Follow: &nodepb.Follow{Slow: g.slow, Epoch: g.epoch, Seq: g.seq, Broken: g.broken, Probe: m.probe, Sure: sure},
 	}})
@@ -117,9 +120,15 @@ func (m *Mirror) sweepGroups(poll bool) {
 // Receive takes a delta. What an older epoch says is ignored: that activation has been replaced.
 func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 	g := m.groups[from]
-	if g == nil || delta.GetSlow() != g.slow || delta.GetEpoch() < g.epoch {
+	if g == nil || delta.GetSlow() != g.slow {
 		return
 	}
+	if delta.GetEpoch() < g.newest {
+		// If it is what answers this mirror, asking it for proof ends it.
+		g.haunted = g.haunted || g.broken && delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT
+		return
+	}
+	g.newest = delta.GetEpoch()
 	behind := delta.GetEpoch() > g.epoch || delta.GetSeq() > g.seq
 	switch delta.GetKind() {
 	case nodepb.DeltaKind_DELTA_KIND_TICK:
@@ -180,7 +189,7 @@ func (m *Mirror) applySnapshot(g *group, snapshot *nodepb.Delta) {
 	if g.confirmed >= g.since {
 		m.GapSnapshots++
 	}
-	g.epoch, g.seq, g.broken = snapshot.GetEpoch(), snapshot.GetSeq(), false
+	g.epoch, g.seq, g.broken, g.haunted = snapshot.GetEpoch(), snapshot.GetSeq(), false, false
 	g.confirmed = max(g.confirmed, snapshot.GetProbe())
 	m.apply(g, snapshot)
 	g.wasSlow = false
