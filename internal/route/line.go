@@ -8,8 +8,12 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// maxBatch bounds the commands in one envelope.
-const maxBatch = 2048
+const (
+	// maxBatch bounds the commands in one envelope.
+	maxBatch = 2048
+	// A line with more unsent commands than backedUp drops those that are outdated.
+	backedUp = 8
+)
 
 // Sink hears what became of a command. A nil outcome is plain success.
 type Sink interface {
@@ -144,7 +148,10 @@ func (r *Router) send(l *line) {
 // outruns its hand-overs sends one move and not hundreds. The oldest stays while it leads a search.
 func (r *Router) dropOutdated(l *line) {
 	first := max(l.sent, min(l.detours, 1))
-	for i := len(l.commands) - 2; i >= first && r.Outdates != nil; i-- {
+	if r.Outdates == nil || len(l.commands)-first <= backedUp {
+		return
+	}
+	for i := len(l.commands) - 2; i >= first; i-- {
 		if r.Outdates(l.commands[i+1].body, l.commands[i].body) {
 			r.conclude(l.commands[i], nil)
 		}
