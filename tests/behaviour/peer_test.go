@@ -204,6 +204,8 @@ func (p *peer) awaitExact(id client.ID) {
 				return false
 			}
 		}
-		return e.At() == truth.At() && e.Map() == truth.Map() && e.Owner() == truth.Owner() && e.Parent() == truth.Parent()
+		// An owner is not told of a parent that it may not see.
+		parented := e.Parent() == truth.Parent() || e.Parent() == 0 && e.Owner() == p.user && !p.holds(truth.Parent())
+		return parented && e.At() == truth.At() && e.Map() == truth.Map() && e.Owner() == truth.Owner()
 	})
 }
