@@ -64,7 +64,7 @@ func (c Context) Find(id client.ID) (Entity, bool) {
 
 // Within yields the entities of a type whose positions are within a radius, across borders, up to two
 // groups away. Those of other groups are as of their last tick. A group that has not been looked into
-// in the last few seconds shows from the next tick on.
+// in the last few seconds shows only in a later tick, unless the type is named in [Logic.Remember].
 func (c Context) Within(typeName string, centre client.Point, radius float64) iter.Seq[Entity] {
 	return func(yield func(Entity) bool) {
 		c.within(typeName, centre, radius, time.Time{}, func(e Entity, _ client.Point) bool { return yield(e) })
@@ -105,7 +105,7 @@ func (c Context) Spawn(spawn client.Spawn) (Entity, error) {
 	return Entity{scope: c.scope, held: e}, errorOf(err)
 }
 
-// Send takes a Set, Destroy, Teleport, Own, Attach, Hide, Show, Sleep, Wake, Call or Kick.
+// Send takes a Spawn, Set, Destroy, Teleport, Own, Attach, Hide, Show, Sleep, Wake, Call or Kick.
 // For an entity of this group it takes effect at once, and the error is its outcome. Otherwise it is
 // sent on its way: it takes effect at most once, in order, and may be lost in a crash.
 func (c Context) Send(command client.Command) error {
@@ -123,7 +123,8 @@ func (c Context) Send(command client.Command) error {
 
 // Promise is Send for what must happen exactly once. The command is stored in one piece with the rule's
 // changes to this group, and repeated through any crash until it has an outcome. If that is a refusal,
-// as when its entity is gone, then otherwise is promised in turn, unless it is nil.
+// as when its entity is gone, then otherwise is promised in turn, unless it is nil. It takes neither a Spawn nor a Kick, and
+// promises may overtake each other.
 func (c Context) Promise(command, otherwise client.Command) error {
 	if c.scope == nil {
 		return errOnClient

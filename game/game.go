@@ -152,7 +152,8 @@ type Progress struct {
 }
 
 // Validate adds a validator, which sees each owned entity of a type at the world's validation_rate.
-// It is skipped once after the server has placed the entity or changed its owner.
+// It is skipped once after the server has placed the entity or changed its owner, and for two seconds
+// after a fail-over.
 // To throw the owner out, send a [client.Kick].
 func (l *Logic) Validate(typeName string, run func(Context, Entity, Progress)) {
 	l.forType("validator", typeName, func(_ *schema.Type, rules *logic.TypeRules) error {
@@ -164,6 +165,7 @@ func (l *Logic) Validate(typeName string, run func(Context, Entity, Progress)) {
 }
 
 // Remember keeps the last second of the positions of some types, for [Context.WithinAsSeen].
+// To that end a group follows those around it for as long as its logic runs.
 func (l *Logic) Remember(typeNames ...string) {
 	for _, typeName := range typeNames {
 		l.forType(fmt.Sprintf("Remember(%q)", typeName), typeName, func(_ *schema.Type, rules *logic.TypeRules) error {

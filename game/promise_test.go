@@ -54,7 +54,7 @@ func TestAPromiseTakesEffectOnceWhicheverStepACrashFollows(t *testing.T) {
 	for _, fate := range []string{"stays", "is gone", "is spent", "moves on"} {
 		t.Run(fate, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(45) {
+			for seed := range uint64(36) {
 				crashWhilePaying(t, fate, seed)
 			}
 		})

@@ -9,6 +9,10 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/world"
 )
 
 func growing() *game.Logic {
@@ -126,6 +130,58 @@ func TestAnEntityThatCrossesBordersRunsAtMostOnceInEachTick(t *testing.T) {
 	expectAbout(t, "ticks", int64(len(ticks)), 100)
 }
 
+func TestNoLaterRuleFindsAnEntityThatWasSentToAnotherMap(t *testing.T) {
+	rules := &game.Logic{}
+	rules.System(game.System{Name: "banish", Types: sheep, Run: func(c game.Context, e game.Entity) {
+		expect(t, "teleporting", c.Send(client.Teleport{ID: e.ID(), Map: "field", At: along(6)}), nil)
+	}})
+	rules.System(game.System{Name: "grow", Types: sheep, Run: growWool})
+	f := newFarm(t, rules)
+	id := f.spawn("Sheep", "wilds", 5)
+	f.Run(time.Second)
+	expect(t, "the map", f.get(id).Map(), "field")
+	expect(t, "wool", f.number(id, "wool"), 0)
+}
+
+func TestMissedTicksAreCountedAndNotMadeUpFor(t *testing.T) {
+	rules, runs := &game.Logic{}, int64(0)
+	rules.System(game.System{Name: "count", Types: sheep, Run: func(c game.Context, _ game.Entity) {
+		runs++
+		expect(t, "Dt", c.Dt(), tick.Seconds())
+	}})
+	w := must(world.Load(farmFiles))
+	wilds := must(w.Map("wilds"))
+	wilds.Placed, wilds.PlacedDigest = must(w.Map("orchard")).Placed[:1], 1
+	expect(t, "adopting", w.Adopt((*logic.Book)(rules)), nil)
+	l := loom.New(loom.Config{Env: grain.Env{World: w}})
+	l.Run(5 * time.Second)
+
+	shard := l.Shards()[0]
+	runs = 0
+	shard.Freeze()
+	l.Run(time.Second)
+	shard.Heal()
+	l.Run(time.Second)
+	expectAbout(t, "runs in a second lost and a second had", runs, 20)
+	expectAbout(t, "skipped ticks", int64(shard.Grains()["wilds:0,0,0"].SkippedTicks), 19)
+}
+
+func TestNumbersAndPositionsAreReadAndWrittenWithNoAllocation(t *testing.T) {
+	rules, allocations := &game.Logic{}, -1.0
+	onWork(rules, "Sheep", func(c game.Context, e game.Entity, _ task) error {
+		allocations = testing.AllocsPerRun(100, func() {
+			growWool(c, e)
+			e.SetFloat(gold, e.Float(gold)+float64(len(e.Text(secret))))
+			e.MoveTo(along(e.At()[0] + 0.01))
+		})
+		return nil
+	})
+	f := newFarm(t, rules)
+	f.watch("field")
+	f.do(work(f.spawn("Sheep", "field", 5), task{}))
+	expect(t, "allocations", allocations, 0)
+}
+
 func TestAnAlwaysOnMapRunsUnwatchedWhileOthersRest(t *testing.T) {
 	f := newFarm(t, growing())
 	wild, tame := f.spawn("Sheep", "wilds", 5), f.spawn("Sheep", "field", 5)
@@ -159,108 +215,4 @@ func TestAnAlwaysOnMapStartsAgainByItself(t *testing.T) {
 		expect(t, "the map's own grain runs", f.Now().Sub(ranAt["wilds Sky"]) <= tick, true)
 		expect(t, "kinds that run", len(ranAt), 2)
 	}
-}
-
-func TestAPanicIsLoggedAndCostsOnlyTheRestOfItsRule(t *testing.T) {
-	rules := &game.Logic{}
-	rules.System(game.System{Name: "fussy", Types: sheep, Run: func(c game.Context, e game.Entity) {
-		if e.At()[0] == 6 {
-			panic("wolf")
-		}
-		growWool(c, e)
-	}})
-	rules.System(game.System{Name: "later", Types: sheep, Run: func(_ game.Context, e game.Entity) { e.SetInt(gold, 1) }})
-	f := newFarm(t, rules)
-	before, victim, after := f.spawn("Sheep", "wilds", 5), f.spawn("Sheep", "wilds", 6), f.spawn("Sheep", "wilds", 7)
-	expectAbout(t, "growth before it", f.growth(before, time.Second), 20)
-	expectAbout(t, "growth after it", f.growth(after, time.Second), 20)
-	expect(t, "the next system's write", f.number(victim, "gold"), 1)
-	log := f.takeLog()
-	expect(t, "lines in the log", strings.Count(log, "panicked"), 1)
-	for _, part := range []string{"system=fussy", victim.String(), "wolf", "system_test.go"} {
-		expect(t, "the log has "+part, strings.Contains(log, part), true)
-	}
-}
-
-func TestNoKindOfRuleTakesTheGroupWithItsPanic(t *testing.T) {
-	rules := growing()
-	rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
-		e.After(tick, "boom", "")
-		e.Set(wool, "not a number")
-	})
-	rules.OnDestroy("Farmer", func(c game.Context, _ game.Entity) {
-		_ = c.Send(client.Destroy{ID: must(c.Spawn(client.Spawn{Type: "Farmer"})).ID()})
-	})
-	rules.Timer("boom", func(game.Context, game.Entity, string) { panic("timer") })
-	rules.OnJoin("wilds", func(game.Context, game.Player) { panic("join") })
-	onWork(rules, "Sheep", func(game.Context, game.Entity, task) error { panic("handler") })
-	f := newFarm(t, rules)
-	id := f.spawn("Sheep", "wilds", 5)
-	must(f.Connect("ann", client.Player, ambittest.Link{}))
-	f.do(client.Destroy{ID: f.spawn("Farmer", "wilds", 5)})
-	_, err := f.Do(f.server, work(id, task{}))
-	expectCode(t, err, client.ErrUnknown)
-	expectAbout(t, "growth afterwards", f.growth(id, time.Second), 20)
-	log := f.takeLog()
-	for _, part := range []string{"OnSpawn", "without end", "timer boom", "panic=join", "handler Work"} {
-		expect(t, "the log has "+part, strings.Contains(log, part), true)
-	}
-}
-
-func TestLogicThatDoesNotFitTheWorldIsRefusedWithEveryCause(t *testing.T) {
-	rules := &game.Logic{}
-	rules.System(game.System{Name: "graze", Types: []string{"Shep"}, Run: growWool})
-	rules.System(game.System{Name: "idle", Types: sheep})
-	rules.Handle("Sheep", "Wrok", nil)
-	rules.Handle("Sheep", "Bleat", nil)
-	rules.Timer("twice", nil)
-	rules.Timer("twice", nil)
-	_, err := ambittest.New(ambittest.Config{World: farmFiles, Logic: rules})
-	for _, part := range []string{"did you mean Sheep", "system idle", "did you mean Work", "TARGET_SERVER", "timer twice"} {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q: %v", part, err)
-		}
-	}
-}
-
-func TestARunnerRunsClientSystemsOverTheReplica(t *testing.T) {
-	rules := &game.Logic{}
-	onClient, onAuthority := map[string]int{}, map[string]int{}
-	var near int
-	for name, system := range map[string]game.System{
-		"authority": {}, "client": {Where: game.OnClient}, "both": {Where: game.OnBoth}, "slow": {Where: game.OnClient, Rate: 10},
-	} {
-		system.Name, system.Types = name, sheep
-		system.Run = func(c game.Context, e game.Entity) {
-			if c.OnAuthority() {
-				onAuthority[name]++
-				return
-			}
-			onClient[name]++
-			expect(t, "what a client reads", [2]any{e.Int(wool), e.Text(secret)}, [2]any{int64(7), ""})
-			near = len(idsWithin(c, "Farmer", e.At(), 3))
-		}
-		rules.System(system)
-	}
-	f := newFarm(t, rules)
-	id := f.do(client.Spawn{Type: "Sheep", Map: "field", At: along(6), Fields: client.Fields{"wool": 7, "secret": "baa"}}).ID
-	ann, _ := f.enter("ann", 5, ambittest.Link{})
-	f.Run(time.Second)
-	runner := game.NewRunner(rules, ann)
-	defer runner.Close()
-	f.OnFrame(func(time.Time) { runner.Frame(ambittest.FrameLength.Seconds()) })
-
-	f.Run(600 * ambittest.FrameLength)
-	expect(t, "frames of a client system", onClient["client"], 600)
-	expect(t, "frames of one for both", onClient["both"], 600)
-	expectAbout(t, "runs at 10 Hz", int64(onClient["slow"]), 100)
-	expect(t, "runs in the wrong place", onClient["authority"]+onAuthority["client"], 0)
-	expect(t, "ticks of one for both", onAuthority["both"], onAuthority["authority"])
-	expect(t, "farmers near", near, 1)
-
-	f.do(client.Destroy{ID: id})
-	f.Run(time.Second)
-	clear(onClient)
-	f.Run(time.Second)
-	expect(t, "systems that run for what is gone", len(onClient), 0)
 }

@@ -10,14 +10,12 @@ import (
 	"github.com/ambit-net/ambit/internal/gen"
 )
 
-const typeScriptFile = "world.gen.ts"
-
 func (p *program) gen() *cobra.Command {
 	var goDir, tsDir string
 	cmd := &cobra.Command{
 		Use:     "gen WORLD",
 		Short:   "Write typed code for a world",
-		Long:    "Write " + gen.GoFile + " for game logic and Go clients, " + typeScriptFile + " for TypeScript clients, or both.",
+		Long:    "Write " + gen.GoFile + " for game logic and Go clients, " + gen.TypeScriptFile + " for TypeScript clients, or both.",
 		Example: p.examples("gen ./world --go ./world", "gen . --go world --ts web/src"),
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +46,7 @@ func (p *program) gen() *cobra.Command {
 			if err := write(goDir, gen.GoFile, func() ([]byte, error) { return gen.Go(w, gen.GoPackage(goDir)) }); err != nil {
 				return err
 			}
-			return write(tsDir, typeScriptFile, func() ([]byte, error) { return gen.TypeScript(w) })
+			return write(tsDir, gen.TypeScriptFile, func() ([]byte, error) { return gen.TypeScript(w) })
 		},
 	}
 	cmd.Flags().StringVar(&goDir, "go", "", "`folder` of the Go package")

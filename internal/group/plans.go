@@ -110,6 +110,7 @@ func (g *Group) fireTimers() {
 			plans.Timers = slices.Delete(plans.Timers, i, i+1)
 			g.touchStored(it)
 			g.guard("timer "+timer.GetName(), it, func() { run((*scope)(g), (*local)(it), timer.GetData()) })
+			g.depart()
 		}
 	}
 }

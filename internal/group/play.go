@@ -172,6 +172,7 @@ func (g *Group) runSystem(a *array, system logic.Rule) {
 		var it *item
 		g.guardEach(system.Name, &it, func() {
 			for next < len(p.turn) {
+				g.depart()
 				it = p.turn[next]
 				next++
 				// One that has just been handed over may have had this tick already.
@@ -182,6 +183,7 @@ func (g *Group) runSystem(a *array, system logic.Rule) {
 		})
 	}
 	clear(p.turn)
+	g.depart()
 }
 
 func (g *Group) guardEach(rule string, current **item, run func()) {

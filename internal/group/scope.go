@@ -36,6 +36,9 @@ func itemOf(e logic.Entity) *item {
 	return (*item)(l)
 }
 
+// maxUnregistered bounds the letters that spawning logic piles up while the store takes no writes.
+const maxUnregistered = 1 << 17
+
 var errNotLocal = errors.New("the entity is not in this group; send it a command")
 
 type departure struct {
@@ -159,6 +162,9 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 	if spawn.GetName() != "" {
 		return nil, refusal(clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client"))
 	}
+	if g.k.Hurried() >= maxUnregistered {
+		return nil, refusal(clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns"))
+	}
 	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
 	rules, err := g.k.World.Map(mapName)
 	if err != nil {
@@ -198,9 +204,13 @@ func (g *Group) settleLater(it *item) {
 	}
 }
 
-// depart hands over what game logic has sent elsewhere. If that was twice, the later word counts.
+// depart hands over what a rule has sent elsewhere, before the next can find it here with another
+// map's position. If it was sent twice, the later word counts.
 func (g *Group) depart() {
 	departures := g.play.departures
+	if departures == nil {
+		return
+	}
 	g.play.departures = nil
 	for _, d := range slices.Backward(departures) {
 		if !d.item.gone && d.item.peek().parent == 0 {
