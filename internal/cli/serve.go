@@ -19,7 +19,7 @@ type serverFlags struct {
 }
 
 func (f *serverFlags) add(flags *pflag.FlagSet, admin string) {
-	addressVar(flags, &f.config.Admin, "admin", admin, "address for probes, metrics, status and explain")
+	addressVar(flags, &f.config.Admin, "admin", admin, "address for probes, metrics, status, explain and the inspector")
 	flags.StringVar(&f.config.AdminToken, "admin-token", "", "`token` that guards the admin address; off loopback, only probes and metrics work without one")
 	flags.DurationVar(&f.drainTimeout, "drain-timeout", 25*time.Second, "how long to drain after SIGTERM before giving up")
 }
@@ -48,12 +48,25 @@ func (p *program) loadWorld(args []string) (w *world.World, err error) {
 }
 
 // serve runs a node until a signal comes, and then drains it.
-func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, start func(node.Config) (*node.Node, error)) (err error) {
-	config := flags.config
-	config.Log = p.log
-	if config.World, err = p.loadWorld(args); err != nil {
+func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, start func(node.Config) (*node.Node, error)) error {
+	w, err := p.loadWorld(args)
+	if err != nil {
 		return err
 	}
+	return p.serveWorld(cmd, w, flags, start, func(ctx context.Context, n *node.Node) error {
+		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
+		<-ctx.Done()
+		return nil
+	})
+}
+
+// serveWorld calls attend once the node serves, and drains the node when that returns.
+func (p *program) serveWorld(
+	cmd *cobra.Command, w *world.World, flags *serverFlags,
+	start func(node.Config) (*node.Node, error), attend func(context.Context, *node.Node) error,
+) error {
+	config := flags.config
+	config.World, config.Log = w, p.log
 	n, err := start(config)
 	if err != nil {
 		return err
@@ -61,13 +74,12 @@ func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, s
 	defer n.Close()
 
 	ctx := cmd.Context()
-	switch err := p.waitReady(ctx, n); {
-	case err == nil:
-		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
-	case ctx.Err() == nil:
+	if err = p.waitReady(ctx, n); err == nil {
+		err = attend(ctx, n)
+	}
+	if ctx.Err() == nil {
 		return err
 	}
-	<-ctx.Done()
 	ctx, cancel := context.WithTimeout(context.Background(), flags.drainTimeout)
 	defer cancel()
 	return n.Drain(ctx)

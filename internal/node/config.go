@@ -15,9 +15,7 @@ type Config struct {
 	// Admin is the admin address, or empty for none.
 	Admin      string
 	AdminToken string
-	// Inspector, if set, gets the admin address's other paths.
-	Inspector http.Handler
-	Log       *slog.Logger
+	Log        *slog.Logger
 }
 
 // Embedded describes a whole cluster in one process.
@@ -26,6 +24,8 @@ type Embedded struct {
 	DataDir string
 	// Shards and Gateways are one if zero. Several gateways need port 0.
 	Shards, Gateways int
+	// Reloadable allows Node.Reload. Even a lone shard then opens sockets, by which its successor joins it.
+	Reloadable bool
 }
 
 // Cluster says how a node reaches the others.

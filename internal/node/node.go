@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/admin"
 	"github.com/ambit-net/ambit/internal/telemetry"
+	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 	"github.com/ambit-net/ambit/shard"
 )
@@ -24,26 +27,42 @@ type Node struct {
 	config    Config
 	telemetry *telemetry.Telemetry
 	// relay is the pattern of each part's connection.
-	relay    relay.Config
-	conns    []*relay.Conn
-	shards   []*shard.Shard
-	gateways []*gateway.Gateway
-	admin    *admin.Server
+	relay relay.Config
+	// asker is the first connection. It stays open when its part is replaced.
+	asker *relay.Conn
+	admin *admin.Server
+	// access is kept for the gateways of a reload.
+	access Access
+	// crew is replaced whole by a reload.
+	crew atomic.Pointer[crew]
 
-	// closers run last first.
+	// closers run last first, once the crew has closed.
 	closers  []func()
 	draining atomic.Bool
 	once     sync.Once
 }
 
+// crew is the shards and gateways that serve one version of a world.
+type crew struct {
+	world    *world.World
+	shards   []*shard.Shard
+	gateways []*gateway.Gateway
+	// listeners has each gateway's, which may be nil.
+	listeners []net.Listener
+	// The parts' connections close with them.
+	shardConns, gatewayConns []*relay.Conn
+}
+
 // start runs the steps that build a node, and undoes them if one fails.
-func start(config Config, build func(*Node) error) (*Node, error) {
+func start(config Config, build func(*Node, *crew) error) (*Node, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
 	n := &Node{config: config, telemetry: telemetry.New(config.Log), relay: relay.Config{World: config.World.Name}}
 	n.onClose(n.telemetry.Close)
-	err := build(n)
+	first := &crew{world: config.World}
+	n.crew.Store(first)
+	err := build(n, first)
 	if err == nil {
 		err = n.serveAdmin()
 	}
@@ -57,20 +76,32 @@ func start(config Config, build func(*Node) error) (*Node, error) {
 func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
 
 // Shards returns the node's shards.
-func (n *Node) Shards() []*shard.Shard { return n.shards }
+func (n *Node) Shards() []*shard.Shard { return n.crew.Load().shards }
 
 // Gateways returns the node's gateways.
-func (n *Node) Gateways() []*gateway.Gateway { return n.gateways }
+func (n *Node) Gateways() []*gateway.Gateway { return n.crew.Load().gateways }
 
 // Relay returns one of the node's connections, for asking the whole cluster.
-func (n *Node) Relay() *relay.Conn { return n.conns[0] }
+func (n *Node) Relay() *relay.Conn { return n.asker }
+
+// World returns the world that the node now serves.
+func (n *Node) World() *world.World { return n.crew.Load().world }
+
+// LocalClient reaches the node's first gateway in memory, at gateway.LocalURL, before and after a reload.
+func (n *Node) LocalClient() *http.Client { return &http.Client{Transport: localTransport{n}} }
+
+type localTransport struct{ node *Node }
+
+func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.node.Gateways()[0].LocalClient().Transport.RoundTrip(request)
+}
 
 // URL returns where clients connect, or nothing.
 func (n *Node) URL() string {
-	if len(n.gateways) == 0 {
+	if len(n.Gateways()) == 0 {
 		return ""
 	}
-	return n.gateways[0].URL()
+	return n.Gateways()[0].URL()
 }
 
 // AdminURL returns the admin address, or nothing.
@@ -86,12 +117,12 @@ func (n *Node) Ready() error {
 	if n.draining.Load() {
 		return errors.New("the node is shutting down")
 	}
-	for _, s := range n.shards {
+	for _, s := range n.Shards() {
 		if err := s.Ready(); err != nil {
 			return err
 		}
 	}
-	for _, g := range n.gateways {
+	for _, g := range n.Gateways() {
 		if err := g.Ready(); err != nil {
 			return err
 		}
@@ -110,12 +141,12 @@ func (n *Node) WaitReady(ctx context.Context) error {
 }
 
 func (n *Node) waitReady(ctx context.Context) error {
-	for _, s := range n.shards {
+	for _, s := range n.Shards() {
 		if err := s.WaitReady(ctx); err != nil {
 			return err
 		}
 	}
-	for _, g := range n.gateways {
+	for _, g := range n.Gateways() {
 		if err := g.WaitChecked(ctx); err != nil {
 			return err
 		}
@@ -123,8 +154,8 @@ func (n *Node) waitReady(ctx context.Context) error {
 	patience := time.Now().Add(time.Second)
 	poll := time.NewTicker(2 * time.Millisecond)
 	defer poll.Stop()
-	for n.Ready() != nil || !n.shardsHaveMet() {
-		if len(n.shards) == 0 && time.Now().After(patience) {
+	for n.Ready() != nil || !haveMet(n.Shards()) {
+		if len(n.Shards()) == 0 && time.Now().After(patience) {
 			n.config.Log.Warn("the gateway cannot welcome clients yet", "cause", n.Ready())
 			break
 		}
@@ -137,8 +168,8 @@ func (n *Node) waitReady(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) shardsHaveMet() bool {
-	return !slices.ContainsFunc(n.shards, func(s *shard.Shard) bool { return s.Members() < len(n.shards) })
+func haveMet(shards []*shard.Shard) bool {
+	return !slices.ContainsFunc(shards, func(s *shard.Shard) bool { return s.Members() < len(shards) })
 }
 
 // Drain sends clients away, moves or stores every group, and closes the node.
@@ -147,13 +178,22 @@ func (n *Node) Drain(ctx context.Context) error {
 	if n.draining.Swap(true) {
 		return nil
 	}
+	drainGateways(ctx, n.Gateways())
+	return drainShards(ctx, n.Shards())
+}
+
+func drainGateways(ctx context.Context, gateways []*gateway.Gateway) {
 	var parts sync.WaitGroup
-	for _, g := range n.gateways {
+	for _, g := range gateways {
 		parts.Go(func() { g.Drain(ctx) })
 	}
 	parts.Wait()
-	failures := make([]error, len(n.shards))
-	for i, s := range n.shards {
+}
+
+func drainShards(ctx context.Context, shards []*shard.Shard) error {
+	var parts sync.WaitGroup
+	failures := make([]error, len(shards))
+	for i, s := range shards {
 		parts.Go(func() { failures[i] = s.Drain(ctx) })
 	}
 	parts.Wait()
@@ -164,8 +204,41 @@ func (n *Node) Drain(ctx context.Context) error {
 func (n *Node) Close() {
 	n.draining.Store(true)
 	n.once.Do(func() {
+		if n.admin != nil {
+			n.admin.Close()
+		}
+		c := n.crew.Load()
+		n.closeGateways(c)
+		n.closeShards(c)
 		for _, closer := range slices.Backward(n.closers) {
 			closer()
 		}
 	})
+}
+
+func (n *Node) closeGateways(c *crew) {
+	for _, g := range c.gateways {
+		g.Close()
+	}
+	for _, listener := range c.listeners {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+	n.hangUp(c.gatewayConns)
+}
+
+func (n *Node) closeShards(c *crew) {
+	for _, s := range slices.Backward(c.shards) {
+		s.Close()
+	}
+	n.hangUp(c.shardConns)
+}
+
+func (n *Node) hangUp(conns []*relay.Conn) {
+	for _, conn := range conns {
+		if conn != n.asker {
+			conn.Close()
+		}
+	}
 }

@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"net"
 
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/address"
 	"github.com/ambit-net/ambit/internal/admin"
+	"github.com/ambit-net/ambit/internal/inspector"
 	"github.com/ambit-net/ambit/internal/telemetry"
 	"github.com/ambit-net/ambit/internal/token"
 	"github.com/ambit-net/ambit/relay"
@@ -17,7 +19,7 @@ import (
 // StartEmbedded starts a whole cluster. With one shard, no listener and no admin address it opens no socket.
 // Like the other two it returns before the node serves: call WaitReady.
 func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, error) {
-	return start(config, func(n *Node) error {
+	return start(config, func(n *Node, c *crew) error {
 		server, err := relay.StartServer(relay.ServerConfig{DataDir: embedded.DataDir, Log: n.config.Log})
 		if err != nil {
 			return err
@@ -27,15 +29,15 @@ func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, erro
 		shards := max(embedded.Shards, 1)
 		for range shards {
 			var peering Peering
-			if len(n.shards) > 0 {
-				peering.Join = []string{n.shards[0].GossipAddr()}
+			if len(c.shards) > 0 {
+				peering.Join = []string{c.shards[0].GossipAddr()}
 			}
-			if err := n.addShard(peering, shards == 1); err != nil {
+			if err := n.addShard(c, peering, shards == 1 && !embedded.Reloadable); err != nil {
 				return err
 			}
 		}
 		for range max(embedded.Gateways, 1) {
-			if err := n.addGateway(access); err != nil {
+			if err := n.listenAndAddGateway(c, access); err != nil {
 				return err
 			}
 		}
@@ -45,21 +47,21 @@ func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, erro
 
 // StartShard starts one shard of a cluster. NATS need not be up yet.
 func StartShard(config Config, cluster Cluster, peering Peering) (*Node, error) {
-	return start(config, func(n *Node) error {
+	return start(config, func(n *Node, c *crew) error {
 		if err := n.join(cluster); err != nil {
 			return err
 		}
-		return n.addShard(peering, false)
+		return n.addShard(c, peering, false)
 	})
 }
 
 // StartGateway starts one gateway of a cluster. NATS need not be up yet.
 func StartGateway(config Config, cluster Cluster, access Access) (*Node, error) {
-	return start(config, func(n *Node) error {
+	return start(config, func(n *Node, c *crew) error {
 		if err := n.join(cluster); err != nil {
 			return err
 		}
-		return n.addGateway(access)
+		return n.listenAndAddGateway(c, access)
 	})
 }
 
@@ -109,39 +111,54 @@ func (n *Node) newPart(role string) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	n.conns = append(n.conns, conn)
-	n.onClose(conn.Close)
+	if n.asker == nil {
+		n.asker = conn
+		n.onClose(conn.Close)
+	}
 	return part{Providers: providers, conn: conn, log: config.Log}, nil
 }
 
-func (n *Node) addShard(peering Peering, standalone bool) error {
+func (n *Node) addShard(c *crew, peering Peering, standalone bool) error {
 	p, err := n.newPart("shard")
 	if err != nil {
 		return err
 	}
+	c.shardConns = append(c.shardConns, p.conn)
 	s, err := shard.Start(shard.Config{
-		World: n.config.World, Relay: p.conn, Standalone: standalone,
+		World: c.world, Relay: p.conn, Standalone: standalone,
 		Gossip: peering.Gossip, RPC: peering.RPC, Advertise: peering.Advertise, Join: peering.Join,
 		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
 	})
 	if err != nil {
 		return err
 	}
-	n.shards = append(n.shards, s)
-	n.onClose(s.Close)
+	c.shards = append(c.shards, s)
 	return nil
 }
 
-func (n *Node) addGateway(access Access) error {
+func (n *Node) listenAndAddGateway(c *crew, access Access) (err error) {
 	if err := access.Check(); err != nil {
 		return err
 	}
+	var listener net.Listener
+	if n.access = access; access.Listen != "" {
+		if listener, err = address.Listen(access.Listen, "--listen"); err != nil {
+			return err
+		}
+	}
+	return n.addGateway(c, listener)
+}
+
+func (n *Node) addGateway(c *crew, listener net.Listener) error {
+	c.listeners = append(c.listeners, listener)
 	p, err := n.newPart("gateway")
 	if err != nil {
 		return err
 	}
+	c.gatewayConns = append(c.gatewayConns, p.conn)
+	access := n.access
 	config := gateway.Config{
-		World: n.config.World, Relay: p.conn,
+		World: withOwnMaps(c.world), Relay: p.conn, Listener: listener,
 		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
 		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
 		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
@@ -155,19 +172,13 @@ func (n *Node) addGateway(access Access) error {
 		}
 		n.onClose(config.Tokens.Close)
 	}
-	if access.Listen != "" {
-		if config.Listener, err = address.Listen(access.Listen, "--listen"); err != nil {
-			return err
-		}
-		n.onClose(func() { _ = config.Listener.Close() })
-	}
 	g, err := gateway.Start(config)
 	if err != nil {
 		return err
 	}
 	admin.AnswerExplain(p.conn, g.Explain)
-	n.gateways = append(n.gateways, g)
-	n.onClose(g.Close)
+	inspector.Answer(p.conn, g)
+	c.gateways = append(c.gateways, g)
 	return nil
 }
 
@@ -176,11 +187,8 @@ func (n *Node) serveAdmin() (err error) {
 		return nil
 	}
 	n.admin, err = admin.Start(admin.Config{
-		Listen: n.config.Admin, Token: n.config.AdminToken, Inspector: n.config.Inspector,
+		Listen: n.config.Admin, Token: n.config.AdminToken, Inspector: inspector.New(n.Relay(), n.World),
 		Ready: n.Ready, Metrics: n.telemetry.Metrics(), Relay: n.Relay(), Log: n.config.Log,
 	})
-	if err == nil {
-		n.onClose(n.admin.Close)
-	}
 	return err
 }

@@ -1,0 +1,104 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/game"
+)
+
+// How many bots live in the demo, the crowd aside.
+const (
+	DefaultBots = 600
+	MaxBots     = 100_000
+)
+
+// Bots keep within these distances of their map's origin, in metres.
+const (
+	meadowRadius = 104
+	cavernRadius = 42
+)
+
+var (
+	yaw  = game.NewField("yaw")
+	roam = game.NewField("roam")
+)
+
+var names = []string{
+	"Alder", "Aster", "Birch", "Bramble", "Briar", "Burdock", "Cedar", "Clover", "Cress", "Dill", "Elm", "Fennel", "Fern",
+	"Flax", "Gorse", "Hazel", "Heath", "Holly", "Iris", "Ivy", "Juniper", "Larch", "Linden", "Lupin", "Mallow", "Maple",
+	"Mint", "Moss", "Nettle", "Olive", "Pine", "Poppy", "Quince", "Reed", "Rowan", "Rue", "Sage", "Sedge", "Sorrel",
+	"Tansy", "Teasel", "Thyme", "Vetch", "Willow", "Wren", "Yarrow", "Yew",
+}
+
+var remarks = []string{
+	"Walk away and I turn into a dot.",
+	"Only the foreground gets my name.",
+	"Open a second tab!",
+	"I cross borders all day. Did you notice?",
+	"The portal leads to another map.",
+	"This line is a call, not a field.",
+	"Try calling the crowd.",
+}
+
+// Populate spawns bots through a server-role client, one in ten of them in the cavern.
+func Populate(ctx context.Context, keeper *client.Client, count int) error {
+	const atOnce = 256
+	// More bots than usual get more room, or one group would hold thousands.
+	room := max(1, math.Sqrt(float64(count)/(10*DefaultBots)))
+	spawning, ctx := errgroup.WithContext(ctx)
+	spawning.SetLimit(atOnce)
+	for i := 0; i < count && ctx.Err() == nil; i++ {
+		spawn := newBot("meadow", room*meadowRadius)
+		if i%10 == 9 {
+			spawn = newBot("cavern", room*cavernRadius)
+		}
+		spawning.Go(func() error {
+			_, err := keeper.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
+			return err
+		})
+	}
+	if err := spawning.Wait(); err != nil {
+		return fmt.Errorf("cannot spawn the demo's bots; try fewer with --bots: %w", err)
+	}
+	return nil
+}
+
+func newBot(onMap string, radius float64) client.Spawn {
+	sin, cos := math.Sincos(2 * math.Pi * rand.Float64())
+	distance := radius * math.Sqrt(rand.Float64())
+	return client.Spawn{
+		Type: "Bot", Map: onMap, At: client.Point{distance * cos, distance * sin, 0},
+		Fields: client.Fields{"label": names[rand.IntN(len(names))], "yaw": rand.IntN(360), "roam": radius},
+	}
+}
+
+// stroll takes a bot's pace and whims from its id and the time, so they survive a hand-over with no state.
+func stroll(c game.Context, bot game.Entity) {
+	const sharpestTurn = 120 // degrees a second
+	at, heading := bot.At(), bot.Float(yaw)
+	whim := float64(bot.ID()%997) / 997
+	turn := 40 * math.Sin(float64(c.Now().UnixMilli())/(1500+2000*whim)+100*whim)
+	if math.Hypot(at[0], at[1]) > bot.Float(roam) {
+		homeward := math.Atan2(-at[1], -at[0]) * 180 / math.Pi
+		turn = max(-sharpestTurn, min(sharpestTurn, 2*math.Remainder(homeward-heading, 360)))
+	}
+	heading += turn * c.Dt()
+	sin, cos := math.Sincos(heading * math.Pi / 180)
+	stride := (1.5 + 2*whim) * c.Dt()
+	bot.SetFloat(yaw, heading)
+	bot.MoveTo(client.Point{at[0] + stride*cos, at[1] + stride*sin, 0})
+}
+
+func chatter(c game.Context, bot game.Entity) {
+	const secondsBetween = 90
+	if rand.IntN(secondsBetween) == 0 {
+		// A remark that is lost is no loss.
+		_ = c.Send(client.Call{ID: bot.ID(), Method: "Say", Args: map[string]string{"text": remarks[rand.IntN(len(remarks))]}})
+	}
+}

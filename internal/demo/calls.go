@@ -1,0 +1,62 @@
+package demo
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/game"
+)
+
+// The crowd comes a few at a time, and there is never more than one.
+const (
+	CrowdSize   = 2000
+	crowdBatch  = 50
+	crowdPause  = 100 * time.Millisecond
+	crowdStay   = 45 * time.Second
+	crowdRadius = 40
+
+	pourTimer  = "pour"
+	leaveTimer = "leave"
+)
+
+// portalReach is a little more than the page asks for, since a player's position runs ahead of the server's.
+const portalReach = 8
+
+var (
+	leadsTo    = game.NewField("leads_to")
+	crowdUntil = game.NewField("crowd_until")
+)
+
+// arrivals lie a few steps from the portal that leads back.
+var arrivals = map[string]client.Point{"meadow": {16, 8, 0}, "cavern": {10, 8, 0}}
+
+func travel(c game.Context, player game.Entity, _ game.Call) (any, error) {
+	for portal := range c.Within("Portal", player.At(), portalReach) {
+		to := portal.Text(leadsTo)
+		return nil, c.Send(client.Teleport{ID: player.ID(), Map: to, At: arrivals[to]})
+	}
+	return nil, &client.Error{Code: client.ErrInvalid, Message: "there is no portal here; walk into one"}
+}
+
+func summon(c game.Context, fountain game.Entity, _ game.Call) (any, error) {
+	if c.Now().Unix() < fountain.Int(crowdUntil) {
+		return nil, &client.Error{Code: client.ErrConflict, Message: "the crowd is here already; wait until it has gone"}
+	}
+	fountain.SetInt(crowdUntil, c.Now().Add(crowdStay+CrowdSize/crowdBatch*crowdPause).Unix())
+	pour(c, fountain, strconv.Itoa(CrowdSize))
+	return nil, nil
+}
+
+func pour(c game.Context, fountain game.Entity, data string) {
+	for range crowdBatch {
+		if bot, err := c.Spawn(newBot(c.Map(), crowdRadius)); err == nil {
+			bot.After(crowdStay, leaveTimer, "")
+		}
+	}
+	if left, _ := strconv.Atoi(data); left > crowdBatch {
+		fountain.After(crowdPause, pourTimer, strconv.Itoa(left-crowdBatch))
+	}
+}
+
+func leave(c game.Context, bot game.Entity, _ string) { _ = c.Send(client.Destroy{ID: bot.ID()}) }

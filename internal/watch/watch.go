@@ -1,0 +1,74 @@
+// Package watch notices changes to the files of a world's folder. It does not read them.
+// It polls, since that works alike on every system and through every editor's way of saving.
+package watch
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"strings"
+	"time"
+)
+
+const (
+	shortestPause = 250 * time.Millisecond
+	// restRatio keeps the looking to a small share of one core, however large the folder.
+	restRatio = 100
+)
+
+type stamp struct{ size, modified int64 }
+
+// Folder remembers how a folder's files last stood.
+type Folder struct {
+	files fs.FS
+	known map[string]stamp
+}
+
+// New takes the files as they now are. Call it before reading them, so that no change is missed.
+func New(dir string) *Folder {
+	f := &Folder{files: os.DirFS(dir)}
+	f.known = f.look()
+	return f
+}
+
+// Changed waits until the files have changed and then stood still for a moment. It reports false if ctx ends first.
+func (f *Folder) Changed(ctx context.Context) bool {
+	for last, pause := f.known, shortestPause; ; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		now := f.look()
+		if maps.Equal(now, last) && !maps.Equal(now, f.known) {
+			f.known = now
+			return true
+		}
+		last, pause = now, max(shortestPause, min(restRatio*time.Since(began), 8*shortestPause))
+	}
+}
+
+// look goes by extension, so that a log or a --data folder beside the world's files sets nothing off.
+func (f *Folder) look() map[string]stamp {
+	stamps := map[string]stamp{}
+	_ = fs.WalkDir(f.files, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+		case strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules":
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case name == "world.yaml" || watched[strings.ToLower(path.Ext(name))]:
+			if info, err := fs.Stat(f.files, name); err == nil {
+				stamps[name] = stamp{info.Size(), info.ModTime().UnixNano()}
+			}
+		}
+		return nil
+	})
+	return stamps
+}
+
+var watched = map[string]bool{".proto": true, ".csv": true, ".tsv": true}

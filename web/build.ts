@@ -1,0 +1,18 @@
+// Bundles each page into the Go package that embeds it, or with OUT set, under that folder instead.
+import { copyFile } from "node:fs/promises";
+import { build } from "esbuild";
+
+for (const page of ["demo", "inspector"]) {
+  const outdir = `${process.env.OUT ?? ".."}/internal/${page}/page`;
+  await build({
+    entryPoints: [`${page}/main.ts`, `${page}/style.css`],
+    outdir,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    logLevel: "warning",
+  });
+  await copyFile(`${page}/index.html`, `${outdir}/index.html`);
+  await copyFile("shared/icon.svg", `${outdir}/icon.svg`);
+}

@@ -1,0 +1,14 @@
+import type { Client, Entity, TypeName } from "@ambit-net/client";
+import type { World } from "./world.gen.js";
+
+export type Game = Client<World>;
+export type Thing<T extends TypeName<World> = TypeName<World>> = Entity<World, T>;
+
+/** A real game has no use for groups. This one draws them, to show where its view ends. */
+export const groupSide = 32;
+export const borderMargin = groupSide / 20;
+
+/** How far from the origin a map's dry land reaches, in metres. */
+export function shoreOf(map: string): number {
+  return map === "cavern" ? 50 : 112;
+}

@@ -1,0 +1,193 @@
+import { type Camera, caption, circle, disc, font, levelColours, levels, ring } from "../shared/canvas.js";
+import { count, duration, shorten } from "../shared/format.js";
+import type { History } from "./history.js";
+import { type Choice, type Dot, type Group, nameOf, pendingCells, type Report } from "./report.js";
+
+export const pendingColour = "#ff8a7a";
+export type Colouring = "shard" | "load";
+
+/** The groups of one tier that lie above each other, and so share a square of the map. */
+interface Square {
+  x: number;
+  y: number;
+  side: number;
+  /** The fullest first. */
+  groups: [Group, ...Group[]];
+  entities: number;
+  tickNs: number;
+}
+
+function squaresOf({ groups, side }: Report): Square[] {
+  const squares = new Map<string, Square>();
+  for (const group of groups) {
+    const { cell, tier, entities, tick_time_ns: tickNs } = group;
+    if (!cell) continue;
+    const [key, size] = [`${cell[0]},${cell[1]},${tier}`, side * 2 ** tier];
+    const square = squares.get(key);
+    if (square) {
+      square.groups.push(group);
+      square.entities += entities;
+      square.tickNs += tickNs;
+    } else {
+      squares.set(key, { x: cell[0] * size, y: cell[1] * size, side: size, groups: [group], entities, tickNs });
+    }
+  }
+  return [...squares.values()].sort((a, b) => a.side - b.side);
+}
+
+/** One report as a map. It draws groups, and only those entities that a choice has brought. */
+export class Plan {
+  readonly #squares: Square[];
+  readonly #dots: Dot[];
+  readonly hottestNs: number;
+
+  constructor(
+    private readonly camera: Camera,
+    readonly report: Report,
+    private readonly history: History,
+  ) {
+    this.#squares = squaresOf(report);
+    this.#dots = [...(report.members ?? []), ...(report.sight?.dots ?? [])].filter(({ map }) => map === report.map);
+    this.hottestNs = Math.max(1, ...this.#squares.map(({ tickNs }) => tickNs));
+  }
+
+  /** Points the camera at the chosen viewer's surroundings, or else at all the groups. */
+  fit(): void {
+    const { camera } = this;
+    const { side, sight, map } = this.report;
+    const ordinary = this.#squares.filter((square) => square.side === side);
+    const box = sight?.views.find((view) => view.map === map)?.active;
+    const extent = (axis: 0 | 1): [number, number] => {
+      if (box) return [(box[0][axis] - 1) * side, (box[1][axis] + 2) * side];
+      const starts = ordinary.length > 0 ? ordinary.map(({ x, y }) => (axis ? y : x)) : [0];
+      return [Math.min(...starts), Math.max(...starts) + side];
+    };
+    const [[west, east], [south, north]] = [extent(0), extent(1)];
+    [camera.x, camera.y] = [(west + east) / 2, (south + north) / 2];
+    const scale = Math.min((camera.width - 32) / (east - west), (camera.height - 96) / (north - south));
+    camera.scale = Math.min(scale, 160 / (side || 1));
+  }
+
+  /** What a click at a point of the map chooses. */
+  pick({ x, y }: { x: number; y: number }): Partial<Choice> {
+    let [nearest, reach] = ["", 9 / this.camera.scale];
+    for (const { id, at } of this.#dots) {
+      const distance = Math.hypot(at[0] - x, at[1] - y);
+      if (distance < reach) [nearest, reach] = [id, distance];
+    }
+    if (nearest) return { entity: nearest };
+    const square = this.#squares.find((s) => x >= s.x && x < s.x + s.side && y >= s.y && y < s.y + s.side);
+    return { group: square?.groups[0].key ?? "" };
+  }
+
+  draw(colouring: Colouring, choice: Choice): void {
+    const { camera, report } = this;
+    const { pen } = camera;
+    pen.clearRect(0, 0, camera.width, camera.height);
+    const fullest = Math.max(1, ...this.#squares.map(({ entities }) => entities));
+    for (const square of this.#squares) this.#drawSquare(square, colouring, fullest, choice.group);
+    if (this.#squares.length === 0) {
+      caption(pen, "No group of this map is active. One wakes when somebody uses it.", camera.width / 2, 70, "#9aa8bd");
+    }
+    this.#drawDots();
+    this.#drawViews(choice.viewer);
+    if (report.entity?.map === report.map) {
+      const [x, y] = [camera.left(report.entity.at[0]), camera.top(report.entity.at[1])];
+      ring(pen, x, y, 10, "#fff", 2);
+      disc(pen, x, y, 3, "#fff");
+      caption(pen, shorten(nameOf(report.entity), 32), x, y - 22, "#fff", 12);
+    }
+  }
+
+  #drawSquare(square: Square, colouring: Colouring, fullest: number, chosen: string): void {
+    const { camera, history } = this;
+    const { pen } = camera;
+    const [left, top, size] = camera.rect(square.x, square.y, square.side, square.side);
+    if (left > camera.width || top > camera.height || left + size < 0 || top + size < 0) return;
+    const heat = square.tickNs / this.hottestNs;
+    const byLoad = `hsl(${250 + 140 * heat} ${45 + 45 * heat}% ${32 + 24 * heat}%)`;
+    const colour = colouring === "load" ? byLoad : history.colourOf(square.groups[0].shard);
+    const gap = size > 14 ? Math.min(2, size / 28) : 0;
+    const side = Math.max(2, size - 2 * gap);
+    pen.beginPath();
+    pen.roundRect(left + gap, top + gap, side, side, 3 * gap);
+    pen.fillStyle = pen.strokeStyle = colour;
+    pen.lineWidth = 1;
+    const ordinary = square.side === this.report.side;
+    if (ordinary) {
+      // Dots need a quiet ground.
+      const strength = this.#dots.length > 0 ? 0.42 : 0.8;
+      pen.globalAlpha = strength * (colouring === "load" ? 1 : 0.3 + (0.7 * square.entities) / fullest);
+      pen.fill();
+    }
+    pen.globalAlpha = 0.6;
+    if (gap > 0 || !ordinary) pen.stroke();
+    pen.globalAlpha = 1;
+    const moved = square.groups.some(({ key }) => history.hasJustMoved(key));
+    if (moved || square.groups.some(({ key }) => key === chosen)) {
+      pen.strokeStyle = moved ? "#ffe27a" : "#fff";
+      pen.lineWidth = 2;
+      pen.stroke();
+    }
+    if (ordinary && size >= 34) this.#label(square, left, top, size);
+  }
+
+  #label({ groups, entities, tickNs }: Square, left: number, top: number, size: number): void {
+    const { pen } = this.camera;
+    pen.textAlign = "left";
+    pen.textBaseline = "alphabetic";
+    pen.font = font(size < 64 ? 10 : 13);
+    pen.fillStyle = "#ffffffd9";
+    pen.fillText(count(entities), left + 8, top + 20);
+    if (size < 76) return;
+    pen.font = font(10, 500);
+    pen.fillStyle = "#ffffff99";
+    pen.fillText(duration(tickNs), left + 8, top + size - 9);
+    const rate = groups.reduce((total, { key }) => total + (this.history.rates.get(key) ?? 0), 0);
+    pen.textAlign = "right";
+    if (rate >= 0.05) pen.fillText(`↗ ${rate.toFixed(rate < 10 ? 1 : 0)}`, left + size - 8, top + 19);
+  }
+
+  #drawDots(): void {
+    const { camera } = this;
+    const { pen } = camera;
+    const radii = { foreground: 4.5, midground: 3.2, background: 2.1 };
+    for (const level of [undefined, ...[...levels].reverse()]) {
+      pen.beginPath();
+      for (const dot of this.#dots) {
+        if (dot.level === level) circle(pen, camera.left(dot.at[0]), camera.top(dot.at[1]), level ? radii[level] : 2);
+      }
+      pen.fillStyle = level ? levelColours[level] : "#fff";
+      pen.fill();
+    }
+  }
+
+  #drawViews(viewer: string): void {
+    const { camera } = this;
+    const { pen } = camera;
+    const { side, sight, map } = this.report;
+    for (const view of sight?.views ?? []) {
+      if (view.map !== map) continue;
+      pen.lineWidth = 2;
+      pen.strokeStyle = pendingColour;
+      pen.setLineDash([6, 5]);
+      for (const [x, y] of new Map(pendingCells(view).map((cell) => [`${cell[0]},${cell[1]}`, cell])).values()) {
+        const [left, top, size] = camera.rect(x * side, y * side, side, side);
+        pen.strokeRect(left + 3, top + 3, size - 6, size - 6);
+      }
+      pen.setLineDash([]);
+      if (view.active) {
+        const [low, high] = view.active;
+        const [width, height] = [high[0] + 1 - low[0], high[1] + 1 - low[1]];
+        pen.strokeStyle = "#fff";
+        pen.beginPath();
+        pen.roundRect(...camera.rect(low[0] * side, low[1] * side, width * side, height * side), 8);
+        pen.stroke();
+      }
+      const [x, y] = [camera.left(view.at[0]), camera.top(view.at[1])];
+      disc(pen, x, y, 7.5, "#fff");
+      disc(pen, x, y, 5, "#ff6fa8");
+      caption(pen, shorten(viewer, 24), x, y + 19, "#ffc4dc", 12);
+    }
+  }
+}

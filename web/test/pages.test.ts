@@ -1,0 +1,108 @@
+import assert from "node:assert/strict";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, afterEach, type TestContext, test } from "node:test";
+import type { Page } from "playwright-core";
+import { Dev, enterAs, holding, openBrowser, sees } from "./rig.js";
+
+const browser = await openBrowser();
+after(() => browser.close());
+afterEach(() => browser.closeTabs());
+
+async function serve(t: TestContext, ...flags: string[]): Promise<Dev> {
+  const dev = await Dev.start("--bots", "30", ...flags);
+  t.after(() => dev.stop());
+  return dev;
+}
+
+async function twoTabs(dev: Dev): Promise<[Page, Page]> {
+  const ada = await enterAs(await browser.open(dev.demo), "Ada");
+  return [ada, await enterAs(await browser.open(dev.demo, { hasTouch: true }), "Bob")];
+}
+
+function shows(tab: Page, selector: string, text: string | RegExp): Promise<void> {
+  return tab.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
+}
+
+/** Chooses the only user as the viewer, and the player that it owns as the entity. */
+async function followThePlayer(inspector: Page): Promise<void> {
+  await inspector.locator("#sight tr", { hasText: "guest-" }).click();
+  await shows(inspector, "#sight tr", /Active groups27/);
+  const id = await inspector.evaluate(async () => {
+    const report = await (await fetch(`inspect?${location.hash.slice(1)}`)).json();
+    return report.sight.dots.find((dot: { type: string }) => dot.type === "Player").id as string;
+  });
+  await inspector.fill("#entity", id);
+  await inspector.press("#entity", "Enter");
+  await shows(inspector, "#explanation", "the user owns it");
+}
+
+test("two tabs see each other walk, by keyboard, mouse and touch", async (t) => {
+  const [ada, bob] = await twoTabs(await serve(t));
+  const bobAt = await sees(ada, "Bob");
+  await bob.touchscreen.tap(330, 360);
+  await sees(ada, "Bob", bobAt);
+
+  const adaAt = await sees(bob, "Ada");
+  await ada.mouse.click(330, 360);
+  const clickedTo = await sees(bob, "Ada", adaAt);
+  await holding(ada, "KeyS", () => sees(bob, "Ada", clickedTo, 8));
+  await shows(ada, "#download", /[1-9].*B\/s/);
+  await shows(ada, "#delay", /\d ms/);
+  assert.deepEqual(browser.takeComplaints(), []);
+});
+
+test("tabs play on after the gateway, and all else, has restarted", async (t) => {
+  const data = await mkdtemp(join(tmpdir(), "ambit-"));
+  const first = await serve(t, "--data", data);
+  const [ada, bob] = await twoTabs(first);
+  const before = await sees(bob, "Ada");
+  await first.stop();
+  await shows(bob, "#notice", "Reconnecting");
+  assert.deepEqual(await sees(bob, "Ada"), before);
+
+  await serve(t, "--data", data, "--listen", new URL(first.demo).host);
+  t.after(() => rm(data, { recursive: true }));
+  for (const tab of [ada, bob]) await tab.locator("#notice").waitFor({ state: "hidden" });
+  await holding(ada, "ArrowDown", () => sees(bob, "Ada", before));
+  assert.equal(await bob.locator("#players li").count(), 1);
+  // The browser itself logs each dial that finds nobody there.
+  assert.deepEqual(
+    browser.takeComplaints().filter((complaint) => !complaint.startsWith("WebSocket connection to")),
+    [],
+  );
+});
+
+test("the inspector, behind its token, follows a hand-over", async (t) => {
+  const dev = await serve(t, "--shards", "2", "--admin-token", "sesame");
+  assert.equal((await fetch(`${dev.admin}inspect`)).status, 401);
+  const ada = await enterAs(await browser.open(dev.demo), "Ada");
+  const inspector = await browser.open(dev.admin, { httpCredentials: { username: "", password: "sesame" } });
+  await followThePlayer(inspector);
+  await holding(ada, "ArrowLeft", async () => {
+    await shows(inspector, "#sight tr", /pending removal[1-9]/);
+    await shows(inspector, "#events li", /Player guest-\w+ was handed over from meadow:\S+ to meadow:-[2-4],/);
+  });
+  await shows(inspector, "#facts tr", /Groupmeadow:-[2-4],/);
+  await shows(inspector, "#shares tr", "Bot · position");
+  assert.equal(await inspector.locator("#shards tr").count(), 2);
+  assert.deepEqual(browser.takeComplaints(), []);
+});
+
+test("a label and a chat line full of HTML stay text", async (t) => {
+  const html = "<img id=planted src=x onerror=alert(1)><b>&amp;</b>";
+  const dev = await serve(t);
+  const ada = await enterAs(await browser.open(dev.demo), html);
+  const inspector = await browser.open(dev.admin);
+  await followThePlayer(inspector);
+  await shows(inspector, "#fields td", html);
+
+  const bob = await enterAs(await browser.open(dev.demo), "Bob");
+  await sees(bob, html);
+  await ada.fill("#line", html);
+  await ada.press("#line", "Enter");
+  assert.equal(await bob.locator("#chat li").textContent(), html + html);
+  for (const tab of [ada, bob, inspector]) assert.equal(await tab.locator("#planted").count(), 0);
+  assert.deepEqual(browser.takeComplaints(), []);
+});
