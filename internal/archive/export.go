@@ -1,0 +1,253 @@
+package archive
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/outline"
+	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+const (
+	hashesPerLine = 1000
+	phasePrefix   = "SESSION_PHASE_"
+	newerWorld    = "name the folder of the newest world that has used this store"
+)
+
+// Source is a stored world to export.
+type Source struct {
+	World    string
+	Outline  *outline.Outline
+	Journals Journals
+}
+
+// Export writes a world, and returns how many entities it has. Keys that have expired by now are left out.
+func Export(ctx context.Context, source Source, now time.Time, out io.Writer) (entities int, err error) {
+	s, err := scanWorld(ctx, source.Journals, source.Outline.Schema)
+	if err != nil {
+		return 0, err
+	}
+	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() })
+	buffer := bufio.NewWriterSize(out, 256<<10)
+	x := &exporter{scan: s, outline: source.Outline, lines: json.NewEncoder(buffer)}
+	x.lines.SetEscapeHTML(false)
+	x.write(headerLine{kindHeader, format, source.World, now.UTC().Truncate(time.Second)})
+	x.writeEntities(ctx)
+	x.writePlaced()
+	x.writePromises()
+	x.writeKeys()
+	x.writeSessions()
+	x.write(endLine{kindEnd})
+	return len(s.entities), cmp.Or(x.err, buffer.Flush())
+}
+
+// exporter writes nothing after its first error, so an export that failed has no end.
+type exporter struct {
+	*scan
+	outline *outline.Outline
+	lines   *json.Encoder
+	err     error
+}
+
+func (x *exporter) write(line any) {
+	if x.err == nil {
+		x.err = x.lines.Encode(line)
+	}
+}
+
+func (x *exporter) writeEntities(ctx context.Context) {
+	sorted := slices.SortedFunc(maps.Values(x.entities), func(a, b *sighting) int {
+		return cmp.Or(strings.Compare(a.group.Map, b.group.Map), cmp.Compare(a.id, b.id))
+	})
+	shadowed, reservations := x.shadowed(sorted), x.reservations()
+	for _, e := range sorted {
+		if x.err = cmp.Or(x.err, ctx.Err()); x.err != nil {
+			return
+		}
+		if !x.isAttached(e) {
+			e.parent = 0
+		}
+		var line entityLine
+		line, x.err = x.describe(e)
+		line.Shadowed, line.Reservation = shadowed[e.id], optionalID(reservations[e.id])
+		x.write(line)
+	}
+}
+
+// isAttached is false if the parent was transient, or was read at a moment when the two had parted.
+func (x *exporter) isAttached(e *sighting) bool {
+	parent := x.entities[e.parent]
+	if parent == nil || parent.group.Map != e.group.Map {
+		return false
+	}
+	for steps := 0; parent != nil && parent != e && steps < len(x.entities); steps++ {
+		parent = x.entities[parent.parent]
+	}
+	return parent != e
+}
+
+func (x *exporter) describe(seen *sighting) (entityLine, error) {
+	e := &nodepb.Entity{}
+	if err := e.UnmarshalVT(seen.encoded); err != nil {
+		return entityLine{}, err
+	}
+	h := e.GetHeader()
+	typ, err := x.types.Type(h.GetType())
+	if err != nil {
+		return entityLine{}, fmt.Errorf("the store has entities of an unknown type, %s; %s", h.GetType(), newerWorld)
+	}
+	at := typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})
+	line := entityLine{
+		Kind: kindEntity, ID: schema.FormatID(seen.id), Type: typ.Name, Map: seen.group.Map, At: numbersOf(at),
+		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
+		Fields: make(map[string]json.RawMessage, len(typ.Fields)),
+	}
+	if seen.parent != 0 {
+		line.Parent, line.Offset, line.Turn = schema.FormatID(seen.parent), numbersOf(h.GetOffset().Metres()), h.GetTurn()
+	}
+	for _, t := range e.GetPlans().GetTimers() {
+		line.Timers = append(line.Timers, timer{t.GetName(), time.UnixMicro(t.GetDue()).UTC(), []byte(t.GetData())})
+	}
+	values := typ.Defaults()
+	for _, stored := range e.GetFields() {
+		field := typ.FieldByTag(stored.GetTag())
+		if field == nil {
+			return line, fmt.Errorf("the store has an unknown field of %s, with the tag %d; %s", typ.Name, stored.GetTag(), newerWorld)
+		}
+		values[field.Index] = schema.Value{N: stored.GetNumber(), Data: string(stored.GetData())}
+	}
+	for i, field := range typ.Fields {
+		line.Fields[field.Name] = field.AppendJSON(nil, values[i])
+	}
+	return line, nil
+}
+
+// shadowed finds the entities that came to a name after another. The directory has the order.
+func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
+	type place struct {
+		index string
+		id    uint64
+	}
+	came := map[place]int{}
+	for _, listings := range x.listings {
+		for i, l := range listings {
+			if p := (place{l.GetIndex(), l.GetId()}); l.GetRemoved() {
+				delete(came, p)
+			} else if came[p] == 0 {
+				// Below zero, so that one whose letter is still under way comes last.
+				came[p] = i - len(listings)
+			}
+		}
+	}
+	shadowed, first := map[uint64]bool{}, map[string]uint64{}
+	for _, e := range sorted {
+		if e.name == "" {
+			continue
+		}
+		index := space.NameIndex(e.group.Map, e.name)
+		switch other := first[index]; {
+		case other == 0:
+			first[index] = e.id
+		case came[place{index, e.id}] < came[place{index, other}]:
+			first[index], shadowed[other] = e.id, true
+		default:
+			shadowed[e.id] = true
+		}
+	}
+	return shadowed
+}
+
+// reservations matter only for entities whose spawn may yet be repeated.
+func (x *exporter) reservations() map[uint64]uint64 {
+	held := map[uint64]uint64{}
+	for _, r := range x.receipts {
+		held[r.GetSpawned()] = 0
+	}
+	for _, listings := range x.listings {
+		for _, l := range listings {
+			if old, wanted := held[l.GetId()]; wanted {
+				held[l.GetId()] = cmp.Or(old, l.GetReservation())
+			}
+		}
+	}
+	return held
+}
+
+func (x *exporter) writePlaced() {
+	for _, name := range slices.Sorted(maps.Keys(x.placed)) {
+		slices.Sort(x.placed[name])
+		for hashes := range slices.Chunk(slices.Compact(x.placed[name]), hashesPerLine) {
+			line := placedLine{Kind: kindPlaced, Map: name}
+			for _, hash := range hashes {
+				line.Hashes = append(line.Hashes, schema.FormatID(hash))
+			}
+			x.write(line)
+		}
+	}
+}
+
+func (x *exporter) writePromises() {
+	for _, group := range slices.Sorted(maps.Keys(x.promises)) {
+		name, _, _ := strings.Cut(group, ":")
+		for _, p := range x.promises[group] {
+			x.write(promiseLine{kindPromise, name, p.GetKey(), x.message(p.GetCommand()), x.message(p.GetOtherwise())})
+		}
+	}
+}
+
+func (x *exporter) writeKeys() {
+	for _, id := range slices.Sorted(maps.Keys(x.receipts)) {
+		r := x.receipts[id]
+		line := keyLine{
+			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(),
+			Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
+		}
+		if e := x.entities[r.GetEntity()]; e != nil {
+			line.Map = e.group.Map
+		} else if r.GetEntity() == 0 && r.group.Kind == space.CellGrain {
+			line.Area = &area{Side: x.outline.Side(*r.group), Tier: r.group.Tier}
+			for axis, cell := range r.group.Cell {
+				line.Area.Centre[axis] = (float64(cell) + 0.5) * line.Area.Side
+			}
+		}
+		x.write(line)
+	}
+}
+
+func (x *exporter) writeSessions() {
+	for _, user := range slices.Sorted(maps.Keys(x.sessions)) {
+		s := x.sessions[user]
+		phase := strings.ToLower(strings.TrimPrefix(s.GetPhase().String(), phasePrefix))
+		x.write(sessionLine{kindSession, user, phase, optionalID(s.GetLogin()), s.GetAttempt(), optionalID(s.GetVisit())})
+	}
+}
+
+// message gives nothing for nil. The encoder takes out the spaces that protojson strews.
+func (x *exporter) message(m proto.Message) json.RawMessage {
+	if !m.ProtoReflect().IsValid() {
+		return nil
+	}
+	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
+	x.err = cmp.Or(x.err, err)
+	return text
+}
+
+func optionalID(id uint64) string {
+	if id == 0 {
+		return ""
+	}
+	return schema.FormatID(id)
+}

@@ -1,0 +1,117 @@
+// Package archive writes a stored world as JSON lines, and reads such lines into an empty store.
+// It works on journals alone, and knows nothing of running nodes or of flags.
+package archive
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// format is the version of the lines that this release writes, and the newest that it reads.
+const format = 1
+
+// Each line has one of these kinds. The header comes first and the end last; the rest may be in any order.
+const (
+	kindHeader  = "header"
+	kindEntity  = "entity"
+	kindPlaced  = "placed"
+	kindPromise = "promise"
+	kindKey     = "key"
+	kindSession = "session"
+	kindEnd     = "end"
+)
+
+var kinds = []string{kindHeader, kindEntity, kindPlaced, kindPromise, kindKey, kindSession, kindEnd}
+
+type headerLine struct {
+	Kind   string    `json:"kind"`
+	Format int       `json:"format"`
+	World  string    `json:"world"`
+	Time   time.Time `json:"time"`
+}
+
+type entityLine struct {
+	Kind string  `json:"kind"`
+	ID   string  `json:"id"`
+	Type string  `json:"type"`
+	Map  string  `json:"map"`
+	At   numbers `json:"at"`
+	Name string  `json:"name,omitempty"`
+	// Shadowed means that another entity on the map answers to the name.
+	Shadowed bool   `json:"shadowed,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	// Spawned means that it counts against its owner's player_spawns.
+	Spawned bool    `json:"spawned,omitempty"`
+	Parent  string  `json:"parent,omitempty"`
+	Offset  numbers `json:"offset,omitempty"`
+	Turn    float64 `json:"turn,omitempty"`
+	Hidden  bool    `json:"hidden,omitempty"`
+	Asleep  bool    `json:"asleep,omitempty"`
+	Parked  bool    `json:"parked,omitempty"`
+	// Reservation lets a spawn that is repeated with its key pass the check of its name or its count.
+	Reservation string                     `json:"reservation,omitempty"`
+	Timers      []timer                    `json:"timers,omitempty"`
+	Fields      map[string]json.RawMessage `json:"fields"`
+}
+
+// numbers can hold a null, which JavaScript writes for NaN and which must not be taken for zero.
+type numbers []*float64
+
+func numbersOf(point [3]float64) numbers { return numbers{&point[0], &point[1], &point[2]} }
+
+type timer struct {
+	Name string    `json:"name"`
+	Due  time.Time `json:"due"`
+	// Data is whatever bytes the game gave.
+	Data []byte `json:"data,omitempty"`
+}
+
+// placedLine holds hashes of the names of placed entities that a map has created.
+type placedLine struct {
+	Kind   string   `json:"kind"`
+	Map    string   `json:"map"`
+	Hashes []string `json:"hashes"`
+}
+
+type promiseLine struct {
+	Kind      string          `json:"kind"`
+	Map       string          `json:"map"`
+	Key       string          `json:"key"`
+	Command   json.RawMessage `json:"command"`
+	Otherwise json.RawMessage `json:"otherwise,omitempty"`
+}
+
+// keyLine is the reply to a command that must not run twice.
+type keyLine struct {
+	Kind    string    `json:"kind"`
+	Map     string    `json:"map"`
+	Hash    []byte    `json:"hash"`
+	Expires time.Time `json:"expires"`
+	// A repeat looks for the reply at the entity, or else in the area, or else at the map.
+	Entity  string          `json:"entity,omitempty"`
+	Area    *area           `json:"area,omitempty"`
+	Spawned string          `json:"spawned,omitempty"`
+	Result  string          `json:"result,omitempty"`
+	Failure json.RawMessage `json:"failure,omitempty"`
+}
+
+// area is the cube in which a spawn was asked for.
+type area struct {
+	Centre [3]float64 `json:"centre"`
+	Side   float64    `json:"side"`
+	Tier   uint8      `json:"tier,omitempty"`
+}
+
+// sessionLine is a player who was online, and whose on_disconnect is therefore still to come.
+type sessionLine struct {
+	Kind    string `json:"kind"`
+	User    string `json:"user"`
+	Phase   string `json:"phase"`
+	Login   string `json:"login,omitempty"`
+	Attempt uint32 `json:"attempt,omitempty"`
+	Visit   string `json:"visit,omitempty"`
+}
+
+type endLine struct {
+	Kind string `json:"kind"`
+}

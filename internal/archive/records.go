@@ -1,0 +1,195 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/group"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+const (
+	// maxKeyCopies bounds the new groups that get the key of a spawn in one old group.
+	maxKeyCopies = 64
+	// appendLimit is how long the store may take over one journal.
+	appendLimit = 2 * time.Minute
+)
+
+const (
+	awake  = nodepb.Standing_STANDING_AWAKE
+	asleep = nodepb.Standing_STANDING_ASLEEP
+)
+
+// Appender is an empty store.
+type Appender interface {
+	Append(ctx context.Context, key string, a grain.Append) (seq uint64, err error)
+}
+
+// Store gives each grain a journal of one snapshot, as if the world had come to rest in its present geometry.
+func (a *Archive) Store(ctx context.Context, now time.Time, store Appender) error {
+	l := &layout{Archive: a, parts: map[space.Key][][]byte{}, standings: map[space.Key]nodepb.Standing{}}
+	l.addEntities()
+	l.addKeys(now)
+	l.addMaps()
+	for user, session := range a.sessions {
+		l.add(space.DirectoryOf(space.OwnerIndex(user)), &nodepb.Record{Sessions: []*nodepb.Session{session}})
+	}
+	l.addStandings()
+
+	writers, ctx := errgroup.WithContext(ctx)
+	writers.SetLimit(journalsAtOnce)
+	for key, parts := range l.parts {
+		writers.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, appendLimit)
+			defer cancel()
+			_, err := store.Append(ctx, key.String(), grain.Append{Record: bytes.Join(parts, nil), Snapshot: true})
+			return err
+		})
+	}
+	return writers.Wait()
+}
+
+// layout is the journals that an archive comes to.
+type layout struct {
+	*Archive
+	// parts are encoded records, which protobuf merges when they are joined.
+	parts map[space.Key][][]byte
+	// standings has the groups that their keepers must know of.
+	standings map[space.Key]nodepb.Standing
+}
+
+func encode(record *nodepb.Record) []byte {
+	// Marshalling cannot fail: these messages have no required fields.
+	data, _ := record.MarshalVT()
+	return data
+}
+
+func (l *layout) add(to space.Key, record *nodepb.Record) {
+	l.parts[to] = append(l.parts[to], encode(record))
+}
+
+func (l *layout) addEntities() {
+	for _, e := range l.entities {
+		l.parts[e.group] = append(l.parts[e.group], e.record)
+		l.occupy(e.group)
+		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.Name, Owner: e.owner})
+		if e.owner != "" {
+			l.list(space.OwnerIndex(e.owner), e)
+		}
+	}
+	// The first in an index answers to the name.
+	for _, shadowed := range []bool{false, true} {
+		for _, e := range l.entities {
+			if e.name != "" && e.shadowed == shadowed {
+				l.list(space.NameIndex(e.group.Map, e.name), e)
+			}
+		}
+	}
+}
+
+func (l *layout) locate(location *nodepb.Location) {
+	l.add(space.DirectoryOfID(location.GetId()), &nodepb.Record{Locations: []*nodepb.Location{location}})
+}
+
+func (l *layout) list(index string, e *entity) {
+	listing := &nodepb.Listing{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned, Reservation: e.reservation}
+	l.add(space.DirectoryOf(index), &nodepb.Record{Listings: []*nodepb.Listing{listing}})
+}
+
+func (l *layout) occupy(key space.Key) {
+	if _, known := l.standings[key]; known {
+		return
+	}
+	standing := asleep
+	if rules, err := l.world.Map(key.Map); err == nil && rules.AlwaysOn {
+		standing = awake
+	}
+	l.standings[key], l.standings[space.MapKey(key.Map)] = standing, standing
+}
+
+func (l *layout) addKeys(now time.Time) {
+	for _, k := range l.keys {
+		if k.receipt.GetExpires() < now.Unix() {
+			continue
+		}
+		record := encode(&nodepb.Record{Receipts: []*nodepb.Receipt{k.receipt}})
+		for _, key := range l.groupsOf(k) {
+			l.parts[key] = append(l.parts[key], record)
+		}
+		if id := k.receipt.GetEntity(); id != 0 && l.byID[id] == nil {
+			l.locate(&nodepb.Location{Id: id, Group: space.MapKey(k.mapName).String(), Destroyed: true})
+		}
+	}
+}
+
+// groupsOf returns the groups to which a repeat of a key's command may go.
+func (l *layout) groupsOf(k key) (groups []space.Key) {
+	if e := l.byID[k.receipt.GetEntity()]; e != nil {
+		return []space.Key{e.group}
+	}
+	if k.receipt.GetEntity() != 0 || k.area == nil {
+		return []space.Key{space.MapKey(k.mapName)}
+	}
+	tier, spawned := k.area.Tier, l.byID[k.receipt.GetSpawned()]
+	if spawned != nil {
+		tier = k.rules.Tier(spawned.typ)
+	}
+	// A hair less than half, so that a group of the same size is covered by itself alone.
+	half := k.area.Side / 2 * (1 - 1e-6)
+	for cell := range space.Cover(k.area.Centre, [3]float64{half, half, half}, k.rules.Side(tier)).Cells() {
+		groups = append(groups, space.Key{Kind: space.CellGrain, Map: k.mapName, Tier: tier, Cell: cell})
+		if len(groups) > maxKeyCopies {
+			if spawned == nil {
+				return nil
+			}
+			return []space.Key{spawned.group}
+		}
+	}
+	return groups
+}
+
+// addMaps counts a row as created if an entity has its name, so that no file can make it appear twice.
+func (l *layout) addMaps() {
+	rows := map[string]map[uint64]bool{}
+	for _, m := range l.world.Maps {
+		rows[m.Name] = map[uint64]bool{}
+		for _, row := range m.Placed {
+			rows[m.Name][group.PlacedName(row.Name)] = true
+		}
+	}
+	placed := maps.Clone(l.placed)
+	for _, e := range l.entities {
+		if e.name == "" {
+			continue
+		}
+		if rules, err := l.world.Map(e.group.Map); err == nil && rows[rules.Name][group.PlacedName(e.name)] {
+			placed[e.group.Map] = append(placed[e.group.Map], group.PlacedName(e.name))
+		}
+	}
+	for name, hashes := range placed {
+		names := slices.Compact(slices.Sorted(slices.Values(hashes)))
+		l.add(space.MapKey(name), &nodepb.Record{Placement: &nodepb.Placement{Names: names}})
+		l.occupy(space.MapKey(name))
+	}
+	// Any group can keep a promise, and the map's is one that is sure to exist.
+	for name, promises := range l.promises {
+		l.add(space.MapKey(name), &nodepb.Record{Promised: promises})
+		l.standings[space.MapKey(name)] = awake
+	}
+}
+
+// addStandings gives each word the earliest serial, so that whatever the ward says later counts.
+func (l *layout) addStandings() {
+	for key, standing := range l.standings {
+		keeper, _ := key.Keeper()
+		l.add(key, &nodepb.Record{Standing: standing})
+		l.add(keeper, &nodepb.Record{Wards: []*nodepb.Ward{{Grain: key.String(), Standing: standing}}})
+	}
+}
