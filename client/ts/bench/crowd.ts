@@ -14,6 +14,10 @@ const budget = 0.1;
 /** 64 in the foreground at 20 Hz, 512 in the midground at 10 Hz, and the rest at 2 Hz. */
 const fullRate = 64 * 20 + 512 * 10 + (entities - 64 - 512) * 2;
 
+function percent(share: number): string {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
 async function populate(url: string): Promise<void> {
   const operator = await dial<World>(url, { user: "operator", role: "server" });
   const perRow = Math.sqrt(entities);
@@ -38,9 +42,7 @@ async function measure(client: Client<World>, name: string): Promise<{ share: nu
   stop();
   const share = (user + system) / 1000 / wallMs;
   const rate = (moves * 1000) / wallMs;
-  console.log(
-    `${name}: ${client.entities.size} entities, ${rate.toFixed(0)} moves/s, ${(100 * share).toFixed(1)}% of a core`,
-  );
+  console.log(`${name}: ${client.entities.size} entities, ${rate.toFixed(0)} moves/s, ${percent(share)} of a core`);
   return { share, rate };
 }
 
@@ -62,10 +64,12 @@ try {
   await measure(client, "and 60 smoothed frames a second");
   clearInterval(frames);
 
-  const keptUp = client.entities.size === entities && rate >= 0.9 * fullRate;
-  if (!keptUp) console.error(`the load fell short of ${fullRate} moves/s; run it again on a quieter machine`);
-  if (share > budget) console.error(`the replica took more than ${100 * budget}% of a core`);
-  process.exitCode = keptUp && share <= budget ? 0 : 1;
+  // On a busy machine the gateway sheds load, which must not flatter the client.
+  const atFullRate = share * Math.max(1, fullRate / rate);
+  console.log(
+    `the replica needs ${percent(atFullRate)} of a core at ${fullRate} moves/s, and may take ${percent(budget)}`,
+  );
+  process.exitCode = client.entities.size === entities && atFullRate <= budget ? 0 : 1;
   client.close();
 } finally {
   await server.stop();

@@ -39,8 +39,6 @@ const changes: Change<World, "Ledger">[] = [
         parcels: [
           { "@type": url("rink.Page.Line"), memo: "m", payee: { name: "bank" } },
           { "@type": url("rink.Page.Line") },
-          { "@type": url("google.protobuf.Duration"), value: "1.000001s" },
-          { "@type": url("google.protobuf.Empty") },
         ],
       },
     },

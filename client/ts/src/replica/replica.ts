@@ -93,7 +93,8 @@ export class Replica {
       this.updateInFull(entity, slot, decoder, resuming);
       return;
     }
-    // Only the track has advanced, as in most updates.
+    // At most the track has advanced, as in nearly every update.
+    if (slot.positionFrame !== decoder.frames) return;
     if (takePosition(entity, slot, decoder)) this.notices.move(entity, glide);
     for (const field of slot.channels as readonly Field[]) {
       this.take(entity, field, slot.values[field.index] as Json, true);
@@ -143,7 +144,7 @@ export class Replica {
 
   private take(entity: HeldEntity, field: Field, value: Json, live: boolean): void {
     const held = entity.values[field.index];
-    if (same(held, value)) return;
+    if (typeof value === "object" ? same(held, value) : held === value) return;
     entity.hold(field, value);
     if (held === undefined && same(field.default, value)) return;
     if (field.notify === Notify.whileRelevant && !live) return;
@@ -199,9 +200,9 @@ export class Replica {
 /** Reports whether the position differs. */
 function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean {
   const { scale } = slot.type;
-  const x = scale.fromSteps(slot.x);
-  const y = scale.fromSteps(slot.y);
-  const z = scale.fromSteps(slot.z);
+  const x = scale.fromSteps(slot.steps(0));
+  const y = scale.fromSteps(slot.steps(1));
+  const z = scale.fromSteps(slot.steps(2));
   const differs = x !== entity.x || y !== entity.y || z !== entity.z;
   entity.x = x;
   entity.y = y;

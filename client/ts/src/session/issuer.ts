@@ -57,7 +57,7 @@ export class Issuer {
       const slot = decoder.byId.get(entity.id);
       if (slot?.audience !== Audience.owner) return false;
       if (name === position) {
-        const there = [slot.x, slot.y, slot.z].map((steps) => slot.type.scale.fromSteps(steps));
+        const there = [0, 1, 2].map((axis) => slot.type.scale.fromSteps(slot.steps(axis)));
         return number <= slot.positionSeen && slot.grant === entity.grant && !same(there, entity.at);
       }
       const field = slot.type.byName.get(name);

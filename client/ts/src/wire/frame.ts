@@ -72,6 +72,7 @@ export class FrameDecoder<Held> {
   private readState(reader: BitReader): void {
     const number = reader.big();
     const slot = this.touch(reader.flag() ? this.readNewEntity(reader, number) : this.inUse(number));
+    slot.detailFrame = this.frames;
     slot.level = reader.small();
     slot.audience = reader.small();
     if (slot.level > 2 || slot.audience > 2) throw new Error(`slot ${number} has an unknown level or audience`);
@@ -81,9 +82,7 @@ export class FrameDecoder<Held> {
     const hasPosition = reader.flag();
     if (hasPosition) {
       slot.tick = this.tick - reader.small();
-      slot.x = reader.signed();
-      slot.y = reader.signed();
-      slot.z = reader.signed();
+      slot.readPosition(reader);
       slot.positionFrame = this.frames;
       slot.positionSeen = seen;
     }
@@ -117,14 +116,13 @@ export class FrameDecoder<Held> {
   }
 
   private readFields(reader: BitReader, slot: Slot, seen: number): void {
-    slot.detailFrame = this.frames;
     let index = -1;
     for (let left = reader.small(); left > 0; left--) {
       index += reader.small() + 1;
       const field = slot.type.fields[index];
       if (!field) throw new Error(`${slot.type.name} has no field ${index}`);
       slot.values[index] = readValue(reader, slot, field);
-      slot.fieldFrames[index] = this.frames;
+      slot.fieldFrames[index] = slot.detailFrame = this.frames;
       slot.fieldSeen?.set(field, seen);
     }
   }

@@ -4,14 +4,15 @@ import { wrap } from "../values/steps.js";
 import type { BitReader } from "./bits.js";
 import { unzigzag, type Wide } from "./protobuf.js";
 
-// A track holds these three numbers for each channel.
+// A slot's numbers are the tick, the position, and then these three for each channel of its track.
 const base = 0;
 const step = 1;
 const energy = 2;
 const stride = 3;
 const axes = 3;
 
-const noTrack = new Float64Array(0);
+const positionAt = 1;
+const trackAt = positionAt + axes;
 
 /**
  * All that one connection has said about an entity. Frames are decoded into slots, and the replica
@@ -27,12 +28,6 @@ export class Slot<Held = unknown> {
   map = "";
   teleports: Wide = 0;
   grant: Wide = 0;
-  /** In steps. */
-  x = 0;
-  y = 0;
-  z = 0;
-  /** When the position was taken. */
-  tick = 0;
   readonly values: Json[];
   /** The bytes that a patch applies to, by field. */
   data: Map<Field, Uint8Array> | undefined = undefined;
@@ -50,7 +45,8 @@ export class Slot<Held = unknown> {
   /** The fields in the track, or undefined if there is no track. */
   channels: readonly Field[] | undefined = undefined;
   trackAge = 0;
-  private track = noTrack;
+  /** One array, since an engine would box each of them apart, and an update would then miss the cache for each. */
+  private readonly numbers: number[];
 
   constructor(
     readonly id: string,
@@ -59,43 +55,59 @@ export class Slot<Held = unknown> {
   ) {
     this.values = type.fields.map((field) => field.default);
     this.fieldFrames = type.fields.map(() => 0);
+    this.numbers = new Array(trackAt + (axes + (type.channels[0]?.length ?? 0)) * stride).fill(0);
+  }
+
+  /** When the position was taken. */
+  get tick(): number {
+    return this.numbers[0] as number;
+  }
+
+  set tick(tick: number) {
+    this.numbers[0] = tick;
+  }
+
+  steps(axis: number): number {
+    return this.numbers[positionAt + axis] as number;
+  }
+
+  readPosition(reader: BitReader): void {
+    for (let axis = 0; axis < axes; axis++) this.numbers[positionAt + axis] = reader.signed();
   }
 
   readTrack(reader: BitReader): void {
     this.channels = this.type.channels[this.level] ?? [];
-    const length = (axes + this.channels.length) * stride;
-    if (this.track.length !== length) this.track = new Float64Array(length);
     this.trackAge = reader.small();
-    for (let at = 0; at < length; at += stride) {
-      const origin = at === 0 ? this.x : at === stride ? this.y : at === 2 * stride ? this.z : 0;
-      this.track[at + base] = origin + reader.signed();
-      this.track[at + step] = reader.signed();
-      this.track[at + energy] = reader.big();
+    for (let i = 0; i < axes + this.channels.length; i++) {
+      const at = trackAt + i * stride;
+      this.numbers[at + base] = (i < axes ? this.steps(i) : 0) + reader.signed();
+      this.numbers[at + step] = reader.signed();
+      this.numbers[at + energy] = reader.big();
     }
   }
 
   /** Advances the track, and takes the position and the channel fields from it. */
   advance(reader: BitReader, channels: readonly Field[], restingToo: boolean, frame: number): void {
-    const { track } = this;
-    for (let axis = 0; axis < axes; axis++) advance(track, axis * stride, reader, restingToo, 0);
-    this.x = track[base] as number;
-    this.y = track[stride + base] as number;
-    this.z = track[2 * stride + base] as number;
+    const { numbers } = this;
+    for (let axis = 0; axis < axes; axis++) {
+      const at = trackAt + axis * stride;
+      advance(numbers, at, reader, restingToo, 0);
+      numbers[positionAt + axis] = numbers[at + base] as number;
+    }
     this.positionFrame = frame;
     this.positionSeen = 0;
     for (let i = 0; i < channels.length; i++) {
       const field = channels[i] as Field;
-      const at = (axes + i) * stride;
-      advance(track, at, reader, restingToo, field.wrapSteps);
-      const value = field.fromWhole(track[at + base] as number);
-      if (this.values[field.index] !== value) this.values[field.index] = value;
+      const at = trackAt + (axes + i) * stride;
+      advance(numbers, at, reader, restingToo, field.wrapSteps);
+      this.values[field.index] = field.fromWhole(numbers[at + base] as number);
       this.fieldFrames[field.index] = frame;
       this.fieldSeen?.delete(field);
     }
   }
 }
 
-function advance(track: Float64Array, at: number, reader: BitReader, restingToo: boolean, wrapSteps: number): void {
+function advance(track: number[], at: number, reader: BitReader, restingToo: boolean, wrapSteps: number): void {
   const lastStep = track[at + step] as number;
   const lastEnergy = track[at + energy] as number;
   if (lastStep === 0 && lastEnergy === 0 && !restingToo) return;
