@@ -42,6 +42,7 @@ func (n *Node) activate(key string, from *nodepb.Shipment) *Activation {
 	a.LastSeq.Store(from.GetLastSeq())
 	a.pid = n.system.Root.Spawn(actor.PropsFromProducer(
 		func() actor.Actor { return n.cfg.Activate(a) },
+		actor.WithDispatcher(n.crew),
 		actor.WithMailbox(func() actor.Mailbox { return a.mailbox })))
 	n.active[key] = a
 	return a

@@ -57,6 +57,7 @@ type Node struct {
 	wake    chan struct{}
 	stop    context.CancelFunc
 	stopped <-chan struct{}
+	crew    *crew
 	working sync.WaitGroup
 	closing sync.Once
 	drained chan struct{}
@@ -102,6 +103,7 @@ func Start(cfg Config) (*Node, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop, n.stopped = stop, ctx.Done()
+	n.crew = &crew{jobs: make(chan func()), stopped: n.stopped}
 	cfg.Beacons.OnChange(n.nudge)
 	n.working.Go(func() { (&steward{Node: n}).run(ctx) })
 	if n.gossip != nil {

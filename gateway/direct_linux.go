@@ -21,7 +21,17 @@ type direct struct {
 	send    func(fd uintptr)
 	data    []byte
 	written int
+
+	// So is receive, for the reader.
+	receive          func(fd uintptr) bool
+	take             func([]byte) bool
+	rests            func() bool
+	buffer           readBuffer
+	resting, muffled bool
 }
+
+// muffledBytes is more than a tick's moves.
+const muffledBytes = 1024
 
 func newDirect(conn net.Conn) *direct {
 	tcp, ok := conn.(*net.TCPConn)
@@ -33,6 +43,7 @@ func newDirect(conn net.Conn) *direct {
 		return nil
 	}
 	d := &direct{raw: raw}
+	d.receive = d.readDry
 	d.send = func(fd uintptr) { d.written, _ = transfer(unix.SYS_SENDTO, fd, d.data, unix.MSG_NOSIGNAL) }
 	return d
 }
@@ -55,24 +66,40 @@ func (d *direct) write(data []byte) int {
 
 // read takes a short read to mean that the socket is empty, where net.Conn would read again to be
 // told so. It stays inside one RawConn.Read, since a new one forgets that more has arrived.
-func (d *direct) read(buffer *readBuffer, take func([]byte) bool) {
-	_ = d.raw.Read(func(fd uintptr) (done bool) {
-		for {
-			data := buffer.space()
-			n, errno := transfer(unix.SYS_RECVFROM, fd, data, 0)
-			if errno == unix.EAGAIN {
-				return false
-			}
-			if n == 0 || !take(data[:n]) {
+func (d *direct) read(take func([]byte) bool, rests func() bool) (resting bool) {
+	d.take, d.rests, d.resting = take, rests, false
+	return d.raw.Read(d.receive) == nil && d.resting
+}
+
+func (d *direct) readDry(fd uintptr) (done bool) {
+	for {
+		data := d.buffer.space()
+		n, errno := transfer(unix.SYS_RECVFROM, fd, data, 0)
+		if errno != unix.EAGAIN {
+			if n == 0 || !d.take(data[:n]) {
 				return true
 			}
-			buffer.fit(n)
-			if n < len(data) {
-				d.heard.Store(true)
-				return false
-			}
+			d.buffer.fit(n)
+			d.heard.Store(true)
 		}
-	})
+		if n == len(data) {
+			continue
+		}
+		if d.resting = d.rests(); d.resting == d.muffled {
+			return d.resting
+		}
+		// Reading once more finds whatever came while the socket could wake nobody.
+		d.muffle(fd, d.resting)
+	}
+}
+
+// muffle keeps small messages from waking the process at all.
+func (d *direct) muffle(fd uintptr, on bool) {
+	lowWater := 1
+	if d.muffled = on; on {
+		lowWater = muffledBytes
+	}
+	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, lowWater)
 }
 
 // missedEnd finds the one thing that read can miss: an end of input that came with the last data.

@@ -9,6 +9,6 @@ type direct struct{}
 
 func newDirect(net.Conn) *direct { return nil }
 
-func (*direct) write([]byte) int                    { return 0 }
-func (*direct) read(*readBuffer, func([]byte) bool) {}
-func (*direct) missedEnd() bool                     { return false }
+func (*direct) write([]byte) int                         { return 0 }
+func (*direct) read(func([]byte) bool, func() bool) bool { return false }
+func (*direct) missedEnd() bool                          { return false }

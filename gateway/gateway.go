@@ -69,6 +69,7 @@ type Gateway struct {
 	once     sync.Once
 	// admitted counts the peers that have logged in.
 	admitted atomic.Int64
+	gatherer gatherer
 
 	mu sync.Mutex
 	// peers is nil once the gateway has closed.
@@ -81,6 +82,7 @@ func Start(config Config) (*Gateway, error) {
 		config.Log = slog.Default()
 	}
 	g := &Gateway{config: config, lobby: newLobby(maxUnauthenticated), local: newLocalListener(), peers: map[*peer]struct{}{}}
+	g.gatherer.world = config.World
 	var err error
 	if g.guard, err = newGuard(config); err != nil {
 		return nil, err

@@ -34,14 +34,17 @@ type peer struct {
 	// The rest belongs to the reader.
 	frames frameReader
 	pace   pacer
+	rhythm rhythm
 	// leaveLobby ends the limits on a connection that has not logged in.
 	leaveLobby func()
 }
 
 // serve reads the connection until it ends. early is what came with the upgrade request.
 func (p *peer) serve(early []byte) {
-	if p.take(early) {
-		p.socket.read(p.take)
+	if take, rests := p.take, p.rests; take(early) {
+		for p.socket.read(take, rests) {
+			p.gateway.gatherer.wait()
+		}
 	}
 	if p.session != nil {
 		core := p.gateway.core
@@ -116,6 +119,7 @@ func (p *peer) handle(message *clientpb.ClientMessage) {
 			p.prepareRenewal(renew.Token)
 		}
 	}
+	p.rhythm.note(message.Commands)
 	// The first command is paid for by its frame.
 	extra := max(len(message.Commands)-1, 0)
 	core := p.gateway.core

@@ -52,18 +52,18 @@ func newSocket(conn net.Conn, maxPending int) *socket {
 	return s
 }
 
-// read hands over what arrives, until the connection fails or take returns false.
-func (s *socket) read(take func([]byte) bool) {
-	var buffer readBuffer
+// read hands over what arrives, until the connection fails or take returns false. A bare TCP socket
+// that has run dry asks rests. If that says so, it returns true, and wakes nobody until it is read again.
+func (s *socket) read(take func([]byte) bool, rests func() bool) (resting bool) {
 	if s.direct != nil {
-		s.direct.read(&buffer, take)
-		return
+		return s.direct.read(take, rests)
 	}
+	var buffer readBuffer
 	for {
 		data := buffer.space()
 		n, err := s.conn.Read(data)
 		if n > 0 && !take(data[:n]) || err != nil {
-			return
+			return false
 		}
 		buffer.fit(n)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"sync"
 	"testing"
 	"time"
 
@@ -89,7 +90,7 @@ func TestEveryByteIsReadWhateverTheSizeOfWrites(t *testing.T) {
 		newSocket(server, 0).read(func(data []byte) bool {
 			got = append(got, data...)
 			return len(got) < len(want)
-		})
+		}, func() bool { return false })
 		if !bytes.Equal(got, want) {
 			t.Errorf("read %d bytes of %d", len(got), len(want))
 		}
@@ -102,7 +103,7 @@ func TestAClientThatLeavesRightAfterItsLastMessageIsNoticed(t *testing.T) {
 	_, _ = client.Write([]byte("last words"))
 	client.Close()
 	go func() {
-		s.read(func([]byte) bool { return true })
+		s.read(func([]byte) bool { return true }, func() bool { return false })
 		close(ended)
 	}()
 	for deadline := time.After(time.Minute); ; s.tidy() {
@@ -170,5 +171,36 @@ func BenchmarkRoundOf200Frames(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		round()
+	}
+}
+
+func TestARestingSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
+	server, client := tcpPair(t)
+	_ = server.SetDeadline(time.Now().Add(time.Minute))
+	s := newSocket(server, 0)
+	if s.direct == nil {
+		t.Skip("only a bare TCP socket on Linux rests")
+	}
+	var got []byte
+	take := func(data []byte) bool {
+		got = append(got, data...)
+		return len(got) < 3
+	}
+	for _, sent := range []string{"a", "b"} {
+		_, _ = client.Write([]byte(sent))
+		for !bytes.HasSuffix(got, []byte(sent)) {
+			if !s.read(take, func() bool { return true }) {
+				t.Fatalf("the socket did not rest, having read %q", got)
+			}
+		}
+	}
+	// One byte is far below what wakes a resting socket.
+	var write sync.Once
+	awake := func() bool {
+		write.Do(func() { go func() { _, _ = client.Write([]byte("c")) }() })
+		return false
+	}
+	if s.read(take, awake) || string(got) != "abc" {
+		t.Fatalf("read %q", got)
 	}
 }
