@@ -117,7 +117,7 @@ test("pins, serving and presence outlast a reconnect", async (t) => {
   await viewer.pin(farthest, "foreground");
   await until(() => viewer.entity(farthest)?.level === "foreground");
   const tapster = await join(t, { role: "server", WebSocket: serving.WebSocket });
-  tapster.listen({ call: (called) => called.method === "Tap" && void tapster.answer(called, { cost: 7 }) });
+  tapster.listen({ call: ({ ticket }) => tapster.send({ op: "answer", call: ticket, result: { cost: 7 } }) });
   await Promise.all([tapster.serve(["Tap"]), tapster.presence(), tapster.view({ map: "regatta", at: at(10) })]);
 
   for (const network of [viewing, serving]) network.cut();

@@ -112,16 +112,20 @@ test("a reference resolves when its target arrives, by id or by name", async (t)
 test("a served call gets its result or its error", async (t) => {
   const { operator, player } = await scene(t);
   const { client, sailor } = await player();
+  const answers: Promise<void>[] = [];
   operator.listen({
     call(called) {
       if (called.method !== "Trade") return;
       const { amount } = called.args;
-      void operator.answer(called, amount > 0 ? { cost: amount * 3 } : new CommandError("conflict", "sold out"));
+      answers.push(
+        operator.answer(called, amount > 0 ? { cost: amount * 3 } : new CommandError("conflict", "sold out")),
+      );
     },
   });
   await operator.serve(["Sailor.Trade"]);
   assert.deepEqual(await client.call(sailor, "Trade", { goods: "rum", amount: 2 }), { cost: "6" });
   await assert.rejects(client.call(sailor, "Trade"), { code: "conflict", message: "sold out" });
+  await Promise.all(answers);
 });
 
 test("calls and every write of a NOTIFY_ALWAYS field come in order, before the removal", async (t) => {
