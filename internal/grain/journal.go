@@ -103,6 +103,8 @@ func (k *Kernel) collect() *Append {
 	out := &Append{After: j.lastSeq}
 	// A claim stays small, so that a fail-over is quick.
 	out.Snapshot = k.phase != claiming && j.laterBytes > max(minCompaction, j.snapshotBytes)
+	// A vacant grain may never run again, and its journal stays for the sake of the fence.
+	out.Snapshot = out.Snapshot || k.phase == stopping && k.standing == vacant
 	scope := Changes
 	if out.Snapshot {
 		scope, j.snapshotBytes, j.laterBytes = Snapshot, 0, 0

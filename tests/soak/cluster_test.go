@@ -1,0 +1,115 @@
+package soak
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ambit-net/ambit/internal/node"
+	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+const anyPort = "127.0.0.1:0"
+
+// JetStream fills a block of each stream before it gives back the room of what was trimmed.
+const streams, blockBytes = 8, 8 << 20
+
+const (
+	goroutines = iota
+	heap
+	subscriptions
+	journals
+	files
+	gauges
+)
+
+var gaugeNames = [gauges]string{"goroutines", "heap bytes", "subscriptions", "journal bytes", "file bytes"}
+
+type sample [gauges]float64
+
+func (s sample) String() string {
+	var parts []string
+	for g, value := range s {
+		parts = append(parts, fmt.Sprintf("%.0f %s", value, gaugeNames[g]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+type cluster struct {
+	t                *testing.T
+	urls             []string
+	dataDir, monitor string
+}
+
+func startCluster(t *testing.T, w *world.World) *cluster {
+	addresses := testcluster.FreeAddresses(t, 2)
+	c := &cluster{t: t, dataDir: t.TempDir(), monitor: "http://" + addresses[1]}
+	host, port, _ := net.SplitHostPort(addresses[0])
+	_, monitorPort, _ := net.SplitHostPort(addresses[1])
+	nats := testcluster.Run(t, nil, testcluster.NATSServer(t), "-js", "-sd", c.dataDir, "-a", host, "-p", port, "-m", monitorPort)
+	nats.Await(&nats.Stderr, "Server is ready")
+
+	config := node.Config{World: w, Admin: anyPort, Log: testcluster.Log(t)}
+	joined := node.Cluster{NATS: "nats://" + addresses[0], Secret: testcluster.ClusterSecret}
+	serving := func(n *node.Node, err error) *node.Node {
+		if err == nil {
+			t.Cleanup(n.Close)
+			err = n.WaitReady(testcluster.Context(t))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	for range 2 {
+		serving(node.StartShard(config, joined, node.Peering{}))
+		gateway := serving(node.StartGateway(config, joined, node.Access{Listen: anyPort, TokenSecret: testcluster.TokenSecret}))
+		c.urls = append(c.urls, gateway.URL())
+		t.Logf("the heap can be profiled at %s/debug/pprof/", gateway.AdminURL())
+	}
+	return c
+}
+
+func (c *cluster) sample() sample {
+	var nats struct {
+		Subscriptions float64
+		JetStream     struct{ Stats struct{ Storage float64 } }
+	}
+	response, err := http.Get(c.monitor + "/varz")
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&nats); err != nil || nats.Subscriptions == 0 || nats.JetStream.Stats.Storage == 0 {
+		c.t.Fatalf("NATS reports %+v (%v)", nats, err)
+	}
+	// The second collection empties the pools.
+	runtime.GC()
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return sample{
+		goroutines: float64(runtime.NumGoroutine()), heap: float64(memory.HeapAlloc),
+		subscriptions: nats.Subscriptions, journals: nats.JetStream.Stats.Storage, files: bytesIn(c.dataDir),
+	}
+}
+
+// bytesIn skips files that vanish while it counts.
+func bytesIn(dir string) (total float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				total += float64(info.Size())
+			}
+		}
+		return nil
+	})
+	return total
+}
