@@ -17,8 +17,8 @@ import (
 func BenchmarkBusyWorldOnTwoCores(b *testing.B) {
 	const (
 		groups, flock = 64, 8
-		// thought makes 5 s of work for each second.
-		thought = 5 * tick / (groups * flock)
+		// thought makes 3 s of work for each second.
+		thought = 3 * tick / (groups * flock)
 	)
 	if runtime.NumCPU() < 2 {
 		b.Skip("there is one core")

@@ -76,7 +76,7 @@ func failureOf(err error) *clientpb.Failure {
 
 // errorOf gives a group's refusal the form that it would have at a client.
 func errorOf(err error) error {
-	if refusal, ok := errors.AsType[logic.Refusal](err); ok {
+	if refusal, ok := errors.AsType[logic.RefusalError](err); ok {
 		code := strings.ToLower(strings.TrimPrefix(refusal.GetCode().String(), codePrefix))
 		return &client.Error{Code: client.Code(code), Message: refusal.GetMessage()}
 	}

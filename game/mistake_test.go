@@ -60,7 +60,7 @@ func TestLogicThatDoesNotFitTheWorldIsRefusedWithEveryCause(t *testing.T) {
 	rules := &game.Logic{}
 	rules.System(game.System{Name: "graze", Types: []string{"Shep"}, Run: growWool})
 	rules.System(game.System{Name: "idle", Types: sheep})
-	rules.Handle("Sheep", "Wrok", nil)
+	rules.Handle("Sheep", "Works", nil)
 	rules.Handle("Sheep", "Bleat", nil)
 	rules.Timer("twice", nil)
 	rules.Timer("twice", nil)
@@ -71,4 +71,3 @@ func TestLogicThatDoesNotFitTheWorldIsRefusedWithEveryCause(t *testing.T) {
 		}
 	}
 }
-

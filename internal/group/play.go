@@ -149,8 +149,7 @@ func (g *Group) playTick() {
 	}
 	g.fireTimers()
 	w, p := g.k.World, &g.play
-	// By index, since a rule may spawn the first entity of another type.
-	for i := 0; i < len(g.arrays); i++ {
+	for i := 0; i < len(g.arrays); i++ { //nolint:intrange // A rule may spawn the first entity of another type.
 		a := g.arrays[i]
 		for _, system := range a.rules.Systems {
 			if system.Rate == 0 || w.Due(p.tick, system.Rate) {

@@ -53,7 +53,7 @@ func refusal(failure *clientpb.Failure) error {
 	if failure == nil {
 		return nil
 	}
-	return logic.Refusal{Failure: failure}
+	return logic.RefusalError{Failure: failure}
 }
 
 func (s *scope) Now() time.Time            { return s.k.Now }

@@ -148,7 +148,7 @@ func (r *Rules) PresenceMaps() []string {
 	return names
 }
 
-// Refusal is a group's failure as an error.
-type Refusal struct{ *clientpb.Failure }
+// RefusalError is a group's failure as an error.
+type RefusalError struct{ *clientpb.Failure }
 
-func (r Refusal) Error() string { return r.GetMessage() }
+func (r RefusalError) Error() string { return r.GetMessage() }
