@@ -1,4 +1,4 @@
-.PHONY: test lint generate bench sim
+.PHONY: test lint generate bench sim chaos
 
 test:
 	go test ./...
@@ -23,3 +23,6 @@ sim:
 peers:
 	cd bench/colyseus && npm ci
 	cd bench && go build -o ../.tools/peers . && taskset -c 1 ../.tools/peers $(ARGS)
+
+chaos:
+	AMBIT_LONG=1 go test -count=1 -v -timeout 60m ./tests/chaos
