@@ -106,6 +106,10 @@ func Connect(cfg Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An alert on a rate misses the first rise of a series that did not start at zero.
+	for _, cause := range []string{"broken", "disconnected", "inbox_full", "late", "no_shard", "outbox_full"} {
+		c.dropped.Add(context.Background(), 0, metric.WithAttributes(attribute.String("cause", cause)))
+	}
 	if c.nats, err = nats.Connect(cfg.URL, c.options()...); err != nil {
 		if errors.As(err, new(*url.Error)) {
 			// The error quotes the URL, which may hold a password.

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -167,18 +168,21 @@ func (l *GatewayLink) Reachable() bool {
 	return l.shards.Len() > 0 && l.conn.Ready() == nil
 }
 
-// Ready says why the link is not Reachable.
+// Ready says why the link is not Reachable, or why the shards that it reaches are of no use.
 func (l *GatewayLink) Ready() error {
 	if err := l.conn.Ready(); err != nil {
 		return err
 	}
 	now, err := time.Now(), errors.New("no shard serves this world; start one with the same world and --nats")
 	for name, s := range l.conn.sightings(Shards) {
-		if s.serves(now) {
-			if !s.Foreign {
-				return nil
-			}
+		switch {
+		case !s.serves(now):
+		case s.Foreign:
 			err = ForeignError(name)
+		case s.Storeless:
+			err = fmt.Errorf("the stored world has vanished from NATS or been replaced; see the log of %s", name)
+		default:
+			return nil
 		}
 	}
 	return err

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"sync/atomic"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
@@ -10,6 +12,7 @@ import (
 type ShardLink struct {
 	conn          *Conn
 	subscriptions []*nats.Subscription
+	storeless     atomic.Bool
 }
 
 // NewShardLink returns a link that hears nothing until Listen.
@@ -47,7 +50,13 @@ func (l *ShardLink) Send(envelope *nodepb.Envelope) {
 }
 
 // Announce publishes a beacon, which it takes over. Gateways forget a shard that misses three in a row.
-func (l *ShardLink) Announce(beacon *nodepb.Beacon) { l.conn.announce(beacon) }
+func (l *ShardLink) Announce(beacon *nodepb.Beacon) {
+	beacon.Storeless = l.storeless.Load()
+	l.conn.announce(beacon)
+}
+
+// SetStoreless has later beacons say whether the shard's store has vanished.
+func (l *ShardLink) SetStoreless(storeless bool) { l.storeless.Store(storeless) }
 
 // Shards returns the latest beacon of each shard, this one included.
 func (l *ShardLink) Shards() map[string]Sighting { return l.conn.sightings(Shards) }

@@ -137,6 +137,7 @@ func (s *Shard) run() {
 		case <-s.changed:
 		}
 		s.rouseDirectory()
+		s.link.SetStoreless(errors.Is(s.store.Ready(), journal.ErrGone))
 		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
 			unready = 0
 		} else if unready++; unready%roundsPerComplaint == 0 {

@@ -20,6 +20,9 @@ const (
 	// entryOverhead is room for an entry's other fields and its headers.
 	entryOverhead = 256
 	queuedTrims   = 4096
+	// appendsAtOnce bounds a node's appends to one stream. More would wait in NATS until they timed out,
+	// and their repeats would add to the load that made them late.
+	appendsAtOnce = 32
 	// unsettledReads is how often a refused writer looks for what came before it. If nothing shows,
 	// the journal is shorter than the writer knew it, as after a restore from a backup.
 	unsettledReads = 8
@@ -69,7 +72,11 @@ func (s *Store) appendEntry(ctx context.Context, in *stream, subject string, ent
 	}
 	reads := 0
 	err = s.persist(ctx, func() error {
+		if err := in.appends.Acquire(ctx, 1); err != nil {
+			return err
+		}
 		seq, err = s.publish(ctx, subject, entry.After, data)
+		in.appends.Release(1)
 		if hasCode(err, codeInFlight) {
 			return errUnsettled
 		} else if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {

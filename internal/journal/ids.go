@@ -60,7 +60,7 @@ func (s *Store) lease(ctx context.Context) (block uint64, err error) {
 		if manifest, _, err := s.readManifest(ctx); err != nil {
 			return err
 		} else if manifest.Salt != s.manifest.Salt {
-			return errGone
+			return ErrGone
 		}
 		block = ack.Sequence
 		return nil

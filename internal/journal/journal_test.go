@@ -243,7 +243,7 @@ func TestAStoreThatWasReplacedTakesNoWritesMeantForTheOldOne(t *testing.T) {
 		t.Errorf("got %v, want no stream to answer", err)
 	}
 	expect(t, replacement, 0)
-	until(t, "the old store says that it is gone", func() bool { return errors.Is(old.Ready(), errGone) })
+	until(t, "the old store says that it is gone", func() bool { return errors.Is(old.Ready(), ErrGone) })
 }
 
 func TestNodesThatStartTogetherMakeOneStoreAndShareNoID(t *testing.T) {

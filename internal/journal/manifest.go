@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
@@ -23,7 +24,8 @@ const (
 	joinAttempts = 16
 )
 
-var errGone = errors.New("the stored world has vanished from NATS or been replaced; " +
+// ErrGone means that the store that was opened is no longer there.
+var ErrGone = errors.New("the stored world has vanished from NATS or been replaced; " +
 	"bring back NATS's data, or restart the shards to begin with what it holds now")
 
 func (s *Store) manifestStream() string  { return s.streamName("manifest") }
@@ -116,6 +118,7 @@ func (s *Store) findStreams(ctx context.Context) error {
 	for i := range s.streams {
 		in := &s.streams[i]
 		in.name, in.prefix = s.streamName(strconv.Itoa(i)), fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
+		in.appends = semaphore.NewWeighted(appendsAtOnce)
 		var err error
 		if s.manifest.Complete {
 			in.Stream, err = s.js.Stream(ctx, in.name)
@@ -198,9 +201,9 @@ func (s *Store) watch(ctx context.Context) {
 		switch {
 		case gone:
 			if !wasGone {
-				s.cfg.Log.Error("storage is gone", "error", errGone)
+				s.cfg.Log.Error("storage is gone", "error", ErrGone)
 			}
-			s.trouble.Store(&trouble{err: errGone, since: time.Now(), at: time.Now()})
+			s.trouble.Store(&trouble{err: ErrGone, at: time.Now()})
 		case err != nil && ctx.Err() == nil:
 			s.note(ctx, explain(err))
 		case wasGone:

@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/relay"
@@ -35,6 +36,7 @@ const (
 	checkInterval = time.Second
 	// troubleMemory is how long a failed request counts against readiness.
 	troubleMemory = 3 * time.Second
+	warnInterval  = 15 * time.Second
 )
 
 var (
@@ -74,6 +76,7 @@ type Store struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	trouble    atomic.Pointer[trouble]
+	warning    rate.Sometimes
 	delay      metric.Float64Histogram
 	failures   metric.Int64Counter
 }
@@ -82,12 +85,13 @@ type stream struct {
 	jetstream.Stream
 	name string
 	// prefix begins its subjects. It names the store, so no other that takes its place gets this one's writes.
-	prefix string
+	prefix  string
+	appends *semaphore.Weighted
 }
 
 type trouble struct {
-	err       error
-	since, at time.Time
+	err error
+	at  time.Time
 }
 
 // Open makes one attempt to open a world's store, and makes the store if there is none.
@@ -121,6 +125,7 @@ func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{cfg: cfg, conn: conn, js: js, prefix: "ambit." + relay.Token(cfg.World) + ".", trims: make(chan trim, queuedTrims)}
+	s.warning.Interval = warnInterval
 	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
 	var major, minor int
 	version := conn.NATS().ConnectedServerVersion()
@@ -224,20 +229,15 @@ func (s *Store) persist(ctx context.Context, try func() error) error {
 	}
 }
 
-// note counts a failure, and logs the first of a spell of them.
+// note counts a failure, and logs one now and then: thousands of grains may fail at once.
 func (s *Store) note(ctx context.Context, err error) {
 	s.failures.Add(ctx, 1)
-	now := time.Now()
-	latest := &trouble{err: err, since: now, at: now}
-	if before := s.trouble.Load(); before != nil && now.Sub(before.at) < troubleMemory && now.Sub(before.since) < time.Minute {
-		latest.since = before.since
-		if errors.Is(before.err, errGone) {
-			latest.err = before.err // It is the cause of the others.
-		}
+	if errors.Is(s.Ready(), ErrGone) {
+		err = ErrGone // It is the cause of the others.
 	} else if s.conn.Ready() == nil {
-		s.cfg.Log.Warn("storage is failing; retrying", "error", err)
+		s.warning.Do(func() { s.cfg.Log.Warn("storage is failing; retrying", "error", err) })
 	}
-	s.trouble.Store(latest)
+	s.trouble.Store(&trouble{err: err, at: time.Now()})
 }
 
 // explain adds the way out to the errors of JetStream that an operator can mend.

@@ -243,7 +243,9 @@ type Beacon struct {
 	Duty   Duty   `protobuf:"varint,6,opt,name=duty,proto3,enum=ambit.node.v1.Duty" json:"duty,omitempty"`
 	Gossip string `protobuf:"bytes,7,opt,name=gossip,proto3" json:"gossip,omitempty"`
 	// Hashes of the names in its member list, its own included.
-	Members       []uint64 `protobuf:"fixed64,8,rep,packed,name=members,proto3" json:"members,omitempty"`
+	Members []uint64 `protobuf:"fixed64,8,rep,packed,name=members,proto3" json:"members,omitempty"`
+	// Its store has vanished, so it can take no write.
+	Storeless     bool `protobuf:"varint,9,opt,name=storeless,proto3" json:"storeless,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +334,13 @@ func (x *Beacon) GetMembers() []uint64 {
 		return x.Members
 	}
 	return nil
+}
+
+func (x *Beacon) GetStoreless() bool {
+	if x != nil {
+		return x.Storeless
+	}
+	return false
 }
 
 // What a shard says of itself, in gossip and in reports.
@@ -997,7 +1006,7 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xd1\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xef\x01\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
@@ -1006,7 +1015,8 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x04gone\x18\x05 \x01(\bR\x04gone\x12'\n" +
 	"\x04duty\x18\x06 \x01(\x0e2\x13.ambit.node.v1.DutyR\x04duty\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\tR\x06gossip\x12\x18\n" +
-	"\amembers\x18\b \x03(\x06R\amembers\"\\\n" +
+	"\amembers\x18\b \x03(\x06R\amembers\x12\x1c\n" +
+	"\tstoreless\x18\t \x01(\bR\tstoreless\"\\\n" +
 	"\x05Badge\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12'\n" +
 	"\x04duty\x18\x02 \x01(\x0e2\x13.ambit.node.v1.DutyR\x04duty\x12\x10\n" +

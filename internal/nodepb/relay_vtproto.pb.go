@@ -88,6 +88,7 @@ func (m *Beacon) CloneVT() *Beacon {
 	r.Gone = m.Gone
 	r.Duty = m.Duty
 	r.Gossip = m.Gossip
+	r.Storeless = m.Storeless
 	if rhs := m.Members; rhs != nil {
 		tmpContainer := make([]uint64, len(rhs))
 		copy(tmpContainer, rhs)
@@ -495,6 +496,16 @@ func (m *Beacon) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Storeless {
+		i--
+		if m.Storeless {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x48
 	}
 	if len(m.Members) > 0 {
 		for iNdEx := len(m.Members) - 1; iNdEx >= 0; iNdEx-- {
@@ -1232,6 +1243,9 @@ func (m *Beacon) SizeVT() (n int) {
 	}
 	if len(m.Members) > 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.Members)*8)) + len(m.Members)*8
+	}
+	if m.Storeless {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2095,6 +2109,26 @@ func (m *Beacon) UnmarshalVT(dAtA []byte) error {
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Members", wireType)
 			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Storeless", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Storeless = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
