@@ -53,7 +53,7 @@ func (c *copier) field(to protoreflect.Message, d protoreflect.FieldDescriptor, 
 		return err
 	}
 	if d.Message() != nil {
-		if !from.Message().IsValid() || c.path.unsetIsEmpty(d) && isEmpty(value.Message()) {
+		if !from.Message().IsValid() || c.path.unsetIsEmpty(d) && isEmpty(value.Message()) || printsAsUnset(d, value.Message()) {
 			return nil
 		}
 		if len(c.path) >= MaxDepth {
@@ -231,6 +231,14 @@ func (c *copier) repack(packed protoreflect.Message) error {
 	encoded, err := deterministic.Marshal(to.Interface())
 	packed.Set(data, protoreflect.ValueOfBytes(encoded))
 	return err
+}
+
+// printsAsUnset reports whether a field holds the google.protobuf.Value null, which JSON cannot tell from none.
+func printsAsUnset(d protoreflect.FieldDescriptor, value protoreflect.Message) bool {
+	if oneof := d.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() || d.Message().FullName() != "google.protobuf.Value" {
+		return false
+	}
+	return isEmpty(value) || value.Has(d.Message().Fields().ByName("null_value"))
 }
 
 func isEmpty(message protoreflect.Message) bool {

@@ -33,7 +33,9 @@ message Odd {
   uint32 small = 10;
   repeated int32 loose_list = 11 [packed = false];
   Point home = 12 [(ambit.v1.field).default_value = '{"x": 2}'];
+  Page page = 13;
 }
+message Page { google.protobuf.Value body = 1; }
 message Tree { Tree left = 1; int32 leaf = 2; }
 message Point { float x = 1; double y = 2; }
 message Choice {

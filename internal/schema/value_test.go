@@ -17,6 +17,8 @@ import (
 
 // spellings gives a field, how a value prints, and other ways to write the same value.
 var spellings = [][]string{
+	{"Odd.page", `{"body":null}`, `{}`},
+	{"Odd.page", `{"body":[null]}`},
 	{"Barrel.stock", `12`, `12.0`, `1.2e1`, `"12"`, " 12\n"},
 	{"Barrel.stock", `0`, `-0`, `0e99999999`, `null`},
 	{"Barrel.stock", `-2147483648`},
