@@ -104,7 +104,7 @@ func TestBytesAreChargedToTheFieldThatCausesThem(t *testing.T) {
 		testcluster.Do(t, ops, client.Set{ID: id, Fields: client.Fields{"mark": mark, "stock": round}})
 		shares := r.Traffic.Shares
 		return len(shares) > 1 && shares[0].Type == "Barrel" && shares[0].Field == "mark" &&
-			shares[0].Rate > 0.8*r.Traffic.Total && shares[0].Rate <= r.Traffic.Total
+			shares[0].Rate > 0.8*r.Traffic.Total && shares[0].Rate < 1.001*r.Traffic.Total
 	})
 }
 

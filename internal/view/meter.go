@@ -17,7 +17,7 @@ const (
 // Traffic is what a gateway has lately sent to its clients, in bytes a second.
 type Traffic struct {
 	Total float64 `json:"total"`
-	// Shares leave out what belongs to no entity's state: calls, replies and framing.
+	// Shares may name a field twice. They leave out what belongs to no entity's state: calls, replies and framing.
 	Shares []Share `json:"shares"`
 }
 
@@ -50,7 +50,7 @@ func (m metered) label() string {
 	case m.field != nil:
 		return m.field.Name
 	case m.state:
-		return "(whole states)"
+		return "whole states"
 	}
 	label := "position"
 	for _, field := range m.typ.Channels[schema.Foreground] {
@@ -67,14 +67,32 @@ func (g *Gateway) readMeter() Traffic {
 	}
 	m.lastRound = g.stage.round + int64(meterSeconds*g.World.TickRate)
 	if elapsed := g.now.Sub(m.since); elapsed >= meterWindow {
-		m.last = Traffic{Total: float64(g.stats.Bytes-m.bytes) / elapsed.Seconds()}
-		for what, bits := range m.bits {
-			m.last.Shares = append(m.last.Shares, Share{what.typ.Name, what.label(), float64(bits) / 8 / elapsed.Seconds()})
-		}
+		m.last = m.traffic(float64(g.stats.Bytes-m.bytes), elapsed.Seconds())
 		m.since, m.bytes = g.now, g.stats.Bytes
 		clear(m.bits)
 	}
 	return m.last
+}
+
+// traffic scales updates down to what was sent, since they are counted for riders who miss their frame too.
+func (m *meter) traffic(sent, seconds float64) Traffic {
+	var states, updates float64
+	for what, bits := range m.bits {
+		if what.state {
+			states += float64(bits) / 8
+		} else {
+			updates += float64(bits) / 8
+		}
+	}
+	traffic := Traffic{Total: sent / seconds}
+	for what, bits := range m.bits {
+		bytes := float64(bits) / 8
+		if !what.state && updates > 0 {
+			bytes *= min(1, max(0, sent-states)/updates)
+		}
+		traffic.Shares = append(traffic.Shares, Share{what.typ.Name, what.label(), bytes / seconds})
+	}
+	return traffic
 }
 
 // measure shares out the bits of an update or a state among its fields, and gives the rest to whole.
@@ -86,7 +104,7 @@ func (st *stage) measure(whole metered, fields []wire.FieldValue, bits, viewers 
 	}
 	for i, f := range fields {
 		cost := m.updateBits(fields[i:i+1]) - m.updateBits(nil)
-		m.bits[metered{typ: whole.typ, field: f.Field}] += cost * viewers
+		m.bits[metered{whole.typ, f.Field, whole.state}] += cost * viewers
 		bits -= cost
 	}
 	m.bits[whole] += max(0, bits) * viewers

@@ -27,6 +27,7 @@ export class Chat {
         const speaker = game.entity(called.id);
         if (speaker && called.method === "Say") this.#hear(speaker, called.args.text);
       },
+      level: (entity) => entity.type === "Bot" && this.bubbles.delete(entity),
       remove: (entity) => this.bubbles.delete(entity),
     });
   }

@@ -47,5 +47,5 @@ function frame(nowMs: number): void {
   scene.draw(nowMs, seconds);
   requestAnimationFrame(frame);
 }
-requestAnimationFrame(frame);
-game.connect().catch(notifyFailure);
+// Painting the terrain can take a slow device longer than a gateway waits for a login.
+game.connect().then(() => requestAnimationFrame(frame), notifyFailure);

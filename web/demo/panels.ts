@@ -1,3 +1,4 @@
+import { ConnectionError } from "@ambit-net/client";
 import { levels } from "../shared/canvas.js";
 import { byId, children, make, setText } from "../shared/dom.js";
 import { count } from "../shared/format.js";
@@ -17,7 +18,8 @@ export function notify(text: string, forMs = 4000): void {
 }
 
 export function notifyFailure(failure: unknown): void {
-  notify(failure instanceof Error ? failure.message : String(failure));
+  const lasting = failure instanceof ConnectionError;
+  notify(failure instanceof Error ? failure.message : String(failure), lasting ? Infinity : undefined);
 }
 
 function fountainOf(game: Game): Thing<"Fountain"> | undefined {

@@ -11,6 +11,8 @@ import { borderMargin, type Game, groupSide, type Thing } from "./world.js";
 const rippleMs = 900;
 const mostRipples = 200;
 
+type Walker = Thing<"Bot" | "Player">;
+
 /** Marks where something has entered or left the replica. */
 interface Ripple {
   x: number;
@@ -51,9 +53,10 @@ export class Scene {
     for (const entity of here) this.#drawFixture(entity, nowMs);
     this.#drawFarBots(here);
     this.#drawRipples();
-    for (const entity of here)
-      if (entity.type === "Bot" && entity.level === "foreground") this.#drawNear(entity, nowMs);
-    for (const entity of here) if (entity.type === "Player") this.#drawNear(entity, nowMs);
+    const players = here.filter((entity) => entity.type === "Player");
+    const near = here.filter((entity) => entity.type === "Bot").filter(({ level }) => level === "foreground");
+    for (const entity of [...near, ...players]) this.#drawNear(entity, nowMs);
+    this.#drawLabels([...players, ...near]);
     for (const [speaker, { text }] of this.chat.bubbles) {
       const [x, y] = this.#place(speaker);
       drawBubble(this.camera.pen, x, y - 2.2 * this.#unit, text);
@@ -73,7 +76,7 @@ export class Scene {
   #follow(seconds: number): void {
     const { camera } = this;
     const me = this.avatar.entity;
-    camera.scale = Math.max(4.6, Math.min(camera.width, camera.height) / 112);
+    camera.scale = Math.max(5, Math.floor(Math.min(camera.width, camera.height) / 106));
     if (!me) return;
     const ease = me.map === this.#map ? 1 - Math.exp(-6 * seconds) : 1;
     this.#map = me.map;
@@ -92,13 +95,13 @@ export class Scene {
   #drawViewFrame(): void {
     const { camera } = this;
     const { pen } = camera;
-    const [x, y] = [(this.#frame.x - 1) * groupSide, (this.#frame.y - 1) * groupSide];
-    const [left, top, side] = camera.rect(x, y, 3 * groupSide, 3 * groupSide);
-    pen.beginPath();
-    pen.rect(0, 0, camera.width, camera.height);
-    pen.roundRect(left, top, side, side, 10);
-    pen.fillStyle = "#060c1a9e";
-    pen.fill("evenodd");
+    const [x, y] = [(this.#frame.x - 1) * groupSide, (this.#frame.y + 2) * groupSide];
+    const [left, top, side] = [Math.round(camera.left(x)), Math.round(camera.top(y)), 3 * groupSide * camera.scale];
+    pen.fillStyle = "#060c1a94";
+    pen.fillRect(0, 0, camera.width, top);
+    pen.fillRect(0, top + side, camera.width, camera.height);
+    pen.fillRect(0, top, left, side);
+    pen.fillRect(left + side, top, camera.width, side);
 
     pen.beginPath();
     for (const third of [side / 3, (2 * side) / 3]) {
@@ -111,7 +114,7 @@ export class Scene {
     pen.strokeStyle = "#ffffff14";
     pen.stroke();
     pen.beginPath();
-    pen.roundRect(left, top, side, side, 10);
+    pen.rect(left, top, side, side);
     pen.lineWidth = 1.5;
     pen.strokeStyle = "#dff3ff70";
     pen.stroke();
@@ -143,17 +146,33 @@ export class Scene {
     }
   }
 
-  #drawNear(entity: Thing<"Bot" | "Player">, nowMs: number): void {
+  #look(entity: Walker): { colour: string; radius: number } {
+    if (entity.type === "Bot") return { colour: levelColours.foreground, radius: 1.05 * this.#unit };
+    return { colour: entity === this.avatar.entity ? "#f4f7ff" : "#ff8fbb", radius: 1.5 * this.#unit };
+  }
+
+  #drawNear(entity: Walker, nowMs: number): void {
     const { pen } = this.camera;
     const [x, y] = this.#place(entity);
-    const isMe = entity === this.avatar.entity;
-    const colour = isMe ? "#f4f7ff" : entity.type === "Player" ? "#ff8fbb" : levelColours.foreground;
-    const radius = (entity.type === "Player" ? 1.5 : 1.05) * this.#unit;
+    const { colour, radius } = this.#look(entity);
     if (entity.type === "Player") glow(pen, x, y, 3 * radius, `${colour}66`);
     const gait = entity.type === "Bot" ? nowMs / 130 + entity.x : entity.x + entity.y / 2;
     drawWalker(pen, x, y, radius, entity.fields.yaw ?? 0, colour, gait);
-    const label = shorten(entity.fields.label ?? "", 20) + (isMe ? " (you)" : "");
-    caption(pen, label, x, y + radius + 11, colour, entity.type === "Player" ? 13 : 11);
+  }
+
+  /** A bot goes without its label where that would cover an earlier one. */
+  #drawLabels(walkers: Walker[]): void {
+    const taken: { x: number; y: number; half: number }[] = [];
+    for (const entity of walkers) {
+      const { colour, radius } = this.#look(entity);
+      const label = shorten(entity.fields.label ?? "", 20) + (entity === this.avatar.entity ? " (you)" : "");
+      const [x, top] = this.#place(entity);
+      const [y, half] = [top + radius + 11, 3.6 * label.length];
+      const covers = taken.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 14);
+      if (covers && entity.type === "Bot") continue;
+      taken.push({ x, y, half });
+      caption(this.camera.pen, label, x, y, colour, entity.type === "Player" ? 13 : 11);
+    }
   }
 
   #drawRipples(): void {

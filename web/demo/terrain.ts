@@ -1,7 +1,8 @@
 import { type Camera, circle, disc, type Pen, penOf, ring } from "../shared/canvas.js";
 import { shoreOf } from "./world.js";
 
-const pixelsPerMetre = 9;
+/** Bounds the picture of a map. At a finer scale it is stretched. */
+const mostPixelsPerMetre = 12;
 const surf = 14;
 
 const meadow = {
@@ -23,26 +24,28 @@ const cavern: typeof meadow = {
   clumps: ["#1a1538", "#473a80", "#6f5bb8"],
 };
 
-const painted = new Map<string, HTMLCanvasElement>();
+let painted: { map: string; pixelsPerMetre: number; picture: HTMLCanvasElement } | undefined;
 
 /** Scenery never changes, so each tab paints the same from one seed and none of it is replicated. */
 export function drawTerrain(camera: Camera, map: string): void {
   const { pen } = camera;
   const colours = map === "cavern" ? cavern : meadow;
   const reach = shoreOf(map) + surf;
-  let picture = painted.get(map);
-  if (!picture) {
-    picture = document.createElement("canvas");
+  const pixelsPerMetre = Math.min(mostPixelsPerMetre, camera.scale * Math.ceil(devicePixelRatio));
+  if (painted?.map !== map || painted.pixelsPerMetre !== pixelsPerMetre) {
+    const picture = document.createElement("canvas");
     picture.width = picture.height = 2 * reach * pixelsPerMetre;
     const brush = penOf(picture);
     brush.scale(pixelsPerMetre, pixelsPerMetre);
     brush.translate(reach, reach);
     paint(brush, shoreOf(map), colours);
-    painted.set(map, picture);
+    painted = { map, pixelsPerMetre, picture };
   }
   pen.fillStyle = colours.beyond;
   pen.fillRect(0, 0, camera.width, camera.height);
-  pen.drawImage(picture, ...camera.rect(-reach, -reach, 2 * reach, 2 * reach));
+  // On whole pixels this is a plain copy, which a browser with no GPU can afford.
+  const [left, top, side] = camera.rect(-reach, -reach, 2 * reach, 2 * reach);
+  pen.drawImage(painted.picture, Math.round(left), Math.round(top), side, side);
 }
 
 function paint(pen: Pen, shore: number, colours: typeof meadow): void {
@@ -66,11 +69,14 @@ function paint(pen: Pen, shore: number, colours: typeof meadow): void {
     pen.fillStyle = colour;
     pen.fill();
   });
-  pen.clip();
+  // Soft patches need only a pixel to the metre.
+  const patches = penOf(Object.assign(document.createElement("canvas"), { width: 2 * shore, height: 2 * shore }));
   for (let i = 0; i < shore ** 2 / 24; i++) {
-    const [x, y] = somewhere(shore);
-    glow(pen, x, y, 5 + 12 * random(), pick(colours.patches));
+    const radius = 5 + 12 * random();
+    const [x, y] = somewhere(shore - radius);
+    glow(patches, shore + x, shore + y, radius, pick(colours.patches));
   }
+  pen.drawImage(patches.canvas, -shore, -shore);
 
   const roads = [30, 66].filter((radius) => radius < shore);
   for (const radius of roads) ring(pen, 0, 0, radius, colours.path, 2.6);
@@ -82,7 +88,7 @@ function paint(pen: Pen, shore: number, colours: typeof meadow): void {
 
   pen.globalAlpha = 0.55;
   for (let i = 0; i < shore ** 2 / 2.5; i++) {
-    const [x, y] = somewhere(shore);
+    const [x, y] = somewhere(shore - 1);
     if (offRoad(x, y, 1.6)) disc(pen, x, y, 0.07 + 0.08 * random(), pick(colours.specks));
   }
   pen.globalAlpha = 1;

@@ -116,7 +116,7 @@ export class Plan {
     const ordinary = square.side === this.report.side;
     if (ordinary) {
       // Dots need a quiet ground.
-      const strength = this.#dots.length > 0 ? 0.42 : 0.8;
+      const strength = this.report.sight ? 0.36 : 0.8;
       pen.globalAlpha = strength * (colouring === "load" ? 1 : 0.3 + (0.7 * square.entities) / fullest);
       pen.fill();
     }
