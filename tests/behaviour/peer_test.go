@@ -43,13 +43,26 @@ func (s *scene) joinWith(name, signed string) *peer {
 	p := &peer{s: s, user: name + s.tag, cable: &cable{gateway: len(s.peers) % gateways}}
 	options := client.Options{Token: signed, Manual: true, Seed: 1, Patience: testcluster.Patience}
 	s.plug(p.cable, &options)
-	p.Client = must(client.New("ws://localhost/ws", options))
+	dial := func() {
+		p.Client, p.log = must(client.New("ws://localhost/ws", options)), nil
+		p.Listen(p.listener())
+		p.Poll(s.now())
+	}
+	dial()
 	s.Cleanup(p.hangUp)
-	s.Cleanup(p.Close)
-	p.Listen(p.listener())
+	s.Cleanup(func() { p.Close() })
 	s.peers = append(s.peers, p)
-	p.Poll(s.now())
-	s.until(name+" is welcomed", func() bool { return p.Session().User != "" })
+	dialled := s.now()
+	s.until(name+" is welcomed", func() bool {
+		// A gateway on a starved machine turns newcomers away, and the SDK tries a first connection only once.
+		if err := p.Err(); err != nil && s.now().Sub(dialled) > time.Second {
+			s.Logf("%s dials again after: %v", name, err)
+			p.Close()
+			dial()
+			dialled = s.now()
+		}
+		return p.Session().User != ""
+	})
 	return p
 }
 
