@@ -148,6 +148,9 @@ func TestMetricsFollowWhatClientsDo(t *testing.T) {
 		{"ambit_gateway_delivery_delay_seconds_count", "", 1},
 		{"ambit_gateway_commands_refused_total", `cause="forbidden"`, 1},
 		{"ambit_gateway_gap_snapshots_total", "", 0},
+		{"ambit_gateway_connections_refused_total", `cause="bad_token"`, 0},
+		{"ambit_relay_dropped_total", `cause="late"`, 0},
+		{"ambit_shard_dropped_total", `cause="mailbox_full"`, 0},
 		{"ambit_shard_entities", "", 1},
 	} {
 		testcluster.Eventually(t, want.name+" has risen", func() bool {

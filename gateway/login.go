@@ -42,6 +42,11 @@ var (
 	// These two come before there is a WebSocket to say anything on.
 	causeOrigin  = cause{name: "origin"}
 	causeCrowded = cause{name: "crowded_out"}
+
+	causes = []cause{
+		causeMalformed, causeTooLarge, causeProtocol, causeToken, causeExpired, causeNoKeys, causeSilent,
+		causeFull, causeOverloaded, causeDraining, causeBacklog, causeOrigin, causeCrowded,
+	}
 )
 
 var errNoTokens = errors.New("this gateway was given no AMBIT_TOKEN_SECRET, so it cannot check a token; log in with a user and a role instead")

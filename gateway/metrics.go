@@ -35,11 +35,20 @@ func newMetrics(provider metric.MeterProvider) (*metrics, error) {
 	m.delay, histogramErr = m.meter.Float64Histogram("ambit.gateway.delivery.delay", metric.WithUnit("s"),
 		metric.WithDescription("From a group's tick to the frames that tell of it, sampled four times a second."),
 		metric.WithExplicitBucketBoundaries(.005, .01, .015, .025, .05, .075, .1, .25, .5, 1, 2.5))
-	return m, errors.Join(counterErr, histogramErr)
+	if err := errors.Join(counterErr, histogramErr); err != nil {
+		return nil, err
+	}
+	// An alert on a rate misses the first rise of a series that did not start at zero.
+	for _, why := range causes {
+		m.countRefusals(why, 0)
+	}
+	return m, nil
 }
 
-func (m *metrics) refused(why cause) {
-	m.turnaway.Add(context.Background(), 1, metric.WithAttributes(attribute.String("cause", why.name)))
+func (m *metrics) refused(why cause) { m.countRefusals(why, 1) }
+
+func (m *metrics) countRefusals(why cause, n int64) {
+	m.turnaway.Add(context.Background(), n, metric.WithAttributes(attribute.String("cause", why.name)))
 }
 
 func (m *metrics) sampleDelay(stats view.Stats) {
