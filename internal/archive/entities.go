@@ -78,6 +78,8 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)
 	case e.owner == "" && (e.spawned || line.Parked):
 		return nil, errors.New("an entity that is spawned or parked has an owner; give it one, or remove the flag")
+	case slices.ContainsFunc(line.Timers, func(t timer) bool { return t.Name == "" || t.Due.IsZero() }):
+		return nil, errors.New("a timer lacks its name or when it is due; give it both, or remove it")
 	case e.parent == 0:
 		return h, nil
 	case e.typ.Relevancy == schema.WholeMap:

@@ -54,6 +54,7 @@ func TestEachMistakeIsToldWithItsLine(t *testing.T) {
 		{header + barrel(`,"name":"`+strings.Repeat("x", 200)+`"`) + end, "name_bytes"},
 		{header + barrel(`,"parked":true`) + end, ":2: an entity that is spawned or parked has an owner"},
 		{header + barrel(`,"timers":[{"name":"fuse","due":"soon"}]`) + end, "is not a time"},
+		{header + barrel(`,"timers":[{"name":"fuse"}]`) + end, ":2: a timer lacks"},
 		{header + barrel(`,"id":`+one) + barrel(`,"id":`+one) + end, ":3: the id 0000000000000001 is also on line 2"},
 		{header + barrel(`,"name":"a"`) + barrel(`,"name":"a"`) + end, `:3: the name "a" is also on line 2`},
 		{header + barrel(`,"offset":[0,0,0],"parent":`+two) + end, ":2: it is attached to 0000000000000002, which is not in the file"},

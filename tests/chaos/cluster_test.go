@@ -187,9 +187,20 @@ func (c *cluster) urls() (urls []string) {
 }
 
 // dial connects to the first of the URLs, with the rest to fall back on.
-func dial(t *testing.T, user string, role client.Role, urls ...string) *client.Client {
+// It tries again, since on a busy machine a gateway may miss its shards for a moment.
+func dial(t *testing.T, user string, role client.Role, urls ...string) (c *client.Client) {
 	t.Helper()
-	return testcluster.Dial(t, urls[0], client.Options{Token: testcluster.Token(t, user, role), Fallbacks: urls[1:]})
+	options := client.Options{Token: testcluster.Token(t, user, role), Fallbacks: urls[1:]}
+	testcluster.Eventually(t, user+" is connected", func() bool {
+		var err error
+		if c, err = client.Dial(t.Context(), urls[0], options); err != nil {
+			t.Log(err)
+			outlast(100 * time.Millisecond)
+		}
+		return err == nil
+	})
+	t.Cleanup(c.Close)
+	return c
 }
 
 // terminate checks that a node drains and exits cleanly.
