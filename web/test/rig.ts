@@ -57,8 +57,12 @@ export async function openBrowser() {
     closeTabs: () => Promise.all(browser.contexts().map((context) => context.close())),
     close: () => browser.close(),
     async open(url: string, options: BrowserContextOptions = {}): Promise<Page> {
-      // Small, since every pixel is drawn in software.
+      // A small window and ten frames a second, since every pixel is drawn in software.
       const page = await browser.newPage({ viewport: { width: 780, height: 500 }, ...options });
+      await page.addInitScript(() => {
+        const next = requestAnimationFrame;
+        window.requestAnimationFrame = (draw) => window.setTimeout(() => next(draw), 100);
+      });
       page.setDefaultTimeout(patienceMs);
       page.on("pageerror", (error) => complaints.push(String(error)));
       page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
