@@ -165,8 +165,8 @@ func (c *core) watchLoad(now time.Time) {
 	c.metrics.sampleDelay(stats)
 	if c.load.observe(now, stats.Overruns) {
 		c.view.Shed(min(c.load.level, mostShed))
-		c.overloaded.Store(c.load.level > mostShed)
 	}
+	c.overloaded.Store(c.load.level > mostShed && stats.Clients >= fewClients)
 }
 
 func (c *core) ready() error {

@@ -8,6 +8,8 @@ import (
 const (
 	// mostShed is the view's highest level of shedding. The level above it refuses new connections.
 	mostShed = 2
+	// With fewer clients than fewClients it is the machine that is busy, and turning more away would not help.
+	fewClients = 256
 	// A level is reached after some seconds of strain and left after more of calm, so that a pause
 	// sheds nothing and the level does not swing.
 	strainedSeconds = 3

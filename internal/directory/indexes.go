@@ -132,15 +132,14 @@ func (d *Directory) list(listing *nodepb.Listing) {
 	d.k.Touch()
 }
 
-// reserve holds a place for a spawn. A repeat of a spawn finds its own place, held or filled.
+// reserve holds a place for a spawn. A repeat finds the place that is held for it. If that has been
+// filled it is refused here, and gets its first reply from the group.
 func (d *Directory) reserve(want *nodepb.Reserve) *clientpb.Failure {
 	d.k.Commit()
 	taken := 0
 	for _, e := range d.indexes.byName[want.GetIndex()] {
 		switch {
-		case e.reservation == want.GetReservation() && e.id != 0:
-			return nil
-		case e.reservation == want.GetReservation(), e.removed, e.expires.passed(d.k.Now):
+		case e.reservation == want.GetReservation() && e.id == 0, e.removed, e.expires.passed(d.k.Now):
 		case want.GetType() == "" || e.spawned && e.typeName.Value() == want.GetType():
 			taken++
 		}

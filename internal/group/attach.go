@@ -1,6 +1,7 @@
 package group
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -22,15 +23,13 @@ func (g *Group) attach(r *request, it *item, parentID uint64) *clientpb.Failure 
 	if parent == nil {
 		return g.visitParent(r, it)
 	}
-	depth := it.height()
 	for above := parent; above != nil; above = g.byID[above.peek().parent] {
 		if above == it {
 			return clientpb.Failf(invalid, "the entity would be attached to itself, in a cycle")
 		}
-		depth++
 	}
-	if limit := g.k.World.Limits.AttachDepth; depth > limit {
-		return clientpb.Failf(tooLarge, "the chain of attached entities would be deeper than the limit attach_depth, %d", limit)
+	if failure := g.checkDepth(it, g.depthOf(parent)); failure != nil {
+		return failure
 	}
 	g.detach(it)
 	it.extra().parent = parentID
@@ -50,11 +49,45 @@ func (g *Group) visitParent(r *request, it *item) *clientpb.Failure {
 	case there.Map != g.k.Key.Map:
 		return clientpb.Failf(invalid, "the parent is on another map; teleport the entity there first")
 	default:
+		if failure := g.checkDepth(it, r.GetParentDepth()); failure != nil {
+			return failure
+		}
 		g.detach(it)
 		g.handOver(it, there, true)
 		r.detour, r.group, r.held = nodepb.Detour_DETOUR_MOVED, r.GetParentGroup(), true
 	}
 	return nil
+}
+
+func (g *Group) checkDepth(it *item, parentDepth uint32) *clientpb.Failure {
+	if limit := g.k.World.Limits.AttachDepth; int(parentDepth)+1+it.height() > limit {
+		return clientpb.Failf(tooLarge, "the chain of attached entities would be deeper than the limit attach_depth, %d", limit)
+	}
+	return nil
+}
+
+// depthOf returns how many entities one hangs from.
+func (g *Group) depthOf(it *item) (depth uint32) {
+	for above := g.byID[it.peek().parent]; above != nil; above = g.byID[above.peek().parent] {
+		depth++
+	}
+	return depth
+}
+
+// offLeash reports whether an attached entity is far from the one by whose place it is seen.
+// A player who got there could watch others unseen.
+func (g *Group) offLeash(it *item) bool {
+	root := it
+	for above := g.byID[it.peek().parent]; above != nil; above = g.byID[above.peek().parent] {
+		root = above
+	}
+	at, centre, half := it.metres(), root.metres(), space.TurnedExtent(root.typ().Extent, root.heading())
+	for axis := range at {
+		if math.Abs(at[axis]-centre[axis]) > half[axis]+g.rules.Side(0)/2 {
+			return root.typ().Relevancy == schema.Spatial
+		}
+	}
+	return false
 }
 
 func (it *item) height() int {
@@ -70,7 +103,7 @@ func (g *Group) detach(it *item) {
 		return
 	}
 	if parent := g.byID[it.more.parent]; parent != nil {
-		parent.more.children = slices.DeleteFunc(parent.more.children, func(child *item) bool { return child == it })
+		parent.extra().children = slices.DeleteFunc(parent.peek().children, func(child *item) bool { return child == it })
 	}
 	it.more.parent, it.more.offset, it.more.turn = 0, [3]float64{}, 0
 	// The owner applies its own moves only to what it knows to be loose.
@@ -78,14 +111,34 @@ func (g *Group) detach(it *item) {
 	g.touchHeader(it)
 }
 
+// unlink parts an entity from its parent and its children.
+func (g *Group) unlink(it *item) {
+	g.detach(it)
+	for _, child := range slices.Clone(it.peek().children) {
+		g.detach(child)
+		g.noteStray(child, g.k.Now)
+	}
+}
+
 // link joins an entity that was restored or has arrived to its parent. A transient parent may have
 // been lost in a crash.
 func (g *Group) link(it *item) {
-	if parent := g.byID[it.peek().parent]; parent != nil {
+	if parent := g.byID[it.peek().parent]; parent != nil && !g.inCycle(it) {
 		parent.extra().children = append(parent.extra().children, it)
 	} else {
 		g.detach(it)
 	}
+}
+
+// inCycle is true only of damaged data, which would otherwise overflow the stack and end the shard.
+func (g *Group) inCycle(it *item) bool {
+	above := it
+	for range len(g.byID) {
+		if above = g.byID[above.peek().parent]; above == nil || above == it {
+			break
+		}
+	}
+	return above == it
 }
 
 // reseat is for an entity that has been moved or turned.

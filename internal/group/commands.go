@@ -36,6 +36,7 @@ type request struct {
 	spawned   uint64
 	entity    *nodepb.Entity
 	result    string
+	depth     uint32
 	forwarded bool
 	// handled is set for a call that the game's logic answers.
 	handled bool
@@ -86,7 +87,7 @@ func (r *request) lasts(transient bool) bool {
 func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Detour: r.detour, Failure: r.failure,
-		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result,
+		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result, Depth: r.depth,
 	}
 }
 
@@ -270,8 +271,8 @@ func (g *Group) run(r *request, it *item) *clientpb.Failure {
 		return clientpb.NoEntity(it.id)
 	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
 		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
-	case r.GetBody().GetKey() != "" && !r.byServer() && g.receipts.crowd(g.k.Now, it.id):
-		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from players in ten minutes", maxReceiptsPerEntity)
+	case r.player() != 0 && g.receipts.crowd(g.k.Now, it.id, r.player()):
+		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from one player in ten minutes", maxReceiptsPerEntity)
 	}
 	switch op := r.GetBody().GetOp().(type) {
 	case *clientpb.Command_Set:

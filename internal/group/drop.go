@@ -2,6 +2,7 @@ package group
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
@@ -15,19 +16,25 @@ type dropping struct {
 	// rounds counts down to zero, which is reached when the last round has been acknowledged.
 	rounds int
 	asking []*nodepb.Envelope
-	// answered keeps a late repeat of the query from deleting the instance's next life.
-	answered []*nodepb.Envelope
+}
+
+// dropKey keeps a repeat of the command, or a late copy of its query, from deleting the instance's next life.
+func dropKey(envelope *nodepb.Envelope) string {
+	query := envelope.GetQuery()
+	if query.GetKey() != "" {
+		return userKey(query.GetUser(), query.GetKey())
+	}
+	return userKey(envelope.GetFrom(), strconv.FormatUint(query.GetNumber(), 10))
 }
 
 func (g *Group) drop(query *nodepb.Envelope) {
-	p := g.placement
-	same := func(other *nodepb.Envelope) bool {
-		return other.GetFrom() == query.GetFrom() && other.GetQuery().GetNumber() == query.GetQuery().GetNumber()
-	}
-	switch {
-	case slices.ContainsFunc(p.answered, same):
+	p, key := g.placement, dropKey(query)
+	switch i := slices.IndexFunc(p.asking, func(other *nodepb.Envelope) bool { return dropKey(other) == key }); {
+	case g.receipts.find(g.k.Now, key) != nil:
 		g.k.Answer(query, &nodepb.Finding{})
-	case !slices.ContainsFunc(p.asking, same) && len(p.asking) < maxAsking:
+	case i >= 0:
+		p.asking[i] = query
+	case len(p.asking) < maxAsking:
 		p.asking, p.rounds = append(p.asking, query), dropRounds+1
 	}
 }
@@ -50,9 +57,11 @@ func (g *Group) advanceDrop() {
 		return
 	}
 	for _, query := range p.asking {
+		g.receipts.add(&nodepb.Receipt{Key: []byte(dropKey(query)), Expires: g.k.Now.Add(keyLifetime).Unix() + 1}, true)
+		g.k.Commit()
 		g.k.Answer(query, &nodepb.Finding{})
 	}
-	p.answered, p.asking = append(p.answered[max(0, len(p.answered)-maxAsking):], p.asking...), nil
+	p.asking = nil
 }
 
 // clear destroys every entity, and reports whether all that follows from that is done.

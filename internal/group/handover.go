@@ -13,6 +13,8 @@ import (
 const (
 	// visitLasts is how long an entity that came to meet a parent waits for the attach.
 	visitLasts = 2 * time.Second
+	// sourceLifetime is how long a group remembers the last letter from another.
+	sourceLifetime = 7 * 24 * time.Hour
 	// strayRetry is how soon to try again a hand-over that could not start.
 	strayRetry = 100 * time.Millisecond
 )
@@ -24,8 +26,9 @@ type stray struct {
 
 type handOvers struct {
 	// received is the last letter taken from each group.
-	received map[string]*nodepb.Serial
-	unsaved  []*nodepb.Delivered
+	received  map[string]*nodepb.Delivered
+	unsaved   []*nodepb.Delivered
+	resumedAt time.Time
 	// strays may belong in another group.
 	strays   []stray
 	visitors map[*item]bool
@@ -36,29 +39,37 @@ type handOvers struct {
 
 func (h *handOvers) apply(record *nodepb.Record) {
 	for _, received := range record.GetReceived() {
-		h.receive(received.GetPeer(), received.GetSerial())
+		h.receive(received)
 	}
 }
 
-func (h *handOvers) receive(peer string, serial *nodepb.Serial) {
+func (h *handOvers) receive(last *nodepb.Delivered) {
 	if h.received == nil {
-		h.received = map[string]*nodepb.Serial{}
+		h.received = map[string]*nodepb.Delivered{}
 	}
-	h.received[peer] = serial
+	h.received[last.GetPeer()] = last
 }
 
-func (h *handOvers) collect(record *nodepb.Record, scope grain.Scope) {
+func (h *handOvers) collect(now time.Time, record *nodepb.Record, scope grain.Scope) {
 	record.Received, h.unsaved = h.unsaved, nil
-	if scope != grain.Changes {
-		record.Received = nil
-		for _, peer := range slices.Sorted(maps.Keys(h.received)) {
-			record.Received = append(record.Received, &nodepb.Delivered{Peer: peer, Serial: h.received[peer]})
-		}
+	if scope == grain.Changes {
+		return
+	}
+	// After a long stop, sources must first have the time to send their last letters again.
+	if now.Sub(h.resumedAt) > grain.Remembered {
+		maps.DeleteFunc(h.received, func(_ string, last *nodepb.Delivered) bool {
+			return now.Sub(time.Unix(last.GetTime(), 0)) > sourceLifetime
+		})
+	}
+	record.Received = nil
+	for _, peer := range slices.Sorted(maps.Keys(h.received)) {
+		record.Received = append(record.Received, h.received[peer])
 	}
 }
 
 // resumeHandOvers rebuilds what is not stored because it follows from what is.
 func (g *Group) resumeHandOvers() {
+	g.handOvers.resumedAt = g.k.Now
 	for it := range g.items() {
 		g.link(it)
 		g.resumePlans(it)
@@ -169,7 +180,7 @@ func (g *Group) leaving() []*nodepb.Entity {
 
 // Take implements grain.Body.
 func (g *Group) Take(from string, letter *nodepb.Letter) bool {
-	if !grain.After(letter.GetSerial(), g.handOvers.received[from]) {
+	if !grain.After(letter.GetSerial(), g.handOvers.received[from].GetSerial()) {
 		return true
 	}
 	if letter.GetClear() && !g.clear() {
@@ -178,23 +189,27 @@ func (g *Group) Take(from string, letter *nodepb.Letter) bool {
 	if transfer := letter.GetTransfer(); transfer != nil {
 		g.arrive(transfer)
 	}
-	g.handOvers.receive(from, letter.GetSerial())
+	last := &nodepb.Delivered{Peer: from, Serial: letter.GetSerial(), Time: g.k.Now.Unix()}
+	g.handOvers.receive(last)
 	unsaved := &g.handOvers.unsaved
 	if n := len(*unsaved); n > 0 && (*unsaved)[n-1].GetPeer() == from {
 		*unsaved = (*unsaved)[:n-1]
 	}
-	*unsaved = append(*unsaved, &nodepb.Delivered{Peer: from, Serial: letter.GetSerial()})
+	*unsaved = append(*unsaved, last)
 	g.k.Touch()
 	return true
 }
 
 func (g *Group) arrive(transfer *nodepb.Transfer) {
 	for _, entity := range transfer.GetEntities() {
-		g.restoreEntity(entity)
-		it := g.byID[entity.GetId()]
-		if it == nil {
+		if !entity.GetWhole() {
 			continue
 		}
+		if twin := g.byID[entity.GetId()]; twin != nil {
+			g.unlink(twin)
+		}
+		g.restoreEntity(entity)
+		it := g.byID[entity.GetId()]
 		g.link(it)
 		g.resumePlans(it)
 		if entity.GetHeader().GetGeneration() == 0 {

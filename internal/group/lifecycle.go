@@ -1,8 +1,6 @@
 package group
 
 import (
-	"slices"
-
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -11,6 +9,9 @@ import (
 
 // spawn relies on the sender to have reserved the name, and a player's place within player_spawns.
 func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failure) {
+	if refusal := r.GetFailure(); refusal != nil {
+		return nil, refusal
+	}
 	typ, err := g.k.World.Schema.Type(spawn.GetType())
 	if err != nil {
 		return nil, clientpb.Invalid(err)
@@ -61,11 +62,7 @@ func (g *Group) destroy(it *item) {
 
 // discard is destroy without the game's hooks.
 func (g *Group) discard(it *item) {
-	g.detach(it)
-	for _, child := range slices.Clone(it.peek().children) {
-		g.detach(child)
-		g.noteStray(child, g.k.Now)
-	}
+	g.unlink(it)
 	g.remove(it)
 	g.unregister(it)
 	g.reportGone(g.traceDeparture(it, ""))
@@ -122,6 +119,7 @@ func (g *Group) chore(r *request, it *item) {
 	owned := it.owner == r.GetUser()
 	switch chore := r.GetChore(); {
 	case chore == nodepb.Chore_CHORE_PEEK:
+		r.depth = g.depthOf(it)
 		r.group, r.entity = g.k.Name, &nodepb.Entity{Id: it.id, Header: it.header(), X: it.at[0], Y: it.at[1], Z: it.at[2]}
 	case !owned:
 	case chore == nodepb.Chore_CHORE_OWNER_LEFT && it.typ().OnDisconnect == schema.Destroy:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
@@ -43,13 +45,25 @@ func (r *request) receiptKey() string {
 	case r.reads():
 		return ""
 	case body.GetKey() != "":
-		sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(r.GetUser()))), r.GetUser()+body.GetKey()...))
-		return string(sum[:receiptKeyBytes])
+		return userKey(r.GetUser(), body.GetKey())
 	case body.GetSpawn() != nil || body.GetDestroy() != nil || r.handled:
 		return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.sender), r.GetSeq()))
 	default:
 		return ""
 	}
+}
+
+func userKey(user, key string) string {
+	sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(user))), user+key...))
+	return string(sum[:receiptKeyBytes])
+}
+
+// player tells the receipts of a player's keys from all others.
+func (r *request) player() uint32 {
+	if r.byServer() || r.GetBody().GetKey() == "" {
+		return 0
+	}
+	return uint32(xxhash.Sum64String(r.GetUser())) | 1
 }
 
 func (r *request) repeat(receipt *nodepb.Receipt, group string) {
@@ -73,7 +87,8 @@ func (g *Group) keepReceipt(r *request, key string, id uint64, transient bool) {
 	}
 	g.receipts.sweep(g.k.Now, false)
 	g.receipts.add(&nodepb.Receipt{
-		Key: []byte(key), Entity: id, Failure: r.failure, Spawned: r.spawned, Result: r.result, Expires: g.k.Now.Add(lifetime).Unix() + 1,
+		Key: []byte(key), Entity: id, Failure: r.failure, Spawned: r.spawned, Result: r.result,
+		Player: r.player(), Expires: g.k.Now.Add(lifetime).Unix() + 1,
 	}, !transient)
 }
 
@@ -118,16 +133,15 @@ func (rs *receipts) of(now time.Time, id uint64) []*nodepb.Receipt {
 	return own
 }
 
-// crowd reports whether an entity has all the receipts that players may give it. Those of promises,
-// which last far longer, do not count.
-func (rs *receipts) crowd(now time.Time, id uint64) bool {
+// crowd reports whether an entity has all the receipts that one player may give it.
+func (rs *receipts) crowd(now time.Time, id uint64, player uint32) bool {
 	own := rs.of(now, id)
 	if len(own) < maxReceiptsPerEntity {
 		return false
 	}
-	count, horizon := 0, now.Add(keyLifetime).Unix()+1
+	count := 0
 	for _, r := range own {
-		if now.Unix() <= r.GetExpires() && r.GetExpires() <= horizon {
+		if r.GetPlayer() == player && now.Unix() <= r.GetExpires() {
 			count++
 		}
 	}

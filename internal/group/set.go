@@ -2,6 +2,7 @@ package group
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -12,6 +13,12 @@ import (
 // speedBurst is how much unused travel an entity with a max_speed saves up. Moves that the network
 // has bunched together then still pass.
 const speedBurst = time.Second
+
+// Each edit copies its field, so these bound how long one set holds the group.
+const (
+	maxEdits       = 1024
+	maxPlayerEdits = 64
+)
 
 type fieldWrite struct {
 	field *schema.Field
@@ -56,11 +63,18 @@ func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
 	if offset := set.GetOffset(); offset != nil {
 		it.extra().offset = offset.Metres()
 	}
+	if moves && !r.byServer() && it.peek().parent != 0 && g.offLeash(it) {
+		g.detach(it)
+	}
 	return nil
 }
 
 func (g *Group) writeAll(it *item, user string, writes []fieldWrite) (turned bool) {
-	for _, w := range writes {
+	for i, w := range writes {
+		// One set is one write to each field, however many edits make it up.
+		if slices.ContainsFunc(writes[i+1:], func(later fieldWrite) bool { return later.field == w.field }) {
+			continue
+		}
 		g.write(it, w.field, w.value)
 		turned = turned || w.field == it.typ().Heading
 		if w.field.Notify == clientpb.Notify_NOTIFY_ALWAYS {
@@ -71,6 +85,13 @@ func (g *Group) writeAll(it *item, user string, writes []fieldWrite) (turned boo
 }
 
 func (g *Group) planWrites(r *request, it *item, set *clientpb.Set, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
+	mostEdits := maxPlayerEdits
+	if r.byServer() {
+		mostEdits = maxEdits
+	}
+	if len(set.GetEdits()) > mostEdits || len(set.GetFields()) > maxEdits {
+		return nil, clientpb.Failf(tooLarge, "a set may have at most %d fields and %d edits", maxEdits, mostEdits)
+	}
 	for _, write := range set.GetFields() {
 		field, failure := r.writable(it, write.GetField())
 		if failure != nil {
@@ -190,6 +211,8 @@ func (g *Group) planMove(r *request, it *item, set *clientpb.Set) (schema.Steps,
 	}
 	if grant := set.GetGrant(); grant != 0 && grant < uint64(it.grant) {
 		return it.at, clientpb.Failf(conflict, "the move was sent before its sender knew that the server had placed the entity")
+	} else if grant == 0 && it.teleports > 0 && !r.byServer() {
+		return it.at, clientpb.Failf(conflict, "the entity has been teleported, and the sender cannot know where to; bring it into view first")
 	}
 	return at, nil
 }

@@ -72,7 +72,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.unsaved.reset()
 	g.unsaved.removed = nil
 	g.receipts.collect(g.k.Now, record, scope)
-	g.handOvers.collect(record, scope)
+	g.handOvers.collect(g.k.Now, record, scope)
 	g.play.errands.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)

@@ -640,12 +640,15 @@ type Command struct {
 	Chore Chore `protobuf:"varint,12,opt,name=chore,proto3,enum=ambit.node.v1.Chore" json:"chore,omitempty"`
 	// The W3C traceparent, if the command is sampled.
 	Trace string `protobuf:"bytes,13,opt,name=trace,proto3" json:"trace,omitempty"`
-	// attach: why the parent was not found. The group gives it as the outcome, in the command's turn.
+	// attach: why the parent was not found. spawn: why no place was reserved. The group gives it as the
+	// outcome, in the command's turn, unless it has a receipt.
 	Failure *clientpb.Failure `protobuf:"bytes,14,opt,name=failure,proto3" json:"failure,omitempty"`
 	// It is a promise, whose key must outlast an outage of the whole cluster.
 	Promised bool `protobuf:"varint,15,opt,name=promised,proto3" json:"promised,omitempty"`
 	// joined and left: what the user owns.
-	Owned         []*Listing `protobuf:"bytes,16,rep,name=owned,proto3" json:"owned,omitempty"`
+	Owned []*Listing `protobuf:"bytes,16,rep,name=owned,proto3" json:"owned,omitempty"`
+	// attach: how many entities the parent hangs from.
+	ParentDepth   uint32 `protobuf:"varint,17,opt,name=parent_depth,json=parentDepth,proto3" json:"parent_depth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -792,6 +795,13 @@ func (x *Command) GetOwned() []*Listing {
 	return nil
 }
 
+func (x *Command) GetParentDepth() uint32 {
+	if x != nil {
+		return x.ParentDepth
+	}
+	return 0
+}
+
 type Outcomes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Commands that succeeded with nothing more to say, by seq.
@@ -857,8 +867,10 @@ type Outcome struct {
 	Spawned uint64  `protobuf:"fixed64,6,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	Entity  *Entity `protobuf:"bytes,7,opt,name=entity,proto3" json:"entity,omitempty"`
 	// call: it went to a serving client, whose answer comes separately.
-	Forwarded     bool   `protobuf:"varint,8,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
-	Result        string `protobuf:"bytes,9,opt,name=result,proto3" json:"result,omitempty"`
+	Forwarded bool   `protobuf:"varint,8,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
+	Result    string `protobuf:"bytes,9,opt,name=result,proto3" json:"result,omitempty"`
+	// peek: how many entities it hangs from.
+	Depth         uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -954,6 +966,13 @@ func (x *Outcome) GetResult() string {
 		return x.Result
 	}
 	return ""
+}
+
+func (x *Outcome) GetDepth() uint32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
 }
 
 // Says how far a follower has got. The answer is a snapshot, or word that it is current.
@@ -1315,7 +1334,10 @@ type Query struct {
 	//	*Query_Drop
 	Kind isQuery_Kind `protobuf_oneof:"kind"`
 	// Prove by an append that no newer activation would answer otherwise.
-	Sure          bool `protobuf:"varint,13,opt,name=sure,proto3" json:"sure,omitempty"`
+	Sure bool `protobuf:"varint,13,opt,name=sure,proto3" json:"sure,omitempty"`
+	// drop: who asks, and the command's key.
+	User          string `protobuf:"bytes,14,opt,name=user,proto3" json:"user,omitempty"`
+	Key           string `protobuf:"bytes,15,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1468,6 +1490,20 @@ func (x *Query) GetSure() bool {
 		return x.Sure
 	}
 	return false
+}
+
+func (x *Query) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Query) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
 }
 
 type isQuery_Kind interface {
@@ -2007,7 +2043,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04body\"V\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
-	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\x94\x04\n" +
+	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\xb7\x04\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2025,10 +2061,11 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x05trace\x18\r \x01(\tR\x05trace\x122\n" +
 	"\afailure\x18\x0e \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x1a\n" +
 	"\bpromised\x18\x0f \x01(\bR\bpromised\x12,\n" +
-	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\"R\n" +
+	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\x12!\n" +
+	"\fparent_depth\x18\x11 \x01(\rR\vparentDepth\"R\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xad\x02\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xc3\x02\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12-\n" +
@@ -2038,7 +2075,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aspawned\x18\x06 \x01(\x06R\aspawned\x12-\n" +
 	"\x06entity\x18\a \x01(\v2\x15.ambit.node.v1.EntityR\x06entity\x12\x1c\n" +
 	"\tforwarded\x18\b \x01(\bR\tforwarded\x12\x16\n" +
-	"\x06result\x18\t \x01(\tR\x06result\"\x86\x01\n" +
+	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
+	"\x05depth\x18\n" +
+	" \x01(\rR\x05depth\"\x86\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -2068,7 +2107,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"generation\x12\x19\n" +
 	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\":\n" +
 	"\aLetters\x12/\n" +
-	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\"\x8b\x04\n" +
+	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\"\xb1\x04\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2086,7 +2125,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	" \x01(\v2\x15.ambit.client.v1.ListH\x00R\x04list\x12\x14\n" +
 	"\x04open\x18\v \x01(\bH\x00R\x04open\x12\x14\n" +
 	"\x04drop\x18\f \x01(\bH\x00R\x04drop\x12\x12\n" +
-	"\x04sure\x18\r \x01(\bR\x04sureB\x06\n" +
+	"\x04sure\x18\r \x01(\bR\x04sure\x12\x12\n" +
+	"\x04user\x18\x0e \x01(\tR\x04user\x12\x10\n" +
+	"\x03key\x18\x0f \x01(\tR\x03keyB\x06\n" +
 	"\x04kind\"k\n" +
 	"\aReserve\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12 \n" +

@@ -1036,8 +1036,10 @@ type Receipt struct {
 	Failure *clientpb.Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	Spawned uint64            `protobuf:"fixed64,4,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	// Unix seconds.
-	Expires       int64  `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
-	Result        string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	Expires int64  `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	Result  string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	// A hash of the player who gave the key, or zero.
+	Player        uint32 `protobuf:"fixed32,7,opt,name=player,proto3" json:"player,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1112,6 +1114,13 @@ func (x *Receipt) GetResult() string {
 		return x.Result
 	}
 	return ""
+}
+
+func (x *Receipt) GetPlayer() uint32 {
+	if x != nil {
+		return x.Player
+	}
+	return 0
 }
 
 // A message from one grain to another that is stored before it is sent, and sent until acknowledged.
@@ -1326,9 +1335,11 @@ func (x *Serial) GetCount() uint64 {
 
 // Every letter up to serial has passed between this grain and peer.
 type Delivered struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Peer          string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
-	Serial        *Serial                `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Peer   string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	Serial *Serial                `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
+	// For one that was received: when, in Unix seconds.
+	Time          int64 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1386,13 @@ func (x *Delivered) GetSerial() *Serial {
 		return x.Serial
 	}
 	return nil
+}
+
+func (x *Delivered) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 // A hand-over: an entity, then everything attached to it, parents first.
@@ -2137,14 +2155,15 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xb3\x01\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xcb\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
 	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x18\n" +
 	"\aspawned\x18\x04 \x01(\x06R\aspawned\x12\x18\n" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
-	"\x06result\x18\x06 \x01(\tR\x06result\"\xd4\x02\n" +
+	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
+	"\x06player\x18\a \x01(\aR\x06player\"\xd4\x02\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2157,10 +2176,11 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04body\"4\n" +
 	"\x06Serial\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x04R\x05count\"N\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\"b\n" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
-	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\"\xbb\x01\n" +
+	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xbb\x01\n" +
 	"\bTransfer\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +

@@ -130,7 +130,7 @@ func (r *Router) findParent(c *command) {
 	r.Peek(r.now, c.body.GetBody().GetAttach().GetParent(), c.body, func(outcome *nodepb.Outcome) {
 		if c := r.commands[seq]; c != nil {
 			c.body = shallowCopy(c.body)
-			c.body.ParentGroup, c.body.Failure = outcome.GetGroup(), outcome.GetFailure()
+			c.body.ParentGroup, c.body.ParentDepth, c.body.Failure = outcome.GetGroup(), outcome.GetDepth(), outcome.GetFailure()
 		}
 		l.looking = false
 		r.schedule(l, r.now)

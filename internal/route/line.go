@@ -163,6 +163,7 @@ func shallowCopy(c *nodepb.Command) *nodepb.Command {
 		Seq: c.GetSeq(), Attempt: c.GetAttempt(), Body: c.GetBody(), User: c.GetUser(), Role: c.GetRole(), Maps: c.GetMaps(),
 		Sees: c.GetSees(), Reservation: c.GetReservation(), ParentGroup: c.GetParentGroup(), Errand: c.GetErrand(),
 		Chore: c.GetChore(), Trace: c.GetTrace(), Failure: c.GetFailure(), Promised: c.GetPromised(), Owned: c.GetOwned(),
+		ParentDepth: c.GetParentDepth(),
 	}
 }
 

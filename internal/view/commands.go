@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
@@ -270,7 +271,7 @@ func (g *Gateway) drop(s *Session, command *clientpb.Command, drop *clientpb.Dro
 	if !rules.Instanced {
 		return clientpb.Failf(invalid, "%s is not an instance, so it cannot be dropped", drop.GetMap())
 	}
-	query := &nodepb.Query{Kind: &nodepb.Query_Drop{Drop: true}}
+	query := &nodepb.Query{Kind: &nodepb.Query_Drop{Drop: true}, User: s.User, Key: command.GetKey()}
 	g.ask(s, command, space.MapKey(drop.GetMap()), query, func(*nodepb.Finding) { s.finish(command, nil) })
 	return nil
 }
@@ -284,11 +285,34 @@ func (g *Gateway) kick(s *Session, command *clientpb.Command, kick *clientpb.Kic
 	case !g.reachable:
 		return clientpb.Failf(unavailable, "the cluster cannot be reached just now")
 	}
+	if g.kickRepeats(s, command.GetKey()) {
+		s.finish(command, nil)
+		return nil
+	}
 	eviction := &nodepb.Eviction{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_KICKED, Message: kick.GetReason()}}
 	g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: kick.GetUser(), Body: &nodepb.Envelope_Eviction{Eviction: eviction}})
 	s.finish(command, nil)
 	g.evict(kick.GetUser(), eviction)
 	return nil
+}
+
+// maxKickKeys bounds the keys of kicks that a gateway remembers. No grain has a part in a kick.
+const maxKickKeys = 4096
+
+type kickKey struct {
+	user, key string
+	at        time.Time
+}
+
+func (g *Gateway) kickRepeats(s *Session, key string) bool {
+	if key == "" {
+		return false
+	}
+	if slices.ContainsFunc(g.kicks, func(k kickKey) bool { return k.user == s.User && k.key == key && g.now.Sub(k.at) < grain.Remembered }) {
+		return true
+	}
+	g.kicks = append(g.kicks[max(0, len(g.kicks)-maxKickKeys):], kickKey{s.User, key, g.now})
+	return false
 }
 
 func (g *Gateway) renew(s *Session, command *clientpb.Command, renew *clientpb.Renew) *clientpb.Failure {

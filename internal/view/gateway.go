@@ -87,6 +87,7 @@ type Gateway struct {
 	byUser   map[string][]*Session
 	// replying holds the sessions that have replies waiting.
 	replying []*Session
+	kicks    []kickKey
 	calls    calls
 	direct   direct
 	roll     roll

@@ -130,7 +130,7 @@ func (l *lister) gather(from space.Key) {
 			l.failure = clientpb.Failf(tooLarge, "the box holds more than %d groups; use a smaller one, or none", maxListedGroups)
 		}
 		for _, name := range finding.GetCells() {
-			if cell, err := space.ParseKey(name); err == nil && l.failure == nil {
+			if cell, err := space.ParseKey(name); err == nil && l.failure == nil && from.Kind == space.MapGrain && cell.Kind == space.CellGrain {
 				l.gather(cell)
 			}
 		}

@@ -30,11 +30,7 @@ func (g *Gateway) spawn(s *Session, command *clientpb.Command, spawn *clientpb.S
 	}
 	command.Id = 0
 	group, reserve := rules.GroupOf(spawn.GetMap(), typ, at).String(), g.reservationFor(s, command, typ)
-	send := func(*nodepb.Finding) { g.sendSpawn(s, command, group, reserve) }
-	if reserve != nil {
-		query, then := &nodepb.Query{Kind: &nodepb.Query_Reserve{Reserve: reserve}}, send
-		send = func(*nodepb.Finding) { g.ask(s, command, space.DirectoryOf(reserve.GetIndex()), query, then) }
-	}
+	send := func(*nodepb.Finding) { g.reserveAndSpawn(s, command, group, reserve) }
 	if rules.Instanced || spawn.GetName() != "" {
 		g.ask(s, command, space.MapKey(spawn.GetMap()), openQuery(), send)
 	} else {
@@ -80,9 +76,29 @@ func (g *Gateway) reservationFor(s *Session, command *clientpb.Command, typ *sch
 	return reserve
 }
 
-func (g *Gateway) sendSpawn(s *Session, command *clientpb.Command, group string, reserve *nodepb.Reserve) {
+// reserveAndSpawn takes a keyed spawn to its group even if it is refused a place, since the group knows
+// whether it is a repeat, and keeps the reply for the next.
+func (g *Gateway) reserveAndSpawn(s *Session, command *clientpb.Command, group string, reserve *nodepb.Reserve) {
+	if reserve == nil {
+		g.sendSpawn(s, command, group, nil, nil)
+		return
+	}
+	query := &nodepb.Query{Kind: &nodepb.Query_Reserve{Reserve: reserve}}
+	g.router.Ask(g.now, space.DirectoryOf(reserve.GetIndex()), query, func(finding *nodepb.Finding) {
+		switch refusal := finding.GetFailure(); {
+		case refusal == nil:
+			g.sendSpawn(s, command, group, reserve, nil)
+		case command.GetKey() == "" || refusal.GetCode() == unavailable:
+			s.finishWith(command, refusal)
+		default:
+			g.sendSpawn(s, command, group, nil, refusal)
+		}
+	})
+}
+
+func (g *Gateway) sendSpawn(s *Session, command *clientpb.Command, group string, reserve *nodepb.Reserve, refusal *clientpb.Failure) {
 	wrapped := g.wrap(s, command)
-	wrapped.Reservation = reserve.GetReservation()
+	wrapped.Reservation, wrapped.Failure = reserve.GetReservation(), refusal
 	g.router.SendTo(g.now, group, wrapped, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		failure := outcome.GetFailure()
 		finish := func(*nodepb.Finding) { s.finish(command, &clientpb.Reply{Id: outcome.GetSpawned(), Failure: failure}) }

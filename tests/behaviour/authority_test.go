@@ -1,10 +1,12 @@
 package behaviour_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/world"
 )
 
 func TestAnOwnerWritesItsFieldsAndGetsNoEcho(t *testing.T) {
@@ -209,5 +211,56 @@ func TestAPlayerSpawnsOnlyItsShareWithItsOwnFields(t *testing.T) {
 		ann.refused(spawn, client.ErrForbidden, "player_spawns")
 		ann.do(client.Destroy{ID: first})
 		ann.do(spawn)
+	})
+}
+
+func TestAnOwnerWithNoViewCannotUndoATeleport(t *testing.T) {
+	play(t, func(s *scene) {
+		ann := s.join("ann", client.Player)
+		id := ann.do(client.Spawn{Type: "Sailor", Map: s.coast, At: here}).ID
+		s.server.do(client.Teleport{ID: id, At: quay})
+		late := east(1)
+		ann.refused(client.Set{ID: id, At: &late}, client.ErrConflict, "view")
+		s.equal("the place", s.get(id).At(), quay)
+	})
+}
+
+func TestAPassengerWhoWalksOffIsDetachedAndSeenWhereItIs(t *testing.T) {
+	play(t, func(s *scene) {
+		ann, v := s.sailor("ann", s.coast, here), s.spectator(s.coast, quay)
+		ferry := s.spawn("Ferry", here, nil)
+		s.server.do(client.Attach{ID: ann.id, Parent: ferry})
+		ann.await(ann.id, "aboard", func(e client.Entity) bool { return e.Parent() == ferry })
+		aboard := east(50)
+		ann.do(client.Set{ID: ann.id, At: &aboard})
+		s.equal("the parent on deck", s.get(ann.id).Parent(), ferry)
+		ashore := quay
+		ann.do(client.Set{ID: ann.id, At: &ashore})
+		v.awaitAt(ann.id, quay)
+		s.equal("the parent ashore", v.entity(ann.id).Parent(), client.ID(0))
+	})
+}
+
+func TestAnAttachThatIsTooDeepChangesNothing(t *testing.T) {
+	playAlone(t, func(s *scene) {
+		child, old := s.spawn("Barrel", here, nil), s.spawn("Barrel", here, nil)
+		top, low := s.spawn("Barrel", quay, nil), s.spawn("Barrel", quay, nil)
+		s.server.do(client.Attach{ID: child, Parent: old})
+		s.server.do(client.Attach{ID: low, Parent: top})
+		s.server.refused(client.Attach{ID: child, Parent: low}, client.ErrTooLarge, "attach_depth")
+		s.equal("the parent", s.get(child).Parent(), old)
+	}, func(w *world.World) { w.Limits.AttachDepth = 1 })
+}
+
+func TestOneSetIsOneWriteHoweverManyItsEdits(t *testing.T) {
+	play(t, func(s *scene) {
+		ann, v := s.sailor("ann", s.coast, here), s.spectator(s.coast, here)
+		v.awaitHeld(ann.id)
+		v.forget()
+		add := []client.Edit{{Field: "signal", Add: 1}}
+		ann.refused(client.Set{ID: ann.id, Edits: slices.Repeat(add, 65)}, client.ErrTooLarge, "edits")
+		ann.do(client.Set{ID: ann.id, Edits: slices.Repeat(add, 64)})
+		v.awaitField(ann.id, "signal", 64)
+		v.heard(ann.id, "change", "change signal=64")
 	})
 }
