@@ -32,3 +32,17 @@ chaos:
 pages:
 	go run ./cmd/ambit gen internal/demo/world --ts web/demo
 	cd web && npm ci && npm run build
+
+.PHONY: soak fuzz baseline
+soak:
+	AMBIT_LONG=1 go test -count=1 -v -timeout 30m ./tests/soak
+
+# Runs each fuzz target in turn. A find is saved under its package's testdata, where it becomes a seed.
+FUZZTIME = 5m
+fuzz:
+	git grep -Eo '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 "./$${file%/*}" || exit; \
+	done
+
+baseline:
+	.ci/compat record
