@@ -108,6 +108,21 @@ func TestBytesAreChargedToTheFieldThatCausesThem(t *testing.T) {
 	})
 }
 
+func TestAGroupThatHasStoppedTickingIsNoLoad(t *testing.T) {
+	t.Parallel()
+	cluster := testcluster.Start(t, testcluster.Config{})
+	ops := cluster.Dial("ops", client.Server)
+	id := testcluster.Do(t, ops, client.Spawn{Type: "Barrel", Map: "caves"}).ID
+	testcluster.Do(t, ops, client.View{Map: "caves"})
+	await(t, cluster, "map=caves", "the group has a tick time", func(r *inspector.Report) bool {
+		testcluster.Do(t, ops, client.Set{ID: id, Edits: []client.Edit{{Field: "stock", Add: 1}}})
+		return len(r.Groups) > 0 && r.Groups[0].TickTime > 0
+	})
+	await(t, cluster, "map=caves", "it has none", func(r *inspector.Report) bool {
+		return len(r.Groups) > 0 && r.Groups[0].Entities == 1 && r.Groups[0].TickTime == 0
+	})
+}
+
 func TestListsOfEntitiesAreBounded(t *testing.T) {
 	t.Parallel()
 	const count = view.MaxDots + 100

@@ -19,6 +19,8 @@ const (
 	maxMaps   = 200
 	// censusLife is how long one census serves every open page.
 	censusLife = 300 * time.Millisecond
+	// idleAfter is how long a group goes without a tick before its old tick time stops counting as load.
+	idleAfter = 2 * time.Second
 )
 
 // Layout says which shard holds what.
@@ -49,6 +51,8 @@ type Group struct {
 	Tier uint8       `json:"tier"`
 
 	mapName string
+	// tickedAt is when a census first saw its count of ticks.
+	tickedAt time.Time
 }
 
 // census remembers what the shards last said.
@@ -70,6 +74,10 @@ func (c *census) take(ctx context.Context, conn *relay.Conn) ([]Group, []string,
 	if err != nil {
 		return nil, nil, err
 	}
+	before := make(map[string]*Group, len(c.groups))
+	for i := range c.groups {
+		before[c.groups[i].Key] = &c.groups[i]
+	}
 	c.takenAt, c.groups, c.shards = time.Now(), nil, nil
 	for _, r := range replies {
 		c.shards = append(c.shards, r.node)
@@ -78,7 +86,12 @@ func (c *census) take(ctx context.Context, conn *relay.Conn) ([]Group, []string,
 			if err != nil || key.Kind == space.DirectoryGrain {
 				continue
 			}
-			group := Group{GrainStats: stats, Shard: r.node, Tier: key.Tier, mapName: key.Map}
+			group := Group{GrainStats: stats, Shard: r.node, Tier: key.Tier, mapName: key.Map, tickedAt: c.takenAt}
+			if old := before[stats.Key]; old != nil && old.Ticks == stats.Ticks {
+				if group.tickedAt = old.tickedAt; c.takenAt.Sub(old.tickedAt) > idleAfter {
+					group.TickTime = 0
+				}
+			}
 			if key.Kind == space.CellGrain {
 				group.Cell = &key.Cell
 			}

@@ -41,7 +41,7 @@ export function showEntity(report: Report, choice: Choice, choose: Choose): void
   else if (gateways.length === 0) note = "Entities are read through a gateway, and none is running.";
   else if (!entity)
     note = late ? "Its group has not answered yet." : "There is no such id, nor such a name on this map.";
-  else if (!choice.viewer) note = "Choose a viewer too, to learn why they see it or not.";
+  else if (!choice.viewer) note = "Choose a viewer to learn if they see it.";
   setText(byId("entity-note"), note);
 
   const verdict = byId("explanation");
