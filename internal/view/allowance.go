@@ -27,8 +27,8 @@ func (a *allowance) take(now time.Time, perSecond float64, saved time.Duration) 
 
 // allowances bind players and spectators.
 type allowances struct {
-	commands, calls, groups allowance
-	methods                 map[*schema.Method]*allowance
+	commands, calls allowance
+	methods         map[*schema.Method]*allowance
 	// lastBlind is roughly where the last move went, of an entity that the gateway does not mirror.
 	lastBlind space.Cell
 }
@@ -84,10 +84,32 @@ func (g *Gateway) admitCall(s *Session, methods []typeMethod) *clientpb.Failure 
 	return nil
 }
 
+// openers holds each user's allowance of new groups, which a new connection must not refill.
+type openers struct {
+	byUser  map[string]*allowance
+	sweepAt time.Time
+}
+
+func (o *openers) of(now time.Time, user string) *allowance {
+	if !now.Before(o.sweepAt) {
+		spent := o.byUser
+		o.byUser, o.sweepAt = map[string]*allowance{}, now.Add(time.Minute)
+		for user, a := range spent {
+			if now.Sub(a.spentUntil) < time.Minute {
+				o.byUser[user] = a
+			}
+		}
+	}
+	if o.byUser[user] == nil {
+		o.byUser[user] = &allowance{}
+	}
+	return o.byUser[user]
+}
+
 // admitGroup is for a command that may make a grain where there was none.
 func (g *Gateway) admitGroup(s *Session) *clientpb.Failure {
 	limit := g.World.Limits.NewGroupsPerMinute
-	if s.isServer() || s.allowances.groups.take(g.now, float64(limit)/60, time.Minute) {
+	if s.isServer() || g.openers.of(g.now, s.User).take(g.now, float64(limit)/60, time.Minute) {
 		return nil
 	}
 	return clientpb.Failf(rateLimited, "empty places are entered faster than the limit new_groups_per_minute, %d", limit)

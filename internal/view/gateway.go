@@ -88,6 +88,7 @@ type Gateway struct {
 	// replying holds the sessions that have replies waiting.
 	replying []*Session
 	kicks    []kickKey
+	openers  openers
 	calls    calls
 	direct   direct
 	roll     roll

@@ -109,6 +109,9 @@ func TestNeitherAPlayerNorASpectatorOpensGroupsWithoutBound(t *testing.T) {
 	}
 	s.between("the groups that the player opened", passed[ann], 9, 11)
 	s.between("the instances that the spectator opened", passed[v], 9, 11)
+	// Peers take the gateways in turn, so this brings the next one to the first viewer's.
+	s.join("bystander", client.Spectator)
+	s.join("viewer", client.Spectator).refused(client.View{Map: s.wreck("again")}, client.ErrRateLimited, "new_groups_per_minute")
 	s.pass(10 * time.Second)
 	v.do(client.View{Map: s.wreck("later")})
 }
