@@ -1,13 +1,13 @@
 import { Client, Manager } from "@ambit-net/client";
 import { Camera } from "../shared/canvas.js";
 import { byId } from "../shared/dom.js";
+import type { World } from "./ambit.gen.js";
 import { Avatar } from "./avatar.js";
 import { Chat } from "./chat.js";
 import { Figures } from "./figures.js";
 import { notify, notifyFailure, showCompany, summonOnClick } from "./panels.js";
 import { Scene } from "./scene.js";
 import { Steering } from "./steering.js";
-import type { World } from "./world.gen.js";
 
 const names = ["Otter", "Heron", "Badger", "Marten", "Finch", "Lynx", "Hare", "Plover", "Stoat", "Newt", "Kestrel"];
 const name = byId<HTMLInputElement>("name");

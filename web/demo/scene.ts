@@ -1,11 +1,11 @@
 import type { Manager } from "@ambit-net/client";
 import { type Camera, caption, circle, levelColours, ring } from "../shared/canvas.js";
 import { shorten } from "../shared/format.js";
+import type { World } from "./ambit.gen.js";
 import type { Avatar } from "./avatar.js";
 import type { Chat } from "./chat.js";
 import { arrowhead, drawBubble, drawFountain, drawLantern, drawPortal, drawWalker } from "./sprites.js";
 import { drawTerrain, glow } from "./terrain.js";
-import type { World } from "./world.gen.js";
 import { borderMargin, type Game, groupSide, type Thing } from "./world.js";
 
 const rippleMs = 900;

@@ -1,5 +1,5 @@
 import type { Client, Entity, TypeName } from "@ambit-net/client";
-import type { World } from "./world.gen.js";
+import type { World } from "./ambit.gen.js";
 
 export type Game = Client<World>;
 export type Thing<T extends TypeName<World> = TypeName<World>> = Entity<World, T>;
