@@ -89,8 +89,12 @@ func receive(t testing.TB, link *GatewayLink, count int) (received []*nodepb.Env
 
 // stall keeps a node's messages in its outbox until the result is called.
 func stall(c *Conn) (resume func()) {
-	resumed := make(chan struct{})
-	c.out.then(func() { <-resumed })
+	stalled, resumed := make(chan struct{}), make(chan struct{})
+	c.out.then(func() {
+		close(stalled)
+		<-resumed
+	})
+	<-stalled
 	return func() { close(resumed) }
 }
 

@@ -191,10 +191,14 @@ func (c *cluster) urls() (urls []string) {
 func dial(t *testing.T, user string, role client.Role, urls ...string) (c *client.Client) {
 	t.Helper()
 	options := client.Options{Token: testcluster.Token(t, user, role), Fallbacks: urls[1:]}
+	said := ""
 	testcluster.Eventually(t, user+" is connected", func() bool {
 		var err error
 		if c, err = client.Dial(t.Context(), urls[0], options); err != nil {
-			t.Log(err)
+			if err.Error() != said {
+				said = err.Error()
+				t.Log(said)
+			}
 			outlast(100 * time.Millisecond)
 		}
 		return err == nil
