@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	cryptorand "crypto/rand"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -15,17 +16,18 @@ import (
 	"github.com/ambit-net/ambit/internal/testworld"
 )
 
+func inUse() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc + stats.StackInuse)
+}
+
 // BenchmarkIdleClient reports the heap and stack that a logged-in client with no view takes.
 // That includes its record in the directory, and its own end of the socket.
 func BenchmarkIdleClient(b *testing.B) {
 	const clients = 1000
-	inUse := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc + stats.StackInuse)
-	}
 	for b.Loop() {
 		cluster := testcluster.Start(b, testcluster.Config{})
 		before := inUse()
@@ -49,6 +51,8 @@ func BenchmarkStartingACluster(b *testing.B) {
 
 // BenchmarkDelayAmongBadClients reports the p99 delay from a write to its callback beside 200 clients that
 // never read, 200 that never log in and one that floods, as a multiple of the same without them.
+// It also reports memory once those clients are behind, and its ratio after as much again is written.
+// They are cut off after 20 s, so the figures hold only if all 203 clients are still there.
 func BenchmarkDelayAmongBadClients(b *testing.B) {
 	world := testworld.Load()
 	world.Limits.AuthenticateTimeout = time.Minute
@@ -74,6 +78,16 @@ func BenchmarkDelayAmongBadClients(b *testing.B) {
 			return delays[98].Seconds()
 		}
 		usual := p99()
+		// fill writes large values for more frames than a viewer may leave unacknowledged.
+		fill := func() (memory float64) {
+			contents := make([]byte, 40<<10)
+			for range 48 {
+				_, _ = cryptorand.Read(contents)
+				ops.Send(client.Set{ID: id, Fields: client.Fields{"contents": contents}}, nil)
+				<-changed
+			}
+			return inUse()
+		}
 
 		view := func() *clientpb.Command {
 			return &clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: "caves", At: &clientpb.Point{}}}}
@@ -90,7 +104,11 @@ func BenchmarkDelayAmongBadClients(b *testing.B) {
 				_, err = flooder.conn.Write(flooder.commands(view()))
 			}
 		}()
+		full := fill()
 		b.ReportMetric(p99()/usual, "x-usual-p99")
+		b.ReportMetric(full/(1<<20), "MiB")
+		b.ReportMetric(fill()/full, "x-memory")
+		b.ReportMetric(metric(b, cluster, "ambit_gateway_clients", ""), "clients")
 		cluster.Close()
 	}
 }
