@@ -84,8 +84,8 @@ func (from source) spoil(tb testing.TB, at int, encoded, edits []byte) {
 	s, turn := &story{}, 0
 	from(tb, s, func(message proto.Message) {
 		if turn == at {
-			// What was read before an error is as good a message as any.
-			_ = proto.Unmarshal(encoded, message)
+			// What was read before an error is as good a message as any. Bytes that do not decode reach no core.
+			_ = proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(encoded, message)
 		}
 		if turn++; turn > at && len(edits) >= 2 {
 			edit(message, int(edits[0]), int(edits[1]), s.ids)
