@@ -10,6 +10,7 @@ import (
 
 const (
 	resendAfter     = 200 * time.Millisecond
+	maxResendAfter  = 600 * time.Millisecond
 	lazyResendAfter = 3 * time.Second
 	// Each message holds at most this much, or else a single letter.
 	maxBatchLetters = 1024
@@ -37,6 +38,8 @@ type peer struct {
 	sent     int
 	hurried  bool
 	resendAt time.Time
+	// repeats counts the messages since the last acknowledgement. Each waits longer, so as not to feed an overload.
+	repeats int
 }
 
 // tally counts unacknowledged letters.
@@ -101,6 +104,9 @@ func (p *post) dequeue(name string, serial *nodepb.Serial) []pendingLetter {
 		p.tally(to.pending[n].letter, -1)
 	}
 	done := to.pending[:n]
+	if n > 0 {
+		to.repeats = 0
+	}
 	to.pending, to.sent = to.pending[n:], max(0, to.sent-n)
 	if len(to.pending) == 0 {
 		delete(p.byName, name)
@@ -222,7 +228,8 @@ func (k *Kernel) sendBatch(to *peer) {
 	}
 	to.sent, to.hurried, to.resendAt = len(batch), hurried, k.Now.Add(lazyResendAfter)
 	if hurried {
-		to.resendAt = k.Now.Add(resendAfter)
+		to.resendAt = k.Now.Add(min(resendAfter*time.Duration(to.repeats+1), maxResendAfter))
+		to.repeats++
 	}
 	k.SendNow(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: to.name,

@@ -50,6 +50,11 @@ type Entity struct {
 // Metres returns the position.
 func (e *Entity) Metres() [3]float64 { return e.Type.Metres(e.At) }
 
+// Confirmed reports whether the mirror has all that the entity's group had done when it got a probe.
+func (e *Entity) Confirmed(probe uint64) bool {
+	return e.source != nil && e.source.key == e.Home.Key && e.source.confirmed >= probe
+}
+
 // Slow reports whether the entity comes by a slow feed.
 func (e *Entity) Slow() bool { return e.source != nil && e.source.slow }
 

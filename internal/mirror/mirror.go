@@ -90,6 +90,9 @@ func (m *Mirror) Entity(id uint64) *Entity { return m.entities[id] }
 // Size returns how many groups are followed, and how many entities held.
 func (m *Mirror) Size() (groups, entities int) { return len(m.followed), len(m.entities) }
 
+// NextProbe returns a probe that no group has been sent yet, and that all will be within a second or so.
+func (m *Mirror) NextProbe() uint64 { return m.probe + 1 }
+
 // PollSoon brings the next questions forward, for when deltas may have been lost.
 func (m *Mirror) PollSoon() { m.pollAt, m.sweepAt = m.now, m.now }
 

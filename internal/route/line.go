@@ -216,7 +216,7 @@ func (r *Router) fail(c *command, failure *clientpb.Failure) {
 
 // sweepLines retires idle lines a while after their last command, so that a steady mover keeps its own.
 func (r *Router) sweepLines() {
-	for i := 0; i < len(r.active); i++ {
+	for i := 0; i < len(r.active); i++ { //nolint:intrange // A sink may add lines.
 		l := r.active[i]
 		for len(l.commands) > 0 && !r.now.Before(l.commands[0].giveUp) {
 			r.fail(l.commands[0], unavailable(l.commands[0].why))

@@ -98,7 +98,7 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 		r.sweepLines()
 	}
 	// Sending may find lines that are ready in turn.
-	for i := 0; i < len(r.ready); i++ {
+	for i := 0; i < len(r.ready); i++ { //nolint:intrange // The list grows meanwhile.
 		r.ready[i].ready = false
 		r.send(r.ready[i])
 	}

@@ -16,7 +16,6 @@ type promiseError string
 
 func (p promiseError) Error() string { return string(p) }
 
-//nolint:errname // These read as what went wrong.
 const (
 	doubled      promiseError = "an entity has one durable owner"
 	lost         promiseError = "no entity is lost"

@@ -2,15 +2,12 @@ package view
 
 import (
 	"slices"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/wire"
 )
-
-// echoSettles is how long after its reply a write has surely come round to the mirror.
-const echoSettles = 500 * time.Millisecond
 
 // possession is an entity as its owner's client has it. The client applies its own writes at once,
 // and so does this copy. Whatever differs from the mirror once they have settled is sent. So the owner
@@ -34,14 +31,15 @@ type possession struct {
 // claim is the owner's last write to a value.
 type claim struct {
 	number uint64
-	// answeredAt is zero while the write is under way.
-	answeredAt time.Time
+	// probe is the first whose answer shows the write, if it was applied. It is zero while that is under way.
+	probe uint64
 	// refused means that the client's value is not known.
 	refused bool
 }
 
-func (c *claim) stands(now time.Time) bool {
-	return c.number != 0 && (c.answeredAt.IsZero() || now.Sub(c.answeredAt) < echoSettles)
+// stands goes by what the group has confirmed and not by time, so a mirror that lags pulls no owner back.
+func (c *claim) stands(e *mirror.Entity) bool {
+	return c.number != 0 && (c.probe == 0 || !e.Confirmed(c.probe))
 }
 
 func (p *possession) position() *claim { return &p.claims[len(p.values)] }
@@ -107,7 +105,7 @@ func (s *Session) answered(command *clientpb.Command, refused bool) {
 	if p := s.ownedBy[command.GetId()]; p != nil {
 		for i := range p.claims {
 			if c := &p.claims[i]; c.number == command.GetNumber() {
-				c.answeredAt, c.refused = s.gateway.now, c.refused || refused
+				c.probe, c.refused = s.gateway.mirror.NextProbe(), c.refused || refused
 				p.unsettled = true
 			}
 		}
@@ -129,14 +127,14 @@ func (g *Gateway) compare(s *Session, p *possession, tick int64) {
 	state := wire.State{Slot: sub.Slot, Type: sub.Type, Audience: schema.Owner, Seen: s.seen, Header: g.headerFor(s, sub)}
 	state.HasHeader = state.Header != p.header
 	placed := state.HasHeader && (state.Header.Grant != p.header.Grant || state.Header.Parent != p.header.Parent)
-	if placed || p.lacks(g.now, p.position(), p.at != sub.At, due[schema.Foreground]) {
+	if placed || p.lacks(p.position(), p.at != sub.At, due[schema.Foreground]) {
 		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, st.age(tick, sub))
 		p.at, *p.position() = sub.At, claim{}
 	}
 	p.header, state.Fields = state.Header, st.fields[:0]
 	for i, field := range sub.Type.Fields {
 		fieldDue := due[field.Level] || field.Fast && due[schema.Foreground]
-		if field.Audience == schema.Servers || !p.lacks(g.now, &p.claims[i], p.values[i] != sub.Values[i], fieldDue) {
+		if field.Audience == schema.Servers || !p.lacks(&p.claims[i], p.values[i] != sub.Values[i], fieldDue) {
 			continue
 		}
 		before := p.values[i].Data
@@ -152,11 +150,11 @@ func (g *Gateway) compare(s *Session, p *possession, tick int64) {
 }
 
 // lacks reports whether a value must be sent now, and notes if it may have to be later.
-func (p *possession) lacks(now time.Time, c *claim, differs, due bool) bool {
+func (p *possession) lacks(c *claim, differs, due bool) bool {
 	if !differs && !c.refused {
 		return false
 	}
-	if !due || c.stands(now) {
+	if !due || c.stands(p.subject.Entity) {
 		p.unsettled = true
 		return false
 	}

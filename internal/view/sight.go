@@ -155,5 +155,6 @@ func (g *Gateway) surveyView(s *Session, v *view) {
 			}
 		}
 	}
-	v.surveyed, g.frames.boxes = append(before[:0], now...), now
+	v.surveyed = append(v.surveyed[:0], now...)
+	g.frames.boxes = now
 }
