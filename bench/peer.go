@@ -65,6 +65,8 @@ func (s *settings) runPeer(ctx context.Context, name string, command []string, j
 		return bench.Report{}, err
 	}
 	defer process.Stop()
+	// A peer has no extras to send a joiner.
+	w.Extras = 0
 	m, err := bench.Measure(ctx, w, bench.Subject{
 		Processes: []*bench.Process{process},
 		Join: func(ctx context.Context, _ int, at [3]float64, meter *bench.Meter) (bench.Bot, error) {

@@ -10,7 +10,9 @@ import (
 
 const (
 	joinsAtOnce = 16
-	joinTimeout = time.Minute
+	// addsPerSecond paces the joins of a workload in which each brings thousands of entities into view.
+	addsPerSecond = 100_000
+	joinTimeout   = time.Minute
 	// warmUp lets the joins' traffic die down, and predictions settle.
 	warmUp = 3 * time.Second
 	// heldShare of the frames must arrive for a server to have held its tick rate.
@@ -127,6 +129,7 @@ func (d *driver) join(ctx context.Context, s Subject, meter *Meter) error {
 	joins.SetLimit(joinsAtOnce)
 	for i := range d.bots {
 		d.walkers[i] = NewWalker(d.workload, i)
+		time.Sleep(time.Duration(d.workload.Extras) * time.Second / addsPerSecond)
 		joins.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 			defer cancel()

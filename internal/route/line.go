@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
@@ -48,9 +49,9 @@ type line struct {
 	// sent counts the commands that have gone to group since the line last started over.
 	sent int
 	// sendAt is when to send the rest, and resendAt when to start over for lack of an answer.
-	sendAt, resendAt time.Time
-	detours          int
-	ready, looking   bool
+	sendAt, resendAt      time.Time
+	detours               int
+	ready, timed, looking bool
 	// aside lines hold one peek, which takes no turn.
 	aside bool
 	// left is the last group to say that the entity had moved on. A hint that names it is stale.
@@ -108,10 +109,23 @@ func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy ti
 
 func (r *Router) schedule(l *line, at time.Time) {
 	l.sendAt = at
-	if at.After(r.now) {
-		r.sweepBy(at)
-	} else if !l.ready {
+	switch {
+	case at.After(r.now):
+		if r.timedAt = grain.Earliest(r.timedAt, at); !l.timed {
+			l.timed, r.timed = true, append(r.timed, l)
+		}
+	case !l.ready:
 		l.ready, r.ready = true, append(r.ready, l)
+	}
+}
+
+// wakeTimed readies the lines whose time has come.
+func (r *Router) wakeTimed() {
+	timed := r.timed
+	r.timed, r.timedAt = r.timed[:0], time.Time{}
+	for _, l := range timed {
+		l.timed = false
+		r.schedule(l, l.sendAt)
 	}
 }
 
@@ -229,7 +243,7 @@ func (r *Router) sweepLines() {
 		}
 	}
 	r.active = slices.DeleteFunc(r.active, func(l *line) bool {
-		if len(l.commands) > 0 || l.looking || l.ready || r.now.Before(l.resendAt) {
+		if len(l.commands) > 0 || l.looking || l.ready || l.timed || r.now.Before(l.resendAt) {
 			return false
 		}
 		if l.id != 0 && !l.aside {

@@ -15,7 +15,7 @@ const (
 	// patience is how long to wait for an answer before sending again.
 	patience = 400 * time.Millisecond
 	// sweepEvery is how often to look for what is overdue, while anything is under way.
-	sweepEvery = 50 * time.Millisecond
+	sweepEvery = 100 * time.Millisecond
 	// maxPause bounds the wait between attempts that a group turns away.
 	maxPause = 200 * time.Millisecond
 	// maxRemembered bounds each of the two generations of known locations.
@@ -43,10 +43,11 @@ type Router struct {
 	seq      uint64
 	commands map[uint64]*command
 	lines    map[uint64]*line
-	// active holds every line, and ready those with something to send.
-	active, ready []*line
-	spareCommands []*command
-	spareLines    []*line
+	// active holds every line, ready those with something to send, and timed those that will have from timedAt on.
+	active, ready, timed []*line
+	timedAt              time.Time
+	spareCommands        []*command
+	spareLines           []*line
 	// known and knownBefore remember locations; the older is dropped when the newer is full.
 	known, knownBefore map[uint64]string
 
@@ -97,6 +98,9 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 		r.sweepQueries()
 		r.sweepLines()
 	}
+	if !r.timedAt.IsZero() && !now.Before(r.timedAt) {
+		r.wakeTimed()
+	}
 	// Sending may find lines that are ready in turn.
 	for i := 0; i < len(r.ready); i++ { //nolint:intrange // The list grows meanwhile.
 		r.ready[i].ready = false
@@ -108,11 +112,11 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 	if len(r.commands)+len(r.queries) == 0 {
 		return send, time.Time{}
 	}
-	r.sweepBy(now.Add(sweepEvery))
-	return send, r.sweepAt
+	if r.sweepAt.IsZero() {
+		r.sweepAt = now.Add(sweepEvery)
+	}
+	return send, grain.Earliest(r.sweepAt, r.timedAt)
 }
-
-func (r *Router) sweepBy(at time.Time) { r.sweepAt = grain.Earliest(r.sweepAt, at) }
 
 func unavailable(why *clientpb.Failure) *clientpb.Failure {
 	if why != nil {

@@ -232,8 +232,13 @@ func (g *Gateway) sendBy(command *clientpb.Command) time.Time {
 	if !command.GetQuiet() {
 		return g.now
 	}
-	lead := g.tickLength() / 6
-	return g.World.TickStart(g.World.TickAt(g.now.Add(lead)) + 1).Add(-lead)
+	length := g.tickLength()
+	usual := g.World.TickStart(g.World.TickAt(g.now) + 1).Add(-length / 5)
+	// One that comes later than that may still make the tick, with those that follow it closely.
+	if soon := g.now.Add(length / 25); soon.After(usual) {
+		return soon
+	}
+	return usual
 }
 
 func (g *Gateway) tickLength() time.Duration { return time.Second / time.Duration(g.World.TickRate) }

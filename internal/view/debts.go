@@ -11,6 +11,13 @@ import (
 // usualStateBits is a generous guess, by which debts that will all be paid are spared a sort.
 const usualStateBits = 1024
 
+// A gateway writes about statesPerSecond states, so that a rush of joins delays the joiners and nobody
+// else. Every viewer may have assuredStates in a round whatever the others have had.
+const (
+	statesPerSecond = 300_000
+	assuredStates   = 128
+)
+
 func (s *Session) audienceFor(sub *subject) schema.Audience {
 	if s.audience == schema.Everyone && s.owns(sub) && s.isPlayer() {
 		return schema.Owner
@@ -41,7 +48,8 @@ func (g *Gateway) writeState(s *Session, state *wire.State) {
 // payDebts writes states until the frame has reached a length in bits. What has waited longest for
 // its distance goes first, and waiting has no end, so nothing starves.
 func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
-	if g.frames.bits.Len()+len(s.debts)*usualStateBits > limit {
+	allowed := max(g.frames.statesLeft, assuredStates)
+	if g.frames.statesLeft > 0 && g.frames.bits.Len()+len(s.debts)*usualStateBits > limit {
 		g.sortDebts(s)
 	}
 	first := true
@@ -50,9 +58,9 @@ func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 		case d.paid:
 		case !s.sees(d.subject.Slot):
 			g.payParting(s, d, tick)
-		case d.forced || first || g.frames.bits.Len() < limit:
+		case d.forced || first || allowed > 0 && g.frames.bits.Len() < limit:
 			g.pay(s, d, tick)
-			first = false
+			first, allowed, g.frames.statesLeft = false, allowed-1, g.frames.statesLeft-1
 		}
 	}
 }

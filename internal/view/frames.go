@@ -19,6 +19,8 @@ type framer struct {
 	at   time.Time
 	// deltaTime is that of the newest delta since the last round, in Unix microseconds.
 	deltaTime int64
+	// statesLeft is what remains of the round's allowance.
+	statesLeft int
 
 	bits       wire.Writer
 	buffer     []byte
@@ -88,7 +90,7 @@ func (g *Gateway) sendFrames() time.Time {
 func (g *Gateway) runRound(tick int64) {
 	f := &g.frames
 	ticks := g.ticksAfter(f.tick, tick)
-	f.tick = tick
+	f.tick, f.statesLeft = tick, statesPerSecond/g.World.TickRate
 	if f.deltaTime != 0 {
 		g.stats.DeliveryDelay, f.deltaTime = g.now.Sub(time.UnixMicro(f.deltaTime)), 0
 	}

@@ -56,6 +56,14 @@ func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 	v.ownedBy[sub.ID], v.owned = p, append(v.owned, p)
 }
 
+// possession spares the usual player, who owns one entity, a look into a map for each move.
+func (v *viewer) possession(id uint64) *possession {
+	if len(v.owned) > 0 && v.owned[0].subject.ID == id {
+		return v.owned[0]
+	}
+	return v.ownedBy[id]
+}
+
 func (v *viewer) dispossess(sub *subject) {
 	v.ownedBy[sub.ID].anchor.moveTo(nil)
 	delete(v.ownedBy, sub.ID)
@@ -68,7 +76,7 @@ func (v *viewer) believe(command *clientpb.Command) {
 	if set.GetGrant() == 0 {
 		return
 	}
-	p := v.ownedBy[command.GetId()]
+	p := v.possession(command.GetId())
 	if p == nil {
 		return
 	}
@@ -102,7 +110,7 @@ func (s *Session) answered(command *clientpb.Command, refused bool) {
 	if command.GetSet().GetGrant() == 0 {
 		return
 	}
-	if p := s.ownedBy[command.GetId()]; p != nil {
+	if p := s.possession(command.GetId()); p != nil {
 		for i := range p.claims {
 			if c := &p.claims[i]; c.number == command.GetNumber() {
 				c.probe, c.refused = s.gateway.mirror.NextProbe(), c.refused || refused
