@@ -33,7 +33,8 @@ func TestAPlayerCrossesBordersWithNoCorrection(t *testing.T) {
 		s := newStage(t, seed, link)
 		me := s.enter("Runner", "meadow")
 		s.stick = stick{X: -1, Y: 0.5}
-		s.Run(3 * tick)
+		// The picture eases up to speed over the first ticks, by how far into one the key was pressed.
+		s.Run(10 * tick)
 		s.wantStrides(s.film(me, 15*time.Second), -stride*1.06, -stride*0.94)
 		if actual := s.wantAgreement(me); actual.HandOvers < 10 || s.runners.Corrections() != 0 {
 			t.Errorf("seed %d: %d corrections in %d hand-overs", seed, s.runners.Corrections(), actual.HandOvers)
