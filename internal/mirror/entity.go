@@ -42,9 +42,11 @@ type Entity struct {
 	// source is the group whose deltas change it. An orphan has none.
 	source                 *group
 	homeIndex, sourceIndex int
-	generation             uint64
-	lastEvent              uint64
-	orphan                 *orphan
+	// leftIn is the probe at which the mirror saw it leave its group, or zero if it saw no such thing.
+	leftIn     uint64
+	generation uint64
+	lastEvent  uint64
+	orphan     *orphan
 }
 
 // Metres returns the position.
@@ -53,6 +55,12 @@ func (e *Entity) Metres() [3]float64 { return e.Type.Metres(e.At) }
 // Confirmed reports whether the mirror has all that the entity's group had done when it got a probe.
 func (e *Entity) Confirmed(probe uint64) bool {
 	return e.source != nil && e.source.key == e.Home.Key && e.source.confirmed >= probe
+}
+
+// inDoubt reports whether the entity has been between groups since before a probe. All that the mirror
+// has is then the word of a group that it has left, and it may since have changed or been destroyed.
+func (e *Entity) inDoubt(probe uint64) bool {
+	return e.leftIn < probe && (e.source == nil || e.source.key != e.Home.Key)
 }
 
 // Slow reports whether the entity comes by a slow feed.
@@ -184,6 +192,11 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 		if header.Parent != 0 {
 			m.children[header.Parent] = append(m.children[header.Parent], e)
 		}
+	}
+	if e.Home != nil && e.Home.Key == g.key && key != g.key {
+		e.leftIn = m.probe
+	} else if key == g.key {
+		e.leftIn = 0
 	}
 	granted := e.Grant != in.GetGrant()
 	e.Header, e.Grant, e.generation = header, in.GetGrant(), in.GetGeneration()

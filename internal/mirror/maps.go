@@ -226,7 +226,9 @@ func (on *Map) Current(box space.Box, probe uint64) bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(on.Homes, func(home *Home) bool {
+		return (on.Rules.WholeBackground || home.Reaches(box)) && slices.ContainsFunc(home.Entities, func(e *Entity) bool { return e.inDoubt(probe) })
+	})
 }
 
 // confirmed returns the newest probe that all of the map's groups have answered.
