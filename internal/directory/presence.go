@@ -19,6 +19,8 @@ const (
 	AttendEvery = time.Second
 	// sessionLease is how long after that a player counts as connected.
 	sessionLease = 2*AttendEvery + AttendEvery/2
+	// overtaking is how far a client's abandoned try may be behind its next.
+	overtaking = 500 * time.Millisecond
 	// watchEvery is the step in which linger is counted.
 	watchEvery = 200 * time.Millisecond
 	maxFormer  = 8
@@ -38,6 +40,8 @@ type session struct {
 	phase   nodepb.SessionPhase
 	visit   uint64
 
+	// freshAt is when the login came, unless it was a reconnect.
+	freshAt     time.Time
 	leasedUntil time.Time
 	// closed means that its gateway has reported the end of this attempt.
 	closed bool
@@ -76,6 +80,18 @@ func (s *session) remember(login uint64) {
 	if !slices.Contains(s.former, login) {
 		s.former = append(s.former[max(0, len(s.former)-maxFormer):], login)
 	}
+}
+
+func (s *session) noteLogin(now time.Time, in *nodepb.Session) {
+	if s.freshAt = now; in.GetResuming() {
+		s.freshAt = time.Time{}
+	}
+}
+
+// overtook reports whether a login looks like an earlier try of this session's own client. Until its
+// first welcome a client has no login to repeat, so only its count of tries can tell.
+func (s *session) overtook(now time.Time, in *nodepb.Session) bool {
+	return !s.closed && !in.GetResuming() && in.GetAttempt() < s.attempt && now.Sub(s.freshAt) < overtaking
 }
 
 type presence struct {
@@ -143,16 +159,18 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 	switch {
 	case s == nil:
 		s = d.arrive(in)
+		s.noteLogin(d.k.Now, in)
 	case s.phase == leaving:
 		s.asking = query
 		return nil
 	case s.is(in):
-	case s.outlives(in):
+	case s.outlives(in), s.overtook(d.k.Now, in):
 		return &nodepb.Finding{Replaced: []*nodepb.Session{in}}
 	default:
 		d.evict(s)
 		s.remember(s.login)
 		s.login, s.attempt, s.closed = in.GetLogin(), in.GetAttempt(), false
+		s.noteLogin(d.k.Now, in)
 		d.enter(s, s.phase)
 	}
 	d.renew(s)
