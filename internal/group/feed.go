@@ -91,17 +91,43 @@ func (g *Group) announce() {
 	}
 }
 
-func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
-	if follow.GetSure() {
-		if g.k.Stalled() {
-			return
-		}
-		g.k.CommitUnseen()
-	}
-	f := &g.feeds[fast]
+// proof is a question that waits for an append to show that the group has not been replaced.
+type proof struct {
+	ticket   grain.Ticket
+	question *nodepb.Envelope
+}
+
+func (g *Group) feedOf(follow *nodepb.Follow) *feed {
 	if follow.GetSlow() {
-		f = &g.feeds[slow]
+		return &g.feeds[slow]
 	}
+	return &g.feeds[fast]
+}
+
+// follow holds back only the answer that needs proof, so the feed runs on while the store is down.
+func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
+	if !follow.GetSure() {
+		g.answerFollower(envelope, follow)
+		return
+	}
+	g.feedOf(follow).renew(g.k.Now, envelope)
+	if !g.k.Stalled() && len(g.proofs) < maxAsking {
+		g.proofs = append(g.proofs, proof{g.k.Probe(), envelope})
+	}
+}
+
+func (g *Group) answerProved() {
+	g.proofs = slices.DeleteFunc(g.proofs, func(p proof) bool {
+		proved := g.k.Holds(p.ticket)
+		if proved {
+			g.answerFollower(p.question, p.question.GetFollow())
+		}
+		return proved
+	})
+}
+
+func (g *Group) answerFollower(envelope *nodepb.Envelope, follow *nodepb.Follow) {
+	f := g.feedOf(follow)
 	lapsed := g.tracked&f.bit == 0
 	if lapsed {
 		// Changes went untracked, so whoever still holds the old number must see a gap.

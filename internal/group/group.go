@@ -23,6 +23,7 @@ type Group struct {
 	// tracked has the bit of each tracker that is in use.
 	tracked trackerBit
 	feeds   [2]feed
+	proofs  []proof
 	unsaved unsaved
 	recent  recentEvents
 	// tickAt is zero while the group has nothing to publish.
@@ -108,6 +109,7 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 // Advance implements grain.Body.
 func (g *Group) Advance(last bool) time.Time {
 	g.releaseOutcomes()
+	g.answerProved()
 	if g.placement != nil {
 		g.advanceMap()
 	}

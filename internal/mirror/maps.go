@@ -34,7 +34,7 @@ type Map struct {
 	occupied map[cell]bool
 	homes    map[space.Key]*Home
 	groups   map[space.Key]*group
-	// doubtedAt is a probe that groups must answer with proof, while an orphan waits for that.
+	// doubtedAt is a probe that groups must answer with proof, while an orphan or a resuming view waits for that.
 	doubtedAt    uint64
 	doubtedUntil time.Time
 }
@@ -208,9 +208,12 @@ func (on *Map) applyOccupancy(vacated, occupied []string, whole bool) {
 }
 
 // Confirm asks every group that may be seen from a box where it stands, and returns a probe for Current.
-func (on *Map) Confirm(box space.Box) uint64 {
+// With sure set, each must first prove that it has not been replaced, which costs it an append.
+func (on *Map) Confirm(box space.Box, sure bool) uint64 {
 	m := on.mirror
-	m.probe++
+	if m.probe++; sure {
+		on.doubtedAt, on.doubtedUntil = m.probe, m.now.Add(orphanLifetime)
+	}
 	for _, g := range m.followed {
 		if g.on == on && reaches(g.key, box) && !g.broken {
 			m.ask(g)

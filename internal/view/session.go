@@ -24,6 +24,8 @@ type Session struct {
 	conn    Conn
 	login   uint64
 	attempt uint32
+	// resuming is set if the client had a session before this one.
+	resuming bool
 
 	welcomed, ended bool
 	heardAt         time.Time
@@ -57,7 +59,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 	if s.Role == clientpb.Role_ROLE_UNSPECIFIED {
 		s.Role = clientpb.Role_ROLE_PLAYER
 	}
-	if s.login == 0 {
+	if s.resuming = s.login != 0; !s.resuming {
 		s.login = g.Rand.Uint64() | 1
 	}
 	if s.isServer() {
@@ -82,7 +84,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 		query := &nodepb.Query{Kind: &nodepb.Query_ReadIndex{ReadIndex: space.OwnerIndex(s.User)}}
 		if s.isPlayer() {
 			login := s.record()
-			login.Resuming = hello.GetLogin() != 0
+			login.Resuming = s.resuming
 			query.Kind = &nodepb.Query_Login{Login: login}
 		}
 		g.router.AskWhile(now, s.directory(), query, func() bool { return !s.ended }, func(f *nodepb.Finding) { g.welcome(s, f) })

@@ -14,6 +14,9 @@ type syncing struct {
 	// numbers holds the view commands that wait, and zero for a teleport.
 	numbers []uint64
 	opened  bool
+	// sure is set until the first synced after a reconnect. The client may hold values from a newer
+	// activation than the one that this gateway hears.
+	sure bool
 	// attempt counts the starts, so that a late answer for an earlier one is ignored.
 	attempt int
 	probe   uint64
@@ -31,7 +34,7 @@ func (g *Gateway) startSync(v *view, number uint64) {
 	switch {
 	case v.on == nil:
 	case y.opened && !v.on.Rules.Instanced:
-		y.probe = v.on.Confirm(v.box)
+		y.probe = v.on.Confirm(v.box, y.sure)
 	default:
 		g.open(v, y.attempt)
 	}
@@ -45,7 +48,7 @@ func (g *Gateway) open(v *view, attempt int) {
 		case finding.GetFailure() != nil:
 			g.open(v, attempt)
 		default:
-			v.sync.opened, v.sync.probe = true, v.on.Confirm(v.box)
+			v.sync.opened, v.sync.probe = true, v.on.Confirm(v.box, v.sync.sure)
 		}
 	})
 }
@@ -68,7 +71,7 @@ func (g *Gateway) finishSyncs(s *Session, out []byte) []byte {
 		for _, number := range y.numbers {
 			out = appendEvent(out, &clientpb.Event{Kind: &clientpb.Event_Synced{Synced: number}})
 		}
-		y.numbers, y.currentIn = nil, 0
+		y.numbers, y.currentIn, y.sure = nil, 0, false
 	}
 	return out
 }

@@ -127,7 +127,7 @@ func (s *Session) viewNamed(name string, limit int) *view {
 		if len(s.views) >= limit {
 			return nil
 		}
-		i, s.views = len(s.views), append(s.views, &view{})
+		i, s.views = len(s.views), append(s.views, &view{sync: syncing{sure: s.resuming}})
 	}
 	s.views[i].name = name
 	return s.views[i]

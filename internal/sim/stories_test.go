@@ -1,0 +1,185 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/replica"
+)
+
+// story is a history whose faults are written out, so that it means the same whatever a seed comes to draw.
+type story struct {
+	*loom.Loom
+	t       *testing.T
+	verdict *verdict
+	// loses, if set, picks the messages that the network drops.
+	loses  func(*nodepb.Envelope) bool
+	writer *witness
+}
+
+// The east and the west are neighbouring groups of the yard.
+const eastGroup, westGroup = yard + ":0,0,0", yard + ":-1,0,0"
+
+var east, west = [3]float64{5, 5, 5}, [3]float64{-15, 5, 5}
+
+// newStory starts two shards, two gateways, and a writer at the first gateway.
+func newStory(t *testing.T) *story {
+	w, err := loadWorld()
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &story{t: t}
+	s.Loom = loom.New(loom.Config{Env: grain.Env{World: w}, Shards: 2, Gateways: 2, Taps: loom.Taps{Deliver: func(envelope *nodepb.Envelope) {
+		if s.loses != nil && s.loses(envelope) {
+			envelope.Body = nil
+		}
+	}}})
+	start := s.Now()
+	s.verdict = &verdict{elapsed: func() time.Duration { return s.Now().Sub(start) }}
+	t.Cleanup(func() {
+		if s.verdict.failed() {
+			t.Error(s.verdict.err)
+		}
+	})
+	s.writer = s.connect("writer", clientpb.Role_ROLE_SERVER, func(replica.Event) {})
+	return s
+}
+
+// connect starts a client that dials the first gateway, and then the second.
+func (s *story) connect(user string, role clientpb.Role, hear func(replica.Event)) *witness {
+	return newWitness(s.Loom, s.verdict, loom.ClientConfig{User: user, Role: role}, func(_ *witness, event replica.Event) { hear(event) })
+}
+
+func (s *story) until(what string, done func() bool) {
+	s.t.Helper()
+	if !s.RunUntil(recovery, done) {
+		s.t.Fatalf("waited in vain until %s", what)
+	}
+}
+
+// must returns the id in the reply to a command that has to succeed.
+func (s *story) must(w *witness, command *clientpb.Command) uint64 {
+	s.t.Helper()
+	var reply *clientpb.Reply
+	w.do(command, func(r *clientpb.Reply) { reply = r })
+	s.until("the reply came", func() bool { return reply != nil })
+	if reply.GetFailure() != nil {
+		s.t.Fatalf("%v: %v", command, reply.GetFailure())
+	}
+	return reply.GetId()
+}
+
+func (s *story) spectate() *witness {
+	w := s.connect("spectator", clientpb.Role_ROLE_SPECTATOR, func(replica.Event) {})
+	w.look("", standpoint{onMap: yard, point: east})
+	s.until("the spectator was synced", func() bool { return w.awaited == 0 && w.Replica.Synced() })
+	return w
+}
+
+func (s *story) resumeAtSecondGateway(w *witness) {
+	s.Gateways()[0].Crash()
+	s.until("the connection broke", func() bool { return w.breaks > 0 })
+	s.until("the client resumed", w.Replica.Synced)
+}
+
+func (s *story) holder(group string) *loom.Shard {
+	for _, shard := range s.Shards() {
+		if _, holds := shard.Grains()[group]; holds {
+			return shard
+		}
+	}
+	s.t.Fatalf("no shard holds %s", group)
+	return nil
+}
+
+func TestAClientThatResumesBesideAReplacedShardIsShownNothingOlder(t *testing.T) {
+	s := newStory(t)
+	crate := s.must(s.writer, spawn("Crate", yard, east, ""))
+	spectator := s.spectate()
+	s.Run(5 * time.Second)
+
+	// The second gateway goes on asking the old shard, which has nothing to write and so is not fenced.
+	replaced := s.holder(eastGroup)
+	replaced.Oust(s.Gateways()[1])
+	s.must(s.writer, set(crate, &clientpb.Set{Fields: []*clientpb.Write{number("count", 1)}}))
+	count := func() int64 { return spectator.Replica.Entity(crate).Values[0].N }
+	s.until("the spectator saw the write", func() bool { return count() == 1 })
+
+	s.After(5*time.Second, replaced.Heal)
+	if s.resumeAtSecondGateway(spectator); count() != 1 {
+		t.Errorf("the count went back to %d", count())
+	}
+}
+
+func TestAResumeWhileTheStoreIsFullStopsNobodyElsesView(t *testing.T) {
+	s := newStory(t)
+	crate := s.must(s.writer, spawn("Crate", yard, east, ""))
+	resumer, bystander := s.spectate(), s.spectate()
+	s.Run(5 * time.Second)
+
+	s.Weather.StoreFull = true
+	resumer.Interrupt()
+	s.Run(time.Second)
+	before := bystander.Replica.Entity(crate).At
+	s.must(s.writer, move(crate, [3]float64{6, 5, 5}))
+	s.until("the bystander saw the move", func() bool { return bystander.Replica.Entity(crate).At != before })
+	s.until("the client resumed without proof", resumer.Replica.Synced)
+}
+
+func TestAClientThatResumesIsNotGivenWhatAHandOversSourceStillLists(t *testing.T) {
+	s := newStory(t)
+	crate := s.must(s.writer, spawn("Crate", yard, east, ""))
+	spectator := s.spectate()
+
+	// The east never hears that the west has the crate, which is destroyed there.
+	s.loses = func(e *nodepb.Envelope) bool {
+		return e.GetDelivered() != nil && e.GetFrom() == westGroup && e.GetTo() == eastGroup
+	}
+	s.must(s.writer, move(crate, west))
+	s.Run(time.Second)
+	s.must(s.writer, destroy(crate))
+	s.until("the spectator saw the end of it", func() bool { return spectator.destroyed[crate] })
+	s.Run(5 * time.Second)
+
+	s.After(5*time.Second, func() { s.loses = nil })
+	if s.resumeAtSecondGateway(spectator); spectator.Replica.Entity(crate) != nil {
+		t.Error("the crate is back")
+	}
+}
+
+func TestAClientsAbandonedFirstLoginDoesNotReplaceItsRetry(t *testing.T) {
+	s := newStory(t)
+	s.Run(2 * time.Second)
+	slow := s.Gateways()[0]
+	slow.Freeze()
+	player := s.connect("player", clientpb.Role_ROLE_PLAYER, func(replica.Event) {})
+	s.Run(100 * time.Millisecond)
+	player.Interrupt()
+	s.until("the second gateway welcomed the player", func() bool { return player.Replica.Welcome() != nil })
+
+	breaks := player.breaks
+	slow.Heal()
+	if s.Run(5 * time.Second); player.breaks != breaks || player.Replica.Ended() {
+		t.Error("the first login, which came late, ended the second")
+	}
+}
+
+func TestAMirrorThatLagsDoesNotPullAnOwnerBack(t *testing.T) {
+	s := newStory(t)
+	player := s.connect("player", clientpb.Role_ROLE_PLAYER, func(replica.Event) {})
+	pawn := s.must(player, spawn("Pawn", yard, east, ""))
+	player.follow(pawn, func() { t.Error("the pawn is missing") })
+	s.until("the player was synced", func() bool { return player.awaited == 0 && player.Replica.Synced() })
+	start := player.Replica.Entity(pawn).At
+
+	s.loses = func(e *nodepb.Envelope) bool { return e.GetDelta() != nil }
+	s.must(player, move(pawn, [3]float64{8, 5, 5}))
+	s.After(3*time.Second, func() { s.loses = nil })
+	if s.RunUntil(10*time.Second, func() bool { return player.Replica.Entity(pawn).At == start }) {
+		t.Error("the pawn is back where it started")
+	}
+}
