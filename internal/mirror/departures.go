@@ -3,6 +3,8 @@ package mirror
 import (
 	"slices"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
 const (
@@ -23,6 +25,8 @@ type orphan struct {
 	probe uint64
 	// doubted means that the groups have answered, and must now prove that they have not been replaced.
 	doubted bool
+	// vanished means that no group has said where it went, and sought that someone is finding out.
+	vanished, sought bool
 }
 
 func (m *Mirror) abandon(e *Entity, grace time.Duration) {
@@ -31,7 +35,32 @@ func (m *Mirror) abandon(e *Entity, grace time.Duration) {
 	}
 	m.adopt(nil, e)
 	e.orphan = &orphan{since: m.now, earliest: m.now.Add(orphanGrace + m.world.TickStart(2).Sub(m.world.TickStart(0)) + grace), probe: m.probe + 1}
+	e.orphan.vanished = grace > 0
 	m.orphans = append(m.orphans, e)
+}
+
+// StartSearch reports whether the entity has vanished without a word, and nobody is looking for it yet.
+// The mirror then keeps it until the caller has asked where it is, and calls EndSearch.
+func (e *Entity) StartSearch() bool {
+	if o := e.orphan; o == nil || !o.vanished || o.sought {
+		return false
+	}
+	e.orphan.sought = true
+	return true
+}
+
+// EndSearch takes the answer of the group that has the entity, or nil.
+func (m *Mirror) EndSearch(e *Entity, found *nodepb.Outcome) {
+	if e.orphan == nil || !e.orphan.sought {
+		return
+	}
+	e.orphan.vanished, e.orphan.sought = false, false
+	if generation := found.GetEntity().GetHeader().GetGeneration(); generation > e.generation {
+		// The wait starts again, for the group that it is in.
+		e.orphan = nil
+		m.abandon(e, 0)
+		m.applyGone(&nodepb.Gone{Id: e.ID, Generation: generation - 1, MovedTo: found.GetGroup()})
+	}
 }
 
 func (m *Mirror) sweepOrphans() {
@@ -45,10 +74,10 @@ func (m *Mirror) sweepOrphans() {
 			confirmed[on] = on.confirmed()
 		}
 		switch o := e.orphan; {
-		case !on.wants(e.Home.Key) || m.now.Sub(o.since) >= orphanLifetime, o.doubted && confirmed[on] >= o.probe:
+		case !on.wants(e.Home.Key) || m.now.Sub(o.since) >= orphanLifetime, o.doubted && !o.sought && confirmed[on] >= o.probe:
 			m.remove(e)
 			return true
-		case confirmed[on] >= o.probe:
+		case !o.doubted && confirmed[on] >= o.probe:
 			o.doubted, o.probe = true, on.doubt(probe)
 		}
 		return false

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -181,5 +182,38 @@ func TestAMirrorThatLagsDoesNotPullAnOwnerBack(t *testing.T) {
 	s.After(3*time.Second, func() { s.loses = nil })
 	if s.RunUntil(10*time.Second, func() bool { return player.Replica.Entity(pawn).At == start }) {
 		t.Error("the pawn is back where it started")
+	}
+}
+
+func TestAFollowedEntityStaysThoughItsShardCrashesDuringAFarTeleport(t *testing.T) {
+	for _, onMap := range []string{yard, cellar} {
+		// The later the crash, the less the journal still says of the hand-over.
+		for _, delay := range []time.Duration{0, time.Millisecond, 3 * time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, 4 * time.Second} {
+			t.Run(fmt.Sprint(onMap, " after ", delay), func(t *testing.T) {
+				s := newStory(t)
+				player := s.connect("player", clientpb.Role_ROLE_PLAYER, func(event replica.Event) {
+					if event.Kind == replica.Remove {
+						t.Error("the pawn was removed")
+					}
+				})
+				pawn := s.must(player, spawn("Pawn", yard, east, ""))
+				player.follow(pawn, func() { t.Error("the pawn is missing") })
+				s.until("the player was synced", func() bool { return player.awaited == 0 && player.Replica.Synced() })
+
+				s.loses = func(e *nodepb.Envelope) bool { return e.GetDelta() != nil && e.GetFrom() == eastGroup }
+				jump := teleport(pawn, onMap, [3]float64{900, 5, 5})
+				jump.Key = "jump"
+				s.writer.do(jump, func(*clientpb.Reply) {})
+				s.Run(delay)
+				source := s.holder(eastGroup)
+				source.Crash()
+				source.Oust()
+				s.loses = nil
+				s.Run(30 * time.Second)
+				if e := player.Replica.Entity(pawn); e == nil || e.Type.Metres(e.At)[0] != 900 {
+					t.Errorf("the player has %+v", e)
+				}
+			})
+		}
 	}
 }

@@ -87,8 +87,16 @@ func (g *Gateway) trackFollowed(s *Session, v *view) {
 	case s.isPlayer() && sub.Owner != s.User, g.concealed(s, sub):
 		g.seekFollowed(s, v)
 	default:
+		if sub.StartSearch() {
+			g.search(s, sub.Entity)
+		}
 		g.lookFromFollowed(s, v, sub)
 	}
+}
+
+// search finds a followed entity whose group crashed before it could say where the entity went.
+func (g *Gateway) search(s *Session, e *mirror.Entity) {
+	g.seek(s, e.ID, func(outcome *nodepb.Outcome, _ *clientpb.Failure) { g.mirror.EndSearch(e, outcome) })
 }
 
 func (g *Gateway) lookFromFollowed(s *Session, v *view, sub *subject) {
