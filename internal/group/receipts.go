@@ -44,6 +44,9 @@ func (r *request) receiptKey() string {
 	switch {
 	case r.reads():
 		return ""
+	case body.GetKey() != "" && !r.byServer():
+		// A key that counted for the whole group would tell a player whether a hidden entity is in it.
+		return userKey(r.GetUser(), string(binary.BigEndian.AppendUint64(nil, body.GetId()))+body.GetKey())
 	case body.GetKey() != "":
 		return userKey(r.GetUser(), body.GetKey())
 	case body.GetSpawn() != nil || body.GetDestroy() != nil || r.handled:

@@ -149,7 +149,7 @@ func (g *Group) checkSizes(it *item, writes []fieldWrite) *clientpb.Failure {
 		total += len(planned(it, field, writes).Data)
 	}
 	if total > limits.EntityBytes {
-		return clientpb.Failf(tooLarge, "the entity would be %d bytes; the limit entity_bytes is %d", total, limits.EntityBytes)
+		return clientpb.Failf(tooLarge, "the entity would be larger than the limit entity_bytes, %d", limits.EntityBytes)
 	}
 	return nil
 }

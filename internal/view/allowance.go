@@ -29,12 +29,15 @@ func (a *allowance) take(now time.Time, perSecond float64, saved time.Duration) 
 type allowances struct {
 	commands, calls allowance
 	methods         map[*schema.Method]*allowance
-	// lastBlind is roughly where the last move went, of an entity that the gateway does not mirror.
-	lastBlind space.Cell
+	// entered holds the groups that recent moves have paid for.
+	entered map[space.Key]struct{}
 }
 
-// blindSide is how far such an entity may move without being taken to open a group, in metres.
-const blindSide = 64
+const (
+	// blindSide stands in for the side of a group, in metres, where the gateway does not mirror the entity.
+	blindSide  = 64
+	maxEntered = 256
+)
 
 func (g *Gateway) admit(s *Session, command *clientpb.Command) *clientpb.Failure {
 	limits := &g.World.Limits
@@ -112,7 +115,7 @@ func (g *Gateway) admitGroup(s *Session) *clientpb.Failure {
 	if s.isServer() || g.openers.of(g.now, s.User).take(g.now, float64(limit)/60, time.Minute) {
 		return nil
 	}
-	return clientpb.Failf(rateLimited, "empty places are entered faster than the limit new_groups_per_minute, %d", limit)
+	return clientpb.Failf(rateLimited, "new places are entered faster than the limit new_groups_per_minute, %d", limit)
 }
 
 func (g *Gateway) admitMove(s *Session, id uint64, to *clientpb.Point) *clientpb.Failure {
@@ -122,17 +125,28 @@ func (g *Gateway) admitMove(s *Session, id uint64, to *clientpb.Point) *clientpb
 	e := g.mirror.Entity(id)
 	// What another owns counts as unknown, or the limit would tell whether it exists.
 	if e == nil || e.Owner != s.User {
-		cell := space.CellOf(to.Metres(), blindSide)
-		if cell == s.allowances.lastBlind {
-			return nil
-		}
-		s.allowances.lastBlind = cell
-		return g.admitGroup(s)
+		return g.admitEntry(s, space.Key{Cell: space.CellOf(to.Metres(), blindSide)})
 	}
 	key := e.Home.Key
 	key.Cell = space.CellOf(to.Metres(), e.Home.Map.Rules.Side(key.Tier))
-	if key == e.Home.Key || key.Kind == space.MapGrain || e.Parent != 0 || e.Home.Map.Occupied(key) {
+	if key == e.Home.Key || key.Kind == space.MapGrain || e.Parent != 0 {
 		return nil
 	}
-	return g.admitGroup(s)
+	return g.admitEntry(s, key)
+}
+
+// admitEntry charges for an occupied group as for an empty one, or a refusal would tell which is which.
+func (g *Gateway) admitEntry(s *Session, key space.Key) *clientpb.Failure {
+	a := &s.allowances
+	if _, paid := a.entered[key]; paid {
+		return nil
+	}
+	if failure := g.admitGroup(s); failure != nil {
+		return failure
+	}
+	if a.entered == nil || len(a.entered) >= maxEntered {
+		a.entered = map[space.Key]struct{}{}
+	}
+	a.entered[key] = struct{}{}
+	return nil
 }

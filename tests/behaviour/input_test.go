@@ -115,3 +115,21 @@ func TestNeitherAPlayerNorASpectatorOpensGroupsWithoutBound(t *testing.T) {
 	s.pass(10 * time.Second)
 	v.do(client.View{Map: s.wreck("later")})
 }
+
+func TestAPlayerWithNoViewOpensNoGroupByAskingTwice(t *testing.T) {
+	s := timed(t, func(w *world.World) { w.Limits.NewGroupsPerMinute = 1 })
+	ann := s.join("ann", client.Player)
+	id := ann.do(client.Spawn{Type: "Sailor", Map: s.coast, At: here}).ID
+	for range 2 {
+		ann.refused(client.Set{ID: id, At: &faraway}, client.ErrRateLimited, "new_groups_per_minute")
+	}
+}
+
+func TestGoingBackAndForthOpensEachGroupOnce(t *testing.T) {
+	s := timed(t, func(w *world.World) { w.Limits.NewGroupsPerMinute = 3 })
+	ann := s.sailor("ann", s.coast, here)
+	for i := range 10 {
+		ann.do(client.Set{ID: ann.id, At: new(either(i%2 == 0, nextDoor, here))})
+		s.pass(200 * time.Millisecond)
+	}
+}

@@ -65,7 +65,7 @@ func (p *peer) listener() client.Listener {
 	}
 }
 
-func either(condition bool, yes, no string) string {
+func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -127,6 +127,34 @@ func TestTheEndOfAHiddenEntityIsNotTold(t *testing.T) {
 	})
 }
 
+func TestAReusedKeyDoesNotTellWhetherAHiddenEntityIsNear(t *testing.T) {
+	play(t, func(s *scene) {
+		ann := s.sailor("ann", s.coast, here)
+		hidden, destroyed := s.spawn("Barrel", here, nil), s.spawn("Barrel", here, nil)
+		s.server.do(client.Hide{ID: hidden})
+		s.server.do(client.Destroy{ID: destroyed})
+		write := func(key string, id client.ID) client.Command {
+			return client.WithKey(key, client.Set{ID: id, Fields: fields{"motto": key}})
+		}
+		ann.do(write("own first", ann.id))
+		for _, id := range []client.ID{hidden, destroyed} {
+			ann.refused(write("own first", id), client.ErrNotFound, "")
+			ann.refused(write(id.String(), id), client.ErrNotFound, "")
+			ann.do(write(id.String(), ann.id))
+		}
+	})
+}
+
+func TestTheLimitOnNewGroupsDoesNotTellWhichPlacesAreOccupied(t *testing.T) {
+	s := timed(t, func(w *world.World) { w.Limits.NewGroupsPerMinute = 1 })
+	s.spawn("Barrel", faraway, nil)
+	ann := s.sailor("ann", s.coast, here)
+	s.pass(time.Second)
+	for _, at := range []point{faraway, east(5000)} {
+		ann.refused(client.Set{ID: ann.id, At: &at, If: fields{"motto": "never"}}, client.ErrRateLimited, "new_groups_per_minute")
+	}
+}
+
 func TestASpectatorCannotFollowAnEntityIntoHiding(t *testing.T) {
 	play(t, func(s *scene) {
 		quarry, landmark := s.spawnOn(s.caves, "Barrel", here, nil), s.spawnOn(s.caves, "Barrel", here, nil)
