@@ -17,6 +17,8 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
+const mailboxMessages = 500
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -49,6 +51,7 @@ func serve(t *testing.T) *relay.Server {
 
 func configure(t *testing.T, server *relay.Server, secret string, cfg Config) Config {
 	var err error
+	cfg.MailboxMessages, cfg.MailboxBytes = mailboxMessages, 1<<20
 	cfg.Relay, err = relay.Connect(relay.Config{World: "test", Name: relay.NewName("shard"), Secret: secret, Server: server})
 	must(t, err)
 	t.Cleanup(cfg.Relay.Close)
@@ -119,7 +122,7 @@ func TestAGrainThatTakesNoMailHoldsABoundedAmount(t *testing.T) {
 	var dropped atomic.Int64
 	n := start(t, "secret", Config{Standalone: true, Dropped: func(string) { dropped.Add(1) }})
 	until(t, "it serves", func() bool { return n.Ready() == nil })
-	for range mailboxMail + 100 {
+	for range mailboxMessages + 100 {
 		n.Send(&Mail{Envelope: &nodepb.Envelope{To: "a:map"}})
 	}
 	if got := dropped.Load(); got != 100 {

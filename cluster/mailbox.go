@@ -6,12 +6,6 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// A mailbox that holds this much drops further mail.
-const (
-	mailboxMail  = 8192
-	mailboxBytes = 64 << 20
-)
-
 // mailbox is the Proto.Actor mailbox of a grain. Unlike the stock ones, it bounds mail without
 // ever dropping a signal, hands over a whole run at once, and can give back what was not taken.
 type mailbox struct {
@@ -62,7 +56,7 @@ func (m *mailbox) PostUserMessage(message any) {
 func (m *mailbox) postMail(mail *Mail) {
 	size := mail.Envelope.SizeVT()
 	m.mu.Lock()
-	closed, full := m.closed, len(m.mail) >= mailboxMail || m.bytes >= mailboxBytes
+	closed, full := m.closed, len(m.mail) >= m.node.cfg.MailboxMessages || m.bytes >= m.node.cfg.MailboxBytes
 	if !closed && !full {
 		m.mail = append(m.mail, mail)
 		m.bytes += size

@@ -33,6 +33,8 @@ type Config struct {
 	Join []string
 	// Standalone makes it the only member, with no socket.
 	Standalone bool
+	// A grain's mailbox that holds this much drops further mail.
+	MailboxMessages, MailboxBytes int
 
 	// Activate returns the actor of a grain, which gets a *Turn whenever there is something to do.
 	Activate func(*Activation) actor.Actor

@@ -81,7 +81,7 @@ func Start(config Config) (*Gateway, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	g := &Gateway{config: config, lobby: newLobby(maxUnauthenticated), local: newLocalListener(), peers: map[*peer]struct{}{}}
+	g := &Gateway{config: config, lobby: newLobby(config.World.Limits.ConnectionsLoggingIn), local: newLocalListener(), peers: map[*peer]struct{}{}}
 	g.gatherer.world = config.World
 	var err error
 	if g.guard, err = newGuard(config); err != nil {

@@ -6,9 +6,6 @@ import (
 	"sync"
 )
 
-// maxUnauthenticated bounds the connections that have not logged in.
-const maxUnauthenticated = 4096
-
 // lobby holds the connections that have not logged in, oldest first. When it is full the oldest
 // makes room, so those who sit in it cannot keep out a client that logs in promptly.
 type lobby struct {

@@ -89,7 +89,7 @@ func (p *peer) admit(hello *clientpb.Hello, identity view.Identity) {
 	p.frames.maxBytes = limits.MessageBytes
 	if identity.Role == clientpb.Role_ROLE_SERVER {
 		p.pace = pacer{}
-		p.socket.setMaxPending(maxServerBacklogBytes)
+		p.socket.setMaxPending(limits.QueuedServerBytes)
 	}
 	now := g.core.enter()
 	defer g.core.leave(now)

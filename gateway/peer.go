@@ -12,13 +12,8 @@ import (
 	"github.com/ambit-net/ambit/internal/view"
 )
 
-const (
-	// commandsPerTurn bounds how long one client holds the core.
-	commandsPerTurn = 256
-	// A client is dropped when this much waits behind its full socket.
-	maxBacklogBytes       = 4 << 20
-	maxServerBacklogBytes = 64 << 20
-)
+// commandsPerTurn bounds how long one client holds the core.
+const commandsPerTurn = 256
 
 // peer is one client's connection, from its upgrade on. It is the view's Conn.
 type peer struct {
@@ -179,7 +174,7 @@ func (g *Gateway) adopt(conn net.Conn, early []byte) {
 	_, local := conn.(localConn)
 	p := &peer{
 		gateway: g, local: local, gone: make(chan struct{}),
-		socket: newSocket(delayed(conn, g.config.Delay, g.config.Jitter), maxBacklogBytes),
+		socket: newSocket(delayed(conn, g.config.Delay, g.config.Jitter), limits.QueuedClientBytes),
 		frames: frameReader{maxBytes: maxHelloBytes},
 		pace:   newPacer(limits.CommandsPerSecond),
 	}

@@ -5,6 +5,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -25,6 +26,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/world"
 )
 
 const (
@@ -49,6 +51,9 @@ type Config struct {
 	// Credentials and the rest are paths of files, and optional.
 	Credentials            string
 	TLSCA, TLSCert, TLSKey string
+	// InboxMessages bounds what waits for the node, and OutboxBytes, but for one packet, what waits for NATS.
+	// Zero gives a world's default.
+	InboxMessages, OutboxBytes int
 
 	Log   *slog.Logger
 	Meter metric.MeterProvider
@@ -94,6 +99,8 @@ func Connect(cfg Config) (*Conn, error) {
 	if cfg.Meter == nil {
 		cfg.Meter = noop.NewMeterProvider()
 	}
+	defaults := world.DefaultLimits()
+	cfg.InboxMessages, cfg.OutboxBytes = cmp.Or(cfg.InboxMessages, defaults.InboxMessages), cmp.Or(cfg.OutboxBytes, defaults.OutboxBytes)
 	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now()}
 	c.realm = hex.EncodeToString(c.Key("realm")[:5])
 	c.subjects = newSubjects(cfg.World, c.realm)

@@ -12,9 +12,6 @@ import (
 	"github.com/ambit-net/ambit/internal/rendezvous"
 )
 
-// inboxMessages bounds the queue of a gateway or a shard.
-const inboxMessages = 16384
-
 // Message is an item of a gateway's inbox, for Open.
 type Message = *nats.Msg
 
@@ -45,7 +42,7 @@ func NewGatewayLink(c *Conn, clients func() int) (*GatewayLink, error) {
 	}
 	l := &GatewayLink{
 		conn:      c,
-		inbox:     make(chan Message, inboxMessages),
+		inbox:     make(chan Message, c.cfg.InboxMessages),
 		questions: questions,
 		topics:    map[address]*nats.Subscription{},
 		done:      make(chan struct{}),

@@ -13,12 +13,10 @@ import (
 )
 
 const (
-	// messageBytes bounds one NATS message, and with inboxMessages the memory of a gateway's queue.
+	// messageBytes bounds one NATS message, and with Config.InboxMessages the memory of a gateway's queue.
 	messageBytes = 64 << 10
 	// partOverhead is room for all in a part but its data.
 	partOverhead = 256
-	// outboxBytes bounds what waits for NATS. One packet may take it over.
-	outboxBytes = 128 << 20
 	// keptBuffers and keptBytes bound the memory that is held for reuse.
 	keptBuffers = 1024
 	keptBytes   = 8 << 10
@@ -134,7 +132,7 @@ func (o *outbox) admits() bool {
 	switch {
 	case o.conn.trouble.Load() != nil:
 		o.conn.drop("disconnected")
-	case o.bytes > outboxBytes:
+	case o.bytes > o.conn.cfg.OutboxBytes:
 		o.conn.drop("outbox_full")
 	default:
 		return true

@@ -66,7 +66,7 @@ func (c *Conn) subscribe(subject string, handle nats.MsgHandler) (*nats.Subscrip
 	if err != nil {
 		return nil, fmt.Errorf("cannot subscribe to %s: %w", subject, err)
 	}
-	return subscription, subscription.SetPendingLimits(inboxMessages, 64<<20)
+	return subscription, subscription.SetPendingLimits(c.cfg.InboxMessages, 64<<20)
 }
 
 func (c *Conn) hear(message *nats.Msg) {

@@ -103,6 +103,7 @@ func Start(cfg Config) (*Shard, error) {
 	s.node, err = cluster.Start(cluster.Config{
 		Relay: cfg.Relay, Beacons: s.link, Log: s.log,
 		Gossip: cfg.Gossip, RPC: cfg.RPC, Advertise: cfg.Advertise, Join: cfg.Join, Standalone: cfg.Standalone,
+		MailboxMessages: cfg.World.Limits.MailboxMessages, MailboxBytes: cfg.World.Limits.MailboxBytes,
 		Activate: func(a *cluster.Activation) actor.Actor { return &runner{shard: s, activation: a} },
 		Changed:  s.noteChange,
 		Dropped:  s.telemetry.drop,

@@ -22,9 +22,6 @@ const (
 	unknown      = clientpb.Code_CODE_UNKNOWN
 )
 
-// maxAwaiting bounds the outcomes that wait for another grain.
-const maxAwaiting = 1 << 14
-
 // request is one attempt at a command, and what became of it.
 type request struct {
 	*nodepb.Command
@@ -159,7 +156,7 @@ func (g *Group) handle(r *request) {
 	case g.k.Stalled() && (lasts || it == nil):
 		r.turnAway("the store is not taking writes")
 		return
-	case r.concernsOthers() && len(g.awaiting) >= maxAwaiting, g.eventsPileUp():
+	case r.concernsOthers() && len(g.awaiting) >= g.k.World.Limits.HeldReplies, g.eventsPileUp():
 		r.turnAway("the group is overloaded")
 		return
 	}
@@ -237,7 +234,8 @@ func (g *Group) handleInTurn(r *request, it *item, key string, receipt *nodepb.R
 	}
 	mark.advance(g.k.Now, r.GetSeq(), r.failure != nil && !repeated)
 	g.touchStored(it)
-	if receipt == nil && !repeated {
+	// A concealed entity keeps no more word of a stranger's command than one that does not exist.
+	if receipt == nil && !repeated && (r.failure == nil || !g.concealed(r, it)) {
 		g.keepReceipt(r, key, it.id, it.typ().Transient)
 		g.settleAfter(r, it)
 	}
@@ -269,10 +267,10 @@ func (g *Group) run(r *request, it *item) *clientpb.Failure {
 	switch {
 	case g.concealed(r, it):
 		return clientpb.NoEntity(it.id)
-	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
-		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
 	case r.player() != 0 && g.receipts.crowd(g.k.Now, it.id, r.player()):
 		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from one player in ten minutes", maxReceiptsPerEntity)
+	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
+		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
 	}
 	switch op := r.GetBody().GetOp().(type) {
 	case *clientpb.Command_Set:

@@ -99,9 +99,10 @@ type part struct {
 	log  *slog.Logger
 }
 
-func (n *Node) newPart(role string) (part, error) {
+func (n *Node) newPart(c *crew, role string) (part, error) {
 	config := n.relay
 	config.Name = relay.NewName(role)
+	config.InboxMessages, config.OutboxBytes = c.world.Limits.InboxMessages, c.world.Limits.OutboxBytes
 	providers, err := n.telemetry.Node(role, config.Name)
 	if err != nil {
 		return part{}, err
@@ -119,7 +120,7 @@ func (n *Node) newPart(role string) (part, error) {
 }
 
 func (n *Node) addShard(c *crew, peering Peering, standalone bool) error {
-	p, err := n.newPart("shard")
+	p, err := n.newPart(c, "shard")
 	if err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func (n *Node) listenAndAddGateway(c *crew, access Access) (err error) {
 
 func (n *Node) addGateway(c *crew, listener net.Listener) error {
 	c.listeners = append(c.listeners, listener)
-	p, err := n.newPart("gateway")
+	p, err := n.newPart(c, "gateway")
 	if err != nil {
 		return err
 	}

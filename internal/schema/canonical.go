@@ -14,13 +14,32 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
-// MaxDepth bounds how deeply structs nest in a value.
-const MaxDepth = 32
+// MaxDepth bounds how deeply structs nest in a value, whatever a world allows. Every SDK reads that much.
+const MaxDepth = 64
 
-var (
-	errTooDeep   = fmt.Errorf("structs nest more than %d deep; flatten the value", MaxDepth)
-	errWrongKind = errors.New("the protobuf value is of another type than the field")
-)
+var errWrongKind = errors.New("the protobuf value is of another type than the field")
+
+// valueRules is what a world says of the structs in its values.
+type valueRules struct {
+	known Catalogue
+	depth int
+}
+
+func (r valueRules) tooDeep() error {
+	return fmt.Errorf("structs nest more than %d deep; flatten the value, or see the limit nesting_depth", r.depth)
+}
+
+// LimitNesting refuses new values that nest deeper than depth. Those that exist stay readable.
+func (s *Schema) LimitNesting(depth int) {
+	for _, t := range s.Types {
+		for _, field := range t.Fields {
+			field.depth = depth
+		}
+		for _, method := range t.Methods {
+			method.depth = depth
+		}
+	}
+}
 
 var deterministic = proto.MarshalOptions{Deterministic: true}
 
@@ -37,8 +56,8 @@ func (p path) unsetIsEmpty(d protoreflect.FieldDescriptor) bool {
 // copier checks a protobuf value while it copies it into the one form that equal values share. The
 // source may be of generated types, so fields are matched by number.
 type copier struct {
-	known Catalogue
-	path  path
+	valueRules
+	path path
 }
 
 func (c *copier) field(to protoreflect.Message, d protoreflect.FieldDescriptor, from protoreflect.Value) error {
@@ -56,8 +75,8 @@ func (c *copier) field(to protoreflect.Message, d protoreflect.FieldDescriptor, 
 		if !from.Message().IsValid() || c.path.unsetIsEmpty(d) && isEmpty(value.Message()) || printsAsUnset(d, value.Message()) {
 			return nil
 		}
-		if len(c.path) >= MaxDepth {
-			return errTooDeep
+		if len(c.path) >= c.depth {
+			return c.tooDeep()
 		}
 	}
 	to.Set(d, value)
@@ -98,8 +117,8 @@ func (c *copier) entries(to protoreflect.Map, d protoreflect.FieldDescriptor, fr
 }
 
 func (c *copier) element(d protoreflect.FieldDescriptor, from protoreflect.Value) (protoreflect.Value, error) {
-	if d.Message() != nil && len(c.path) >= MaxDepth {
-		return from, errTooDeep
+	if d.Message() != nil && len(c.path) >= c.depth {
+		return from, c.tooDeep()
 	}
 	return c.single(d, from)
 }
@@ -161,9 +180,9 @@ func holdsKind(value protoreflect.Value, d protoreflect.FieldDescriptor) bool {
 }
 
 func (c *copier) message(to, from protoreflect.Message) error {
-	// Past MaxDepth only empty structs may follow, but a Go value can even contain itself.
+	// Past the limit only empty structs may follow, but a Go value can even contain itself.
 	if len(c.path) > 3*MaxDepth {
-		return errTooDeep
+		return c.tooDeep()
 	}
 	descriptor := to.Descriptor()
 	c.path = append(c.path, descriptor.FullName())
@@ -222,8 +241,8 @@ func (c *copier) repack(packed protoreflect.Message) error {
 	if err := (proto.UnmarshalOptions{RecursionLimit: 3 * MaxDepth}).Unmarshal(packed.Get(data).Bytes(), from.Interface()); err != nil {
 		return fmt.Errorf("an Any does not hold a valid %s", content.Descriptor().Name())
 	}
-	if len(c.path) >= MaxDepth {
-		return errTooDeep
+	if len(c.path) >= c.depth {
+		return c.tooDeep()
 	}
 	if err := c.message(to, from); err != nil {
 		return err

@@ -45,7 +45,11 @@ message Choice {
 `
 
 var loadOdd = sync.OnceValues(func() (*world.World, error) {
-	return testworld.With(func(files fstest.MapFS) { files["odd.proto"] = &fstest.MapFile{Data: []byte(oddities)} })
+	return testworld.With(func(files fstest.MapFS) {
+		files["odd.proto"] = &fstest.MapFile{Data: []byte(oddities)}
+		// The most that a world may allow, which is what a client takes.
+		files["world.yaml"].Data = append(files["world.yaml"].Data, "limits: {nesting_depth: 64}\n"...)
+	})
 })
 
 func served(t testing.TB) *schema.Schema {

@@ -21,7 +21,7 @@ func NewField(descriptor, component protoreflect.FieldDescriptor, precision floa
 		Descriptor: descriptor,
 		Tag:        uint64(descriptor.Number()),
 		Form:       formOf(descriptor),
-		known:      known,
+		valueRules: valueRules{known, MaxDepth},
 	}
 	if component != nil {
 		field.Component = string(component.Name())
@@ -69,7 +69,7 @@ func New(types []*Type, known Catalogue) *Schema {
 			}
 		}
 		for _, method := range t.Methods {
-			method.known = known
+			method.valueRules = valueRules{known, MaxDepth}
 		}
 	}
 	s.known = known

@@ -50,7 +50,7 @@ func (f *Field) ToProto(v Value) protoreflect.Value {
 
 // FromProto is the inverse of ToProto. It takes generated messages as well as dynamic ones.
 func (f *Field) FromProto(value protoreflect.Value) (Value, error) {
-	checker := copier{known: f.known}
+	checker := copier{valueRules: f.valueRules}
 	if f.Form == clientpb.Form_FORM_PROTOBUF {
 		parent := dynamicpb.NewMessage(f.Descriptor.ContainingMessage())
 		if err := checker.field(parent, f.Descriptor, value); err != nil {

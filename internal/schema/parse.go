@@ -164,13 +164,13 @@ func (f *Field) parseNested(text string) (protoreflect.Message, error) {
 	if d.IsList() && text[0] != '[' || plainObject && text[0] != '{' {
 		return nil, f.mismatch(excerpt(text))
 	}
-	parsed, err := f.known.parse(d.ContainingMessage(), `{"`+string(d.Name())+`":`+text+"}")
+	parsed, err := f.parse(d.ContainingMessage(), `{"`+string(d.Name())+`":`+text+"}")
 	if err != nil {
 		return nil, f.fault(err)
 	}
 	parent := parsed.New()
 	if parsed.Has(d) {
-		if err := (&copier{known: f.known}).field(parent, d, parsed.Get(d)); err != nil {
+		if err := (&copier{valueRules: f.valueRules}).field(parent, d, parsed.Get(d)); err != nil {
 			return nil, f.fault(err)
 		}
 	}
@@ -179,7 +179,7 @@ func (f *Field) parseNested(text string) (protoreflect.Message, error) {
 
 // Args checks a call's arguments and returns them as canonical JSON. Empty text stands for {}.
 func (m *Method) Args(text string) (string, error) {
-	canonical, err := m.known.canonicalJSON(m.Descriptor.Input(), text)
+	canonical, err := m.canonicalJSON(m.Descriptor.Input(), text)
 	if err != nil {
 		return "", fmt.Errorf("the arguments of %s must be the JSON of %s: %w", m.Name, m.Descriptor.Input().Name(), err)
 	}
@@ -188,25 +188,25 @@ func (m *Method) Args(text string) (string, error) {
 
 // Result checks a call's result and returns it as canonical JSON. Empty text stands for {}.
 func (m *Method) Result(text string) (string, error) {
-	canonical, err := m.known.canonicalJSON(m.Descriptor.Output(), text)
+	canonical, err := m.canonicalJSON(m.Descriptor.Output(), text)
 	if err != nil {
 		return "", fmt.Errorf("the result of %s must be the JSON of %s: %w", m.Name, m.Descriptor.Output().Name(), err)
 	}
 	return canonical, nil
 }
 
-func (c Catalogue) canonicalJSON(descriptor protoreflect.MessageDescriptor, text string) (string, error) {
+func (r valueRules) canonicalJSON(descriptor protoreflect.MessageDescriptor, text string) (string, error) {
 	message := dynamicpb.NewMessage(descriptor)
 	if text = strings.Trim(text, jsonSpace); text != "" && text != "null" {
-		parsed, err := c.parse(descriptor, text)
+		parsed, err := r.parse(descriptor, text)
 		if err != nil {
 			return "", err
 		}
-		if err := (&copier{known: c}).message(message, parsed); err != nil {
+		if err := (&copier{valueRules: r}).message(message, parsed); err != nil {
 			return "", err
 		}
 	}
-	return string((&printer{known: c}).message(nil, message)), nil
+	return string((&printer{known: r.known}).message(nil, message)), nil
 }
 
 var (
@@ -215,17 +215,17 @@ var (
 	protojsonMember = regexp.MustCompile(`^unknown field "(\w+)"$`)
 )
 
-func (c Catalogue) parse(descriptor protoreflect.MessageDescriptor, text string) (protoreflect.Message, error) {
+func (r valueRules) parse(descriptor protoreflect.MessageDescriptor, text string) (protoreflect.Message, error) {
 	message := dynamicpb.NewMessage(descriptor)
 	// The slack is for empty structs, which count for nothing. The copier has the exact bound.
-	options := protojson.UnmarshalOptions{Resolver: resolver{known: c}, RecursionLimit: 3 * MaxDepth}
+	options := protojson.UnmarshalOptions{Resolver: resolver{known: r.known}, RecursionLimit: 3 * MaxDepth}
 	err := options.Unmarshal([]byte(text), message)
 	if err == nil {
 		return message, nil
 	}
 	cause := protojsonNoise.ReplaceAllString(clip(err.Error(), 200), "")
 	if strings.Contains(cause, "recursion depth") {
-		return nil, errTooDeep
+		return nil, r.tooDeep()
 	}
 	if member := protojsonMember.FindStringSubmatch(cause); member != nil {
 		if nearest, found := spelling.Nearest(member[1], memberNames(descriptor)); found && nearest != member[1] {

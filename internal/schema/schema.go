@@ -150,7 +150,7 @@ type Field struct {
 	// Channel fields are coded with the position, as differences from a prediction.
 	Channel bool
 
-	known Catalogue
+	valueRules
 }
 
 // Method is a call.
@@ -163,7 +163,7 @@ type Method struct {
 	// MaxRate is calls a second per caller, or zero for no limit.
 	MaxRate float64
 
-	known Catalogue
+	valueRules
 }
 
 // HasData reports whether the field's values are in Data and not in N.

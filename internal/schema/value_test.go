@@ -120,8 +120,8 @@ func TestABadValueIsRefusedWithItsCause(t *testing.T) {
 			{"Odd.points", `{"1":{"y":"NaN"}}`, "NaN"},
 			{"Odd.anything", `{"@type":"x/odd.Point","x":"Infinity"}`, "infinities"},
 			{"Odd.anything", `{"@type":"x/odd.Nothing"}`, "odd.Nothing"},
-			{"Odd.tree", nested(schema.MaxDepth + 1), "nest more than 32"},
-			{"Odd.tree", nested(5000), "nest more than 32"},
+			{"Odd.tree", nested(schema.MaxDepth + 1), "nest more than 64"},
+			{"Odd.tree", nested(5000), "nest more than 64"},
 		} {
 			_, err := field(s, row[0]).FromJSON(row[1])
 			wantError(t, row[0], err, row[2])

@@ -44,6 +44,7 @@ func Load(fsys fs.FS) (*World, error) {
 	w, placedFiles := readSettings(text, &mistakes)
 	if files := compile(fsys, &mistakes); files != nil {
 		w.Schema = readTypes(files, &mistakes)
+		w.Schema.LimitNesting(w.Limits.NestingDepth)
 		w.checkDefaults(&mistakes)
 		for _, m := range w.Maps {
 			if file := placedFiles[m]; file != "" && len(w.Schema.Types) > 0 {

@@ -86,7 +86,27 @@ maps:
 	}
 }
 
-func TestEveryLimitHasAKeyInSnakeCase(t *testing.T) {
+func TestValuesAndArgumentsNestAsDeepAsTheWorldAllows(t *testing.T) {
+	const types = `message Node { Node next = 1; int32 n = 2; }
+		message A { option (ambit.v1.entity) = {}; Node chain = 1; }
+		service S { option (ambit.v1.calls).entity = "A"; rpc Walk(Node) returns (Node); }`
+	nested := func(depth int) string {
+		return strings.Repeat(`{"next":`, depth-1) + `{"n":1}` + strings.Repeat("}", depth-1)
+	}
+	for limits, depth := range map[string]int{"{}": 32, "{nesting_depth: 2}": 2, "{nesting_depth: 64}": 64} {
+		a := must(load("world.yaml", plainSettings+"limits: "+limits, "a.proto", protoStart+types)).Schema.Types[0]
+		must(a.Fields[0].FromJSON(nested(depth)))
+		must(a.Methods[0].Args(nested(depth)))
+		_, value := a.Fields[0].FromJSON(nested(depth + 1))
+		_, args := a.Methods[0].Args(nested(depth + 1))
+		if !strings.Contains(fmt.Sprint(value), "nesting_depth") || !strings.Contains(fmt.Sprint(args), "nesting_depth") {
+			t.Errorf("with the limits %s, one level more gave %v and %v", limits, value, args)
+		}
+	}
+}
+
+func TestEveryLimitHasADocumentedKeyInSnakeCase(t *testing.T) {
+	manual := must(os.ReadFile("../../docs/limits.md"))
 	for field := range reflect.TypeFor[world.Limits]().Fields() {
 		var key string
 		for _, r := range field.Name {
@@ -95,9 +115,13 @@ func TestEveryLimitHasAKeyInSnakeCase(t *testing.T) {
 			}
 			key += strings.ToLower(string(r))
 		}
-		text, want := "77", int64(77)
+		want := reflect.ValueOf(world.DefaultLimits()).FieldByName(field.Name).Int() + 1
+		text := fmt.Sprint(want)
 		if field.Type == reflect.TypeFor[time.Duration]() {
-			text, want = "77s", int64(77*time.Second)
+			text = time.Duration(want).String()
+		}
+		if !bytes.Contains(manual, []byte("`"+key[1:]+"`")) {
+			t.Errorf("docs/limits.md does not state %s", key[1:])
 		}
 		w, err := load("world.yaml", plainSettings+"limits: {"+key[1:]+": "+text+"}")
 		if err != nil || reflect.ValueOf(w.Limits).FieldByName(field.Name).Int() != want {
