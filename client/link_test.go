@@ -3,8 +3,10 @@ package client_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync"
@@ -57,7 +59,12 @@ func TestAFirstConnectionThatFailsSaysWhatToDo(t *testing.T) {
 		t.Fatal(err)
 	}
 	vacated.Close()
+	secure := httptest.NewUnstartedServer(http.NotFoundHandler())
+	secure.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	secure.StartTLS()
+	defer secure.Close()
 	for _, c := range []struct{ url, token, want string }{
+		{"ws://" + secure.Listener.Addr().String() + "/ws", "", "wss://"},
 		{"gateway", "", "ws://127.0.0.1:7700/ws"},
 		{"ws://" + vacated.Addr().String() + "/ws", "", "nothing is listening"},
 		{strings.TrimSuffix(cluster.URL(), "ws") + "socket", "", "ends in /ws"},

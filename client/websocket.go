@@ -153,6 +153,8 @@ func explainDial(err error, response *http.Response) error {
 		return fmt.Errorf("%w; check the URL, and whether it should start with ws:// or wss://", err)
 	case response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests:
 		return fmt.Errorf("the server answered %s; try again shortly", response.Status)
+	case response.StatusCode == http.StatusBadRequest:
+		return fmt.Errorf("the server answered %s; if it serves TLS, start the URL with wss://", response.Status)
 	default:
 		return fmt.Errorf("the server answered %s and opened no WebSocket; use the url on the gateway's ready line, which ends in /ws", response.Status)
 	}

@@ -66,7 +66,8 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 		says      string
 	}{
 		{"", "stats", 2, "status"},
-		{"", "dev --shard 3", 2, "--help"},
+		{"", "dev --shard 3", 2, "--shards?"},
+		{"", "dev --turbo", 2, "--help"},
 		{"", "dev --shards 0", 2, "--shards"},
 		{"AMBIT_SHARDS=many", "dev", 2, "AMBIT_SHARDS"},
 		{"", "dev --listen 7700", 2, "127.0.0.1:7700"},
@@ -89,6 +90,7 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 		{"", "dev --listen 127.0.0.1:0 --admin TAKEN", 1, "--admin"},
 		{"", "check MISSPELT", 1, "world.yaml:2"},
 		{"", "dev MISSPELT", 1, "linger"},
+		{"", "check WORLD --against MISSPELT", 1, "the old world"},
 		{"", "check REGROUPED --against WORLD", 1, "group"},
 	} {
 		t.Run(c.call, func(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ambit-net/ambit/internal/world"
 )
 
 func (p *program) check() *cobra.Command {
@@ -21,9 +23,9 @@ func (p *program) check() *cobra.Command {
 			}
 			verdict := ""
 			if against != "" {
-				old, err := p.loadWorld([]string{against})
+				old, err := world.LoadDir(against)
 				if err != nil {
-					return err
+					return fmt.Errorf("the old world, %s, does not load:\n%w", against, err)
 				}
 				if err := w.Fits(old.Fingerprint()); err != nil {
 					return fmt.Errorf("%s cannot replace %s:\n%w", args[0], against, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/spelling"
 	"github.com/ambit-net/ambit/internal/telemetry"
 )
 
@@ -81,6 +82,7 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 	}
 	root.PersistentFlags().StringVar(&level, "log-level", "warn", "least `level` to log: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "`format` of logs: text or json")
+	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(commands...)
 	root.AddCommand(p.completion(), p.probe())
 
@@ -102,6 +104,19 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
 	}
 	return 1
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+	if !isUnknown || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if nearest, found := spelling.Nearest(unknown.GetSpecifiedName(), names); found {
+		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+	}
+	return err
 }
 
 // readEnvironment gives each flag that was not passed the value of its AMBIT_ variable.

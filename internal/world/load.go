@@ -1,6 +1,7 @@
 package world
 
 import (
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,7 +30,15 @@ func LoadDir(dir string) (*World, error) {
 	case !info.IsDir():
 		return nil, Mistakes{{File: dir, Line: 1, Text: "a world is a folder, and this is a file; name the folder that holds world.yaml"}}
 	}
+	if above := filepath.Join(dir, ".."); !hasSettings(dir) && hasSettings(above) {
+		return nil, Mistakes{{File: filepath.Join(dir, settingsFile), Line: 1, Text: fmt.Sprintf("%v; did you mean the folder above, %s?", errNoFile, spelling.Quote(above))}}
+	}
 	return Load(os.DirFS(dir))
+}
+
+func hasSettings(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, settingsFile))
+	return err == nil
 }
 
 // Load loads the world at the root of a file system. The error is Mistakes.
@@ -84,11 +93,14 @@ func nearestFile(fsys fs.FS, name string) string {
 		names = append(names, entry.Name())
 	}
 	nearest, found := spelling.Nearest(path.Base(name), names)
+	_, embedded := fsys.(embed.FS)
 	switch {
 	case found && name == settingsFile:
 		return "rename " + nearest + " to " + settingsFile
 	case found:
 		return "did you mean " + path.Join(path.Dir(name), nearest) + "?"
+	case embedded:
+		return "this world is built into the program, so add the file to its go:embed line"
 	case name == settingsFile:
 		return "name a world's folder, or make one with ambit init"
 	default:

@@ -2,6 +2,7 @@ package world_test
 
 import (
 	"bytes"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -220,6 +221,22 @@ func TestAFolderThatIsNoWorldSaysSo(t *testing.T) {
 		if _, err := world.LoadDir(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", path, err, want)
 		}
+	}
+}
+
+func TestAFolderInsideAWorldPointsToTheOneAbove(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{"world.yaml": {}, "world/ambit.gen.go": {}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := world.LoadDir(dir + "/world"); err == nil || !strings.Contains(err.Error(), "the folder above") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileThatWasNotEmbeddedSaysSo(t *testing.T) {
+	if _, err := world.Load(embed.FS{}); err == nil || !strings.Contains(err.Error(), "go:embed") {
+		t.Errorf("got %v", err)
 	}
 }
 
