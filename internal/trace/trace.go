@@ -46,6 +46,9 @@ type Sample struct {
 // numberColumns names the numbers of a row, in the order of Sample's.
 var numberColumns = [...]string{"t", "x", "y", "z", "yaw"}
 
+// The optional ones come last.
+const zColumn, yawColumn = 3, 4
+
 type row struct {
 	Sample
 	line int
@@ -70,7 +73,7 @@ func Read(name string, r io.Reader) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return assemble(table, rows)
+	return assemble(table, rows, columns[yawColumn] >= 0)
 }
 
 func findColumns(table *textfile.Table) (columns [len(numberColumns)]int, err error) {
@@ -84,8 +87,23 @@ func findColumns(table *textfile.Table) (columns [len(numberColumns)]int, err er
 			}
 		}
 	}
+	for i := zColumn; i < len(columns); i++ {
+		if columns[i] >= 0 && isBlank(table, columns[i]) {
+			columns[i] = -1
+		}
+	}
 	table.HoldNumbers(columns[:]...)
 	return columns, nil
+}
+
+// isBlank is for tools that write the header of a column for which they have no data.
+func isBlank(table *textfile.Table, column int) bool {
+	for next, err := range table.Rows() {
+		if err != nil || strings.TrimSpace(next.Cells[column]) != "" {
+			return false
+		}
+	}
+	return true
 }
 
 func resembles(other, name string) bool {
@@ -111,7 +129,7 @@ func readRows(table *textfile.Table, columns [len(numberColumns)]int) (map[strin
 				return nil, table.Mistake(next.Line, "column %s: %v", numberColumns[i], err)
 			}
 		}
-		sample := Sample{T: numbers[0], At: [3]float64(numbers[1:4]), Yaw: numbers[4]}
+		sample := Sample{T: numbers[0], At: [3]float64(numbers[1:4]), Yaw: numbers[yawColumn]}
 		if err := schema.CheckPosition(sample.At); err != nil {
 			return nil, table.Mistake(next.Line, "%v", err)
 		}
@@ -135,8 +153,8 @@ func readRows(table *textfile.Table, columns [len(numberColumns)]int) (map[strin
 	return rows, nil
 }
 
-func assemble(table *textfile.Table, rows map[string]*[]row) (*Trace, error) {
-	trace := &Trace{HasYaw: table.Column("yaw") >= 0}
+func assemble(table *textfile.Table, rows map[string]*[]row, hasYaw bool) (*Trace, error) {
+	trace := &Trace{HasYaw: hasYaw}
 	var clash textfile.Mistake
 	for id, track := range rows {
 		sorted := *track

@@ -16,6 +16,7 @@ var forms = map[string]string{
 	"clean":          "t,id,x,y,z\n0,b,1.125,2,0\n0.5,a,5,6,0\n1,b,3,4,0\n",
 	"out of order":   "t,id,x,y,z\n1,b,3,4,0\n0.5,a,5,6,0\n0,b,1.125,2,0\n1,b,3,4,0\n",
 	"no z, and more": "ID,speed,X,Y,T,year\nb,fast,1.125,2,0,1\na,,5,6,5e-1,1\nb,,3,4,1,1",
+	"blank columns":  "t,id,x,y,z,yaw\n0,b,1.125,2,,\n0.5,a,5,6,,\n1,b,3,4,,\n",
 	"a spreadsheet":  "\uFEFFRun 3;;;\r\n\r\nt;id;x;y;\r\n0;b;1,125;2;\r\n0,5;a;5;6;\r\n1;b;3;4;\r\n",
 }
 
@@ -34,7 +35,7 @@ func TestEveryFormOfATraceGivesTheSameTracks(t *testing.T) {
 func TestABadRowIsReportedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"t,id,x,y\n0,a,1,2\n\n1,a,1,oops": `f:4: column y: "oops" is not a number`,
-		"t,id,x,y,z\n0,a,1,2":             `f:2: column z: "" is not a number`,
+		"t,id,x,y,z\n0,a,1,2\n1,a,1,2,3":  `f:2: column z: "" is not a number`,
 		"t,id,x,y\n0,,1,2":                "f:2: column id is empty",
 		"t,id,x,y\n0,a,1e8,2":             "f:2: position x",
 		"t,id,x,y\n1e12,a,1,2":            "f:2: column t",
