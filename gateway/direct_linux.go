@@ -28,6 +28,12 @@ type direct struct {
 	rests            func() bool
 	buffer           readBuffer
 	resting, muffled bool
+
+	// And so is fetch, for the gatherer.
+	fetch      func(fd uintptr)
+	room       []byte
+	fetched    int
+	fetchError syscall.Errno
 }
 
 // muffledBytes is more than a tick's moves.
@@ -45,6 +51,7 @@ func newDirect(conn net.Conn) *direct {
 	d := &direct{raw: raw}
 	d.receive = d.readDry
 	d.send = func(fd uintptr) { d.written, _ = transfer(unix.SYS_SENDTO, fd, d.data, unix.MSG_NOSIGNAL) }
+	d.fetch = func(fd uintptr) { d.fetched, d.fetchError = transfer(unix.SYS_RECVFROM, fd, d.room, 0) }
 	return d
 }
 
@@ -91,6 +98,16 @@ func (d *direct) readDry(fd uintptr) (done bool) {
 		// Reading once more finds whatever came while the socket could wake nobody.
 		d.muffle(fd, d.resting)
 	}
+}
+
+// readOnce takes what has arrived at a resting socket.
+func (d *direct) readOnce(room []byte) (n int, open bool) {
+	d.room = room
+	err := d.raw.Control(d.fetch)
+	if d.room = nil; err != nil {
+		return 0, false
+	}
+	return d.fetched, d.fetched > 0 || d.fetchError == unix.EAGAIN
 }
 
 // muffle keeps small messages from waking the process at all.

@@ -11,4 +11,5 @@ func newDirect(net.Conn) *direct { return nil }
 
 func (*direct) write([]byte) int                         { return 0 }
 func (*direct) read(func([]byte) bool, func() bool) bool { return false }
+func (*direct) readOnce([]byte) (int, bool)              { return 0, false }
 func (*direct) missedEnd() bool                          { return false }

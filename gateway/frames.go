@@ -61,6 +61,23 @@ func (r *frameReader) next(data []byte) (op ws.OpCode, payload, rest []byte, err
 	return op, payload, rest, nil
 }
 
+// between reports whether no part of a message is waiting for the rest.
+func (r *frameReader) between() bool { return r.headSize == 0 && !r.inPayload && !r.fragmented }
+
+// unmaskWhole copies out a binary message if data starts with one in a single frame, and returns the
+// frame's size or else zero. It changes nothing, so that next can take over.
+func unmaskWhole(data, room []byte, maxBytes int) (payload []byte, size int) {
+	header, size := parseHeader(data)
+	if size == 0 || !header.Fin || !header.Masked || header.Rsv != 0 || header.OpCode != ws.OpBinary ||
+		header.Length > int64(min(len(data)-size, len(room), maxBytes)) {
+		return nil, 0
+	}
+	payload = room[:header.Length]
+	size += copy(payload, data[size:])
+	ws.Cipher(payload, header.Mask, 0)
+	return payload, size
+}
+
 func (r *frameReader) readHeader(data []byte) (rest []byte, err error) {
 	had := r.headSize
 	r.headSize += copy(r.head[had:], data)

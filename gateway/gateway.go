@@ -68,8 +68,8 @@ type Gateway struct {
 	draining atomic.Bool
 	once     sync.Once
 	// admitted counts the peers that have logged in.
-	admitted atomic.Int64
-	gatherer gatherer
+	admitted  atomic.Int64
+	gatherers gatherers
 
 	mu sync.Mutex
 	// peers is nil once the gateway has closed.
@@ -82,7 +82,6 @@ func Start(config Config) (*Gateway, error) {
 		config.Log = slog.Default()
 	}
 	g := &Gateway{config: config, lobby: newLobby(config.World.Limits.ConnectionsLoggingIn), local: newLocalListener(), peers: map[*peer]struct{}{}}
-	g.gatherer.world = config.World
 	var err error
 	if g.guard, err = newGuard(config); err != nil {
 		return nil, err

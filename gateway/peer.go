@@ -26,7 +26,7 @@ type peer struct {
 	// session is set by the reader during a turn. Others read it only during one.
 	session *view.Session
 
-	// The rest belongs to the reader.
+	// The rest belongs to the reader, or to the gatherer while the peer rests.
 	frames frameReader
 	pace   pacer
 	rhythm rhythm
@@ -34,12 +34,11 @@ type peer struct {
 	leaveLobby func()
 }
 
-// serve reads the connection until it ends. early is what came with the upgrade request.
+// serve reads the connection until it rests or ends. early is what has been read already.
 func (p *peer) serve(early []byte) {
-	if take, rests := p.take, p.rests; take(early) {
-		for p.socket.read(take, rests) {
-			p.gateway.gatherer.wait()
-		}
+	if p.take(early) && p.socket.read(p.take, p.rests) {
+		p.gateway.gatherers.add(p)
+		return
 	}
 	if p.session != nil {
 		core := p.gateway.core

@@ -2,6 +2,7 @@ package group
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
@@ -100,9 +101,12 @@ func (r *request) turnAway(format string, args ...any) {
 	r.detour, r.failure = nodepb.Detour_DETOUR_BUSY, clientpb.Failf(unavailable, format, args...)
 }
 
+// moveReaders is shared by all groups, so that a reader is in the processor's cache when it is needed.
+var moveReaders = sync.Pool{New: func() any { return new(nodepb.MoveReader) }}
+
 func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands) {
 	prompt, held := &nodepb.Outcomes{}, &nodepb.Outcomes{}
-	for _, command := range batch.GetCommands() {
+	take := func(command *nodepb.Command) {
 		r := request{Command: command, sender: batch.GetSender()}
 		g.handle(&r)
 		g.depart()
@@ -115,6 +119,15 @@ func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands
 		default:
 			r.addTo(prompt)
 		}
+	}
+	moves := moveReaders.Get().(*nodepb.MoveReader)
+	moves.Reset(batch.GetMoves())
+	for move := moves.Next(); move != nil; move = moves.Next() {
+		take(move)
+	}
+	moveReaders.Put(moves)
+	for _, command := range batch.GetCommands() {
+		take(command)
 	}
 	sendOutcomes(g.k.SendNow, grain.ReplyTo(envelope), prompt)
 	sendOutcomes(g.k.Send, grain.ReplyTo(envelope), held)

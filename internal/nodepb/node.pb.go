@@ -564,9 +564,13 @@ func (*Envelope_Eviction) isEnvelope_Body() {}
 func (*Envelope_Advert) isEnvelope_Body() {}
 
 type Commands struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sender        uint64                 `protobuf:"fixed64,1,opt,name=sender,proto3" json:"sender,omitempty"`
-	Commands      []*Command             `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sender   uint64                 `protobuf:"fixed64,1,opt,name=sender,proto3" json:"sender,omitempty"`
+	Commands []*Command             `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	// First attempts at quiet moves, which are handled before the commands. Each is its seq and after, the
+	// entity's id, the body's number and grant, role, user, maps, x, y, z, and its writes as name and number.
+	// The id and doubles take 8 bytes, other numbers are varints, and strings and lists follow their length.
+	Moves         []byte `protobuf:"bytes,3,opt,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -611,6 +615,13 @@ func (x *Commands) GetSender() uint64 {
 func (x *Commands) GetCommands() []*Command {
 	if x != nil {
 		return x.Commands
+	}
+	return nil
+}
+
+func (x *Commands) GetMoves() []byte {
+	if x != nil {
+		return x.Moves
 	}
 	return nil
 }
@@ -2040,10 +2051,11 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06answer\x18\x0f \x01(\v2\x17.ambit.client.v1.AnswerH\x00R\x06answer\x125\n" +
 	"\beviction\x18\x10 \x01(\v2\x17.ambit.node.v1.EvictionH\x00R\beviction\x12/\n" +
 	"\x06advert\x18\x11 \x01(\v2\x15.ambit.node.v1.AdvertH\x00R\x06advertB\x06\n" +
-	"\x04body\"V\n" +
+	"\x04body\"l\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
-	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\"\xb7\x04\n" +
+	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
+	"\x05moves\x18\x03 \x01(\fR\x05moves\"\xb7\x04\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +

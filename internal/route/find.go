@@ -33,7 +33,7 @@ func (r *Router) guess(l *line) string {
 }
 
 func (r *Router) outcome(from string, outcome *nodepb.Outcome) {
-	c := r.commands[outcome.GetSeq()]
+	c := r.commands.get(outcome.GetSeq())
 	switch {
 	case c == nil:
 	case outcome.GetDetour() != nodepb.Detour_DETOUR_UNSPECIFIED:
@@ -55,7 +55,7 @@ func (r *Router) detour(c *command, from string, outcome *nodepb.Outcome) {
 	l := c.line
 	c.turnedAway++
 	c.why = outcome.GetFailure()
-	if outcome.GetAttempt() != c.body.GetAttempt() || l.sent == 0 {
+	if outcome.GetAttempt() != c.attempts || l.sent == 0 {
 		return
 	}
 	if c != l.commands[0] {
@@ -97,11 +97,11 @@ func (r *Router) locate(l *line) {
 	l.looking = true
 	query := &nodepb.Query{Kind: &nodepb.Query_Locate{Locate: l.id}, Sure: l.doubted != nil}
 	// Commands that come later may be for an entity that the directory hears of after it answers.
-	asked := l.commands[len(l.commands)-1].body.GetSeq()
+	asked := l.commands[len(l.commands)-1].seq
 	r.Ask(r.now, space.DirectoryOfID(l.id), query, func(finding *nodepb.Finding) {
 		location := finding.GetLocation()
 		missing := location == nil || query.GetSure() && l.doubted != nil && location.GetRevision() == l.doubted.GetRevision()
-		for finding.GetFailure() == nil && missing && len(l.commands) > 0 && l.commands[0].body.GetSeq() <= asked {
+		for finding.GetFailure() == nil && missing && len(l.commands) > 0 && l.commands[0].seq <= asked {
 			r.fail(l.commands[0], clientpb.NoEntity(l.id))
 		}
 		if !missing {
@@ -125,10 +125,10 @@ func (r *Router) Peek(now time.Time, id uint64, as *nodepb.Command, done func(*n
 }
 
 func (r *Router) findParent(c *command) {
-	l, seq := c.line, c.body.GetSeq()
+	l, seq := c.line, c.seq
 	l.looking = true
-	r.Peek(r.now, c.body.GetBody().GetAttach().GetParent(), c.body, func(outcome *nodepb.Outcome) {
-		if c := r.commands[seq]; c != nil {
+	r.Peek(r.now, c.unpack().GetBody().GetAttach().GetParent(), c.body, func(outcome *nodepb.Outcome) {
+		if c := r.commands.get(seq); c != nil {
 			c.body = shallowCopy(c.body)
 			c.body.ParentGroup, c.body.ParentDepth, c.body.Failure = outcome.GetGroup(), outcome.GetDepth(), outcome.GetFailure()
 		}

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxBatch bounds the commands in one envelope.
-	maxBatch = 2048
+	// maxBatch and maxBatchMoveBytes bound one envelope.
+	maxBatch          = 2048
+	maxBatchMoveBytes = 128 << 10
 	// A line with more unsent commands than backedUp drops those that are outdated.
 	backedUp = 8
 )
@@ -28,18 +29,21 @@ type SinkFunc func(outcome *nodepb.Outcome)
 func (f SinkFunc) Conclude(_ *nodepb.Command, outcome *nodepb.Outcome) { f(outcome) }
 
 type command struct {
+	seq uint64
+	// body is nil for a move, until something unusual happens to it.
 	body   *nodepb.Command
+	move   packedMove
 	line   *line
 	sink   Sink
 	giveUp time.Time
 	// turnedAway counts the attempts that are known to have changed nothing, and why is the last reason.
-	turnedAway uint32
-	why        *clientpb.Failure
+	attempts, turnedAway uint32
+	why                  *clientpb.Failure
 	// bounced means that the last attempt was turned away while it was not the oldest.
 	bounced bool
 }
 
-func (c *command) mayBeApplied() bool { return c.turnedAway < c.body.GetAttempt() }
+func (c *command) mayBeApplied() bool { return c.turnedAway < c.attempts }
 
 // line is the unanswered commands to one entity, oldest first. A spawn has a line of its own.
 type line struct {
@@ -63,13 +67,16 @@ type line struct {
 // Send takes a command to the entity that its body names. It leaves by sendBy at the latest, and
 // sooner if a later command to the same entity must.
 func (r *Router) Send(now time.Time, body *nodepb.Command, sendBy time.Time, sink Sink) {
-	id := body.GetBody().GetId()
+	r.enqueue(now, r.lineTo(body.GetBody().GetId()), body, sendBy, sink)
+}
+
+func (r *Router) lineTo(id uint64) *line {
 	l := r.lines[id]
 	if l == nil {
 		l = r.newLine(id, "")
 		r.lines[id] = l
 	}
-	r.enqueue(now, l, body, sendBy, sink)
+	return l
 }
 
 // SendTo takes a command that makes an entity in a group.
@@ -94,17 +101,15 @@ func takeSpare[T any](spares *[]*T) *T {
 	return spare
 }
 
-func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy time.Time, sink Sink) {
+func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy time.Time, sink Sink) *command {
 	r.now = now
-	r.seq++
-	body.Seq = r.seq
 	c := takeSpare(&r.spareCommands)
-	*c = command{body: body, line: l, sink: sink, giveUp: now.Add(r.Timeout)}
-	r.commands[r.seq] = c
+	c.seq, c.body, c.line, c.sink, c.giveUp = r.commands.add(c), body, l, sink, now.Add(r.Timeout)
 	if l.sent == len(l.commands) || l.detours == 0 && sendBy.Before(l.sendAt) {
 		r.schedule(l, sendBy)
 	}
 	l.commands = append(l.commands, c)
+	return c
 }
 
 func (r *Router) schedule(l *line, at time.Time) {
@@ -143,18 +148,24 @@ func (r *Router) send(l *line) {
 	if r.dropOutdated(l); l.sent == 0 {
 		l.resendAt = r.now.Add(patience)
 	}
-	for ; l.sent < len(l.commands); l.sent++ {
-		c := l.commands[l.sent]
-		if c.body.GetAttempt() > 0 {
+	// A group takes a batch's packed moves first, so none may follow another kind of command.
+	for packs := true; l.sent < len(l.commands); l.sent++ {
+		c, batch := l.commands[l.sent], r.batchFor(l.group)
+		var after uint64
+		if l.sent > 0 {
+			after = l.commands[l.sent-1].seq
+		}
+		c.attempts, c.bounced = c.attempts+1, false
+		if packs = packs && c.body == nil && c.attempts == 1; packs {
+			batch.Moves = nodepb.AppendMove(batch.Moves, c.seq, after, c.move.data)
+			continue
+		}
+		if c.unpack(); c.attempts > 1 {
 			// The last attempt may still be in someone's hands.
 			c.body = shallowCopy(c.body)
 		}
-		c.body.Attempt++
-		c.body.After, c.bounced = 0, false
-		if l.sent > 0 {
-			c.body.After = l.commands[l.sent-1].body.GetSeq()
-		}
-		r.batch(l.group, c.body)
+		c.body.Seq, c.body.After, c.body.Attempt = c.seq, after, c.attempts
+		batch.Commands = append(batch.Commands, c.body)
 	}
 }
 
@@ -166,7 +177,7 @@ func (r *Router) dropOutdated(l *line) {
 		return
 	}
 	for i := len(l.commands) - 2; i >= first; i-- {
-		if r.Outdates(l.commands[i+1].body, l.commands[i].body) {
+		if r.Outdates(l.commands[i+1].unpack(), l.commands[i].unpack()) {
 			r.conclude(l.commands[i], nil)
 		}
 	}
@@ -181,14 +192,15 @@ func shallowCopy(c *nodepb.Command) *nodepb.Command {
 	}
 }
 
-func (r *Router) batch(group string, body *nodepb.Command) {
+// batchFor returns a batch with room for one more.
+func (r *Router) batchFor(group string) *nodepb.Commands {
 	batch := r.batches[group]
-	if batch == nil || len(batch.Commands) == maxBatch {
+	if batch == nil || len(batch.Commands) == maxBatch || len(batch.Moves) > maxBatchMoveBytes {
 		batch = &nodepb.Commands{Sender: r.Sender}
 		r.batches[group] = batch
 		r.out = append(r.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: group, Body: &nodepb.Envelope_Commands{Commands: batch}})
 	}
-	batch.Commands = append(batch.Commands, body)
+	return batch
 }
 
 // conclude ends a command, if it has not ended already.
@@ -196,7 +208,10 @@ func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
 	if c == nil {
 		return
 	}
-	l, body, sink := c.line, c.body, c.sink
+	if outcome != nil {
+		c.unpack()
+	}
+	l, body, sink, number := c.line, c.body, c.sink, c.move.number
 	i := slices.Index(l.commands, c)
 	if i == 0 && len(l.commands) > 8 {
 		l.commands = l.commands[1:]
@@ -214,15 +229,19 @@ func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
 	} else if l.sent > 0 && l.commands[0].bounced {
 		r.startOver(l)
 	}
-	delete(r.commands, body.GetSeq())
-	*c = command{}
+	r.commands.remove(c.seq)
+	*c = command{move: packedMove{data: c.move.data[:0]}}
 	r.spareCommands = append(r.spareCommands, c)
-	sink.Conclude(body, outcome)
+	if body == nil {
+		sink.(MoveSink).Moved(l.id, number)
+	} else {
+		sink.Conclude(body, outcome)
+	}
 }
 
 // fail ends a command that no group has run on its last attempt.
 func (r *Router) fail(c *command, failure *clientpb.Failure) {
-	if body := c.body.GetBody(); c.mayBeApplied() && body.GetGet() == nil && c.body.GetChore() != nodepb.Chore_CHORE_PEEK {
+	if body := c.unpack().GetBody(); c.mayBeApplied() && body.GetGet() == nil && c.body.GetChore() != nodepb.Chore_CHORE_PEEK {
 		failure = unknown()
 	}
 	r.conclude(c, &nodepb.Outcome{Failure: failure})

@@ -25,10 +25,10 @@ func (r *Router) Ask(now time.Time, to space.Key, body *nodepb.Query, done func(
 // AskWhile is Ask for a query that is given up as soon as it is no longer wanted.
 func (r *Router) AskWhile(now time.Time, to space.Key, body *nodepb.Query, wanted func() bool, done func(*nodepb.Finding)) {
 	r.now = now
-	r.seq++
-	body.Number = r.seq
+	r.asked++
+	body.Number = r.asked
 	q := &query{to: to.String(), body: body, wanted: wanted, done: done, giveUp: now.Add(r.Timeout)}
-	r.queries[r.seq], r.queryOrder = q, append(r.queryOrder, q)
+	r.queries[r.asked], r.queryOrder = q, append(r.queryOrder, q)
 	r.sendQuery(q)
 }
 

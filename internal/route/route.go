@@ -40,8 +40,7 @@ type Router struct {
 	now         time.Time
 	unreachable bool
 
-	seq      uint64
-	commands map[uint64]*command
+	commands window
 	lines    map[uint64]*line
 	// active holds every line, ready those with something to send, and timed those that will have from timedAt on.
 	active, ready, timed []*line
@@ -51,6 +50,7 @@ type Router struct {
 	// known and knownBefore remember locations; the older is dropped when the newer is full.
 	known, knownBefore map[uint64]string
 
+	asked      uint64
 	queries    map[uint64]*query
 	queryOrder []*query
 
@@ -62,7 +62,7 @@ type Router struct {
 // New returns a router that takes the grains to be reachable.
 func New(config Config) *Router {
 	return &Router{
-		Config: config, commands: map[uint64]*command{}, lines: map[uint64]*line{}, known: map[uint64]string{},
+		Config: config, lines: map[uint64]*line{}, known: map[uint64]string{},
 		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
 	}
 }
@@ -77,7 +77,7 @@ func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Outcomes:
 		for _, seq := range body.Outcomes.GetDone() {
-			r.conclude(r.commands[seq], nil)
+			r.conclude(r.commands.get(seq), nil)
 		}
 		for _, outcome := range body.Outcomes.GetOutcomes() {
 			r.outcome(envelope.GetFrom(), outcome)
@@ -109,7 +109,7 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 	r.ready = r.ready[:0]
 	clear(r.batches)
 	send, r.out = r.out, nil
-	if len(r.commands)+len(r.queries) == 0 {
+	if r.commands.count+len(r.queries) == 0 {
 		return send, time.Time{}
 	}
 	if r.sweepAt.IsZero() {

@@ -25,6 +25,7 @@ const (
 )
 
 // Handle takes a message from a client. Commands take their turns in the order in which they come.
+// It keeps nothing of a command that is a move.
 func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMessage) {
 	g.setTime(now)
 	switch {
@@ -80,7 +81,9 @@ func (s *Session) finish(command *clientpb.Command, reply *clientpb.Reply) {
 	if s.ended {
 		return
 	}
-	s.answered(command, failure != nil)
+	if command.GetSet().GetGrant() != 0 {
+		s.answered(command.GetId(), command.GetNumber(), failure != nil)
+	}
 	if failure == nil && command.GetQuiet() {
 		return
 	}
@@ -103,6 +106,12 @@ func (s *Session) finishWith(command *clientpb.Command, failure *clientpb.Failur
 // Conclude implements route.Sink.
 func (s *Session) Conclude(command *nodepb.Command, outcome *nodepb.Outcome) {
 	s.finishWith(command.GetBody(), outcome.GetFailure())
+}
+
+// Moved implements route.MoveSink.
+func (s *Session) Moved(id, number uint64) {
+	s.quietInFlight--
+	s.answered(id, number, false)
 }
 
 // dispatch either returns a failure, or sees to it that the command is finished.
@@ -168,16 +177,25 @@ func (g *Gateway) dispatchForServer(s *Session, command *clientpb.Command) *clie
 // wrap says who sends a command. Groups check everything that depends on the entity.
 func (g *Gateway) wrap(s *Session, command *clientpb.Command) *nodepb.Command {
 	wrapped := &nodepb.Command{Body: command, User: s.User, Role: s.Role, Maps: s.Maps}
-	if g.Trace == nil || command.GetNumber() == 0 {
-		return wrapped
-	}
-	if end := g.Trace(wrapped); end != nil {
-		if s.traced == nil {
-			s.traced = map[uint64]func(*clientpb.Failure){}
-		}
-		s.traced[command.GetNumber()] = end
-	}
+	g.sample(s, wrapped)
 	return wrapped
+}
+
+// sample reports whether a trace follows the command.
+func (g *Gateway) sample(s *Session, command *nodepb.Command) bool {
+	number := command.GetBody().GetNumber()
+	if g.Trace == nil || number == 0 {
+		return false
+	}
+	end := g.Trace(command)
+	if end == nil {
+		return false
+	}
+	if s.traced == nil {
+		s.traced = map[uint64]func(*clientpb.Failure){}
+	}
+	s.traced[number] = end
+	return true
 }
 
 func (g *Gateway) forward(s *Session, command *clientpb.Command, sendBy time.Time, sink route.Sink) *clientpb.Failure {
@@ -196,7 +214,17 @@ func (g *Gateway) set(s *Session, command *clientpb.Command, set *clientpb.Set) 
 	if failure := g.admitMove(s, command.GetId(), set.GetAt()); failure != nil {
 		return failure
 	}
-	return g.forward(s, command, g.sendBy(command), s)
+	if !command.IsMove() {
+		return g.forward(s, command, g.sendBy(command), s)
+	}
+	move := &g.move
+	move.Body, move.User, move.Role, move.Maps, move.Trace = command, s.User, s.Role, s.Maps, ""
+	if g.sample(s, move) || s.attaching[command.GetId()] != nil {
+		g.send(s, move.CloneVT(), g.sendBy(command), s)
+	} else {
+		g.router.SendMove(g.now, move, g.sendBy(command), s)
+	}
+	return nil
 }
 
 // outdates reports whether a quiet move writes all that an older one did. Neither may be one that the

@@ -93,6 +93,9 @@ type Gateway struct {
 	direct   direct
 	roll     roll
 
+	// move is where each move in turn is wrapped.
+	move nodepb.Command
+
 	frames framer
 	// dueAt is when Flush next has work, which is at choresAt at the latest.
 	choresAt, dueAt time.Time

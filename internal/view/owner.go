@@ -13,6 +13,7 @@ import (
 // and so does this copy. Whatever differs from the mirror once they have settled is sent. So the owner
 // gets no echo, and a write that was refused, or lost in a crash, is still put right.
 type possession struct {
+	id      uint64
 	subject *subject
 	header  wire.Header
 	at      schema.Steps
@@ -46,7 +47,7 @@ func (p *possession) position() *claim { return &p.claims[len(p.values)] }
 
 func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 	p := &possession{
-		subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
+		id: sub.ID, subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
 		claims: make([]claim, len(sub.Values)+1), comparedIn: round,
 	}
 	p.anchor.moveTo(sub.Home)
@@ -58,7 +59,7 @@ func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 
 // possession spares the usual player, who owns one entity, a look into a map for each move.
 func (v *viewer) possession(id uint64) *possession {
-	if len(v.owned) > 0 && v.owned[0].subject.ID == id {
+	if len(v.owned) > 0 && v.owned[0].id == id {
 		return v.owned[0]
 	}
 	return v.ownedBy[id]
@@ -106,13 +107,10 @@ func (v *viewer) believe(command *clientpb.Command) {
 	}
 }
 
-func (s *Session) answered(command *clientpb.Command, refused bool) {
-	if command.GetSet().GetGrant() == 0 {
-		return
-	}
-	if p := s.possession(command.GetId()); p != nil {
+func (s *Session) answered(id, number uint64, refused bool) {
+	if p := s.possession(id); p != nil {
 		for i := range p.claims {
-			if c := &p.claims[i]; c.number == command.GetNumber() {
+			if c := &p.claims[i]; c.number == number {
 				c.probe, c.refused = s.gateway.mirror.NextProbe(), c.refused || refused
 				p.unsettled = true
 			}

@@ -1,0 +1,35 @@
+package route
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// MoveSink hears what became of a move: by Moved if that went as usual, and otherwise by Conclude.
+type MoveSink interface {
+	Sink
+	Moved(id, number uint64)
+}
+
+type packedMove struct {
+	data   []byte
+	number uint64
+}
+
+// SendMove is Send for a command whose body is a move, and of which only the sender is set besides.
+// It keeps nothing of the command, and allocates nothing for it.
+func (r *Router) SendMove(now time.Time, move *nodepb.Command, sendBy time.Time, sink MoveSink) {
+	c := r.enqueue(now, r.lineTo(move.GetBody().GetId()), nil, sendBy, sink)
+	c.move = packedMove{nodepb.PackMove(c.move.data, move), move.GetBody().GetNumber()}
+}
+
+// unpack makes an ordinary command of a move.
+func (c *command) unpack() *nodepb.Command {
+	if c.body == nil {
+		var reader nodepb.MoveReader
+		reader.Reset(nodepb.AppendMove(nil, c.seq, 0, c.move.data))
+		c.body = reader.Next()
+	}
+	return c.body
+}
