@@ -88,8 +88,19 @@ func (o *outbox) send(to address, echo int64, envelope *nodepb.Envelope) {
 	if to.route != nodepb.Route_ROUTE_GRAIN {
 		o.floor[envelope.From] = at
 	}
-	o.jobs[at].data = appendPacket(o.jobs[at].data, &packet, size)
+	o.jobs[at].data = appendPacket(o.roomFor(o.jobs[at].data, size), &packet, size)
 	o.bytes += size
+}
+
+// largeBuffers holds those that a few packets of each tick need, wherever in the queue they stand.
+var largeBuffers = sync.Pool{New: func() any { return new([messageBytes + partOverhead]byte) }}
+
+func (o *outbox) roomFor(data []byte, more int) []byte {
+	if size := len(data) + more; size <= keptBytes || size <= cap(data) {
+		return data
+	}
+	o.bytes += messageBytes
+	return append(largeBuffers.Get().(*[messageBytes + partOverhead]byte)[:0], data...)
 }
 
 func appendPacket(data []byte, packet *nodepb.Packet, size int) []byte {
@@ -175,7 +186,9 @@ func (o *outbox) run() {
 		for i, j := range jobs {
 			o.carryOut(j, oldest)
 			jobs[i] = job{}
-			if i < keptBuffers && cap(j.data) <= keptBytes {
+			if size := cap(j.data); size == messageBytes+partOverhead {
+				largeBuffers.Put((*[messageBytes + partOverhead]byte)(j.data[:size]))
+			} else if i < keptBuffers && size <= 2*keptBytes {
 				jobs[i].data = j.data[:0]
 			}
 		}

@@ -63,6 +63,9 @@ func (e *Entity) inDoubt(probe uint64) bool {
 	return e.leftIn < probe && (e.source == nil || e.source.key != e.Home.Key)
 }
 
+// Orphaned reports whether no group that the mirror follows has the entity.
+func (e *Entity) Orphaned() bool { return e.source == nil }
+
 // Slow reports whether the entity comes by a slow feed.
 func (e *Entity) Slow() bool { return e.source != nil && e.source.slow }
 

@@ -3,6 +3,7 @@ package nodepb
 import (
 	"encoding/binary"
 	"math"
+	"unsafe"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 )
@@ -47,8 +48,10 @@ type MoveReader struct {
 	room    clientpb.MoveRoom
 }
 
-// Reset starts on a batch's moves.
-func (r *MoveReader) Reset(moves []byte) { r.rest, r.broken = string(moves), false }
+// Reset starts on a batch's moves, which must never change afterwards.
+func (r *MoveReader) Reset(moves []byte) {
+	r.rest, r.broken = unsafe.String(unsafe.SliceData(moves), len(moves)), false
+}
 
 // Next returns a command that holds until the next call, or nil at the end and at a malformed move.
 func (r *MoveReader) Next() *Command {

@@ -196,7 +196,7 @@ func shallowCopy(c *nodepb.Command) *nodepb.Command {
 func (r *Router) batchFor(group string) *nodepb.Commands {
 	batch := r.batches[group]
 	if batch == nil || len(batch.Commands) == maxBatch || len(batch.Moves) > maxBatchMoveBytes {
-		batch = &nodepb.Commands{Sender: r.Sender}
+		batch = &nodepb.Commands{Sender: r.Sender, Moves: r.moveBuffers.take()}
 		r.batches[group] = batch
 		r.out = append(r.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: group, Body: &nodepb.Envelope_Commands{Commands: batch}})
 	}

@@ -33,3 +33,21 @@ func (c *command) unpack() *nodepb.Command {
 	}
 	return c.body
 }
+
+// moveBuffers is the memory of earlier batches' moves.
+type moveBuffers [][]byte
+
+func (b *moveBuffers) take() (buffer []byte) {
+	if n := len(*b); n > 0 {
+		buffer, *b = (*b)[n-1], (*b)[:n-1]
+	}
+	return buffer
+}
+
+func (b *moveBuffers) keep(batches map[string]*nodepb.Commands) {
+	for _, batch := range batches {
+		if cap(batch.Moves) > 0 {
+			*b = append(*b, batch.Moves[:0])
+		}
+	}
+}

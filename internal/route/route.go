@@ -54,9 +54,10 @@ type Router struct {
 	queries    map[uint64]*query
 	queryOrder []*query
 
-	sweepAt time.Time
-	batches map[string]*nodepb.Commands
-	out     []*nodepb.Envelope
+	sweepAt     time.Time
+	batches     map[string]*nodepb.Commands
+	moveBuffers moveBuffers
+	out         []*nodepb.Envelope
 }
 
 // New returns a router that takes the grains to be reachable.
@@ -90,7 +91,7 @@ func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
 	return true
 }
 
-// Flush returns what to send, which lacks its From, and when to call again. The slice holds until then.
+// Flush returns what to send, which lacks its From, and when to call again. The slice, and its packed moves, hold until then.
 func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time) {
 	r.now = now
 	if !r.sweepAt.IsZero() && !now.Before(r.sweepAt) {
@@ -107,6 +108,7 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 		r.send(r.ready[i])
 	}
 	r.ready = r.ready[:0]
+	r.moveBuffers.keep(r.batches)
 	clear(r.batches)
 	send, r.out = r.out, nil
 	if r.commands.count+len(r.queries) == 0 {

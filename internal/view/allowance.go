@@ -122,9 +122,9 @@ func (g *Gateway) admitMove(s *Session, id uint64, to *clientpb.Point) *clientpb
 	if to == nil || s.isServer() {
 		return nil
 	}
-	e := g.mirror.Entity(id)
+	e := g.ownedBy(s, id)
 	// What another owns counts as unknown, or the limit would tell whether it exists.
-	if e == nil || e.Owner != s.User {
+	if e == nil {
 		return g.admitEntry(s, space.Key{Cell: space.CellOf(to.Metres(), blindSide)})
 	}
 	key := e.Home.Key

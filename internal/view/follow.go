@@ -59,25 +59,34 @@ func (g *Gateway) lookFromOutcome(v *view, outcome *nodepb.Outcome) {
 	point := typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})
 	g.lookFrom(v, key.Map, point, viewCell(rules, key, point, e.GetHeader().GetParent()))
 	v.anchor.moveTo(&mirror.Home{Key: key, Map: v.on})
-	v.seekAt = g.now.Add(lostPatience)
+	v.seekAt, v.settled = g.now.Add(lostPatience), nil
 }
 
 // viewCell prefers the entity's own group, so that the border margin steadies the view too.
 func viewCell(rules *world.Map, group space.Key, point [3]float64, parent uint64) space.Cell {
-	if group.Kind == space.CellGrain && group.Tier == 0 && parent == 0 {
+	if standsInCell(group, parent) {
 		return group.Cell
 	}
 	return space.CellOf(point, rules.Side(0))
 }
 
+func standsInCell(group space.Key, parent uint64) bool {
+	return group.Kind == space.CellGrain && group.Tier == 0 && parent == 0
+}
+
 func (g *Gateway) stopFollowing(v *view) {
 	v.moved = v.moved || v.follow != 0
-	v.follow = 0
+	v.follow, v.settled = 0, nil
 	v.anchor.moveTo(nil)
 }
 
 // trackFollowed ends the view, after the removal delay, if its entity is no longer one to see from.
 func (g *Gateway) trackFollowed(s *Session, v *view) {
+	if sub := v.settled; sub != nil && !sub.placed && !sub.Orphaned() {
+		v.point = *g.stage.point(sub.Slot)
+		return
+	}
+	v.settled = nil
 	sub := g.stage.byID[v.follow]
 	switch {
 	case sub != nil && sub.Destroyed:
@@ -113,6 +122,9 @@ func (g *Gateway) lookFromFollowed(s *Session, v *view, sub *subject) {
 	if sub.Teleports != v.teleports {
 		v.teleports = sub.Teleports
 		g.startSync(v, 0)
+	}
+	if standsInCell(home.Key, sub.Parent) {
+		v.settled = sub
 	}
 }
 

@@ -24,6 +24,7 @@ type framer struct {
 
 	bits       wire.Writer
 	buffer     []byte
+	runs       []wire.Run
 	ledgers    ledgers
 	boxes      []space.Box
 	candidates []candidate
@@ -201,7 +202,7 @@ func (g *Gateway) copyLanes(s *Session, limit int) {
 	for level := range schema.Levels {
 		id, before := s.laneAt(level), g.frames.bits.Len()
 		l := &g.stage.lanes[id]
-		if count := l.copyTo(&g.frames.bits, id, s.holdings); count == 0 || g.frames.bits.Len() <= limit {
+		if count := l.copyTo(&g.frames, id, &s.viewer); count == 0 || g.frames.bits.Len() <= limit {
 			g.stats.Updates += uint64(count)
 		} else {
 			g.frames.bits.Truncate(before)

@@ -116,9 +116,6 @@ func (st *stage) encodeLanes(ticks tickSpan) {
 			}
 		}
 	}
-	for i := range st.lanes {
-		st.lanes[i].bits.Seal()
-	}
 }
 
 var allDue = [schema.Levels]bool{true, true, true}
@@ -236,32 +233,30 @@ func (l *lane) add(sub *subject, track *wire.Track, motion *wire.Motion, fields 
 
 // copyTo writes the updates that a viewer rides as a section, and returns how many they are.
 // Updates that follow each other in the lane go as one run of bits, gaps and all.
-func (l *lane) copyTo(w *wire.Writer, id laneID, holdings []holding) int {
+func (l *lane) copyTo(f *framer, id laneID, v *viewer) (count int) {
 	if len(l.spans) == 0 {
 		return 0
 	}
-	count := 0
-	for i := range holdings {
-		count += bits.OnesCount64(holdings[i].riding(id) & l.carried[holdings[i].word].slots)
-	}
-	if count == 0 {
-		return 0
-	}
-	w.BeginUpdates(count)
-	var next uint32
-	for i := range holdings {
-		word := holdings[i].word
+	runs, next := f.runs[:0], uint32(0)
+	for i, word := range v.words {
 		carried := l.carried[word]
-		for wanted := holdings[i].riding(id) & carried.slots; wanted != 0; {
+		if carried.slots == 0 {
+			continue
+		}
+		wanted := v.holdings[i].riding(id) & carried.slots
+		for count += bits.OnesCount64(wanted); wanted != 0; {
 			below := wanted&-wanted - 1
 			skipped := carried.slots &^ wanted &^ below
 			run := wanted & (skipped&-skipped - 1)
 			first := carried.first + bits.OnesCount64(carried.slots&below)
-			w.Small(uint64(lowest(word, run) - next))
-			w.Copy(&l.bits, l.spans[first].start, l.spans[first+bits.OnesCount64(run)-1].end)
+			runs = append(runs, wire.Run{Gap: lowest(word, run) - next, Start: l.spans[first].start, End: l.spans[first+bits.OnesCount64(run)-1].end})
 			next = word*pageSlots + uint32(bits.Len64(run))
 			wanted &^= run
 		}
+	}
+	if f.runs = runs; count > 0 {
+		f.bits.BeginUpdates(count)
+		f.bits.CopyRuns(&l.bits, runs)
 	}
 	return count
 }

@@ -1,7 +1,7 @@
 package view
 
 // maxSpareLedgers bounds the memory that is kept for debts that nobody has.
-const maxSpareLedgers = 32
+const maxSpareLedgers = 4
 
 // ledger holds a viewer's debts.
 type ledger struct {

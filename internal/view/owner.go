@@ -65,6 +65,17 @@ func (v *viewer) possession(id uint64) *possession {
 	return v.ownedBy[id]
 }
 
+// ownedBy returns an entity if the mirror has it as the session's own.
+func (g *Gateway) ownedBy(s *Session, id uint64) *mirror.Entity {
+	if p := s.possession(id); p != nil && !p.subject.placed && !p.subject.Removed {
+		return p.subject.Entity
+	}
+	if e := g.mirror.Entity(id); e != nil && e.Owner == s.User {
+		return e
+	}
+	return nil
+}
+
 func (v *viewer) dispossess(sub *subject) {
 	v.ownedBy[sub.ID].anchor.moveTo(nil)
 	delete(v.ownedBy, sub.ID)

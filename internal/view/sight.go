@@ -118,11 +118,13 @@ func (g *Gateway) survey(s *Session) {
 	}
 	if whole {
 		s.eachSeen(&g.stage, func(_ *holding, sub *subject) { g.review(s, sub) })
-		s.holdings = slices.DeleteFunc(s.holdings, func(h holding) bool { return h.seen == 0 })
 	}
 	for _, v := range s.views {
 		if v.on != nil && (v.moved || v.shifted) {
 			g.surveyView(s, v)
+		}
+		if v.moved || v.shifted {
+			s.dropEmptyHoldings()
 		}
 		v.moved, v.shifted = false, false
 	}

@@ -66,8 +66,9 @@ type viewer struct {
 	views    []*view
 	pins     map[uint64]*pin
 
-	// holdings is sorted by word.
+	// holdings is sorted by word. words repeats those densely, so that a search touches little memory.
 	holdings []holding
+	words    []uint32
 	ledger
 	ledgers *ledgers
 	owned   []*possession
@@ -87,17 +88,7 @@ type viewer struct {
 	credit int
 }
 
-func (v *viewer) find(word uint32) (int, bool) {
-	low, high := 0, len(v.holdings)
-	for low < high {
-		if middle := (low + high) / 2; v.holdings[middle].word < word {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low, low < len(v.holdings) && v.holdings[low].word == word
-}
+func (v *viewer) find(word uint32) (int, bool) { return slices.BinarySearch(v.words, word) }
 
 // holdingOf returns nil if the viewer has nothing of the slot's page. The pointer holds until a page is added.
 func (v *viewer) holdingOf(slot uint32) *holding {
@@ -105,6 +96,13 @@ func (v *viewer) holdingOf(slot uint32) *holding {
 		return &v.holdings[i]
 	}
 	return nil
+}
+
+func (v *viewer) dropEmptyHoldings() {
+	v.holdings, v.words = slices.DeleteFunc(v.holdings, func(h holding) bool { return h.seen == 0 }), v.words[:0]
+	for i := range v.holdings {
+		v.words = append(v.words, v.holdings[i].word)
+	}
 }
 
 func (v *viewer) sees(slot uint32) bool {
@@ -163,6 +161,7 @@ func (v *viewer) admit(sub *subject, round int64) *holding {
 	i, found := v.find(sub.Slot / pageSlots)
 	if !found {
 		v.holdings = slices.Insert(v.holdings, i, holding{word: sub.Slot / pageSlots})
+		v.words = slices.Insert(v.words, i, sub.Slot/pageSlots)
 	}
 	h := &v.holdings[i]
 	if v.debtOf[sub.Slot] == nil {

@@ -33,7 +33,9 @@ type view struct {
 	surveyed       []space.Box
 	shifted, moved bool
 
-	follow    uint64
+	follow uint64
+	// settled is the followed entity, while nothing but its being placed anew can change the buffer.
+	settled   *subject
 	teleports uint64
 	anchor    anchor
 	// seekAt is when to ask where the followed entity is, if it has not turned up.

@@ -8,35 +8,52 @@ import (
 )
 
 // Writer packs bits, the least significant first. Its zero value is ready, and Reset keeps its memory.
+// It stores eight bytes at every write and then steps over those that are full, which takes no branch.
 type Writer struct {
-	words []uint64
-	last  uint64
-	used  uint
+	// data has full bytes, and then the used bits of last.
+	data []byte
+	full int
+	last uint64
+	used uint
 }
 
+// storeBits is how many bits fit one store, however many of its first byte are used.
+const storeBits = 56
+
 // Len returns how many bits have been written.
-func (w *Writer) Len() int { return len(w.words)*64 + int(w.used) }
+func (w *Writer) Len() int { return w.full*8 + int(w.used) }
 
 // Reset empties the writer.
-func (w *Writer) Reset() { w.words, w.last, w.used = w.words[:0], 0, 0 }
+func (w *Writer) Reset() { w.full, w.last, w.used = 0, 0, 0 }
 
 // Truncate takes back all but the first n bits.
 func (w *Writer) Truncate(n int) {
-	if n/64 < len(w.words) {
-		w.last, w.words = w.words[n/64], w.words[:n/64]
+	w.reserve(0)
+	w.full, w.used = n/8, uint(n%8)
+	w.last = uint64(w.data[w.full]) & (1<<w.used - 1)
+	w.data[w.full] = byte(w.last)
+}
+
+// reserve makes room for n more bits, and for a store or a load that starts at the last of them.
+func (w *Writer) reserve(n int) {
+	if needed := w.full + n/8 + 16; needed > len(w.data) {
+		w.data = append(w.data, make([]byte, needed)...)
 	}
-	w.used = uint(n % 64)
-	w.last &= 1<<w.used - 1
 }
 
 // Bits writes a value that fits n bits, for n up to 64.
 func (w *Writer) Bits(value uint64, n uint) {
-	w.last |= value << (w.used & 63)
-	if w.used += n; w.used >= 64 {
-		w.words = append(w.words, w.last)
-		w.used -= 64
-		w.last = value >> (n - w.used)
+	if n > storeBits {
+		w.Bits(value&(1<<32-1), 32)
+		value, n = value>>32, n-32
 	}
+	w.reserve(storeBits)
+	w.full, w.last, w.used = store(w.data, w.full, w.last|value<<(w.used&7), w.used+n)
+}
+
+func store(data []byte, full int, last uint64, used uint) (int, uint64, uint) {
+	binary.LittleEndian.PutUint64(data[full:], last)
+	return full + int(used/8), last >> (used & storeBits), used % 8
 }
 
 // Flag writes one bit and returns it.
@@ -53,15 +70,26 @@ func (w *Writer) Flag(set bool) bool {
 func (w *Writer) Small(value uint64) {
 	n := uint(bits.Len64(value+1) - 1)
 	if n < 32 {
-		w.Bits(((value+1)^1<<n)<<(n+1)|1<<n, 2*n+1)
+		w.Bits(smallCode(value))
 		return
 	}
 	w.Bits(1<<n, n+1)
 	w.Bits((value+1)^1<<n, n)
 }
 
+// smallCode is for a value of fewer than 32 bits.
+func smallCode(value uint64) (code uint64, length uint) {
+	n := uint(bits.Len64(value+1)-1) & 31
+	return ((value+1)^1<<n)<<(n+1) | 1<<n, 2*n + 1
+}
+
 // Scaled writes a number that usually fits order bits.
 func (w *Writer) Scaled(value uint64, order uint) {
+	if value < 1<<16 && order <= 16 {
+		code, length := smallCode(value >> order)
+		w.Bits(code|value&(1<<order-1)<<length, length+order)
+		return
+	}
 	w.Small(value >> order)
 	w.Bits(value&(1<<order-1), order)
 }
@@ -89,32 +117,30 @@ func (w *Writer) Data(data string) {
 	}
 }
 
-// Seal ends the writing, so that Copy can read from the writer.
-func (w *Writer) Seal() { w.words = append(w.words, w.last, 0) }
+// Run is a stretch of another writer's bits, and the gap, up to MaxSlot, that goes before it.
+type Run struct {
+	Gap        uint32
+	Start, End int
+}
 
-// Copy writes the bits of a sealed writer from start up to end.
-func (w *Writer) Copy(from *Writer, start, end int) {
-	shift := uint(start & 63)
-	for word, left := start>>6, end-start; left > 0; word, left = word+1, left-64 {
-		chunk := from.words[word]>>shift | from.words[word+1]<<1<<(63-shift)
-		if left < 64 {
-			w.Bits(chunk&(1<<uint(left)-1), uint(left))
-			return
+// CopyRuns writes runs that do not overlap, each after its gap. Most of a frame is made here.
+func (w *Writer) CopyRuns(from *Writer, runs []Run) {
+	w.reserve(from.Len() + len(runs)*storeBits)
+	data, full, last, used := w.data, w.full, w.last, w.used
+	for _, run := range runs {
+		code, length := smallCode(uint64(run.Gap))
+		full, last, used = store(data, full, last|code<<(used&7), used+length)
+		for at := run.Start; at < run.End; at += storeBits {
+			length = uint(min(run.End-at, storeBits)) & 63
+			code = binary.LittleEndian.Uint64(from.data[at>>3:]) >> (at & 7) & (1<<length - 1)
+			full, last, used = store(data, full, last|code<<(used&7), used+length)
 		}
-		w.Bits(chunk, 64)
 	}
+	w.full, w.last, w.used = full, last, used
 }
 
 // AppendTo appends what was written, padded with zeros to a whole byte.
-func (w *Writer) AppendTo(out []byte) []byte {
-	for _, word := range w.words {
-		out = binary.LittleEndian.AppendUint64(out, word)
-	}
-	for shift := uint(0); shift < w.used; shift += 8 {
-		out = append(out, byte(w.last>>shift))
-	}
-	return out
-}
+func (w *Writer) AppendTo(out []byte) []byte { return append(out, w.data[:(w.Len()+7)/8]...) }
 
 // reader is the inverse of Writer. Past the end, or after a bad code, it reads zeros and is broken.
 type reader struct {

@@ -79,13 +79,15 @@ func TestCopyAndTruncateEqualWritingBitByBit(t *testing.T) {
 		kept := rng.IntN(len(before) + 1)
 
 		source := writeFlags(&Writer{}, lane)
-		source.Seal()
 		got := writeFlags(&Writer{}, before)
 		got.Truncate(kept)
-		got.Copy(source, start, end)
+		gap := rng.Uint32N(MaxSlot) >> rng.IntN(26)
+		got.CopyRuns(source, []Run{{Gap: gap, Start: start, End: end}})
 		writeFlags(got, after)
 
-		want := writeFlags(writeFlags(writeFlags(&Writer{}, before[:kept]), lane[start:end]), after)
+		want := writeFlags(&Writer{}, before[:kept])
+		want.Small(uint64(gap))
+		writeFlags(writeFlags(want, lane[start:end]), after)
 		if got.Len() != want.Len() || !bytes.Equal(got.AppendTo(nil), want.AppendTo(nil)) {
 			t.Fatalf("keeping %d bits of %d and copying %d to %d of %d differs", kept, len(before), start, end, len(lane))
 		}
