@@ -23,6 +23,9 @@ type possession struct {
 	// comparedIn is the last round in which nothing was left to send.
 	comparedIn int64
 	unsettled  bool
+	// regained means that the client may have had the entity before. A write that it made then is
+	// gone from its replica and may still arrive, so every write's result is sent once it has settled.
+	regained bool
 	// hurried makes the next comparison ignore rates, because a call must not arrive first.
 	hurried bool
 	// anchor keeps the entity on the fast feed, should it be beyond the buffer.
@@ -48,7 +51,7 @@ func (p *possession) position() *claim { return &p.claims[len(p.values)] }
 func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 	p := &possession{
 		id: sub.ID, subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
-		claims: make([]claim, len(sub.Values)+1), comparedIn: round,
+		claims: make([]claim, len(sub.Values)+1), comparedIn: round, regained: v.hasOwned,
 	}
 	p.anchor.moveTo(sub.Home)
 	if v.ownedBy == nil {
@@ -79,6 +82,7 @@ func (g *Gateway) ownedBy(s *Session, id uint64) *mirror.Entity {
 func (v *viewer) dispossess(sub *subject) {
 	v.ownedBy[sub.ID].anchor.moveTo(nil)
 	delete(v.ownedBy, sub.ID)
+	v.hasOwned = true
 	v.owned = slices.DeleteFunc(v.owned, func(p *possession) bool { return p.subject == sub })
 }
 
@@ -92,14 +96,14 @@ func (v *viewer) believe(command *clientpb.Command) {
 	if p == nil {
 		return
 	}
-	typ, made := p.subject.Type, claim{number: command.GetNumber()}
+	typ, made := p.subject.Type, claim{number: command.GetNumber(), refused: p.regained}
 	p.unsettled = true
 	// The client applies a move only to what it takes to be loose, and news of a parent may be under way.
 	switch {
 	case set.GetAt() == nil || !typ.ClientMoves:
 	case p.header.Parent == 0:
 		p.at, _ = typ.Quantise(set.GetAt().Metres())
-		*p.position() = claim{number: made.number, refused: p.subject.Parent != 0}
+		*p.position() = claim{number: made.number, refused: made.refused || p.subject.Parent != 0}
 	default:
 		*p.position() = claim{refused: true}
 	}

@@ -62,6 +62,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 	if s.resuming = s.login != 0; !s.resuming {
 		s.login = g.Rand.Uint64() | 1
 	}
+	s.hasOwned = s.resuming
 	if s.isServer() {
 		s.audience = schema.Servers
 	}

@@ -73,6 +73,8 @@ type viewer struct {
 	ledgers *ledgers
 	owned   []*possession
 	ownedBy map[uint64]*possession
+	// hasOwned is set once a possession has ended, or may have with an earlier connection.
+	hasOwned bool
 	ranking
 
 	// events holds encoded ServerMessages for the next frame.

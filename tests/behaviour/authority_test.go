@@ -157,6 +157,39 @@ func TestAnOldOwnersLastWritesAreTakenBack(t *testing.T) {
 	})
 }
 
+func TestAWriteMadeBeforeItsOwnerHeardOfALossAndAReturnIsNotForgotten(t *testing.T) {
+	t.Parallel()
+	for name, awayAndBack := range map[string]func(s timedScene, ann *peer, id client.ID){
+		"of ownership": func(s timedScene, ann *peer, id client.ID) {
+			for _, owner := range []string{"bob", ann.user} {
+				s.server.do(client.Own{ID: id, Owner: owner})
+				s.pass(200 * time.Millisecond)
+			}
+		},
+		"of sight": func(s timedScene, ann *peer, id client.ID) {
+			for _, to := range []string{s.caves, s.coast} {
+				s.server.do(client.Teleport{ID: ann.id, Map: to, At: here})
+				s.pass(200 * time.Millisecond)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := timed(t)
+			ann := s.sailor("ann", s.coast, here)
+			other := s.server.do(client.Spawn{Type: "Sailor", Map: s.coast, At: here, Owner: ann.user}).ID
+			ann.awaitHeld(other)
+			ann.paused = true
+			awayAndBack(s, ann, other)
+			ann.post(client.Set{ID: other, Fields: fields{"motto": "still here"}}, client.Set{ID: other, Fields: fields{"signal": 7}})
+			ann.paused = false
+			ann.flush()
+			s.pass(time.Second)
+			ann.awaitField(other, "motto", "still here")
+			ann.awaitExact(other)
+		})
+	}
+}
+
 func TestAPlayerStopsSeeingFromWhatItNoLongerOwns(t *testing.T) {
 	play(t, func(s *scene) {
 		barrel, ann := s.spawnOn(s.caves, "Barrel", here, nil), s.sailor("ann", s.caves, here)
