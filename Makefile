@@ -1,7 +1,13 @@
-.PHONY: test lint generate bench sim chaos
+.PHONY: test race lint generate bench sim chaos
 
 test:
 	go test ./...
+
+# Runs each package's tests PASSES times under the race detector, each time in a new process but linked only once.
+PASSES = 10
+race:
+	go test -race -vet=off -count=1 -p 4 -timeout 0 \
+		-exec "sh -c 'for _ in \$$(seq $(PASSES)); do \"\$$@\" -test.timeout=10m || exit; done' sh" ./...
 
 lint:
 	buf lint
@@ -36,6 +42,7 @@ pages:
 .PHONY: soak fuzz baseline
 soak:
 	AMBIT_LONG=1 go test -count=1 -v -timeout 30m ./tests/soak
+	cd client/ts && npm ci && npm run soak
 
 # Runs each fuzz target in turn. A find is saved under its package's testdata, where it becomes a seed.
 FUZZTIME = 5m
