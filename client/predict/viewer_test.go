@@ -57,6 +57,22 @@ func TestAnotherEntitysTeleportSnaps(t *testing.T) {
 	}
 }
 
+func TestAnEntityIsDrawnStillWhenItGetsOrLosesAParent(t *testing.T) {
+	s, _ := watching(t, "meadow", "Hare")
+	child, parent := s.spawn("Hare", "meadow", client.Point{2, 1, 1}), s.spawn("Hare", "meadow", client.Point{-5, 3, 1})
+	for _, to := range []client.ID{parent.ID(), 0} {
+		s.server.Send(client.Attach{ID: child.ID(), Parent: to}, nil)
+		for range 60 {
+			if s.Run(frame); s.manager.At(child) != (client.Point{2, 1, 1}) {
+				t.Fatalf("with the parent %s it is drawn at %v", child.Parent(), s.manager.At(child))
+			}
+		}
+		if child.Parent() != to {
+			t.Fatalf("its parent is %s, want %s", child.Parent(), to)
+		}
+	}
+}
+
 func TestTheBackgroundIsExtrapolatedAndAChangeOfLevelDoesNotJump(t *testing.T) {
 	s, _ := watching(t, "moor", "Hare")
 	near := s.crowdOut()

@@ -13,7 +13,10 @@ import (
 	"github.com/ambit-net/ambit/internal/wire"
 )
 
-const viewCoast = `{"op":"view","map":"coast","at":[0,0,0]}`
+const (
+	viewCoast = `{"op":"view","map":"coast","at":[0,0,0]}`
+	followOne = `{"op":"view","follow":"0000000000000001"}`
+)
 
 func set(members string) string { return `{"op":"set","id":"0000000000000001",` + members + `}` }
 
@@ -201,6 +204,51 @@ var stories = map[string]struct {
 		n.frame("move 1 [50 0 0] teleport; resumed",
 			n.fresh(1, "Sailor").owned(1).header(wire.Header{Owner: "ann", Grant: 2, Teleports: 1}).at(50, 0, 0), ok(1), synced(1))
 		n.holds(1, "motto", "on")
+	}},
+
+	"resume_twice": {"A write that was kept from an unfinished resume does not hide a newer value.", func(n *narrator) {
+		n.command(viewCoast)
+		n.frame("add 1; reply; synced", n.fresh(1, "Sailor"), ok(1), synced(1))
+		n.step(step{Reconnect: true}, "disconnected lost")
+		n.welcome("")
+		n.frame("", n.fresh(1, "Sailor").with("signal", "1"), n.known(1, "Sailor").written("signal", "1"), called(1, "Sing"), ok(1))
+		n.step(step{Reconnect: true}, "")
+		n.welcome("")
+		n.frame("change 1 signal 2; call 1 Sing; resumed", n.fresh(1, "Sailor").with("signal", "2"), ok(1), synced(1))
+	}},
+
+	"resume_eventful": {"A parent still comes before its child, and a destruction is told as one, if they happen during a resume.", func(n *narrator) {
+		n.command(viewCoast)
+		n.frame("add 1; reply; synced", n.fresh(1, "Barrel"), ok(1), synced(1))
+		n.step(step{Reconnect: true}, "disconnected lost")
+		n.welcome("")
+		n.frame("", n.fresh(1, "Barrel"), n.fresh(2, "Barrel"), ok(1))
+		n.frame("", n.fresh(3, "Ferry"), n.known(2, "Barrel").header(wire.Header{Parent: 3}), wire.Removal{Slot: 1, Destroyed: true})
+		n.frame("add 3; add 2; remove 1 destroyed; resumed", synced(1))
+	}},
+
+	"resume_ended_view": {"A view that has ended is not repeated, though the reply that opened it came last.", func(n *narrator) {
+		n.command(followOne)
+		n.command(`{"op":"view","name":"main"}`)
+		n.frame("reply; reply; synced; synced", ok(2), ok(1), synced(2), synced(1))
+		n.step(step{Reconnect: true}, "disconnected lost")
+		n.welcome("resumed")
+	}},
+
+	"resume_replaced_view": {"A view in flight is not sent again once a later one has been accepted.", func(n *narrator) {
+		n.command(followOne)
+		n.command(viewCoast)
+		n.frame("reply; synced", ok(2), synced(2))
+		n.step(step{Reconnect: true}, "reply unknown; disconnected lost")
+		n.welcome("")
+		n.frame("resumed", ok(1), synced(1))
+	}},
+
+	"resume_key": {"A command that an earlier connection may have applied is never called unavailable.", func(n *narrator) {
+		n.command(`{"op":"destroy","id":"0000000000000001","key":"once"}`)
+		n.step(step{Reconnect: true}, "disconnected lost")
+		n.welcome("resumed")
+		n.control("reply unknown", &clientpb.Reply{Number: 1, Failure: &clientpb.Failure{Code: clientpb.Code_CODE_UNAVAILABLE}})
 	}},
 
 	"resume_new_schema": {"Fields are matched by name when the schema has changed between connections.", func(n *narrator) {

@@ -15,6 +15,8 @@ const (
 	maxInFlightBytes = 8 << 20
 	// commandOverhead is the most that a number, an acknowledgement and framing add to a command.
 	commandOverhead = 32
+	// repeatWithin is the ten minutes for which a key is remembered, less time for a repeat to arrive.
+	repeatWithin = 9 * time.Minute
 )
 
 // request is a command on its way. Its cmd has a Number only once this connection has carried it.
@@ -28,8 +30,12 @@ type request struct {
 	answered bool
 	// doubtful is set if an earlier connection may have applied it.
 	doubtful bool
+	// replaced is set on a view once a later one of its name has been accepted.
+	replaced bool
 	deadline time.Time
 	sentAt   time.Time
+	// firstSentAt is by the wall clock, which goes on while a machine sleeps.
+	firstSentAt time.Time
 }
 
 // queue holds the commands that wait for a connection or for room on it.
@@ -112,6 +118,11 @@ func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*c
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooLarge})
 			continue
 		}
+		if req.doubtful && now.Sub(req.firstSentAt) > repeatWithin {
+			tooOld := failure(clientpb.Code_CODE_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it")
+			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooOld})
+			continue
+		}
 		full := maxInFlight > 0 && len(c.inFlight) >= maxInFlight || c.inFlightBytes >= maxInFlightBytes
 		if size += req.size; maxBytes > 0 && size > maxBytes || full && !req.cmd.Quiet {
 			break
@@ -164,10 +175,15 @@ func (r *Replica) requeue(inFlight map[uint64]*request) {
 	for _, number := range slices.Sorted(maps.Keys(inFlight)) {
 		switch req := inFlight[number]; {
 		case req.own:
+		case req.replaced:
+			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came, and a later view has replaced this one")
+			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
 		case harmless(req.cmd):
 			r.queue.push(req)
 		case req.cmd.Key != "":
-			req.doubtful = true
+			if !req.doubtful {
+				req.doubtful, req.firstSentAt = true, req.sentAt.Round(0)
+			}
 			r.queue.push(req)
 		default:
 			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; give such a command a key, and it is repeated safely")

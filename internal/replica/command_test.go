@@ -151,3 +151,32 @@ func TestAWriteThatFailedOrHadConditionsIsNotRepeatedAfterAReconnect(t *testing.
 		}
 	}
 }
+
+func TestACommandGetsItsWholePatienceInEachOutage(t *testing.T) {
+	h := connected(t)
+	h.cut()
+	h.submit(destroy(1, "key"), nil)
+	h.pass(9 * time.Second)
+	h.connect()
+	h.commands()
+	h.pass(5 * time.Second)
+	h.cut()
+	h.connect()
+	if again := h.commands(); len(again) != 1 {
+		t.Fatalf("it sent %v, and told %+v", again, h.told(replica.Replied))
+	}
+}
+
+func TestACommandIsNotRepeatedOnceItsKeyMayBeForgotten(t *testing.T) {
+	h := connected(t)
+	h.submit(destroy(1, "key"), nil)
+	h.commands()
+	// The machine sleeps.
+	h.now = h.now.Add(10 * time.Minute)
+	h.cut()
+	h.connect()
+	again, lost := h.commands(), h.told(replica.Replied)
+	if len(again) != 0 || len(lost) != 1 || lost[0].Reply.Failure.Code != clientpb.Code_CODE_UNKNOWN {
+		t.Fatalf("it sent %v, and told %+v", again, lost)
+	}
+}

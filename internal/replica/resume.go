@@ -86,6 +86,8 @@ func (r *Replica) repeatStanding() {
 	}
 	r.resume.serve.awaited, r.resume.presence.awaited = r.standing.serve != nil, r.standing.presence != nil
 	for _, req := range waiting {
+		// Its patience starts anew if this connection is lost too.
+		req.deadline = time.Time{}
 		r.queue.push(req)
 	}
 }
@@ -131,6 +133,7 @@ func (r *Replica) advanceResume(now time.Time) {
 	}
 	if s.pinsUntil.IsZero() {
 		s.pinsUntil = now.Add(pinPatience)
+		maps.DeleteFunc(r.standing.pins, func(id uint64, _ clientpb.Level) bool { return s.entities[id] == nil })
 		for _, id := range slices.Sorted(maps.Keys(r.standing.pins)) {
 			pin := &clientpb.Pin{Level: r.standing.pins[id]}
 			r.queue.push(ownRequest(&clientpb.Command{Id: id, Op: &clientpb.Command_Pin{Pin: pin}}))
@@ -175,6 +178,22 @@ func (r *Replica) replacing(cmd *clientpb.Command) bool {
 	return slices.ContainsFunc(r.queue.waiting, same) || slices.ContainsFunc(slices.Collect(maps.Values(r.conn.inFlight)), same)
 }
 
+// admitAfterParents allows for a child that was attached, during the resumption, to an entity that came after it.
+func (r *Replica) admitAfterParents(fresh *Entity, arrived map[uint64]*Entity) {
+	if r.entities[fresh.ID] == fresh {
+		return
+	}
+	line := []*Entity{fresh}
+	for e := fresh; r.entities[e.ID] == nil; line = append(line, e) {
+		if e = arrived[e.Parent]; e == nil || r.entities[e.ID] != nil || slices.Contains(line, e) {
+			break
+		}
+	}
+	for _, e := range slices.Backward(line) {
+		r.admit(e)
+	}
+}
+
 // finishResume tells the differences between the two replicas as if they were one frame.
 func (r *Replica) finishResume() {
 	s := r.resume
@@ -182,7 +201,7 @@ func (r *Replica) finishResume() {
 	r.batch.begin(s.kept)
 	byArrival := func(a, b *Entity) int { return cmp.Compare(a.arrival, b.arrival) }
 	for _, fresh := range slices.SortedFunc(maps.Values(s.entities), byArrival) {
-		r.admit(fresh)
+		r.admitAfterParents(fresh, s.entities)
 	}
 	r.tell(s.kept)
 	for _, user := range slices.Sorted(maps.Keys(s.online)) {

@@ -49,6 +49,7 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 			op.View.Name = ""
 		}
 		s.viewed(req)
+		r.markReplaced(req)
 	case *clientpb.Command_Serve:
 		s.serve = req.cmd
 	case *clientpb.Command_Presence:
@@ -73,7 +74,7 @@ func (s *standing) viewed(req *request) {
 		if i >= 0 && s.views[i].number == 0 {
 			s.views[i].number = opened.number
 		}
-	case i >= 0 && s.views[i].number > opened.number:
+	case req.replaced:
 		// The reply to a later view of this name came first.
 	case req.cmd.Id == 0 && req.cmd.GetView().GetMap() == "":
 		if i >= 0 {
@@ -83,6 +84,15 @@ func (s *standing) viewed(req *request) {
 		s.views[i] = opened
 	default:
 		s.views = append(s.views, opened)
+	}
+}
+
+// markReplaced keeps the earlier views that are still in flight from undoing one that has been accepted.
+func (r *Replica) markReplaced(by *request) {
+	for number, req := range r.conn.inFlight {
+		if view := req.cmd.GetView(); view != nil && number < by.cmd.Number {
+			req.replaced = req.replaced || r.welcome.Role != clientpb.Role_ROLE_SERVER || view.GetName() == by.cmd.GetView().GetName()
+		}
 	}
 }
 

@@ -29,14 +29,14 @@ export function ambit(...args: string[]): string {
 export interface Server {
   url: string;
   admin: string;
-  stop(): Promise<void>;
+  stop(signal?: NodeJS.Signals): Promise<void>;
 }
 
 export async function startDev(program: Program, ...args: string[]): Promise<Server> {
   const child = start(program, "dev", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", ...args);
   const exited = once(child, "exit");
-  const stop = async () => {
-    child.kill();
+  const stop = async (signal?: NodeJS.Signals) => {
+    child.kill(signal);
     await exited;
   };
   for await (const line of createInterface(child.stdout)) {
@@ -77,6 +77,21 @@ export class Network {
     this.latest?.terminate();
   }
 
+  /** Keeps what the gateway sends from the client, until the result is called. */
+  stall(): () => void {
+    const socket = this.latest;
+    socket?.pause();
+    return () => socket?.resume();
+  }
+
+  /** Fails the client's side and leaves the gateway's open, until the result is called. */
+  sever(): () => void {
+    const socket = this.latest;
+    socket?.pause();
+    socket?.emit("close", 1006, Buffer.of());
+    return () => socket?.terminate();
+  }
+
   mend(): void {
     this.down = false;
   }
@@ -100,7 +115,13 @@ export function useCluster<W extends World>(program: Program, ...args: string[])
     await client.connect();
     return client;
   }
-  return { server, join };
+
+  /** Kills the cluster, and starts another at the same address. */
+  async function crash(): Promise<void> {
+    await server.stop("SIGKILL");
+    Object.assign(server, await startDev(program, ...args, "--listen", new URL(server.url).host));
+  }
+  return { server, join, crash };
 }
 
 function witness(heard: string[]): Listener {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { dial, Manager } from "../src/index.js";
+import { dial } from "../src/index.js";
 import { ambit, Network, until } from "./cluster.js";
 import { useHarbour } from "./scene.js";
 
@@ -167,32 +167,45 @@ test("an expired token ends a client, unless it can fetch a different one", asyn
   assert.equal(revived.session?.user, "stuck");
 });
 
-test("a background tab, with no timers and no frames, keeps its session and shows the present at once", async (t) => {
-  // This runs before the clients close, so that those with real timers can clear them.
-  t.after(() => t.mock.timers.reset());
-  const { at, operator, player, barrel } = await scene(t);
-  const id = await barrel();
-  t.mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
-  Object.assign(globalThis, { document: { hidden: true } });
-  t.after(() => Reflect.deleteProperty(globalThis, "document"));
+test("a login service that is down does not keep a client with a good token from reconnecting", async (t) => {
   const network = new Network();
-  const { client, sailor } = await player({ WebSocket: network.WebSocket });
-  const manager = new Manager(client);
-  manager.interpolate("Barrel");
-  manager.frame();
-  const entity = await until(() => client.entity(id));
-
-  // That is far more frames than a gateway sends without an acknowledgement.
-  for (let step = 1; step <= 80; step++) {
-    operator.move(id, at(10 + step / 4));
-    await until(() => entity.x === 10 + step / 4);
-  }
-  assert.equal(client.heard.filter((line) => line.startsWith("disconnected")).length, 0);
-  manager.frame();
-  assert.ok(manager.at(entity).x > 26, `it is shown at ${manager.at(entity).x}`);
-
+  const fetchToken = () => Promise.reject(new Error("the login service is down"));
+  const client = await join(t, { token: ambit("token", "--user", "loyal"), fetchToken, WebSocket: network.WebSocket });
   network.cut();
   network.mend();
   await until(() => client.heard.includes("resumed"));
-  assert.equal(client.entity(sailor.id), sailor);
+});
+
+test("a command is not repeated once its key may be forgotten", async (t) => {
+  const { barrel } = await scene(t);
+  const id = await barrel();
+  const network = new Network();
+  const operator = await join(t, { role: "server", WebSocket: network.WebSocket });
+  const keyed = operator.set(id, { key: "old", edit: [{ field: "stock", add: 1 }] });
+  await Promise.resolve();
+  const wokenAtMs = Date.now() + 10 * 60_000;
+  t.mock.method(Date, "now", () => wokenAtMs);
+  network.cut();
+  network.mend();
+  await assert.rejects(keyed, { code: "unknown", message: /too old/ });
+});
+
+test("an old socket's close does not end the session that replaced it", async (t) => {
+  const { spectator, player } = await scene(t);
+  const network = new Network();
+  const { client, id } = await player({ WebSocket: network.WebSocket });
+  const viewer = await spectator();
+  const hangUp = network.sever();
+  await until(() => client.heard.includes("resumed"));
+  hangUp();
+  // One who leaves later is gone only when the linger has passed for both.
+  const leaver = await player();
+  await until(() => viewer.entity(leaver.id));
+  leaver.client.close();
+  await until(() => !viewer.entity(leaver.id));
+  assert.ok(viewer.entity(id));
+  assert.deepEqual(
+    client.heard.filter((line) => !line.includes(leaver.id)),
+    [`add ${id}`, "disconnected lost", "resumed"],
+  );
 });

@@ -1,11 +1,14 @@
-import type { TestContext } from "node:test";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join as joinPath } from "node:path";
+import { after, type TestContext } from "node:test";
 import type { Options, Point } from "../src/index.js";
 import { harbour, until, useCluster } from "./cluster.js";
 import type { World } from "./harbour.gen.js";
 
 /** Runs the harbour world around the tests of a file, and gives each test a place of its own. */
-export function useHarbour() {
-  const { server, join } = useCluster<World>("ambit", harbour);
+export function useHarbour(world = harbour, ...args: string[]) {
+  const { server, join, crash } = useCluster<World>("ambit", world, ...args);
   let scenes = 0;
 
   async function scene(t: TestContext, map = "coast") {
@@ -29,7 +32,20 @@ export function useHarbour() {
     }
 
     const barrel = (x = 10) => operator.spawn({ type: "Barrel", map, at: at(x) });
-    return { at, operator, spectator, player, barrel };
+    return { map, at, operator, spectator, player, barrel };
   }
-  return { server, join, scene };
+  return { server, join, crash, scene };
+}
+
+/** The same on three shards with storage, with an instanced regatta and a linger that no reconnect outlasts. */
+export function useSturdyHarbour() {
+  const folder = mkdtempSync(joinPath(tmpdir(), "ambit-"));
+  const world = joinPath(folder, "world");
+  const settings = joinPath(world, "world.yaml");
+  cpSync(harbour, world, { recursive: true });
+  const patient = readFileSync(settings, "utf8").replace(/^linger: .*/m, "linger: 60s");
+  writeFileSync(settings, patient.replace("  regatta:\n", "$&    instanced: true\n"));
+  const running = useHarbour(world, "--shards", "3", "--data", joinPath(folder, "data"));
+  after(() => rmSync(folder, { recursive: true }));
+  return running;
 }

@@ -22,6 +22,8 @@ export class Replica {
   revision = 0;
 
   private readonly byName = new Map<string, HeldEntity>();
+  /** The entities that an unfinished resume has seen destroyed. */
+  private readonly destroyed = new Set<string>();
   private events: readonly Event[] = [];
   /** The entities and fields that have a Written among the events, worked out on first need. */
   private written: Set<string> | undefined;
@@ -48,6 +50,14 @@ export class Replica {
     }
   }
 
+  /** Notes, of a message that is not applied yet, what the decoder will have forgotten by the `resume`. */
+  skipFrame({ removed }: Decoder): void {
+    for (let i = 0; i < removed.length; i++) {
+      const { id, destroyed } = removed.at(i);
+      if (destroyed && this.entities.has(id)) this.destroyed.add(id);
+    }
+  }
+
   /** Takes on all that a new connection has said, as if it were one frame. */
   resume(decoder: Decoder, events: readonly Event[]): void {
     this.begin(events);
@@ -59,7 +69,8 @@ export class Replica {
       else this.addAfterParents(slot, decoder);
     }
     this.postEvents();
-    for (const entity of this.entities.values()) if (!decoder.byId.has(entity.id)) this.remove(entity, false);
+    for (const [id, entity] of this.entities) if (!decoder.byId.has(id)) this.remove(entity, this.destroyed.has(id));
+    this.destroyed.clear();
   }
 
   private begin(events: readonly Event[]): void {

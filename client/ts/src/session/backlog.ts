@@ -1,6 +1,7 @@
+import type { Called } from "../listener.js";
 import type { Event } from "../wire/messages.js";
 
-const maxKept = 65_536;
+const maxKept = 4096;
 
 /** Knows who is online, and keeps the events that arrive while a client resumes. */
 export class Backlog {
@@ -8,22 +9,25 @@ export class Backlog {
   private onlineNow = new Set<string>();
   private kept: Event[] = [];
 
-  get full(): boolean {
-    return this.kept.length >= maxKept;
-  }
-
   /** Notes an event that is being delivered. */
   note(event: Event): void {
     track(this.online, event);
   }
 
-  /** A new connection tells who is online from the start. */
+  /** A new connection tells who is online from the start, and its values are newer than any kept write. */
   restart(): void {
     this.onlineNow = new Set();
+    this.kept = this.kept.filter((event) => event.kind === "called");
   }
 
   keep(event: Event): void {
     if (!track(this.onlineNow, event)) this.kept.push(event);
+  }
+
+  /** Past its bound it gives up the calls, to be told early, and forgets the writes. */
+  overflow(): Called[] {
+    if (this.kept.length <= maxKept) return [];
+    return this.kept.splice(0).flatMap((event) => (event.kind === "called" ? event.called : []));
   }
 
   /** Returns the kept events, and how the list of users differs. */

@@ -95,10 +95,10 @@ export class Core {
       return;
     }
     this.startChores();
-    const watch = this.standing.watch(command);
     let errand: Errand | undefined;
+    const watch = this.standing.watch(command, () => errand);
     errand = this.issuer.issue(command, quiet, (outcome) => {
-      watch?.(outcome, errand);
+      watch?.(outcome);
       if (errand && !(outcome instanceof CommandError)) {
         if (command.op === "ping") this.clock.read(outcome.time, errand.sinceMs);
         if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
@@ -145,7 +145,8 @@ export class Core {
       if (!awaited && outcome instanceof CommandError) this.notices.post("replies", "refused", outcome);
     }
     for (const event of message.events) this.hear(event);
-    if (!this.stale) this.replica.applyFrame(decoder, message.events);
+    if (this.stale) this.replica.skipFrame(decoder);
+    else this.replica.applyFrame(decoder, message.events);
     this.advance();
     if (message.goodbye) this.link.end(message.goodbye);
   }
@@ -161,6 +162,7 @@ export class Core {
       this.notices.post("events", "call", event.called);
     } else {
       this.backlog.keep(event);
+      for (const called of this.backlog.overflow()) this.notices.post("events", "call", called);
     }
   }
 
@@ -171,7 +173,7 @@ export class Core {
     if (!decoder) {
       this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
     } else {
-      if (this.stale && (this.standing.caughtUp(decoder, nowMs) || this.backlog.full)) this.resume(decoder);
+      if (this.stale && this.standing.caughtUp(decoder, nowMs)) this.resume(decoder);
       this.link.tokens.renewIfDue(this.clock.now(), this.renew);
     }
     this.deliver();

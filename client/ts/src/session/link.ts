@@ -108,7 +108,7 @@ export class Link {
 
   private async open(generation: number, attempt: number): Promise<void> {
     const WebSocket = this.options.WebSocket ?? (await defaultSocket());
-    const token = attempt === 0 && this.tokens.current ? this.tokens.current : await this.tokens.fetch();
+    const token = attempt === 0 && this.tokens.current ? this.tokens.current : await this.nextToken();
     if (generation !== this.generation) return;
     this.tokens.current = token;
     if (token === this.expiredToken) {
@@ -131,6 +131,14 @@ export class Link {
       lost: (cause) => this.lose(`${url}: ${cause}`),
     });
     this.connection = connection;
+  }
+
+  private nextToken(): Promise<string> {
+    return this.tokens.fetch().catch((thrown) => {
+      // The old token may still be good, and a game should outlast its login service.
+      if (this.everWelcomed && this.tokens.current !== this.expiredToken) return this.tokens.current;
+      throw thrown;
+    });
   }
 
   private greeted(message: Uint8Array, connection: Connection): void {

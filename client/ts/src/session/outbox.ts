@@ -14,6 +14,8 @@ const maxUnsentBytes = 4 << 20;
 const overheadBytes = 32;
 const ackEveryBytes = 65_536;
 const ackEveryMs = 1000;
+/** A key is remembered for ten minutes, and a repeat needs time to arrive. */
+const repeatWithinMs = 9 * 60_000;
 const changeNothing = ["get", "list", "ping", "view", "pin", "serve", "presence", "token"];
 
 /** A command, from when it is issued until it has an outcome. */
@@ -23,10 +25,14 @@ export class Errand implements Writing {
   mayRewrite: boolean;
   /** By `performance.now`: when it began to wait, and then when it was sent. */
   sinceMs = performance.now();
-  everSent = false;
+  /** By `Date.now`, which unlike `performance.now` goes on while a machine sleeps. */
+  firstSentMs: number | undefined;
+  /** An earlier connection may have applied it. */
+  doubtful = false;
   /** It belongs to one connection, and is neither kept nor repeated after that. */
   fleeting = false;
-  readonly repeatable: boolean;
+  readonly harmless: boolean;
+  readonly keyed: boolean;
 
   constructor(
     command: Command,
@@ -35,7 +41,8 @@ export class Errand implements Writing {
     readonly grant: Wide,
     readonly settle: (outcome: Outcome) => void,
   ) {
-    this.repeatable = !!command.key || changeNothing.includes(command.op);
+    this.harmless = changeNothing.includes(command.op);
+    this.keyed = !!command.key;
     this.mayRewrite = command.op === "set" && !command.key && Object.keys(command.if ?? {}).length === 0;
   }
 }
@@ -88,8 +95,13 @@ export class Outbox {
     const waited = this.take(() => true);
     first();
     for (const errand of waited) {
-      if (errand.body.length + overheadBytes <= this.maxMessageBytes) this.push(errand);
-      else fail(errand, this.tooLarge(errand.body));
+      if (errand.doubtful && Date.now() - (errand.firstSentMs ?? 0) > repeatWithinMs) {
+        fail(errand, new CommandError("unknown", "the reply was lost, and the command's key is too old to repeat it"));
+      } else if (errand.body.length + overheadBytes > this.maxMessageBytes) {
+        fail(errand, this.tooLarge(errand.body));
+      } else {
+        this.push(errand);
+      }
     }
   }
 
@@ -99,7 +111,8 @@ export class Outbox {
     const errands = [...this.inFlight.values(), ...this.take(() => true)];
     this.inFlight.clear();
     for (const errand of errands) {
-      if (errand.fleeting || (errand.everSent && !errand.repeatable)) {
+      errand.doubtful = errand.firstSentMs !== undefined && !errand.harmless;
+      if (errand.fleeting || (errand.doubtful && !errand.keyed)) {
         errand.settle(new CommandError("unknown", "the connection ended before the reply came"));
         continue;
       }
@@ -113,7 +126,7 @@ export class Outbox {
   expire(beforeMs: number, why: string): void {
     if (this.line) return;
     for (const errand of this.take((waiting) => waiting.sinceMs < beforeMs)) {
-      fail(errand, new CommandError(errand.everSent ? "unknown" : "unavailable", why));
+      fail(errand, new CommandError(errand.doubtful ? "unknown" : "unavailable", why));
     }
   }
 
@@ -123,7 +136,8 @@ export class Outbox {
     if (!errand) return false;
     this.inFlight.delete(number);
     errand.mayRewrite = false;
-    errand.settle(outcome);
+    const uncertain = errand.doubtful && outcome instanceof CommandError && outcome.code === "unavailable";
+    errand.settle(uncertain ? new CommandError("unknown", outcome.message) : outcome);
     return true;
   }
 
@@ -157,7 +171,7 @@ export class Outbox {
   private dispatch(errand: Errand): number {
     errand.number = ++this.lastNumber;
     errand.waiting = false;
-    errand.everSent = true;
+    errand.firstSentMs ??= Date.now();
     errand.sinceMs = performance.now();
     this.queuedBytes -= errand.body.length;
     if (!errand.quiet) this.inFlight.set(errand.number, errand);

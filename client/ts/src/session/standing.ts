@@ -14,8 +14,6 @@ const passingFailures = ["unavailable", "unknown", "rate_limited"];
 /** A view, the methods served, or the wish for presence. */
 interface Order {
   readonly command: Command;
-  /** Of two orders for one thing, the one issued later counts. */
-  readonly serial: number;
   /** What carried it on this connection. */
   errand: Errand | undefined;
   state: "asked" | "accepted" | "fulfilled" | "toRetry";
@@ -23,12 +21,20 @@ interface Order {
   reported: boolean;
 }
 
+/** A user's order that has no reply yet. */
+interface Request {
+  readonly command: Command;
+  readonly errand: () => Errand | undefined;
+  /** A later order for the same thing has been accepted. */
+  replaced: boolean;
+}
+
 /** What a client has asked for that outlasts a connection, and how far a gateway has got with it. */
 export class Standing {
   private readonly orders = new Map<string, Order>();
   private readonly pins = new Map<string, Level>();
-  private serial = 0;
-  private unanswered = 0;
+  /** In the order of their issue. */
+  private readonly unanswered = new Set<Request>();
   private retryAtMs = 0;
   /** The pins that were repeated on this connection and have not been refused. */
   private repinned: Map<string, Level> | undefined;
@@ -42,23 +48,19 @@ export class Standing {
 
   /** Whether every view has arrived, and `serve` and `presence` are in force. */
   get fulfilled(): boolean {
-    return this.unanswered === 0 && [...this.orders.values()].every((order) => order.state === "fulfilled");
+    return this.unanswered.size === 0 && [...this.orders.values()].every((order) => order.state === "fulfilled");
   }
 
   /** Notes a user's command, and returns what must hear of its outcome. */
-  watch(command: Command): ((outcome: Outcome, errand: Errand | undefined) => void) | undefined {
+  watch(command: Command, errand: () => Errand | undefined): ((outcome: Outcome) => void) | undefined {
     if (command.op === "pin")
-      return (outcome) => outcome instanceof CommandError || this.pin(command.id, command.level);
+      return (outcome) => outcome instanceof CommandError || this.pin(command.id.toLowerCase(), command.level);
     if (command.op !== "view" && command.op !== "serve" && command.op !== "presence") return undefined;
-    const serial = ++this.serial;
-    const copy: Command = JSON.parse(stringify({ ...command, key: undefined }));
-    this.unanswered++;
-    return (outcome, errand) => {
-      this.unanswered--;
-      const name = copy.op === "view" && this.isServer() ? `view ${copy.name ?? ""}` : copy.op;
-      if (outcome instanceof CommandError || (this.orders.get(name)?.serial ?? 0) > serial) return;
-      if (copy.op === "view" && !copy.map && !copy.follow) this.orders.delete(name);
-      else this.orders.set(name, { command: copy, serial, errand, state: stateOnReply(copy), reported: false });
+    const request = { command: JSON.parse(stringify({ ...command, key: undefined })), errand, replaced: false };
+    this.unanswered.add(request);
+    return (outcome) => {
+      if (!(outcome instanceof CommandError) && !request.replaced) this.accept(request);
+      this.unanswered.delete(request);
     };
   }
 
@@ -81,12 +83,31 @@ export class Standing {
   /** Takes a resume a step further, and reports whether the new connection has caught up. */
   caughtUp(decoder: Decoder, nowMs: number): boolean {
     for (const [name, order] of this.orders) {
-      if (order.state === "toRetry" && nowMs >= this.retryAtMs) this.ask(name, order);
+      // Sent behind a newer order of the user's, it would undo that.
+      if (order.state === "toRetry" && nowMs >= this.retryAtMs && this.unanswered.size === 0) this.ask(name, order);
     }
     if (!this.fulfilled) return false;
     this.repinned ??= this.repin(decoder, nowMs);
     const heldUp = ([id, level]: [string, Level]) => (decoder.byId.get(id)?.level ?? 0) <= levels.indexOf(level);
     return nowMs >= this.pinDeadlineMs || [...this.repinned].every(heldUp);
+  }
+
+  private accept(request: Request): void {
+    const { command } = request;
+    const name = this.nameOf(command);
+    for (const earlier of this.unanswered) {
+      if (earlier === request) break;
+      if (this.nameOf(earlier.command) !== name) continue;
+      earlier.replaced = true;
+      const errand = earlier.errand();
+      if (errand) errand.fleeting = true;
+    }
+    if (command.op === "view" && !command.map && !command.follow) this.orders.delete(name);
+    else this.orders.set(name, { command, errand: request.errand(), state: stateOnReply(command), reported: false });
+  }
+
+  private nameOf(command: Command): string {
+    return command.op === "view" && this.isServer() ? `view ${command.name ?? ""}` : command.op;
   }
 
   private pin(id: string, level: Level | "" | undefined): void {
