@@ -231,7 +231,11 @@ func (g *Gateway) set(s *Session, command *clientpb.Command, set *clientpb.Set) 
 // group would refuse, or of which every write must be seen.
 func (g *Gateway) outdates(newer, older *nodepb.Command) bool {
 	e := g.mirror.Entity(newer.GetBody().GetId())
-	return e != nil && e.Type.MaxSpeed == 0 && newer.GetUser() == older.GetUser() && newer.GetRole() == older.GetRole() &&
+	// A stranger hears every refusal, or their number would tell whether a hidden entity is mirrored.
+	if e == nil || e.Owner != newer.GetUser() && newer.GetRole() != clientpb.Role_ROLE_SERVER {
+		return false
+	}
+	return e.Type.MaxSpeed == 0 && newer.GetUser() == older.GetUser() && newer.GetRole() == older.GetRole() &&
 		plainMove(e, newer.GetBody()) && plainMove(e, older.GetBody()) &&
 		slices.EqualFunc(newer.GetBody().GetSet().GetFields(), older.GetBody().GetSet().GetFields(), func(a, b *clientpb.Write) bool {
 			return a.GetField() == b.GetField()

@@ -145,6 +145,21 @@ func TestAReusedKeyDoesNotTellWhetherAHiddenEntityIsNear(t *testing.T) {
 	})
 }
 
+func TestEveryOneOfABurstOfMovesToAHiddenEntityIsRefused(t *testing.T) {
+	s := timed(t)
+	ann, hidden := s.sailor("ann", s.coast, here), s.spawn("Barrel", here, nil)
+	s.server.do(client.Hide{ID: hidden})
+	ann.catchUp()
+	const moves = 200
+	for range moves {
+		if err := ann.Move(hidden, here); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.pass(time.Second)
+	s.equal("the refusals", len(ann.events(0, "refused")), moves)
+}
+
 func TestTheLimitOnNewGroupsDoesNotTellWhichPlacesAreOccupied(t *testing.T) {
 	s := timed(t, func(w *world.World) { w.Limits.NewGroupsPerMinute = 1 })
 	s.spawn("Barrel", faraway, nil)
