@@ -9,8 +9,6 @@ import (
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/route"
-	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 )
 
@@ -19,80 +17,9 @@ const (
 	AttendEvery = time.Second
 	// sessionLease is how long after that a player counts as connected.
 	sessionLease = 2*AttendEvery + AttendEvery/2
-	// overtaking is how far a client's abandoned try may be behind its next.
-	overtaking = 500 * time.Millisecond
 	// watchEvery is the step in which linger is counted.
 	watchEvery = 200 * time.Millisecond
-	maxFormer  = 8
 )
-
-const (
-	arriving = nodepb.SessionPhase_SESSION_PHASE_ARRIVING
-	online   = nodepb.SessionPhase_SESSION_PHASE_ONLINE
-	leaving  = nodepb.SessionPhase_SESSION_PHASE_LEAVING
-	gone     = nodepb.SessionPhase_SESSION_PHASE_GONE
-)
-
-type session struct {
-	user    string
-	login   uint64
-	attempt uint32
-	phase   nodepb.SessionPhase
-	visit   uint64
-
-	// freshAt is when the login came, unless it was a reconnect.
-	freshAt     time.Time
-	leasedUntil time.Time
-	// closed means that its gateway has reported the end of this attempt.
-	closed bool
-	// former holds the last few other logins that have ended, whose queries may still be under way.
-	former []uint64
-	// absent is how long the player has been gone while the cluster was in working order.
-	absent time.Duration
-	// chores counts those under way, and failed is set if they must be done again.
-	chores int
-	failed bool
-	// asking is a login that waits for the chores.
-	asking *nodepb.Envelope
-}
-
-func (s *session) encode() *nodepb.Session {
-	return &nodepb.Session{User: s.user, Login: s.login, Attempt: s.attempt, Phase: s.phase, Visit: s.visit}
-}
-
-func (s *session) is(other *nodepb.Session) bool {
-	return s.login == other.GetLogin() && s.attempt == other.GetAttempt()
-}
-
-// outlives reports whether another connection of the user's must give way to this one.
-func (s *session) outlives(other *nodepb.Session) bool {
-	switch {
-	case s.login == other.GetLogin():
-		return s.attempt > other.GetAttempt()
-	case other.GetResuming():
-		return !s.closed
-	default:
-		return slices.Contains(s.former, other.GetLogin())
-	}
-}
-
-func (s *session) remember(login uint64) {
-	if !slices.Contains(s.former, login) {
-		s.former = append(s.former[max(0, len(s.former)-maxFormer):], login)
-	}
-}
-
-func (s *session) noteLogin(now time.Time, in *nodepb.Session) {
-	if s.freshAt = now; in.GetResuming() {
-		s.freshAt = time.Time{}
-	}
-}
-
-// overtook reports whether a login looks like an earlier try of this session's own client. Until its
-// first welcome a client has no login to repeat, so only its count of tries can tell.
-func (s *session) overtook(now time.Time, in *nodepb.Session) bool {
-	return !s.closed && !in.GetResuming() && in.GetAttempt() < s.attempt && now.Sub(s.freshAt) < overtaking
-}
 
 type presence struct {
 	sessions map[string]*session
@@ -266,62 +193,4 @@ func (d *Directory) watchSessions() time.Time {
 	}
 	p.watchAt = next
 	return next
-}
-
-// doChores applies on_disconnect to what a leaving player owns, or unparks what an arriving one does.
-func (d *Directory) doChores(s *session) {
-	chore := nodepb.Chore_CHORE_OWNER_BACK
-	if s.phase == leaving {
-		chore = nodepb.Chore_CHORE_OWNER_LEFT
-	}
-	s.failed = false
-	done := route.SinkFunc(func(outcome *nodepb.Outcome) {
-		s.failed = s.failed || outcome.GetFailure() != nil && outcome.GetFailure().GetCode() != clientpb.Code_CODE_NOT_FOUND
-		s.chores--
-		d.finishChores(s)
-	})
-	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
-		typ, err := d.k.World.Schema.Type(e.typeName.Value())
-		if e.live() && (err != nil || typ.OnDisconnect == schema.Park || typ.OnDisconnect == schema.Destroy && s.phase == leaving) {
-			s.chores++
-			command := &nodepb.Command{Body: &clientpb.Command{Id: e.id}, Chore: chore, User: s.user, Role: clientpb.Role_ROLE_SERVER}
-			d.router.Send(d.k.Now, command, d.k.Now, done)
-		}
-	}
-	for _, mapName := range d.k.World.Logic.PresenceMaps() {
-		s.chores++
-		d.router.SendTo(d.k.Now, space.MapKey(mapName).String(), d.announcement(s), done)
-	}
-	d.finishChores(s)
-}
-
-// announcement has a map run the game's hooks for a player who joins or leaves.
-func (d *Directory) announcement(s *session) *nodepb.Command {
-	command := &nodepb.Command{Chore: nodepb.Chore_CHORE_JOINED, User: s.user, Role: clientpb.Role_ROLE_SERVER}
-	if s.phase == leaving {
-		command.Chore = nodepb.Chore_CHORE_LEFT
-	}
-	command.Body = &clientpb.Command{Key: command.GetChore().String() + schema.FormatID(s.visit)}
-	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
-		if e.live() {
-			command.Owned = append(command.Owned, &nodepb.Listing{Id: e.id, Type: e.typeName.Value()})
-		}
-	}
-	return command
-}
-
-func (d *Directory) finishChores(s *session) {
-	if s.chores > 0 || s.failed {
-		return
-	}
-	if s.phase == leaving {
-		d.enter(s, gone)
-		delete(d.presence.sessions, s.user)
-	} else {
-		d.enter(s, online)
-	}
-	if query := s.asking; query != nil {
-		s.asking = nil
-		d.Handle(query)
-	}
 }
