@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -128,6 +129,28 @@ func TestAShardAndAGatewayMakeACluster(t *testing.T) {
 	}
 	t.Cleanup(gateway.Close)
 	play(t, dial(t, gateway, "ada", "player"))
+}
+
+func TestAHostAndItsAdminAddressSayWhetherItServes(t *testing.T) {
+	t.Parallel()
+	settings := config(t)
+	settings.Admin = "127.0.0.1:0"
+	h, err := host.Start(testcluster.Context(t), settings, host.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(h.Close)
+	response, err := http.Get(h.AdminURL() + "/readyz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	if response.StatusCode != http.StatusOK || h.Ready() != nil {
+		t.Errorf("a host that serves says %s and %v", response.Status, h.Ready())
+	}
+	if h.Close(); h.Ready() == nil {
+		t.Error("a closed host is ready")
+	}
 }
 
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {

@@ -103,6 +103,14 @@ func TestAnEntityIsShownOnlyWhileItsChunkIsLoadedWhereverItGoes(t *testing.T) {
 	}
 }
 
+func TestAClosedTrackerTellsNothingAndItsClientGoesOn(t *testing.T) {
+	s := newScene(t, client.Spectator)
+	s.Load(meadow(0, 0))
+	s.Close()
+	s.spawn("Hare", client.Point{1, 1, 1})
+	s.want()
+}
+
 func TestListenersFollowAnOwnersOwnMovesAndAChangeOfMap(t *testing.T) {
 	s := newScene(t, client.Player)
 	s.Load(meadow(0, 0))

@@ -54,9 +54,9 @@ func isCheckout(dir string) bool {
 	return err == nil && moduleLine.Match(text)
 }
 
-// ModuleFiles returns the go.mod of a game. With a checkout it is complete and has its go.sum, so the
+// moduleFiles returns the go.mod of a game. With a checkout it is complete and has its go.sum, so the
 // first build needs nothing that Ambit's own did not.
-func (s SDK) ModuleFiles(module string) (map[string][]byte, error) {
+func (s SDK) moduleFiles(module string) (map[string][]byte, error) {
 	var out bytes.Buffer
 	if s.Dir == "" {
 		release := strings.TrimPrefix(regexp.MustCompile(`go[\d.]+`).FindString(runtime.Version()), "go")

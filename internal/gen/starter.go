@@ -62,7 +62,7 @@ func starterFiles(name string, sdk SDK) (fstest.MapFS, error) {
 		return nil, err
 	}
 	files["world/"+GoFile] = &fstest.MapFile{Data: code}
-	module, err := sdk.ModuleFiles(name)
+	module, err := sdk.moduleFiles(name)
 	for path, data := range module {
 		files[path] = &fstest.MapFile{Data: data}
 	}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxGroups bounds the groups in a report. The fullest are kept.
-	MaxGroups = 5000
+	// maxGroups bounds the groups in a report. The fullest are kept.
+	maxGroups = 5000
 	maxMaps   = 200
 	// censusLife is how long one census serves every open page.
 	censusLife = 300 * time.Millisecond
@@ -147,7 +147,7 @@ func layOut(w *world.World, groups []Group, shardNames []string, chosen string) 
 		layout.Side = rules.Side(0)
 	}
 	for _, g := range groups {
-		if g.mapName == layout.Map && len(layout.Groups) < MaxGroups {
+		if g.mapName == layout.Map && len(layout.Groups) < maxGroups {
 			layout.Groups = append(layout.Groups, g)
 		}
 	}

@@ -49,7 +49,7 @@ func is32Bit(kind protoreflect.Kind) bool {
 func (f *Field) Float(v Value) float64 {
 	switch {
 	case f.Precision > 0:
-		return FromSteps(v.N, f.Precision)
+		return fromSteps(v.N, f.Precision)
 	case f.Form == clientpb.Form_FORM_FLOAT:
 		return float64(math.Float32frombits(uint32(v.N)))
 	case f.Form == clientpb.Form_FORM_DOUBLE:

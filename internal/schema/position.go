@@ -32,7 +32,7 @@ func (t *Type) Quantise(metres [3]float64) (Steps, error) {
 
 // Metres is the inverse of Quantise.
 func (t *Type) Metres(at Steps) [3]float64 {
-	return [3]float64{FromSteps(at[0], t.Precision), FromSteps(at[1], t.Precision), FromSteps(at[2], t.Precision)}
+	return [3]float64{fromSteps(at[0], t.Precision), fromSteps(at[1], t.Precision), fromSteps(at[2], t.Precision)}
 }
 
 // ToSteps rounds to the nearest step, and halves upwards as JavaScript does.
@@ -40,8 +40,8 @@ func ToSteps(value, precision float64) int64 {
 	return int64(math.Floor(value/precision + 0.5))
 }
 
-// FromSteps divides where it can: 57 steps of 0.01 are then 0.57, and not 0.5700000000000001.
-func FromSteps(steps int64, precision float64) float64 {
+// fromSteps divides where it can: 57 steps of 0.01 are then 0.57, and not 0.5700000000000001.
+func fromSteps(steps int64, precision float64) float64 {
 	if perUnit := math.Floor(1/precision + 0.5); perUnit > 1 && 1/perUnit == precision {
 		return float64(steps) / perUnit
 	}
