@@ -45,6 +45,14 @@ type command struct {
 
 func (c *command) mayBeApplied() bool { return c.turnedAway < c.attempts }
 
+// patience grows for a bulky command that gets no answer, whose copies would bury a group that is merely slow.
+func (c *command) patience() time.Duration {
+	if !c.mayBeApplied() || c.body.SizeVT() < bulkyBytes {
+		return patience
+	}
+	return patience << min(c.attempts-c.turnedAway, 2)
+}
+
 // line is the unanswered commands to one entity, oldest first. A spawn has a line of its own.
 type line struct {
 	id       uint64
@@ -146,7 +154,7 @@ func (r *Router) send(l *line) {
 		return
 	}
 	if r.dropOutdated(l); l.sent == 0 {
-		l.resendAt = r.now.Add(patience)
+		l.resendAt = r.now.Add(l.commands[0].patience())
 	}
 	// A group takes a batch's packed moves first, so none may follow another kind of command.
 	for packs := true; l.sent < len(l.commands); l.sent++ {

@@ -14,6 +14,8 @@ import (
 const (
 	// patience is how long to wait for an answer before sending again.
 	patience = 400 * time.Millisecond
+	// bulkyBytes is the size from which a command is costly to repeat.
+	bulkyBytes = 4 << 10
 	// sweepEvery is how often to look for what is overdue, while anything is under way.
 	sweepEvery = 100 * time.Millisecond
 	// maxPause bounds the wait between attempts that a group turns away.
