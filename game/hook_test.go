@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 func TestOnSpawnRunsOnceAndBeforeAnyoneSeesTheEntity(t *testing.T) {
@@ -89,7 +90,7 @@ func TestJoinAndLeaveRunOnceEachAndTheWelcomeListsWhatWasSpawned(t *testing.T) {
 }
 
 func TestAJoinTakesEffectOnceWheneverShardsCrash(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(testrace.Rounds(12)) {
 		rules := &game.Logic{}
 		var f *farm
 		crashed := false

@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 func addGold(id client.ID, amount float64) client.Set {
@@ -54,7 +55,7 @@ func TestAPromiseTakesEffectOnceWhicheverStepACrashFollows(t *testing.T) {
 	for _, fate := range []string{"stays", "is gone", "is spent", "moves on"} {
 		t.Run(fate, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(36) {
+			for seed := range uint64(testrace.Rounds(36)) {
 				crashWhilePaying(t, fate, seed)
 			}
 		})
@@ -109,7 +110,7 @@ func crashWhilePaying(t *testing.T, fate string, seed uint64) {
 }
 
 func TestGoldIsNeitherLostNorDoubledAmongWanderersWhileShardsCrash(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(testrace.Rounds(3)) {
 		rules, random := &game.Logic{}, rand.New(rand.NewPCG(seed, 0))
 		var flock []client.ID
 		trading, paid := false, 0

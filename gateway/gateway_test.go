@@ -68,8 +68,8 @@ func TestPingsAndClosesAreAnswered(t *testing.T) {
 	}
 }
 
+// It runs alone, since it would starve the clusters of other tests.
 func TestAClientThatAsksButNeverReadsIsCutOff(t *testing.T) {
-	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Config{})
 	check := bystander(t, cluster)
 	testcluster.Do(t, cluster.Dial("ops", "server"), client.Spawn{Type: "Barrel", Map: "coast", Name: "vat", Fields: client.Fields{"contents": make([]byte, 250_000)}})
@@ -85,8 +85,8 @@ func TestAClientThatAsksButNeverReadsIsCutOff(t *testing.T) {
 	check()
 }
 
+// It runs alone, since it would starve the clusters of other tests.
 func TestAFloodHearsRateLimitedAndOthersCarryOn(t *testing.T) {
-	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Config{})
 	check := bystander(t, cluster)
 	flooder := logIn(t, cluster.URL(), &clientpb.Hello{User: "flooder"})

@@ -16,7 +16,7 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-const patience = 20 * time.Second
+const patience = 45 * time.Second
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -14,7 +14,7 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-const patience = 20 * time.Second
+const patience = 45 * time.Second
 
 // rig is NATS, any number of shards that run counters, and a gateway's link by which to reach them.
 type rig struct {
@@ -191,8 +191,11 @@ func (r *rig) ask(message *nodepb.Envelope, grains ...string) map[string]counts 
 // insist is try again and again, until all answer at once.
 func (r *rig) insist(message *nodepb.Envelope, grains ...string) (answers map[string]counts) {
 	r.Helper()
+	// An answer counts only within its try, so each try is longer, or a slow machine would never finish one.
+	limit := 250 * time.Millisecond
 	r.until("all grains answer", func() bool {
-		answers = r.try(500*time.Millisecond, message, grains...)
+		limit += limit / 2
+		answers = r.try(limit, message, grains...)
 		return len(answers) == len(grains)
 	})
 	return answers

@@ -148,8 +148,10 @@ func TestThousandsOfGrainsLoadAtOnce(t *testing.T) {
 	written := r.insist(write(""), grains[:200]...)
 	r.must(first.Drain(r.deadline()))
 	r.start(alone)
+	limit := time.Second
 	r.until("all have answered", func() bool {
-		answers := r.try(time.Second, touch(), grains...)
+		limit *= 2
+		answers := r.try(limit, touch(), grains...)
 		for key, got := range answers {
 			if got.stored != written[key].stored {
 				t.Fatalf("%s has %d writes, want %d", key, got.stored, written[key].stored)

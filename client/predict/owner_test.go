@@ -10,6 +10,7 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/client/predict"
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 func TestAPlayerRespondsOnTheSameFrameWhereverInATickItFalls(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAPlayerRespondsOnTheSameFrameWhereverInATickItFalls(t *testing.T) {
 }
 
 func TestAPlayerCrossesBordersWithNoCorrection(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(testrace.Rounds(5)) {
 		link := faraway
 		link.Loss = float64(seed%2) * 0.02
 		s := newStage(t, seed, link)
@@ -45,7 +46,7 @@ func TestAPlayerCrossesBordersWithNoCorrection(t *testing.T) {
 func TestAPushIsSmoothedAwayWithinARoundTripAndTheSmoothingTime(t *testing.T) {
 	// A handler's push waits for the next tick to be published. A system's is made in that tick.
 	var fromTick, fromHandler time.Duration
-	for seed := range uint64(10) {
+	for seed := range uint64(testrace.Rounds(10)) {
 		s := newStage(t, seed, faraway)
 		me := s.enter("Runner", "meadow")
 		s.stick = stick{Y: 1}
@@ -67,7 +68,7 @@ func TestAPushIsSmoothedAwayWithinARoundTripAndTheSmoothingTime(t *testing.T) {
 			t.Errorf("seed %d: 10 pushes made %d corrections", seed, s.runners.Corrections())
 		}
 	}
-	t.Logf("the slowest of 100 pushes took %v from its tick, and %v from its handler", fromTick, fromHandler)
+	t.Logf("the slowest push took %v from its tick, and %v from its handler", fromTick, fromHandler)
 	if fromTick > faraway.RoundTrip+smoothing {
 		t.Errorf("want at most %v from the tick", faraway.RoundTrip+smoothing)
 	}

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"os"
 	"testing"
+
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 var (
@@ -19,7 +21,7 @@ func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) erro
 	if *diary {
 		options.Diary = os.Stdout
 	}
-	if *histories > 0 {
+	if few = testrace.Rounds(few); *histories > 0 {
 		few = *histories
 	}
 	failures := 0

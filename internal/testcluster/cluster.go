@@ -45,6 +45,7 @@ func Start(t testing.TB, config Config) *Cluster {
 	t.Helper()
 	if config.World == nil {
 		config.World = testworld.Load()
+		config.World.Limits.CommandTimeout = Patience / 2
 	}
 	access := node.Access{Listen: anyPort, TokenSecret: TokenSecret, Dev: true}
 	if config.Access != nil {

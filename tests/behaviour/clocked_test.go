@@ -3,6 +3,7 @@ package behaviour_test
 import (
 	"errors"
 	"log/slog"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -40,7 +41,11 @@ func newClockedCluster(w *world.World) *clockedCluster {
 
 func (c *clockedCluster) now() time.Time { return c.Now() }
 
-func (c *clockedCluster) step() { c.Run(step) }
+// step yields, or stories that only compute would keep the real clusters in this process waiting at every hop.
+func (c *clockedCluster) step() {
+	c.Run(step)
+	runtime.Gosched()
+}
 
 func (c *clockedCluster) sign(claims token.Claims) string {
 	signed := strconv.Itoa(len(c.tokens))

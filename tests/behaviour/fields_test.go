@@ -196,7 +196,7 @@ func TestAReferenceIsKeptAndResolvesWhenItsTargetArrives(t *testing.T) {
 }
 
 func TestAGroupOfMegabytesArrivesBeforeSyncedAndAnOversizedWriteFailsAlone(t *testing.T) {
-	play(t, func(s *scene) {
+	playHeavy(t, func(s *scene) {
 		ids := s.spawnMany(100, func(i int) client.Spawn {
 			return client.Spawn{Type: "Barrel", Map: s.market, Fields: fields{"contents": bytes.Repeat([]byte{byte(i)}, 32<<10)}}
 		})

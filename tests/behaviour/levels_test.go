@@ -153,8 +153,8 @@ func TestAViewerGetsTheFieldsOfItsLevelAndOfThoseBelow(t *testing.T) {
 			foreground: "[nickname yaw stamina crew flag following waving splashes signal motto kit.tools kit.rations]",
 		}
 		for level, want := range held {
-			sailor := s.spawnOn(s.regatta, "Sailor", spotAt[level], nil)
 			v := s.spectator(s.regatta, here)
+			sailor := s.spawnOn(s.regatta, "Sailor", spotAt[level], nil)
 			s.set(sailor, fields{"nickname": "Bo", "stamina": 1, "crew": "CREW_RED", "yaw": 90})
 			v.awaitExact(sailor)
 			s.equal("the level", v.entity(sailor).Level(), level)
@@ -167,8 +167,10 @@ func TestAViewerGetsTheFieldsOfItsLevelAndOfThoseBelow(t *testing.T) {
 func TestAPromotionBringsCurrentValuesWithTheLevelEvent(t *testing.T) {
 	play(t, func(s *scene) {
 		s.crowd()
-		sailor := s.spawnOn(s.regatta, "Sailor", spotAt[background], nil)
+		// A view that is still arriving ranks only what it has, so the Sailor comes after the crowd.
 		v := s.spectator(s.regatta, here)
+		sailor := s.spawnOn(s.regatta, "Sailor", spotAt[background], nil)
+		v.awaitLevel(sailor, background)
 		s.set(sailor, fields{"nickname": "Bo", "stamina": 1})
 		var seen []string
 		v.Listen(client.Listener{Level: func(e client.Entity) {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheMapHoldsThousandsOfThingsAndUpdatesEachSingly(t *testing.T) {
-	play(t, func(s *scene) {
+	playHeavy(t, func(s *scene) {
 		ids := s.spawnMany(1000, func(i int) client.Spawn {
 			return client.Spawn{Type: "Lighthouse", Map: s.regatta, At: east(float64(100 * i)), Name: fmt.Sprint("light", i)}
 		})
@@ -131,7 +131,7 @@ func TestEachInstanceIsMadeOnFirstUseWithItsOwnPlacedEntities(t *testing.T) {
 }
 
 func TestAListPagesThroughAMapAndFilters(t *testing.T) {
-	play(t, func(s *scene) {
+	playHeavy(t, func(s *scene) {
 		ids := s.spawnMany(1100, func(i int) client.Spawn {
 			return client.Spawn{Type: either(i < 3, "Buoy", "Barrel"), Map: s.caves, At: east(float64(i % 100)), Owner: either(i%500 == 0, "ann"+s.tag, "")}
 		})

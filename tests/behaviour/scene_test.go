@@ -84,6 +84,11 @@ func newScene(t *testing.T, c cluster, w *world.World, tag string) *scene {
 // play runs a story on the manual clock, and on the real cluster that stories share.
 func play(t *testing.T, story func(*scene)) {
 	t.Parallel()
+	playHeavy(t, story)
+}
+
+// playHeavy is play for a story that keeps the cores busy. No other runs beside it.
+func playHeavy(t *testing.T, story func(*scene)) {
 	t.Run("clocked", func(t *testing.T) { story(clocked(t).scene) })
 	t.Run("real", func(t *testing.T) {
 		skipIfShort(t)

@@ -15,7 +15,7 @@ func budgetOf(bytes int) func(*world.World) {
 }
 
 func TestAStoppedClientSkipsToTheNewestStateAndDelaysNobody(t *testing.T) {
-	play(t, func(s *scene) {
+	playHeavy(t, func(s *scene) {
 		const rounds = 60
 		place := func(i, round int) point { return point{float64(i%20)/2 - 5, float64(i/20)/4 - 3, float64(round) / 100} }
 		ids := s.spawnMany(500, func(i int) client.Spawn { return client.Spawn{Type: "Ripple", Map: s.regatta, At: place(i, 0)} })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 // turmoil does anything to a few Sailors on the regatta, while their viewers stop, reconnect and run out of budget.
@@ -83,7 +84,7 @@ func (m *turmoil) visible(p *peer, id client.ID) bool {
 }
 
 func TestEveryReplicaEndsExactWhateverBefallsIt(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(testrace.Rounds(6)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := timed(t, budgetOf([]int{600, 3000, 1 << 20}[seed%3]))
 			m := &turmoil{timedScene: s, Rand: rand.New(rand.NewPCG(seed, 0))}
