@@ -4,10 +4,11 @@ test:
 	go test ./...
 
 # Runs each package's tests PASSES times under the race detector, each time in a new process but linked only once.
+# The longest start first.
 PASSES = 10
 race:
 	GOGC=200 go test -race -vet=off -count=1 -p 4 -timeout 0 \
-		-exec "sh -c 'for _ in \$$(seq $(PASSES)); do \"\$$@\" -test.timeout=10m || exit; done' sh" ./...
+		-exec "sh -c 'for _ in \$$(seq $(PASSES)); do \"\$$@\" -test.timeout=10m || exit; done' sh" ./tests/... ./...
 
 lint:
 	buf lint

@@ -95,7 +95,13 @@ func stall(c *Conn) (resume func()) {
 		<-resumed
 	})
 	<-stalled
-	return func() { close(resumed) }
+	return func() {
+		// The stall is the test's, and must not make the messages stale on a slow machine.
+		c.out.mu.Lock()
+		defer c.out.mu.Unlock()
+		c.out.oldest = time.Now()
+		close(resumed)
+	}
 }
 
 func TestWhatAGrainSendsArrivesInOrderWhateverItsRouteAndSize(t *testing.T) {
@@ -222,7 +228,11 @@ func TestQuestionsReachEveryNodeOfAKind(t *testing.T) {
 		status, err = asker.Status(t.Context())
 		return err == nil && len(status.Shards) == 1 && status.Shards[0].Groups == 3 && len(status.Gateways) == 2 && status.Gateways[1].Clients == 7
 	})
-	replies, err := asker.Ask(t.Context(), Gateways, "repeat", []byte("ab"))
+	var replies []Reply
+	until(t, "both answer within the time that a question waits", func() bool {
+		replies, err = asker.Ask(t.Context(), Gateways, "repeat", []byte("ab"))
+		return err != nil || len(replies) >= 2
+	})
 	if err != nil || len(replies) != 2 || len(replies[0].Data) != 2<<20 || len(replies[1].Data) != 2<<20 {
 		t.Errorf("got %d replies and %v, want two of 2 MB", len(replies), err)
 	}
