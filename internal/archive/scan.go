@@ -147,11 +147,35 @@ func (s *scan) read(ctx context.Context, keys map[space.Key]bool) error {
 			return err
 		}
 	}
+	sources := map[string]*holdings{}
 	for _, l := range s.letters {
-		s.open(l)
+		underWay, err := s.underWay(ctx, l, sources)
+		if err != nil {
+			return err
+		}
+		s.open(l, underWay)
 	}
 	s.letters = nil
 	return nil
+}
+
+// underWay reports whether a letter's target had yet to take it. A target with no note of the source may
+// have taken it and since forgotten, but only if the source, when it is read again, no longer has it.
+func (s *scan) underWay(ctx context.Context, l letter, sources map[string]*holdings) (bool, error) {
+	if taken := s.received[l.GetTo()][l.from]; taken != nil || l.GetTransfer() == nil && !l.GetClear() {
+		return grain.After(l.GetSerial(), taken), nil
+	}
+	if sources[l.from] == nil {
+		records, _, err := s.journals.Load(ctx, l.from)
+		if err != nil {
+			return false, err
+		}
+		if sources[l.from], err = fold(s.types, records); err != nil {
+			return false, fmt.Errorf("the journal of %s is damaged: %w", l.from, err)
+		}
+	}
+	pending := sources[l.from].letters[l.GetTo()]
+	return len(pending) > 0 && !grain.After(pending[0].GetSerial(), l.GetSerial()), nil
 }
 
 func (s *scan) readJournal(ctx context.Context, key space.Key) error {
@@ -217,7 +241,7 @@ func (s *scan) noteDirectory(key space.Key, records []*nodepb.Record) {
 	}
 }
 
-func (s *scan) open(l letter) {
+func (s *scan) open(l letter, underWay bool) {
 	if at := l.GetLocation(); at != nil {
 		s.point(at.GetId(), pointer{at.GetGroup(), at.GetRevision(), at.GetDestroyed()})
 	}
@@ -225,7 +249,6 @@ func (s *scan) open(l letter) {
 	if err != nil {
 		return
 	}
-	underWay := grain.After(l.GetSerial(), s.received[l.GetTo()][l.from])
 	for _, e := range l.GetTransfer().GetEntities() {
 		s.point(e.GetId(), pointer{group: l.GetTo(), revision: e.GetHeader().GetRevision()})
 		if old := s.entities[e.GetId()]; underWay && (old == nil || old.generation < e.GetHeader().GetGeneration()) {

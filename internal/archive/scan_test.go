@@ -120,3 +120,13 @@ func TestALetterCountsOnlyUntilItsTargetHasTakenIt(t *testing.T) {
 		}
 	}
 }
+
+func TestALetterThatItsTargetHasForgottenDoesNotCount(t *testing.T) {
+	const source, target = "wreck/1:0,0,0", "wreck/1:1,0,0"
+	transfer := &nodepb.Transfer{Entities: []*nodepb.Entity{{Id: 7, Whole: true, Header: &nodepb.Header{Type: "Barrel", Generation: 1}}}}
+	letter := &nodepb.Letter{To: target, Serial: &nodepb.Serial{Epoch: 3, Count: 1}, Body: &nodepb.Letter_Transfer{Transfer: transfer}}
+	w, store := testworld.Load(), &racing{early: moment{source: {{Posted: []*nodepb.Letter{letter}}}}, keys: []string{source, target}}
+	if got, err := Export(t.Context(), Source{w.Name, outline.Of(w), store}, time.Now(), new(bytes.Buffer)); err != nil || got != 0 {
+		t.Errorf("%d entities, %v", got, err)
+	}
+}

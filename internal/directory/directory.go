@@ -69,7 +69,7 @@ func (d *Directory) Start() {
 }
 
 // Take implements grain.Body. Revisions make a repeated or overtaken letter harmless.
-func (d *Directory) Take(_ string, letter *nodepb.Letter) bool {
+func (d *Directory) Take(letter *nodepb.Letter) bool {
 	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.GetTransient() {
 		d.locations.unsaved = append(d.locations.unsaved, location)
 		d.k.Touch()
@@ -135,6 +135,7 @@ func (d *Directory) Advance(bool) time.Time {
 		d.sweepAt = d.k.Now.Add(sweepEvery)
 		d.locations.sweep(d.k.Now)
 		d.indexes.sweep(d.k.Now)
+		d.presence.log.sweep(d.k.Now)
 		d.rouseAlwaysOn()
 	}
 	watchAt := d.watchSessions()

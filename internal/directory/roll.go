@@ -1,14 +1,32 @@
 package directory
 
-import "github.com/ambit-net/ambit/internal/nodepb"
+import (
+	"slices"
+	"time"
 
-// maxRollLog bounds how far behind an asker may be and still get only the changes.
-const maxRollLog = 4096
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
+
+// These bound how far behind an asker may be and still get only the changes.
+const (
+	maxRollLog   = 4096
+	rollLogLasts = 2 * time.Minute
+)
 
 // rollLog is the latest joins and leaves of this activation.
 type rollLog struct {
 	count   uint64
 	changes []*nodepb.Session
+	// marked is what count was at markedAt.
+	marked   uint64
+	markedAt time.Time
+}
+
+func (l *rollLog) sweep(now time.Time) {
+	if now.Sub(l.markedAt) >= rollLogLasts {
+		l.changes = slices.Clone(l.changes[max(0, len(l.changes)-int(l.count-l.marked)):])
+		l.marked, l.markedAt = l.count, now
+	}
 }
 
 func (l *rollLog) add(user string, joined bool) {

@@ -54,6 +54,9 @@ type Append struct {
 	Record []byte
 	// Snapshot means that earlier records may be trimmed.
 	Snapshot bool
+	// Lapses, unless zero, is when this snapshot may be trimmed too. The fence holds without it: an old
+	// writer names a sequence that is not there, and one that found no journal has missed nothing.
+	Lapses time.Time
 }
 
 // Stats describes an activation. Counters start from zero with it.

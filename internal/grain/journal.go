@@ -1,6 +1,10 @@
 package grain
 
-import "time"
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
 
 const (
 	// checkpointDelay is how long a change that nobody waits for may stay unstored.
@@ -103,16 +107,44 @@ func (k *Kernel) collect() *Append {
 	out := &Append{After: j.lastSeq}
 	// A claim stays small, so that a fail-over is quick.
 	out.Snapshot = k.phase != claiming && j.laterBytes > max(minCompaction, j.snapshotBytes)
-	// A vacant grain may never run again, and its journal stays for the sake of the fence.
-	out.Snapshot = out.Snapshot || k.phase == stopping && k.standing == vacant
+	// A blank grain's last record may lapse, so it must stand alone, and so must the claim that follows it.
+	last := k.blank() && k.phase == stopping
+	out.Snapshot = out.Snapshot || last || k.blank() && k.phase == claiming && j.lastSeq != 0
 	scope := Changes
 	if out.Snapshot {
 		scope, j.snapshotBytes, j.laterBytes = Snapshot, 0, 0
 	}
+	record := k.record(scope)
+	if last {
+		out.Lapses = lapses(k.Now, record)
+	}
 	// Marshalling cannot fail: these messages have no required fields.
-	out.Record, _ = k.record(scope).MarshalVT()
+	out.Record, _ = record.MarshalVT()
 	j.replayed(len(out.Record))
 	j.open++
 	j.sentAt, j.urgent, j.checkpointAt = k.Now, false, time.Time{}
 	return out
+}
+
+// lapses returns when a snapshot will say no more than an empty journal does, or zero for never.
+func lapses(now time.Time, snapshot *nodepb.Record) time.Time {
+	passing := &nodepb.Record{Standing: snapshot.GetStanding(), Receipts: snapshot.GetReceipts()}
+	if len(snapshot.GetPlacement().GetNames()) == 0 {
+		passing.Placement = snapshot.GetPlacement()
+	}
+	at := now
+	for _, ward := range snapshot.GetWards() {
+		if ward.GetStanding() == vacant {
+			passing.Wards, at = append(passing.Wards, ward), now.Add(Remembered)
+		}
+	}
+	if passing.SizeVT() != snapshot.SizeVT() {
+		return time.Time{}
+	}
+	for _, receipt := range passing.GetReceipts() {
+		if expires := time.Unix(receipt.GetExpires()+1, 0); expires.After(at) {
+			at = expires
+		}
+	}
+	return at
 }

@@ -163,8 +163,17 @@ func (k *Kernel) considerResting() time.Time {
 		return k.Now.Add(k.World.Limits.IdleTimeout)
 	case k.standing == awake:
 		k.tellKeeper(keeper.String(), standing)
-	default:
+	case !k.blank():
 		k.phase = stopping
+	case len(k.senders.last) == 0:
+		k.phase = stopping
+		k.Commit()
 	}
 	return time.Time{}
+}
+
+// blank reports whether the grain is a group that holds no entity, and that its keeper will not wake.
+func (k *Kernel) blank() bool {
+	_, kept := k.Key.Keeper()
+	return kept && (k.standing == vacant || k.standing == nodepb.Standing_STANDING_UNSPECIFIED)
 }

@@ -18,8 +18,8 @@ type Body interface {
 	Start()
 	// Handle takes any message but letters and their acknowledgements.
 	Handle(envelope *nodepb.Envelope)
-	// Take takes a letter, which may be a repeat. If it returns false the letter comes again later.
-	Take(from string, letter *nodepb.Letter) bool
+	// Take takes a letter. If it returns false the letter comes again later. Only the directory gets repeats.
+	Take(letter *nodepb.Letter) bool
 	// Delivered says that a letter of this grain's has been taken and stored.
 	Delivered(letter *nodepb.Letter)
 	// Advance does what is due, and returns when something next will be, or zero.
@@ -72,6 +72,7 @@ type Kernel struct {
 	journal  journal
 	outbox   outbox
 	post     post
+	senders  senders
 	standing nodepb.Standing
 	// standingChanged is set until the standing is in a record.
 	standingChanged bool
@@ -88,6 +89,7 @@ func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64
 	for _, record := range records {
 		k.journal.replayed(record.SizeVT())
 		k.post.apply(record)
+		k.senders.apply(record)
 		k.Wards.apply(now, record)
 		if record.GetStanding() != nodepb.Standing_STANDING_UNSPECIFIED {
 			k.standing = record.GetStanding()
@@ -133,9 +135,15 @@ func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
 	case *nodepb.Envelope_Rouse:
 	case *nodepb.Envelope_Delivered:
 		k.delivered(envelope.GetFrom(), body.Delivered)
+	case *nodepb.Envelope_Challenge:
+		k.answerChallenge(envelope.GetFrom(), body.Challenge)
+	case *nodepb.Envelope_Settle:
+		k.answerSettle(envelope.GetFrom(), body.Settle)
+	case *nodepb.Envelope_Settled:
+		k.forgetSender(envelope.GetFrom(), body.Settled)
 	case *nodepb.Envelope_Letters:
 		k.usedAt = now
-		k.takeLetters(envelope.GetFrom(), body.Letters.GetLetters())
+		k.takeLetters(envelope.GetFrom(), body.Letters)
 	default:
 		k.usedAt = now
 		k.body.Handle(envelope)
@@ -161,7 +169,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	k.Now = now
 	var effects Effects
 	if k.phase == running {
-		effects.WakeAt = Earliest(k.body.Advance(k.yielding), k.rouseWards(), k.considerResting())
+		effects.WakeAt = Earliest(k.body.Advance(k.yielding), k.rouseWards(), k.settleSenders(), k.considerResting())
 		if k.yielding {
 			k.phase = stopping
 		}
@@ -191,6 +199,7 @@ func (k *Kernel) record(scope Scope) *nodepb.Record {
 		record.Standing, k.standingChanged = k.standing, false
 	}
 	k.post.collect(record, scope)
+	k.senders.collect(record, scope)
 	k.Wards.collect(k.Now, record, scope)
 	k.body.Collect(record, scope)
 	return record

@@ -40,6 +40,9 @@ type peer struct {
 	resendAt time.Time
 	// repeats counts the messages since the last acknowledgement. Each waits longer, so as not to feed an overload.
 	repeats int
+	// proof is the peer's last challenge, and provedBy the append that answers it.
+	proof    *nodepb.Serial
+	provedBy Ticket
 }
 
 // tally counts unacknowledged letters.
@@ -217,7 +220,7 @@ func (k *Kernel) sendBatch(to *peer) {
 	var batch []*nodepb.Letter
 	bytes, hurried := 0, false
 	for _, l := range to.pending {
-		if !k.Holds(l.needs) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
+		if !k.Holds(max(l.needs, to.provedBy)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
 		}
 		batch, bytes = append(batch, l.letter), bytes+l.letter.SizeVT()
@@ -233,21 +236,21 @@ func (k *Kernel) sendBatch(to *peer) {
 	}
 	k.SendNow(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: to.name,
-		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch}},
+		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch, Proof: to.proof}},
 	})
 }
 
-func (k *Kernel) takeLetters(from string, letters []*nodepb.Letter) {
+func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	if k.Stalled() {
 		return
 	}
 	var last *nodepb.Serial
 	hurried := false
-	for _, letter := range letters {
+	for _, letter := range letters.GetLetters() {
 		if standing := letter.GetStanding(); standing != nodepb.Standing_STANDING_UNSPECIFIED {
 			k.Wards.update(k.Now, &nodepb.Ward{Grain: from, Standing: standing, Serial: letter.GetSerial()})
 			k.Touch()
-		} else if !k.body.Take(from, letter) {
+		} else if !k.takeOnce(from, letter, letters.GetProof()) {
 			break
 		}
 		last, hurried = letter.GetSerial(), hurried || !letter.GetLazy()

@@ -1,8 +1,6 @@
 package group
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
@@ -13,8 +11,6 @@ import (
 const (
 	// visitLasts is how long an entity that came to meet a parent waits for the attach.
 	visitLasts = 2 * time.Second
-	// sourceLifetime is how long a group remembers the last letter from another.
-	sourceLifetime = 7 * 24 * time.Hour
 	// strayRetry is how soon to try again a hand-over that could not start.
 	strayRetry = 100 * time.Millisecond
 )
@@ -25,10 +21,6 @@ type stray struct {
 }
 
 type handOvers struct {
-	// received is the last letter taken from each group.
-	received  map[string]*nodepb.Delivered
-	unsaved   []*nodepb.Delivered
-	resumedAt time.Time
 	// strays may belong in another group.
 	strays   []stray
 	visitors map[*item]bool
@@ -37,39 +29,8 @@ type handOvers struct {
 	traceOrder []*trace
 }
 
-func (h *handOvers) apply(record *nodepb.Record) {
-	for _, received := range record.GetReceived() {
-		h.receive(received)
-	}
-}
-
-func (h *handOvers) receive(last *nodepb.Delivered) {
-	if h.received == nil {
-		h.received = map[string]*nodepb.Delivered{}
-	}
-	h.received[last.GetPeer()] = last
-}
-
-func (h *handOvers) collect(now time.Time, record *nodepb.Record, scope grain.Scope) {
-	record.Received, h.unsaved = h.unsaved, nil
-	if scope == grain.Changes {
-		return
-	}
-	// After a long stop, sources must first have the time to send their last letters again.
-	if now.Sub(h.resumedAt) > grain.Remembered {
-		maps.DeleteFunc(h.received, func(_ string, last *nodepb.Delivered) bool {
-			return now.Sub(time.Unix(last.GetTime(), 0)) > sourceLifetime
-		})
-	}
-	record.Received = nil
-	for _, peer := range slices.Sorted(maps.Keys(h.received)) {
-		record.Received = append(record.Received, h.received[peer])
-	}
-}
-
 // resumeHandOvers rebuilds what is not stored because it follows from what is.
 func (g *Group) resumeHandOvers() {
-	g.handOvers.resumedAt = g.k.Now
 	for it := range g.items() {
 		g.link(it)
 		g.resumePlans(it)
@@ -179,24 +140,13 @@ func (g *Group) leaving() []*nodepb.Entity {
 }
 
 // Take implements grain.Body.
-func (g *Group) Take(from string, letter *nodepb.Letter) bool {
-	if !grain.After(letter.GetSerial(), g.handOvers.received[from].GetSerial()) {
-		return true
-	}
+func (g *Group) Take(letter *nodepb.Letter) bool {
 	if letter.GetClear() && !g.clear() {
 		return false
 	}
 	if transfer := letter.GetTransfer(); transfer != nil {
 		g.arrive(transfer)
 	}
-	last := &nodepb.Delivered{Peer: from, Serial: letter.GetSerial(), Time: g.k.Now.Unix()}
-	g.handOvers.receive(last)
-	unsaved := &g.handOvers.unsaved
-	if n := len(*unsaved); n > 0 && (*unsaved)[n-1].GetPeer() == from {
-		*unsaved = (*unsaved)[:n-1]
-	}
-	*unsaved = append(*unsaved, last)
-	g.k.Touch()
 	return true
 }
 

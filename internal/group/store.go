@@ -26,7 +26,6 @@ func (g *Group) Apply(record *nodepb.Record) {
 		g.receipts.add(receipt, true)
 	}
 	g.receipts.unsaved = nil
-	g.handOvers.apply(record)
 	g.play.errands.apply(g.k.Now, record)
 	if g.placement != nil {
 		g.placement.apply(record.GetPlacement())
@@ -72,7 +71,6 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.unsaved.reset()
 	g.unsaved.removed = nil
 	g.receipts.collect(g.k.Now, record, scope)
-	g.handOvers.collect(g.k.Now, record, scope)
 	g.play.errands.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)

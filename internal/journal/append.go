@@ -20,6 +20,8 @@ const (
 	// entryOverhead is room for an entry's other fields and its headers.
 	entryOverhead = 256
 	queuedTrims   = 4096
+	// maxLapsing bounds the journals that wait to be deleted. Any more are kept.
+	maxLapsing = 1 << 17
 	// appendsAtOnce bounds a node's appends to one stream. More would wait in NATS until they timed out,
 	// and their repeats would add to the load that made them late.
 	appendsAtOnce = 32
@@ -56,10 +58,11 @@ func (s *Store) Append(ctx context.Context, key string, a grain.Append) (uint64,
 	}
 	s.delay.Record(ctx, time.Since(started).Seconds())
 	if a.Snapshot && a.After != 0 {
-		select {
-		case s.trims <- trim{in, subject, first}:
-		default: // The next snapshot makes up for it.
-		}
+		s.queueTrim(trim{in, subject, first})
+	}
+	// The claim that follows is no larger. Were it cut short between two parts, it would need this record.
+	if !a.Lapses.IsZero() && len(a.Record) < size/2 {
+		s.trimAt(a.Lapses, trim{in, subject, entry.After + 1})
 	}
 	return entry.After, nil
 }
@@ -111,11 +114,29 @@ func (s *Store) publish(ctx context.Context, subject string, after uint64, data 
 	return ack.Sequence, nil
 }
 
-// trim removes a journal's messages before a snapshot. The snapshot stays, and with it the fence.
+// trim removes a journal's messages before a sequence.
 type trim struct {
 	in      *stream
 	subject string
 	before  uint64
+}
+
+func (s *Store) queueTrim(t trim) {
+	select {
+	case s.trims <- t:
+	default: // The next snapshot makes up for it.
+	}
+}
+
+func (s *Store) trimAt(at time.Time, t trim) {
+	if s.lapsing.Add(1) > maxLapsing {
+		s.lapsing.Add(-1)
+		return
+	}
+	time.AfterFunc(time.Until(at), func() {
+		s.lapsing.Add(-1)
+		s.queueTrim(t)
+	})
 }
 
 func (s *Store) trimBehindSnapshots(ctx context.Context) {

@@ -335,3 +335,20 @@ func BenchmarkAppend(b *testing.B) {
 		return 0, err
 	})
 }
+
+func TestAJournalThatLapsesIsDeletedAndStillFences(t *testing.T) {
+	s := fresh(t)
+	first := put(t, s, grain.Append{Record: record(1, 0)})
+	last := put(t, s, grain.Append{After: first, Record: record(2, 0), Snapshot: true, Lapses: time.Now()})
+	until(t, "the journal is gone", func() bool {
+		keys, err := s.Keys(t.Context())
+		return err == nil && len(keys) == 0
+	})
+	expect(t, s, 0)
+	if _, err := s.Append(t.Context(), key, grain.Append{After: first}); !errors.Is(err, ErrFenced) {
+		t.Errorf("a writer from before got %v", err)
+	}
+	if claim := put(t, s, grain.Append{Record: record(3, 0)}); claim <= last {
+		t.Errorf("the epoch went from %d back to %d", last, claim)
+	}
+}

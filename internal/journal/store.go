@@ -71,6 +71,7 @@ type Store struct {
 	prefix        string
 	streams       []stream
 	trims         chan trim
+	lapsing       atomic.Int64
 	gets, batches *semaphore.Weighted
 
 	stop       context.CancelFunc

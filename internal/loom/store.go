@@ -16,7 +16,8 @@ const storeRetry = 250 * time.Millisecond
 // journal is a grain's records from its last snapshot on.
 type journal struct {
 	records [][]byte
-	last    uint64
+	// first is the sequence of the first record.
+	first, last uint64
 }
 
 type store struct {
@@ -58,7 +59,7 @@ func (l *Loom) write(key string, write grain.Append) uint64 {
 		return 0
 	}
 	if s.journals[key] == nil || write.Snapshot {
-		s.journals[key] = &journal{}
+		s.journals[key] = &journal{first: s.seq + 1}
 	}
 	s.seq++
 	j := s.journals[key]
@@ -66,7 +67,20 @@ func (l *Loom) write(key string, write grain.Append) uint64 {
 	if taps.Stored != nil {
 		taps.Stored(key, write, s.seq)
 	}
+	if seq := s.seq; !write.Lapses.IsZero() {
+		l.after(write.Lapses.Sub(l.Now()), nil, func() { s.lapse(key, seq) })
+	}
 	return s.seq
+}
+
+func (s *store) lapse(key string, seq uint64) {
+	switch j := s.journals[key]; {
+	case j == nil || j.first != seq:
+	case j.last == seq:
+		delete(s.journals, key)
+	default:
+		panic("the journal of " + key + " rests on a snapshot that has lapsed")
+	}
 }
 
 func (l *Loom) storeDelay() time.Duration {

@@ -291,6 +291,9 @@ type Envelope struct {
 	//	*Envelope_Answer
 	//	*Envelope_Eviction
 	//	*Envelope_Advert
+	//	*Envelope_Challenge
+	//	*Envelope_Settle
+	//	*Envelope_Settled
 	Body          isEnvelope_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -478,6 +481,33 @@ func (x *Envelope) GetAdvert() *Advert {
 	return nil
 }
 
+func (x *Envelope) GetChallenge() *Serial {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Challenge); ok {
+			return x.Challenge
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetSettle() *Serial {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Settle); ok {
+			return x.Settle
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetSettled() *Serial {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Settled); ok {
+			return x.Settled
+		}
+	}
+	return nil
+}
+
 type isEnvelope_Body interface {
 	isEnvelope_Body()
 }
@@ -537,6 +567,21 @@ type Envelope_Advert struct {
 	Advert *Advert `protobuf:"bytes,17,opt,name=advert,proto3,oneof"`
 }
 
+type Envelope_Challenge struct {
+	// From a group with no note of the sender's letters: append, and send them again with this as proof.
+	Challenge *Serial `protobuf:"bytes,30,opt,name=challenge,proto3,oneof"`
+}
+
+type Envelope_Settle struct {
+	// From a group that would forget the sender: are its letters up to this one stored as delivered?
+	Settle *Serial `protobuf:"bytes,31,opt,name=settle,proto3,oneof"`
+}
+
+type Envelope_Settled struct {
+	// They are.
+	Settled *Serial `protobuf:"bytes,32,opt,name=settled,proto3,oneof"`
+}
+
 func (*Envelope_Commands) isEnvelope_Body() {}
 
 func (*Envelope_Outcomes) isEnvelope_Body() {}
@@ -562,6 +607,12 @@ func (*Envelope_Answer) isEnvelope_Body() {}
 func (*Envelope_Eviction) isEnvelope_Body() {}
 
 func (*Envelope_Advert) isEnvelope_Body() {}
+
+func (*Envelope_Challenge) isEnvelope_Body() {}
+
+func (*Envelope_Settle) isEnvelope_Body() {}
+
+func (*Envelope_Settled) isEnvelope_Body() {}
 
 type Commands struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1283,8 +1334,10 @@ func (x *Gone) GetMovedTo() string {
 
 // A grain's oldest unacknowledged letters to one peer, in order.
 type Letters struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Letters       []*Letter              `protobuf:"bytes,1,rep,name=letters,proto3" json:"letters,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Letters []*Letter              `protobuf:"bytes,1,rep,name=letters,proto3" json:"letters,omitempty"`
+	// The last challenge that the sender has answered.
+	Proof         *Serial `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1322,6 +1375,13 @@ func (*Letters) Descriptor() ([]byte, []int) {
 func (x *Letters) GetLetters() []*Letter {
 	if x != nil {
 		return x.Letters
+	}
+	return nil
+}
+
+func (x *Letters) GetProof() *Serial {
+	if x != nil {
+		return x.Proof
 	}
 	return nil
 }
@@ -2031,7 +2091,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xfe\x05\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\x99\a\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
@@ -2050,7 +2110,10 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04call\x18\x0e \x01(\v2\x14.ambit.node.v1.EventH\x00R\x04call\x121\n" +
 	"\x06answer\x18\x0f \x01(\v2\x17.ambit.client.v1.AnswerH\x00R\x06answer\x125\n" +
 	"\beviction\x18\x10 \x01(\v2\x17.ambit.node.v1.EvictionH\x00R\beviction\x12/\n" +
-	"\x06advert\x18\x11 \x01(\v2\x15.ambit.node.v1.AdvertH\x00R\x06advertB\x06\n" +
+	"\x06advert\x18\x11 \x01(\v2\x15.ambit.node.v1.AdvertH\x00R\x06advert\x125\n" +
+	"\tchallenge\x18\x1e \x01(\v2\x15.ambit.node.v1.SerialH\x00R\tchallenge\x12/\n" +
+	"\x06settle\x18\x1f \x01(\v2\x15.ambit.node.v1.SerialH\x00R\x06settle\x121\n" +
+	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettledB\x06\n" +
 	"\x04body\"l\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
@@ -2117,9 +2180,10 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12\x19\n" +
-	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\":\n" +
+	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\"g\n" +
 	"\aLetters\x12/\n" +
-	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\"\xb1\x04\n" +
+	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
+	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\"\xb1\x04\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2268,45 +2332,49 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	23, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
 	18, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
 	19, // 12: ambit.node.v1.Envelope.advert:type_name -> ambit.node.v1.Advert
-	6,  // 13: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	24, // 14: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	25, // 15: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	26, // 16: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
-	1,  // 17: ambit.node.v1.Command.chore:type_name -> ambit.node.v1.Chore
-	27, // 18: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	28, // 19: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.Listing
-	8,  // 20: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	2,  // 21: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
-	27, // 22: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	29, // 23: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	3,  // 24: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	29, // 25: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	22, // 26: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	11, // 27: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	29, // 28: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	30, // 29: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	14, // 30: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 31: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	31, // 32: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	31, // 33: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	15, // 34: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
-	21, // 35: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	32, // 36: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	31, // 37: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
-	27, // 38: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
-	33, // 39: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
-	31, // 40: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
-	17, // 41: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
-	21, // 42: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
-	31, // 43: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
-	34, // 44: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	31, // 45: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	35, // 46: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	21, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	21, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	21, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	6,  // 16: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	24, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	25, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	26, // 19: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
+	1,  // 20: ambit.node.v1.Command.chore:type_name -> ambit.node.v1.Chore
+	27, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	28, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.Listing
+	8,  // 23: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	2,  // 24: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
+	27, // 25: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	29, // 26: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	3,  // 27: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	29, // 28: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	22, // 29: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	11, // 30: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	29, // 31: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	30, // 32: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	21, // 33: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	14, // 34: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	14, // 35: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	31, // 36: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	31, // 37: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	15, // 38: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
+	21, // 39: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	32, // 40: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	31, // 41: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
+	27, // 42: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
+	33, // 43: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
+	31, // 44: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
+	17, // 45: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
+	21, // 46: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
+	31, // 47: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
+	34, // 48: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	31, // 49: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	35, // 50: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -2329,6 +2397,9 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Answer)(nil),
 		(*Envelope_Eviction)(nil),
 		(*Envelope_Advert)(nil),
+		(*Envelope_Challenge)(nil),
+		(*Envelope_Settle)(nil),
+		(*Envelope_Settled)(nil),
 	}
 	file_ambit_node_v1_node_proto_msgTypes[9].OneofWrappers = []any{
 		(*Query_Locate)(nil),

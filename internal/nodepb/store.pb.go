@@ -150,7 +150,7 @@ type Record struct {
 	Removed  []uint64   `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	Entities []*Entity  `protobuf:"bytes,6,rep,name=entities,proto3" json:"entities,omitempty"`
 	Receipts []*Receipt `protobuf:"bytes,7,rep,name=receipts,proto3" json:"receipts,omitempty"`
-	// The last hand-over taken from each source.
+	// The last hand-over taken from each source. One with no serial forgets the source.
 	Received  []*Delivered `protobuf:"bytes,8,rep,name=received,proto3" json:"received,omitempty"`
 	Placement *Placement   `protobuf:"bytes,9,opt,name=placement,proto3" json:"placement,omitempty"`
 	Promised  []*Promise   `protobuf:"bytes,13,rep,name=promised,proto3" json:"promised,omitempty"`

@@ -10,8 +10,8 @@ import (
 
 // Remember notes in which group an entity is.
 func (r *Router) Remember(id uint64, group string) {
-	if len(r.known) >= maxRemembered {
-		r.known, r.knownBefore = map[uint64]string{}, r.known
+	if len(r.known) >= maxRemembered || r.now.Sub(r.knownSince) > rememberFor {
+		r.known, r.knownBefore, r.knownSince = map[uint64]string{}, r.known, r.now
 	}
 	r.known[id] = group
 }

@@ -20,8 +20,9 @@ const (
 	sweepEvery = 100 * time.Millisecond
 	// maxPause bounds the wait between attempts that a group turns away.
 	maxPause = 200 * time.Millisecond
-	// maxRemembered bounds each of the two generations of known locations.
+	// maxRemembered and rememberFor bound each of the two generations of known locations.
 	maxRemembered = 1 << 16
+	rememberFor   = 2 * time.Minute
 )
 
 // Config describes a sender.
@@ -49,8 +50,9 @@ type Router struct {
 	timedAt              time.Time
 	spareCommands        []*command
 	spareLines           []*line
-	// known and knownBefore remember locations; the older is dropped when the newer is full.
+	// known and knownBefore remember locations; the older is dropped when the newer is full or old.
 	known, knownBefore map[uint64]string
+	knownSince         time.Time
 
 	asked      uint64
 	queries    map[uint64]*query

@@ -66,6 +66,18 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			[]error{doubled, resurrected},
 		},
 		{
+			"senders are forgotten unasked",
+			loom.Taps{Deliver: func(envelope *nodepb.Envelope) {
+				if envelope.GetSettle() != nil {
+					// A question about no letter at all is always answered.
+					envelope.Body = &nodepb.Envelope_Settle{Settle: &nodepb.Serial{}}
+				} else if envelope.GetSettled() != nil {
+					envelope.Body = &nodepb.Envelope_Settled{Settled: &nodepb.Serial{Epoch: 1 << 60}}
+				}
+			}},
+			[]error{doubled, resurrected},
+		},
+		{
 			"keys are ignored",
 			loom.Taps{Deliver: eachCommand(func(command *nodepb.Command) { command.Body.Key = "" })},
 			[]error{repeated},

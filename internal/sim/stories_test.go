@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -215,5 +216,38 @@ func TestAFollowedEntityStaysThoughItsShardCrashesDuringAFarTeleport(t *testing.
 				}
 			})
 		}
+	}
+}
+
+func TestAShardThatWakesLongAfterAHandOverCannotRepeatIt(t *testing.T) {
+	s := newStory(t)
+	crate := s.must(s.writer, spawn("Crate", yard, east, ""))
+	s.loses = func(e *nodepb.Envelope) bool { return e.GetLetters() != nil && e.GetTo() == westGroup }
+	s.writer.do(move(crate, west), func(*clientpb.Reply) {})
+	s.Run(time.Second)
+	frozen := s.holder(eastGroup)
+	frozen.Freeze()
+	frozen.Oust()
+	s.loses = nil
+	s.Run(5 * time.Second)
+	s.must(s.writer, destroy(crate))
+	if !s.RunUntil(time.Hour, func() bool { return !slices.Contains(s.Journals(), westGroup) }) {
+		t.Fatal("the west's journal was never deleted")
+	}
+
+	repeats := 0
+	s.loses = func(e *nodepb.Envelope) bool {
+		if e.GetLetters() != nil && e.GetTo() == westGroup && e.GetFrom() == eastGroup {
+			repeats++
+		}
+		return false
+	}
+	frozen.Heal()
+	s.Run(10 * time.Second)
+	if repeats == 0 {
+		t.Error("the shard that woke did not send its letter again")
+	}
+	if s.spectate().Replica.Entity(crate) != nil {
+		t.Error("the crate is back")
 	}
 }
