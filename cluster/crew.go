@@ -1,9 +1,15 @@
 package cluster
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
-// maxIdleWorkers bounds the goroutines that wait for a mailbox to run.
-const maxIdleWorkers = 256
+const (
+	// maxIdleWorkers bounds the goroutines that wait for a mailbox to run.
+	maxIdleWorkers = 256
+	shrinkEvery    = time.Second
+)
 
 // crew is a Proto.Actor dispatcher that keeps its goroutines. The stock one starts a goroutine for each
 // run of a mailbox, which then grows its stack anew in every tick.
@@ -42,5 +48,24 @@ func (c *crew) next() func() {
 		return job
 	case <-c.stopped:
 		return nil
+	}
+}
+
+// shrink keeps dismissing half of the idle workers, so that a burst does not leave its goroutines behind.
+func (c *crew) shrink() {
+	ticker := time.NewTicker(shrinkEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-c.stopped:
+			return
+		case <-ticker.C:
+		}
+		for range (c.idle.Load() + 1) / 2 {
+			select {
+			case c.jobs <- nil:
+			default:
+			}
+		}
 	}
 }

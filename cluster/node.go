@@ -106,6 +106,7 @@ func Start(cfg Config) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	n.stop, n.stopped = stop, ctx.Done()
 	n.crew = &crew{jobs: make(chan func()), stopped: n.stopped}
+	n.working.Go(n.crew.shrink)
 	cfg.Beacons.OnChange(n.nudge)
 	n.working.Go(func() { (&steward{Node: n}).run(ctx) })
 	if n.gossip != nil {

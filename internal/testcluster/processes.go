@@ -49,7 +49,7 @@ func NewProcesses(t testing.TB, worldDir string, natsServers int) *Processes {
 		if natsServers > 1 {
 			config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
 		}
-		server := &NATS{URL: "nats://" + addresses[i], t: t, config: filepath.Join(dir, "nats.conf")}
+		server := &NATS{URL: "nats://" + addresses[i], Store: filepath.Join(dir, "jetstream"), t: t, config: filepath.Join(dir, "nats.conf")}
 		if err := os.WriteFile(server.config, []byte(config), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -87,6 +87,8 @@ type NATS struct {
 	// Process is that of the last Start.
 	*Process
 	URL string
+	// Store is the folder of its streams.
+	Store string
 
 	t      testing.TB
 	config string

@@ -1,6 +1,7 @@
 package behaviour_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -83,8 +84,10 @@ func (m *turmoil) visible(p *peer, id client.ID) bool {
 	}
 }
 
+var turmoils = flag.Int("turmoils", 6, "how many seeds TestEveryReplicaEndsExactWhateverBefallsIt runs")
+
 func TestEveryReplicaEndsExactWhateverBefallsIt(t *testing.T) {
-	for seed := range uint64(testrace.Rounds(6)) {
+	for seed := range uint64(testrace.Rounds(*turmoils)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := timed(t, budgetOf([]int{600, 3000, 1 << 20}[seed%3]))
 			m := &turmoil{timedScene: s, Rand: rand.New(rand.NewPCG(seed, 0))}

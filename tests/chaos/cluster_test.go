@@ -108,6 +108,11 @@ type cluster struct {
 // start returns when all shards share the world.
 func start(t *testing.T, world string, natsServers, shards, gateways int) *cluster {
 	c := &cluster{Processes: testcluster.NewProcesses(t, world, natsServers), t: t}
+	c.launch(shards, gateways)
+	return c
+}
+
+func (c *cluster) launch(shards, gateways int) {
 	for _, server := range c.NATS {
 		server.Start()
 	}
@@ -118,7 +123,6 @@ func start(t *testing.T, world string, natsServers, shards, gateways int) *clust
 		c.gateways = append(c.gateways, c.Launch("gateway"))
 	}
 	c.awaitWhole()
-	return c
 }
 
 // awaitWhole waits until every node is ready, and each shard counts all the others.

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"testing"
 
@@ -9,7 +10,12 @@ import (
 	"github.com/ambit-net/ambit/internal/testcluster"
 )
 
-const visitsPerInstance = 4
+const (
+	visitsPerInstance = 4
+	// JetStream frees room a block of 8 MiB at a time. These writes fill a block of every stream in about
+	// two minutes, so that the files reach the size at which they stay.
+	cargoWrites, cargoBytes = 32, 32 << 10
+)
 
 // churn is a game server that stays, and players who each come once. No user, name, key or instance is used twice.
 type churn struct {
@@ -67,7 +73,12 @@ func (c *churn) visit() {
 	if c.visits%visitsPerInstance == 0 {
 		instance := fmt.Sprint("wreck/", c.visits)
 		do(c.server, client.Teleport{ID: avatar, Map: instance, At: client.Point{5, 5}})
-		do(c.server, client.Spawn{Type: "Barrel", Map: instance, At: client.Point{30, 5}})
+		hold := do(c.server, client.Spawn{Type: "Barrel", Map: instance, At: client.Point{30, 5}})
+		for range cargoWrites {
+			cargo := make([]byte, cargoBytes)
+			_, _ = rand.Read(cargo)
+			do(c.server, client.Set{ID: hold, Fields: client.Fields{"contents": cargo}})
+		}
 		if err := player.WaitSynced(ctx); err != nil {
 			c.t.Fatal(err)
 		}

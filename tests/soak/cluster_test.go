@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,19 +19,17 @@ import (
 
 const anyPort = "127.0.0.1:0"
 
-// JetStream fills a block of each stream before it gives back the room of what was trimmed.
-const streams, blockBytes = 8, 8 << 20
-
 const (
 	goroutines = iota
 	heap
 	subscriptions
 	journals
+	journalBytes
 	files
 	gauges
 )
 
-var gaugeNames = [gauges]string{"goroutines", "heap bytes", "subscriptions", "journal bytes", "file bytes"}
+var gaugeNames = [gauges]string{"goroutines", "heap bytes", "subscriptions", "journals", "journal bytes", "file bytes"}
 
 type sample [gauges]float64
 
@@ -77,28 +76,44 @@ func startCluster(t *testing.T, w *world.World) *cluster {
 	return c
 }
 
-func (c *cluster) sample() sample {
-	var nats struct {
-		Subscriptions float64
-		JetStream     struct{ Stats struct{ Storage float64 } }
-	}
-	response, err := http.Get(c.monitor + "/varz")
+func (c *cluster) ask(path string, answer any) {
+	response, err := http.Get(c.monitor + path)
 	if err != nil {
 		c.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&nats); err != nil || nats.Subscriptions == 0 || nats.JetStream.Stats.Storage == 0 {
-		c.t.Fatalf("NATS reports %+v (%v)", nats, err)
+	if err := json.NewDecoder(response.Body).Decode(answer); err != nil {
+		c.t.Fatal(err)
 	}
-	// The second collection empties the pools.
-	runtime.GC()
-	runtime.GC()
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	return sample{
-		goroutines: float64(runtime.NumGoroutine()), heap: float64(memory.HeapAlloc),
-		subscriptions: nats.Subscriptions, journals: nats.JetStream.Stats.Storage, files: bytesIn(c.dataDir),
+}
+
+func (c *cluster) sample() sample {
+	var server struct{ Subscriptions float64 }
+	var store struct {
+		Storage  float64
+		Accounts []struct {
+			Streams []struct {
+				State struct {
+					Subjects float64 `json:"num_subjects"`
+				}
+			} `json:"stream_detail"`
+		} `json:"account_details"`
 	}
+	c.ask("/varz", &server)
+	c.ask("/jsz?streams=true", &store)
+	s := sample{
+		goroutines: float64(runtime.NumGoroutine()), heap: float64(liveHeap()),
+		subscriptions: server.Subscriptions, journalBytes: store.Storage, files: bytesIn(c.dataDir),
+	}
+	for _, account := range store.Accounts {
+		for _, stream := range account.Streams {
+			s[journals] += stream.State.Subjects
+		}
+	}
+	if slices.Contains(s[:], 0) {
+		c.t.Fatalf("a gauge is not being read: %v", s)
+	}
+	return s
 }
 
 // bytesIn skips files that vanish while it counts.

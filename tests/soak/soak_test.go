@@ -16,14 +16,12 @@ import (
 )
 
 const (
-	// Keys and tombstones are kept for up to 11 minutes, so the stretches that are compared come after that.
+	// Keys, tombstones and the journals of dropped instances last up to 13 minutes, so the stretches that are compared come after that.
 	length  = 20 * time.Minute
 	stretch = 4 * time.Minute
 
 	visitEvery      = 500 * time.Millisecond
 	visitsPerSample = 20
-	// bytesPerInstance is what a dropped instance of three groups may leave in its journals.
-	bytesPerInstance = 1500
 )
 
 func TestWhatHasEndedHoldsNoGoroutineOrSubscription(t *testing.T) {
@@ -32,13 +30,23 @@ func TestWhatHasEndedHoldsNoGoroutineOrSubscription(t *testing.T) {
 	c := startCluster(t, w)
 	traffic := newChurn(t, c.urls)
 	traffic.visit()
-	// Whatever starts on first use has started, and this visit's groups are still in memory.
+	// Whatever starts on first use has started, and the workers that were hired for it go in a few seconds.
 	before := c.sample()
+	for falling := true; falling; {
+		<-time.After(1500 * time.Millisecond)
+		next := c.sample()
+		falling, before = next[goroutines] < before[goroutines], next
+	}
 	for range 3 * visitsPerInstance {
 		traffic.visit()
 	}
+	var after sample
+	defer func() { t.Logf("before: %v; after: %v", before, after) }()
+	pace := time.NewTicker(100 * time.Millisecond)
+	defer pace.Stop()
 	testcluster.Eventually(t, "goroutines and subscriptions are back where they were", func() bool {
-		after := c.sample()
+		<-pace.C
+		after = c.sample()
 		return after[goroutines] <= before[goroutines] && after[subscriptions] <= before[subscriptions]
 	})
 }
@@ -65,18 +73,13 @@ func TestSteadyChurnLevelsOff(t *testing.T) {
 		t.Logf("median of stretch %d: %v", i+1, median(samples))
 	}
 
-	last := stretches[len(stretches)-1]
-	before, after := median(stretches[len(stretches)-2]), median(last)
-	residue := float64(len(last) * visitsPerSample / visitsPerInstance * bytesPerInstance)
+	before, after := median(stretches[len(stretches)-2]), median(stretches[len(stretches)-1])
+	// The files rise and fall by a block for each stream. Were nothing freed, they would grow by over a quarter.
 	limits := sample{
-		goroutines:    1.05 * before[goroutines],
-		heap:          1.05 * before[heap],
-		subscriptions: 1.05 * before[subscriptions],
-		journals:      1.1*before[journals] + residue,
-		files:         2*after[journals] + streams*blockBytes,
+		goroutines: 1.05, heap: 1.02, subscriptions: 1.05, journals: 1.05, journalBytes: 1.1, files: 1.2,
 	}
 	for g, limit := range limits {
-		if after[g] > limit {
+		if limit *= before[g]; after[g] > limit {
 			t.Errorf("%s grew from %.0f to %.0f, past %.0f", gaugeNames[g], before[g], after[g], limit)
 		}
 	}
