@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+	"golang.org/x/time/rate"
 )
 
 // serverStartLimit allows for the recovery of a large store.
@@ -56,7 +57,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 	if s.nats, err = server.NewServer(options); err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
 	}
-	log := &serverLog{log: orDiscard(cfg.Log), fatal: make(chan error, 1)}
+	log := &serverLog{log: orDiscard(cfg.Log), fatal: make(chan error, 1), errors: rate.Sometimes{First: 5, Interval: 15 * time.Second}}
 	s.nats.SetLogger(log, false, false)
 	s.nats.Start()
 	for deadline := time.Now().Add(serverStartLimit); len(log.fatal) > 0 || !s.nats.ReadyForConnections(100*time.Millisecond); {
@@ -153,6 +154,8 @@ func (s *Server) Close() {
 type serverLog struct {
 	log   *slog.Logger
 	fatal chan error
+	// errors keeps a full disk, of which every write complains, from flooding the log.
+	errors rate.Sometimes
 }
 
 func (l *serverLog) Tracef(string, ...any)  {}
@@ -164,7 +167,7 @@ func (l *serverLog) Warnf(format string, args ...any) {
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {
-	l.log.Warn("embedded NATS", "error", fmt.Sprintf(format, args...))
+	l.errors.Do(func() { l.log.Warn("embedded NATS", "error", fmt.Sprintf(format, args...)) })
 }
 
 func (l *serverLog) Fatalf(format string, args ...any) {

@@ -248,7 +248,7 @@ func explain(err error) error {
 		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return fmt.Errorf("JetStream is off or still starting; run nats-server with --jetstream, enabled for this account (%w)", err)
 	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("JetStream does not answer; check its disks, and that most NATS servers are up (%w)", err)
+		return fmt.Errorf("JetStream does not answer; check that most NATS servers are up, and restart any whose disk was full once it has room (%w)", err)
 	case hasCode(err, codeNoResources, codeNoStorage, codeNoMemory, codeStoreFailed, codeAccountFull):
 		return fmt.Errorf("JetStream cannot store more; give it more room (%w)", err)
 	case hasCode(err, codeNoPeers):

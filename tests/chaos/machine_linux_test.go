@@ -114,7 +114,9 @@ func TestAFullDiskUnderDevRefusesWritesAndLosesNothing(t *testing.T) {
 
 	makeRoom := fill()
 	refusesWrites(t, server, books)
-	t.Log(&server.Stderr)
+	if logged := server.Stderr.String(); !strings.Contains(logged, "no space left") || strings.Count(logged, "\n") > 20 {
+		t.Error("the log should name the cause, in a few lines")
+	}
 	makeRoom()
 	server.Kill()
 	dev(t, world, data, listen).Ready()
