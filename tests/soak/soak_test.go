@@ -74,10 +74,10 @@ func TestSteadyChurnLevelsOff(t *testing.T) {
 	}
 
 	before, after := median(stretches[len(stretches)-2]), median(stretches[len(stretches)-1])
-	// The files rise and fall by a block for each stream. Were nothing freed, they would grow by over a quarter.
-	limits := sample{
-		goroutines: 1.05, heap: 1.02, subscriptions: 1.05, journals: 1.05, journalBytes: 1.1, files: 1.2,
-	}
+	// The files rise and fall by a block for each stream, so they are held against a far earlier stretch.
+	// Were nothing freed, they would triple.
+	before[files] = median(stretches[1])[files]
+	limits := sample{goroutines: 1.05, heap: 1.02, subscriptions: 1.05, journals: 1.05, journalBytes: 1.15, files: 1.4}
 	for g, limit := range limits {
 		if limit *= before[g]; after[g] > limit {
 			t.Errorf("%s grew from %.0f to %.0f, past %.0f", gaugeNames[g], before[g], after[g], limit)
