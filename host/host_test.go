@@ -153,8 +153,8 @@ func TestAHostAndItsAdminAddressSayWhetherItServes(t *testing.T) {
 	}
 }
 
+// It is not parallel, since the start of Proto.Actor's remoting races with that of another shard in the process.
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {
-	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 	nowhere := host.Cluster{NATS: "nats://" + testcluster.FreeAddresses(t, 1)[0], Secret: "secret"}

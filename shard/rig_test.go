@@ -31,6 +31,12 @@ type counts struct{ stored, transient, epoch uint64 }
 
 func newRig(t *testing.T, cfg relay.ServerConfig) *rig {
 	t.Parallel()
+	return newSerialRig(t, cfg)
+}
+
+// newSerialRig is for a NATS that listens. Shards then use Proto.Actor's remoting, whose start races with
+// any other that runs in the process, so only one such test may be parallel.
+func newSerialRig(t *testing.T, cfg relay.ServerConfig) *rig {
 	r := &rig{T: t, world: testworld.Load()}
 	r.startNATS(cfg)
 	r.conn = r.connect("gateway", "secret")

@@ -109,7 +109,7 @@ func TestAWorldThatDoesNotFitTheStoreIsRefused(t *testing.T) {
 
 func TestAShardMayStartBeforeNATSAndOutlastIt(t *testing.T) {
 	nats := relay.ServerConfig{Listen: "127.0.0.1:0", DataDir: t.TempDir()}
-	r := newRig(t, nats)
+	r := newSerialRig(t, nats)
 	nats.Listen = strings.TrimPrefix(r.server.URL(), "nats://")
 	r.server.Close()
 	s := r.launch(alone)
@@ -129,7 +129,7 @@ func TestAShardMayStartBeforeNATSAndOutlastIt(t *testing.T) {
 }
 
 func TestAStoreThatVanishesIsNotMadeAgain(t *testing.T) {
-	r := newRig(t, relay.ServerConfig{Listen: "127.0.0.1:0"})
+	r := newSerialRig(t, relay.ServerConfig{Listen: "127.0.0.1:0"})
 	s := r.start(alone)
 	r.ask(write(""), key)
 	address := strings.TrimPrefix(r.server.URL(), "nats://")

@@ -2,4 +2,5 @@
 
 package testrace
 
-const divisor = 10
+// Enabled reports whether the race detector is on.
+const Enabled = true

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/node"
 	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/testrace"
 	"github.com/ambit-net/ambit/internal/world"
 )
 
@@ -67,8 +68,11 @@ func startCluster(t *testing.T, w *world.World) *cluster {
 		}
 		return n
 	}
-	for range 2 {
-		serving(node.StartShard(config, joined, node.Peering{}))
+	for i := range 2 {
+		// The race detector faults Proto.Actor for a second remoting in one process, as cluster/transport_race.go says.
+		if i == 0 || !testrace.Enabled {
+			serving(node.StartShard(config, joined, node.Peering{}))
+		}
 		gateway := serving(node.StartGateway(config, joined, node.Access{Listen: anyPort, TokenSecret: testcluster.TokenSecret}))
 		c.urls = append(c.urls, gateway.URL())
 		t.Logf("the heap can be profiled at %s/debug/pprof/", gateway.AdminURL())
