@@ -6,11 +6,17 @@ package behaviour_test
 import (
 	"flag"
 	"testing"
+
+	"github.com/ambit-net/ambit/internal/testrace"
 )
 
 func TestMain(m *testing.M) {
 	// The stories wait for ticks rather than compute, so more of them can run than there are cores.
 	_ = flag.Set("test.parallel", "8")
+	if testrace.Enabled {
+		// Here they do compute, and eight would swamp the cluster that they share.
+		_ = flag.Set("test.parallel", "3")
+	}
 	m.Run()
 	if sharedNode != nil {
 		sharedNode.Close()
