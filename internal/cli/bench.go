@@ -13,14 +13,15 @@ import (
 
 const (
 	maxBenchClients = 100_000
+	maxBenchThings  = 1_000_000
 	benchServerName = "bench-server"
 )
 
 func (p *program) bench() *cobra.Command {
 	var (
-		options bench.Options
-		clients int
-		asJSON  bool
+		options         bench.Options
+		clients, things int
+		asJSON          bool
 	)
 	cmd := &cobra.Command{
 		Use:   "bench WORKLOAD",
@@ -40,6 +41,9 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if options.Workload, err = bench.Named(args[0], clients); err != nil {
 				return usagef("%v", err)
+			}
+			if cmd.Flags().Changed("things") {
+				options.Workload.Things = things
 			}
 			if err := checkBench(options); err != nil {
 				return err
@@ -62,6 +66,7 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&clients, "clients", 0, "how many clients, if not the workload's usual number")
+	flags.IntVar(&things, "things", 0, "how many still things, if not the workload's usual number")
 	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long to measure")
 	flags.StringVar(&options.URL, "url", "", "a gateway's `URL`")
 	flags.StringVar(&options.Map, "map", "", "the `map` to play on, with --url")
@@ -76,6 +81,8 @@ func checkBench(options bench.Options) error {
 	switch w := options.Workload; {
 	case w.Clients < 2 || w.Clients > maxBenchClients:
 		return usagef("--clients is %d; use 2 to %d", w.Clients, maxBenchClients)
+	case w.Things < 0 || w.Things > maxBenchThings:
+		return usagef("--things is %d; use 0 to %d", w.Things, maxBenchThings)
 	case options.Duration <= 0:
 		return usagef("--duration is %v; use one such as 10s", options.Duration)
 	case options.Shards < 0 || options.Shards > maxDevShards:

@@ -1,8 +1,7 @@
 package view
 
 import (
-	"cmp"
-	"slices"
+	"math"
 
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/wire"
@@ -56,7 +55,7 @@ func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 	for _, d := range s.debts {
 		switch {
 		case d.paid:
-		case !s.sees(d.subject.Slot):
+		case !s.sees(d.slot):
 			g.payParting(s, d, tick)
 		case d.forced || first || allowed > 0 && g.frames.bits.Len() < limit:
 			g.pay(s, d, tick)
@@ -65,16 +64,36 @@ func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 	}
 }
 
+// sortDebts goes by classes of priority that are a tenth or so apart, which takes linear time.
 func (g *Gateway) sortDebts(s *Session) {
+	var starts [debtClasses + 1]int
 	for _, d := range s.debts {
-		d.priority = float64(g.stage.round - d.since + 1)
+		priority := float32(g.stage.round - d.since + 1)
 		if !s.isServer() && len(s.views) > 0 && !d.paid {
-			d.priority /= 1 + float64(score(&s.views[0].point, g.stage.point(d.subject.Slot), d.subject.Type))
+			p := g.stage.pages[d.slot/pageSlots]
+			priority /= 1 + score(&s.views[0].point, &p.points[d.slot%pageSlots], p.typ)
 		}
+		d.class = classOf(priority)
+		starts[int(d.class)+1]++
 	}
-	slices.SortFunc(s.debts, func(a, b *debt) int {
-		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.subject.Slot, b.subject.Slot))
-	})
+	for class := range debtClasses {
+		starts[class+1] += starts[class]
+	}
+	unsorted := append(g.frames.debts[:0], s.debts...)
+	for _, d := range unsorted {
+		s.debts[starts[d.class]] = d
+		starts[d.class]++
+	}
+	clear(unsorted)
+	g.frames.debts = unsorted
+}
+
+const debtClasses = 256
+
+// classOf is zero for the highest priorities. A float's top bits are nearly its logarithm, here in eighths.
+func classOf(priority float32) uint8 {
+	const highest, shift = 1 << 14, 20
+	return uint8(min(max(int(math.Float32bits(highest)>>shift)-int(math.Float32bits(priority)>>shift), 0), debtClasses-1))
 }
 
 // payRemovals leaves an entity that this frame has events for until the next. A client applies a frame
@@ -82,11 +101,11 @@ func (g *Gateway) sortDebts(s *Session) {
 func (g *Gateway) payRemovals(s *Session) {
 	for _, d := range s.debts {
 		switch {
-		case d.paid || s.sees(d.subject.Slot):
+		case d.paid || s.sees(d.slot):
 		case d.forced:
 			d.forced, d.partedIn = false, 0
 		default:
-			g.frames.bits.Removal(wire.Removal{Slot: d.subject.Slot, Destroyed: d.destroyed})
+			g.frames.bits.Removal(wire.Removal{Slot: d.slot, Destroyed: d.destroyed})
 			s.settle(d)
 			d.subject.holders--
 		}
@@ -114,7 +133,7 @@ func (g *Gateway) pay(s *Session, d *debt, tick int64) {
 	sub := d.subject
 	s.settle(d)
 	if parent := g.stage.parentOf(sub); parent != nil {
-		if owed := s.debtOf[parent.Slot]; owed != nil && !owed.told {
+		if owed := s.debtOf(parent.Slot); owed != nil && !owed.told {
 			g.pay(s, owed, tick)
 		}
 	}

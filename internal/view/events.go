@@ -94,7 +94,7 @@ func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
 		if d.subject == nil {
 			continue
 		}
-		if owed := s.debtOf[d.subject.Slot]; owed != nil {
+		if owed := s.debtOf(d.subject.Slot); owed != nil {
 			owed.forced = true
 		} else if p := s.ownedBy[d.subject.ID]; p != nil {
 			p.hurried, p.unsettled = true, true
@@ -112,7 +112,7 @@ func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
 
 func (s *Session) gets(d *delivery) bool {
 	sub := d.subject
-	h, owed := s.holdingOf(sub.Slot), s.debtOf[sub.Slot]
+	h, owed := s.holdingOf(sub.Slot), s.debtOf(sub.Slot)
 	var level schema.Level
 	switch {
 	case h != nil && h.seen&bitOf(sub.Slot) != 0:

@@ -26,6 +26,7 @@ type framer struct {
 	buffer     []byte
 	runs       []wire.Run
 	ledgers    ledgers
+	debts      []*debt
 	boxes      []space.Box
 	candidates []candidate
 	deliveries []delivery
@@ -176,7 +177,7 @@ func (g *Gateway) skipFrame(s *Session, tick int64) {
 		s.missedSince = g.stage.round
 		g.forceEventDebts(s)
 	}
-	if len(s.debts) > 2*len(s.debtOf)+pageSlots {
+	if len(s.debts) > 2*s.unpaid+pageSlots {
 		s.dropPaid()
 	}
 	// One large entity can overdraw a small budget for longer than a client waits for a sign of life.

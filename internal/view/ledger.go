@@ -5,28 +5,67 @@ const maxSpareLedgers = 4
 
 // ledger holds a viewer's debts.
 type ledger struct {
+	// debts may hold paid ones too. pages finds the unpaid ones by slot.
 	debts  []*debt
-	debtOf map[uint32]*debt
-	spare  []*debt
+	pages  []*debtPage
+	unpaid int
+
+	spare      []*debt
+	sparePages []*debtPage
+}
+
+type debtPage struct {
+	used  uint64
+	debts [pageSlots]*debt
 }
 
 // ledgers lends ledgers to viewers. A viewer has debts for one round in many, and then hundreds, so
 // they neither keep that memory nor allocate it anew.
 type ledgers []ledger
 
-func (v *viewer) newDebt() *debt {
-	if n := len(*v.ledgers); v.debtOf == nil && n > 0 {
+// debtOf returns nil if nothing is owed of a slot.
+func (l *ledger) debtOf(slot uint32) *debt {
+	if word := int(slot / pageSlots); word < len(l.pages) && l.pages[word] != nil {
+		return l.pages[word].debts[slot%pageSlots]
+	}
+	return nil
+}
+
+// newDebt returns a debt for the caller to fill in.
+func (v *viewer) newDebt(slot uint32) *debt {
+	if n := len(*v.ledgers); v.pages == nil && n > 0 {
 		v.ledger, *v.ledgers = (*v.ledgers)[n-1], (*v.ledgers)[:n-1]
-	} else if v.debtOf == nil {
-		v.debtOf = map[uint32]*debt{}
 	}
-	n := len(v.spare)
-	if n == 0 {
-		return new(debt)
+	word := int(slot / pageSlots)
+	if word >= len(v.pages) {
+		v.pages = append(v.pages, make([]*debtPage, word+1-len(v.pages))...)
 	}
-	d := v.spare[n-1]
-	v.spare = v.spare[:n-1]
+	if v.pages[word] == nil {
+		v.pages[word] = takeSpare(&v.sparePages)
+	}
+	d, p := takeSpare(&v.spare), v.pages[word]
+	p.debts[slot%pageSlots], p.used = d, p.used|bitOf(slot)
+	v.debts, v.unpaid = append(v.debts, d), v.unpaid+1
 	return d
+}
+
+func takeSpare[T any](spares *[]*T) *T {
+	n := len(*spares)
+	if n == 0 {
+		return new(T)
+	}
+	spare := (*spares)[n-1]
+	*spares = (*spares)[:n-1]
+	return spare
+}
+
+func (l *ledger) settle(d *debt) {
+	slot := d.slot
+	p := l.pages[slot/pageSlots]
+	d.paid, l.unpaid = true, l.unpaid-1
+	if p.debts[slot%pageSlots], p.used = nil, p.used&^bitOf(slot); p.used == 0 {
+		l.pages[slot/pageSlots], l.sparePages = nil, append(l.sparePages, p)
+	}
 }
 
 // dropPaid takes the paid debts off the list, and gives back a ledger that is left empty.
@@ -42,7 +81,7 @@ func (v *viewer) dropPaid() {
 	if v.debts = unpaid; len(unpaid) > 0 {
 		return
 	}
-	if v.debtOf != nil && len(*v.ledgers) < maxSpareLedgers {
+	if v.pages != nil && len(*v.ledgers) < maxSpareLedgers {
 		*v.ledgers = append(*v.ledgers, v.ledger)
 	}
 	v.ledger = ledger{}

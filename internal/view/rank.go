@@ -129,7 +129,7 @@ func (g *Gateway) gatherCandidates(s *Session) []candidate {
 				c.pinned = s.pinOf(p.subjects[n].ID)
 			}
 			if h.aboard&near&-near == 0 {
-				if d := s.debtOf[c.slot]; d != nil && !d.told {
+				if d := s.debtOf(c.slot); d != nil && !d.told {
 					c.level = schema.Background
 				}
 			}

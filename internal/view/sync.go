@@ -65,7 +65,7 @@ func (g *Gateway) advanceSync(s *Session, v *view) {
 func (g *Gateway) finishSyncs(s *Session, out []byte) []byte {
 	for _, v := range s.views {
 		y := &v.sync
-		if y.currentIn == 0 || slices.ContainsFunc(s.debts, func(d *debt) bool { return (!d.told || !s.sees(d.subject.Slot)) && d.since <= y.currentIn }) {
+		if y.currentIn == 0 || slices.ContainsFunc(s.debts, func(d *debt) bool { return (!d.told || !s.sees(d.slot)) && d.since <= y.currentIn }) {
 			continue
 		}
 		for _, number := range y.numbers {

@@ -45,6 +45,7 @@ func (h *holding) level(bit uint64) schema.Level {
 // how it now stands.
 type debt struct {
 	subject *subject
+	slot    uint32
 	// since is the first round whose changes the client may lack.
 	since int64
 	// told is set if the client has the entity, and then at this level and for this audience.
@@ -56,7 +57,7 @@ type debt struct {
 	// partedIn is the round in which the entity left the view, or zero if its last changes are private.
 	partedIn  int64
 	destroyed bool
-	priority  float64
+	class     uint8
 }
 
 // viewer is the part of a session that sees.
@@ -121,12 +122,12 @@ func (v *viewer) laneAt(level schema.Level) laneID {
 
 // owe takes a seen entity off its lane, or out of the viewer's possessions, until its state is sent.
 func (v *viewer) owe(h *holding, sub *subject, since int64) *debt {
-	if d := v.debtOf[sub.Slot]; d != nil {
+	if d := v.debtOf(sub.Slot); d != nil {
 		return d
 	}
 	bit := bitOf(sub.Slot)
-	d := v.newDebt()
-	*d = debt{subject: sub, since: since, told: h.seen&bit != 0, level: h.level(bit), audience: v.audience}
+	d := v.newDebt(sub.Slot)
+	*d = debt{subject: sub, slot: sub.Slot, since: since, told: h.seen&bit != 0, level: h.level(bit), audience: v.audience}
 	if v.missedSince != 0 {
 		d.since = min(since, v.missedSince)
 	}
@@ -138,7 +139,6 @@ func (v *viewer) owe(h *holding, sub *subject, since int64) *debt {
 		v.dispossess(sub)
 		d.audience, d.since = schema.Owner, 0
 	}
-	v.debtOf[sub.Slot], v.debts = d, append(v.debts, d)
 	return d
 }
 
@@ -166,7 +166,7 @@ func (v *viewer) admit(sub *subject, round int64) *holding {
 		v.words = slices.Insert(v.words, i, sub.Slot/pageSlots)
 	}
 	h := &v.holdings[i]
-	if v.debtOf[sub.Slot] == nil {
+	if v.debtOf(sub.Slot) == nil {
 		sub.holders++
 		v.owe(h, sub, round)
 	}
@@ -183,11 +183,6 @@ func (v *viewer) dismiss(h *holding, sub *subject, round int64) *debt {
 		sub.holders--
 	}
 	return d
-}
-
-func (v *viewer) settle(d *debt) {
-	d.paid = true
-	delete(v.debtOf, d.subject.Slot)
 }
 
 // eachSeen calls back with every entity in view. The callback may not add a page.
@@ -210,8 +205,8 @@ func (g *Gateway) closeViewer(s *Session) {
 	for _, p := range s.owned {
 		p.anchor.moveTo(nil)
 	}
-	for _, d := range s.debtOf {
-		if !s.sees(d.subject.Slot) {
+	for _, d := range s.debts {
+		if !d.paid && !s.sees(d.slot) {
 			d.subject.holders--
 		}
 	}
