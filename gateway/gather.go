@@ -12,8 +12,8 @@ import (
 const (
 	// gatherFrom is how many clients make waking for each of their messages a cost worth saving.
 	gatherFrom = 32
-	// A client rests after steadyMessages of nothing but quiet commands, and until it sends any other,
-	// or nothing for idleGathers ticks.
+	// A client rests while its last steadyMessages held nothing but quiet commands, and one came in the
+	// last idleGathers ticks.
 	steadyMessages = 20
 	idleGathers    = 3
 	// peersPerGatherer spreads many clients over several cores.
@@ -36,10 +36,8 @@ func (r *rhythm) note(commands []*clientpb.Command) {
 
 // holds is asked each time that a socket has been read dry.
 func (r *rhythm) holds() bool {
-	if r.idle++; r.idle > idleGathers {
-		r.steady = 0
-	}
-	return r.steady >= steadyMessages
+	r.idle++
+	return r.steady >= steadyMessages && r.idle <= idleGathers
 }
 
 func allQuiet(commands []*clientpb.Command) bool {
