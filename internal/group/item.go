@@ -2,6 +2,7 @@ package group
 
 import (
 	"iter"
+	"runtime"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/logic"
@@ -160,4 +161,16 @@ func (g *Group) items() iter.Seq[*item] {
 
 func (g *Group) holdsTransients() bool {
 	return slices.ContainsFunc(g.arrays, func(a *array) bool { return a.typ.Transient && len(a.items) > 0 })
+}
+
+// warm brings items into the processor's cache. Loads in a tight loop wait for memory together, where
+// those of one rule after another would each wait alone.
+func warm(items []*item) {
+	var sum int64
+	for _, it := range items {
+		if sum += int64(it.id) + int64(it.awakeIndex); len(it.values) > 0 {
+			sum += it.values[0].N + int64(it.changed[0])
+		}
+	}
+	runtime.KeepAlive(sum)
 }

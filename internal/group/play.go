@@ -167,6 +167,7 @@ func (g *Group) playTick() {
 func (g *Group) runSystem(a *array, system logic.Rule) {
 	p := &g.play
 	p.turn = append(p.turn[:0], a.awake...)
+	warm(p.turn)
 	for next := 0; next < len(p.turn); {
 		var it *item
 		g.guardEach(system.Name, &it, func() {

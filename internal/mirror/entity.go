@@ -164,23 +164,31 @@ func (m *Mirror) write(e *Entity, field *schema.Field, value schema.Value) {
 // applyMoves reads the packed form of Delta.moves, and reports whether it was well formed.
 func (m *Mirror) applyMoves(g *group, moves []int64, at int64) bool {
 	const fixed = 5
-	for len(moves) > 0 {
-		if len(moves) < fixed || uint64(moves[4]) > uint64(len(moves)-fixed)/2 {
-			return false
-		}
-		fields := moves[fixed : fixed+2*moves[4]]
-		if e := m.entities[uint64(moves[0])]; e != nil && e.source == g {
-			m.move(e, schema.Steps(moves[1:4]), at)
-			for i := 0; i < len(fields); i += 2 {
-				if field := e.Type.FieldByTag(uint64(fields[i])); field != nil {
-					m.write(e, field, schema.Value{N: fields[i+1]})
-				}
-			}
-			m.respan(e)
-		}
-		moves = moves[fixed+len(fields):]
+	// Entities are all looked up first, since look-ups in a tight loop wait for memory together.
+	movers := m.movers[:0]
+	for len(moves) >= fixed && uint64(moves[4]) <= uint64(len(moves)-fixed)/2 {
+		size := fixed + 2*moves[4]
+		movers, moves = append(movers, mover{m.entities[uint64(moves[0])], moves[:size]}), moves[size:]
 	}
-	return true
+	m.movers = slices.DeleteFunc(movers, func(v mover) bool { return v.Entity == nil || v.source != g })
+	for _, v := range m.movers {
+		m.move(v.Entity, schema.Steps(v.change[1:4]), at)
+	}
+	for _, v := range m.movers {
+		for i := fixed; i < len(v.change); i += 2 {
+			if field := v.Type.FieldByTag(uint64(v.change[i])); field != nil {
+				m.write(v.Entity, field, schema.Value{N: v.change[i+1]})
+			}
+		}
+		m.respan(v.Entity)
+	}
+	clear(m.movers)
+	return len(moves) == 0
+}
+
+type mover struct {
+	*Entity
+	change []int64
 }
 
 func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {

@@ -47,6 +47,7 @@ type Mirror struct {
 	children map[uint64][]*Entity
 	orphans  []*Entity
 	tombs    tombs
+	movers   []mover
 
 	maps     map[string]*Map
 	mapList  []*Map
