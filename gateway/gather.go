@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/view"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	// peersPerGatherer spreads many clients over several cores.
 	peersPerGatherer = 512
 	// peersPerTurn are read before the core hears of them, and gatherBytes from each.
-	peersPerTurn = 32
+	peersPerTurn = view.WarmRun
 	gatherBytes  = 512
 )
 
@@ -120,6 +121,11 @@ func (g *gatherer) gather(peers []*peer) {
 	}
 	core := g.gateway.core
 	now := core.enter()
+	var sessions [peersPerTurn]*view.Session
+	for i, p := range peers {
+		sessions[i] = p.session
+	}
+	view.Warm(sessions[:len(peers)])
 	for i, p := range peers {
 		rest := g.input[i]
 		for len(rest) > 0 && p.rhythm.steady > 0 {

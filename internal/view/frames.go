@@ -99,7 +99,11 @@ func (g *Gateway) runRound(tick int64) {
 	g.stage.encodeLanes(ticks)
 	g.releaseDirectCalls()
 	deliveries := g.prepareEvents()
-	for _, s := range g.sessions {
+	sessions := g.sessions
+	for i, s := range sessions {
+		if i%WarmRun == 0 {
+			Warm(sessions[i:min(i+WarmRun, len(sessions))])
+		}
 		if !s.welcomed || s.ended {
 			continue
 		}

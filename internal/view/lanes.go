@@ -2,7 +2,6 @@ package view
 
 import (
 	"math/bits"
-	"runtime"
 	"slices"
 	"time"
 
@@ -118,24 +117,6 @@ func (st *stage) encodeLanes(ticks tickSpan) {
 			}
 		}
 	}
-}
-
-// warm brings a page's changed subjects into the processor's cache. Loads in a tight loop wait for memory together.
-func (p *page) warm() {
-	var sum int64
-	for dirty := p.dirty; dirty != 0; dirty &= dirty - 1 {
-		sub := p.subjects[bits.TrailingZeros64(dirty)]
-		sum += sub.At[0] + int64(sub.Home.Key.Tier) + sub.touchedAny
-		if len(sub.Values) > 0 {
-			sum += sub.Values[0].N + int64(sub.pending[0])
-		}
-		for l := range sub.tracks {
-			if channels := sub.tracks[l].Channels; len(channels) > 0 {
-				sum += channels[0].Base + channels[len(channels)-1].Base
-			}
-		}
-	}
-	runtime.KeepAlive(sum)
 }
 
 var allDue = [schema.Levels]bool{true, true, true}
