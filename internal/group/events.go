@@ -71,6 +71,9 @@ func (g *Group) emit(it *item, event *nodepb.Event) {
 	more := it.extra()
 	more.lastEvent = max(more.lastEvent+1, uint64(g.k.Now.UnixMicro()))
 	event.Id, event.Number = it.id, more.lastEvent
+	for carrier := it; carrier != nil; carrier = g.byID[carrier.peek().parent] {
+		event.Secret = event.GetSecret() || carrier.hidden || carrier.parked
+	}
 	g.republish(it, event)
 }
 

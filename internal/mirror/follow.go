@@ -102,7 +102,7 @@ func (m *Mirror) ask(g *group) {
 
 func (m *Mirror) sweepGroups(poll bool) {
 	for _, g := range m.followed {
-		if poll || !g.on.Occupied(g.key) {
+		if poll || !g.on.isOccupied(g.key) {
 			g.on.reconsider(g.key)
 		}
 		switch {

@@ -131,8 +131,8 @@ func (m *Mirror) Watched(name string) bool {
 // Unwatch undoes Watch.
 func (on *Map) Unwatch() { on.watchers-- }
 
-// Occupied reports whether a cell is known to have a grain.
-func (on *Map) Occupied(key space.Key) bool { return on.occupied[cell{key.Cell, key.Tier}] }
+// isOccupied reports whether a cell is known to have a grain.
+func (on *Map) isOccupied(key space.Key) bool { return on.occupied[cell{key.Cell, key.Tier}] }
 
 // Want adds one to, or takes one from, the viewers of every group that may be seen from a box.
 func (on *Map) Want(box space.Box, change int32) {
@@ -179,7 +179,7 @@ func (on *Map) wants(key space.Key) bool {
 // followed, so watching it starts no grain.
 func (on *Map) reconsider(key space.Key) {
 	m, g := on.mirror, on.groups[key]
-	needed, slow := on.wants(key) && (key.Kind == space.MapGrain || on.Occupied(key)), !on.wantsFast(key)
+	needed, slow := on.wants(key) && (key.Kind == space.MapGrain || on.isOccupied(key)), !on.wantsFast(key)
 	switch {
 	case g == nil && needed:
 		m.follow(on, key, slow)

@@ -1479,7 +1479,9 @@ type Event struct {
 	// For a call to the server: who must answer, and to whom.
 	Errand *Errand `protobuf:"bytes,7,opt,name=errand,proto3" json:"errand,omitempty"`
 	// For a call to the owner: who that was.
-	To            string `protobuf:"bytes,8,opt,name=to,proto3" json:"to,omitempty"`
+	To string `protobuf:"bytes,8,opt,name=to,proto3" json:"to,omitempty"`
+	// The entity was hidden or parked, as it may no longer be when a gateway hears of this.
+	Secret        bool `protobuf:"varint,9,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1568,6 +1570,13 @@ func (x *Event) GetTo() string {
 		return x.To
 	}
 	return ""
+}
+
+func (x *Event) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
 }
 
 type Errand struct {
@@ -2185,7 +2194,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
 	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1a\n" +
-	"\bvisiting\x18\x04 \x01(\bR\bvisiting\"\xde\x01\n" +
+	"\bvisiting\x18\x04 \x01(\bR\bvisiting\"\xf6\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -2194,7 +2203,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06method\x18\x05 \x01(\tR\x06method\x12\x12\n" +
 	"\x04args\x18\x06 \x01(\tR\x04args\x12-\n" +
 	"\x06errand\x18\a \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12\x0e\n" +
-	"\x02to\x18\b \x01(\tR\x02to\"\xc7\x01\n" +
+	"\x02to\x18\b \x01(\tR\x02to\x12\x16\n" +
+	"\x06secret\x18\t \x01(\bR\x06secret\"\xc7\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +

@@ -13,9 +13,10 @@ type delivery struct {
 	subject *subject
 	encoded []byte
 	// level is the lowest at which a viewer gets a call. field is set for a write.
-	level schema.Level
-	field *schema.Field
-	from  string
+	level  schema.Level
+	field  *schema.Field
+	from   string
+	secret bool
 	// only is set for a call to one session, which gets it whether or not it holds the entity.
 	only *Session
 }
@@ -28,7 +29,7 @@ func appendEvent(out []byte, event *clientpb.Event) []byte {
 func (g *Gateway) prepareEvents() []delivery {
 	out := g.frames.deliveries[:0]
 	for _, h := range g.stage.happenings {
-		event, d := h.event, delivery{subject: h.subject, from: h.event.GetFrom()}
+		event, d := h.event, delivery{subject: h.subject, from: h.event.GetFrom(), secret: h.event.GetSecret()}
 		if h.direct {
 			d.subject = g.stage.byID[event.GetId()]
 		}
@@ -115,6 +116,8 @@ func (s *Session) gets(d *delivery) bool {
 	h, owed := s.holdingOf(sub.Slot), s.debtOf(sub.Slot)
 	var level schema.Level
 	switch {
+	case d.secret && !s.privyTo(sub):
+		return false
 	case h != nil && h.seen&bitOf(sub.Slot) != 0:
 		level = h.level(bitOf(sub.Slot))
 	case owed != nil && owed.partedIn == s.gateway.stage.round:

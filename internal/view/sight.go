@@ -39,6 +39,17 @@ func (g *Gateway) concealed(s *Session, sub *subject) bool {
 	return false
 }
 
+// privyTo reports whether the viewer may hear what an entity did in hiding.
+func (s *Session) privyTo(sub *subject) bool {
+	g := s.gateway
+	for depth := 0; sub != nil && depth <= g.World.Limits.AttachDepth; sub, depth = g.stage.parentOf(sub), depth+1 {
+		if s.owns(sub) {
+			return true
+		}
+	}
+	return s.isServer()
+}
+
 // rootOf returns the entity by whose place an attached one is seen, or nil if that is not known.
 func (g *Gateway) rootOf(sub *subject) *subject {
 	for depth := 0; sub != nil && sub.Parent != 0; depth++ {

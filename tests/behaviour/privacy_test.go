@@ -127,6 +127,16 @@ func TestTheEndOfAHiddenEntityIsNotTold(t *testing.T) {
 	})
 }
 
+func TestWhatAnEntityDidInHidingIsNotToldWhenItIsShownAtOnce(t *testing.T) {
+	play(t, func(s *scene) {
+		ann, v := s.sailor("ann", s.coast, here), s.spectator(s.coast, here)
+		s.server.post(client.Hide{ID: ann.id}, client.Call{ID: ann.id, Method: "Sing"}, client.Show{ID: ann.id}, client.Call{ID: ann.id, Method: "Flare"})
+		v.awaitEvent(ann.id, "call Flare")
+		v.heard(ann.id, "call", "call Flare")
+		ann.awaitEvent(ann.id, "call Sing")
+	})
+}
+
 func TestAReusedKeyDoesNotTellWhetherAHiddenEntityIsNear(t *testing.T) {
 	play(t, func(s *scene) {
 		ann := s.sailor("ann", s.coast, here)
