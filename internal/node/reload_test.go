@@ -79,10 +79,13 @@ func TestNewRulesAndRowsArriveOnTheSameSocket(t *testing.T) {
 	s := newScene(t, 1)
 	far := testcluster.Do(t, s.ops, client.Spawn{Type: "Barrel", Map: "coast", At: client.Point{565, 505, 5}}).ID
 	s.reload(t, true, "placed: coast.csv", "placed: coast.csv\n    buffer: 3", "tar,Barrel", "oil,Barrel,506,506,5,1,Oil,\ntar,Barrel", "// The avatar.", "// You.")
-	testcluster.Eventually(t, "the wider buffer and the new row show", func() bool {
+	testcluster.Eventually(t, "the wider buffer shows", func() bool {
 		_, wider := s.ada.Entity(far)
+		return wider
+	})
+	testcluster.Eventually(t, "the new row shows", func() bool {
 		_, placed := s.ada.Named("coast", "oil")
-		return wider && placed
+		return placed
 	})
 	testcluster.Do(t, s.ops, client.Set{ID: s.splash, Edits: []client.Edit{{Field: "rings", Add: 1}}})
 	s.awaitSplash(t, "rings", 4)

@@ -17,7 +17,8 @@ func (g *Gateway) Retune(now time.Time, maps []*world.Map) {
 	for _, s := range g.sessions {
 		s.rankSoon = true
 		for _, v := range s.views {
-			// A view that follows an entity takes up the new buffer by itself.
+			// A view that follows an entity takes up the new buffer when it next looks for it.
+			v.settled = nil
 			if v.hasBox && v.follow == 0 {
 				g.lookFrom(v, v.on.Name, v.point, space.CellOf(v.point, v.on.Rules.Side(0)))
 			}
