@@ -42,6 +42,7 @@ func ownCluster(t *testing.T, recording *trace.Trace) *testcluster.Cluster {
 	if err != nil {
 		t.Fatal(err)
 	}
+	w.Limits.CommandTimeout, w.Limits.AuthenticateTimeout = testcluster.Patience/2, testcluster.Patience
 	return testcluster.Start(t, testcluster.Config{World: w})
 }
 
