@@ -42,7 +42,7 @@ type Entity struct {
 	// source is the group whose deltas change it. An orphan has none.
 	source                 *group
 	homeIndex, sourceIndex int
-	// leftIn is the probe at which the mirror saw it leave its group, or zero if it saw no such thing.
+	// leftIn is the last probe that its group answered before it left, or zero if the mirror did not see it leave.
 	leftIn     uint64
 	generation uint64
 	lastEvent  uint64
@@ -57,7 +57,7 @@ func (e *Entity) Confirmed(probe uint64) bool {
 	return e.source != nil && e.source.key == e.Home.Key && e.source.confirmed >= probe
 }
 
-// inDoubt reports whether the entity has been between groups since before a probe. All that the mirror
+// inDoubt reports whether the entity may have been between groups since before a probe. All that the mirror
 // has is then the word of a group that it has left, and it may since have changed or been destroyed.
 func (e *Entity) inDoubt(probe uint64) bool {
 	return e.leftIn < probe && (e.source == nil || e.source.key != e.Home.Key)
@@ -205,7 +205,7 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 		}
 	}
 	if e.Home != nil && e.Home.Key == g.key && key != g.key {
-		e.leftIn = m.probe
+		e.leftIn = g.confirmed
 	} else if key == g.key {
 		e.leftIn = 0
 	}

@@ -190,8 +190,9 @@ func (m *Mirror) applySnapshot(g *group, snapshot *nodepb.Delta) {
 		m.GapSnapshots++
 	}
 	g.epoch, g.seq, g.broken, g.haunted = snapshot.GetEpoch(), snapshot.GetSeq(), false, false
-	g.confirmed = max(g.confirmed, snapshot.GetProbe())
 	m.apply(g, snapshot)
+	// Whatever the snapshot shows to have left did so before this answer.
+	g.confirmed = max(g.confirmed, snapshot.GetProbe())
 	g.wasSlow = false
 
 	present := make(map[uint64]bool, len(snapshot.GetEntities()))

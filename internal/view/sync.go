@@ -56,9 +56,15 @@ func (g *Gateway) open(v *view, attempt int) {
 // advanceSync runs after the round's survey and before its ranking, so that synced finds the levels right.
 func (g *Gateway) advanceSync(s *Session, v *view) {
 	y := &v.sync
-	if len(y.numbers) > 0 && y.currentIn == 0 && (v.on == nil || y.probe != 0 && v.on.Current(v.box, y.probe)) {
+	if len(y.numbers) > 0 && y.currentIn == 0 && (v.on == nil || y.probe != 0 && v.current()) {
 		y.currentIn, s.rankSoon = g.stage.round, true
 	}
+}
+
+// current takes in, for a client that resumes, the boxes that the view has left meanwhile and still sees.
+func (v *view) current() bool {
+	stale := func(left lingering) bool { return !v.on.Current(left.box, v.sync.probe) }
+	return v.on.Current(v.box, v.sync.probe) && (!v.sync.sure || !slices.ContainsFunc(v.lingering, stale))
 }
 
 // finishSyncs adds synced to a frame that has paid the last of a view's debts.
