@@ -206,6 +206,17 @@ var stories = map[string]struct {
 		n.holds(1, "motto", "on")
 	}},
 
+	"resume_default": {"A first state that has seen a refused write undoes it, though it leaves the field out as a default.", func(n *narrator) {
+		mine := wire.Header{Owner: "ann", Grant: 1}
+		n.command(viewCoast)
+		n.frame("add 1; reply; synced", n.fresh(1, "Sailor").owned(1).header(mine), ok(1), synced(1))
+		n.step(step{Reconnect: true}, "disconnected lost")
+		n.welcome("")
+		n.command(set(`"fields":{"signal":1},"if":{"signal":2}`))
+		n.control("reply conflict", &clientpb.Reply{Number: 2, Failure: &clientpb.Failure{Code: clientpb.Code_CODE_CONFLICT}})
+		n.frame("change 1 signal 0; resumed", n.fresh(1, "Sailor").owned(2).header(mine), ok(1), synced(1))
+	}},
+
 	"resume_twice": {"A write that was kept from an unfinished resume does not hide a newer value.", func(n *narrator) {
 		n.command(viewCoast)
 		n.frame("add 1; reply; synced", n.fresh(1, "Sailor"), ok(1), synced(1))

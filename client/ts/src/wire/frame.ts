@@ -77,7 +77,9 @@ export class FrameDecoder<Held> {
     slot.audience = reader.small();
     if (slot.level > 2 || slot.audience > 2) throw new Error(`slot ${number} has an unknown level or audience`);
     const seen = slot.audience === Audience.owner ? reader.big() : 0;
-    slot.fieldSeen = slot.audience === Audience.owner ? (slot.fieldSeen ?? new Map()) : undefined;
+    if (slot.audience !== Audience.owner) slot.fieldSeen = undefined;
+    // An owner's first state speaks for the fields that it leaves out too.
+    else slot.fieldSeen ??= new Map(slot.type.fields.map((field) => [field, seen]));
     if (reader.flag()) this.readHeader(reader, slot);
     const hasPosition = reader.flag();
     if (hasPosition) {
