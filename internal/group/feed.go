@@ -157,6 +157,8 @@ func (g *Group) answerFollower(envelope *nodepb.Envelope, follow *nodepb.Follow)
 // snapshot fills in the whole group, and what lately happened in it. Even a new follower needs that,
 // for entities that it knows from the group next door.
 func (g *Group) snapshot(delta *nodepb.Delta, repair bool) {
+	g.snapshots++
+	delta.Snapshot = g.snapshots
 	for it := range g.items() {
 		delta.Entities = append(delta.Entities, it.whole())
 	}

@@ -27,6 +27,8 @@ type group struct {
 	// wasSlow is set until the first snapshot after a switch from the slow feed.
 	slow, wasSlow bool
 	epoch, seq    uint64
+	// snapshot is the number of the last that was applied.
+	snapshot uint64
 	// newest is the highest epoch heard of, and haunted is set if an older one has since sent a snapshot.
 	newest  uint64
 	haunted bool
@@ -137,7 +139,7 @@ func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 			m.lose(g)
 		}
 	case nodepb.DeltaKind_DELTA_KIND_SNAPSHOT:
-		if delta.GetProbe() >= g.since && (behind || g.broken && delta.GetSeq() == g.seq) {
+		if delta.GetProbe() >= g.since && (behind || g.broken && delta.GetSeq() == g.seq && delta.GetSnapshot() >= g.snapshot) {
 			m.applySnapshot(g, delta)
 		} else if !g.broken && delta.GetSeq() < g.seq {
 			g.confirmed = max(g.confirmed, delta.GetProbe())
@@ -192,7 +194,7 @@ func (m *Mirror) applySnapshot(g *group, snapshot *nodepb.Delta) {
 	g.epoch, g.seq, g.broken, g.haunted = snapshot.GetEpoch(), snapshot.GetSeq(), false, false
 	m.apply(g, snapshot)
 	// Whatever the snapshot shows to have left did so before this answer.
-	g.confirmed = max(g.confirmed, snapshot.GetProbe())
+	g.confirmed, g.snapshot = max(g.confirmed, snapshot.GetProbe()), snapshot.GetSnapshot()
 	g.wasSlow = false
 
 	present := make(map[uint64]bool, len(snapshot.GetEntities()))

@@ -1144,7 +1144,9 @@ type Delta struct {
 	Vacated  []string `protobuf:"bytes,11,rep,name=vacated,proto3" json:"vacated,omitempty"`
 	Probe    uint64   `protobuf:"varint,12,opt,name=probe,proto3" json:"probe,omitempty"`
 	// In a snapshot: the last state of those of the gone that had events, for a follower that still holds them.
-	Departed      []*Entity `protobuf:"bytes,13,rep,name=departed,proto3" json:"departed,omitempty"`
+	Departed []*Entity `protobuf:"bytes,13,rep,name=departed,proto3" json:"departed,omitempty"`
+	// Counts an activation's snapshots. Each is ahead of the feed, so two with one seq may differ.
+	Snapshot      uint64 `protobuf:"varint,14,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1268,6 +1270,13 @@ func (x *Delta) GetDeparted() []*Entity {
 		return x.Departed
 	}
 	return nil
+}
+
+func (x *Delta) GetSnapshot() uint64 {
+	if x != nil {
+		return x.Snapshot
+	}
+	return 0
 }
 
 type Gone struct {
@@ -2159,7 +2168,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06broken\x18\x04 \x01(\bR\x06broken\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x12\n" +
-	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xa4\x03\n" +
+	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xc0\x03\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -2174,7 +2183,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	" \x03(\tR\boccupied\x12\x18\n" +
 	"\avacated\x18\v \x03(\tR\avacated\x12\x14\n" +
 	"\x05probe\x18\f \x01(\x04R\x05probe\x121\n" +
-	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\"Q\n" +
+	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\x12\x1a\n" +
+	"\bsnapshot\x18\x0e \x01(\x04R\bsnapshot\"Q\n" +
 	"\x04Gone\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
 	"\n" +

@@ -371,6 +371,7 @@ func (m *Delta) CloneVT() *Delta {
 	r.Seq = m.Seq
 	r.Time = m.Time
 	r.Probe = m.Probe
+	r.Snapshot = m.Snapshot
 	if rhs := m.Entities; rhs != nil {
 		tmpContainer := make([]*Entity, len(rhs))
 		for k, v := range rhs {
@@ -1770,6 +1771,11 @@ func (m *Delta) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Snapshot != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Snapshot))
+		i--
+		dAtA[i] = 0x70
 	}
 	if len(m.Departed) > 0 {
 		for iNdEx := len(m.Departed) - 1; iNdEx >= 0; iNdEx-- {
@@ -3277,6 +3283,9 @@ func (m *Delta) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Snapshot != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Snapshot))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6147,6 +6156,25 @@ func (m *Delta) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Snapshot", wireType)
+			}
+			m.Snapshot = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Snapshot |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
