@@ -17,23 +17,12 @@ type direct struct {
 	heard atomic.Bool
 	quiet bool
 
-	// send is bound once and passes its data here, so that a write allocates nothing.
-	send    func(fd uintptr)
-	data    []byte
-	written int
-
-	// So is receive, for the reader.
+	// receive is bound once and finds its arguments here, so that a read allocates nothing.
 	receive          func(fd uintptr) bool
 	take             func([]byte) bool
 	rests            func() bool
 	buffer           readBuffer
 	resting, muffled bool
-
-	// And so is fetch, for the gatherer.
-	fetch      func(fd uintptr)
-	room       []byte
-	fetched    int
-	fetchError syscall.Errno
 }
 
 // muffledBytes is more than a tick's moves.
@@ -50,8 +39,6 @@ func newDirect(conn net.Conn) *direct {
 	}
 	d := &direct{raw: raw}
 	d.receive = d.readDry
-	d.send = func(fd uintptr) { d.written, _ = transfer(unix.SYS_SENDTO, fd, d.data, unix.MSG_NOSIGNAL) }
-	d.fetch = func(fd uintptr) { d.fetched, d.fetchError = transfer(unix.SYS_RECVFROM, fd, d.room, 0) }
 	return d
 }
 
@@ -63,12 +50,24 @@ func transfer(call, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno)
 	return int(n), 0
 }
 
+// descriptor is a socket's number, or zero. It is of use only until the connection is closed.
+type descriptor uintptr
+
+func (d *direct) descriptor() (number descriptor) {
+	_ = d.raw.Control(func(fd uintptr) { number = descriptor(fd) })
+	return number
+}
+
 // write returns how much the socket took. An error shows when the rest is written the usual way.
-func (d *direct) write(data []byte) int {
-	d.data, d.written = data, 0
-	_ = d.raw.Control(d.send)
-	d.data = nil
-	return d.written
+func (fd descriptor) write(data []byte) int {
+	written, _ := transfer(unix.SYS_SENDTO, uintptr(fd), data, unix.MSG_NOSIGNAL)
+	return written
+}
+
+// read takes what has arrived, if anything has.
+func (fd descriptor) read(room []byte) (n int, open bool) {
+	n, errno := transfer(unix.SYS_RECVFROM, uintptr(fd), room, 0)
+	return n, n > 0 || errno == unix.EAGAIN
 }
 
 // read takes a short read to mean that the socket is empty, where net.Conn would read again to be
@@ -98,16 +97,6 @@ func (d *direct) readDry(fd uintptr) (done bool) {
 		// Reading once more finds whatever came while the socket could wake nobody.
 		d.muffle(fd, d.resting)
 	}
-}
-
-// readOnce takes what has arrived at a resting socket.
-func (d *direct) readOnce(room []byte) (n int, open bool) {
-	d.room = room
-	err := d.raw.Control(d.fetch)
-	if d.room = nil; err != nil {
-		return 0, false
-	}
-	return d.fetched, d.fetched > 0 || d.fetchError == unix.EAGAIN
 }
 
 // muffle keeps small messages from waking the process at all.

@@ -9,7 +9,11 @@ type direct struct{}
 
 func newDirect(net.Conn) *direct { return nil }
 
-func (*direct) write([]byte) int                         { return 0 }
+func (*direct) descriptor() descriptor                   { return 0 }
 func (*direct) read(func([]byte) bool, func() bool) bool { return false }
-func (*direct) readOnce([]byte) (int, bool)              { return 0, false }
 func (*direct) missedEnd() bool                          { return false }
+
+type descriptor uintptr
+
+func (descriptor) write([]byte) int        { return 0 }
+func (descriptor) read([]byte) (int, bool) { return 0, false }

@@ -114,7 +114,7 @@ func (all *gatherers) muster(g *gatherer) (needed bool) {
 func (g *gatherer) gather(peers []*peer) {
 	room := g.room[:]
 	for i, p := range peers {
-		n, open := p.socket.direct.readOnce(room[:gatherBytes])
+		n, open := p.socket.readOnce(room[:gatherBytes])
 		if g.input[i], room = room[:n], room[n:]; !open || n == gatherBytes {
 			p.rhythm.steady = 0
 		}

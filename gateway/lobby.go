@@ -32,11 +32,14 @@ func (l *lobby) enter(conn net.Conn) (oldest net.Conn) {
 	return oldest
 }
 
-func (l *lobby) leave(conn net.Conn) {
+// leave reports whether the connection still had its place.
+func (l *lobby) leave(conn net.Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if place := l.places[conn]; place != nil {
+	place := l.places[conn]
+	if place != nil {
 		l.order.Remove(place)
 		delete(l.places, conn)
 	}
+	return place != nil
 }

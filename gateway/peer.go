@@ -180,7 +180,10 @@ func (g *Gateway) adopt(conn net.Conn, early []byte) {
 	deadline := time.AfterFunc(limits.AuthenticateTimeout, p.timeOut)
 	p.leaveLobby = func() {
 		deadline.Stop()
-		g.lobby.leave(conn)
+		// One that has lost its place is being closed by the lobby.
+		if g.lobby.leave(conn) {
+			p.socket.own()
+		}
 	}
 	g.mu.Lock()
 	open := g.peers != nil

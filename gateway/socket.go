@@ -31,7 +31,9 @@ type socket struct {
 	// closing means that nothing more is sent, and that what is read is ignored.
 	closing atomic.Bool
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// fd is set from own until cut, which clears it before the number can pass to another connection.
+	fd      descriptor
 	pending []byte
 	// maxPending bounds what may gather behind a blocked write.
 	maxPending int
@@ -50,6 +52,25 @@ func newSocket(conn net.Conn, maxPending int) *socket {
 	s := &socket{conn: conn, direct: newDirect(conn), maxPending: maxPending}
 	s.writeMore = s.drain
 	return s
+}
+
+// own says that nothing but cut will close the connection, which lets a bare TCP socket be used by its number.
+func (s *socket) own() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.direct != nil && !s.closing.Load() {
+		s.fd = s.direct.descriptor()
+	}
+}
+
+// readOnce takes what has arrived at a resting socket.
+func (s *socket) readOnce(room []byte) (n int, open bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.fd == 0 {
+		return 0, false
+	}
+	return s.fd.read(room)
 }
 
 // read hands over what arrives, until the connection fails or take returns false. A bare TCP socket
@@ -106,8 +127,8 @@ func (s *socket) flush() {
 		return
 	}
 	written, patience := 0, stallAfter
-	if s.direct != nil {
-		written, patience = s.direct.write(s.pending), 0
+	if s.fd != 0 {
+		written, patience = s.fd.write(s.pending), 0
 	}
 	if written == len(s.pending) && !s.closing.Load() {
 		s.pending = s.pending[:0]
@@ -133,7 +154,7 @@ func (s *socket) drain() {
 			break
 		}
 		s.spare, s.pending = s.pending, data[:0]
-		if s.direct == nil && len(s.spare) < writeChunk {
+		if s.fd == 0 && len(s.spare) < writeChunk {
 			s.fullAt = time.Now().Add(stallAfter)
 		}
 	}
@@ -190,6 +211,9 @@ func (s *socket) linger() {
 // cut closes the connection. It waits for the reader to return, so call it outside the core's turn.
 func (s *socket) cut() {
 	s.closing.Store(true)
+	s.mu.Lock()
+	s.fd = 0
+	s.mu.Unlock()
 	hangUp(s.conn)
 }
 
@@ -208,7 +232,7 @@ func (s *socket) tidy() {
 	if len(s.pending) == 0 && cap(s.pending) > roomy {
 		s.pending = nil
 	}
-	if s.fullAt.IsZero() && (s.direct != nil || cap(s.spare) > roomy) {
+	if s.fullAt.IsZero() && (s.fd != 0 || cap(s.spare) > roomy) {
 		s.spare = nil
 	}
 	s.peak = 0

@@ -44,12 +44,18 @@ func bothWays(t *testing.T, test func(t *testing.T, server net.Conn, client *net
 	})
 }
 
+func ownSocket(conn net.Conn, maxPending int) *socket {
+	s := newSocket(conn, maxPending)
+	s.own()
+	return s
+}
+
 func numbered(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 30_001) }
 
 func TestAClientThatStopsReadingBlocksNobodyAndLosesNothing(t *testing.T) {
 	bothWays(t, func(t *testing.T, server net.Conn, client *net.TCPConn) {
 		const backlog = 1 << 20
-		s, sent := newSocket(server, backlog), 0
+		s, sent := ownSocket(server, backlog), 0
 		for overflow := false; !overflow || !s.full(); s.flush() {
 			if _, overflow = s.queue(ws.OpBinary, numbered(sent)); !overflow {
 				sent++
@@ -87,7 +93,7 @@ func TestEveryByteIsReadWhateverTheSizeOfWrites(t *testing.T) {
 			}
 		}()
 		_ = server.SetDeadline(time.Now().Add(time.Minute))
-		newSocket(server, 0).read(func(data []byte) bool {
+		ownSocket(server, 0).read(func(data []byte) bool {
 			got = append(got, data...)
 			return len(got) < len(want)
 		}, func() bool { return false })
@@ -99,7 +105,7 @@ func TestEveryByteIsReadWhateverTheSizeOfWrites(t *testing.T) {
 
 func TestAClientThatLeavesRightAfterItsLastMessageIsNoticed(t *testing.T) {
 	server, client := tcpPair(t)
-	s, ended := newSocket(server, 0), make(chan struct{})
+	s, ended := ownSocket(server, 0), make(chan struct{})
 	_, _ = client.Write([]byte("last words"))
 	client.Close()
 	go func() {
@@ -119,7 +125,7 @@ func TestAClientThatLeavesRightAfterItsLastMessageIsNoticed(t *testing.T) {
 
 func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
 	server, client := tcpPair(t)
-	s := newSocket(server, 0)
+	s := ownSocket(server, 0)
 	s.queue(ws.OpBinary, make([]byte, 20_000))
 	s.flush()
 	if _, err := wsutil.ReadServerBinary(client); err != nil {
@@ -140,7 +146,7 @@ func frameRound(t testing.TB, clients int) func() {
 	var ends []net.Conn
 	for range clients {
 		server, client := tcpPair(t)
-		peers, ends = append(peers, &peer{gateway: &Gateway{core: c}, socket: newSocket(server, 0)}), append(ends, client)
+		peers, ends = append(peers, &peer{gateway: &Gateway{core: c}, socket: ownSocket(server, 0)}), append(ends, client)
 	}
 	frame, received := make([]byte, 300), make([]byte, 304)
 	return func() {
@@ -177,7 +183,7 @@ func BenchmarkRoundOf200Frames(b *testing.B) {
 func TestARestingSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
 	server, client := tcpPair(t)
 	_ = server.SetDeadline(time.Now().Add(time.Minute))
-	s := newSocket(server, 0)
+	s := ownSocket(server, 0)
 	if s.direct == nil {
 		t.Skip("only a bare TCP socket on Linux rests")
 	}
@@ -202,5 +208,23 @@ func TestARestingSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
 	}
 	if s.read(take, awake) || string(got) != "abc" {
 		t.Fatalf("read %q", got)
+	}
+}
+
+func TestASocketThatWasCutWritesToNoLaterConnection(t *testing.T) {
+	old, _ := tcpPair(t)
+	s := ownSocket(old, 0)
+	s.queue(ws.OpBinary, []byte("secret"))
+	s.cut()
+	server, client := tcpPair(t)
+	s.flush()
+	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
+		_ = ends[0].CloseWrite()
+		if got, err := io.ReadAll(ends[1]); len(got) > 0 || err != nil {
+			t.Errorf("the later connection got %q, %v", got, err)
+		}
+	}
+	if s.fd != 0 {
+		t.Error("the socket has kept its number")
 	}
 }

@@ -67,6 +67,9 @@ func (p part) start(ctx context.Context, stopped *atomic.Bool, log *slog.Logger)
 		}
 	}
 	config, cluster := node.Config{World: w, Log: log}, node.Cluster{NATS: p.NATS, Secret: p.Secret}
+	if p.Role != "shard" {
+		node.KeepHeapSmall()
+	}
 	var n *node.Node
 	switch access := (node.Access{Listen: anyPort, Dev: true}); p.Role {
 	case "shard":

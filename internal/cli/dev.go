@@ -85,6 +85,7 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	node.KeepHeapSmall()
 	start := func(config node.Config) (*node.Node, error) { return node.StartEmbedded(config, d.embedded, access) }
 	if isDemo {
 		return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error { return d.attendDemo(ctx, cmd, n) })

@@ -31,6 +31,7 @@ It waits for NATS if that is not up yet. SIGTERM tells its clients to connect ag
 				return err
 			}
 			return p.serve(cmd, args, &server, func(config node.Config) (*node.Node, error) {
+				node.KeepHeapSmall()
 				return node.StartGateway(config, cluster, access)
 			})
 		},
