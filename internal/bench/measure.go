@@ -135,7 +135,7 @@ func (d *driver) join(ctx context.Context, s Subject, meter *Meter) error {
 			defer cancel()
 			bot, err := s.Join(ctx, i, d.walkers[i].At, meter)
 			if err != nil {
-				return fmt.Errorf("client %d could not join: %w", i+1, err)
+				return fmt.Errorf("client %d of %d could not join: %w; if the machine is too small for them, use --clients", i+1, len(d.bots), err)
 			}
 			d.bots[i] = bot
 			return nil
