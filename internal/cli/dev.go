@@ -85,7 +85,6 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	node.KeepHeapSmall()
 	start := func(config node.Config) (*node.Node, error) { return node.StartEmbedded(config, d.embedded, access) }
 	if isDemo {
 		return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error { return d.attendDemo(ctx, cmd, n) })
@@ -95,6 +94,8 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error {
+		// Not sooner, or it would slow the loading of a large stored world.
+		node.KeepHeapSmall()
 		var walking sync.WaitGroup
 		defer walking.Wait()
 		if d.bots > 0 {
