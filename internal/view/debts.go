@@ -79,13 +79,12 @@ func (g *Gateway) sortDebts(s *Session) {
 	for class := range debtClasses {
 		starts[class+1] += starts[class]
 	}
-	unsorted := append(g.frames.debts[:0], s.debts...)
-	for _, d := range unsorted {
+	g.frames.debts = append(g.frames.debts[:0], s.debts...)
+	for _, d := range g.frames.debts {
 		s.debts[starts[d.class]] = d
 		starts[d.class]++
 	}
-	clear(unsorted)
-	g.frames.debts = unsorted
+	clear(g.frames.debts)
 }
 
 const debtClasses = 256
