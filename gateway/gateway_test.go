@@ -70,7 +70,9 @@ func TestPingsAndClosesAreAnswered(t *testing.T) {
 
 // It runs alone, since it would starve the clusters of other tests.
 func TestAClientThatAsksButNeverReadsIsCutOff(t *testing.T) {
-	cluster := testcluster.Start(t, testcluster.Config{})
+	world := testworld.Load()
+	world.Limits.QueuedServerBytes = 1 << 20
+	cluster := testcluster.Start(t, testcluster.Config{World: world})
 	check := bystander(t, cluster)
 	testcluster.Do(t, cluster.Dial("ops", "server"), client.Spawn{Type: "Barrel", Map: "coast", Name: "vat", Fields: client.Fields{"contents": make([]byte, 250_000)}})
 	deaf := logIn(t, cluster.URL(), &clientpb.Hello{User: "deaf", Role: clientpb.Role_ROLE_SERVER})
@@ -78,7 +80,7 @@ func TestAClientThatAsksButNeverReadsIsCutOff(t *testing.T) {
 		get := func() *clientpb.Command {
 			return &clientpb.Command{Op: &clientpb.Command_Get{Get: &clientpb.Get{Map: "coast", Name: "vat"}}}
 		}
-		_, _ = deaf.conn.Write(deaf.commands(get(), get(), get(), get()))
+		_, _ = deaf.conn.Write(deaf.commands(get()))
 		_, here := cluster.Gateways()[0].Explain("deaf", "vat")
 		return !here
 	})

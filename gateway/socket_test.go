@@ -215,7 +215,9 @@ func TestASocketThatWasCutWritesToNoLaterConnection(t *testing.T) {
 	old, _ := tcpPair(t)
 	s := ownSocket(old, 0)
 	s.queue(ws.OpBinary, []byte("secret"))
-	s.cut()
+	if s.cut(); s.fd != 0 {
+		t.Error("the socket has kept its number")
+	}
 	server, client := tcpPair(t)
 	s.flush()
 	for _, ends := range [][2]*net.TCPConn{{server, client}, {client, server}} {
@@ -223,8 +225,5 @@ func TestASocketThatWasCutWritesToNoLaterConnection(t *testing.T) {
 		if got, err := io.ReadAll(ends[1]); len(got) > 0 || err != nil {
 			t.Errorf("the later connection got %q, %v", got, err)
 		}
-	}
-	if s.fd != 0 {
-		t.Error("the socket has kept its number")
 	}
 }
