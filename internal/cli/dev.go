@@ -115,6 +115,7 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 }
 
 func (d *devRun) attendDemo(ctx context.Context, cmd *cobra.Command, n *node.Node) error {
+	node.KeepHeapSmall()
 	keeper, err := client.Dial(ctx, gateway.LocalURL, client.Options{User: "demo", Role: client.Server, HTTPClient: n.LocalClient()})
 	if err != nil {
 		return err
