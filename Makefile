@@ -10,6 +10,7 @@ race:
 	GOGC=200 go test -race -vet=off -count=1 -p 4 -timeout 0 \
 		-exec "sh -c 'for _ in \$$(seq $(PASSES)); do \"\$$@\" -test.timeout=10m || exit; done' sh" ./tests/... ./...
 
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint:
 	buf lint
 	golangci-lint run ./...
