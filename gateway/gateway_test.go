@@ -74,16 +74,19 @@ func TestAClientThatAsksButNeverReadsIsCutOff(t *testing.T) {
 	world.Limits.QueuedServerBytes = 1 << 20
 	cluster := testcluster.Start(t, testcluster.Config{World: world})
 	check := bystander(t, cluster)
-	testcluster.Do(t, cluster.Dial("ops", "server"), client.Spawn{Type: "Barrel", Map: "coast", Name: "vat", Fields: client.Fields{"contents": make([]byte, 250_000)}})
+	ops := cluster.Dial("ops", "server")
+	vat := testcluster.Do(t, ops, client.Spawn{Type: "Barrel", Map: "coast", Name: "vat", Fields: client.Fields{"contents": make([]byte, 250_000)}}).ID
 	deaf := logIn(t, cluster.URL(), &clientpb.Hello{User: "deaf", Role: clientpb.Role_ROLE_SERVER})
 	testcluster.Eventually(t, "the deaf client is cut off", func() bool {
-		get := func() *clientpb.Command {
-			return &clientpb.Command{Op: &clientpb.Command_Get{Get: &clientpb.Get{Map: "coast", Name: "vat"}}}
-		}
-		_, _ = deaf.conn.Write(deaf.commands(get()))
+		_, _ = deaf.conn.Write(deaf.commands(&clientpb.Command{Id: uint64(vat), Op: &clientpb.Command_Get{Get: &clientpb.Get{}}}))
+		// This waits behind the get, so the deaf client asks no faster than the cluster answers.
+		testcluster.Do(t, ops, client.Set{ID: vat, Fields: client.Fields{"stock": 1}})
 		_, here := cluster.Gateways()[0].Explain("deaf", "vat")
 		return !here
 	})
+	if got := metric(t, cluster, "ambit_gateway_connections_refused_total", `cause="backlog"`); got != 1 {
+		t.Errorf("%v clients were counted as cut off, of 1", got)
+	}
 	check()
 }
 

@@ -5,6 +5,7 @@ package behaviour_test
 
 import (
 	"flag"
+	"fmt"
 	"testing"
 
 	"github.com/ambit-net/ambit/internal/testrace"
@@ -17,7 +18,9 @@ func TestMain(m *testing.M) {
 		// Here they do compute, and eight would swamp the cluster that they share.
 		_ = flag.Set("test.parallel", "3")
 	}
-	m.Run()
+	if m.Run() != 0 {
+		fmt.Printf("the shared cluster logged:\n%s", &sharedWarnings)
+	}
 	if sharedNode != nil {
 		sharedNode.Close()
 	}

@@ -19,7 +19,10 @@ import (
 )
 
 // sharedNode has every map instanced, so that each story gets copies of its own.
-var sharedNode *node.Node
+var (
+	sharedNode     *node.Node
+	sharedWarnings testcluster.Output
+)
 
 var startShared = sync.OnceValue(func() (err error) {
 	w := patientWorld()
@@ -27,7 +30,8 @@ var startShared = sync.OnceValue(func() (err error) {
 		m.Instanced = true
 	}
 	const anyPort = "127.0.0.1:0"
-	sharedNode, err = node.StartEmbedded(node.Config{World: w, Admin: anyPort, Log: slog.New(slog.DiscardHandler)},
+	log := slog.New(slog.NewTextHandler(&sharedWarnings, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	sharedNode, err = node.StartEmbedded(node.Config{World: w, Admin: anyPort, Log: log},
 		node.Embedded{Shards: shards, Gateways: gateways}, node.Access{Listen: anyPort, TokenSecret: testcluster.TokenSecret})
 	if err != nil {
 		return err
