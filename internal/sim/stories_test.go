@@ -132,12 +132,11 @@ func TestAResumeWhileTheStoreIsFullStopsNobodyElsesView(t *testing.T) {
 	s.until("the client resumed without proof", resumer.Replica.Synced)
 }
 
-func TestAClientThatResumesIsNotGivenWhatAHandOversSourceStillLists(t *testing.T) {
-	s := newStory(t)
-	crate := s.must(s.writer, spawn("Crate", yard, east, ""))
-	spectator := s.spectate()
-
-	// The east never hears that the west has the crate, which is destroyed there.
+// destroyInTheWest returns a crate that is no more, and a spectator that saw its end. For five seconds the
+// east still lists it, since it does not hear that the west had it.
+func (s *story) destroyInTheWest() (crate uint64, spectator *witness) {
+	crate = s.must(s.writer, spawn("Crate", yard, east, ""))
+	spectator = s.spectate()
 	s.loses = func(e *nodepb.Envelope) bool {
 		return e.GetDelivered() != nil && e.GetFrom() == westGroup && e.GetTo() == eastGroup
 	}
@@ -146,10 +145,33 @@ func TestAClientThatResumesIsNotGivenWhatAHandOversSourceStillLists(t *testing.T
 	s.must(s.writer, destroy(crate))
 	s.until("the spectator saw the end of it", func() bool { return spectator.destroyed[crate] })
 	s.Run(5 * time.Second)
-
 	s.After(5*time.Second, func() { s.loses = nil })
+	return crate, spectator
+}
+
+func TestAClientThatResumesIsNotGivenWhatAHandOversSourceStillLists(t *testing.T) {
+	s := newStory(t)
+	crate, spectator := s.destroyInTheWest()
 	if s.resumeAtSecondGateway(spectator); spectator.Replica.Entity(crate) != nil {
 		t.Error("the crate is back")
+	}
+}
+
+func TestAViewThatMovesOnWhileItResumesIsNotGivenWhatWasDestroyedBehindIt(t *testing.T) {
+	s := newStory(t)
+	crate, spectator := s.destroyInTheWest()
+	s.Gateways()[0].Crash()
+	s.until("the connection broke", func() bool { return spectator.breaks > 0 })
+	s.Run(2 * time.Second)
+	if spectator.Replica.Synced() {
+		t.Fatal("the resume was over before the view moved")
+	}
+	spectator.look("", standpoint{onMap: yard, point: [3]float64{900, 5, 5}})
+	if s.RunUntil(10*time.Second, func() bool { return spectator.Replica.Entity(crate) != nil }) {
+		t.Error("the crate is back")
+	}
+	if !spectator.Replica.Synced() {
+		t.Error("the resume never ended")
 	}
 }
 

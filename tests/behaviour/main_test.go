@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 		// Here they do compute, and eight would swamp the cluster that they share.
 		_ = flag.Set("test.parallel", "3")
 	}
-	if m.Run() != 0 {
+	if m.Run() != 0 && sharedNode != nil {
 		fmt.Printf("the shared cluster logged:\n%s", &sharedWarnings)
 	}
 	if sharedNode != nil {
