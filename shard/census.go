@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,11 +12,8 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-// Questions for relay.Conn.Ask. A shard answers with the JSON of its Grains, and of its HandOvers.
-const (
-	AskGrains    = "grains"
-	AskHandOvers = "handovers"
-)
+// AskGrains is a question for relay.Conn.Ask. A shard answers with the JSON of its Grains.
+const AskGrains = "grains"
 
 // GrainStats describes an active grain. Its counts start from zero with each activation.
 type GrainStats struct {
@@ -107,9 +103,6 @@ func (s *Shard) Grains() []GrainStats {
 	return grains
 }
 
-// HandOvers counts those of all grains since the shard started.
-func (s *Shard) HandOvers() uint64 { return s.census.handOvers.Load() }
-
 func (s *Shard) status() relay.ShardStatus {
 	status := relay.ShardStatus{Name: s.Name()}
 	s.census.each(func(kind space.Kind, stats GrainStats) {
@@ -126,5 +119,4 @@ func (s *Shard) answerQuestions() {
 		answer, _ := json.Marshal(s.Grains())
 		return answer
 	})
-	s.cfg.Relay.Answer(AskHandOvers, func([]byte) []byte { return strconv.AppendUint(nil, s.HandOvers(), 10) })
 }

@@ -78,7 +78,7 @@ func (t *telemetry) observe(s *Shard) error {
 		o.ObserveInt64(groups, int64(status.Groups))
 		o.ObserveInt64(entities, int64(status.Entities))
 		o.ObserveInt64(members, int64(s.Members()))
-		o.ObserveInt64(handOvers, int64(s.HandOvers()))
+		o.ObserveInt64(handOvers, int64(s.census.handOvers.Load()))
 		return nil
 	}, groups, entities, members, handOvers)
 	return err

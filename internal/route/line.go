@@ -93,25 +93,15 @@ func (r *Router) SendTo(now time.Time, group string, body *nodepb.Command, sink 
 }
 
 func (r *Router) newLine(id uint64, group string) *line {
-	l := takeSpare(&r.spareLines)
+	l := r.spareLines.Take()
 	l.id, l.group = id, group
 	r.active = append(r.active, l)
 	return l
 }
 
-func takeSpare[T any](spares *[]*T) *T {
-	n := len(*spares)
-	if n == 0 {
-		return new(T)
-	}
-	spare := (*spares)[n-1]
-	*spares = (*spares)[:n-1]
-	return spare
-}
-
 func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy time.Time, sink Sink) *command {
 	r.now = now
-	c := takeSpare(&r.spareCommands)
+	c := r.spareCommands.Take()
 	c.seq, c.body, c.line, c.sink, c.giveUp = r.commands.add(c), body, l, sink, now.Add(r.Timeout)
 	if l.sent == len(l.commands) || l.detours == 0 && sendBy.Before(l.sendAt) {
 		r.schedule(l, sendBy)
@@ -239,7 +229,7 @@ func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
 	}
 	r.commands.remove(c.seq)
 	*c = command{move: packedMove{data: c.move.data[:0]}}
-	r.spareCommands = append(r.spareCommands, c)
+	r.spareCommands.Put(c)
 	if body == nil {
 		sink.(MoveSink).Moved(l.id, number)
 	} else {
@@ -278,7 +268,7 @@ func (r *Router) sweepLines() {
 			delete(r.lines, l.id)
 		}
 		*l = line{commands: l.commands}
-		r.spareLines = append(r.spareLines, l)
+		r.spareLines.Put(l)
 		return true
 	})
 }

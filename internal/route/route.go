@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/spare"
 )
 
 const (
@@ -48,8 +49,8 @@ type Router struct {
 	// active holds every line, ready those with something to send, and timed those that will have from timedAt on.
 	active, ready, timed []*line
 	timedAt              time.Time
-	spareCommands        []*command
-	spareLines           []*line
+	spareCommands        spare.Pile[command]
+	spareLines           spare.Pile[line]
 	// known and knownBefore remember locations; the older is dropped when the newer is full or old.
 	known, knownBefore map[uint64]string
 	knownSince         time.Time

@@ -1,5 +1,7 @@
 package view
 
+import "github.com/ambit-net/ambit/internal/spare"
+
 // maxSpareLedgers bounds the memory that is kept for debts that nobody has.
 const maxSpareLedgers = 4
 
@@ -10,8 +12,8 @@ type ledger struct {
 	pages  []*debtPage
 	unpaid int
 
-	spare      []*debt
-	sparePages []*debtPage
+	spareDebts spare.Pile[debt]
+	sparePages spare.Pile[debtPage]
 }
 
 type debtPage struct {
@@ -41,22 +43,12 @@ func (v *viewer) newDebt(slot uint32) *debt {
 		v.pages = append(v.pages, make([]*debtPage, word+1-len(v.pages))...)
 	}
 	if v.pages[word] == nil {
-		v.pages[word] = takeSpare(&v.sparePages)
+		v.pages[word] = v.sparePages.Take()
 	}
-	d, p := takeSpare(&v.spare), v.pages[word]
+	d, p := v.spareDebts.Take(), v.pages[word]
 	p.debts[slot%pageSlots], p.used = d, p.used|bitOf(slot)
 	v.debts, v.unpaid = append(v.debts, d), v.unpaid+1
 	return d
-}
-
-func takeSpare[T any](spares *[]*T) *T {
-	n := len(*spares)
-	if n == 0 {
-		return new(T)
-	}
-	spare := (*spares)[n-1]
-	*spares = (*spares)[:n-1]
-	return spare
 }
 
 func (l *ledger) settle(d *debt) {
@@ -64,7 +56,8 @@ func (l *ledger) settle(d *debt) {
 	p := l.pages[slot/pageSlots]
 	d.paid, l.unpaid = true, l.unpaid-1
 	if p.debts[slot%pageSlots], p.used = nil, p.used&^bitOf(slot); p.used == 0 {
-		l.pages[slot/pageSlots], l.sparePages = nil, append(l.sparePages, p)
+		l.pages[slot/pageSlots] = nil
+		l.sparePages.Put(p)
 	}
 }
 
@@ -73,7 +66,8 @@ func (v *viewer) dropPaid() {
 	unpaid := v.debts[:0]
 	for _, d := range v.debts {
 		if d.paid {
-			d.subject, v.spare = nil, append(v.spare, d)
+			d.subject = nil
+			v.spareDebts.Put(d)
 		} else {
 			unpaid = append(unpaid, d)
 		}
