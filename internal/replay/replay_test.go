@@ -181,7 +181,7 @@ func TestAReplayNoticesEachKindOfFault(t *testing.T) {
 func TestRecordedMovementArrivesExactly(t *testing.T) {
 	for name, speed := range map[string]float64{"quake_4on4": 128, "crowd_bottleneck": 8, "street_lyon": 32} {
 		t.Run(name, func(t *testing.T) {
-			file, err := os.Open(testworld.SharedPath(t, "traces/"+name+".csv"))
+			file, err := os.Open(testworld.Recording(t, name+".csv"))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -44,9 +44,8 @@ func With(edit func(files fstest.MapFS)) (*world.World, error) {
 	return world.Load(files)
 }
 
-// SharedPath returns the path of something in the folder called shared beside the repository, which
-// holds recordings and worlds that are not part of it. It skips the test if that is absent.
-func SharedPath(t testing.TB, rel string) string {
+// Recording returns the path of a trace that is kept beside the repository, and skips the test if it is absent.
+func Recording(t testing.TB, name string) string {
 	t.Helper()
 	dir, err := os.Getwd()
 	if err != nil {
@@ -57,9 +56,9 @@ func SharedPath(t testing.TB, rel string) string {
 			break
 		}
 	}
-	path := filepath.Join(dir, "..", "shared", filepath.FromSlash(rel))
+	path := filepath.Join(dir, "..", "shared", "traces", name)
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("../shared/%s is not beside the repository", rel)
+		t.Skipf("../shared/traces/%s is not beside the repository", name)
 	}
 	return path
 }

@@ -52,7 +52,7 @@ func TestABadRowIsReportedWithItsLine(t *testing.T) {
 
 func TestRecordedTracesKeepEveryRow(t *testing.T) {
 	for name, hasYaw := range map[string]bool{"quake_4on4.csv": true, "crowd_bottleneck.csv": false, "street_lyon.csv": false} {
-		data, err := os.ReadFile(testworld.SharedPath(t, "traces/"+name))
+		data, err := os.ReadFile(testworld.Recording(t, name))
 		if err != nil {
 			t.Fatal(err)
 		}

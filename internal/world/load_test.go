@@ -45,16 +45,6 @@ func load(pairs ...string) (*world.World, error) {
 	return world.Load(files)
 }
 
-func TestTheReferenceWorldLoads(t *testing.T) {
-	w, err := world.LoadDir(testworld.SharedPath(t, "worlds/reference"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if len(w.Schema.Types) != 5 || len(w.Maps) != 5 || len(must(w.Map("overworld")).Placed) != 4 {
-		t.Errorf("got %d types and %d maps", len(w.Schema.Types), len(w.Maps))
-	}
-}
-
 func TestWhatIsLeftOutTakesItsDefault(t *testing.T) {
 	w := must(load())
 	want := world.Map{

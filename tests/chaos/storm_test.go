@@ -52,7 +52,7 @@ func TestATraceReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := regatta(t, 16*time.Second)
 			if name != "regatta" {
-				path = testworld.SharedPath(t, "traces/"+name+".csv")
+				path = testworld.Recording(t, name+".csv")
 			}
 			world, recorded := t.TempDir(), readTrace(t, path)
 			must(t, os.CopyFS(world, replay.World(recorded)))

@@ -7,7 +7,9 @@ import (
 	"math"
 	"os"
 	"reflect"
+	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/ambit-net/ambit/ambittest"
@@ -122,4 +124,38 @@ func TestWhatASetterWritesIsReadInTheGroupAndReachesClients(t *testing.T) {
 	same(t, "arguments at a viewer", heard, oak.Rings)
 	same(t, "the secret in a client", view.Secret(), "")
 	same(t, "names", [3]string{MoodMerry.String(), Mood(5).String(), MapGoTo2}, [3]string{"MOOD_GLAD", "5", "go_to"})
+}
+
+func TestCodeFromAnOlderWorldIgnoresWhatWasAdded(t *testing.T) {
+	// The additions come first in the file, so that whatever is found by its place has moved.
+	grown := strings.NewReplacer(
+		"message func {", "message Added { option (ambit.v1.entity) = {}; }\nmessage func {",
+		"  int32 id = 1;", `int32 added = 30 [(ambit.v1.field).default_value = "5"]; int32 id = 1;`,
+		"  Tree graft = 1;", "string added = 30; Tree graft = 1;",
+	).Replace(string(must(os.ReadFile("awkward.proto"))))
+	rules := &game.Logic{}
+	HandleFuncSelect2(rules, func(_ game.Context, e Func, _ game.Call) error {
+		for _, a := range accessors {
+			a.write(e)
+		}
+		return nil
+	})
+	var view FuncView2
+	HandleFuncSelect(rules, func(_ game.Context, e Func, _ game.Call, tree Tree) (Tree, error) {
+		for _, a := range accessors {
+			_, onClient := a.read(e, view)
+			same(t, "in an old client", onClient, a.want)
+		}
+		return tree, nil
+	})
+	files := fstest.MapFS{"awkward.proto": {Data: []byte(grown)}, "world.yaml": {Data: must(os.ReadFile("world.yaml"))}}
+	w := must(ambittest.New(ambittest.Config{World: files, Logic: rules}))
+	old := must(w.Connect("old", client.Server, ambittest.Link{}))
+	old.Listen(client.Listener{Add: func(e client.Entity) { view.Entity = e }})
+	id := must(w.Do(old, client.Spawn{Type: TypeFunc, Map: MapX9lives})).ID
+	must(w.Do(old, client.View{Map: MapX9lives}))
+	must(w.Do(old, CallFuncSelect2(id)))
+	w.Run(time.Second)
+	same(t, "a result", must(ResultOfFuncSelect(w.Do(old, CallFuncSelect(id, oak)))), oak)
+	same(t, "the added field", view.Field("added").Int(), int64(5))
 }
