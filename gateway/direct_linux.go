@@ -83,6 +83,7 @@ func (d *direct) readDry(fd uintptr) (done bool) {
 		n, errno := transfer(unix.SYS_RECVFROM, fd, data, 0)
 		if errno != unix.EAGAIN {
 			if n == 0 || !d.take(data[:n]) {
+				d.resting = false
 				return true
 			}
 			d.buffer.fit(n)

@@ -146,7 +146,8 @@ func (s *socket) drain() {
 		data := s.spare
 		s.mu.Unlock()
 		if !s.writeAll(data) {
-			s.cut()
+			// A client that has gone may have sent something first, which its reader has yet to take.
+			time.AfterFunc(closeGrace, s.cut)
 			return
 		}
 		s.mu.Lock()

@@ -227,3 +227,35 @@ func TestASocketThatWasCutWritesToNoLaterConnection(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedWriteLeavesAClientsLastWordsToBeRead(t *testing.T) {
+	server, client := tcpPair(t)
+	s := ownSocket(server, 0)
+	if s.direct == nil {
+		t.Skip("only Linux keeps what came before a reset")
+	}
+	_, _ = client.Write([]byte("last words"))
+	_ = client.SetLinger(0)
+	client.Close()
+	s.spare = bytes.Repeat(numbered(0), 1000)
+	s.drain()
+	room := make([]byte, 100)
+	if n, _ := s.readOnce(room); string(room[:n]) != "last words" {
+		t.Errorf("read %q", room[:n])
+	}
+}
+
+func TestASocketThatIsToldToStopDoesNotRest(t *testing.T) {
+	server, client := tcpPair(t)
+	if newDirect(server) == nil {
+		t.Skip("sockets rest only on Linux")
+	}
+	stopped := false
+	resting := ownSocket(server, 0).read(func([]byte) bool { stopped = true; return false }, func() bool {
+		_, _ = client.Write([]byte("just as it comes to rest"))
+		return true
+	})
+	if resting && stopped {
+		t.Error("it rests")
+	}
+}
