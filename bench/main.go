@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/node"
 )
 
 type settings struct {
@@ -43,6 +44,8 @@ func main() {
 }
 
 func serve(ctx context.Context, name string) error {
+	// Every server in Go collects as Ambit's does, or their memory could not be compared.
+	node.KeepHeapSmall()
 	switch name {
 	case "floor":
 		return servePeer(ctx, newFloor)
