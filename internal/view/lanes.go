@@ -173,20 +173,23 @@ func (st *stage) encodeUpdate(tick int64, sub *subject, l laneID, due *[schema.L
 	if sub.touchedAny = st.round; l != serverLane {
 		sub.touchedShared = st.round
 	}
-	var motion *wire.Motion
 	if moves {
 		sub.pendingMotion &^= l.bit()
+	}
+	if dropped {
+		return left
+	}
+	var motion *wire.Motion
+	lane, track := &st.lanes[l], sub.tracks[l]
+	if moves {
 		motion = &wire.Motion{At: sub.At, Values: sub.Values, Fields: sub.Type.Channels[level], Age: st.age(tick, sub)}
-		if track := &sub.tracks[l]; motion.Age > maxAge || len(track.Channels) == 0 {
+		if motion.Age > maxAge {
 			motion.Age = track.Age
 		}
 	}
-	if !dropped {
-		lane := &st.lanes[l]
-		before := lane.bits.Len()
-		if lane.add(sub, &sub.tracks[l], motion, fields); st.meter != nil {
-			st.measure(metered{typ: sub.Type}, fields, lane.bits.Len()-before, int(sub.riders[l]))
-		}
+	before := lane.bits.Len()
+	if lane.add(sub, track, motion, fields); st.meter != nil {
+		st.measure(metered{typ: sub.Type}, fields, lane.bits.Len()-before, int(sub.riders[l]))
 	}
 	return left
 }
@@ -272,11 +275,14 @@ func (sub *subject) resetTrack(l laneID) {
 func (sub *subject) board(l laneID) *wire.Track {
 	if sub.riders[l]++; sub.riders[l] == 1 {
 		sub.ridden |= l.bit()
+		if sub.tracks[l] == nil {
+			sub.tracks[l] = new(wire.Track)
+		}
 		sub.resetTrack(l)
 	}
 	// The newcomer has the newest values, to which a pending patch would not fit.
 	sub.before = slices.DeleteFunc(sub.before, func(b baseline) bool { return b.lane == l })
-	return &sub.tracks[l]
+	return sub.tracks[l]
 }
 
 func (sub *subject) alight(l laneID) {

@@ -22,7 +22,8 @@ type subject struct {
 	holders int32
 	riders  [laneCount]int32
 	ridden  laneSet
-	tracks  [laneCount]wire.Track
+	// A track is made for its lane's first rider. Most subjects never need more than one.
+	tracks [laneCount]*wire.Track
 
 	// pending has the lanes that have yet to carry the position, and each field.
 	pendingMotion laneSet

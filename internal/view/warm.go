@@ -41,9 +41,9 @@ func (p *page) warm() {
 		if len(sub.Values) > 0 {
 			sum += sub.Values[0].N + int64(sub.pending[0])
 		}
-		for l := range sub.tracks {
-			if channels := sub.tracks[l].Channels; len(channels) > 0 {
-				sum += channels[0].Base + channels[len(channels)-1].Base
+		for _, track := range sub.tracks {
+			if track != nil {
+				sum += track.Channels[0].Base + track.Channels[len(track.Channels)-1].Base
 			}
 		}
 	}

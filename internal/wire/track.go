@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/schema"
 )
@@ -78,7 +79,7 @@ func (m *Motion) channel(i int) (value, wrapSteps int64) {
 
 // Reset starts the track afresh, at rest.
 func (t *Track) Reset(m *Motion) {
-	t.Channels, t.Age = t.Channels[:0], 0
+	t.Channels, t.Age = slices.Grow(t.Channels[:0], axes+len(m.Fields)), 0
 	for i := range axes + len(m.Fields) {
 		value, _ := m.channel(i)
 		t.Channels = append(t.Channels, Channel{Base: value})
