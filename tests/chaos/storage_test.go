@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,7 +40,8 @@ func TestPlacedEntitiesAndPlayersAreAsACrashLeftThem(t *testing.T) {
 	rum, tar := client.Get{Map: "coast", Name: "rum"}, client.Get{Map: "coast", Name: "tar"}
 	testcluster.Do(t, ops, client.Destroy{ID: get(t, ops, rum).ID()})
 	moved := client.Point{608, 503.75, 5}
-	testcluster.Do(t, ops, client.Set{ID: get(t, ops, tar).ID(), At: &moved})
+	// Without a key, a move is acknowledged before it is stored.
+	testcluster.Do(t, ops, client.WithKey("move", client.Set{ID: get(t, ops, tar).ID(), At: &moved}))
 
 	server.Kill()
 	ada.Close()
@@ -56,8 +58,20 @@ func TestPlacedEntitiesAndPlayersAreAsACrashLeftThem(t *testing.T) {
 
 	listed, err := settle(t, dial(t, "newcomer", client.Server, url), client.List{Map: "coast", Type: "Barrel"})
 	must(t, err)
-	if len(listed.Entities) != 2 || exists(t, ops, rum) || get(t, ops, tar).At() != moved || !exists(t, ops, client.Get{Map: "coast", Name: "salt"}) {
-		t.Errorf("the coast has %v; it should have salt, and tar at %v", listed.Entities, moved)
+	places := map[string]client.Point{}
+	for _, barrel := range listed.Entities {
+		places[barrel.Name()] = barrel.At()
+	}
+	if want := map[string]client.Point{"tar": moved, "salt": {506, 506, 5}}; len(listed.Entities) != 2 || !maps.Equal(places, want) {
+		t.Errorf("the coast lists %d barrels, %v; want %v", len(listed.Entities), places, want)
+	}
+	if exists(t, ops, rum) {
+		t.Error("the rum is back")
+	}
+	for name, at := range places {
+		if got := get(t, ops, client.Get{Map: "coast", Name: name}).At(); got != at {
+			t.Errorf("%s is listed at %v, and by its name is at %v", name, at, got)
+		}
 	}
 	eventually(t, "the sailor of the player who stayed away is gone", func() bool { return !exists(t, ops, client.Get{ID: adas}) })
 	measured(t, "on_disconnect after a restart, with a linger of 4 s", time.Since(back), 6*time.Second)
