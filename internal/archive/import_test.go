@@ -30,6 +30,7 @@ func TestEachMistakeIsToldWithItsLine(t *testing.T) {
 	const one, two = `"0000000000000001"`, `"0000000000000002"`
 	for _, c := range []struct{ text, want string }{
 		{"", ":1: the file is empty"},
+		{header + barrel(`,"owner":"Zoë","name":"`+"\xff"+`"`) + end, ":2: this line is not UTF-8"},
 		{barrel(""), ":1: this is not the header"},
 		{"name,type\n", ":1: this is not the header"},
 		{`{"kind":"header","format":2,"world":{}}`, ":1: the export is in format 2"},

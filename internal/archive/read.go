@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -51,23 +50,23 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 		world: w, byID: map[uint64]*entity{}, placed: map[string][]uint64{},
 		promises: map[string][]*nodepb.Promise{}, sessions: map[string]*nodepb.Session{},
 	}}
-	lines := bufio.NewScanner(textfile.Decode(in))
-	lines.Buffer(nil, maxLineBytes)
-	for ctx.Err() == nil && len(r.mistakes) < maxMistakes && lines.Scan() {
-		r.line++
-		if text := bytes.TrimSpace(lines.Bytes()); len(text) > 0 {
-			if r.note(r.line, r.take(text)); !r.begun {
-				return nil, errors.Join(r.mistakes...)
-			}
+	for line, err := range textfile.Lines(in, maxLineBytes) {
+		r.line = line.Number
+		if err != nil {
+			r.note(r.line, fmt.Errorf("the file cannot be read (%w)", err))
+			return nil, errors.Join(r.mistakes...)
+		}
+		r.note(r.line, r.takeLine(line))
+		if !r.begun {
+			return nil, errors.Join(r.mistakes...)
+		}
+		if ctx.Err() != nil || len(r.mistakes) == maxMistakes {
+			break
 		}
 	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		r.note(r.line+1, fmt.Errorf("the line is longer than %d MiB; give each object a line of its own", maxLineBytes>>20))
-	case lines.Err() != nil:
-		r.note(r.line+1, fmt.Errorf("the file cannot be read (%w)", lines.Err()))
 	case !r.begun:
 		r.note(1, errors.New("the file is empty; give it what ambit export wrote"))
 	case !r.ended:
@@ -89,6 +88,17 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 func (r *reader) note(line int, err error) {
 	if err != nil && len(r.mistakes) < maxMistakes {
 		r.mistakes = append(r.mistakes, textfile.Mistake{File: r.file, Line: line, Text: err.Error()})
+	}
+}
+
+func (r *reader) takeLine(line textfile.Line) error {
+	switch {
+	case errors.Is(line.Fault, textfile.ErrLineTooLong):
+		return fmt.Errorf("the line is longer than %d MiB; give each object a line of its own", maxLineBytes>>20)
+	case line.Fault != nil:
+		return line.Fault
+	default:
+		return r.take(line.Text)
 	}
 }
 

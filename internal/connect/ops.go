@@ -10,6 +10,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/spelling"
+	"github.com/ambit-net/ambit/internal/textfile"
 )
 
 // request is a line that has been understood, as far as it could be.
@@ -103,8 +104,11 @@ func parse(l line) (*request, error) {
 }
 
 func (r *request) read(l line) error {
-	if l.tooLong {
+	if errors.Is(l.fault, textfile.ErrLineTooLong) {
 		return &client.Error{Code: client.ErrTooLarge, Message: fmt.Sprintf("it is longer than %d MiB", maxLineBytes>>20)}
+	}
+	if l.fault != nil {
+		return l.fault
 	}
 	m, err := readMembers(l.text)
 	if err != nil {

@@ -48,7 +48,7 @@ func TestInputIsReadAsEditorsSaveIt(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for name, input := range map[string]string{
-		"clean": clean, "UTF-16": string(wide), "Windows-1252": "{\"op\":\"\xe9\"}\n\n{}\n",
+		"clean": clean, "UTF-16": string(wide),
 		"a mark, CRLF and no last newline": "\ufeff{\"op\":\"é\"}\r\n \r\n{}",
 	} {
 		lines := make(chan line, 3)
@@ -56,6 +56,15 @@ func TestInputIsReadAsEditorsSaveIt(t *testing.T) {
 		if first, second := <-lines, <-lines; string(first.text) != `{"op":"é"}` || string(second.text) != "{}" || second.number != 3 {
 			t.Errorf("%s gave %q, then %q on line %d", name, first.text, second.text, second.number)
 		}
+	}
+}
+
+func TestALineInALegacyEncodingIsRefusedAndCostsOnlyItself(t *testing.T) {
+	lines := make(chan line, 3)
+	readLines(context.Background(), strings.NewReader("{\"op\":\"kick\",\"user\":\"\xcf\xf0\xe8\"}\n{}"), lines)
+	_, err := parse(<-lines)
+	if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "line 1: this line is not UTF-8") || string((<-lines).text) != "{}" {
+		t.Fatalf("got %v", err)
 	}
 }
 

@@ -10,18 +10,21 @@ import (
 	"github.com/ambit-net/ambit/internal/spelling"
 )
 
-// decimalMarks records which marks a table's numbers show to be decimal.
-type decimalMarks struct {
-	columns      []int
-	surveyed     bool
+// numberStyle is what a table's numbers show about the program that saved them.
+type numberStyle struct {
+	columns  []int
+	surveyed bool
+	// point and comma say which marks are plainly decimal somewhere.
 	point, comma bool
+	// longNumbers is set if an integer has more digits than a spreadsheet keeps.
+	longNumbers bool
 }
 
 var (
 	numeric = regexp.MustCompile(`^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$`)
 	// grouped matches thousands that cannot be taken for decimals, and captures the decimal part.
 	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+(\.\d*)|(?:\.\d{3})+(,\d*)|(?:,\d{3}){2,}|(?:\.\d{3}){2,}|` +
-		`(?:[ '’\x{a0}\x{202f}]\d{3})+([.,]\d*)?)$`)
+		`(?:[ _'’\x{a0}\x{202f}]\d{3})+([.,]\d*)?)$`)
 )
 
 func looksNumeric(cell string) bool {
@@ -84,15 +87,26 @@ func ambiguous(text string) error {
 
 // Number reads a number that stands alone, as in a settings file. It may have a decimal comma.
 func Number(text string) (float64, error) {
-	if text = tidy(text); mayBeThousands(text) && strings.Contains(text, ",") {
+	text = tidy(text)
+	if mayBeThousands(text) && strings.Contains(text, ",") {
 		return 0, ambiguous(text)
 	}
 	return parseFloat(withPoint(text))
 }
 
+// Count reads a number that stands alone and ought to be whole. There, 1.000 is as likely a thousand as one.
+func Count(text string) (float64, error) {
+	text = tidy(text)
+	if mayBeThousands(text) {
+		mark := len(text) - 4
+		return 0, fmt.Errorf("%s is ambiguous; write %s%s or %s", text, text[:mark], text[mark+1:], text[:mark])
+	}
+	return Number(text)
+}
+
 func parseFloat(text string) (float64, error) {
 	x, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || strings.ContainsAny(text, "xX") {
+	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || strings.ContainsAny(text, "xX_") {
 		return 0, fmt.Errorf("%s is not a number; write one such as 12.5", spelling.Quote(text))
 	}
 	return x, nil
@@ -100,20 +114,21 @@ func parseFloat(text string) (float64, error) {
 
 // HoldNumbers names the columns whose cells show how the table writes its decimals.
 func (t *Table) HoldNumbers(columns ...int) {
-	t.marks.columns = append(t.marks.columns, columns...)
+	t.style.columns = append(t.style.columns, columns...)
 }
 
 // Decimal rewrites a cell with a decimal point and no grouping. The mark in 1,234 or 1.234 is taken
 // as decimal only if the rest of the table agrees.
 func (t *Table) Decimal(cell string) (string, error) {
-	if cell = tidy(cell); mayBeThousands(cell) {
+	cell = tidy(cell)
+	if mayBeThousands(cell) {
 		t.survey()
 		// Spreadsheets separate by semicolons just where they group thousands by points.
-		decimal := t.marks.point || !t.marks.comma && t.body.separator != ';'
+		decimal := t.style.point || !t.style.comma && t.body.separator != ';'
 		if strings.Contains(cell, ",") {
-			decimal = t.marks.comma
+			decimal = t.style.comma
 		}
-		if !decimal || t.marks.point && t.marks.comma {
+		if !decimal || t.style.point && t.style.comma {
 			return "", ambiguous(cell)
 		}
 	}
@@ -130,23 +145,21 @@ func (t *Table) Float(cell string) (float64, error) {
 }
 
 func (t *Table) survey() {
-	if t.marks.surveyed {
+	if t.style.surveyed {
 		return
 	}
-	t.marks.surveyed = true
-	if t.body.separator == ',' && !strings.Contains(t.body.rest, `"`) {
-		return
-	}
+	t.style.surveyed = true
 	for row, err := range t.Rows() {
-		for _, column := range t.marks.columns {
+		for _, column := range t.style.columns {
 			if err == nil && column >= 0 {
-				t.marks.note(tidy(row.Cells[column]))
+				t.style.note(tidy(row.Cells[column]))
 			}
 		}
 	}
 }
 
-func (m *decimalMarks) note(cell string) {
+func (m *numberStyle) note(cell string) {
+	m.longNumbers = m.longNumbers || isLongNumber(cell)
 	last := strings.LastIndexAny(cell, ".,")
 	if last < 0 {
 		return

@@ -24,7 +24,7 @@ type Table struct {
 
 	name  string
 	body  scanner
-	marks decimalMarks
+	style numberStyle
 }
 
 // Row is a row of a table. Its cells are good until the next row is read.

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Mistake is something wrong in a file.
@@ -29,96 +28,96 @@ func (m Mistake) Error() string {
 	return fmt.Sprintf("%s:%d: %s", m.File, m.Line, m.Text)
 }
 
-const byteOrderMark = "\uFEFF"
+const (
+	// byteOrderMark may start any line, since files that were joined have one at the start of each part.
+	byteOrderMark = "\uFEFF"
+	dosEndOfFile  = "\x1a"
+)
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// ErrNotUTF8 is the fault of a line in a legacy encoding, or in a file that is not text.
+var ErrNotUTF8 = errors.New(`this line is not UTF-8 text; save the file with the encoding UTF-8, or from a spreadsheet as "CSV UTF-8"`)
 
-// Read returns all of a file as UTF-8 with \n between lines. The file may be UTF-8, UTF-16 or
-// Windows-1252, and at most limit bytes long. The error is a Mistake.
+// Read returns all of a file as UTF-8 with \n between lines. The file is UTF-8 unless a byte-order mark says that it
+// is UTF-16, and is at most limit bytes long. The error is a Mistake.
 func Read(name string, r io.Reader, limit int) (string, error) {
-	data, err := readAll(r, limit)
+	text, err := readAll(r, limit)
 	if err != nil {
 		return "", Mistake{name, 1, err.Error()}
 	}
-	if wide := wideEncoding(data); wide != nil {
-		if len(data)%2 != 0 {
-			return "", Mistake{name, 1, "the file starts as UTF-16 but is not; save it again as UTF-8"}
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if !isText([]byte(line)) {
+			return "", Mistake{name, number, ErrNotUTF8.Error()}
 		}
-		// The decoder replaces what it cannot read, and never fails.
-		data, _ = wide.NewDecoder().Bytes(data)
 	}
-	// A DOS end-of-file mark is no part of the text.
-	text := strings.TrimSuffix(string(data), "\x1a")
-	if strings.Contains(text, "\r") {
-		text = lineEnds.Replace(text)
-	}
-	if at := strings.IndexByte(text, 0); at >= 0 {
-		return "", Mistake{name, lineAt(text, at), "the file is not text; save it as plain text or CSV, in UTF-8"}
-	}
-	if !utf8.ValidString(text) {
-		if bad, mixed := mixesEncodings(text); mixed {
-			return "", Mistake{name, lineAt(text, bad), "this line is not UTF-8, though other text in the file is; save it again as UTF-8"}
-		}
-		text, _ = charmap.Windows1252.NewDecoder().String(text)
-	}
-	// Files that were joined have a mark at the start of each part.
-	return strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n"), nil
+	text = strings.TrimSuffix(text, dosEndOfFile)
+	text = strings.TrimLeft(text, byteOrderMark)
+	return strings.ReplaceAll(text, "\n"+byteOrderMark, "\n"), nil
 }
 
-func readAll(r io.Reader, limit int) ([]byte, error) {
+func readAll(r io.Reader, limit int) (string, error) {
 	tooLarge := fmt.Errorf("the file is larger than %d MiB; split it or leave some out", limit>>20)
-	var data bytes.Buffer
-	if file, ok := r.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		if info, err := file.Stat(); err == nil {
-			if info.Size() > int64(limit) {
-				return nil, tooLarge
-			}
-			data.Grow(max(int(info.Size()), 0) + bytes.MinRead)
-		}
+	size := sizeOf(r)
+	if size > int64(limit) {
+		return "", tooLarge
 	}
-	if _, err := data.ReadFrom(io.LimitReader(r, int64(limit)+1)); err != nil {
-		if path := (*fs.PathError)(nil); errors.As(err, &path) {
-			err = path.Err
-		}
-		return nil, fmt.Errorf("the file cannot be read (%w); check its path and permissions", err)
+	var text strings.Builder
+	text.Grow(int(size))
+	limited := &io.LimitedReader{R: r, N: int64(limit) + 1}
+	_, err := io.Copy(&text, decode(limited))
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		err = path.Err
 	}
-	if data.Len() > limit {
-		return nil, tooLarge
+	if err != nil {
+		return "", fmt.Errorf("the file cannot be read (%w); check its path and permissions", err)
 	}
-	return data.Bytes(), nil
+	if limited.N == 0 {
+		return "", tooLarge
+	}
+	return text.String(), nil
 }
 
-// wideEncoding tells UTF-16 by its mark, or by the zero that goes with a first letter in ASCII.
-func wideEncoding(start []byte) encoding.Encoding {
-	switch {
-	case len(start) < 2:
-		return nil
-	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	default:
-		return nil
+// sizeOf returns the size of a file, or 0 for a stream.
+func sizeOf(r io.Reader) int64 {
+	file, ok := r.(fs.File)
+	if !ok {
+		return 0
 	}
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	return max(info.Size(), 0)
 }
 
-// mixesEncodings finds the first byte that is not UTF-8, and reports whether there is too much UTF-8
-// beside it for chance: Windows-1252 would garble that.
-func mixesEncodings(text string) (first int, mixed bool) {
-	var good, bad int
-	for at, r := range text {
+// isText refuses zero bytes too: UTF-16 that has no byte-order mark is full of them, and is often valid as UTF-8.
+func isText(line []byte) bool {
+	return utf8.Valid(line) && bytes.IndexByte(line, 0) < 0
+}
+
+// decode honours a byte-order mark, and otherwise leaves the bytes as they are, for isText to judge.
+func decode(r io.Reader) io.Reader {
+	return &lineEnds{in: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+}
+
+// lineEnds turns \r\n and \r into \n. It does not wait to see what follows a \r, since a person may be typing.
+type lineEnds struct {
+	in      io.Reader
+	afterCR bool
+}
+
+func (l *lineEnds) Read(p []byte) (int, error) {
+	n, err := l.in.Read(p)
+	kept := p[:0]
+	for _, b := range p[:n] {
 		switch {
-		case r == utf8.RuneError && !strings.HasPrefix(text[at:], "\uFFFD"):
-			if bad++; bad == 1 {
-				first = at
-			}
-		case r >= utf8.RuneSelf:
-			good++
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || !l.afterCR:
+			kept = append(kept, b)
 		}
+		l.afterCR = b == '\r'
 	}
-	return first, good*20 >= bad || strings.HasPrefix(text, byteOrderMark)
-}
-
-func lineAt(text string, offset int) int {
-	return 1 + strings.Count(text[:offset], "\n")
+	return len(kept), err
 }

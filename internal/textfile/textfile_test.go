@@ -1,8 +1,10 @@
 package textfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -21,12 +23,26 @@ func encode(t *testing.T, e encoding.Encoding, text string) string {
 	return encoded
 }
 
+// describe prints each line of a stream with its number.
+func describe(r io.Reader, limit int) string {
+	var out strings.Builder
+	for line, err := range Lines(r, limit) {
+		fmt.Fprintf(&out, "%d %s", line.Number, line.Text)
+		if err := errors.Join(line.Fault, err); err != nil {
+			out.WriteString(err.Error())
+		}
+		out.WriteString("|")
+	}
+	return out.String()
+}
+
 func TestEveryEncodingAndLineEndGivesTheSameText(t *testing.T) {
-	const clean = "café €5\n\nlast é"
+	const clean = "café €5\n\nПривет \uFFFD😀"
 	for name, e := range map[string]encoding.Encoding{
-		"UTF-8": unicode.UTF8, "UTF-8 with a mark": unicode.UTF8BOM, "Windows-1252": charmap.Windows1252,
-		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "bare UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM), "bare UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-8":             unicode.UTF8,
+		"UTF-8 with a mark": unicode.UTF8BOM,
+		"UTF-16LE":          unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":          unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
 			saved := encode(t, e, strings.ReplaceAll(clean, "\n", end))
@@ -34,8 +50,8 @@ func TestEveryEncodingAndLineEndGivesTheSameText(t *testing.T) {
 				t.Errorf("%s, %q: Read gave %q (%v)", name, end, got, err)
 			}
 			for _, r := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved)), iotest.DataErrReader(strings.NewReader(saved))} {
-				if got, err := io.ReadAll(Decode(r)); string(got) != clean || err != nil {
-					t.Errorf("%s, %q: Decode gave %q (%v)", name, end, got, err)
+				if got := describe(r, 100); got != "1 café €5|3 Привет \uFFFD😀|" {
+					t.Errorf("%s, %q: Lines gave %q", name, end, got)
 				}
 			}
 		}
@@ -44,8 +60,22 @@ func TestEveryEncodingAndLineEndGivesTheSameText(t *testing.T) {
 
 func TestALongLineIsNotCutInsideACharacter(t *testing.T) {
 	line := "a" + strings.Repeat("😀é", 100_000)
-	if got, _ := io.ReadAll(Decode(strings.NewReader(line))); string(got) != line {
+	if describe(strings.NewReader(line), len(line)) != "1 "+line+"|" {
 		t.Error("the line changed")
+	}
+}
+
+func TestABadLineOfAStreamCostsOnlyItself(t *testing.T) {
+	got := describe(strings.NewReader("Zoë\nZoë\xff\n123456\n12345\n"), 5)
+	if want := "1 Zoë|2 " + ErrNotUTF8.Error() + "|3 " + ErrLineTooLong.Error() + "|4 12345|"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFailureToReadIsNotTakenForTheEndOfALine(t *testing.T) {
+	broken := io.MultiReader(strings.NewReader("whole\nhal"), iotest.ErrReader(errors.New("disk failed")))
+	if got := describe(broken, 100); got != "1 whole|2 disk failed|" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -53,24 +83,29 @@ func TestALongLineIsNotCutInsideACharacter(t *testing.T) {
 type waiting struct{ *testing.T }
 
 func (w waiting) Read([]byte) (int, error) {
-	w.Error("Decode waited for more input")
+	w.Error("Lines waited for more input")
 	return 0, io.EOF
 }
 
 func TestTypedInputIsPassedOnAtOnce(t *testing.T) {
-	for typed, want := range map[string]string{"\n": "\n", "{}": "{}", "{}\r": "{}\n", "é\n": "é\n", "\xe9\n": "é\n", "\xff\xfe{\x00\n\x00": "{\n"} {
-		got := make([]byte, len(want))
-		if _, err := io.ReadFull(Decode(io.MultiReader(strings.NewReader(typed), waiting{t})), got); err != nil || string(got) != want {
-			t.Errorf("%q gave %q (%v)", typed, got, err)
+	for _, typed := range []string{"{}\n", "{}\r", "\xff\xfe{\x00}\x00\n\x00"} {
+		next, stop := iter.Pull2(Lines(io.MultiReader(strings.NewReader(typed), waiting{t}), 100))
+		if line, err, _ := next(); string(line.Text) != "{}" {
+			t.Errorf("%q gave %q (%v)", typed, line.Text, err)
 		}
+		stop()
 	}
 }
 
-func TestWhatIsNotTextIsRefused(t *testing.T) {
+func TestAnEncodingIsNeverGuessed(t *testing.T) {
+	const advice = ": this line is not UTF-8 text; save the file with the encoding UTF-8"
 	for saved, want := range map[string]string{
-		"PK\x03\x04\x00\x00":           "f:1: the file is not text",
-		"café\ncaf\xe9\n":              "f:2: this line is not UTF-8",
-		strings.Repeat("a", (1<<20)+1): "f:1: the file is larger than 1 MiB",
+		encode(t, charmap.Windows1251, "name\r\nПривет"):                            "f:2" + advice,
+		encode(t, charmap.Windows1252, "name\n\ncafé"):                              "f:3" + advice,
+		encode(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "name\n"): "f:1" + advice,
+		"\uFEFFcafé\ncaf\xe9\n":                                                     "f:2" + advice,
+		"PK\x03\x04\x00\x00":                                                        "f:1" + advice,
+		strings.Repeat("a", (1<<20)+1):                                              "f:1: the file is larger than 1 MiB",
 	} {
 		if _, err := Read("f", strings.NewReader(saved), 1<<20); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

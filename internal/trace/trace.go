@@ -142,6 +142,10 @@ func readRows(table *textfile.Table, columns [len(numberColumns)]int) (map[strin
 		}
 		track := rows[id]
 		if track == nil {
+			// Ids that were rounded alike would join their entities into one.
+			if err := textfile.CheckAbbreviated(id); err != nil && strings.Contains(id, "+") {
+				return nil, table.Mistake(next.Line, "column id: %v", err)
+			}
 			track = new([]row)
 			rows[strings.Clone(id)] = track
 		}

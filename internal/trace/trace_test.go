@@ -37,6 +37,8 @@ func TestABadRowIsReportedWithItsLine(t *testing.T) {
 		"t,id,x,y\n0,a,1,2\n\n1,a,1,oops": `f:4: column y: "oops" is not a number`,
 		"t,id,x,y,z\n0,a,1,2\n1,a,1,2,3":  `f:2: column z: "" is not a number`,
 		"t,id,x,y\n0,,1,2":                "f:2: column id is empty",
+		"t,id,x,y\n0,7.65612E+16,1,2":     "f:2: column id: 7.65612E+16 may have been rounded",
+		"t,id,x,y\n0,a,1_0,2":             `f:2: column x: "1_0" is not a number`,
 		"t,id,x,y\n0,a,1e8,2":             "f:2: position x",
 		"t,id,x,y\n1e12,a,1,2":            "f:2: column t",
 		"t,id,x,y\n0,a,1,2\n0,a,1,3":      `f:3: "a" already has another sample at t=0, on line 2`,

@@ -217,11 +217,15 @@ func (r *placedReader) readValues(row textfile.Row, t *schema.Type) []schema.Val
 }
 
 func (r *placedReader) readCell(field *schema.Field, cell string) (schema.Value, error) {
-	if field.IsNumber() {
-		var err error
-		if cell, err = r.table.Decimal(cell); err != nil {
-			return schema.Value{}, fmt.Errorf("field %s: %w", field.Name, err)
-		}
+	var err error
+	switch {
+	case field.IsFloat():
+		cell, err = r.table.Decimal(cell)
+	case field.IsNumber():
+		cell, err = r.table.Whole(cell)
+	}
+	if err != nil {
+		return schema.Value{}, fmt.Errorf("field %s: %w", field.Name, err)
 	}
 	value, err := field.FromText(cell)
 	if err != nil && !strings.Contains(err.Error(), "; ") {

@@ -158,11 +158,24 @@ func (s *section) text(key string) (text string, given bool) {
 
 // number sets a number if valid allows it. The rule says in words what valid does.
 func (s *section) number(key string, to *float64, rule string, valid func(float64) bool) {
+	s.numberBy(textfile.Number, key, to, rule, valid)
+}
+
+func (s *section) integer(key string, to *int, least, most int) {
+	x := float64(*to)
+	s.numberBy(textfile.Count, key, &x, "a whole number from "+strconv.Itoa(least)+" to "+strconv.Itoa(most), func(x float64) bool {
+		return x == math.Trunc(x) && float64(least) <= x && x <= float64(most)
+	})
+	*to = int(x)
+}
+
+func (s *section) numberBy(parse func(string) (float64, error), key string, to *float64, rule string, valid func(float64) bool) {
 	text, given := s.text(key)
 	if !given {
 		return
 	}
-	switch x, err := textfile.Number(text); {
+	x, err := parse(text)
+	switch {
 	case err != nil:
 		s.refuse(key, "cannot be read: %v", err)
 	case !valid(x):
@@ -172,23 +185,19 @@ func (s *section) number(key string, to *float64, rule string, valid func(float6
 	}
 }
 
-func (s *section) integer(key string, to *int, least, most int) {
-	x := float64(*to)
-	s.number(key, &x, "a whole number from "+strconv.Itoa(least)+" to "+strconv.Itoa(most), func(x float64) bool {
-		return x == math.Trunc(x) && float64(least) <= x && x <= float64(most)
-	})
-	*to = int(x)
-}
+// durationForm allows a decimal comma, and spaces around a unit. A space inside a number or a unit is a slip.
+var durationForm = regexp.MustCompile(`^[-+]?(?:0|(?:(?:\d+|\d*\.\d+|\d+,\d{1,2}) *(?:ns|[uµμ]s|ms|s|m|h) *)+)$`)
 
-var durationComma = regexp.MustCompile(`,(\d{1,2}[a-zµ])`)
+var durationForGo = strings.NewReplacer(" ", "", ",", ".")
 
 func (s *section) duration(key string, to *time.Duration, least, most time.Duration) {
 	text, given := s.text(key)
 	if !given {
 		return
 	}
-	switch d, err := time.ParseDuration(durationComma.ReplaceAllString(strings.ReplaceAll(text, " ", ""), ".$1")); {
-	case err != nil:
+	d, err := time.ParseDuration(durationForGo.Replace(text))
+	switch {
+	case err != nil || !durationForm.MatchString(text):
 		s.refuse(key, "is %s, which is not a duration; write a number and a unit, such as 500ms, 2s or 1m", spelling.Quote(text))
 	case d < least || d > most:
 		s.refuse(key, "is %s; it must be from %v to %v", text, least, most)
