@@ -219,10 +219,11 @@ func (c *Conn) Fresh(echo int64) bool {
 	return echo > 0 && time.Duration(c.Clock()-echo) < Stale
 }
 
-// Key derives 32 bytes for one purpose from the cluster secret.
+// Key derives 32 bytes for one purpose from the cluster secret. Each cluster level has its own keys,
+// so a node of an older release that was frozen during an upgrade can reach no newer one.
 func (c *Conn) Key(purpose string) []byte {
 	mac := hmac.New(sha256.New, []byte(c.cfg.Secret))
-	mac.Write([]byte("ambit\x00" + c.cfg.World + "\x00" + purpose))
+	fmt.Fprintf(mac, "ambit %d\x00%s\x00%s", nodepb.Level, c.cfg.World, purpose)
 	return mac.Sum(nil)
 }
 

@@ -50,6 +50,7 @@ type roster struct {
 	version atomic.Uint64
 	// changed is called when a node appears, leaves or changes its duty.
 	changed func()
+	store   atomic.Pointer[func() *nodepb.StorePosition]
 }
 
 func (c *Conn) listenForBeacons() error {
@@ -92,7 +93,11 @@ func (c *Conn) hear(message *nats.Msg) {
 	if !beacon.Gateway {
 		r.version.Add(1)
 	}
-	if sighting.Foreign && !known && !beacon.Gone {
+	switch {
+	case known || beacon.Gone:
+	case beacon.Level != nodepb.Level:
+		c.log.Warn("ignoring a node of another release of Ambit", "other", beacon.Node)
+	case sighting.Foreign:
 		c.log.Warn("ignoring a node whose AMBIT_CLUSTER_SECRET differs from this one's", "other", beacon.Node)
 	}
 	news := beacon.Gone || !before.Alive(now) || before.Duty != beacon.Duty || len(before.Members) != len(beacon.Members)
@@ -101,13 +106,13 @@ func (c *Conn) hear(message *nats.Msg) {
 	}
 }
 
-// sightings returns the shards, or the gateways, by name.
+// sightings returns the shards, or the gateways, of this cluster level by name.
 func (c *Conn) sightings(audience Audience) map[string]Sighting {
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
 	found := map[string]Sighting{}
 	for name, s := range c.roster.nodes {
-		if s.Gateway == (audience == Gateways) {
+		if s.Gateway == (audience == Gateways) && s.Level == nodepb.Level {
 			found[name] = s
 		}
 	}
@@ -128,6 +133,37 @@ func (c *Conn) Living(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(c.roster.nodes)), c.Ready()
 }
 
+// Others returns the latest beacon of every other living node of the world, whatever its secret or level, in order of name.
+func (c *Conn) Others() []*nodepb.Beacon {
+	c.roster.mu.Lock()
+	defer c.roster.mu.Unlock()
+	now := time.Now()
+	var others []*nodepb.Beacon
+	for _, name := range slices.Sorted(maps.Keys(c.roster.nodes)) {
+		if s := c.roster.nodes[name]; name != c.Name() && s.Alive(now) {
+			others = append(others, s.Beacon)
+		}
+	}
+	return others
+}
+
+// RollCalled reports whether the nodes that are connected have had time to be heard since this one connected.
+func (c *Conn) RollCalled() bool {
+	alone := c.Embedded() && !c.cfg.Server.listens
+	return c.Ready() == nil && (alone || c.untilRollCalled() <= 0)
+}
+
+// SetStore sets where this node's beacons get its position in the stored world, which may be nil.
+func (c *Conn) SetStore(position func() *nodepb.StorePosition) { c.roster.store.Store(&position) }
+
+func (c *Conn) storePosition() *nodepb.StorePosition {
+	position := c.roster.store.Load()
+	if position == nil {
+		return nil
+	}
+	return (*position)()
+}
+
 func (c *Conn) onRosterChange(changed func()) {
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
@@ -142,6 +178,7 @@ func (c *Conn) untilRollCalled() time.Duration {
 // announce takes over the beacon.
 func (c *Conn) announce(beacon *nodepb.Beacon) {
 	beacon.Node, beacon.Realm, beacon.Clock = c.Name(), c.realm, c.Clock()
+	beacon.Level, beacon.Store = nodepb.Level, c.storePosition()
 	c.beacon.Store(beacon)
 	c.repeatBeacon()
 }

@@ -42,7 +42,7 @@ func (s *Store) Append(ctx context.Context, key string, a grain.Append) (uint64,
 	if limit := int(s.conn.NATS().MaxPayload()) - entryOverhead; limit > 0 {
 		size = min(size, limit)
 	}
-	entry := &nodepb.Entry{Format: format, Append: rand.Uint64(), After: a.After, Snapshot: a.Snapshot}
+	entry := &nodepb.Entry{Level: nodepb.Level, Append: rand.Uint64(), After: a.After, Snapshot: a.Snapshot}
 	var first uint64
 	parts := max(1, (len(a.Record)+size-1)/size)
 	for part := range parts {

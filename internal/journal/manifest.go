@@ -45,6 +45,11 @@ func (s *Store) join(ctx context.Context) error {
 // advance is one attempt to join. It fails if another node changes the manifest meanwhile.
 func (s *Store) advance(ctx context.Context) error {
 	manifest, seq, err := s.readManifest(ctx)
+	if s.cfg.Joins != nil && (errors.Is(err, ErrNoStore) || err == nil && manifest.Level < nodepb.Level) {
+		if err := s.checkNoOlderNode(ctx); err != nil {
+			return err
+		}
+	}
 	if errors.Is(err, ErrNoStore) && s.cfg.Joins != nil {
 		manifest, seq, err = s.begin(ctx)
 	}
@@ -69,12 +74,27 @@ func (s *Store) advance(ctx context.Context) error {
 		return err
 	}
 	outline := s.outlineFor(merged)
-	if manifest.Complete && bytes.Equal(merged, manifest.Fingerprint) && bytes.Equal(outline, manifest.Outline) {
+	if manifest.Complete && manifest.Level == nodepb.Level && bytes.Equal(merged, manifest.Fingerprint) && bytes.Equal(outline, manifest.Outline) {
 		return nil
 	}
 	manifest.Complete, manifest.Fingerprint, manifest.Outline = true, merged, outline
+	manifest.Level = nodepb.Level
 	_, err = s.writeManifest(ctx, manifest, seq)
 	return err
+}
+
+// checkNoOlderNode spares a running cluster of an older release, which would stop once the level is raised.
+func (s *Store) checkNoOlderNode(ctx context.Context) error {
+	if _, err := s.conn.Living(ctx); err != nil {
+		return err
+	}
+	for _, other := range s.conn.Others() {
+		if other.Level < nodepb.Level {
+			return fmt.Errorf("%w: %s runs an older release of Ambit, which cannot serve beside this one; "+
+				"stop every shard and gateway of that release, and then start this one", ErrRefused, other.Node)
+		}
+	}
+	return nil
 }
 
 // outlineFor keeps the stored outline from an old node that restarts during an upgrade.
@@ -110,7 +130,7 @@ func (s *Store) createManifestStream(ctx context.Context) error {
 func newManifest() *nodepb.Manifest {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
-	return &nodepb.Manifest{Format: format, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
+	return &nodepb.Manifest{Level: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
 }
 
 func (s *Store) findStreams(ctx context.Context) error {
@@ -168,7 +188,7 @@ func (s *Store) readManifest(ctx context.Context) (*nodepb.Manifest, uint64, err
 func decodeManifest(data []byte) (*nodepb.Manifest, error) {
 	manifest := &nodepb.Manifest{}
 	err := manifest.UnmarshalVT(data)
-	if err := checkFormat(manifest.Format, err); err != nil {
+	if err := checkLevel(manifest.Level, err); err != nil {
 		return nil, err
 	}
 	if manifest.Streams == 0 || manifest.Streams > maxStreams {

@@ -64,14 +64,14 @@ func (r *reader) decode() ([]*nodepb.Record, error) {
 func decodeEntry(data []byte) (*nodepb.Entry, error) {
 	entry := &nodepb.Entry{}
 	err := entry.UnmarshalVT(data)
-	return entry, checkFormat(entry.Format, err)
+	return entry, checkLevel(entry.Level, err)
 }
 
-// checkFormat judges a decoded message. The version comes first, since a newer one may not decode.
-func checkFormat(version uint32, decoding error) error {
+// checkLevel judges a decoded message. The version comes first, since a newer one may not decode.
+func checkLevel(version uint32, decoding error) error {
 	switch {
-	case version > format:
-		return fmt.Errorf("%w: it is in format %d, and this release reads up to %d; upgrade Ambit", ErrRefused, version, format)
+	case version > nodepb.Level:
+		return fmt.Errorf("%w: it is in format %d, and this release reads up to %d; upgrade Ambit", ErrRefused, version, nodepb.Level)
 	case decoding != nil:
 		return damaged(decoding)
 	case version == 0:

@@ -28,8 +28,6 @@ import (
 )
 
 const (
-	// format is the version of what this release stores, and the newest that it reads.
-	format = 1
 	// requestLimit bounds the wait for one answer from JetStream.
 	requestLimit = 2 * time.Second
 	// checkInterval is how often a node looks whether its store is still there.

@@ -239,13 +239,19 @@ type Beacon struct {
 	Clock int64 `protobuf:"varint,4,opt,name=clock,proto3" json:"clock,omitempty"`
 	// The node has closed.
 	Gone bool `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
+	// The cluster level of its build. Builds at level 1 leave it out.
+	Level uint32 `protobuf:"varint,20,opt,name=level,proto3" json:"level,omitempty"`
+	// How far the node knows the stored world to have come.
+	Store *StorePosition `protobuf:"bytes,21,opt,name=store,proto3" json:"store,omitempty"`
 	// Shards only.
 	Duty   Duty   `protobuf:"varint,6,opt,name=duty,proto3,enum=ambit.node.v1.Duty" json:"duty,omitempty"`
 	Gossip string `protobuf:"bytes,7,opt,name=gossip,proto3" json:"gossip,omitempty"`
 	// Hashes of the names in its member list, its own included.
 	Members []uint64 `protobuf:"fixed64,8,rep,packed,name=members,proto3" json:"members,omitempty"`
 	// Its store has vanished, so it can take no write.
-	Storeless     bool `protobuf:"varint,9,opt,name=storeless,proto3" json:"storeless,omitempty"`
+	Storeless bool `protobuf:"varint,9,opt,name=storeless,proto3" json:"storeless,omitempty"`
+	// It runs no game logic, and was not told to drop the world's.
+	LacksRules    bool `protobuf:"varint,22,opt,name=lacks_rules,json=lacksRules,proto3" json:"lacks_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +321,20 @@ func (x *Beacon) GetGone() bool {
 	return false
 }
 
+func (x *Beacon) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *Beacon) GetStore() *StorePosition {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
 func (x *Beacon) GetDuty() Duty {
 	if x != nil {
 		return x.Duty
@@ -343,6 +363,68 @@ func (x *Beacon) GetStoreless() bool {
 	return false
 }
 
+func (x *Beacon) GetLacksRules() bool {
+	if x != nil {
+		return x.LacksRules
+	}
+	return false
+}
+
+// A store, and how far it has come. Stored worlds depend on every number here.
+type StorePosition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells the store from any that replaces it.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// For each stream of journals, a sequence that it has acknowledged.
+	Reached       []uint64 `protobuf:"varint,2,rep,packed,name=reached,proto3" json:"reached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StorePosition) Reset() {
+	*x = StorePosition{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StorePosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StorePosition) ProtoMessage() {}
+
+func (x *StorePosition) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StorePosition.ProtoReflect.Descriptor instead.
+func (*StorePosition) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StorePosition) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StorePosition) GetReached() []uint64 {
+	if x != nil {
+		return x.Reached
+	}
+	return nil
+}
+
 // What a shard says of itself, in gossip and in reports.
 type Badge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +439,7 @@ type Badge struct {
 
 func (x *Badge) Reset() {
 	*x = Badge{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +451,7 @@ func (x *Badge) String() string {
 func (*Badge) ProtoMessage() {}
 
 func (x *Badge) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +464,7 @@ func (x *Badge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Badge.ProtoReflect.Descriptor instead.
 func (*Badge) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Badge) GetVersion() uint64 {
@@ -426,7 +508,7 @@ type Dispatch struct {
 
 func (x *Dispatch) Reset() {
 	*x = Dispatch{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +520,7 @@ func (x *Dispatch) String() string {
 func (*Dispatch) ProtoMessage() {}
 
 func (x *Dispatch) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +533,7 @@ func (x *Dispatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispatch.ProtoReflect.Descriptor instead.
 func (*Dispatch) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Dispatch) GetFrom() string {
@@ -560,7 +642,7 @@ type Forward struct {
 
 func (x *Forward) Reset() {
 	*x = Forward{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +654,7 @@ func (x *Forward) String() string {
 func (*Forward) ProtoMessage() {}
 
 func (x *Forward) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +667,7 @@ func (x *Forward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forward.ProtoReflect.Descriptor instead.
 func (*Forward) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Forward) GetEnvelope() []byte {
@@ -624,7 +706,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +718,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +731,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Report) GetBadge() *Badge {
@@ -693,7 +775,7 @@ type Shipment struct {
 
 func (x *Shipment) Reset() {
 	*x = Shipment{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +787,7 @@ func (x *Shipment) String() string {
 func (*Shipment) ProtoMessage() {}
 
 func (x *Shipment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +800,7 @@ func (x *Shipment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipment.ProtoReflect.Descriptor instead.
 func (*Shipment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Shipment) GetGrain() string {
@@ -744,8 +826,9 @@ func (x *Shipment) GetParcel() []byte {
 
 // One message of a journal: a record, or a part of one. Stored worlds depend on every number here.
 type Entry struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster level of its writer.
+	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
 	// Tells a writer that an append whose answer it missed is its own. The same in all parts.
 	Append uint64 `protobuf:"fixed64,2,opt,name=append,proto3" json:"append,omitempty"`
 	// The sequence of the journal's previous message.
@@ -761,7 +844,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +856,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,12 +869,12 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Entry) GetFormat() uint32 {
+func (x *Entry) GetLevel() uint32 {
 	if x != nil {
-		return x.Format
+		return x.Level
 	}
 	return 0
 }
@@ -840,26 +923,33 @@ func (x *Entry) GetData() []byte {
 
 // Describes a stored world.
 type Manifest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster level of the newest node that has served the world. Older nodes refuse it.
+	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
 	// How many streams the journals are spread over.
 	Streams uint32 `protobuf:"varint,2,opt,name=streams,proto3" json:"streams,omitempty"`
 	// Scrambles entity ids, and tells this store from any that replaces it.
-	Salt        uint64 `protobuf:"fixed64,3,opt,name=salt,proto3" json:"salt,omitempty"`
+	Salt uint64 `protobuf:"fixed64,3,opt,name=salt,proto3" json:"salt,omitempty"`
+	// Level 1 only. Later levels keep it in the Description.
 	Fingerprint []byte `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// All streams have been made, so one that is missing has been lost.
 	Complete bool `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
-	// An encoded Outline of the newest world that a shard has served.
+	// Level 1 only, likewise.
 	Outline []byte `protobuf:"bytes,6,opt,name=outline,proto3" json:"outline,omitempty"`
 	// An import has begun and not ended, so the journals may lack anything.
-	Importing     bool `protobuf:"varint,7,opt,name=importing,proto3" json:"importing,omitempty"`
+	Importing bool `protobuf:"varint,7,opt,name=importing,proto3" json:"importing,omitempty"`
+	// The world's Description may be too large for one message, so it is stored in parts under this name.
+	Description      string `protobuf:"bytes,8,opt,name=description,proto3" json:"description,omitempty"`
+	DescriptionParts uint32 `protobuf:"varint,9,opt,name=description_parts,json=descriptionParts,proto3" json:"description_parts,omitempty"`
+	// The world is run with game logic, so a shard that has none is refused.
+	HasRules      bool `protobuf:"varint,10,opt,name=has_rules,json=hasRules,proto3" json:"has_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +961,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,12 +974,12 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Manifest) GetFormat() uint32 {
+func (x *Manifest) GetLevel() uint32 {
 	if x != nil {
-		return x.Format
+		return x.Level
 	}
 	return 0
 }
@@ -936,6 +1026,81 @@ func (x *Manifest) GetImporting() bool {
 	return false
 }
 
+func (x *Manifest) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Manifest) GetDescriptionParts() uint32 {
+	if x != nil {
+		return x.DescriptionParts
+	}
+	return 0
+}
+
+func (x *Manifest) GetHasRules() bool {
+	if x != nil {
+		return x.HasRules
+	}
+	return false
+}
+
+// What a store knows of its world.
+type Description struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Fingerprint []byte                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// An encoded Outline of the newest world that a shard has served.
+	Outline       []byte `protobuf:"bytes,2,opt,name=outline,proto3" json:"outline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Description) Reset() {
+	*x = Description{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Description) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Description) ProtoMessage() {}
+
+func (x *Description) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Description.ProtoReflect.Descriptor instead.
+func (*Description) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Description) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *Description) GetOutline() []byte {
+	if x != nil {
+		return x.Outline
+	}
+	return nil
+}
+
 // What it takes to read a world's journals without its files.
 type Outline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -949,7 +1114,7 @@ type Outline struct {
 
 func (x *Outline) Reset() {
 	*x = Outline{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1126,7 @@ func (x *Outline) String() string {
 func (*Outline) ProtoMessage() {}
 
 func (x *Outline) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1139,7 @@ func (x *Outline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outline.ProtoReflect.Descriptor instead.
 func (*Outline) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Outline) GetSchema() []byte {
@@ -1006,17 +1171,24 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xef\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xda\x02\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
 	"\agateway\x18\x03 \x01(\bR\agateway\x12\x14\n" +
 	"\x05clock\x18\x04 \x01(\x03R\x05clock\x12\x12\n" +
-	"\x04gone\x18\x05 \x01(\bR\x04gone\x12'\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\x12\x14\n" +
+	"\x05level\x18\x14 \x01(\rR\x05level\x122\n" +
+	"\x05store\x18\x15 \x01(\v2\x1c.ambit.node.v1.StorePositionR\x05store\x12'\n" +
 	"\x04duty\x18\x06 \x01(\x0e2\x13.ambit.node.v1.DutyR\x04duty\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\tR\x06gossip\x12\x18\n" +
 	"\amembers\x18\b \x03(\x06R\amembers\x12\x1c\n" +
-	"\tstoreless\x18\t \x01(\bR\tstoreless\"\\\n" +
+	"\tstoreless\x18\t \x01(\bR\tstoreless\x12\x1f\n" +
+	"\vlacks_rules\x18\x16 \x01(\bR\n" +
+	"lacksRules\"9\n" +
+	"\rStorePosition\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\areached\x18\x02 \x03(\x04R\areached\"\\\n" +
 	"\x05Badge\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12'\n" +
 	"\x04duty\x18\x02 \x01(\x0e2\x13.ambit.node.v1.DutyR\x04duty\x12\x10\n" +
@@ -1042,23 +1214,30 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\bShipment\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x12\x19\n" +
 	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\x12\x16\n" +
-	"\x06parcel\x18\x03 \x01(\fR\x06parcel\"\xaf\x01\n" +
-	"\x05Entry\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
+	"\x06parcel\x18\x03 \x01(\fR\x06parcel\"\xad\x01\n" +
+	"\x05Entry\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\x12\x16\n" +
 	"\x06append\x18\x02 \x01(\x06R\x06append\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x12\n" +
 	"\x04part\x18\x04 \x01(\rR\x04part\x12\x1c\n" +
 	"\tremaining\x18\x05 \x01(\rR\tremaining\x12\x1a\n" +
 	"\bsnapshot\x18\x06 \x01(\bR\bsnapshot\x12\x12\n" +
-	"\x04data\x18\a \x01(\fR\x04data\"\xc6\x01\n" +
-	"\bManifest\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
+	"\x04data\x18\a \x01(\fR\x04data\"\xb0\x02\n" +
+	"\bManifest\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\x12\x18\n" +
 	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
 	"\x04salt\x18\x03 \x01(\x06R\x04salt\x12 \n" +
 	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\x12\x1a\n" +
 	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x18\n" +
 	"\aoutline\x18\x06 \x01(\fR\aoutline\x12\x1c\n" +
-	"\timporting\x18\a \x01(\bR\timporting\"\x94\x01\n" +
+	"\timporting\x18\a \x01(\bR\timporting\x12 \n" +
+	"\vdescription\x18\b \x01(\tR\vdescription\x12+\n" +
+	"\x11description_parts\x18\t \x01(\rR\x10descriptionParts\x12\x1b\n" +
+	"\thas_rules\x18\n" +
+	" \x01(\bR\bhasRules\"I\n" +
+	"\vDescription\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x18\n" +
+	"\aoutline\x18\x02 \x01(\fR\aoutline\"\x94\x01\n" +
 	"\aOutline\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\fR\x06schema\x127\n" +
 	"\x05sides\x18\x02 \x03(\v2!.ambit.node.v1.Outline.SidesEntryR\x05sides\x1a8\n" +
@@ -1086,39 +1265,42 @@ func file_ambit_node_v1_relay_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_relay_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_ambit_node_v1_relay_proto_goTypes = []any{
-	(Duty)(0),        // 0: ambit.node.v1.Duty
-	(*Packet)(nil),   // 1: ambit.node.v1.Packet
-	(*Part)(nil),     // 2: ambit.node.v1.Part
-	(*Beacon)(nil),   // 3: ambit.node.v1.Beacon
-	(*Badge)(nil),    // 4: ambit.node.v1.Badge
-	(*Dispatch)(nil), // 5: ambit.node.v1.Dispatch
-	(*Forward)(nil),  // 6: ambit.node.v1.Forward
-	(*Report)(nil),   // 7: ambit.node.v1.Report
-	(*Shipment)(nil), // 8: ambit.node.v1.Shipment
-	(*Entry)(nil),    // 9: ambit.node.v1.Entry
-	(*Manifest)(nil), // 10: ambit.node.v1.Manifest
-	(*Outline)(nil),  // 11: ambit.node.v1.Outline
-	nil,              // 12: ambit.node.v1.Outline.SidesEntry
-	(*Envelope)(nil), // 13: ambit.node.v1.Envelope
+	(Duty)(0),             // 0: ambit.node.v1.Duty
+	(*Packet)(nil),        // 1: ambit.node.v1.Packet
+	(*Part)(nil),          // 2: ambit.node.v1.Part
+	(*Beacon)(nil),        // 3: ambit.node.v1.Beacon
+	(*StorePosition)(nil), // 4: ambit.node.v1.StorePosition
+	(*Badge)(nil),         // 5: ambit.node.v1.Badge
+	(*Dispatch)(nil),      // 6: ambit.node.v1.Dispatch
+	(*Forward)(nil),       // 7: ambit.node.v1.Forward
+	(*Report)(nil),        // 8: ambit.node.v1.Report
+	(*Shipment)(nil),      // 9: ambit.node.v1.Shipment
+	(*Entry)(nil),         // 10: ambit.node.v1.Entry
+	(*Manifest)(nil),      // 11: ambit.node.v1.Manifest
+	(*Description)(nil),   // 12: ambit.node.v1.Description
+	(*Outline)(nil),       // 13: ambit.node.v1.Outline
+	nil,                   // 14: ambit.node.v1.Outline.SidesEntry
+	(*Envelope)(nil),      // 15: ambit.node.v1.Envelope
 }
 var file_ambit_node_v1_relay_proto_depIdxs = []int32{
-	13, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
+	15, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
 	2,  // 1: ambit.node.v1.Packet.part:type_name -> ambit.node.v1.Part
-	0,  // 2: ambit.node.v1.Beacon.duty:type_name -> ambit.node.v1.Duty
-	0,  // 3: ambit.node.v1.Badge.duty:type_name -> ambit.node.v1.Duty
-	6,  // 4: ambit.node.v1.Dispatch.forward:type_name -> ambit.node.v1.Forward
-	7,  // 5: ambit.node.v1.Dispatch.report:type_name -> ambit.node.v1.Report
-	8,  // 6: ambit.node.v1.Dispatch.shipment:type_name -> ambit.node.v1.Shipment
-	8,  // 7: ambit.node.v1.Dispatch.landed:type_name -> ambit.node.v1.Shipment
-	4,  // 8: ambit.node.v1.Report.badge:type_name -> ambit.node.v1.Badge
-	12, // 9: ambit.node.v1.Outline.sides:type_name -> ambit.node.v1.Outline.SidesEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	4,  // 2: ambit.node.v1.Beacon.store:type_name -> ambit.node.v1.StorePosition
+	0,  // 3: ambit.node.v1.Beacon.duty:type_name -> ambit.node.v1.Duty
+	0,  // 4: ambit.node.v1.Badge.duty:type_name -> ambit.node.v1.Duty
+	7,  // 5: ambit.node.v1.Dispatch.forward:type_name -> ambit.node.v1.Forward
+	8,  // 6: ambit.node.v1.Dispatch.report:type_name -> ambit.node.v1.Report
+	9,  // 7: ambit.node.v1.Dispatch.shipment:type_name -> ambit.node.v1.Shipment
+	9,  // 8: ambit.node.v1.Dispatch.landed:type_name -> ambit.node.v1.Shipment
+	5,  // 9: ambit.node.v1.Report.badge:type_name -> ambit.node.v1.Badge
+	14, // 10: ambit.node.v1.Outline.sides:type_name -> ambit.node.v1.Outline.SidesEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_relay_proto_init() }
@@ -1127,7 +1309,7 @@ func file_ambit_node_v1_relay_proto_init() {
 		return
 	}
 	file_ambit_node_v1_node_proto_init()
-	file_ambit_node_v1_relay_proto_msgTypes[4].OneofWrappers = []any{
+	file_ambit_node_v1_relay_proto_msgTypes[5].OneofWrappers = []any{
 		(*Dispatch_Forward)(nil),
 		(*Dispatch_Report)(nil),
 		(*Dispatch_Shipment)(nil),
@@ -1139,7 +1321,7 @@ func file_ambit_node_v1_relay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_relay_proto_rawDesc), len(file_ambit_node_v1_relay_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
