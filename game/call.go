@@ -25,8 +25,8 @@ func (c Call) Args(into any) error { return decode([]byte(c.args), into) }
 
 // Handle answers a TARGET_SERVER method in the entity's own group, in place of any serving client.
 // The result is a protobuf message or anything that encodes to its JSON. An error reaches the caller
-// with its [client.Code], or else as invalid. The reply waits until the handler's changes are stored,
-// and a call that is repeated with its key gets the same reply without running again.
+// with its [client.Code], or else as invalid, and undoes all that the handler did. The reply waits until
+// the handler's changes are stored, and a call that is repeated with its key gets the same reply without running again.
 func (l *Logic) Handle(typeName, method string, run func(Context, Entity, Call) (any, error)) {
 	handler := func(s logic.Scope, e logic.Entity, call logic.Call) (string, *clientpb.Failure) {
 		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, Call{From: call.From, SeenAt: call.SeenAt, args: call.Args})

@@ -5,8 +5,8 @@
 // one rule at a time, but groups run in parallel, so rules keep their state in entities' fields and
 // not in variables. That is also what lets it change group and survive a fail-over.
 //
-// A panic in a rule is logged with the rule and the entity. What the rule had changed by then stands,
-// and the group goes on with the next entity.
+// A rule takes effect whole or not at all. If it panics, or is a handler that returns an error, all that
+// it changed and sent is undone. A panic is logged with the rule and the entity, and the group goes on.
 package game
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/ambit-net/ambit/game"
 )
 
-func TestAPanicIsLoggedAndCostsOnlyTheRestOfItsRule(t *testing.T) {
+func TestAPanicIsLoggedAndCostsOnlyItsOwnRun(t *testing.T) {
 	rules := &game.Logic{}
 	rules.System(game.System{Name: "fussy", Types: sheep, Run: func(c game.Context, e game.Entity) {
 		if e.At()[0] == 6 {
@@ -33,10 +33,8 @@ func TestAPanicIsLoggedAndCostsOnlyTheRestOfItsRule(t *testing.T) {
 
 func TestNoKindOfRuleTakesTheGroupWithItsPanic(t *testing.T) {
 	rules := growing()
-	rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
-		e.After(tick, "boom", "")
-		e.Set(wool, "not a number")
-	})
+	rules.OnSpawn("Sheep", func(_ game.Context, e game.Entity) { e.After(tick, "boom", "") })
+	rules.OnSpawn("Sheep", func(_ game.Context, e game.Entity) { e.Set(wool, "not a number") })
 	rules.OnDestroy("Farmer", func(c game.Context, _ game.Entity) {
 		_ = c.Send(client.Destroy{ID: must(c.Spawn(client.Spawn{Type: "Farmer"})).ID()})
 	})

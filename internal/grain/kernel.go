@@ -73,6 +73,7 @@ type Kernel struct {
 	outbox   outbox
 	post     post
 	senders  senders
+	withheld withheld
 	standing nodepb.Standing
 	// standingChanged is set until the standing is in a record.
 	standingChanged bool

@@ -169,6 +169,10 @@ func lasting(letter *nodepb.Letter) *nodepb.Letter {
 // Post stores a letter with the changes made so far, then sends it until it is acknowledged.
 // The grain must be Awake.
 func (k *Kernel) Post(letter *nodepb.Letter) {
+	k.Later(func() { k.postNow(letter) })
+}
+
+func (k *Kernel) postNow(letter *nodepb.Letter) {
 	k.post.count++
 	letter.Serial = &nodepb.Serial{Epoch: k.Epoch, Count: k.post.count}
 	pending := pendingLetter{letter: letter, stored: lasting(letter)}

@@ -1,6 +1,8 @@
 package group
 
 import (
+	"slices"
+
 	"github.com/ambit-net/ambit/internal/schema"
 )
 
@@ -45,6 +47,16 @@ func (t *tracker) remember(it *item, field *schema.Field) {
 	}
 }
 
+// unlist is quick for an entity that was listed lately.
+func (t *tracker) unlist(it *item) {
+	for i := len(t.dirty) - 1; it.listed&t.bit != 0; i-- {
+		if t.dirty[i] == it {
+			t.dirty = slices.Delete(t.dirty, i, i+1)
+			it.listed &^= t.bit
+		}
+	}
+}
+
 // reset forgets all changes.
 func (t *tracker) reset() {
 	for _, it := range t.dirty {
@@ -80,10 +92,18 @@ func (g *Group) touch(it *item) {
 	}
 }
 
+// untrack keeps a new entity from being published or stored.
+func (g *Group) untrack(it *item) {
+	g.feeds[fast].unlist(it)
+	g.feeds[slow].unlist(it)
+	g.unsaved.unlist(it)
+}
+
 // touchStored is touch for a change that viewers have no use for.
 func (g *Group) touchStored(it *item) {
 	if !it.typ().Transient && !it.gone {
 		g.unsaved.list(it)
+		g.unsaved.changes++
 		g.k.Touch()
 	}
 }
@@ -106,6 +126,7 @@ func (g *Group) write(it *item, field *schema.Field, value schema.Value) {
 			}
 		}
 	}
+	g.undo.add(undoEntry{item: it, field: field, value: old})
 	it.values[field.Index] = value
 	it.changed[field.Index] |= trackers
 	g.touch(it)
@@ -113,6 +134,7 @@ func (g *Group) write(it *item, field *schema.Field, value schema.Value) {
 
 func (g *Group) move(it *item, at schema.Steps) {
 	if it.at != at {
+		g.undo.add(undoEntry{item: it, at: it.at})
 		it.at = at
 		g.touch(it)
 	}

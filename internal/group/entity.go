@@ -17,7 +17,7 @@ func (it *item) header() *nodepb.Header {
 		Teleports: uint64(it.teleports), Grant: uint64(it.grant),
 		Hidden: it.hidden, Asleep: it.asleep, Parked: it.parked,
 		Parent: more.parent, Turn: more.turn, BoundFor: more.boundFor,
-		LastEvent: more.lastEvent, TravelledBy: more.travelledBy,
+		LastEvent: more.lastEvent, TravelledBy: more.travelledBy, AwaitsSpawnHooks: more.awaitsSpawnHooks,
 	}
 	if more.parent != 0 {
 		header.Offset = clientpb.PointAt(more.offset)
@@ -111,8 +111,9 @@ func (it *item) decodeHeader(h *nodepb.Header) {
 	if it.array.foreign {
 		it.array.typ.Transient = h.GetTransient()
 	}
-	if it.more != nil || h.GetParent() != 0 || h.GetLastEvent() != 0 || h.GetTravelledBy() != 0 {
+	if it.more != nil || h.GetParent() != 0 || h.GetLastEvent() != 0 || h.GetTravelledBy() != 0 || h.GetAwaitsSpawnHooks() {
 		more := it.extra()
+		more.awaitsSpawnHooks = h.GetAwaitsSpawnHooks()
 		more.parent, more.offset, more.turn = h.GetParent(), h.GetOffset().Metres(), h.GetTurn()
 		more.lastEvent, more.arrivalEvent, more.travelledBy = h.GetLastEvent(), h.GetLastEvent(), h.GetTravelledBy()
 	}

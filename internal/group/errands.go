@@ -79,7 +79,12 @@ func (g *Group) sendErrand(command *nodepb.Command) error {
 		return refusal(clientpb.Failf(unavailable, "the group has %d commands under way already", maxErrands))
 	}
 	e.underWay++
-	g.router().Send(g.k.Now, command, g.k.Now, route.SinkFunc(func(*nodepb.Outcome) { e.underWay-- }))
+	g.onUndo(func() { e.underWay-- })
+	g.k.Later(func() {
+		// If the command left before its cause was stored, a crash would have the rule send it again.
+		g.k.Commit()
+		g.router().Send(g.k.Now, command, g.k.Now, route.SinkFunc(func(*nodepb.Outcome) { e.underWay-- }))
+	})
 	return nil
 }
 
@@ -92,7 +97,7 @@ func (s *scope) Promise(command, otherwise *clientpb.Command) error {
 	case len(g.play.errands.promises) >= maxErrands:
 		return refusal(clientpb.Failf(unavailable, "the group has %d promises to keep already", maxErrands))
 	}
-	g.promise(command, otherwise)
+	g.k.Later(func() { g.promise(command, otherwise) })
 	return nil
 }
 

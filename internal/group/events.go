@@ -68,13 +68,15 @@ func appendCarried(out, recent []*nodepb.Event, id uint64, now time.Time) []*nod
 
 // emit numbers an event and puts it in the next delta. The clock keeps numbers rising across a crash.
 func (g *Group) emit(it *item, event *nodepb.Event) {
-	more := it.extra()
-	more.lastEvent = max(more.lastEvent+1, uint64(g.k.Now.UnixMicro()))
-	event.Id, event.Number = it.id, more.lastEvent
 	for carrier := it; carrier != nil; carrier = g.byID[carrier.peek().parent] {
 		event.Secret = event.GetSecret() || carrier.hidden || carrier.parked
 	}
-	g.republish(it, event)
+	g.k.Later(func() {
+		more := it.extra()
+		more.lastEvent = max(more.lastEvent+1, uint64(g.k.Now.UnixMicro()))
+		event.Id, event.Number = it.id, more.lastEvent
+		g.republish(it, event)
+	})
 }
 
 func (g *Group) republish(it *item, event *nodepb.Event) {
@@ -95,7 +97,7 @@ func reachesBackground(t *schema.Type, event *nodepb.Event) bool {
 }
 
 func (g *Group) eventsPileUp() bool {
-	return len(g.feeds[fast].next.Events)+len(g.recent.direct) >= maxPendingEvents
+	return len(g.feeds[fast].next.Events)+len(g.recent.direct)+g.k.Withheld() >= maxPendingEvents
 }
 
 func (g *Group) sendDirectCalls() {
@@ -157,7 +159,7 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 	}
 	g.emit(it, event)
 	if direct != nil {
-		g.recent.direct = append(g.recent.direct, direct)
+		g.k.Later(func() { g.recent.direct = append(g.recent.direct, direct) })
 	}
 	return nil
 }

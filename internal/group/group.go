@@ -39,6 +39,7 @@ type Group struct {
 	relistAt time.Time
 
 	play play
+	undo undoLog
 
 	// placement is nil for a cell.
 	placement *placement

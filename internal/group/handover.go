@@ -115,6 +115,10 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		// Gateways hear at once where it is going, so that only viewers of the target keep it.
 		it.extra().boundFor = target
 		g.touchHeader(it)
+		if it.more.awaitsSpawnHooks {
+			// Nobody may see it before OnSpawn has.
+			g.untrack(it)
+		}
 		g.remove(it)
 		g.traceDeparture(it, target)
 		g.stats.HandOvers++
@@ -151,6 +155,7 @@ func (g *Group) Take(letter *nodepb.Letter) bool {
 }
 
 func (g *Group) arrive(transfer *nodepb.Transfer) {
+	var arrived []*item
 	for _, entity := range transfer.GetEntities() {
 		if !entity.GetWhole() {
 			continue
@@ -162,8 +167,9 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 		it := g.byID[entity.GetId()]
 		g.link(it)
 		g.resumePlans(it)
-		if entity.GetHeader().GetGeneration() == 0 {
-			g.runHooks(it.array.rules.Spawned, it)
+		arrived = append(arrived, it)
+		if entity.GetHeader().GetGeneration() == 0 && len(it.array.rules.Spawned) > 0 {
+			it.extra().awaitsSpawnHooks = true
 		}
 		if transfer.GetVisiting() && it.peek().parent == 0 {
 			g.noteStray(it, g.k.Now.Add(visitLasts))
@@ -179,6 +185,11 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 		if it := g.byID[event.GetId()]; it != nil {
 			g.republish(it, event)
 		}
+	}
+	// Last, so that a hook finds all that has come with its entity.
+	for _, it := range arrived {
+		g.resumeSpawnHooks(it)
+		g.depart()
 	}
 }
 

@@ -22,17 +22,25 @@ func (g *Group) handleCall(r *request, it *item, method *schema.Method, args str
 	if seenAt := r.GetBody().GetCall().GetSeenAt(); seenAt != 0 {
 		call.SeenAt = time.UnixMicro(seenAt)
 	}
-	failure := clientpb.Failf(unknown, "the handler of %s failed part of the way", method.Name)
-	var result string
-	g.guard("handler "+method.Name, it, func() { result, failure = handlerOf(r, it)((*scope)(g), (*local)(it), call) })
-	if failure != nil {
-		return failure
+	var failure *clientpb.Failure
+	end := g.runRule("handler "+method.Name, it, func() bool {
+		var result string
+		result, failure = handlerOf(r, it)((*scope)(g), (*local)(it), call)
+		if failure != nil {
+			return false
+		}
+		result, err := method.Result(result)
+		if err != nil {
+			failure = clientpb.Failf(unknown, "the handler of %s gave a result that does not fit: %v", method.Name, err)
+			return false
+		}
+		r.result = result
+		return true
+	})
+	if end == panicked {
+		return clientpb.Failf(unknown, "the handler of %s panicked, and what it did was undone", method.Name)
 	}
-	var err error
-	if r.result, err = method.Result(result); err != nil {
-		return clientpb.Failf(unknown, "the handler of %s gave a result that does not fit: %v", method.Name, err)
-	}
-	return nil
+	return failure
 }
 
 func (r *request) announces() bool {
@@ -52,7 +60,11 @@ func (g *Group) announcePlayer(r *request) {
 	g.play.announced, g.play.lastSpawned = r.GetUser(), 0
 	for _, hook := range g.k.World.Logic.Presence {
 		if hook.Map == g.k.Key.Map && hook.Leaves == (r.GetChore() == nodepb.Chore_CHORE_LEFT) {
-			g.guard("hook for a player", nil, func() { hook.Run((*scope)(g), r.GetUser(), owned) })
+			g.runRule("hook for a player", nil, func() bool {
+				hook.Run((*scope)(g), r.GetUser(), owned)
+				return true
+			})
+			g.depart()
 		}
 	}
 	r.spawned = g.play.lastSpawned

@@ -100,7 +100,10 @@ func (g *Group) applyInputs(it *item, model logic.Model, inputs *nodepb.Inputs) 
 		input := inputs.GetWaiting()[0]
 		inputs.Waiting, inputs.Applied = inputs.GetWaiting()[1:], input.GetNumber()
 		inputs.UsedUntil = max(inputs.GetUsedUntil(), tick-int64(g.k.World.TickRate/4+steadyInputs)) + 1
-		g.guard("model "+model.Field.Name, it, func() { model.Step((*scope)(g), (*local)(it), input) })
+		g.runRule("model "+model.Field.Name, it, func() bool {
+			model.Step((*scope)(g), (*local)(it), input)
+			return true
+		})
 	}
 	g.touchStored(it)
 }

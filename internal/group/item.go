@@ -36,14 +36,19 @@ type item struct {
 	marks       []mark
 	more        *extra
 
-	// index is its place in its array, and awakeIndex one more than that among the awake, or zero.
-	index, awakeIndex                      int32
+	bookkeeping
 	generation, revision, teleports, grant uint32
+
+	spawned, hidden, asleep, parked bool
+}
+
+// bookkeeping is an entity's place in the group's lists, which is no part of its state.
+type bookkeeping struct {
+	// index is its place in its array, and awakeIndex one more than that among the awake, or zero.
+	index, awakeIndex int32
 	// A tracker's bit in listed means that the item is on its list, in fresh that it has never sent
 	// the item, and in headerChanged that it must send the header.
 	listed, fresh, headerChanged trackerBit
-
-	spawned, hidden, asleep, parked bool
 	// gone items have been destroyed or handed over. They linger on trackers' lists alone.
 	gone bool
 }
@@ -61,6 +66,9 @@ type extra struct {
 	travelledBy             int64
 	boundFor                string
 	plans                   *nodepb.Plans
+	// destination is the map to which a rule has sent the entity, until the entity leaves.
+	destination      string
+	awaitsSpawnHooks bool
 	// foreign holds the fields that only a newer version of the world has.
 	foreign []*nodepb.Field
 }
@@ -124,15 +132,40 @@ func (g *Group) newItem(id uint64, typeName string) *item {
 }
 
 func (g *Group) insert(it *item) {
-	it.index = int32(len(it.array.items))
-	it.array.items = append(it.array.items, it)
-	g.byID[it.id] = it
+	g.index(it)
 	delete(g.handOvers.traces, it.id)
 	it.fresh = g.tracked
 	g.touch(it)
+	if g.undo.depth > 0 {
+		g.onUndo(func() {
+			g.unindex(it)
+			g.untrack(it)
+		})
+	}
 }
 
 func (g *Group) remove(it *item) {
+	g.unindex(it)
+	g.onUndo(func() {
+		g.index(it)
+		g.enlist(it)
+		g.queueTimers(it)
+	})
+	if g.tracked != 0 && !it.typ().Transient {
+		g.unsaved.changes++
+		g.k.Later(func() { g.unsaved.removed = append(g.unsaved.removed, it.id) })
+		g.k.Touch()
+	}
+}
+
+func (g *Group) index(it *item) {
+	it.index = int32(len(it.array.items))
+	it.array.items = append(it.array.items, it)
+	g.byID[it.id] = it
+	it.gone = false
+}
+
+func (g *Group) unindex(it *item) {
 	items := it.array.items
 	last := items[len(items)-1]
 	items[it.index], last.index = last, it.index
@@ -141,10 +174,6 @@ func (g *Group) remove(it *item) {
 	delete(g.byID, it.id)
 	it.gone = true
 	g.enlist(it)
-	if g.tracked != 0 && !it.typ().Transient {
-		g.unsaved.removed = append(g.unsaved.removed, it.id)
-		g.k.Touch()
-	}
 }
 
 func (g *Group) items() iter.Seq[*item] {

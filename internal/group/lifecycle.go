@@ -36,6 +36,9 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	}
 	it.id = g.k.NewID()
 	g.insert(it)
+	if mapName := spawn.GetMap(); mapName != "" && mapName != g.k.Key.Map {
+		g.sendOff(it, mapName)
+	}
 	g.born(it, r.GetReservation())
 	r.spawned, r.group = it.id, g.k.Name
 	return it, nil
@@ -44,7 +47,7 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 func (g *Group) born(it *item, reservation uint64) {
 	g.register(it, reservation, false)
 	g.enlist(it)
-	g.runHooks(it.array.rules.Spawned, it)
+	g.runSpawnHooks(it)
 }
 
 func (g *Group) destroyFor(r *request, it *item) *clientpb.Failure {
@@ -57,7 +60,9 @@ func (g *Group) destroyFor(r *request, it *item) *clientpb.Failure {
 
 func (g *Group) destroy(it *item) {
 	g.discard(it)
-	g.runHooks(it.array.rules.Destroyed, it)
+	for _, hook := range it.array.rules.Destroyed {
+		g.runHook(hook, it)
+	}
 }
 
 // discard is destroy without the game's hooks.
@@ -65,7 +70,7 @@ func (g *Group) discard(it *item) {
 	g.unlink(it)
 	g.remove(it)
 	g.unregister(it)
-	g.reportGone(g.traceDeparture(it, ""))
+	g.k.Later(func() { g.reportGone(g.traceDeparture(it, "")) })
 }
 
 func (g *Group) own(it *item, owner string) {
@@ -76,7 +81,7 @@ func (g *Group) own(it *item, owner string) {
 	g.listOwner(it, listing{removed: true})
 	it.owner, it.spawned, it.parked = owner, false, false
 	it.grant++
-	it.dropInputs()
+	g.k.Later(it.dropInputs)
 	g.enlist(it)
 	g.listOwner(it, listing{})
 	g.locate(it, false)

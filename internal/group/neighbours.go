@@ -167,23 +167,34 @@ func (s *scope) Within(typ *schema.Type, centre [3]float64, radius float64, then
 		if schema.CheckPosition(centre) != nil || !(radius >= 0) {
 			return
 		}
+		if s.Map() != g.k.Key.Map {
+			panic(errLooksAbroad)
+		}
 		g.read(typ, centre, radius)
-		offer := func(e logic.Entity, at [3]float64) bool {
+		placeOf := func(id uint64, at [3]float64) (_ [3]float64, near bool) {
 			if !then.IsZero() {
-				at = g.play.trails.at(e.ID(), max(then.UnixMicro(), g.k.Now.Add(-logic.LagWindow).UnixMicro()), at)
+				at = g.play.trails.at(id, max(then.UnixMicro(), g.k.Now.Add(-logic.LagWindow).UnixMicro()), at)
 			}
 			x, y, z := at[0]-centre[0], at[1]-centre[1], at[2]-centre[2]
-			return x*x+y*y+z*z > radius*radius || yield(e, at)
+			return at, x*x+y*y+z*z <= radius*radius
 		}
-		// Backwards, so that the caller may destroy what it is given.
-		a := g.arrayOf(typ.Name)
-		for i := len(a.items) - 1; i >= 0; i = min(i, len(a.items)) - 1 {
-			if it := a.items[i]; !it.parked && !offer((*local)(it), it.metres()) {
+		// The caller's loop may spawn and destroy, which reorders the array. So find all before yielding any.
+		var room [32]*item
+		found := room[:0]
+		for _, it := range slices.Backward(g.arrayOf(typ.Name).items) {
+			if _, near := placeOf(it.id, it.metres()); near {
+				found = append(found, it)
+			}
+		}
+		for _, it := range found {
+			at, near := placeOf(it.id, it.metres())
+			if near && !it.gone && !it.parked && !g.abroad(it) && !yield((*local)(it), at) {
 				return
 			}
 		}
 		for e := range g.neighboursOf(typ) {
-			if !offer(mirrored{e}, e.Metres()) {
+			at, near := placeOf(e.ID, e.Metres())
+			if near && !yield(mirrored{e}, at) {
 				return
 			}
 		}

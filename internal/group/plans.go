@@ -32,11 +32,15 @@ func (g *Group) resumePlans(it *item) {
 	if g.k.World.Logic == nil {
 		return
 	}
-	for _, timer := range it.peek().plans.GetTimers() {
-		heap.Push(&g.play.timers, dueTimer{timer.GetDue(), it})
-	}
+	g.queueTimers(it)
 	if hasInputs(it) {
 		g.play.steered = append(g.play.steered, it)
+	}
+}
+
+func (g *Group) queueTimers(it *item) {
+	for _, timer := range it.peek().plans.GetTimers() {
+		heap.Push(&g.play.timers, dueTimer{timer.GetDue(), it})
 	}
 }
 
@@ -75,7 +79,12 @@ func (g *Group) setTimer(it *item, name string, delay time.Duration, data string
 		return fmt.Errorf("the data of timer %q is larger than the limit field_bytes, %d", name, limit)
 	}
 	plans, queue := it.plans(), &g.play.timers
-	plans.Timers = slices.DeleteFunc(plans.Timers, func(timer *nodepb.Timer) bool { return timer.GetName() == name })
+	before := plans.GetTimers()
+	g.onUndo(func() {
+		plans.Timers = before
+		g.queueTimers(it)
+	})
+	plans.Timers = slices.DeleteFunc(slices.Clone(before), func(timer *nodepb.Timer) bool { return timer.GetName() == name })
 	g.touchStored(it)
 	if delay < 0 {
 		return nil
@@ -109,7 +118,10 @@ func (g *Group) fireTimers() {
 		if run := g.k.World.Logic.Timers[timer.GetName()]; run != nil {
 			plans.Timers = slices.Delete(plans.Timers, i, i+1)
 			g.touchStored(it)
-			g.guard("timer "+timer.GetName(), it, func() { run((*scope)(g), (*local)(it), timer.GetData()) })
+			g.runRule("timer "+timer.GetName(), it, func() bool {
+				run((*scope)(g), (*local)(it), timer.GetData())
+				return true
+			})
 			g.depart()
 		}
 	}

@@ -1,16 +1,11 @@
 package group
 
 import (
-	"runtime/debug"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/schema"
 )
-
-// maxNesting bounds hooks that set off hooks.
-const maxNesting = 16
 
 // play is the state of a group's game logic.
 type play struct {
@@ -28,9 +23,10 @@ type play struct {
 	// turn is the entities of the system under way. The list that it was copied from may change meanwhile.
 	turn []*item
 	// departures waits until no rule is running, since one may still be writing to the entity.
-	departures []departure
+	departures []*item
 
-	nesting int
+	// mapName is the map of the rule that is running, if that is not a system.
+	mapName string
 	// announced is the player whose hooks are running, and lastSpawned the last that they have made for it.
 	announced   string
 	lastSpawned uint64
@@ -39,43 +35,6 @@ type play struct {
 	neighbours neighbours
 	trails     trails
 	errands    errands
-}
-
-// guard runs game logic, and reports whether that came back. What it did before a panic stands.
-func (g *Group) guard(rule string, it *item, run func()) (returned bool) {
-	g.play.nesting++
-	defer func() {
-		if g.play.nesting--; !returned {
-			g.logPanic(rule, it, recover())
-		}
-	}()
-	if g.play.nesting > maxNesting {
-		panic("hooks set each other off without end")
-	}
-	run()
-	return true
-}
-
-func (g *Group) logPanic(rule string, it *item, cause any) {
-	g.stats.Panics++
-	if g.k.Now.Sub(g.play.loggedAt[rule]) < logic.PanicLogEvery {
-		return
-	}
-	if g.play.loggedAt == nil {
-		g.play.loggedAt = map[string]time.Time{}
-	}
-	g.play.loggedAt[rule] = g.k.Now
-	entity := ""
-	if it != nil {
-		entity = it.typ().Name + " " + schema.FormatID(it.id)
-	}
-	g.k.Log.Error("game logic panicked", "system", rule, "entity", entity, "group", g.k.Name, "panic", cause, "stack", string(debug.Stack()))
-}
-
-func (g *Group) runHooks(hooks []logic.Rule, it *item) {
-	for _, hook := range hooks {
-		g.guard(hook.Name, it, func() { hook.Run((*scope)(g), (*local)(it)) })
-	}
 }
 
 // enlist puts an entity on its type's list of those that systems run for, or takes it off.
@@ -144,6 +103,7 @@ func (g *Group) advancePlay() time.Time {
 
 func (g *Group) playTick() {
 	g.steer()
+	g.depart()
 	if !g.playing() {
 		return
 	}
@@ -161,36 +121,4 @@ func (g *Group) playTick() {
 		}
 	}
 	g.extendTrails()
-}
-
-// runSystem sets one guard for the whole list, and after a panic goes on with the next entity.
-func (g *Group) runSystem(a *array, system logic.Rule) {
-	p := &g.play
-	p.turn = append(p.turn[:0], a.awake...)
-	warm(p.turn)
-	for next := 0; next < len(p.turn); {
-		var it *item
-		g.guardEach(system.Name, &it, func() {
-			for next < len(p.turn) {
-				g.depart()
-				it = p.turn[next]
-				next++
-				// One that has just been handed over may have had this tick already.
-				if it.awakeIndex != 0 && it.peek().plans.GetTick() < p.tick {
-					system.Run((*scope)(g), (*local)(it))
-				}
-			}
-		})
-	}
-	clear(p.turn)
-	g.depart()
-}
-
-func (g *Group) guardEach(rule string, current **item, run func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			g.logPanic(rule, *current, cause)
-		}
-	}()
-	run()
 }

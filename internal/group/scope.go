@@ -3,14 +3,12 @@ package group
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
 )
 
 // scope is a group as a logic.Scope, and local an item as a logic.Entity. Both are conversions, so
@@ -41,11 +39,6 @@ const maxUnregistered = 1 << 17
 
 var errNotLocal = errors.New("the entity is not in this group; send it a command")
 
-type departure struct {
-	item *item
-	to   space.Key
-}
-
 // asLogic is the sender of the commands of game logic: a server that is no user.
 var asLogic = &nodepb.Command{Role: clientpb.Role_ROLE_SERVER}
 
@@ -58,7 +51,7 @@ func refusal(failure *clientpb.Failure) error {
 
 func (s *scope) Now() time.Time            { return s.k.Now }
 func (s *scope) TickLength() time.Duration { return time.Second / time.Duration(s.k.World.TickRate) }
-func (s *scope) Map() string               { return s.k.Key.Map }
+func (s *scope) Map() string               { return cmp.Or(s.play.mapName, s.k.Key.Map) }
 func (s *scope) Schema() *schema.Schema    { return s.k.World.Schema }
 
 func (s *scope) Find(id uint64) logic.Entity {
@@ -83,7 +76,9 @@ func (s *scope) Write(e logic.Entity, field *schema.Field, value schema.Value) e
 	if field.Notify == clientpb.Notify_NOTIFY_ALWAYS && g.eventsPileUp() {
 		return refusal(clientpb.Failf(unavailable, "the group has too many events waiting"))
 	}
+	g.undo.checkRoom()
 	if g.writeAll(it, "", writes[:]) {
+		g.saveSeat(it)
 		g.reseat(it, false)
 	}
 	return nil
@@ -101,23 +96,39 @@ func (s *scope) Move(e logic.Entity, metres [3]float64) error {
 	if err != nil {
 		return refusal(clientpb.Invalid(err))
 	}
+	g.undo.checkRoom()
+	g.saveSeat(it)
 	g.move(it, at)
 	g.reseat(it, true)
 	g.settleLater(it)
 	return nil
 }
 
+// saveSeat is for a change to how an attached entity stands on its parent.
+func (g *Group) saveSeat(it *item) {
+	if it.peek().parent == 0 {
+		return
+	}
+	offset, turn := it.more.offset, it.more.turn
+	g.onUndo(func() { it.more.offset, it.more.turn = offset, turn })
+}
+
 func (s *scope) SetTimer(e logic.Entity, name string, delay time.Duration, data string) error {
 	if !e.Local() {
 		return errNotLocal
 	}
+	s.undo.checkRoom()
 	return (*Group)(s).setTimer(itemOf(e), name, delay, data)
 }
 
 func (s *scope) Send(command *clientpb.Command) (logic.Entity, error) {
 	g := (*Group)(s)
+	g.undo.checkRoom()
 	r := request{Command: &nodepb.Command{Body: command, Role: clientpb.Role_ROLE_SERVER}}
-	switch it := g.byID[command.GetId()]; {
+	it := g.byID[command.GetId()]
+	switch {
+	case g.eventsPileUp() && command.GetSpawn() == nil:
+		return nil, refusal(clientpb.Failf(unavailable, "the group has too many events waiting"))
 	case command.GetSpawn() != nil:
 		return g.spawnForLogic(&r, command.GetSpawn())
 	case command.GetKick() != nil:
@@ -125,22 +136,43 @@ func (s *scope) Send(command *clientpb.Command) (logic.Entity, error) {
 		return nil, nil
 	case !forEntity(command):
 		return nil, refusal(notForLogic())
-	case g.eventsPileUp():
-		return nil, refusal(clientpb.Failf(unavailable, "the group has too many events waiting"))
-	case it == nil || command.GetKey() != "" || command.GetAttach().GetParent() != 0 && g.byID[command.GetAttach().GetParent()] == nil:
+	case it == nil || !g.runsHere(command, it):
 		return nil, g.sendErrand(r.Command)
 	default:
-		failure := g.run(&r, it)
-		if failure == nil && r.concernsOthers() && !it.typ().Transient {
-			g.k.CommitUnseen()
-		}
-		if r.destination.Kind != 0 {
-			g.play.departures = append(g.play.departures, departure{it, r.destination})
-		} else {
-			g.settleLater(it)
-		}
-		return nil, refusal(failure)
+		return nil, refusal(g.runForLogic(&r, it))
 	}
+}
+
+// runsHere reports whether a rule's command to a local entity can take effect at once.
+func (g *Group) runsHere(command *clientpb.Command, it *item) bool {
+	if parentID := command.GetAttach().GetParent(); parentID != 0 {
+		parent := g.byID[parentID]
+		return command.GetKey() == "" && parent != nil && g.mapOf(parent) == g.mapOf(it)
+	}
+	// A handler must run on its entity's own map.
+	return command.GetKey() == "" && (command.GetCall() == nil || !g.abroad(it))
+}
+
+func (g *Group) runForLogic(r *request, it *item) *clientpb.Failure {
+	command := r.GetBody()
+	g.saveFamily(it)
+	g.saveHeader(g.byID[command.GetAttach().GetParent()])
+	teleport := command.GetTeleport()
+	if teleport != nil {
+		teleport.Map = cmp.Or(teleport.GetMap(), g.mapOf(it))
+	}
+	if failure := g.run(r, it); failure != nil {
+		return failure
+	}
+	if r.concernsOthers() && !it.typ().Transient {
+		g.k.CommitUnseen()
+	}
+	if teleport != nil {
+		g.sendOff(it, teleport.GetMap())
+	} else {
+		g.settleLater(it)
+	}
+	return nil
 }
 
 func forEntity(command *clientpb.Command) bool {
@@ -162,12 +194,11 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 	if spawn.GetName() != "" {
 		return nil, refusal(clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client"))
 	}
-	if g.k.Hurried() >= maxUnregistered {
+	if g.k.Hurried()+g.k.Withheld() >= maxUnregistered {
 		return nil, refusal(clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns"))
 	}
-	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
-	rules, err := g.k.World.Map(mapName)
-	if err != nil {
+	spawn.Map = cmp.Or(spawn.GetMap(), (*scope)(g).Map())
+	if _, err := g.k.World.Map(spawn.GetMap()); err != nil {
 		return nil, refusal(clientpb.Invalid(err))
 	}
 	it, failure := g.spawn(r, spawn)
@@ -177,44 +208,27 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 	if !it.typ().Transient {
 		g.k.CommitUnseen()
 	}
-	if mapName != g.k.Key.Map {
-		// First, so that a teleport by OnSpawn counts as the later word.
-		g.play.departures = slices.Insert(g.play.departures, 0, departure{it, rules.GroupOf(mapName, it.typ(), it.at)})
-	} else {
-		g.settleLater(it)
-	}
+	g.settleLater(it)
 	if it.owner == g.play.announced {
-		g.play.lastSpawned = it.id
+		g.k.Later(func() { g.play.lastSpawned = it.id })
 	}
 	return (*local)(it), nil
 }
 
 func (g *Group) kick(kick *clientpb.Kick) {
-	if kick.GetUser() != "" {
-		goodbye := &clientpb.Goodbye{Reason: clientpb.Reason_REASON_KICKED, Message: kick.GetReason()}
-		g.k.SendNow(&nodepb.Envelope{
-			Route: nodepb.Route_ROUTE_USER, To: kick.GetUser(), Body: &nodepb.Envelope_Eviction{Eviction: &nodepb.Eviction{Goodbye: goodbye}},
-		})
+	if kick.GetUser() == "" {
+		return
 	}
+	eviction := &nodepb.Eviction{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_KICKED, Message: kick.GetReason()}}
+	g.k.Later(func() {
+		// A shard that has been replaced judges players by a world that is out of date.
+		g.k.Commit()
+		g.k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: kick.GetUser(), Body: &nodepb.Envelope_Eviction{Eviction: eviction}})
+	})
 }
 
 func (g *Group) settleLater(it *item) {
 	if g.strayed(it) && !g.handOvers.visitors[it] {
 		g.noteStray(it, g.k.Now)
-	}
-}
-
-// depart hands over what a rule has sent elsewhere, before the next can find it here with another
-// map's position. If it was sent twice, the later word counts.
-func (g *Group) depart() {
-	departures := g.play.departures
-	if departures == nil {
-		return
-	}
-	g.play.departures = nil
-	for _, d := range slices.Backward(departures) {
-		if !d.item.gone && d.item.peek().parent == 0 {
-			g.handOver(d.item, d.to, false)
-		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 type unsaved struct {
 	tracker
 	removed []uint64
+	// changes rises with each change to what is stored.
+	changes uint64
 }
 
 // Apply implements grain.Body.

@@ -725,9 +725,11 @@ type Header struct {
 	TravelledBy int64 `protobuf:"varint,16,opt,name=travelled_by,json=travelledBy,proto3" json:"travelled_by,omitempty"`
 	Transient   bool  `protobuf:"varint,17,opt,name=transient,proto3" json:"transient,omitempty"`
 	// Its heading less its parent's, in degrees.
-	Turn          float64 `protobuf:"fixed64,18,opt,name=turn,proto3" json:"turn,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Turn float64 `protobuf:"fixed64,18,opt,name=turn,proto3" json:"turn,omitempty"`
+	// It was spawned from another map, and OnSpawn runs when it arrives.
+	AwaitsSpawnHooks bool `protobuf:"varint,30,opt,name=awaits_spawn_hooks,json=awaitsSpawnHooks,proto3" json:"awaits_spawn_hooks,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -884,6 +886,13 @@ func (x *Header) GetTurn() float64 {
 		return x.Turn
 	}
 	return 0
+}
+
+func (x *Header) GetAwaitsSpawnHooks() bool {
+	if x != nil {
+		return x.AwaitsSpawnHooks
+	}
+	return false
 }
 
 type Field struct {
@@ -2131,7 +2140,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
-	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\xf1\x03\n" +
+	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\x9f\x04\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2154,7 +2163,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12!\n" +
 	"\ftravelled_by\x18\x10 \x01(\x03R\vtravelledBy\x12\x1c\n" +
 	"\ttransient\x18\x11 \x01(\bR\ttransient\x12\x12\n" +
-	"\x04turn\x18\x12 \x01(\x01R\x04turn\"[\n" +
+	"\x04turn\x18\x12 \x01(\x01R\x04turn\x12,\n" +
+	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\"[\n" +
 	"\x05Field\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x12R\x06number\x12\x12\n" +

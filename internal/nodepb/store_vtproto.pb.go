@@ -300,6 +300,7 @@ func (m *Header) CloneVT() *Header {
 	r.TravelledBy = m.TravelledBy
 	r.Transient = m.Transient
 	r.Turn = m.Turn
+	r.AwaitsSpawnHooks = m.AwaitsSpawnHooks
 	if rhs := m.Offset; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Point }); ok {
 			r.Offset = vtpb.CloneVT()
@@ -1332,6 +1333,18 @@ func (m *Header) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.AwaitsSpawnHooks {
+		i--
+		if m.AwaitsSpawnHooks {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf0
 	}
 	if m.Turn != 0 {
 		i -= 8
@@ -2915,6 +2928,9 @@ func (m *Header) SizeVT() (n int) {
 	}
 	if m.Turn != 0 {
 		n += 10
+	}
+	if m.AwaitsSpawnHooks {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5335,6 +5351,26 @@ func (m *Header) UnmarshalVT(dAtA []byte) error {
 			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 			m.Turn = float64(math.Float64frombits(v))
+		case 30:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AwaitsSpawnHooks", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.AwaitsSpawnHooks = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
