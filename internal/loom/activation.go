@@ -51,7 +51,7 @@ func (s *Shard) activate(name string) *activation {
 
 func (a *activation) restore(records []*nodepb.Record, lastSeq uint64) {
 	a.restored, a.lastSeq = true, lastSeq
-	a.grain.Restore(a.shard.loom.Now(), records, lastSeq)
+	a.grain.Restore(a.shard.Now(), records, lastSeq)
 	a.core.stir()
 }
 
@@ -62,7 +62,7 @@ func (a *activation) stored(seq uint64) {
 		return
 	}
 	a.appending, a.lastSeq = false, seq
-	a.grain.Stored(a.shard.loom.Now(), seq)
+	a.grain.Stored(a.shard.Now(), seq)
 	a.core.stir()
 }
 
@@ -77,7 +77,7 @@ func (a *activation) flush() time.Time {
 	if a.finished || a.shipping || !a.restored {
 		return time.Time{}
 	}
-	now := a.shard.loom.Now()
+	now := a.shard.Now()
 	if !a.yielding && !a.doubted && !a.checking {
 		for _, envelope := range a.mail {
 			a.grain.Receive(now, envelope)
@@ -109,7 +109,7 @@ func (a *activation) yield() {
 	case a.yielding:
 	case a.restored:
 		a.yielding = true
-		a.grain.Yield(a.shard.loom.Now())
+		a.grain.Yield(a.shard.Now())
 		a.core.stir()
 	default:
 		a.retire()

@@ -2,8 +2,12 @@ package loom
 
 import "time"
 
-// spinDelay is how long a core waits that asks to be woken at a time already past.
-const spinDelay = time.Millisecond
+const (
+	// spinDelay is how long a core waits that asks to be woken at a time already past.
+	spinDelay = time.Millisecond
+	// longestWait keeps the time of an alarm from overflowing.
+	longestWait = 365 * 24 * time.Hour
+)
 
 // event is something that happens at a time, on a node or on none.
 type event struct {
@@ -27,7 +31,7 @@ type clock struct {
 	stirred, spare []*core
 }
 
-// Now returns the time on the clock that all nodes and clients share.
+// Now returns the true time, which clients and the store go by. A node's own clock may differ.
 func (c *clock) Now() time.Time { return time.Unix(0, c.now) }
 
 // After has a function called once the clock has advanced by d.
@@ -137,10 +141,11 @@ func (k *core) wakeAt(t time.Time) {
 	if t.IsZero() {
 		return
 	}
-	at := t.UnixNano()
-	if at <= k.clock.now {
-		at = k.clock.now + int64(spinDelay)
+	wait := min(t.Sub(k.node.Now()), longestWait)
+	if wait <= 0 {
+		wait = spinDelay
 	}
+	at := k.clock.now + int64(wait)
 	if k.alarmAt == 0 || at < k.alarmAt {
 		k.alarmAt = at
 		k.clock.at(at, k.node, k.ring)

@@ -64,7 +64,7 @@ func (c *Conn) Send(message []byte) {
 		case err != nil:
 			c.refuse("a message is malformed: " + err.Error())
 		case c.session != nil:
-			g.view.Handle(g.loom.Now(), c.session, decoded)
+			g.view.Handle(g.Now(), c.session, decoded)
 		default:
 			c.logIn(decoded.GetHello())
 		}
@@ -112,7 +112,7 @@ func (c *Conn) logIn(hello *clientpb.Hello) {
 			return
 		}
 	}
-	c.session = g.view.Connect(g.loom.Now(), socket{c}, hello, identity)
+	c.session = g.view.Connect(g.Now(), socket{c}, hello, identity)
 }
 
 func (c *Conn) refuse(why string) {
@@ -130,7 +130,7 @@ func (c *Conn) hangUp() {
 	g.conns = slices.DeleteFunc(g.conns, func(other *Conn) bool { return other == c })
 	l.after(0, &g.node, func() {
 		if c.session != nil {
-			g.view.Disconnect(l.Now(), c.session)
+			g.view.Disconnect(g.Now(), c.session)
 			g.core.stir()
 		}
 	})

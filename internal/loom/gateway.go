@@ -55,17 +55,17 @@ func (g *gatewayLife) believe(placement rendezvous.Table) {
 }
 
 func (g *gatewayLife) checkReachable() {
-	g.view.SetReachable(g.loom.Now(), !g.isolated && g.placement.Len() > 0)
+	g.view.SetReachable(g.Now(), !g.isolated && g.placement.Len() > 0)
 	g.core.stir()
 }
 
 func (g *gatewayLife) receive(envelope *nodepb.Envelope) {
-	g.view.Receive(g.loom.Now(), envelope)
+	g.view.Receive(g.Now(), envelope)
 	g.core.stir()
 }
 
 func (g *gatewayLife) flush() time.Time {
-	effects := g.view.Flush(g.loom.Now())
+	effects := g.view.Flush(g.Now())
 	for _, topic := range effects.Unsubscribe {
 		g.loom.unsubscribe(g, topic)
 	}
@@ -99,7 +99,7 @@ func (g *Gateway) Drain() {
 	life.run(func() {
 		for _, c := range slices.Clone(life.conns) {
 			if c.session != nil {
-				life.view.Dismiss(life.loom.Now(), c.session, clientpb.Reason_REASON_SHUTDOWN, "the gateway is shutting down")
+				life.view.Dismiss(life.Now(), c.session, clientpb.Reason_REASON_SHUTDOWN, "the gateway is shutting down")
 			}
 		}
 		life.flush()

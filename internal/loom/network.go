@@ -21,6 +21,8 @@ type node struct {
 	// placement is where this node believes that grains belong.
 	placement              rendezvous.Table
 	dead, frozen, isolated bool
+	// skew is how far the node's wall clock is ahead.
+	skew time.Duration
 	// missed is what the node will do when it thaws.
 	missed []func()
 	// lastArrival keeps the order of messages to each other node.

@@ -124,6 +124,9 @@ func (a *activation) load() {
 func (a *activation) append(write grain.Append) {
 	l := a.shard.loom
 	write.Record, a.appending = bytes.Clone(write.Record), true
+	if !write.Lapses.IsZero() {
+		write.Lapses = l.Now().Add(write.Lapses.Sub(a.shard.Now()))
+	}
 	a.askStore(true, func() {
 		seq := l.write(a.key, write)
 		if !l.chance(l.Weather.LostAck) {
