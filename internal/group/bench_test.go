@@ -33,7 +33,7 @@ func newBench(tb testing.TB, w *world.World, counts map[string]int) *bench {
 		tb.Fatal(err)
 	}
 	stored := &nodepb.Record{Standing: nodepb.Standing_STANDING_AWAKE}
-	for _, typeName := range []string{"Whale", "Barrel"} {
+	for _, typeName := range []string{"Sailor", "Whale", "Barrel"} {
 		for range counts[typeName] {
 			stored.Entities = append(stored.Entities, g.newItem(env.NewID(), typeName).whole())
 		}

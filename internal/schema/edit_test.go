@@ -1,7 +1,12 @@
 package schema_test
 
 import (
+	"encoding/json"
 	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -72,5 +77,66 @@ func TestAnEditKeepsMembersThatOnlyANewerWorldKnows(t *testing.T) {
 	got := must(stamps.Edit(schema.Value{Data: stampWithMember15}, edit("append", `[{}]`)))
 	if got.Data != stampWithMember15+"\x4a\x00" {
 		t.Errorf("got %q", got.Data)
+	}
+}
+
+func TestAnElementIsRemovedThoughItHasMembersThatOnlyANewerWorldKnows(t *testing.T) {
+	stamps := field(served(t), "Barrel.stamps")
+	const emblem1AndBorderWithMember15 = "\x4a\x06\x08\x01\x12\x02\x78\x01"
+	if got := must(stamps.Edit(schema.Value{Data: emblem1AndBorderWithMember15}, edit("remove", `[{"emblem":1}]`))); got.Data != "" {
+		t.Errorf("got %q", got.Data)
+	}
+}
+
+func asJSON(value any) string { return string(must(json.Marshal(value))) }
+
+func TestManyEditsOfAMapGiveWhatSettingTheResultWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for name, lowest := range map[string]int{"int32s": -9, "sint64s": -9, "sfixed32s": -9, "sfixed64s": -9, "uint64s": 0, "fixed32s": 0, "strings": -9} {
+		f, model, value := field(served(t), "Keyed."+name), map[string]int{}, schema.Value{}
+		for range 100 {
+			var edits []*clientpb.Edit
+			for range 1 + random.IntN(8) {
+				key, number := strconv.Itoa(37*(lowest+random.IntN(18))), random.IntN(3)
+				if random.IntN(2) == 0 {
+					model[key] = number
+					edits = append(edits, edit("put", asJSON(map[string]int{key: number})))
+				} else {
+					delete(model, key)
+					edits = append(edits, edit("delete", asJSON([]string{key})))
+				}
+			}
+			value = must(f.Edit(value, edits...))
+			if value != must(f.FromJSON(asJSON(model))) {
+				t.Fatalf("%s: %v gave %q in place of %v", name, edits, value.Data, model)
+			}
+		}
+	}
+}
+
+func TestManyEditsOfAListGiveWhatSettingTheResultWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	numbers := []string{"0", "1", "-300"}
+	for name, elements := range map[string][]string{
+		"Barrel.notches": numbers, "Odd.loose_list": numbers, "Keyed.doubles": numbers, "Keyed.floats": numbers,
+		"Sailor.kit.tools": {`""`, `"a"`, `"ab"`}, "Barrel.stamps": {`{}`, `{"emblem":1}`, `{"border":{"width":2}}`},
+	} {
+		f, model, value := field(served(t), name), []string{}, schema.Value{}
+		for range 100 {
+			var edits []*clientpb.Edit
+			for range 1 + random.IntN(8) {
+				element, kind := elements[random.IntN(len(elements))], "remove"
+				if random.IntN(5) < 2 {
+					model, kind = append(model, element), "append"
+				} else if i := slices.Index(model, element); i >= 0 {
+					model = slices.Delete(model, i, i+1)
+				}
+				edits = append(edits, edit(kind, "["+element+"]"))
+			}
+			value = must(f.Edit(value, edits...))
+			if value != must(f.FromJSON("["+strings.Join(model, ",")+"]")) {
+				t.Fatalf("%s: %v gave %q in place of %v", name, edits, value.Data, model)
+			}
+		}
 	}
 }

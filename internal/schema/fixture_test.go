@@ -35,6 +35,18 @@ message Odd {
   Point home = 12 [(ambit.v1.field).default_value = '{"x": 2}'];
   Page page = 13;
 }
+message Keyed {
+  option (ambit.v1.entity) = {};
+  map<int32, int32> int32s = 1;
+  map<sint64, int32> sint64s = 2;
+  map<sfixed32, int32> sfixed32s = 3;
+  map<sfixed64, int32> sfixed64s = 4;
+  map<uint64, int32> uint64s = 5;
+  map<fixed32, int32> fixed32s = 6;
+  map<string, int32> strings = 700;
+  repeated double doubles = 8;
+  repeated float floats = 9 [packed = false];
+}
 message Page { google.protobuf.Value body = 1; }
 message Tree { Tree left = 1; int32 leaf = 2; }
 message Point { float x = 1; double y = 2; }

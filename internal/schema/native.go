@@ -83,7 +83,7 @@ func (f *Field) FromProto(value protoreflect.Value) (Value, error) {
 func (f *Field) decode(v Value) (protoreflect.Message, error) {
 	parent := dynamicpb.NewMessage(f.Descriptor.ContainingMessage())
 	if err := (proto.UnmarshalOptions{RecursionLimit: 3 * MaxDepth}).Unmarshal([]byte(v.Data), parent); err != nil {
-		return parent, f.fault(fmt.Errorf("the held value is damaged: %w", err))
+		return parent, f.fault(fmt.Errorf("%w: %w", errDamaged, err))
 	}
 	return parent, nil
 }

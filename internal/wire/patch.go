@@ -12,6 +12,9 @@ import (
 // patchWindow is how long a match must be to be worth a piece of its own.
 const patchWindow = 16
 
+// indexWorth keeps Diff from indexing the old data to save less than this fraction of it.
+const indexWorth = 256
+
 // maxPatched bounds what a patch may make, whatever the world's limits.
 const maxPatched = 64 << 20
 
@@ -24,11 +27,16 @@ func Diff(before, after string) (patch string, shorter bool) {
 	var windows map[string]int
 	// expected is where in before the next bytes are if nothing has shifted since the last copy.
 	literal, expected, misses := 0, 0, 0
+	// tail is where the end of after starts that before has too. One insertion or deletion ends there.
+	tail := len(after) - commonSuffix(before, after)
 	for at := 0; at+patchWindow <= len(after); {
 		window := after[at : at+patchWindow]
 		from, found := expected, expected <= len(before) && strings.HasPrefix(before[expected:], window)
-		if !found && misses > 2*patchWindow {
-			// Most edits overwrite a few bytes, and so never pay for the index.
+		if !found && at >= tail {
+			from, found = at+len(before)-len(after), true
+		}
+		if !found && misses > 2*patchWindow && tail-at > max(2*patchWindow, len(before)/indexWorth) {
+			// Most edits change a few bytes in one place, and so never pay for the index.
 			if windows == nil {
 				windows = indexWindows(before)
 			}
@@ -90,8 +98,25 @@ func indexWindows(data string) map[string]int {
 	return windows
 }
 
+// compareRun is how many bytes are compared at once, which is far quicker than one by one.
+const compareRun = 256
+
+func commonSuffix(a, b string) int {
+	n, most := 0, min(len(a), len(b))
+	for n+compareRun <= most && a[len(a)-n-compareRun:len(a)-n] == b[len(b)-n-compareRun:len(b)-n] {
+		n += compareRun
+	}
+	for n < most && a[len(a)-n-1] == b[len(b)-n-1] {
+		n++
+	}
+	return n
+}
+
 func commonPrefix(a, b string) int {
 	n := 0
+	for n+compareRun <= min(len(a), len(b)) && a[n:n+compareRun] == b[n:n+compareRun] {
+		n += compareRun
+	}
 	for n < len(a) && n < len(b) && a[n] == b[n] {
 		n++
 	}
