@@ -92,7 +92,7 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 
 // fields holds defaults too, as a group's own records do.
 func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, error) {
-	values, limits, size := typ.Defaults(), &r.world.Limits, 0
+	values, limits := typ.Defaults(), &r.world.Limits
 	for _, name := range slices.Sorted(maps.Keys(line.Fields)) {
 		field, err := typ.Field(name)
 		if err == nil {
@@ -107,9 +107,9 @@ func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, er
 	}
 	fields := make([]*nodepb.Field, len(values))
 	for i, value := range values {
-		fields[i], size = &nodepb.Field{Tag: typ.Fields[i].Tag, Number: value.N, Data: []byte(value.Data)}, size+len(value.Data)
+		fields[i] = &nodepb.Field{Tag: typ.Fields[i].Tag, Number: value.N, Data: []byte(value.Data)}
 	}
-	if size > limits.EntityBytes {
+	if typ.Size(values) > limits.EntityBytes {
 		return nil, fmt.Errorf("the entity is larger than the limit entity_bytes, %d; shorten its fields, or raise the limit", limits.EntityBytes)
 	}
 	return fields, nil

@@ -14,7 +14,7 @@ import (
 // has bunched together then still pass.
 const speedBurst = time.Second
 
-// Each edit copies its field, so these bound how long one set holds the group.
+// These bound how long one set holds the group.
 const (
 	maxEdits       = 1024
 	maxPlayerEdits = 64
@@ -71,7 +71,7 @@ func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
 
 func (g *Group) writeAll(it *item, user string, writes []fieldWrite) (turned bool) {
 	for i, w := range writes {
-		// One set is one write to each field, however many edits make it up.
+		// One set is one write to each field, though it may both write and edit it.
 		if slices.ContainsFunc(writes[i+1:], func(later fieldWrite) bool { return later.field == w.field }) {
 			continue
 		}
@@ -103,7 +103,21 @@ func (g *Group) planWrites(r *request, it *item, set *clientpb.Set, writes []fie
 		}
 		writes = append(writes, fieldWrite{field, value})
 	}
-	for _, edit := range set.GetEdits() {
+	writes, failure := g.planEdits(r, it, set.GetEdits(), writes)
+	if failure != nil {
+		return nil, failure
+	}
+	return writes, g.checkSizes(it, writes)
+}
+
+// planEdits makes all the edits of one field together, so that the field is copied only once.
+func (g *Group) planEdits(r *request, it *item, edits []*clientpb.Edit, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
+	if len(edits) == 0 {
+		return writes, nil
+	}
+	var fields []*schema.Field
+	byField := map[*schema.Field][]*clientpb.Edit{}
+	for _, edit := range edits {
 		field, failure := r.writable(it, edit.GetField())
 		if failure != nil {
 			return nil, failure
@@ -111,16 +125,19 @@ func (g *Group) planWrites(r *request, it *item, set *clientpb.Set, writes []fie
 		if limit := g.k.World.Limits.FieldBytes; int(edit.GetSplice().GetOffset()) > limit {
 			return nil, clientpb.Failf(tooLarge, "the offset into %s is past the limit field_bytes, %d", field.Name, limit)
 		}
-		value, err := field.Edit(planned(it, field, writes), edit)
+		if byField[field] == nil {
+			fields = append(fields, field)
+		}
+		byField[field] = append(byField[field], edit)
+	}
+	for _, field := range fields {
+		value, err := field.Edit(planned(it, field, writes), byField[field]...)
 		if err != nil {
 			return nil, clientpb.Invalid(err)
 		}
 		writes = append(writes, fieldWrite{field, value})
-		if failure := g.checkSizes(it, writes[len(writes)-1:]); failure != nil {
-			return nil, failure
-		}
 	}
-	return writes, g.checkSizes(it, writes)
+	return writes, nil
 }
 
 // planned returns the value that a field has after some writes.
@@ -133,23 +150,29 @@ func planned(it *item, field *schema.Field, writes []fieldWrite) schema.Value {
 	return it.values[field.Index]
 }
 
+// checkSizes tests only a total that grows, so an entity that is over a lowered limit can still be changed.
 func (g *Group) checkSizes(it *item, writes []fieldWrite) *clientpb.Failure {
-	limits, grows := &g.k.World.Limits, false
+	limits := &g.k.World.Limits
+	var grows [schema.SizeTotals]bool
 	for _, w := range writes {
 		if len(w.value.Data) > limits.FieldBytes {
 			return clientpb.Failf(tooLarge, "%s would be %d bytes; the limit field_bytes is %d", w.field.Name, len(w.value.Data), limits.FieldBytes)
 		}
-		grows = grows || len(w.value.Data) > len(it.values[w.field.Index].Data)
+		if len(w.value.Data) > len(it.values[w.field.Index].Data) {
+			grows[w.field.SizeTotal()] = true
+		}
 	}
-	if !grows {
+	if !slices.Contains(grows[:], true) {
 		return nil
 	}
-	total := 0
+	var totals [schema.SizeTotals]int
 	for _, field := range it.typ().Fields {
-		total += len(planned(it, field, writes).Data)
+		totals[field.SizeTotal()] += len(planned(it, field, writes).Data)
 	}
-	if total > limits.EntityBytes {
-		return clientpb.Failf(tooLarge, "the entity would be larger than the limit entity_bytes, %d", limits.EntityBytes)
+	for i, total := range totals {
+		if grows[i] && total > limits.EntityBytes {
+			return clientpb.Failf(tooLarge, "the entity would be larger than the limit entity_bytes, %d", limits.EntityBytes)
+		}
 	}
 	return nil
 }

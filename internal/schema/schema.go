@@ -191,6 +191,27 @@ func (t *Type) FieldByTag(tag uint64) *Field {
 	return nil
 }
 
+// SizeTotals is how many totals of an entity the limit entity_bytes bounds. Its server_only fields have
+// one of their own, or an owner could measure them by filling the others.
+const SizeTotals = 2
+
+// SizeTotal returns the index of the total that the field counts towards.
+func (f *Field) SizeTotal() int {
+	if f.Audience == Servers {
+		return 1
+	}
+	return 0
+}
+
+// Size returns the larger of an entity's totals, in bytes.
+func (t *Type) Size(values []Value) int {
+	var totals [SizeTotals]int
+	for i, field := range t.Fields {
+		totals[field.SizeTotal()] += len(values[i].Data)
+	}
+	return max(totals[0], totals[1])
+}
+
 // Defaults returns the values of a new entity.
 func (t *Type) Defaults() []Value {
 	values := make([]Value, len(t.Fields))

@@ -21,7 +21,21 @@ import (
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
 
-// Proto returns what a client is told of the schema. It is built afresh, so keep the result.
+// PlayerProto is Proto for those who are no servers. The default of a server_only field is a value
+// of that field like any other, so they are not told it.
+func (s *Schema) PlayerProto() *clientpb.Schema {
+	out := s.Proto()
+	for _, t := range out.Types {
+		for _, field := range t.Fields {
+			if Audience(field.Audience) == Servers {
+				field.DefaultValue = nil
+			}
+		}
+	}
+	return out
+}
+
+// Proto returns what a server-role client is told of the schema. It is built afresh, so keep the result.
 func (s *Schema) Proto() *clientpb.Schema {
 	// Descriptors are proto2 with no required field in use, so encoding them cannot fail.
 	descriptors, _ := deterministic.Marshal(s.descriptors())

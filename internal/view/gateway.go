@@ -81,9 +81,12 @@ type Gateway struct {
 	router    *route.Router
 	mirror    *mirror.Mirror
 	stage     stage
-	schema    *clientpb.Schema
+	// serverSchema and playerSchema are what a Welcome tells.
+	serverSchema, playerSchema *clientpb.Schema
 
+	// sessions also holds those that have ended since the last chores, so that ending one copies no list.
 	sessions []*Session
+	clients  int
 	byUser   map[string][]*Session
 	// replying holds the sessions that have replies waiting.
 	replying []*Session
@@ -108,10 +111,12 @@ const choresEvery = 250 * time.Millisecond
 
 // New returns a gateway that cannot yet reach the cluster.
 func New(config Config) *Gateway {
-	g := &Gateway{Config: config, byUser: map[string][]*Session{}, schema: config.World.Schema.Proto(), calls: newCalls()}
+	g := &Gateway{Config: config, byUser: map[string][]*Session{}, calls: newCalls()}
+	g.serverSchema, g.playerSchema = config.World.Schema.Proto(), config.World.Schema.PlayerProto()
 	for _, m := range config.World.Maps {
-		g.schema.Maps = append(g.schema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize})
+		g.serverSchema.Maps = append(g.serverSchema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize})
 	}
+	g.playerSchema.Maps = g.serverSchema.Maps
 	g.stats.Refusals = map[clientpb.Code]uint64{}
 	g.stage = newStage(config.World)
 	g.mirror = mirror.New(config.World, &g.stage, config.Log)
@@ -226,7 +231,7 @@ func netChanges(changes []mirror.Subscription) (unsubscribe, subscribe []Topic) 
 // Stats returns the gateway's figures.
 func (g *Gateway) Stats() Stats {
 	stats := g.stats
-	stats.Clients, stats.GapSnapshots, stats.Refusals = len(g.sessions), g.mirror.GapSnapshots, maps.Clone(stats.Refusals)
+	stats.Clients, stats.GapSnapshots, stats.Refusals = g.clients, g.mirror.GapSnapshots, maps.Clone(stats.Refusals)
 	stats.Groups, stats.Entities = g.mirror.Size()
 	return stats
 }

@@ -59,7 +59,7 @@ type Dot struct {
 func (g *Gateway) Inspect(now time.Time, user, entity string) Inspection {
 	g.setTime(now)
 	users := slices.Sorted(maps.Keys(g.byUser))
-	out := Inspection{Clients: len(g.sessions), Users: users[:min(len(users), MaxUsers)], Traffic: g.readMeter()}
+	out := Inspection{Clients: g.clients, Users: users[:min(len(users), MaxUsers)], Traffic: g.readMeter()}
 	if sessions := g.byUser[user]; len(sessions) > 0 {
 		out.Sight = g.sightFor(sessions[len(sessions)-1])
 		if entity != "" {

@@ -15,9 +15,11 @@ import (
 type possession struct {
 	id      uint64
 	subject *subject
-	header  wire.Header
-	at      schema.Steps
-	values  []schema.Value
+	// index is its place in the viewer's list.
+	index  int
+	header wire.Header
+	at     schema.Steps
+	values []schema.Value
 	// claims has one for each field, and then one for the position.
 	claims []claim
 	// comparedIn is the last round in which nothing was left to send.
@@ -50,7 +52,7 @@ func (p *possession) position() *claim { return &p.claims[len(p.values)] }
 
 func (v *viewer) possess(sub *subject, header wire.Header, round int64) {
 	p := &possession{
-		id: sub.ID, subject: sub, header: header, at: sub.At, values: slices.Clone(sub.Values),
+		id: sub.ID, subject: sub, index: len(v.owned), header: header, at: sub.At, values: slices.Clone(sub.Values),
 		claims: make([]claim, len(sub.Values)+1), comparedIn: round, regained: v.hasOwned,
 	}
 	p.anchor.moveTo(sub.Home)
@@ -80,10 +82,13 @@ func (g *Gateway) ownedBy(s *Session, id uint64) *mirror.Entity {
 }
 
 func (v *viewer) dispossess(sub *subject) {
-	v.ownedBy[sub.ID].anchor.moveTo(nil)
+	p, last := v.ownedBy[sub.ID], len(v.owned)-1
+	p.anchor.moveTo(nil)
 	delete(v.ownedBy, sub.ID)
 	v.hasOwned = true
-	v.owned = slices.DeleteFunc(v.owned, func(p *possession) bool { return p.subject == sub })
+	v.owned[last].index = p.index
+	v.owned[p.index] = v.owned[last]
+	v.owned = slices.Delete(v.owned, last, last+1)
 }
 
 // believe does to the copy what the client has done to its replica. A set with no grant was not applied there.

@@ -75,6 +75,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 		g.hearUser(s.User, true)
 	}
 	g.sessions, g.byUser[s.User] = append(g.sessions, s), append(g.byUser[s.User], s)
+	g.clients++
 
 	switch limits := &g.World.Limits; {
 	case s.User == "" || len(s.User) > limits.NameBytes:
@@ -114,9 +115,12 @@ func (g *Gateway) welcome(s *Session, finding *nodepb.Finding) {
 	s.lastTick = max(g.frames.tick, w.TickAt(g.now)-1)
 	s.credit = s.burst()
 	welcome := &clientpb.Welcome{
-		User: s.User, Role: s.Role, Owned: finding.GetIds(), Time: g.now.UnixMicro(), Login: s.login, Schema: g.schema,
+		User: s.User, Role: s.Role, Owned: finding.GetIds(), Time: g.now.UnixMicro(), Login: s.login, Schema: g.playerSchema,
 		TickRate: uint32(w.TickRate), Tick: uint64(s.lastTick), AckEvery: uint32(ackEvery(w)),
 		MaxMessageBytes: uint32(w.Limits.MessageBytes), MaxInFlight: uint32(w.Limits.CommandsInFlight),
+	}
+	if s.isServer() {
+		welcome.Schema = g.serverSchema
 	}
 	if !s.Expires.IsZero() {
 		welcome.Expires = s.Expires.Unix()
@@ -161,8 +165,8 @@ func (g *Gateway) end(s *Session) {
 		return
 	}
 	s.ended, s.control = true, nil
-	// Fresh slices, since callers may be walking the old ones.
-	g.sessions = without(g.sessions, s)
+	g.clients--
+	// A fresh slice, since callers may be walking the old one.
 	if g.byUser[s.User] = without(g.byUser[s.User], s); len(g.byUser[s.User]) == 0 {
 		delete(g.byUser, s.User)
 		g.hearUser(s.User, false)
@@ -200,6 +204,7 @@ func (g *Gateway) watchSessions() {
 			g.dismissSlow(s, "it has stopped reading its frames")
 		}
 	}
+	g.sessions = slices.DeleteFunc(g.sessions, func(s *Session) bool { return s.ended })
 	if !g.now.Before(g.roll.attendAt) && g.reachable {
 		g.roll.attendAt = g.now.Add(directory.AttendEvery - choresEvery/2)
 		g.attend()

@@ -12,7 +12,8 @@ type Limits struct {
 	// MessageBytes bounds one message from a client.
 	MessageBytes int
 	// FieldBytes bounds a field's value and a call's arguments.
-	FieldBytes  int
+	FieldBytes int
+	// EntityBytes bounds an entity's server_only fields together, and its other fields together.
 	EntityBytes int
 	// NameBytes bounds the names of entities, users and views, and a command's key.
 	NameBytes int
@@ -135,13 +136,12 @@ func (l *Limits) read(s *section) {
 }
 
 func (l *Limits) checkSizes(t *schema.Type, values []schema.Value) error {
-	total := 0
 	for i, value := range values {
-		if total += len(value.Data); len(value.Data) > l.FieldBytes {
+		if len(value.Data) > l.FieldBytes {
 			return fmt.Errorf("field %s has %d bytes; shorten it, or raise limits.field_bytes from %d", t.Fields[i].Name, len(value.Data), l.FieldBytes)
 		}
 	}
-	if total > l.EntityBytes {
+	if total := t.Size(values); total > l.EntityBytes {
 		return fmt.Errorf("the fields have %d bytes; shorten them, or raise limits.entity_bytes from %d", total, l.EntityBytes)
 	}
 	return nil
