@@ -127,7 +127,9 @@ func (p *peer) identify(hello *clientpb.Hello) (view.Identity, error) {
 	case clientpb.Role_name[int32(hello.Role)] == "":
 		return view.Identity{}, fmt.Errorf("%d is not a role; use player, spectator or server", hello.Role)
 	default:
-		return g.identity(token.Claims{User: hello.User, Role: cmp.Or(hello.Role, clientpb.Role_ROLE_PLAYER)})
+		identity, err := g.identity(token.Claims{User: hello.User, Role: cmp.Or(hello.Role, clientpb.Role_ROLE_PLAYER)})
+		identity.Tokenless = true
+		return identity, err
 	}
 }
 

@@ -90,7 +90,7 @@ func TestASessionRenewsWithAKeyThatIsNewerThanTheGatewaysKeySet(t *testing.T) {
 	rotate := func(id string) (signed string) {
 		public, private, _ := ed25519.GenerateKey(nil)
 		keySet.Store(fmt.Sprintf(`{"keys":[{"kty":"OKP","crv":"Ed25519","kid":%q,"x":%q}]}`, id, base64.RawURLEncoding.EncodeToString(public)))
-		unsigned := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"sub": "ada", "exp": time.Now().Add(time.Hour).Unix()})
+		unsigned := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"sub": "ada", "iss": "login", "exp": time.Now().Add(time.Hour).Unix()})
 		unsigned.Header["kid"] = id
 		signed, _ = unsigned.SignedString(private)
 		return signed
@@ -98,7 +98,7 @@ func TestASessionRenewsWithAKeyThatIsNewerThanTheGatewaysKeySet(t *testing.T) {
 	first := rotate("first")
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, keySet.Load()) }))
 	defer issuer.Close()
-	cluster := testcluster.Start(t, testcluster.Config{Access: func(a *node.Access) { a.Dev, a.TokenSecret, a.JWKS = false, "", issuer.URL }})
+	cluster := testcluster.Start(t, testcluster.Config{Access: func(a *node.Access) { a.Dev, a.TokenSecret, a.JWKS, a.Issuer = false, "", issuer.URL, "login" }})
 	c := testcluster.Dial(t, cluster.URL(), client.Options{Token: first})
 	testcluster.Do(t, c, client.Renew{Token: rotate("second")})
 	call(t, cluster.URL()).hello(&clientpb.Hello{Token: first}).expectGoodbye(refused, "key")

@@ -18,7 +18,8 @@ type Config struct {
 	Logic *game.Logic
 	// Admin is the host and port for probes, metrics, status and explain. Without it none is opened.
 	Admin string
-	// AdminToken guards the admin address. Off loopback, only probes and metrics work without one.
+	// AdminToken guards the admin address. Without one it serves probes, metrics and, on loopback, the status.
+	// With Access.Dev it serves everything on loopback.
 	AdminToken string
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
@@ -44,11 +45,13 @@ type Access struct {
 	// An empty list allows every page, or with Dev those of this machine.
 	Origins []string
 
-	// TokenSecret checks tokens signed with HS256.
+	// TokenSecret checks tokens signed with HS256. Like every secret, it needs 32 bytes or more.
 	TokenSecret string
-	// JWKS is the URL of the public keys that check other tokens.
+	// JWKS is the URL of the public keys that check other tokens. It needs an Issuer, and https or loopback.
 	JWKS string
-	// Issuer and Audience are required of a token if they are set.
+	// JWKSPlainHTTP allows that URL to be http on a private network.
+	JWKSPlainHTTP bool
+	// Issuer and Audience are required of a token if they are set. With no Audience, a token that has one is refused.
 	Issuer, Audience string
 	// Dev lets anyone who reaches the gateway log in as any user, with any role.
 	Dev bool

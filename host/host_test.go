@@ -157,7 +157,7 @@ func TestAHostAndItsAdminAddressSayWhetherItServes(t *testing.T) {
 func TestAHostThatCannotStartSaysWhy(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	nowhere := host.Cluster{NATS: "nats://" + testcluster.FreeAddresses(t, 1)[0], Secret: "secret"}
+	nowhere := host.Cluster{NATS: "nats://" + testcluster.FreeAddresses(t, 1)[0], Secret: testcluster.ClusterSecret}
 	for cause, start := range map[string]func() (*host.Host, error){
 		"Config.World": func() (*host.Host, error) { return host.Start(ctx, host.Config{}, host.Options{}) },
 		"world.yaml":   func() (*host.Host, error) { return host.Start(ctx, host.Config{World: fstest.MapFS{}}, host.Options{}) },

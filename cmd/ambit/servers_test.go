@@ -141,7 +141,7 @@ func TestANodeThatDoesNotBelongSaysWhy(t *testing.T) {
 	if code := misfit.Wait(); code != 1 || !strings.Contains(misfit.Stderr.String(), "ambit export") {
 		t.Errorf("a gateway with other groups exited with %d", code)
 	}
-	stranger := ambit(t, append(env, "AMBIT_CLUSTER_SECRET=another"), "gateway", world)
+	stranger := ambit(t, append(env, "AMBIT_CLUSTER_SECRET=another secret, which is just as long"), "gateway", world)
 	stranger.Await(&stranger.Stderr, "AMBIT_CLUSTER_SECRET")
 }
 

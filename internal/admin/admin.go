@@ -21,8 +21,10 @@ const markHeader = "Ambit-Admin"
 // Config describes an admin address.
 type Config struct {
 	Listen string
-	// Token guards all but probes and metrics. Off loopback, those are all that is served without one.
+	// Token guards all but probes and metrics. With none set, loopback serves the status too.
 	Token string
+	// Dev serves everything on loopback if no Token is set.
+	Dev bool
 	// Ready says why the node does not serve, if it does not.
 	Ready   func() error
 	Metrics http.Handler
@@ -110,6 +112,8 @@ func (s *Server) checkToken(next http.Handler) http.Handler {
 		switch want := s.config.Token; {
 		case want == "" && !s.loopback:
 			http.Error(w, "this admin address is not on loopback, so it needs a token; start the node with AMBIT_ADMIN_TOKEN", http.StatusForbidden)
+		case want == "" && !s.config.Dev && r.URL.Path != statusPath:
+			http.Error(w, "this shows private data, so it needs a token; start the node with AMBIT_ADMIN_TOKEN", http.StatusForbidden)
 		case want != "" && subtle.ConstantTimeCompare([]byte(presented(r)), []byte(want)) != 1:
 			w.Header().Set("WWW-Authenticate", `Basic realm="ambit"`)
 			http.Error(w, "the admin token is missing or wrong; set AMBIT_ADMIN_TOKEN to the node's", http.StatusUnauthorized)

@@ -20,8 +20,11 @@ func TestWhoMayUseAnAdminAddress(t *testing.T) {
 	for name, c := range map[string]struct {
 		listen, token, presented, host string
 		private                        int
+		dev                            bool
 	}{
-		"loopback":                  {listen: "127.0.0.1:0", private: 200},
+		"loopback":                  {listen: "127.0.0.1:0", private: 403},
+		"loopback, dev":             {listen: "127.0.0.1:0", dev: true, private: 200},
+		"exposed, dev":              {listen: ":0", dev: true, private: 403},
 		"loopback, a foreign page":  {listen: "127.0.0.1:0", host: "other.example", private: 403},
 		"loopback, a token not met": {listen: "127.0.0.1:0", token: "right", private: 401},
 		"exposed, no token set":     {listen: ":0", private: 403},
@@ -29,7 +32,7 @@ func TestWhoMayUseAnAdminAddress(t *testing.T) {
 		"exposed, the right token":  {listen: ":0", token: "right", presented: "right", host: "node.example", private: 200},
 	} {
 		server, err := admin.Start(admin.Config{
-			Listen: c.listen, Token: c.token, Relay: cluster.Relay(), Metrics: page, Inspector: page,
+			Listen: c.listen, Token: c.token, Dev: c.dev, Relay: cluster.Relay(), Metrics: page, Inspector: page,
 			Ready: func() error { return errors.New("not yet") }, Log: slog.Default(),
 		})
 		if err != nil {
@@ -39,6 +42,9 @@ func TestWhoMayUseAnAdminAddress(t *testing.T) {
 			want, public := open[path]
 			if !public || c.host == "other.example" {
 				want = c.private
+			}
+			if name == "loopback" && path == "/status" {
+				want = 200
 			}
 			request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL()+path, nil)
 			request.Host = c.host

@@ -125,7 +125,7 @@ func (r *run) startServers(ctx context.Context) (stop func(), err error) {
 	if r.Shards > 0 {
 		roles = slices.Concat([]string{"nats"}, slices.Repeat([]string{"shard"}, r.Shards), []string{"gateway"})
 	}
-	p := part{Workload: r.Workload, DataDir: dir, Secret: rand.Text()}
+	p := part{Workload: r.Workload, DataDir: dir, Secret: rand.Text() + rand.Text()}
 	for i := 0; i < len(roles) && err == nil; i++ {
 		p.Role = roles[i]
 		line, _ := json.Marshal(p) //nolint:gosec // The secret is made up for this run.

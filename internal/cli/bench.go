@@ -53,7 +53,7 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 				return err
 			}
 			progress := newProgress("measuring")
-			options.Server, options.Token, options.Progress = []string{self, benchServerName}, signer(), progress.set
+			options.Server, options.Token, options.Progress = []string{self, benchServerName}, signer(options.Map), progress.set
 			report, err := bench.Run(cmd.Context(), options)
 			if progress.clear(); err != nil {
 				return err

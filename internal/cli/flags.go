@@ -65,6 +65,7 @@ func (f *accessFlags) add(flags *pflag.FlagSet) {
 	addressVar(flags, &f.access.Listen, "listen", defaultListen, "address for clients")
 	flags.StringSliceVar(&f.access.Origins, "origins", nil, "`origins` of the web pages that may connect")
 	flags.StringVar(&f.access.JWKS, "jwks", "", "`URL` of the public keys that sign tokens")
+	flags.BoolVar(&f.access.JWKSPlainHTTP, "jwks-plain-http", false, "allow --jwks to be plain http, on a private network")
 	flags.StringVar(&f.access.Issuer, "issuer", "", "the iss `claim` that tokens must have")
 	flags.StringVar(&f.access.Audience, "audience", "", "the aud `claim` that tokens must have")
 	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` of the certificate for wss://")

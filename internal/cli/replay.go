@@ -97,7 +97,7 @@ func readTrace(path string) (*trace.Trace, error) {
 
 func (p *program) runReplay(ctx context.Context, options replay.Options) (replay.Report, error) {
 	if options.URL != "" {
-		options.Token = signer()
+		options.Token = signer(options.Map)
 		return replay.Run(ctx, options)
 	}
 	w, err := world.Load(replay.World(options.Trace))
@@ -117,13 +117,13 @@ func (p *program) runReplay(ctx context.Context, options replay.Options) (replay
 }
 
 // signer returns a function that signs tokens with AMBIT_TOKEN_SECRET, or nil if that is not set.
-func signer() func(user, role string) (string, error) {
+func signer(onMap string) func(user, role string) (string, error) {
 	secret := tokenSecret()
 	if secret == "" {
 		return nil
 	}
 	return func(user, role string) (string, error) {
-		claims := token.Claims{User: user, Expires: time.Now().Add(24 * time.Hour), Issuer: os.Getenv("AMBIT_ISSUER")}
+		claims := token.Claims{User: user, Maps: []string{onMap}, Expires: time.Now().Add(24 * time.Hour), Issuer: os.Getenv("AMBIT_ISSUER")}
 		if audience := os.Getenv("AMBIT_AUDIENCE"); audience != "" {
 			claims.Audience = []string{audience}
 		}

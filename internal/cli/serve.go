@@ -20,7 +20,7 @@ type serverFlags struct {
 
 func (f *serverFlags) add(flags *pflag.FlagSet, admin string) {
 	addressVar(flags, &f.config.Admin, "admin", admin, "address for probes, metrics, status, explain and the inspector")
-	flags.StringVar(&f.config.AdminToken, "admin-token", "", "`token` that guards the admin address; off loopback, only probes and metrics work without one")
+	flags.StringVar(&f.config.AdminToken, "admin-token", "", "`token` that guards the admin address; outside dev, the inspector, explain and profiles need one")
 	flags.DurationVar(&f.drainTimeout, "drain-timeout", 25*time.Second, "how long to drain after SIGTERM before giving up")
 }
 
@@ -66,6 +66,9 @@ func (p *program) serveWorld(
 	start func(node.Config) (*node.Node, error), attend func(context.Context, *node.Node) error,
 ) error {
 	config := flags.config
+	if err := config.Check(); err != nil {
+		return usageError{err}
+	}
 	config.World, config.Log = w, p.log
 	n, err := start(config)
 	if err != nil {

@@ -31,6 +31,9 @@ func (p *program) token() *cobra.Command {
 			if claims.Role, err = token.ParseRole(role); err != nil {
 				return usageError{err}
 			}
+			if err := token.CheckSecret("AMBIT_TOKEN_SECRET", tokenSecret()); err != nil {
+				return usageError{err}
+			}
 			claims.Expires = time.Now().Add(ttl)
 			signed, err := token.Sign(tokenSecret(), claims)
 			if err != nil {
@@ -43,7 +46,7 @@ func (p *program) token() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&claims.User, "user", "", "the user's `name`")
 	addRoleFlag(cmd, &role)
-	flags.StringSliceVar(&claims.Maps, "maps", nil, "`maps` that the user may enter; dungeon/* is every copy (default every map)")
+	flags.StringSliceVar(&claims.Maps, "maps", nil, "`maps` that the user may enter; dungeon/* is every copy (default every map that is not instanced)")
 	flags.DurationVar(&ttl, "ttl", time.Hour, "how long the token lasts")
 	flags.StringVar(&claims.Issuer, "issuer", "", "the iss `claim`")
 	flags.StringSliceVar(&claims.Audience, "audience", nil, "the aud `claim`")

@@ -104,7 +104,7 @@ func (c *Conn) up(do func()) {
 
 func (c *Conn) logIn(hello *clientpb.Hello) {
 	g := c.gateway
-	identity := view.Identity{User: hello.GetUser(), Role: hello.GetRole()}
+	identity := view.Identity{User: hello.GetUser(), Role: hello.GetRole(), Tokenless: true}
 	if token := hello.GetToken(); token != "" {
 		var err error
 		if identity, err = g.loom.verify(token); err != nil {

@@ -52,6 +52,7 @@ type Access struct {
 
 	TokenSecret      string
 	JWKS             string
+	JWKSPlainHTTP    bool
 	Issuer, Audience string
 	// Dev lets anyone in as any user and role.
 	Dev bool

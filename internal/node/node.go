@@ -55,6 +55,9 @@ type crew struct {
 
 // start runs the steps that build a node, and undoes them if one fails.
 func start(config Config, build func(*Node, *crew) error) (*Node, error) {
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}

@@ -73,18 +73,25 @@ func (c Cluster) Check() error {
 	case c.Secret == "":
 		return errors.New("a node needs the cluster's secret; set AMBIT_CLUSTER_SECRET to the same random text on every shard and gateway")
 	}
-	return nil
+	return token.CheckSecret("AMBIT_CLUSTER_SECRET", c.Secret)
 }
 
-// Check says why no client could log in, if none could.
+// Check says why no client could log in, or why anyone could.
 func (a Access) Check() error {
-	if a.Listen != "" && !a.Dev && !a.takesTokens() {
-		return errors.New("a gateway needs a way to check tokens; set AMBIT_TOKEN_SECRET, or pass --jwks URL")
+	if !a.takesTokens() && (a.Listen == "" || a.Dev) {
+		return nil
 	}
-	return nil
+	return a.tokens(nil).Check()
 }
 
 func (a Access) takesTokens() bool { return a.TokenSecret != "" || a.JWKS != "" }
+
+func (a Access) tokens(log *slog.Logger) token.Config {
+	return token.Config{Secret: a.TokenSecret, JWKS: a.JWKS, JWKSPlainHTTP: a.JWKSPlainHTTP, Issuer: a.Issuer, Audience: a.Audience, Log: log}
+}
+
+// Check says why the admin address would be unsafe, if it would.
+func (c Config) Check() error { return token.CheckSecret("AMBIT_ADMIN_TOKEN", c.AdminToken) }
 
 func (n *Node) join(cluster Cluster) error {
 	n.relay.URL, n.relay.Secret, n.relay.Credentials = cluster.NATS, cluster.Secret, cluster.NATSCredentials
@@ -165,9 +172,7 @@ func (n *Node) addGateway(c *crew, listener net.Listener) error {
 		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
 	}
 	if access.takesTokens() {
-		config.Tokens, err = token.NewVerifier(token.Config{
-			Secret: access.TokenSecret, JWKS: access.JWKS, Issuer: access.Issuer, Audience: access.Audience, Log: p.log,
-		})
+		config.Tokens, err = token.NewVerifier(access.tokens(p.log))
 		if err != nil {
 			return err
 		}
@@ -188,7 +193,7 @@ func (n *Node) serveAdmin() (err error) {
 		return nil
 	}
 	n.admin, err = admin.Start(admin.Config{
-		Listen: n.config.Admin, Token: n.config.AdminToken, Inspector: inspector.New(n.Relay(), n.World),
+		Listen: n.config.Admin, Token: n.config.AdminToken, Dev: n.access.Dev, Inspector: inspector.New(n.Relay(), n.World),
 		Ready: n.Ready, Metrics: n.telemetry.Metrics(), Relay: n.Relay(), Log: n.config.Log,
 	})
 	return err

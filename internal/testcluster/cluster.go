@@ -19,6 +19,8 @@ const (
 	// TokenSecret and ClusterSecret are those of every test cluster.
 	TokenSecret   = "the token secret of a test cluster"
 	ClusterSecret = "the cluster secret of a test cluster"
+	// AdminToken is for the tests that give a node one.
+	AdminToken = "the admin token of a test cluster"
 	// Patience bounds every wait. It is long, so that only a real failure reaches it on a busy machine.
 	Patience = 45 * time.Second
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/MicahParks/jwkset"
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/ambit-net/ambit/internal/address"
 )
 
 const (
@@ -24,11 +26,13 @@ const (
 	fetchGap       = time.Second
 	fetchTimeout   = 5 * time.Second
 	maxKeySetBytes = 1 << 20
+	maxRedirects   = 10
 )
 
 // keySet follows the public keys at a URL. It keeps the last good set while the issuer is down.
 type keySet struct {
 	url    *url.URL
+	client *http.Client
 	log    *slog.Logger
 	wanted chan struct{}
 	close  context.CancelFunc
@@ -45,14 +49,33 @@ type fetch struct {
 	err  error
 }
 
-func newKeySet(location string, log *slog.Logger) (*keySet, error) {
+// parseKeySetURL refuses a URL on the way to which someone could put in keys of their own.
+func parseKeySetURL(location string, plainHTTP bool) (*url.URL, error) {
 	parsed, err := url.Parse(location)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, errors.New("--jwks is not a URL; write it like https://login.example.com/.well-known/jwks.json")
 	}
+	if parsed.Scheme == "http" && !plainHTTP && !address.IsLoopback(parsed.Host) {
+		return nil, errors.New("--jwks leads to plain http, so its keys could be swapped on the way; use https, or on a private network pass --jwks-plain-http")
+	}
+	return parsed, nil
+}
+
+func newKeySet(config Config) (*keySet, error) {
+	parsed, err := parseKeySetURL(config.JWKS, config.JWKSPlainHTTP)
+	if err != nil {
+		return nil, err
+	}
+	checkRedirect := func(next *http.Request, before []*http.Request) error {
+		if len(before) > maxRedirects {
+			return errors.New("it redirects too often")
+		}
+		_, err := parseKeySetURL(next.URL.String(), config.JWKSPlainHTTP)
+		return err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &keySet{
-		url: parsed, log: log, close: cancel,
+		url: parsed, client: &http.Client{CheckRedirect: checkRedirect}, log: config.Log, close: cancel,
 		wanted: make(chan struct{}, 1),
 		err:    errors.New("it has not answered yet"),
 		next:   &fetch{done: make(chan struct{})},
@@ -157,7 +180,7 @@ func (s *keySet) download(ctx context.Context) ([]jwkset.JWK, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		// The outer error repeats the URL, which may hold a credential.
 		return nil, errors.Unwrap(err)

@@ -26,7 +26,7 @@ import (
 	"github.com/ambit-net/ambit/internal/clientpb"
 )
 
-const secret = "a secret that is long enough"
+const secret = "a secret that is long enough for HS256"
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -147,7 +147,7 @@ func TestKeysOfEachFamilyWorkButNeverAsSecrets(t *testing.T) {
 	keys := map[string]crypto.Signer{"RS256": must(rsa.GenerateKey(rand.Reader, 2048)), "ES256": newKey(), "EdDSA": ed}
 	i := newIssuer(t)
 	i.publish(keys)
-	v := newVerifier(t, Config{JWKS: i.URL})
+	v := newVerifier(t, Config{JWKS: i.URL, Issuer: "login", Audience: "game"})
 	for algorithm, key := range keys {
 		for _, id := range []string{algorithm, ""} {
 			if _, err := v.Verify(t.Context(), forge(jwt.GetSigningMethod(algorithm), key, id, nil)); err != nil {
@@ -172,7 +172,7 @@ func TestARotatedKeyWorksAtOnceAndTheWithdrawnOneStops(t *testing.T) {
 	oldToken, freshToken := forge(jwt.SigningMethodES256, old, "1", nil), forge(jwt.SigningMethodES256, fresh, "2", nil)
 	i := newIssuer(t)
 	i.publish(map[string]crypto.Signer{"1": old})
-	v := newVerifier(t, Config{JWKS: i.URL})
+	v := newVerifier(t, Config{JWKS: i.URL, Issuer: "login", Audience: "game"})
 	if _, err := v.Verify(t.Context(), oldToken); err != nil {
 		t.Fatal(err)
 	}
@@ -201,7 +201,7 @@ func TestAnIssuerThatIsDownCostsOnlyKeysNotYetSeen(t *testing.T) {
 	key := newKey()
 	token := forge(jwt.SigningMethodES256, key, "1", nil)
 	i := newIssuer(t)
-	v := newVerifier(t, Config{JWKS: i.URL})
+	v := newVerifier(t, Config{JWKS: i.URL, Issuer: "login", Audience: "game"})
 	if _, err := v.Verify(t.Context(), token); !errors.Is(err, ErrNoKeys) || v.Ready() == nil {
 		t.Fatalf("with no keys: %v, and ready says %v", err, v.Ready())
 	}
@@ -215,5 +215,17 @@ func TestAnIssuerThatIsDownCostsOnlyKeysNotYetSeen(t *testing.T) {
 	}
 	if _, err := v.Verify(t.Context(), token); err != nil || v.Ready() != nil {
 		t.Errorf("a known key during an outage: %v, and ready says %v", err, v.Ready())
+	}
+}
+
+func TestKeysAreNotFetchedOverPlainHTTPByWayOfARedirect(t *testing.T) {
+	t.Parallel()
+	v := newVerifier(t, Config{JWKS: newIssuer(t).URL, Issuer: "login"})
+	next := must(http.NewRequest(http.MethodGet, "http://login.invalid/keys", nil))
+	if err := v.keys.client.CheckRedirect(next, nil); err == nil || !strings.Contains(err.Error(), "--jwks-plain-http") {
+		t.Errorf("got %v", err)
+	}
+	if err := (Config{JWKS: next.URL.String(), JWKSPlainHTTP: true, Issuer: "login"}).Check(); err != nil {
+		t.Errorf("with the flag: %v", err)
 	}
 }

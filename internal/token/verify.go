@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 )
@@ -22,8 +23,8 @@ var (
 
 const (
 	secretAlgorithm = "HS256"
-	// shortSecretBytes is the length below which a secret can be guessed from a token.
-	shortSecretBytes = 16
+	// nbfLeeway is how far an issuer's clock may be ahead of the gateway's.
+	nbfLeeway = time.Minute
 )
 
 var keySetAlgorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
@@ -33,9 +34,28 @@ type Config struct {
 	Secret string
 	// JWKS is the URL of a set of public keys.
 	JWKS string
-	// Issuer and Audience are required of a token if they are set.
+	// JWKSPlainHTTP allows that URL to be http beyond loopback.
+	JWKSPlainHTTP bool
+	// Issuer and Audience are required of a token if they are set. With no Audience, a token may name none.
 	Issuer, Audience string
 	Log              *slog.Logger
+}
+
+// Check says why the settings would take no token, or would take a forged one.
+func (c Config) Check() error {
+	if c.Secret == "" && c.JWKS == "" {
+		return errors.New("a gateway needs a way to check tokens; set AMBIT_TOKEN_SECRET, or pass --jwks URL")
+	}
+	if err := CheckSecret("AMBIT_TOKEN_SECRET", c.Secret); err != nil || c.JWKS == "" {
+		return err
+	}
+	if _, err := parseKeySetURL(c.JWKS, c.JWKSPlainHTTP); err != nil {
+		return err
+	}
+	if c.Issuer == "" {
+		return errors.New("--jwks needs --issuer, since one key set may sign for many issuers; pass the iss claim of your tokens")
+	}
+	return nil
 }
 
 // Verifier checks tokens. It is safe for concurrent use.
@@ -48,8 +68,8 @@ type Verifier struct {
 
 // NewVerifier returns at once, and fetches a key set in the background.
 func NewVerifier(config Config) (*Verifier, error) {
-	if config.Secret == "" && config.JWKS == "" {
-		return nil, errors.New("a gateway needs a way to check tokens; set AMBIT_TOKEN_SECRET, or pass --jwks URL")
+	if err := config.Check(); err != nil {
+		return nil, err
 	}
 	if config.Log == nil {
 		config.Log = slog.Default()
@@ -57,19 +77,16 @@ func NewVerifier(config Config) (*Verifier, error) {
 	v := &Verifier{config: config}
 	if config.Secret != "" {
 		v.algorithms = append(v.algorithms, secretAlgorithm)
-		if len(config.Secret) < shortSecretBytes {
-			config.Log.Warn("AMBIT_TOKEN_SECRET is short enough to guess; use 32 random bytes, as from openssl rand -hex 32")
-		}
 	}
 	if config.JWKS != "" {
-		keys, err := newKeySet(config.JWKS, config.Log)
+		keys, err := newKeySet(config)
 		if err != nil {
 			return nil, err
 		}
 		v.keys = keys
 		v.algorithms = append(v.algorithms, keySetAlgorithms...)
 	}
-	options := []jwt.ParserOption{jwt.WithValidMethods(v.algorithms), jwt.WithExpirationRequired(), jwt.WithIssuer(config.Issuer)}
+	options := []jwt.ParserOption{jwt.WithValidMethods(v.algorithms), jwt.WithExpirationRequired(), jwt.WithIssuer(config.Issuer), jwt.WithLeeway(nbfLeeway)}
 	if config.Audience != "" {
 		options = append(options, jwt.WithAudience(config.Audience))
 	}
@@ -93,10 +110,17 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Claims, error) {
 func (v *Verifier) VerifyNow(token string) (Claims, error) {
 	var p payload
 	parsed, err := v.parser.ParseWithClaims(token, &p, v.key)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Claims{}, v.explain(parsed, &p, err)
+	case v.config.Audience == "" && len(p.Audience) > 0:
+		return Claims{}, errors.New("the token has an aud claim, so it may be for another service; if it is for this game, give the gateway that --audience")
+	case !time.Now().Before(p.ExpiresAt.Time):
+		// The parser's leeway covers exp too, but a session would end the moment that it began.
+		return Claims{}, ErrExpired
+	default:
+		return p.claims()
 	}
-	return p.claims()
 }
 
 // Ready says why no token can be checked, if that is so.

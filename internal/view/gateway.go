@@ -33,8 +33,10 @@ type Conn interface {
 type Identity struct {
 	User string
 	Role clientpb.Role
-	// Maps is empty if all are allowed.
+	// Maps is empty if the token has no such claim.
 	Maps []string
+	// Tokenless means that the client was taken at its word, as at a development gateway.
+	Tokenless bool
 	// Expires is zero for never.
 	Expires time.Time
 }

@@ -32,7 +32,7 @@ func (g *Gateway) spawn(s *Session, command *clientpb.Command, spawn *clientpb.S
 	group, reserve := rules.GroupOf(spawn.GetMap(), typ, at).String(), g.reservationFor(s, command, typ)
 	send := func(*nodepb.Finding) { g.reserveAndSpawn(s, command, group, reserve) }
 	if rules.Instanced || spawn.GetName() != "" {
-		g.ask(s, command, space.MapKey(spawn.GetMap()), openQuery(), send)
+		g.enter(s, command, rules, spawn.GetMap(), func() { g.ask(s, command, space.MapKey(spawn.GetMap()), openQuery(), send) })
 	} else {
 		send(nil)
 	}

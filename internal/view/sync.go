@@ -14,6 +14,8 @@ type syncing struct {
 	// numbers holds the view commands that wait, and zero for a teleport.
 	numbers []uint64
 	opened  bool
+	// makesInstances is false for a view that shows an instance only as others have made it.
+	makesInstances bool
 	// sure is set until the first synced after a reconnect. The client may hold values from a newer
 	// activation than the one that this gateway hears.
 	sure bool
@@ -33,7 +35,7 @@ func (g *Gateway) startSync(v *view, number uint64) {
 	y.probe, y.currentIn = 0, 0
 	switch {
 	case v.on == nil:
-	case y.opened && !v.on.Rules.Instanced:
+	case y.opened && !v.on.Rules.Instanced, v.on.Rules.Instanced && !y.makesInstances:
 		y.probe = v.on.Confirm(v.box, y.sure)
 	default:
 		g.open(v, y.attempt)

@@ -129,7 +129,7 @@ func (s *Session) viewNamed(name string, limit int) *view {
 		if len(s.views) >= limit {
 			return nil
 		}
-		i, s.views = len(s.views), append(s.views, &view{sync: syncing{sure: s.resuming}})
+		i, s.views = len(s.views), append(s.views, &view{sync: syncing{sure: s.resuming, makesInstances: s.makesInstances()}})
 	}
 	s.views[i].name = name
 	return s.views[i]
@@ -139,8 +139,12 @@ func (g *Gateway) mayViewFrom(s *Session, in *clientpb.View) *clientpb.Failure {
 	if s.isPlayer() {
 		return clientpb.Failf(forbidden, "a player sees only from an entity that it owns; use follow")
 	}
-	if _, failure := g.mapFor(s, in.GetMap()); failure != nil {
+	rules, failure := g.mapFor(s, in.GetMap())
+	if failure != nil {
 		return failure
+	}
+	if !s.invited(rules, in.GetMap()) {
+		return notInvited(in.GetMap())
 	}
 	if err := schema.CheckPosition(in.GetAt().Metres()); err != nil {
 		return clientpb.Invalid(err)
@@ -196,7 +200,11 @@ func (g *Gateway) leaveMap(v *view) {
 
 func (g *Gateway) endForbiddenViews(s *Session) {
 	for _, v := range s.views {
-		if v.on != nil && !world.MapAllowed(s.Maps, v.on.Name) {
+		if v.on == nil {
+			continue
+		}
+		ownsThere := s.isPlayer() && world.MapAllowed(s.Maps, v.on.Name)
+		if !ownsThere && !s.invited(v.on.Rules, v.on.Name) {
 			g.stopFollowing(v)
 			g.leaveMap(v)
 		}

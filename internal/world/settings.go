@@ -106,6 +106,7 @@ func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule
 		}
 	}
 	m.Instanced, m.AlwaysOn = s.boolean("instanced"), s.boolean("always_on")
+	m.Open = s.boolean("open")
 	m.Levels = w.readLevels(s.child("levels"), levels)
 	return m
 }

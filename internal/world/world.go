@@ -37,9 +37,11 @@ type Map struct {
 	// WholeBackground is set by background: map.
 	WholeBackground bool
 	Instanced       bool
-	AlwaysOn        bool
-	Levels          [schema.Levels]LevelRule
-	Placed          []Placed
+	// Open admits anyone to an instance.
+	Open     bool
+	AlwaysOn bool
+	Levels   [schema.Levels]LevelRule
+	Placed   []Placed
 	// PlacedDigest changes with the set of names in Placed. It is zero if there are none.
 	PlacedDigest uint64
 }

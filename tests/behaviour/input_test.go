@@ -96,7 +96,7 @@ func TestANameThatIsTooLongIsRefused(t *testing.T) {
 
 func TestNeitherAPlayerNorASpectatorOpensGroupsWithoutBound(t *testing.T) {
 	s := timed(t, func(w *world.World) { w.Limits.NewGroupsPerMinute = 10 })
-	ann, v := s.sailor("ann", s.coast, here), s.join("viewer", client.Spectator)
+	ann, v := s.sailor("ann", s.coast, here), s.join("viewer", client.Spectator, "wreck/*")
 	passed := map[*peer]float64{}
 	for i, name := range numbered("", 30) {
 		for p, command := range map[*peer]client.Command{ann: client.Set{ID: ann.id, At: new(east(1000 * float64(i+1)))}, v: client.View{Map: s.wreck(name)}} {
@@ -111,7 +111,7 @@ func TestNeitherAPlayerNorASpectatorOpensGroupsWithoutBound(t *testing.T) {
 	s.between("the instances that the spectator opened", passed[v], 9, 11)
 	// Peers take the gateways in turn, so this brings the next one to the first viewer's.
 	s.join("bystander", client.Spectator)
-	s.join("viewer", client.Spectator).refused(client.View{Map: s.wreck("again")}, client.ErrRateLimited, "new_groups_per_minute")
+	s.join("viewer", client.Spectator, "wreck/*").refused(client.View{Map: s.wreck("again")}, client.ErrRateLimited, "new_groups_per_minute")
 	s.pass(10 * time.Second)
 	v.do(client.View{Map: s.wreck("later")})
 }

@@ -108,7 +108,13 @@ func TestATeleportBetweenMapsTakesTheViewAlong(t *testing.T) {
 func TestEachInstanceIsMadeOnFirstUseWithItsOwnPlacedEntities(t *testing.T) {
 	play(t, func(s *scene) {
 		first, second := s.wreck("a"), s.wreck("b")
-		v, ann := s.spectator(first, here), s.sailor("ann", s.coast, here)
+		watch := func(instance string) *peer {
+			s.server.do(client.List{Map: instance})
+			p := s.join("spectator", client.Spectator, instance)
+			p.look(client.View{Map: instance, At: here})
+			return p
+		}
+		v, ann := watch(first), s.sailor("ann", s.coast, here)
 		ann.forget()
 		s.server.do(client.Teleport{ID: ann.id, Map: second, At: here})
 		ann.awaitEvent(0, "synced")
@@ -122,7 +128,7 @@ func TestEachInstanceIsMadeOnFirstUseWithItsOwnPlacedEntities(t *testing.T) {
 		ann.awaitGone(ann.id)
 		s.server.refused(client.Get{ID: ann.id}, client.ErrNotFound, "")
 		s.server.refused(client.Drop{Map: "coast"}, client.ErrInvalid, "")
-		fresh := s.spectator(second, here).Entities()
+		fresh := watch(second).Entities()
 		if len(fresh) != 1 || fresh[0].Name() != "hoard" || fresh[0].ID() == other {
 			s.Errorf("the instance came back with %s", must(fresh[0].MarshalJSON()))
 		}

@@ -27,11 +27,11 @@ var (
 var startShared = sync.OnceValue(func() (err error) {
 	w := patientWorld()
 	for _, m := range w.Maps {
-		m.Instanced = true
+		m.Instanced, m.Open = true, !m.Instanced
 	}
 	const anyPort = "127.0.0.1:0"
 	log := slog.New(slog.NewTextHandler(&sharedWarnings, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	sharedNode, err = node.StartEmbedded(node.Config{World: w, Admin: anyPort, Log: log},
+	sharedNode, err = node.StartEmbedded(node.Config{World: w, Admin: anyPort, AdminToken: testcluster.AdminToken, Log: log},
 		node.Embedded{Shards: shards, Gateways: gateways}, node.Access{Listen: anyPort, TokenSecret: testcluster.TokenSecret})
 	if err != nil {
 		return err
@@ -61,7 +61,9 @@ func (c *realCluster) sign(claims token.Claims) string {
 	return must(token.Sign(testcluster.TokenSecret, claims))
 }
 
-func (c *realCluster) admin() admin.Client { return admin.Client{Address: c.AdminURL()} }
+func (c *realCluster) admin() admin.Client {
+	return admin.Client{Address: c.AdminURL(), Token: testcluster.AdminToken}
+}
 
 func (c *realCluster) explain(user, entity string) view.Explanation {
 	explanation, err := c.admin().Explain(testcluster.Context(c.t), user, entity)

@@ -181,7 +181,7 @@ func TestTheComposeFileRunsAsProcessesAndScales(t *testing.T) {
 	for _, name := range []string{"nginx", "prometheus", "wget"} {
 		tool(t, name)
 	}
-	services := composeServices(t, "COMPOSE_PROFILES=observe", "OTEL_TRACES_SAMPLER_ARG=1", "AMBIT_ADMIN_TOKEN=for-operators")
+	services := composeServices(t, "COMPOSE_PROFILES=observe", "OTEL_TRACES_SAMPLER_ARG=1", "AMBIT_ADMIN_TOKEN="+testcluster.AdminToken)
 	p := &project{network: newNetwork(t), services: services, running: map[string][]*container{}}
 	traces := p.receiveTraces()
 	nats := p.up("nats", 1)

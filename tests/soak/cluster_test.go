@@ -56,7 +56,7 @@ func startCluster(t *testing.T, w *world.World) *cluster {
 	nats := testcluster.Run(t, nil, testcluster.NATSServer(t), "-js", "-sd", c.dataDir, "-a", host, "-p", port, "-m", monitorPort)
 	nats.Await(&nats.Stderr, "Server is ready")
 
-	config := node.Config{World: w, Admin: anyPort, Log: testcluster.Log(t)}
+	config := node.Config{World: w, Admin: anyPort, AdminToken: testcluster.AdminToken, Log: testcluster.Log(t)}
 	joined := node.Cluster{NATS: "nats://" + addresses[0], Secret: testcluster.ClusterSecret}
 	serving := func(n *node.Node, err error) *node.Node {
 		if err == nil {
@@ -75,7 +75,7 @@ func startCluster(t *testing.T, w *world.World) *cluster {
 		}
 		gateway := serving(node.StartGateway(config, joined, node.Access{Listen: anyPort, TokenSecret: testcluster.TokenSecret}))
 		c.urls = append(c.urls, gateway.URL())
-		t.Logf("the heap can be profiled at %s/debug/pprof/", gateway.AdminURL())
+		t.Logf("the heap can be profiled at %s/debug/pprof/, with the password %q", gateway.AdminURL(), testcluster.AdminToken)
 	}
 	return c
 }
