@@ -54,11 +54,8 @@ func newCore(config Config, store *storeCheck, m *metrics, verify func(string) (
 		Log:    config.Log,
 		Trace:  traceCommands(config.Tracer),
 	})
-	var err error
-	if c.link, err = relay.NewGatewayLink(config.Relay, c.countClients); err != nil {
-		return nil, err
-	}
-	if err = m.observe(c.figures); err != nil {
+	c.link = relay.NewGatewayLink(config.Relay, c.countClients)
+	if err := m.observe(c.figures); err != nil {
 		c.link.Close()
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func (c *Conn) Answer(question string, answer func(data []byte) []byte) {
 	c.answers.Store(Token(question), answer)
 }
 
-func (c *Conn) takeQuestions(audience Audience, status func() any) (*nats.Subscription, error) {
+func (c *Conn) takeQuestions(audience Audience, status func() any) *subscription {
 	c.Answer(askStatus, func([]byte) []byte {
 		data, _ := json.Marshal(status())
 		return data
@@ -82,11 +82,8 @@ func (c *Conn) Ask(ctx context.Context, audience Audience, question string, data
 	}
 	inbox := make(chan *nats.Msg, rosterNodes)
 	subject := c.subjects.realm + "reply." + NewName(Token(c.Name()))
-	subscription, err := c.nats.ChanSubscribe(subject, inbox)
-	if err != nil {
-		return nil, err
-	}
-	defer c.out.then(func() { _ = subscription.Unsubscribe() })
+	answers := c.subscribeChannel(subject, inbox)
+	defer c.out.then(func() { c.unsubscribe(answers) })
 	c.out.sendData(c.subjects.question(audience, Token(question)), subject, data)
 
 	var parts assembler

@@ -14,13 +14,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
@@ -61,15 +61,17 @@ type Config struct {
 
 // Conn is one node's connection to NATS. It serves one shard or one gateway.
 type Conn struct {
-	cfg      Config
-	log      *slog.Logger
-	nats     *nats.Conn
-	subjects subjects
-	realm    string
-	started  time.Time
-	out      *outbox
-	roster   roster
-	dropped  metric.Int64Counter
+	cfg Config
+	log *slog.Logger
+	// client is replaced if it closes itself.
+	client        atomic.Pointer[client]
+	subscriptions subscriptions
+	subjects      subjects
+	realm         string
+	started       time.Time
+	out           *outbox
+	roster        roster
+	dropped       metric.Int64Counter
 
 	// trouble is nil while connected. The client's own status takes a lock that a blocked write holds.
 	trouble atomic.Pointer[error]
@@ -77,7 +79,12 @@ type Conn struct {
 	connectedAt atomic.Int64
 	beacon      atomic.Pointer[nodepb.Beacon]
 	answers     sync.Map
-	closing     sync.Once
+
+	// clientClosed tells the supervisor that the client has given up.
+	clientClosed chan struct{}
+	stop         context.CancelFunc
+	supervising  sync.WaitGroup
+	closing      sync.Once
 }
 
 // NewName returns a name for a node that no other has had.
@@ -101,7 +108,8 @@ func Connect(cfg Config) (*Conn, error) {
 	}
 	defaults := world.DefaultLimits()
 	cfg.InboxMessages, cfg.OutboxBytes = cmp.Or(cfg.InboxMessages, defaults.InboxMessages), cmp.Or(cfg.OutboxBytes, defaults.OutboxBytes)
-	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now()}
+	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now(), clientClosed: make(chan struct{}, 1)}
+	c.subscriptions.all = map[*subscription]bool{}
 	c.realm = hex.EncodeToString(c.Key("realm")[:5])
 	c.subjects = newSubjects(cfg.World, c.realm)
 	c.roster.nodes = map[string]Sighting{}
@@ -117,95 +125,22 @@ func Connect(cfg Config) (*Conn, error) {
 	for _, cause := range []string{"broken", "disconnected", "inbox_full", "late", "no_shard", "outbox_full"} {
 		c.dropped.Add(context.Background(), 0, metric.WithAttributes(attribute.String("cause", cause)))
 	}
-	if c.nats, err = nats.Connect(cfg.URL, c.options()...); err != nil {
-		if errors.As(err, new(*url.Error)) {
-			// The error quotes the URL, which may hold a password.
-			return nil, errors.New("--nats is not a list of URLs such as nats://127.0.0.1:4222")
-		}
-		return nil, fmt.Errorf("cannot use the settings for NATS: %w", err)
-	}
-	if err := c.listenForBeacons(); err != nil {
-		c.nats.Close()
+	c.listenForBeacons()
+	if err := c.dial(); err != nil {
 		return nil, err
 	}
 	go c.out.run()
-	if c.nats.IsConnected() {
-		c.connected(c.nats)
-	}
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	c.supervising.Go(func() { c.supervise(ctx) })
+	c.supervising.Go(func() { c.watchServer(ctx) })
 	return c, nil
 }
 
-func (c *Conn) options() []nats.Option {
-	options := []nats.Option{
-		nats.Name(c.cfg.Name),
-		nats.MaxReconnects(-1),
-		nats.ReconnectWait(200 * time.Millisecond),
-		nats.IgnoreAuthErrorAbort(),
-		// A command that was given up on must not be sent when NATS comes back.
-		nats.ReconnectBufSize(-1),
-		nats.ReconnectOnFlusherError(),
-		nats.NoCallbacksAfterClientClose(),
-		nats.ConnectHandler(c.connected),
-		nats.ReconnectHandler(c.connected),
-		nats.DisconnectErrHandler(c.disconnected),
-		nats.ReconnectErrHandler(c.disconnected),
-		nats.ErrorHandler(c.complain),
-	}
-	if c.cfg.Server != nil {
-		return append(options, nats.InProcessServer(c.cfg.Server.nats))
-	}
-	options = append(options, nats.RetryOnFailedConnect(true), nats.Timeout(2*time.Second),
-		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(3*time.Second))
-	if c.cfg.Credentials != "" {
-		options = append(options, nats.UserCredentials(c.cfg.Credentials))
-	}
-	if c.cfg.TLSCA != "" {
-		options = append(options, nats.RootCAs(c.cfg.TLSCA))
-	}
-	if c.cfg.TLSCert != "" {
-		options = append(options, nats.ClientCert(c.cfg.TLSCert, c.cfg.TLSKey))
-	}
-	return options
-}
+func (c *Conn) drop(cause string) { c.dropMany(cause, 1) }
 
-func (c *Conn) connected(client *nats.Conn) {
-	c.out.fit(client.MaxPayload())
-	if c.trouble.Load() == nil {
-		return
-	}
-	if c.connectedAt.Swap(c.Clock()) != 0 {
-		c.log.Info("connected to NATS again")
-	}
-	c.trouble.Store(nil)
-	c.out.publish(c.subjects.rollCall, "", nil)
-	c.repeatBeacon()
-}
-
-func (c *Conn) disconnected(_ *nats.Conn, cause error) {
-	if cause == nil {
-		cause = nats.ErrDisconnected
-	}
-	if c.setTrouble(cause) {
-		c.log.Warn("lost NATS; reconnecting", "error", cause)
-	}
-}
-
-// setTrouble reports whether all was well until now.
-func (c *Conn) setTrouble(cause error) bool {
-	err := fmt.Errorf("not connected to NATS (%w); check that it runs, and --nats and its credentials", cause)
-	return c.trouble.Swap(&err) == nil
-}
-
-func (c *Conn) complain(_ *nats.Conn, _ *nats.Subscription, err error) {
-	if errors.Is(err, nats.ErrSlowConsumer) {
-		c.drop("inbox_full")
-		return
-	}
-	c.log.Warn("NATS reports an error", "error", err)
-}
-
-func (c *Conn) drop(cause string) {
-	c.dropped.Add(context.Background(), 1, metric.WithAttributes(attribute.String("cause", cause)))
+func (c *Conn) dropMany(cause string, messages int) {
+	c.dropped.Add(context.Background(), int64(messages), metric.WithAttributes(attribute.String("cause", cause)))
 }
 
 // Name is the node's name.
@@ -227,8 +162,11 @@ func (c *Conn) Key(purpose string) []byte {
 	return mac.Sum(nil)
 }
 
-// NATS returns the client, for JetStream.
-func (c *Conn) NATS() *nats.Conn { return c.nats }
+// NATS returns the present client. It may be replaced, so ask again for each request.
+func (c *Conn) NATS() *nats.Conn { return c.client.Load().Conn }
+
+// JetStream belongs to the present client, as does every stream handle that comes from it. Keep neither.
+func (c *Conn) JetStream() jetstream.JetStream { return c.client.Load().jetStream }
 
 // Embedded reports whether the server is in this process.
 func (c *Conn) Embedded() bool { return c.cfg.Server != nil }
@@ -247,9 +185,11 @@ func (c *Conn) Ready() error {
 // Close sends what is queued, within a bound, and disconnects.
 func (c *Conn) Close() {
 	c.closing.Do(func() {
+		c.stop()
+		c.supervising.Wait()
 		c.out.flush()
 		c.out.stop()
-		c.nats.Close()
+		c.NATS().Close()
 		c.setTrouble(nats.ErrConnectionClosed)
 	})
 }

@@ -20,9 +20,9 @@ type GatewayLink struct {
 	conn      *Conn
 	inbox     chan Message
 	parts     assembler
-	questions *nats.Subscription
+	questions *subscription
 	// topics belongs to the outbox's goroutine.
-	topics  map[address]*nats.Subscription
+	topics  map[address]*subscription
 	done    chan struct{}
 	beating sync.WaitGroup
 	closing sync.Once
@@ -35,16 +35,13 @@ type GatewayLink struct {
 }
 
 // NewGatewayLink listens for what is sent to this gateway and to all. Clients is called from another goroutine.
-func NewGatewayLink(c *Conn, clients func() int) (*GatewayLink, error) {
-	questions, err := c.takeQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
-	if err != nil {
-		return nil, err
-	}
+func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
+	questions := c.takeQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
 	l := &GatewayLink{
 		conn:      c,
 		inbox:     make(chan Message, c.cfg.InboxMessages),
 		questions: questions,
-		topics:    map[address]*nats.Subscription{},
+		topics:    map[address]*subscription{},
 		done:      make(chan struct{}),
 		clocks:    map[string]int64{},
 	}
@@ -60,7 +57,7 @@ func NewGatewayLink(c *Conn, clients func() int) (*GatewayLink, error) {
 	c.announce(&nodepb.Beacon{Gateway: true})
 	c.out.flush()
 	l.beating.Go(l.beat)
-	return l, nil
+	return l
 }
 
 func (l *GatewayLink) beat() {
@@ -93,15 +90,9 @@ func (l *GatewayLink) Open(message Message, receive func(*nodepb.Envelope)) {
 func (l *GatewayLink) Subscribe(route nodepb.Route, name string) {
 	topic := address{route, name}
 	l.conn.out.then(func() {
-		if l.topics[topic] != nil {
-			return
+		if l.topics[topic] == nil {
+			l.topics[topic] = l.conn.subscribeChannel(l.conn.subjects.of(topic), l.inbox)
 		}
-		subscription, err := l.conn.nats.ChanSubscribe(l.conn.subjects.of(topic), l.inbox)
-		if err != nil {
-			l.conn.log.Warn("cannot subscribe", "route", route, "error", err)
-			return
-		}
-		l.topics[topic] = subscription
 	})
 }
 
@@ -112,7 +103,7 @@ func (l *GatewayLink) Unsubscribe(route nodepb.Route, name string) {
 
 func (l *GatewayLink) forget(topic address) {
 	if subscription := l.topics[topic]; subscription != nil {
-		_ = subscription.Unsubscribe() // It fails only on a closed connection.
+		l.conn.unsubscribe(subscription)
 		delete(l.topics, topic)
 	}
 }
@@ -193,7 +184,7 @@ func (l *GatewayLink) Close() {
 		l.conn.onRosterChange(nil)
 		l.conn.announce(&nodepb.Beacon{Gateway: true, Gone: true})
 		l.conn.out.then(func() {
-			_ = l.questions.Unsubscribe()
+			l.conn.unsubscribe(l.questions)
 			for topic := range l.topics {
 				l.forget(topic)
 			}

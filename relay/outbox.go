@@ -209,11 +209,11 @@ func (o *outbox) carryOut(j job, queued time.Time) {
 func (o *outbox) write(j job) error {
 	limit := int(o.limit.Load())
 	if j.whole || len(j.data) <= limit {
-		return o.conn.nats.PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: j.data})
+		return o.conn.NATS().PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: j.data})
 	}
 	o.runs++
 	for message := range split(o.conn.Name(), o.runs, j.data, limit-partOverhead) {
-		if err := o.conn.nats.PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: message}); err != nil {
+		if err := o.conn.NATS().PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: message}); err != nil {
 			return err
 		}
 	}
@@ -225,7 +225,7 @@ func (o *outbox) flush() {
 	flushed := make(chan struct{})
 	o.then(func() {
 		if o.conn.Ready() == nil {
-			_ = o.conn.nats.FlushTimeout(flushLimit)
+			_ = o.conn.NATS().FlushTimeout(flushLimit)
 		}
 		close(flushed)
 	})

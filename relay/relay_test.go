@@ -52,8 +52,7 @@ func connect(t testing.TB, cfg Config) *Conn {
 }
 
 func gateway(t testing.TB, cfg Config) *GatewayLink {
-	link, err := NewGatewayLink(connect(t, cfg), func() int { return 7 })
-	must(t, err)
+	link := NewGatewayLink(connect(t, cfg), func() int { return 7 })
 	t.Cleanup(link.Close)
 	return link
 }
@@ -61,7 +60,7 @@ func gateway(t testing.TB, cfg Config) *GatewayLink {
 // shard announces itself once, so it is heard of only for the life of a beacon.
 func shard(t testing.TB, cfg Config) (*ShardLink, chan *nodepb.Envelope) {
 	link, received := NewShardLink(connect(t, cfg)), make(chan *nodepb.Envelope, 1024)
-	must(t, link.Listen(func(e *nodepb.Envelope) { received <- e }, func() ShardStatus { return ShardStatus{Name: link.conn.Name(), Groups: 3} }))
+	link.Listen(func(e *nodepb.Envelope) { received <- e }, func() ShardStatus { return ShardStatus{Name: link.conn.Name(), Groups: 3} })
 	link.Announce(&nodepb.Beacon{Duty: nodepb.Duty_DUTY_SERVING})
 	return link, received
 }

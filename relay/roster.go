@@ -53,21 +53,9 @@ type roster struct {
 	store   atomic.Pointer[func() *nodepb.StorePosition]
 }
 
-func (c *Conn) listenForBeacons() error {
-	if _, err := c.subscribe(c.subjects.beacon, c.hear); err != nil {
-		return err
-	}
-	_, err := c.subscribe(c.subjects.rollCall, func(*nats.Msg) { c.repeatBeacon() })
-	return err
-}
-
-// subscribe handles a subject's messages on a goroutine of their own, behind a bounded queue.
-func (c *Conn) subscribe(subject string, handle nats.MsgHandler) (*nats.Subscription, error) {
-	subscription, err := c.nats.Subscribe(subject, handle)
-	if err != nil {
-		return nil, fmt.Errorf("cannot subscribe to %s: %w", subject, err)
-	}
-	return subscription, subscription.SetPendingLimits(c.cfg.InboxMessages, 64<<20)
+func (c *Conn) listenForBeacons() {
+	c.subscribe(c.subjects.beacon, c.hear)
+	c.subscribe(c.subjects.rollCall, func(*nats.Msg) { c.repeatBeacon() })
 }
 
 func (c *Conn) hear(message *nats.Msg) {

@@ -11,7 +11,7 @@ import (
 // ShardLink is a shard's end of the relay. Any goroutine may use it.
 type ShardLink struct {
 	conn          *Conn
-	subscriptions []*nats.Subscription
+	subscriptions []*subscription
 	storeless     atomic.Bool
 }
 
@@ -19,10 +19,10 @@ type ShardLink struct {
 func NewShardLink(c *Conn) *ShardLink { return &ShardLink{conn: c} }
 
 // Listen hands over what gateways send to this shard, in order, and answers operators' questions.
-func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardStatus) error {
+func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardStatus) {
 	c := l.conn
 	var parts assembler
-	inbox, err := c.subscribe(c.subjects.of(address{nodepb.Route_ROUTE_GRAIN, c.Name()}), func(message *nats.Msg) {
+	inbox := c.subscribe(c.subjects.of(address{nodepb.Route_ROUTE_GRAIN, c.Name()}), func(message *nats.Msg) {
 		packet := c.open(&parts, message.Data)
 		if packet != nil && !c.Fresh(packet.Echo) {
 			c.drop("late")
@@ -32,16 +32,8 @@ func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardSt
 			receive(envelope)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	l.subscriptions = append(l.subscriptions, inbox)
-	questions, err := c.takeQuestions(Shards, func() any { return status() })
-	if err != nil {
-		return err
-	}
-	l.subscriptions = append(l.subscriptions, questions)
-	return nil
+	questions := c.takeQuestions(Shards, func() any { return status() })
+	l.subscriptions = append(l.subscriptions, inbox, questions)
 }
 
 // Send encodes an envelope for gateways before it returns. It never blocks, and drops what cannot go now.
@@ -74,7 +66,7 @@ func (l *ShardLink) Close() {
 	l.conn.onRosterChange(nil)
 	l.conn.out.then(func() {
 		for _, subscription := range l.subscriptions {
-			_ = subscription.Unsubscribe() // It fails only on a closed connection.
+			l.conn.unsubscribe(subscription)
 		}
 	})
 	l.conn.out.flush()

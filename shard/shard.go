@@ -114,7 +114,8 @@ func Start(cfg Config) (*Shard, error) {
 	}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.answerQuestions()
-	if err := errors.Join(s.telemetry.observe(s), s.link.Listen(s.fromGateway, s.status)); err != nil {
+	s.link.Listen(s.fromGateway, s.status)
+	if err := s.telemetry.observe(s); err != nil {
 		s.Close()
 		return nil, err
 	}

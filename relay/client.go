@@ -1,0 +1,158 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	reconnectPause = 200 * time.Millisecond
+	connectLimit   = 2 * time.Second
+)
+
+// client is one life of the NATS client. It reconnects by itself after most failures, but closes for
+// good when the server sends an error that it does not know, such as for a message that is too large.
+type client struct {
+	*nats.Conn
+	jetStream jetstream.JetStream
+}
+
+// dial makes a client, and gives it all the node's subscriptions. It does not wait for NATS.
+func (c *Conn) dial() error {
+	conn, err := nats.Connect(c.cfg.URL, append(c.accessOptions(), c.reconnectOptions()...)...)
+	if errors.As(err, new(*url.Error)) {
+		// The error quotes the URL, which may hold a password.
+		return errors.New("--nats is not a list of URLs such as nats://127.0.0.1:4222")
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the settings for NATS: %w", err)
+	}
+	jetStream, err := jetstream.New(conn)
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	c.switchTo(&client{conn, jetStream})
+	if conn.IsConnected() {
+		c.connected(conn)
+	}
+	return nil
+}
+
+// supervise replaces a client that has closed itself, and counts what the subscriptions drop.
+func (c *Conn) supervise(ctx context.Context) {
+	ticker := time.NewTicker(reconnectPause)
+	defer ticker.Stop()
+	for closed := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.clientClosed:
+			closed = true
+			continue
+		case <-ticker.C:
+		}
+		c.countOverflows()
+		if !closed {
+			continue
+		}
+		err := c.dial()
+		if err != nil {
+			c.setTrouble(err)
+		}
+		closed = err != nil
+	}
+}
+
+// accessOptions say how to reach NATS, and as whom.
+func (c *Conn) accessOptions() []nats.Option {
+	options := []nats.Option{nats.Name(c.cfg.Name)}
+	if c.cfg.Server != nil {
+		return append(options, nats.InProcessServer(c.cfg.Server.nats))
+	}
+	options = append(options, nats.Timeout(connectLimit))
+	if c.cfg.Credentials != "" {
+		options = append(options, nats.UserCredentials(c.cfg.Credentials))
+	}
+	if c.cfg.TLSCA != "" {
+		options = append(options, nats.RootCAs(c.cfg.TLSCA))
+	}
+	if c.cfg.TLSCert != "" {
+		options = append(options, nats.ClientCert(c.cfg.TLSCert, c.cfg.TLSKey))
+	}
+	return options
+}
+
+func (c *Conn) reconnectOptions() []nats.Option {
+	options := []nats.Option{
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(reconnectPause),
+		nats.IgnoreAuthErrorAbort(),
+		// A command that was given up on must not be sent when NATS comes back.
+		nats.ReconnectBufSize(-1),
+		nats.ReconnectOnFlusherError(),
+		nats.NoCallbacksAfterClientClose(),
+		nats.ConnectHandler(c.connected),
+		nats.ReconnectHandler(c.connected),
+		nats.DisconnectErrHandler(c.disconnected),
+		nats.ReconnectErrHandler(c.disconnected),
+		nats.ClosedHandler(c.closed),
+		nats.ErrorHandler(c.complain),
+	}
+	if c.cfg.Server != nil {
+		return options
+	}
+	return append(options, nats.RetryOnFailedConnect(true),
+		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(3*time.Second))
+}
+
+func (c *Conn) connected(client *nats.Conn) {
+	if present := c.client.Load(); present == nil || present.Conn != client {
+		return // It has no subscriptions yet. dial calls again.
+	}
+	c.out.fit(client.MaxPayload())
+	if c.trouble.Load() == nil {
+		return
+	}
+	if c.connectedAt.Swap(c.Clock()) != 0 {
+		c.log.Info("connected to NATS again")
+	}
+	c.trouble.Store(nil)
+	c.out.publish(c.subjects.rollCall, "", nil)
+	c.repeatBeacon()
+}
+
+func (c *Conn) closed(client *nats.Conn) {
+	c.disconnected(client, nil)
+	select {
+	case c.clientClosed <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Conn) disconnected(client *nats.Conn, cause error) {
+	cause = cmp.Or(cause, client.LastError(), nats.ErrDisconnected)
+	if c.setTrouble(cause) {
+		c.log.Warn("lost NATS; reconnecting", "error", cause)
+	}
+}
+
+// setTrouble reports whether all was well until now.
+func (c *Conn) setTrouble(cause error) bool {
+	err := fmt.Errorf("not connected to NATS (%w); check that it runs, and --nats and its credentials", cause)
+	return c.trouble.Swap(&err) == nil
+}
+
+func (c *Conn) complain(_ *nats.Conn, _ *nats.Subscription, err error) {
+	if errors.Is(err, nats.ErrSlowConsumer) {
+		return // The client says this once for a run of any length. countOverflows counts the messages.
+	}
+	c.log.Warn("NATS reports an error", "error", err)
+}
