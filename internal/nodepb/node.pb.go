@@ -276,6 +276,8 @@ type Envelope struct {
 	// A grain's key, or a gateway's name.
 	From        string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	FromGateway bool   `protobuf:"varint,4,opt,name=from_gateway,json=fromGateway,proto3" json:"from_gateway,omitempty"`
+	// With delivered, from a map to a cell that wakes: the instance is being dropped.
+	Sealed bool `protobuf:"varint,40,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
 	//	*Envelope_Commands
@@ -353,6 +355,13 @@ func (x *Envelope) GetFrom() string {
 func (x *Envelope) GetFromGateway() bool {
 	if x != nil {
 		return x.FromGateway
+	}
+	return false
+}
+
+func (x *Envelope) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
 	}
 	return false
 }
@@ -710,7 +719,9 @@ type Command struct {
 	// joined and left: what the user owns.
 	Owned []*Listing `protobuf:"bytes,16,rep,name=owned,proto3" json:"owned,omitempty"`
 	// attach: how many entities the parent hangs from.
-	ParentDepth   uint32 `protobuf:"varint,17,opt,name=parent_depth,json=parentDepth,proto3" json:"parent_depth,omitempty"`
+	ParentDepth uint32 `protobuf:"varint,17,opt,name=parent_depth,json=parentDepth,proto3" json:"parent_depth,omitempty"`
+	// owner_left and owner_back: who gives the chore.
+	Fence         *Fence `protobuf:"bytes,30,opt,name=fence,proto3" json:"fence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -862,6 +873,13 @@ func (x *Command) GetParentDepth() uint32 {
 		return x.ParentDepth
 	}
 	return 0
+}
+
+func (x *Command) GetFence() *Fence {
+	if x != nil {
+		return x.Fence
+	}
+	return nil
 }
 
 type Outcomes struct {
@@ -1412,6 +1430,9 @@ type Query struct {
 	//	*Query_List
 	//	*Query_Open
 	//	*Query_Drop
+	//	*Query_Registered
+	//	*Query_Room
+	//	*Query_Census
 	Kind isQuery_Kind `protobuf_oneof:"kind"`
 	// Prove by an append that no newer activation would answer otherwise.
 	Sure bool `protobuf:"varint,13,opt,name=sure,proto3" json:"sure,omitempty"`
@@ -1565,6 +1586,33 @@ func (x *Query) GetDrop() bool {
 	return false
 }
 
+func (x *Query) GetRegistered() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Registered); ok {
+			return x.Registered
+		}
+	}
+	return 0
+}
+
+func (x *Query) GetRoom() *Room {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Room); ok {
+			return x.Room
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetCensus() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Census); ok {
+			return x.Census
+		}
+	}
+	return false
+}
+
 func (x *Query) GetSure() bool {
 	if x != nil {
 		return x.Sure
@@ -1639,6 +1687,21 @@ type Query_Drop struct {
 	Drop bool `protobuf:"varint,12,opt,name=drop,proto3,oneof"`
 }
 
+type Query_Registered struct {
+	// To a group: answer once the directory has all that this group has said of the entity.
+	Registered uint64 `protobuf:"fixed64,20,opt,name=registered,proto3,oneof"`
+}
+
+type Query_Room struct {
+	// To a group: hold room for entities that a teleport is about to send.
+	Room *Room `protobuf:"bytes,21,opt,name=room,proto3,oneof"`
+}
+
+type Query_Census struct {
+	// To any grain: answer once the directory has been told again of every transient entity in its care.
+	Census bool `protobuf:"varint,22,opt,name=census,proto3,oneof"`
+}
+
 func (*Query_Locate) isQuery_Kind() {}
 
 func (*Query_ReadIndex) isQuery_Kind() {}
@@ -1661,14 +1724,24 @@ func (*Query_Open) isQuery_Kind() {}
 
 func (*Query_Drop) isQuery_Kind() {}
 
+func (*Query_Registered) isQuery_Kind() {}
+
+func (*Query_Room) isQuery_Kind() {}
+
+func (*Query_Census) isQuery_Kind() {}
+
 // Holds a place in an index for an entity that is about to be spawned.
 type Reserve struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Index       string                 `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
 	Reservation uint64                 `protobuf:"fixed64,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// If set, only entities of this type that their owner spawned count.
-	Type          string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
-	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	Type  string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
+	Limit uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Where the spawn goes.
+	Group string `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
+	// The player who spawns, if it is one.
+	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1731,6 +1804,74 @@ func (x *Reserve) GetLimit() uint32 {
 	return 0
 }
 
+func (x *Reserve) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Reserve) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type Room struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The entity that is teleported.
+	Id uint64 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// It and all that is attached to it.
+	Count         uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Room) Reset() {
+	*x = Room{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Room) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Room) ProtoMessage() {}
+
+func (x *Room) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Room.ProtoReflect.Descriptor instead.
+func (*Room) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Room) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Room) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // The players that one gateway holds.
 type Attendance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1741,7 +1882,7 @@ type Attendance struct {
 
 func (x *Attendance) Reset() {
 	*x = Attendance{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1894,7 @@ func (x *Attendance) String() string {
 func (*Attendance) ProtoMessage() {}
 
 func (x *Attendance) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1907,7 @@ func (x *Attendance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attendance.ProtoReflect.Descriptor instead.
 func (*Attendance) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Attendance) GetSessions() []*Session {
@@ -1795,7 +1936,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1948,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1961,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Finding) GetNumber() uint64 {
@@ -1885,7 +2026,7 @@ type Roll struct {
 
 func (x *Roll) Reset() {
 	*x = Roll{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2038,7 @@ func (x *Roll) String() string {
 func (*Roll) ProtoMessage() {}
 
 func (x *Roll) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2051,7 @@ func (x *Roll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roll.ProtoReflect.Descriptor instead.
 func (*Roll) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Roll) GetSerial() *Serial {
@@ -1946,7 +2087,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2099,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2112,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -2000,7 +2141,7 @@ type Advert struct {
 
 func (x *Advert) Reset() {
 	*x = Advert{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2153,7 @@ func (x *Advert) String() string {
 func (*Advert) ProtoMessage() {}
 
 func (x *Advert) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2166,7 @@ func (x *Advert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advert.ProtoReflect.Descriptor instead.
 func (*Advert) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Advert) GetMethods() []string {
@@ -2054,7 +2195,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2207,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2220,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Parcel) GetState() *Record {
@@ -2100,12 +2241,13 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\x99\a\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xb1\a\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\tR\x04from\x12!\n" +
-	"\ffrom_gateway\x18\x04 \x01(\bR\vfromGateway\x125\n" +
+	"\ffrom_gateway\x18\x04 \x01(\bR\vfromGateway\x12\x16\n" +
+	"\x06sealed\x18( \x01(\bR\x06sealed\x125\n" +
 	"\bcommands\x18\x05 \x01(\v2\x17.ambit.node.v1.CommandsH\x00R\bcommands\x125\n" +
 	"\boutcomes\x18\x06 \x01(\v2\x17.ambit.node.v1.OutcomesH\x00R\boutcomes\x12,\n" +
 	"\x05delta\x18\a \x01(\v2\x14.ambit.node.v1.DeltaH\x00R\x05delta\x12/\n" +
@@ -2127,7 +2269,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
-	"\x05moves\x18\x03 \x01(\fR\x05moves\"\xb7\x04\n" +
+	"\x05moves\x18\x03 \x01(\fR\x05moves\"\xe3\x04\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2146,7 +2288,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\afailure\x18\x0e \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x1a\n" +
 	"\bpromised\x18\x0f \x01(\bR\bpromised\x12,\n" +
 	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\x12!\n" +
-	"\fparent_depth\x18\x11 \x01(\rR\vparentDepth\"R\n" +
+	"\fparent_depth\x18\x11 \x01(\rR\vparentDepth\x12*\n" +
+	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\"R\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xc3\x02\n" +
@@ -2193,7 +2336,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\"g\n" +
 	"\aLetters\x12/\n" +
 	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
-	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\"\xb1\x04\n" +
+	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\"\x98\x05\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2210,16 +2353,26 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04list\x18\n" +
 	" \x01(\v2\x15.ambit.client.v1.ListH\x00R\x04list\x12\x14\n" +
 	"\x04open\x18\v \x01(\bH\x00R\x04open\x12\x14\n" +
-	"\x04drop\x18\f \x01(\bH\x00R\x04drop\x12\x12\n" +
+	"\x04drop\x18\f \x01(\bH\x00R\x04drop\x12 \n" +
+	"\n" +
+	"registered\x18\x14 \x01(\x06H\x00R\n" +
+	"registered\x12)\n" +
+	"\x04room\x18\x15 \x01(\v2\x13.ambit.node.v1.RoomH\x00R\x04room\x12\x18\n" +
+	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12\x12\n" +
 	"\x04sure\x18\r \x01(\bR\x04sure\x12\x12\n" +
 	"\x04user\x18\x0e \x01(\tR\x04user\x12\x10\n" +
 	"\x03key\x18\x0f \x01(\tR\x03keyB\x06\n" +
-	"\x04kind\"k\n" +
+	"\x04kind\"\x95\x01\n" +
 	"\aReserve\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12 \n" +
 	"\vreservation\x18\x02 \x01(\x06R\vreservation\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\rR\x05limit\"@\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\",\n" +
+	"\x04Room\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"@\n" +
 	"\n" +
 	"Attendance\x122\n" +
 	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\"\x8f\x02\n" +
@@ -2289,7 +2442,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Chore)(0),               // 1: ambit.node.v1.Chore
@@ -2306,27 +2459,29 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*Letters)(nil),          // 12: ambit.node.v1.Letters
 	(*Query)(nil),            // 13: ambit.node.v1.Query
 	(*Reserve)(nil),          // 14: ambit.node.v1.Reserve
-	(*Attendance)(nil),       // 15: ambit.node.v1.Attendance
-	(*Finding)(nil),          // 16: ambit.node.v1.Finding
-	(*Roll)(nil),             // 17: ambit.node.v1.Roll
-	(*Eviction)(nil),         // 18: ambit.node.v1.Eviction
-	(*Advert)(nil),           // 19: ambit.node.v1.Advert
-	(*Parcel)(nil),           // 20: ambit.node.v1.Parcel
-	(*Serial)(nil),           // 21: ambit.node.v1.Serial
-	(*Event)(nil),            // 22: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 23: ambit.client.v1.Answer
-	(*clientpb.Command)(nil), // 24: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 25: ambit.client.v1.Role
-	(*Errand)(nil),           // 26: ambit.node.v1.Errand
-	(*clientpb.Failure)(nil), // 27: ambit.client.v1.Failure
-	(*Listing)(nil),          // 28: ambit.node.v1.Listing
-	(*Entity)(nil),           // 29: ambit.node.v1.Entity
-	(*Letter)(nil),           // 30: ambit.node.v1.Letter
-	(*Session)(nil),          // 31: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 32: ambit.client.v1.List
-	(*Location)(nil),         // 33: ambit.node.v1.Location
-	(*clientpb.Goodbye)(nil), // 34: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 35: ambit.node.v1.Record
+	(*Room)(nil),             // 15: ambit.node.v1.Room
+	(*Attendance)(nil),       // 16: ambit.node.v1.Attendance
+	(*Finding)(nil),          // 17: ambit.node.v1.Finding
+	(*Roll)(nil),             // 18: ambit.node.v1.Roll
+	(*Eviction)(nil),         // 19: ambit.node.v1.Eviction
+	(*Advert)(nil),           // 20: ambit.node.v1.Advert
+	(*Parcel)(nil),           // 21: ambit.node.v1.Parcel
+	(*Serial)(nil),           // 22: ambit.node.v1.Serial
+	(*Event)(nil),            // 23: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 24: ambit.client.v1.Answer
+	(*clientpb.Command)(nil), // 25: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 26: ambit.client.v1.Role
+	(*Errand)(nil),           // 27: ambit.node.v1.Errand
+	(*clientpb.Failure)(nil), // 28: ambit.client.v1.Failure
+	(*Listing)(nil),          // 29: ambit.node.v1.Listing
+	(*Fence)(nil),            // 30: ambit.node.v1.Fence
+	(*Entity)(nil),           // 31: ambit.node.v1.Entity
+	(*Letter)(nil),           // 32: ambit.node.v1.Letter
+	(*Session)(nil),          // 33: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 34: ambit.client.v1.List
+	(*Location)(nil),         // 35: ambit.node.v1.Location
+	(*clientpb.Goodbye)(nil), // 36: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 37: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -2335,56 +2490,58 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	10, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
 	9,  // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
 	13, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	16, // 6: ambit.node.v1.Envelope.finding:type_name -> ambit.node.v1.Finding
+	17, // 6: ambit.node.v1.Envelope.finding:type_name -> ambit.node.v1.Finding
 	12, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	21, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	22, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	23, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	18, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	19, // 12: ambit.node.v1.Envelope.advert:type_name -> ambit.node.v1.Advert
-	21, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	21, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	21, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	22, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	23, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	24, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	19, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	20, // 12: ambit.node.v1.Envelope.advert:type_name -> ambit.node.v1.Advert
+	22, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	22, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	22, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
 	6,  // 16: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	24, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	25, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	26, // 19: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
+	25, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	26, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	27, // 19: ambit.node.v1.Command.errand:type_name -> ambit.node.v1.Errand
 	1,  // 20: ambit.node.v1.Command.chore:type_name -> ambit.node.v1.Chore
-	27, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	28, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.Listing
-	8,  // 23: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	2,  // 24: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
-	27, // 25: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	29, // 26: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	3,  // 27: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	29, // 28: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	22, // 29: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	11, // 30: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	29, // 31: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	30, // 32: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	21, // 33: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	14, // 34: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 35: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	31, // 36: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	31, // 37: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	15, // 38: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
-	21, // 39: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	32, // 40: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	31, // 41: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
-	27, // 42: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
-	33, // 43: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
-	31, // 44: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
-	17, // 45: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
-	21, // 46: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
-	31, // 47: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
-	34, // 48: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	31, // 49: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	35, // 50: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	28, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	29, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.Listing
+	30, // 23: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	8,  // 24: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	2,  // 25: ambit.node.v1.Outcome.detour:type_name -> ambit.node.v1.Detour
+	28, // 26: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	31, // 27: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	3,  // 28: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	31, // 29: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	23, // 30: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	11, // 31: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	31, // 32: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	32, // 33: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	22, // 34: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	14, // 35: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	14, // 36: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	33, // 37: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	33, // 38: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	16, // 39: ambit.node.v1.Query.attendance:type_name -> ambit.node.v1.Attendance
+	22, // 40: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	34, // 41: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	15, // 42: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	33, // 43: ambit.node.v1.Attendance.sessions:type_name -> ambit.node.v1.Session
+	28, // 44: ambit.node.v1.Finding.failure:type_name -> ambit.client.v1.Failure
+	35, // 45: ambit.node.v1.Finding.location:type_name -> ambit.node.v1.Location
+	33, // 46: ambit.node.v1.Finding.replaced:type_name -> ambit.node.v1.Session
+	18, // 47: ambit.node.v1.Finding.roll:type_name -> ambit.node.v1.Roll
+	22, // 48: ambit.node.v1.Roll.serial:type_name -> ambit.node.v1.Serial
+	33, // 49: ambit.node.v1.Roll.changes:type_name -> ambit.node.v1.Session
+	36, // 50: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	33, // 51: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	37, // 52: ambit.node.v1.Parcel.state:type_name -> ambit.node.v1.Record
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -2423,6 +2580,9 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Query_List)(nil),
 		(*Query_Open)(nil),
 		(*Query_Drop)(nil),
+		(*Query_Registered)(nil),
+		(*Query_Room)(nil),
+		(*Query_Census)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2430,7 +2590,7 @@ func file_ambit_node_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -79,6 +79,57 @@ func (Standing) EnumDescriptor() ([]byte, []int) {
 	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{0}
 }
 
+// Whether a group takes in entities.
+type Seal int32
+
+const (
+	Seal_SEAL_UNSPECIFIED Seal = 0
+	// Its instance is being dropped.
+	Seal_SEAL_CLOSED Seal = 1
+	Seal_SEAL_OPEN   Seal = 2
+)
+
+// Enum value maps for Seal.
+var (
+	Seal_name = map[int32]string{
+		0: "SEAL_UNSPECIFIED",
+		1: "SEAL_CLOSED",
+		2: "SEAL_OPEN",
+	}
+	Seal_value = map[string]int32{
+		"SEAL_UNSPECIFIED": 0,
+		"SEAL_CLOSED":      1,
+		"SEAL_OPEN":        2,
+	}
+)
+
+func (x Seal) Enum() *Seal {
+	p := new(Seal)
+	*p = x
+	return p
+}
+
+func (x Seal) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Seal) Descriptor() protoreflect.EnumDescriptor {
+	return file_ambit_node_v1_store_proto_enumTypes[1].Descriptor()
+}
+
+func (Seal) Type() protoreflect.EnumType {
+	return &file_ambit_node_v1_store_proto_enumTypes[1]
+}
+
+func (x Seal) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Seal.Descriptor instead.
+func (Seal) EnumDescriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
 type SessionPhase int32
 
 const (
@@ -120,11 +171,11 @@ func (x SessionPhase) String() string {
 }
 
 func (SessionPhase) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_node_v1_store_proto_enumTypes[1].Descriptor()
+	return file_ambit_node_v1_store_proto_enumTypes[2].Descriptor()
 }
 
 func (SessionPhase) Type() protoreflect.EnumType {
-	return &file_ambit_node_v1_store_proto_enumTypes[1]
+	return &file_ambit_node_v1_store_proto_enumTypes[2]
 }
 
 func (x SessionPhase) Number() protoreflect.EnumNumber {
@@ -133,7 +184,7 @@ func (x SessionPhase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SessionPhase.Descriptor instead.
 func (SessionPhase) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
 // One append: everything that changed since the last one, applied whole or not at all.
@@ -146,6 +197,7 @@ type Record struct {
 	// What the grain last told its keeper.
 	Standing Standing `protobuf:"varint,3,opt,name=standing,proto3,enum=ambit.node.v1.Standing" json:"standing,omitempty"`
 	Wards    []*Ward  `protobuf:"bytes,4,rep,name=wards,proto3" json:"wards,omitempty"`
+	Seal     Seal     `protobuf:"varint,20,opt,name=seal,proto3,enum=ambit.node.v1.Seal" json:"seal,omitempty"`
 	// Groups. Removals apply before entities.
 	Removed  []uint64   `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	Entities []*Entity  `protobuf:"bytes,6,rep,name=entities,proto3" json:"entities,omitempty"`
@@ -156,6 +208,8 @@ type Record struct {
 	Promised  []*Promise   `protobuf:"bytes,13,rep,name=promised,proto3" json:"promised,omitempty"`
 	// The keys of promises that have been kept.
 	Kept []string `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
+	// The id and header of each tracked transient entity. One with no header has left the group.
+	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
 	// Directory partitions.
 	Locations     []*Location `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	Listings      []*Listing  `protobuf:"bytes,11,rep,name=listings,proto3" json:"listings,omitempty"`
@@ -222,6 +276,13 @@ func (x *Record) GetWards() []*Ward {
 	return nil
 }
 
+func (x *Record) GetSeal() Seal {
+	if x != nil {
+		return x.Seal
+	}
+	return Seal_SEAL_UNSPECIFIED
+}
+
 func (x *Record) GetRemoved() []uint64 {
 	if x != nil {
 		return x.Removed
@@ -267,6 +328,13 @@ func (x *Record) GetPromised() []*Promise {
 func (x *Record) GetKept() []string {
 	if x != nil {
 		return x.Kept
+	}
+	return nil
+}
+
+func (x *Record) GetTracked() []*Entity {
+	if x != nil {
+		return x.Tracked
 	}
 	return nil
 }
@@ -726,6 +794,10 @@ type Header struct {
 	Transient   bool  `protobuf:"varint,17,opt,name=transient,proto3" json:"transient,omitempty"`
 	// Its heading less its parent's, in degrees.
 	Turn float64 `protobuf:"fixed64,18,opt,name=turn,proto3" json:"turn,omitempty"`
+	// It is transient, but a name or a player depends on it, so the store knows whether it exists.
+	Tracked bool     `protobuf:"varint,24,opt,name=tracked,proto3" json:"tracked,omitempty"`
+	Fences  []*Fence `protobuf:"bytes,25,rep,name=fences,proto3" json:"fences,omitempty"`
+	Berth   *Berth   `protobuf:"bytes,26,opt,name=berth,proto3" json:"berth,omitempty"`
 	// It was spawned from another map, and OnSpawn runs when it arrives.
 	AwaitsSpawnHooks bool `protobuf:"varint,30,opt,name=awaits_spawn_hooks,json=awaitsSpawnHooks,proto3" json:"awaits_spawn_hooks,omitempty"`
 	unknownFields    protoimpl.UnknownFields
@@ -888,9 +960,153 @@ func (x *Header) GetTurn() float64 {
 	return 0
 }
 
+func (x *Header) GetTracked() bool {
+	if x != nil {
+		return x.Tracked
+	}
+	return false
+}
+
+func (x *Header) GetFences() []*Fence {
+	if x != nil {
+		return x.Fences
+	}
+	return nil
+}
+
+func (x *Header) GetBerth() *Berth {
+	if x != nil {
+		return x.Berth
+	}
+	return nil
+}
+
 func (x *Header) GetAwaitsSpawnHooks() bool {
 	if x != nil {
 		return x.AwaitsSpawnHooks
+	}
+	return false
+}
+
+// The newest activation of a directory partition that has given an entity a chore.
+type Fence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Partition     uint32                 `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fence) Reset() {
+	*x = Fence{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fence) ProtoMessage() {}
+
+func (x *Fence) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fence.ProtoReflect.Descriptor instead.
+func (*Fence) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Fence) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Fence) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+// How an entity was attached before it set out for a new parent in another group.
+type Berth struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Parent uint64                 `protobuf:"fixed64,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	Offset *clientpb.Point        `protobuf:"bytes,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Turn   float64                `protobuf:"fixed64,3,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The attach has failed, and the entity is on its way back.
+	Returning     bool `protobuf:"varint,4,opt,name=returning,proto3" json:"returning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Berth) Reset() {
+	*x = Berth{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Berth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Berth) ProtoMessage() {}
+
+func (x *Berth) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Berth.ProtoReflect.Descriptor instead.
+func (*Berth) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Berth) GetParent() uint64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *Berth) GetOffset() *clientpb.Point {
+	if x != nil {
+		return x.Offset
+	}
+	return nil
+}
+
+func (x *Berth) GetTurn() float64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *Berth) GetReturning() bool {
+	if x != nil {
+		return x.Returning
 	}
 	return false
 }
@@ -909,7 +1125,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1137,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1150,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -980,7 +1196,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1208,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1221,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -1055,7 +1271,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1283,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1296,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1144,16 +1360,21 @@ type Letter struct {
 	//	*Letter_Listing
 	//	*Letter_Standing
 	//	*Letter_Clear
+	//	*Letter_Seal
+	//	*Letter_Revocation
+	//	*Letter_Announced
 	Body isLetter_Body `protobuf_oneof:"body"`
 	// Nobody waits for it, so both ends store it with their next checkpoint.
-	Lazy          bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
+	Lazy bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
+	// A hand-over within an instance whose source has been sealed since. It is never stored so.
+	Doomed        bool `protobuf:"varint,23,opt,name=doomed,proto3" json:"doomed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1386,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1399,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Letter) GetTo() string {
@@ -1247,9 +1468,43 @@ func (x *Letter) GetClear() bool {
 	return false
 }
 
+func (x *Letter) GetSeal() Seal {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Seal); ok {
+			return x.Seal
+		}
+	}
+	return Seal_SEAL_UNSPECIFIED
+}
+
+func (x *Letter) GetRevocation() *Listing {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Revocation); ok {
+			return x.Revocation
+		}
+	}
+	return nil
+}
+
+func (x *Letter) GetAnnounced() string {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Announced); ok {
+			return x.Announced
+		}
+	}
+	return ""
+}
+
 func (x *Letter) GetLazy() bool {
 	if x != nil {
 		return x.Lazy
+	}
+	return false
+}
+
+func (x *Letter) GetDoomed() bool {
+	if x != nil {
+		return x.Doomed
 	}
 	return false
 }
@@ -1275,8 +1530,23 @@ type Letter_Standing struct {
 }
 
 type Letter_Clear struct {
-	// Destroy everything: the instance is being dropped.
+	// Destroy everything: the instance is being dropped. Only stores of cluster level 1 hold these.
 	Clear bool `protobuf:"varint,7,opt,name=clear,proto3,oneof"`
+}
+
+type Letter_Seal struct {
+	// From a map to its cells, as its instance is dropped.
+	Seal Seal `protobuf:"varint,20,opt,name=seal,proto3,enum=ambit.node.v1.Seal,oneof"`
+}
+
+type Letter_Revocation struct {
+	// From the directory: make no entity under this reservation, and say so.
+	Revocation *Listing `protobuf:"bytes,21,opt,name=revocation,proto3,oneof"`
+}
+
+type Letter_Announced struct {
+	// From the directory: the announcement of a player that has this key will not come again.
+	Announced string `protobuf:"bytes,22,opt,name=announced,proto3,oneof"`
 }
 
 func (*Letter_Transfer) isLetter_Body() {}
@@ -1289,6 +1559,12 @@ func (*Letter_Standing) isLetter_Body() {}
 
 func (*Letter_Clear) isLetter_Body() {}
 
+func (*Letter_Seal) isLetter_Body() {}
+
+func (*Letter_Revocation) isLetter_Body() {}
+
+func (*Letter_Announced) isLetter_Body() {}
+
 // Orders a grain's letters, across its activations.
 type Serial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1300,7 +1576,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1588,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1601,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -1355,7 +1631,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1643,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1656,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -1412,14 +1688,16 @@ type Transfer struct {
 	// Recent events, so that their order survives whichever group a gateway hears first.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// It came to meet a parent, so the target keeps it for a moment wherever it stands.
-	Visiting      bool `protobuf:"varint,4,opt,name=visiting,proto3" json:"visiting,omitempty"`
+	Visiting bool `protobuf:"varint,4,opt,name=visiting,proto3" json:"visiting,omitempty"`
+	// The id and header of each tracked transient entity that was in it until the source crashed.
+	Lost          []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1709,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1722,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Transfer) GetEntities() []*Entity {
@@ -1475,6 +1753,13 @@ func (x *Transfer) GetVisiting() bool {
 	return false
 }
 
+func (x *Transfer) GetLost() []*Entity {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
 // A call, or a write to a NOTIFY_ALWAYS field.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1497,7 +1782,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1794,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1807,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Event) GetId() uint64 {
@@ -1604,7 +1889,7 @@ type Errand struct {
 
 func (x *Errand) Reset() {
 	*x = Errand{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1901,7 @@ func (x *Errand) String() string {
 func (*Errand) ProtoMessage() {}
 
 func (x *Errand) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1914,7 @@ func (x *Errand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Errand.ProtoReflect.Descriptor instead.
 func (*Errand) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Errand) GetCall() uint64 {
@@ -1692,7 +1977,7 @@ type Ward struct {
 
 func (x *Ward) Reset() {
 	*x = Ward{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1989,7 @@ func (x *Ward) String() string {
 func (*Ward) ProtoMessage() {}
 
 func (x *Ward) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +2002,7 @@ func (x *Ward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ward.ProtoReflect.Descriptor instead.
 func (*Ward) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Ward) GetGrain() string {
@@ -1756,7 +2041,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +2053,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +2066,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Placement) GetReset_() bool {
@@ -1815,13 +2100,14 @@ type Location struct {
 	Owner         string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
 	Destroyed     bool                   `protobuf:"varint,6,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
 	Transient     bool                   `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
+	Tracked       bool                   `protobuf:"varint,8,opt,name=tracked,proto3" json:"tracked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2119,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2132,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Location) GetId() uint64 {
@@ -1898,6 +2184,13 @@ func (x *Location) GetTransient() bool {
 	return false
 }
 
+func (x *Location) GetTracked() bool {
+	if x != nil {
+		return x.Tracked
+	}
+	return false
+}
+
 // An entity's place in an index: of a name on a map, or of an owner.
 type Listing struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1910,14 +2203,17 @@ type Listing struct {
 	// The reservation that this fulfils or, with no id, makes.
 	Reservation uint64 `protobuf:"fixed64,7,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// It counts against its owner's player_spawns.
-	Spawned       bool `protobuf:"varint,8,opt,name=spawned,proto3" json:"spawned,omitempty"`
+	Spawned bool `protobuf:"varint,8,opt,name=spawned,proto3" json:"spawned,omitempty"`
+	Tracked bool `protobuf:"varint,9,opt,name=tracked,proto3" json:"tracked,omitempty"`
+	// The group that sent this or, for a reservation, that may fulfil it.
+	Group         string `protobuf:"bytes,10,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2225,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2238,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Listing) GetIndex() string {
@@ -2001,6 +2297,20 @@ func (x *Listing) GetSpawned() bool {
 	return false
 }
 
+func (x *Listing) GetTracked() bool {
+	if x != nil {
+		return x.Tracked
+	}
+	return false
+}
+
+func (x *Listing) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // A player who is online, or whose on_disconnect is not finished.
 type Session struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -2018,7 +2328,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2340,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2353,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Session) GetUser() string {
@@ -2092,19 +2402,21 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xa5\x05\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xff\x05\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
 	"\bstanding\x18\x03 \x01(\x0e2\x17.ambit.node.v1.StandingR\bstanding\x12)\n" +
-	"\x05wards\x18\x04 \x03(\v2\x13.ambit.node.v1.WardR\x05wards\x12\x18\n" +
+	"\x05wards\x18\x04 \x03(\v2\x13.ambit.node.v1.WardR\x05wards\x12'\n" +
+	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealR\x04seal\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\x06R\aremoved\x121\n" +
 	"\bentities\x18\x06 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\a \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x124\n" +
 	"\breceived\x18\b \x03(\v2\x18.ambit.node.v1.DeliveredR\breceived\x126\n" +
 	"\tplacement\x18\t \x01(\v2\x18.ambit.node.v1.PlacementR\tplacement\x122\n" +
 	"\bpromised\x18\r \x03(\v2\x16.ambit.node.v1.PromiseR\bpromised\x12\x12\n" +
-	"\x04kept\x18\x0e \x03(\tR\x04kept\x125\n" +
+	"\x04kept\x18\x0e \x03(\tR\x04kept\x12/\n" +
+	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x122\n" +
 	"\blistings\x18\v \x03(\v2\x16.ambit.node.v1.ListingR\blistings\x122\n" +
@@ -2140,7 +2452,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
-	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\x9f\x04\n" +
+	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\x93\x05\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2163,8 +2475,19 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"last_event\x18\x0f \x01(\x04R\tlastEvent\x12!\n" +
 	"\ftravelled_by\x18\x10 \x01(\x03R\vtravelledBy\x12\x1c\n" +
 	"\ttransient\x18\x11 \x01(\bR\ttransient\x12\x12\n" +
-	"\x04turn\x18\x12 \x01(\x01R\x04turn\x12,\n" +
-	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\"[\n" +
+	"\x04turn\x18\x12 \x01(\x01R\x04turn\x12\x18\n" +
+	"\atracked\x18\x18 \x01(\bR\atracked\x12,\n" +
+	"\x06fences\x18\x19 \x03(\v2\x14.ambit.node.v1.FenceR\x06fences\x12*\n" +
+	"\x05berth\x18\x1a \x01(\v2\x14.ambit.node.v1.BerthR\x05berth\x12,\n" +
+	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\";\n" +
+	"\x05Fence\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\x81\x01\n" +
+	"\x05Berth\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\x06R\x06parent\x12.\n" +
+	"\x06offset\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\x12\x12\n" +
+	"\x04turn\x18\x03 \x01(\x01R\x04turn\x12\x1c\n" +
+	"\treturning\x18\x04 \x01(\bR\treturning\"[\n" +
 	"\x05Field\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x12R\x06number\x12\x12\n" +
@@ -2182,7 +2505,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aspawned\x18\x04 \x01(\x06R\aspawned\x12\x18\n" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
-	"\x06player\x18\a \x01(\aR\x06player\"\xd4\x02\n" +
+	"\x06player\x18\a \x01(\aR\x06player\"\xf1\x03\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2190,8 +2513,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\blocation\x18\x04 \x01(\v2\x17.ambit.node.v1.LocationH\x00R\blocation\x122\n" +
 	"\alisting\x18\x05 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\alisting\x125\n" +
 	"\bstanding\x18\x06 \x01(\x0e2\x17.ambit.node.v1.StandingH\x00R\bstanding\x12\x16\n" +
-	"\x05clear\x18\a \x01(\bH\x00R\x05clear\x12\x12\n" +
-	"\x04lazy\x18\b \x01(\bR\x04lazyB\x06\n" +
+	"\x05clear\x18\a \x01(\bH\x00R\x05clear\x12)\n" +
+	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealH\x00R\x04seal\x128\n" +
+	"\n" +
+	"revocation\x18\x15 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\n" +
+	"revocation\x12\x1e\n" +
+	"\tannounced\x18\x16 \x01(\tH\x00R\tannounced\x12\x12\n" +
+	"\x04lazy\x18\b \x01(\bR\x04lazy\x12\x16\n" +
+	"\x06doomed\x18\x17 \x01(\bR\x06doomedB\x06\n" +
 	"\x04body\"4\n" +
 	"\x06Serial\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -2199,12 +2528,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\xbb\x01\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xe6\x01\n" +
 	"\bTransfer\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
 	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1a\n" +
-	"\bvisiting\x18\x04 \x01(\bR\bvisiting\"\xf6\x01\n" +
+	"\bvisiting\x18\x04 \x01(\bR\bvisiting\x12)\n" +
+	"\x04lost\x18\n" +
+	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\"\xf6\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -2231,7 +2562,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tPlacement\x12\x14\n" +
 	"\x05reset\x18\x01 \x01(\bR\x05reset\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\x06R\x05names\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\xb2\x01\n" +
+	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\xcc\x01\n" +
 	"\bLocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x14\n" +
@@ -2239,7 +2570,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04type\x18\x04 \x01(\tR\x04type\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tdestroyed\x18\x06 \x01(\bR\tdestroyed\x12\x1c\n" +
-	"\ttransient\x18\a \x01(\bR\ttransient\"\xd3\x01\n" +
+	"\ttransient\x18\a \x01(\bR\ttransient\x12\x18\n" +
+	"\atracked\x18\b \x01(\bR\atracked\"\x83\x02\n" +
 	"\aListing\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12\x1a\n" +
@@ -2248,7 +2580,10 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aremoved\x18\x05 \x01(\bR\aremoved\x12\x1c\n" +
 	"\ttransient\x18\x06 \x01(\bR\ttransient\x12 \n" +
 	"\vreservation\x18\a \x01(\x06R\vreservation\x12\x18\n" +
-	"\aspawned\x18\b \x01(\bR\aspawned\"\xb2\x01\n" +
+	"\aspawned\x18\b \x01(\bR\aspawned\x12\x18\n" +
+	"\atracked\x18\t \x01(\bR\atracked\x12\x14\n" +
+	"\x05group\x18\n" +
+	" \x01(\tR\x05group\"\xb2\x01\n" +
 	"\aSession\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05login\x18\x02 \x01(\x06R\x05login\x12\x18\n" +
@@ -2260,7 +2595,11 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x14STANDING_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTANDING_AWAKE\x10\x01\x12\x13\n" +
 	"\x0fSTANDING_ASLEEP\x10\x02\x12\x13\n" +
-	"\x0fSTANDING_VACANT\x10\x03*\x96\x01\n" +
+	"\x0fSTANDING_VACANT\x10\x03*<\n" +
+	"\x04Seal\x12\x14\n" +
+	"\x10SEAL_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vSEAL_CLOSED\x10\x01\x12\r\n" +
+	"\tSEAL_OPEN\x10\x02*\x96\x01\n" +
 	"\fSessionPhase\x12\x1d\n" +
 	"\x19SESSION_PHASE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SESSION_PHASE_ARRIVING\x10\x01\x12\x18\n" +
@@ -2280,81 +2619,92 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 	return file_ambit_node_v1_store_proto_rawDescData
 }
 
-var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Standing)(0),            // 0: ambit.node.v1.Standing
-	(SessionPhase)(0),        // 1: ambit.node.v1.SessionPhase
-	(*Record)(nil),           // 2: ambit.node.v1.Record
-	(*Entity)(nil),           // 3: ambit.node.v1.Entity
-	(*Plans)(nil),            // 4: ambit.node.v1.Plans
-	(*Timer)(nil),            // 5: ambit.node.v1.Timer
-	(*Inputs)(nil),           // 6: ambit.node.v1.Inputs
-	(*Promise)(nil),          // 7: ambit.node.v1.Promise
-	(*Header)(nil),           // 8: ambit.node.v1.Header
-	(*Field)(nil),            // 9: ambit.node.v1.Field
-	(*Mark)(nil),             // 10: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 11: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 12: ambit.node.v1.Letter
-	(*Serial)(nil),           // 13: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 14: ambit.node.v1.Delivered
-	(*Transfer)(nil),         // 15: ambit.node.v1.Transfer
-	(*Event)(nil),            // 16: ambit.node.v1.Event
-	(*Errand)(nil),           // 17: ambit.node.v1.Errand
-	(*Ward)(nil),             // 18: ambit.node.v1.Ward
-	(*Placement)(nil),        // 19: ambit.node.v1.Placement
-	(*Location)(nil),         // 20: ambit.node.v1.Location
-	(*Listing)(nil),          // 21: ambit.node.v1.Listing
-	(*Session)(nil),          // 22: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 23: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 24: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 25: ambit.client.v1.Command
-	(*clientpb.Failure)(nil), // 26: ambit.client.v1.Failure
+	(Seal)(0),                // 1: ambit.node.v1.Seal
+	(SessionPhase)(0),        // 2: ambit.node.v1.SessionPhase
+	(*Record)(nil),           // 3: ambit.node.v1.Record
+	(*Entity)(nil),           // 4: ambit.node.v1.Entity
+	(*Plans)(nil),            // 5: ambit.node.v1.Plans
+	(*Timer)(nil),            // 6: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 7: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 8: ambit.node.v1.Promise
+	(*Header)(nil),           // 9: ambit.node.v1.Header
+	(*Fence)(nil),            // 10: ambit.node.v1.Fence
+	(*Berth)(nil),            // 11: ambit.node.v1.Berth
+	(*Field)(nil),            // 12: ambit.node.v1.Field
+	(*Mark)(nil),             // 13: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 14: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 15: ambit.node.v1.Letter
+	(*Serial)(nil),           // 16: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 17: ambit.node.v1.Delivered
+	(*Transfer)(nil),         // 18: ambit.node.v1.Transfer
+	(*Event)(nil),            // 19: ambit.node.v1.Event
+	(*Errand)(nil),           // 20: ambit.node.v1.Errand
+	(*Ward)(nil),             // 21: ambit.node.v1.Ward
+	(*Placement)(nil),        // 22: ambit.node.v1.Placement
+	(*Location)(nil),         // 23: ambit.node.v1.Location
+	(*Listing)(nil),          // 24: ambit.node.v1.Listing
+	(*Session)(nil),          // 25: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 26: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 27: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 28: ambit.client.v1.Command
+	(*clientpb.Failure)(nil), // 29: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	12, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	14, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	15, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	17, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.standing:type_name -> ambit.node.v1.Standing
-	18, // 3: ambit.node.v1.Record.wards:type_name -> ambit.node.v1.Ward
-	3,  // 4: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	11, // 5: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	14, // 6: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	19, // 7: ambit.node.v1.Record.placement:type_name -> ambit.node.v1.Placement
-	7,  // 8: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
-	20, // 9: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	21, // 10: ambit.node.v1.Record.listings:type_name -> ambit.node.v1.Listing
-	22, // 11: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	8,  // 12: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	9,  // 13: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	10, // 14: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	4,  // 15: ambit.node.v1.Entity.plans:type_name -> ambit.node.v1.Plans
-	5,  // 16: ambit.node.v1.Plans.timers:type_name -> ambit.node.v1.Timer
-	6,  // 17: ambit.node.v1.Plans.inputs:type_name -> ambit.node.v1.Inputs
-	23, // 18: ambit.node.v1.Plans.validated_at:type_name -> ambit.client.v1.Point
-	24, // 19: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	25, // 20: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	25, // 21: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	23, // 22: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	26, // 23: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	13, // 24: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	15, // 25: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
-	20, // 26: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	21, // 27: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
-	0,  // 28: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
-	13, // 29: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	3,  // 30: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
-	11, // 31: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
-	16, // 32: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
-	9,  // 33: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	17, // 34: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
-	0,  // 35: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
-	13, // 36: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
-	1,  // 37: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	21, // 3: ambit.node.v1.Record.wards:type_name -> ambit.node.v1.Ward
+	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
+	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
+	14, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	17, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	22, // 8: ambit.node.v1.Record.placement:type_name -> ambit.node.v1.Placement
+	8,  // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
+	23, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	24, // 12: ambit.node.v1.Record.listings:type_name -> ambit.node.v1.Listing
+	25, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	9,  // 14: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	12, // 15: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	13, // 16: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	5,  // 17: ambit.node.v1.Entity.plans:type_name -> ambit.node.v1.Plans
+	6,  // 18: ambit.node.v1.Plans.timers:type_name -> ambit.node.v1.Timer
+	7,  // 19: ambit.node.v1.Plans.inputs:type_name -> ambit.node.v1.Inputs
+	26, // 20: ambit.node.v1.Plans.validated_at:type_name -> ambit.client.v1.Point
+	27, // 21: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	28, // 22: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	28, // 23: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	26, // 24: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	10, // 25: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	11, // 26: ambit.node.v1.Header.berth:type_name -> ambit.node.v1.Berth
+	26, // 27: ambit.node.v1.Berth.offset:type_name -> ambit.client.v1.Point
+	29, // 28: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	16, // 29: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	18, // 30: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
+	23, // 31: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	24, // 32: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
+	0,  // 33: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
+	1,  // 34: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	24, // 35: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.Listing
+	16, // 36: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 37: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
+	14, // 38: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
+	19, // 39: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
+	4,  // 40: ambit.node.v1.Transfer.lost:type_name -> ambit.node.v1.Entity
+	12, // 41: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	20, // 42: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
+	0,  // 43: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
+	16, // 44: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
+	2,  // 45: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -2362,20 +2712,23 @@ func file_ambit_node_v1_store_proto_init() {
 	if File_ambit_node_v1_store_proto != nil {
 		return
 	}
-	file_ambit_node_v1_store_proto_msgTypes[10].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[12].OneofWrappers = []any{
 		(*Letter_Transfer)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_Listing)(nil),
 		(*Letter_Standing)(nil),
 		(*Letter_Clear)(nil),
+		(*Letter_Seal)(nil),
+		(*Letter_Revocation)(nil),
+		(*Letter_Announced)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   21,
+			NumEnums:      3,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
