@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"log/slog"
 	"net"
 	"slices"
@@ -85,18 +84,6 @@ func TestAMemberJoinsANameThatOnlyLaterAnswers(t *testing.T) {
 	until(t, "the first serves alone", func() bool { return early.Ready() == nil })
 	late := start(t, "secret", Config{Gossip: gone.GossipAddr()})
 	until(t, "they are one cluster", func() bool { return early.Members() == 2 && late.Members() == 2 })
-}
-
-func TestAMemberThatLosesOnlyGossipStandsAside(t *testing.T) {
-	t.Parallel()
-	server := serve(t)
-	a, b, c := startOn(t, server, "secret", Config{}), startOn(t, server, "secret", Config{}), startOn(t, server, "secret", Config{})
-	until(t, "they are one cluster", func() bool { return a.Members() == 3 && b.Members() == 3 && c.Members() == 3 })
-	a.gossip.stop()
-	until(t, "the two serve without it", func() bool {
-		return strings.Contains(fmt.Sprint(a.Ready()), "not in one cluster") &&
-			b.Members() == 2 && b.Ready() == nil && c.Members() == 2 && c.Ready() == nil
-	})
 }
 
 func TestCloseEndsADrainThatCannotFinish(t *testing.T) {

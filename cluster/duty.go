@@ -90,7 +90,7 @@ func (s *steward) whyNotBegin(now time.Time, heard hearing) error {
 			return s.apartFrom(other)
 		}
 		if !s.reaches(p) {
-			return fmt.Errorf("cannot exchange messages with %s at %s; check that shards reach each other's --rpc", p.name, p.badge.GetRpc())
+			return fmt.Errorf("cannot exchange messages with %s, at %s or through NATS; check that it is not overloaded", p.name, p.badge.GetRpc())
 		}
 	}
 	return nil

@@ -128,4 +128,4 @@ func (g *gossip) NotifyUpdate(member *memberlist.Node) {
 }
 
 // NotifyLeave implements memberlist.EventDelegate.
-func (g *gossip) NotifyLeave(member *memberlist.Node) { g.node.part(member.Name) }
+func (g *gossip) NotifyLeave(member *memberlist.Node) { g.node.loseGossip(member.Name) }

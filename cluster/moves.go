@@ -13,6 +13,8 @@ const (
 	moveLimit = 10 * time.Second
 	// firstResend doubles with each sending of a shipment to the same member.
 	firstResend = 200 * time.Millisecond
+	// timePerByte is added to it, so that a large shipment is not sent again while it is still on its way.
+	timePerByte = 50 * time.Nanosecond
 )
 
 // move is how far a grain has got on its way to another member. The node's lock guards it.
@@ -64,7 +66,7 @@ func (n *Node) offer(now time.Time, p *peer, m *move) {
 		return
 	}
 	if m.resend *= 2; m.sentTo != p.name {
-		m.resend = firstResend
+		m.resend = firstResend + time.Duration(len(m.shipment.Parcel))*timePerByte
 	}
 	m.sentTo, m.sentAt = p.name, now
 	n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Shipment{Shipment: m.shipment}})

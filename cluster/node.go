@@ -1,5 +1,6 @@
 // Package cluster makes shards one Proto.Actor cluster. Memberlist says who lives, rendezvous hashing
 // says where each grain belongs, and grains move with their state when that changes.
+// Two members that cannot reach each other go on through NATS.
 // It knows nothing of what grains do. Where members disagree, the grains' journals decide.
 //
 // It is a part for package host, and carries no promise of compatibility.
@@ -22,7 +23,7 @@ import (
 
 // Config describes a member. Only the addresses and Standalone are optional.
 type Config struct {
-	// Relay gives the member its name and its keys, and Beacons carries its beacons.
+	// Relay gives the member its name and its keys, and Beacons carries its beacons, and whatever a cut link cannot.
 	Relay   *relay.Conn
 	Beacons *relay.ShardLink
 	// Gossip and RPC are bound. Both default to a free port, Gossip on loopback and RPC on Gossip's host.
@@ -108,6 +109,7 @@ func Start(cfg Config) (*Node, error) {
 	n.crew = &crew{jobs: make(chan func()), stopped: n.stopped}
 	n.working.Go(n.crew.shrink)
 	cfg.Beacons.OnChange(n.nudge)
+	cfg.Beacons.ListenToPeers(n.receiveRelayed)
 	n.working.Go(func() { (&steward{Node: n}).run(ctx) })
 	if n.gossip != nil {
 		n.working.Go(func() { n.gossip.joinNamed(ctx) })

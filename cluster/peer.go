@@ -22,6 +22,7 @@ type peer struct {
 	proxy, door *actor.PID
 	// clock is the latest reading of the peer's clock, and echo the latest of ours that it has had.
 	clock, echo atomic.Int64
+	link        link
 
 	badge *nodepb.Badge
 	view  uint64
@@ -53,6 +54,7 @@ func (n *Node) meet(name, gossip string, badge *nodepb.Badge) {
 		n.peers[name] = p
 		n.cfg.Log.Info("a shard joined", "other", name)
 	}
+	p.link.gossipLost = false
 	p.learn(badge)
 	n.review()
 	n.nudge()
@@ -64,44 +66,42 @@ func (p *peer) learn(badge *nodepb.Badge) {
 	}
 }
 
-// part removes a member that has left or died.
-func (n *Node) part(name string) {
+// loseGossip notes that gossip has given a member up. It may only be cut off, so the steward decides.
+func (n *Node) loseGossip(name string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	p := n.peers[name]
-	if p == nil {
-		return
+	if p := n.peers[name]; p != nil {
+		p.link.gossipLost = true
+		n.nudge()
 	}
+}
+
+// part removes a member that has left or died.
+func (n *Node) part(p *peer) {
 	if p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING {
-		n.cfg.Log.Warn("a shard stopped answering; taking over its grains", "other", name)
+		n.cfg.Log.Warn("a shard stopped answering; taking over its grains", "other", p.name)
 	} else {
-		n.cfg.Log.Info("a shard left", "other", name)
+		n.cfg.Log.Info("a shard left", "other", p.name)
 	}
-	delete(n.peers, name)
+	delete(n.peers, p.name)
 	n.system.ProcessRegistry.Remove(p.proxy)
 	n.review()
-	n.nudge()
 }
 
 func (n *Node) hasPeerAt(gossip string) bool {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
 	for _, p := range n.peers {
-		if p.gossip == gossip {
+		if p.gossip == gossip && !p.link.gossipLost {
 			return true
 		}
 	}
 	return false
 }
 
-// reaches reports whether messages have lately gone to the peer and back. Nothing but reports is
-// sent to any other, which bounds Proto.Actor's queue for a peer that is frozen or cannot keep up.
+// reaches reports whether messages have lately gone to the peer and back, by either way. Nothing but
+// reports is sent to any other, which bounds what queues up for a peer that is frozen or cannot keep up.
 func (n *Node) reaches(p *peer) bool { return n.cfg.Relay.Fresh(p.echo.Load()) }
-
-func (n *Node) dispatch(p *peer, d *nodepb.Dispatch) {
-	d.From, d.To, d.Echo = n.name, p.name, p.clock.Load()
-	n.system.Root.Send(p.door, d)
-}
 
 func (n *Node) forward(p *peer, message any) {
 	mail, ok := message.(*Mail)
@@ -118,13 +118,12 @@ func (n *Node) forward(p *peer, message any) {
 }
 
 // receive handles what another member has sent.
-func (n *Node) receive(message any) {
-	d, ok := message.(*nodepb.Dispatch)
-	if !ok || d.To != n.name {
+func (n *Node) receive(d *nodepb.Dispatch, by way) {
+	if d.To != n.name {
 		return // It is for a member that had this address before.
 	}
 	if report := d.GetReport(); report != nil {
-		n.takeReport(d.From, d.Echo, report)
+		n.takeReport(d.From, d.Echo, report, by)
 		return
 	}
 	if !n.cfg.Relay.Fresh(d.Echo) {
@@ -146,18 +145,27 @@ func (n *Node) receive(message any) {
 	}
 }
 
-func (n *Node) takeReport(from string, echo int64, report *nodepb.Report) {
+func (n *Node) takeReport(from string, echo int64, report *nodepb.Report, by way) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	p := n.peers[from]
 	if p == nil {
 		return
 	}
-	if !n.reaches(p) {
+	firstDirect := by == direct && p.link.clock == 0
+	if by == direct {
+		p.link.clock = max(p.link.clock, report.Clock)
+	}
+	if firstDirect || !n.reaches(p) {
 		p.owed = true
 		n.nudge()
 	}
+	// A report may come both ways, and one way may be slower.
+	if report.Clock <= p.clock.Load() {
+		return
+	}
 	p.clock.Store(report.Clock)
+	p.link.echo.Store(report.DirectEcho)
 	p.echo.Store(echo)
 	p.learn(report.Badge)
 	p.view, p.held = report.View, make(map[string]bool, len(report.Held))
@@ -182,7 +190,9 @@ func (n *Node) sendReports(all bool) {
 			}
 		}
 		p.owed = false
-		report := &nodepb.Report{Badge: n.badge, Clock: n.cfg.Relay.Clock(), View: n.table.Digest(), Held: held[p.name]}
+		report := &nodepb.Report{
+			Badge: n.badge, Clock: n.cfg.Relay.Clock(), DirectEcho: p.link.clock, View: n.table.Digest(), Held: held[p.name],
+		}
 		n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Report{Report: report}})
 	}
 }

@@ -53,7 +53,7 @@ func startRemoting(n *Node, at endpoint) (*remoting, error) {
 	// Proto.Actor's own gossip is a second failure detector, whose verdicts are for good.
 	cfg.GossipInterval = math.MaxInt64
 	r.cluster = protocluster.New(n.system, cfg)
-	n.system.ProcessRegistry.Add(process(n.receive), doorName)
+	n.system.ProcessRegistry.Add(process(n.receiveDirect), doorName)
 	// StartMember panics if it cannot listen, and sleeps for a second when all is done.
 	go func() {
 		defer func() {

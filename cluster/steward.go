@@ -61,6 +61,7 @@ func (s *steward) step(now time.Time) time.Duration {
 
 	s.mu.Lock()
 	s.checkTouch(now, heard)
+	s.checkLinks(now, heard)
 	s.decideDuty(now, heard)
 	s.review()
 	var loose []*Mail
@@ -144,7 +145,8 @@ func (s *steward) checkTouch(now time.Time, heard hearing) {
 // strangers returns the gossip addresses of the shards that beacons show to be apart from this one.
 func (s *steward) strangers(heard hearing) (addresses []string) {
 	for _, other := range heard.others {
-		apart := s.peers[other.Node] == nil || !s.isListedBy(other)
+		p := s.peers[other.Node]
+		apart := p == nil || p.link.gossipLost || !s.isListedBy(other)
 		if apart && !other.Foreign && other.Gossip != "" {
 			addresses = append(addresses, other.Gossip)
 		}

@@ -24,7 +24,7 @@ func startTransport(n *Node, at endpoint) (transport, error) {
 			}
 		}), true
 	})
-	door := actor.PropsFromFunc(func(ctx actor.Context) { n.receive(ctx.Message()) })
+	door := actor.PropsFromFunc(func(ctx actor.Context) { n.receiveDirect(ctx.Message()) })
 	if _, err := n.system.Root.SpawnNamed(door, doorName); err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (o *outbox) publish(subject, reply string, data []byte) {
 	o.enqueue(job{subject: subject, reply: reply, data: data, whole: true})
 }
 
-// sendData sends a question or an answer.
+// sendData sends a packet that holds bytes, and no envelopes.
 func (o *outbox) sendData(subject, reply string, data []byte) {
 	packet := &nodepb.Packet{Node: o.conn.Name(), Data: data}
 	o.enqueue(job{subject: subject, reply: reply, data: appendPacket(nil, packet, packet.SizeVT())})

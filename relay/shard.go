@@ -41,6 +41,22 @@ func (l *ShardLink) Send(envelope *nodepb.Envelope) {
 	l.conn.out.send(address{envelope.Route, envelope.To}, 0, envelope)
 }
 
+// ListenToPeers hands over what other shards send with SendToPeer.
+func (l *ShardLink) ListenToPeers(receive func(data []byte)) {
+	c := l.conn
+	var parts assembler
+	l.subscriptions = append(l.subscriptions, c.subscribe(c.subjects.peer(c.Name()), func(message *nats.Msg) {
+		if packet := c.open(&parts, message.Data); packet != nil {
+			receive(packet.Data)
+		}
+	}))
+}
+
+// SendToPeer sends data of any size to another shard. It never blocks, and drops what cannot go now.
+func (l *ShardLink) SendToPeer(shard string, data []byte) {
+	l.conn.out.sendData(l.conn.subjects.peer(shard), "", data)
+}
+
 // Announce publishes a beacon, which it takes over. Gateways forget a shard that misses three in a row.
 func (l *ShardLink) Announce(beacon *nodepb.Beacon) {
 	beacon.Storeless = l.storeless.Load()

@@ -53,6 +53,9 @@ func (s subjects) of(to address) string {
 	}
 }
 
+// peer is where a shard hears from other shards that cannot reach it directly.
+func (s subjects) peer(shard string) string { return s.realm + "peer." + Token(shard) }
+
 func (s subjects) question(audience Audience, question string) string {
 	return s.realm + "ask." + string(audience) + "." + question
 }

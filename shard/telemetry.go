@@ -62,13 +62,15 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 }
 
 func (t *telemetry) observe(s *Shard) error {
-	var errs [4]error
-	var groups, entities, members metric.Int64ObservableGauge
+	var errs [5]error
+	var groups, entities, members, cutLinks metric.Int64ObservableGauge
 	var handOvers metric.Int64ObservableCounter
 	groups, errs[0] = t.meter.Int64ObservableGauge("ambit.shard.groups", metric.WithDescription("Active cell and map grains."))
 	entities, errs[1] = t.meter.Int64ObservableGauge("ambit.shard.entities", metric.WithDescription("Entities in active groups."))
 	members, errs[2] = t.meter.Int64ObservableGauge("ambit.shard.members", metric.WithDescription("Shards that take grains, as this one sees it."))
 	handOvers, errs[3] = t.meter.Int64ObservableCounter("ambit.shard.hand_overs", metric.WithDescription("Hand-overs between groups."))
+	cutLinks, errs[4] = t.meter.Int64ObservableGauge("ambit.shard.cut_links",
+		metric.WithDescription("Other shards that this one reaches only through NATS, by the link that is cut."))
 	err := errors.Join(errs[:]...)
 	if err != nil {
 		return err
@@ -79,8 +81,11 @@ func (t *telemetry) observe(s *Shard) error {
 		o.ObserveInt64(entities, int64(status.Entities))
 		o.ObserveInt64(members, int64(s.Members()))
 		o.ObserveInt64(handOvers, int64(s.census.handOvers.Load()))
+		rpc, gossip := s.node.CutLinks()
+		o.ObserveInt64(cutLinks, int64(rpc), metric.WithAttributes(attribute.String("link", "rpc")))
+		o.ObserveInt64(cutLinks, int64(gossip), metric.WithAttributes(attribute.String("link", "gossip")))
 		return nil
-	}, groups, entities, members, handOvers)
+	}, groups, entities, members, handOvers, cutLinks)
 	return err
 }
 

@@ -88,7 +88,7 @@ type Packet struct {
 	Echo int64 `protobuf:"varint,3,opt,name=echo,proto3" json:"echo,omitempty"`
 	// A piece of a packet that is too large for one message.
 	Part *Part `protobuf:"bytes,4,opt,name=part,proto3" json:"part,omitempty"`
-	// An operator's question, or its answer.
+	// An operator's question, its answer, or an encoded Dispatch.
 	Data          []byte `protobuf:"bytes,5,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -488,7 +488,7 @@ func (x *Badge) GetRpc() string {
 	return ""
 }
 
-// One message between the actor systems of two shards.
+// One message between two shards. It goes by RPC, or through NATS while that link is cut.
 type Dispatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -699,7 +699,9 @@ type Report struct {
 	// A digest of the shards that the sender places grains on.
 	View uint64 `protobuf:"fixed64,3,opt,name=view,proto3" json:"view,omitempty"`
 	// Grains that belong to the receiver in that view, and that the sender still holds.
-	Held          []string `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
+	Held []string `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
+	// The clock in the receiver's latest report that came by RPC, and not through NATS.
+	DirectEcho    int64 `protobuf:"varint,5,opt,name=direct_echo,json=directEcho,proto3" json:"direct_echo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -760,6 +762,13 @@ func (x *Report) GetHeld() []string {
 		return x.Held
 	}
 	return nil
+}
+
+func (x *Report) GetDirectEcho() int64 {
+	if x != nil {
+		return x.DirectEcho
+	}
+	return 0
 }
 
 // A grain on its way to its new owner.
@@ -1205,12 +1214,14 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\aForward\x12\x1a\n" +
 	"\benvelope\x18\x01 \x01(\fR\benvelope\x12\x12\n" +
 	"\x04hops\x18\x02 \x01(\rR\x04hops\x12\x14\n" +
-	"\x05trace\x18\x03 \x01(\tR\x05trace\"r\n" +
+	"\x05trace\x18\x03 \x01(\tR\x05trace\"\x93\x01\n" +
 	"\x06Report\x12*\n" +
 	"\x05badge\x18\x01 \x01(\v2\x14.ambit.node.v1.BadgeR\x05badge\x12\x14\n" +
 	"\x05clock\x18\x02 \x01(\x03R\x05clock\x12\x12\n" +
 	"\x04view\x18\x03 \x01(\x06R\x04view\x12\x12\n" +
-	"\x04held\x18\x04 \x03(\tR\x04held\"S\n" +
+	"\x04held\x18\x04 \x03(\tR\x04held\x12\x1f\n" +
+	"\vdirect_echo\x18\x05 \x01(\x03R\n" +
+	"directEcho\"S\n" +
 	"\bShipment\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x12\x19\n" +
 	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\x12\x16\n" +

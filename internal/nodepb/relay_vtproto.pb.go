@@ -238,6 +238,7 @@ func (m *Report) CloneVT() *Report {
 	r.Badge = m.Badge.CloneVT()
 	r.Clock = m.Clock
 	r.View = m.View
+	r.DirectEcho = m.DirectEcho
 	if rhs := m.Held; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -1000,6 +1001,11 @@ func (m *Report) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.DirectEcho != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.DirectEcho))
+		i--
+		dAtA[i] = 0x28
+	}
 	if len(m.Held) > 0 {
 		for iNdEx := len(m.Held) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Held[iNdEx])
@@ -1638,6 +1644,9 @@ func (m *Report) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.DirectEcho != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.DirectEcho))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3339,6 +3348,25 @@ func (m *Report) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Held = append(m.Held, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DirectEcho", wireType)
+			}
+			m.DirectEcho = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.DirectEcho |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -262,3 +262,15 @@ func exists(t *testing.T, c *client.Client, which client.Get) bool {
 	}
 	return err == nil
 }
+
+// metric returns the value of a node's first series whose line begins with the prefix, or -1.
+func metric(node *process, prefix string) float64 {
+	_, metrics := fetch(node, "/metrics")
+	for line := range strings.Lines(metrics) {
+		if strings.HasPrefix(line, prefix) {
+			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			return value
+		}
+	}
+	return -1
+}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -134,7 +133,6 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 	ip(t, "rule add pref 100 lookup local")
 	ip(t, "rule del pref 0")
 	for _, loner := range c.shards[:choose(1, 3)] {
-		others := slices.DeleteFunc(slices.Clone(c.shards), func(p *process) bool { return p == loner })
 		rules := []string{"ipproto udp sport " + gossipPort(loner), "ipproto udp dport " + gossipPort(loner)}
 		for _, shard := range c.shards {
 			// Gossip over TCP comes from any port, so all of it stops.
@@ -143,10 +141,8 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 		for _, rule := range rules {
 			ip(t, "rule add pref 10 "+rule+" blackhole")
 		}
-		cut := time.Now()
-		eventually(t, "two serve, and the third stands aside", func() bool { return c.agree(others) && unready(loner) != "" })
+		eventually(t, "all serve, and the third counts its cut links", func() bool { return c.agree(c.shards) && cutLinks(loner, "gossip") == 2 })
 		books.progress()
-		measured(t, "writes again after a shard lost gossip", time.Since(cut), 10*time.Second)
 
 		// Memberlist stops gossiping to the dead after 30 s.
 		outlast(choose(0, 35*time.Second))
@@ -155,8 +151,9 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 			ip(t, "rule del pref 10")
 		}
 		healed := time.Now()
+		eventually(t, "the shard counts no cut link", func() bool { return cutLinks(loner, "gossip") == 0 })
 		c.awaitWhole()
-		measured(t, "one cluster again after gossip healed", time.Since(healed), 10*time.Second)
+		measured(t, "gossip again after it healed", time.Since(healed), 10*time.Second)
 		books.progress()
 	}
 	viewer.undisturbed(books.audit())
