@@ -42,6 +42,10 @@ func (c *clock) Run(d time.Duration) {
 	c.RunUntil(d, func() bool { return false })
 }
 
+// Skip advances the clock by d at no cost, as if every machine were suspended. What falls due meanwhile is
+// done late, in the next run. It is not for use within a run.
+func (c *clock) Skip(d time.Duration) { c.now += int64(d) }
+
 // RunUntil runs until done says so, which it asks after each instant, but for no longer than limit.
 func (c *clock) RunUntil(limit time.Duration, done func() bool) bool {
 	end := c.now + int64(limit)

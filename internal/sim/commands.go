@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/json"
 	"strconv"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -39,6 +40,26 @@ func hide(id uint64, hidden bool) *clientpb.Command {
 	return &clientpb.Command{Id: id, Op: &clientpb.Command_Hide{Hide: &clientpb.Hide{Hidden: hidden}}}
 }
 
+func call(id uint64, method string, args any) *clientpb.Command {
+	return &clientpb.Command{Id: id, Op: &clientpb.Command_Call{Call: &clientpb.Call{Method: method, Args: toJSON(args)}}}
+}
+
+func serve(method string) *clientpb.Command {
+	return &clientpb.Command{Op: &clientpb.Command_Serve{Serve: &clientpb.Serve{Methods: []string{method}}}}
+}
+
+func answer(call uint64, result string, failure *clientpb.Failure) *clientpb.Command {
+	return &clientpb.Command{Op: &clientpb.Command_Answer{Answer: &clientpb.Answer{Call: call, Result: result, Failure: failure}}}
+}
+
+func drop(instance string) *clientpb.Command {
+	return &clientpb.Command{Op: &clientpb.Command_Drop{Drop: &clientpb.Drop{Map: instance}}}
+}
+
+func getByName(onMap, name string) *clientpb.Command {
+	return &clientpb.Command{Op: &clientpb.Command_Get{Get: &clientpb.Get{Map: onMap, Name: name}}}
+}
+
 func get(id uint64) *clientpb.Command {
 	return &clientpb.Command{Id: id, Op: &clientpb.Command_Get{Get: &clientpb.Get{}}}
 }
@@ -50,3 +71,24 @@ func number(field string, n int) *clientpb.Write {
 func text(field, s string) *clientpb.Write {
 	return &clientpb.Write{Field: field, Value: &clientpb.Write_Json{Json: strconv.Quote(s)}}
 }
+
+// toJSON and fromJSON are for the workloads' own values, which always fit.
+func toJSON(value any) string {
+	encoded, err := json.Marshal(value)
+	must(err)
+	return string(encoded)
+}
+
+func fromJSON[T any](text string) (value T) {
+	must(json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// ignore is for a reply that nothing depends on.
+func ignore(*clientpb.Reply) {}

@@ -14,6 +14,13 @@ type mishaps struct {
 	repeats, cutOff, troubled bool
 	// regrouped is set if a grain may have been activated anew.
 	regrouped bool
+	// outage, unless nil, begins the history's outage, and outageLength is set while it does.
+	outage       func()
+	outageLength time.Duration
+	// keysFrom is the first command whose key has not been outlived.
+	keysFrom int
+	// clockSpread bounds how far apart any two clocks have been.
+	clockSpread time.Duration
 	// cures ends each fault that has begun. Calling one again does nothing.
 	cures []func()
 	// ailing holds the shards and gateways that have a fault under way.
@@ -34,6 +41,9 @@ func (h *history) planFaults(length time.Duration) {
 		h.lose, h.repeat, h.reorder, h.slowStore, h.loseAcks, h.refuseWrites,
 		h.crashShard, h.crashShard, h.stallShard, h.stallShard, h.splitBrain, h.splitBrain, h.moveGrains,
 		h.endGateway, h.stallGateway, h.interruptClient,
+	}
+	if Wide {
+		kinds = append(kinds, h.stepClock)
 	}
 	h.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = kinds[:1+h.IntN(4)]
@@ -59,7 +69,7 @@ func (h *history) lasts(what string, victim any, cure func()) {
 	if h.long {
 		longest = 12 * time.Second
 	}
-	h.After(h.between(50*time.Millisecond, longest), once)
+	h.After(max(h.outageLength, h.between(50*time.Millisecond, longest)), once)
 }
 
 func (h *history) endFaults() {

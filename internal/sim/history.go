@@ -1,54 +1,43 @@
 package sim
 
 import (
-	"embed"
 	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/loom"
 	"github.com/ambit-net/ambit/internal/replica"
 	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/world"
 )
 
 // recovery is how long after the last fault everything must be in order. It outlasts a silent
-// connection, and then a command's timeout.
+// connection, and then a command's usual timeout.
 const recovery = 40 * time.Second
 
-//go:embed world
-var worldFiles embed.FS
-
-var loadWorld = sync.OnceValues(func() (*world.World, error) {
-	files, err := fs.Sub(worldFiles, "world")
-	if err != nil {
-		return nil, err
-	}
-	return world.Load(files)
-})
-
-// history is a second or so of writers, players and spectators among faults, and the recovery.
+// history is a second or so of some workloads among faults, and the recovery.
 //
 // Most of it happens in the yard: four groups round the origin, all in view from any of them.
 type history struct {
 	*trial
-	// busy is set while the clients act and faults come.
-	busy bool
+	kind      *kind
+	workloads []workload
+	// busy is set while the clients act and faults come, and lull while they seldom act.
+	busy, lull bool
 	// long histories have time for timeouts to run out and for groups to fall idle.
 	long bool
+	// patience is how long the recovery may take.
+	patience time.Duration
 
-	writers, spectators []*witness
-	auditor             *witness
-	players             []*player
-	things              []*thing
-	byID                map[uint64]*thing
-	births              []*birth
-	sparks              sparks
-	commands            int
+	// servers give the workloads' commands. The clients are they, and any others but the players.
+	servers, clients []*witness
+	auditor          *witness
+	players          []*player
+	transients       transients
+	// commands counts commands and replies, to put them in order.
+	commands int
+	// spawned holds the entities whose spawns were acknowledged.
+	spawned map[uint64]bool
 	// counts holds the highest count that each witness has seen of each entity.
 	counts map[sighting]int64
 	mishaps
@@ -69,39 +58,43 @@ func Run(seed uint64, options Options) error {
 }
 
 func newHistory(seed uint64, options Options) (*history, error) {
-	loaded, err := loadWorld()
+	kind, err := kindOf(seed, options.Kind)
 	if err != nil {
 		return nil, err
 	}
-	h := &history{byID: map[uint64]*thing{}, counts: map[sighting]int64{}}
-	h.trial = newTrial(seed, new(*loaded), options, h.mayEnd)
+	loaded, err := kind.world()
+	if err != nil {
+		return nil, err
+	}
+	h := &history{kind: kind, spawned: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
+	h.trial = newTrial(seed, new(*loaded), options, h.explainsEnd)
+	h.ledger.changed = h.checkStored
 	h.long = h.chance(0.01)
 	h.world.Limits.CommandTimeout = pick(h.trial, time.Second, 2*time.Second, 8*time.Second)
 	h.world.Limits.IdleTimeout = pick(h.trial, 300*time.Millisecond, 1500*time.Millisecond, time.Minute)
+	h.planOutage(options.Outage)
+	h.note("a history of the kind %s", kind.name)
 	return h, nil
 }
 
 func (h *history) play() {
 	h.busy, h.Weather = true, h.fairWeather()
-	for i := range 1 + h.IntN(2) {
-		w := h.connect(fmt.Sprint("writer", i), clientpb.Role_ROLE_SERVER)
-		h.writers = append(h.writers, w)
-		h.spawnThing(w)
-		h.spawnThing(w)
-		h.every(pick(h.trial, 60*time.Millisecond, 250*time.Millisecond), func() { h.command(w) })
+	h.skewClocks()
+	for _, user := range []string{"server0", "server1"}[:1+h.IntN(2)] {
+		h.servers = append(h.servers, h.join(user, clientpb.Role_ROLE_SERVER))
 	}
-	for i := range h.IntN(3) {
-		h.addPlayer(fmt.Sprint("player", i))
+	for _, start := range h.kind.workloads {
+		h.workloads = append(h.workloads, start(h))
 	}
-	h.addSpectator()
 
-	length := h.between(400*time.Millisecond, 1400*time.Millisecond)
+	length := h.between(400*time.Millisecond, h.kind.length)
 	if h.long {
 		length = h.between(5*time.Second, 25*time.Second)
 	}
 	h.run(200 * time.Millisecond)
 	h.planFaults(length)
 	h.run(length)
+	h.sufferOutage()
 	h.busy = false
 	h.endFaults()
 	h.recover()
@@ -114,12 +107,22 @@ func (h *history) every(gap time.Duration, do func()) {
 	}
 	var again func()
 	again = func() {
-		if h.busy {
-			do()
-			h.After(h.between(0, gap), again)
+		if !h.busy {
+			return
 		}
+		if !h.lull || h.chance(0.01) {
+			do()
+		}
+		h.After(h.between(0, gap), again)
 	}
 	h.After(h.between(0, gap), again)
+}
+
+// eachServer has each server do something again and again, some at a rush and some at leisure.
+func (h *history) eachServer(do func(*witness)) {
+	for _, w := range h.servers {
+		h.every(pick(h.trial, 60*time.Millisecond, 250*time.Millisecond), func() { do(w) })
+	}
 }
 
 // later has a witness do something after a while, and counts that as a reply that it awaits.
@@ -133,17 +136,26 @@ func (h *history) later(w *witness, d time.Duration, do func()) {
 
 func (h *history) connect(user string, role clientpb.Role) *witness {
 	link := loom.Link{Delay: h.between(0, 20*time.Millisecond), Jitter: h.between(0, 20*time.Millisecond)}
-	return newWitness(h.Loom, h.verdict, loom.ClientConfig{User: user, Role: role, Gateway: h.IntN(2), Link: link}, h.hear)
+	return newWitness(h.Loom, h.verdict, loom.ClientConfig{User: user, Role: role, Gateway: h.IntN(2), Link: link}, h.checkEvent)
 }
 
-// addSpectator mostly takes a writer for one, which sees private fields too.
-func (h *history) addSpectator() {
-	w := h.writers[0]
+// join connects a client that stays to the end.
+func (h *history) join(user string, role clientpb.Role) *witness {
+	w := h.connect(user, role)
+	h.clients = append(h.clients, w)
+	return w
+}
+
+// watch has a map watched by a spectator, or by a server, which sees private fields too.
+func (h *history) watch(onMap string) *witness {
+	w := h.servers[0]
 	if h.chance(0.5) {
-		w = h.connect("spectator", clientpb.Role_ROLE_SPECTATOR)
-		h.spectators = append(h.spectators, w)
+		w = h.join("spectator-"+onMap, clientpb.Role_ROLE_SPECTATOR)
+		w.look("", standpoint{onMap: onMap, point: h.inYard()})
+	} else {
+		w.look(onMap, standpoint{onMap: onMap, point: h.inYard()})
 	}
-	w.look("", standpoint{onMap: pick(h.trial, yard, yard, yard, cellar), point: h.inYard()})
+	return w
 }
 
 const yard, cellar = "plain", "cellar"
@@ -160,17 +172,24 @@ func (h *history) anywhere() (onMap string, at [3]float64) {
 	return pick(h.trial, yard, yard, cellar), at
 }
 
-func (h *history) hear(w *witness, event replica.Event) {
+func (h *history) checkEvent(w *witness, event replica.Event) {
 	switch e := event.Entity; event.Kind {
 	case replica.Add, replica.Change, replica.Level:
 		h.checkCount(w, e)
 	case replica.Remove:
-		h.checkRemove(w, e, event.Destroyed)
+		if event.Destroyed && h.ledger.living[e.ID] != nil {
+			h.fail(resurrected, "%s was told that %x was destroyed, and it is still stored", w.user, e.ID)
+		}
+		// What it learns on its return may come by a slow feed, or from another group.
+		delete(h.counts, sighting{w, e.ID})
 	case replica.Disconnected:
 		if !h.mayDisconnect(w, event.Reason) {
 			h.fail(disconnected, "%s: %s", w.user, event.Text)
 		}
 	default:
+	}
+	for _, load := range h.workloads {
+		load.hear(w, event)
 	}
 }
 
@@ -195,36 +214,19 @@ func (h *history) checkCount(w *witness, e *replica.Entity) {
 	h.counts[key] = count
 }
 
-func (h *history) checkRemove(w *witness, e *replica.Entity, destroyed bool) {
-	t := h.byID[e.ID]
-	if t == nil {
-		return
+func (h *history) checkStored() {
+	for _, load := range h.workloads {
+		load.stored()
 	}
-	if destroyed && h.ledger.living[e.ID] != nil {
-		h.fail(resurrected, "%s was told that %x was destroyed, and it is still stored", w.user, e.ID)
-	}
-	// A player who was out of touch for longer than linger has nothing left to see from.
-	elsewhere := func(p *player) bool { return p.user == w.user && (p.strayed || h.ledger.last[p.avatar] != nil) }
-	if !t.mayHaveLeft() && !slices.ContainsFunc(h.players, elsewhere) {
-		h.fail(flickered, "%s lost %x, which never left its view", w.user, e.ID)
-	}
-	// What it learns on its return may come by a slow feed, or from another group.
-	delete(h.counts, sighting{w, e.ID})
 }
 
-func (h *history) mayEnd(f *fact) bool {
-	if f.typ.OnDisconnect == schema.Destroy {
-		return h.cutOff || h.troubled || slices.ContainsFunc(h.players, func(p *player) bool { return p.user == f.header.GetOwner() && p.strayed })
-	}
-	return h.byID[f.id] != nil && h.byID[f.id].doomed
+func (h *history) explainsEnd(f *fact) bool {
+	return slices.ContainsFunc(h.workloads, func(load workload) bool { return load.mayEnd(f) })
 }
 
 // witnesses returns the clients that are still there.
 func (h *history) witnesses() []*witness {
-	all := slices.Concat(h.writers, h.spectators)
-	if h.auditor != nil {
-		all = append(all, h.auditor)
-	}
+	all := slices.Clone(h.clients)
 	for _, p := range h.players {
 		if p.witness != nil {
 			all = append(all, p.witness)
@@ -233,27 +235,36 @@ func (h *history) witnesses() []*witness {
 	return slices.DeleteFunc(all, func(w *witness) bool { return w.Replica.Ended() })
 }
 
+// recover waits until the world is at rest and every replica agrees with it, and then makes the last checks.
 func (h *history) recover() {
-	difference := errors.New("the sparks cannot be read")
-	h.await(recovery, diverged, func() error {
+	obstacle := errors.New("the transient entities cannot be read")
+	h.await(h.patience, diverged, func() error {
 		witnesses := h.witnesses()
 		if err := replies(witnesses); err != nil {
-			return errors.Join(err, difference)
+			return errors.Join(err, obstacle)
 		}
-		if err := h.playersSettled(); err != nil {
-			return err
+		if facts := h.withTransients(); facts != nil {
+			obstacle = h.obstacle(facts, witnesses)
 		}
-		if facts := h.withSparks(); facts != nil {
-			difference = (&model{h.world, facts}).differences(witnesses)
-		}
-		return difference
+		return obstacle
 	})
-	h.checkBirths()
-	for _, t := range h.things {
-		h.checkWrites(t)
-		h.checkSettings(t)
+	if h.failed() {
+		return
 	}
 	h.checkReachable()
+	for _, load := range h.workloads {
+		load.finish()
+	}
+	h.await(h.patience, unanswered, func() error { return replies(h.witnesses()) })
+}
+
+func (h *history) obstacle(facts map[uint64]*fact, witnesses []*witness) error {
+	for _, load := range h.workloads {
+		if err := load.unsettled(facts); err != nil {
+			return err
+		}
+	}
+	return (&model{h.world, facts}).differences(witnesses)
 }
 
 // audit returns a server at a gateway of its own, which has no entity in its mirror.
@@ -261,31 +272,22 @@ func (h *history) audit() *witness {
 	if h.auditor == nil || h.auditor.Replica.Ended() {
 		h.AddGateway()
 		config := loom.ClientConfig{User: "auditor", Role: clientpb.Role_ROLE_SERVER, Gateway: len(h.Gateways()) - 1}
-		h.auditor = newWitness(h.Loom, h.verdict, config, h.hear)
+		h.auditor = newWitness(h.Loom, h.verdict, config, h.checkEvent)
+		h.clients = append(h.clients, h.auditor)
 	}
 	return h.auditor
 }
 
 // checkReachable shows that the directory still finds everything.
 func (h *history) checkReachable() {
-	auditor := h.audit()
-	var ask func(f *fact, tries int)
-	ask = func(f *fact, tries int) {
-		auditor.do(get(f.id), func(reply *clientpb.Reply) {
-			switch {
-			case reply.GetFailure() == nil || h.ledger.living[f.id] == nil:
-			case tries > 0 && (passing(reply) || h.byID[f.id] == nil):
-				// The directory may not have heard yet of what no reply has named.
-				h.later(auditor, time.Second, func() { ask(f, tries-1) })
-			default:
-				h.fail(lost, "%x is stored in %v, and a get of it ends with %v", f.id, f.group, reply.GetFailure())
-			}
-		})
-	}
 	for _, id := range sortedKeys(h.ledger.living) {
-		ask(h.ledger.living[id], 3)
-	}
-	if !h.RunUntil(recovery, func() bool { return h.failed() || auditor.awaited == 0 }) {
-		h.fail(unanswered, "the auditor awaits %d replies", auditor.awaited)
+		// The directory may not have heard yet of what no reply has named.
+		const lag = 3 * time.Second
+		h.insist(h.audit(), get(id), lag, lost, func(reply *clientpb.Reply) bool {
+			if reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && h.ledger.living[id] != nil && h.spawned[id] {
+				h.fail(lost, "%x is stored and its spawn was acknowledged, but a get does not find it", id)
+			}
+			return reply.GetFailure() == nil || h.ledger.living[id] == nil
+		})
 	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -20,6 +21,8 @@ type fact struct {
 	// group has the entity or, if it is travelling, is to get it.
 	group      space.Key
 	travelling bool
+	// source is the group that sent it, if it is travelling.
+	source space.Key
 }
 
 func (f *fact) metres() [3]float64 { return f.typ.Metres(f.at) }
@@ -39,6 +42,7 @@ type book struct {
 	held     []*fact
 	sent     []handOver
 	received map[string]*nodepb.Serial
+	promises []*nodepb.Promise
 }
 
 type handOver struct {
@@ -59,6 +63,8 @@ type ledger struct {
 	// mayEnd reports whether something that was done explains why an entity is gone.
 	mayEnd    func(*fact) bool
 	handOvers int
+	// changed, if set, is called after each record that changes an entity or a promise.
+	changed func()
 }
 
 func newLedger(v *verdict, types *schema.Schema, mayEnd func(*fact) bool) *ledger {
@@ -89,12 +95,29 @@ func (l *ledger) stored(name string, write grain.Append, _ uint64) {
 	}
 	b := l.bookOf(name)
 	if write.Snapshot {
-		b.held, b.sent = nil, nil
+		b.held, b.sent, b.promises = nil, nil, nil
 		clear(b.received)
 	}
-	if moved := l.enter(b, record); moved || write.Snapshot {
+	b.promises = append(b.promises, record.GetPromised()...)
+	b.promises = slices.DeleteFunc(b.promises, func(p *nodepb.Promise) bool { return slices.Contains(record.GetKept(), p.GetKey()) })
+	moved := l.enter(b, record) || write.Snapshot
+	if moved {
 		l.count()
 	}
+	if l.changed != nil && (moved || len(record.GetEntities())+len(record.GetPromised())+len(record.GetKept()) > 0) {
+		l.changed()
+	}
+}
+
+// promised returns the commands of the promises that have yet to be kept.
+func (l *ledger) promised() []*clientpb.Command {
+	var commands []*clientpb.Command
+	for _, b := range l.books {
+		for _, p := range b.promises {
+			commands = append(commands, p.GetCommand())
+		}
+	}
+	return commands
 }
 
 // enter reports whether the record may have changed who has what.
@@ -118,7 +141,8 @@ func (l *ledger) enter(b *book, record *nodepb.Record) bool {
 			out := handOver{to: letter.GetTo(), serial: letter.GetSerial()}
 			for _, entity := range entities {
 				f := l.newFact(entity, l.bookOf(out.to).key)
-				f.travelling, out.facts = true, append(out.facts, f)
+				f.travelling, f.source = true, b.key
+				out.facts = append(out.facts, f)
 			}
 			b.sent, moved = append(b.sent, out), true
 			l.handOvers++

@@ -1,12 +1,17 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/schema"
 )
+
+// lockOut is how long a name or a place may stay held for a spawn that will never come.
+const lockOut = 15 * time.Second
 
 // player is a user who walks an avatar about, and may leave and log in again.
 type player struct {
@@ -18,18 +23,57 @@ type player struct {
 	strayed bool
 	// hasty is set once the player has left with a login under way.
 	hasty bool
+	// bodiless is set if the player had no avatar when the world came to rest.
+	bodiless bool
 }
 
-func (h *history) addPlayer(user string) {
-	p := &player{user: user, avatarType: pick(h.trial, "Pawn", "Mount")}
-	h.players = append(h.players, p)
-	h.logIn(p)
-	h.every(200*time.Millisecond, func() { h.playOn(p) })
+func (p *player) present() bool { return p.witness != nil && !p.Replica.Ended() }
+
+// avatars is the workload of players.
+type avatars struct {
+	unchecked
+	*history
+	// churn is the chance that a player leaves, each time that it acts.
+	churn float64
+}
+
+// startPlayers adds up to two players, who seldom leave.
+func startPlayers(h *history) workload {
+	a := &avatars{history: h, churn: 0.03}
+	for range h.IntN(3) {
+		a.addPlayer(pick(h.trial, "Pawn", "Mount"))
+	}
+	return a
+}
+
+// startLobby adds players who keep leaving, and come back at about the time when linger ends.
+func startLobby(h *history) workload {
+	a := &avatars{history: h, churn: 0.25}
+	h.world.Linger = pick(h.trial, 300*time.Millisecond, time.Second)
+	for range 1 + h.IntN(3) {
+		a.addPlayer(pick(h.trial, "Pawn", "Mount", "Mount", "Ghost"))
+	}
+	h.watch(yard)
+	return a
+}
+
+func (a *avatars) addPlayer(avatarType string) {
+	p := &player{user: fmt.Sprint("player", len(a.players)), avatarType: avatarType}
+	a.players = append(a.players, p)
+	a.logIn(p)
+	a.every(200*time.Millisecond, func() { a.playOn(p) })
+}
+
+func (a *avatars) placeFor(p *player) [3]float64 {
+	if p.avatarType == "Ghost" {
+		return a.clearOfBorders()
+	}
+	return a.inYard()
 }
 
 // logIn takes up the avatar that the player still has, or spawns one.
-func (h *history) logIn(p *player) {
-	w := h.connect(p.user, clientpb.Role_ROLE_PLAYER)
+func (a *avatars) logIn(p *player) {
+	w := a.connect(p.user, clientpb.Role_ROLE_PLAYER)
 	p.witness = w
 	var follow func(id uint64, tries int)
 	var spawnAvatar func(tries int)
@@ -41,7 +85,7 @@ func (h *history) logIn(p *player) {
 		if tries == 0 {
 			return
 		}
-		w.do(spawn(p.avatarType, yard, h.inYard(), ""), func(reply *clientpb.Reply) {
+		w.do(spawn(p.avatarType, yard, a.placeFor(p), ""), func(reply *clientpb.Reply) {
 			if reply.GetFailure() == nil {
 				follow(reply.GetId(), tries-1)
 			} else {
@@ -56,28 +100,22 @@ func (h *history) logIn(p *player) {
 	}
 }
 
-func (h *history) playOn(p *player) {
-	switch n := h.IntN(100); {
+func (a *avatars) playOn(p *player) {
+	switch n := a.IntN(100); {
 	case p.witness == nil:
-		if n < 20 {
-			h.logIn(p)
-		}
-	case n < 3:
-		p.strayed, p.hasty = true, p.hasty || !p.Replica.Synced()
-		if h.chance(0.9) && !h.long {
-			p.Close()
-		} else {
-			p.Vanish()
-		}
-		p.witness = nil
+	case a.chance(a.churn):
+		a.leave(p)
 	case p.Replica.Entity(p.avatar) == nil:
-	case n < 6:
+	case n < 3 && p.avatarType != "Ghost":
 		p.strayed = true
-		onMap, to := h.anywhere()
-		h.writers[0].do(teleport(p.avatar, onMap, to), func(*clientpb.Reply) {})
+		onMap, to := a.anywhere()
+		a.servers[0].do(teleport(p.avatar, onMap, to), ignore)
+	case n < 6:
+		// A second avatar, which it may have only if the first is gone.
+		p.do(spawn(p.avatarType, yard, a.placeFor(p), ""), ignore)
 	default:
-		op := &clientpb.Set{At: clientpb.PointAt(h.inYard())}
-		if n < 30 {
+		op := &clientpb.Set{At: clientpb.PointAt(a.placeFor(p))}
+		if n < 30 && p.avatarType != "Ghost" {
 			op.Fields = []*clientpb.Write{number("mood", n)}
 		}
 		command := set(p.avatar, op)
@@ -86,22 +124,74 @@ func (h *history) playOn(p *player) {
 	}
 }
 
-// playersSettled wants on_disconnect applied to what the absent own, and to nothing of those present.
-func (h *history) playersSettled() error {
-	for _, p := range h.players {
-		present, avatars := p.witness != nil && !p.Replica.Ended(), 0
-		for _, id := range sortedKeys(h.ledger.living) {
-			f := h.ledger.living[id]
-			if f.header.GetOwner() != p.user || f.typ.OnDisconnect == schema.Keep {
-				continue
-			}
-			if avatars++; avatars > f.typ.PlayerSpawns {
-				return fmt.Errorf("%s has %d avatars", p.user, avatars)
-			}
-			if present == f.header.GetParked() {
-				return fmt.Errorf("%s is present: %v, and its %s %x is parked: %v", p.user, present, f.typ.Name, id, f.header.GetParked())
-			}
+func (a *avatars) leave(p *player) {
+	p.strayed, p.hasty = true, p.hasty || !p.Replica.Synced()
+	if a.chance(0.9) && !a.long {
+		p.Close()
+	} else {
+		p.Vanish()
+	}
+	p.witness = nil
+	away := pick(a.trial, 0, a.world.Linger) + a.between(0, 600*time.Millisecond)
+	a.After(away, func() {
+		if a.busy {
+			a.logIn(p)
+		}
+	})
+}
+
+func (a *avatars) mayEnd(f *fact) bool {
+	return f.typ.OnDisconnect == schema.Destroy && a.mayHaveBeenGone(f.header.GetOwner())
+}
+
+// mayHaveBeenGone reports whether the cluster may rightly have taken a user for gone.
+func (h *history) mayHaveBeenGone(user string) bool {
+	return h.cutOff || h.troubled || slices.ContainsFunc(h.players, func(p *player) bool { return p.user == user && p.strayed })
+}
+
+// owned returns the entities of a type that a user owns.
+func owned(facts map[uint64]*fact, user, typeName string) []*fact {
+	var found []*fact
+	for _, f := range facts {
+		if f.header.GetOwner() == user && f.typ.Name == typeName {
+			found = append(found, f)
 		}
 	}
+	slices.SortFunc(found, func(a, b *fact) int { return cmp.Compare(a.id, b.id) })
+	return found
+}
+
+func (a *avatars) stored() {
+	for _, p := range a.players {
+		if own := owned(a.ledger.living, p.user, p.avatarType); len(own) > 1 {
+			a.fail(twinned, "%s has both %x and %x", p.user, own[0].id, own[1].id)
+		}
+	}
+}
+
+// unsettled wants on_disconnect applied to what the absent own, and to nothing of those present.
+func (a *avatars) unsettled(facts map[uint64]*fact) error {
+	for _, p := range a.players {
+		own := owned(facts, p.user, p.avatarType)
+		if len(own) > 1 {
+			return twinned.notYet("%s has both %x and %x", p.user, own[0].id, own[1].id)
+		}
+		if len(own) == 1 && p.present() == own[0].header.GetParked() {
+			return mistimed.notYet("%s is present: %v, and its %s %x is parked: %v", p.user, p.present(), p.avatarType, own[0].id, p.present())
+		}
+		p.bodiless = len(own) == 0
+	}
 	return nil
+}
+
+// finish has each player that has no avatar spawn one.
+func (a *avatars) finish() {
+	for _, p := range a.players {
+		if !p.present() || !p.bodiless {
+			continue
+		}
+		a.insist(p.witness, spawn(p.avatarType, yard, a.placeFor(p), ""), lockOut, lockedOut, func(reply *clientpb.Reply) bool {
+			return succeeded(reply) || len(owned(a.ledger.living, p.user, p.avatarType)) > 0
+		})
+	}
 }

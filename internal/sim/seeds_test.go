@@ -2,7 +2,11 @@ package sim
 
 import (
 	"flag"
+	"fmt"
 	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ambit-net/ambit/internal/testrace"
@@ -11,27 +15,53 @@ import (
 var (
 	histories = flag.Int("histories", 0, "how many histories each test runs, in place of its few")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
+	onlyKind  = flag.String("kind", "", "the kind of every history, in place of a mix")
+	outages   = flag.Bool("outage", false, "give every history an outage of over a minute")
 	diary     = flag.Bool("diary", false, "print all that happens")
+	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
 
-// forSeeds runs a history for each seed, and reports the first few that fail.
+func init() { flag.BoolVar(&Wide, "wide", false, "") }
+
+// forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
-	const mostFailures = 10
-	var options Options
+	options := Options{Kind: *onlyKind, Outage: *outages}
+	workers := runtime.GOMAXPROCS(0)
 	if *diary {
-		options.Diary = os.Stdout
+		options.Diary, workers = os.Stdout, 1
 	}
-	if few = testrace.Rounds(few); *histories > 0 {
-		few = *histories
+	count := uint64(testrace.Rounds(few))
+	if *histories > 0 {
+		count = uint64(*histories)
 	}
-	failures := 0
-	for seed := *firstSeed; seed < *firstSeed+uint64(few) && failures < mostFailures; seed++ {
-		if (seed-*firstSeed)%1000 == 999 {
-			t.Logf("at seed %d", seed)
+	var started atomic.Uint64
+	var failures atomic.Int64
+	work := func() {
+		for n := started.Add(1); n <= count && failures.Load() < *mostFail; n = started.Add(1) {
+			seed := *firstSeed + n - 1
+			if n%10_000 == 0 {
+				t.Logf("at seed %d", seed)
+			}
+			if err := run(seed, options); err != nil {
+				failures.Add(1)
+				t.Errorf("seed %d: %v\nrepeat it with: %s", seed, err, commandFor(t, seed))
+			}
 		}
-		if err := run(seed, options); err != nil {
-			failures++
-			t.Errorf("seed %d: %v\nrepeat it with: go test ./internal/sim -run %s -seed %d -histories 1 -diary", seed, err, t.Name(), seed)
-		}
 	}
+	var all sync.WaitGroup
+	for range workers {
+		all.Go(work)
+	}
+	all.Wait()
+}
+
+func commandFor(t *testing.T, seed uint64) string {
+	command := fmt.Sprintf("go test ./internal/sim -run %s -seed %d -histories 1 -diary", t.Name(), seed)
+	if *onlyKind != "" {
+		command += " -kind " + *onlyKind
+	}
+	if *outages {
+		command += " -outage"
+	}
+	return command
 }

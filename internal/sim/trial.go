@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/loom"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/world"
@@ -19,10 +22,16 @@ import (
 
 // Options says how to run a history, beyond its seed.
 type Options struct {
+	// Kind, if set, names the kind of history, in place of the one that falls to the seed.
+	Kind string
+	// Outage gives the history an outage of over a minute, which few have by their seed.
+	Outage bool
 	// Diary, if set, is told of every command, event, fault, message and record.
 	Diary io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
 	Plant loom.Taps
+	// PlantInRules plants one between the groups and the game logic of each type. It is given a copy.
+	PlantInRules func(*logic.TypeRules)
 }
 
 // trial is what all kinds of history have: a cluster, its judges, and chance.
@@ -40,6 +49,9 @@ const maxMessages = 200_000
 
 func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) bool) *trial {
 	t := &trial{verdict: &verdict{diary: options.Diary}, Rand: rand.New(rand.NewPCG(seed, 1)), world: w}
+	if options.PlantInRules != nil {
+		w.Logic = tampered(*w.Logic, options.PlantInRules)
+	}
 	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
 	taps := loom.Taps{Append: options.Plant.Append, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
 		if t.countMessage(envelope); options.Plant.Deliver != nil {
@@ -55,6 +67,16 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) b
 	start := t.Now()
 	t.elapsed = func() time.Duration { return t.Now().Sub(start) }
 	return t
+}
+
+func tampered(rules logic.Rules, tamper func(*logic.TypeRules)) *logic.Rules {
+	rules.Types = slices.Clone(rules.Types)
+	for i := range rules.Types {
+		typ := &rules.Types[i]
+		typ.Handlers, typ.Spawned = maps.Clone(typ.Handlers), slices.Clone(typ.Spawned)
+		tamper(typ)
+	}
+	return &rules
 }
 
 func (t *trial) narrate(taps loom.Taps) loom.Taps {
@@ -92,14 +114,15 @@ func (t *trial) countMessage(envelope *nodepb.Envelope) {
 	}
 }
 
-// await runs until something is so, and fails if it is not within the limit.
+// await runs until something is so, and fails if it is not within the limit. The obstacle may name
+// a promise of its own.
 func (t *trial) await(limit time.Duration, broken promiseError, obstacle func() error) {
 	const step = 200 * time.Millisecond
 	for end := t.elapsed() + limit; !t.failed(); t.run(step) {
 		if err := obstacle(); err == nil {
 			return
 		} else if t.elapsed() >= end {
-			t.fail(broken, "%v", err)
+			t.fail(promiseIn(err, broken), "%v", err)
 		}
 	}
 }

@@ -3,11 +3,13 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,9 +33,41 @@ const (
 	unanswered   promiseError = "every command gets a reply"
 	disconnected promiseError = "a client is cut off only by a fault"
 	malformed    promiseError = "nodes understand what they store and send"
+	confused     promiseError = "a key stands for one command"
+	minted       promiseError = "the total of gold holds"
+	halfDone     promiseError = "a rule that fails changes nothing"
+	premature    promiseError = "no effect is stored before its cause"
+	unkept       promiseError = "a promise is kept, or else its otherwise"
+	misled       promiseError = "an entity is on the map that its rule named last"
+	stuck        promiseError = "timers and systems run where someone watches"
+	misheard     promiseError = "a call reaches its audience once and in order"
+	twinned      promiseError = "a name, or a place among player_spawns, has one entity"
+	lockedOut    promiseError = "a name, or a place among player_spawns, is free once it has no entity"
+	mistimed     promiseError = "on_disconnect and the hooks follow who is online"
+	survived     promiseError = "a drop ends, and leaves nothing that came before it"
 )
 
-// verdict holds the first broken promise of a history. As a log handler, it takes an error for one.
+// obstacleError is a promise that is broken if the present state lasts.
+type obstacleError struct {
+	promise promiseError
+	detail  string
+}
+
+func (o obstacleError) Error() string { return o.detail }
+
+func (p promiseError) notYet(format string, args ...any) error {
+	return obstacleError{p, fmt.Sprintf(format, args...)}
+}
+
+func promiseIn(err error, otherwise promiseError) promiseError {
+	if obstacle, ok := errors.AsType[obstacleError](err); ok {
+		return obstacle.promise
+	}
+	return otherwise
+}
+
+// verdict holds the first broken promise of a history. As a log handler, it takes an error for one,
+// unless that tells of a rule that was meant to fail.
 type verdict struct {
 	err error
 	// elapsed returns the history's time, and diary, if set, is told what happens.
@@ -59,7 +93,13 @@ func (v *verdict) note(format string, args ...any) {
 func (v *verdict) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelError }
 
 func (v *verdict) Handle(_ context.Context, record slog.Record) error {
-	v.fail(malformed, "a core logged: %s", record.Message)
+	text := record.Message
+	for attr := range record.Attrs {
+		text += " " + attr.String()
+	}
+	if !strings.Contains(text, errDeliberate.Error()) {
+		v.fail(malformed, "a core logged: %s", text)
+	}
 	return nil
 }
 

@@ -22,6 +22,8 @@ type witness struct {
 	destroyed map[uint64]bool
 	// awaited counts the commands that have no reply yet.
 	awaited int
+	// keyed holds the commands that it has given a key.
+	keyed []*attempt
 	// breaks counts the connections that were lost.
 	breaks int
 	// onEvent hears each event after the checks that hold in any history.

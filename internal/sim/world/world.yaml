@@ -18,3 +18,10 @@ maps:
     border_margin: 0
     background: map
     placed: cellar.csv
+
+  dungeon:
+    chunk_size: 4
+    group_chunks: 5
+    instanced: true
+    always_on: true
+    placed: dungeon.csv

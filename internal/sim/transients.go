@@ -9,8 +9,8 @@ import (
 	"github.com/ambit-net/ambit/internal/space"
 )
 
-// sparks are transient. A crash may end one, but then it must go from every replica.
-type sparks struct {
+// transients are the entities that are never stored. A crash may end one, but then it must go from every replica.
+type transients struct {
 	ids []uint64
 	// found is what the last reading said, and nil once that has been used.
 	found map[uint64]*fact
@@ -22,32 +22,32 @@ func (h *history) clearOfBorders() [3]float64 {
 }
 
 func (h *history) playWithSpark(w *witness) {
-	if len(h.sparks.ids) > 0 && h.chance(0.8) {
-		w.do(move(pick(h.trial, h.sparks.ids...), h.clearOfBorders()), func(*clientpb.Reply) {})
+	if len(h.transients.ids) > 0 && h.chance(0.8) {
+		w.do(move(pick(h.trial, h.transients.ids...), h.clearOfBorders()), ignore)
 		return
 	}
 	w.do(spawn("Spark", yard, h.clearOfBorders(), ""), func(reply *clientpb.Reply) {
 		if reply.GetFailure() == nil {
-			h.sparks.ids = append(h.sparks.ids, reply.GetId())
+			h.transients.ids = append(h.transients.ids, reply.GetId())
 		}
 	})
 }
 
-// withSparks returns what is stored and the sparks. No journal has those, so it has their groups
-// asked, and returns nil while it waits for the answers.
-func (h *history) withSparks() map[uint64]*fact {
-	if found := h.sparks.found; found != nil {
+// withTransients returns all entities, stored or transient. No journal has the latter, so it has their
+// groups asked, and returns nil while it waits for the answers.
+func (h *history) withTransients() map[uint64]*fact {
+	if found := h.transients.found; found != nil {
 		maps.Copy(found, h.ledger.living)
-		h.sparks.found = nil
+		h.transients.found = nil
 		return found
 	}
 	ids := map[uint64]bool{}
-	for _, id := range h.sparks.ids {
+	for _, id := range h.transients.ids {
 		ids[id] = true
 	}
 	for _, w := range h.witnesses() {
 		for id, e := range w.held {
-			if e.Type.Name == "Spark" {
+			if typ, _ := h.world.Schema.Type(e.Type.Name); typ.Transient {
 				ids[id] = true
 			}
 		}
@@ -56,11 +56,11 @@ func (h *history) withSparks() map[uint64]*fact {
 		return h.ledger.living
 	}
 	found := map[uint64]*fact{}
-	h.sparks.found = found
+	h.transients.found = found
 	for _, id := range sortedKeys(ids) {
 		h.audit().do(get(id), func(reply *clientpb.Reply) {
 			for _, e := range reply.GetEntities() {
-				f := &fact{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
+				f := &fact{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
 				rules, _ := h.world.Map(yard)
 				f.group = space.Key{Kind: space.CellGrain, Map: yard, Cell: space.CellOf(f.metres(), side(rules))}
 				found[id] = f

@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/replica"
+)
+
+// bank is the workload of clients who have bankRules move gold about. The total must hold after every record.
+type bank struct {
+	unchecked
+	*history
+	customer *witness
+	purses   []uint64
+	orders   []*bankOrder
+	// sold holds the tokens of the payments that the shop has accepted.
+	sold map[string]bool
+	// accounts is as of the last record.
+	accounts *accounts
+}
+
+// bankOrder is a call to one of the bank's handlers.
+type bankOrder struct {
+	attempt
+	payment
+}
+
+func startBank(h *history) workload {
+	b := &bank{history: h, sold: map[string]bool{}, accounts: reckon(nil, nil)}
+	b.customer = h.join("customer", clientpb.Role_ROLE_PLAYER)
+	h.serving("Buy")
+	for range 3 {
+		h.spawnOnce("Purse", b.customer.user, func(id uint64) { b.purses = append(b.purses, id) }, number("gold", openingGold))
+	}
+	// Timers and systems run only where someone watches.
+	h.watch(yard)
+	h.watch(cellar)
+	h.eachServer(b.command)
+	return b
+}
+
+func (b *bank) command(w *witness) {
+	if len(b.purses) == 0 {
+		return
+	}
+	from := pick(b.trial, b.purses...)
+	method := pick(b.trial, "Pay", "Pay", "Pay", "Pay", "PayLater", "PayOften", "Roam", "")
+	if method == "" {
+		w.do(move(from, b.inYard()), ignore)
+		return
+	}
+	o := &bankOrder{payment: b.newPayment(from)}
+	b.orders = append(b.orders, o)
+	b.issue(pick(b.trial, w, w, b.customer), &o.attempt, call(from, method, o.payment), func(reply *clientpb.Reply) {
+		switch {
+		case fromJSON[payment](reply.GetResult()).Token != o.Token:
+			b.fail(misheard, "the call for %s got the result %s", o.Token, reply.GetResult())
+		case method == "Pay" && b.accounts.entries[entry{o.Token, debited}] == 0:
+			b.fail(unstored, "the payment %s was acknowledged, and is not stored", o.Token)
+		}
+	})
+}
+
+func (b *bank) newPayment(from uint64) payment {
+	p := payment{
+		Token: fmt.Sprint("p", len(b.orders)), Amount: 1 + b.Int64N(30),
+		// Pouches are payees too, and may be gone by the time that the gold comes.
+		To:    pick(b.trial, sortedKeys(b.ledger.living)...),
+		Route: pick(b.trial, byCall, byCall, bySet, byShop, byPouch, byTip),
+		Maps:  []string{pick(b.trial, yard, cellar), pick(b.trial, yard, cellar)},
+	}
+	if b.ledger.living[p.To].typ.Name != "Purse" {
+		p.To = from
+	}
+	if p.Route == byTip || p.Route == byShop && b.chance(0.5) {
+		p.Amount = 0
+	}
+	if b.chance(0.15) {
+		p.PayerFails = pick(b.trial, "invalid", "panic")
+	}
+	if b.chance(0.3) {
+		p.PayeeFails = pick(b.trial, "invalid", "panic", "rate_limited", "unavailable")
+	}
+	return p
+}
+
+// hear is the shop.
+func (b *bank) hear(w *witness, event replica.Event) {
+	if event.Kind != replica.Called {
+		return
+	}
+	p := fromJSON[payment](event.Call.GetArgs())
+	if b.accounts.entries[entry{p.Token, debited}] == 0 {
+		b.fail(premature, "the shop heard of %s before its debit was stored", p.Token)
+	}
+	if p.Amount > 0 {
+		w.do(answer(event.Call.GetCall(), "", clientpb.Failf(clientpb.Code_CODE_CONFLICT, "sold out")), ignore)
+		return
+	}
+	b.sold[p.Token] = true
+	w.do(answer(event.Call.GetCall(), "{}", nil), ignore)
+}
+
+func isPouch(f *fact) bool { return f.value("heir").N != 0 }
+
+func (b *bank) mayEnd(f *fact) bool { return isPouch(f) }
+
+func (b *bank) stored() {
+	b.accounts = reckon(b.ledger.living, b.ledger.promised())
+	b.accounts.check(b.verdict, "the store")
+	for _, id := range sortedKeys(b.ledger.living) {
+		f := b.ledger.living[id]
+		if home := f.value("home").Data; f.typ.Name == "Purse" && home != f.group.Map {
+			b.fail(misled, "%x is stored for %v, and its rule took it to be on %q", id, f.group, home)
+		}
+	}
+}
+
+func (b *bank) unsettled(facts map[uint64]*fact) error {
+	if promised := b.ledger.promised(); len(promised) > 0 {
+		return unkept.notYet("%v is still promised", promised[0])
+	}
+	for _, id := range sortedKeys(facts) {
+		if f := facts[id]; isPouch(f) || f.value("orders").N > 0 {
+			return stuck.notYet("the rules of %x in %v have yet to run", id, f.group)
+		}
+	}
+	return nil
+}
+
+func (b *bank) finish() {
+	for _, o := range b.orders {
+		entered := func(event bookEvent) bool { return b.accounts.entries[entry{o.Token, event}] > 0 }
+		willing := o.PayeeFails == "" && slices.Contains(b.purses, o.To)
+		switch {
+		case !entered(debited):
+		case o.refused:
+			b.fail(misreported, "the payment %s was refused, and is stored", o.Token)
+		case o.Route == byShop && o.Amount == 0 && (!b.sold[o.Token] || entered(refunded)):
+			b.fail(unkept, "the shop would accept %s, which was sold: %v, and refunded: %v", o.Token, b.sold[o.Token], entered(refunded))
+		case (o.Route == byCall || o.Route == bySet) && willing && entered(refunded):
+			b.fail(unkept, "the payee would accept %s, which was refunded", o.Token)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/replica"
+)
+
+// bells is the workload of calls that no game logic handles: Ring goes to a bell's viewers, Whisper to its
+// owner, and Ask to a client that serves it. The bells cross borders meanwhile.
+type bells struct {
+	unchecked
+	*history
+	ids           []uint64
+	owner, server *witness
+	calls         []*bellCall
+	// latest holds, for each client, bell and caller, the last call heard that later ones must follow.
+	latest map[callStream]*bellCall
+}
+
+type bellCall struct {
+	attempt
+	// audience is those who held the bell when the call was made, and must hear it.
+	audience, heardBy []*witness
+}
+
+type callStream struct {
+	from, to *witness
+	bell     uint64
+}
+
+// note is the arguments of each call, and the result of Ask.
+type note struct {
+	Number int `json:"number"`
+}
+
+func startBells(h *history) workload {
+	b := &bells{history: h, latest: map[callStream]*bellCall{}}
+	b.owner = h.join("ringer", clientpb.Role_ROLE_PLAYER)
+	b.server = h.serving("Ask")
+	for range 2 {
+		h.spawnOnce("Bell", b.owner.user, func(id uint64) {
+			b.ids = append(b.ids, id)
+			if len(b.ids) == 1 {
+				b.owner.follow(id, func() { h.fail(lost, "the owner of %x cannot follow it", id) })
+			}
+		})
+	}
+	h.watch(yard)
+	h.eachServer(b.command)
+	return b
+}
+
+// serving returns a server that serves a method.
+func (h *history) serving(method string) *witness {
+	w := pick(h.trial, h.servers...)
+	h.insist(w, serve(method), h.patience, unanswered, succeeded)
+	return w
+}
+
+func (b *bells) command(w *witness) {
+	if len(b.ids) == 0 {
+		return
+	}
+	id := pick(b.trial, b.ids...)
+	switch method := pick(b.trial, "", "Ring", "Ring", "Whisper", "Ask"); method {
+	case "":
+		w.do(move(id, b.inYard()), ignore)
+	case "Ask":
+		b.call(pick(b.trial, w, b.owner), id, method)
+	default:
+		b.call(w, id, method)
+	}
+}
+
+func (b *bells) call(w *witness, id uint64, method string) {
+	c, number := &bellCall{}, len(b.calls)
+	b.calls = append(b.calls, c)
+	for _, viewer := range b.clients {
+		if viewer.held[id] != nil && viewer.Replica.Synced() && b.mayHear(viewer, method) {
+			c.audience = append(c.audience, viewer)
+		}
+	}
+	b.issue(w, &c.attempt, call(id, method, note{number}), func(reply *clientpb.Reply) {
+		if method == "Ask" && (len(c.heardBy) == 0 || fromJSON[note](reply.GetResult()).Number != number) {
+			b.fail(misheard, "%s asked question %d, and got the answer %s", w.user, number, reply.GetResult())
+		}
+	})
+}
+
+func (b *bells) mayHear(w *witness, method string) bool {
+	return method == "Ring" || method == "Whisper" && w == b.owner || method == "Ask" && w == b.server
+}
+
+func (b *bells) hear(w *witness, event replica.Event) {
+	if event.Kind != replica.Called {
+		return
+	}
+	heard := event.Call
+	number := fromJSON[note](heard.GetArgs()).Number
+	c := b.calls[number]
+	// A call that is repeated with its key reaches its server again, who must honour the key.
+	again := heard.GetMethod() == "Ask" && heard.GetKey() != ""
+	stream := callStream{c.by, w, heard.GetId()}
+	switch before := b.latest[stream]; {
+	case !b.mayHear(w, c.command.GetCall().GetMethod()):
+		b.fail(leaked, "%s heard %v", w.user, heard)
+	case heard.GetId() != c.command.GetId() || heard.GetFrom() != c.by.user:
+		b.fail(misheard, "%s heard %v, but %s sent %v", w.user, heard, c.by.user, c.command)
+	case slices.Contains(c.heardBy, w) && !again:
+		b.fail(misheard, "%s heard %v twice", w.user, heard)
+	case before != nil && before.sent > c.sent && c.command.GetKey() == "" && c.by.breaks == 0:
+		b.fail(misheard, "%s heard %v after the later %v", w.user, heard, before.command)
+	}
+	c.heardBy, b.latest[stream] = append(c.heardBy, w), c
+	if heard.GetCall() != 0 {
+		w.do(answer(heard.GetCall(), heard.GetArgs(), nil), ignore)
+	}
+}
+
+// unsettled wants each call heard, unless a crash or a broken connection may have lost it.
+func (b *bells) unsettled(map[uint64]*fact) error {
+	for _, c := range b.calls {
+		for _, w := range c.audience {
+			if c.ok && !slices.Contains(c.heardBy, w) && w.breaks == 0 && !b.regrouped && !b.long {
+				return misheard.notYet("%s never heard %v", w.user, c.command)
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bells) finish() {
+	for _, c := range b.calls {
+		if c.refused && len(c.heardBy) > 0 {
+			b.fail(misreported, "%v was refused, and %s heard it", c.command, c.heardBy[0].user)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
+)
+
+// ferries is the workload of passengers that change ships while those cross borders and maps. Nothing but an
+// attach is sent to a passenger, so one that is refused must leave it on the ship that it was on.
+type ferries struct {
+	unchecked
+	*history
+	ships      []uint64
+	passengers []*passenger
+}
+
+type passenger struct {
+	id       uint64
+	settings settings
+}
+
+func startFerries(h *history) workload {
+	f := &ferries{history: h}
+	for range 3 {
+		h.spawnOnce("Crate", "", func(id uint64) { f.ships = append(f.ships, id) })
+	}
+	for range 2 {
+		h.spawnOnce("Crate", "", func(id uint64) { f.passengers = append(f.passengers, &passenger{id: id}) })
+	}
+	for _, w := range h.servers {
+		h.every(150*time.Millisecond, func() { f.command(w) })
+	}
+	return f
+}
+
+// spawnOnce spawns an entity in the yard, and calls back if that is acknowledged.
+func (h *history) spawnOnce(typeName, owner string, then func(id uint64), fields ...*clientpb.Write) {
+	h.try(h.servers[0], &attempt{}, spawn(typeName, yard, h.inYard(), owner, fields...), func(reply *clientpb.Reply) { then(reply.GetId()) })
+}
+
+func (f *ferries) command(w *witness) {
+	if len(f.ships) == 0 || len(f.passengers) == 0 {
+		return
+	}
+	ship, p := pick(f.trial, f.ships...), pick(f.trial, f.passengers...)
+	if f.chance(0.6) {
+		f.settle(w, &p.settings, "parent", schema.FormatID(ship), attach(p.id, ship))
+	}
+	if f.chance(0.5) {
+		onMap, to := f.anywhere()
+		w.do(teleport(ship, onMap, to), ignore)
+	}
+}
+
+func (f *ferries) finish() {
+	for _, p := range f.passengers {
+		stored := f.ledger.living[p.id]
+		f.checkSetting(p.settings, stored, "parent", schema.FormatID(0), schema.FormatID(stored.header.GetParent()))
+	}
+}

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// kind is a kind of history. Each has only a few workloads, which keeps it cheap and makes its commands collide.
+type kind struct {
+	name string
+	// share is how many of each hundred seeds are of this kind.
+	share int
+	// length is the longest that the clients act, unless the history is a long one.
+	length    time.Duration
+	world     func() (*world.World, error)
+	workloads []func(*history) workload
+}
+
+var kinds = []kind{
+	{"yard", 100, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 0, 1400 * time.Millisecond, worldWith(bankRules), workloads(startBank)},
+	{"lobby", 0, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"harbour", 0, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"dungeon", 0, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+}
+
+func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }
+
+// kindOf returns the kind with a name or, if that is empty, the one that falls to a seed.
+func kindOf(seed uint64, name string) (*kind, error) {
+	// A stride with no factor in common with 100 spreads the kinds over any run of seeds.
+	place := int(seed * 37 % 100)
+	for i, k := range kinds {
+		place -= k.share
+		if name == k.name || name == "" && place < 0 {
+			return &kinds[i], nil
+		}
+	}
+	return nil, fmt.Errorf("there is no kind of history named %q", name)
+}
+
+// workload is some clients that act while a history is busy, and the checks of what they did.
+type workload interface {
+	// hear checks an event of any client.
+	hear(*witness, replica.Event)
+	// stored checks the ledger after a record has changed it.
+	stored()
+	// mayEnd reports whether something that the workload did explains why an entity is gone.
+	mayEnd(*fact) bool
+	// unsettled returns what has yet to come to rest now that the faults are over, or nil. It is given all entities.
+	unsettled(facts map[uint64]*fact) error
+	// finish makes the last checks, once all is at rest. The history waits for the replies to what it sends.
+	finish()
+}
+
+// unchecked is the methods of a workload that has nothing to check in them.
+type unchecked struct{}
+
+func (unchecked) hear(*witness, replica.Event)     {}
+func (unchecked) stored()                          {}
+func (unchecked) mayEnd(*fact) bool                { return false }
+func (unchecked) unsettled(map[uint64]*fact) error { return nil }
+func (unchecked) finish()                          {}
+
+//go:embed world
+var worldFiles embed.FS
+
+// loadWorld returns the world with no game logic.
+var loadWorld = sync.OnceValues(func() (*world.World, error) {
+	files, err := fs.Sub(worldFiles, "world")
+	if err != nil {
+		return nil, err
+	}
+	return world.Load(files)
+})
+
+func worldWith(rules func() *game.Logic) func() (*world.World, error) {
+	return sync.OnceValues(func() (*world.World, error) {
+		plain, err := loadWorld()
+		if err != nil {
+			return nil, err
+		}
+		withRules := *plain
+		err = withRules.Adopt((*logic.Book)(rules()))
+		return &withRules, err
+	})
+}
