@@ -40,6 +40,12 @@ func Predict[I, S any](l *Logic, model predict.Model[I, S]) *Steering[S] {
 		e := Entity{scope: s, held: held}
 		steering.store(e, steered[S]{in.GetNumber(), model.Step(steering.load(e).State, input, s.TickLength().Seconds())})
 	}
+	applied := func(s logic.Scope, held logic.Entity) uint64 {
+		var current steered[json.RawMessage]
+		// A field that a server has cleared or overwritten counts from zero, as it does for the owner.
+		_ = json.Unmarshal([]byte(Entity{scope: s, held: held}.Text(steering.field)), &current)
+		return current.Applied
+	}
 	l.forType("model "+model.Field, model.Type, func(typ *schema.Type, rules *logic.TypeRules) error {
 		field, err := typ.Field(model.Field)
 		switch {
@@ -52,7 +58,7 @@ func Predict[I, S any](l *Logic, model predict.Model[I, S]) *Steering[S] {
 		case field.Form != clientpb.Form_FORM_STRING || field.Audience != schema.Owner:
 			return fmt.Errorf("%s.%s must be a string with owner_only set", typ.Name, field.Name)
 		}
-		rules.Models = append(rules.Models, logic.Model{Field: field, Check: check, Step: step})
+		rules.Models = append(rules.Models, logic.Model{Field: field, Check: check, Step: step, Applied: applied})
 		return nil
 	})
 	return steering

@@ -128,7 +128,7 @@ func (k *Kernel) collect() *Append {
 
 // lapses returns when a snapshot will say no more than an empty journal does, or zero for never.
 func lapses(now time.Time, snapshot *nodepb.Record) time.Time {
-	passing := &nodepb.Record{Standing: snapshot.GetStanding(), Receipts: snapshot.GetReceipts()}
+	passing := &nodepb.Record{Standing: snapshot.GetStanding(), Receipts: snapshot.GetReceipts(), Horizon: snapshot.GetHorizon()}
 	if len(snapshot.GetPlacement().GetNames()) == 0 {
 		passing.Placement = snapshot.GetPlacement()
 	}

@@ -7,9 +7,6 @@ import (
 	"github.com/ambit-net/ambit/internal/space"
 )
 
-// maxBacklog bounds the messages that wait for a claim to be stored or a keeper to answer.
-const maxBacklog = 1024
-
 // Body is what one kind of grain adds to a Kernel.
 type Body interface {
 	// Apply replays one stored record.
@@ -63,11 +60,13 @@ type Kernel struct {
 	// Epoch is the sequence of this activation's claim.
 	Epoch uint64
 	Wards Wards
+	// Skew is how far this node's clock is ahead of that of the letter that is being taken, travel included.
+	Skew time.Duration
 
 	body     Body
 	phase    phase
 	yielding bool
-	backlog  []*nodepb.Envelope
+	backlog  []waiting
 	usedAt   time.Time
 	journal  journal
 	outbox   outbox
@@ -126,12 +125,14 @@ func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
 	if k.phase > running {
 		return
 	}
-	if k.phase == claiming || writes(envelope) && !k.Awake() {
-		if len(k.backlog) < maxBacklog {
-			k.backlog = append(k.backlog, envelope)
-		}
+	if k.mustPutOff(envelope) {
+		k.putOff(envelope)
 		return
 	}
+	k.dispatch(envelope)
+}
+
+func (k *Kernel) dispatch(envelope *nodepb.Envelope) {
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Rouse:
 	case *nodepb.Envelope_Delivered:
@@ -143,25 +144,11 @@ func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
 	case *nodepb.Envelope_Settled:
 		k.forgetSender(envelope.GetFrom(), body.Settled)
 	case *nodepb.Envelope_Letters:
-		k.usedAt = now
+		k.usedAt = k.Now
 		k.takeLetters(envelope.GetFrom(), body.Letters)
 	default:
-		k.usedAt = now
+		k.usedAt = k.Now
 		k.body.Handle(envelope)
-	}
-}
-
-// writes reports whether a message may make the grain post letters.
-func writes(envelope *nodepb.Envelope) bool {
-	query := envelope.GetQuery()
-	return envelope.GetCommands() != nil || envelope.GetLetters() != nil || query.GetOpen() || query.GetDrop()
-}
-
-func (k *Kernel) replayBacklog() {
-	backlog := k.backlog
-	k.backlog = nil
-	for _, envelope := range backlog {
-		k.Receive(k.Now, envelope)
 	}
 }
 

@@ -161,7 +161,7 @@ func lasting(letter *nodepb.Letter) *nodepb.Letter {
 		}
 	}
 	if len(kept.Entities) > 0 {
-		kept.Receipts = transfer.GetReceipts()
+		kept.Receipts, kept.Horizon = transfer.GetReceipts(), transfer.GetHorizon()
 	}
 	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: &nodepb.Letter_Transfer{Transfer: kept}}
 }
@@ -240,7 +240,7 @@ func (k *Kernel) sendBatch(to *peer) {
 	}
 	k.SendNow(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: to.name,
-		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch, Proof: to.proof}},
+		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch, Proof: to.proof, SentAt: k.Now.UnixMicro()}},
 	})
 }
 
@@ -248,6 +248,7 @@ func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	if k.Stalled() {
 		return
 	}
+	k.Skew = k.Now.Sub(time.UnixMicro(letters.GetSentAt()))
 	var last *nodepb.Serial
 	hurried := false
 	for _, letter := range letters.GetLetters() {

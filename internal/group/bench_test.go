@@ -74,7 +74,7 @@ func (b *bench) tick(moves int) {
 		b.sent++
 		set := &clientpb.Set{At: &clientpb.Point{X: float64(b.sent%997) / 100}}
 		body := &clientpb.Command{Id: uint64(i + 1), Op: &clientpb.Command_Set{Set: set}}
-		batch.Commands = append(batch.Commands, &nodepb.Command{Seq: b.sent, Role: clientpb.Role_ROLE_SERVER, Body: body})
+		batch.Commands = append(batch.Commands, &nodepb.Command{Seq: b.sent, Expires: b.now.Unix() + 60, Role: clientpb.Role_ROLE_SERVER, Body: body})
 	}
 	b.k.Receive(b.now, &nodepb.Envelope{From: "gateway", FromGateway: true, Body: &nodepb.Envelope_Commands{Commands: batch}})
 	b.flush()

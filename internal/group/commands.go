@@ -35,17 +35,24 @@ type request struct {
 	entity    *nodepb.Entity
 	result    string
 	depth     uint32
+	horizon   int64
 	forwarded bool
 	// handled is set for a call that the game's logic answers.
 	handled bool
 	// destination is where the command sends its entity, once the mark and the receipt are ready to go along.
 	destination space.Key
+	// stored is set if the command lasts, and changesBefore is the group's count of stored changes before it ran.
+	stored        bool
+	changesBefore uint64
+	// key and digest are those of its receipt, if it needs one.
+	key    string
+	digest uint64
 	// held outcomes wait until the journal has everything committed so far.
 	held bool
 }
 
 type awaitingOutcome struct {
-	id      uint64
+	id, sender      uint64
 	reply   *nodepb.Envelope
 	outcome *nodepb.Outcome
 }
@@ -76,7 +83,8 @@ func (r *request) lasts(transient bool) bool {
 	case r.GetBody().GetKey() != "" || r.concernsOthers() || r.handled:
 		return true
 	case set != nil:
-		return r.byServer() && len(set.GetFields())+len(set.GetEdits())+len(set.GetConditions()) > 0
+		writesFields := len(set.GetFields())+len(set.GetEdits())+len(set.GetConditions()) > 0
+		return writesFields && (r.byServer() || !r.GetBody().GetQuiet())
 	default:
 		return r.byServer() && r.GetBody().GetCall() == nil && r.GetBody().GetInput() == nil
 	}
@@ -86,6 +94,7 @@ func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Detour: r.detour, Failure: r.failure,
 		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result, Depth: r.depth,
+		Horizon: r.horizon,
 	}
 }
 
@@ -105,7 +114,7 @@ func (r *request) turnAway(format string, args ...any) {
 var moveReaders = sync.Pool{New: func() any { return new(nodepb.MoveReader) }}
 
 func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands) {
-	prompt, held := &nodepb.Outcomes{}, &nodepb.Outcomes{}
+	prompt, held := &nodepb.Outcomes{Sender: batch.GetSender()}, &nodepb.Outcomes{Sender: batch.GetSender()}
 	take := func(command *nodepb.Command) {
 		r := request{Command: command, sender: batch.GetSender()}
 		g.handle(&r)
@@ -113,7 +122,7 @@ func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands
 		id := command.GetBody().GetId() | r.spawned
 		switch {
 		case r.detour == 0 && r.concernsOthers() && g.awaitsOthers(id):
-			g.awaiting = append(g.awaiting, awaitingOutcome{id, grain.ReplyTo(envelope), r.outcome()})
+			g.awaiting = append(g.awaiting, awaitingOutcome{id, r.sender, grain.ReplyTo(envelope), r.outcome()})
 		case r.held:
 			r.addTo(held)
 		default:
@@ -123,6 +132,7 @@ func (g *Group) handleCommands(envelope *nodepb.Envelope, batch *nodepb.Commands
 	moves := moveReaders.Get().(*nodepb.MoveReader)
 	moves.Reset(batch.GetMoves())
 	for move := moves.Next(); move != nil; move = moves.Next() {
+		move.Expires = batch.GetExpires()
 		take(move)
 	}
 	moveReaders.Put(moves)
@@ -155,7 +165,7 @@ func (g *Group) releaseOutcomes() {
 		if g.awaitsOthers(a.id) {
 			return false
 		}
-		sendOutcomes(g.k.Send, a.reply, &nodepb.Outcomes{Outcomes: []*nodepb.Outcome{a.outcome}})
+		sendOutcomes(g.k.Send, a.reply, &nodepb.Outcomes{Sender: a.sender, Outcomes: []*nodepb.Outcome{a.outcome}})
 		return true
 	})
 }
@@ -163,40 +173,50 @@ func (g *Group) releaseOutcomes() {
 func (g *Group) handle(r *request) {
 	it := g.byID[r.GetBody().GetId()]
 	r.handled = handlerOf(r, it) != nil
-	transient := g.isTransient(r, it)
-	lasts := r.lasts(transient)
-	switch {
-	case g.k.Stalled() && (lasts || it == nil):
+	r.stored = r.lasts(g.isTransient(r, it))
+	r.changesBefore = g.unsaved.changes
+	switch horizon := g.horizon.at(g.k.Now); {
+	case r.GetExpires() <= horizon && !r.reads():
+		r.turnAway("the command has expired by the clock of its group's shard")
+		r.detour, r.horizon = nodepb.Detour_DETOUR_LATE, horizon
+		return
+	case g.k.Stalled() && (r.stored || it == nil):
 		r.turnAway("the store is not taking writes")
 		return
 	case r.concernsOthers() && len(g.awaiting) >= g.k.World.Limits.HeldReplies, g.eventsPileUp():
 		r.turnAway("the group is overloaded")
 		return
 	}
-	key := r.receiptKey()
-	receipt := g.receipts.find(g.k.Now, key)
+	receipt := g.findReceipt(r)
 	switch {
 	case it != nil:
-		g.handleInTurn(r, it, key, receipt)
+		g.handleInTurn(r, it, receipt)
 	case receipt != nil:
 		r.repeat(receipt, g.k.Name)
 	case r.GetBody().GetSpawn() != nil:
 		_, r.failure = g.spawn(r, r.GetBody().GetSpawn())
-		g.keepReceipt(r, key, 0, transient)
+		g.keepReceipt(r, g.mustStore(r))
 	case r.announces():
 		g.announcePlayer(r)
-		g.keepReceipt(r, key, 0, false)
+		g.keepReceipt(r, true)
 	default:
 		g.redirect(r)
 		return
 	}
-	switch r.held = lasts && r.detour == 0 || r.held; {
+	r.held = r.held || r.detour == 0 && g.mustStore(r)
+	switch {
 	case !r.held:
 	case r.reads() || r.failure != nil || r.detour != 0:
 		g.k.Commit()
 	default:
 		g.k.CommitUnseen()
 	}
+}
+
+// mustStore reports whether a command that has run may be answered only once it is stored. Nothing
+// of a transient entity is stored, but its handlers and hooks may have changed entities that are.
+func (g *Group) mustStore(r *request) bool {
+	return r.stored || g.unsaved.changes != r.changesBefore && (r.handled || r.concernsOthers())
 }
 
 func (g *Group) isTransient(r *request, it *item) bool {
@@ -226,8 +246,8 @@ func (g *Group) redirect(r *request) {
 }
 
 // handleInTurn runs a command if all before it have run and it has not.
-func (g *Group) handleInTurn(r *request, it *item, key string, receipt *nodepb.Receipt) {
-	mark := it.markOf(g.k.Now, r.sender)
+func (g *Group) handleInTurn(r *request, it *item, receipt *nodepb.Receipt) {
+	mark := g.markOf(it, r.sender)
 	repeated := r.GetSeq() <= mark.handled
 	switch {
 	case it.array.foreign:
@@ -245,11 +265,11 @@ func (g *Group) handleInTurn(r *request, it *item, key string, receipt *nodepb.R
 	if r.detour != 0 || r.GetChore() == nodepb.Chore_CHORE_PEEK {
 		return
 	}
-	mark.advance(g.k.Now, r.GetSeq(), r.failure != nil && !repeated)
+	mark.advance(r, r.failure != nil && !repeated)
 	g.touchStored(it)
 	// A concealed entity keeps no more word of a stranger's command than one that does not exist.
 	if receipt == nil && !repeated && (r.failure == nil || !g.concealed(r, it)) {
-		g.keepReceipt(r, key, it.id, it.typ().Transient)
+		g.keepReceipt(r, !it.typ().Transient)
 		g.settleAfter(r, it)
 	}
 }

@@ -32,6 +32,7 @@ type Group struct {
 
 	handOvers handOvers
 	receipts  receipts
+	horizon   horizon
 	// awaiting holds outcomes until the directory, or a hand-over's target, has stored them too.
 	awaiting         []awaitingOutcome
 	lettersDelivered bool
@@ -63,6 +64,7 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.k = grain.NewKernel(key, env, g)
 	g.feeds[fast].bit, g.feeds[slow].bit, g.unsaved.bit = fastBit, slowBit, journalBit
 	g.feeds[slow].slow = true
+	g.receipts.horizon = &g.horizon
 	if key.Kind == space.MapGrain {
 		g.placement = &placement{made: map[uint64]bool{}}
 		g.k.Wards.OnChange = g.occupancyChanged

@@ -107,9 +107,9 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		if it.awakeIndex != 0 {
 			it.plans().Tick = max(it.plans().GetTick(), g.play.tick)
 		}
-		entity.Marks, entity.Plans = it.encodeMarks(g.k.Now), it.peek().plans
+		entity.Marks, entity.Plans = g.encodeMarks(it), it.peek().plans
 		transfer.Entities = append(transfer.Entities, entity)
-		transfer.Receipts = append(transfer.Receipts, g.receipts.of(g.k.Now, it.id)...)
+		transfer.Receipts = append(transfer.Receipts, g.receipts.takeOut(g.k.Now, it.id)...)
 		transfer.Events = appendCarried(transfer.Events, recent, it.id, g.k.Now)
 		g.sendDirectCallsOf(it)
 		// Gateways hear at once where it is going, so that only viewers of the target keep it.
@@ -123,6 +123,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		g.traceDeparture(it, target)
 		g.stats.HandOvers++
 	}
+	transfer.Horizon = g.horizon.forgotten
 	g.k.Post(&nodepb.Letter{To: target, Body: &nodepb.Letter_Transfer{Transfer: transfer}})
 }
 
@@ -155,6 +156,7 @@ func (g *Group) Take(letter *nodepb.Letter) bool {
 }
 
 func (g *Group) arrive(transfer *nodepb.Transfer) {
+	g.horizon.raise(transfer.GetHorizon())
 	var arrived []*item
 	for _, entity := range transfer.GetEntities() {
 		if !entity.GetWhole() {
@@ -166,6 +168,7 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 		g.restoreEntity(entity)
 		it := g.byID[entity.GetId()]
 		g.link(it)
+		it.shiftClock(g.k.Skew)
 		g.resumePlans(it)
 		arrived = append(arrived, it)
 		if entity.GetHeader().GetGeneration() == 0 && len(it.array.rules.Spawned) > 0 {

@@ -52,11 +52,14 @@ func (g *Group) input(r *request, it *item, input *clientpb.Input) *clientpb.Fai
 		return clientpb.Invalid(err)
 	}
 	inputs := it.inputsOf(input.GetField())
-	last := inputs.GetApplied()
-	if n := len(inputs.GetWaiting()); n > g.k.World.TickRate+steadyInputs {
+	var last uint64
+	switch n := len(inputs.GetWaiting()); {
+	case n > g.k.World.TickRate+steadyInputs:
 		return clientpb.Failf(rateLimited, "inputs come faster than time passes")
-	} else if n > 0 {
+	case n > 0:
 		last = inputs.GetWaiting()[n-1].GetNumber()
+	default:
+		last = models[i].Applied((*scope)(g), (*local)(it))
 	}
 	if input.GetNumber() > last {
 		if !hasInputs(it) {
@@ -98,7 +101,7 @@ func (g *Group) applyInputs(it *item, model logic.Model, inputs *nodepb.Inputs) 
 	}
 	for step := 0; step == 0 || step == 1 && len(inputs.GetWaiting()) > steadyInputs && inputs.GetUsedUntil() < tick; step++ {
 		input := inputs.GetWaiting()[0]
-		inputs.Waiting, inputs.Applied = inputs.GetWaiting()[1:], input.GetNumber()
+		inputs.Waiting = inputs.GetWaiting()[1:]
 		inputs.UsedUntil = max(inputs.GetUsedUntil(), tick-int64(g.k.World.TickRate/4+steadyInputs)) + 1
 		g.runRule("model "+model.Field.Name, it, func() bool {
 			model.Step((*scope)(g), (*local)(it), input)

@@ -1,6 +1,8 @@
 package group
 
 import (
+	"cmp"
+
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -19,6 +21,10 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	if limit := g.k.World.Limits.EntitiesPerGroup; len(g.byID) >= limit {
 		return nil, clientpb.Failf(tooLarge, "there is no room here: the limit entities_per_group is %d", limit)
 	}
+	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
+	if _, err := g.k.World.Map(mapName); err != nil {
+		return nil, clientpb.Invalid(err)
+	}
 	it := g.newItem(0, typ.Name)
 	it.name, it.owner = spawn.GetName(), spawn.GetOwner()
 	if !r.byServer() {
@@ -36,7 +42,7 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	}
 	it.id = g.k.NewID()
 	g.insert(it)
-	if mapName := spawn.GetMap(); mapName != "" && mapName != g.k.Key.Map {
+	if mapName != g.k.Key.Map {
 		g.sendOff(it, mapName)
 	}
 	g.born(it, r.GetReservation())
@@ -46,6 +52,7 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 
 func (g *Group) born(it *item, reservation uint64) {
 	g.register(it, reservation, false)
+	g.startTravel(it)
 	g.enlist(it)
 	g.runSpawnHooks(it)
 }

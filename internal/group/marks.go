@@ -2,13 +2,9 @@ package group
 
 import (
 	"slices"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
-
-// retriesEnd is long after a sender has given a command up, and the network has dropped its copies.
-const retriesEnd = time.Minute
 
 // mark is how far an entity has got with one sender's commands.
 type mark struct {
@@ -17,28 +13,28 @@ type mark struct {
 	expires int64
 }
 
-func (m *mark) advance(now time.Time, seq uint64, refused bool) {
-	m.handled, m.expires = max(m.handled, seq), now.Add(retriesEnd).Unix()
+func (m *mark) advance(r *request, refused bool) {
+	m.handled, m.expires = max(m.handled, r.GetSeq()), max(m.expires, r.GetExpires())
 	if refused {
-		m.refused = seq
+		m.refused = r.GetSeq()
 	}
 }
 
-func (it *item) markOf(now time.Time, sender uint64) *mark {
+func (g *Group) markOf(it *item, sender uint64) *mark {
 	for i := range it.marks {
 		if it.marks[i].sender == sender {
 			return &it.marks[i]
 		}
 	}
-	it.marks = slices.DeleteFunc(it.marks, func(m mark) bool { return m.expires < now.Unix() })
+	it.marks = slices.DeleteFunc(it.marks, func(m mark) bool { return g.horizon.forget(g.k.Now, m.expires) })
 	it.marks = append(it.marks, mark{sender: sender})
 	return &it.marks[len(it.marks)-1]
 }
 
-func (it *item) encodeMarks(now time.Time) []*nodepb.Mark {
+func (g *Group) encodeMarks(it *item) []*nodepb.Mark {
 	var out []*nodepb.Mark
 	for _, m := range it.marks {
-		if m.expires >= now.Unix() {
+		if !g.horizon.forget(g.k.Now, m.expires) {
 			out = append(out, &nodepb.Mark{Sender: m.sender, Handled: m.handled, Refused: m.refused, Expires: m.expires})
 		}
 	}

@@ -32,6 +32,7 @@ func (g *Group) resumePlans(it *item) {
 	if g.k.World.Logic == nil {
 		return
 	}
+	g.clampClock(it)
 	g.queueTimers(it)
 	if hasInputs(it) {
 		g.play.steered = append(g.play.steered, it)

@@ -198,9 +198,6 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 		return nil, refusal(clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns"))
 	}
 	spawn.Map = cmp.Or(spawn.GetMap(), (*scope)(g).Map())
-	if _, err := g.k.World.Map(spawn.GetMap()); err != nil {
-		return nil, refusal(clientpb.Invalid(err))
-	}
 	it, failure := g.spawn(r, spawn)
 	if failure != nil {
 		return nil, refusal(failure)

@@ -1,18 +1,12 @@
 package group
 
 import (
-	"math"
 	"slices"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 )
-
-// speedBurst is how much unused travel an entity with a max_speed saves up. Moves that the network
-// has bunched together then still pass.
-const speedBurst = time.Second
 
 // These bound how long one set holds the group.
 const (
@@ -46,7 +40,7 @@ func (g *Group) set(r *request, it *item, set *clientpb.Set) *clientpb.Failure {
 		return failure
 	}
 	if moves && !r.byServer() && it.typ().MaxSpeed > 0 {
-		if failure = g.spendTravel(it, at); failure != nil {
+		if failure = g.spendTravel(r, it, at); failure != nil {
 			return failure
 		}
 	}
@@ -238,24 +232,4 @@ func (g *Group) planMove(r *request, it *item, set *clientpb.Set) (schema.Steps,
 		return it.at, clientpb.Failf(conflict, "the entity has been teleported, and the sender cannot know where to; bring it into view first")
 	}
 	return at, nil
-}
-
-// spendTravel refuses a move that is too fast. The new grant voids the moves that follow from it,
-// and sends the owner back.
-func (g *Group) spendTravel(it *item, to schema.Steps) *clientpb.Failure {
-	var squared float64
-	for axis := range to {
-		steps := float64(to[axis] - it.at[axis])
-		squared += steps * steps
-	}
-	typ, more, now := it.typ(), it.extra(), g.k.Now.UnixMicro()
-	metres := math.Sqrt(squared) * typ.Precision
-	arrives := float64(max(more.travelledBy, now-speedBurst.Microseconds())) + metres/typ.MaxSpeed*1e6
-	if arrives > float64(now) {
-		it.grant++
-		g.touchHeader(it)
-		return clientpb.Failf(forbidden, "a move of %.2f m is faster than the max_speed of %v m/s", metres, typ.MaxSpeed)
-	}
-	more.travelledBy = int64(arrives)
-	return nil
 }

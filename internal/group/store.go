@@ -24,10 +24,17 @@ func (g *Group) Apply(record *nodepb.Record) {
 	for _, entity := range record.GetEntities() {
 		g.restoreEntity(entity)
 	}
+	// Receipts leave with their entity. Those of this record came back with it later.
+	for _, letter := range record.GetPosted() {
+		for _, entity := range letter.GetTransfer().GetEntities() {
+			g.receipts.takeOut(g.k.Now, entity.GetId())
+		}
+	}
 	for _, receipt := range record.GetReceipts() {
 		g.receipts.add(receipt, true)
 	}
 	g.receipts.unsaved = nil
+	g.horizon.raise(record.GetHorizon())
 	g.play.errands.apply(g.k.Now, record)
 	if g.placement != nil {
 		g.placement.apply(record.GetPlacement())
@@ -53,7 +60,7 @@ func (g *Group) restoreEntity(entity *nodepb.Entity) {
 // Collect implements grain.Body.
 func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	add := func(it *item, entity *nodepb.Entity) {
-		entity.Marks, entity.Plans = it.encodeMarks(g.k.Now), it.peek().plans
+		entity.Marks, entity.Plans = g.encodeMarks(it), it.peek().plans
 		record.Entities = append(record.Entities, entity)
 	}
 	if scope == grain.Changes {
@@ -77,4 +84,5 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)
 	}
+	g.horizon.collect(record, scope)
 }

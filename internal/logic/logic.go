@@ -86,6 +86,8 @@ type Model struct {
 	// Check refuses an input that Step could not read.
 	Check func(json string) error
 	Step  func(s Scope, e Entity, input *clientpb.Input)
+	// Applied returns the number of the last input, as the field has it. The owner numbers on from there.
+	Applied func(s Scope, e Entity) uint64
 }
 
 // TypeRules is all that runs for one type. It is worked out once, so no tick asks what applies.

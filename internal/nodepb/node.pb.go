@@ -167,6 +167,8 @@ const (
 	Detour_DETOUR_BUSY Detour = 4
 	// attach: find the parent and say where it is.
 	Detour_DETOUR_NO_PARENT Detour = 5
+	// The command has expired, by the group's clock.
+	Detour_DETOUR_LATE Detour = 6
 )
 
 // Enum value maps for Detour.
@@ -178,6 +180,7 @@ var (
 		3: "DETOUR_EARLY",
 		4: "DETOUR_BUSY",
 		5: "DETOUR_NO_PARENT",
+		6: "DETOUR_LATE",
 	}
 	Detour_value = map[string]int32{
 		"DETOUR_UNSPECIFIED": 0,
@@ -186,6 +189,7 @@ var (
 		"DETOUR_EARLY":       3,
 		"DETOUR_BUSY":        4,
 		"DETOUR_NO_PARENT":   5,
+		"DETOUR_LATE":        6,
 	}
 )
 
@@ -630,7 +634,9 @@ type Commands struct {
 	// First attempts at quiet moves, which are handled before the commands. Each is its seq and after, the
 	// entity's id, the body's number and grant, role, user, maps, x, y, z, and its writes as name and number.
 	// The id and doubles take 8 bytes, other numbers are varints, and strings and lists follow their length.
-	Moves         []byte `protobuf:"bytes,3,opt,name=moves,proto3" json:"moves,omitempty"`
+	Moves []byte `protobuf:"bytes,3,opt,name=moves,proto3" json:"moves,omitempty"`
+	// When the moves expire.
+	Expires       int64 `protobuf:"varint,4,opt,name=expires,proto3" json:"expires,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,6 +692,13 @@ func (x *Commands) GetMoves() []byte {
 	return nil
 }
 
+func (x *Commands) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises with each command of a sender.
@@ -721,7 +734,11 @@ type Command struct {
 	// attach: how many entities the parent hangs from.
 	ParentDepth uint32 `protobuf:"varint,17,opt,name=parent_depth,json=parentDepth,proto3" json:"parent_depth,omitempty"`
 	// owner_left and owner_back: who gives the chore.
-	Fence         *Fence `protobuf:"bytes,30,opt,name=fence,proto3" json:"fence,omitempty"`
+	Fence *Fence `protobuf:"bytes,30,opt,name=fence,proto3" json:"fence,omitempty"`
+	// The Unix second until which a group remembers the command. A group that may have forgotten it turns it away.
+	Expires int64 `protobuf:"varint,18,opt,name=expires,proto3" json:"expires,omitempty"`
+	// How many milliseconds the sender has waited for an answer from the entity's group, if that is long.
+	Waited        uint32 `protobuf:"varint,19,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -882,11 +899,27 @@ func (x *Command) GetFence() *Fence {
 	return nil
 }
 
+func (x *Command) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
+func (x *Command) GetWaited() uint32 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
+}
+
 type Outcomes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Commands that succeeded with nothing more to say, by seq.
-	Done          []uint64   `protobuf:"varint,1,rep,packed,name=done,proto3" json:"done,omitempty"`
-	Outcomes      []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	Done     []uint64   `protobuf:"varint,1,rep,packed,name=done,proto3" json:"done,omitempty"`
+	Outcomes []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// Whose commands they were. A grain's next activation has the same address, and counts from 1 again.
+	Sender        uint64 `protobuf:"fixed64,3,opt,name=sender,proto3" json:"sender,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -935,6 +968,13 @@ func (x *Outcomes) GetOutcomes() []*Outcome {
 	return nil
 }
 
+func (x *Outcomes) GetSender() uint64 {
+	if x != nil {
+		return x.Sender
+	}
+	return 0
+}
+
 type Outcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Seq     uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -950,7 +990,9 @@ type Outcome struct {
 	Forwarded bool   `protobuf:"varint,8,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
 	Result    string `protobuf:"bytes,9,opt,name=result,proto3" json:"result,omitempty"`
 	// peek: how many entities it hangs from.
-	Depth         uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
+	Depth uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
+	// With DETOUR_LATE: the group takes only commands that expire after this Unix second.
+	Horizon       int64 `protobuf:"varint,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1051,6 +1093,13 @@ func (x *Outcome) GetResult() string {
 func (x *Outcome) GetDepth() uint32 {
 	if x != nil {
 		return x.Depth
+	}
+	return 0
+}
+
+func (x *Outcome) GetHorizon() int64 {
+	if x != nil {
+		return x.Horizon
 	}
 	return 0
 }
@@ -1364,7 +1413,9 @@ type Letters struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Letters []*Letter              `protobuf:"bytes,1,rep,name=letters,proto3" json:"letters,omitempty"`
 	// The last challenge that the sender has answered.
-	Proof         *Serial `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
+	Proof *Serial `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
+	// The sender's clock, in Unix microseconds.
+	SentAt        int64 `protobuf:"varint,3,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1411,6 +1462,13 @@ func (x *Letters) GetProof() *Serial {
 		return x.Proof
 	}
 	return nil
+}
+
+func (x *Letters) GetSentAt() int64 {
+	if x != nil {
+		return x.SentAt
+	}
+	return 0
 }
 
 // A question to a grain that is safe to repeat.
@@ -2265,11 +2323,12 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\tchallenge\x18\x1e \x01(\v2\x15.ambit.node.v1.SerialH\x00R\tchallenge\x12/\n" +
 	"\x06settle\x18\x1f \x01(\v2\x15.ambit.node.v1.SerialH\x00R\x06settle\x121\n" +
 	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettledB\x06\n" +
-	"\x04body\"l\n" +
+	"\x04body\"\x86\x01\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
-	"\x05moves\x18\x03 \x01(\fR\x05moves\"\xe3\x04\n" +
+	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\x95\x05\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2289,10 +2348,13 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\bpromised\x18\x0f \x01(\bR\bpromised\x12,\n" +
 	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\x12!\n" +
 	"\fparent_depth\x18\x11 \x01(\rR\vparentDepth\x12*\n" +
-	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\"R\n" +
+	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x18\n" +
+	"\aexpires\x18\x12 \x01(\x03R\aexpires\x12\x16\n" +
+	"\x06waited\x18\x13 \x01(\rR\x06waited\"j\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
-	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\"\xc3\x02\n" +
+	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\x12\x16\n" +
+	"\x06sender\x18\x03 \x01(\x06R\x06sender\"\xdd\x02\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12-\n" +
@@ -2304,7 +2366,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\tforwarded\x18\b \x01(\bR\tforwarded\x12\x16\n" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
-	" \x01(\rR\x05depth\"\x86\x01\n" +
+	" \x01(\rR\x05depth\x12\x18\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\x86\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -2333,10 +2396,11 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12\x19\n" +
-	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\"g\n" +
+	"\bmoved_to\x18\x03 \x01(\tR\amovedTo\"\x80\x01\n" +
 	"\aLetters\x12/\n" +
 	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
-	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\"\x98\x05\n" +
+	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\x12\x17\n" +
+	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\x98\x05\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2415,14 +2479,15 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x10CHORE_OWNER_BACK\x10\x03\x12\x10\n" +
 	"\fCHORE_JOINED\x10\x04\x12\x0e\n" +
 	"\n" +
-	"CHORE_LEFT\x10\x05*~\n" +
+	"CHORE_LEFT\x10\x05*\x8f\x01\n" +
 	"\x06Detour\x12\x16\n" +
 	"\x12DETOUR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fDETOUR_MOVED\x10\x01\x12\x11\n" +
 	"\rDETOUR_ABSENT\x10\x02\x12\x10\n" +
 	"\fDETOUR_EARLY\x10\x03\x12\x0f\n" +
 	"\vDETOUR_BUSY\x10\x04\x12\x14\n" +
-	"\x10DETOUR_NO_PARENT\x10\x05*n\n" +
+	"\x10DETOUR_NO_PARENT\x10\x05\x12\x0f\n" +
+	"\vDETOUR_LATE\x10\x06*n\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELTA_KIND_TICK\x10\x01\x12\x17\n" +

@@ -201,6 +201,7 @@ func (m *Commands) CloneVT() *Commands {
 	}
 	r := new(Commands)
 	r.Sender = m.Sender
+	r.Expires = m.Expires
 	if rhs := m.Commands; rhs != nil {
 		tmpContainer := make([]*Command, len(rhs))
 		for k, v := range rhs {
@@ -243,6 +244,8 @@ func (m *Command) CloneVT() *Command {
 	r.Promised = m.Promised
 	r.ParentDepth = m.ParentDepth
 	r.Fence = m.Fence.CloneVT()
+	r.Expires = m.Expires
+	r.Waited = m.Waited
 	if rhs := m.Body; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Command }); ok {
 			r.Body = vtpb.CloneVT()
@@ -285,6 +288,7 @@ func (m *Outcomes) CloneVT() *Outcomes {
 		return (*Outcomes)(nil)
 	}
 	r := new(Outcomes)
+	r.Sender = m.Sender
 	if rhs := m.Done; rhs != nil {
 		tmpContainer := make([]uint64, len(rhs))
 		copy(tmpContainer, rhs)
@@ -322,6 +326,7 @@ func (m *Outcome) CloneVT() *Outcome {
 	r.Forwarded = m.Forwarded
 	r.Result = m.Result
 	r.Depth = m.Depth
+	r.Horizon = m.Horizon
 	if rhs := m.Failure; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Failure }); ok {
 			r.Failure = vtpb.CloneVT()
@@ -453,6 +458,7 @@ func (m *Letters) CloneVT() *Letters {
 	}
 	r := new(Letters)
 	r.Proof = m.Proof.CloneVT()
+	r.SentAt = m.SentAt
 	if rhs := m.Letters; rhs != nil {
 		tmpContainer := make([]*Letter, len(rhs))
 		for k, v := range rhs {
@@ -1328,6 +1334,11 @@ func (m *Commands) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Expires != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Expires))
+		i--
+		dAtA[i] = 0x20
+	}
 	if len(m.Moves) > 0 {
 		i -= len(m.Moves)
 		copy(dAtA[i:], m.Moves)
@@ -1397,6 +1408,20 @@ func (m *Command) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x1
 		i--
 		dAtA[i] = 0xf2
+	}
+	if m.Waited != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Waited))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x98
+	}
+	if m.Expires != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Expires))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x90
 	}
 	if m.ParentDepth != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ParentDepth))
@@ -1587,6 +1612,12 @@ func (m *Outcomes) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Sender != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Sender))
+		i--
+		dAtA[i] = 0x19
+	}
 	if len(m.Outcomes) > 0 {
 		for iNdEx := len(m.Outcomes) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Outcomes[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -1651,6 +1682,11 @@ func (m *Outcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Horizon != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Horizon))
+		i--
+		dAtA[i] = 0x58
 	}
 	if m.Depth != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Depth))
@@ -2055,6 +2091,11 @@ func (m *Letters) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.SentAt != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SentAt))
+		i--
+		dAtA[i] = 0x18
 	}
 	if m.Proof != nil {
 		size, err := m.Proof.MarshalToSizedBufferVT(dAtA[:i])
@@ -3222,6 +3263,9 @@ func (m *Commands) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Expires != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Expires))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3307,6 +3351,12 @@ func (m *Command) SizeVT() (n int) {
 	if m.ParentDepth != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.ParentDepth))
 	}
+	if m.Expires != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Expires))
+	}
+	if m.Waited != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Waited))
+	}
 	if m.Fence != nil {
 		l = m.Fence.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -3333,6 +3383,9 @@ func (m *Outcomes) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Sender != 0 {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3383,6 +3436,9 @@ func (m *Outcome) SizeVT() (n int) {
 	}
 	if m.Depth != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Depth))
+	}
+	if m.Horizon != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Horizon))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3525,6 +3581,9 @@ func (m *Letters) SizeVT() (n int) {
 	if m.Proof != nil {
 		l = m.Proof.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.SentAt != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SentAt))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4856,6 +4915,25 @@ func (m *Commands) UnmarshalVT(dAtA []byte) error {
 				m.Moves = []byte{}
 			}
 			iNdEx = postIndex
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Expires", wireType)
+			}
+			m.Expires = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Expires |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5357,6 +5435,44 @@ func (m *Command) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 18:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Expires", wireType)
+			}
+			m.Expires = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Expires |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 19:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Waited", wireType)
+			}
+			m.Waited = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Waited |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 30:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Fence", wireType)
@@ -5554,6 +5670,16 @@ func (m *Outcomes) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 3:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sender", wireType)
+			}
+			m.Sender = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Sender = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5851,6 +5977,25 @@ func (m *Outcome) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Depth |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Horizon", wireType)
+			}
+			m.Horizon = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Horizon |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -6719,6 +6864,25 @@ func (m *Letters) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SentAt", wireType)
+			}
+			m.SentAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SentAt |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -210,6 +210,8 @@ type Record struct {
 	Kept []string `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
 	// The id and header of each tracked transient entity. One with no header has left the group.
 	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
+	// The latest expiry of any mark or receipt that has been forgotten, in Unix seconds. Zero if unchanged.
+	Horizon int64 `protobuf:"varint,15,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	// Directory partitions.
 	Locations     []*Location `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	Listings      []*Listing  `protobuf:"bytes,11,rep,name=listings,proto3" json:"listings,omitempty"`
@@ -337,6 +339,13 @@ func (x *Record) GetTracked() []*Entity {
 		return x.Tracked
 	}
 	return nil
+}
+
+func (x *Record) GetHorizon() int64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
 }
 
 func (x *Record) GetLocations() []*Location {
@@ -628,7 +637,8 @@ type Inputs struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Waiting []*clientpb.Input      `protobuf:"bytes,2,rep,name=waiting,proto3" json:"waiting,omitempty"`
-	Applied uint64                 `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	// Only format 1 has this. The model's field says which input was the last.
+	Applied uint64 `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
 	// The tick up to which the inputs so far have used up time.
 	UsedUntil int64 `protobuf:"varint,4,opt,name=used_until,json=usedUntil,proto3" json:"used_until,omitempty"`
 	// The last tick in which the buffer was not empty.
@@ -1264,7 +1274,9 @@ type Receipt struct {
 	Expires int64  `protobuf:"varint,5,opt,name=expires,proto3" json:"expires,omitempty"`
 	Result  string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	// A hash of the player who gave the key, or zero.
-	Player        uint32 `protobuf:"fixed32,7,opt,name=player,proto3" json:"player,omitempty"`
+	Player uint32 `protobuf:"fixed32,7,opt,name=player,proto3" json:"player,omitempty"`
+	// Tells the command from another with the same key. Zero, as in format 1, matches any.
+	Digest        uint64 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1344,6 +1356,13 @@ func (x *Receipt) GetResult() string {
 func (x *Receipt) GetPlayer() uint32 {
 	if x != nil {
 		return x.Player
+	}
+	return 0
+}
+
+func (x *Receipt) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
 	}
 	return 0
 }
@@ -1690,7 +1709,9 @@ type Transfer struct {
 	// It came to meet a parent, so the target keeps it for a moment wherever it stands.
 	Visiting bool `protobuf:"varint,4,opt,name=visiting,proto3" json:"visiting,omitempty"`
 	// The id and header of each tracked transient entity that was in it until the source crashed.
-	Lost          []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
+	Lost []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
+	// The source's horizon: the entities may have had marks and receipts that expired up to then.
+	Horizon       int64 `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1758,6 +1779,13 @@ func (x *Transfer) GetLost() []*Entity {
 		return x.Lost
 	}
 	return nil
+}
+
+func (x *Transfer) GetHorizon() int64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
 }
 
 // A call, or a write to a NOTIFY_ALWAYS field.
@@ -2402,7 +2430,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xff\x05\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\x99\x06\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -2416,7 +2444,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tplacement\x18\t \x01(\v2\x18.ambit.node.v1.PlacementR\tplacement\x122\n" +
 	"\bpromised\x18\r \x03(\v2\x16.ambit.node.v1.PromiseR\bpromised\x12\x12\n" +
 	"\x04kept\x18\x0e \x03(\tR\x04kept\x12/\n" +
-	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x125\n" +
+	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x12\x18\n" +
+	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x122\n" +
 	"\blistings\x18\v \x03(\v2\x16.ambit.node.v1.ListingR\blistings\x122\n" +
@@ -2497,7 +2526,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xcb\x01\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xe3\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
@@ -2505,7 +2534,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aspawned\x18\x04 \x01(\x06R\aspawned\x12\x18\n" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
-	"\x06player\x18\a \x01(\aR\x06player\"\xf1\x03\n" +
+	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\"\xf1\x03\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2528,14 +2558,15 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\xe6\x01\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\x80\x02\n" +
 	"\bTransfer\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
 	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1a\n" +
 	"\bvisiting\x18\x04 \x01(\bR\bvisiting\x12)\n" +
 	"\x04lost\x18\n" +
-	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\"\xf6\x01\n" +
+	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
+	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xf6\x01\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +

@@ -30,6 +30,7 @@ func (m *Record) CloneVT() *Record {
 	r.Standing = m.Standing
 	r.Seal = m.Seal
 	r.Placement = m.Placement.CloneVT()
+	r.Horizon = m.Horizon
 	if rhs := m.Posted; rhs != nil {
 		tmpContainer := make([]*Letter, len(rhs))
 		for k, v := range rhs {
@@ -434,6 +435,7 @@ func (m *Receipt) CloneVT() *Receipt {
 	r.Expires = m.Expires
 	r.Result = m.Result
 	r.Player = m.Player
+	r.Digest = m.Digest
 	if rhs := m.Key; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
@@ -595,6 +597,7 @@ func (m *Transfer) CloneVT() *Transfer {
 	}
 	r := new(Transfer)
 	r.Visiting = m.Visiting
+	r.Horizon = m.Horizon
 	if rhs := m.Entities; rhs != nil {
 		tmpContainer := make([]*Entity, len(rhs))
 		for k, v := range rhs {
@@ -850,6 +853,11 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x1
 		i--
 		dAtA[i] = 0xa0
+	}
+	if m.Horizon != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Horizon))
+		i--
+		dAtA[i] = 0x78
 	}
 	if len(m.Kept) > 0 {
 		for iNdEx := len(m.Kept) - 1; iNdEx >= 0; iNdEx-- {
@@ -1919,6 +1927,12 @@ func (m *Receipt) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Digest != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Digest))
+		i--
+		dAtA[i] = 0x41
+	}
 	if m.Player != 0 {
 		i -= 4
 		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.Player))
@@ -2356,6 +2370,11 @@ func (m *Transfer) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0x52
 		}
+	}
+	if m.Horizon != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Horizon))
+		i--
+		dAtA[i] = 0x28
 	}
 	if m.Visiting {
 		i--
@@ -3064,6 +3083,9 @@ func (m *Record) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
+	if m.Horizon != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Horizon))
+	}
 	if m.Seal != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Seal))
 	}
@@ -3470,6 +3492,9 @@ func (m *Receipt) SizeVT() (n int) {
 	if m.Player != 0 {
 		n += 5
 	}
+	if m.Digest != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3657,6 +3682,9 @@ func (m *Transfer) SizeVT() (n int) {
 	}
 	if m.Visiting {
 		n += 2
+	}
+	if m.Horizon != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Horizon))
 	}
 	if len(m.Lost) > 0 {
 		for _, e := range m.Lost {
@@ -4407,6 +4435,25 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Kept = append(m.Kept, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Horizon", wireType)
+			}
+			m.Horizon = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Horizon |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Seal", wireType)
@@ -6717,6 +6764,16 @@ func (m *Receipt) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Player = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
 			iNdEx += 4
+		case 8:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Digest", wireType)
+			}
+			m.Digest = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Digest = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7533,6 +7590,25 @@ func (m *Transfer) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Visiting = bool(v != 0)
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Horizon", wireType)
+			}
+			m.Horizon = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Horizon |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 10:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Lost", wireType)

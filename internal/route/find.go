@@ -46,6 +46,14 @@ func (r *Router) outcome(from string, outcome *nodepb.Outcome) {
 		if outcome.GetSpawned() != 0 {
 			r.Remember(outcome.GetSpawned(), outcome.GetGroup())
 		}
+		r.ran(c, outcome)
+	}
+}
+
+// ran ends a command that a group has run, if it has not ended already.
+func (r *Router) ran(c *command, outcome *nodepb.Outcome) {
+	if c != nil {
+		c.line.waitingSince = time.Time{}
 		r.conclude(c, outcome)
 	}
 }
@@ -77,6 +85,8 @@ func (r *Router) detour(c *command, from string, outcome *nodepb.Outcome) {
 		l.group = ""
 	case nodepb.Detour_DETOUR_NO_PARENT:
 		r.findParent(c)
+	case nodepb.Detour_DETOUR_LATE:
+		l.ahead = max(l.ahead, outcome.GetHorizon()-r.now.Unix())
 	default:
 	}
 	r.startOver(l)
@@ -129,7 +139,7 @@ func (r *Router) findParent(c *command) {
 	l.looking = true
 	r.Peek(r.now, c.unpack().GetBody().GetAttach().GetParent(), c.body, func(outcome *nodepb.Outcome) {
 		if c := r.commands.get(seq); c != nil {
-			c.body = shallowCopy(c.body)
+			c.body = c.body.CloneVT()
 			c.body.ParentGroup, c.body.ParentDepth, c.body.Failure = outcome.GetGroup(), outcome.GetDepth(), outcome.GetFailure()
 		}
 		l.looking = false

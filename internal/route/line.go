@@ -15,6 +15,13 @@ const (
 	maxBatchMoveBytes = 128 << 10
 	// A line with more unsent commands than backedUp drops those that are outdated.
 	backedUp = 8
+	// expiryGrace is how long after its timeout a command expires. Groups refuse it from then on, which is
+	// what lets them forget it. Clocks that disagree by more than this cost a round trip.
+	expiryGrace = time.Minute
+	// A group is told that a command has waited for longWait or more, up to maxWaited. A player
+	// has gone on running meanwhile, and max_speed must allow for that.
+	longWait  = time.Second
+	maxWaited = time.Minute
 )
 
 // Sink hears what became of a command. A nil outcome is plain success.
@@ -36,6 +43,9 @@ type command struct {
 	line   *line
 	sink   Sink
 	giveUp time.Time
+	// expires is the Unix second of its last attempt's expiry, and waitingSince its line's when it was queued.
+	expires      int64
+	waitingSince time.Time
 	// turnedAway counts the attempts that are known to have changed nothing, and why is the last reason.
 	attempts, turnedAway uint32
 	why                  *clientpb.Failure
@@ -70,6 +80,10 @@ type line struct {
 	left string
 	// doubted is the directory's last answer, if that group has since denied having the entity.
 	found, doubted *nodepb.Location
+	// ahead is how many seconds the clock of the entity's group has been found to be ahead of the sender's.
+	ahead int64
+	// waitingSince is when the first command was queued since a group last ran one.
+	waitingSince time.Time
 }
 
 // Send takes a command to the entity that its body names. It leaves by sendBy at the latest, and
@@ -103,6 +117,10 @@ func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy ti
 	r.now = now
 	c := r.spareCommands.Take()
 	c.seq, c.body, c.line, c.sink, c.giveUp = r.commands.add(c), body, l, sink, now.Add(r.Timeout)
+	if l.waitingSince.IsZero() {
+		l.waitingSince = now
+	}
+	c.waitingSince = l.waitingSince
 	if l.sent == len(l.commands) || l.detours == 0 && sendBy.Before(l.sendAt) {
 		r.schedule(l, sendBy)
 	}
@@ -153,16 +171,24 @@ func (r *Router) send(l *line) {
 		if l.sent > 0 {
 			after = l.commands[l.sent-1].seq
 		}
+		if !c.mayBeApplied() {
+			c.expires = batch.GetExpires() + l.ahead
+		}
 		c.attempts, c.bounced = c.attempts+1, false
-		if packs = packs && c.body == nil && c.attempts == 1; packs {
+		waited := r.now.Sub(c.waitingSince)
+		packs = packs && c.body == nil && c.attempts == 1 && l.ahead == 0 && waited < longWait
+		if packs {
 			batch.Moves = nodepb.AppendMove(batch.Moves, c.seq, after, c.move.data)
 			continue
 		}
 		if c.unpack(); c.attempts > 1 {
 			// The last attempt may still be in someone's hands.
-			c.body = shallowCopy(c.body)
+			c.body = c.body.CloneVT()
 		}
-		c.body.Seq, c.body.After, c.body.Attempt = c.seq, after, c.attempts
+		c.body.Seq, c.body.After, c.body.Attempt, c.body.Expires = c.seq, after, c.attempts, c.expires
+		if waited >= longWait {
+			c.body.Waited = uint32(min(waited, maxWaited).Milliseconds())
+		}
 		batch.Commands = append(batch.Commands, c.body)
 	}
 }
@@ -181,31 +207,19 @@ func (r *Router) dropOutdated(l *line) {
 	}
 }
 
-func shallowCopy(c *nodepb.Command) *nodepb.Command {
-	return &nodepb.Command{
-		Seq: c.GetSeq(), Attempt: c.GetAttempt(), Body: c.GetBody(), User: c.GetUser(), Role: c.GetRole(), Maps: c.GetMaps(),
-		Sees: c.GetSees(), Reservation: c.GetReservation(), ParentGroup: c.GetParentGroup(), Errand: c.GetErrand(),
-		Chore: c.GetChore(), Trace: c.GetTrace(), Failure: c.GetFailure(), Promised: c.GetPromised(), Owned: c.GetOwned(),
-		ParentDepth: c.GetParentDepth(),
-	}
-}
-
 // batchFor returns a batch with room for one more.
 func (r *Router) batchFor(group string) *nodepb.Commands {
 	batch := r.batches[group]
 	if batch == nil || len(batch.Commands) == maxBatch || len(batch.Moves) > maxBatchMoveBytes {
-		batch = &nodepb.Commands{Sender: r.Sender, Moves: r.moveBuffers.take()}
+		batch = &nodepb.Commands{Sender: r.Sender, Moves: r.moveBuffers.take(), Expires: r.now.Add(r.Timeout + expiryGrace).Unix()}
 		r.batches[group] = batch
 		r.out = append(r.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: group, Body: &nodepb.Envelope_Commands{Commands: batch}})
 	}
 	return batch
 }
 
-// conclude ends a command, if it has not ended already.
+// conclude ends a command.
 func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
-	if c == nil {
-		return
-	}
 	if outcome != nil {
 		c.unpack()
 	}

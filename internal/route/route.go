@@ -70,6 +70,8 @@ func New(config Config) *Router {
 	return &Router{
 		Config: config, lines: map[uint64]*line{}, known: map[uint64]string{},
 		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
+		// A finding for an earlier router at the same address must not pass for this one's.
+		asked: config.Sender >> 1,
 	}
 }
 
@@ -82,8 +84,11 @@ func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
 	r.now = now
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Outcomes:
+		if body.Outcomes.GetSender() != r.Sender {
+			break
+		}
 		for _, seq := range body.Outcomes.GetDone() {
-			r.conclude(r.commands.get(seq), nil)
+			r.ran(r.commands.get(seq), nil)
 		}
 		for _, outcome := range body.Outcomes.GetOutcomes() {
 			r.outcome(envelope.GetFrom(), outcome)

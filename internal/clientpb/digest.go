@@ -1,0 +1,72 @@
+package clientpb
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Digest tells whether two commands with one key are the same command. It is never zero, and it is stored.
+//
+// A repeat may come from another process or connection, so the digest leaves out what may then differ: the
+// number, the grant, the moment that a caller saw, the order of the fields, and the layout of JSON.
+func (c *Command) Digest() uint64 {
+	same := c.CloneVT()
+	same.Number, same.Quiet, same.Key = 0, false, ""
+	switch op := same.GetOp().(type) {
+	case *Command_Set:
+		op.Set.Grant = 0
+		tidyWrites(op.Set.GetFields())
+		tidyWrites(op.Set.GetConditions())
+		tidyEdits(op.Set.GetEdits())
+	case *Command_Spawn:
+		tidyWrites(op.Spawn.GetFields())
+	case *Command_Call:
+		op.Call.SeenAt, op.Call.Args = 0, tidyJSON(op.Call.GetArgs())
+	}
+	// Marshalling cannot fail: the message has no required fields.
+	encoded, _ := same.MarshalVT()
+	sum := sha256.Sum256(encoded)
+	return binary.LittleEndian.Uint64(sum[:]) | 1
+}
+
+func tidyWrites(writes []*Write) {
+	slices.SortStableFunc(writes, func(a, b *Write) int { return cmp.Compare(a.GetField(), b.GetField()) })
+	for _, write := range writes {
+		if value, isJSON := write.GetValue().(*Write_Json); isJSON {
+			value.Json = tidyJSON(value.Json)
+		}
+	}
+}
+
+func tidyEdits(edits []*Edit) {
+	slices.SortStableFunc(edits, func(a, b *Edit) int { return cmp.Compare(a.GetField(), b.GetField()) })
+	for _, edit := range edits {
+		switch change := edit.GetChange().(type) {
+		case *Edit_Append:
+			change.Append = tidyJSON(change.Append)
+		case *Edit_Remove:
+			change.Remove = tidyJSON(change.Remove)
+		case *Edit_Put:
+			change.Put = tidyJSON(change.Put)
+		case *Edit_Delete:
+			change.Delete = tidyJSON(change.Delete)
+		}
+	}
+}
+
+// tidyJSON sorts the members of objects and drops spaces. Text that is not JSON stays as it is.
+func tidyJSON(text string) string {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) != nil {
+		return text
+	}
+	// What has just been decoded can be encoded.
+	tidy, _ := json.Marshal(value)
+	return string(tidy)
+}
