@@ -96,7 +96,7 @@ func Start(config Config) (*Gateway, error) {
 	g.http = g.newHTTPServer()
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.routines.Go(func() {
-		g.store.run(g.ctx, config)
+		g.store.open(g.ctx, config)
 		g.core.refresh()
 	})
 	g.routines.Go(func() { g.core.run(g.ctx) })
@@ -208,6 +208,7 @@ func (g *Gateway) Close() {
 			<-p.gone
 		}
 		g.routines.Wait()
+		g.store.close()
 		g.core.close()
 	})
 }

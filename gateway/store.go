@@ -6,34 +6,30 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/admission"
 	"github.com/ambit-net/ambit/internal/journal"
 )
 
-// storeCheck keeps a gateway from serving a world that does not fit the stored one.
+// storeCheck keeps a gateway from serving a world that does not fit the stored one, and from showing what
+// it has mirrored of a store that has since been replaced or gone back.
 type storeCheck struct {
-	// done closes when the check has passed, or failed for good.
+	// done closes when the store is open, or never will be.
 	done chan struct{}
 
-	mu     sync.Mutex
-	passed bool
-	err    error
+	mu    sync.Mutex
+	store *journal.Store
+	err   error
 }
 
-func (s *storeCheck) run(ctx context.Context, config Config) {
-	const attemptTimeout = 10 * time.Second
+// open tries until done closes or ctx ends.
+func (s *storeCheck) open(ctx context.Context, config Config) {
+	const attemptTimeout = time.Minute
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
-		err := config.Relay.Ready()
-		if err == nil {
-			attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-			var store *journal.Store
-			store, err = journal.Open(attempt, config.Relay, journal.Config{World: config.World.Name, Joins: config.World.Joins, Log: config.Log})
-			if err == nil {
-				store.Close()
-			}
-			cancel()
-		}
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		store, err := admission.Gateway(attempt, config.Relay, config.World, config.Log)
+		cancel()
 		s.mu.Lock()
-		s.passed, s.err = err == nil, err
+		s.store, s.err = store, err
 		s.mu.Unlock()
 		if err == nil || errors.Is(err, journal.ErrRefused) {
 			close(s.done)
@@ -47,12 +43,23 @@ func (s *storeCheck) run(ctx context.Context, config Config) {
 
 var errUnchecked = errors.New("the gateway has not read the stored world yet")
 
-// state is nil once the check has passed.
+// state is nil while the gateway may serve the store.
 func (s *storeCheck) state() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.passed && s.err == nil {
+	switch {
+	case s.store != nil:
+		return s.store.Unfit()
+	case s.err != nil:
+		return s.err
+	default:
 		return errUnchecked
 	}
-	return s.err
+}
+
+// close must follow the return of open.
+func (s *storeCheck) close() {
+	if s.store != nil {
+		s.store.Close()
+	}
 }

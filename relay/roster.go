@@ -50,7 +50,7 @@ type roster struct {
 	version atomic.Uint64
 	// changed is called when a node appears, leaves or changes its duty.
 	changed func()
-	store   atomic.Pointer[func() *nodepb.StorePosition]
+	store   atomic.Pointer[func(*nodepb.Beacon)]
 }
 
 func (c *Conn) listenForBeacons() {
@@ -141,16 +141,8 @@ func (c *Conn) RollCalled() bool {
 	return c.Ready() == nil && (alone || c.untilRollCalled() <= 0)
 }
 
-// SetStore sets where this node's beacons get its position in the stored world, which may be nil.
-func (c *Conn) SetStore(position func() *nodepb.StorePosition) { c.roster.store.Store(&position) }
-
-func (c *Conn) storePosition() *nodepb.StorePosition {
-	position := c.roster.store.Load()
-	if position == nil {
-		return nil
-	}
-	return (*position)()
-}
+// SetStore sets what fills in each of this node's beacons with what it knows of the stored world. It may be nil.
+func (c *Conn) SetStore(stamp func(*nodepb.Beacon)) { c.roster.store.Store(&stamp) }
 
 func (c *Conn) onRosterChange(changed func()) {
 	c.roster.mu.Lock()
@@ -166,7 +158,10 @@ func (c *Conn) untilRollCalled() time.Duration {
 // announce takes over the beacon.
 func (c *Conn) announce(beacon *nodepb.Beacon) {
 	beacon.Node, beacon.Realm, beacon.Clock = c.Name(), c.realm, c.Clock()
-	beacon.Level, beacon.Store = nodepb.Level, c.storePosition()
+	beacon.Level = nodepb.Level
+	if stamp := c.roster.store.Load(); stamp != nil && *stamp != nil {
+		(*stamp)(beacon)
+	}
 	c.beacon.Store(beacon)
 	c.repeatBeacon()
 }

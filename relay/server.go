@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,13 +19,19 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// serverStartLimit allows for the recovery of a large store.
-const serverStartLimit = 5 * time.Minute
+const (
+	// serverStartLimit allows for the recovery of a large store.
+	serverStartLimit = 5 * time.Minute
+	// SyncedSuffix ends the name of a NATS server that syncs every write. A client has no other way to tell.
+	SyncedSuffix = "-synced"
+)
 
 // ServerConfig describes an embedded NATS server.
 type ServerConfig struct {
 	// DataDir is where worlds are stored. Without it nothing outlives the server.
 	DataDir string
+	// Salvage starts the server even if DataDir is damaged.
+	Salvage bool
 	// Listen is a host and port. Without it the server has no socket.
 	Listen string
 	// Name, ClusterListen and Routes make the server a member of a NATS cluster.
@@ -40,8 +47,12 @@ type Server struct {
 	nats     *server.Server
 	listens  bool
 	volatile bool
-	release  func() error
-	closing  sync.Once
+	// dataDir is sealed at the end, unless it is empty.
+	dataDir string
+	damage  []string
+	log     *slog.Logger
+	release func() error
+	closing sync.Once
 }
 
 // StartServer returns once the server accepts clients.
@@ -50,14 +61,19 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{listens: cfg.Listen != "", volatile: cfg.DataDir == ""}
+	s := &Server{listens: cfg.Listen != "", volatile: cfg.DataDir == "", log: orDiscard(cfg.Log)}
 	if options.StoreDir, s.release, err = claimDirectory(cfg.DataDir); err != nil {
 		return nil, err
+	}
+	if !s.volatile {
+		if s.damage, err = unseal(cfg.DataDir, cfg.Salvage); err != nil {
+			return nil, errors.Join(err, s.release())
+		}
 	}
 	if s.nats, err = server.NewServer(options); err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
 	}
-	log := &serverLog{log: orDiscard(cfg.Log), fatal: make(chan error, 1), errors: rate.Sometimes{First: 5, Interval: 15 * time.Second}}
+	log := &serverLog{log: s.log, fatal: make(chan error, 1), errors: rate.Sometimes{First: 5, Interval: 15 * time.Second}}
 	s.nats.SetLogger(log, false, false)
 	s.nats.Start()
 	for deadline := time.Now().Add(serverStartLimit); len(log.fatal) > 0 || !s.nats.ReadyForConnections(100*time.Millisecond); {
@@ -69,6 +85,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 			return nil, fmt.Errorf("embedded NATS: %w", <-log.fatal)
 		}
 	}
+	s.dataDir = cfg.DataDir
 	if s.volatile && !s.listens {
 		// JetStream insists on a folder at start, but streams in memory never use it.
 		// Removing it now leaves nothing behind if the process is killed.
@@ -84,6 +101,9 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 		SyncAlways: true,
 		NoSigs:     true,
 		DontListen: cfg.Listen == "",
+	}
+	if cfg.DataDir != "" && cfg.Name == "" {
+		options.ServerName = "ambit" + SyncedSuffix
 	}
 	var err error
 	if cfg.Listen != "" {
@@ -141,11 +161,32 @@ func (s *Server) URL() string {
 	return s.nats.ClientURL()
 }
 
+// Loopback reports whether only this machine can reach the server.
+func (s *Server) Loopback() bool {
+	address, listens := s.nats.Addr().(*net.TCPAddr)
+	return !listens || address.IP.IsLoopback()
+}
+
+// Damage says what has happened to the files of a server that was started with Salvage.
+func (s *Server) Damage() []string { return s.damage }
+
+// Durable reports whether a write that NATS has acknowledged is known to outlast a power cut on one machine,
+// or is not meant to.
+func (c *Conn) Durable() bool {
+	client := c.NATS()
+	return c.Embedded() || client.ConnectedClusterName() != "" || strings.HasSuffix(client.ConnectedServerName(), SyncedSuffix)
+}
+
 // Close stops the server.
 func (s *Server) Close() {
 	s.closing.Do(func() {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
+		if s.dataDir != "" {
+			if err := writeSeal(s.dataDir); err != nil {
+				s.log.Warn("cannot seal the data folder, so damage to its files may go unnoticed", "error", err)
+			}
+		}
 		_ = s.release()
 	})
 }
@@ -162,8 +203,16 @@ func (l *serverLog) Tracef(string, ...any)  {}
 func (l *serverLog) Debugf(string, ...any)  {}
 func (l *serverLog) Noticef(string, ...any) {}
 
+// Warnf passes on what the file store says, which is how NATS tells of files that it has mended or cannot read.
 func (l *serverLog) Warnf(format string, args ...any) {
-	l.log.Debug("embedded NATS", "warning", fmt.Sprintf(format, args...))
+	warning := fmt.Sprintf(format, args...)
+	// After a crash the index is behind the messages, which is no loss.
+	routine := strings.Contains(warning, "outdated") || strings.Contains(warning, "prior state file") || strings.Contains(warning, " took ")
+	if strings.HasPrefix(warning, "Filestore") && !routine {
+		l.errors.Do(func() { l.log.Warn("embedded NATS", "warning", warning) })
+	} else {
+		l.log.Debug("embedded NATS", "warning", warning)
+	}
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {

@@ -17,10 +17,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambit-net/ambit/cluster"
+	"github.com/ambit-net/ambit/internal/admission"
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/outline"
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -138,8 +138,13 @@ func (s *Shard) run() {
 		case <-ticker.C:
 		case <-s.changed:
 		}
+		if errors.Is(s.store.Unfit(), journal.ErrRefused) {
+			// It would not be let in now, so it leaves. The store has logged why.
+			_ = s.node.Drain(s.life)
+			return
+		}
 		s.rouseDirectory()
-		s.link.SetStoreless(errors.Is(s.store.Ready(), journal.ErrGone))
+		s.link.SetStoreless(s.store.Unfit() != nil)
 		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
 			unready = 0
 		} else if unready++; unready%roundsPerComplaint == 0 {
@@ -173,10 +178,7 @@ func (s *Shard) open() bool {
 }
 
 func (s *Shard) openOnce() error {
-	w := s.cfg.World
-	store, err := journal.Open(s.life, s.cfg.Relay, journal.Config{
-		World: w.Name, Joins: w.Joins, Outline: outline.Of(w).Encode(), Log: s.log, Meter: s.cfg.Meter,
-	})
+	store, err := admission.Shard(s.life, s.cfg.Relay, s.cfg.World, s.log, s.cfg.Meter)
 	if err != nil {
 		return err
 	}

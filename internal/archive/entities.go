@@ -73,7 +73,7 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 		Type: e.typ.Name, Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
 		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked,
 	}
-	switch limit := r.world.Limits.NameBytes; {
+	switch limit := r.limits.NameBytes; {
 	case len(e.name) > limit || len(e.owner) > limit:
 		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)
 	case e.owner == "" && (e.spawned || line.Parked):
@@ -92,16 +92,19 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 
 // fields holds defaults too, as a group's own records do.
 func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, error) {
-	values, limits := typ.Defaults(), &r.world.Limits
+	values, limits := typ.Defaults(), r.limits
 	for _, name := range slices.Sorted(maps.Keys(line.Fields)) {
 		field, err := typ.Field(name)
-		if err == nil {
-			values[field.Index], err = field.FromJSON(string(line.Fields[name]))
-		}
 		if err != nil {
 			return nil, err
 		}
-		if len(values[field.Index].Data) > limits.FieldBytes {
+		tooLarge := r.hasMoreValues(line.Fields[name], limits.FieldBytes)
+		if !tooLarge {
+			if values[field.Index], err = field.FromJSON(string(line.Fields[name])); err != nil {
+				return nil, err
+			}
+		}
+		if tooLarge || len(values[field.Index].Data) > limits.FieldBytes {
 			return nil, fmt.Errorf("%s is larger than the limit field_bytes, %d; shorten it, or raise the limit", name, limits.FieldBytes)
 		}
 	}
@@ -164,23 +167,21 @@ func (r *reader) checkNames() {
 	}
 }
 
-// group puts what is attached in the group of what carries it.
+// group puts what is attached in the group of what carries it. A group may get more than entities_per_group,
+// as it can in a running world, and then takes no more.
 func (r *reader) group() {
-	sizes, limit := map[space.Key]int{}, r.world.Limits.EntitiesPerGroup
 	for _, e := range r.entities {
 		root, err := r.rootOf(e)
-		if r.note(e.line, err); err != nil {
+		if err != nil {
+			r.note(e.line, err)
 			continue
 		}
 		e.group = root.group
-		if sizes[e.group]++; sizes[e.group] == limit+1 {
-			r.note(e.line, fmt.Errorf("the group %s would hold more than the limit entities_per_group, %d; use smaller groups, or raise the limit", e.group, limit))
-		}
 	}
 }
 
 func (r *reader) rootOf(e *entity) (*entity, error) {
-	root, limit := e, r.world.Limits.AttachDepth
+	root, limit := e, r.limits.AttachDepth
 	for depth := 1; root.parent != 0; depth++ {
 		parent := r.byID[root.parent]
 		switch {

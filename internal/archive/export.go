@@ -27,36 +27,28 @@ const (
 	newerWorld    = "name the folder of the newest world that has used this store"
 )
 
-// Source is a stored world to export.
-type Source struct {
-	World    string
-	Outline  *outline.Outline
-	Journals Journals
-}
-
-// Export writes a world, and returns how many entities it has. Keys that have expired by now are left out.
-func Export(ctx context.Context, source Source, now time.Time, out io.Writer) (entities int, err error) {
-	s, err := scanWorld(ctx, source.Journals, source.Outline.Schema)
-	if err != nil {
-		return 0, err
-	}
+// Write writes the contents as an export. Keys that have expired by now are left out.
+func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) error {
 	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() })
 	buffer := bufio.NewWriterSize(out, 256<<10)
-	x := &exporter{scan: s, outline: source.Outline, lines: json.NewEncoder(buffer)}
+	x := &exporter{Contents: s, outline: s.source.Outline, lines: json.NewEncoder(buffer)}
 	x.lines.SetEscapeHTML(false)
-	x.write(headerLine{kindHeader, format, source.World, now.UTC().Truncate(time.Second)})
+	x.write(headerLine{
+		Kind: kindHeader, Format: format, World: s.source.World, Time: now.UTC().Truncate(time.Second),
+		Partial: len(s.Losses) > 0, Largest: x.largest(),
+	})
 	x.writeEntities(ctx)
 	x.writePlaced()
 	x.writePromises()
 	x.writeKeys()
 	x.writeSessions()
 	x.write(endLine{kindEnd})
-	return len(s.entities), cmp.Or(x.err, buffer.Flush())
+	return cmp.Or(x.err, buffer.Flush())
 }
 
 // exporter writes nothing after its first error, so an export that failed has no end.
 type exporter struct {
-	*scan
+	*Contents
 	outline *outline.Outline
 	lines   *json.Encoder
 	err     error
@@ -66,6 +58,18 @@ func (x *exporter) write(line any) {
 	if x.err == nil {
 		x.err = x.lines.Encode(line)
 	}
+}
+
+func (x *exporter) largest() sizes {
+	largest := x.sizes
+	for _, e := range x.entities {
+		depth := 0
+		for carried := e; x.isAttached(carried); carried = x.entities[carried.parent] {
+			depth++
+		}
+		largest.AttachDepth = max(largest.AttachDepth, depth)
+	}
+	return largest
 }
 
 func (x *exporter) writeEntities(ctx context.Context) {
@@ -87,7 +91,7 @@ func (x *exporter) writeEntities(ctx context.Context) {
 	}
 }
 
-// isAttached is false if the parent was transient, or was read at a moment when the two had parted.
+// isAttached is false if the parent was transient, or has been lost.
 func (x *exporter) isAttached(e *sighting) bool {
 	parent := x.entities[e.parent]
 	if parent == nil || parent.group.Map != e.group.Map {
@@ -105,7 +109,7 @@ func (x *exporter) describe(seen *sighting) (entityLine, error) {
 		return entityLine{}, err
 	}
 	h := e.GetHeader()
-	typ, err := x.types.Type(h.GetType())
+	typ, err := x.outline.Schema.Type(h.GetType())
 	if err != nil {
 		return entityLine{}, fmt.Errorf("the store has entities of an unknown type, %s; %s", h.GetType(), newerWorld)
 	}

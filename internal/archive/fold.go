@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,20 +20,30 @@ type holdings struct {
 	receipts []*nodepb.Receipt
 	promises []*nodepb.Promise
 	placed   []uint64
+	standing nodepb.Standing
+	wards    map[string]nodepb.Standing
 }
 
-func fold(types *schema.Schema, records []*nodepb.Record) (*holdings, error) {
-	h := &holdings{entities: map[uint64]*nodepb.Entity{}, letters: map[string][]*nodepb.Letter{}, received: map[string]*nodepb.Serial{}}
+// fold goes on past a change that does not fit, and returns the first such with what it has come to.
+func fold(types *schema.Schema, records []*nodepb.Record) (h *holdings, misfit error) {
+	h = &holdings{
+		entities: map[uint64]*nodepb.Entity{}, letters: map[string][]*nodepb.Letter{},
+		received: map[string]*nodepb.Serial{}, wards: map[string]nodepb.Standing{},
+	}
 	for _, record := range records {
 		for _, id := range record.GetRemoved() {
 			delete(h.entities, id)
 		}
 		for _, entity := range record.GetEntities() {
 			if err := h.change(types, entity); err != nil {
-				return nil, fmt.Errorf("entity %s: %w", schema.FormatID(entity.GetId()), err)
+				misfit = cmp.Or(misfit, fmt.Errorf("entity %s: %w", schema.FormatID(entity.GetId()), err))
 			}
 		}
 		h.applyPost(record)
+		h.standing = cmp.Or(record.GetStanding(), h.standing)
+		for _, ward := range record.GetWards() {
+			h.wards[ward.GetGrain()] = ward.GetStanding()
+		}
 		h.receipts = append(h.receipts, record.GetReceipts()...)
 		h.promises = slices.DeleteFunc(append(h.promises, record.GetPromised()...), func(p *nodepb.Promise) bool {
 			return slices.Contains(record.GetKept(), p.GetKey())
@@ -42,7 +53,7 @@ func fold(types *schema.Schema, records []*nodepb.Record) (*holdings, error) {
 		}
 		h.placed = append(h.placed, record.GetPlacement().GetNames()...)
 	}
-	return h, nil
+	return h, misfit
 }
 
 func (h *holdings) applyPost(record *nodepb.Record) {

@@ -1,5 +1,5 @@
 // Package archive writes a stored world as JSON lines, and reads such lines into an empty store.
-// It works on journals alone, and knows nothing of running nodes or of flags.
+// It works on journals alone, and knows nothing of flags.
 package archive
 
 import (
@@ -28,6 +28,9 @@ type headerLine struct {
 	Format int       `json:"format"`
 	World  string    `json:"world"`
 	Time   time.Time `json:"time"`
+	// Partial means that the store was damaged, and that this is what remained of it.
+	Partial bool  `json:"partial,omitempty"`
+	Largest sizes `json:"largest"`
 }
 
 type entityLine struct {

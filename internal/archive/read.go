@@ -19,6 +19,8 @@ import (
 const (
 	maxLineBytes = 64 << 20
 	maxMistakes  = 50
+	// maxOtherValues is room in a line for all but an entity's fields.
+	maxOtherValues = 1 << 16
 )
 
 // Archive is an export that has been checked against a world, and is ready to be stored.
@@ -40,13 +42,18 @@ type reader struct {
 	file         string
 	line         int
 	begun, ended bool
-	promised     map[string]bool
-	mistakes     []error
+	// limits are the world's, raised to what the header says that the export holds.
+	limits sizes
+	// members has the names that an object in a value may have without being a map.
+	members map[string]bool
+	// promised has each promise by its key.
+	promised map[string]promise
+	mistakes []error
 }
 
 // Read checks all of an export. The error has one line for each mistake, with the file's name and a line number.
 func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Archive, error) {
-	r := &reader{file: file, promised: map[string]bool{}, Archive: &Archive{
+	r := &reader{file: file, promised: map[string]promise{}, limits: limitsOf(w), members: memberNames(w), Archive: &Archive{
 		world: w, byID: map[uint64]*entity{}, placed: map[string][]uint64{},
 		promises: map[string][]*nodepb.Promise{}, sessions: map[string]*nodepb.Session{},
 	}}
@@ -75,6 +82,8 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 		// With a line left out, these would report what only follows from that.
 		r.checkNames()
 		r.group()
+		r.checkPromises()
+		r.checkKeys(time.Now())
 	}
 	if len(r.mistakes) == maxMistakes {
 		r.mistakes = append(r.mistakes, fmt.Errorf("%s: these are only the first %d mistakes", file, maxMistakes))
@@ -103,6 +112,9 @@ func (r *reader) takeLine(line textfile.Line) error {
 }
 
 func (r *reader) take(text []byte) error {
+	if r.hasMoreValues(text, 2*r.limits.EntityBytes+maxOtherValues) {
+		return fmt.Errorf("the line holds more than any entity can within the limit entity_bytes, %d; shorten it, or raise the limit", r.limits.EntityBytes)
+	}
 	// Nearly all lines start so, and are spared a second parse.
 	if r.begun && !r.ended && bytes.HasPrefix(text, []byte(`{"kind":"entity",`)) {
 		return decode(text, r.takeEntity)
@@ -114,7 +126,7 @@ func (r *reader) take(text []byte) error {
 	err := json.Unmarshal(text, &start)
 	switch {
 	case !r.begun:
-		return r.takeHeader(start.Kind, start.Format, err)
+		return r.takeHeader(text, start.Kind, start.Format, err)
 	case err != nil:
 		return explainJSON(err)
 	case r.ended:
@@ -141,8 +153,8 @@ func (r *reader) take(text []byte) error {
 	}
 }
 
-// takeHeader looks at the version alone, since a newer header may have any shape.
-func (r *reader) takeHeader(kind string, version json.Number, parsing error) error {
+// takeHeader looks at the version first, since a newer header may have any shape.
+func (r *reader) takeHeader(text []byte, kind string, version json.Number, parsing error) error {
 	number, err := version.Float64()
 	switch {
 	case kind != kindHeader && parsing != nil:
@@ -153,6 +165,11 @@ func (r *reader) takeHeader(kind string, version json.Number, parsing error) err
 		return fmt.Errorf("the export is in format %s, and this release reads up to %d; upgrade Ambit", version, format)
 	}
 	r.begun = true
+	var header struct{ Largest sizes }
+	if err := json.Unmarshal(text, &header); err != nil {
+		return explainJSON(err)
+	}
+	r.limits.raise(header.Largest)
 	return nil
 }
 

@@ -129,15 +129,15 @@ func (l *layout) addKeys(now time.Time) {
 	}
 }
 
-// groupsOf returns the groups to which a repeat of a key's command may go.
-func (l *layout) groupsOf(k key) (groups []space.Key) {
-	if e := l.byID[k.receipt.GetEntity()]; e != nil {
+// groupsOf returns the groups to which a repeat of a key's command may go. It stops once they are more than maxKeyCopies.
+func (a *Archive) groupsOf(k key) (groups []space.Key) {
+	if e := a.byID[k.receipt.GetEntity()]; e != nil {
 		return []space.Key{e.group}
 	}
 	if k.receipt.GetEntity() != 0 || k.area == nil {
 		return []space.Key{space.MapKey(k.mapName)}
 	}
-	tier, spawned := k.area.Tier, l.byID[k.receipt.GetSpawned()]
+	tier, spawned := k.area.Tier, a.byID[k.receipt.GetSpawned()]
 	if spawned != nil {
 		tier = k.rules.Tier(spawned.typ)
 	}
@@ -146,10 +146,7 @@ func (l *layout) groupsOf(k key) (groups []space.Key) {
 	for cell := range space.Cover(k.area.Centre, [3]float64{half, half, half}, k.rules.Side(tier)).Cells() {
 		groups = append(groups, space.Key{Kind: space.CellGrain, Map: k.mapName, Tier: tier, Cell: cell})
 		if len(groups) > maxKeyCopies {
-			if spawned == nil {
-				return nil
-			}
-			return []space.Key{spawned.group}
+			break
 		}
 	}
 	return groups

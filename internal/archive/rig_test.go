@@ -11,7 +11,6 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/outline"
 	"github.com/ambit-net/ambit/internal/testcluster"
 	"github.com/ambit-net/ambit/internal/testworld"
 	"github.com/ambit-net/ambit/internal/world"
@@ -26,7 +25,7 @@ func must(t testing.TB, err error) {
 }
 
 // worldWith loads the test world with each first text of a pair replaced by the second.
-func worldWith(t *testing.T, pairs ...string) *world.World {
+func worldWith(t testing.TB, pairs ...string) *world.World {
 	w, err := testworld.With(func(files fstest.MapFS) {
 		for _, file := range files {
 			file.Data = []byte(strings.NewReplacer(pairs...).Replace(string(file.Data)))
@@ -37,7 +36,7 @@ func worldWith(t *testing.T, pairs ...string) *world.World {
 }
 
 // inFolder connects to a data folder for the length of a call.
-func inFolder(t *testing.T, dir string, use func(*relay.Conn)) {
+func inFolder(t testing.TB, dir string, use func(*relay.Conn)) {
 	t.Helper()
 	server, err := relay.StartServer(relay.ServerConfig{DataDir: dir})
 	must(t, err)
@@ -49,30 +48,36 @@ func inFolder(t *testing.T, dir string, use func(*relay.Conn)) {
 }
 
 func openStore(t *testing.T, conn *relay.Conn) *journal.Store {
-	store, err := journal.Open(t.Context(), conn, journal.Config{World: "harbour"})
+	store, err := journal.Open(t.Context(), conn, journal.Config{World: "harbour", Joins: func(stored []byte) ([]byte, error) { return stored, nil }})
 	must(t, err)
 	t.Cleanup(store.Close)
 	return store
 }
 
-// exportFolder needs no world, like the command.
-func exportFolder(t *testing.T, dir string, now time.Time) string {
+// export needs no world, like the command.
+func export(t testing.TB, conn *relay.Conn, now time.Time) string {
+	t.Helper()
+	contents, err := ScanStore(t.Context(), conn, "harbour", nil)
+	must(t, err)
+	if len(contents.Losses) > 0 {
+		t.Fatalf("the store has lost something: %q", contents.Losses)
+	}
 	var out bytes.Buffer
-	inFolder(t, dir, func(conn *relay.Conn) {
-		store := openStore(t, conn)
-		stored, err := outline.Decode(store.Outline())
-		must(t, err)
-		_, err = Export(t.Context(), Source{"harbour", stored, store}, now, &out)
-		must(t, err)
-	})
+	must(t, contents.Write(t.Context(), now, &out))
 	return out.String()
+}
+
+func exportFolder(t testing.TB, dir string, now time.Time) (text string) {
+	t.Helper()
+	inFolder(t, dir, func(conn *relay.Conn) { text = export(t, conn, now) })
+	return text
 }
 
 func read(w *world.World, text string) (*Archive, error) {
 	return Read(context.Background(), w, "backup.jsonl", strings.NewReader(text))
 }
 
-func importFolder(t *testing.T, w *world.World, text string) (dir string) {
+func importFolder(t testing.TB, w *world.World, text string) (dir string) {
 	checked, err := read(w, text)
 	must(t, err)
 	dir = t.TempDir()

@@ -48,7 +48,7 @@ func TestWhatEarlierReleasesStoredAndExportedStillOpens(t *testing.T) {
 
 		var header headerLine
 		must(t, json.NewDecoder(bytes.NewReader(export)).Decode(&header))
-		if got := exportFolder(t, data, header.Time); got != string(export) {
+		if got := exportFolder(t, data, header.Time); withoutHeader(got) != withoutHeader(string(export)) {
 			t.Errorf("%s now exports as:\n%s", sample, got)
 		}
 		checkSample(serve(t, withFuses(t, w), data))
@@ -235,6 +235,11 @@ func TestAWorldSurvivesExportAndImportInAnyGeometry(t *testing.T) {
 			checkSample(o)
 		})
 	}
+}
+
+func withoutHeader(export string) string {
+	_, rest, _ := strings.Cut(export, "\n")
+	return rest
 }
 
 func withoutKeys(export string) string {

@@ -4,47 +4,37 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/outline"
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 )
 
-// loadLimit is how long the store may take over one journal.
-const loadLimit = time.Minute
-
-// ExportFrom exports the named world from NATS. Its files, if given and if they fit, serve in
-// place of the store's outline.
-func ExportFrom(ctx context.Context, conn *relay.Conn, name string, files *world.World, out io.Writer) (entities int, err error) {
-	store, err := journal.Open(ctx, conn, journal.Config{World: name})
+// ScanStore reads the named world from NATS, as it is at one moment. Its files, if given and if they fit,
+// serve in place of the store's outline.
+func ScanStore(ctx context.Context, conn *relay.Conn, name string, files *world.World) (contents *Contents, err error) {
+	err = journal.ReadMoment(ctx, conn, name, func(moment *journal.Moment) (err error) {
+		source, described := Source{World: name, Journals: moment}, moment.Description()
+		if files != nil && files.Fits(described.GetFingerprint()) == nil {
+			source.Outline = outline.Of(files)
+		} else if source.Outline, err = outline.Decode(described.GetOutline()); err != nil {
+			return fmt.Errorf("%w; %s", err, newerWorld)
+		}
+		if contents, err = Scan(ctx, source); err != nil {
+			return err
+		}
+		contents.Losses = slices.Concat(moment.Losses, contents.Losses)
+		return nil
+	})
 	if errors.Is(err, journal.ErrNoStore) {
-		return 0, fmt.Errorf("the store holds no world named %s; leave out WORLD to export the one that it holds", name)
-	} else if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("the store holds no world named %s; leave out WORLD to export the one that it holds", name)
 	}
-	defer store.Close()
-	source := Source{World: name, Journals: impatient{store}}
-	if files != nil && files.Fits(store.Fingerprint()) == nil {
-		source.Outline = outline.Of(files)
-	} else if source.Outline, err = outline.Decode(store.Outline()); err != nil {
-		return 0, fmt.Errorf("%w; %s", err, newerWorld)
-	}
-	return Export(ctx, source, time.Now(), out)
-}
-
-// impatient gives up on a store that does not answer, where a shard would wait for ever.
-type impatient struct{ *journal.Store }
-
-func (s impatient) Load(ctx context.Context, key string) ([]*nodepb.Record, uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, loadLimit)
-	defer cancel()
-	return s.Store.Load(ctx, key)
+	return contents, err
 }
 
 // ImportInto stores an archive in NATS, where its world must have no groups and no living node.
@@ -56,7 +46,7 @@ func (a *Archive) ImportInto(ctx context.Context, conn *relay.Conn) error {
 	} else if len(living) > 0 {
 		return fmt.Errorf("the world %s is running, on %s; stop its shards and gateways first", a.world.Name, strings.Join(living, ", "))
 	}
-	config := journal.Config{World: a.world.Name, Joins: a.world.Joins, Outline: outline.Of(a.world).Encode()}
+	config := journal.Config{World: a.world.Name, Joins: a.world.Joins, Outline: outline.Of(a.world).Encode(), Rules: a.world.Logic != nil}
 	return journal.Fill(ctx, conn, config, isGroup, func(store *journal.Store) error { return a.Store(ctx, time.Now(), store) })
 }
 

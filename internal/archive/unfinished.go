@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -23,6 +26,13 @@ type key struct {
 	mapName string
 	rules   *world.Map
 	area    *area
+	line    int
+}
+
+// promise is a promiseLine that has been read, and may yet prove not to fit its entity.
+type promise struct {
+	*nodepb.Promise
+	line int
 }
 
 func (r *reader) takePlaced(line *placedLine) error {
@@ -54,12 +64,93 @@ func (r *reader) takePromise(line *promiseLine) error {
 		return fmt.Errorf("the promise's command cannot be read (%w); write it as ambit export does", err)
 	case p.GetCommand().GetId() == 0 || p.GetCommand().GetOp() == nil:
 		return errors.New("the promise's command lacks its entity or what to do; write it as ambit export does")
-	case line.Key == "" || r.promised[line.Key]:
+	case line.Key == "" || r.promised[line.Key].Promise != nil:
 		return errors.New("the promise has no key, or that of another; remove it")
 	}
-	p.Command.Key, r.promised[line.Key] = line.Key, true
+	p.Command.Key, r.promised[line.Key] = line.Key, promise{p, r.line}
 	r.promises[line.Map] = append(r.promises[line.Map], p)
 	return nil
+}
+
+// checkPromises refuses a promise that the world would discard as invalid, perhaps with a refund in it.
+func (r *reader) checkPromises() {
+	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
+	for _, p := range slices.SortedFunc(maps.Values(r.promised), byLine) {
+		if err := r.checkCommand(p.GetCommand()); err != nil {
+			r.note(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
+		}
+		if err := r.checkCommand(p.GetOtherwise()); err != nil {
+			r.note(p.line, fmt.Errorf("the promise's otherwise does not fit this world: %w", err))
+		}
+	}
+}
+
+// checkCommand passes a command to an entity that is not in the file, which fails whatever it says.
+func (r *reader) checkCommand(command *clientpb.Command) error {
+	e := r.byID[command.GetId()]
+	if e == nil {
+		return nil
+	}
+	switch op := command.GetOp().(type) {
+	case *clientpb.Command_Call:
+		method, err := e.typ.Method(op.Call.GetMethod())
+		if err == nil {
+			_, err = method.Args(op.Call.GetArgs())
+		}
+		return err
+	case *clientpb.Command_Set:
+		return checkSet(e.typ, op.Set)
+	case *clientpb.Command_Teleport:
+		if op.Teleport.GetMap() != "" {
+			_, err := r.world.Map(op.Teleport.GetMap())
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSet(typ *schema.Type, set *clientpb.Set) error {
+	for _, write := range slices.Concat(set.GetFields(), set.GetConditions()) {
+		field, err := typ.Field(write.GetField())
+		if err == nil {
+			_, err = field.FromWrite(write)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, edit := range set.GetEdits() {
+		field, err := typ.Field(edit.GetField())
+		if err == nil {
+			_, err = field.Edit(schema.Value{}, anyValueFits(edit))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// anyValueFits returns an edit of the same form that does not depend on what the field holds.
+func anyValueFits(edit *clientpb.Edit) *clientpb.Edit {
+	edit = edit.CloneVT()
+	switch change := edit.GetChange().(type) {
+	case *clientpb.Edit_Add:
+		change.Add = strings.TrimPrefix(strings.Trim(change.Add, `"`), "-")
+	case *clientpb.Edit_Splice:
+		change.Splice = &clientpb.Splice{}
+	}
+	return edit
+}
+
+// checkKeys refuses a spawn's key that a repeat of the spawn might not find.
+func (r *reader) checkKeys(now time.Time) {
+	for _, k := range r.keys {
+		if k.receipt.GetExpires() >= now.Unix() && len(r.groupsOf(k)) > maxKeyCopies {
+			r.note(k.line, fmt.Errorf("the groups have shrunk so much that this spawn's key cannot be kept in all that a repeat may reach; "+
+				"import after it expires at %s, or remove the line", time.Unix(k.receipt.GetExpires()+1, 0).UTC().Format(time.RFC3339)))
+		}
+	}
 }
 
 func (r *reader) takeKey(line *keyLine) error {
@@ -83,7 +174,7 @@ func (r *reader) takeKey(line *keyLine) error {
 	if a := line.Area; a != nil && (a.Side <= 0 || a.Tier > maxTier || schema.CheckPosition(a.nearestCorner()) != nil) {
 		return errors.New("the key's area is no cube on a map; remove the key")
 	}
-	r.keys = append(r.keys, key{receipt, line.Map, rules, line.Area})
+	r.keys = append(r.keys, key{receipt, line.Map, rules, line.Area, r.line})
 	return nil
 }
 

@@ -38,14 +38,14 @@ type program struct {
 func Ambit(demo fs.FS) int {
 	p := &program{name: "ambit", builtIn: demo}
 	return p.run("Ambit replicates large shared game worlds",
-		p.dev(), p.shard(), p.gateway(), p.init(), p.check(), p.gen(), p.token(), p.connect(), p.replay(), p.bench(), p.benchServer(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
+		p.dev(), p.shard(), p.gateway(), p.nats(), p.init(), p.check(), p.gen(), p.token(), p.connect(), p.replay(), p.bench(), p.benchServer(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
 }
 
 // Game runs the commands of a game's own binary, and returns its exit code.
 func Game(name string, world fs.FS, book *logic.Book) int {
 	p := &program{name: name, builtIn: world, game: true, logic: book}
 	return p.run("The servers of "+name,
-		p.dev(), p.shard(), p.gateway(), p.token(), p.connect(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
+		p.dev(), p.shard(), p.gateway(), p.nats(), p.token(), p.connect(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
 }
 
 // usageError is an error in how a command was called, which exits with 2.

@@ -11,14 +11,17 @@ import (
 )
 
 func (p *program) importWorld() *cobra.Command {
-	var into storeFlags
+	var (
+		into  storeFlags
+		check bool
+	)
 	use, example, _ := p.worldArgument()
 	least := 1
 	if p.game {
 		least = 0
 	}
 	cmd := &cobra.Command{
-		Use:   "import " + use + " [FILE] (--nats URL | --data DIR)",
+		Use:   "import " + use + " [FILE] (--nats URL | --data DIR | --check)",
 		Short: "Read an export into an empty store",
 		Long: `Read an export, from FILE or standard input, into an empty store with no node running.
 
@@ -27,7 +30,7 @@ also how to change the size of groups. Nodes refuse the store until an import ha
 		Example: p.examples("import"+example+" world.jsonl --data ./new-data", "import"+example+" --nats nats://127.0.0.1:4222 < world.jsonl"),
 		Args:    arguments(least, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := into.choose(); err != nil {
+			if err := into.choose(); err != nil && !check {
 				return err
 			}
 			folder, file := p.importArguments(args)
@@ -38,6 +41,11 @@ also how to change the size of groups. Nodes refuse the store until an import ha
 			checked, err := readArchive(cmd, w, file)
 			if err != nil {
 				return err
+			}
+			entities := count(checked.Entities(), "entity", "entities")
+			if check {
+				fmt.Fprintf(cmd.OutOrStdout(), "ok: %s would import into %s\n", entities, w.Name)
+				return nil
 			}
 			s, err := into.open(p.log)
 			if err != nil {
@@ -51,11 +59,12 @@ also how to change the size of groups. Nodes refuse the store until an import ha
 			if err := checked.ImportInto(cmd.Context(), conn); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "ok: imported %s into %s\n", count(checked.Entities(), "entity", "entities"), w.Name)
+			fmt.Fprintf(cmd.OutOrStdout(), "ok: imported %s into %s\n", entities, w.Name)
 			return nil
 		},
 	}
 	into.add(cmd.Flags())
+	cmd.Flags().BoolVar(&check, "check", false, "read the whole file against the world, and write nothing")
 	return cmd
 }
 

@@ -19,11 +19,13 @@ const storePatience = 5 * time.Second
 type storeFlags struct {
 	cluster node.Cluster
 	data    string
+	// salvage opens a data folder even if it is damaged.
+	salvage bool
 }
 
 func (f *storeFlags) add(flags *pflag.FlagSet) {
 	addClusterFlags(flags, &f.cluster)
-	flags.StringVar(&f.data, "data", "", "the `folder` of dev --data, in place of --nats")
+	flags.StringVar(&f.data, "data", "", "the `folder` of dev --data or nats --data, in place of --nats")
 }
 
 // choose guesses no address, since a guess could be the wrong store. A flag wins over the other's variable.
@@ -55,7 +57,7 @@ func (f *storeFlags) open(log *slog.Logger) (s *store, err error) {
 		URL: c.NATS, Secret: c.Secret, Credentials: c.NATSCredentials, TLSCA: c.NATSCA, TLSCert: c.NATSCert, TLSKey: c.NATSKey,
 	}}
 	if f.data != "" {
-		s.config.Server, err = relay.StartServer(relay.ServerConfig{DataDir: f.data, Log: log})
+		s.config.Server, err = relay.StartServer(relay.ServerConfig{DataDir: f.data, Salvage: f.salvage, Log: log})
 	}
 	return s, err
 }

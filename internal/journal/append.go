@@ -3,8 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
-	"strconv"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,138 +18,117 @@ const (
 	partBytes = 256 << 10
 	// entryOverhead is room for an entry's other fields and its headers.
 	entryOverhead = 256
-	queuedTrims   = 4096
-	// maxLapsing bounds the journals that wait to be deleted. Any more are kept.
-	maxLapsing = 1 << 17
 	// appendsAtOnce bounds a node's appends to one stream. More would wait in NATS until they timed out,
 	// and their repeats would add to the load that made them late.
 	appendsAtOnce = 32
 	// unsettledReads is how often a refused writer looks for what came before it. If nothing shows,
-	// the journal is shorter than the writer knew it, as after a restore from a backup.
+	// it gives up as if it were fenced, and the grain is loaded again.
 	unsettledReads = 8
 )
 
-// errUnsettled means that servers of a NATS cluster have yet to agree.
-var errUnsettled = errors.New("JetStream is still replicating the journal")
+// errPartTooLarge means that NATS has lowered its limit on a message since the record was cut up.
+var errPartTooLarge = fmt.Errorf("%w: %w", ErrRefused, nats.ErrMaxPayload)
 
 // Append stores a record and returns the journal's new last sequence. It tries until it knows the
 // outcome: any error but ErrFenced means that ctx ended or that the store cannot be used.
 func (s *Store) Append(ctx context.Context, key string, a grain.Append) (uint64, error) {
 	started := time.Now()
 	in, subject := s.locate(key)
-	size := partBytes
-	if limit := int(s.conn.NATS().MaxPayload()) - entryOverhead; limit > 0 {
-		size = min(size, limit)
-	}
-	entry := &nodepb.Entry{Level: nodepb.Level, Append: rand.Uint64(), After: a.After, Snapshot: a.Snapshot}
-	var first uint64
-	parts := max(1, (len(a.Record)+size-1)/size)
-	for part := range parts {
-		entry.Part, entry.Remaining = uint32(part), uint32(parts-part-1)
-		entry.Data = a.Record[part*size : min((part+1)*size, len(a.Record))]
+	size := s.partSize()
+	first, last := uint64(0), a.After
+	for _, entry := range Entries(a, size) {
+		entry.After = last
 		seq, err := s.appendEntry(ctx, in, subject, entry)
+		if errors.Is(err, errPartTooLarge) && s.partSize() < size {
+			// The parts so far count for nothing.
+			a.After = last
+			return s.Append(ctx, key, a)
+		}
 		if err != nil {
 			return 0, err
 		}
-		if entry.After = seq; part == 0 {
+		last = seq
+		if entry.Part == 0 {
 			first = seq
 		}
 	}
+	s.appended.Store(true)
 	s.delay.Record(ctx, time.Since(started).Seconds())
 	if a.Snapshot && a.After != 0 {
-		s.queueTrim(trim{in, subject, first})
+		s.queueTrim(trim{in: in, subject: subject.name, before: first})
 	}
 	// The claim that follows is no larger. Were it cut short between two parts, it would need this record.
 	if !a.Lapses.IsZero() && len(a.Record) < size/2 {
-		s.trimAt(a.Lapses, trim{in, subject, entry.After + 1})
+		s.trimAt(a.Lapses, trim{in: in, subject: subject.name, before: last + 1})
 	}
-	return entry.After, nil
+	return last, nil
+}
+
+func (s *Store) partSize() int {
+	if limit := int(s.conn.NATS().MaxPayload()) - entryOverhead; limit > 0 {
+		return min(partBytes, limit)
+	}
+	return partBytes
 }
 
 // appendEntry may send an entry many times, since the fence lets at most one copy in.
-func (s *Store) appendEntry(ctx context.Context, in *stream, subject string, entry *nodepb.Entry) (seq uint64, err error) {
+func (s *Store) appendEntry(ctx context.Context, in *stream, subject subject, entry *nodepb.Entry) (seq uint64, err error) {
 	data, err := entry.MarshalVT()
 	if err != nil {
 		return 0, err
 	}
 	reads := 0
-	err = s.persist(ctx, func() error {
-		if err := in.appends.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		seq, err = s.publish(ctx, subject, entry.After, data)
-		in.appends.Release(1)
-		if hasCode(err, codeInFlight) {
-			return errUnsettled
-		} else if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+	err = s.persistIn(ctx, in, func() error {
+		seq, err = s.sendEntry(ctx, in, subject, entry.After, data)
+		if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
 			return err
 		}
 		// What stands in the way may be a copy whose answer was lost.
-		next, err := s.get(ctx, in.name, query{Seq: entry.After + 1, Next: subject})
+		next, err := s.get(ctx, in.name, query{Seq: entry.After + 1, Next: subject.name})
 		if err != nil {
 			return err
 		}
-		if reads++; next.Seq == 0 && reads < unsettledReads {
+		reads++
+		if next.Seq == 0 && reads < unsettledReads {
 			return errUnsettled
 		}
-		if stored, err := decodeEntry(next.Data); err != nil || stored.Append != entry.Append || stored.Part != entry.Part {
+		stored, err := decodeEntry(next.Data)
+		if err != nil || stored.Append != entry.Append || stored.Part != entry.Part {
 			return ErrFenced
 		}
 		seq = next.Seq
 		return nil
 	})
+	if err == nil && entry.After == 0 {
+		err = s.persistIn(ctx, in, func() error { return ConfirmFirst(ctx, subject) })
+	}
+	in.reach(seq)
 	return seq, err
 }
 
-// publish stores a message if its subject ends at after.
-func (s *Store) publish(ctx context.Context, subject string, after uint64, data []byte) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
-	defer cancel()
-	fence := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(after, 10)}}
-	ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: fence, Data: data}, jetstream.WithRetryAttempts(0))
-	if err != nil {
+func (s *Store) sendEntry(ctx context.Context, in *stream, subject subject, after uint64, data []byte) (uint64, error) {
+	if err := in.appends.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
-	return ack.Sequence, nil
-}
-
-// trim removes a journal's messages before a sequence.
-type trim struct {
-	in      *stream
-	subject string
-	before  uint64
-}
-
-func (s *Store) queueTrim(t trim) {
-	select {
-	case s.trims <- t:
-	default: // The next snapshot makes up for it.
+	defer in.appends.Release(1)
+	s.pause.waitToAppend(ctx)
+	reached := in.reached.Load()
+	seq, err := s.publishAfter(ctx, subject.name, after, data)
+	switch {
+	case hasCode(err, codeInFlight):
+		return 0, errUnsettled
+	case errors.Is(err, nats.ErrMaxPayload):
+		return 0, errPartTooLarge
+	case err == nil && seq <= reached:
+		// The stream went back since it was last looked at. This very message may hide that from the next look.
+		evidence := compareStream(in.index, reached, seq-1)
+		in.verdict.Store(&verdict{err: evidence, final: true})
+		return 0, evidence
 	}
+	return seq, err
 }
 
-func (s *Store) trimAt(at time.Time, t trim) {
-	if s.lapsing.Add(1) > maxLapsing {
-		s.lapsing.Add(-1)
-		return
-	}
-	time.AfterFunc(time.Until(at), func() {
-		s.lapsing.Add(-1)
-		s.queueTrim(t)
-	})
-}
-
-func (s *Store) trimBehindSnapshots(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case t := <-s.trims:
-			// To JetStream a sequence of 1 means everything, but a snapshot that follows a message is past that.
-			err := t.in.Purge(ctx, jetstream.WithPurgeSubject(t.subject), jetstream.WithPurgeSequence(t.before))
-			if err != nil && ctx.Err() == nil {
-				s.failures.Add(ctx, 1)
-				s.cfg.Log.Debug("cannot trim a journal", "subject", t.subject, "error", err)
-			}
-		}
-	}
+// lostRace reports whether a write was refused because another came first.
+func lostRace(err error) bool {
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeInFlight)
 }

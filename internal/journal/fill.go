@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -35,9 +36,12 @@ func Fill(ctx context.Context, conn *relay.Conn, cfg Config, matters func(key st
 	if err := write(s); err != nil {
 		return err
 	}
-	s.manifest.Importing, s.manifest.Complete = false, true
-	s.manifest.Fingerprint, s.manifest.Outline = fingerprint, cfg.Outline
-	_, err = s.writeManifest(ctx, s.manifest, seq)
+	if err := s.witness(ctx); err != nil {
+		return explain(err)
+	}
+	filled := s.manifest.CloneVT()
+	filled.Importing, filled.Complete, filled.HasRules = false, true, cfg.Rules
+	err = s.replaceManifest(ctx, filled, &nodepb.Description{Fingerprint: fingerprint, Outline: cfg.Outline}, seq)
 	return explain(overtaken(err))
 }
 
@@ -61,8 +65,9 @@ func (s *Store) vacate(ctx context.Context, matters func(key string) bool) (uint
 	if seq, err = s.writeManifest(ctx, s.manifest, seq); err != nil {
 		return 0, overtaken(err)
 	}
+	s.forgetDescription(ctx, old)
 	for i := range int(old.Streams) {
-		if err := s.js.DeleteStream(ctx, s.streamName(strconv.Itoa(i))); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		if err := s.conn.JetStream().DeleteStream(ctx, s.streamName(strconv.Itoa(i))); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return 0, err
 		}
 	}
@@ -85,7 +90,7 @@ func (s *Store) checkVacant(ctx context.Context, matters func(key string) bool) 
 }
 
 func overtaken(err error) error {
-	if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeInFlight) {
+	if lostRace(err) {
 		return errors.New("a node or another import has changed the store meanwhile; stop it, and import again")
 	}
 	return err
@@ -98,7 +103,7 @@ func Worlds(ctx context.Context, conn *relay.Conn) ([]string, error) {
 		return nil, err
 	}
 	var worlds []string
-	streams := s.js.StreamNames(ctx)
+	streams := s.conn.JetStream().StreamNames(ctx)
 	for stream := range streams.Name() {
 		token, ours := strings.CutPrefix(stream, "ambit~")
 		token, manifest := strings.CutSuffix(token, "~manifest")

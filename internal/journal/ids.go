@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/ambit-net/ambit/internal/rendezvous"
 )
 
@@ -49,21 +47,14 @@ func (s *Store) NewIDs(ctx context.Context) (*IDs, error) {
 
 // lease stores an empty message, whose sequence nobody else gets.
 func (s *Store) lease(ctx context.Context) (block uint64, err error) {
-	err = s.persist(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, requestLimit)
-		defer cancel()
-		ack, err := s.js.Publish(ctx, s.prefix+"store.ids", nil, jetstream.WithRetryAttempts(0))
+	err = s.persist(ctx, func() (err error) {
+		block, err = s.publish(ctx, s.prefix+"store.ids", nil)
 		if err != nil {
 			return err
 		}
 		// A store that has replaced this one counts from the start again.
-		if manifest, _, err := s.readManifest(ctx); err != nil {
-			return err
-		} else if manifest.Salt != s.manifest.Salt {
-			return ErrGone
-		}
-		block = ack.Sequence
-		return nil
+		_, err = s.rereadManifest(ctx)
+		return err
 	})
 	return block, err
 }

@@ -78,6 +78,22 @@ func put(t testing.TB, s *Store, a grain.Append) uint64 {
 	return seq
 }
 
+func handleOf(t testing.TB, s *Store, in *stream) jetstream.Stream {
+	t.Helper()
+	handle, err := s.conn.JetStream().Stream(t.Context(), in.name)
+	must(t, err)
+	return handle
+}
+
+// deleteStreams leaves NATS as if it had come back empty.
+func deleteStreams(t testing.TB, s *Store) {
+	t.Helper()
+	for i := range s.streams {
+		must(t, s.conn.JetStream().DeleteStream(t.Context(), s.streams[i].name))
+	}
+	must(t, s.conn.JetStream().DeleteStream(t.Context(), s.manifestStream()))
+}
+
 func expect(t testing.TB, s *Store, lastSeq uint64, numbers ...uint64) {
 	t.Helper()
 	records, last, err := s.Load(t.Context(), key)
@@ -126,7 +142,7 @@ func TestOnlyOneOfTwoWritersAppends(t *testing.T) {
 func TestAnAppendWhoseAnswerWasLostIsStoredOnce(t *testing.T) {
 	s := fresh(t)
 	in, subject := s.locate(key)
-	entry := &nodepb.Entry{Level: nodepb.Level, Append: 7, Data: record(1, 0)}
+	entry := &nodepb.Entry{Level: nodepb.Level, Append: 7, After: put(t, s, grain.Append{}), Data: record(1, 0)}
 	first, err := s.appendEntry(t.Context(), in, subject, entry)
 	must(t, err)
 	last := put(t, s, grain.Append{After: first, Record: record(2, 0)})
@@ -147,7 +163,7 @@ func TestASnapshotTrimsWhatItReplacesAndStillFences(t *testing.T) {
 	expect(t, s, last, 20, 21)
 	in, _ := s.locate(key)
 	until(t, "only the snapshot's two parts and the last record are left", func() bool {
-		handle, err := s.js.Stream(t.Context(), in.name)
+		handle, err := s.conn.JetStream().Stream(t.Context(), in.name)
 		return err == nil && handle.CachedInfo().State.Msgs == 3
 	})
 	expect(t, s, last, 20, 21)
@@ -172,7 +188,7 @@ func TestAJournalWithAHoleIsRefused(t *testing.T) {
 	middle := put(t, s, grain.Append{After: put(t, s, grain.Append{})})
 	put(t, s, grain.Append{After: middle})
 	in, _ := s.locate(key)
-	must(t, in.DeleteMsg(t.Context(), middle))
+	must(t, handleOf(t, s, in).DeleteMsg(t.Context(), middle))
 	if _, _, err := s.Load(t.Context(), key); !errors.Is(err, ErrRefused) {
 		t.Errorf("got %v, want a refusal", err)
 	}
@@ -201,7 +217,7 @@ func TestANewerFormatIsRefusedClearly(t *testing.T) {
 func TestAStoreThatLostAStreamIsRefused(t *testing.T) {
 	for _, suffix := range []string{"3", "manifest"} {
 		s := fresh(t)
-		must(t, s.js.DeleteStream(t.Context(), s.streamName(suffix)))
+		must(t, s.conn.JetStream().DeleteStream(t.Context(), s.streamName(suffix)))
 		if _, err := Open(t.Context(), s.conn, s.cfg); !errors.Is(err, ErrRefused) {
 			t.Errorf("without stream %s: got %v, want a refusal", suffix, err)
 		}
@@ -212,10 +228,10 @@ func TestAFullStoreDelaysAWriteAndSaysWhy(t *testing.T) {
 	s := fresh(t)
 	first := put(t, s, grain.Append{Record: record(1, 0)})
 	in, _ := s.locate(key)
-	cfg := in.CachedInfo().Config
+	cfg := handleOf(t, s, in).CachedInfo().Config
 	resize := func(limit int64) {
 		cfg.MaxBytes = limit
-		_, err := s.js.UpdateStream(t.Context(), cfg)
+		_, err := s.conn.JetStream().UpdateStream(t.Context(), cfg)
 		must(t, err)
 	}
 	resize(1000)
@@ -233,13 +249,11 @@ func TestAFullStoreDelaysAWriteAndSaysWhy(t *testing.T) {
 func TestAStoreThatWasReplacedTakesNoWritesMeantForTheOldOne(t *testing.T) {
 	server := serve(t, relay.ServerConfig{})
 	old := open(t, server)
-	for _, in := range append(slices.Clone(old.streams), stream{name: old.manifestStream()}) {
-		must(t, old.js.DeleteStream(t.Context(), in.name))
-	}
+	deleteStreams(t, old)
 	replacement := open(t, server)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if _, err := old.Append(ctx, key, grain.Append{}); !errors.Is(err, jetstream.ErrNoStreamResponse) {
+	if _, err := old.Append(ctx, key, grain.Append{}); !errors.Is(err, jetstream.ErrNoStreamResponse) && !errors.Is(err, ErrGone) {
 		t.Errorf("got %v, want no stream to answer", err)
 	}
 	expect(t, replacement, 0)
@@ -249,7 +263,7 @@ func TestAStoreThatWasReplacedTakesNoWritesMeantForTheOldOne(t *testing.T) {
 func TestNodesThatStartTogetherMakeOneStoreAndShareNoID(t *testing.T) {
 	server := serve(t, relay.ServerConfig{})
 	reader := connect(t, relay.Config{Server: server})
-	if _, err := Open(t.Context(), reader, Config{World: "test"}); !errors.Is(err, ErrNoStore) {
+	if err := ReadMoment(t.Context(), reader, "test", nil); !errors.Is(err, ErrNoStore) {
 		t.Fatalf("got %v, want no store", err)
 	}
 	var starting sync.WaitGroup
@@ -293,15 +307,15 @@ func FuzzStoredMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		var r reader
 		_, opening := decodeManifest(first)
-		errs := []error{opening, r.add(message{1, first}), r.add(message{2, second})}
-		records, err := r.decode()
+		errs := []error{opening, r.add(Message{1, first}), r.add(Message{2, second})}
+		j, err := r.journal()
 		for _, err := range append(errs, err) {
 			if err != nil && !errors.Is(err, ErrRefused) {
 				t.Errorf("%v would be retried for ever", err)
 			}
 		}
-		if len(records) > 2 {
-			t.Errorf("two messages made %d records", len(records))
+		if len(j.Records) > 2 {
+			t.Errorf("two messages made %d records", len(j.Records))
 		}
 	})
 }
@@ -331,7 +345,7 @@ func BenchmarkAppend(b *testing.B) {
 	})
 	run("bare", func(key string, _ uint64) (uint64, error) {
 		_, subject := s.locate(key)
-		_, err := s.js.Publish(b.Context(), subject, data)
+		_, err := s.conn.JetStream().Publish(b.Context(), subject.name, data)
 		return 0, err
 	})
 }

@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
@@ -24,10 +24,6 @@ const (
 	joinAttempts = 16
 )
 
-// ErrGone means that the store that was opened is no longer there.
-var ErrGone = errors.New("the stored world has vanished from NATS or been replaced; " +
-	"bring back NATS's data, or restart the shards to begin with what it holds now")
-
 func (s *Store) manifestStream() string  { return s.streamName("manifest") }
 func (s *Store) manifestSubject() string { return s.prefix + "store.manifest" }
 
@@ -35,7 +31,8 @@ func (s *Store) manifestSubject() string { return s.prefix + "store.manifest" }
 func (s *Store) join(ctx context.Context) error {
 	var err error
 	for range joinAttempts {
-		if err = s.advance(ctx); !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, codeInFlight) {
+		err = s.advance(ctx)
+		if !lostRace(err) && !errors.Is(err, errUnsettled) {
 			break
 		}
 	}
@@ -44,43 +41,85 @@ func (s *Store) join(ctx context.Context) error {
 
 // advance is one attempt to join. It fails if another node changes the manifest meanwhile.
 func (s *Store) advance(ctx context.Context) error {
-	manifest, seq, err := s.readManifest(ctx)
-	if s.cfg.Joins != nil && (errors.Is(err, ErrNoStore) || err == nil && manifest.Level < nodepb.Level) {
-		if err := s.checkNoOlderNode(ctx); err != nil {
-			return err
-		}
-	}
-	if errors.Is(err, ErrNoStore) && s.cfg.Joins != nil {
-		manifest, seq, err = s.begin(ctx)
-	}
+	seq, err := s.findOrBegin(ctx)
 	if err != nil {
 		return err
 	}
-	if manifest.Importing {
-		return fmt.Errorf("%w: an import into it is under way or was interrupted; let it finish, or run ambit import again", ErrRefused)
+	if err := s.admittedBy(s.manifest); err != nil {
+		return err
 	}
-	s.manifest = manifest
-	if s.cfg.Joins == nil {
-		if !manifest.Complete {
-			return ErrNoStore
-		}
-		return s.findStreams(ctx)
+	if s.description, err = s.readDescription(ctx); err != nil {
+		return err
 	}
-	merged, err := s.cfg.Joins(manifest.Fingerprint)
+	merged, err := s.cfg.Joins(s.Fingerprint())
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	if err := s.findStreams(ctx); err != nil {
 		return err
 	}
-	outline := s.outlineFor(merged)
-	if manifest.Complete && manifest.Level == nodepb.Level && bytes.Equal(merged, manifest.Fingerprint) && bytes.Equal(outline, manifest.Outline) {
+	if err := s.verify(ctx); err != nil {
+		return err
+	}
+	next := s.manifest.CloneVT()
+	next.Complete, next.Level, next.HasRules = true, nodepb.Level, next.HasRules || s.cfg.Rules
+	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
+	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
 		return nil
 	}
-	manifest.Complete, manifest.Fingerprint, manifest.Outline = true, merged, outline
-	manifest.Level = nodepb.Level
-	_, err = s.writeManifest(ctx, manifest, seq)
-	return err
+	if s.manifest.Level < nodepb.Level {
+		if err := s.upgrade(ctx); err != nil {
+			return err
+		}
+	}
+	return s.replaceManifest(ctx, next, description, seq)
+}
+
+// findOrBegin reads the manifest, or stores a new world's, and returns its sequence.
+func (s *Store) findOrBegin(ctx context.Context) (seq uint64, err error) {
+	s.manifest, seq, err = s.readManifest(ctx)
+	if !errors.Is(err, ErrNoStore) {
+		return seq, err
+	}
+	if err := s.checkNoOlderNode(ctx); err != nil {
+		return 0, err
+	}
+	running := s.conn.Others()
+	// One of them may have begun the world during the wait.
+	s.manifest, seq, err = s.readManifest(ctx)
+	if !errors.Is(err, ErrNoStore) {
+		return seq, err
+	}
+	if err := Admit(running, nil); err != nil {
+		return 0, err
+	}
+	s.manifest, seq, err = s.begin(ctx)
+	return seq, err
+}
+
+// admittedBy says why a manifest of this store shuts this node out, if it does.
+func (s *Store) admittedBy(manifest *nodepb.Manifest) error {
+	switch {
+	case manifest.Importing:
+		return fmt.Errorf("%w: an import into it is under way or was interrupted; let it finish, or run ambit import again", ErrRefused)
+	case manifest.HasRules && s.cfg.LacksRules:
+		return fmt.Errorf("%w: it is run with game logic, and this shard has none; start the game's own binary, "+
+			"or, to give up the logic for good, export the world and import it with this binary", ErrRefused)
+	}
+	return nil
+}
+
+// upgrade prepares a store of an earlier cluster level for this one. It can be repeated.
+func (s *Store) upgrade(ctx context.Context) error {
+	if err := s.checkNoOlderNode(ctx); err != nil {
+		return err
+	}
+	for i := range s.streams {
+		if err := s.mark(ctx, &s.streams[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkNoOlderNode spares a running cluster of an older release, which would stop once the level is raised.
@@ -100,19 +139,24 @@ func (s *Store) checkNoOlderNode(ctx context.Context) error {
 // outlineFor keeps the stored outline from an old node that restarts during an upgrade.
 func (s *Store) outlineFor(merged []byte) []byte {
 	own, _ := s.cfg.Joins(nil)
-	if len(s.manifest.Outline) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
+	if len(s.Outline()) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
 		return s.cfg.Outline
 	}
-	return s.manifest.Outline
+	return s.Outline()
 }
 
 // begin stores the manifest of a new world, on which nodes that start together then agree.
 func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
-	if _, err := s.js.Stream(ctx, s.streamName("0")); err == nil {
-		if manifest, seq, err := s.readManifest(ctx); !errors.Is(err, ErrNoStore) {
-			return manifest, seq, err
+	remains, err := s.hasRemains(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if remains {
+		manifest, seq, err := s.readManifest(ctx)
+		if errors.Is(err, ErrNoStore) {
+			err = s.lost(s.manifestStream())
 		}
-		return nil, 0, s.lost(s.manifestStream())
+		return manifest, seq, err
 	}
 	if err := s.createManifestStream(ctx); err != nil {
 		return nil, 0, err
@@ -122,9 +166,18 @@ func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
 	return manifest, seq, err
 }
 
+// hasRemains reports whether NATS has a stream of this world's journals.
+func (s *Store) hasRemains(ctx context.Context) (bool, error) {
+	names := s.conn.JetStream().StreamNames(ctx, jetstream.WithStreamListSubject(s.prefix+"journal.>"))
+	found := false
+	for range names.Name() {
+		found = true
+	}
+	return found, names.Err()
+}
+
 func (s *Store) createManifestStream(ctx context.Context) error {
-	_, err := s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
-	return err
+	return s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
 }
 
 func newManifest() *nodepb.Manifest {
@@ -133,22 +186,19 @@ func newManifest() *nodepb.Manifest {
 	return &nodepb.Manifest{Level: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
 }
 
+// findStreams names the streams of journals, and makes them if the manifest is not complete.
 func (s *Store) findStreams(ctx context.Context) error {
 	s.streams = make([]stream, s.manifest.Streams)
 	for i := range s.streams {
 		in := &s.streams[i]
-		in.name, in.prefix = s.streamName(strconv.Itoa(i)), fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
+		in.index, in.name = i, s.streamName(strconv.Itoa(i))
+		in.prefix = fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
 		in.appends = semaphore.NewWeighted(appendsAtOnce)
-		var err error
 		if s.manifest.Complete {
-			in.Stream, err = s.js.Stream(ctx, in.name)
-		} else {
-			in.Stream, err = s.create(ctx, jetstream.StreamConfig{Name: in.name, Subjects: []string{in.prefix + "*"}, AllowDirect: true})
+			continue
 		}
-		if errors.Is(err, jetstream.ErrStreamNotFound) && s.conn.NATS().ConnectedClusterName() == "" {
-			// In a cluster, the server that answered may only be behind.
-			return s.lost(in.name)
-		} else if err != nil {
+		err := s.create(ctx, jetstream.StreamConfig{Name: in.name, Subjects: []string{in.prefix + "*"}, AllowDirect: true})
+		if err != nil {
 			return fmt.Errorf("stream %s: %w", in.name, err)
 		}
 	}
@@ -156,26 +206,25 @@ func (s *Store) findStreams(ctx context.Context) error {
 }
 
 func (s *Store) lost(stream string) error {
-	return fmt.Errorf("%w: its stream %s is missing; restore NATS's data, or delete the streams %s and import a backup",
-		ErrRefused, stream, s.streamName("*"))
+	return fmt.Errorf("%w (its stream %s is missing or empty); restore NATS's data, or import a backup into a fresh store", ErrDamaged, stream)
 }
 
 // create makes a stream with three replicas, or with one if NATS is a single server.
-func (s *Store) create(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+func (s *Store) create(ctx context.Context, cfg jetstream.StreamConfig) error {
 	cfg.Replicas, cfg.Discard = 3, jetstream.DiscardNew
 	if s.conn.Volatile() {
 		cfg.Storage = jetstream.MemoryStorage
 	}
-	created, err := s.js.CreateStream(ctx, cfg)
+	_, err := s.conn.JetStream().CreateStream(ctx, cfg)
 	if hasCode(err, codeNotClustered) {
 		cfg.Replicas = 1
-		return s.js.CreateStream(ctx, cfg)
+		_, err = s.conn.JetStream().CreateStream(ctx, cfg)
 	}
-	return created, err
+	return err
 }
 
 func (s *Store) readManifest(ctx context.Context) (*nodepb.Manifest, uint64, error) {
-	found, err := s.get(ctx, s.manifestStream(), query{Last: s.manifestSubject()})
+	found, err := Last(ctx, subject{s, s.manifestStream(), s.manifestSubject()})
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && found.Seq == 0 {
 		return nil, 0, ErrNoStore
 	} else if err != nil {
@@ -194,7 +243,7 @@ func decodeManifest(data []byte) (*nodepb.Manifest, error) {
 	if manifest.Streams == 0 || manifest.Streams > maxStreams {
 		return nil, damaged(fmt.Errorf("it claims %d streams", manifest.Streams))
 	}
-	return manifest, nil
+	return manifest, manifestShape().check(data)
 }
 
 func (s *Store) writeManifest(ctx context.Context, manifest *nodepb.Manifest, after uint64) (uint64, error) {
@@ -202,32 +251,5 @@ func (s *Store) writeManifest(ctx context.Context, manifest *nodepb.Manifest, af
 	if err != nil {
 		return 0, err
 	}
-	return s.publish(ctx, s.manifestSubject(), after, data)
-}
-
-// watch notices a store that is gone even while nothing is written.
-func (s *Store) watch(ctx context.Context) {
-	ticker := time.NewTicker(checkInterval)
-	defer ticker.Stop()
-	for gone := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		manifest, _, err := s.readManifest(ctx)
-		wasGone := gone
-		gone = errors.Is(err, ErrNoStore) || err == nil && manifest.Salt != s.manifest.Salt
-		switch {
-		case gone:
-			if !wasGone {
-				s.cfg.Log.Error("storage is gone", "error", ErrGone)
-			}
-			s.trouble.Store(&trouble{err: ErrGone, at: time.Now()})
-		case err != nil && ctx.Err() == nil:
-			s.note(ctx, explain(err))
-		case wasGone:
-			s.trouble.Store(nil)
-		}
-	}
+	return s.publishAfter(ctx, s.manifestSubject(), after, data)
 }

@@ -41,7 +41,7 @@ func TestLosingOneNATSServerOfThreeLosesAndDoublesNothing(t *testing.T) {
 	var numbers []uint64
 	for number := range uint64(200) {
 		if number == 20 {
-			info, err := in.Info(t.Context())
+			info, err := handleOf(t, s, in).Info(t.Context())
 			must(t, err)
 			if info.Config.Replicas != 3 {
 				t.Fatalf("the stream has %d replicas", info.Config.Replicas)

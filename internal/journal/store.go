@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
@@ -37,55 +36,68 @@ const (
 	warnInterval  = 15 * time.Second
 )
 
-var (
-	// ErrRefused marks errors that trying again will not mend.
-	ErrRefused = errors.New("the stored world cannot be used")
-	// ErrNoStore means that NATS holds no world of this name.
-	ErrNoStore = errors.New("NATS holds no stored world of this name")
-	// ErrFenced means that the journal no longer ends where the writer thinks.
-	ErrFenced = errors.New("another activation has written to the journal")
-)
-
 // Config says which world to open.
 type Config struct {
 	// World is the world's name.
 	World string
 	// Joins is given the stored fingerprint, or nil if there is none. It returns the one to store,
-	// or why this node's world does not fit. Without it, Open neither makes nor changes a store.
+	// or why this node's world does not fit.
 	Joins func(stored []byte) ([]byte, error)
 	// Outline is kept beside the fingerprint, unless this node's world is older than the stored one.
 	Outline []byte
-	Log     *slog.Logger
-	Meter   metric.MeterProvider
+	// Rules says that this node runs game logic, and LacksRules that it is a shard that runs none.
+	// Once a world has been run with rules, such a shard is refused.
+	Rules, LacksRules bool
+
+	Log   *slog.Logger
+	Meter metric.MeterProvider
 }
 
 // Store holds all journals of one world. Any goroutine may use it.
 type Store struct {
 	cfg      Config
 	conn     *relay.Conn
-	js       jetstream.JetStream
 	manifest *nodepb.Manifest
+	// description is the manifest's, as it was when the store was opened.
+	description *nodepb.Description
 	// prefix begins the world's subjects.
-	prefix        string
-	streams       []stream
-	trims         chan trim
-	lapsing       atomic.Int64
+	prefix  string
+	streams []stream
+	trims   chan trim
+	lapsing atomic.Int64
+	pause   pause
+	// appended is set by each append, and cleared when the witness is stored.
+	appended      atomic.Bool
 	gets, batches *semaphore.Weighted
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
-	trouble    atomic.Pointer[trouble]
-	warning    rate.Sometimes
-	delay      metric.Float64Histogram
-	failures   metric.Int64Counter
+	// recheck asks the watcher to look at the streams now.
+	recheck chan struct{}
+	// barred is why the manifest, as last read, shuts this node out.
+	barred   atomic.Pointer[error]
+	trouble  atomic.Pointer[trouble]
+	warning  rate.Sometimes
+	delay    metric.Float64Histogram
+	failures metric.Int64Counter
 }
 
 type stream struct {
-	jetstream.Stream
-	name string
+	index int
+	name  string
 	// prefix begins its subjects. It names the store, so no other that takes its place gets this one's writes.
 	prefix  string
 	appends *semaphore.Weighted
+	// reached is the highest sequence that this node knows the stream to have stored.
+	reached atomic.Uint64
+	verdict atomic.Pointer[verdict]
+}
+
+// reach notes that the stream has stored a sequence.
+func (in *stream) reach(seq uint64) {
+	for old := in.reached.Load(); old < seq; old = in.reached.Load() {
+		in.reached.CompareAndSwap(old, seq)
+	}
 }
 
 type trouble struct {
@@ -93,17 +105,19 @@ type trouble struct {
 	at  time.Time
 }
 
-// Open makes one attempt to open a world's store, and makes the store if there is none.
+// Open makes one attempt to open a world's store for a node, and makes the store if there is none.
 func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 	s, err := newStore(conn, cfg)
-	if err == nil {
-		err = s.join(ctx)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.join(ctx); err != nil {
 		return nil, err
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
+	context.AfterFunc(background, s.listenForExports())
+	s.conn.SetStore(s.stamp)
 	s.background.Go(func() { s.watch(background) })
 	s.background.Go(func() { s.trimBehindSnapshots(background) })
 	return s, nil
@@ -119,11 +133,8 @@ func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 	if cfg.Meter == nil {
 		cfg.Meter = noop.NewMeterProvider()
 	}
-	js, err := jetstream.New(conn.NATS())
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{cfg: cfg, conn: conn, js: js, prefix: "ambit." + relay.Token(cfg.World) + ".", trims: make(chan trim, queuedTrims)}
+	s := &Store{cfg: cfg, conn: conn, prefix: "ambit." + relay.Token(cfg.World) + "."}
+	s.trims, s.recheck = make(chan trim, queuedTrims), make(chan struct{}, 1)
 	s.warning.Interval = warnInterval
 	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
 	var major, minor int
@@ -153,16 +164,20 @@ func (s *Store) instrument() error {
 func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()
+	s.conn.SetStore(nil)
 }
 
 // Fingerprint is the stored world's, as it was when the store was opened.
-func (s *Store) Fingerprint() []byte { return s.manifest.Fingerprint }
+func (s *Store) Fingerprint() []byte { return s.description.GetFingerprint() }
 
 // Outline is likewise the stored one. It is empty until a shard has opened the store.
-func (s *Store) Outline() []byte { return s.manifest.Outline }
+func (s *Store) Outline() []byte { return s.description.GetOutline() }
 
 // Ready returns nil unless the store has lately failed.
 func (s *Store) Ready() error {
+	if err := s.Unfit(); err != nil {
+		return err
+	}
 	if t := s.trouble.Load(); t != nil && time.Since(t.at) < troubleMemory {
 		return t.err
 	}
@@ -170,9 +185,36 @@ func (s *Store) Ready() error {
 }
 
 // locate returns where a grain's journal is.
-func (s *Store) locate(key string) (*stream, string) {
+func (s *Store) locate(key string) (*stream, subject) {
 	in := &s.streams[xxhash.Sum64String(key)%uint64(len(s.streams))]
-	return in, in.prefix + relay.Token(key)
+	return in, subject{s, in.name, in.prefix + relay.Token(key)}
+}
+
+// Load returns a journal's records from its last snapshot on, and its last sequence.
+// It tries until ctx ends, unless the error is ErrRefused.
+func (s *Store) Load(ctx context.Context, key string) (records []*nodepb.Record, lastSeq uint64, err error) {
+	in, subject := s.locate(key)
+	var j Journal
+	err = s.persistIn(ctx, in, func() (err error) {
+		j, err = Read(ctx, subject)
+		return err
+	})
+	if err != nil {
+		return nil, 0, fmt.Errorf("journal of %s: %w", key, err)
+	}
+	in.reach(j.LastSeq)
+	return j.Records, j.LastSeq, nil
+}
+
+// Last returns a journal's last sequence. It tries until ctx ends.
+func (s *Store) Last(ctx context.Context, key string) (uint64, error) {
+	in, subject := s.locate(key)
+	var last Message
+	err := s.persistIn(ctx, in, func() (err error) {
+		last, err = Last(ctx, subject)
+		return err
+	})
+	return last.Seq, err
 }
 
 // streamName escapes the colons that a token may have, since the name is also a folder's.
@@ -188,26 +230,46 @@ func (s *Store) id() string {
 // Keys lists the grains that have a journal, in order.
 func (s *Store) Keys(ctx context.Context) ([]string, error) {
 	var keys []string
-	for _, in := range s.streams {
-		// Info writes to its handle, so the shared one will not do.
-		handle, err := s.js.Stream(ctx, in.name)
+	for i := range s.streams {
+		found, err := s.keysOf(ctx, &s.streams[i])
 		if err != nil {
-			return nil, explain(err)
+			return nil, err
 		}
-		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(in.prefix+"*"))
-		if err != nil {
-			return nil, explain(err)
-		}
-		for subject := range info.State.Subjects {
-			key, err := url.PathUnescape(strings.TrimPrefix(subject, in.prefix))
-			if err != nil {
-				return nil, fmt.Errorf("%w: %s is not the subject of a journal", ErrRefused, subject)
-			}
-			keys = append(keys, key)
-		}
+		keys = append(keys, found...)
 	}
 	slices.Sort(keys)
 	return keys, nil
+}
+
+func (s *Store) keysOf(ctx context.Context, in *stream) ([]string, error) {
+	handle, err := s.conn.JetStream().Stream(ctx, in.name)
+	if err != nil {
+		return nil, explain(err)
+	}
+	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(in.prefix+"*"))
+	if err != nil {
+		return nil, explain(err)
+	}
+	delete(info.State.Subjects, in.marker())
+	var keys []string
+	for subject := range info.State.Subjects {
+		key, err := url.PathUnescape(strings.TrimPrefix(subject, in.prefix))
+		if err != nil {
+			return nil, fmt.Errorf("%w: %s is not the subject of a journal", ErrRefused, subject)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// persistIn is persist for work on a journal, which waits while its stream is not known to be sound.
+func (s *Store) persistIn(ctx context.Context, in *stream, try func() error) error {
+	return s.persist(ctx, func() error {
+		if err := s.trust(in); err != nil {
+			return err
+		}
+		return try()
+	})
 }
 
 // persist tries until it succeeds, the failure is a lasting one, or ctx ends.
@@ -231,45 +293,11 @@ func (s *Store) persist(ctx context.Context, try func() error) error {
 // note counts a failure, and logs one now and then: thousands of grains may fail at once.
 func (s *Store) note(ctx context.Context, err error) {
 	s.failures.Add(ctx, 1)
-	if errors.Is(s.Ready(), ErrGone) {
-		err = ErrGone // It is the cause of the others.
-	} else if s.conn.Ready() == nil {
+	if s.Unfit() != nil {
+		return // That is the cause of the others, and the watcher has logged it.
+	}
+	if s.conn.Ready() == nil {
 		s.warning.Do(func() { s.cfg.Log.Warn("storage is failing; retrying", "error", err) })
 	}
 	s.trouble.Store(&trouble{err: err, at: time.Now()})
-}
-
-// explain adds the way out to the errors of JetStream that an operator can mend.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled),
-		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return fmt.Errorf("JetStream is off or still starting; run nats-server with --jetstream, enabled for this account (%w)", err)
-	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("JetStream does not answer; check that most NATS servers are up, and restart any whose disk was full once it has room (%w)", err)
-	case hasCode(err, codeNoResources, codeNoStorage, codeNoMemory, codeStoreFailed, codeAccountFull):
-		return fmt.Errorf("JetStream cannot store more; give it more room (%w)", err)
-	case hasCode(err, codeNoPeers):
-		return fmt.Errorf("a NATS cluster needs three servers up, with room, to store a new world (%w)", err)
-	default:
-		return err
-	}
-}
-
-// Errors of JetStream for which its client has no name.
-const (
-	codeAccountFull  jetstream.ErrorCode = 10002
-	codeNoPeers      jetstream.ErrorCode = 10005
-	codeNoResources  jetstream.ErrorCode = 10023
-	codeNoMemory     jetstream.ErrorCode = 10028
-	codeNoStorage    jetstream.ErrorCode = 10047
-	codeNotClustered jetstream.ErrorCode = 10074
-	codeStoreFailed  jetstream.ErrorCode = 10077
-	// codeInFlight refuses an append while another to its subject is being replicated.
-	codeInFlight jetstream.ErrorCode = 10164
-)
-
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
-	var refusal *jetstream.APIError
-	return errors.As(err, &refusal) && slices.Contains(codes, refusal.ErrorCode)
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
 // Table is a set of shards. The zero value is empty, and none ever changes.
@@ -22,7 +24,7 @@ func New(names []string) Table {
 	for _, name := range t.names {
 		hash := xxhash.Sum64String(name)
 		t.hashes = append(t.hashes, hash)
-		t.digest = Mix(t.digest ^ hash)
+		t.digest = Mix(t.digest^hash) + nodepb.Level
 	}
 	return t
 }
@@ -30,7 +32,7 @@ func New(names []string) Table {
 // Len counts the shards.
 func (t Table) Len() int { return len(t.names) }
 
-// Digest is equal for tables of the same shards.
+// Digest is equal for tables of the same shards, at the same cluster level.
 func (t Table) Digest() uint64 { return t.digest }
 
 // Owner names the shard that a grain belongs on, or nothing if the table is empty.

@@ -1,0 +1,133 @@
+package relay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// NATS mends a damaged file by dropping what it cannot read, and then serves the rest as if that were all.
+// So a server that stops in good order seals its folder with a checksum of each file of messages, and the next
+// one checks the seal before NATS sees the folder.
+
+const (
+	sealFile = "seal.json"
+	// damageFile remembers a broken seal after NATS has been let at the files.
+	damageFile = "damaged.txt"
+
+	blockFiles = "jetstream/*/streams/*/msgs/*.blk"
+	// indexFiles are rewritten by any server that changes their streams.
+	indexFiles = "jetstream/*/streams/*/msgs/index.db"
+)
+
+// seal has the checksums of files, by their paths in the folder.
+type seal struct {
+	Blocks  map[string]uint64 `json:"blocks"`
+	Indexes map[string]uint64 `json:"indexes"`
+}
+
+func measure(dir string) (s seal, err error) {
+	if s.Blocks, err = checksums(os.DirFS(dir), blockFiles); err != nil {
+		return seal{}, err
+	}
+	s.Indexes, err = checksums(os.DirFS(dir), indexFiles)
+	return s, err
+}
+
+func checksums(folder fs.FS, pattern string) (map[string]uint64, error) {
+	names, err := fs.Glob(folder, pattern)
+	if err != nil {
+		return nil, err
+	}
+	sums := map[string]uint64{}
+	for _, name := range names {
+		file, err := folder.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		sum := xxhash.New()
+		_, err = io.Copy(sum, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		sums[name] = sum.Sum64()
+	}
+	return sums, nil
+}
+
+func writeSeal(dir string) error {
+	s, err := measure(dir)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, sealFile), data, 0o600)
+}
+
+// findDamage says what is known to have happened to the folder's files since a server last stopped in it.
+func findDamage(dir string) ([]string, error) {
+	known, err := os.ReadFile(filepath.Join(dir, damageFile))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.Split(strings.TrimSpace(string(known)), "\n"), err
+	}
+	data, err := os.ReadFile(filepath.Join(dir, sealFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var sealed seal
+	if json.Unmarshal(data, &sealed) != nil {
+		// The last server crashed, before or while it wrote the seal.
+		return nil, nil
+	}
+	found, err := measure(dir)
+	if err != nil {
+		return nil, err
+	}
+	return sealed.brokenIn(found), nil
+}
+
+func (s seal) brokenIn(found seal) (damage []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Blocks)) {
+		index := path.Join(path.Dir(name), "index.db")
+		if sum, exists := found.Indexes[index]; exists && sum != s.Indexes[index] {
+			// Another program, such as nats-server, has run on the folder since.
+			continue
+		}
+		switch sum, exists := found.Blocks[name]; {
+		case !exists:
+			damage = append(damage, fmt.Sprintf("the file %s is missing", name))
+		case sum != s.Blocks[name]:
+			damage = append(damage, fmt.Sprintf("the file %s has changed since it was written", name))
+		}
+	}
+	return damage
+}
+
+// unseal readies a folder for NATS, and returns its damage. Unless salvage is set, damage is an error.
+func unseal(dir string, salvage bool) ([]string, error) {
+	damage, err := findDamage(dir)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot check the data folder: %w", err)
+	case len(damage) > 0 && !salvage:
+		return nil, fmt.Errorf("the store in %s is damaged: %s; restore a backup, or save what remains with ambit export --partial",
+			dir, strings.Join(damage, ", and "))
+	case len(damage) > 0:
+		return damage, os.WriteFile(filepath.Join(dir, damageFile), []byte(strings.Join(damage, "\n")+"\n"), 0o600)
+	default:
+		return nil, os.RemoveAll(filepath.Join(dir, sealFile))
+	}
+}
