@@ -142,10 +142,9 @@ func (g *Group) answerFollower(envelope *nodepb.Envelope, follow *nodepb.Follow)
 	switch {
 	case !g.k.CanPublish():
 	case lapsed || follow.GetBroken() || follow.GetEpoch() != g.k.Epoch:
-		// The snapshot is ahead of the feed, so the next delta can hold no patch.
-		f.before = nil
-		g.snapshot(delta, follow.GetEpoch() != 0)
-		g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, delta)
+		g.sendPage(reply, follow, 0)
+	case follow.GetFromId() != 0:
+		g.sendPage(reply, follow, follow.GetFromId())
 	case !f.pending():
 		g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, delta)
 	case len(f.asking) < maxAsking:
@@ -154,22 +153,13 @@ func (g *Group) answerFollower(envelope *nodepb.Envelope, follow *nodepb.Follow)
 	}
 }
 
-// snapshot fills in the whole group, and what lately happened in it. Even a new follower needs that,
-// for entities that it knows from the group next door.
-func (g *Group) snapshot(delta *nodepb.Delta, repair bool) {
-	g.snapshots++
-	delta.Snapshot = g.snapshots
-	for it := range g.items() {
-		delta.Entities = append(delta.Entities, it.whole())
-	}
-	delta.Entities = append(delta.Entities, g.leaving()...)
-	delta.Occupied = g.k.Wards.Occupied()
-	age := newFollowerLag
-	if repair {
-		age = eventsKept
-	}
-	delta.Events = g.recent.since(g.k.Now, age)
-	g.handOvers.addGone(delta, g.k.Now, age)
+// sendPage sends the page of a snapshot that starts at an id, or for zero the first.
+func (g *Group) sendPage(reply *nodepb.Envelope, follow *nodepb.Follow, from uint64) {
+	f, page := g.feedOf(follow), &nodepb.Delta{Probe: follow.GetProbe()}
+	// The page is ahead of the feed, so the next delta can hold no patch.
+	f.before = nil
+	g.fillPage(page, from, follow.GetEpoch() != 0)
+	g.stamp(reply, f, nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, page)
 }
 
 // tick publishes what is due, and returns the time of the next tick if anything waits for one.

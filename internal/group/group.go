@@ -21,12 +21,12 @@ type Group struct {
 	stats  grain.Stats
 
 	// tracked has the bit of each tracker that is in use.
-	tracked   trackerBit
-	feeds     [2]feed
-	proofs    []proof
-	snapshots uint64
-	unsaved   unsaved
-	recent    recentEvents
+	tracked trackerBit
+	feeds   [2]feed
+	proofs  []proof
+	pager   pager
+	unsaved unsaved
+	recent  recentEvents
 	// tickAt is zero while the group has nothing to publish.
 	tickAt, slowTickAt time.Time
 

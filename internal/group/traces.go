@@ -61,16 +61,6 @@ func (g *Group) reportGone(t *trace) {
 	g.followed(func(f *feed) { f.next.Gone = append(f.next.Gone, t.Gone) })
 }
 
-func (h *handOvers) addGone(snapshot *nodepb.Delta, now time.Time, age time.Duration) {
-	for _, t := range h.traceOrder {
-		if t.reported && now.Sub(t.at) <= age && h.traces[t.GetId()] == t {
-			if snapshot.Gone = append(snapshot.Gone, t.Gone); t.last != nil {
-				snapshot.Departed = append(snapshot.Departed, t.last)
-			}
-		}
-	}
-}
-
 // restoreTraces finds the entities that have left without the directory knowing: their letters are
 // still here.
 func (g *Group) restoreTraces() {

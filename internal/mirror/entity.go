@@ -40,8 +40,8 @@ type Entity struct {
 	Removed, Destroyed bool
 
 	// source is the group whose deltas change it. An orphan has none.
-	source                 *group
-	homeIndex, sourceIndex int
+	source                             *group
+	homeIndex, sourceIndex, childIndex int
 	// leftIn is the last probe that its group answered before it left, or zero if the mirror did not see it leave.
 	leftIn     uint64
 	generation uint64
@@ -170,7 +170,7 @@ func (m *Mirror) applyMoves(g *group, moves []int64, at int64) bool {
 		size := fixed + 2*moves[4]
 		movers, moves = append(movers, mover{m.entities[uint64(moves[0])], moves[:size]}), moves[size:]
 	}
-	m.movers = slices.DeleteFunc(movers, func(v mover) bool { return v.Entity == nil || v.source != g })
+	m.movers = slices.DeleteFunc(movers, func(v mover) bool { return v.Entity == nil || v.source != g || g.awaits(v.ID) })
 	for _, v := range m.movers {
 		m.move(v.Entity, schema.Steps(v.change[1:4]), at)
 	}
@@ -200,9 +200,7 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 	restated := header != e.Header || e.Home != nil && e.Home.Key.Map != key.Map
 	if e.Parent != header.Parent {
 		m.unlink(e)
-		if header.Parent != 0 {
-			m.children[header.Parent] = append(m.children[header.Parent], e)
-		}
+		m.link(e, header.Parent)
 	}
 	if e.Home != nil && e.Home.Key == g.key && key != g.key {
 		e.leftIn = g.confirmed
@@ -216,8 +214,19 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 	}
 }
 
+func (m *Mirror) link(e *Entity, parent uint64) {
+	if parent != 0 {
+		e.childIndex = len(m.children[parent])
+		m.children[parent] = append(m.children[parent], e)
+	}
+}
+
 func (m *Mirror) unlink(e *Entity) {
-	if siblings := slices.DeleteFunc(m.children[e.Parent], func(child *Entity) bool { return child == e }); len(siblings) > 0 {
+	if e.Parent == 0 {
+		return
+	}
+	siblings := swapOut(m.children[e.Parent], e.childIndex, func(moved *Entity) { moved.childIndex = e.childIndex })
+	if len(siblings) > 0 {
 		m.children[e.Parent] = siblings
 	} else {
 		delete(m.children, e.Parent)

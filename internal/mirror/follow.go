@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -10,7 +9,7 @@ import (
 )
 
 const (
-	// A snapshot is asked for again after firstPatience, then ever less often: it may just be large.
+	// A snapshot is asked for again after firstPatience, then ever less often.
 	firstPatience = 300 * time.Millisecond
 	maxPatience   = 1200 * time.Millisecond
 	// maxEarly bounds the deltas that are kept while a snapshot is awaited.
@@ -27,8 +26,10 @@ type group struct {
 	// wasSlow is set until the first snapshot after a switch from the slow feed.
 	slow, wasSlow bool
 	epoch, seq    uint64
-	// snapshot is the number of the last that was applied.
+	// snapshot is the number of the last page that was applied.
 	snapshot uint64
+	// loading is nil unless the snapshot has further pages.
+	loading *loading
 	// newest is the highest epoch heard of, and haunted is set if an older one has since sent a snapshot.
 	newest  uint64
 	haunted bool
@@ -83,13 +84,13 @@ func (m *Mirror) unfollow(g *group) {
 	}
 	delete(g.on.groups, g.key)
 	delete(m.groups, g.name)
-	g.dropped = true
+	g.dropped, g.loading = true, nil
 }
 
 // lose gives up on the deltas, and asks for a snapshot.
 func (m *Mirror) lose(g *group) {
 	if !g.broken {
-		g.broken, g.patience = true, firstPatience
+		g.broken, g.loading, g.patience = true, nil, firstPatience
 		m.ask(g)
 	}
 }
@@ -97,9 +98,13 @@ func (m *Mirror) lose(g *group) {
 func (m *Mirror) ask(g *group) {
 	g.askAt = m.now.Add(g.patience)
 	sure := g.haunted || g.confirmed < g.on.doubtedAt && m.now.Before(g.on.doubtedUntil)
-	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{
-		Follow: &nodepb.Follow{Slow: g.slow, Epoch: g.epoch, Seq: g.seq, Broken: g.broken, Probe: m.probe, Sure: sure},
-	}})
+	m.send(g, &nodepb.Follow{Broken: g.broken, Sure: sure})
+}
+
+// send adds to a question how far the mirror has got.
+func (m *Mirror) send(g *group, follow *nodepb.Follow) {
+	follow.Slow, follow.Epoch, follow.Seq, follow.Probe = g.slow, g.epoch, g.seq, m.probe
+	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{Follow: follow}})
 }
 
 func (m *Mirror) sweepGroups(poll bool) {
@@ -131,7 +136,7 @@ func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 		return
 	}
 	g.newest = delta.GetEpoch()
-	behind := delta.GetEpoch() > g.epoch || delta.GetSeq() > g.seq
+	behind := g.precedes(delta)
 	switch delta.GetKind() {
 	case nodepb.DeltaKind_DELTA_KIND_TICK:
 		if behind && !m.applyNext(g, delta) {
@@ -139,19 +144,24 @@ func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 			m.lose(g)
 		}
 	case nodepb.DeltaKind_DELTA_KIND_SNAPSHOT:
-		if delta.GetProbe() >= g.since && (behind || g.broken && delta.GetSeq() == g.seq && delta.GetSnapshot() >= g.snapshot) {
-			m.applySnapshot(g, delta)
-		} else if !g.broken && delta.GetSeq() < g.seq {
-			g.confirmed = max(g.confirmed, delta.GetProbe())
+		if delta.GetFromId() == 0 {
+			m.receiveFirstPage(g, delta)
+		} else {
+			m.receiveLaterPage(g, delta)
 		}
 	case nodepb.DeltaKind_DELTA_KIND_POSITION:
 		if behind {
 			m.lose(g)
-		} else if !g.broken {
+		} else if g.whole() {
 			g.confirmed = max(g.confirmed, delta.GetProbe())
 		}
 	default:
 	}
+}
+
+// precedes reports whether the mirror has yet to reach a delta's place in the feed.
+func (g *group) precedes(delta *nodepb.Delta) bool {
+	return delta.GetEpoch() > g.epoch || delta.GetSeq() > g.seq
 }
 
 func (m *Mirror) applyNext(g *group, delta *nodepb.Delta) bool {
@@ -165,7 +175,12 @@ func (m *Mirror) applyNext(g *group, delta *nodepb.Delta) bool {
 
 func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 	for _, entity := range delta.GetEntities() {
-		m.applyEntity(g, entity, delta.GetTime())
+		if g.loading != nil && entity.GetWhole() {
+			g.loading.present[entity.GetId()] = true
+		}
+		if !g.awaits(entity.GetId()) {
+			m.applyEntity(g, entity, delta.GetTime())
+		}
 	}
 	for _, entity := range delta.GetDeparted() {
 		if m.entities[entity.GetId()] != nil {
@@ -177,40 +192,17 @@ func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 		m.lose(g)
 	}
 	for _, event := range delta.GetEvents() {
-		m.applyEvent(event)
-	}
-	for _, gone := range delta.GetGone() {
-		m.applyGone(gone)
-	}
-	if g.key.Kind == space.MapGrain {
-		g.on.applyOccupancy(delta.GetVacated(), delta.GetOccupied(), delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT)
-	}
-}
-
-func (m *Mirror) applySnapshot(g *group, snapshot *nodepb.Delta) {
-	if g.confirmed >= g.since {
-		m.GapSnapshots++
-	}
-	g.epoch, g.seq, g.broken, g.haunted = snapshot.GetEpoch(), snapshot.GetSeq(), false, false
-	m.apply(g, snapshot)
-	// Whatever the snapshot shows to have left did so before this answer.
-	g.confirmed, g.snapshot = max(g.confirmed, snapshot.GetProbe()), snapshot.GetSnapshot()
-	g.wasSlow = false
-
-	present := make(map[uint64]bool, len(snapshot.GetEntities()))
-	for _, entity := range snapshot.GetEntities() {
-		present[entity.GetId()] = true
-	}
-	for _, e := range slices.Backward(g.members) {
-		if !present[e.ID] {
-			m.abandon(e, vanishGrace)
+		if !g.awaits(event.GetId()) {
+			m.applyEvent(event)
 		}
 	}
-
-	early := g.early
-	g.early = nil
-	slices.SortFunc(early, func(a, b *nodepb.Delta) int { return cmp.Compare(a.GetSeq(), b.GetSeq()) })
-	for _, delta := range early {
-		m.Receive(g.name, delta)
+	for _, gone := range delta.GetGone() {
+		if !g.awaits(gone.GetId()) {
+			m.applyGone(gone)
+		}
+	}
+	if g.key.Kind == space.MapGrain {
+		firstPage := delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT && delta.GetFromId() == 0
+		g.on.applyOccupancy(delta.GetVacated(), delta.GetOccupied(), firstPage)
 	}
 }

@@ -53,6 +53,8 @@ type Mirror struct {
 	mapList  []*Map
 	groups   map[string]*group
 	followed []*group
+	// loading is the queue of the groups that wait for a further page of their snapshots.
+	loading []*group
 
 	// probe numbers the questions to groups, so that an answer shows how fresh it is.
 	probe           uint64
@@ -112,6 +114,7 @@ func (m *Mirror) Advance() time.Time {
 		m.pollAt = m.now.Add(pollEvery)
 	}
 	m.sweepGroups(poll)
+	m.sweepPages()
 	m.sweepOrphans()
 	m.sweepMaps()
 	m.tombs.sweep(m.now)

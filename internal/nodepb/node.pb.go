@@ -1115,7 +1115,9 @@ type Follow struct {
 	// Comes back in the answer.
 	Probe uint64 `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
 	// Prove by an append that no newer activation would answer otherwise.
-	Sure          bool `protobuf:"varint,6,opt,name=sure,proto3" json:"sure,omitempty"`
+	Sure bool `protobuf:"varint,6,opt,name=sure,proto3" json:"sure,omitempty"`
+	// Asks for the page of a snapshot that starts at this id.
+	FromId        uint64 `protobuf:"fixed64,7,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1192,7 +1194,14 @@ func (x *Follow) GetSure() bool {
 	return false
 }
 
-// One tick of a group, or a snapshot of it: the change from nothing.
+func (x *Follow) GetFromId() uint64 {
+	if x != nil {
+		return x.FromId
+	}
+	return 0
+}
+
+// One tick of a group, or a page of its snapshot: the change from nothing.
 type Delta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  DeltaKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=ambit.node.v1.DeltaKind" json:"kind,omitempty"`
@@ -1212,8 +1221,11 @@ type Delta struct {
 	Probe    uint64   `protobuf:"varint,12,opt,name=probe,proto3" json:"probe,omitempty"`
 	// In a snapshot: the last state of those of the gone that had events, for a follower that still holds them.
 	Departed []*Entity `protobuf:"bytes,13,rep,name=departed,proto3" json:"departed,omitempty"`
-	// Counts an activation's snapshots. Each is ahead of the feed, so two with one seq may differ.
-	Snapshot      uint64 `protobuf:"varint,14,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// Counts an activation's pages of snapshots. Each is ahead of the feed, so two with one seq may differ.
+	Snapshot uint64 `protobuf:"varint,14,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	// A page of a snapshot covers the ids from from_id up to next_id. The first has no from_id, and the last no next_id.
+	FromId        uint64 `protobuf:"fixed64,15,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
+	NextId        uint64 `protobuf:"fixed64,16,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1342,6 +1354,20 @@ func (x *Delta) GetDeparted() []*Entity {
 func (x *Delta) GetSnapshot() uint64 {
 	if x != nil {
 		return x.Snapshot
+	}
+	return 0
+}
+
+func (x *Delta) GetFromId() uint64 {
+	if x != nil {
+		return x.FromId
+	}
+	return 0
+}
+
+func (x *Delta) GetNextId() uint64 {
+	if x != nil {
+		return x.NextId
 	}
 	return 0
 }
@@ -2367,14 +2393,15 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
 	" \x01(\rR\x05depth\x12\x18\n" +
-	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\x86\x01\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\x9f\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x16\n" +
 	"\x06broken\x18\x04 \x01(\bR\x06broken\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x12\n" +
-	"\x04sure\x18\x06 \x01(\bR\x04sure\"\xc0\x03\n" +
+	"\x04sure\x18\x06 \x01(\bR\x04sure\x12\x17\n" +
+	"\afrom_id\x18\a \x01(\x06R\x06fromId\"\xf2\x03\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -2390,7 +2417,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\avacated\x18\v \x03(\tR\avacated\x12\x14\n" +
 	"\x05probe\x18\f \x01(\x04R\x05probe\x121\n" +
 	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\x12\x1a\n" +
-	"\bsnapshot\x18\x0e \x01(\x04R\bsnapshot\"Q\n" +
+	"\bsnapshot\x18\x0e \x01(\x04R\bsnapshot\x12\x17\n" +
+	"\afrom_id\x18\x0f \x01(\x06R\x06fromId\x12\x17\n" +
+	"\anext_id\x18\x10 \x01(\x06R\x06nextId\"Q\n" +
 	"\x04Gone\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
 	"\n" +

@@ -356,6 +356,7 @@ func (m *Follow) CloneVT() *Follow {
 	r.Broken = m.Broken
 	r.Probe = m.Probe
 	r.Sure = m.Sure
+	r.FromId = m.FromId
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -379,6 +380,8 @@ func (m *Delta) CloneVT() *Delta {
 	r.Time = m.Time
 	r.Probe = m.Probe
 	r.Snapshot = m.Snapshot
+	r.FromId = m.FromId
+	r.NextId = m.NextId
 	if rhs := m.Entities; rhs != nil {
 		tmpContainer := make([]*Entity, len(rhs))
 		for k, v := range rhs {
@@ -1803,6 +1806,12 @@ func (m *Follow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.FromId != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.FromId))
+		i--
+		dAtA[i] = 0x39
+	}
 	if m.Sure {
 		i--
 		if m.Sure {
@@ -1880,6 +1889,20 @@ func (m *Delta) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.NextId != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.NextId))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x81
+	}
+	if m.FromId != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.FromId))
+		i--
+		dAtA[i] = 0x79
 	}
 	if m.Snapshot != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Snapshot))
@@ -3468,6 +3491,9 @@ func (m *Follow) SizeVT() (n int) {
 	if m.Sure {
 		n += 2
 	}
+	if m.FromId != 0 {
+		n += 9
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3541,6 +3567,12 @@ func (m *Delta) SizeVT() (n int) {
 	}
 	if m.Snapshot != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Snapshot))
+	}
+	if m.FromId != 0 {
+		n += 9
+	}
+	if m.NextId != 0 {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6168,6 +6200,16 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Sure = bool(v != 0)
+		case 7:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FromId", wireType)
+			}
+			m.FromId = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FromId = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -6631,6 +6673,26 @@ func (m *Delta) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FromId", wireType)
+			}
+			m.FromId = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FromId = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+		case 16:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NextId", wireType)
+			}
+			m.NextId = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.NextId = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
