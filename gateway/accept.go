@@ -44,6 +44,14 @@ func (g *Gateway) newHTTPServer() *http.Server {
 	}
 }
 
+func (g *Gateway) serve(listener net.Listener) {
+	err := g.http.Serve(listener)
+	if !g.draining.Load() {
+		g.config.Log.Error("the gateway no longer accepts clients", "error", err)
+		g.deaf.Store(true)
+	}
+}
+
 func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if local, _ := r.Context().Value(localKey{}).(bool); !local {
 		if err := g.guard.check(r); err != nil {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/address"
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/token"
 	"github.com/ambit-net/ambit/internal/view"
 	"github.com/ambit-net/ambit/internal/world"
@@ -44,6 +45,8 @@ type Config struct {
 	Delay, Jitter time.Duration
 	// Handler, if set, gets every path but /ws.
 	Handler http.Handler
+	// Memory, if set, says when to take no more clients, and when to send some away.
+	Memory memory.Source
 
 	Log    *slog.Logger
 	Meter  metric.MeterProvider
@@ -66,7 +69,9 @@ type Gateway struct {
 	cancel   context.CancelFunc
 	routines sync.WaitGroup
 	draining atomic.Bool
-	once     sync.Once
+	// deaf means that a listener was closed under the gateway.
+	deaf atomic.Bool
+	once sync.Once
 	// admitted counts the peers that have logged in.
 	admitted  atomic.Int64
 	gatherers gatherers
@@ -101,16 +106,17 @@ func Start(config Config) (*Gateway, error) {
 	})
 	g.routines.Go(func() { g.core.run(g.ctx) })
 	g.routines.Go(g.sweep)
-	g.routines.Go(func() { _ = g.http.Serve(g.local) })
+	g.routines.Go(func() { g.serve(g.local) })
 	if listener := config.Listener; listener != nil {
 		if config.Dev && !g.guard.loopback {
 			config.Log.Warn("ANYONE WHO CAN REACH THIS ADDRESS CAN LOG IN AS ANY USER, WITH ANY ROLE; beyond a trusted network, run a gateway with tokens",
 				"address", listener.Addr().String())
 		}
+		listener = address.Persistent(listener, config.Log, func() { g.metrics.refused(causeAccept) })
 		if config.TLS != nil {
 			listener = tls.NewListener(listener, config.TLS)
 		}
-		g.routines.Go(func() { _ = g.http.Serve(listener) })
+		g.routines.Go(func() { g.serve(listener) })
 	}
 	return g, nil
 }
@@ -143,6 +149,9 @@ func (g *Gateway) WaitChecked(ctx context.Context) error {
 func (g *Gateway) Ready() error {
 	if g.draining.Load() {
 		return errors.New("the gateway is shutting down")
+	}
+	if g.deaf.Load() {
+		return errors.New("the gateway's listener has been closed; restart it")
 	}
 	if err := g.config.Relay.Ready(); err != nil {
 		return err
@@ -229,6 +238,7 @@ func (g *Gateway) sweep() {
 		for _, p := range g.allPeers() {
 			p.socket.tidy()
 		}
+		g.shedClients()
 	}
 }
 

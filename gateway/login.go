@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/token"
 	"github.com/ambit-net/ambit/internal/view"
 	"github.com/ambit-net/ambit/internal/wire"
@@ -37,15 +38,18 @@ var (
 	causeSilent     = cause{"no_hello", clientpb.Reason_REASON_LOST}
 	causeFull       = cause{"full", clientpb.Reason_REASON_LOST}
 	causeOverloaded = cause{"overloaded", clientpb.Reason_REASON_LOST}
+	causeMemory     = cause{"memory", clientpb.Reason_REASON_LOST}
 	causeDraining   = cause{"draining", clientpb.Reason_REASON_SHUTDOWN}
 	causeBacklog    = cause{"backlog", clientpb.Reason_REASON_TOO_SLOW}
-	// These two come before there is a WebSocket to say anything on.
+	// These come before there is a WebSocket to say anything on.
+	causeAccept  = cause{name: "cannot_accept"}
 	causeOrigin  = cause{name: "origin"}
 	causeCrowded = cause{name: "crowded_out"}
 
 	causes = []cause{
 		causeMalformed, causeTooLarge, causeProtocol, causeToken, causeExpired, causeNoKeys, causeSilent,
 		causeFull, causeOverloaded, causeDraining, causeBacklog, causeOrigin, causeCrowded,
+		causeMemory, causeAccept,
 	}
 )
 
@@ -72,7 +76,10 @@ func (p *peer) login(hello *clientpb.Hello) {
 		p.refuse(causeNoKeys, err.Error())
 	case err != nil:
 		p.refuse(causeToken, err.Error())
+	case p.mayBeShed(identity) && g.config.Memory.Reaches(memory.Full):
+		p.refuse(causeMemory, shortOfMemory)
 	default:
+		p.sheddable.Store(p.mayBeShed(identity))
 		p.admit(hello, identity)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/gobwas/ws"
@@ -21,6 +22,8 @@ type peer struct {
 	socket  *socket
 	// local means that the client is in this process.
 	local bool
+	// sheddable means that the client has logged in, and may be sent away to save memory.
+	sheddable atomic.Bool
 	// gone closes when the connection has ended and the view knows.
 	gone chan struct{}
 	// session is set by the reader during a turn. Others read it only during one.

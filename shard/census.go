@@ -3,6 +3,7 @@ package shard
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -53,6 +54,12 @@ func (c *census) remove(r *runner) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.runners, r)
+}
+
+func (c *census) all() []*runner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.runners))
 }
 
 func (c *census) each(visit func(space.Kind, GrainStats)) {

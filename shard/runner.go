@@ -2,9 +2,11 @@ package shard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -53,6 +55,8 @@ type runner struct {
 	restored, appending, yielding, finished bool
 	// doubted means that the journal must be checked before any more mail is taken, and checking that it is being.
 	doubted, checking bool
+	// squeezed means that a squeeze is on its way.
+	squeezed atomic.Bool
 }
 
 // Receive implements actor.Actor.
@@ -98,10 +102,16 @@ func (r *runner) start() {
 		r.takeTurn([]any{loaded{[]*nodepb.Record{parcel.State}, parcel.LastSeq}})
 		return
 	}
-	r.inBackground(func() (any, error) {
-		records, lastSeq, err := s.store.Load(r.life, a.Key)
-		return loaded{records, lastSeq}, err
-	})
+	r.inBackground(r.load)
+}
+
+func (r *runner) load() (any, error) {
+	if err := r.checkRoom(); err != nil {
+		return nil, err
+	}
+	records, lastSeq, err := r.shard.store.Load(r.life, r.activation.Key)
+	// After a fail-over many groups begin to load at once, while there is room for each.
+	return loaded{records, lastSeq}, cmp.Or(err, r.checkRoom())
 }
 
 // inBackground works on the journal, and signals the outcome.
@@ -151,6 +161,8 @@ func (r *runner) handle(now time.Time, signal any) {
 		} else {
 			r.abandon(0)
 		}
+	case squeeze:
+		r.squeezed.Store(false)
 	case cluster.Doubt:
 		r.doubted = true
 	case checked:
@@ -171,6 +183,9 @@ func (r *runner) fail(err error) {
 	case errors.Is(err, journal.ErrFenced):
 		r.shard.telemetry.fenced.Add(r.life, 1)
 		r.abandon(restAfterFence)
+	case errors.Is(err, errNoRoom):
+		r.shard.telemetry.drop("no_memory")
+		r.abandon(restAfterFault)
 	default:
 		r.shard.log.Error("cannot run a grain", "grain", r.activation.Key, "error", err)
 		r.abandon(10 * restAfterFault)

@@ -20,6 +20,7 @@ import (
 	"github.com/ambit-net/ambit/internal/admission"
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/journal"
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/world"
@@ -52,6 +53,8 @@ type Config struct {
 	Join []string
 	// Standalone makes it the only shard, with no socket.
 	Standalone bool
+	// Memory, if set, says when to unload groups, and when to refuse growth.
+	Memory memory.Source
 	// NewGrain makes the core of an activation, in place of the usual groups and directory.
 	NewGrain func(space.Key, grain.Env) (grain.Grain, error)
 
@@ -145,6 +148,7 @@ func (s *Shard) run() {
 		}
 		s.rouseDirectory()
 		s.link.SetStoreless(s.store.Unfit() != nil)
+		s.squeezeGroups()
 		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
 			unready = 0
 		} else if unready++; unready%roundsPerComplaint == 0 {
@@ -187,7 +191,7 @@ func (s *Shard) openOnce() error {
 		store.Close()
 		return err
 	}
-	s.store, s.env = store, grain.Env{World: s.cfg.World, NewID: ids.Next, Log: s.log}
+	s.store, s.env = store, grain.Env{World: s.cfg.World, NewID: ids.Next, Memory: s.cfg.Memory, Log: s.log}
 	return nil
 }
 

@@ -55,7 +55,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 	for _, started := range []metric.Int64Counter{t.overruns, t.moves, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
 		started.Add(context.Background(), 0)
 	}
-	for _, cause := range []string{"broken", "hops", "late", "mailbox_full", "no_shard", "unknown_grain", "unreachable"} {
+	for _, cause := range []string{"broken", "hops", "late", "mailbox_full", "no_memory", "no_shard", "unknown_grain", "unreachable"} {
 		t.dropped.Add(context.Background(), 0, metric.WithAttributes(attribute.String("cause", cause)))
 	}
 	return t, nil

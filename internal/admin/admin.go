@@ -4,6 +4,7 @@ package admin
 
 import (
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -56,7 +57,12 @@ func Start(config Config) (*Server, error) {
 		MaxHeaderBytes:    32 << 10,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
-	go func() { _ = s.http.Serve(listener) }()
+	go func() {
+		err := s.http.Serve(address.Persistent(listener, config.Log, func() {}))
+		if !errors.Is(err, http.ErrServerClosed) {
+			config.Log.Error("the admin address no longer answers", "error", err)
+		}
+	}()
 	return s, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/world"
 )
@@ -74,4 +75,6 @@ type Env struct {
 	// NewID returns an entity id that has never been used. It does not block.
 	NewID func() uint64
 	Log   *slog.Logger
+	// Memory may be nil.
+	Memory memory.Source
 }

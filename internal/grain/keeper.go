@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
@@ -12,6 +13,8 @@ const (
 	// A keeper rouses at most maxRoused wards at a time, so that a restart does not load them all at once.
 	rouseEvery = 2 * time.Second
 	maxRoused  = 500
+	// squeezedIdleTimeout holds while memory is tight. Followers ask every second, so a group in view stays.
+	squeezedIdleTimeout = 2500 * time.Millisecond
 	// Remembered is how long the last word of something that is gone is kept, to outlast older words
 	// that are still under way.
 	Remembered = 10 * time.Minute
@@ -144,10 +147,17 @@ func (k *Kernel) tellKeeper(keeper string, standing nodepb.Standing) {
 	k.Post(&nodepb.Letter{To: keeper, Body: &nodepb.Letter_Standing{Standing: standing}})
 }
 
+func (k *Kernel) idleTimeout() time.Duration {
+	if k.Memory.Reaches(memory.Tight) {
+		return min(k.World.Limits.IdleTimeout, squeezedIdleTimeout)
+	}
+	return k.World.Limits.IdleTimeout
+}
+
 // considerResting stops a grain that has had nothing to do for a while, after it tells its keeper.
 func (k *Kernel) considerResting() time.Time {
 	keeper, kept := k.Key.Keeper()
-	restAt := k.usedAt.Add(k.World.Limits.IdleTimeout)
+	restAt := k.usedAt.Add(k.idleTimeout())
 	switch {
 	case !kept:
 		return time.Time{}
@@ -160,7 +170,7 @@ func (k *Kernel) considerResting() time.Time {
 	switch {
 	case standing == awake || len(k.Wards.awake) > 0 || len(k.backlog) > 0:
 		k.usedAt = k.Now
-		return k.Now.Add(k.World.Limits.IdleTimeout)
+		return k.Now.Add(k.idleTimeout())
 	case k.standing == awake:
 		k.tellKeeper(keeper.String(), standing)
 	case !k.blank():

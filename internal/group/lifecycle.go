@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/world"
@@ -24,6 +25,9 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
 	if _, err := g.k.World.Map(mapName); err != nil {
 		return nil, clientpb.Invalid(err)
+	}
+	if g.k.Memory.Reaches(memory.Full) {
+		return nil, noMemory()
 	}
 	it := g.newItem(0, typ.Name)
 	it.name, it.owner = spawn.GetName(), spawn.GetOwner()

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -101,7 +102,7 @@ func (g *Group) planWrites(r *request, it *item, set *clientpb.Set, writes []fie
 	if failure != nil {
 		return nil, failure
 	}
-	return writes, g.checkSizes(it, writes)
+	return writes, cmp.Or(g.checkSizes(it, writes), g.checkGrowth(it, writes))
 }
 
 // planEdits makes all the edits of one field together, so that the field is copied only once.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/admin"
+	"github.com/ambit-net/ambit/internal/memory"
 	"github.com/ambit-net/ambit/internal/telemetry"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -26,6 +27,7 @@ import (
 type Node struct {
 	config    Config
 	telemetry *telemetry.Telemetry
+	memory    memory.Gauge
 	// relay is the pattern of each part's connection.
 	relay relay.Config
 	// asker is the first connection. It stays open when its part is replaced.
@@ -48,9 +50,8 @@ type crew struct {
 	shards   []*shard.Shard
 	gateways []*gateway.Gateway
 	// listeners has each gateway's, which may be nil.
-	listeners []net.Listener
-	// The parts' connections close with them.
-	shardConns, gatewayConns []*relay.Conn
+	listeners                []net.Listener
+	shardParts, gatewayParts []*part
 }
 
 // start runs the steps that build a node, and undoes them if one fails.
@@ -63,6 +64,7 @@ func start(config Config, build func(*Node, *crew) error) (*Node, error) {
 	}
 	n := &Node{config: config, telemetry: telemetry.New(config.Log), relay: relay.Config{World: config.World.Name}}
 	n.onClose(n.telemetry.Close)
+	n.watchMemory()
 	first := &crew{world: config.World}
 	n.crew.Store(first)
 	err := build(n, first)
@@ -211,15 +213,15 @@ func (n *Node) Close() {
 			n.admin.Close()
 		}
 		c := n.crew.Load()
-		n.closeGateways(c)
-		n.closeShards(c)
+		c.closeGateways()
+		c.closeShards()
 		for _, closer := range slices.Backward(n.closers) {
 			closer()
 		}
 	})
 }
 
-func (n *Node) closeGateways(c *crew) {
+func (c *crew) closeGateways() {
 	for _, g := range c.gateways {
 		g.Close()
 	}
@@ -228,20 +230,12 @@ func (n *Node) closeGateways(c *crew) {
 			_ = listener.Close()
 		}
 	}
-	n.hangUp(c.gatewayConns)
+	closeParts(c.gatewayParts)
 }
 
-func (n *Node) closeShards(c *crew) {
+func (c *crew) closeShards() {
 	for _, s := range slices.Backward(c.shards) {
 		s.Close()
 	}
-	n.hangUp(c.shardConns)
-}
-
-func (n *Node) hangUp(conns []*relay.Conn) {
-	for _, conn := range conns {
-		if conn != n.asker {
-			conn.Close()
-		}
-	}
+	closeParts(c.shardParts)
 }

@@ -31,13 +31,13 @@ func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, er
 	if err := n.startShardsBeside(ctx, next, old); err != nil {
 		// They may hold groups by now.
 		_ = drainShards(ctx, next.shards)
-		n.closeShards(next)
+		next.closeShards()
 		return false, err
 	}
-	next.gateways, next.listeners, next.gatewayConns = old.gateways, old.listeners, old.gatewayConns
+	next.gateways, next.listeners, next.gatewayParts = old.gateways, old.listeners, old.gatewayParts
 	n.crew.Store(next)
 	err = drainShards(ctx, old.shards)
-	n.closeShards(old)
+	old.closeShards()
 	if !onlyRetuned(old.world, w) {
 		return false, errors.Join(err, n.replaceGateways(ctx, next))
 	}
@@ -67,7 +67,7 @@ func (n *Node) startShardsBeside(ctx context.Context, next, old *crew) error {
 
 // replaceGateways starts the new ones on copies of the old ones' sockets, so that no dial is refused.
 func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
-	next := &crew{world: old.world, shards: old.shards, shardConns: old.shardConns}
+	next := &crew{world: old.world, shards: old.shards, shardParts: old.shardParts}
 	for i, listener := range old.listeners {
 		listener, err := duplicate(listener)
 		if err == nil {
@@ -77,13 +77,13 @@ func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
 			err = waitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
 		}
 		if err != nil {
-			n.closeGateways(next)
+			next.closeGateways()
 			return fmt.Errorf("the shards have the new world, but a gateway did not start: %w", err)
 		}
 	}
 	n.crew.Store(next)
 	drainGateways(ctx, old.gateways)
-	n.closeGateways(old)
+	old.closeGateways()
 	return nil
 }
 

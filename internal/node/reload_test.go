@@ -1,6 +1,10 @@
 package node_test
 
 import (
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,7 +40,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T, shards int) *scene {
-	n, err := node.StartEmbedded(node.Config{World: edited(t), Log: testcluster.Log(t)},
+	n, err := node.StartEmbedded(node.Config{World: edited(t), Admin: "127.0.0.1:0", Log: testcluster.Log(t)},
 		node.Embedded{Shards: shards, Reloadable: true}, node.Access{Listen: "127.0.0.1:0", Dev: true})
 	if err != nil {
 		t.Fatal(err)
@@ -127,5 +131,22 @@ func TestAChangeThatDoesNotFitIsRefusedAndChangesNothing(t *testing.T) {
 	testcluster.Do(t, s.ops, client.Set{ID: s.splash, Fields: client.Fields{"rings": 9}})
 	if s.awaitSplash(t, "rings", 9); s.World() != before || s.outages.Load() != 0 {
 		t.Error("a refused reload changed something")
+	}
+}
+
+func TestAReloadLeavesNoMetricsOfThePartsThatItReplaced(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.reload(t, false, "int32 rings = 1;", "int32 rings = 1; int32 depth = 2;")
+	response, err := http.Get(s.AdminURL() + "/metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	metrics, _ := io.ReadAll(response.Body)
+	nodes := regexp.MustCompile(`node="[^"]+"`).FindAllString(string(metrics), -1)
+	slices.Sort(nodes)
+	if nodes = slices.Compact(nodes); len(nodes) != 2 {
+		t.Errorf("one shard and one gateway run, but there are series of %v", nodes)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/ambit-net/ambit/internal/address"
 	"github.com/ambit-net/ambit/internal/admin"
 	"github.com/ambit-net/ambit/internal/inspector"
-	"github.com/ambit-net/ambit/internal/telemetry"
 	"github.com/ambit-net/ambit/internal/token"
 	"github.com/ambit-net/ambit/relay"
 	"github.com/ambit-net/ambit/shard"
@@ -99,43 +98,16 @@ func (n *Node) join(cluster Cluster) error {
 	return cluster.Check()
 }
 
-// part is what a shard or a gateway has to itself.
-type part struct {
-	telemetry.Providers
-	conn *relay.Conn
-	log  *slog.Logger
-}
-
-func (n *Node) newPart(c *crew, role string) (part, error) {
-	config := n.relay
-	config.Name = relay.NewName(role)
-	config.InboxMessages, config.OutboxBytes = c.world.Limits.InboxMessages, c.world.Limits.OutboxBytes
-	providers, err := n.telemetry.Node(role, config.Name)
-	if err != nil {
-		return part{}, err
-	}
-	config.Log, config.Meter = n.config.Log.With("node", config.Name), providers.Meter
-	conn, err := relay.Connect(config)
-	if err != nil {
-		return part{}, err
-	}
-	if n.asker == nil {
-		n.asker = conn
-		n.onClose(conn.Close)
-	}
-	return part{Providers: providers, conn: conn, log: config.Log}, nil
-}
-
 func (n *Node) addShard(c *crew, peering Peering, standalone bool) error {
 	p, err := n.newPart(c, "shard")
 	if err != nil {
 		return err
 	}
-	c.shardConns = append(c.shardConns, p.conn)
+	c.shardParts = append(c.shardParts, p)
 	s, err := shard.Start(shard.Config{
 		World: c.world, Relay: p.conn, Standalone: standalone,
 		Gossip: peering.Gossip, RPC: peering.RPC, Advertise: peering.Advertise, Join: peering.Join,
-		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
+		Memory: n.memory.Pressure, Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
 	})
 	if err != nil {
 		return err
@@ -163,20 +135,20 @@ func (n *Node) addGateway(c *crew, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	c.gatewayConns = append(c.gatewayConns, p.conn)
+	c.gatewayParts = append(c.gatewayParts, p)
 	access := n.access
 	config := gateway.Config{
 		World: withOwnMaps(c.world), Relay: p.conn, Listener: listener,
 		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
 		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
-		Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
+		Memory: n.gatewayPressure(len(c.shards) > 0), Log: p.log, Meter: p.Meter, Tracer: p.Tracer,
 	}
 	if access.takesTokens() {
 		config.Tokens, err = token.NewVerifier(access.tokens(p.log))
 		if err != nil {
 			return err
 		}
-		n.onClose(config.Tokens.Close)
+		p.onClose(config.Tokens.Close)
 	}
 	g, err := gateway.Start(config)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
@@ -28,10 +29,18 @@ const flushTimeout = 2 * time.Second
 
 // Telemetry gathers what the nodes behind one admin address measure.
 type Telemetry struct {
-	registry *prometheus.Registry
-	log      *slog.Logger
+	process *prometheus.Registry
+	log     *slog.Logger
+	// retiring counts the last exports that are under way.
+	retiring sync.WaitGroup
 
-	mu        sync.Mutex
+	mu    sync.Mutex
+	nodes map[string]*node
+}
+
+// node is what is kept for one shard or gateway.
+type node struct {
+	registry  *prometheus.Registry
 	shutdowns []func(context.Context) error
 }
 
@@ -46,11 +55,15 @@ type Providers struct {
 func New(log *slog.Logger) *Telemetry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return &Telemetry{registry: registry, log: log}
+	return &Telemetry{process: registry, log: log, nodes: map[string]*node{}}
 }
 
 // Node returns the providers of a shard or a gateway. Its metrics carry its name as the label node.
 func (t *Telemetry) Node(role, name string) (Providers, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := &node{registry: prometheus.NewRegistry()}
+	t.nodes[name] = n
 	ctx := context.Background()
 	about, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "ambit-"+role), attribute.String("service.instance.id", name)),
@@ -59,7 +72,7 @@ func (t *Telemetry) Node(role, name string) (Providers, error) {
 		return Providers{}, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	scraped, err := otelprometheus.New(
-		otelprometheus.WithRegisterer(prometheus.WrapRegistererWith(prometheus.Labels{"node": name}, t.registry)),
+		otelprometheus.WithRegisterer(prometheus.WrapRegistererWith(prometheus.Labels{"node": name}, n.registry)),
 		otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo())
 	if err != nil {
 		return Providers{}, err
@@ -73,40 +86,62 @@ func (t *Telemetry) Node(role, name string) (Providers, error) {
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metrics)))
 	}
 	meter := sdkmetric.NewMeterProvider(options...)
-	t.onClose(meter.Shutdown)
+	n.shutdowns = append(n.shutdowns, meter.Shutdown)
 
 	spans, err := spanExporter(ctx)
 	if err != nil || spans == nil {
 		return Providers{Meter: meter}, err
 	}
 	tracer := sdktrace.NewTracerProvider(append(sampling(), sdktrace.WithResource(about), sdktrace.WithBatcher(spans))...)
-	t.onClose(tracer.Shutdown)
+	n.shutdowns = append(n.shutdowns, tracer.Shutdown)
 	return Providers{Meter: meter, Tracer: tracer}, nil
-}
-
-func (t *Telemetry) onClose(shutdown func(context.Context) error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.shutdowns = append(t.shutdowns, shutdown)
 }
 
 // Metrics serves every node's metrics in Prometheus's format.
 func (t *Telemetry) Metrics() http.Handler {
-	return promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return t.registries().Gather() }),
+		promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
-// Close exports what is left.
-func (t *Telemetry) Close() {
+func (t *Telemetry) registries() prometheus.Gatherers {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
-	defer cancel()
-	var failures error
-	for _, shutdown := range t.shutdowns {
-		failures = errors.Join(failures, shutdown(ctx))
+	all := prometheus.Gatherers{t.process}
+	for _, n := range t.nodes {
+		all = append(all, n.registry)
 	}
-	t.shutdowns = nil
-	if failures != nil {
-		t.log.Warn("the last telemetry was not exported; check OTEL_EXPORTER_OTLP_ENDPOINT", "error", failures)
+	return all
+}
+
+// Retire ends a node's series, and exports what is left of it in the background.
+func (t *Telemetry) Retire(name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.retire(name)
+}
+
+func (t *Telemetry) retire(name string) {
+	n := t.nodes[name]
+	delete(t.nodes, name)
+	t.retiring.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		defer cancel()
+		var failures error
+		for _, shutdown := range n.shutdowns {
+			failures = errors.Join(failures, shutdown(ctx))
+		}
+		if failures != nil {
+			t.log.Warn("the last telemetry was not exported; check OTEL_EXPORTER_OTLP_ENDPOINT", "error", failures)
+		}
+	})
+}
+
+// Close retires the nodes that remain, and waits for the last exports.
+func (t *Telemetry) Close() {
+	t.mu.Lock()
+	for name := range t.nodes {
+		t.retire(name)
 	}
+	t.mu.Unlock()
+	t.retiring.Wait()
 }

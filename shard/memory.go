@@ -1,0 +1,35 @@
+package shard
+
+import (
+	"errors"
+
+	"github.com/ambit-net/ambit/internal/memory"
+	"github.com/ambit-net/ambit/internal/space"
+)
+
+var errNoRoom = errors.New("the shard has no memory for another group")
+
+// squeeze tells a runner that memory is tight, so that its group may leave before its alarm is due.
+type squeeze struct{}
+
+// squeezeGroups has every group look whether anyone still uses it, while memory is tight.
+func (s *Shard) squeezeGroups() {
+	if !s.cfg.Memory.Reaches(memory.Tight) {
+		return
+	}
+	for _, r := range s.census.all() {
+		// A runner that is busy is not told twice, which bounds its signals.
+		if r.squeezed.CompareAndSwap(false, true) {
+			r.activation.Signal(squeeze{})
+		}
+	}
+}
+
+// checkRoom keeps cells in their journals while memory is critical. Otherwise the groups of a shard that has
+// died would kill the others in turn. Maps and the directory are always loaded, since all cells need them.
+func (r *runner) checkRoom() error {
+	if r.key.Kind == space.CellGrain && r.shard.cfg.Memory.Reaches(memory.Critical) {
+		return errNoRoom
+	}
+	return nil
+}
