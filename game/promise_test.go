@@ -161,3 +161,49 @@ func TestPromisesDoNotUseUpTheKeysThatPlayersMayGiveAnEntity(t *testing.T) {
 	_, err := f.Do(ann, client.WithKey("buy", work(shop, task{})))
 	expect(t, "a call with a key", err, nil)
 }
+
+func TestAPromisedCallIsRefusedWhateverCodeItsHandlerReturns(t *testing.T) {
+	for _, code := range []error{client.ErrRateLimited, client.ErrUnavailable, client.ErrUnknown} {
+		rules, runs := shopping(), 0
+		onWork(rules, "Farmer", func(game.Context, game.Entity, task) error {
+			runs++
+			return code
+		})
+		f := newFarm(t, rules)
+		buyer := f.spawn("Sheep", "field", 5)
+		f.do(work(buyer, task{f.spawn("Farmer", "field", 50), 30}))
+		f.Run(10 * time.Second)
+		expect(t, "runs of the handler", runs, 1)
+		expect(t, "the buyer's gold", f.number(buyer, "gold"), 0)
+	}
+}
+
+func TestAPromisedAttachFindsAParentInAnotherGroup(t *testing.T) {
+	rules := &game.Logic{}
+	onWork(rules, "Sheep", func(c game.Context, e game.Entity, args task) error {
+		return c.Promise(client.Attach{ID: e.ID(), Parent: args.Target}, addGold(e.ID(), 1))
+	})
+	f := newFarm(t, rules)
+	rider, stray, cart := f.spawn("Sheep", "field", 15), f.spawn("Sheep", "field", 15), f.spawn("Farmer", "field", 25)
+	f.do(work(rider, task{Target: cart}))
+	f.do(work(stray, task{Target: 12345}))
+	f.Run(5 * time.Second)
+	expect(t, "the rider's parent", f.get(rider).Parent(), cart)
+	expect(t, "the rider's gold", f.number(rider, "gold"), 0)
+	expect(t, "the stray's gold", f.number(stray, "gold"), 1)
+}
+
+func TestAPromiseThatPromisesItselfDoesNotHoldItsGroup(t *testing.T) {
+	rules := &game.Logic{}
+	onWork(rules, "Sheep", func(c game.Context, e game.Entity, _ task) error {
+		if growWool(c, e); e.Int(wool) == 100 {
+			return nil
+		}
+		return c.Promise(work(e.ID(), task{}), nil)
+	})
+	f := newFarm(t, rules)
+	id := f.spawn("Sheep", "field", 5)
+	f.do(work(id, task{}))
+	f.Run(5 * time.Second)
+	expect(t, "wool", f.number(id, "wool"), 100)
+}

@@ -232,3 +232,21 @@ func TestAModelThatDoesNotFitIsToldWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlayerStillMovesAfterAServerClearsItsState(t *testing.T) {
+	s := newStage(t, 1, faraway)
+	me := s.enter("Runner", "meadow")
+	s.stick = stick{X: 1}
+	s.Run(10 * time.Second)
+	s.wantAgreement(me)
+	s.ann.Close()
+	s.do(client.Set{ID: me.ID(), Fields: map[string]any{"motion": ""}})
+
+	again := must(s.Connect("ann", client.Player, faraway))
+	must(predict.Register(s.loop(again), runner, func(client.Entity) stick { return stick{Y: 1} }))
+	must(s.Do(again, client.View{Follow: me.ID()}))
+	s.Run(2 * time.Second)
+	if at := s.do(client.Get{ID: me.ID()}).Entities[0].At(); at[1] < 1+speed {
+		t.Errorf("after two seconds of input it is at %v", at)
+	}
+}

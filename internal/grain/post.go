@@ -62,6 +62,8 @@ type post struct {
 	byEntity map[uint64]tally
 	total    tally
 	count    uint64
+	// refused is the last letter of an unknown kind to be logged.
+	refused *nodepb.Serial
 
 	posted    []*nodepb.Letter
 	delivered []*nodepb.Delivered
@@ -270,6 +272,15 @@ func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	k.outbox.acks.push(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: from, From: k.Name, Body: &nodepb.Envelope_Delivered{Delivered: last},
 	})
+}
+
+// RefuseLetter logs a letter of a kind that the grain does not know. It must not be acknowledged, since its
+// sender would then forget it. So it comes again, until a node that knows it has the grain.
+func (k *Kernel) RefuseLetter(letter *nodepb.Letter) {
+	if After(letter.GetSerial(), k.post.refused) {
+		k.post.refused = letter.GetSerial()
+		k.Log.Error("a letter of an unknown kind waits for a newer version of Ambit", "grain", k.Name)
+	}
 }
 
 func (k *Kernel) delivered(from string, serial *nodepb.Serial) {

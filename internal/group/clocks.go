@@ -2,13 +2,35 @@ package group
 
 import "time"
 
-// An entity brings times with it that the clock of its last shard gave. If that clock was ahead, the entity
-// would stand still until this one caught up, and an honest owner would seem too fast.
+// Ticks, timers and speeds go by the wall clock. It may be stepped, and an entity brings times with it from
+// the clock of its last shard. Left as they are, those would have the entity stand still until the clock
+// caught up, and an honest owner would seem too fast.
 
 // noticeableSkew is more than a letter takes to travel, so it tells of clocks that disagree.
 const noticeableSkew = 250 * time.Millisecond
 
-// shiftClock restates the times by which an arrival's speed is judged.
+// followClock restates all times if the wall clock has been stepped, which the monotonic clock shows.
+func (g *Group) followClock() {
+	before := g.clockReadAt
+	g.clockReadAt = g.k.Now
+	step := time.Duration(g.k.Now.UnixNano()-before.UnixNano()) - g.k.Now.Sub(before)
+	if before.IsZero() || step.Abs() < noticeableSkew {
+		return
+	}
+	g.tickAt, g.slowTickAt = g.k.Now, time.Time{}
+	g.play.tick, g.play.tickAt = g.k.World.TickAt(g.k.Now), time.Time{}
+	g.play.timers, g.play.trails = nil, trails{}
+	for it := range g.items() {
+		if it.more != nil {
+			it.shiftClock(step)
+			g.clampClock(it)
+			g.queueTimers(it)
+			g.touchStored(it)
+		}
+	}
+}
+
+// shiftClock restates an entity's times for a clock that is ahead by skew.
 func (it *item) shiftClock(skew time.Duration) {
 	if skew.Abs() < noticeableSkew || it.more == nil {
 		return
@@ -18,6 +40,9 @@ func (it *item) shiftClock(skew time.Duration) {
 	}
 	if plans := it.more.plans; plans.GetValidatedTime() != 0 {
 		plans.ValidatedTime += skew.Microseconds()
+	}
+	for _, timer := range it.more.plans.GetTimers() {
+		timer.Due += skew.Microseconds()
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 const (
 	invalid      = clientpb.Code_CODE_INVALID
+	notFound     = clientpb.Code_CODE_NOT_FOUND
 	forbidden    = clientpb.Code_CODE_FORBIDDEN
 	notAuthority = clientpb.Code_CODE_NOT_AUTHORITY
 	conflict     = clientpb.Code_CODE_CONFLICT
@@ -52,9 +53,9 @@ type request struct {
 }
 
 type awaitingOutcome struct {
-	id, sender      uint64
-	reply   *nodepb.Envelope
-	outcome *nodepb.Outcome
+	id, sender uint64
+	reply      *nodepb.Envelope
+	outcome    *nodepb.Outcome
 }
 
 func (r *request) byServer() bool { return r.GetRole() == clientpb.Role_ROLE_SERVER }
@@ -279,7 +280,9 @@ func (g *Group) repeatWithoutReceipt(r *request, it *item, mark *mark) {
 		r.failure = clientpb.Failf(unknown, "the command was handled, but its reply was lost")
 	} else if call := r.GetBody().GetCall(); call != nil {
 		method, err := it.typ().Method(call.GetMethod())
-		r.forwarded = err == nil && method.Target == schema.ToServer
+		if err == nil && method.Target == schema.ToServer {
+			g.noteForwarded(r, it)
+		}
 	}
 }
 

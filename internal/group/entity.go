@@ -1,6 +1,7 @@
 package group
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
@@ -100,7 +101,25 @@ func (it *item) decode(entity *nodepb.Entity) error {
 			return err
 		}
 	}
-	return nil
+	return it.checkSteps()
+}
+
+// checkSteps zeroes any quantised number that only damage can have put out of range. No gateway could encode it.
+func (it *item) checkSteps() (err error) {
+	check := func(steps *int64) {
+		if *steps < -schema.MaxSteps || *steps > schema.MaxSteps {
+			*steps, err = 0, fmt.Errorf("%d steps are out of range", *steps)
+		}
+	}
+	for axis := range it.at {
+		check(&it.at[axis])
+	}
+	for _, field := range it.typ().Fields {
+		if field.Precision != 0 {
+			check(&it.values[field.Index].N)
+		}
+	}
+	return err
 }
 
 func (it *item) decodeHeader(h *nodepb.Header) {

@@ -97,7 +97,7 @@ func reachesBackground(t *schema.Type, event *nodepb.Event) bool {
 }
 
 func (g *Group) eventsPileUp() bool {
-	return len(g.feeds[fast].next.Events)+len(g.recent.direct)+g.k.Withheld() >= maxPendingEvents
+	return len(g.feeds[fast].next.Events)+len(g.recent.direct)+len(g.play.served.waiting)+g.k.Withheld() >= maxPendingEvents
 }
 
 func (g *Group) sendDirectCalls() {
@@ -140,6 +140,10 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 	direct := &nodepb.Envelope{Body: &nodepb.Envelope_Call{Call: event}}
 	switch method.Target {
 	case schema.ToServer:
+		if r.GetErrand() == nil {
+			g.callServerForLogic(r, it, event)
+			return nil
+		}
 		if r.GetErrand().GetServingGateway() == "" {
 			return clientpb.Failf(unavailable, "no server serves %s.%s", it.typ().Name, method.Name)
 		}

@@ -29,6 +29,7 @@ type Group struct {
 	recent  recentEvents
 	// tickAt is zero while the group has nothing to publish.
 	tickAt, slowTickAt time.Time
+	clockReadAt        time.Time
 
 	handOvers handOvers
 	receipts  receipts
@@ -76,6 +77,7 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 func (g *Group) Start() {
 	g.tracked = journalBit
 	g.resumeHandOvers()
+	g.resumePromises()
 	g.announce()
 	if g.placement != nil && !g.rules.Instanced {
 		g.placement.wanted = true
@@ -84,6 +86,7 @@ func (g *Group) Start() {
 
 // Handle implements grain.Body.
 func (g *Group) Handle(envelope *nodepb.Envelope) {
+	g.followClock()
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Commands:
 		g.handleCommands(envelope, body.Commands)
@@ -93,6 +96,10 @@ func (g *Group) Handle(envelope *nodepb.Envelope) {
 		g.query(envelope, body.Query)
 	case *nodepb.Envelope_Delta:
 		g.hearNeighbour(envelope.GetFrom(), body.Delta)
+	case *nodepb.Envelope_Advert:
+		g.hearAdvert(envelope.GetFrom(), body.Advert)
+	case *nodepb.Envelope_Answer:
+		g.hearAnswer(body.Answer)
 	case *nodepb.Envelope_Outcomes, *nodepb.Envelope_Finding:
 		g.router().Receive(g.k.Now, envelope)
 	}
@@ -112,6 +119,7 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 
 // Advance implements grain.Body.
 func (g *Group) Advance(last bool) time.Time {
+	g.followClock()
 	g.releaseOutcomes()
 	g.answerProved()
 	if g.placement != nil {
@@ -125,7 +133,7 @@ func (g *Group) Advance(last bool) time.Time {
 func (g *Group) Rest() nodepb.Standing {
 	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
 	switch {
-	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.errands.promises) > 0,
+	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.promises.held) > 0, len(g.play.served.waiting) > 0,
 		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
 		return nodepb.Standing_STANDING_AWAKE
 	case empty:

@@ -146,11 +146,17 @@ func (g *Group) leaving() []*nodepb.Entity {
 
 // Take implements grain.Body.
 func (g *Group) Take(letter *nodepb.Letter) bool {
-	if letter.GetClear() && !g.clear() {
+	g.followClock()
+	switch body := letter.GetBody().(type) {
+	case *nodepb.Letter_Transfer:
+		g.arrive(body.Transfer)
+	case *nodepb.Letter_Promise:
+		g.hold(body.Promise)
+	case *nodepb.Letter_Clear:
+		return g.clear()
+	default:
+		g.k.RefuseLetter(letter)
 		return false
-	}
-	if transfer := letter.GetTransfer(); transfer != nil {
-		g.arrive(transfer)
 	}
 	return true
 }
@@ -199,6 +205,9 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 // Delivered implements grain.Body. Only now may the directory point at a hand-over's target.
 func (g *Group) Delivered(letter *nodepb.Letter) {
 	g.lettersDelivered = true
+	if letter.GetPromise() != nil {
+		g.play.promises.travelling--
+	}
 	target, _ := space.ParseKey(letter.GetTo())
 	for _, entity := range letter.GetTransfer().GetEntities() {
 		header := entity.GetHeader()

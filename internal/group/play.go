@@ -35,6 +35,8 @@ type play struct {
 	neighbours neighbours
 	trails     trails
 	errands    errands
+	promises   promises
+	served     servedCalls
 }
 
 // enlist puts an entity on its type's list of those that systems run for, or takes it off.

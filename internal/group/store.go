@@ -35,7 +35,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	}
 	g.receipts.unsaved = nil
 	g.horizon.raise(record.GetHorizon())
-	g.play.errands.apply(g.k.Now, record)
+	g.play.promises.apply(record)
 	if g.placement != nil {
 		g.placement.apply(record.GetPlacement())
 	}
@@ -80,7 +80,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.unsaved.reset()
 	g.unsaved.removed = nil
 	g.receipts.collect(g.k.Now, record, scope)
-	g.play.errands.collect(record, scope)
+	g.play.promises.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)
 	}

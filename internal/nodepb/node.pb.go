@@ -2217,7 +2217,7 @@ func (x *Eviction) GetSession() *Session {
 type Advert struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Methods []string               `protobuf:"bytes,1,rep,name=methods,proto3" json:"methods,omitempty"`
-	// The sender is new, and asks the others for theirs.
+	// The sender is a new gateway, or a group whose logic has a call to make. It asks the gateways for theirs.
 	Asking        bool `protobuf:"varint,2,opt,name=asking,proto3" json:"asking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

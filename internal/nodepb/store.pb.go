@@ -206,7 +206,7 @@ type Record struct {
 	Received  []*Delivered `protobuf:"bytes,8,rep,name=received,proto3" json:"received,omitempty"`
 	Placement *Placement   `protobuf:"bytes,9,opt,name=placement,proto3" json:"placement,omitempty"`
 	Promised  []*Promise   `protobuf:"bytes,13,rep,name=promised,proto3" json:"promised,omitempty"`
-	// The keys of promises that have been kept.
+	// The keys of promises that have been kept, or have gone on to another group.
 	Kept []string `protobuf:"bytes,14,rep,name=kept,proto3" json:"kept,omitempty"`
 	// The id and header of each tracked transient entity. One with no header has left the group.
 	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
@@ -712,13 +712,16 @@ func (x *Inputs) GetTick() int64 {
 	return 0
 }
 
-// A command of game logic that is stored, and repeated until it has an outcome.
+// A command of game logic that is stored until it has an outcome. It travels to its entity's group.
 type Promise struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Key     string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Command *clientpb.Command      `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// One that has a key of its own is sent from where it is, as any command. In format 1 they all have.
+	Command *clientpb.Command `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
 	// Promised in turn if the command is refused.
-	Otherwise     *clientpb.Command `protobuf:"bytes,3,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
+	Otherwise *clientpb.Command `protobuf:"bytes,3,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
+	// The type and map of its entity, once it has been found to be a call that a serving client must answer.
+	Served        *Errand `protobuf:"bytes,4,opt,name=served,proto3" json:"served,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -770,6 +773,13 @@ func (x *Promise) GetCommand() *clientpb.Command {
 func (x *Promise) GetOtherwise() *clientpb.Command {
 	if x != nil {
 		return x.Otherwise
+	}
+	return nil
+}
+
+func (x *Promise) GetServed() *Errand {
+	if x != nil {
+		return x.Served
 	}
 	return nil
 }
@@ -1379,6 +1389,7 @@ type Letter struct {
 	//	*Letter_Listing
 	//	*Letter_Standing
 	//	*Letter_Clear
+	//	*Letter_Promise
 	//	*Letter_Seal
 	//	*Letter_Revocation
 	//	*Letter_Announced
@@ -1487,6 +1498,15 @@ func (x *Letter) GetClear() bool {
 	return false
 }
 
+func (x *Letter) GetPromise() *Promise {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Promise); ok {
+			return x.Promise
+		}
+	}
+	return nil
+}
+
 func (x *Letter) GetSeal() Seal {
 	if x != nil {
 		if x, ok := x.Body.(*Letter_Seal); ok {
@@ -1553,6 +1573,10 @@ type Letter_Clear struct {
 	Clear bool `protobuf:"varint,7,opt,name=clear,proto3,oneof"`
 }
 
+type Letter_Promise struct {
+	Promise *Promise `protobuf:"bytes,9,opt,name=promise,proto3,oneof"`
+}
+
 type Letter_Seal struct {
 	// From a map to its cells, as its instance is dropped.
 	Seal Seal `protobuf:"varint,20,opt,name=seal,proto3,enum=ambit.node.v1.Seal,oneof"`
@@ -1577,6 +1601,8 @@ func (*Letter_Listing) isLetter_Body() {}
 func (*Letter_Standing) isLetter_Body() {}
 
 func (*Letter_Clear) isLetter_Body() {}
+
+func (*Letter_Promise) isLetter_Body() {}
 
 func (*Letter_Seal) isLetter_Body() {}
 
@@ -1909,8 +1935,10 @@ type Errand struct {
 	Key            string                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
 	Type           string                 `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	// These are set by a gateway that passes the call on, because none of its servers may take it.
-	Map           string   `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
-	DeclinedBy    []string `protobuf:"bytes,7,rep,name=declined_by,json=declinedBy,proto3" json:"declined_by,omitempty"`
+	Map        string   `protobuf:"bytes,6,opt,name=map,proto3" json:"map,omitempty"`
+	DeclinedBy []string `protobuf:"bytes,7,rep,name=declined_by,json=declinedBy,proto3" json:"declined_by,omitempty"`
+	// For a promise: the group that awaits the answer.
+	CallingGrain  string `protobuf:"bytes,8,opt,name=calling_grain,json=callingGrain,proto3" json:"calling_grain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1992,6 +2020,13 @@ func (x *Errand) GetDeclinedBy() []string {
 		return x.DeclinedBy
 	}
 	return nil
+}
+
+func (x *Errand) GetCallingGrain() string {
+	if x != nil {
+		return x.CallingGrain
+	}
+	return ""
 }
 
 type Ward struct {
@@ -2477,11 +2512,12 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aapplied\x18\x03 \x01(\x04R\aapplied\x12\x1d\n" +
 	"\n" +
 	"used_until\x18\x04 \x01(\x03R\tusedUntil\x12\x12\n" +
-	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\x87\x01\n" +
+	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\xb6\x01\n" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
-	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\"\x93\x05\n" +
+	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\x12-\n" +
+	"\x06served\x18\x04 \x01(\v2\x15.ambit.node.v1.ErrandR\x06served\"\x93\x05\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2535,7 +2571,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
-	"\x06digest\x18\b \x01(\x06R\x06digest\"\xf1\x03\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\"\xa5\x04\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2543,7 +2579,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\blocation\x18\x04 \x01(\v2\x17.ambit.node.v1.LocationH\x00R\blocation\x122\n" +
 	"\alisting\x18\x05 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\alisting\x125\n" +
 	"\bstanding\x18\x06 \x01(\x0e2\x17.ambit.node.v1.StandingH\x00R\bstanding\x12\x16\n" +
-	"\x05clear\x18\a \x01(\bH\x00R\x05clear\x12)\n" +
+	"\x05clear\x18\a \x01(\bH\x00R\x05clear\x122\n" +
+	"\apromise\x18\t \x01(\v2\x16.ambit.node.v1.PromiseH\x00R\apromise\x12)\n" +
 	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealH\x00R\x04seal\x128\n" +
 	"\n" +
 	"revocation\x18\x15 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\n" +
@@ -2576,7 +2613,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04args\x18\x06 \x01(\tR\x04args\x12-\n" +
 	"\x06errand\x18\a \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12\x0e\n" +
 	"\x02to\x18\b \x01(\tR\x02to\x12\x16\n" +
-	"\x06secret\x18\t \x01(\bR\x06secret\"\xc7\x01\n" +
+	"\x06secret\x18\t \x01(\bR\x06secret\"\xec\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +
@@ -2585,7 +2622,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x10\n" +
 	"\x03map\x18\x06 \x01(\tR\x03map\x12\x1f\n" +
 	"\vdeclined_by\x18\a \x03(\tR\n" +
-	"declinedBy\"\x80\x01\n" +
+	"declinedBy\x12#\n" +
+	"\rcalling_grain\x18\b \x01(\tR\fcallingGrain\"\x80\x01\n" +
 	"\x04Ward\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x123\n" +
 	"\bstanding\x18\x02 \x01(\x0e2\x17.ambit.node.v1.StandingR\bstanding\x12-\n" +
@@ -2709,33 +2747,35 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	27, // 21: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
 	28, // 22: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
 	28, // 23: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	26, // 24: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	10, // 25: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	11, // 26: ambit.node.v1.Header.berth:type_name -> ambit.node.v1.Berth
-	26, // 27: ambit.node.v1.Berth.offset:type_name -> ambit.client.v1.Point
-	29, // 28: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	16, // 29: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	18, // 30: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
-	23, // 31: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	24, // 32: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
-	0,  // 33: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
-	1,  // 34: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	24, // 35: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.Listing
-	16, // 36: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 37: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
-	14, // 38: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
-	19, // 39: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
-	4,  // 40: ambit.node.v1.Transfer.lost:type_name -> ambit.node.v1.Entity
-	12, // 41: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	20, // 42: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
-	0,  // 43: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
-	16, // 44: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
-	2,  // 45: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	20, // 24: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.Errand
+	26, // 25: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	10, // 26: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	11, // 27: ambit.node.v1.Header.berth:type_name -> ambit.node.v1.Berth
+	26, // 28: ambit.node.v1.Berth.offset:type_name -> ambit.client.v1.Point
+	29, // 29: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	16, // 30: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	18, // 31: ambit.node.v1.Letter.transfer:type_name -> ambit.node.v1.Transfer
+	23, // 32: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	24, // 33: ambit.node.v1.Letter.listing:type_name -> ambit.node.v1.Listing
+	0,  // 34: ambit.node.v1.Letter.standing:type_name -> ambit.node.v1.Standing
+	8,  // 35: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 36: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	24, // 37: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.Listing
+	16, // 38: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 39: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
+	14, // 40: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
+	19, // 41: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
+	4,  // 42: ambit.node.v1.Transfer.lost:type_name -> ambit.node.v1.Entity
+	12, // 43: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	20, // 44: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
+	0,  // 45: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
+	16, // 46: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
+	2,  // 47: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -2749,6 +2789,7 @@ func file_ambit_node_v1_store_proto_init() {
 		(*Letter_Listing)(nil),
 		(*Letter_Standing)(nil),
 		(*Letter_Clear)(nil),
+		(*Letter_Promise)(nil),
 		(*Letter_Seal)(nil),
 		(*Letter_Revocation)(nil),
 		(*Letter_Announced)(nil),

@@ -262,6 +262,7 @@ func (m *Promise) CloneVT() *Promise {
 	}
 	r := new(Promise)
 	r.Key = m.Key
+	r.Served = m.Served.CloneVT()
 	if rhs := m.Command; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Command }); ok {
 			r.Command = vtpb.CloneVT()
@@ -527,6 +528,15 @@ func (m *Letter_Clear) CloneVT() isLetter_Body {
 	return r
 }
 
+func (m *Letter_Promise) CloneVT() isLetter_Body {
+	if m == nil {
+		return (*Letter_Promise)(nil)
+	}
+	r := new(Letter_Promise)
+	r.Promise = m.Promise.CloneVT()
+	return r
+}
+
 func (m *Letter_Seal) CloneVT() isLetter_Body {
 	if m == nil {
 		return (*Letter_Seal)(nil)
@@ -673,6 +683,7 @@ func (m *Errand) CloneVT() *Errand {
 	r.Key = m.Key
 	r.Type = m.Type
 	r.Map = m.Map
+	r.CallingGrain = m.CallingGrain
 	if rhs := m.DeclinedBy; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -1377,6 +1388,16 @@ func (m *Promise) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Served != nil {
+		size, err := m.Served.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x22
 	}
 	if m.Otherwise != nil {
 		if vtmsg, ok := interface{}(m.Otherwise).(interface {
@@ -2174,6 +2195,29 @@ func (m *Letter_Clear) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0x38
 	return len(dAtA) - i, nil
 }
+func (m *Letter_Promise) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Letter_Promise) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	if m.Promise != nil {
+		size, err := m.Promise.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x4a
+	} else {
+		i = protohelpers.EncodeVarint(dAtA, i, 0)
+		i--
+		dAtA[i] = 0x4a
+	}
+	return len(dAtA) - i, nil
+}
 func (m *Letter_Seal) MarshalToVT(dAtA []byte) (int, error) {
 	size := m.SizeVT()
 	return m.MarshalToSizedBufferVT(dAtA[:size])
@@ -2556,6 +2600,13 @@ func (m *Errand) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.CallingGrain) > 0 {
+		i -= len(m.CallingGrain)
+		copy(dAtA[i:], m.CallingGrain)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CallingGrain)))
+		i--
+		dAtA[i] = 0x42
 	}
 	if len(m.DeclinedBy) > 0 {
 		for iNdEx := len(m.DeclinedBy) - 1; iNdEx >= 0; iNdEx-- {
@@ -3271,6 +3322,10 @@ func (m *Promise) SizeVT() (n int) {
 		}
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Served != nil {
+		l = m.Served.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3586,6 +3641,20 @@ func (m *Letter_Clear) SizeVT() (n int) {
 	n += 2
 	return n
 }
+func (m *Letter_Promise) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.Promise != nil {
+		l = m.Promise.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	} else {
+		n += 3
+	}
+	return n
+}
 func (m *Letter_Seal) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -3773,6 +3842,10 @@ func (m *Errand) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	l = len(m.CallingGrain)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5498,6 +5571,42 @@ func (m *Promise) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			iNdEx = postIndex
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Served", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Served == nil {
+				m.Served = &Errand{}
+			}
+			if err := m.Served.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7077,6 +7186,47 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Lazy = bool(v != 0)
+		case 9:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Promise", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if oneof, ok := m.Body.(*Letter_Promise); ok {
+				if err := oneof.Promise.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				v := &Promise{}
+				if err := v.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+				m.Body = &Letter_Promise{Promise: v}
+			}
+			iNdEx = postIndex
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Seal", wireType)
@@ -8195,6 +8345,38 @@ func (m *Errand) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.DeclinedBy = append(m.DeclinedBy, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CallingGrain", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.CallingGrain = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -49,6 +49,8 @@ type handOver struct {
 	to     string
 	serial *nodepb.Serial
 	facts  []*fact
+	// promise is set for a letter that holds one in place of entities.
+	promise *nodepb.Promise
 }
 
 // ledger reads the groups' journals as they are written, with no help from the groups' own code.
@@ -116,6 +118,11 @@ func (l *ledger) promised() []*clientpb.Command {
 		for _, p := range b.promises {
 			commands = append(commands, p.GetCommand())
 		}
+		for _, h := range b.sent {
+			if h.promise != nil && grain.After(h.serial, l.byName[h.to].received[b.name]) {
+				commands = append(commands, h.promise.GetCommand())
+			}
+		}
 	}
 	return commands
 }
@@ -137,6 +144,9 @@ func (l *ledger) enter(b *book, record *nodepb.Record) bool {
 		}
 	}
 	for _, letter := range record.GetPosted() {
+		if promise := letter.GetPromise(); promise != nil {
+			b.sent = append(b.sent, handOver{to: l.bookOf(letter.GetTo()).name, serial: letter.GetSerial(), promise: promise})
+		}
 		if entities := letter.GetTransfer().GetEntities(); len(entities) > 0 {
 			out := handOver{to: letter.GetTo(), serial: letter.GetSerial()}
 			for _, entity := range entities {

@@ -40,7 +40,8 @@ type servedCall struct {
 	// server is nil once it has answered.
 	server *Session
 	method *schema.Method
-	caller string
+	// errand says who awaits the answer.
+	errand *nodepb.Errand
 	at     time.Time
 }
 
@@ -166,18 +167,25 @@ func (g *Gateway) stopServing(s *Session) {
 }
 
 func (g *Gateway) advertise(asking bool) {
-	a := &nodepb.Advert{Asking: asking}
-	for _, s := range g.calls.servers {
-		a.Methods = append(a.Methods, s.serves...)
-	}
-	slices.Sort(a.Methods)
-	a.Methods = slices.Compact(a.Methods)
 	g.calls.advertiseAt = g.now.Add(advertiseEvery)
-	g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAYS, Body: &nodepb.Envelope_Advert{Advert: a}})
+	g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAYS, Body: g.advert(asking)})
 }
 
-func (g *Gateway) hearAdvert(from string, in *nodepb.Advert) {
-	if from == g.Name {
+func (g *Gateway) advert(asking bool) *nodepb.Envelope_Advert {
+	var methods []string
+	for _, s := range g.calls.servers {
+		methods = append(methods, s.serves...)
+	}
+	slices.Sort(methods)
+	return &nodepb.Envelope_Advert{Advert: &nodepb.Advert{Methods: slices.Compact(methods), Asking: asking}}
+}
+
+func (g *Gateway) hearAdvert(envelope *nodepb.Envelope, in *nodepb.Advert) {
+	from := envelope.GetFrom()
+	if !envelope.GetFromGateway() && len(g.calls.servers) > 0 {
+		g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: g.advert(false)})
+	}
+	if !envelope.GetFromGateway() || from == g.Name {
 		return
 	}
 	g.calls.adverts = slices.DeleteFunc(g.calls.adverts, func(a advert) bool { return a.gateway == from })
@@ -193,14 +201,15 @@ func (g *Gateway) assign(event *nodepb.Event, mapName string) *Session {
 	if errand.GetServingGateway() != g.Name || g.calls.served[errand.GetCall()] != nil {
 		return nil
 	}
-	served := &servedCall{caller: errand.GetCallingGateway(), at: g.now}
+	served := &servedCall{errand: errand, at: g.now}
 	g.calls.served[errand.GetCall()] = served
 	name := errand.GetType() + "." + event.GetMethod()
 	servers := slices.DeleteFunc(slices.Clone(g.calls.servers), func(s *Session) bool {
 		return !slices.Contains(s.serves, name) || !world.MapAllowed(s.Maps, mapName)
 	})
 	if len(servers) == 0 {
-		if !g.passOn(event, mapName, name) {
+		// A group would take that answer for a refusal of its promise. With none, it offers the promise again.
+		if !g.passOn(event, mapName, name) && errand.GetCallingGrain() == "" {
 			g.sendAnswer(served, &clientpb.Answer{Call: errand.GetCall(), Failure: clientpb.Failf(unavailable, "no server serves %s", name)})
 		}
 		return nil
@@ -251,13 +260,18 @@ func (g *Gateway) answer(s *Session, command *clientpb.Command, answer *clientpb
 	return nil
 }
 
+// sendAnswer drops the answer to a call that game logic has merely sent.
 func (g *Gateway) sendAnswer(served *servedCall, answer *clientpb.Answer) {
 	served.server = nil
-	if served.caller == g.Name {
+	body := &nodepb.Envelope_Answer{Answer: answer}
+	switch gateway, group := served.errand.GetCallingGateway(), served.errand.GetCallingGrain(); {
+	case gateway == g.Name:
 		g.answered(answer)
-		return
+	case gateway != "":
+		g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: gateway, Body: body})
+	case group != "":
+		g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: group, Body: body})
 	}
-	g.out = append(g.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: served.caller, Body: &nodepb.Envelope_Answer{Answer: answer}})
 }
 
 func (g *Gateway) watchCalls() {

@@ -169,7 +169,7 @@ func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
 	case *nodepb.Envelope_Answer:
 		g.answered(body.Answer)
 	case *nodepb.Envelope_Advert:
-		g.hearAdvert(envelope.GetFrom(), body.Advert)
+		g.hearAdvert(envelope, body.Advert)
 	case *nodepb.Envelope_Eviction:
 		g.evict(envelope.GetTo(), body.Eviction)
 	default:

@@ -18,7 +18,7 @@ func (g *Gateway) kick(s *Session, command *clientpb.Command, kick *clientpb.Kic
 	case !g.reachable:
 		return clientpb.Failf(unavailable, "the cluster cannot be reached just now")
 	}
-	if g.kickRepeats(s, command.GetKey()) {
+	if g.kickRepeats(s, kick.GetUser(), command.GetKey()) {
 		s.finish(command, nil)
 		return nil
 	}
@@ -32,18 +32,22 @@ func (g *Gateway) kick(s *Session, command *clientpb.Command, kick *clientpb.Kic
 // maxKickKeys bounds the keys of kicks that a gateway remembers. No grain has a part in a kick.
 const maxKickKeys = 4096
 
+// kickKey belongs to the server that kicks and to the user whom it kicks.
 type kickKey struct {
-	user, key string
+	user, kicked, key string
 	at        time.Time
 }
 
-func (g *Gateway) kickRepeats(s *Session, key string) bool {
+func (g *Gateway) kickRepeats(s *Session, kicked, key string) bool {
 	if key == "" {
 		return false
 	}
-	if slices.ContainsFunc(g.kicks, func(k kickKey) bool { return k.user == s.User && k.key == key && g.now.Sub(k.at) < grain.Remembered }) {
+	same := func(k kickKey) bool {
+		return k.user == s.User && k.kicked == kicked && k.key == key && g.now.Sub(k.at) < grain.Remembered
+	}
+	if slices.ContainsFunc(g.kicks, same) {
 		return true
 	}
-	g.kicks = append(g.kicks[max(0, len(g.kicks)-maxKickKeys):], kickKey{s.User, key, g.now})
+	g.kicks = append(g.kicks[max(0, len(g.kicks)-maxKickKeys):], kickKey{s.User, kicked, key, g.now})
 	return false
 }
