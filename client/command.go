@@ -15,7 +15,8 @@ type Command interface {
 }
 
 // WithKey gives a command a key. One that the same user repeats with the same key, within ten
-// minutes, takes effect once. The client repeats it by itself if the connection is lost.
+// minutes, takes effect once. The client repeats it by itself if the connection is lost. A different
+// command to the same entity with that key is [ErrInvalid].
 func WithKey(key string, command Command) Command { return keyed{key, command} }
 
 type keyed struct {

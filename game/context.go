@@ -122,7 +122,7 @@ func (c Context) Send(command client.Command) error {
 }
 
 // Promise is Send for what must happen exactly once. The command is stored in one piece with the rule's
-// changes to this group, and repeated through any crash until it has an outcome. If that is a refusal,
+// changes to this group, and reaches its entity through any crash or outage. If it is refused,
 // as when its entity is gone, then otherwise is promised in turn, unless it is nil. It takes neither a Spawn nor a Kick, and
 // promises may overtake each other.
 func (c Context) Promise(command, otherwise client.Command) error {
