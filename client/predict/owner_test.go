@@ -240,6 +240,7 @@ func TestAPlayerStillMovesAfterAServerClearsItsState(t *testing.T) {
 	s.Run(10 * time.Second)
 	s.wantAgreement(me)
 	s.ann.Close()
+	s.Run(2 * time.Second)
 	s.do(client.Set{ID: me.ID(), Fields: map[string]any{"motion": ""}})
 
 	again := must(s.Connect("ann", client.Player, faraway))

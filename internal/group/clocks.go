@@ -48,6 +48,10 @@ func (it *item) shiftClock(skew time.Duration) {
 
 // clampClock brings back to the present whatever an entity is said to have done in the future.
 func (g *Group) clampClock(it *item) {
+	if it.peek().travelledBy > g.k.Now.Add(noticeableSkew).UnixMicro() {
+		// The shard that noted this has crashed, and another has sent the entity on.
+		it.more.travelledBy = 0
+	}
 	plans := it.peek().plans
 	if plans == nil {
 		return

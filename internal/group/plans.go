@@ -128,8 +128,12 @@ func (g *Group) fireTimers() {
 	}
 }
 
-// excuse keeps validators from an entity that was restored, whose owner has moved on meanwhile.
+// excuse keeps validators and max_speed from an entity that was restored. Its owner has moved on meanwhile, and
+// its times are from another shard's clock.
 func (g *Group) excuse(it *item) {
+	if it.more != nil {
+		it.more.travelledBy = 0
+	}
 	if plans := it.peek().plans; plans.GetValidatedAt() != nil {
 		plans.ValidatedAt, plans.ValidatedTime = nil, g.k.Now.Add(restoreGrace).UnixMicro()
 	}

@@ -38,11 +38,7 @@ func (g *Group) spendTravel(r *request, it *item, to schema.Steps) *clientpb.Fai
 	typ, more, now := it.typ(), it.extra(), g.k.Now.UnixMicro()
 	metres := math.Sqrt(squared) * typ.Precision
 	saved := speedBurst + time.Duration(r.GetWaited())*time.Millisecond
-	departs := now - saved.Microseconds()
-	// A time that has yet to come was noted by the clock of another shard, and says nothing.
-	if more.travelledBy <= now {
-		departs = max(departs, more.travelledBy)
-	}
+	departs := max(now-saved.Microseconds(), min(more.travelledBy, now))
 	arrives := float64(departs) + metres/typ.MaxSpeed*1e6
 	if arrives > float64(now) {
 		it.grant++

@@ -53,7 +53,18 @@ func (g *regatta) sail(speed float64, d time.Duration) {
 
 func TestAnHonestRunnerIsNeverTooFast(t *testing.T) {
 	for name, mishap := range map[string]func(*regatta){
-		"a stalled link": func(g *regatta) { g.ann.Stall(2 * time.Second) },
+		"a stalled link": func(g *regatta) {
+			g.Run(2 * time.Second)
+			for range 40 {
+				g.moveBy(9.0 / 20)
+			}
+		},
+		"a fail-over to a clock 5 s behind": func(g *regatta) {
+			g.replaceShards()
+			for _, s := range g.Shards() {
+				s.StepClock(-4900 * time.Millisecond)
+			}
+		},
 		"a reconnect": func(g *regatta) {
 			g.ann.Interrupt()
 			g.x += 9 * 2.5
@@ -92,7 +103,7 @@ func (g *regatta) position() float64 {
 }
 
 func TestACheatGainsFiveSecondsAtMost(t *testing.T) {
-	for name, skew := range map[string]time.Duration{"clocks agree": 0, "clocks disagree": 30 * time.Second} {
+	for name, skew := range map[string]time.Duration{"clocks agree": 0, "clocks differ": 200 * time.Millisecond, "clocks disagree": 30 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			g := newRegatta(t)
 			g.Shards()[0].StepClock(skew)
