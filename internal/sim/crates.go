@@ -64,7 +64,10 @@ func (c *crates) hear(w *witness, event replica.Event) {
 	}
 	// A player who was out of touch for longer than linger has nothing left to see from.
 	elsewhere := func(p *player) bool { return p.user == w.user && (p.strayed || c.ledger.last[p.avatar] != nil) }
-	if t := c.byID[event.Entity.ID]; !t.mayHaveLeft() && !slices.ContainsFunc(c.players, elsewhere) {
+	// An entity whose hand-over is held up for 15 s is taken out of view until it arrives.
+	t := c.byID[event.Entity.ID]
+	heldUp := c.lull && !event.Destroyed
+	if !t.mayHaveLeft() && !heldUp && !slices.ContainsFunc(c.players, elsewhere) {
 		c.fail(flickered, "%s lost %x, which never left its view", w.user, t.id)
 	}
 }

@@ -21,6 +21,8 @@ type mishaps struct {
 	keysFrom int
 	// clockSpread bounds how far apart any two clocks have been.
 	clockSpread time.Duration
+	// faults counts those that have been planned.
+	faults int
 	// cures ends each fault that has begun. Calling one again does nothing.
 	cures []func()
 	// ailing holds the shards and gateways that have a fault under way.
@@ -47,7 +49,8 @@ func (h *history) planFaults(length time.Duration) {
 	}
 	h.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = kinds[:1+h.IntN(4)]
-	for range 1 + h.IntN(3+int(length/time.Second)) {
+	h.faults = 1 + h.IntN(3+int(length/time.Second))
+	for range h.faults {
 		h.After(h.between(0, length-1), pick(h.trial, kinds...))
 	}
 }

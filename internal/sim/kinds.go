@@ -29,6 +29,7 @@ var kinds = []kind{
 	{"bank", 0, 1400 * time.Millisecond, worldWith(bankRules), workloads(startBank)},
 	{"lobby", 0, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
 	{"harbour", 0, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"track", 0, 3 * time.Second, loadWorld, workloads(startRunners)},
 	{"dungeon", 0, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 }
 

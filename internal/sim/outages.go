@@ -27,6 +27,7 @@ func (h *history) sufferOutage() {
 	length := h.between(65*time.Second, 130*time.Second)
 	h.cutOff, h.troubled, h.regrouped = true, true, true
 	h.outageLength = length
+	h.faults += 2
 	h.outage()
 	if h.chance(0.3) {
 		h.crashShard()

@@ -28,7 +28,8 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			bug.plant.Kind = bug.kind
 			for seed := range uint64(seeds) {
 				err := Run(seed, bug.plant)
-				if slices.ContainsFunc(bug.breaks, func(promise error) bool { return errors.Is(err, promise) }) {
+				shown := slices.ContainsFunc(bug.breaks, func(promise error) bool { return errors.Is(err, promise) })
+				if shown && Run(seed, Options{Kind: bug.kind}) == nil {
 					t.Logf("seed %d: %v", seed, err)
 					return
 				}

@@ -44,6 +44,7 @@ const (
 	twinned      promiseError = "a name, or a place among player_spawns, has one entity"
 	lockedOut    promiseError = "a name, or a place among player_spawns, is free once it has no entity"
 	mistimed     promiseError = "on_disconnect and the hooks follow who is online"
+	misjudged    promiseError = "max_speed holds a cheat back, and nobody else"
 	survived     promiseError = "a drop ends, and leaves nothing that came before it"
 )
 
