@@ -39,6 +39,13 @@ func (l *Loom) startGateway() *gatewayLife {
 	l.subscribe(g, view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: g.name})
 	l.subscribe(g, view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS})
 	g.checkReachable()
+	g.every(lookEvery, func() {
+		wasFit := g.fit
+		g.lookAtStore()
+		if g.fit != wasFit {
+			g.checkReachable()
+		}
+	})
 	return g
 }
 
@@ -55,7 +62,7 @@ func (g *gatewayLife) believe(placement rendezvous.Table) {
 }
 
 func (g *gatewayLife) checkReachable() {
-	g.view.SetReachable(g.Now(), !g.isolated && g.placement.Len() > 0)
+	g.view.SetReachable(g.Now(), !g.isolated && g.placement.Len() > 0 && g.trustsStore())
 	g.core.stir()
 }
 

@@ -36,6 +36,8 @@ type Taps struct {
 	Append func(key string, write *grain.Append, last uint64)
 	// Stored sees each write that a journal has taken.
 	Stored func(key string, write grain.Append, seq uint64)
+	// Objection sees each error with which package journal stops a node or an export, and returns the one to go by.
+	Objection func(error) error
 }
 
 // Weather is how the network between nodes and the store behave. The zero value is instant and perfect.
@@ -53,6 +55,8 @@ type Weather struct {
 	LostAck float64
 	// StoreDown makes the store refuse reads and writes, and StoreFull writes alone.
 	StoreDown, StoreFull bool
+	// StoreBlind is the chance that the store fails to read its files, and answers as if a journal were empty.
+	StoreBlind float64
 }
 
 // Loom is a cluster. Nothing happens in it but within Run and RunUntil.
@@ -63,8 +67,11 @@ type Loom struct {
 	config Config
 	rand   *rand.Rand
 	clock
-	store  store
 	topics map[view.Topic][]*gatewayLife
+
+	store *Store
+	// storeLink counts the restarts of NATS, and worlds the stored worlds that have been begun.
+	storeLink, worlds int
 
 	nodes    int
 	shards   []*Shard
@@ -84,9 +91,9 @@ func New(config Config) *Loom {
 	}
 	l := &Loom{
 		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)), clock: clock{now: config.Start.UnixNano()},
-		store: store{journals: map[string]*journal{}}, topics: map[view.Topic][]*gatewayLife{},
+		topics: map[view.Topic][]*gatewayLife{},
 	}
-	l.config.Env.NewID = l.newID
+	l.config.Env.NewID, l.store = l.newID, l.NewStore()
 	for range max(1, config.Shards) {
 		l.AddShard()
 	}

@@ -21,6 +21,7 @@ type node struct {
 	// placement is where this node believes that grains belong.
 	placement              rendezvous.Table
 	dead, frozen, isolated bool
+	trust
 	// skew is how far the node's wall clock is ahead.
 	skew time.Duration
 	// missed is what the node will do when it thaws.
@@ -42,6 +43,16 @@ func (n *node) run(do func()) {
 	case !n.dead:
 		n.missed = append(n.missed, do)
 	}
+}
+
+// every has the node do something at intervals, for as long as it lives.
+func (n *node) every(interval time.Duration, do func()) {
+	var again func()
+	again = func() {
+		do()
+		n.loom.after(interval, n, again)
+	}
+	n.loom.after(interval, n, again)
 }
 
 func (n *node) thaw() {

@@ -30,12 +30,8 @@ func (l *Loom) AddShard() *Shard {
 	s := &Shard{node: l.newNode("shard"), active: map[string]*activation{}}
 	l.shards = append(l.shards, s)
 	l.regroup()
-	var tend func()
-	tend = func() {
-		s.tend()
-		l.after(tendEvery, &s.node, tend)
-	}
-	l.after(tendEvery, &s.node, tend)
+	s.every(tendEvery, s.tend)
+	s.every(lookEvery, s.lookAtStore)
 	return s
 }
 

@@ -1,161 +1,171 @@
 package loom
 
 import (
-	"bytes"
+	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// storeRetry is how long a shard waits before it asks the store again.
-const storeRetry = 250 * time.Millisecond
+// partBytes bounds the part of a record that one message holds.
+const partBytes = 256 << 10
 
-// journal is a grain's records from its last snapshot on.
-type journal struct {
-	records [][]byte
-	// first is the sequence of the first record.
-	first, last uint64
-}
-
-type store struct {
-	journals map[string]*journal
+// Store stands in for JetStream: one stream, with a subject for each grain's journal.
+// The zero value is that of a NATS that holds no world.
+type Store struct {
+	id       string
+	subjects map[string][]journal.Message
 	seq      uint64
+	// readers counts the moments that have yet to be read, for whose sake nothing is trimmed.
+	readers int
 }
 
-func (s *store) last(key string) uint64 {
-	if j := s.journals[key]; j != nil {
-		return j.last
-	}
-	return 0
+// NewStore returns a store that holds a world with no journals, and is like no other.
+func (l *Loom) NewStore() *Store {
+	s := &Store{}
+	l.beginWorld(s)
+	return s
 }
 
-// Journals returns the keys of the grains that have stored anything, sorted.
-func (l *Loom) Journals() []string { return slices.Sorted(maps.Keys(l.store.journals)) }
-
-// Journal returns what a grain would be restored from.
-func (l *Loom) Journal(key string) (records []*nodepb.Record, lastSeq uint64) {
-	j := l.store.journals[key]
-	if j == nil {
-		return nil, 0
-	}
-	for _, encoded := range j.records {
-		record := &nodepb.Record{}
-		mustCode(record.UnmarshalVT(encoded))
-		records = append(records, record)
-	}
-	return records, j.last
+func (l *Loom) beginWorld(s *Store) {
+	l.worlds++
+	s.id, s.subjects = strconv.Itoa(l.worlds), map[string][]journal.Message{}
 }
 
-// write returns the sequence of a new record, or zero if the writer has been fenced.
-func (l *Loom) write(key string, write grain.Append) uint64 {
-	s, taps := &l.store, &l.config.Taps
-	if taps.Append != nil {
-		taps.Append(key, &write, s.last(key))
+// Copy returns the store as a copy of its disk would keep it.
+func (s *Store) Copy() *Store {
+	copied := &Store{id: s.id, subjects: map[string][]journal.Message{}, seq: s.seq}
+	for key, messages := range s.subjects {
+		copied.subjects[key] = slices.Clone(messages)
 	}
-	if write.After != s.last(key) {
+	return copied
+}
+
+// position is nil if the store holds no world.
+func (s *Store) position() *nodepb.StorePosition {
+	if s.id == "" {
+		return nil
+	}
+	return &nodepb.StorePosition{Id: s.id, Reached: []uint64{s.seq}}
+}
+
+func (s *Store) last(key string) uint64 {
+	messages := s.subjects[key]
+	if len(messages) == 0 {
 		return 0
 	}
-	if s.journals[key] == nil || write.Snapshot {
-		s.journals[key] = &journal{first: s.seq + 1}
+	return messages[len(messages)-1].Seq
+}
+
+// Put adds a record to a journal, past the fence, and returns the journal's new last sequence.
+func (s *Store) Put(key string, write grain.Append) uint64 {
+	before, last := len(s.subjects[key]), write.After
+	for _, entry := range journal.Entries(write, partBytes) {
+		s.seq++
+		entry.After, last = last, s.seq
+		s.subjects[key] = append(s.subjects[key], journal.Message{Seq: s.seq, Data: encode(entry)})
 	}
-	s.seq++
-	j := s.journals[key]
-	j.records, j.last = append(j.records, write.Record), s.seq
+	if write.Snapshot && write.After != 0 && s.readers == 0 {
+		s.subjects[key] = slices.Delete(s.subjects[key], 0, before)
+	}
+	return last
+}
+
+// write returns the sequence of a new record, or zero if the fence has refused it.
+func (l *Loom) write(key string, write grain.Append) uint64 {
+	s, taps := l.store, &l.config.Taps
+	last := s.last(key)
+	if taps.Append != nil {
+		taps.Append(key, &write, last)
+	}
+	blind := l.chance(l.Weather.StoreBlind)
+	if blind && write.After != 0 || !blind && write.After != last {
+		return 0
+	}
+	seq := s.Put(key, write)
+	if write.After != last {
+		// A blind fence has let a second first record in. It is no part of the journal.
+		return seq
+	}
 	if taps.Stored != nil {
-		taps.Stored(key, write, s.seq)
+		taps.Stored(key, write, seq)
 	}
-	if seq := s.seq; !write.Lapses.IsZero() {
-		l.after(write.Lapses.Sub(l.Now()), nil, func() { s.lapse(key, seq) })
+	if !write.Lapses.IsZero() {
+		l.after(write.Lapses.Sub(l.Now()), nil, func() { l.lapse(s, key, seq) })
 	}
-	return s.seq
+	return seq
 }
 
-func (s *store) lapse(key string, seq uint64) {
-	switch j := s.journals[key]; {
-	case j == nil || j.first != seq:
-	case j.last == seq:
-		delete(s.journals, key)
-	default:
-		panic("the journal of " + key + " rests on a snapshot that has lapsed")
-	}
-}
-
-func (l *Loom) storeDelay() time.Duration {
-	return l.Weather.StoreDelay + l.upTo(l.Weather.StoreJitter)
-}
-
-// askStore has serve run at the store, as often as it takes. A request that has left is served
-// even if its sender dies.
-func (a *activation) askStore(writes bool, serve func()) {
-	l, on := a.shard.loom, &a.shard.node
-	if a.finished {
+// lapse trims a journal up to the snapshot at seq, and that too.
+func (l *Loom) lapse(s *Store, key string, seq uint64) {
+	if s.readers > 0 {
+		l.after(time.Second, nil, func() { l.lapse(s, key, seq) })
 		return
 	}
-	isolated := on.isolated
-	l.after(l.storeDelay(), nil, func() {
-		if isolated || l.Weather.StoreDown || writes && l.Weather.StoreFull {
-			l.after(storeRetry, on, func() { a.askStore(writes, serve) })
-		} else {
-			serve()
-		}
-	})
-}
-
-// answer brings the store's answer back to an activation that still wants it.
-func (a *activation) answer(do func()) {
-	l := a.shard.loom
-	l.after(l.storeDelay(), &a.shard.node, func() {
-		if !a.finished {
-			do()
-		}
-	})
-}
-
-func (a *activation) load() {
-	a.askStore(false, func() {
-		records, lastSeq := a.shard.loom.Journal(a.key)
-		a.answer(func() { a.restore(records, lastSeq) })
-	})
-}
-
-func (a *activation) append(write grain.Append) {
-	l := a.shard.loom
-	write.Record, a.appending = bytes.Clone(write.Record), true
-	if !write.Lapses.IsZero() {
-		write.Lapses = l.Now().Add(write.Lapses.Sub(a.shard.Now()))
+	s.subjects[key] = slices.DeleteFunc(s.subjects[key], func(m journal.Message) bool { return m.Seq <= seq })
+	if len(s.subjects[key]) == 0 {
+		delete(s.subjects, key)
 	}
-	a.askStore(true, func() {
-		seq := l.write(a.key, write)
-		if !l.chance(l.Weather.LostAck) {
-			a.answer(func() { a.stored(seq) })
-			return
-		}
-		l.after(storeRetry+l.upTo(4*storeRetry), &a.shard.node, func() {
-			a.askStore(false, func() {
-				// A writer whose record is no longer the last need not find out that it was taken.
-				if l.store.last(a.key) != seq && l.chance(0.5) {
-					seq = 0
-				}
-				a.answer(func() { a.stored(seq) })
-			})
-		})
-	})
 }
 
-// check finds out whether the grain was taken over. One that writes nothing would never be fenced.
-func (a *activation) check() {
-	expected := a.lastSeq
-	a.doubted, a.checking = false, true
-	a.askStore(false, func() {
-		found := a.shard.loom.store.last(a.key)
-		a.answer(func() {
-			if a.checking = false; found != expected && !a.appending && a.lastSeq == expected {
-				a.retire()
+// subject is a journal.Subject. Like JetStream, it says that there is no message when it fails to read one.
+type subject struct {
+	messages []journal.Message
+	blind    func() bool
+}
+
+func (l *Loom) subject(s *Store, key string) subject {
+	return subject{s.subjects[key], func() bool { return l.chance(l.Weather.StoreBlind) }}
+}
+
+func (s subject) Last(context.Context) (journal.Message, error) {
+	if len(s.messages) == 0 || s.blind() {
+		return journal.Message{}, nil
+	}
+	return s.messages[len(s.messages)-1], nil
+}
+
+func (s subject) From(_ context.Context, seq uint64) ([]journal.Message, error) {
+	const batch = 16
+	first := slices.IndexFunc(s.messages, func(m journal.Message) bool { return m.Seq >= seq })
+	if first < 0 || s.blind() {
+		return nil, nil
+	}
+	return s.messages[first:min(first+batch, len(s.messages))], nil
+}
+
+func (s subject) Count(context.Context) (int, error) { return len(s.messages), nil }
+
+// Journals returns the keys of the grains that have stored anything, sorted.
+func (l *Loom) Journals() []string { return slices.Sorted(maps.Keys(l.store.subjects)) }
+
+// Journal returns what a grain would be restored from, whatever the weather.
+func (l *Loom) Journal(key string) (records []*nodepb.Record, lastSeq uint64) {
+	j, err := journal.Read(context.Background(), subject{l.store.subjects[key], func() bool { return false }})
+	mustCode(err)
+	return j.Records, j.LastSeq
+}
+
+// Moment marks the present state of the store, as an export does. Nothing is trimmed until read has succeeded.
+// That gives the journals as they were, by their keys, and may fail as any reading of the store may.
+func (l *Loom) Moment() (read func() (map[string]journal.Journal, error)) {
+	s, mark := l.store, l.store.seq
+	s.readers++
+	return func() (map[string]journal.Journal, error) {
+		journals := map[string]journal.Journal{}
+		for _, key := range slices.Sorted(maps.Keys(s.subjects)) {
+			j, err := journal.ReadUntil(context.Background(), l.subject(s, key), mark)
+			if err = l.objection(err); err != nil {
+				return nil, err
 			}
-			a.core.stir()
-		})
-	})
+			journals[key] = j
+		}
+		s.readers--
+		return journals, nil
+	}
 }

@@ -42,7 +42,7 @@ func startBank(h *history) workload {
 }
 
 func (b *bank) command(w *witness) {
-	if len(b.purses) == 0 {
+	if len(b.purses) == 0 || len(b.ledger.living) == 0 {
 		return
 	}
 	from := pick(b.trial, b.purses...)
@@ -133,7 +133,7 @@ func (b *bank) unsettled(facts map[uint64]*fact) error {
 func (b *bank) finish() {
 	for _, o := range b.orders {
 		entered := func(event bookEvent) bool { return b.accounts.entries[entry{o.Token, event}] > 0 }
-		willing := o.PayeeFails == "" && slices.Contains(b.purses, o.To)
+		willing := o.PayeeFails == "" && slices.Contains(b.purses, o.To) && b.ledger.living[o.To] != nil
 		switch {
 		case !entered(debited):
 		case o.refused:

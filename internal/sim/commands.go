@@ -74,9 +74,7 @@ func text(field, s string) *clientpb.Write {
 
 // toJSON and fromJSON are for the workloads' own values, which always fit.
 func toJSON(value any) string {
-	encoded, err := json.Marshal(value)
-	must(err)
-	return string(encoded)
+	return string(valueOf(json.Marshal(value)))
 }
 
 func fromJSON[T any](text string) (value T) {
@@ -88,6 +86,11 @@ func must(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func valueOf[T any](value T, err error) T {
+	must(err)
+	return value
 }
 
 // ignore is for a reply that nothing depends on.

@@ -14,9 +14,11 @@ type mishaps struct {
 	repeats, cutOff, troubled bool
 	// regrouped is set if a grain may have been activated anew.
 	regrouped bool
-	// outage, unless nil, begins the history's outage, and outageLength is set while it does.
-	outage       func()
-	outageLength time.Duration
+	// ordeal, unless nil, follows the other faults. hadOutage is set once it has begun, if it is a long outage.
+	ordeal    func()
+	hadOutage bool
+	// leastLength is how long a fault that begins now must last.
+	leastLength time.Duration
 	// keysFrom is the first command whose key has not been outlived.
 	keysFrom int
 	// clockSpread bounds how far apart any two clocks have been.
@@ -40,7 +42,7 @@ func (h *history) fairWeather() loom.Weather {
 // planFaults takes a few kinds for each history: with all at once, little would get far enough to go wrong.
 func (h *history) planFaults(length time.Duration) {
 	kinds := []func(){
-		h.lose, h.repeat, h.reorder, h.slowStore, h.loseAcks, h.refuseWrites,
+		h.lose, h.repeat, h.reorder, h.slowStore, h.loseAcks, h.refuseWrites, h.blindStore,
 		h.crashShard, h.crashShard, h.stallShard, h.stallShard, h.splitBrain, h.splitBrain, h.moveGrains,
 		h.endGateway, h.stallGateway, h.interruptClient,
 	}
@@ -72,7 +74,7 @@ func (h *history) lasts(what string, victim any, cure func()) {
 	if h.long {
 		longest = 12 * time.Second
 	}
-	h.After(max(h.outageLength, h.between(50*time.Millisecond, longest)), once)
+	h.After(max(h.leastLength, h.between(50*time.Millisecond, longest)), once)
 }
 
 func (h *history) endFaults() {
@@ -109,6 +111,12 @@ func (h *history) loseAcks() {
 func (h *history) refuseWrites() {
 	h.Weather.StoreFull, h.Weather.StoreDown = true, h.chance(0.5)
 	h.lasts("a refusing store", nil, func() { h.Weather.StoreFull, h.Weather.StoreDown = false, false })
+}
+
+// blindStore has the store answer some reads, and judge some appends, as if their journals were empty.
+func (h *history) blindStore() {
+	h.regrouped, h.Weather.StoreBlind = true, pick(h.trial, 0.1, 0.5, 1)
+	h.lasts("a store that cannot read its files", nil, func() { h.Weather.StoreBlind = 0 })
 }
 
 // healthy returns one that has no fault under way, or nil.

@@ -34,6 +34,7 @@ type history struct {
 	auditor          *witness
 	players          []*player
 	transients       transients
+	backups          backups
 	// commands counts commands and replies, to put them in order.
 	commands int
 	// spawned holds the entities whose spawns were acknowledged.
@@ -69,10 +70,13 @@ func newHistory(seed uint64, options Options) (*history, error) {
 	h := &history{kind: kind, spawned: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
 	h.trial = newTrial(seed, new(*loaded), options, h.explainsEnd)
 	h.ledger.changed = h.checkStored
+	h.backups.plant = options.PlantInExport
 	h.long = h.chance(0.01)
 	h.world.Limits.CommandTimeout = pick(h.trial, time.Second, 2*time.Second, 8*time.Second)
 	h.world.Limits.IdleTimeout = pick(h.trial, 300*time.Millisecond, 1500*time.Millisecond, time.Minute)
-	h.planOutage(options.Outage)
+	if err := h.planOrdeal(options.Ordeal); err != nil {
+		return nil, err
+	}
 	h.note("a history of the kind %s", kind.name)
 	return h, nil
 }
@@ -87,6 +91,8 @@ func (h *history) play() {
 		h.workloads = append(h.workloads, start(h))
 	}
 
+	h.every(h.kind.length, h.backUp)
+
 	length := h.between(400*time.Millisecond, h.kind.length)
 	if h.long {
 		length = h.between(5*time.Second, 25*time.Second)
@@ -94,7 +100,9 @@ func (h *history) play() {
 	h.run(200 * time.Millisecond)
 	h.planFaults(length)
 	h.run(length)
-	h.sufferOutage()
+	if h.ordeal != nil && !h.failed() {
+		h.ordeal()
+	}
 	h.busy = false
 	h.endFaults()
 	h.recover()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/loom"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
@@ -65,6 +66,10 @@ type ledger struct {
 	// mayEnd reports whether something that was done explains why an entity is gone.
 	mayEnd    func(*fact) bool
 	handOvers int
+	// records counts those that have been stored.
+	records int
+	// wrongStore is set while NATS has a store that lacks what the nodes know to be stored.
+	wrongStore bool
 	// changed, if set, is called after each record that changes an entity or a promise.
 	changed func()
 }
@@ -87,6 +92,11 @@ func (l *ledger) bookOf(name string) *book {
 }
 
 func (l *ledger) stored(name string, write grain.Append, _ uint64) {
+	l.records++
+	if l.wrongStore {
+		l.fail(forked, "%s has written to it", name)
+		return
+	}
 	if len(write.Record) == 0 && !write.Snapshot || name[0] == ':' {
 		return
 	}
@@ -100,8 +110,6 @@ func (l *ledger) stored(name string, write grain.Append, _ uint64) {
 		b.held, b.sent, b.promises = nil, nil, nil
 		clear(b.received)
 	}
-	b.promises = append(b.promises, record.GetPromised()...)
-	b.promises = slices.DeleteFunc(b.promises, func(p *nodepb.Promise) bool { return slices.Contains(record.GetKept(), p.GetKey()) })
 	moved := l.enter(b, record) || write.Snapshot
 	if moved {
 		l.count()
@@ -109,6 +117,21 @@ func (l *ledger) stored(name string, write grain.Append, _ uint64) {
 	if l.changed != nil && (moved || len(record.GetEntities())+len(record.GetPromised())+len(record.GetKept()) > 0) {
 		l.changed()
 	}
+}
+
+// reopen forgets everything, and starts again from what a store holds now.
+func (l *ledger) reopen(store *loom.Loom) {
+	l.books, l.living = nil, nil
+	clear(l.byName)
+	clear(l.last)
+	for _, name := range store.Journals() {
+		records, _ := store.Journal(name)
+		for _, record := range records {
+			l.enter(l.bookOf(name), record)
+		}
+	}
+	l.count()
+	l.changed()
 }
 
 // promised returns the commands of the promises that have yet to be kept.
@@ -161,6 +184,8 @@ func (l *ledger) enter(b *book, record *nodepb.Record) bool {
 	for _, done := range record.GetDelivered() {
 		b.sent = slices.DeleteFunc(b.sent, func(h handOver) bool { return h.to == done.GetPeer() && !grain.After(h.serial, done.GetSerial()) })
 	}
+	b.promises = append(b.promises, record.GetPromised()...)
+	b.promises = slices.DeleteFunc(b.promises, func(p *nodepb.Promise) bool { return slices.Contains(record.GetKept(), p.GetKey()) })
 	for _, taken := range record.GetReceived() {
 		b.received[taken.GetPeer()] = taken.GetSerial()
 	}

@@ -57,15 +57,15 @@ func (r *runners) addRunner(user string, stride func(from float64) float64) *wit
 // hear allows for a refusal only if the runner's link may have stalled for longer than a cheat could feign.
 func (r *runners) hear(w *witness, event replica.Event) {
 	tooFast := event.Kind == replica.Refused && event.Reply.GetFailure().GetCode() == clientpb.Code_CODE_FORBIDDEN
-	if w == r.honest && tooFast && !r.long && r.outage == nil {
+	if w == r.honest && tooFast && !r.long && !r.hadOutage {
 		r.fail(misjudged, "the honest runner was told: %s", event.Reply.GetFailure().GetMessage())
 	}
 }
 
 func (r *runners) stored() {
 	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread
-	if r.clockSpread > 0 {
-		// A fault may put the entity under another clock with no hand-over to say by how much that differs.
+	if r.regrouped || r.clockSpread > 0 {
+		// A fault may put the entity under another clock, with no hand-over to say by how much that differs.
 		allowed += time.Duration(r.faults) * longestBurst
 	}
 	for _, f := range owned(r.ledger.living, "cheat", "Runner") {

@@ -16,7 +16,7 @@ var (
 	histories = flag.Int("histories", 0, "how many histories each test runs, in place of its few")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	onlyKind  = flag.String("kind", "", "the kind of every history, in place of a mix")
-	outages   = flag.Bool("outage", false, "give every history an outage of over a minute")
+	ordeal    = flag.String("ordeal", "", "give every history this ordeal: outage, blackout, swap or restore")
 	diary     = flag.Bool("diary", false, "print all that happens")
 	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
@@ -25,7 +25,7 @@ func init() { flag.BoolVar(&Wide, "wide", false, "") }
 
 // forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
-	options := Options{Kind: *onlyKind, Outage: *outages}
+	options := Options{Kind: *onlyKind, Ordeal: *ordeal}
 	workers := runtime.GOMAXPROCS(0)
 	if *diary {
 		options.Diary, workers = os.Stdout, 1
@@ -60,8 +60,8 @@ func commandFor(t *testing.T, seed uint64) string {
 	if *onlyKind != "" {
 		command += " -kind " + *onlyKind
 	}
-	if *outages {
-		command += " -outage"
+	if *ordeal != "" {
+		command += " -ordeal " + *ordeal
 	}
 	return command
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/loom"
 	"github.com/ambit-net/ambit/internal/nodepb"
@@ -24,12 +25,14 @@ import (
 type Options struct {
 	// Kind, if set, names the kind of history, in place of the one that falls to the seed.
 	Kind string
-	// Outage gives the history an outage of over a minute, which few have by their seed.
-	Outage bool
+	// Ordeal, if set, names the history's ordeal, which few have by their seed.
+	Ordeal string
 	// Diary, if set, is told of every command, event, fault, message and record.
 	Diary io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
 	Plant loom.Taps
+	// PlantInExport plants one in the journals that an export has read.
+	PlantInExport func(map[string]journal.Journal)
 	// PlantInRules plants one between the groups and the game logic of each type. It is given a copy.
 	PlantInRules func(*logic.TypeRules)
 }
@@ -53,7 +56,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) b
 		w.Logic = tampered(*w.Logic, options.PlantInRules)
 	}
 	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
-	taps := loom.Taps{Append: options.Plant.Append, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
+	taps := loom.Taps{Append: options.Plant.Append, Objection: options.Plant.Objection, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
 		if t.countMessage(envelope); options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}

@@ -45,6 +45,8 @@ const (
 	lockedOut    promiseError = "a name, or a place among player_spawns, is free once it has no entity"
 	mistimed     promiseError = "on_disconnect and the hooks follow who is online"
 	misjudged    promiseError = "max_speed holds a cheat back, and nobody else"
+	forked       promiseError = "no node uses a store that lacks what a node knows to be stored"
+	miscopied    promiseError = "an export is the store at one moment"
 	survived     promiseError = "a drop ends, and leaves nothing that came before it"
 )
 

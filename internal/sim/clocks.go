@@ -1,0 +1,43 @@
+package sim
+
+import "time"
+
+// steppable is a shard or a gateway.
+type steppable interface{ StepClock(time.Duration) }
+
+func (h *history) clocks() []steppable {
+	var all []steppable
+	for _, s := range h.Shards() {
+		all = append(all, s)
+	}
+	for _, g := range h.Gateways() {
+		all = append(all, g)
+	}
+	return all
+}
+
+// skewClocks has the nodes of some histories disagree about the time from the start.
+func (h *history) skewClocks() {
+	if !Wide || !h.chance(0.15) {
+		return
+	}
+	most := pick(h.trial, 100*time.Millisecond, 3*time.Second)
+	for _, node := range h.clocks() {
+		node.StepClock(h.between(-most, most))
+	}
+	h.clockSpread += 2 * most
+}
+
+// stepClock sets one node's clock wrong. Half the time nobody sets it right again.
+func (h *history) stepClock() {
+	node := pick(h.trial, h.clocks()...)
+	step := pick(h.trial, -1, time.Duration(1)) * pick(h.trial, 2*time.Second, 2*time.Second, 30*time.Second, 90*time.Second)
+	node.StepClock(step)
+	h.clockSpread += step.Abs()
+	corrected := h.chance(0.5)
+	h.lasts("a clock steps by "+step.String(), nil, func() {
+		if corrected {
+			node.StepClock(-step)
+		}
+	})
+}

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/loom"
+)
+
+// An ordeal is a fault that takes long or involves every node. A few histories have one, after their other faults.
+
+// Wide turns on the faults that the product does not yet survive.
+var Wide bool
+
+// moment is how long the clients act at each end of an ordeal.
+const moment = 500 * time.Millisecond
+
+// planOrdeal picks one by chance, unless it is given a name.
+func (h *history) planOrdeal(name string) error {
+	// The bank alone has checks that hold when the world is taken back in time.
+	restorable := h.kind.name == "bank"
+	switch n := h.IntN(100); {
+	case name != "" || !Wide:
+	case n < 2:
+		name = "outage"
+	case n < 3:
+		name = "blackout"
+	case n < 6:
+		name = "swap"
+	case n < 16 && restorable:
+		name = "restore"
+	}
+	switch {
+	case name == "":
+	case name == "outage":
+		h.ordeal = h.outage
+		if h.chance(0.5) {
+			// Commands then wait the outage out.
+			h.world.Limits.CommandTimeout = 3 * time.Minute
+			h.patience += h.world.Limits.CommandTimeout
+		}
+	case name == "blackout":
+		h.ordeal = func() { h.restartAll(h.waitADay) }
+	case name == "swap":
+		h.ordeal = h.swapStore
+	case name == "restore" && restorable:
+		h.ordeal = func() { h.restartAll(h.restore) }
+	default:
+		return fmt.Errorf("a history of the kind %s has no ordeal named %q", h.kind.name, name)
+	}
+	return nil
+}
+
+// outage is a fault that outlasts whatever the nodes keep for a minute.
+func (h *history) outage() {
+	length := h.between(65*time.Second, 130*time.Second)
+	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
+	h.faults += 2
+	h.leastLength = length
+	pick(h.trial, h.loseNATS, h.loseNATS, h.refuseWrites, h.stallShard, h.splitBrain, h.crashShard, h.stallGateway)()
+	if h.chance(0.3) {
+		h.crashShard()
+	}
+	h.leastLength = 0
+	h.run(moment)
+	h.lull = true
+	h.run(length - moment)
+	h.lull = false
+	h.run(moment)
+}
+
+// loseNATS takes away both the store and the way between the nodes.
+func (h *history) loseNATS() {
+	h.endFaults()
+	h.Weather.Loss, h.Weather.StoreDown = 1, true
+	h.lasts("NATS is down", nil, func() { h.Weather.Loss, h.Weather.StoreDown = 0, false })
+}
+
+// restartAll ends every node at once, does something, and starts new ones.
+func (h *history) restartAll(meanwhile func()) {
+	h.note("fault: every node ends")
+	h.endFaults()
+	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
+	h.faults++
+	h.crashShards()
+	for _, g := range h.Gateways() {
+		g.Crash()
+	}
+	h.lull = true
+	// What was on its way to the store, or to a client, still arrives.
+	h.run(2 * time.Second)
+	meanwhile()
+	h.lull = false
+	h.AddShard()
+	h.AddShard()
+	for _, g := range h.Gateways() {
+		g.Heal()
+	}
+	h.run(4 * moment)
+}
+
+func (h *history) crashShards() {
+	for _, s := range h.Shards() {
+		s.Crash()
+		s.Oust()
+	}
+}
+
+// waitADay outlasts every key. No client repeats a command afterwards.
+func (h *history) waitADay() {
+	h.note("fault: a day goes by")
+	h.keysFrom = h.commands + 1
+	h.Skip(25 * time.Hour)
+	h.run(time.Second)
+	h.keysFrom = h.commands + 1
+}
+
+// swapStore has NATS come back empty, with another world, or with an old copy of this one, while an operator or
+// an autoscaler starts nodes. Some node still knows better, so none may write until the real store is back.
+func (h *history) swapStore() {
+	h.endFaults()
+	h.cutOff, h.troubled, h.regrouped = true, true, true
+	h.faults += 2
+	wrong, kept := pick(h.trial, &loom.Store{}, h.NewStore()), h.Store()
+	old, records := kept.Copy(), h.ledger.records
+	h.run(moment)
+	if h.ledger.records > records && h.chance(0.5) {
+		wrong = old
+	}
+	// Each node looks at the store once a second.
+	h.run(time.Second)
+
+	h.note("fault: NATS has the wrong store")
+	h.SwapStore(wrong)
+	h.ledger.wrongStore = true
+	h.run(h.between(0, moment))
+	switch h.IntN(3) {
+	case 0:
+		h.crashShards()
+	case 1:
+		for _, g := range h.Gateways() {
+			g.Crash()
+			g.Heal()
+		}
+	}
+	h.AddShard()
+	h.run(h.between(moment, 2*time.Second))
+
+	h.note("cured: NATS has the wrong store")
+	h.SwapStore(kept)
+	h.ledger.wrongStore = false
+	h.run(moment)
+}
