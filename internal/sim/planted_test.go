@@ -8,6 +8,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
+	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/loom"
 	"github.com/ambit-net/ambit/internal/nodepb"
@@ -21,7 +22,7 @@ type plantedBug struct {
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
-	for _, bug := range slices.Concat(bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls()) {
+	for _, bug := range slices.Concat(bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore()) {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 2000
@@ -29,7 +30,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			for seed := range uint64(seeds) {
 				err := Run(seed, bug.plant)
 				shown := slices.ContainsFunc(bug.breaks, func(promise error) bool { return errors.Is(err, promise) })
-				if shown && Run(seed, Options{Kind: bug.kind}) == nil {
+				if shown && Run(seed, Options{Kind: bug.kind, Ordeal: bug.plant.Ordeal}) == nil {
 					t.Logf("seed %d: %v", seed, err)
 					return
 				}
@@ -283,6 +284,43 @@ func bugsInCalls() []plantedBug {
 				}
 			}),
 			[]error{misheard},
+		},
+	}
+}
+
+func bugsInTheStore() []plantedBug {
+	overrule := func(objections ...error) loom.Taps {
+		return loom.Taps{Objection: func(err error) error {
+			if slices.ContainsFunc(objections, func(objection error) bool { return errors.Is(err, objection) }) {
+				return nil
+			}
+			return err
+		}}
+	}
+	return []plantedBug{
+		{
+			"a journal that cannot be read is taken for empty", "yard",
+			Options{Plant: overrule(journal.ErrUnreadable, journal.ErrFenced)},
+			[]error{lost},
+		},
+		{
+			"nodes use whatever store they find", "yard",
+			Options{Ordeal: "swap", Plant: overrule(journal.ErrGone)},
+			[]error{forked},
+		},
+		{
+			"an export leaves out a journal", "yard",
+			Options{PlantInExport: func(journals map[string]journal.Journal) { delete(journals, eastGroup) }},
+			[]error{miscopied},
+		},
+		{
+			"an export reads one group at an earlier moment", "bank",
+			Options{PlantInExport: func(journals map[string]journal.Journal) {
+				j := journals[eastGroup]
+				j.Records = j.Records[:len(j.Records)*3/4]
+				journals[eastGroup] = j
+			}},
+			[]error{minted},
 		},
 	}
 }
