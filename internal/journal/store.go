@@ -74,6 +74,8 @@ type Store struct {
 	background sync.WaitGroup
 	// recheck asks the watcher to look at the streams now.
 	recheck chan struct{}
+	// peers has the nodes that have agreed with this one about the store. It belongs to the watcher.
+	peers map[string]bool
 	// barred is why the manifest, as last read, shuts this node out.
 	barred   atomic.Pointer[error]
 	trouble  atomic.Pointer[trouble]

@@ -19,6 +19,9 @@ import (
 // each running node, whose beacons tell those that start; a witness message in the manifest's stream; and each
 // stream's own last sequence. A node uses a stream only while it agrees with them.
 
+// maxPeers bounds the nodes that one remembers having met.
+const maxPeers = 4096
+
 // link is one unbroken connection to NATS. Whatever answers on the next one may be another store.
 type link struct {
 	client     *nats.Conn
@@ -123,7 +126,35 @@ func (s *Store) verify(ctx context.Context) error {
 	if len(faults) > 0 {
 		return faults[0]
 	}
+	s.meet(running)
 	return Admit(running, s.position())
+}
+
+// meet notes the nodes that know of nothing that the store lacks.
+func (s *Store) meet(others []*nodepb.Beacon) {
+	if s.peers == nil || len(s.peers) > maxPeers {
+		s.peers = map[string]bool{}
+	}
+	position := s.position()
+	for _, other := range others {
+		if other.GetStore() != nil && Compare(other.GetStore(), position) == nil {
+			s.peers[other.GetNode()] = true
+		}
+	}
+}
+
+// learn takes over what other nodes know, which for a gateway is fresher than its own last look. It believes only
+// those that it has met: one that was frozen while the world was restored on purpose must not stop the rest.
+func (s *Store) learn(others []*nodepb.Beacon) {
+	for _, other := range others {
+		if !s.peers[other.GetNode()] || other.GetStore().GetId() != s.id() {
+			continue
+		}
+		reached := other.GetStore().GetReached()
+		for i := range min(len(reached), len(s.streams)) {
+			s.streams[i].reach(reached[i])
+		}
+	}
 }
 
 // rollCall returns the beacons of the other nodes, once those that are connected have been heard.
@@ -205,7 +236,10 @@ func (s *Store) watch(ctx context.Context) {
 		case <-s.recheck:
 		}
 		wasFit := s.Unfit() == nil
+		others := s.conn.Others()
+		s.learn(others)
 		s.review(ctx)
+		s.meet(others)
 		switch unfit := s.Unfit(); {
 		case unfit != nil && wasFit:
 			s.cfg.Log.Error("this node cannot serve the store", "error", unfit)

@@ -45,7 +45,7 @@ func NewProcesses(t testing.TB, worldDir string, natsServers int) *Processes {
 	routes := addresses[natsServers:]
 	for i := range natsServers {
 		dir := t.TempDir()
-		config := fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream { store_dir: %q, sync_interval: always }\n", i, addresses[i], dir)
+		config := fmt.Sprintf("server_name: n%d-synced\nlisten: %q\njetstream { store_dir: %q, sync_interval: always }\n", i, addresses[i], dir)
 		if natsServers > 1 {
 			config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
 		}
