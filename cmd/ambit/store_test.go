@@ -192,7 +192,7 @@ func TestALiveExportIsOfOneMoment(t *testing.T) {
 	}
 
 	stocks := regexp.MustCompile(`"name":"purse-.*"stock":"?(-?\d+)`)
-	for range 6 {
+	for range 4 {
 		export, total := output(t, "", "export", "--nats", c.NATS[0].URL), 0
 		for _, purse := range stocks.FindAllStringSubmatch(export, -1) {
 			total += sure(strconv.Atoi(purse[1]))

@@ -122,7 +122,7 @@ func (s *Store) sendEntry(ctx context.Context, in *stream, subject subject, afte
 	case err == nil && seq <= reached:
 		// The stream went back since it was last looked at. This very message may hide that from the next look.
 		evidence := compareStream(in.index, reached, seq-1)
-		in.verdict.Store(&verdict{err: evidence, final: true})
+		in.verdict.Store(&verdict{over: s.link(), err: evidence, final: true})
 		return 0, evidence
 	}
 	return seq, err

@@ -234,6 +234,19 @@ func TestAStoreThatGoesBackIsRefusedUntilItReturns(t *testing.T) {
 	expect(t, s, <-stored, 1, 2, 3)
 }
 
+func TestAStreamThatHasGoneBackIsNotClearedByOthersWritingToIt(t *testing.T) {
+	t.Parallel()
+	s := fresh(t)
+	in, _ := s.locate(key)
+	in.reach(put(t, s, grain.Append{}) + 1)
+	until(t, "the store says that it has gone back", func() bool { return errors.Is(s.Unfit(), ErrGone) })
+	must(t, errors.Join(s.mark(t.Context(), in), s.mark(t.Context(), in)))
+	s.review(t.Context())
+	if s.Unfit() == nil {
+		t.Error("it passes for whole")
+	}
+}
+
 func TestANodeMayStartOnlyOnAStoreThatHasAllThatRunningNodesKnow(t *testing.T) {
 	at := func(id string, reached ...uint64) *nodepb.StorePosition {
 		return &nodepb.StorePosition{Id: id, Reached: reached}

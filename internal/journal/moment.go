@@ -121,10 +121,10 @@ func (s *Store) openToRead(ctx context.Context) (faults []error, err error) {
 	if err := s.findStreams(ctx); err != nil {
 		return nil, err
 	}
-	running, err := s.rollCall(ctx)
-	if err != nil {
+	if err := s.awaitRollCall(ctx); err != nil {
 		return nil, err
 	}
+	running := s.conn.Others()
 	if faults, err = s.survey(ctx); err != nil {
 		return nil, err
 	}

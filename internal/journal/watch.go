@@ -38,7 +38,8 @@ type verdict struct {
 	over link
 	// err is nil if the stream is sound.
 	err error
-	// final means that no later look can clear the stream.
+	// final means that no later look over the same link can clear the stream. Others may be writing to a
+	// stream that has gone back, so that it passes the sequence that this node knows of without having caught up.
 	final bool
 }
 
@@ -115,10 +116,10 @@ func (s *Store) readWitness(ctx context.Context) (*nodepb.StorePosition, error) 
 
 // verify finds out, before a node starts on a store, whether the store has lost anything.
 func (s *Store) verify(ctx context.Context) error {
-	running, err := s.rollCall(ctx)
-	if err != nil {
+	if err := s.awaitRollCall(ctx); err != nil {
 		return err
 	}
+	running := s.conn.Others()
 	faults, err := s.survey(ctx)
 	if err != nil {
 		return err
@@ -157,18 +158,15 @@ func (s *Store) learn(others []*nodepb.Beacon) {
 	}
 }
 
-// rollCall returns the beacons of the other nodes, once those that are connected have been heard.
-func (s *Store) rollCall(ctx context.Context) ([]*nodepb.Beacon, error) {
+// awaitRollCall returns once the nodes that are connected have had time to be heard.
+func (s *Store) awaitRollCall(ctx context.Context) error {
 	for !s.conn.RollCalled() {
-		if err := s.conn.Ready(); err != nil {
-			return nil, err
+		if err := cmp.Or(s.conn.Ready(), ctx.Err()); err != nil {
+			return err
 		}
 		sleep(ctx, 10*time.Millisecond)
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
 	}
-	return s.conn.Others(), nil
+	return nil
 }
 
 // survey takes a first look at every stream, and returns what is wrong with each that is not sound.
@@ -236,6 +234,8 @@ func (s *Store) watch(ctx context.Context) {
 		case <-s.recheck:
 		}
 		wasFit := s.Unfit() == nil
+		// After a reconnect the others are heard first. Without NATS, their last words still count.
+		_ = s.awaitRollCall(ctx)
 		others := s.conn.Others()
 		s.learn(others)
 		s.review(ctx)
@@ -269,14 +269,16 @@ func (s *Store) review(ctx context.Context) {
 // reviewStream returns an error if it came to no verdict.
 func (s *Store) reviewStream(ctx context.Context, in *stream) error {
 	old, over := in.verdict.Load(), s.link()
-	if old.final {
+	if old.final && old.over == over {
 		return nil
 	}
 	err := s.look(ctx, in, old.over != over || old.err != nil)
 	if err != nil && !errors.Is(err, ErrGone) && !errors.Is(err, ErrUnreadable) {
 		return err
 	}
-	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err})
+	// In a cluster, one answer may come from a leader that has just been replaced.
+	confirmed := old.err != nil || s.conn.NATS().ConnectedClusterName() == ""
+	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err, final: confirmed && errors.Is(err, ErrGone)})
 	return nil
 }
 
