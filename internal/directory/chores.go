@@ -1,6 +1,8 @@
 package directory
 
 import (
+	"slices"
+
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
@@ -8,31 +10,71 @@ import (
 	"github.com/ambit-net/ambit/internal/space"
 )
 
-// doChores applies on_disconnect to what a leaving player owns, or unparks what an arriving one does.
+// doChores applies on_disconnect to what a leaving player owns, or unparks what an arriving one does,
+// and has the game's hooks run. If any of it fails, all is done again.
 func (d *Directory) doChores(s *session) {
+	// An activation that has been replaced may hear of entities that the player got after it came back.
+	d.k.Commit()
+	index := space.OwnerIndex(s.user)
+	s.failed = false
+	if s.phase == leaving && len(d.reservations[index]) > 0 {
+		// A spawn that is under way may yet make an entity.
+		d.revoke(d.reservations[index], 0)
+		s.failed = true
+	}
+	// This counts as a chore itself, so that the session does not move on before all have begun.
+	s.chores++
+	for _, e := range d.indexes.entries(index) {
+		if d.hasChore(s, e) {
+			d.giveChore(s, e)
+		}
+	}
+	// A player's hooks must not be told of an avatar that a crash has taken.
+	s.unannounced = s.phase == arriving && len(d.trackedOf(s)) > 0
+	if !s.unannounced {
+		d.announce(s)
+	}
+	d.endChore(s, nil)
+}
+
+// hasChore is true of a transient entity on an arrival, when the chore shows whether it still exists.
+func (d *Directory) hasChore(s *session, e *entry) bool {
+	typ, err := d.k.World.Schema.Type(e.typeName.Value())
+	if err != nil || typ.OnDisconnect == schema.Park {
+		return true
+	}
+	if s.phase == leaving {
+		return typ.OnDisconnect == schema.Destroy
+	}
+	return e.tracked
+}
+
+func (d *Directory) trackedOf(s *session) []*entry {
+	return slices.DeleteFunc(d.indexes.entries(space.OwnerIndex(s.user)), func(e *entry) bool { return !e.tracked })
+}
+
+// giveChore signs the chore with this activation's epoch. An entity takes none from an older one than it has heard from.
+func (d *Directory) giveChore(s *session, e *entry) {
 	chore := nodepb.Chore_CHORE_OWNER_BACK
 	if s.phase == leaving {
 		chore = nodepb.Chore_CHORE_OWNER_LEFT
 	}
-	s.failed = false
-	done := route.SinkFunc(func(outcome *nodepb.Outcome) {
-		s.failed = s.failed || outcome.GetFailure() != nil && outcome.GetFailure().GetCode() != clientpb.Code_CODE_NOT_FOUND
-		s.chores--
-		d.finishChores(s)
-	})
-	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
-		typ, err := d.k.World.Schema.Type(e.typeName.Value())
-		if e.live() && (err != nil || typ.OnDisconnect == schema.Park || typ.OnDisconnect == schema.Destroy && s.phase == leaving) {
-			s.chores++
-			command := &nodepb.Command{Body: &clientpb.Command{Id: e.id}, Chore: chore, User: s.user, Role: clientpb.Role_ROLE_SERVER}
-			d.router.Send(d.k.Now, command, d.k.Now, done)
-		}
+	send := func(done func(*nodepb.Outcome)) {
+		d.router.Send(d.k.Now, &nodepb.Command{
+			Body: &clientpb.Command{Id: e.id}, Chore: chore, User: s.user, Role: clientpb.Role_ROLE_SERVER,
+			Fence: &nodepb.Fence{Partition: uint32(d.k.Key.Partition), Epoch: d.k.Epoch},
+		}, d.k.Now, route.SinkFunc(done))
 	}
+	s.chores++
+	d.reach(e, send, func(outcome *nodepb.Outcome) { d.endChore(s, outcome) })
+}
+
+func (d *Directory) announce(s *session) {
 	for _, mapName := range d.k.World.Logic.PresenceMaps() {
 		s.chores++
+		done := route.SinkFunc(func(outcome *nodepb.Outcome) { d.endChore(s, outcome) })
 		d.router.SendTo(d.k.Now, space.MapKey(mapName).String(), d.announcement(s), done)
 	}
-	d.finishChores(s)
 }
 
 // announcement has a map run the game's hooks for a player who joins or leaves.
@@ -41,18 +83,38 @@ func (d *Directory) announcement(s *session) *nodepb.Command {
 	if s.phase == leaving {
 		command.Chore = nodepb.Chore_CHORE_LEFT
 	}
-	command.Body = &clientpb.Command{Key: command.GetChore().String() + schema.FormatID(s.visit)}
-	for _, e := range d.indexes.byName[space.OwnerIndex(s.user)] {
-		if e.live() {
-			command.Owned = append(command.Owned, &nodepb.Listing{Id: e.id, Type: e.typeName.Value()})
-		}
+	command.Body = &clientpb.Command{Key: AnnouncementKey(s.encode())}
+	for _, e := range d.indexes.entries(space.OwnerIndex(s.user)) {
+		command.Owned = append(command.Owned, &nodepb.Listing{Id: e.id, Type: e.typeName.Value()})
 	}
 	return command
 }
 
+// AnnouncementKey returns the key under which a map runs its hooks once for a session's phase. The map
+// keeps it until it is told that the announcement is over, since no outage may outlast it.
+func AnnouncementKey(s *nodepb.Session) string {
+	chore := nodepb.Chore_CHORE_JOINED
+	if s.GetPhase() == leaving {
+		chore = nodepb.Chore_CHORE_LEFT
+	}
+	return chore.String() + schema.FormatID(s.GetVisit())
+}
+
+func (d *Directory) endChore(s *session, outcome *nodepb.Outcome) {
+	s.chores--
+	s.failed = s.failed || outcome.GetFailure() != nil && !notFound(outcome)
+	if s.chores == 0 && !s.failed && s.unannounced {
+		s.unannounced = false
+		d.announce(s)
+	}
+	if s.chores == 0 && !s.failed {
+		d.finishChores(s)
+	}
+}
+
 func (d *Directory) finishChores(s *session) {
-	if s.chores > 0 || s.failed {
-		return
+	for _, mapName := range d.k.World.Logic.PresenceMaps() {
+		d.k.Post(&nodepb.Letter{To: space.MapKey(mapName).String(), Lazy: true, Body: &nodepb.Letter_Announced{Announced: s.encode()}})
 	}
 	if s.phase == leaving {
 		d.enter(s, gone)

@@ -4,29 +4,40 @@
 package directory
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
+	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 )
 
 const (
-	// TransientLease is how long the directory believes in a transient entity that it hears nothing of.
+	// TransientLease is how long the directory believes in an untracked transient entity that it hears nothing of.
 	TransientLease = time.Minute
+	// RenewEvery is how often a group reminds it of those.
+	RenewEvery = TransientLease / 4
 	// PageSize is how many entities a list returns at most.
 	PageSize = 500
 	// sweepEvery is how often expired entries are dropped.
 	sweepEvery = 15 * time.Second
+	// everyIndex is what a query waits for while the census lasts.
+	everyIndex = ""
 )
 
 // Directory is the body of one partition's grain.
 type Directory struct {
-	k         *grain.Kernel
-	locations locations
-	indexes   indexes
-	presence  presence
+	k            *grain.Kernel
+	locations    locations
+	indexes      indexes
+	reservations reservations
+	held         heldQueries
+	presence     presence
+	census       Census
+	// uncounted is how many partitions have yet to answer this one's census.
+	uncounted int
 	router    *route.Router
 	sweepAt   time.Time
 }
@@ -34,9 +45,11 @@ type Directory struct {
 // New returns the grain of a partition.
 func New(key space.Key, env grain.Env) grain.Grain {
 	d := &Directory{
-		locations: locations{byID: map[uint64]location{}},
-		indexes:   indexes{byName: map[string][]entry{}},
-		presence:  presence{sessions: map[string]*session{}},
+		locations:    newLocations(),
+		indexes:      newIndexes(),
+		reservations: reservations{},
+		held:         heldQueries{byIndex: map[string][]heldQuery{}},
+		presence:     presence{sessions: map[string]*session{}},
 	}
 	d.k = grain.NewKernel(key, env, d)
 	return d.k
@@ -48,7 +61,7 @@ func (d *Directory) Apply(record *nodepb.Record) {
 		d.locations.put(d.k.Now, location)
 	}
 	for _, listing := range record.GetListings() {
-		d.indexes.put(d.k.Now, listing)
+		d.applyListing(listing)
 	}
 	for _, session := range record.GetSessions() {
 		d.presence.restore(session)
@@ -59,18 +72,28 @@ func (d *Directory) Apply(record *nodepb.Record) {
 func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
 	record.Locations = d.locations.collect(scope)
 	record.Listings = d.indexes.collect(scope)
+	if scope != grain.Changes {
+		for _, r := range d.reservations.all() {
+			record.Listings = append(record.Listings, r.Listing)
+		}
+	}
 	record.Sessions = d.presence.collect(scope)
 }
 
 // Start implements grain.Body.
 func (d *Directory) Start() {
 	d.router = route.New(route.Config{Sender: d.k.NewID(), Timeout: d.k.World.Limits.CommandTimeout})
+	if slices.ContainsFunc(d.k.World.Schema.Types, func(t *schema.Type) bool { return t.Transient }) {
+		for partition := range space.Partitions {
+			d.takeCensus(space.PartitionKey(partition), d.k.Now.Add(RenewEvery))
+		}
+	}
 	d.resumeSessions()
 }
 
 // Take implements grain.Body. Revisions make a repeated or overtaken letter harmless.
 func (d *Directory) Take(letter *nodepb.Letter) bool {
-	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.GetTransient() {
+	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.Leased() {
 		d.locations.unsaved = append(d.locations.unsaved, location)
 		d.k.Touch()
 	}
@@ -80,7 +103,7 @@ func (d *Directory) Take(letter *nodepb.Letter) bool {
 	return true
 }
 
-// Delivered implements grain.Body. The directory posts no letters.
+// Delivered implements grain.Body.
 func (d *Directory) Delivered(*nodepb.Letter) {}
 
 // Handle implements grain.Body.
@@ -101,19 +124,25 @@ func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.Finding {
 	switch kind := envelope.GetQuery().GetKind().(type) {
 	case *nodepb.Query_Locate:
 		location := d.locations.get(kind.Locate)
+		if location == nil && d.awaitsCensus(envelope) {
+			return nil
+		}
 		if location == nil {
 			// An activation that has been replaced would not have heard of it either.
 			d.k.Commit()
 		}
 		return &nodepb.Finding{Location: location}
 	case *nodepb.Query_List:
+		if d.awaitsCensus(envelope) {
+			return nil
+		}
 		return &nodepb.Finding{Ids: d.locations.list(kind.List)}
 	case *nodepb.Query_ReadIndex:
 		return &nodepb.Finding{Ids: d.indexes.ids(kind.ReadIndex)}
 	case *nodepb.Query_Reserve:
-		return &nodepb.Finding{Failure: d.reserve(kind.Reserve)}
+		return d.reserve(envelope, kind.Reserve)
 	case *nodepb.Query_Release:
-		d.list(&nodepb.Listing{Index: kind.Release.GetIndex(), Reservation: kind.Release.GetReservation(), Removed: true})
+		d.release(kind.Release)
 		return &nodepb.Finding{}
 	case *nodepb.Query_Login:
 		return d.login(envelope, kind.Login)
@@ -124,6 +153,9 @@ func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.Finding {
 		return &nodepb.Finding{Replaced: d.attend(kind.Attendance)}
 	case *nodepb.Query_Presence:
 		return &nodepb.Finding{Roll: d.roll(kind.Presence)}
+	case *nodepb.Query_Census:
+		d.census.Ask(envelope)
+		return nil
 	default:
 		return nil
 	}
@@ -136,8 +168,12 @@ func (d *Directory) Advance(bool) time.Time {
 		d.locations.sweep(d.k.Now)
 		d.indexes.sweep(d.k.Now)
 		d.presence.log.sweep(d.k.Now)
+		d.held.sweep(d.k.Now)
+		d.revoke(d.reservations.all(), d.k.World.Limits.CommandTimeout)
 		d.rouseAlwaysOn()
 	}
+	d.retryHeld()
+	d.advanceCensus()
 	watchAt := d.watchSessions()
 	send, routeAt := d.router.Flush(d.k.Now)
 	for _, envelope := range send {

@@ -1,156 +1,177 @@
 package directory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 	"unique"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/google/btree"
+
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// reservationLifetime is how long a place is held for a spawn that nobody reports on.
-const reservationLifetime = 30 * time.Second
+// treeDegree is the usual one for a B-tree in memory.
+const treeDegree = 32
 
-// entry is an entity in an index or, with no id, a place that is held for one.
-type entry struct {
-	id, reservation             uint64
-	typeName                    unique.Handle[string]
-	revision                    uint32
-	expires                     expiry
-	removed, transient, spawned bool
+// slot is an entity's place in an index.
+type slot struct {
+	index string
+	id    uint64
 }
 
-func (e *entry) live() bool { return e.id != 0 && !e.removed }
+func (s slot) compare(other slot) int {
+	return cmp.Or(cmp.Compare(s.index, other.index), cmp.Compare(s.id, other.id))
+}
 
-// indexes keeps entries in the order in which they came. So of two entities that came to have one
-// name on a map, by a teleport, the first answers to it.
+// entry is the last word of an entity in an index.
+type entry struct {
+	slot
+	// arrival orders an index. Of two entities that came to have one name by a teleport, the first answers to it.
+	arrival uint64
+	// group sent the word. The entity may have moved on since.
+	group, typeName                      unique.Handle[string]
+	revision                             uint32
+	expires                              expiry
+	removed, transient, tracked, spawned bool
+
+	// checking is set while the entity is being looked for, and foundAt is when it last was found, in Unix milliseconds.
+	checking bool
+	foundAt  int64
+}
+
+func (e *entry) encode() *nodepb.Listing {
+	return &nodepb.Listing{
+		Index: e.index, Id: e.id, Revision: uint64(e.revision), Type: e.typeName.Value(), Group: e.group.Value(),
+		Removed: e.removed, Transient: e.transient, Tracked: e.tracked, Spawned: e.spawned,
+	}
+}
+
+// indexes says which entities have each name and each owner.
 type indexes struct {
-	byName  map[string][]entry
-	mortal  int
-	unsaved []*nodepb.Listing
+	live *btree.BTreeG[*entry]
+	// mortal holds the entries that expire: those of entities that have left, and leases.
+	mortal   map[slot]*entry
+	arrivals uint64
+	unsaved  []*nodepb.Listing
+}
+
+func newIndexes() indexes {
+	less := func(a, b *entry) bool { return a.compare(b.slot) < 0 }
+	return indexes{live: btree.NewG(treeDegree, less), mortal: map[slot]*entry{}}
 }
 
 // put reports whether the word was not out of date.
 func (ix *indexes) put(now time.Time, in *nodepb.Listing) bool {
-	entries := ix.byName[in.GetIndex()]
-	if in.GetReservation() != 0 {
-		entries = slices.DeleteFunc(entries, func(e entry) bool { return e.id == 0 && e.reservation == in.GetReservation() })
+	ix.arrivals++
+	e := &entry{
+		slot: slot{in.GetIndex(), in.GetId()}, arrival: ix.arrivals, revision: uint32(in.GetRevision()),
+		group: unique.Make(in.GetGroup()), typeName: unique.Make(in.GetType()), expires: expiryOf(now, in.GetRemoved(), in.Leased()),
+		removed: in.GetRemoved(), transient: in.GetTransient(), tracked: in.GetTracked(), spawned: in.GetSpawned(),
 	}
-	e := entry{
-		id: in.GetId(), reservation: in.GetReservation(), typeName: unique.Make(in.GetType()), revision: uint32(in.GetRevision()),
-		removed: in.GetRemoved(), transient: in.GetTransient(), spawned: in.GetSpawned(),
-		expires: expiryOf(now, in.GetRemoved(), in.GetTransient()),
+	old, wasLive := ix.live.Get(e)
+	if wasLive {
+		e.arrival = old.arrival
+	} else {
+		old = ix.mortal[e.slot]
 	}
-	i := slices.IndexFunc(entries, func(old entry) bool { return old.id == e.id })
-	news := true
-	switch {
-	case e.id == 0 && e.removed:
-	case e.id == 0:
-		e.expires = expiry(now.Add(reservationLifetime).Unix())
-		entries = append(entries, e)
-	case i < 0:
-		entries = append(entries, e)
-	case entries[i].revision > e.revision:
-		news = false
-	case entries[i].removed:
-		entries = append(slices.Delete(entries, i, i+1), e)
-	default:
-		e.reservation = entries[i].reservation
-		entries[i] = e
+	if old != nil && old.revision > e.revision {
+		return false
+	}
+	if e.removed {
+		ix.live.Delete(e)
+	} else {
+		ix.live.ReplaceOrInsert(e)
 	}
 	if e.expires != 0 {
-		ix.mortal++
+		ix.mortal[e.slot] = e
+	} else {
+		delete(ix.mortal, e.slot)
 	}
-	ix.set(in.GetIndex(), entries)
-	return news
+	return true
 }
 
-func (ix *indexes) set(index string, entries []entry) {
-	if len(entries) == 0 {
-		delete(ix.byName, index)
-	} else {
-		ix.byName[index] = entries
-	}
+// holds reports whether an entry is still the last word of an entity that is in its index.
+func (ix *indexes) holds(e *entry) bool {
+	current, _ := ix.live.Get(e)
+	return current == e
 }
+
+// entries returns the entities in an index, in the order in which they came.
+func (ix *indexes) entries(index string) []*entry {
+	var entries []*entry
+	ix.live.AscendGreaterOrEqual(&entry{slot: slot{index: index}}, func(e *entry) bool {
+		if e.index == index {
+			entries = append(entries, e)
+		}
+		return e.index == index
+	})
+	slices.SortFunc(entries, byArrival)
+	return entries
+}
+
+func byArrival(a, b *entry) int { return cmp.Compare(a.arrival, b.arrival) }
 
 func (ix *indexes) ids(index string) []uint64 {
 	var ids []uint64
-	for _, e := range ix.byName[index] {
-		if e.live() {
-			ids = append(ids, e.id)
-		}
+	for _, e := range ix.entries(index) {
+		ids = append(ids, e.id)
 	}
 	return ids
 }
 
 func (ix *indexes) sweep(now time.Time) {
-	if ix.mortal == 0 {
-		return
-	}
-	ix.mortal = 0
-	for index, entries := range ix.byName {
-		kept := slices.DeleteFunc(entries, func(e entry) bool {
-			if e.expires != 0 && !e.expires.passed(now) {
-				ix.mortal++
-			}
-			return e.expires.passed(now)
-		})
-		if len(kept) != len(entries) {
-			ix.set(index, kept)
+	for at, e := range ix.mortal {
+		if e.expires.passed(now) {
+			delete(ix.mortal, at)
+			ix.live.Delete(e)
 		}
 	}
 }
 
 func (ix *indexes) collect(scope grain.Scope) []*nodepb.Listing {
-	out := ix.unsaved
+	changes := ix.unsaved
 	ix.unsaved = nil
 	if scope == grain.Changes {
-		return out
+		return changes
 	}
-	out = make([]*nodepb.Listing, 0, len(ix.byName))
-	for _, index := range slices.Sorted(maps.Keys(ix.byName)) {
-		for _, e := range ix.byName[index] {
-			if scope == grain.Everything || !e.transient {
-				out = append(out, &nodepb.Listing{
-					Index: index, Id: e.id, Revision: uint64(e.revision), Type: e.typeName.Value(),
-					Removed: e.removed, Transient: e.transient, Reservation: e.reservation, Spawned: e.spawned,
-				})
-			}
+	entries := slices.Collect(maps.Values(ix.mortal))
+	ix.live.Ascend(func(e *entry) bool {
+		if e.expires == 0 {
+			entries = append(entries, e)
+		}
+		return true
+	})
+	slices.SortFunc(entries, byArrival)
+	listings := make([]*nodepb.Listing, 0, len(entries))
+	for _, e := range entries {
+		if listing := e.encode(); scope == grain.Everything || !listing.Leased() {
+			listings = append(listings, listing)
 		}
 	}
-	return out
+	return listings
 }
 
+// applyListing takes word of an entity, of a reservation, or of an entity that fulfils one. It reports
+// whether that changed anything.
+func (d *Directory) applyListing(listing *nodepb.Listing) bool {
+	if listing.GetId() == 0 && !listing.GetRemoved() {
+		return d.reservations.add(d.k.Now, listing)
+	}
+	ended := d.reservations.end(listing)
+	return listing.GetId() != 0 && d.indexes.put(d.k.Now, listing) || ended
+}
+
+// list applies a listing and stores it.
 func (d *Directory) list(listing *nodepb.Listing) {
-	if !d.indexes.put(d.k.Now, listing) || listing.GetTransient() {
+	if !d.applyListing(listing) {
 		return
 	}
-	d.indexes.unsaved = append(d.indexes.unsaved, listing)
-	d.k.Touch()
-}
-
-// reserve holds a place for a spawn. A repeat finds the place that is held for it. If that has been
-// filled it is refused here, and gets its first reply from the group.
-func (d *Directory) reserve(want *nodepb.Reserve) *clientpb.Failure {
-	d.k.Commit()
-	taken := 0
-	for _, e := range d.indexes.byName[want.GetIndex()] {
-		switch {
-		case e.reservation == want.GetReservation() && e.id == 0, e.removed, e.expires.passed(d.k.Now):
-		case want.GetType() == "" || e.spawned && e.typeName.Value() == want.GetType():
-			taken++
-		}
-	}
-	switch {
-	case taken < int(want.GetLimit()):
-		d.list(&nodepb.Listing{Index: want.GetIndex(), Reservation: want.GetReservation(), Type: want.GetType(), Spawned: true})
-		return nil
-	case want.GetType() == "":
-		return clientpb.Failf(clientpb.Code_CODE_EXISTS, "an entity on the map has that name")
-	default:
-		return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(), want.GetType())
+	d.held.release(listing.GetIndex())
+	if !listing.Leased() {
+		d.indexes.unsaved = append(d.indexes.unsaved, listing)
+		d.k.Touch()
 	}
 }

@@ -1,11 +1,14 @@
 package directory
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unique"
+
+	"github.com/google/btree"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
@@ -18,9 +21,9 @@ const tombstoneLifetime = grain.Remembered + time.Minute
 // expiry is a time in Unix seconds, or zero for never. There is one for every entity, so it is small.
 type expiry uint32
 
-func expiryOf(now time.Time, gone, transient bool) expiry {
+func expiryOf(now time.Time, gone, leased bool) expiry {
 	switch {
-	case transient:
+	case leased:
 		return expiry(now.Add(TransientLease).Unix())
 	case gone:
 		return expiry(now.Add(tombstoneLifetime).Unix())
@@ -33,8 +36,38 @@ func (e expiry) passed(now time.Time) bool { return e != 0 && int64(e) < now.Uni
 
 // place is what many entities have in common.
 type place struct {
-	group, typeName, owner string
-	destroyed, transient   bool
+	group, typeName, owner        string
+	destroyed, transient, tracked bool
+}
+
+// shelf names the entities on a map that have one type, or else one owner, or else all of them.
+type shelf struct{ mapName, typeName, owner string }
+
+// shelves returns those on which an entity in this place is.
+func (p place) shelves() []shelf {
+	if p.destroyed || p.group == "" {
+		return nil
+	}
+	mapName, _, _ := strings.Cut(p.group, ":")
+	shelves := []shelf{{mapName: mapName}, {mapName: mapName, typeName: p.typeName}}
+	if p.owner != "" {
+		shelves = append(shelves, shelf{mapName: mapName, owner: p.owner})
+	}
+	return shelves
+}
+
+// shelved is an entity on a shelf.
+type shelved struct {
+	shelf unique.Handle[shelf]
+	id    uint64
+}
+
+func (a shelved) less(b shelved) bool {
+	if a.shelf == b.shelf {
+		return a.id < b.id
+	}
+	x, y := a.shelf.Value(), b.shelf.Value()
+	return cmp.Or(cmp.Compare(x.mapName, y.mapName), cmp.Compare(x.typeName, y.typeName), cmp.Compare(x.owner, y.owner)) < 0
 }
 
 type location struct {
@@ -45,24 +78,48 @@ type location struct {
 
 type locations struct {
 	byID map[uint64]location
+	// ordered lets a page of a list start where the last one ended, whatever else the world holds.
+	ordered *btree.BTreeG[shelved]
 	// mortal counts the entries that may expire.
 	mortal  int
 	unsaved []*nodepb.Location
 }
 
+func newLocations() locations {
+	return locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, shelved.less)}
+}
+
 // put reports whether the word was not out of date.
 func (ls *locations) put(now time.Time, in *nodepb.Location) bool {
-	if old, known := ls.byID[in.GetId()]; known && uint64(old.revision) > in.GetRevision() {
+	old, known := ls.byID[in.GetId()]
+	if uint64(old.revision) > in.GetRevision() {
 		return false
 	}
-	l := location{
-		place:    unique.Make(place{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient()}),
-		revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.GetTransient()),
+	var from place
+	if known {
+		from = old.place.Value()
 	}
-	if ls.byID[in.GetId()] = l; l.expires != 0 {
+	to := place{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked()}
+	ls.reshelve(in.GetId(), from, to)
+	l := location{place: unique.Make(to), revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.Leased())}
+	ls.byID[in.GetId()] = l
+	if l.expires != 0 {
 		ls.mortal++
 	}
 	return true
+}
+
+func (ls *locations) reshelve(id uint64, from, to place) {
+	before, after := from.shelves(), to.shelves()
+	if slices.Equal(before, after) {
+		return
+	}
+	for _, s := range before {
+		ls.ordered.Delete(shelved{unique.Make(s), id})
+	}
+	for _, s := range after {
+		ls.ordered.ReplaceOrInsert(shelved{unique.Make(s), id})
+	}
 }
 
 func (ls *locations) get(id uint64) *nodepb.Location {
@@ -72,30 +129,28 @@ func (ls *locations) get(id uint64) *nodepb.Location {
 	}
 	p := l.place.Value()
 	return &nodepb.Location{
-		Id: id, Revision: uint64(l.revision), Group: p.group, Type: p.typeName, Owner: p.owner, Destroyed: p.destroyed, Transient: p.transient,
+		Id: id, Revision: uint64(l.revision), Group: p.group, Type: p.typeName, Owner: p.owner,
+		Destroyed: p.destroyed, Transient: p.transient, Tracked: p.tracked,
 	}
 }
 
 // list returns the lowest matching ids: one more than a page, to show whether there is another.
 func (ls *locations) list(list *clientpb.List) []uint64 {
+	narrowest := shelf{mapName: list.GetMap(), owner: list.GetOwner()}
+	if narrowest.owner == "" {
+		narrowest.typeName = list.GetType()
+	}
+	start := shelved{unique.Make(narrowest), list.GetAfter()}
 	var ids []uint64
-	prefix, ceiling := list.GetMap()+":", ^uint64(0)
-	trim := func() {
-		slices.Sort(ids)
-		ids = ids[:min(len(ids), PageSize+1)]
-	}
-	for id, l := range ls.byID {
-		if id <= list.GetAfter() || id > ceiling {
-			continue
+	ls.ordered.AscendGreaterOrEqual(start, func(s shelved) bool {
+		if s.shelf != start.shelf {
+			return false
 		}
-		if p := l.place.Value(); !p.destroyed && strings.HasPrefix(p.group, prefix) && list.Matches(p.typeName, p.owner) {
-			if ids = append(ids, id); len(ids) > 4*PageSize {
-				trim()
-				ceiling = ids[PageSize]
-			}
+		if p := ls.byID[s.id].place.Value(); s != start && list.Matches(p.typeName, p.owner) {
+			ids = append(ids, s.id)
 		}
-	}
-	trim()
+		return len(ids) <= PageSize
+	})
 	return ids
 }
 
@@ -106,6 +161,7 @@ func (ls *locations) sweep(now time.Time) {
 	ls.mortal = 0
 	for id, l := range ls.byID {
 		if l.expires.passed(now) {
+			ls.reshelve(id, l.place.Value(), place{})
 			delete(ls.byID, id)
 		} else if l.expires != 0 {
 			ls.mortal++
@@ -121,7 +177,7 @@ func (ls *locations) collect(scope grain.Scope) []*nodepb.Location {
 	}
 	out = make([]*nodepb.Location, 0, len(ls.byID))
 	for _, id := range slices.Sorted(maps.Keys(ls.byID)) {
-		if l := ls.get(id); scope == grain.Everything || !l.GetTransient() {
+		if l := ls.get(id); scope == grain.Everything || !l.Leased() {
 			out = append(out, l)
 		}
 	}

@@ -97,6 +97,7 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 		d.evict(s)
 		s.remember(s.login)
 		s.login, s.attempt, s.closed = in.GetLogin(), in.GetAttempt(), false
+		s.welcomed = false
 		s.noteLogin(d.k.Now, in)
 		d.enter(s, s.phase)
 	}
@@ -105,7 +106,22 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 		s.asking = query
 		return nil
 	}
-	return &nodepb.Finding{Ids: d.indexes.ids(space.OwnerIndex(s.user))}
+	return d.welcome(query, s)
+}
+
+// welcome lists what a player owns, once no spawn of an earlier connection can add to that, and no
+// crash is still to take from it.
+func (d *Directory) welcome(query *nodepb.Envelope, s *session) *nodepb.Finding {
+	index := space.OwnerIndex(s.user)
+	if !s.welcomed {
+		d.revoke(d.reservations[index], 0)
+	}
+	if !s.welcomed && (len(d.reservations[index]) > 0 || !d.vouchFor(d.trackedOf(s))) {
+		d.held.add(d.k.Now, index, query)
+		return nil
+	}
+	s.welcomed = true
+	return &nodepb.Finding{Ids: d.indexes.ids(index)}
 }
 
 func (d *Directory) arrive(in *nodepb.Session) *session {

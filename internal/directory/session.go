@@ -32,6 +32,8 @@ type session struct {
 	leasedUntil time.Time
 	// closed means that its gateway has reported the end of this attempt.
 	closed bool
+	// welcomed means that this attempt's login has been answered, so the player's spawns are now its own.
+	welcomed bool
 	// former holds the last few other logins that have ended, whose queries may still be under way.
 	former []uint64
 	// absent is how long the player has been gone while the cluster was in working order.
@@ -39,6 +41,8 @@ type session struct {
 	// chores counts those under way, and failed is set if they must be done again.
 	chores int
 	failed bool
+	// unannounced is set while the game's hooks wait for the chores.
+	unannounced bool
 	// asking is a login that waits for the chores.
 	asking *nodepb.Envelope
 }

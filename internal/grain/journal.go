@@ -24,9 +24,10 @@ type Ticket uint64
 type journal struct {
 	open, stored Ticket
 	lastSeq      uint64
-	sentAt       time.Time
-	urgent       bool
-	checkpointAt time.Time
+	// sentAt is when the last append left, and provedAt when the last that is stored did.
+	sentAt, provedAt time.Time
+	urgent           bool
+	checkpointAt     time.Time
 
 	snapshotBytes, laterBytes int
 }
@@ -65,7 +66,7 @@ func (j *journal) replayed(bytes int) {
 }
 
 func (j *journal) acknowledge(seq uint64) {
-	j.stored, j.lastSeq = j.open-1, seq
+	j.stored, j.lastSeq, j.provedAt = j.open-1, seq, j.sentAt
 }
 
 // Touch says that something has changed that the next checkpoint must store.

@@ -55,6 +55,9 @@ func (w *Wards) Occupied() []string {
 	return names
 }
 
+// Awake returns the wards that are awake, sorted.
+func (w *Wards) Awake() []string { return slices.Sorted(maps.Keys(w.awake)) }
+
 func (w *Wards) set(now time.Time, news *nodepb.Ward) {
 	if w.all == nil {
 		w.all, w.awake = map[string]ward{}, map[string]bool{}
@@ -114,7 +117,7 @@ func (k *Kernel) rouseWards() time.Time {
 		w.rouseAt = k.Now.Add(rouseEvery)
 	case !k.Now.Before(w.rouseAt):
 		w.rouseAt = k.Now.Add(rouseEvery)
-		names := slices.Sorted(maps.Keys(w.awake))
+		names := w.Awake()
 		start, _ := slices.BinarySearch(names, w.cursor)
 		for i := range min(len(names), maxRoused) {
 			w.cursor = names[(start+i)%len(names)]

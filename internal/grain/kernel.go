@@ -72,6 +72,7 @@ type Kernel struct {
 	outbox   outbox
 	post     post
 	senders  senders
+	seal     seal
 	withheld withheld
 	standing nodepb.Standing
 	// standingChanged is set until the standing is in a record.
@@ -90,6 +91,7 @@ func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64
 		k.journal.replayed(record.SizeVT())
 		k.post.apply(record)
 		k.senders.apply(record)
+		k.seal.apply(record)
 		k.Wards.apply(now, record)
 		if record.GetStanding() != nodepb.Standing_STANDING_UNSPECIFIED {
 			k.standing = record.GetStanding()
@@ -136,7 +138,7 @@ func (k *Kernel) dispatch(envelope *nodepb.Envelope) {
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Rouse:
 	case *nodepb.Envelope_Delivered:
-		k.delivered(envelope.GetFrom(), body.Delivered)
+		k.delivered(envelope)
 	case *nodepb.Envelope_Challenge:
 		k.answerChallenge(envelope.GetFrom(), body.Challenge)
 	case *nodepb.Envelope_Settle:
@@ -158,6 +160,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	var effects Effects
 	if k.phase == running {
 		effects.WakeAt = Earliest(k.body.Advance(k.yielding), k.rouseWards(), k.settleSenders(), k.considerResting())
+		k.renewProof()
 		if k.yielding {
 			k.phase = stopping
 		}
@@ -188,6 +191,7 @@ func (k *Kernel) record(scope Scope) *nodepb.Record {
 	}
 	k.post.collect(record, scope)
 	k.senders.collect(record, scope)
+	k.seal.collect(record, scope)
 	k.Wards.collect(k.Now, record, scope)
 	k.body.Collect(record, scope)
 	return record

@@ -12,6 +12,9 @@ const (
 	resendAfter     = 200 * time.Millisecond
 	maxResendAfter  = 600 * time.Millisecond
 	lazyResendAfter = 3 * time.Second
+	// proofLasts is how long after an append an activation sends letters without making another. One that
+	// was replaced long ago would tell the directory of entities whose end it has forgotten.
+	proofLasts = Remembered / 10
 	// Each message holds at most this much, or else a single letter.
 	maxBatchLetters = 1024
 	maxBatchBytes   = 512 << 10
@@ -93,7 +96,7 @@ func (p *post) tally(letter *nodepb.Letter, n int) {
 		}
 	}
 	about(letter.GetLocation().GetId() | letter.GetListing().GetId())
-	for _, entity := range letter.GetTransfer().GetEntities() {
+	for _, entity := range letter.GetTransfer().Members() {
 		about(entity.GetId())
 	}
 }
@@ -149,17 +152,19 @@ func (p *post) collect(record *nodepb.Record, scope Scope) {
 // lasting returns a letter less what is transient. A hand-over is stored even if that empties it:
 // the append proves that this activation still owns what it gives away.
 func lasting(letter *nodepb.Letter) *nodepb.Letter {
-	if letter.GetLocation().GetTransient() || letter.GetListing().GetTransient() {
+	if letter.GetLocation().Leased() || letter.GetListing().Leased() {
 		return nil
 	}
 	transfer := letter.GetTransfer()
 	if transfer == nil {
 		return letter
 	}
-	kept := &nodepb.Transfer{Visiting: transfer.GetVisiting()}
+	kept := &nodepb.Transfer{Visiting: transfer.GetVisiting(), Lost: slices.Clone(transfer.GetLost())}
 	for _, entity := range transfer.GetEntities() {
-		if !entity.GetHeader().GetTransient() {
+		if header := entity.GetHeader(); !header.GetTransient() {
 			kept.Entities = append(kept.Entities, entity)
+		} else if header.GetTracked() {
+			kept.Lost = append(kept.Lost, &nodepb.Entity{Id: entity.GetId(), Header: header})
 		}
 	}
 	if len(kept.Entities) > 0 {
@@ -201,6 +206,11 @@ func (k *Kernel) Letters() iter.Seq[*nodepb.Letter] {
 	}
 }
 
+// LastPosted returns the serial of the newest letter.
+func (k *Kernel) LastPosted() *nodepb.Serial {
+	return &nodepb.Serial{Epoch: k.Epoch, Count: k.post.count}
+}
+
 // Hurried returns how many letters that are not lazy await acknowledgement.
 func (k *Kernel) Hurried() int { return k.post.total.hurried }
 
@@ -208,6 +218,23 @@ func (k *Kernel) Hurried() int { return k.post.total.hurried }
 func (k *Kernel) Awaits(id uint64) (some, hurried bool) {
 	t := k.post.byEntity[id]
 	return t.all > 0, t.hurried > 0
+}
+
+// renewProof holds stored letters back until an append shows that they are still this activation's to send.
+func (k *Kernel) renewProof() {
+	if k.Now.Sub(k.journal.provedAt) <= proofLasts {
+		return
+	}
+	for _, to := range k.post.peers {
+		if k.Holds(to.provedBy) && slices.ContainsFunc(to.pending, takenOnTrust) {
+			to.provedBy, to.sent = k.Probe(), 0
+		}
+	}
+}
+
+// takenOnTrust reports whether a letter is one that its addressee stores with no challenge.
+func takenOnTrust(l pendingLetter) bool {
+	return l.stored.GetLocation() != nil || l.stored.GetListing() != nil || l.stored.GetStanding() != nodepb.Standing_STANDING_UNSPECIFIED
 }
 
 func (k *Kernel) sendLetters() (wakeAt time.Time) {
@@ -229,7 +256,7 @@ func (k *Kernel) sendBatch(to *peer) {
 		if !k.Holds(max(l.needs, to.provedBy)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
 		}
-		batch, bytes = append(batch, l.letter), bytes+l.letter.SizeVT()
+		batch, bytes = append(batch, k.asSent(l.letter)), bytes+l.letter.SizeVT()
 		hurried = hurried || !l.letter.GetLazy()
 	}
 	if len(batch) == 0 || !hurried && to.sent > 0 && k.Now.Before(to.resendAt) {
@@ -271,6 +298,7 @@ func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	k.outbox.acks.needs = k.journal.covering()
 	k.outbox.acks.push(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: from, From: k.Name, Body: &nodepb.Envelope_Delivered{Delivered: last},
+		Sealed: k.Sealed() && k.Wards.awake[from],
 	})
 }
 
@@ -283,8 +311,12 @@ func (k *Kernel) RefuseLetter(letter *nodepb.Letter) {
 	}
 }
 
-func (k *Kernel) delivered(from string, serial *nodepb.Serial) {
+func (k *Kernel) delivered(ack *nodepb.Envelope) {
+	from, serial := ack.GetFrom(), ack.GetDelivered()
 	done := k.post.dequeue(from, serial)
+	if wakesSealed(ack, done) {
+		k.SetSealed(true)
+	}
 	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
 		k.post.delivered = append(k.post.delivered, &nodepb.Delivered{Peer: from, Serial: serial})
 		k.Touch()

@@ -10,23 +10,32 @@ import (
 	"github.com/ambit-net/ambit/internal/space"
 )
 
-// attach needs both entities in one group, which also makes a cycle plain to see.
+// attach changes nothing if it fails.
 func (g *Group) attach(r *request, it *item, parentID uint64) *clientpb.Failure {
 	if parentID == 0 {
 		g.detach(it)
 		return nil
 	}
+	failure := g.attachTo(r, it, parentID)
+	if failure != nil {
+		g.turnBack(it)
+	}
+	return failure
+}
+
+// attachTo needs both entities in one group, which also makes a cycle plain to see.
+func (g *Group) attachTo(r *request, it *item, parentID uint64) *clientpb.Failure {
 	if it.typ().Relevancy == schema.WholeMap {
 		return clientpb.Failf(invalid, "a %s is held by the map, so it cannot be attached", it.typ().Name)
 	}
 	parent := g.byID[parentID]
-	if parent == nil {
+	switch {
+	case parent == nil:
 		return g.visitParent(r, it)
-	}
-	for above := parent; above != nil; above = g.byID[above.peek().parent] {
-		if above == it {
-			return clientpb.Failf(invalid, "the entity would be attached to itself, in a cycle")
-		}
+	case g.hangsFrom(parent, it):
+		return clientpb.Failf(invalid, "the entity would be attached to itself, in a cycle")
+	case len(it.concealedRiders(g.concealers(parent), nil)) > 0:
+		return clientpb.Failf(invalid, "the parent is out of sight, and would conceal another user's entity; hide that entity first")
 	}
 	if failure := g.checkDepth(it, g.depthOf(parent)); failure != nil {
 		return failure
@@ -36,6 +45,14 @@ func (g *Group) attach(r *request, it *item, parentID uint64) *clientpb.Failure 
 	parent.extra().children = append(parent.extra().children, it)
 	g.seat(it, parent, true)
 	return nil
+}
+
+// hangsFrom is true of an entity and itself.
+func (g *Group) hangsFrom(it, ancestor *item) bool {
+	for it != nil && it != ancestor {
+		it = g.byID[it.peek().parent]
+	}
+	return it != nil
 }
 
 // visitParent sends an entity to its parent's group, and the command after it.
@@ -52,7 +69,9 @@ func (g *Group) visitParent(r *request, it *item) *clientpb.Failure {
 		if failure := g.checkDepth(it, r.GetParentDepth()); failure != nil {
 			return failure
 		}
+		berth := it.berth()
 		g.detach(it)
+		it.extra().berth = berth
 		g.handOver(it, there, true)
 		r.detour, r.group, r.held = nodepb.Detour_DETOUR_MOVED, r.GetParentGroup(), true
 	}
@@ -99,13 +118,13 @@ func (it *item) height() int {
 }
 
 func (g *Group) detach(it *item) {
-	if it.peek().parent == 0 {
+	if it.peek().parent == 0 && it.peek().berth == nil {
 		return
 	}
 	if parent := g.byID[it.more.parent]; parent != nil {
 		parent.extra().children = slices.DeleteFunc(parent.peek().children, func(child *item) bool { return child == it })
 	}
-	it.more.parent, it.more.offset, it.more.turn = 0, [3]float64{}, 0
+	it.more.parent, it.more.offset, it.more.turn, it.more.berth = 0, [3]float64{}, 0, nil
 	// The owner applies its own moves only to what it knows to be loose.
 	it.grant++
 	g.touchHeader(it)
@@ -125,9 +144,10 @@ func (g *Group) unlink(it *item) {
 func (g *Group) link(it *item) {
 	if parent := g.byID[it.peek().parent]; parent != nil && !g.inCycle(it) {
 		parent.extra().children = append(parent.extra().children, it)
-	} else {
+	} else if it.peek().parent != 0 {
 		g.detach(it)
 	}
+	g.noteAbsentee(it)
 }
 
 // inCycle is true only of damaged data, which would otherwise overflow the stack and end the shard.

@@ -184,6 +184,9 @@ func (g *Group) handle(r *request) {
 	case g.k.Stalled() && (r.stored || it == nil):
 		r.turnAway("the store is not taking writes")
 		return
+	case g.k.Sealed() && r.GetBody().GetSpawn() != nil:
+		r.turnAway("the instance is being dropped")
+		return
 	case r.concernsOthers() && len(g.awaiting) >= g.k.World.Limits.HeldReplies, g.eventsPileUp():
 		r.turnAway("the group is overloaded")
 		return
@@ -253,6 +256,8 @@ func (g *Group) handleInTurn(r *request, it *item, receipt *nodepb.Receipt) {
 	switch {
 	case it.array.foreign:
 		r.turnAway("this shard's version of the world has no type %s", it.typ().Name)
+	case it.returning() && r.GetChore() != nodepb.Chore_CHORE_PEEK:
+		r.turnAway("the entity is on its way back from an attach that failed")
 	case !repeated && r.GetAfter() > mark.handled:
 		r.detour = nodepb.Detour_DETOUR_EARLY
 	case receipt != nil:
@@ -292,7 +297,7 @@ func (g *Group) concealed(r *request, it *item) bool {
 		return false
 	}
 	for ; it != nil; it = g.byID[it.peek().parent] {
-		if it.hidden || it.parked || it.typ().Relevancy == schema.OwnerOnly {
+		if it.conceals() {
 			return true
 		}
 	}
@@ -341,6 +346,7 @@ func (g *Group) runForServer(r *request, it *item) *clientpb.Failure {
 	case *clientpb.Command_Hide:
 		it.hidden = op.Hide.GetHidden()
 		g.touchHeader(it)
+		g.setDownRiders(it)
 	case *clientpb.Command_Sleep:
 		it.asleep = op.Sleep.GetAsleep()
 		g.enlist(it)

@@ -7,14 +7,23 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// dropRounds is how many times a map clears its cells. A cell acknowledges only when its hand-overs
-// have landed, so the second round finds whatever was between two cells in the first.
-const dropRounds = 2
+// A drop divides an instance's life in two. All that was in it before is destroyed, however fast it
+// moves, and all that comes later is kept. It takes two steps:
+//
+//  1. The map seals itself and every occupied cell, and any cell that wakes meanwhile. A sealed group
+//     destroys what it holds, and makes arrivals wait. What it had already sent to another group of
+//     the instance is doomed, and it acknowledges its seal only when that has been destroyed.
+//  2. The instance is now empty. The map forgets its placed entities, and opens the seals.
 
-// dropping is the state of an instance that is being deleted.
+const (
+	sealClosed = nodepb.Seal_SEAL_CLOSED
+	sealOpen   = nodepb.Seal_SEAL_OPEN
+)
+
+// dropping is a map's part in a drop.
 type dropping struct {
-	// rounds counts down to zero, which is reached when the last round has been acknowledged.
-	rounds int
+	// seals counts the letters of the present step that await acknowledgement.
+	seals  int
 	asking []*nodepb.Envelope
 }
 
@@ -29,46 +38,137 @@ func dropKey(envelope *nodepb.Envelope) string {
 
 func (g *Group) drop(query *nodepb.Envelope) {
 	p, key := g.placement, dropKey(query)
-	switch i := slices.IndexFunc(p.asking, func(other *nodepb.Envelope) bool { return dropKey(other) == key }); {
-	case g.receipts.find(g.k.Now, key) != nil:
-		g.k.Answer(query, &nodepb.Finding{})
-	case i >= 0:
+	i := slices.IndexFunc(p.asking, func(other *nodepb.Envelope) bool { return dropKey(other) == key })
+	if i >= 0 {
 		p.asking[i] = query
-	case len(p.asking) < maxAsking:
-		p.asking, p.rounds = append(p.asking, query), dropRounds+1
+	} else if len(p.asking) < maxAsking {
+		p.asking = append(p.asking, query)
+	}
+}
+
+func (g *Group) beingDropped() bool { return g.k.Sealed() || g.placement.seals > 0 }
+
+// resumeDrop finds how far a drop had got before a crash.
+func (g *Group) resumeDrop() {
+	for letter := range g.k.Letters() {
+		if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
+			g.placement.seals++
+		}
 	}
 }
 
 func (g *Group) advanceDrop() {
 	p := g.placement
-	for p.rounds > 0 && g.k.Hurried() == 0 {
-		if p.rounds--; p.rounds > 0 {
-			g.clear()
-			for _, cell := range g.k.Wards.Occupied() {
-				g.k.Post(&nodepb.Letter{To: cell, Body: &nodepb.Letter_Clear{Clear: true}})
-			}
-			clear(p.made)
-			p.digest, p.unsaved = 0, &nodepb.Placement{Reset_: true}
-			p.planned, p.todo, p.wanted = false, nil, len(p.opening) > 0
-			g.k.CommitUnseen()
-		}
+	if !g.beingDropped() {
+		p.asking = slices.DeleteFunc(p.asking, g.answerDrop)
 	}
-	if p.rounds > 0 {
+	if !g.beingDropped() && len(p.asking) > 0 {
+		g.seal()
+		g.postSeals(sealClosed)
+	}
+	if !g.k.Sealed() {
 		return
 	}
+	// Until the seals open nothing comes in, so one drop serves all who have asked by then.
 	for _, query := range p.asking {
-		g.receipts.add(&nodepb.Receipt{Key: []byte(dropKey(query)), Expires: g.k.Now.Add(keyLifetime).Unix() + 1}, true)
-		g.k.Commit()
-		g.k.Answer(query, &nodepb.Finding{})
+		if g.receipts.find(g.k.Now, dropKey(query)) == nil {
+			g.keepFor(dropKey(query))
+			g.k.Commit()
+		}
 	}
-	p.asking = nil
+	if p.seals > 0 || g.clearing() {
+		return
+	}
+	clear(p.made)
+	p.digest, p.unsaved = 0, &nodepb.Placement{Reset_: true}
+	p.planned, p.todo, p.wanted = false, nil, len(p.opening) > 0
+	g.k.SetSealed(false)
+	g.postSeals(sealOpen)
+	g.advanceDrop()
 }
 
-// clear destroys every entity, and reports whether all that follows from that is done.
-func (g *Group) clear() bool {
+// answerDrop answers a query if its drop has been made, and reports whether it has.
+func (g *Group) answerDrop(query *nodepb.Envelope) bool {
+	if g.receipts.find(g.k.Now, dropKey(query)) == nil {
+		return false
+	}
+	g.k.Answer(query, &nodepb.Finding{})
+	return true
+}
+
+// keepFor stores a receipt that outlasts a command's key, and any copy of the command that is under way.
+func (g *Group) keepFor(key string) {
+	lifetime := keyLifetime + 2*g.k.World.Limits.CommandTimeout
+	g.receipts.sweep(g.k.Now, false)
+	g.receipts.add(&nodepb.Receipt{Key: []byte(key), Expires: g.k.Now.Add(lifetime).Unix()}, true)
+	g.k.Touch()
+}
+
+func (g *Group) postSeals(seal nodepb.Seal) {
+	for _, cell := range g.k.Wards.Occupied() {
+		g.postSeal(cell, seal)
+	}
+}
+
+func (g *Group) postSeal(cell string, seal nodepb.Seal) {
+	g.placement.seals++
+	g.k.Post(&nodepb.Letter{To: cell, Body: &nodepb.Letter_Seal{Seal: seal}})
+}
+
+// takeSeal reports whether the cell has done what its map asks.
+func (g *Group) takeSeal(seal nodepb.Seal) bool {
+	if seal == sealClosed {
+		g.seal()
+	}
+	if g.clearing() {
+		return false
+	}
+	if seal == sealOpen {
+		g.k.SetSealed(false)
+	}
+	return true
+}
+
+func (g *Group) seal() {
+	g.k.SetSealed(true)
+	g.clear()
+}
+
+func (g *Group) clear() {
 	for _, it := range slices.Collect(g.items()) {
 		g.discard(it)
 		g.k.CommitUnseen()
 	}
-	return g.k.Hurried() == 0
+}
+
+// clearing reports whether a sealed group has a doomed hand-over under way, or the directory has yet to
+// hear of what it destroyed. It does not wait for another map, which may be sealed and waiting too.
+func (g *Group) clearing() bool {
+	for letter := range g.k.Letters() {
+		if g.k.Dooms(letter) || !letter.GetLazy() && toDirectory(letter) {
+			return true
+		}
+	}
+	return false
+}
+
+// takeTransfer reports whether the group has taken a hand-over.
+func (g *Group) takeTransfer(letter *nodepb.Letter) bool {
+	transfer := letter.GetTransfer()
+	switch {
+	case letter.GetDoomed():
+		for _, entity := range transfer.GetEntities() {
+			g.restoreEntity(entity)
+			g.discard(g.byID[entity.GetId()])
+		}
+		g.k.CommitUnseen()
+	case g.k.Sealed():
+		return false
+	default:
+		g.arrive(transfer)
+	}
+	for _, entity := range transfer.GetLost() {
+		g.bury(entity)
+	}
+	return true
 }

@@ -16,8 +16,8 @@ func (it *item) header() *nodepb.Header {
 		Type: it.typ().Name, Transient: it.typ().Transient, Name: it.name, Owner: it.owner, Spawned: it.spawned,
 		Generation: uint64(it.generation), Revision: uint64(it.revision),
 		Teleports: uint64(it.teleports), Grant: uint64(it.grant),
-		Hidden: it.hidden, Asleep: it.asleep, Parked: it.parked,
-		Parent: more.parent, Turn: more.turn, BoundFor: more.boundFor,
+		Hidden: it.hidden, Asleep: it.asleep, Parked: it.parked, Tracked: it.tracked,
+		Parent: more.parent, Turn: more.turn, BoundFor: more.boundFor, Berth: more.berth, Fences: more.fences,
 		LastEvent: more.lastEvent, TravelledBy: more.travelledBy, AwaitsSpawnHooks: more.awaitsSpawnHooks,
 	}
 	if more.parent != 0 {
@@ -127,6 +127,10 @@ func (it *item) decodeHeader(h *nodepb.Header) {
 	it.generation, it.revision = uint32(h.GetGeneration()), uint32(h.GetRevision())
 	it.teleports, it.grant = uint32(h.GetTeleports()), uint32(h.GetGrant())
 	it.hidden, it.asleep, it.parked = h.GetHidden(), h.GetAsleep(), h.GetParked()
+	it.tracked = h.GetTracked()
+	if it.more != nil || h.GetBerth() != nil || len(h.GetFences()) > 0 {
+		it.extra().berth, it.extra().fences = h.GetBerth(), h.GetFences()
+	}
 	if it.array.foreign {
 		it.array.typ.Transient = h.GetTransient()
 	}

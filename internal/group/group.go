@@ -38,7 +38,11 @@ type Group struct {
 	awaiting         []awaitingOutcome
 	lettersDelivered bool
 	// relistAt is when to remind the directory of transient entities.
-	relistAt time.Time
+	relistAt  time.Time
+	roster    roster
+	census    census
+	room      room
+	absentees []*absentee
 
 	play play
 	undo undoLog
@@ -78,9 +82,11 @@ func (g *Group) Start() {
 	g.tracked = journalBit
 	g.resumeHandOvers()
 	g.resumePromises()
+	g.buryLost()
 	g.announce()
-	if g.placement != nil && !g.rules.Instanced {
-		g.placement.wanted = true
+	if g.placement != nil {
+		g.placement.wanted = !g.rules.Instanced
+		g.resumeDrop()
 	}
 }
 
@@ -109,6 +115,12 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 	switch {
 	case query.GetList() != nil:
 		g.k.Answer(envelope, g.list(query.GetList()))
+	case query.GetRegistered() != 0:
+		g.answerRegistered(envelope, query.GetRegistered())
+	case query.GetRoom() != nil:
+		g.holdRoom(envelope, query.GetRoom())
+	case query.GetCensus():
+		g.census.Ask(envelope)
 	case g.placement == nil:
 	case query.GetOpen():
 		g.open(envelope)
@@ -125,7 +137,8 @@ func (g *Group) Advance(last bool) time.Time {
 	if g.placement != nil {
 		g.advanceMap()
 	}
-	wakeAt := grain.Earliest(g.advancePlay(), g.settleStrays(), g.relistTransients())
+	g.advanceCensus()
+	wakeAt := grain.Earliest(g.advanceAbsentees(), g.advancePlay(), g.settleStrays(), g.renewLeases())
 	return grain.Earliest(wakeAt, g.tick(last))
 }
 
@@ -133,6 +146,8 @@ func (g *Group) Advance(last bool) time.Time {
 func (g *Group) Rest() nodepb.Standing {
 	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
 	switch {
+	case g.k.Sealed(), len(g.absentees) > 0:
+		return nodepb.Standing_STANDING_AWAKE
 	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.promises.held) > 0, len(g.play.served.waiting) > 0,
 		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
 		return nodepb.Standing_STANDING_AWAKE

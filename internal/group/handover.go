@@ -39,11 +39,17 @@ func (g *Group) resumeHandOvers() {
 			g.noteStray(it, g.k.Now)
 		}
 	}
+	for it := range g.items() {
+		// Format 1 let riders be concealed.
+		if it.peek().parent == 0 && len(it.peek().children) > 0 {
+			g.setDownRiders(it)
+		}
+	}
 	g.restoreTraces()
 }
 
 func (g *Group) strayed(it *item) bool {
-	return !it.gone && it.peek().parent == 0 && !it.array.foreign && !g.rules.Keeps(g.k.Key, it.typ(), it.at)
+	return !it.gone && it.peek().parent == 0 && it.peek().berth == nil && !it.array.foreign && !g.rules.Keeps(g.k.Key, it.typ(), it.at)
 }
 
 func (g *Group) noteStray(it *item, at time.Time) {
@@ -120,6 +126,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 			g.untrack(it)
 		}
 		g.remove(it)
+		g.noteTracked(it)
 		g.traceDeparture(it, target)
 		g.stats.HandOvers++
 	}
@@ -149,11 +156,17 @@ func (g *Group) Take(letter *nodepb.Letter) bool {
 	g.followClock()
 	switch body := letter.GetBody().(type) {
 	case *nodepb.Letter_Transfer:
-		g.arrive(body.Transfer)
+		return g.takeTransfer(letter)
+	case *nodepb.Letter_Seal:
+		return g.takeSeal(body.Seal)
+	case *nodepb.Letter_Clear:
+		g.clear()
+	case *nodepb.Letter_Revocation:
+		g.revoke(body.Revocation)
+	case *nodepb.Letter_Announced:
+		g.endAnnouncement(body.Announced)
 	case *nodepb.Letter_Promise:
 		g.hold(body.Promise)
-	case *nodepb.Letter_Clear:
-		return g.clear()
 	default:
 		g.k.RefuseLetter(letter)
 		return false
@@ -176,6 +189,8 @@ func (g *Group) arrive(transfer *nodepb.Transfer) {
 		g.link(it)
 		it.shiftClock(g.k.Skew)
 		g.resumePlans(it)
+		g.noteTracked(it)
+		g.room.end(it.id)
 		arrived = append(arrived, it)
 		if entity.GetHeader().GetGeneration() == 0 && len(it.array.rules.Spawned) > 0 {
 			it.extra().awaitsSpawnHooks = true
@@ -208,8 +223,11 @@ func (g *Group) Delivered(letter *nodepb.Letter) {
 	if letter.GetPromise() != nil {
 		g.play.promises.travelling--
 	}
+	if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
+		g.placement.seals--
+	}
 	target, _ := space.ParseKey(letter.GetTo())
-	for _, entity := range letter.GetTransfer().GetEntities() {
+	for _, entity := range letter.GetTransfer().Members() {
 		header := entity.GetHeader()
 		placed := header.GetGeneration() == 0
 		g.postLocation(entity.GetId(), header, letter.GetTo(), !placed && target.Map == g.k.Key.Map)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/directory"
 	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -67,5 +68,10 @@ func (g *Group) announcePlayer(r *request) {
 			g.depart()
 		}
 	}
-	r.spawned = g.play.lastSpawned
+	r.spawned, g.play.announced = g.play.lastSpawned, ""
+}
+
+// endAnnouncement lets the receipt of an announcement expire.
+func (g *Group) endAnnouncement(session *nodepb.Session) {
+	g.keepFor(userKey(session.GetUser(), directory.AnnouncementKey(session)))
 }

@@ -40,6 +40,8 @@ type item struct {
 	generation, revision, teleports, grant uint32
 
 	spawned, hidden, asleep, parked bool
+	// tracked is set for a transient entity whose existence is stored.
+	tracked bool
 }
 
 // bookkeeping is an entity's place in the group's lists, which is no part of its state.
@@ -60,6 +62,9 @@ type extra struct {
 	// offset is from the parent, in metres along the parent's own axes, and turn in degrees.
 	offset [3]float64
 	turn   float64
+	// berth and fences are replaced and never changed, so headers may share them.
+	berth  *nodepb.Berth
+	fences []*nodepb.Fence
 
 	// lastEvent is the number of the newest event, and arrivalEvent what it was on arrival.
 	lastEvent, arrivalEvent uint64

@@ -98,10 +98,14 @@ func (g *Group) keepReceipt(r *request, stored bool) {
 	} else if r.GetBody().GetKey() != "" {
 		lifetime = keyLifetime
 	}
+	expires := max(r.GetExpires(), g.k.Now.Add(lifetime).Unix()+1)
+	if r.announces() {
+		expires = untilFurtherNotice
+	}
 	g.receipts.sweep(g.k.Now, false)
 	g.receipts.add(&nodepb.Receipt{
 		Key: []byte(r.key), Digest: r.digest, Entity: r.GetBody().GetId(), Player: r.player(),
 		Failure: r.failure, Spawned: r.spawned, Result: r.result,
-		Expires: max(r.GetExpires(), g.k.Now.Add(lifetime).Unix()+1),
+		Expires: expires,
 	}, stored)
 }

@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/memory"
@@ -19,8 +20,11 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	if err != nil {
 		return nil, clientpb.Invalid(err)
 	}
-	if limit := g.k.World.Limits.EntitiesPerGroup; len(g.byID) >= limit {
-		return nil, clientpb.Failf(tooLarge, "there is no room here: the limit entities_per_group is %d", limit)
+	if g.revoked(r.GetReservation()) {
+		return nil, clientpb.Failf(unavailable, "the spawn took too long, and the place that was held for it has been given up")
+	}
+	if failure := g.checkRoom(1); failure != nil {
+		return nil, failure
 	}
 	mapName := cmp.Or(spawn.GetMap(), g.k.Key.Map)
 	if _, err := g.k.World.Map(mapName); err != nil {
@@ -45,6 +49,11 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 		it.values[w.field.Index] = w.value
 	}
 	it.id = g.k.NewID()
+	it.tracked = typ.Transient && g.mustTrack(r, it)
+	if it.tracked && r.GetReservation() != 0 {
+		// The spawn's receipt is lost in a crash, and by the time of a repeat another may have had the place.
+		g.keepFor(reservationKey(r.GetReservation()))
+	}
 	g.insert(it)
 	if mapName != g.k.Key.Map {
 		g.sendOff(it, mapName)
@@ -52,6 +61,16 @@ func (g *Group) spawn(r *request, spawn *clientpb.Spawn) (*item, *clientpb.Failu
 	g.born(it, r.GetReservation())
 	r.spawned, r.group = it.id, g.k.Name
 	return it, nil
+}
+
+// mustTrack reports whether a name or a player depends on a new transient entity. That is not so of
+// the bullets that a rule makes for their shooter.
+func (g *Group) mustTrack(r *request, it *item) bool {
+	if it.owner == "" {
+		return it.name != ""
+	}
+	byRule := r.GetAttempt() == 0
+	return !byRule || it.owner == g.play.announced || it.typ().OnDisconnect != schema.Keep
 }
 
 func (g *Group) born(it *item, reservation uint64) {
@@ -91,12 +110,14 @@ func (g *Group) own(it *item, owner string) {
 	it.revision++
 	g.listOwner(it, listing{removed: true})
 	it.owner, it.spawned, it.parked = owner, false, false
+	it.tracked = it.typ().Transient
 	it.grant++
 	g.k.Later(it.dropInputs)
 	g.enlist(it)
 	g.listOwner(it, listing{})
 	g.locate(it, false)
 	g.touchHeader(it)
+	g.setDownRiders(it)
 }
 
 func (g *Group) teleport(r *request, it *item, teleport *clientpb.Teleport) *clientpb.Failure {
@@ -117,18 +138,30 @@ func (g *Group) teleport(r *request, it *item, teleport *clientpb.Teleport) *cli
 			return clientpb.Invalid(err)
 		}
 	}
+	if name != g.k.Key.Map || !rules.Keeps(g.k.Key, it.typ(), at) {
+		to := rules.GroupOf(name, it.typ(), at)
+		if r.lacksRoom(it, to) {
+			return nil
+		}
+		if failure := r.GetFailure(); failure != nil {
+			return failure
+		}
+		r.destination = to
+	}
 	g.detach(it)
 	g.move(it, at)
 	g.carryChildren(it)
-	for _, member := range it.tree(nil) {
-		member.teleports++
-		member.grant++
-		g.touchHeader(member)
-	}
-	if name != g.k.Key.Map || !rules.Keeps(g.k.Key, it.typ(), at) {
-		r.destination = rules.GroupOf(name, it.typ(), at)
-	}
+	g.noteTeleport(it)
 	return nil
+}
+
+// noteTeleport has viewers draw no path to where an entity is now, and voids its owner's moves.
+func (g *Group) noteTeleport(root *item) {
+	for _, it := range root.tree(nil) {
+		it.teleports++
+		it.grant++
+		g.touchHeader(it)
+	}
 }
 
 func (g *Group) chore(r *request, it *item) {
@@ -137,12 +170,26 @@ func (g *Group) chore(r *request, it *item) {
 	case chore == nodepb.Chore_CHORE_PEEK:
 		r.depth = g.depthOf(it)
 		r.group, r.entity = g.k.Name, &nodepb.Entity{Id: it.id, Header: it.header(), X: it.at[0], Y: it.at[1], Z: it.at[2]}
-	case !owned:
+	case !g.passFence(it, r.GetFence()) || !owned:
 	case chore == nodepb.Chore_CHORE_OWNER_LEFT && it.typ().OnDisconnect == schema.Destroy:
 		g.destroy(it)
 	case it.typ().OnDisconnect == schema.Park:
 		it.parked = chore == nodepb.Chore_CHORE_OWNER_LEFT
 		g.enlist(it)
 		g.touchHeader(it)
+		g.setDownRiders(it)
 	}
+}
+
+// passFence reports whether a chore comes from the newest activation of its partition that the entity has
+// heard from, and notes that one. An older one may not know that the player has come back, or left.
+func (g *Group) passFence(it *item, fence *nodepb.Fence) bool {
+	samePartition := func(other *nodepb.Fence) bool { return other.GetPartition() == fence.GetPartition() }
+	fences := it.peek().fences
+	if i := slices.IndexFunc(fences, samePartition); i >= 0 && fences[i].GetEpoch() >= fence.GetEpoch() {
+		return fences[i].GetEpoch() == fence.GetEpoch()
+	}
+	it.extra().fences = append(slices.DeleteFunc(slices.Clone(fences), samePartition), fence)
+	g.touchHeader(it)
+	return true
 }

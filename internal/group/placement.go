@@ -74,7 +74,7 @@ func PlacedName(name string) uint64 { return xxhash.Sum64String(name) }
 
 func (g *Group) open(query *nodepb.Envelope) {
 	p := g.placement
-	if p.planned && !p.wanted && p.rounds == 0 {
+	if p.planned && !p.wanted && !g.beingDropped() {
 		g.k.Answer(query, &nodepb.Finding{})
 	} else if p.wanted = true; len(p.opening) < maxAsking {
 		p.opening = append(p.opening, query)
@@ -83,10 +83,8 @@ func (g *Group) open(query *nodepb.Envelope) {
 
 func (g *Group) advanceMap() {
 	p := g.placement
-	if p.rounds > 0 {
-		g.advanceDrop()
-	}
-	if p.rounds > 0 || !p.wanted {
+	g.advanceDrop()
+	if g.beingDropped() || !p.wanted {
 		return
 	}
 	if !p.planned {
@@ -132,7 +130,7 @@ func (g *Group) unplacedRows() []placedRow {
 
 func (g *Group) place(row placedRow) {
 	it := g.newItem(g.k.NewID(), row.Type.Name)
-	it.name, it.at = row.Name, row.At
+	it.name, it.at, it.tracked = row.Name, row.At, row.Type.Transient
 	copy(it.values, row.Values)
 	g.placement.made[PlacedName(row.Name)] = true
 	changes := g.placement.changes()
@@ -149,6 +147,9 @@ func (g *Group) place(row placedRow) {
 }
 
 func (g *Group) occupancyChanged(cell string, occupied bool) {
+	if occupied && g.k.Sealed() {
+		g.postSeal(cell, sealClosed)
+	}
 	g.followed(func(f *feed) {
 		// A follower takes the vacated before the occupied, so only the newer word may stand.
 		f.next.Occupied = slices.DeleteFunc(f.next.Occupied, func(name string) bool { return name == cell })

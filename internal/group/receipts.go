@@ -8,7 +8,11 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-const maxReceiptsPerEntity = 4096
+const (
+	maxReceiptsPerEntity = 4096
+	// untilFurtherNotice, the year 2200, is the expiry of a receipt that lasts until another replaces it.
+	untilFurtherNotice = 7_258_118_400
+)
 
 type receipt struct {
 	*nodepb.Receipt
@@ -40,7 +44,7 @@ func (rs *receipts) add(r *nodepb.Receipt, stored bool) {
 	if rs.byID == nil {
 		rs.byID, rs.byEntity = map[receiptID]*nodepb.Receipt{}, map[uint64][]*nodepb.Receipt{}
 	}
-	if rs.byID[idOf(r)].GetExpires() >= r.GetExpires() {
+	if old := rs.byID[idOf(r)].GetExpires(); old >= r.GetExpires() && old != untilFurtherNotice {
 		return
 	}
 	rs.all = append(rs.all, receipt{r, stored})

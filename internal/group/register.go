@@ -7,6 +7,7 @@ import (
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/directory"
 	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 )
 
@@ -37,6 +38,7 @@ func (g *Group) locate(it *item, lazy bool) {
 	letter := locationLetter(it.id, it.header(), g.k.Name, lazy)
 	letter.GetLocation().Destroyed = it.gone
 	g.k.Post(letter)
+	g.noteTracked(it)
 }
 
 func (g *Group) postLocation(id uint64, header *nodepb.Header, group string, lazy bool) {
@@ -46,7 +48,7 @@ func (g *Group) postLocation(id uint64, header *nodepb.Header, group string, laz
 func locationLetter(id uint64, header *nodepb.Header, group string, lazy bool) *nodepb.Letter {
 	return &nodepb.Letter{To: space.DirectoryOfID(id).String(), Lazy: lazy, Body: &nodepb.Letter_Location{Location: &nodepb.Location{
 		Id: id, Revision: header.GetRevision(), Group: group,
-		Type: header.GetType(), Owner: header.GetOwner(), Transient: header.GetTransient(),
+		Type: header.GetType(), Owner: header.GetOwner(), Transient: header.GetTransient(), Tracked: header.GetTracked(),
 	}}}
 }
 
@@ -65,28 +67,34 @@ func (g *Group) listName(it *item, mapName string, l listing) {
 func (g *Group) postListing(it *item, index string, l listing) {
 	g.k.Post(&nodepb.Letter{To: space.DirectoryOf(index).String(), Lazy: l.lazy, Body: &nodepb.Letter_Listing{Listing: &nodepb.Listing{
 		Index: index, Id: it.id, Revision: uint64(it.revision), Type: it.typ().Name, Transient: it.typ().Transient,
-		Spawned: it.spawned, Removed: l.removed, Reservation: l.reservation,
+		Tracked: it.tracked, Group: g.k.Name, Spawned: it.spawned, Removed: l.removed, Reservation: l.reservation,
 	}}})
 }
 
-// relistTransients renews the directory's entries for transient entities. Neither side stores them,
-// so either may lose them in a crash, and the directory forgets what it is not reminded of.
-func (g *Group) relistTransients() time.Time {
-	const every = directory.TransientLease / 4
-	switch {
-	case !g.holdsTransients():
-		g.relistAt = time.Time{}
-	case g.relistAt.IsZero():
-		g.relistAt = g.k.Now.Add(every)
-	case !g.k.Now.Before(g.relistAt):
-		g.relistAt = g.k.Now.Add(every)
-		for it := range g.items() {
-			if pending, _ := g.k.Awaits(it.id); it.typ().Transient && !pending {
-				g.register(it, 0, true)
-			}
-		}
+func toDirectory(letter *nodepb.Letter) bool {
+	return letter.GetLocation() != nil || letter.GetListing() != nil
+}
+
+// answerRegistered leaves the asker to repeat its query while letters about the entity are under way.
+func (g *Group) answerRegistered(query *nodepb.Envelope, id uint64) {
+	if pending, _ := g.k.Awaits(id); !pending {
+		g.k.Commit()
+		g.k.Answer(query, &nodepb.Finding{})
 	}
-	return g.relistAt
+}
+
+func reservationKey(reservation uint64) string { return "reservation " + schema.FormatID(reservation) }
+
+func (g *Group) revoked(reservation uint64) bool {
+	return reservation != 0 && g.receipts.find(g.k.Now, reservationKey(reservation)) != nil
+}
+
+// revoke ends a reservation. If its spawn has been made, the directory hears of that first, since
+// letters keep their order.
+func (g *Group) revoke(reservation *nodepb.Listing) {
+	g.keepFor(reservationKey(reservation.GetReservation()))
+	ended := &nodepb.Listing{Index: reservation.GetIndex(), Reservation: reservation.GetReservation(), Removed: true}
+	g.k.Post(&nodepb.Letter{To: space.DirectoryOf(ended.GetIndex()).String(), Body: &nodepb.Letter_Listing{Listing: ended}})
 }
 
 // list returns the first ids of the entities that may match. The asker reads each and checks.

@@ -35,6 +35,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	}
 	g.receipts.unsaved = nil
 	g.horizon.raise(record.GetHorizon())
+	g.roster.apply(record)
 	g.play.promises.apply(record)
 	if g.placement != nil {
 		g.placement.apply(record.GetPlacement())
@@ -80,6 +81,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.unsaved.reset()
 	g.unsaved.removed = nil
 	g.receipts.collect(g.k.Now, record, scope)
+	g.collectRoster(record, scope)
 	g.play.promises.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)

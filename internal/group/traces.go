@@ -72,7 +72,7 @@ func (g *Group) restoreTraces() {
 		}
 	}
 	for letter := range g.k.Letters() {
-		for _, entity := range letter.GetTransfer().GetEntities() {
+		for _, entity := range letter.GetTransfer().Members() {
 			if header := entity.GetHeader(); header.GetGeneration() > 0 {
 				restore(entity.GetId(), header.GetRevision(), header.GetGeneration()-1, letter.GetTo())
 			}

@@ -169,6 +169,8 @@ const (
 	Detour_DETOUR_NO_PARENT Detour = 5
 	// The command has expired, by the group's clock.
 	Detour_DETOUR_LATE Detour = 6
+	// teleport: have group hold room for as many entities as depth says.
+	Detour_DETOUR_NO_ROOM Detour = 7
 )
 
 // Enum value maps for Detour.
@@ -181,6 +183,7 @@ var (
 		4: "DETOUR_BUSY",
 		5: "DETOUR_NO_PARENT",
 		6: "DETOUR_LATE",
+		7: "DETOUR_NO_ROOM",
 	}
 	Detour_value = map[string]int32{
 		"DETOUR_UNSPECIFIED": 0,
@@ -190,6 +193,7 @@ var (
 		"DETOUR_BUSY":        4,
 		"DETOUR_NO_PARENT":   5,
 		"DETOUR_LATE":        6,
+		"DETOUR_NO_ROOM":     7,
 	}
 )
 
@@ -735,6 +739,8 @@ type Command struct {
 	ParentDepth uint32 `protobuf:"varint,17,opt,name=parent_depth,json=parentDepth,proto3" json:"parent_depth,omitempty"`
 	// owner_left and owner_back: who gives the chore.
 	Fence *Fence `protobuf:"bytes,30,opt,name=fence,proto3" json:"fence,omitempty"`
+	// teleport: the group that has been asked for room. If it has none, failure says so.
+	RoomIn string `protobuf:"bytes,31,opt,name=room_in,json=roomIn,proto3" json:"room_in,omitempty"`
 	// The Unix second until which a group remembers the command. A group that may have forgotten it turns it away.
 	Expires int64 `protobuf:"varint,18,opt,name=expires,proto3" json:"expires,omitempty"`
 	// How many milliseconds the sender has waited for an answer from the entity's group, if that is long.
@@ -897,6 +903,13 @@ func (x *Command) GetFence() *Fence {
 		return x.Fence
 	}
 	return nil
+}
+
+func (x *Command) GetRoomIn() string {
+	if x != nil {
+		return x.RoomIn
+	}
+	return ""
 }
 
 func (x *Command) GetExpires() int64 {
@@ -2354,7 +2367,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\x95\x05\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xae\x05\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2374,7 +2387,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\bpromised\x18\x0f \x01(\bR\bpromised\x12,\n" +
 	"\x05owned\x18\x10 \x03(\v2\x16.ambit.node.v1.ListingR\x05owned\x12!\n" +
 	"\fparent_depth\x18\x11 \x01(\rR\vparentDepth\x12*\n" +
-	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x18\n" +
+	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x17\n" +
+	"\aroom_in\x18\x1f \x01(\tR\x06roomIn\x12\x18\n" +
 	"\aexpires\x18\x12 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06waited\x18\x13 \x01(\rR\x06waited\"j\n" +
 	"\bOutcomes\x12\x12\n" +
@@ -2508,7 +2522,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x10CHORE_OWNER_BACK\x10\x03\x12\x10\n" +
 	"\fCHORE_JOINED\x10\x04\x12\x0e\n" +
 	"\n" +
-	"CHORE_LEFT\x10\x05*\x8f\x01\n" +
+	"CHORE_LEFT\x10\x05*\xa3\x01\n" +
 	"\x06Detour\x12\x16\n" +
 	"\x12DETOUR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fDETOUR_MOVED\x10\x01\x12\x11\n" +
@@ -2516,7 +2530,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\fDETOUR_EARLY\x10\x03\x12\x0f\n" +
 	"\vDETOUR_BUSY\x10\x04\x12\x14\n" +
 	"\x10DETOUR_NO_PARENT\x10\x05\x12\x0f\n" +
-	"\vDETOUR_LATE\x10\x06*n\n" +
+	"\vDETOUR_LATE\x10\x06\x12\x12\n" +
+	"\x0eDETOUR_NO_ROOM\x10\a*n\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELTA_KIND_TICK\x10\x01\x12\x17\n" +

@@ -244,6 +244,7 @@ func (m *Command) CloneVT() *Command {
 	r.Promised = m.Promised
 	r.ParentDepth = m.ParentDepth
 	r.Fence = m.Fence.CloneVT()
+	r.RoomIn = m.RoomIn
 	r.Expires = m.Expires
 	r.Waited = m.Waited
 	if rhs := m.Body; rhs != nil {
@@ -1399,6 +1400,15 @@ func (m *Command) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.RoomIn) > 0 {
+		i -= len(m.RoomIn)
+		copy(dAtA[i:], m.RoomIn)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.RoomIn)))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xfa
 	}
 	if m.Fence != nil {
 		size, err := m.Fence.MarshalToSizedBufferVT(dAtA[:i])
@@ -3382,6 +3392,10 @@ func (m *Command) SizeVT() (n int) {
 	}
 	if m.Fence != nil {
 		l = m.Fence.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.RoomIn)
+	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -5540,6 +5554,38 @@ func (m *Command) UnmarshalVT(dAtA []byte) error {
 			if err := m.Fence.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 31:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RoomIn", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.RoomIn = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

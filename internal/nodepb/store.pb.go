@@ -1525,13 +1525,13 @@ func (x *Letter) GetRevocation() *Listing {
 	return nil
 }
 
-func (x *Letter) GetAnnounced() string {
+func (x *Letter) GetAnnounced() *Session {
 	if x != nil {
 		if x, ok := x.Body.(*Letter_Announced); ok {
 			return x.Announced
 		}
 	}
-	return ""
+	return nil
 }
 
 func (x *Letter) GetLazy() bool {
@@ -1588,8 +1588,8 @@ type Letter_Revocation struct {
 }
 
 type Letter_Announced struct {
-	// From the directory: the announcement of a player that has this key will not come again.
-	Announced string `protobuf:"bytes,22,opt,name=announced,proto3,oneof"`
+	// From the directory: this arrival or departure of a player will not be announced again.
+	Announced *Session `protobuf:"bytes,22,opt,name=announced,proto3,oneof"`
 }
 
 func (*Letter_Transfer) isLetter_Body() {}
@@ -2571,7 +2571,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
-	"\x06digest\x18\b \x01(\x06R\x06digest\"\xa5\x04\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\"\xbd\x04\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2584,8 +2584,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealH\x00R\x04seal\x128\n" +
 	"\n" +
 	"revocation\x18\x15 \x01(\v2\x16.ambit.node.v1.ListingH\x00R\n" +
-	"revocation\x12\x1e\n" +
-	"\tannounced\x18\x16 \x01(\tH\x00R\tannounced\x12\x12\n" +
+	"revocation\x126\n" +
+	"\tannounced\x18\x16 \x01(\v2\x16.ambit.node.v1.SessionH\x00R\tannounced\x12\x12\n" +
 	"\x04lazy\x18\b \x01(\bR\x04lazy\x12\x16\n" +
 	"\x06doomed\x18\x17 \x01(\bR\x06doomedB\x06\n" +
 	"\x04body\"4\n" +
@@ -2761,21 +2761,22 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	8,  // 35: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
 	1,  // 36: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
 	24, // 37: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.Listing
-	16, // 38: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 39: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
-	14, // 40: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
-	19, // 41: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
-	4,  // 42: ambit.node.v1.Transfer.lost:type_name -> ambit.node.v1.Entity
-	12, // 43: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	20, // 44: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
-	0,  // 45: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
-	16, // 46: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
-	2,  // 47: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	25, // 38: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	16, // 39: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 40: ambit.node.v1.Transfer.entities:type_name -> ambit.node.v1.Entity
+	14, // 41: ambit.node.v1.Transfer.receipts:type_name -> ambit.node.v1.Receipt
+	19, // 42: ambit.node.v1.Transfer.events:type_name -> ambit.node.v1.Event
+	4,  // 43: ambit.node.v1.Transfer.lost:type_name -> ambit.node.v1.Entity
+	12, // 44: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	20, // 45: ambit.node.v1.Event.errand:type_name -> ambit.node.v1.Errand
+	0,  // 46: ambit.node.v1.Ward.standing:type_name -> ambit.node.v1.Standing
+	16, // 47: ambit.node.v1.Ward.serial:type_name -> ambit.node.v1.Serial
+	2,  // 48: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }

@@ -560,7 +560,7 @@ func (m *Letter_Announced) CloneVT() isLetter_Body {
 		return (*Letter_Announced)(nil)
 	}
 	r := new(Letter_Announced)
-	r.Announced = m.Announced
+	r.Announced = m.Announced.CloneVT()
 	return r
 }
 
@@ -2266,13 +2266,24 @@ func (m *Letter_Announced) MarshalToVT(dAtA []byte) (int, error) {
 
 func (m *Letter_Announced) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	i := len(dAtA)
-	i -= len(m.Announced)
-	copy(dAtA[i:], m.Announced)
-	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Announced)))
-	i--
-	dAtA[i] = 0x1
-	i--
-	dAtA[i] = 0xb2
+	if m.Announced != nil {
+		size, err := m.Announced.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xb2
+	} else {
+		i = protohelpers.EncodeVarint(dAtA, i, 0)
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xb2
+	}
 	return len(dAtA) - i, nil
 }
 func (m *Serial) MarshalVT() (dAtA []byte, err error) {
@@ -3684,8 +3695,12 @@ func (m *Letter_Announced) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	l = len(m.Announced)
-	n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	if m.Announced != nil {
+		l = m.Announced.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	} else {
+		n += 3
+	}
 	return n
 }
 func (m *Serial) SizeVT() (n int) {
@@ -7292,7 +7307,7 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Announced", wireType)
 			}
-			var stringLen uint64
+			var msglen int
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -7302,23 +7317,32 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
+				msglen |= int(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
+			if msglen < 0 {
 				return protohelpers.ErrInvalidLength
 			}
-			postIndex := iNdEx + intStringLen
+			postIndex := iNdEx + msglen
 			if postIndex < 0 {
 				return protohelpers.ErrInvalidLength
 			}
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Body = &Letter_Announced{Announced: string(dAtA[iNdEx:postIndex])}
+			if oneof, ok := m.Body.(*Letter_Announced); ok {
+				if err := oneof.Announced.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				v := &Session{}
+				if err := v.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+				m.Body = &Letter_Announced{Announced: v}
+			}
 			iNdEx = postIndex
 		case 23:
 			if wireType != 0 {

@@ -85,6 +85,8 @@ func (r *Router) detour(c *command, from string, outcome *nodepb.Outcome) {
 		l.group = ""
 	case nodepb.Detour_DETOUR_NO_PARENT:
 		r.findParent(c)
+	case nodepb.Detour_DETOUR_NO_ROOM:
+		r.findRoom(c, outcome.GetGroup(), outcome.GetDepth())
 	case nodepb.Detour_DETOUR_LATE:
 		l.ahead = max(l.ahead, outcome.GetHorizon()-r.now.Unix())
 	default:
@@ -141,6 +143,21 @@ func (r *Router) findParent(c *command) {
 		if c := r.commands.get(seq); c != nil {
 			c.body = c.body.CloneVT()
 			c.body.ParentGroup, c.body.ParentDepth, c.body.Failure = outcome.GetGroup(), outcome.GetDepth(), outcome.GetFailure()
+		}
+		l.looking = false
+		r.schedule(l, r.now)
+	})
+}
+
+// findRoom asks a teleport's target to hold room for a number of entities.
+func (r *Router) findRoom(c *command, group string, count uint32) {
+	l, seq := c.line, c.seq
+	l.looking = true
+	target, _ := space.ParseKey(group)
+	r.Ask(r.now, target, &nodepb.Query{Kind: &nodepb.Query_Room{Room: &nodepb.Room{Id: l.id, Count: count}}}, func(finding *nodepb.Finding) {
+		if c := r.commands.get(seq); c != nil {
+			c.body = c.body.CloneVT()
+			c.body.RoomIn, c.body.Failure = group, finding.GetFailure()
 		}
 		l.looking = false
 		r.schedule(l, r.now)

@@ -196,12 +196,10 @@ func bugsInTheDirectory() []plantedBug {
 			[]error{twinned},
 		},
 		{
-			"places are never given back", "lobby",
+			"no name is ever free", "lobby",
 			inMessages(func(envelope *nodepb.Envelope) {
-				for _, letter := range envelope.GetLetters().GetLetters() {
-					if listing := letter.GetListing(); listing.GetRemoved() && listing.GetType() == "Crate" {
-						listing.Removed = false
-					}
+				if reserve := envelope.GetQuery().GetReserve(); reserve != nil && reserve.GetType() == "" {
+					reserve.Limit = 0
 				}
 			}),
 			[]error{lockedOut},

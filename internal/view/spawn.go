@@ -1,8 +1,6 @@
 package view
 
 import (
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/route"
@@ -29,7 +27,8 @@ func (g *Gateway) spawn(s *Session, command *clientpb.Command, spawn *clientpb.S
 		return failure
 	}
 	command.Id = 0
-	group, reserve := rules.GroupOf(spawn.GetMap(), typ, at).String(), g.reservationFor(s, command, typ)
+	group := rules.GroupOf(spawn.GetMap(), typ, at).String()
+	reserve := g.reservationFor(s, spawn, typ, group)
 	send := func(*nodepb.Finding) { g.reserveAndSpawn(s, command, group, reserve) }
 	if rules.Instanced || spawn.GetName() != "" {
 		g.enter(s, command, rules, spawn.GetMap(), func() { g.ask(s, command, space.MapKey(spawn.GetMap()), openQuery(), send) })
@@ -56,23 +55,18 @@ func (g *Gateway) maySpawn(s *Session, typ *schema.Type, spawn *clientpb.Spawn) 
 	}
 }
 
-// reservationFor gives a repeated key the same reservation, so that it does not compete with itself.
-func (g *Gateway) reservationFor(s *Session, command *clientpb.Command, typ *schema.Type) *nodepb.Reserve {
+// reservationFor returns nil for a spawn that needs no place in an index.
+func (g *Gateway) reservationFor(s *Session, spawn *clientpb.Spawn, typ *schema.Type, group string) *nodepb.Reserve {
 	var reserve *nodepb.Reserve
-	switch spawn := command.GetSpawn(); {
+	switch {
 	case s.isPlayer():
-		reserve = &nodepb.Reserve{Index: space.OwnerIndex(s.User), Type: typ.Name, Limit: uint32(typ.PlayerSpawns)}
+		reserve = &nodepb.Reserve{Index: space.OwnerIndex(s.User), User: s.User, Type: typ.Name, Limit: uint32(typ.PlayerSpawns)}
 	case spawn.GetName() != "":
 		reserve = &nodepb.Reserve{Index: space.NameIndex(spawn.GetMap(), spawn.GetName()), Limit: 1}
 	default:
 		return nil
 	}
-	reserve.Reservation = g.Rand.Uint64() | 1
-	if key := command.GetKey(); key != "" {
-		// With the place in it, since only the group that it names knows the key.
-		place, _ := command.GetSpawn().GetAt().MarshalVT()
-		reserve.Reservation = xxhash.Sum64String(s.User+"\x00"+key+"\x00"+command.GetSpawn().GetMap()+string(place)) | 1
-	}
+	reserve.Reservation, reserve.Group = g.Rand.Uint64()|1, group
 	return reserve
 }
 
@@ -84,8 +78,12 @@ func (g *Gateway) reserveAndSpawn(s *Session, command *clientpb.Command, group s
 		return
 	}
 	query := &nodepb.Query{Kind: &nodepb.Query_Reserve{Reserve: reserve}}
+	staleAt := g.now.Add(2 * g.World.Limits.CommandTimeout)
 	g.router.Ask(g.now, space.DirectoryOf(reserve.GetIndex()), query, func(finding *nodepb.Finding) {
 		switch refusal := finding.GetFailure(); {
+		case g.now.After(staleAt):
+			// The gateway was frozen for so long that the group may have forgotten a revocation.
+			s.finishWith(command, clientpb.Failf(unavailable, "the spawn took too long"))
 		case refusal == nil:
 			g.sendSpawn(s, command, group, reserve, nil)
 		case command.GetKey() == "" || refusal.GetCode() == unavailable:
@@ -101,12 +99,11 @@ func (g *Gateway) sendSpawn(s *Session, command *clientpb.Command, group string,
 	wrapped.Reservation, wrapped.Failure = reserve.GetReservation(), refusal
 	g.router.SendTo(g.now, group, wrapped, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		failure := outcome.GetFailure()
-		finish := func(*nodepb.Finding) { s.finish(command, &clientpb.Reply{Id: outcome.GetSpawned(), Failure: failure}) }
-		// A success under a key may be a repeat, whose entity is gone and fills no place.
-		if reserve == nil || failure.GetCode() == unknown || failure == nil && command.GetKey() == "" {
-			finish(nil)
-			return
+		s.finish(command, &clientpb.Reply{Id: outcome.GetSpawned(), Failure: failure})
+		// A success under a key may be a repeat, which leaves its own reservation unused.
+		if reserve != nil && (failure != nil || command.GetKey() != "") {
+			release := &nodepb.Query{Kind: &nodepb.Query_Release{Release: reserve}}
+			g.router.Ask(g.now, space.DirectoryOf(reserve.GetIndex()), release, func(*nodepb.Finding) {})
 		}
-		g.router.Ask(g.now, space.DirectoryOf(reserve.GetIndex()), &nodepb.Query{Kind: &nodepb.Query_Release{Release: reserve}}, finish)
 	}))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/spelling"
 	"github.com/ambit-net/ambit/internal/textfile"
 )
@@ -31,6 +32,7 @@ type placedReader struct {
 	// fixed holds the indexes of placedColumns, and others those of the columns for fields.
 	fixed, others []int
 	layouts       []placedLayout
+	inGroup       map[space.Key]int
 	lineOf        map[string]int
 }
 
@@ -48,7 +50,7 @@ func (w *World) readPlaced(fsys fs.FS, file string, m *Map, mistakes *Mistakes) 
 		mistakes.add(settingsFile, w.lines["maps."+m.Name+".placed"], "maps.%s.placed is %s, but %v", m.Name, file, err)
 		return
 	}
-	r := placedReader{World: w, mistakes: mistakes}
+	r := placedReader{World: w, mistakes: mistakes, inGroup: map[space.Key]int{}}
 	if err == nil {
 		r.table, err = textfile.NewTable(file, text, placedColumns...)
 	}
@@ -73,6 +75,7 @@ func (w *World) readPlaced(fsys fs.FS, file string, m *Map, mistakes *Mistakes) 
 			mistakes.addError(file, err)
 		default:
 			placed := r.readRow(row)
+			r.checkRoom(row, m, placed)
 			// A sum, so that sorting the sheet changes nothing.
 			m.Placed, m.PlacedDigest = append(m.Placed, placed), m.PlacedDigest+xxhash.Sum64String(placed.Name)
 		}
@@ -165,6 +168,17 @@ func (r *placedReader) readRow(row textfile.Row) Placed {
 	}
 	placed.Values = r.readValues(row, placed.Type)
 	return placed
+}
+
+func (r *placedReader) checkRoom(row textfile.Row, m *Map, placed Placed) {
+	if placed.Type == nil {
+		return
+	}
+	group := m.GroupOf(m.Name, placed.Type, placed.At)
+	r.inGroup[group]++
+	if limit := r.Limits.EntitiesPerGroup; r.inGroup[group] == limit+1 {
+		r.refuse(row, "this row puts more entities in the group %s than the limit entities_per_group, %d; spread them out, or raise it", group, limit)
+	}
 }
 
 func (r *placedReader) readName(row textfile.Row) string {
