@@ -66,7 +66,7 @@ func appendCarried(out, recent []*nodepb.Event, id uint64, now time.Time) []*nod
 	return out
 }
 
-// emit numbers an event and puts it in the next delta. The clock keeps numbers rising across a crash.
+// emit numbers an event and puts it in the next delta. The number is also its age, where that matters.
 func (g *Group) emit(it *item, event *nodepb.Event) {
 	for carrier := it; carrier != nil; carrier = g.byID[carrier.peek().parent] {
 		event.Secret = event.GetSecret() || carrier.hidden || carrier.parked

@@ -11,6 +11,7 @@ import (
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/logic"
 	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/replica"
 	"github.com/ambit-net/ambit/internal/testworld"
 )
 
@@ -87,5 +88,31 @@ func TestLogicGoesOnWhenItsShardsClockIsStepped(t *testing.T) {
 			s.StepClock(step)
 		}
 		b.wantALivelySecond()
+	}
+}
+
+func TestAViewerMissesNoEventAfterAFailOverToAClockThatIsBehind(t *testing.T) {
+	r, heard := rigWith(t, loom.Config{}), 0
+	viewer := r.Connect(loom.ClientConfig{User: "val", Role: clientpb.Role_ROLE_SPECTATOR, OnEvent: func(e replica.Event) {
+		if e.Kind == replica.Change && e.Field.Name == "signal" {
+			heard++
+		}
+	}})
+	viewer.Submit(&clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: "caves", At: &clientpb.Point{}}}}, nil)
+	id := r.do(spawnOf("Sailor", 5)).GetId()
+	signal := func() {
+		r.Run(3 * time.Second)
+		write := &clientpb.Write{Field: "signal", Value: &clientpb.Write_Number{Number: 1}}
+		r.do(&clientpb.Command{Id: id, Op: &clientpb.Command_Set{Set: &clientpb.Set{Fields: []*clientpb.Write{write}}}})
+		r.Run(time.Second)
+	}
+	signal()
+	r.replaceShards()
+	for _, s := range r.Shards() {
+		s.StepClock(-30 * time.Second)
+	}
+	signal()
+	if heard != 2 {
+		t.Errorf("the viewer heard %d of 2 signals", heard)
 	}
 }

@@ -45,8 +45,9 @@ type Entity struct {
 	// leftIn is the last probe that its group answered before it left, or zero if the mirror did not see it leave.
 	leftIn     uint64
 	generation uint64
-	lastEvent  uint64
-	orphan     *orphan
+	// lastEvent counts within the epoch of the source in which the entity last came whole.
+	lastEvent, epoch uint64
+	orphan           *orphan
 }
 
 // Metres returns the position.
@@ -87,6 +88,11 @@ func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 			// A slow feed leaves most events out, and by now they are stale.
 			e.lastEvent = max(e.lastEvent, header.GetLastEvent())
 		}
+		if e.source == g && e.epoch != g.newest || header.GetGeneration() > e.generation {
+			// After a crash, events are numbered by another clock, which may be behind.
+			e.lastEvent = min(e.lastEvent, header.GetLastEvent())
+		}
+		e.epoch = g.newest
 		m.adopt(g, e)
 	}
 	m.move(e, schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, at)
@@ -128,7 +134,7 @@ func (m *Mirror) add(g *group, in *nodepb.Entity, at int64) {
 	}
 	e := &Entity{
 		ID: in.GetId(), Type: typ, Name: header.GetName(), At: schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, MovedAt: at,
-		Values: ValuesOf(typ, in), lastEvent: header.GetLastEvent(),
+		Values: ValuesOf(typ, in), lastEvent: header.GetLastEvent(), epoch: g.newest,
 	}
 	m.entities[e.ID] = e
 	m.adopt(g, e)
