@@ -24,7 +24,8 @@ type Options struct {
 	Role Role
 	// Fallbacks are the URLs of other gateways, which are tried in turn.
 	Fallbacks []string
-	// Patience is how long a command waits for a connection before it fails. The default is 10 s.
+	// Patience is how long a command waits for a connection before it fails, and how long a first login
+	// goes on trying while gateways are stalled or silent. The default is 10 s.
 	Patience time.Duration
 	// Manual makes the client apply frames and run callbacks only inside Poll. Connect, Do and
 	// WaitSynced then poll while they wait, so call them from the goroutine that polls.
@@ -61,6 +62,8 @@ type Client struct {
 	core  *replica.Replica
 	conn  Conn
 	inbox *inbox
+	// standby is a second connection, by which a stalled client looks for another gateway.
+	standby line
 	// polledAt stands in for the clock of a manual client.
 	polledAt time.Time
 	fetched  *fetchedToken
@@ -112,8 +115,9 @@ func Dial(ctx context.Context, url string, options Options) (*Client, error) {
 	return c, nil
 }
 
-// Connect tries each URL once and returns when a gateway has welcomed the client. If it fails,
-// the client is closed. The context bounds only this call.
+// Connect returns when a gateway has welcomed the client. It tries each URL once, and goes on for
+// Options.Patience if a gateway is stalled or silent. If it fails, the client is closed.
+// The context bounds only this call.
 func (c *Client) Connect(ctx context.Context) error {
 	c.start.Do(func() {
 		c.mu.Lock()
@@ -135,12 +139,11 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	c.end()
 	c.fail(ErrClosed)
-	conn := c.conn
-	c.conn, c.inbox = nil, nil
+	conn, standby := c.conn, c.standby.conn
+	c.conn, c.inbox, c.standby = nil, nil, line{}
+	c.hangUp(conn)
+	c.hangUp(standby)
 	c.mu.Unlock()
-	if conn != nil {
-		conn.Close()
-	}
 	if !c.inCallback() {
 		c.workers.Wait()
 		c.polling.Lock()

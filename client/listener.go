@@ -42,6 +42,9 @@ type Listener struct {
 	Disconnected func(Disconnection)
 	// Resumed fires when the replica is current again. Only real differences were reported.
 	Resumed func()
+	// Stalled fires with true when the gateway has lost the rest of its cluster, so that the replica stands
+	// still. It fires with false when that is over, there or at another gateway that the client has found.
+	Stalled func(stalled bool)
 
 	// Wrote fires soon after this client has issued a Move or a Set for an entity that it owns. What
 	// an owner writes shows in its replica with no other callback.
@@ -153,6 +156,8 @@ func (l *Listener) tell(c *Client, e *replica.Event) {
 		l.Disconnected(Disconnection{Reason: Reason(enumName(e.Reason)), Message: e.Text, Retrying: e.Retrying})
 	case kind == replica.Resumed && l.Resumed != nil:
 		l.Resumed()
+	case kind == replica.Stalled && l.Stalled != nil:
+		l.Stalled(e.Stalled)
 	case kind == replica.Wrote && l.Wrote != nil:
 		l.Wrote(entity)
 	}

@@ -99,6 +99,7 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.polledAt = now
+	c.pollStandby(now)
 	if box := c.inbox; box != nil {
 		messages, cause := box.take()
 		// A range statement would move its variables to the heap, in every frame of a game.
@@ -133,10 +134,9 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 func (c *Client) tend(now time.Time) {
 	if dead := c.conn; dead != nil && !c.core.Linked() {
 		c.conn, c.inbox = nil, nil
-		c.mu.Unlock()
-		dead.Close()
-		c.mu.Lock()
+		c.hangUp(dead)
 	}
+	c.tendStandby(now)
 	if c.life.Err() != nil {
 		return
 	}
@@ -152,6 +152,15 @@ func (c *Client) tend(now time.Time) {
 		c.conn = c.options.Dialer(url, c.inbox)
 	}
 	c.flush(now)
+}
+
+// hangUp closes a connection, if there is one. It needs mu, and lets go of it meanwhile.
+func (c *Client) hangUp(conn Conn) {
+	if conn != nil {
+		c.mu.Unlock()
+		defer c.mu.Lock()
+		conn.Close()
+	}
 }
 
 func (c *Client) fetchToken() {

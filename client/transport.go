@@ -9,7 +9,7 @@ import (
 
 // Dialer starts to open a connection that carries the messages of docs/protocol.md, and returns at
 // once. What arrives, a failure to open included, goes to the Receiver. Neither a Dialer nor its
-// Conn may call the Client.
+// Conn may call the Client. A stalled client has two connections at a time.
 type Dialer func(url string, to Receiver) Conn
 
 // Conn is the sending half of a connection.
@@ -104,4 +104,14 @@ func (b *inbox) take() (*backlog, error) {
 	defer b.mu.Unlock()
 	b.arrived.moveTo(&b.taken)
 	return &b.taken, b.cause
+}
+
+// peek returns the first message that waits, if one does, and why no more will follow if that is so.
+func (b *inbox) peek() (first []byte, arrived bool, cause error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.arrived.ends) == 0 {
+		return nil, false, b.cause
+	}
+	return b.arrived.data[:b.arrived.ends[0]], true, b.cause
 }

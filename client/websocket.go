@@ -3,10 +3,12 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"sync"
 	"syscall"
@@ -79,7 +81,9 @@ func (s *socket) Close() {
 func (s *socket) run(ctx context.Context, url string, httpClient *http.Client) {
 	defer close(s.ended)
 	defer s.abort()
-	ws, response, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: httpClient}) //nolint:bodyclose // Dial closes it.
+	var beneath net.Conn
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { beneath = got.Conn }})
+	ws, response, err := websocket.Dial(traced, url, &websocket.DialOptions{HTTPClient: httpClient}) //nolint:bodyclose // Dial closes it.
 	if err != nil {
 		s.to.Lost(explainDial(err, response))
 		return
@@ -93,8 +97,20 @@ func (s *socket) run(ctx context.Context, url string, httpClient *http.Client) {
 	})
 	halves.Go(func() { s.write(ctx, ws) })
 	<-ctx.Done()
+	cut(beneath)
 	ws.CloseNow() //nolint:errcheck // The connection is being given up.
 	halves.Wait()
+}
+
+// cut ends a closing handshake, which the library would see through however slow or dead the link is.
+// It skips TLS's own farewell for the same reason.
+func cut(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if conn != nil {
+		_ = conn.Close()
+	}
 }
 
 // read and write use no context that can end, which would cost a timer for each message.

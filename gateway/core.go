@@ -29,6 +29,10 @@ type core struct {
 	// reachable and overloaded are for those who must not wait for a turn.
 	reachable  atomic.Bool
 	overloaded atomic.Bool
+	// ranAt is when run last did its upkeep.
+	ranAt atomic.Pointer[time.Time]
+	// sending guards the link's idea of the shards, so that leases can be renewed outside a turn.
+	sending sync.Mutex
 
 	mu    sync.Mutex
 	view  *view.Gateway
@@ -46,6 +50,7 @@ func newCore(config Config, store *storeCheck, m *metrics, verify func(string) (
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:])
 	c := &core{store: store, metrics: m, timer: time.NewTimer(0), load: loadGauge{tickRate: config.World.TickRate, log: config.Log}}
+	c.ranAt.Store(new(time.Now()))
 	c.view = view.New(view.Config{
 		World:  config.World,
 		Name:   config.Relay.Name(),
@@ -92,13 +97,26 @@ func (c *core) carryOut(now time.Time, effects view.Effects) {
 		c.link.Subscribe(topic.Route, topic.Name)
 	}
 	if len(effects.Send) > 0 {
-		c.link.Send(effects.Send)
+		c.send(effects.Send)
 	}
 	// Waking early costs one cheap Flush, so the timer is never moved later.
 	if at := effects.WakeAt; !at.IsZero() && (c.wakeAt.IsZero() || at.Before(c.wakeAt)) {
 		c.wakeAt = at
 		c.timer.Reset(at.Sub(now))
 	}
+}
+
+// send needs no turn.
+func (c *core) send(envelopes []*nodepb.Envelope) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.link.Send(envelopes)
+}
+
+func (c *core) linkReachable() bool {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return c.link.Reachable()
 }
 
 // writeLater is called during a turn.
@@ -137,6 +155,7 @@ func (c *core) run(ctx context.Context) {
 			now = c.enter()
 			c.checkReachable(now)
 			c.watchLoad(now)
+			c.ranAt.Store(new(now))
 		case <-ctx.Done():
 			return
 		}
@@ -151,7 +170,7 @@ func (c *core) refresh() {
 }
 
 func (c *core) checkReachable(now time.Time) {
-	if reachable := c.link.Reachable() && c.store.state() == nil; reachable != c.reachable.Load() {
+	if reachable := c.linkReachable() && c.store.state() == nil; reachable != c.reachable.Load() {
 		c.reachable.Store(reachable)
 		c.view.SetReachable(now, reachable)
 	}

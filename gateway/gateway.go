@@ -107,6 +107,7 @@ func Start(config Config) (*Gateway, error) {
 	g.routines.Go(func() { g.core.run(g.ctx) })
 	g.routines.Go(g.sweep)
 	g.routines.Go(func() { g.serve(g.local) })
+	g.routines.Go(g.keepLeases)
 	if listener := config.Listener; listener != nil {
 		if config.Dev && !g.guard.loopback {
 			config.Log.Warn("ANYONE WHO CAN REACH THIS ADDRESS CAN LOG IN AS ANY USER, WITH ANY ROLE; beyond a trusted network, run a gateway with tokens",

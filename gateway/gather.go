@@ -88,7 +88,9 @@ func (all *gatherers) run(g *gatherer) {
 	w := g.gateway.config.World
 	lead := time.Second / time.Duration(3*w.TickRate)
 	for {
-		time.Sleep(time.Until(w.TickStart(w.TickAt(time.Now().Add(lead)) + 1).Add(-lead)))
+		// The clock is read once, since it may be set back between two readings.
+		ahead := time.Now().Add(lead)
+		time.Sleep(w.TickStart(w.TickAt(ahead) + 1).Sub(ahead))
 		if !all.muster(g) {
 			return
 		}

@@ -106,7 +106,9 @@ func (p *peer) admit(hello *clientpb.Hello, identity view.Identity) {
 	}
 	if p.session == nil {
 		g.admitted.Add(-1)
+		return
 	}
+	p.lease.Store(p.session.Lease())
 }
 
 func (p *peer) timeOut() {

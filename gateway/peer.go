@@ -10,6 +10,7 @@ import (
 	"github.com/gobwas/ws"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/view"
 )
 
@@ -28,11 +29,15 @@ type peer struct {
 	gone chan struct{}
 	// session is set by the reader during a turn. Others read it only during one.
 	session *view.Session
+	// lease is set for a player, and may be read at any time.
+	lease atomic.Pointer[nodepb.Session]
 
 	// The rest belongs to the reader, or to the gatherer while the peer rests.
 	frames frameReader
 	pace   pacer
 	rhythm rhythm
+	// progressAt is when the view last heard that a long message is arriving.
+	progressAt time.Time
 	// leaveLobby ends the limits on a connection that has not logged in.
 	leaveLobby func()
 }
@@ -78,7 +83,21 @@ func (p *peer) take(data []byte) bool {
 		}
 		p.pace.charge(1)
 	}
+	if p.session != nil && !p.frames.between() {
+		p.reportProgress()
+	}
 	return !p.socket.closing.Load()
+}
+
+// reportProgress keeps a client whose message takes long to arrive from counting as silent.
+func (p *peer) reportProgress() {
+	if time.Since(p.progressAt) < time.Second {
+		return
+	}
+	core := p.gateway.core
+	p.progressAt = core.enter()
+	p.session.Progress(p.progressAt)
+	core.leave(p.progressAt)
 }
 
 func (p *peer) tooLarge() string {

@@ -76,7 +76,7 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 		{"", "check", 2, "WORLD"},
 		{"", "shard WORLD", 2, "--nats"},
 		{"", "shard WORLD --nats nats://VACANT", 2, "AMBIT_CLUSTER_SECRET"},
-		{"AMBIT_CLUSTER_SECRET=" + testcluster.ClusterSecret, "gateway WORLD --nats nats://VACANT", 2, "AMBIT_TOKEN_SECRET"},
+		{"AMBIT_CLUSTER_SECRET=" + strings.Repeat("x", 32), "gateway WORLD --nats nats://VACANT", 2, "AMBIT_TOKEN_SECRET"},
 		{"", "token --user ada", 2, "AMBIT_TOKEN_SECRET"},
 		{"", "token --user ada --role admin", 2, "spectator"},
 		{"", "connect VACANT --user ada", 2, "ws://"},

@@ -220,8 +220,10 @@ type ClientMessage struct {
 	// The first message of a connection, and only that.
 	Hello *Hello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
 	// How many frames this connection has received. Zero says nothing.
-	Ack           uint64     `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
-	Commands      []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
+	Ack      uint64     `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
+	Commands []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
+	// A long message is still arriving in pieces, so the client is neither silent nor stuck.
+	Receiving     bool `protobuf:"varint,4,opt,name=receiving,proto3" json:"receiving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +279,13 @@ func (x *ClientMessage) GetCommands() []*Command {
 	return nil
 }
 
+func (x *ClientMessage) GetReceiving() bool {
+	if x != nil {
+		return x.Receiving
+	}
+	return false
+}
+
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -287,7 +296,13 @@ type Hello struct {
 	// On a reconnect, the login of the last Welcome.
 	Login uint64 `protobuf:"fixed64,5,opt,name=login,proto3" json:"login,omitempty"`
 	// How many times this client has dialled before.
-	Attempt       uint32 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Attempt uint32 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The newest revision of the protocol that the client reads. It is sent nothing from a later one.
+	Revision uint32 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The client has a connection to a stalled gateway, and wants this one only if it is well.
+	Standby bool `protobuf:"varint,8,opt,name=standby,proto3" json:"standby,omitempty"`
+	// On a reconnect, up to 1,024 of the entities that the client holds as their owner.
+	Owned         []uint64 `protobuf:"fixed64,9,rep,packed,name=owned,proto3" json:"owned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +377,27 @@ func (x *Hello) GetAttempt() uint32 {
 		return x.Attempt
 	}
 	return 0
+}
+
+func (x *Hello) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Hello) GetStandby() bool {
+	if x != nil {
+		return x.Standby
+	}
+	return false
+}
+
+func (x *Hello) GetOwned() []uint64 {
+	if x != nil {
+		return x.Owned
+	}
+	return nil
 }
 
 type Command struct {
@@ -2272,11 +2308,15 @@ func (x *Input) GetJson() string {
 }
 
 type ServerMessage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Welcome       *Welcome               `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
-	Events        []*Event               `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
-	Replies       []*Reply               `protobuf:"bytes,3,rep,name=replies,proto3" json:"replies,omitempty"`
-	Goodbye       *Goodbye               `protobuf:"bytes,4,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Welcome *Welcome               `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
+	Events  []*Event               `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	Replies []*Reply               `protobuf:"bytes,3,rep,name=replies,proto3" json:"replies,omitempty"`
+	Goodbye *Goodbye               `protobuf:"bytes,4,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	// Revision 1. A message that has a piece has nothing else.
+	Piece *Piece `protobuf:"bytes,5,opt,name=piece,proto3" json:"piece,omitempty"`
+	// Revision 1. Set when the gateway has lost the rest of its cluster, or found it again.
+	Stalled       *bool `protobuf:"varint,6,opt,name=stalled,proto3,oneof" json:"stalled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2339,6 +2379,73 @@ func (x *ServerMessage) GetGoodbye() *Goodbye {
 	return nil
 }
 
+func (x *ServerMessage) GetPiece() *Piece {
+	if x != nil {
+		return x.Piece
+	}
+	return nil
+}
+
+func (x *ServerMessage) GetStalled() bool {
+	if x != nil && x.Stalled != nil {
+		return *x.Stalled
+	}
+	return false
+}
+
+// Part of a long message. The parts come in order, with nothing between them.
+type Piece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Last          bool                   `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Piece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Piece) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
@@ -2358,14 +2465,16 @@ type Welcome struct {
 	// The token's expiry in Unix seconds, or zero.
 	Expires int64 `protobuf:"varint,11,opt,name=expires,proto3" json:"expires,omitempty"`
 	// A command is refused while this many others that are not quiet await their replies.
-	MaxInFlight   uint32 `protobuf:"varint,12,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
+	MaxInFlight uint32 `protobuf:"varint,12,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
+	// Those of Hello.owned that have been destroyed.
+	Destroyed     []uint64 `protobuf:"fixed64,13,rep,packed,name=destroyed,proto3" json:"destroyed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2377,7 +2486,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2390,7 +2499,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Welcome) GetUser() string {
@@ -2477,6 +2586,13 @@ func (x *Welcome) GetMaxInFlight() uint32 {
 	return 0
 }
 
+func (x *Welcome) GetDestroyed() []uint64 {
+	if x != nil {
+		return x.Destroyed
+	}
+	return nil
+}
+
 type Goodbye struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reason        Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=ambit.client.v1.Reason" json:"reason,omitempty"`
@@ -2487,7 +2603,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +2615,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +2628,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -2549,7 +2665,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2561,7 +2677,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2574,7 +2690,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -2636,7 +2752,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2648,7 +2764,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2661,7 +2777,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Failure) GetCode() Code {
@@ -2704,7 +2820,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2716,7 +2832,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2729,7 +2845,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -2846,7 +2962,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2858,7 +2974,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2871,7 +2987,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -2977,7 +3093,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2989,7 +3105,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3002,7 +3118,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Called) GetId() uint64 {
@@ -3060,7 +3176,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3072,7 +3188,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3085,7 +3201,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3113,18 +3229,22 @@ var File_ambit_client_v1_client_proto protoreflect.FileDescriptor
 
 const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x1cambit/client/v1/client.proto\x12\x0fambit.client.v1\x1a\x1cambit/client/v1/schema.proto\"\x85\x01\n" +
+	"\x1cambit/client/v1/client.proto\x12\x0fambit.client.v1\x1a\x1cambit/client/v1/schema.proto\"\xa3\x01\n" +
 	"\rClientMessage\x12,\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.ambit.client.v1.HelloR\x05hello\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x124\n" +
-	"\bcommands\x18\x03 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\"\xa8\x01\n" +
+	"\bcommands\x18\x03 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\x12\x1c\n" +
+	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xf4\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12)\n" +
 	"\x04role\x18\x04 \x01(\x0e2\x15.ambit.client.v1.RoleR\x04role\x12\x14\n" +
 	"\x05login\x18\x05 \x01(\x06R\x05login\x12\x18\n" +
-	"\aattempt\x18\x06 \x01(\rR\aattempt\"\xc0\b\n" +
+	"\aattempt\x18\x06 \x01(\rR\aattempt\x12\x1a\n" +
+	"\brevision\x18\a \x01(\rR\brevision\x12\x18\n" +
+	"\astandby\x18\b \x01(\bR\astandby\x12\x14\n" +
+	"\x05owned\x18\t \x03(\x06R\x05owned\"\xc0\b\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x10\n" +
@@ -3240,12 +3360,19 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Input\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04json\x18\x03 \x01(\tR\x04json\"\xd9\x01\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\"\xb2\x02\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +
 	"\areplies\x18\x03 \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\x122\n" +
-	"\agoodbye\x18\x04 \x01(\v2\x18.ambit.client.v1.GoodbyeR\agoodbye\"\xf1\x02\n" +
+	"\agoodbye\x18\x04 \x01(\v2\x18.ambit.client.v1.GoodbyeR\agoodbye\x12,\n" +
+	"\x05piece\x18\x05 \x01(\v2\x16.ambit.client.v1.PieceR\x05piece\x12\x1d\n" +
+	"\astalled\x18\x06 \x01(\bH\x00R\astalled\x88\x01\x01B\n" +
+	"\n" +
+	"\b_stalled\"/\n" +
+	"\x05Piece\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\x8f\x03\n" +
 	"\aWelcome\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.ambit.client.v1.RoleR\x04role\x12\x14\n" +
@@ -3259,7 +3386,8 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x11max_message_bytes\x18\n" +
 	" \x01(\rR\x0fmaxMessageBytes\x12\x18\n" +
 	"\aexpires\x18\v \x01(\x03R\aexpires\x12\"\n" +
-	"\rmax_in_flight\x18\f \x01(\rR\vmaxInFlight\"T\n" +
+	"\rmax_in_flight\x18\f \x01(\rR\vmaxInFlight\x12\x1c\n" +
+	"\tdestroyed\x18\r \x03(\x06R\tdestroyed\"T\n" +
 	"\aGoodbye\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.ambit.client.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xd8\x01\n" +
@@ -3350,7 +3478,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Role)(0),             // 0: ambit.client.v1.Role
 	(Reason)(0),           // 1: ambit.client.v1.Reason
@@ -3384,17 +3512,18 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Ping)(nil),          // 29: ambit.client.v1.Ping
 	(*Input)(nil),         // 30: ambit.client.v1.Input
 	(*ServerMessage)(nil), // 31: ambit.client.v1.ServerMessage
-	(*Welcome)(nil),       // 32: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 33: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 34: ambit.client.v1.Reply
-	(*Failure)(nil),       // 35: ambit.client.v1.Failure
-	(*Entity)(nil),        // 36: ambit.client.v1.Entity
-	(*Event)(nil),         // 37: ambit.client.v1.Event
-	(*Called)(nil),        // 38: ambit.client.v1.Called
-	(*Written)(nil),       // 39: ambit.client.v1.Written
-	(Level)(0),            // 40: ambit.client.v1.Level
-	(*Schema)(nil),        // 41: ambit.client.v1.Schema
-	(*Value)(nil),         // 42: ambit.client.v1.Value
+	(*Piece)(nil),         // 32: ambit.client.v1.Piece
+	(*Welcome)(nil),       // 33: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 34: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 35: ambit.client.v1.Reply
+	(*Failure)(nil),       // 36: ambit.client.v1.Failure
+	(*Entity)(nil),        // 37: ambit.client.v1.Entity
+	(*Event)(nil),         // 38: ambit.client.v1.Event
+	(*Called)(nil),        // 39: ambit.client.v1.Called
+	(*Written)(nil),       // 40: ambit.client.v1.Written
+	(Level)(0),            // 41: ambit.client.v1.Level
+	(*Schema)(nil),        // 42: ambit.client.v1.Schema
+	(*Value)(nil),         // 43: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
@@ -3432,27 +3561,28 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	7,  // 32: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
 	6,  // 33: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
 	6,  // 34: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	40, // 35: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
-	35, // 36: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
-	32, // 37: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	37, // 38: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	34, // 39: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	33, // 40: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	0,  // 41: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	41, // 42: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	1,  // 43: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	35, // 44: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	36, // 45: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	2,  // 46: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	42, // 47: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	38, // 48: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	39, // 49: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	42, // 50: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	41, // 35: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	36, // 36: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	33, // 37: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	38, // 38: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	35, // 39: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	34, // 40: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	32, // 41: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
+	0,  // 42: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	42, // 43: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	1,  // 44: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	36, // 45: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	37, // 46: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	2,  // 47: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	43, // 48: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	39, // 49: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	40, // 50: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	43, // 51: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -3496,7 +3626,8 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Delete)(nil),
 		(*Edit_Splice)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[34].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[28].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[35].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -3509,7 +3640,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -42,6 +42,7 @@ func printingListener(c *client.Client, print func(object)) client.Listener {
 			print(event("disconnected").with("retrying", d.Retrying).with("reason", d.Reason).with("message", d.Message))
 		},
 		Resumed: func() { print(event("resumed")) },
+		Stalled: func(stalled bool) { print(event("stalled").with("stalled", stalled)) },
 	}
 }
 

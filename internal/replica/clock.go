@@ -4,7 +4,9 @@ import "time"
 
 // clock estimates the gateway's time from the Welcome, and better from each Ping.
 type clock struct {
-	ahead time.Duration
+	// The gateway's clock read server at this machine's time local. Only the time that has passed since
+	// then is taken from this machine, whose wall clock may be set at any moment.
+	server, local time.Time
 	// bestTrip is the round trip behind the estimate. It grows at each sample, so that drift is followed.
 	bestTrip time.Duration
 	sampled  bool
@@ -14,12 +16,17 @@ func (c *clock) sample(sent, now, server time.Time) {
 	trip := now.Sub(sent)
 	c.bestTrip += c.bestTrip / 8
 	if !c.sampled || trip <= c.bestTrip {
-		*c = clock{ahead: server.Sub(now) + trip/2, bestTrip: trip, sampled: true}
+		*c = clock{server: server.Add(trip / 2), local: now, bestTrip: trip, sampled: true}
 	}
 }
 
 // ServerTime converts this machine's time to the gateway's.
-func (r *Replica) ServerTime(now time.Time) time.Time { return now.Add(r.clock.ahead) }
+func (r *Replica) ServerTime(now time.Time) time.Time {
+	if r.welcome == nil {
+		return now
+	}
+	return r.clock.server.Add(now.Sub(r.clock.local))
+}
 
 // TimeOf returns when a tick began, by the gateway's clock.
 func (r *Replica) TimeOf(tick uint64) time.Time {

@@ -31,11 +31,16 @@ type request struct {
 	// doubtful is set if an earlier connection may have applied it.
 	doubtful bool
 	// replaced is set on a view once a later one of its name has been accepted.
-	replaced bool
-	deadline time.Time
-	sentAt   time.Time
-	// firstSentAt is by the wall clock, which goes on while a machine sleeps.
+	replaced    bool
+	deadline    time.Time
+	sentAt      time.Time
 	firstSentAt time.Time
+}
+
+// age takes the longer of two measures: the wall clock may be set back, and the monotonic one stops
+// while a machine sleeps.
+func (req *request) age(now time.Time) time.Duration {
+	return max(now.Sub(req.firstSentAt), now.Round(0).Sub(req.firstSentAt))
 }
 
 // queue holds the commands that wait for a connection or for room on it.
@@ -118,7 +123,7 @@ func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*c
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooLarge})
 			continue
 		}
-		if req.doubtful && now.Sub(req.firstSentAt) > repeatWithin {
+		if req.doubtful && req.age(now) > repeatWithin {
 			tooOld := failure(clientpb.Code_CODE_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it")
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooOld})
 			continue
@@ -182,7 +187,7 @@ func (r *Replica) requeue(inFlight map[uint64]*request) {
 			r.queue.push(req)
 		case req.cmd.Key != "":
 			if !req.doubtful {
-				req.doubtful, req.firstSentAt = true, req.sentAt.Round(0)
+				req.doubtful, req.firstSentAt = true, req.sentAt
 			}
 			r.queue.push(req)
 		default:

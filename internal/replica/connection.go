@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,9 +11,12 @@ import (
 )
 
 const (
-	silenceLimit = 15 * time.Second
-	ackBytes     = 64 << 10
-	ackInterval  = time.Second
+	// silenceLimit is five heartbeats. It leaves a player time to reach another gateway within the default linger.
+	silenceLimit = 5 * time.Second
+	// maxMessageBytes bounds a message that comes in pieces.
+	maxMessageBytes = 128 << 20
+	ackBytes        = 64 << 10
+	ackInterval     = time.Second
 )
 
 // connection is all that is forgotten with a socket.
@@ -20,7 +24,14 @@ type connection struct {
 	url string
 	// hello is set until it has been sent.
 	hello *clientpb.Hello
-	heard time.Time
+	// deadline is when the connection counts as lost, unless something arrives.
+	deadline time.Time
+	answered bool
+	// pieces holds what has arrived of a long message, and receiving is set if the gateway should hear of that.
+	pieces    []byte
+	receiving bool
+	stalled   bool
+	standby   standby
 	// decoder is nil until the Welcome.
 	decoder  *wire.Decoder
 	tick     uint64
@@ -58,6 +69,20 @@ func (c *connection) split(now time.Time, message []byte) (*wire.Frame, []byte, 
 	return frame, frame.Message, nil
 }
 
+// join takes a piece, and returns the whole message if this was its last.
+func (c *connection) join(now time.Time, piece *clientpb.Piece) (whole []byte, err error) {
+	if len(c.pieces)+len(piece.Data) > maxMessageBytes {
+		return nil, fmt.Errorf("a message of over %d MiB", maxMessageBytes>>20)
+	}
+	c.pieces = append(c.pieces, piece.Data...)
+	if piece.Last {
+		whole, c.pieces = c.pieces, nil
+	} else if c.decoder != nil && now.Sub(c.ackedAt) > ackInterval {
+		c.receiving, c.ackedAt = true, now
+	}
+	return whole, nil
+}
+
 // Outgoing returns the next message for the gateway, or nil. It is good until the next call.
 func (r *Replica) Outgoing(now time.Time) []byte {
 	c := r.conn
@@ -69,10 +94,11 @@ func (r *Replica) Outgoing(now time.Time) []byte {
 		c.commands = r.nextCommands(now, c.commands[:0])
 		defer clear(c.commands)
 		ackDue := c.ackOverdue || c.frames-c.acked >= uint64(max(r.welcome.AckEvery, 1))
-		if len(c.commands) == 0 && !ackDue {
+		if len(c.commands) == 0 && !ackDue && !c.receiving {
 			return nil
 		}
-		m.Commands = c.commands
+		m.Commands, m.Receiving = c.commands, c.receiving
+		c.receiving = false
 		if c.frames > c.acked {
 			m.Ack, c.acked, c.unackedBytes, c.ackedAt, c.ackOverdue = c.frames, c.frames, 0, now, false
 		}

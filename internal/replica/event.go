@@ -27,6 +27,7 @@ const (
 	Disconnected             // Reason, Retrying, Text
 	Resumed                  // nothing
 	Wrote                    // Entity; only a shell makes these
+	Stalled                  // Stalled
 )
 
 // Event is something that a client's user is told.
@@ -36,6 +37,7 @@ type Event struct {
 	NewMap    bool
 	Destroyed bool
 	Retrying  bool
+	Stalled   bool
 	Reason    clientpb.Reason
 
 	Entity *Entity

@@ -4,16 +4,24 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/wire"
 )
 
 const (
 	firstBackOff = 200 * time.Millisecond
 	maxBackOff   = 3 * time.Second
+	// maxStandbyBackOff gives a stalled player several tries at a balancer before its linger ends.
+	maxStandbyBackOff = 1500 * time.Millisecond
+	// A dial that gets no answer is given up soon, since a balancer may still lead to a gateway that has
+	// vanished. Later ones wait longer, since the link may be slow.
+	shortestDial = 2 * time.Second
+	longestDial  = 15 * time.Second
 	// renewalRetry is the least time between two fetches of a token for one connection.
 	renewalRetry = time.Second
 )
@@ -25,6 +33,10 @@ type link struct {
 	dialAt time.Time
 	// failures counts the connections that ended since the replica was last current.
 	failures int
+	// timeouts counts the dials that got no answer in that time.
+	timeouts int
+	// firstDialAt is when the first login began.
+	firstDialAt time.Time
 
 	token string
 	// stale means that the next dial waits for a fresh token, and expired that it must be another.
@@ -57,13 +69,59 @@ func (r *Replica) NextDial(now time.Time) (url string, due bool) {
 	if r.conn != nil || l.ended || l.stale || now.Before(l.dialAt) {
 		return "", false
 	}
-	url = r.config.URLs[int(l.dials)%len(r.config.URLs)]
-	r.conn = &connection{url: url, heard: now, inFlight: map[uint64]*request{}, hello: &clientpb.Hello{
-		Protocol: wire.Protocol, Token: l.token, User: r.config.User, Role: r.config.Role,
-		Login: r.welcome.GetLogin(), Attempt: l.dials,
-	}}
+	r.conn = r.dial(now)
+	return r.conn.url, true
+}
+
+func (r *Replica) dial(now time.Time) *connection {
+	l := &r.link
+	if l.dials == 0 {
+		l.firstDialAt = now
+	}
+	c := &connection{url: r.config.URLs[int(l.dials)%len(r.config.URLs)], deadline: now.Add(r.dialLimit()), inFlight: map[uint64]*request{}}
+	c.hello = &clientpb.Hello{
+		Protocol: wire.Protocol, Revision: wire.Revision, Token: l.token, User: r.config.User, Role: r.config.Role,
+		Login: r.welcome.GetLogin(), Attempt: l.dials, Owned: r.owned(),
+	}
 	l.dials++
-	return url, true
+	return c
+}
+
+// dialLimit is 2, 2, 4, 8 and then 15 s. A first login, which has no avatar to lose, starts at 4.
+func (r *Replica) dialLimit() time.Duration {
+	doublings := r.link.timeouts - 1
+	if r.welcome == nil {
+		doublings += 2
+	}
+	return min(shortestDial<<min(max(doublings, 0), 3), longestDial)
+}
+
+func (r *Replica) owned() []uint64 {
+	var ids []uint64
+	for id, e := range r.entities {
+		if e.Audience == schema.Owner {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids[:min(len(ids), wire.MaxHelloOwned)]
+}
+
+// watchSilence gives up the sockets on which nothing has arrived for too long.
+func (r *Replica) watchSilence(now time.Time) {
+	if r.StandbyLinked() && !now.Before(r.conn.standby.conn.deadline) {
+		r.link.timeouts++
+		r.StandbyLost(now)
+	}
+	switch {
+	case r.conn == nil || now.Before(r.conn.deadline):
+	case r.conn.answered:
+		r.Lost(now, fmt.Errorf("nothing came from the gateway for %v", silenceLimit))
+	default:
+		cause := fmt.Errorf("the gateway did not answer within %v", r.dialLimit())
+		r.link.timeouts++
+		r.Lost(now, cause)
+	}
 }
 
 // Lost takes the news that the socket has died, or could not be opened.
@@ -79,6 +137,10 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 	r.requeue(lost.inFlight)
 	r.sortWrites()
 
+	if reason == clientpb.Reason_REASON_REPLACED && lost.standby.tried {
+		// Perhaps by this client's own standby. If it was another login, the next dial is told so too.
+		reason = clientpb.Reason_REASON_LOST
+	}
 	retry := true
 	switch reason {
 	case clientpb.Reason_REASON_REPLACED, clientpb.Reason_REASON_KICKED, clientpb.Reason_REASON_REFUSED:
@@ -93,7 +155,14 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 	l.stale, l.renewAt = r.config.Renewable, time.Time{}
 	if r.welcome == nil {
 		untried := int(l.dials) < len(r.config.URLs) || reason == clientpb.Reason_REASON_TOKEN_EXPIRED
-		if l.dialAt = now; !retry || !untried {
+		// Behind one URL there may be a better gateway than one that is stalled or silent.
+		unwell := lost.stalled || !now.Before(lost.deadline)
+		switch {
+		case retry && untried:
+			l.dialAt = now
+		case retry && unwell && now.Sub(l.firstDialAt) < r.config.Patience:
+			r.backOff(now)
+		default:
 			r.end(now, reason, fmt.Sprintf("cannot connect to %s: %s", lost.url, message))
 		}
 		return
@@ -110,9 +179,13 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 }
 
 func (r *Replica) backOff(now time.Time) {
-	limit := min(firstBackOff<<min(r.link.failures, 8), maxBackOff)
+	r.link.dialAt = now.Add(r.wait(r.link.failures, maxBackOff))
 	r.link.failures++
-	r.link.dialAt = now.Add(limit/4 + time.Duration(r.config.Rand.Int64N(int64(limit*3/4))))
+}
+
+func (r *Replica) wait(failures int, longest time.Duration) time.Duration {
+	limit := min(firstBackOff<<min(failures, 8), longest)
+	return limit/4 + time.Duration(r.config.Rand.Int64N(int64(limit*3/4)))
 }
 
 func (r *Replica) end(now time.Time, reason clientpb.Reason, message string) {

@@ -58,9 +58,9 @@ func TestAFirstConnectionTriesEachURLOnce(t *testing.T) {
 
 func TestSilenceIsALostLink(t *testing.T) {
 	h := connected(t)
-	h.pass(14 * time.Second)
+	h.pass(4 * time.Second)
 	h.frame()
-	if h.pass(14 * time.Second); !h.Linked() {
+	if h.pass(4 * time.Second); !h.Linked() {
 		t.Fatal("the link was dropped early")
 	}
 	if h.pass(h.WakeAt().Sub(h.now)); h.Linked() {
@@ -93,7 +93,7 @@ func TestAnExpiredTokenIsRetriedOnlyWithADifferentOne(t *testing.T) {
 
 func TestATokenIsRenewedBeforeItExpires(t *testing.T) {
 	h := newHarness(t, replica.Config{Token: "first", Renewable: true})
-	h.welcome.Expires = h.now.Unix() + 9
+	h.welcome.Expires = h.now.Unix() + 6
 	h.connect()
 	h.supply("second", nil)
 	if sent := h.commands(); len(sent) != 1 || sent[0].GetRenew().GetToken() != "second" || h.now.Unix() >= h.welcome.Expires {

@@ -3,7 +3,7 @@
 // goroutine, socket, lock or clock, and knows nothing of groups.
 //
 // After any call, and at WakeAt, a shell calls Advance and then does what Linked, NeedsToken,
-// NextDial, Outgoing and Events ask of it.
+// NextDial, StandbyLinked, NextStandby, Outgoing and Events ask of it.
 package replica
 
 import (
@@ -30,7 +30,7 @@ type Config struct {
 	// User and Role serve in place of a token at a development gateway.
 	User string
 	Role clientpb.Role
-	// Patience is how long a command may wait for a connection. Zero means 10 s.
+	// Patience is how long a command may wait for a connection, and a first login for a gateway that is well. Zero means 10 s.
 	Patience time.Duration
 	Rand     *rand.Rand
 }
@@ -55,6 +55,8 @@ type Replica struct {
 	standing standing
 	// resume is set from the loss of a connection until the replica is current again.
 	resume *resumption
+	// toldStalled is what the user last heard.
+	toldStalled bool
 
 	batch         batch
 	events, spare []Event
@@ -107,13 +109,13 @@ func (r *Replica) Receive(now time.Time, message []byte) {
 	if r.conn == nil {
 		return
 	}
-	r.conn.heard = now
-	if err := r.receive(now, message); err != nil {
+	r.conn.deadline, r.conn.answered = now.Add(silenceLimit), true
+	if err := r.receive(now, message, false); err != nil {
 		r.Lost(now, fmt.Errorf("the gateway sent what this client cannot read: %w", err))
 	}
 }
 
-func (r *Replica) receive(now time.Time, message []byte) error {
+func (r *Replica) receive(now time.Time, message []byte, joined bool) error {
 	frame, rest, err := r.conn.split(now, message)
 	if err != nil {
 		return err
@@ -121,6 +123,19 @@ func (r *Replica) receive(now time.Time, message []byte) error {
 	var m clientpb.ServerMessage
 	if err := m.UnmarshalVT(rest); err != nil {
 		return err
+	}
+	if m.Piece != nil {
+		if joined || frame != nil {
+			return errors.New("a piece within a piece or a frame")
+		}
+		whole, err := r.conn.join(now, m.Piece)
+		if err != nil || whole == nil {
+			return err
+		}
+		return r.receive(now, whole, true)
+	}
+	if m.Stalled != nil {
+		r.setStalled(*m.Stalled)
 	}
 	if m.Welcome != nil {
 		if err := r.welcomed(now, m.Welcome); err != nil {
@@ -136,6 +151,7 @@ func (r *Replica) receive(now time.Time, message []byte) error {
 		}
 		r.synced(m.Events)
 		r.advanceResume(now)
+		r.tellStall()
 	}
 	if m.Goodbye != nil {
 		r.disconnect(now, m.Goodbye.Reason, m.Goodbye.Message)
@@ -154,12 +170,15 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 	first := r.welcome == nil
 	r.welcome, r.schema = w, types
 	r.conn.decoder, r.conn.ackedAt = wire.NewDecoder(types, w.Tick), now
-	r.clock = clock{ahead: time.UnixMicro(w.Time).Sub(now)}
-	r.link.expired = false
+	r.clock = clock{server: time.UnixMicro(w.Time), local: now}
+	r.link.expired, r.link.timeouts = false, 0
 	r.planRenewal(now, w.Expires)
 	if first {
 		r.emit(Event{Kind: Ready})
 		return nil
+	}
+	for _, id := range w.Destroyed {
+		r.resume.destroyed[id] = true
 	}
 	r.repeatStanding()
 	for _, id := range slices.Sorted(maps.Keys(r.marks)) {
@@ -170,9 +189,7 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 
 // Advance does what is due by now.
 func (r *Replica) Advance(now time.Time) {
-	if r.conn != nil && now.Sub(r.conn.heard) >= silenceLimit {
-		r.Lost(now, fmt.Errorf("nothing came from the gateway for %v", silenceLimit))
-	}
+	r.watchSilence(now)
 	if r.welcomedHere() {
 		r.advanceResume(now)
 	} else {
@@ -187,7 +204,7 @@ func (r *Replica) WakeAt() time.Time {
 	}
 	at := r.link.wakeAt(r.conn != nil)
 	if r.conn != nil {
-		at = earlier(at, r.conn.heard.Add(silenceLimit))
+		at = earlier(at, earlier(r.conn.deadline, r.conn.standbyWakeAt()))
 	}
 	if r.welcomedHere() && r.resume != nil {
 		at = earlier(at, r.resume.wakeAt)

@@ -34,7 +34,7 @@ func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMess
 		g.dismiss(s, clientpb.Reason_REASON_REFUSED, "the client acknowledged a frame that was never sent")
 		return
 	}
-	s.heardAt, s.framesAcked = now, max(s.framesAcked, message.GetAck())
+	s.hear(now, message)
 	for _, command := range message.GetCommands() {
 		if command.GetNumber() <= s.seen {
 			g.dismiss(s, clientpb.Reason_REASON_REFUSED, "each command's number must be higher than the last")
@@ -122,7 +122,7 @@ func (g *Gateway) dispatch(s *Session, command *clientpb.Command) *clientpb.Fail
 	case *clientpb.Command_Renew:
 		return g.renew(s, command, op.Renew)
 	case *clientpb.Command_Ping:
-		s.finish(command, &clientpb.Reply{Time: g.now.UnixMicro()})
+		s.finish(command, &clientpb.Reply{Time: g.worldTime().UnixMicro()})
 		return nil
 	}
 	if !s.isPlayer() && !s.isServer() {

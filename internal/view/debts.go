@@ -48,10 +48,11 @@ func (g *Gateway) writeState(s *Session, state *wire.State) {
 // its distance goes first, and waiting has no end, so nothing starves.
 func (g *Gateway) payDebts(s *Session, tick int64, limit int) {
 	allowed := max(g.frames.statesLeft, assuredStates)
-	if g.frames.statesLeft > 0 && g.frames.bits.Len()+len(s.debts)*usualStateBits > limit {
+	mayNotFit := g.frames.bits.Len()+len(s.debts)*usualStateBits > limit || s.debts[0].since < g.stage.round || s.syncing()
+	if g.frames.statesLeft > 0 && mayNotFit {
 		g.sortDebts(s)
 	}
-	first := true
+	first := limit > 0
 	for _, d := range s.debts {
 		switch {
 		case d.paid:

@@ -24,6 +24,7 @@ type framer struct {
 
 	bits       wire.Writer
 	buffer     []byte
+	piece      []byte
 	runs       []wire.Run
 	ledgers    ledgers
 	debts      []*debt
@@ -77,15 +78,20 @@ func (g *Gateway) sendFrames() time.Time {
 	if g.now.Before(f.at) {
 		return f.at
 	}
+	now := g.worldTime()
+	if g.timeline.lead > maxLead {
+		g.restartTimeline()
+		now = g.worldTime()
+	}
 	phase := g.tickLength() / 4
-	tick := g.World.TickAt(g.now.Add(-phase))
+	tick := g.World.TickAt(now.Add(-phase))
 	if !f.at.IsZero() && tick > f.tick+1 {
 		g.stats.Overruns += uint64(tick - f.tick - 1)
 	}
 	if tick > f.tick {
 		g.runRound(tick)
 	}
-	f.at = g.World.TickStart(f.tick + 1).Add(phase)
+	f.at = g.now.Add(g.World.TickStart(f.tick+1).Sub(now) + phase)
 	return f.at
 }
 
@@ -112,6 +118,7 @@ func (g *Gateway) runRound(tick int64) {
 		if g.queueEvents(s, deliveries); !s.ended {
 			s.credit = min(s.burst(), s.credit+max(1, s.budget()*int(tick+1-ticks.first)/g.World.TickRate))
 			g.sendFrame(s, max(tick, s.lastTick))
+			g.promptAck(s)
 		}
 	}
 	clear(deliveries)
@@ -146,10 +153,12 @@ func (g *Gateway) sendFrame(s *Session, tick int64) {
 		s.missedSince = 0
 	}
 	f.bits.BeginFrame(uint64(tick - s.lastTick))
-	empty, limit := f.bits.Len(), 8*s.credit
-	g.copyLanes(s, limit)
+	empty, room := f.bits.Len(), s.flow.room()
+	// What is in view goes on moving, within a trickle, while new entities fill the window.
+	trickle := s.flow.window / g.World.TickRate
+	g.copyLanes(s, 8*min(s.credit, max(room, trickle)))
 	if len(s.debts) > 0 {
-		g.payDebts(s, tick, limit)
+		g.payDebts(s, tick, 8*min(s.credit, room))
 	}
 	for _, p := range s.owned {
 		g.compare(s, p, tick)
@@ -172,8 +181,18 @@ func (g *Gateway) endFrame(s *Session, tick int64, events []byte) {
 	s.lastTick, s.framedAt = tick, g.now
 	s.credit -= len(f.buffer)
 	s.framesSent++
+	s.flow.sent(g.now, len(f.buffer))
 	g.stats.Frames++
 	g.transmit(s, f.buffer)
+}
+
+// promptAck follows a full window with empty frames. A client acknowledges by the number of frames,
+// so it would not answer one or two large ones for a second.
+func (g *Gateway) promptAck(s *Session) {
+	for s.flow.room() <= 0 && len(s.flow.unacked) < ackEvery(g.World) {
+		g.frames.bits.BeginFrame(0)
+		g.endFrame(s, s.lastTick, nil)
+	}
 }
 
 func (g *Gateway) skipFrame(s *Session, tick int64) {

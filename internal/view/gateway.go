@@ -79,10 +79,13 @@ type Stats struct {
 type Gateway struct {
 	Config
 	now       time.Time
+	timeline  timeline
 	reachable bool
-	router    *route.Router
-	mirror    *mirror.Mirror
-	stage     stage
+	// reachChangedAt is when reachable last changed, and watchedAt when the links were last looked at.
+	reachChangedAt, watchedAt time.Time
+	router                    *route.Router
+	mirror                    *mirror.Mirror
+	stage                     stage
 	// serverSchema and playerSchema are what a Welcome tells.
 	serverSchema, playerSchema *clientpb.Schema
 
@@ -148,7 +151,9 @@ func (g *Gateway) SetReachable(now time.Time, reachable bool) {
 		g.mirror.PollSoon()
 		g.advertise(true)
 	}
-	g.reachable = reachable
+	if reachable != g.reachable {
+		g.reachable, g.reachChangedAt = reachable, now
+	}
 	g.router.SetReachable(reachable)
 }
 

@@ -13,13 +13,11 @@ import (
 	"github.com/ambit-net/ambit/internal/wire"
 )
 
-// silenceLimit is how long a client may send nothing. One that is alive acknowledges frames.
-const silenceLimit = 20 * time.Second
-
 // Session is one connection of one user.
 type Session struct {
 	Identity
 	viewer
+	link
 	gateway *Gateway
 	conn    Conn
 	login   uint64
@@ -28,7 +26,6 @@ type Session struct {
 	resuming bool
 
 	welcomed, ended bool
-	heardAt         time.Time
 	// seen is the number of the last command read.
 	seen                    uint64
 	inFlight, quietInFlight int
@@ -52,10 +49,16 @@ func (s *Session) record() *nodepb.Session {
 
 func (s *Session) directory() space.Key { return space.DirectoryOf(space.OwnerIndex(s.User)) }
 
-// Connect starts a session for a client whose token the shell has checked.
+// Connect starts a session for a client whose token the shell has checked. It returns nil if the
+// client has been sent to try another gateway.
 func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, identity Identity) *Session {
 	g.setTime(now)
-	s := &Session{Identity: identity, gateway: g, conn: conn, login: hello.GetLogin(), attempt: hello.GetAttempt(), heardAt: now}
+	if g.turnsAway(hello) {
+		turnAway(conn)
+		return nil
+	}
+	s := &Session{Identity: identity, gateway: g, conn: conn, login: hello.GetLogin(), attempt: hello.GetAttempt()}
+	s.link = link{revision: hello.GetRevision(), heardAt: now, spokeAt: now, flow: newFlow()}
 	if s.Role == clientpb.Role_ROLE_UNSPECIFIED {
 		s.Role = clientpb.Role_ROLE_PLAYER
 	}
@@ -89,7 +92,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 			login.Resuming = s.resuming
 			query.Kind = &nodepb.Query_Login{Login: login}
 		}
-		g.router.AskWhile(now, s.directory(), query, func() bool { return !s.ended }, func(f *nodepb.Finding) { g.welcome(s, f) })
+		g.router.AskWhile(now, s.directory(), query, func() bool { return !s.ended }, func(f *nodepb.Finding) { g.loggedIn(s, hello, f) })
 	}
 	return s
 }
@@ -99,7 +102,7 @@ func (g *Gateway) hearUser(user string, on bool) {
 	g.mirror.Subscriptions = append(g.mirror.Subscriptions, mirror.Subscription{Topic: topic, On: on})
 }
 
-func (g *Gateway) welcome(s *Session, finding *nodepb.Finding) {
+func (g *Gateway) loggedIn(s *Session, hello *clientpb.Hello, finding *nodepb.Finding) {
 	switch {
 	case s.ended:
 		return
@@ -110,12 +113,20 @@ func (g *Gateway) welcome(s *Session, finding *nodepb.Finding) {
 		g.replace(s)
 		return
 	}
-	w := g.World
+	g.findDestroyed(s, hello.GetOwned(), finding.GetIds(), func(destroyed []uint64) {
+		if !s.ended {
+			g.welcome(s, finding.GetIds(), destroyed)
+		}
+	})
+}
+
+func (g *Gateway) welcome(s *Session, owned, destroyed []uint64) {
+	w, now := g.World, g.worldTime()
 	s.welcomed, s.heardAt, s.framedAt = true, g.now, g.now
-	s.lastTick = max(g.frames.tick, w.TickAt(g.now)-1)
+	s.lastTick = max(g.frames.tick, w.TickAt(now)-1)
 	s.credit = s.burst()
 	welcome := &clientpb.Welcome{
-		User: s.User, Role: s.Role, Owned: finding.GetIds(), Time: g.now.UnixMicro(), Login: s.login, Schema: g.playerSchema,
+		User: s.User, Role: s.Role, Owned: owned, Destroyed: destroyed, Time: now.UnixMicro(), Login: s.login, Schema: g.playerSchema,
 		TickRate: uint32(w.TickRate), Tick: uint64(s.lastTick), AckEvery: uint32(ackEvery(w)),
 		MaxMessageBytes: uint32(w.Limits.MessageBytes), MaxInFlight: uint32(w.Limits.CommandsInFlight),
 	}
@@ -126,11 +137,6 @@ func (g *Gateway) welcome(s *Session, finding *nodepb.Finding) {
 		welcome.Expires = s.Expires.Unix()
 	}
 	g.transmit(s, Control(&clientpb.ServerMessage{Welcome: welcome}))
-}
-
-func (g *Gateway) transmit(s *Session, message []byte) {
-	g.stats.Bytes += uint64(len(message))
-	s.conn.Send(message)
 }
 
 // Disconnect says that a session's socket has died. It may be called more than once.
@@ -195,15 +201,11 @@ func (g *Gateway) evict(user string, eviction *nodepb.Eviction) {
 
 func (g *Gateway) watchSessions() {
 	for _, s := range g.sessions {
-		switch {
-		case !s.Expires.IsZero() && !g.now.Before(s.Expires):
+		if !s.Expires.IsZero() && !g.now.Before(s.Expires) {
 			g.dismiss(s, clientpb.Reason_REASON_TOKEN_EXPIRED, "the token has expired")
-		case s.welcomed && g.now.Sub(s.heardAt) > silenceLimit:
-			g.dismiss(s, clientpb.Reason_REASON_LOST, "the client has been silent for too long")
-		case !s.behindSince.IsZero() && g.now.Sub(s.behindSince) > silenceLimit:
-			g.dismissSlow(s, "it has stopped reading its frames")
 		}
 	}
+	g.watchLinks()
 	g.sessions = slices.DeleteFunc(g.sessions, func(s *Session) bool { return s.ended })
 	if !g.now.Before(g.roll.attendAt) && g.reachable {
 		g.roll.attendAt = g.now.Add(directory.AttendEvery - choresEvery/2)

@@ -26,6 +26,10 @@ type syncing struct {
 	currentIn int64
 }
 
+func (s *Session) syncing() bool {
+	return slices.ContainsFunc(s.views, func(v *view) bool { return len(v.sync.numbers) > 0 })
+}
+
 func (g *Gateway) startSync(v *view, number uint64) {
 	y := &v.sync
 	if !slices.Contains(y.numbers, number) {

@@ -17,10 +17,12 @@ type socket interface {
 type cable struct {
 	mu      sync.Mutex
 	gateway int
-	out     bool
-	sockets []socket
-	severed []socket
-	read    []byte
+	// balancer, if set, holds the gateways of the next dials, and repeats.
+	balancer []int
+	out      bool
+	sockets  []socket
+	severed  []socket
+	read     []byte
 }
 
 func (c *cable) record(data []byte) {

@@ -65,6 +65,10 @@ func (c *clockedCluster) explain(user, entity string) view.Explanation {
 func (c *clockedCluster) plug(k *cable, options *client.Options) {
 	options.Dialer = func(_ string, to client.Receiver) client.Conn {
 		s := &clockedSocket{cable: k, to: to}
+		if len(k.balancer) > 0 {
+			k.gateway = k.balancer[0]
+			k.balancer = append(k.balancer[1:], k.gateway)
+		}
 		if k.out {
 			s.sever()
 		} else {

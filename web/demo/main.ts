@@ -31,6 +31,8 @@ summonOnClick(game);
 game.listen({
   ready: () => notify(""),
   resumed: () => notify(""),
+  stalled: (stalled) =>
+    notify(stalled ? "The server is out of touch. The world stays as you last saw it." : "", Infinity),
   disconnected: ({ message, retrying }) =>
     notify(retrying ? "Reconnecting. The world stays as you last saw it." : `Disconnected: ${message}`, Infinity),
 });

@@ -20,7 +20,10 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
     this.done = this.#core.until(() => false).catch((error) => error);
   }
 
-  /** Tries each URL once, and resolves when a gateway has welcomed the client. If it fails, the client has ended. */
+  /**
+   * Resolves when a gateway has welcomed the client. It tries each URL once, and goes on for `patienceMs` if a gateway is
+   * stalled or silent. If it fails, the client has ended.
+   */
   connect(): Promise<void> {
     return this.#core.connect();
   }

@@ -70,4 +70,9 @@ export interface Listener<W extends World = AnyWorld> {
   disconnected?(disconnection: Disconnection): void;
   /** The replica is current again. Only real differences were reported. */
   resumed?(): void;
+  /**
+   * True when the gateway has lost the rest of its cluster, so that the replica stands still. False when that is over,
+   * there or at another gateway that the client has found.
+   */
+  stalled?(stalled: boolean): void;
 }

@@ -13,6 +13,8 @@ export interface Socket {
 
 export type SocketConstructor = new (url: string) => Socket;
 
+export const defaultPatienceMs = 10_000;
+
 /** Who a client is and how it runs. */
 export interface Options {
   /** A JWT for the first connection, and for later ones unless `fetchToken` is set. */
@@ -24,7 +26,10 @@ export interface Options {
   readonly role?: Role;
   /** The URLs of other gateways, which are tried in turn. */
   readonly fallbacks?: readonly string[];
-  /** How long a command waits for a connection before it fails. The default is 10 s. */
+  /**
+   * How long a command waits for a connection before it fails, and how long a first login goes on trying while gateways
+   * are stalled or silent. The default is 10 s.
+   */
   readonly patienceMs?: number;
   /** The default is the global WebSocket or, where there is none, the package `ws`. */
   readonly WebSocket?: SocketConstructor;

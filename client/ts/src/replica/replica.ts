@@ -34,6 +34,15 @@ export class Replica {
     return this.byName.get(nameKey({ map, name }));
   }
 
+  owned(): string[] {
+    return [...this.entities.values()].filter((entity) => entity.audience === Audience.owner).map(({ id }) => id);
+  }
+
+  /** Takes a Welcome's news, for the `resume`. */
+  noteDestroyed(ids: readonly string[]): void {
+    for (const id of ids) this.destroyed.add(id);
+  }
+
   /** Applies the message that the decoder has just read. */
   applyFrame(decoder: Decoder, events: readonly Event[]): void {
     this.begin(events);

@@ -1,6 +1,6 @@
 import type { Command } from "../command.js";
 import { CommandError, ConnectionError, messageOf } from "../errors.js";
-import type { Options } from "../options.js";
+import { defaultPatienceMs, type Options } from "../options.js";
 import { Notices } from "../replica/notices.js";
 import { type Decoder, Replica } from "../replica/replica.js";
 import { FrameDecoder } from "../wire/frame.js";
@@ -14,7 +14,6 @@ import { type Errand, Outbox } from "./outbox.js";
 import { Standing } from "./standing.js";
 
 const choresEveryMs = 250;
-const defaultPatienceMs = 10_000;
 
 interface Waiter {
   reached(): boolean;
@@ -39,6 +38,9 @@ export class Core {
   private decoder: Decoder | undefined;
   /** From a lost connection until `resumed`. */
   private stale = false;
+  /** What the present gateway has said, and what the user has heard. */
+  private stalled = false;
+  private toldStalled = false;
   private syncedMeanwhile = 0;
   private started = false;
   private waiters: Waiter[] = [];
@@ -56,8 +58,13 @@ export class Core {
       () => this.welcome?.session.role === "server",
     );
     this.link = new Link([url, ...(options.fallbacks ?? [])], options, {
+      owned: () => this.replica.owned(),
       welcomed: (welcome, connection) => this.welcomed(welcome, connection),
       receive: (message) => this.receive(message),
+      receiving: () => this.outbox.reportReceiving(),
+      stalled: (stalled) => {
+        this.stalled = stalled;
+      },
       ended: (why, retrying) => this.ended(why, retrying),
     });
   }
@@ -124,6 +131,8 @@ export class Core {
     this.decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
     this.clock.meet(welcome.timeMs);
     this.link.tokens.expires(welcome.expiresMs, welcome.timeMs);
+    this.stalled = false;
+    this.replica.noteDestroyed(welcome.destroyed);
     this.backlog.restart();
     this.outbox.open(connection, welcome, () => this.standing.repeatAll());
     this.issuer.rewriteLost();
@@ -174,10 +183,18 @@ export class Core {
       this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
     } else {
       if (this.stale && this.standing.caughtUp(decoder, nowMs)) this.resume(decoder);
+      this.tellStall();
       this.link.tokens.renewIfDue(this.clock.now(), this.renew);
     }
     this.deliver();
     this.outbox.flush();
+  }
+
+  /** The end of a stall is reported only once the replica is current again. */
+  private tellStall(): void {
+    if (this.stalled === this.toldStalled || (!this.stalled && this.stale)) return;
+    this.toldStalled = this.stalled;
+    this.notices.post("link", "stalled", this.stalled);
   }
 
   private readonly renew = (token: string): Promise<void> =>

@@ -1,24 +1,35 @@
 import { messageOf } from "../errors.js";
-import type { Options } from "../options.js";
+import { defaultPatienceMs, type Options, type SocketConstructor } from "../options.js";
 import { numberIn } from "../wire/commands.js";
-import { type Goodbye, readGreeting, roles, type Welcome } from "../wire/messages.js";
+import { type Goodbye, readGreeting, readSignal, roles, type Signal, type Welcome } from "../wire/messages.js";
+import { Pieces } from "../wire/pieces.js";
 import { Writer } from "../wire/protobuf.js";
-import { Connection, defaultSocket } from "./connection.js";
+import { Connection, defaultSocket, type Receiver } from "./connection.js";
+import { backOffMs, Standby } from "./standby.js";
 import { Tokens } from "./token.js";
+import { Watchdog } from "./watchdog.js";
 
 const protocolVersion = 1;
-const firstWaitMs = 100;
+const protocolRevision = 1;
+const maxHelloOwned = 1024;
 const longestWaitMs = 3000;
 /** A connection that lasts this long was a good one, so the waits start again from the shortest. */
 const steadyMs = 5000;
-// Silence is counted in checks, not in time. A page that wakes from a freeze may run a timer before
-// it reads the messages that have waited.
-const silenceCheckMs = 5000;
-const silentChecksAllowed = 3;
+/** Five heartbeats. It leaves a player time to reach another gateway within the default linger. */
+const silenceLimitMs = 5000;
+// A dial that gets no answer is given up soon, since a balancer may still lead to a gateway that has vanished.
+// Later ones wait longer, since the link may be slow.
+const shortestDialMs = 2000;
+const longestDialMs = 15_000;
 
 export interface LinkEvents {
+  /** The ids of the entities that the client holds as their owner. */
+  owned(): string[];
   welcomed(welcome: Welcome, connection: Connection): void;
   receive(message: Uint8Array): void;
+  /** A long message is still arriving. */
+  receiving(): void;
+  stalled(stalled: boolean): void;
   /** A connection or a dial has ended. */
   ended(why: Goodbye, retrying: boolean): void;
 }
@@ -27,19 +38,28 @@ export interface LinkEvents {
 export class Link {
   readonly tokens: Tokens;
 
+  private WebSocket: SocketConstructor | undefined;
   private connection: Connection | undefined;
   /** Rises when a dial or a connection ends, which voids whatever it still awaits. */
   private generation = 0;
   private stopped = false;
   private dials = 0;
   private failures = 0;
+  /** The dials that got no answer since the last welcome. */
+  private timeouts = 0;
+  private firstDialAtMs: number | undefined;
   private login = "";
   private welcomedAtMs: number | undefined;
   private everWelcomed = false;
   private expiredToken: string | undefined;
-  private silentChecks = 0;
-  private watchdog: ReturnType<typeof setInterval> | undefined;
+  private answered = false;
+  /** The gateway has been silent, or has said that it is stalled. */
+  private unwell = false;
+  private watchdog: Watchdog | undefined;
   private redial: ReturnType<typeof setTimeout> | undefined;
+  private standby: Standby | undefined;
+  /** A standby may have logged in, and so have replaced this connection. */
+  private triedStandby = false;
 
   constructor(
     private readonly urls: readonly string[],
@@ -51,10 +71,8 @@ export class Link {
 
   dial(): void {
     const { generation } = this;
-    this.silentChecks = 0;
-    this.watchdog = setInterval(() => {
-      if (++this.silentChecks > silentChecksAllowed) this.lose("the gateway has been silent for too long");
-    }, silenceCheckMs);
+    this.firstDialAtMs ??= performance.now();
+    this.watch();
     this.open(generation, this.dials++).catch((thrown) => {
       if (generation === this.generation) this.lose(messageOf(thrown));
     });
@@ -64,24 +82,23 @@ export class Link {
     this.end({ reason: "lost", message });
   }
 
-  end(why: Goodbye): void {
+  end(goodbye: Goodbye): void {
     if (this.stopped) return;
+    // If it was another login that replaced this one, the next dial is told so too.
+    const why: Goodbye = goodbye.reason === "replaced" && this.triedStandby ? { ...goodbye, reason: "lost" } : goodbye;
     const wasSteady = this.welcomedAtMs !== undefined && performance.now() - this.welcomedAtMs > steadyMs;
+    const retrying = this.mayRetry(why);
     this.hangUp();
     this.failures = wasSteady ? 1 : this.failures + 1;
-    const retrying = this.mayRetry(why);
     if (why.reason === "token_expired") this.expiredToken = this.tokens.current;
     this.stopped = !retrying;
     this.events.ended(why, retrying);
     if (this.stopped) return;
 
+    const untried = !this.everWelcomed && (this.dials < this.urls.length || why.reason === "token_expired");
     // A hidden page's timers may come a minute late, by when its player would be gone.
-    if (!this.everWelcomed || (this.failures <= this.urls.length && isHidden())) {
-      this.dial();
-      return;
-    }
-    const waitMs = Math.min(longestWaitMs, firstWaitMs * 2 ** (this.failures - 1));
-    this.redial = setTimeout(() => this.dial(), (waitMs * (1 + Math.random())) / 2);
+    if (untried || (this.failures <= this.urls.length && isHidden())) this.dial();
+    else this.redial = setTimeout(() => this.dial(), backOffMs(this.failures, longestWaitMs));
   }
 
   stop(): void {
@@ -91,23 +108,44 @@ export class Link {
 
   private mayRetry({ reason }: Goodbye): boolean {
     const dialsLeft = this.everWelcomed ? Infinity : this.urls.length - this.dials;
-    if (reason === "lost" || reason === "shutdown" || reason === "too_slow") return dialsLeft > 0;
-    // A first connection gets one dial more than it has URLs, for a fresh token.
-    const mayRefresh = this.tokens.canFetch && this.tokens.current !== this.expiredToken && dialsLeft >= 0;
-    return reason === "token_expired" && mayRefresh;
+    if (reason === "lost" || reason === "shutdown" || reason === "too_slow") {
+      // Behind one URL there may be a better gateway than one that is stalled or silent.
+      const triedForMs = performance.now() - (this.firstDialAtMs ?? 0);
+      return dialsLeft > 0 || (this.unwell && triedForMs < (this.options.patienceMs ?? defaultPatienceMs));
+    }
+    // A first connection gets one try with a fresh token.
+    const mayRefresh = this.everWelcomed ? this.tokens.current !== this.expiredToken : this.expiredToken === undefined;
+    return reason === "token_expired" && this.tokens.canFetch && mayRefresh;
   }
 
   private hangUp(): void {
     this.generation++;
     this.welcomedAtMs = undefined;
-    clearInterval(this.watchdog);
+    this.answered = this.unwell = this.triedStandby = false;
+    this.watchdog?.stop();
     clearTimeout(this.redial);
+    this.standby?.stop();
+    this.standby = undefined;
     this.connection?.close();
     this.connection = undefined;
   }
 
+  private watch(): void {
+    this.watchdog = new Watchdog(longestDialMs, () => {
+      if (!this.answered) this.timeouts++;
+      this.unwell = true;
+      this.lose("the gateway has been silent for too long");
+    });
+  }
+
+  /** It is 2, 2, 4, 8 and then 15 s. A first login, which has no avatar to lose, starts at 4. */
+  private dialLimitMs(): number {
+    const doublings = Math.max(0, this.timeouts + (this.everWelcomed ? -1 : 1));
+    return Math.min(shortestDialMs * 2 ** doublings, longestDialMs);
+  }
+
   private async open(generation: number, attempt: number): Promise<void> {
-    const WebSocket = this.options.WebSocket ?? (await defaultSocket());
+    this.WebSocket = this.options.WebSocket ?? (await defaultSocket());
     const token = attempt === 0 && this.tokens.current ? this.tokens.current : await this.nextToken();
     if (generation !== this.generation) return;
     this.tokens.current = token;
@@ -115,22 +153,25 @@ export class Link {
       this.end({ reason: "token_expired", message: "fetchToken gave the token that has expired" });
       return;
     }
+    this.watchdog?.allow(this.dialLimitMs());
+    this.connection = this.openSocket(attempt, false, this.receiver());
+  }
+
+  private openSocket(attempt: number, standby: boolean, receiver: Omit<Receiver, "opened">): Connection {
     const { user, role } = this.options;
-    const hello = new Writer().number(1, protocolVersion).text(2, token).text(3, user);
+    const hello = new Writer().number(1, protocolVersion).text(2, this.tokens.current).text(3, user);
     hello.number(4, role && numberIn(roles, role));
-    hello.id(5, this.login).number(6, attempt);
+    hello.id(5, this.login).number(6, attempt).number(7, protocolRevision).number(8, standby);
+    for (const id of this.events.owned().slice(0, maxHelloOwned)) hello.id(9, id);
 
     const url = this.urls[attempt % this.urls.length] as string;
+    const WebSocket = this.WebSocket as SocketConstructor;
     const connection: Connection = new Connection(new WebSocket(url), {
       opened: () => connection.send(new Writer().message(1, hello).finish()),
-      receive: (message) => {
-        this.silentChecks = 0;
-        if (this.welcomedAtMs === undefined) this.greeted(message, connection);
-        else this.events.receive(message);
-      },
-      lost: (cause) => this.lose(`${url}: ${cause}`),
+      receive: receiver.receive,
+      lost: (cause) => receiver.lost(`${url}: ${cause}`),
     });
-    this.connection = connection;
+    return connection;
   }
 
   private nextToken(): Promise<string> {
@@ -141,7 +182,60 @@ export class Link {
     });
   }
 
-  private greeted(message: Uint8Array, connection: Connection): void {
+  private receiver(): Omit<Receiver, "opened"> {
+    const pieces = new Pieces();
+    return { receive: (message) => this.receive(message, pieces), lost: (cause) => this.lose(cause) };
+  }
+
+  private receive(arrived: Uint8Array, pieces: Pieces): void {
+    this.answered = true;
+    this.watchdog?.allow(silenceLimitMs);
+    let message: Uint8Array | undefined = arrived;
+    let signal: Signal | undefined;
+    try {
+      signal = readSignal(arrived);
+      if (signal?.piece) {
+        message = pieces.join(signal.piece);
+        signal = message && readSignal(message);
+      }
+    } catch (thrown) {
+      this.lose(`the gateway sent a malformed message: ${messageOf(thrown)}`);
+      return;
+    }
+    if (signal?.stalled !== undefined) this.setStalled(signal.stalled);
+    if (!message) this.events.receiving();
+    else if (this.welcomedAtMs !== undefined) this.events.receive(message);
+    else if (!signal?.heartbeat) this.greeted(message);
+  }
+
+  private setStalled(stalled: boolean): void {
+    this.unwell = stalled;
+    if (this.welcomedAtMs === undefined) return;
+    this.events.stalled(stalled);
+    this.standby?.stop();
+    this.standby = undefined;
+    this.timeouts = 0;
+    if (!stalled) return;
+    this.triedStandby = true;
+    this.standby = new Standby({
+      open: (receiver) => this.openSocket(this.dials++, true, receiver),
+      dialLimitMs: () => this.dialLimitMs(),
+      timedOut: () => this.timeouts++,
+      moved: (connection) => this.move(connection),
+    });
+  }
+
+  private move(connection: Connection): Omit<Receiver, "opened"> {
+    this.hangUp();
+    this.connection = connection;
+    this.watch();
+    const message = "the gateway cannot reach the rest of its cluster, and another can";
+    this.events.ended({ reason: "lost", message }, true);
+    // A callback may have closed the client.
+    return this.stopped ? { receive() {}, lost() {} } : this.receiver();
+  }
+
+  private greeted(message: Uint8Array): void {
     let greeting: Welcome | Goodbye;
     try {
       greeting = readGreeting(message);
@@ -155,7 +249,8 @@ export class Link {
     this.login = greeting.login;
     this.welcomedAtMs = performance.now();
     this.everWelcomed = true;
-    this.events.welcomed(greeting, connection);
+    this.timeouts = 0;
+    this.events.welcomed(greeting, this.connection as Connection);
   }
 }
 

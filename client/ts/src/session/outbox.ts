@@ -25,8 +25,8 @@ export class Errand implements Writing {
   mayRewrite: boolean;
   /** By `performance.now`: when it began to wait, and then when it was sent. */
   sinceMs = performance.now();
-  /** By `Date.now`, which unlike `performance.now` goes on while a machine sleeps. */
-  firstSentMs: number | undefined;
+  /** By `Date.now`, which may be set back, and by `performance.now`, which may stop while a machine sleeps. */
+  firstSent: { readonly wallMs: number; readonly steadyMs: number } | undefined;
   /** An earlier connection may have applied it. */
   doubtful = false;
   /** It belongs to one connection, and is neither kept nor repeated after that. */
@@ -44,6 +44,12 @@ export class Errand implements Writing {
     this.harmless = changeNothing.includes(command.op);
     this.keyed = !!command.key;
     this.mayRewrite = command.op === "set" && !command.key && Object.keys(command.if ?? {}).length === 0;
+  }
+
+  /** The time since it was first sent, by whichever clock says more. */
+  get ageMs(): number {
+    const { firstSent } = this;
+    return firstSent ? Math.max(Date.now() - firstSent.wallMs, performance.now() - firstSent.steadyMs) : 0;
   }
 }
 
@@ -95,7 +101,7 @@ export class Outbox {
     const waited = this.take(() => true);
     first();
     for (const errand of waited) {
-      if (errand.doubtful && Date.now() - (errand.firstSentMs ?? 0) > repeatWithinMs) {
+      if (errand.doubtful && errand.ageMs > repeatWithinMs) {
         fail(errand, new CommandError("unknown", "the reply was lost, and the command's key is too old to repeat it"));
       } else if (errand.body.length + overheadBytes > this.maxMessageBytes) {
         fail(errand, this.tooLarge(errand.body));
@@ -111,7 +117,7 @@ export class Outbox {
     const errands = [...this.inFlight.values(), ...this.take(() => true)];
     this.inFlight.clear();
     for (const errand of errands) {
-      errand.doubtful = errand.firstSentMs !== undefined && !errand.harmless;
+      errand.doubtful = errand.firstSent !== undefined && !errand.harmless;
       if (errand.fleeting || (errand.doubtful && !errand.keyed)) {
         errand.settle(new CommandError("unknown", "the connection ended before the reply came"));
         continue;
@@ -147,6 +153,12 @@ export class Outbox {
     this.unackedBytes += bytes;
   }
 
+  /** Tells the gateway now and then that a long message is still arriving. */
+  reportReceiving(): void {
+    if (!this.line || performance.now() - this.ackedAtMs <= ackEveryMs) return;
+    this.send(this.line.connection, new Writer().number(4, true));
+  }
+
   /** Sends the commands that there is room for, and an acknowledgement if one is due. */
   flush(): void {
     if (!this.line) return;
@@ -171,7 +183,7 @@ export class Outbox {
   private dispatch(errand: Errand): number {
     errand.number = ++this.lastNumber;
     errand.waiting = false;
-    errand.firstSentMs ??= Date.now();
+    errand.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
     errand.sinceMs = performance.now();
     this.queuedBytes -= errand.body.length;
     if (!errand.quiet) this.inFlight.set(errand.number, errand);

@@ -7,6 +7,7 @@ import type { Json } from "../values/json.js";
 import { type EntityType, readSchema } from "../values/schema.js";
 import type { EntityRecord, Role } from "../world.js";
 import type { FrameDecoder } from "./frame.js";
+import type { Piece } from "./pieces.js";
 import { Records, unzigzag } from "./protobuf.js";
 
 // Each is in the order of its enum, from 1.
@@ -38,6 +39,8 @@ export interface Welcome {
   /** Zero if the login never expires. */
   readonly expiresMs: number;
   readonly maxInFlight: number;
+  /** The entities that the client held as their owner and that have been destroyed. */
+  readonly destroyed: readonly string[];
 }
 
 export interface Goodbye {
@@ -59,7 +62,28 @@ export interface ServerMessage {
 
 const nothing: ServerMessage = { events: [], replies: [] };
 
-/** Reads a connection's first message. */
+/** What a message with no frame says about the link itself. */
+export interface Signal {
+  readonly heartbeat: boolean;
+  readonly goodbye: boolean;
+  readonly piece: Piece | undefined;
+  readonly stalled: boolean | undefined;
+}
+
+/** Gives undefined for a frame. */
+export function readSignal(message: Uint8Array): Signal | undefined {
+  if (message[0] !== 0) return undefined;
+  const records = new Records(message.subarray(1));
+  const piece = records.has(5) ? records.message(5) : undefined;
+  return {
+    heartbeat: message.length === 1,
+    goodbye: records.has(4),
+    piece: piece && { data: piece.bytes(1), last: piece.bool(2) },
+    stalled: records.has(6) ? records.bool(6) : undefined,
+  };
+}
+
+/** Reads a connection's first message, other than heartbeats. */
 export function readGreeting(message: Uint8Array): Welcome | Goodbye {
   if (message[0] !== 0) throw new Error("a frame came before the welcome");
   const records = new Records(message.subarray(1));
@@ -79,6 +103,7 @@ export function readGreeting(message: Uint8Array): Welcome | Goodbye {
     maxMessageBytes: welcome.number(10) || Infinity,
     expiresMs: welcome.number(11) * 1000,
     maxInFlight: welcome.number(12) || Infinity,
+    destroyed: welcome.ids(13),
   };
 }
 

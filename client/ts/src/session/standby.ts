@@ -1,0 +1,84 @@
+import { readSignal } from "../wire/messages.js";
+import type { Connection, Receiver } from "./connection.js";
+import { Watchdog } from "./watchdog.js";
+
+/** It gives a stalled player several tries at a balancer before its linger ends. */
+const longestWaitMs = 1500;
+
+export interface StandbyLink {
+  /** Opens a socket that sends a standby's Hello. */
+  open(receiver: Omit<Receiver, "opened">): Connection;
+  dialLimitMs(): number;
+  timedOut(): void;
+  /** A gateway has taken the client. This gives the receiver for all that the connection brings. */
+  moved(connection: Connection): Omit<Receiver, "opened">;
+}
+
+/**
+ * The search for another gateway while this one is stalled. A gateway cannot tell whether it alone is cut off or the
+ * whole cluster is down. So the client keeps its connection, dials beside it, and moves only when a gateway takes it.
+ */
+export class Standby {
+  private connection: Connection | undefined;
+  private watchdog: Watchdog | undefined;
+  private redial: ReturnType<typeof setTimeout> | undefined;
+  private failures = 0;
+
+  constructor(private readonly link: StandbyLink) {
+    this.dial();
+  }
+
+  stop(): void {
+    clearTimeout(this.redial);
+    this.watchdog?.stop();
+    this.connection?.close();
+    this.connection = undefined;
+  }
+
+  private dial(): void {
+    this.watchdog = new Watchdog(this.link.dialLimitMs(), () => {
+      this.link.timedOut();
+      this.retry();
+    });
+    let heir: Omit<Receiver, "opened"> | undefined;
+    try {
+      this.connection = this.link.open({
+        receive: (message) => {
+          heir ??= this.answered(message);
+          heir?.receive(message);
+        },
+        lost: (cause) => (heir ? heir.lost(cause) : this.retry()),
+      });
+    } catch {
+      this.retry();
+    }
+  }
+
+  private answered(message: Uint8Array): Omit<Receiver, "opened"> | undefined {
+    if (!isAcceptance(message)) {
+      this.retry();
+      return undefined;
+    }
+    const connection = this.connection as Connection;
+    this.connection = undefined;
+    return this.link.moved(connection);
+  }
+
+  private retry(): void {
+    this.stop();
+    this.redial = setTimeout(() => this.dial(), backOffMs(++this.failures, longestWaitMs));
+  }
+}
+
+function isAcceptance(message: Uint8Array): boolean {
+  try {
+    return readSignal(message)?.goodbye === false;
+  } catch {
+    return false;
+  }
+}
+
+/** A jittered wait that doubles with each failure. */
+export function backOffMs(failures: number, longestMs: number): number {
+  return (Math.min(longestMs, 100 * 2 ** (failures - 1)) * (1 + Math.random())) / 2;
+}

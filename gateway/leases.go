@@ -1,0 +1,38 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/view"
+)
+
+const (
+	// coreStalledAfter and renewEvery leave time to spare, for a lease of 2.5 s that the core renews each second.
+	coreStalledAfter = 750 * time.Millisecond
+	renewEvery       = 250 * time.Millisecond
+	// coreDeadAfter keeps a core that never runs again from holding its players online for good.
+	coreDeadAfter = 5 * time.Minute
+)
+
+// keepLeases renews the players' leases while the core stands still, which is no fault of theirs.
+func (g *Gateway) keepLeases() {
+	var reported *time.Time
+	for pause(g.ctx, renewEvery) {
+		ranAt := g.core.ranAt.Load()
+		if stalled := time.Since(*ranAt); stalled < coreStalledAfter || stalled > coreDeadAfter {
+			continue
+		}
+		var leases []*nodepb.Session
+		for _, p := range g.allPeers() {
+			if lease := p.lease.Load(); lease != nil {
+				leases = append(leases, lease)
+			}
+		}
+		g.core.send(view.Renewals(g.config.Relay.Name(), leases))
+		if reported != ranAt && len(leases) > 0 {
+			reported = ranAt
+			g.config.Log.Warn("the gateway's core has stalled; its players stay online meanwhile", "players", len(leases))
+		}
+	}
+}
