@@ -27,9 +27,10 @@ const (
 	newerWorld    = "name the folder of the newest world that has used this store"
 )
 
-// Write writes the contents as an export. Keys that have expired by now are left out.
+// Write writes the contents as an export. Keys that have expired by now are left out, unless a promise awaits them.
 func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) error {
-	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() })
+	awaited := awaitedReceipts(s.promises)
+	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() && !awaited[string(r.GetKey())] })
 	buffer := bufio.NewWriterSize(out, 256<<10)
 	x := &exporter{Contents: s, outline: s.source.Outline, lines: json.NewEncoder(buffer)}
 	x.lines.SetEscapeHTML(false)
@@ -207,7 +208,11 @@ func (x *exporter) writePromises() {
 	for _, group := range slices.Sorted(maps.Keys(x.promises)) {
 		name, _, _ := strings.Cut(group, ":")
 		for _, p := range x.promises[group] {
-			x.write(promiseLine{kindPromise, name, p.GetKey(), x.message(p.GetCommand()), x.message(p.GetOtherwise())})
+			line := promiseLine{Kind: kindPromise, Map: name, Key: p.GetKey(), Command: x.message(p.GetCommand()), Otherwise: x.message(p.GetOtherwise())}
+			if errand := p.GetServed(); errand != nil {
+				line.Served = &served{errand.GetType(), errand.GetMap()}
+			}
+			x.write(line)
 		}
 	}
 }
@@ -217,7 +222,7 @@ func (x *exporter) writeKeys() {
 		r := x.receipts[id]
 		line := keyLine{
 			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(),
-			Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
+			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
 		}
 		if e := x.entities[r.GetEntity()]; e != nil {
 			line.Map = e.group.Map

@@ -20,6 +20,7 @@ type holdings struct {
 	receipts []*nodepb.Receipt
 	promises []*nodepb.Promise
 	placed   []uint64
+	seal     nodepb.Seal
 	standing nodepb.Standing
 	wards    map[string]nodepb.Standing
 }
@@ -45,15 +46,26 @@ func fold(types *schema.Schema, records []*nodepb.Record) (h *holdings, misfit e
 			h.wards[ward.GetGrain()] = ward.GetStanding()
 		}
 		h.receipts = append(h.receipts, record.GetReceipts()...)
-		h.promises = slices.DeleteFunc(append(h.promises, record.GetPromised()...), func(p *nodepb.Promise) bool {
-			return slices.Contains(record.GetKept(), p.GetKey())
-		})
+		h.applyPromises(record)
+		h.seal = cmp.Or(record.GetSeal(), h.seal)
 		if record.GetPlacement().GetReset_() {
 			h.placed = nil
 		}
 		h.placed = append(h.placed, record.GetPlacement().GetNames()...)
 	}
 	return h, misfit
+}
+
+func (h *holdings) applyPromises(record *nodepb.Record) {
+	h.promises = append(h.promises, record.GetPromised()...)
+	if len(record.GetKept()) == 0 {
+		return
+	}
+	ended := map[string]bool{}
+	for _, key := range record.GetKept() {
+		ended[key] = true
+	}
+	h.promises = slices.DeleteFunc(h.promises, func(p *nodepb.Promise) bool { return ended[p.GetKey()] })
 }
 
 func (h *holdings) applyPost(record *nodepb.Record) {

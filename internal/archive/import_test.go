@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,14 @@ const (
 // barrel is an entity line, whose later members win over the earlier.
 func barrel(members string) string {
 	return `{"kind":"entity","type":"Barrel","map":"caves","at":[1,2,3]` + members + "}\n"
+}
+
+// promising is the line of a promise to the entity with id 1.
+func promising(op, otherwise string) string {
+	if otherwise != "" {
+		otherwise = `,"otherwise":{"id":"1",` + otherwise + "}"
+	}
+	return `{"kind":"promise","map":"caves","key":"k","command":{"id":"1",` + op + "}" + otherwise + "}\n"
 }
 
 func TestEachMistakeIsToldWithItsLine(t *testing.T) {
@@ -63,6 +72,11 @@ func TestEachMistakeIsToldWithItsLine(t *testing.T) {
 		{header + barrel(`,"map":"coast","id":`+one) + barrel(`,"offset":[0,0,0],"parent":`+one) + end, ":3: it is attached to the entity on line 2"},
 		{header + `{"kind":"placed","map":"cost","hashes":[]}` + "\n" + end, ":2: unknown map"},
 		{header + `{"kind":"promise","map":"coast","key":"k","command":{}}` + "\n" + end, ":2: the promise's command lacks"},
+		{header + barrel(`,"id":`+one) + promising(`"set":{"edits":[{"field":"gold","add":"1"}]}`, "") + end, ":3: the promise's command does not fit"},
+		{header + barrel(`,"id":`+one) + promising(`"set":{"fields":[{"field":"stock","json":"[]"}]}`, "") + end, ":3: the promise's command does not fit"},
+		{header + promising(`"destroy":{}`, `"call":{"method":"Refund","args":"{}"}`) + barrel(`,"id":`+one) + end, ":2: the promise's otherwise does not fit"},
+		{header + barrel(`,"type":"Sailor","id":`+one) + promising(`"call":{"method":"Trade","args":"{\"gone\":1}"}`, "") + end, "gone"},
+		{header + `{"kind":"key","map":"market","hash":"AA==","expires":"2999-01-01T00:00:00Z","area":{"centre":[20,20,20],"side":40}}` + "\n" + end, ":2: the groups have shrunk"},
 		{header + `{"kind":"key","map":"coast"}` + "\n" + end, ":2: the key lacks"},
 		{header + `{"kind":"session","user":"ada","phase":"away"}` + "\n" + end, ":2: unknown phase"},
 		{header + strings.Repeat("{\n", 1000) + end, "only the first 50"},
@@ -128,5 +142,44 @@ func TestAStoreThatNodesOnlyStartedOnCountsAsEmpty(t *testing.T) {
 	inFolder(t, dir, func(conn *relay.Conn) { must(t, checked.ImportInto(t.Context(), conn)) })
 	if serve(t, w, dir).lacks("caves", "fresh") {
 		t.Error("the import is not there")
+	}
+}
+
+func TestALineFarPastTheLimitsIsRefusedInLittleMoreMemoryThanItsOwn(t *testing.T) {
+	w := testworld.Load()
+	many := func(value string) string { return strings.Repeat(value+",", 21<<20/(len(value)+1)) + value }
+	for _, members := range []string{`"fields":{"notches":[` + many("1") + "]}", `"fields":{"stamps":[` + many("{}") + "]}", `"timers":[` + many("{}") + "]"} {
+		text := header + barrel(","+members) + end
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := read(w, text)
+		runtime.ReadMemStats(&after)
+		if err == nil || !strings.Contains(err.Error(), ":2: the line holds more than any entity can") {
+			t.Errorf("%.30s gave %.200v", members, err)
+		}
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 10*uint64(len(text)) {
+			t.Errorf("%.30s took %d MB for a line of 21", members, allocated>>20)
+		}
+	}
+}
+
+func TestAWorldsOwnExportImportsThoughItIsPastTheWorldsLimits(t *testing.T) {
+	dir := t.TempDir()
+	o := serve(t, testworld.Load(), dir)
+	var parent client.ID
+	for i := range 4 {
+		fields := client.Fields{"contents": make([]byte, 9000), "notches": make([]int, 9000)}
+		id := o.do(client.Spawn{Type: "Barrel", Map: "caves", Name: strings.Repeat("x", 60+i), Fields: fields}).ID
+		if parent != 0 {
+			o.do(client.Attach{ID: id, Parent: parent})
+		}
+		parent = id
+	}
+	o.stop()
+	lowered := worldWith(t, "linger: 1s", "linger: 1s\nlimits: {entities_per_group: 2, field_bytes: 2048, entity_bytes: 4096, name_bytes: 32, attach_depth: 1}")
+	now := time.Now()
+	export := exportFolder(t, dir, now)
+	if again := exportFolder(t, importFolder(t, lowered, export), now); again != export {
+		t.Errorf("after an import the export is:\n%.2000s\nand was:\n%.2000s", again, export)
 	}
 }

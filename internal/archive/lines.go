@@ -82,6 +82,14 @@ type promiseLine struct {
 	Key       string          `json:"key"`
 	Command   json.RawMessage `json:"command"`
 	Otherwise json.RawMessage `json:"otherwise,omitempty"`
+	// Served is set for a call that only a serving client's answer can end.
+	Served *served `json:"served,omitempty"`
+}
+
+// served says which clients may answer a call: those that serve its entity's type on its map.
+type served struct {
+	Type string `json:"type"`
+	Map  string `json:"map"`
 }
 
 // keyLine is the reply to a command that must not run twice.
@@ -90,6 +98,8 @@ type keyLine struct {
 	Map     string    `json:"map"`
 	Hash    []byte    `json:"hash"`
 	Expires time.Time `json:"expires"`
+	// Digest tells the command from another with the same key. Without it, any matches.
+	Digest string `json:"digest,omitempty"`
 	// A repeat looks for the reply at the entity, or else in the area, or else at the map.
 	Entity  string          `json:"entity,omitempty"`
 	Area    *area           `json:"area,omitempty"`

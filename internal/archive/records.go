@@ -20,6 +20,8 @@ const (
 	maxKeyCopies = 64
 	// appendLimit is how long the store may take over one journal.
 	appendLimit = 2 * time.Minute
+	// awaitedGrace is the least that a receipt lasts after an import, if a promise awaits it.
+	awaitedGrace = time.Hour
 )
 
 const (
@@ -115,7 +117,12 @@ func (l *layout) occupy(key space.Key) {
 }
 
 func (l *layout) addKeys(now time.Time) {
+	awaited := awaitedReceipts(l.promises)
 	for _, k := range l.keys {
+		if awaited[string(k.receipt.GetKey())] && k.receipt.GetExpires() < now.Add(awaitedGrace).Unix() {
+			k.receipt = k.receipt.CloneVT()
+			k.receipt.Expires = now.Add(awaitedGrace).Unix()
+		}
 		if k.receipt.GetExpires() < now.Unix() {
 			continue
 		}

@@ -1,11 +1,13 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -40,6 +42,8 @@ type sighting struct {
 	id, parent, generation uint64
 	group                  *space.Key
 	name                   string
+	// arriving means that it is on its way from another map.
+	arriving bool
 	// encoded is the nodepb.Entity, in a tenth of the memory.
 	encoded []byte
 }
@@ -73,8 +77,10 @@ type Contents struct {
 	grains map[string]*grainNotes
 	// letters are those that their senders have not seen acknowledged.
 	letters []letter
-	// cleared holds the cells of a dropped instance that have yet to hear of it.
-	cleared map[space.Key]bool
+	// dropping holds the instances that are being dropped, and cleared the cells that a store of
+	// cluster level 1 has yet to tell of a drop. The export is of the world once those drops have ended.
+	dropping map[string]bool
+	cleared  map[space.Key]bool
 
 	entities map[uint64]*sighting
 	pointers map[uint64]pointer
@@ -99,7 +105,7 @@ type grainNotes struct {
 // Scan reads every journal of a world once. It does no I/O of its own.
 func Scan(ctx context.Context, source Source) (*Contents, error) {
 	s := &Contents{
-		source: source, grains: map[string]*grainNotes{}, cleared: map[space.Key]bool{},
+		source: source, grains: map[string]*grainNotes{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
 		entities: map[uint64]*sighting{}, pointers: map[uint64]pointer{}, receipts: map[string]receipt{},
 		promises: map[string][]*nodepb.Promise{}, placed: map[string][]uint64{}, sessions: map[string]*nodepb.Session{},
 	}
@@ -115,12 +121,17 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 	if err := readers.Wait(); err != nil {
 		return nil, err
 	}
+	slices.SortStableFunc(s.letters, func(a, b letter) int {
+		return cmp.Or(strings.Compare(a.from, b.from), strings.Compare(a.GetTo(), b.GetTo()))
+	})
 	for _, l := range s.letters {
 		s.open(l)
 	}
 	s.findLostJournals()
 	s.findLostEntities()
-	maps.DeleteFunc(s.entities, func(id uint64, e *sighting) bool { return s.pointers[id].destroyed || s.cleared[*e.group] })
+	maps.DeleteFunc(s.entities, func(id uint64, e *sighting) bool {
+		return s.pointers[id].destroyed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
+	})
 	slices.Sort(s.Losses)
 	slices.Sort(s.Recovered)
 	return s, nil
@@ -177,7 +188,7 @@ func dropPatches(records []*nodepb.Record) {
 func (s *Contents) noteGroup(key *space.Key, h *holdings) {
 	name := key.String()
 	for _, e := range h.entities {
-		s.see(key, e)
+		s.see(key, e, false)
 	}
 	for _, pending := range h.letters {
 		for _, l := range pending {
@@ -186,7 +197,11 @@ func (s *Contents) noteGroup(key *space.Key, h *holdings) {
 	}
 	s.noteReceipts(key, h.receipts)
 	s.promises[name] = h.promises
-	if key.Kind == space.MapGrain {
+	switch {
+	case key.Kind != space.MapGrain:
+	case h.seal == nodepb.Seal_SEAL_CLOSED:
+		s.dropping[key.Map] = true
+	default:
 		s.placed[key.Map] = h.placed
 	}
 }
@@ -221,16 +236,19 @@ func (s *Contents) open(l letter) {
 		return
 	}
 	for _, e := range l.GetTransfer().GetEntities() {
-		s.see(&to, e)
+		s.see(&to, e, s.grains[l.from].key.Map != to.Map)
 	}
 	s.noteReceipts(&to, l.GetTransfer().GetReceipts())
+	if p := l.GetPromise(); p != nil {
+		s.promises[l.GetTo()] = append(s.promises[l.GetTo()], p)
+	}
 	if l.GetClear() {
 		s.cleared[to] = true
 	}
 }
 
 // see keeps the copy that has been handed over most often. Only a damaged store has two.
-func (s *Contents) see(group *space.Key, e *nodepb.Entity) {
+func (s *Contents) see(group *space.Key, e *nodepb.Entity, arriving bool) {
 	h := e.GetHeader()
 	if old := s.entities[e.GetId()]; old != nil && old.generation >= h.GetGeneration() {
 		return
@@ -239,7 +257,8 @@ func (s *Contents) see(group *space.Key, e *nodepb.Entity) {
 	// Marshalling cannot fail: the message has no required fields.
 	encoded, _ := e.MarshalVT()
 	s.entities[e.GetId()] = &sighting{
-		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(), encoded: encoded,
+		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(),
+		arriving: arriving, encoded: encoded,
 	}
 }
 

@@ -6,12 +6,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/group"
 	"github.com/ambit-net/ambit/internal/journal"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/outline"
 	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/testcluster"
 	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/relay"
 )
 
 // moment is all journals as they were at one time.
@@ -46,6 +52,7 @@ func TestALetterCountsOnlyUntilItsTargetHasTakenIt(t *testing.T) {
 	}}}
 	taken := &nodepb.Record{Entities: []*nodepb.Entity{barrel}, Received: []*nodepb.Delivered{{Peer: source, Serial: serial}}}
 	dropping := []*nodepb.Record{{Posted: []*nodepb.Letter{{To: target, Serial: serial, Body: &nodepb.Letter_Clear{Clear: true}}}}}
+	sealed := []*nodepb.Record{{Seal: nodepb.Seal_SEAL_CLOSED}}
 	for name, c := range map[string]struct {
 		journals moment
 		want     int
@@ -54,6 +61,8 @@ func TestALetterCountsOnlyUntilItsTargetHasTakenIt(t *testing.T) {
 		"taken":               {moment{source: posted, target: {taken}}, 1},
 		"taken and destroyed": {moment{source: posted, target: {taken, {Removed: []uint64{7}}}}, 0},
 		"taken and dropped":   {moment{source: posted, target: {taken}, "wreck/1:map": dropping}, 0},
+		"within an instance that is being dropped": {moment{source: posted, "wreck/1:map": sealed}, 0},
+		"into an instance that is being dropped":   {moment{"caves:0,0,0": posted, "wreck/1:map": sealed}, 1},
 	} {
 		if got := c.journals.scan(t); got.Entities() != c.want || len(got.Losses) > 0 {
 			t.Errorf("%s: %d entities, and the losses %q", name, got.Entities(), got.Losses)
@@ -81,5 +90,75 @@ func TestAJournalThatHasVanishedIsMissedByTheOthers(t *testing.T) {
 		if got := rest.scan(t).Losses; !slices.EqualFunc(got, want, strings.HasSuffix) {
 			t.Errorf("without %s the losses are %q, want %q", lost, got, want)
 		}
+	}
+}
+
+func (m moment) export(t *testing.T, now time.Time) string {
+	var out strings.Builder
+	must(t, m.scan(t).Write(t.Context(), now, &out))
+	return out.String()
+}
+
+func addStock(id uint64, key string) *clientpb.Command {
+	set := &clientpb.Set{Edits: []*clientpb.Edit{{Field: "stock", Change: &clientpb.Edit_Add{Add: "1"}}}}
+	return &clientpb.Command{Id: id, Key: key, Op: &clientpb.Command_Set{Set: set}}
+}
+
+func TestAnImportedPromiseTakesEffectOnceHoweverOldTheExport(t *testing.T) {
+	const source, target = "caves:1,0,0", "caves:0,0,0"
+	longAgo := time.Now().Add(-72 * time.Hour)
+	ran := &nodepb.Promise{Key: "ran", Command: addStock(7, "ran")}
+	travelling := &nodepb.Promise{Key: "travelling", Command: addStock(7, "")}
+	export := moment{
+		source: {{
+			Promised: []*nodepb.Promise{ran},
+			Posted:   []*nodepb.Letter{{To: target, Serial: &nodepb.Serial{Epoch: 1}, Body: &nodepb.Letter_Promise{Promise: travelling}}},
+		}},
+		target: {{
+			Entities: []*nodepb.Entity{storedBarrel(7)},
+			Receipts: []*nodepb.Receipt{{Key: []byte(group.PromiseReceiptKey(ran.GetCommand())), Entity: 7, Expires: longAgo.Unix()}},
+		}},
+	}.export(t, time.Now())
+
+	w := testworld.Load()
+	o := serve(t, w, importFolder(t, w, export))
+	testcluster.Eventually(t, "both promises have ended", func() bool {
+		contents, err := ScanStore(t.Context(), o.cluster.Relay(), w.Name, w)
+		must(t, err)
+		return len(slices.Concat(slices.Collect(maps.Values(contents.promises))...)) == 0
+	})
+	if stock := o.do(client.Get{ID: 7}).Entities[0].Field("stock").Int(); stock != 1 {
+		t.Errorf("the stock is %d; only the promise that was under way had yet to add 1", stock)
+	}
+}
+
+func TestWhatAFalseFirstClaimBuriedIsExported(t *testing.T) {
+	w, dir := testworld.Load(), t.TempDir()
+	o := serve(t, w, dir)
+	o.do(client.Spawn{Type: "Barrel", Map: "caves", At: client.Point{1, 1, 1}, Name: "buried"})
+	o.stop()
+	inFolder(t, dir, func(conn *relay.Conn) {
+		// This is the claim of a released shard that could not read the journal, and then a spawn.
+		streams := conn.JetStream().ListStreams(t.Context())
+		for stream := range streams.Info() {
+			handle, err := conn.JetStream().Stream(t.Context(), stream.Config.Name)
+			must(t, err)
+			found, err := handle.GetLastMsgForSubject(t.Context(), "ambit.harbour.journal.*.*.caves:0,0,0")
+			if err != nil {
+				continue
+			}
+			claim, _ := (&nodepb.Entry{Level: 1, Data: encode(&nodepb.Record{Entities: []*nodepb.Entity{storedBarrel(7)}})}).MarshalVT()
+			_, err = conn.JetStream().Publish(t.Context(), found.Subject, claim)
+			must(t, err)
+		}
+		contents, err := ScanStore(t.Context(), conn, w.Name, nil)
+		must(t, err)
+		if !slices.Equal(contents.Recovered, []string{"caves:0,0,0"}) {
+			t.Errorf("it reports %q", contents.Recovered)
+		}
+	})
+	restored := serve(t, w, importFolder(t, w, exportFolder(t, dir, time.Now())))
+	if restored.lacks("caves", "buried") || len(restored.do(client.List{Map: "caves"}).Entities) != 2 {
+		t.Error("the export lacks what lay before the claim, or what came after")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/group"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/spelling"
@@ -67,7 +68,13 @@ func (r *reader) takePromise(line *promiseLine) error {
 	case line.Key == "" || r.promised[line.Key].Promise != nil:
 		return errors.New("the promise has no key, or that of another; remove it")
 	}
-	p.Command.Key, r.promised[line.Key] = line.Key, promise{p, r.line}
+	if line.Served != nil {
+		if _, err := r.world.Map(line.Served.Map); err != nil {
+			return err
+		}
+		p.Served = &nodepb.Errand{Type: line.Served.Type, Map: line.Served.Map}
+	}
+	r.promised[line.Key] = promise{p, r.line}
 	r.promises[line.Map] = append(r.promises[line.Map], p)
 	return nil
 }
@@ -76,30 +83,36 @@ func (r *reader) takePromise(line *promiseLine) error {
 func (r *reader) checkPromises() {
 	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
 	for _, p := range slices.SortedFunc(maps.Values(r.promised), byLine) {
-		if err := r.checkCommand(p.GetCommand()); err != nil {
+		if err := r.checkCommand(p.GetCommand(), p.GetServed()); err != nil {
 			r.note(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
 		}
-		if err := r.checkCommand(p.GetOtherwise()); err != nil {
+		if err := r.checkCommand(p.GetOtherwise(), nil); err != nil {
 			r.note(p.line, fmt.Errorf("the promise's otherwise does not fit this world: %w", err))
 		}
 	}
 }
 
-// checkCommand passes a command to an entity that is not in the file, which fails whatever it says.
-func (r *reader) checkCommand(command *clientpb.Command) error {
-	e := r.byID[command.GetId()]
-	if e == nil {
+// checkCommand passes a command to an entity that is not in the file, which fails whatever it says, unless a client serves it.
+func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.Errand) error {
+	typeName := served.GetType()
+	if e := r.byID[command.GetId()]; e != nil && served == nil {
+		typeName = e.typ.Name
+	} else if served == nil {
 		return nil
+	}
+	typ, err := r.world.Schema.Type(typeName)
+	if err != nil {
+		return err
 	}
 	switch op := command.GetOp().(type) {
 	case *clientpb.Command_Call:
-		method, err := e.typ.Method(op.Call.GetMethod())
+		method, err := typ.Method(op.Call.GetMethod())
 		if err == nil {
 			_, err = method.Args(op.Call.GetArgs())
 		}
 		return err
 	case *clientpb.Command_Set:
-		return checkSet(e.typ, op.Set)
+		return checkSet(typ, op.Set)
 	case *clientpb.Command_Teleport:
 		if op.Teleport.GetMap() != "" {
 			_, err := r.world.Map(op.Teleport.GetMap())
@@ -143,6 +156,20 @@ func anyValueFits(edit *clientpb.Edit) *clientpb.Edit {
 	return edit
 }
 
+// awaitedReceipts returns the keys of the receipts that show a pending promise to have run already.
+// They count however long ago they expired, or an old export would run the promise again.
+func awaitedReceipts(promises map[string][]*nodepb.Promise) map[string]bool {
+	awaited := map[string]bool{}
+	for _, held := range promises {
+		for _, p := range held {
+			if p.GetCommand().GetKey() != "" {
+				awaited[group.PromiseReceiptKey(p.GetCommand())] = true
+			}
+		}
+	}
+	return awaited
+}
+
 // checkKeys refuses a spawn's key that a repeat of the spawn might not find.
 func (r *reader) checkKeys(now time.Time) {
 	for _, k := range r.keys {
@@ -159,7 +186,8 @@ func (r *reader) takeKey(line *keyLine) error {
 		return err
 	}
 	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Expires: line.Expires.Unix()}
-	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned)); err != nil {
+	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
+		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
 		return err
 	}
 	if len(line.Failure) > 0 && string(line.Failure) != "null" {

@@ -61,6 +61,9 @@ func (r *request) hashKey() string {
 	return userKey(r.GetUser(), key)
 }
 
+// PromiseReceiptKey returns the key of the receipt that a promise's command leaves, if it has a key.
+func PromiseReceiptKey(command *clientpb.Command) string { return userKey("", command.GetKey()) }
+
 func userKey(user, key string) string {
 	sum := sha256.Sum256(append(binary.AppendUvarint(nil, uint64(len(user))), user+key...))
 	return string(sum[:receiptKeyBytes])
