@@ -3,7 +3,6 @@ package shard
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -56,22 +55,22 @@ func (c *census) remove(r *runner) {
 	delete(c.runners, r)
 }
 
-func (c *census) all() []*runner {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.runners))
-}
-
-func (c *census) each(visit func(space.Kind, GrainStats)) {
+func (c *census) eachRunner(visit func(*runner)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for r := range c.runners {
+		visit(r)
+	}
+}
+
+func (c *census) each(visit func(space.Kind, GrainStats)) {
+	c.eachRunner(func(r *runner) {
 		r.tally.mu.Lock()
 		stats := r.tally.stats
 		r.tally.mu.Unlock()
 		stats.Key = r.activation.Key
 		visit(r.key.Kind, stats)
-	}
+	})
 }
 
 // count takes the grain's figures after a flush.

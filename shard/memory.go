@@ -17,12 +17,12 @@ func (s *Shard) squeezeGroups() {
 	if !s.cfg.Memory.Reaches(memory.Tight) {
 		return
 	}
-	for _, r := range s.census.all() {
+	s.census.eachRunner(func(r *runner) {
 		// A runner that is busy is not told twice, which bounds its signals.
 		if r.squeezed.CompareAndSwap(false, true) {
 			r.activation.Signal(squeeze{})
 		}
-	}
+	})
 }
 
 // checkRoom keeps cells in their journals while memory is critical. Otherwise the groups of a shard that has

@@ -45,6 +45,7 @@ type runner struct {
 	grain      grain.Grain
 	tally      tally
 	spans      spans
+	rules      ruleWatch
 
 	// life ends the runner's work on the journal.
 	life   context.Context
@@ -52,7 +53,7 @@ type runner struct {
 	timer  *time.Timer
 	wakeAt time.Time
 
-	restored, appending, yielding, finished bool
+	restored, claimed, appending, yielding, finished bool
 	// doubted means that the journal must be checked before any more mail is taken, and checking that it is being.
 	doubted, checking bool
 	// squeezed means that a squeeze is on its way.
@@ -86,7 +87,9 @@ func (r *runner) start() {
 	r.life, r.cancel = context.WithCancel(s.life)
 	var err error
 	if r.key, err = space.ParseKey(a.Key); err == nil && len(a.Key) <= longestKey {
-		r.grain, err = s.cfg.NewGrain(r.key, s.env)
+		env := s.env
+		env.Rules = &r.rules
+		r.grain, err = s.cfg.NewGrain(r.key, env)
 	}
 	if err != nil || r.grain == nil {
 		// In a rolling upgrade, newer nodes know maps that this one does not.
@@ -137,6 +140,9 @@ func (r *runner) takeTurn(signals []any) {
 	}
 	r.activation.HoldMail(r.yielding || r.doubted || r.checking)
 	for mail := range r.activation.TakeMail(now) {
+		if r.life.Err() != nil {
+			break
+		}
 		r.spans.received(r.shard.telemetry.tracer, mail)
 		r.grain.Receive(now, mail.Envelope)
 	}
@@ -195,6 +201,10 @@ func (r *runner) fail(err error) {
 func (r *runner) flush() {
 	began := time.Now()
 	effects := r.grain.Flush(began)
+	if r.life.Err() != nil {
+		r.finish()
+		return
+	}
 	for _, envelope := range effects.Send {
 		r.send(envelope)
 	}
@@ -223,12 +233,16 @@ func (r *runner) send(envelope *nodepb.Envelope) {
 }
 
 func (r *runner) append(a grain.Append) {
-	r.appending = true
+	claim := !r.claimed
+	r.appending, r.claimed = true, true
 	a.Record = bytes.Clone(a.Record) // Effects hold only until the next call.
 	traced := r.spans.appending(r.shard.telemetry.tracer, len(a.Record))
 	r.inBackground(func() (any, error) {
 		seq, err := r.shard.store.Append(r.life, r.activation.Key, a)
 		endSpans(traced, err)
+		if claim && err == nil {
+			err = r.loadSuspects()
+		}
 		return stored{seq}, err
 	})
 }

@@ -71,6 +71,7 @@ type Shard struct {
 	node      *cluster.Node
 	telemetry *telemetry
 	census    census
+	watchdog  watchdog
 
 	// life ends when the shard closes.
 	life    context.Context
@@ -98,6 +99,7 @@ func Start(cfg Config) (*Shard, error) {
 	}
 	s := &Shard{cfg: cfg, log: cfg.Log, link: relay.NewShardLink(cfg.Relay), changed: make(chan struct{}, 1)}
 	s.census.runners = map[*runner]bool{}
+	s.watchdog.shard, s.watchdog.blocked = s, map[string]int{"": 0}
 	s.unopened.Store(new(errors.New("opening the stored world")))
 	var err error
 	if s.telemetry, err = newTelemetry(cfg); err != nil {
@@ -131,6 +133,9 @@ func (s *Shard) run() {
 		return
 	}
 	defer s.store.Close()
+	if s.cfg.World.Logic != nil {
+		s.working.Go(s.watchdog.run)
+	}
 	s.node.Serve()
 	ticker := time.NewTicker(rouseInterval)
 	defer ticker.Stop()

@@ -62,17 +62,22 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 }
 
 func (t *telemetry) observe(s *Shard) error {
-	var errs [5]error
-	var groups, entities, members, cutLinks metric.Int64ObservableGauge
-	var handOvers metric.Int64ObservableCounter
-	groups, errs[0] = t.meter.Int64ObservableGauge("ambit.shard.groups", metric.WithDescription("Active cell and map grains."))
-	entities, errs[1] = t.meter.Int64ObservableGauge("ambit.shard.entities", metric.WithDescription("Entities in active groups."))
-	members, errs[2] = t.meter.Int64ObservableGauge("ambit.shard.members", metric.WithDescription("Shards that take grains, as this one sees it."))
-	handOvers, errs[3] = t.meter.Int64ObservableCounter("ambit.shard.hand_overs", metric.WithDescription("Hand-overs between groups."))
-	cutLinks, errs[4] = t.meter.Int64ObservableGauge("ambit.shard.cut_links",
-		metric.WithDescription("Other shards that this one reaches only through NATS, by the link that is cut."))
-	err := errors.Join(errs[:]...)
-	if err != nil {
+	var errs error
+	gauge := func(name, description string) metric.Int64ObservableGauge {
+		made, err := t.meter.Int64ObservableGauge("ambit.shard."+name, metric.WithDescription(description))
+		errs = errors.Join(errs, err)
+		return made
+	}
+	var (
+		groups   = gauge("groups", "Active cell and map grains.")
+		entities = gauge("entities", "Entities in active groups.")
+		members  = gauge("members", "Shards that take grains, as this one sees it.")
+		cutLinks = gauge("cut_links", "Other shards that this one reaches only through NATS, by the link that is cut.")
+		blocked  = gauge("logic.blocked", "Runs of a rule that have gone on for over a second, by rule.")
+		held     = gauge("logic.held", "Active groups that hold a rule back, by rule.")
+	)
+	handOvers, err := t.meter.Int64ObservableCounter("ambit.shard.hand_overs", metric.WithDescription("Hand-overs between groups."))
+	if err := errors.Join(errs, err); err != nil {
 		return err
 	}
 	t.observer, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
@@ -84,8 +89,9 @@ func (t *telemetry) observe(s *Shard) error {
 		rpc, gossip := s.node.CutLinks()
 		o.ObserveInt64(cutLinks, int64(rpc), metric.WithAttributes(attribute.String("link", "rpc")))
 		o.ObserveInt64(cutLinks, int64(gossip), metric.WithAttributes(attribute.String("link", "gossip")))
+		s.watchdog.observe(o, blocked, held)
 		return nil
-	}, groups, entities, members, handOvers, cutLinks)
+	}, groups, entities, members, handOvers, cutLinks, blocked, held)
 	return err
 }
 

@@ -75,6 +75,7 @@ type Env struct {
 	// NewID returns an entity id that has never been used. It does not block.
 	NewID func() uint64
 	Log   *slog.Logger
-	// Memory may be nil.
+	// Memory and Rules may be nil.
 	Memory memory.Source
+	Rules  RuleWatch
 }

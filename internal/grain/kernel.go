@@ -81,6 +81,9 @@ type Kernel struct {
 
 // NewKernel returns a kernel that waits for Restore.
 func NewKernel(key space.Key, env Env, body Body) *Kernel {
+	if env.Rules == nil {
+		env.Rules = unwatched{}
+	}
 	return &Kernel{Env: env, Key: key, Name: key.String(), body: body, journal: journal{open: 1}}
 }
 

@@ -38,6 +38,9 @@ func (g *Group) handleCall(r *request, it *item, method *schema.Method, args str
 		r.result = result
 		return true
 	})
+	if end == heldBack {
+		return clientpb.Failf(unavailable, "the handler of %s is held back in this group, because it did not return; see the shard's log", method.Name)
+	}
 	if end == panicked {
 		return clientpb.Failf(unknown, "the handler of %s panicked, and what it did was undone", method.Name)
 	}

@@ -14,6 +14,8 @@ import (
 const (
 	// maxTimers bounds the timers of one entity.
 	maxTimers = 64
+	// heldTimerDelay is how often a timer that is held back is looked at again.
+	heldTimerDelay = 5 * time.Second
 	// restoreGrace is how long an owner has to bring a restored entity up to date.
 	restoreGrace = 2 * time.Second
 )
@@ -115,6 +117,10 @@ func (g *Group) fireTimers() {
 		}
 		plans := it.plans()
 		timer := plans.GetTimers()[i]
+		if g.k.Rules.Holds("timer " + timer.GetName()) {
+			g.postpone(it, i)
+			continue
+		}
 		// A timer that only a newer version of the game knows stays with the entity.
 		if run := g.k.World.Logic.Timers[timer.GetName()]; run != nil {
 			plans.Timers = slices.Delete(plans.Timers, i, i+1)
@@ -126,6 +132,16 @@ func (g *Group) fireTimers() {
 			g.depart()
 		}
 	}
+}
+
+// postpone keeps a timer whose rule is held back, to fire once it no longer is.
+func (g *Group) postpone(it *item, index int) {
+	plans := it.plans()
+	later := plans.GetTimers()[index].CloneVT()
+	later.Due = g.k.Now.Add(heldTimerDelay).UnixMicro()
+	plans.Timers = slices.Clone(plans.GetTimers())
+	plans.Timers[index] = later
+	heap.Push(&g.play.timers, dueTimer{later.GetDue(), it})
 }
 
 // excuse keeps validators and max_speed from an entity that was restored. Its owner has moved on meanwhile, and

@@ -21,11 +21,18 @@ const (
 	refused
 	// lookedAbroad is a rule that looked around on another map than the group's, which it cannot see.
 	lookedAbroad
+	// heldBack is a rule that was not run, because it has blocked the group or killed its shards.
+	heldBack
 )
 
 // runRule runs game logic for an entity, which may be nil, whole or not at all. The logic reports
 // whether it means to stand.
 func (g *Group) runRule(name string, it *item, run func() bool) ending {
+	if g.k.Rules.Holds(name) {
+		return heldBack
+	}
+	g.k.Rules.Enter(name)
+	defer g.k.Rules.Leave()
 	outerMap := g.play.mapName
 	g.play.mapName = g.mapOf(it)
 	start := g.begin()
@@ -71,6 +78,11 @@ func (g *Group) runHook(hook logic.Rule, it *item) ending {
 
 // runSystem runs a system for each awake entity of a type. Each run stands or is undone alone.
 func (g *Group) runSystem(a *array, system logic.Rule) {
+	if len(a.awake) == 0 || g.k.Rules.Holds(system.Name) {
+		return
+	}
+	g.k.Rules.Enter(system.Name)
+	defer g.k.Rules.Leave()
 	p := &g.play
 	p.turn = append(p.turn[:0], a.awake...)
 	warm(p.turn)

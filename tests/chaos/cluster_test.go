@@ -263,11 +263,12 @@ func exists(t *testing.T, c *client.Client, which client.Get) bool {
 	return err == nil
 }
 
-// metric returns the value of a node's first series whose line begins with the prefix, or -1.
-func metric(node *process, prefix string) float64 {
+// metric returns the value of a node's first series that has the name and the labels, or -1.
+func metric(node *process, name string, labels ...string) float64 {
 	_, metrics := fetch(node, "/metrics")
 	for line := range strings.Lines(metrics) {
-		if strings.HasPrefix(line, prefix) {
+		lacks := func(label string) bool { return !strings.Contains(line, label) }
+		if strings.HasPrefix(line, name+"{") && !slices.ContainsFunc(labels, lacks) {
 			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
 			return value
 		}

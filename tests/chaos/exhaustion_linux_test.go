@@ -58,7 +58,7 @@ func TestAGatewayAtItsOpenFileLimitSaysSoAndRecovers(t *testing.T) {
 
 	must(t, unix.Prlimit(gateway.PID(), unix.RLIMIT_NOFILE, &usual, nil))
 	dial(t, "ada", client.Player, c.urls()...)
-	if counted := metric(gateway, `ambit_gateway_connections_refused_total{cause="cannot_accept"`); counted < 1 {
+	if counted := metric(gateway, "ambit_gateway_connections_refused_total", `cause="cannot_accept"`); counted < 1 {
 		t.Errorf("the gateway counted %v failures to accept", counted)
 	}
 }
@@ -117,7 +117,7 @@ func TestAGatewayNearItsMemoryLimitShedsViewersToAnother(t *testing.T) {
 
 	// The gateway mirrors all that its viewer looks at.
 	var last client.ID
-	for spawned := 0; metric(small, `ambit_gateway_connections_refused_total{cause="memory"`) < 1; spawned++ {
+	for spawned := 0; metric(small, "ambit_gateway_connections_refused_total", `cause="memory"`) < 1; spawned++ {
 		if spawned*size > 2*limit {
 			t.Fatalf("the gateway holds %d MiB, with a limit of %d", spawned*size>>20, limit>>20)
 		}

@@ -74,5 +74,5 @@ func TestAShardThatIsCutFromTheOthersGoesOnThroughNATSAndLosesNothing(t *testing
 }
 
 func cutLinks(shard *process, link string) float64 {
-	return metric(shard, `ambit_shard_cut_links{link="`+link+`"`)
+	return metric(shard, "ambit_shard_cut_links", `link="`+link+`"`)
 }
