@@ -249,3 +249,55 @@ tests:
       - {series: 'process_max_fds{job="ambit-gateway",instance="b",node="g"}', values: 1000x30}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="AmbitFileLimitNear",alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: AmbitMemoryTight fires
+    interval: 1m
+    input_series:
+      - {series: 'ambit_memory_pressure{node="s"}', values: 1x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitMemoryTight",alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 1}]}
+  - name: AmbitMemoryTight is quiet
+    interval: 1m
+    input_series:
+      - {series: 'ambit_memory_pressure{node="s"}', values: 0x27 1x2}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitMemoryTight",alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: AmbitMemoryFull fires
+    interval: 1m
+    input_series:
+      - {series: 'ambit_memory_pressure{node="s"}', values: 0x27 2 0 0}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitMemoryFull",alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 1}]}
+  - name: AmbitMemoryFull is quiet
+    interval: 1m
+    input_series:
+      - {series: 'ambit_memory_pressure{node="s"}', values: 1x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitMemoryFull",alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: AmbitShardLinkCut fires
+    interval: 1m
+    input_series:
+      - {series: 'ambit_shard_cut_links{node="s",link="rpc"}', values: 1x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitShardLinkCut",alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 1}]}
+  - name: AmbitShardLinkCut is quiet
+    interval: 1m
+    input_series:
+      - {series: 'ambit_shard_cut_links{node="s",link="rpc"}', values: 0x29 1}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitShardLinkCut",alertstate="firing"})', eval_time: 30m, exp_samples: []}
+
+  - name: AmbitRuleStopped fires
+    interval: 1m
+    input_series:
+      - {series: 'ambit_shard_logic_held{node="s",rule="timer ferment"}', values: 1x30}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitRuleStopped",alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 1}]}
+  - name: AmbitRuleStopped is quiet
+    interval: 1m
+    input_series:
+      - {series: 'ambit_shard_logic_held{node="s",rule="timer ferment"}', values: 1x20 0x9}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="AmbitRuleStopped",alertstate="firing"})', eval_time: 30m, exp_samples: []}

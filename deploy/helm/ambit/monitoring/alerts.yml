@@ -112,7 +112,7 @@ groups:
           summary: "{{ $labels.node }} sheds distant detail"
 
       - alert: AmbitPlayersTurnedAway
-        expr: sum by (namespace, node, cause) (rate(ambit_gateway_connections_refused_total{cause=~"full|overloaded|no_keys"}[1m])) > 0
+        expr: sum by (namespace, node, cause) (rate(ambit_gateway_connections_refused_total{cause=~"full|overloaded|memory|cannot_accept|no_keys"}[1m])) > 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -124,3 +124,30 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is running out of file descriptors"
+
+      - alert: AmbitMemoryTight
+        expr: ambit_memory_pressure >= 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} holds half of its memory limit"
+
+      - alert: AmbitMemoryFull
+        expr: max_over_time(ambit_memory_pressure[5m]) >= 2
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} refuses work for lack of memory"
+
+      - alert: AmbitShardLinkCut
+        expr: ambit_shard_cut_links > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} cannot reach another shard by {{ $labels.link }}"
+
+      - alert: AmbitRuleStopped
+        expr: ambit_shard_logic_held > 0 or ambit_shard_logic_blocked > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The rule {{ $labels.rule }} is blocked or held back on {{ $labels.node }}"
