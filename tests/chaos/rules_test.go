@@ -38,15 +38,16 @@ func badRules() *game.Logic {
 			e.After(0, "ferment", "")
 		}
 	})
-	logic.Timer("ferment", func(game.Context, game.Entity, string) { recurse(0) })
+	logic.Timer("ferment", func(game.Context, game.Entity, string) { recurse([16]int{}) })
 	return logic
 }
 
-func recurse(depth int) int {
-	if depth < 0 {
+func recurse(path [16]int) int {
+	if path[0] < 0 {
 		return 0
 	}
-	return recurse(depth+1) + 1
+	path[0]++
+	return recurse(path) + 1
 }
 
 func (c *cluster) startBadShard() *process {
@@ -128,6 +129,7 @@ func TestAStoredTimerThatKillsItsShardsIsHeldBack(t *testing.T) {
 			return died || holds
 		})
 		if deaths > 0 && !died {
+			t.Logf("the timer killed %d shards", deaths)
 			break
 		}
 		if deaths == 2 {
