@@ -134,9 +134,10 @@ func (m *Mirror) add(g *group, in *nodepb.Entity, at int64) {
 	}
 	e := &Entity{
 		ID: in.GetId(), Type: typ, Name: header.GetName(), At: schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, MovedAt: at,
-		Values: ValuesOf(typ, in), lastEvent: header.GetLastEvent(), epoch: g.newest,
+		Values: ValuesOf(typ, in), Header: headerOf(header), lastEvent: header.GetLastEvent(), epoch: g.newest,
 	}
 	m.entities[e.ID] = e
+	m.link(e, e.Parent)
 	m.adopt(g, e)
 	m.listener.Added(e)
 	m.applyHeader(g, e, header)
@@ -197,9 +198,12 @@ type mover struct {
 	change []int64
 }
 
+func headerOf(in *nodepb.Header) Header {
+	return Header{Owner: in.GetOwner(), Parent: in.GetParent(), Teleports: in.GetTeleports(), Hidden: in.GetHidden(), Parked: in.GetParked()}
+}
+
 func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
-	header := Header{Owner: in.GetOwner(), Parent: in.GetParent(), Teleports: in.GetTeleports(), Hidden: in.GetHidden(), Parked: in.GetParked()}
-	key := g.key
+	header, key := headerOf(in), g.key
 	if bound, err := space.ParseKey(in.GetBoundFor()); err == nil {
 		key = bound
 	}

@@ -75,6 +75,30 @@ func (b Box) Contains(cell Cell) bool {
 	return b.Overlaps(Box{cell, cell})
 }
 
+// Volume returns how many cells the box has.
+func (b Box) Volume() float64 {
+	volume := 1.0
+	for axis := range b.Min {
+		volume *= float64(b.Max[axis]) - float64(b.Min[axis]) + 1
+	}
+	return volume
+}
+
+// Enclosing returns the smallest box that holds all the given ones, or for none the zero box.
+func Enclosing(boxes []Box) Box {
+	if len(boxes) == 0 {
+		return Box{}
+	}
+	all := boxes[0]
+	for _, box := range boxes[1:] {
+		for axis := range all.Min {
+			all.Min[axis] = min(all.Min[axis], box.Min[axis])
+			all.Max[axis] = max(all.Max[axis], box.Max[axis])
+		}
+	}
+	return all
+}
+
 // Cells iterates over the box.
 func (b Box) Cells() iter.Seq[Cell] {
 	return func(yield func(Cell) bool) {

@@ -105,7 +105,8 @@ func (g *Gateway) payRemovals(s *Session) {
 		case d.forced:
 			d.forced, d.partedIn = false, 0
 		default:
-			g.frames.bits.Removal(wire.Removal{Slot: d.slot, Destroyed: d.destroyed})
+			g.frames.bits.Removal(wire.Removal{Slot: s.numberOf(d.subject), Destroyed: d.destroyed})
+			s.releaseNumber(d.subject)
 			s.settle(d)
 			d.subject.holders--
 		}
@@ -120,7 +121,7 @@ func (g *Gateway) payParting(s *Session, d *debt, tick int64) {
 	if d.partedIn == 0 || !d.destroyed && (!d.forced || d.partedIn != g.stage.round) || g.concealed(s, sub) {
 		return
 	}
-	state := wire.State{Slot: sub.Slot, Type: sub.Type, Level: d.level, Audience: min(d.audience, s.audienceFor(sub))}
+	state := wire.State{Slot: s.numberOf(sub), Type: sub.Type, Level: d.level, Audience: min(d.audience, s.audienceFor(sub))}
 	if state.Fields = g.owedFields(d, &state); d.destroyed && sub.touchedFor(state.Audience) >= d.since && sub.touchedHeader < d.since {
 		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, g.stage.age(tick, sub))
 	}
@@ -137,9 +138,12 @@ func (g *Gateway) pay(s *Session, d *debt, tick int64) {
 			g.pay(s, owed, tick)
 		}
 	}
+	if !d.told {
+		s.assignNumber(sub)
+	}
 	h, bit := s.holdingOf(sub.Slot), bitOf(sub.Slot)
 	state := wire.State{
-		Slot: sub.Slot, New: !d.told, ID: sub.ID, Name: sub.Name, Type: sub.Type,
+		Slot: s.numberOf(sub), New: !d.told, ID: sub.ID, Name: sub.Name, Type: sub.Type,
 		Level: h.level(bit), Audience: s.audienceFor(sub), Seen: s.seen,
 		HasHeader: !d.told || sub.touchedHeader >= d.since, Header: g.headerFor(s, sub),
 		HasPosition: true, At: sub.At, Age: min(maxAge, g.stage.age(tick, sub)),
@@ -149,8 +153,7 @@ func (g *Gateway) pay(s *Session, d *debt, tick int64) {
 		state.HasHeader = true
 		s.possess(sub, state.Header, g.stage.round)
 	} else {
-		h.aboard |= bit
-		state.Track = sub.board(s.laneAt(state.Level))
+		state.Track = s.boardLane(h, sub)
 	}
 	g.writeState(s, &state)
 }

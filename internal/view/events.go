@@ -49,6 +49,14 @@ func (g *Gateway) prepareEvents() []delivery {
 		out = g.addressCall(out, h, d)
 	}
 	g.frames.deliveries = out
+	g.stage.eventNews.reset(len(out))
+	for i, d := range out {
+		if d.only == nil {
+			g.stage.eventNews.post(i, d.subject)
+		} else if d.only.welcomed {
+			d.only.addressed = append(d.only.addressed, uint32(i))
+		}
+	}
 	return out
 }
 
@@ -86,28 +94,34 @@ func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []deliver
 // queueEvents adds a viewer's share of the round's events to its next frame. It runs after the survey.
 func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
 	g.frames.eventful = g.frames.eventful[:0]
-	for i := range deliveries {
-		d := &deliveries[i]
-		if d.only != s && (d.only != nil || !s.gets(d)) {
-			continue
+	g.markNear(s, &g.stage.eventNews, &g.stage.marked)
+	g.stage.marked.add(s.addressed...)
+	s.addressed = s.addressed[:0]
+	g.stage.marked.drain(func(i uint32) {
+		if d := &deliveries[i]; d.only == s || d.only == nil && s.gets(d) {
+			g.queueEvent(s, d)
 		}
-		s.events = append(s.events, d.encoded...)
-		if d.subject == nil {
-			continue
-		}
-		if owed := s.debtOf(d.subject.Slot); owed != nil {
-			owed.forced = true
-		} else if p := s.ownedBy[d.subject.ID]; p != nil {
-			p.hurried, p.unsettled = true, true
-		} else if s.missedSince != 0 && s.sees(d.subject.Slot) {
-			s.owe(s.holdingOf(d.subject.Slot), d.subject, g.stage.round).forced = true
-		} else if s.sees(d.subject.Slot) {
-			g.frames.eventful = append(g.frames.eventful, d.subject.Slot)
-		}
-	}
+	})
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
 	if limit := g.World.Limits.QueuedEventBytes; len(s.events) > limit && s.missedSince != 0 {
 		g.dismissSlow(s, fmt.Sprintf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit))
+	}
+}
+
+// queueEvent also sees to it that the state which an event follows is in the same frame.
+func (g *Gateway) queueEvent(s *Session, d *delivery) {
+	s.events = append(s.events, d.encoded...)
+	if d.subject == nil {
+		return
+	}
+	if owed := s.debtOf(d.subject.Slot); owed != nil {
+		owed.forced = true
+	} else if p := s.ownedBy[d.subject.ID]; p != nil {
+		p.hurried, p.unsettled = true, true
+	} else if s.missedSince != 0 && s.sees(d.subject.Slot) {
+		s.owe(s.holdingOf(d.subject.Slot), d.subject, g.stage.round).forced = true
+	} else if s.sees(d.subject.Slot) {
+		g.frames.eventful = append(g.frames.eventful, d.subject.Slot)
 	}
 }
 

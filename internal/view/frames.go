@@ -102,6 +102,7 @@ func (g *Gateway) runRound(tick int64) {
 	if f.deltaTime != 0 {
 		g.stats.DeliveryDelay, f.deltaTime = g.now.Sub(time.UnixMicro(f.deltaTime)), 0
 	}
+	g.prepareSurveys()
 	g.stage.encodeLanes(ticks)
 	g.releaseDirectCalls()
 	deliveries := g.prepareEvents()

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"time"
@@ -67,15 +68,17 @@ type lane struct {
 
 type lanePage struct {
 	slots uint64
-	first int
+	first int32
+	// number is that of the page's first slot.
+	number uint32
 }
 
 // span is where an update lies, less the gap before it.
 type span struct{ start, end int }
 
 // dueLevels returns, for each level, whether a type's changes at that level go in this round.
-// Pages take turns, so that a slow level's share of each frame is even.
-func (st *stage) dueLevels(ticks tickSpan, word uint32, typ *schema.Type, rules *world.Map) (due [schema.Levels]bool) {
+// Pages take turns by their numbers, so that a slow level's share of each frame is even.
+func (st *stage) dueLevels(ticks tickSpan, number uint32, typ *schema.Type, rules *world.Map) (due [schema.Levels]bool) {
 	for level, rule := range rules.Levels {
 		rate := rule.Rate
 		if level > int(schema.Foreground) {
@@ -84,7 +87,7 @@ func (st *stage) dueLevels(ticks tickSpan, word uint32, typ *schema.Type, rules 
 		if typ.MaxRate > 0 {
 			rate = min(rate, typ.MaxRate)
 		}
-		due[level] = ticks.due(st.world, int64(word), rate)
+		due[level] = ticks.due(st.world, int64(number/pageSlots), rate)
 	}
 	return due
 }
@@ -102,7 +105,7 @@ func (st *stage) encodeLanes(ticks tickSpan) {
 		l.carried = slices.Grow(l.carried[:0], len(st.pages))[:len(st.pages)]
 		clear(l.carried)
 	}
-	for word, p := range st.pages {
+	for _, p := range st.pages {
 		p.warm()
 		var rules *world.Map
 		var due [schema.Levels]bool
@@ -110,7 +113,7 @@ func (st *stage) encodeLanes(ticks tickSpan) {
 			sub := p.subjects[bits.TrailingZeros64(dirty)]
 			if rules != sub.Home.Map.Rules {
 				rules = sub.Home.Map.Rules
-				due = st.dueLevels(ticks, uint32(word), p.typ, rules)
+				due = st.dueLevels(ticks, p.number, p.typ, rules)
 			}
 			if !st.encodeSubject(ticks.last, sub, &due) {
 				p.dirty &^= bitOf(sub.Slot)
@@ -225,7 +228,7 @@ func changeOf(field *schema.Field, before string, value schema.Value) wire.Field
 func (l *lane) add(sub *subject, track *wire.Track, motion *wire.Motion, fields []wire.FieldValue) {
 	carried := &l.carried[sub.Slot/pageSlots]
 	if carried.slots == 0 {
-		carried.first = len(l.spans)
+		carried.first, carried.number = int32(len(l.spans)), sub.number-sub.number%pageSlots
 	}
 	carried.slots |= bitOf(sub.Slot)
 	l.bits.Small(uint64(sub.Slot - l.next))
@@ -247,22 +250,52 @@ func (l *lane) copyTo(f *framer, id laneID, v *viewer) (count int) {
 		if carried.slots == 0 {
 			continue
 		}
-		wanted := v.holdings[i].riding(id) & carried.slots
+		h := &v.holdings[i]
+		wanted := h.riding(id) & carried.slots &^ h.aliased
 		for count += bits.OnesCount64(wanted); wanted != 0; {
 			below := wanted&-wanted - 1
 			skipped := carried.slots &^ wanted &^ below
 			run := wanted & (skipped&-skipped - 1)
-			first := carried.first + bits.OnesCount64(carried.slots&below)
-			runs = append(runs, wire.Run{Gap: lowest(word, run) - next, Start: l.spans[first].start, End: l.spans[first+bits.OnesCount64(run)-1].end})
-			next = word*pageSlots + uint32(bits.Len64(run))
+			first := int(carried.first) + bits.OnesCount64(carried.slots&below)
+			runs = append(runs, wire.Run{Gap: carried.number + uint32(bits.TrailingZeros64(run)) - next, Start: l.spans[first].start, End: l.spans[first+bits.OnesCount64(run)-1].end})
+			next = carried.number + uint32(bits.Len64(run))
 			wanted &^= run
 		}
 	}
-	if f.runs = runs; count > 0 {
-		f.bits.BeginUpdates(count)
-		f.bits.CopyRuns(&l.bits, runs)
+	l.writeRuns(f, runs, count)
+	if len(v.aliases.bySlot) > 0 {
+		count += l.copyAliased(f, id, v)
 	}
 	return count
+}
+
+// copyAliased writes, as a section of their own, the updates of entities that the client knows by an alias.
+func (l *lane) copyAliased(f *framer, id laneID, v *viewer) (count int) {
+	runs := f.runs[:0]
+	for i := range v.holdings {
+		h := &v.holdings[i]
+		carried := l.carried[h.word]
+		for wanted := h.riding(id) & carried.slots & h.aliased; wanted != 0; wanted &= wanted - 1 {
+			below := wanted&-wanted - 1
+			update := l.spans[int(carried.first)+bits.OnesCount64(carried.slots&below)]
+			runs = append(runs, wire.Run{Gap: v.aliases.bySlot[lowest(h.word, wanted)], Start: update.start, End: update.end})
+		}
+	}
+	// Each Gap is so far the alias itself.
+	slices.SortFunc(runs, func(a, b wire.Run) int { return cmp.Compare(a.Gap, b.Gap) })
+	for i := len(runs) - 1; i > 0; i-- {
+		runs[i].Gap -= runs[i-1].Gap + 1
+	}
+	l.writeRuns(f, runs, len(runs))
+	return len(runs)
+}
+
+func (l *lane) writeRuns(f *framer, runs []wire.Run, updates int) {
+	f.runs = runs
+	if updates > 0 {
+		f.bits.BeginUpdates(updates)
+		f.bits.CopyRuns(&l.bits, runs)
+	}
 }
 
 func (sub *subject) resetTrack(l laneID) {

@@ -147,10 +147,10 @@ func (g *Gateway) compare(s *Session, p *possession, tick int64) {
 	}
 	due := allDue
 	if !p.hurried {
-		due = st.dueLevels(g.ticksAfter(s.lastTick, tick), sub.Slot/pageSlots, sub.Type, sub.Home.Map.Rules)
+		due = st.dueLevels(g.ticksAfter(s.lastTick, tick), sub.number, sub.Type, sub.Home.Map.Rules)
 	}
 	p.unsettled, p.hurried, p.comparedIn = false, false, st.round
-	state := wire.State{Slot: sub.Slot, Type: sub.Type, Audience: schema.Owner, Seen: s.seen, Header: g.headerFor(s, sub)}
+	state := wire.State{Slot: s.numberOf(sub), Type: sub.Type, Audience: schema.Owner, Seen: s.seen, Header: g.headerFor(s, sub)}
 	state.HasHeader = state.Header != p.header
 	placed := state.HasHeader && (state.Header.Grant != p.header.Grant || state.Header.Parent != p.header.Parent)
 	if placed || p.lacks(p.position(), p.at != sub.At, due[schema.Foreground]) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/space"
 )
 
 // sight is how an entity stands to a viewer.
@@ -120,15 +121,26 @@ func (s *Session) restate(h *holding, sub *subject, round int64) {
 	}
 }
 
+// prepareSurveys does the part of a round's surveys that viewers share. It runs before lanes are encoded.
+func (g *Gateway) prepareSurveys() {
+	g.updateSlots()
+	st := &g.stage
+	st.placedNews.reset(len(st.placed))
+	for i, sub := range st.placed {
+		st.placedNews.post(i, sub)
+	}
+}
+
 // survey reviews whatever may have come into the viewer's sight or left it since the last round.
 func (g *Gateway) survey(s *Session) {
-	whole := false
+	st, whole := &g.stage, false
 	for _, v := range s.views {
 		g.advanceView(s, v)
 		whole = whole || v.moved
 	}
 	if whole {
-		s.eachSeen(&g.stage, func(_ *holding, sub *subject) { g.review(s, sub) })
+		s.movedIn = st.round
+		s.eachSeen(st, func(_ *holding, sub *subject) { g.review(s, sub) })
 	}
 	for _, v := range s.views {
 		if v.on != nil && (v.moved || v.shifted) {
@@ -139,11 +151,8 @@ func (g *Gateway) survey(s *Session) {
 		}
 		v.moved, v.shifted = false, false
 	}
-	if len(s.views) > 0 {
-		for _, sub := range g.stage.placed {
-			g.review(s, sub)
-		}
-	}
+	g.markNear(s, &st.placedNews, &st.marked)
+	st.marked.drain(func(i uint32) { g.review(s, st.placed[i]) })
 	for _, v := range s.views {
 		g.advanceSync(s, v)
 	}
@@ -164,9 +173,15 @@ func (g *Gateway) surveyView(s *Session, v *view) {
 		changed := is != was || is && home.Key.Tier > 0
 		if changed || v.moved && (is || v.on.Rules.WholeBackground || home.Key == v.anchor.key) {
 			for _, e := range home.Entities {
-				g.review(s, g.stage.at(e.Slot))
+				g.stage.marked.add(e.Slot)
 			}
 		}
+	}
+	// Slots give the order, since that of a group's own list depends on its concealed entities.
+	g.stage.marked.drain(func(slot uint32) { g.review(s, g.stage.at(slot)) })
+	v.reach = space.Enclosing(now)
+	if !v.moved && len(before) > 0 {
+		v.reach = space.Enclosing([]space.Box{v.reach, space.Enclosing(before)})
 	}
 	v.surveyed = append(v.surveyed[:0], now...)
 	g.frames.boxes = now

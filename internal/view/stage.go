@@ -1,8 +1,6 @@
 package view
 
 import (
-	"math/bits"
-
 	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -10,13 +8,13 @@ import (
 	"github.com/ambit-net/ambit/internal/world"
 )
 
-// pageSlots is how many slots share a page, and so one word of each bit set.
-const pageSlots = 64
-
 // subject is an entity as viewers get it. It outlives the mirror's entity until the last viewer has
 // been told that it is gone.
 type subject struct {
 	*mirror.Entity
+	// number is how frames name the slot, unless it is in a concealed page.
+	number    uint32
+	concealed bool
 	// holders counts the viewers that have it, or are owed something of it. riders counts, by lane,
 	// those that take its updates from there.
 	holders int32
@@ -38,6 +36,8 @@ type subject struct {
 	touched                                  []int64
 	touchedAny, touchedShared, touchedHeader int64
 	placed, restated, forgotten              bool
+	// spot is where it was in the last round.
+	spot spot
 }
 
 func (sub *subject) touchedFor(audience schema.Audience) int64 {
@@ -53,16 +53,6 @@ type baseline struct {
 	data  string
 }
 
-// page is slots of one type. Things that move then sit close together, which makes updates short,
-// and a ranking can skip a page at a glance.
-type page struct {
-	typ         *schema.Type
-	used, dirty uint64
-	subjects    [pageSlots]*subject
-	// points holds positions in metres, densely, for rankings.
-	points [pageSlots][3]float64
-}
-
 // happening is an event that the next round delivers.
 type happening struct {
 	event *nodepb.Event
@@ -76,62 +66,28 @@ type happening struct {
 type stage struct {
 	world *world.World
 	pages []*page
-	// roomy lists, by type, the pages that have a free slot.
-	roomy map[*schema.Type][]uint32
-	byID  map[uint64]*subject
+	// roomy lists, by kind, the pages that have a free slot.
+	roomy         map[pageKind][]uint32
+	numberedPages uint32
+	byID          map[uint64]*subject
 
 	// round is the number of the next round of frames, or of the one under way.
 	round      int64
 	placed     []*subject
 	happenings []happening
-	leaving    []*subject
-	lanes      [laneCount]lane
-	shed       int
-	fields     []wire.FieldValue
-	meter      *meter
+	// placedNews and eventNews index placed and the round's deliveries.
+	placedNews, eventNews news
+	// marked is for any one loop to use.
+	marked  indexSet
+	leaving []*subject
+	lanes   [laneCount]lane
+	shed    int
+	fields  []wire.FieldValue
+	meter   *meter
 }
 
 func newStage(w *world.World) stage {
-	return stage{world: w, roomy: map[*schema.Type][]uint32{}, byID: map[uint64]*subject{}, round: 1}
-}
-
-func (st *stage) at(slot uint32) *subject { return st.pages[slot/pageSlots].subjects[slot%pageSlots] }
-
-func (st *stage) point(slot uint32) *[3]float64 {
-	return &st.pages[slot/pageSlots].points[slot%pageSlots]
-}
-
-func bitOf(slot uint32) uint64 { return 1 << (slot % pageSlots) }
-
-// lowest returns the slot of the lowest bit of a page's word.
-func lowest(word uint32, set uint64) uint32 {
-	return word*pageSlots + uint32(bits.TrailingZeros64(set))
-}
-
-func (st *stage) takeSlot(sub *subject) {
-	roomy := st.roomy[sub.Type]
-	if len(roomy) == 0 {
-		roomy, st.pages = append(roomy, uint32(len(st.pages))), append(st.pages, &page{typ: sub.Type})
-	}
-	word := roomy[len(roomy)-1]
-	p := st.pages[word]
-	sub.Slot = lowest(word, ^p.used)
-	p.subjects[sub.Slot%pageSlots] = sub
-	if p.used |= bitOf(sub.Slot); ^p.used == 0 {
-		roomy = roomy[:len(roomy)-1]
-	}
-	st.roomy[sub.Type] = roomy
-}
-
-func (st *stage) freeSlot(sub *subject) {
-	word := sub.Slot / pageSlots
-	p := st.pages[word]
-	if ^p.used == 0 {
-		st.roomy[p.typ] = append(st.roomy[p.typ], word)
-	}
-	p.used, p.dirty = p.used&^bitOf(sub.Slot), p.dirty&^bitOf(sub.Slot)
-	p.subjects[sub.Slot%pageSlots] = nil
-	delete(st.byID, sub.ID)
+	return stage{world: w, roomy: map[pageKind][]uint32{}, byID: map[uint64]*subject{}, round: 1}
 }
 
 // Added implements mirror.Listener. An entity that some viewer still has keeps its slot.
@@ -140,7 +96,7 @@ func (st *stage) Added(e *mirror.Entity) {
 	if sub == nil {
 		sub = &subject{Entity: e, pending: make([]laneSet, len(e.Values)), touched: make([]int64, len(e.Values))}
 		st.byID[e.ID] = sub
-		st.takeSlot(sub)
+		st.takeSlot(sub, st.concealedFromSome(sub))
 	} else {
 		e.Slot, sub.Entity = sub.Slot, e
 		for i := range sub.touched {
@@ -218,7 +174,7 @@ func (st *stage) Happened(e *mirror.Entity, event *nodepb.Event) {
 // endRound forgets what the round has dealt with, and frees the slots that nobody holds.
 func (st *stage) endRound() {
 	for _, sub := range st.placed {
-		sub.placed, sub.restated = false, false
+		sub.placed, sub.restated, sub.spot = false, false, spotOf(sub)
 	}
 	clear(st.placed)
 	clear(st.happenings)
@@ -229,7 +185,8 @@ func (st *stage) endRound() {
 		case !sub.Removed:
 			sub.forgotten = false
 		case sub.holders == 0:
-			st.freeSlot(sub)
+			st.freeSlot(sub.Slot)
+			delete(st.byID, sub.ID)
 		default:
 			held = append(held, sub)
 		}

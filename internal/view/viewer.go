@@ -17,6 +17,13 @@ type holding struct {
 	// aboard is what the client has exactly as its lane last left it. For the rest there is a debt,
 	// or the viewer owns it.
 	aboard uint64
+	// aliased tells which of those that are aboard the client knows by an alias.
+	aliased uint64
+}
+
+// forget takes an entity that rides no lane out of view.
+func (h *holding) forget(bit uint64) {
+	h.seen, h.far, h.mid, h.back = h.seen&^bit, h.far&^bit, h.mid&^bit, h.back&^bit
 }
 
 func (h *holding) riding(l laneID) uint64 {
@@ -70,6 +77,9 @@ type viewer struct {
 	// holdings is sorted by word. words repeats those densely, so that a search touches little memory.
 	holdings []holding
 	words    []uint32
+	aliases  aliases
+	// movedIn is the last round in which a view changed its map or what it follows.
+	movedIn int64
 	ledger
 	ledgers *ledgers
 	owned   []*possession
@@ -78,6 +88,8 @@ type viewer struct {
 	hasOwned bool
 	ranking
 
+	// addressed lists the round's deliveries that are for this viewer alone.
+	addressed []uint32
 	// events holds encoded ServerMessages for the next frame.
 	events  []byte
 	lastMap string
@@ -99,6 +111,16 @@ func (v *viewer) holdingOf(slot uint32) *holding {
 		return &v.holdings[i]
 	}
 	return nil
+}
+
+// holdingFor is holdingOf, but adds the page if need be.
+func (v *viewer) holdingFor(slot uint32) *holding {
+	i, found := v.find(slot / pageSlots)
+	if !found {
+		v.holdings = slices.Insert(v.holdings, i, holding{word: slot / pageSlots})
+		v.words = slices.Insert(v.words, i, slot/pageSlots)
+	}
+	return &v.holdings[i]
 }
 
 func (v *viewer) dropEmptyHoldings() {
@@ -160,12 +182,7 @@ func (v *viewer) setLevel(h *holding, sub *subject, level schema.Level, round in
 
 // admit brings an entity into view, in the foreground until it is given another level.
 func (v *viewer) admit(sub *subject, round int64) *holding {
-	i, found := v.find(sub.Slot / pageSlots)
-	if !found {
-		v.holdings = slices.Insert(v.holdings, i, holding{word: sub.Slot / pageSlots})
-		v.words = slices.Insert(v.words, i, sub.Slot/pageSlots)
-	}
-	h := &v.holdings[i]
+	h := v.holdingFor(sub.Slot)
 	if v.debtOf(sub.Slot) == nil {
 		sub.holders++
 		v.owe(h, sub, round)
@@ -177,7 +194,7 @@ func (v *viewer) admit(sub *subject, round int64) *holding {
 // dismiss takes an entity out of view. The viewer holds its slot until the client has been told.
 func (v *viewer) dismiss(h *holding, sub *subject, round int64) *debt {
 	d, bit := v.owe(h, sub, round), bitOf(sub.Slot)
-	h.seen, h.far, h.mid, h.back = h.seen&^bit, h.far&^bit, h.mid&^bit, h.back&^bit
+	h.forget(bit)
 	if !d.told {
 		v.settle(d)
 		sub.holders--

@@ -32,6 +32,8 @@ type view struct {
 	// if the map or the followed entity has.
 	surveyed       []space.Box
 	shifted, moved bool
+	// reach encloses the boxes of the last two surveys.
+	reach space.Box
 
 	follow uint64
 	// settled is the followed entity, while nothing but its being placed anew can change the buffer.

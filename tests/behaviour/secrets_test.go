@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/testworld"
@@ -48,4 +49,74 @@ func TestAnOwnerCannotMeasureServerOnlyFieldsByFillingItsEntity(t *testing.T) {
 	ann.do(client.Set{ID: safe, Fields: fields{"label": strings.Repeat("x", 100)}})
 	ann.refused(client.Set{ID: safe, Fields: fields{"sticker": "x"}}, client.ErrTooLarge, "entity_bytes")
 	s.server.refused(client.Set{ID: safe, Fields: fields{"alarm": "x"}}, client.ErrTooLarge, "entity_bytes")
+}
+
+// lifeAmongSecrets runs one public history among entities that are concealed. They are either in the
+// viewers' midst, where they come and go, or on a map that nobody views. It returns what each viewer received.
+func lifeAmongSecrets(t *testing.T, near bool) map[string][]byte {
+	s := clocked(t)
+	lair := map[bool]string{true: s.regatta, false: s.caves}[near]
+	secrets := s.spawnMany(150, func(i int) client.Spawn {
+		return client.Spawn{Type: []string{"Barrel", "Errand"}[i%2], Map: s.caves, At: here, Owner: "nobody"}
+	})
+	for _, id := range secrets {
+		s.server.post(client.Hide{ID: id})
+	}
+	sendToLair := func(ids []client.ID) {
+		for _, id := range ids {
+			s.server.post(client.Teleport{ID: id, Map: lair, At: here})
+		}
+	}
+	inStep := func(work func()) {
+		end := s.now().Add(time.Second)
+		work()
+		s.pass(end.Sub(s.now()))
+	}
+	var barrels []client.ID
+	addBarrels := func() {
+		barrels = append(barrels, s.spawnMany(30, func(i int) client.Spawn {
+			return client.Spawn{Type: "Barrel", Map: s.regatta, At: east(float64(i) / 4)}
+		})...)
+	}
+	inStep(func() { sendToLair(secrets[:100]) })
+	inStep(addBarrels)
+	var ann *peer
+	inStep(func() { ann = s.sailor("ann", s.regatta, here) })
+	inStep(func() { s.spectator(s.regatta, here) })
+	inStep(func() { sendToLair(secrets[100:]) })
+	inStep(addBarrels)
+	inStep(func() { s.server.do(client.Spawn{Type: "Errand", Map: s.regatta, At: here, Owner: ann.user}) })
+
+	// Whether what was hidden in plain sight then stays or leaves must not show either.
+	inStep(func() { s.server.do(client.Hide{ID: barrels[0]}) })
+	inStep(func() {
+		sendToLair(barrels[:1])
+		for _, id := range secrets[:20] {
+			s.server.post(client.Destroy{ID: id})
+		}
+	})
+	inStep(addBarrels)
+	inStep(func() { s.spectator(s.regatta, here) })
+	s.eachTick(time.Second, func(n int) {
+		for i, id := range barrels[1:] {
+			s.server.post(client.Set{ID: id, At: new(east(float64(i+n) / 16))})
+		}
+	})
+	s.pass(time.Second)
+	received := map[string][]byte{}
+	for _, p := range s.peers[1:] {
+		p.awaitExact(barrels[len(barrels)-1])
+		received[p.user] = p.received()
+	}
+	return received
+}
+
+func TestViewersGetTheSameBytesHoweverManyConcealedEntitiesAreNear(t *testing.T) {
+	t.Parallel()
+	alone := lifeAmongSecrets(t, false)
+	for user, received := range lifeAmongSecrets(t, true) {
+		if !bytes.Equal(received, alone[user]) {
+			t.Errorf("%s got other bytes: %d in place of %d", user, len(received), len(alone[user]))
+		}
+	}
 }
