@@ -14,7 +14,7 @@ import (
 func (b *bench) edit(tb testing.TB, edits []*clientpb.Edit) {
 	b.sent++
 	body := &clientpb.Command{Id: 1, Op: &clientpb.Command_Set{Set: &clientpb.Set{Edits: edits}}}
-	batch := &nodepb.Commands{Sender: 1, Commands: []*nodepb.Command{{Seq: b.sent, Role: clientpb.Role_ROLE_SERVER, Body: body}}}
+	batch := &nodepb.Commands{Sender: 1, Commands: []*nodepb.Command{{Seq: b.sent, Expires: b.now.Unix() + 60, Role: clientpb.Role_ROLE_SERVER, Body: body}}}
 	b.k.Receive(b.now, &nodepb.Envelope{From: "gateway", FromGateway: true, Body: &nodepb.Envelope_Commands{Commands: batch}})
 	before := b.deltas
 	b.flush()

@@ -214,8 +214,8 @@ func (on *Map) Confirm(box space.Box, sure bool) uint64 {
 	if m.probe++; sure {
 		on.doubtedAt, on.doubtedUntil = m.probe, m.now.Add(orphanLifetime)
 	}
-	for _, g := range m.followed {
-		if g.on == on && reaches(g.key, box) && !g.broken {
+	for _, g := range on.groupsNear(box) {
+		if !g.broken {
 			m.ask(g)
 		}
 	}
@@ -224,12 +224,13 @@ func (on *Map) Confirm(box space.Box, sure bool) uint64 {
 
 // Current reports whether the mirror has all that was to be seen from a box when the probe was taken.
 func (on *Map) Current(box space.Box, probe uint64) bool {
-	for key, g := range on.groups {
-		if near := reaches(key, box); near && g.confirmed < probe || !near && on.Rules.WholeBackground && g.confirmed == 0 {
-			return false
-		}
+	if slices.ContainsFunc(on.groupsNear(box), func(g *group) bool { return g.confirmed < probe }) {
+		return false
 	}
-	return !slices.ContainsFunc(on.Homes, func(home *Home) bool {
+	if on.Rules.WholeBackground && on.confirmed() == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(on.HomesNear(box), func(home *Home) bool {
 		return (on.Rules.WholeBackground || home.Reaches(box)) && slices.ContainsFunc(home.Entities, func(e *Entity) bool { return e.inDoubt(probe) })
 	})
 }

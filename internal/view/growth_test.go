@@ -248,10 +248,11 @@ func BenchmarkGrowthOfATickOfCalls(b *testing.B) {
 		r.longest = 0
 		before, seq := r.gateway.Stats().Frames, uint64(0)
 		for b.Loop() {
+			expires := r.now.Add(time.Minute).Unix()
 			for i, name := range r.names {
 				seq++
 				body := &clientpb.Command{Id: uint64(i + 1), Op: &clientpb.Command_Call{Call: &clientpb.Call{Method: "Flare"}}}
-				batch := &nodepb.Commands{Sender: 1, Commands: []*nodepb.Command{{Seq: seq, Role: clientpb.Role_ROLE_SERVER, Body: body}}}
+				batch := &nodepb.Commands{Sender: 1, Commands: []*nodepb.Command{{Seq: seq, Expires: expires, Role: clientpb.Role_ROLE_SERVER, Body: body}}}
 				r.deliver(&nodepb.Envelope{From: "other", FromGateway: true, To: name, Body: &nodepb.Envelope_Commands{Commands: batch}})
 			}
 			r.tick()

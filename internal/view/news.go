@@ -90,7 +90,7 @@ func (g *Gateway) markNear(s *Session, n *news, items *indexSet) {
 
 // markBox goes through the cells with news or those of the box, whichever is quicker.
 func (n *news) markBox(on *mirror.Map, box space.Box, items *indexSet) {
-	const testsPerLookUp = 8
+	const testsPerLookUp = 4
 	cells := n.cells[on]
 	if box.Volume() < float64(len(cells)/testsPerLookUp) {
 		for cell := range box.Cells() {

@@ -3,6 +3,7 @@ package view
 import (
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/mirror"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 )
@@ -167,22 +168,29 @@ func (g *Gateway) surveyView(s *Session, v *view) {
 	for _, l := range v.lingering {
 		now = append(now, l.box)
 	}
-	for _, home := range v.on.Homes {
-		is, was := slices.ContainsFunc(now, home.Reaches), slices.ContainsFunc(before, home.Reaches)
-		// What is in an ordinary group is seen, or not, all together.
-		changed := is != was || is && home.Key.Tier > 0
-		if changed || v.moved && (is || v.on.Rules.WholeBackground || home.Key == v.anchor.key) {
-			for _, e := range home.Entities {
-				g.stage.marked.add(e.Slot)
-			}
-		}
-	}
-	// Slots give the order, since that of a group's own list depends on its concealed entities.
-	g.stage.marked.drain(func(slot uint32) { g.review(s, g.stage.at(slot)) })
 	v.reach = space.Enclosing(now)
 	if !v.moved && len(before) > 0 {
 		v.reach = space.Enclosing([]space.Box{v.reach, space.Enclosing(before)})
 	}
+	for _, home := range v.on.HomesNear(v.reach) {
+		is, was := slices.ContainsFunc(now, home.Reaches), slices.ContainsFunc(before, home.Reaches)
+		// What is in an ordinary group is seen, or not, all together.
+		changed := is != was || is && home.Key.Tier > 0
+		if changed || v.moved && (is || v.on.Rules.WholeBackground) {
+			g.stage.markAll(home)
+		}
+	}
+	if home := v.on.Home(v.anchor.key); v.moved && home != nil {
+		g.stage.markAll(home)
+	}
+	// Slots give the order, since that of a group's own list depends on its concealed entities.
+	g.stage.marked.drain(func(slot uint32) { g.review(s, g.stage.at(slot)) })
 	v.surveyed = append(v.surveyed[:0], now...)
 	g.frames.boxes = now
+}
+
+func (st *stage) markAll(home *mirror.Home) {
+	for _, e := range home.Entities {
+		st.marked.add(e.Slot)
+	}
 }
