@@ -44,6 +44,7 @@ func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMess
 		}
 		s.seen = command.GetNumber()
 		*s.inFlightOf(command)++
+		s.noteQuestion(command)
 		// What the client has applied to its own replica counts even if the command is refused.
 		s.believe(command)
 		failure := g.admit(s, command)
@@ -66,7 +67,7 @@ func (s *Session) inFlightOf(command *clientpb.Command) *int {
 // finish ends a command, once. A nil reply is plain success.
 func (s *Session) finish(command *clientpb.Command, reply *clientpb.Reply) {
 	*s.inFlightOf(command)--
-	failure := reply.GetFailure()
+	failure, askedAt := reply.GetFailure(), s.takeQuestion(command.GetNumber())
 	if end := s.traced[command.GetNumber()]; end != nil {
 		delete(s.traced, command.GetNumber())
 		end(failure)
@@ -87,8 +88,11 @@ func (s *Session) finish(command *clientpb.Command, reply *clientpb.Reply) {
 		reply = &clientpb.Reply{}
 	}
 	reply.Number = command.GetNumber()
-	out := s.outgoing()
-	out.Replies = append(out.Replies, reply)
+	if failure.GetCode() == notFound && !askedAt.IsZero() {
+		s.tellAbsence(askedAt, reply.GetNumber(), func() { s.reply(reply) })
+		return
+	}
+	s.reply(reply)
 }
 
 func (s *Session) finishWith(command *clientpb.Command, failure *clientpb.Failure) {
@@ -107,6 +111,7 @@ func (s *Session) Conclude(command *nodepb.Command, outcome *nodepb.Outcome) {
 // Moved implements route.MoveSink.
 func (s *Session) Moved(id, number uint64) {
 	s.quietInFlight--
+	s.takeQuestion(number)
 	s.answered(id, number, false)
 }
 

@@ -19,6 +19,7 @@ func (g *Gateway) findDestroyed(s *Session, held, owned []uint64, done func(dest
 			}
 		}
 	}
+	askedAt := g.now
 	g.seekAll(s, missing, func(found []sought) {
 		var destroyed []uint64
 		for _, e := range found {
@@ -28,6 +29,10 @@ func (g *Gateway) findDestroyed(s *Session, held, owned []uint64, done func(dest
 		}
 		// The order of the answers would tell where each came from.
 		slices.Sort(destroyed)
-		done(destroyed)
+		if len(destroyed) == 0 {
+			done(nil)
+			return
+		}
+		s.tellAbsence(askedAt, 0, func() { done(destroyed) })
 	})
 }

@@ -31,6 +31,9 @@ type Session struct {
 	inFlight, quietInFlight int
 	control                 *clientpb.ServerMessage
 	allowances              allowances
+	// askedAt is by the numbers of commands, and held is in their order.
+	askedAt map[uint64]time.Time
+	held    []heldAnswer
 	// traced ends the spans of sampled commands, by their numbers.
 	traced map[uint64]func(*clientpb.Failure)
 
@@ -201,6 +204,7 @@ func (g *Gateway) evict(user string, eviction *nodepb.Eviction) {
 
 func (g *Gateway) watchSessions() {
 	for _, s := range g.sessions {
+		g.releaseAnswers(s)
 		if !s.Expires.IsZero() && !g.now.Before(s.Expires) {
 			g.dismiss(s, clientpb.Reason_REASON_TOKEN_EXPIRED, "the token has expired")
 		}

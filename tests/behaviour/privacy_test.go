@@ -207,3 +207,19 @@ func TestAClientThatFallsBehindHearsNothingOfWhatHasLeftItsView(t *testing.T) {
 	v.awaitGone(sailor)
 	v.heard(sailor, "", "add", "remove out_of_view")
 }
+
+func TestTheDelayOfARefusalDoesNotGiveAHiddenEntityAway(t *testing.T) {
+	s := timed(t)
+	s.loom.Weather.Delay = 10 * time.Millisecond
+	ann := s.sailor("ann", s.coast, here)
+	hidden, destroyed := s.spawn("Barrel", here, nil), s.spawn("Barrel", here, nil)
+	s.server.do(client.Hide{ID: hidden})
+	s.server.do(client.Destroy{ID: destroyed})
+	delay := func(id client.ID) time.Duration {
+		s.until("a second begins", func() bool { return s.now().Nanosecond() < int(step) })
+		asked := s.now()
+		ann.refused(client.Destroy{ID: id}, client.ErrNotFound, "")
+		return s.now().Sub(asked)
+	}
+	s.equal("the delay for a hidden entity", delay(hidden), delay(destroyed))
+}
