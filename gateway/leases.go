@@ -11,6 +11,7 @@ const (
 	// coreStalledAfter and renewEvery leave time to spare, for a lease of 2.5 s that the core renews each second.
 	coreStalledAfter = 750 * time.Millisecond
 	renewEvery       = 250 * time.Millisecond
+	reportAfter      = 2 * time.Second
 	// coreDeadAfter keeps a core that never runs again from holding its players online for good.
 	coreDeadAfter = 5 * time.Minute
 )
@@ -20,7 +21,8 @@ func (g *Gateway) keepLeases() {
 	var reported *time.Time
 	for pause(g.ctx, renewEvery) {
 		ranAt := g.core.ranAt.Load()
-		if stalled := time.Since(*ranAt); stalled < coreStalledAfter || stalled > coreDeadAfter {
+		stalled := time.Since(*ranAt)
+		if stalled < coreStalledAfter || stalled > coreDeadAfter {
 			continue
 		}
 		var leases []*nodepb.Session
@@ -30,7 +32,7 @@ func (g *Gateway) keepLeases() {
 			}
 		}
 		g.core.send(view.Renewals(g.config.Relay.Name(), leases))
-		if reported != ranAt && len(leases) > 0 {
+		if stalled > reportAfter && reported != ranAt && len(leases) > 0 {
 			reported = ranAt
 			g.config.Log.Warn("the gateway's core has stalled; its players stay online meanwhile", "players", len(leases))
 		}

@@ -160,6 +160,7 @@ func (d *Directory) logout(in *nodepb.Session) {
 func (d *Directory) attend(attendance *nodepb.Attendance) (replaced []*nodepb.Session) {
 	for _, in := range attendance.GetSessions() {
 		switch s := d.presence.sessions[in.GetUser()]; {
+		case attendance.GetRenewOnly() && (s == nil || !s.is(in)):
 		case s == nil:
 			d.renew(d.arrive(in))
 		case s.is(in):

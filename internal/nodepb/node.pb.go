@@ -1971,8 +1971,10 @@ func (x *Room) GetCount() uint32 {
 
 // The players that one gateway holds.
 type Attendance struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sessions      []*Session             `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sessions []*Session             `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// The gateway's core has stalled and the list may be out of date, so it brings nobody online.
+	RenewOnly     bool `protobuf:"varint,2,opt,name=renew_only,json=renewOnly,proto3" json:"renew_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2012,6 +2014,13 @@ func (x *Attendance) GetSessions() []*Session {
 		return x.Sessions
 	}
 	return nil
+}
+
+func (x *Attendance) GetRenewOnly() bool {
+	if x != nil {
+		return x.RenewOnly
+	}
+	return false
 }
 
 type Finding struct {
@@ -2479,10 +2488,12 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04user\x18\x06 \x01(\tR\x04user\",\n" +
 	"\x04Room\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\rR\x05count\"@\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"_\n" +
 	"\n" +
 	"Attendance\x122\n" +
-	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\"\x8f\x02\n" +
+	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x12\x1d\n" +
+	"\n" +
+	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\x8f\x02\n" +
 	"\aFinding\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x123\n" +

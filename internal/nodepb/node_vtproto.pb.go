@@ -681,6 +681,7 @@ func (m *Attendance) CloneVT() *Attendance {
 		return (*Attendance)(nil)
 	}
 	r := new(Attendance)
+	r.RenewOnly = m.RenewOnly
 	if rhs := m.Sessions; rhs != nil {
 		tmpContainer := make([]*Session, len(rhs))
 		for k, v := range rhs {
@@ -2667,6 +2668,16 @@ func (m *Attendance) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.RenewOnly {
+		i--
+		if m.RenewOnly {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x10
+	}
 	if len(m.Sessions) > 0 {
 		for iNdEx := len(m.Sessions) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Sessions[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -3894,6 +3905,9 @@ func (m *Attendance) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.RenewOnly {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7979,6 +7993,26 @@ func (m *Attendance) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 2:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RenewOnly", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.RenewOnly = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -26,7 +26,7 @@ func Renewals(gateway string, leases []*nodepb.Session) []*nodepb.Envelope {
 		if len(sessions) == 0 {
 			continue
 		}
-		query := &nodepb.Query{Kind: &nodepb.Query_Attendance{Attendance: &nodepb.Attendance{Sessions: sessions}}}
+		query := &nodepb.Query{Kind: &nodepb.Query_Attendance{Attendance: &nodepb.Attendance{Sessions: sessions, RenewOnly: true}}}
 		mail = append(mail, &nodepb.Envelope{
 			From: gateway, FromGateway: true, Route: nodepb.Route_ROUTE_GRAIN, To: space.PartitionKey(partition).String(),
 			Body: &nodepb.Envelope_Query{Query: query},
