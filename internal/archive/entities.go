@@ -16,9 +16,9 @@ import (
 
 // entity is a line that has been checked.
 type entity struct {
-	id, parent, reservation uint64
-	line                    int
-	typ                     *schema.Type
+	id, parent uint64
+	line       int
+	typ        *schema.Type
 	// group is where it stands, until it is known what it is attached to.
 	group             space.Key
 	name, owner       string
@@ -39,7 +39,7 @@ func (r *reader) takeEntity(line *entityLine) error {
 		return err
 	}
 	e := &entity{line: r.line, typ: typ, name: line.Name, owner: line.Owner, spawned: line.Spawned, shadowed: line.Shadowed}
-	if err := cmp.Or(parseID("id", line.ID, &e.id), parseID("parent", line.Parent, &e.parent), parseID("reservation", line.Reservation, &e.reservation)); err != nil {
+	if err := cmp.Or(parseID("id", line.ID, &e.id), parseID("parent", line.Parent, &e.parent)); err != nil {
 		return err
 	}
 	for e.id == 0 {

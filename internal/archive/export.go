@@ -77,7 +77,7 @@ func (x *exporter) writeEntities(ctx context.Context) {
 	sorted := slices.SortedFunc(maps.Values(x.entities), func(a, b *sighting) int {
 		return cmp.Or(strings.Compare(a.group.Map, b.group.Map), cmp.Compare(a.id, b.id))
 	})
-	shadowed, reservations := x.shadowed(sorted), x.reservations()
+	shadowed := x.shadowed(sorted)
 	for _, e := range sorted {
 		if x.err = cmp.Or(x.err, ctx.Err()); x.err != nil {
 			return
@@ -87,7 +87,7 @@ func (x *exporter) writeEntities(ctx context.Context) {
 		}
 		var line entityLine
 		line, x.err = x.describe(e)
-		line.Shadowed, line.Reservation = shadowed[e.id], optionalID(reservations[e.id])
+		line.Shadowed = shadowed[e.id]
 		x.write(line)
 	}
 }
@@ -173,22 +173,6 @@ func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
 		}
 	}
 	return shadowed
-}
-
-// reservations matter only for entities whose spawn may yet be repeated.
-func (x *exporter) reservations() map[uint64]uint64 {
-	held := map[uint64]uint64{}
-	for _, r := range x.receipts {
-		held[r.GetSpawned()] = 0
-	}
-	for _, listings := range x.listings {
-		for _, l := range listings {
-			if old, wanted := held[l.GetId()]; wanted {
-				held[l.GetId()] = cmp.Or(old, l.GetReservation())
-			}
-		}
-	}
-	return held
 }
 
 func (x *exporter) writePlaced() {

@@ -51,7 +51,7 @@ type entityLine struct {
 	Hidden  bool    `json:"hidden,omitempty"`
 	Asleep  bool    `json:"asleep,omitempty"`
 	Parked  bool    `json:"parked,omitempty"`
-	// Reservation lets a spawn that is repeated with its key pass the check of its name or its count.
+	// Reservation is in exports of the first release, and is ignored.
 	Reservation string                     `json:"reservation,omitempty"`
 	Timers      []timer                    `json:"timers,omitempty"`
 	Fields      map[string]json.RawMessage `json:"fields"`

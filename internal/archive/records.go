@@ -101,7 +101,7 @@ func (l *layout) locate(location *nodepb.Location) {
 }
 
 func (l *layout) list(index string, e *entity) {
-	listing := &nodepb.Listing{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned, Reservation: e.reservation}
+	listing := &nodepb.Listing{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned}
 	l.add(space.DirectoryOf(index), &nodepb.Record{Listings: []*nodepb.Listing{listing}})
 }
 

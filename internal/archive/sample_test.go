@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -37,22 +38,59 @@ func TestWhatEarlierReleasesStoredAndExportedStillOpens(t *testing.T) {
 		t.Fatalf("no samples: %v", err)
 	}
 	for _, sample := range samples {
-		dir, data := filepath.Dir(sample), t.TempDir()
-		w, err := world.LoadDir(filepath.Join(dir, "world"))
-		must(t, err)
-		export, err := os.ReadFile(filepath.Join(dir, "export.jsonl"))
-		must(t, err)
-		zipped, err := zip.OpenReader(sample)
-		must(t, err)
-		must(t, errors.Join(os.CopyFS(data, zipped), zipped.Close()))
-
+		w, data, export := openSample(t, filepath.Dir(sample))
 		var header headerLine
-		must(t, json.NewDecoder(bytes.NewReader(export)).Decode(&header))
-		if got := exportFolder(t, data, header.Time); withoutHeader(got) != withoutHeader(string(export)) {
+		must(t, json.NewDecoder(strings.NewReader(export)).Decode(&header))
+		if got := exportFolder(t, data, header.Time); lasting(got) != lasting(export) {
 			t.Errorf("%s now exports as:\n%s", sample, got)
 		}
 		checkSample(serve(t, withFuses(t, w), data))
-		checkSample(serve(t, w, importFolder(t, w, string(export))))
+		checkSample(serve(t, w, importFolder(t, w, export)))
+	}
+}
+
+func openSample(t *testing.T, dir string) (w *world.World, data, export string) {
+	w, err := world.LoadDir(filepath.Join(dir, "world"))
+	must(t, err)
+	text, err := os.ReadFile(filepath.Join(dir, "export.jsonl"))
+	must(t, err)
+	zipped, err := zip.OpenReader(filepath.Join(dir, "data.zip"))
+	must(t, err)
+	data = t.TempDir()
+	must(t, errors.Join(os.CopyFS(data, zipped), zipped.Close()))
+	return w, data, string(text)
+}
+
+// lasting leaves out of an export its header, and a member that is no longer written.
+func lasting(export string) string {
+	_, rest, _ := strings.Cut(export, "\n")
+	return regexp.MustCompile(`,"reservation":"\w+"`).ReplaceAllString(rest, "")
+}
+
+// The first release's binary made this sample. It stopped with a parked entity, a timer, and a promised call that no client had served.
+func TestWhatTheFirstReleaseLeftUnfinishedGoesOn(t *testing.T) {
+	t.Parallel()
+	w, data, export := openSample(t, "testdata/format-1-parked")
+	for _, dir := range []string{data, importFolder(t, w, export)} {
+		o := serve(t, w, dir)
+		if keg := o.named("wreck/3", "keg"); keg.Owner() != "bo" || keg.Field("stock").Int() != 4 {
+			t.Errorf("the keg in the instance is %v", keg)
+		}
+		var trades []client.Called
+		o.Listen(client.Listener{Call: func(call client.Called) { trades = append(trades, call) }})
+		o.do(client.Serve{Methods: []string{"Trade"}})
+		testcluster.Eventually(t, "the promised call comes", func() bool {
+			o.Poll(time.Now())
+			return len(trades) > 0
+		})
+		o.cluster.Dial("ada", client.Player)
+		testcluster.Eventually(t, "the parked dinghy returns with its owner", func() bool {
+			return !o.do(client.List{Map: "regatta"}).Entities[0].Parked
+		})
+		o.stop()
+		if after := exportFolder(t, dir, time.Now()); !strings.Contains(after, `"timers":[{"name":"fuse","due":"2126-`) {
+			t.Errorf("the timer is gone:\n%s", after)
+		}
 	}
 }
 
@@ -235,11 +273,6 @@ func TestAWorldSurvivesExportAndImportInAnyGeometry(t *testing.T) {
 			checkSample(o)
 		})
 	}
-}
-
-func withoutHeader(export string) string {
-	_, rest, _ := strings.Cut(export, "\n")
-	return rest
 }
 
 func withoutKeys(export string) string {
