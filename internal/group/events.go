@@ -43,6 +43,11 @@ func (r *recentEvents) keep(now time.Time, event *nodepb.Event) {
 	}
 }
 
+// wanted reports whether a gateway that is cut off may yet ask for any.
+func (r *recentEvents) wanted(now time.Time) bool {
+	return len(r.kept) > 0 && now.Sub(r.kept[len(r.kept)-1].at) <= eventsKept
+}
+
 func (r *recentEvents) since(now time.Time, age time.Duration) []*nodepb.Event {
 	first := len(r.kept)
 	for first > 0 && now.Sub(r.kept[first-1].at) <= age {
@@ -136,7 +141,7 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 	if handlerOf(r, it) != nil {
 		return g.handleCall(r, it, method, args)
 	}
-	event := &nodepb.Event{From: r.GetUser(), Method: method.Name, Args: args}
+	event := &nodepb.Event{From: r.GetUser(), Method: method.Name, Args: args, Sender: r.sender, Seq: r.GetSeq()}
 	direct := &nodepb.Envelope{Body: &nodepb.Envelope_Call{Call: event}}
 	switch method.Target {
 	case schema.ToServer:

@@ -146,7 +146,7 @@ func (g *Group) Advance(last bool) time.Time {
 func (g *Group) Rest() nodepb.Standing {
 	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
 	switch {
-	case g.k.Sealed(), len(g.absentees) > 0:
+	case g.k.Sealed(), len(g.absentees) > 0, g.recent.wanted(g.k.Now):
 		return nodepb.Standing_STANDING_AWAKE
 	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.promises.held) > 0, len(g.play.served.waiting) > 0,
 		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):

@@ -1829,7 +1829,10 @@ type Event struct {
 	// For a call to the owner: who that was.
 	To string `protobuf:"bytes,8,opt,name=to,proto3" json:"to,omitempty"`
 	// The entity was hidden or parked, as it may no longer be when a gateway hears of this.
-	Secret        bool `protobuf:"varint,9,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret bool `protobuf:"varint,9,opt,name=secret,proto3" json:"secret,omitempty"`
+	// For a call that a router brought: its sender, and its seq there.
+	Sender        uint64 `protobuf:"fixed64,10,opt,name=sender,proto3" json:"sender,omitempty"`
+	Seq           uint64 `protobuf:"varint,11,opt,name=seq,proto3" json:"seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1925,6 +1928,20 @@ func (x *Event) GetSecret() bool {
 		return x.Secret
 	}
 	return false
+}
+
+func (x *Event) GetSender() uint64 {
+	if x != nil {
+		return x.Sender
+	}
+	return 0
+}
+
+func (x *Event) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
 }
 
 type Errand struct {
@@ -2603,7 +2620,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\bvisiting\x18\x04 \x01(\bR\bvisiting\x12)\n" +
 	"\x04lost\x18\n" +
 	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
-	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xf6\x01\n" +
+	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xa0\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -2613,7 +2630,10 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04args\x18\x06 \x01(\tR\x04args\x12-\n" +
 	"\x06errand\x18\a \x01(\v2\x15.ambit.node.v1.ErrandR\x06errand\x12\x0e\n" +
 	"\x02to\x18\b \x01(\tR\x02to\x12\x16\n" +
-	"\x06secret\x18\t \x01(\bR\x06secret\"\xec\x01\n" +
+	"\x06secret\x18\t \x01(\bR\x06secret\x12\x16\n" +
+	"\x06sender\x18\n" +
+	" \x01(\x06R\x06sender\x12\x10\n" +
+	"\x03seq\x18\v \x01(\x04R\x03seq\"\xec\x01\n" +
 	"\x06Errand\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +

@@ -23,11 +23,20 @@ type bellCall struct {
 	attempt
 	// audience is those who held the bell when the call was made, and must hear it.
 	audience, heardBy []*witness
+	heardOn           []connection
+}
+
+// connection is one of a client's. What it has heard on one may come again on the next.
+type connection struct {
+	of     *witness
+	breaks int
 }
 
 type callStream struct {
-	from, to *witness
-	bell     uint64
+	from   *witness
+	to     connection
+	bell   uint64
+	method string
 }
 
 // note is the arguments of each call, and the result of Ask.
@@ -102,18 +111,23 @@ func (b *bells) hear(w *witness, event replica.Event) {
 	c := b.calls[number]
 	// A call that is repeated with its key reaches its server again, who must honour the key.
 	again := heard.GetMethod() == "Ask" && heard.GetKey() != ""
-	stream := callStream{c.by, w, heard.GetId()}
+	stream := callStream{from: c.by, to: connection{w, w.breaks}, bell: heard.GetId()}
+	if b.regrouped || b.troubled {
+		// Calls with different targets take different ways, and keep their order only while the feed keeps up.
+		stream.method = heard.GetMethod()
+	}
 	switch before := b.latest[stream]; {
 	case !b.mayHear(w, c.command.GetCall().GetMethod()):
 		b.fail(leaked, "%s heard %v", w.user, heard)
 	case heard.GetId() != c.command.GetId() || heard.GetFrom() != c.by.user:
 		b.fail(misheard, "%s heard %v, but %s sent %v", w.user, heard, c.by.user, c.command)
-	case slices.Contains(c.heardBy, w) && !again:
+	case slices.Contains(c.heardOn, stream.to) && !again:
 		b.fail(misheard, "%s heard %v twice", w.user, heard)
 	case before != nil && before.sent > c.sent && c.command.GetKey() == "" && c.by.breaks == 0:
 		b.fail(misheard, "%s heard %v after the later %v", w.user, heard, before.command)
 	}
-	c.heardBy, b.latest[stream] = append(c.heardBy, w), c
+	c.heardBy, c.heardOn = append(c.heardBy, w), append(c.heardOn, stream.to)
+	b.latest[stream] = c
 	if heard.GetCall() != 0 {
 		w.do(answer(heard.GetCall(), heard.GetArgs(), nil), ignore)
 	}

@@ -59,10 +59,11 @@ type calls struct {
 	servers     []*Session
 	adverts     []advert
 	advertiseAt time.Time
+	order       callOrder
 }
 
 func newCalls() calls {
-	return calls{waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{}}
+	return calls{waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{}, order: callOrder{}}
 }
 
 // methodsNamed returns what Method or Type.Method may mean.
@@ -288,7 +289,7 @@ func (g *Gateway) watchCalls() {
 	}
 	kept := max(callsRemembered, g.World.Limits.CallTimeout)
 	maps.DeleteFunc(c.served, func(_ uint64, served *servedCall) bool { return g.now.Sub(served.at) > kept })
-	g.direct.forgetOld(g.now)
+	c.order.forgetBefore(g.now.Add(-callsRemembered - g.World.Limits.CommandTimeout))
 	c.adverts = slices.DeleteFunc(c.adverts, func(a advert) bool { return g.now.After(a.until) })
 	if len(c.servers) > 0 && !g.now.Before(c.advertiseAt) {
 		g.advertise(false)

@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,10 +9,13 @@ import (
 	"github.com/ambit-net/ambit/internal/space"
 )
 
-// directPatience is how long a direct copy waits for the state that was written before it.
-const directPatience = 2 * time.Second
-
-type callID struct{ entity, number uint64 }
+// A direct copy waits for the state that was written before it, and for the calls that were made before it.
+const (
+	// ownerPatience is as long as a group keeps what a gateway has missed.
+	ownerPatience = 15 * time.Second
+	// serverPatience is shorter, since the caller awaits an answer.
+	serverPatience = 2 * time.Second
+)
 
 type directCopy struct {
 	happening
@@ -24,14 +26,16 @@ type directCopy struct {
 // the state, and straight to the gateway, whose client may not hold the entity.
 type direct struct {
 	waiting []directCopy
-	// heard has the time at which each call to an owner first came.
-	heard map[callID]time.Time
 }
 
 func (g *Gateway) directCall(envelope *nodepb.Envelope, event *nodepb.Event) {
 	key, _ := space.ParseKey(envelope.GetFrom())
 	h := happening{event: event, mapName: cmp.Or(event.GetErrand().GetMap(), key.Map), owner: envelope.GetTo(), direct: true}
-	g.direct.waiting = append(g.direct.waiting, directCopy{h, g.now.Add(directPatience)})
+	patience := ownerPatience
+	if event.GetErrand() != nil {
+		patience = serverPatience
+	}
+	g.direct.waiting = append(g.direct.waiting, directCopy{h, g.now.Add(patience)})
 }
 
 // releaseDirectCalls adds to the round the direct copies that overtake nothing.
@@ -53,20 +57,4 @@ func (g *Gateway) releaseDirectCalls() {
 // lags reports whether viewers hold an entity whose feed has yet to reach an event.
 func (sub *subject) lags(event *nodepb.Event) bool {
 	return sub != nil && sub.holders > 0 && !sub.Removed && !sub.Slow() && sub.LastEvent() < event.GetNumber()
-}
-
-func (d *direct) firstCopy(now time.Time, event *nodepb.Event) bool {
-	id := callID{event.GetId(), event.GetNumber()}
-	if _, heard := d.heard[id]; heard {
-		return false
-	}
-	if d.heard == nil {
-		d.heard = map[callID]time.Time{}
-	}
-	d.heard[id] = now
-	return true
-}
-
-func (d *direct) forgetOld(now time.Time) {
-	maps.DeleteFunc(d.heard, func(_ callID, at time.Time) bool { return now.Sub(at) > callsRemembered })
 }

@@ -61,14 +61,19 @@ func (g *Gateway) prepareEvents() []delivery {
 }
 
 func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []delivery {
-	if h.event.GetErrand() != nil {
+	if errand := h.event.GetErrand(); errand != nil {
+		// One that another gateway has passed on is behind its turn for good reason.
+		ours := errand.GetServingGateway() == g.Name && len(errand.GetDeclinedBy()) == 0
+		if ours && !g.calls.order.admit(g.now, h.event, schema.ToServer) {
+			return out
+		}
 		if d.only = g.assign(h.event, h.mapName); d.only != nil {
 			out = append(out, d)
 		}
 		return out
 	}
 	if h.direct {
-		if len(g.byUser[h.owner]) == 0 || !g.direct.firstCopy(g.now, h.event) {
+		if len(g.byUser[h.owner]) == 0 || !g.calls.order.admit(g.now, h.event, schema.ToOwner) {
 			return out
 		}
 		for _, s := range g.byUser[h.owner] {
@@ -82,8 +87,10 @@ func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []deliver
 	switch {
 	case err != nil:
 	case method.Target == schema.ToViewers:
-		d.level = method.Level
-		out = append(out, d)
+		if g.calls.order.admit(g.now, h.event, schema.ToViewers) {
+			d.level = method.Level
+			out = append(out, d)
+		}
 	default:
 		h.direct, h.owner = true, h.event.GetTo()
 		out = g.addressCall(out, h, d)

@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/replica"
+)
+
+// listen returns the numbers of the calls that a player hears, who owns a bell in the east and follows it.
+func (s *story) listen() (bell uint64, heard *[]int) {
+	heard = &[]int{}
+	bell = s.must(s.writer, spawn("Bell", yard, east, "ringer"))
+	owner := s.connect("ringer", clientpb.Role_ROLE_PLAYER, func(event replica.Event) {
+		if event.Kind == replica.Called {
+			*heard = append(*heard, fromJSON[note](event.Call.GetArgs()).Number)
+		}
+	})
+	owner.follow(bell, func() { s.t.Error("the bell is missing") })
+	s.until("the owner was synced", func() bool { return owner.awaited == 0 && owner.Replica.Synced() })
+	s.Run(2 * time.Second)
+	return bell, heard
+}
+
+func TestACallThatIsSentAgainAfterAFailOverIsHeardOnce(t *testing.T) {
+	for _, method := range []string{"Ring", "Whisper"} {
+		t.Run(method, func(t *testing.T) {
+			s := newStory(t)
+			bell, heard := s.listen()
+			s.loses = func(e *nodepb.Envelope) bool { return e.GetOutcomes() != nil }
+			s.writer.do(call(bell, method, note{1}), ignore)
+			s.until("the call was heard", func() bool { return len(*heard) > 0 })
+
+			shard := s.holder(eastGroup)
+			shard.Crash()
+			shard.Oust()
+			s.loses = nil
+			s.must(s.writer, call(bell, method, note{2}))
+			s.Run(5 * time.Second)
+			if !slices.Equal(*heard, []int{1, 2}) {
+				t.Errorf("the owner heard %v", *heard)
+			}
+		})
+	}
+}
+
+func TestAShardThatWakesPublishesNoCallAfterLaterOnes(t *testing.T) {
+	s := newStory(t)
+	bell, heard := s.listen()
+	s.Run(10 * time.Millisecond)
+	s.must(s.writer, call(bell, "Whisper", note{1}))
+	frozen := s.holder(eastGroup)
+	frozen.Freeze()
+	frozen.Oust()
+	s.must(s.writer, call(bell, "Whisper", note{2}))
+	s.until("the second call was heard", func() bool { return slices.Contains(*heard, 2) })
+
+	frozen.Heal()
+	s.Run(20 * time.Second)
+	if !slices.IsSorted(*heard) {
+		t.Errorf("the owner heard %v", *heard)
+	}
+}
