@@ -5,7 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/testcluster"
 )
 
 // sendAll sends commands a hundred at a time, and expects each to succeed.
@@ -75,14 +79,30 @@ func BenchmarkList(b *testing.B) {
 	}
 }
 
+// BenchmarkMakeInstances runs on a real cluster, since most of the work is the store's and the shard's.
 func BenchmarkMakeInstances(b *testing.B) {
-	growth(b, 200, "instance", func(s *scene, size int) func() {
-		return func() {
-			s.sendAll(size, func(i int) *clientpb.Command {
-				return &clientpb.Command{Op: &clientpb.Command_List{List: &clientpb.List{Map: fmt.Sprint("wreck/", i)}}}
-			})
-		}
-	})
+	for _, size := range []int{200, 2000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				b.StopTimer()
+				cluster := testcluster.Start(b, testcluster.Config{DataDir: b.TempDir()})
+				server := cluster.Dial("server", client.Server)
+				b.StartTimer()
+				var all errgroup.Group
+				for i := range size {
+					all.Go(func() error {
+						_, err := server.Do(b.Context(), client.Get{Map: fmt.Sprint("wreck/", i), Name: "hoard"})
+						return err
+					})
+				}
+				if err := all.Wait(); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*size), "µs/instance")
+		})
+	}
 }
 
 func BenchmarkLogIn(b *testing.B) {
