@@ -152,7 +152,10 @@ func (d *Directory) logout(in *nodepb.Session) {
 		s.remember(in.GetLogin())
 	case s.is(in) && !s.closed:
 		s.closed, s.leasedUntil = true, d.k.Now
-		d.presence.watchAt = d.k.Now
+		// Cutting a step short would void its probe, and a stream of logouts would stop linger for all.
+		if d.presence.probe == 0 {
+			d.presence.watchAt = d.k.Now
+		}
 	}
 }
 

@@ -5,6 +5,8 @@ package group
 import (
 	"time"
 
+	"github.com/google/btree"
+
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/space"
@@ -18,7 +20,9 @@ type Group struct {
 
 	arrays []*array
 	byID   map[uint64]*item
-	stats  grain.Stats
+	// ordered holds the same ids, once the group has been listed.
+	ordered *btree.BTreeG[uint64]
+	stats   grain.Stats
 
 	// tracked has the bit of each tracker that is in use.
 	tracked trackerBit

@@ -167,6 +167,9 @@ func (g *Group) index(it *item) {
 	it.index = int32(len(it.array.items))
 	it.array.items = append(it.array.items, it)
 	g.byID[it.id] = it
+	if g.ordered != nil {
+		g.ordered.ReplaceOrInsert(it.id)
+	}
 	it.gone = false
 }
 
@@ -177,6 +180,9 @@ func (g *Group) unindex(it *item) {
 	items[len(items)-1] = nil
 	it.array.items = items[:len(items)-1]
 	delete(g.byID, it.id)
+	if g.ordered != nil {
+		g.ordered.Delete(it.id)
+	}
 	it.gone = true
 	g.enlist(it)
 }

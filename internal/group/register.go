@@ -1,19 +1,10 @@
 package group
 
 import (
-	"slices"
-	"time"
-
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/directory"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
 	"github.com/ambit-net/ambit/internal/space"
 )
-
-// recentlyLeft is how long after a hand-over a list still names the entity, so that it cannot slip
-// between the answers of two groups.
-const recentlyLeft = 5 * time.Second
 
 type listing struct {
 	removed, lazy bool
@@ -95,33 +86,4 @@ func (g *Group) revoke(reservation *nodepb.Listing) {
 	g.keepFor(reservationKey(reservation.GetReservation()))
 	ended := &nodepb.Listing{Index: reservation.GetIndex(), Reservation: reservation.GetReservation(), Removed: true}
 	g.k.Post(&nodepb.Letter{To: space.DirectoryOf(ended.GetIndex()).String(), Body: &nodepb.Letter_Listing{Listing: ended}})
-}
-
-// list returns the first ids of the entities that may match. The asker reads each and checks.
-func (g *Group) list(list *clientpb.List) *nodepb.Finding {
-	var ids []uint64
-	for it := range g.items() {
-		if it.id > list.GetAfter() && list.Matches(it.typ().Name, it.owner) && list.Encloses(it.metres()) {
-			ids = append(ids, it.id)
-		}
-	}
-	for _, t := range g.handOvers.traceOrder {
-		if t.GetId() > list.GetAfter() && t.GetMovedTo() != "" && (!t.reported || g.k.Now.Sub(t.at) < recentlyLeft) {
-			ids = append(ids, t.GetId())
-		}
-	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	finding := &nodepb.Finding{Ids: ids[:min(len(ids), directory.PageSize+1)]}
-	low, high := list.Corners()
-	for _, name := range g.k.Wards.Occupied() {
-		// One cell further, for what strays over a border or is attached to something across it.
-		if cell, err := space.ParseKey(name); err == nil {
-			side := g.rules.Side(cell.Tier)
-			if (space.Box{Min: space.CellOf(low, side), Max: space.CellOf(high, side)}).Grow(1).Contains(cell.Cell) {
-				finding.Cells = append(finding.Cells, name)
-			}
-		}
-	}
-	return finding
 }

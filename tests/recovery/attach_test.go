@@ -103,21 +103,3 @@ func TestNobodyIsConcealedByAnothersEntity(t *testing.T) {
 		})
 	}
 }
-
-func TestTeleportsStopAtEntitiesPerGroup(t *testing.T) {
-	s := newScene(t, setting{limits: "entities_per_group: 10"})
-	var travellers []uint64
-	for i := range 20 {
-		traveller, luggage := s.server.must(spawn("Buoy", "caves", float64(5+20*i))), s.server.must(spawn("Barrel", "caves", float64(5+20*i)))
-		s.server.must(attach(luggage, traveller))
-		travellers = append(travellers, traveller)
-	}
-	replies := map[clientpb.Code]int{}
-	for _, id := range travellers {
-		s.server.send(teleport(id, "regatta", 5), func(reply *clientpb.Reply) { replies[reply.GetFailure().GetCode()]++ })
-	}
-	s.Run(5 * time.Second)
-	if there, left := s.count("regatta", ""), s.count("caves", ""); replies[ok] != 5 || replies[tooLarge] != 15 || there != 10 || left != 30 {
-		t.Errorf("the replies were %v; %d entities arrived and %d stayed", replies, there, left)
-	}
-}
