@@ -23,7 +23,7 @@ bench:
 	go test -run '^$$' -bench . -benchmem ./...
 
 sim:
-	GOGC=400 go test -count=1 -timeout 0 ./internal/sim -run TestNoFaultBreaksAPromise -histories 100000
+	GOGC=400 go test -count=1 -timeout 0 ./internal/sim -run TestNoFaultBreaksAPromise -histories 200000
 
 # Servers run on CPU 0 and bots on CPU 1. Colyseus needs Node.js 22.18 or later.
 # For example: make peers ARGS='-workload crowd -node /path/to/node'

@@ -145,6 +145,9 @@ func (k *Kernel) Awake() bool {
 	return to == nil || !slices.ContainsFunc(to.pending, func(l pendingLetter) bool { return l.letter.GetStanding() == awake })
 }
 
+// Resting reports whether the grain last told its keeper that it had nothing to do.
+func (k *Kernel) Resting() bool { return k.standing != awake }
+
 func (k *Kernel) tellKeeper(keeper string, standing nodepb.Standing) {
 	k.standing, k.standingChanged = standing, true
 	k.Post(&nodepb.Letter{To: keeper, Body: &nodepb.Letter_Standing{Standing: standing}})

@@ -45,6 +45,12 @@ func (g *Group) resumeHandOvers() {
 			g.setDownRiders(it)
 		}
 	}
+	for letter := range g.k.Letters() {
+		// These too have their times from the last shard's clock, and will go with this one's.
+		for _, entity := range letter.GetTransfer().GetEntities() {
+			entity.Header.TravelledBy = 0
+		}
+	}
 	g.restoreTraces()
 }
 

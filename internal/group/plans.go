@@ -31,10 +31,10 @@ func (it *item) plans() *nodepb.Plans {
 // resumePlans takes up the timers and inputs of an entity that was restored or has arrived.
 func (g *Group) resumePlans(it *item) {
 	g.enlist(it)
+	g.clampClock(it)
 	if g.k.World.Logic == nil {
 		return
 	}
-	g.clampClock(it)
 	g.queueTimers(it)
 	if hasInputs(it) {
 		g.play.steered = append(g.play.steered, it)
@@ -147,7 +147,8 @@ func (g *Group) postpone(it *item, index int) {
 // excuse keeps validators and max_speed from an entity that was restored. Its owner has moved on meanwhile, and
 // its times are from another shard's clock.
 func (g *Group) excuse(it *item) {
-	if it.more != nil {
+	// A player can bring about a rest, by standing still, and must gain nothing by it.
+	if it.more != nil && !g.k.Resting() {
 		it.more.travelledBy = 0
 	}
 	if plans := it.peek().plans; plans.GetValidatedAt() != nil {

@@ -32,7 +32,8 @@ type Client struct {
 	config ClientConfig
 	life   node
 	core   *core
-	conn   *Conn
+	// standby is a second connection, with which the client tries other gateways while its own is stalled.
+	conn, standby *Conn
 }
 
 // Connect starts a client, which reconnects by itself.
@@ -84,14 +85,49 @@ func (c *Client) flush() time.Time {
 		c.conn = nil
 	}
 	if url, due := r.NextDial(now); due {
-		index, _ := strconv.Atoi(url)
-		c.conn = c.loom.gateways[index].Dial(c, c.config.Link)
+		c.conn = c.dial(url, c)
 	}
+	c.tendStandby(now)
 	for message := r.Outgoing(now); message != nil; message = r.Outgoing(now) {
 		c.conn.Send(message)
 	}
 	c.tell()
 	return r.WakeAt()
+}
+
+func (c *Client) dial(url string, peer Peer) *Conn {
+	index, _ := strconv.Atoi(url)
+	return c.loom.gateways[index].Dial(peer, c.config.Link)
+}
+
+func (c *Client) tendStandby(now time.Time) {
+	if c.standby != nil && !c.Replica.StandbyLinked() {
+		c.standby.Close()
+		c.standby = nil
+	}
+	if url, hello, due := c.Replica.NextStandby(now); due {
+		c.standby = c.dial(url, standbyPeer{c})
+		c.standby.Send(hello)
+	}
+}
+
+// standbyPeer is the client's end of its standby connection, until a gateway welcomes it there.
+type standbyPeer struct{ client *Client }
+
+func (p standbyPeer) Receive(now time.Time, message []byte) {
+	c := p.client
+	c.core.stir()
+	if c.Replica.StandbyAnswered(now, message) {
+		c.conn.Close()
+		c.conn, c.standby = c.standby, nil
+		c.conn.peer = c
+		c.Receive(now, message)
+	}
+}
+
+func (p standbyPeer) Lost(now time.Time, _ error) {
+	p.client.Replica.StandbyLost(now)
+	p.client.core.stir()
 }
 
 // Stall keeps the client from reading its present connection for a while.
@@ -110,15 +146,16 @@ func (c *Client) Interrupt() {
 }
 
 // Close ends the client, and tells its gateway.
-func (c *Client) Close() {
-	if c.life.dead = true; c.conn != nil {
-		c.conn.Close()
-	}
-}
+func (c *Client) Close() { c.end((*Conn).Close) }
 
 // Vanish ends the client without a word.
-func (c *Client) Vanish() {
-	if c.life.dead = true; c.conn != nil {
-		c.conn.Vanish()
+func (c *Client) Vanish() { c.end((*Conn).Vanish) }
+
+func (c *Client) end(letGo func(*Conn)) {
+	c.life.dead = true
+	for _, conn := range []*Conn{c.conn, c.standby} {
+		if conn != nil {
+			letGo(conn)
+		}
 	}
 }

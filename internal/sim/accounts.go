@@ -44,11 +44,18 @@ type accounts struct {
 	// order holds them too, so that a history always reports the same one.
 	order          []entry
 	opening, total int64
+	// deliveries saves reading a promise again after each record.
+	deliveries map[*clientpb.Command]delivery
 }
 
-// reckon adds up the gold in purses, and the gold that promises have yet to deliver.
-func reckon(facts map[uint64]*fact, promised []*clientpb.Command) *accounts {
-	a := &accounts{entries: map[entry]int{}}
+func newAccounts() *accounts {
+	return &accounts{entries: map[entry]int{}, deliveries: map[*clientpb.Command]delivery{}}
+}
+
+// reckon starts afresh, and adds up the gold in purses and the gold that promises have yet to deliver.
+func (a *accounts) reckon(facts map[uint64]*fact, promised []*clientpb.Command) {
+	clear(a.entries)
+	a.order, a.opening, a.total = a.order[:0], 0, 0
 	for _, id := range sortedKeys(facts) {
 		if f := facts[id]; f.typ.Name == "Purse" {
 			a.addPurse(f)
@@ -57,7 +64,11 @@ func reckon(facts map[uint64]*fact, promised []*clientpb.Command) *accounts {
 	// A bequest under way holds a pouch's log, which may show that another promise has been kept already.
 	var payments []delivery
 	for _, command := range promised {
-		d := deliveryOf(command)
+		d, known := a.deliveries[command]
+		if !known {
+			d = deliveryOf(command)
+			a.deliveries[command] = d
+		}
 		switch last := d.entries[len(d.entries)-1]; {
 		case last.event != inherited:
 			payments = append(payments, d)
@@ -71,7 +82,6 @@ func reckon(facts map[uint64]*fact, promised []*clientpb.Command) *accounts {
 			a.total += d.amount
 		}
 	}
-	return a
 }
 
 func (a *accounts) addPurse(f *fact) {

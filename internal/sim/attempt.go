@@ -93,7 +93,7 @@ func (h *history) acknowledged(a *attempt, reply *clientpb.Reply) {
 
 // withUsedKey sometimes gives a command the key of another, as a careless game does.
 func (h *history) withUsedKey(w *witness, command *clientpb.Command) *clientpb.Command {
-	if Wide && len(w.keyed) > 0 && h.chance(0.15) {
+	if len(w.keyed) > 0 && h.chance(0.15) {
 		command.Key = pick(h.trial, w.keyed...).command.GetKey()
 	}
 	return command

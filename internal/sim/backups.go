@@ -80,7 +80,9 @@ func (h *history) export(journals journalSet) []byte {
 
 func (h *history) checkExport(stored map[uint64]*fact, dropped map[uint64]bool) {
 	exported, promised := h.parseExport(h.backups.export)
-	reckon(exported, promised).check(h.verdict, "an export")
+	accounts := newAccounts()
+	accounts.reckon(exported, promised)
+	accounts.check(h.verdict, "an export")
 	for _, id := range sortedKeys(exported) {
 		if got, want := exported[id], stored[id]; want == nil || !got.looksLike(want) {
 			h.fail(miscopied, "the export has %+v, and the store had %+v", got, want)

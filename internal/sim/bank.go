@@ -28,7 +28,7 @@ type bankOrder struct {
 }
 
 func startBank(h *history) workload {
-	b := &bank{history: h, sold: map[string]bool{}, accounts: reckon(nil, nil)}
+	b := &bank{history: h, sold: map[string]bool{}, accounts: newAccounts()}
 	b.customer = h.join("customer", clientpb.Role_ROLE_PLAYER)
 	h.serving("Buy")
 	for range 3 {
@@ -108,7 +108,7 @@ func isPouch(f *fact) bool { return f.value("heir").N != 0 }
 func (b *bank) mayEnd(f *fact) bool { return isPouch(f) }
 
 func (b *bank) stored() {
-	b.accounts = reckon(b.ledger.living, b.ledger.promised())
+	b.accounts.reckon(b.ledger.living, b.ledger.promised())
 	b.accounts.check(b.verdict, "the store")
 	for _, id := range sortedKeys(b.ledger.living) {
 		f := b.ledger.living[id]

@@ -18,7 +18,7 @@ func (h *history) clocks() []steppable {
 
 // skewClocks has the nodes of some histories disagree about the time from the start.
 func (h *history) skewClocks() {
-	if !Wide || !h.chance(0.15) {
+	if !h.chance(0.15) {
 		return
 	}
 	most := pick(h.trial, 100*time.Millisecond, 3*time.Second)
@@ -34,6 +34,8 @@ func (h *history) stepClock() {
 	step := pick(h.trial, -1, time.Duration(1)) * pick(h.trial, 2*time.Second, 2*time.Second, 30*time.Second, 90*time.Second)
 	node.StepClock(step)
 	h.clockSpread += step.Abs()
+	// A gateway whose clock is set back by over a minute has its clients connect again.
+	h.cutOff = h.cutOff || h.clockSpread >= time.Minute
 	corrected := h.chance(0.5)
 	h.lasts("a clock steps by "+step.String(), nil, func() {
 		if corrected {

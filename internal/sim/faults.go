@@ -23,8 +23,6 @@ type mishaps struct {
 	keysFrom int
 	// clockSpread bounds how far apart any two clocks have been.
 	clockSpread time.Duration
-	// faults counts those that have been planned.
-	faults int
 	// cures ends each fault that has begun. Calling one again does nothing.
 	cures []func()
 	// ailing holds the shards and gateways that have a fault under way.
@@ -44,15 +42,11 @@ func (h *history) planFaults(length time.Duration) {
 	kinds := []func(){
 		h.lose, h.repeat, h.reorder, h.slowStore, h.loseAcks, h.refuseWrites, h.blindStore,
 		h.crashShard, h.crashShard, h.stallShard, h.stallShard, h.splitBrain, h.splitBrain, h.moveGrains,
-		h.endGateway, h.stallGateway, h.interruptClient,
-	}
-	if Wide {
-		kinds = append(kinds, h.stepClock)
+		h.endGateway, h.stallGateway, h.interruptClient, h.stepClock,
 	}
 	h.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = kinds[:1+h.IntN(4)]
-	h.faults = 1 + h.IntN(3+int(length/time.Second))
-	for range h.faults {
+	for range 1 + h.IntN(3+int(length/time.Second)) {
 		h.After(h.between(0, length-1), pick(h.trial, kinds...))
 	}
 }
@@ -187,8 +181,14 @@ func (h *history) endGateway() {
 
 func (h *history) stallGateway() {
 	if g := healthy(h, h.Gateways()); g != nil {
-		h.troubled = true
-		pick(h.trial, g.Freeze, g.Isolate)()
+		// A client leaves a gateway that says that it is stalled, or that is silent for five seconds.
+		isolated := h.chance(0.5)
+		h.troubled, h.cutOff = true, h.cutOff || isolated || h.long
+		if isolated {
+			g.Isolate()
+		} else {
+			g.Freeze()
+		}
 		h.lasts("a gateway stalls", g, g.Heal)
 	}
 }

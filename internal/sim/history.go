@@ -91,7 +91,7 @@ func (h *history) play() {
 		h.workloads = append(h.workloads, start(h))
 	}
 
-	h.every(h.kind.length, h.backUp)
+	h.every(2*time.Second, h.backUp)
 
 	length := h.between(400*time.Millisecond, h.kind.length)
 	if h.long {

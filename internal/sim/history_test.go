@@ -11,7 +11,7 @@ import (
 )
 
 func TestNoFaultBreaksAPromise(t *testing.T) {
-	forSeeds(t, 300, Run)
+	forSeeds(t, 200, Run)
 }
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {

@@ -25,12 +25,12 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 100, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
-	{"bank", 0, 1400 * time.Millisecond, worldWith(bankRules), workloads(startBank)},
-	{"lobby", 0, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
-	{"harbour", 0, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
-	{"track", 0, 3 * time.Second, loadWorld, workloads(startRunners)},
-	{"dungeon", 0, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"yard", 30, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 17, time.Second, worldWith(bankRules), workloads(startBank)},
+	{"lobby", 20, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"harbour", 13, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
+	{"dungeon", 15, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 }
 
 func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }

@@ -70,7 +70,7 @@ type ledger struct {
 	records int
 	// wrongStore is set while NATS has a store that lacks what the nodes know to be stored.
 	wrongStore bool
-	// changed, if set, is called after each record that changes an entity or a promise.
+	// changed, if set, is called after each record that changes a field, a header or a promise.
 	changed func()
 }
 
@@ -114,9 +114,15 @@ func (l *ledger) stored(name string, write grain.Append, _ uint64) {
 	if moved {
 		l.count()
 	}
-	if l.changed != nil && (moved || len(record.GetEntities())+len(record.GetPromised())+len(record.GetKept()) > 0) {
+	if l.changed != nil && (moved || changesValues(record)) {
 		l.changed()
 	}
+}
+
+// changesValues is false for the many records that only note how far a sender has got.
+func changesValues(record *nodepb.Record) bool {
+	changes := func(e *nodepb.Entity) bool { return len(e.GetFields()) > 0 || e.GetHeader() != nil }
+	return len(record.GetPromised())+len(record.GetKept()) > 0 || slices.ContainsFunc(record.GetEntities(), changes)
 }
 
 // reopen forgets everything, and starts again from what a store holds now.

@@ -9,9 +9,6 @@ import (
 
 // An ordeal is a fault that takes long or involves every node. A few histories have one, after their other faults.
 
-// Wide turns on the faults that the product does not yet survive.
-var Wide bool
-
 // moment is how long the clients act at each end of an ordeal.
 const moment = 500 * time.Millisecond
 
@@ -20,14 +17,14 @@ func (h *history) planOrdeal(name string) error {
 	// The bank alone has checks that hold when the world is taken back in time.
 	restorable := h.kind.name == "bank"
 	switch n := h.IntN(100); {
-	case name != "" || !Wide:
-	case n < 2:
+	case name != "":
+	case n < 1:
 		name = "outage"
-	case n < 3:
+	case n < 2:
 		name = "blackout"
-	case n < 6:
+	case n < 4:
 		name = "swap"
-	case n < 16 && restorable:
+	case n < 12 && restorable:
 		name = "restore"
 	}
 	switch {
@@ -44,6 +41,7 @@ func (h *history) planOrdeal(name string) error {
 	case name == "swap":
 		h.ordeal = h.swapStore
 	case name == "restore" && restorable:
+		h.After(h.between(0, moment), h.backUp)
 		h.ordeal = func() { h.restartAll(h.restore) }
 	default:
 		return fmt.Errorf("a history of the kind %s has no ordeal named %q", h.kind.name, name)
@@ -55,7 +53,6 @@ func (h *history) planOrdeal(name string) error {
 func (h *history) outage() {
 	length := h.between(65*time.Second, 130*time.Second)
 	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
-	h.faults += 2
 	h.leastLength = length
 	pick(h.trial, h.loseNATS, h.loseNATS, h.refuseWrites, h.stallShard, h.splitBrain, h.crashShard, h.stallGateway)()
 	if h.chance(0.3) {
@@ -81,7 +78,6 @@ func (h *history) restartAll(meanwhile func()) {
 	h.note("fault: every node ends")
 	h.endFaults()
 	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
-	h.faults++
 	h.crashShards()
 	for _, g := range h.Gateways() {
 		g.Crash()
@@ -120,7 +116,6 @@ func (h *history) waitADay() {
 func (h *history) swapStore() {
 	h.endFaults()
 	h.cutOff, h.troubled, h.regrouped = true, true, true
-	h.faults += 2
 	wrong, kept := pick(h.trial, &loom.Store{}, h.NewStore()), h.Store()
 	old, records := kept.Copy(), h.ledger.records
 	h.run(moment)

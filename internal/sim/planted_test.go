@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/clientpb"
 	"github.com/ambit-net/ambit/internal/grain"
@@ -82,6 +83,15 @@ func bugsInTheKernel() []plantedBug {
 			[]error{repeated},
 		},
 		{
+			"a key that is used again counts as a new one", "yard",
+			inCommands(func(command *nodepb.Command) {
+				if body := command.GetBody(); body.GetKey() != "" && body.GetSet() != nil {
+					body.Key += body.GetSet().GetEdits()[1].GetAppend()
+				}
+			}),
+			[]error{confused},
+		},
+		{
 			"commands do not wait for earlier ones", "yard",
 			inCommands(func(command *nodepb.Command) { command.After = 0 }),
 			[]error{reordered, unstored},
@@ -153,6 +163,16 @@ func bugsInLogic() []plantedBug {
 				}
 			}},
 			[]error{misled},
+		},
+		{
+			"a hand-over forgets how far an entity has come", "track",
+			inTransfers(func(header *nodepb.Header) { header.TravelledBy = 0 }),
+			[]error{misjudged},
+		},
+		{
+			"a hand-over uses up an entity's speed", "track",
+			inTransfers(func(header *nodepb.Header) { header.TravelledBy += time.Second.Microseconds() }),
+			[]error{misjudged},
 		},
 		{
 			"systems do not run", "dungeon",
@@ -331,6 +351,16 @@ func inCommands(change func(*nodepb.Command)) Options {
 	return inMessages(func(envelope *nodepb.Envelope) {
 		for _, command := range envelope.GetCommands().GetCommands() {
 			change(command)
+		}
+	})
+}
+
+func inTransfers(change func(*nodepb.Header)) Options {
+	return inMessages(func(envelope *nodepb.Envelope) {
+		for _, letter := range envelope.GetLetters().GetLetters() {
+			for _, entity := range letter.GetTransfer().GetEntities() {
+				change(entity.GetHeader())
+			}
 		}
 	})
 }

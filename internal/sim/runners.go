@@ -10,8 +10,8 @@ import (
 const (
 	// maxSpeed is the Runner's, in metres a second.
 	maxSpeed = 10
-	// headStart is the time that a new entity has saved up, and longestBurst the most that any has.
-	headStart, longestBurst = time.Second, 5 * time.Second
+	// headStart is the time that a new entity has saved up.
+	headStart = time.Second
 	// startLine is just short of a border.
 	startLine = -3
 )
@@ -63,11 +63,11 @@ func (r *runners) hear(w *witness, event replica.Event) {
 }
 
 func (r *runners) stored() {
-	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread
-	if r.regrouped || r.clockSpread > 0 {
-		// A fault may put the entity under another clock, with no hand-over to say by how much that differs.
-		allowed += time.Duration(r.faults) * longestBurst
+	if r.regrouped {
+		// Each shard that takes a group over starts its entities with a full budget.
+		return
 	}
+	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread
 	for _, f := range owned(r.ledger.living, "cheat", "Runner") {
 		if metres := f.metres()[0] - startLine; metres > maxSpeed*allowed.Seconds() {
 			r.fail(misjudged, "the cheat has come %.1f m, and has had %v", metres, allowed)

@@ -21,8 +21,6 @@ var (
 	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
 
-func init() { flag.BoolVar(&Wide, "wide", false, "") }
-
 // forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
 	options := Options{Kind: *onlyKind, Ordeal: *ordeal}
