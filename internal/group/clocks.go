@@ -1,6 +1,10 @@
 package group
 
-import "time"
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/nodepb"
+)
 
 // Ticks, timers and speeds go by the wall clock. It may be stepped, and an entity brings times with it from
 // the clock of its last shard. Left as they are, those would have the entity stand still until the clock
@@ -28,20 +32,29 @@ func (g *Group) followClock() {
 			g.touchStored(it)
 		}
 	}
+	// A letter is judged by the clock at which it is sent, so those that wait must be restated too.
+	for letter := range g.k.Letters() {
+		for _, entity := range letter.GetTransfer().GetEntities() {
+			shiftTimes(&entity.Header.TravelledBy, entity.GetPlans(), step)
+		}
+	}
 }
 
 // shiftClock restates an entity's times for a clock that is ahead by skew.
 func (it *item) shiftClock(skew time.Duration) {
-	if skew.Abs() < noticeableSkew || it.more == nil {
-		return
+	if skew.Abs() >= noticeableSkew && it.more != nil {
+		shiftTimes(&it.more.travelledBy, it.more.plans, skew)
 	}
-	if it.more.travelledBy != 0 {
-		it.more.travelledBy += skew.Microseconds()
+}
+
+func shiftTimes(travelledBy *int64, plans *nodepb.Plans, skew time.Duration) {
+	if *travelledBy != 0 {
+		*travelledBy += skew.Microseconds()
 	}
-	if plans := it.more.plans; plans.GetValidatedTime() != 0 {
+	if plans.GetValidatedTime() != 0 {
 		plans.ValidatedTime += skew.Microseconds()
 	}
-	for _, timer := range it.more.plans.GetTimers() {
+	for _, timer := range plans.GetTimers() {
 		timer.Due += skew.Microseconds()
 	}
 }

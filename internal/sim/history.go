@@ -245,6 +245,10 @@ func (h *history) witnesses() []*witness {
 
 // recover waits until the world is at rest and every replica agrees with it, and then makes the last checks.
 func (h *history) recover() {
+	if h.regrouped {
+		// After a fail-over, timers fall due by the new shard's clock.
+		h.patience += h.clockSpread
+	}
 	obstacle := errors.New("the transient entities cannot be read")
 	h.await(h.patience, diverged, func() error {
 		witnesses := h.witnesses()

@@ -133,7 +133,7 @@ func (w *witness) checkPrivacy(e *replica.Entity) {
 	}
 }
 
-var kindNames = strings.Fields("ready add level owner parent move change remove called joined left replied refused synced disconnected resumed")
+var kindNames = strings.Fields("ready add level owner parent move change remove called joined left replied refused synced disconnected resumed wrote stalled")
 
 func (w *witness) describe(event replica.Event) {
 	switch e, kind := event.Entity, kindNames[event.Kind]; {
