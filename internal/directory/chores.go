@@ -119,6 +119,7 @@ func (d *Directory) finishChores(s *session) {
 	if s.phase == leaving {
 		d.enter(s, gone)
 		delete(d.presence.sessions, s.user)
+		d.presence.departed.note(d.k.Now, s)
 	} else {
 		d.enter(s, online)
 	}

@@ -49,7 +49,7 @@ func New(key space.Key, env grain.Env) grain.Grain {
 		indexes:      newIndexes(),
 		reservations: reservations{},
 		held:         heldQueries{byIndex: map[string][]heldQuery{}},
-		presence:     presence{sessions: map[string]*session{}},
+		presence:     presence{sessions: map[string]*session{}, departed: departures{}},
 	}
 	d.k = grain.NewKernel(key, env, d)
 	return d.k
@@ -168,6 +168,7 @@ func (d *Directory) Advance(bool) time.Time {
 		d.locations.sweep(d.k.Now)
 		d.indexes.sweep(d.k.Now)
 		d.presence.log.sweep(d.k.Now)
+		d.presence.departed.sweep(d.k.Now)
 		d.held.sweep(d.k.Now)
 		d.revoke(d.reservations.all(), d.k.World.Limits.CommandTimeout)
 		d.rouseAlwaysOn()

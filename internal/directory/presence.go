@@ -25,6 +25,7 @@ type presence struct {
 	sessions map[string]*session
 	unsaved  []*nodepb.Session
 	log      rollLog
+	departed departures
 
 	watchAt time.Time
 	// probe is an append that was started at probedAt, to see whether the cluster works.
@@ -84,6 +85,8 @@ func (d *Directory) enter(s *session, phase nodepb.SessionPhase) {
 func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Finding {
 	s := d.presence.sessions[in.GetUser()]
 	switch {
+	case s == nil && !in.GetResuming() && d.presence.departed.superseded(in):
+		return &nodepb.Finding{Replaced: []*nodepb.Session{in}}
 	case s == nil:
 		s = d.arrive(in)
 		s.noteLogin(d.k.Now, in)
@@ -127,6 +130,7 @@ func (d *Directory) welcome(query *nodepb.Envelope, s *session) *nodepb.Finding 
 func (d *Directory) arrive(in *nodepb.Session) *session {
 	s := &session{user: in.GetUser(), login: in.GetLogin(), attempt: in.GetAttempt(), visit: d.k.NewID()}
 	d.presence.sessions[s.user] = s
+	d.presence.departed.passOn(s)
 	d.enter(s, arriving)
 	d.doChores(s)
 	return s
@@ -164,6 +168,8 @@ func (d *Directory) attend(attendance *nodepb.Attendance) (replaced []*nodepb.Se
 	for _, in := range attendance.GetSessions() {
 		switch s := d.presence.sessions[in.GetUser()]; {
 		case attendance.GetRenewOnly() && (s == nil || !s.is(in)):
+		case s == nil && d.presence.departed.superseded(in):
+			replaced = append(replaced, in)
 		case s == nil:
 			d.renew(d.arrive(in))
 		case s.is(in):

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"iter"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/nodepb"
@@ -33,9 +34,20 @@ func (g *Group) followClock() {
 		}
 	}
 	// A letter is judged by the clock at which it is sent, so those that wait must be restated too.
-	for letter := range g.k.Letters() {
-		for _, entity := range letter.GetTransfer().GetEntities() {
-			shiftTimes(&entity.Header.TravelledBy, entity.GetPlans(), step)
+	for entity := range g.inLetters() {
+		shiftTimes(&entity.Header.TravelledBy, entity.GetPlans(), step)
+	}
+}
+
+// inLetters yields the entities of the hand-overs that have yet to be acknowledged.
+func (g *Group) inLetters() iter.Seq[*nodepb.Entity] {
+	return func(yield func(*nodepb.Entity) bool) {
+		for letter := range g.k.Letters() {
+			for _, entity := range letter.GetTransfer().GetEntities() {
+				if entity.GetHeader() != nil && !yield(entity) {
+					return
+				}
+			}
 		}
 	}
 }

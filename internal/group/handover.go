@@ -45,11 +45,9 @@ func (g *Group) resumeHandOvers() {
 			g.setDownRiders(it)
 		}
 	}
-	for letter := range g.k.Letters() {
-		// These too have their times from the last shard's clock, and will go with this one's.
-		for _, entity := range letter.GetTransfer().GetEntities() {
-			entity.Header.TravelledBy = 0
-		}
+	// These too have their times from the last shard's clock, and will go with this one's.
+	for entity := range g.inLetters() {
+		entity.Header.TravelledBy = 0
 	}
 	g.restoreTraces()
 }
@@ -229,7 +227,7 @@ func (g *Group) Delivered(letter *nodepb.Letter) {
 	if letter.GetPromise() != nil {
 		g.play.promises.travelling--
 	}
-	if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
+	if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED && g.placement != nil {
 		g.placement.seals--
 	}
 	target, _ := space.ParseKey(letter.GetTo())
