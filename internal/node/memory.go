@@ -11,11 +11,14 @@ import (
 	"github.com/ambit-net/ambit/internal/memory"
 )
 
-// watchMemory gives the runtime nine tenths of the cgroup's limit, unless it has a limit from GOMEMLIMIT
+// cgroupShare leaves room for the program's code, for sockets, and for the runtime to overshoot its limit a little.
+const cgroupShare = 0.85
+
+// watchMemory gives the runtime a share of the cgroup's limit, unless it has a limit from GOMEMLIMIT
 // or from the program, and keeps the node's gauge up to date.
 func (n *Node) watchMemory() {
 	if memory.Read().Limit == 0 {
-		_, err := memlimit.Set()
+		_, err := memlimit.Set(memlimit.WithRatio(cgroupShare))
 		if err != nil && !errors.Is(err, memlimit.ErrNoCgroup) && !errors.Is(err, memlimit.ErrCgroupsNotSupported) {
 			n.config.Log.Warn("cannot read the memory limit of the cgroup; set GOMEMLIMIT", "error", err)
 		}
