@@ -54,6 +54,7 @@ func TestAMistakeInTheSettingsIsNamedAtItsLine(t *testing.T) {
 		"    placed: ../p.csv":                "outside",
 		"    placed: a.prot":                  "did you mean a.proto?",
 		"\tbuffer: 1":                         "not valid YAML",
+		"    buffer:\u00a01":                  "no-break space",
 		"--- {a: 1}":                          "second YAML document",
 		"levels: &a {<<: [*a, *a, *a, *a]}":   "merges too deeply",
 	} {

@@ -43,8 +43,16 @@ type section struct {
 
 var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
+// noBreakSpace finds one that indents a key or follows it. It looks like a space, and to YAML is a letter.
+var noBreakSpace = regexp.MustCompile(`(?m)^ *(?:[\w-]+:)?\x{a0}`)
+
 // parse returns the top section, or nil if the text is not YAML.
 func (d *document) parse(text string) *section {
+	if at := noBreakSpace.FindStringIndex(text); at != nil {
+		line := 1 + strings.Count(text[:at[0]], "\n")
+		d.mistakes.add(settingsFile, line, "this line has a no-break space, as text copied from a web page may; type a plain space in its place")
+		return nil
+	}
 	var root, second yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&root)
