@@ -127,7 +127,7 @@ func TestAGatewayNearItsMemoryLimitShedsViewersToAnother(t *testing.T) {
 	eventually(t, "the viewer has resumed at the other gateway", func() bool {
 		return metric(c.gateways[0], "ambit_gateway_clients") == 2
 	})
-	eventually(t, "the gateway has room again", func() bool { return metric(small, "ambit_memory_pressure") == 0 })
+	dial(t, "newcomer", client.Player, urls[0]) // It has room again.
 	testcluster.Eventually(t, "the viewer has all", func() bool {
 		_, held := viewer.Entity(last)
 		return held
