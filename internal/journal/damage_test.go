@@ -52,6 +52,13 @@ func TestAJournalThatCannotBeReadIsNotTakenForNew(t *testing.T) {
 	put(t, s, grain.Append{After: put(t, s, grain.Append{Record: record(1, 0)}), Record: record(2, 0)})
 	in, _ := s.locate(key)
 	outgrowFirstBlock(t, s, in.prefix)
+	// At its start NATS reads the messages that are recent enough to be duplicates, and would keep their index.
+	config := handleOf(t, s, in).CachedInfo().Config
+	config.Duplicates = 100 * time.Millisecond
+	_, err := s.conn.JetStream().UpdateStream(t.Context(), config)
+	must(t, err)
+	filled := time.Now()
+	until(t, "no message is recent", func() bool { return time.Since(filled) > config.Duplicates })
 	s.Close()
 	server.Close()
 	s = open(t, serve(t, relay.ServerConfig{DataDir: dir}))
@@ -72,6 +79,9 @@ func TestAJournalThatCannotBeReadIsNotTakenForNew(t *testing.T) {
 
 	stray, err := subject.Last(t.Context())
 	must(t, err)
+	if stray.Seq == 2 {
+		t.Error("the fence held, so the claim was not put to the test")
+	}
 	expect(t, s, stray.Seq, 1, 2)
 	expect(t, s, put(t, s, grain.Append{After: stray.Seq, Record: record(4, 0)}), 1, 2, 4)
 }
