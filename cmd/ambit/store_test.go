@@ -84,6 +84,11 @@ func TestADamagedDataFolderIsNeitherServedNorExportedAsWhole(t *testing.T) {
 				t.Errorf("the backup has become %.100q", kept)
 			}
 
+			if code := ambit(t, nil, "export", "--partial", "--data", dir, "--out", backup).Wait(); code != 1 {
+				t.Errorf("a partial export over a backup exited with %d", code)
+			}
+
+			backup += ".partial"
 			partial := ambit(t, nil, "export", "--partial", "--data", dir, "--out", backup)
 			if code := partial.Wait(); code != 0 || !strings.Contains(partial.Stderr.String(), "harbour~3") {
 				t.Fatalf("--partial exited with %d:\n%s", code, &partial.Stderr)

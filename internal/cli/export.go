@@ -61,6 +61,9 @@ func (x *exportRun) run(cmd *cobra.Command, args []string) error {
 	if len(contents.Losses) > 0 && !x.from.salvage {
 		return fmt.Errorf("the store is damaged, so nothing was exported; --partial exports what remains%s", listLosses(contents.Losses))
 	}
+	if _, err := os.Stat(x.out); err == nil && len(contents.Losses) > 0 {
+		return fmt.Errorf("the store is damaged, and only a whole export replaces %s; give --out a new file", x.out)
+	}
 	write := func(out io.Writer) error { return contents.Write(cmd.Context(), time.Now(), out) }
 	if x.out == "" {
 		err = write(cmd.OutOrStdout())

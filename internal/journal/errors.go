@@ -25,6 +25,11 @@ var (
 	// ErrGone means that NATS no longer holds all that a node has known it to hold.
 	ErrGone = errors.New("the stored world has vanished from NATS, been replaced or gone back")
 
+	// These are the evidence for ErrGone.
+	errNoWorld    = errors.New("NATS has no such world")
+	errOtherWorld = errors.New("NATS has another world of this name")
+	errWentBack   = errors.New("acknowledged writes are missing")
+
 	// errUnsettled means that the journal changed while it was read, or that servers of a NATS cluster have yet to agree.
 	errUnsettled = errors.New("JetStream is still replicating the journal")
 )
@@ -33,8 +38,8 @@ func damaged(cause error) error {
 	return fmt.Errorf("%w (%w); restore a backup, or save what remains with ambit export --partial", ErrDamaged, cause)
 }
 
-func gone(evidence string) error {
-	return fmt.Errorf("%w (%s); bring back NATS's data, or stop every shard and gateway before starting any, to go on with what NATS holds now",
+func gone(evidence error) error {
+	return fmt.Errorf("%w (%w); bring back NATS's data, or stop every shard and gateway before starting any, to go on with what NATS holds now",
 		ErrGone, evidence)
 }
 

@@ -13,9 +13,9 @@ func Compare(known, found *nodepb.StorePosition) error {
 	case known == nil:
 		return nil
 	case found == nil:
-		return gone("NATS has no such world")
+		return gone(errNoWorld)
 	case found.GetId() != known.GetId() || len(found.GetReached()) != len(known.GetReached()):
-		return gone("NATS has another world of this name")
+		return gone(errOtherWorld)
 	}
 	for i, reached := range known.GetReached() {
 		if err := compareStream(i, reached, found.GetReached()[i]); err != nil {
@@ -27,7 +27,7 @@ func Compare(known, found *nodepb.StorePosition) error {
 
 func compareStream(index int, known, found uint64) error {
 	if found < known {
-		return gone(fmt.Sprintf("stream %d had reached message %d, and now ends at %d", index, known, found))
+		return gone(fmt.Errorf("%w: stream %d had reached message %d, and now ends at %d", errWentBack, index, known, found))
 	}
 	return nil
 }

@@ -19,9 +19,6 @@ import (
 // each running node, whose beacons tell those that start; a witness message in the manifest's stream; and each
 // stream's own last sequence. A node uses a stream only while it agrees with them.
 
-// maxPeers bounds the nodes that one remembers having met.
-const maxPeers = 4096
-
 // link is one unbroken connection to NATS. Whatever answers on the next one may be another store.
 type link struct {
 	client     *nats.Conn
@@ -76,123 +73,7 @@ func (s *Store) Unfit() error {
 	return nil
 }
 
-func (s *Store) position() *nodepb.StorePosition {
-	position := &nodepb.StorePosition{Id: s.id(), Reached: make([]uint64, len(s.streams))}
-	for i := range s.streams {
-		position.Reached[i] = s.streams[i].reached.Load()
-	}
-	return position
-}
-
-func (s *Store) stamp(beacon *nodepb.Beacon) {
-	beacon.Store, beacon.LacksRules = s.position(), s.cfg.LacksRules
-}
-
-func (s *Store) witnessSubject() string { return s.prefix + "store.reached" }
-
-func (s *Store) witness(ctx context.Context) error {
-	data, err := s.position().MarshalVT()
-	if err == nil {
-		_, err = s.publish(ctx, s.witnessSubject(), data)
-	}
-	return err
-}
-
-// readWitness returns nil if nothing has been witnessed of this store.
-func (s *Store) readWitness(ctx context.Context) (*nodepb.StorePosition, error) {
-	found, err := Last(ctx, subject{s, s.manifestStream(), s.witnessSubject()})
-	if err != nil {
-		return nil, err
-	}
-	position := &nodepb.StorePosition{}
-	if err := position.UnmarshalVT(found.Data); err != nil {
-		return nil, damaged(err)
-	}
-	if position.Id != s.id() || len(position.Reached) != len(s.streams) {
-		return nil, nil
-	}
-	return position, nil
-}
-
-// verify finds out, before a node starts on a store, whether the store has lost anything.
-func (s *Store) verify(ctx context.Context) error {
-	if err := s.awaitRollCall(ctx); err != nil {
-		return err
-	}
-	running := s.conn.Others()
-	faults, err := s.survey(ctx)
-	if err != nil {
-		return err
-	}
-	if len(faults) > 0 {
-		return faults[0]
-	}
-	s.meet(running)
-	return Admit(running, s.position())
-}
-
-// meet notes the nodes that know of nothing that the store lacks.
-func (s *Store) meet(others []*nodepb.Beacon) {
-	if s.peers == nil || len(s.peers) > maxPeers {
-		s.peers = map[string]bool{}
-	}
-	position := s.position()
-	for _, other := range others {
-		if other.GetStore() != nil && Compare(other.GetStore(), position) == nil {
-			s.peers[other.GetNode()] = true
-		}
-	}
-}
-
-// learn takes over what other nodes know, which for a gateway is fresher than its own last look. It believes only
-// those that it has met: one that was frozen while the world was restored on purpose must not stop the rest.
-func (s *Store) learn(others []*nodepb.Beacon) {
-	for _, other := range others {
-		if !s.peers[other.GetNode()] || other.GetStore().GetId() != s.id() {
-			continue
-		}
-		reached := other.GetStore().GetReached()
-		for i := range min(len(reached), len(s.streams)) {
-			s.streams[i].reach(reached[i])
-		}
-	}
-}
-
-// awaitRollCall returns once the nodes that are connected have had time to be heard.
-func (s *Store) awaitRollCall(ctx context.Context) error {
-	for !s.conn.RollCalled() {
-		if err := cmp.Or(s.conn.Ready(), ctx.Err()); err != nil {
-			return err
-		}
-		sleep(ctx, 10*time.Millisecond)
-	}
-	return nil
-}
-
-// survey takes a first look at every stream, and returns what is wrong with each that is not sound.
-func (s *Store) survey(ctx context.Context) (faults []error, err error) {
-	witnessed, err := s.readWitness(ctx)
-	if err != nil {
-		return nil, err
-	}
-	over := s.link()
-	for i := range s.streams {
-		in := &s.streams[i]
-		err := s.look(ctx, in, true)
-		switch {
-		case errors.Is(err, ErrGone):
-			faults = append(faults, s.lost(in.name))
-		case errors.Is(err, ErrUnreadable):
-			faults = append(faults, err)
-		case err != nil:
-			return nil, err
-		case witnessed != nil && in.reached.Load() < witnessed.Reached[i]:
-			faults = append(faults, damaged(fmt.Errorf("stream %s had reached message %d, and now ends at %d", in.name, witnessed.Reached[i], in.reached.Load())))
-		}
-		in.verdict.Store(&verdict{over: over})
-	}
-	return faults, nil
-}
+func (s *Store) clustered() bool { return s.conn.NATS().ConnectedClusterName() != "" }
 
 // look compares a stream with what this node knows of it. With thorough it also reads the last message: see mark.
 func (s *Store) look(ctx context.Context, in *stream, thorough bool) error {
@@ -200,11 +81,11 @@ func (s *Store) look(ctx context.Context, in *stream, thorough bool) error {
 	info, err := s.info(ctx, in.name, "")
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return gone("NATS has no stream " + in.name)
+		return gone(fmt.Errorf("NATS has no stream %s", in.name))
 	case err != nil:
 		return err
 	case !slices.Contains(info.Config.Subjects, in.prefix+"*"):
-		return gone("NATS has another world of this name")
+		return gone(errOtherWorld)
 	}
 	end := info.State.LastSeq
 	if err := compareStream(in.index, known, end); err != nil {
@@ -277,8 +158,8 @@ func (s *Store) reviewStream(ctx context.Context, in *stream) error {
 		return err
 	}
 	// In a cluster, one answer may come from a leader that has just been replaced.
-	confirmed := old.err != nil || s.conn.NATS().ConnectedClusterName() == ""
-	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err, final: confirmed && errors.Is(err, ErrGone)})
+	confirmed := errors.Is(old.err, errWentBack) || !s.clustered()
+	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err, final: confirmed && errors.Is(err, errWentBack)})
 	return nil
 }
 
@@ -304,9 +185,9 @@ func (s *Store) rereadManifest(ctx context.Context) (*nodepb.Manifest, error) {
 	manifest, _, err := s.readManifest(ctx)
 	switch {
 	case errors.Is(err, ErrNoStore):
-		return nil, gone("NATS has no such world")
+		return nil, gone(errNoWorld)
 	case err == nil && manifest.Salt != s.manifest.Salt:
-		return nil, gone("NATS has another world of this name")
+		return nil, gone(errOtherWorld)
 	}
 	return manifest, err
 }
