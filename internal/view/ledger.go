@@ -1,6 +1,10 @@
 package view
 
-import "github.com/ambit-net/ambit/internal/spare"
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/spare"
+)
 
 // maxSpareLedgers bounds the memory that is kept for debts that nobody has.
 const maxSpareLedgers = 4
@@ -36,7 +40,9 @@ func (l *ledger) debtOf(slot uint32) *debt {
 // newDebt returns a debt for the caller to fill in.
 func (v *viewer) newDebt(slot uint32) *debt {
 	if n := len(*v.ledgers); v.pages == nil && n > 0 {
-		v.ledger, *v.ledgers = (*v.ledgers)[n-1], (*v.ledgers)[:n-1]
+		v.ledger = (*v.ledgers)[n-1]
+		// Delete clears the copy, which would keep entities in memory if the viewer left with debts.
+		*v.ledgers = slices.Delete(*v.ledgers, n-1, n)
 	}
 	word := int(slot / pageSlots)
 	if word >= len(v.pages) {
