@@ -8,10 +8,10 @@ import (
 	"github.com/ambit-net/ambit/internal/nodepb"
 )
 
-// A gateway that wakes from a freeze speaks for the players that it held, before it reads that they have left. If such
-// a player has logged in elsewhere since, and is counted as gone just now, the old login would take the new one's place.
+// A gateway that was cut off speaks for the players that it held, and has missed word that they logged in elsewhere.
+// If such a player counts as gone just then, the old login would take the new one's place.
 
-// departureKept is how long a gateway may be frozen without that happening.
+// departureKept is how long a gateway may be cut off without that happening.
 const departureKept = 5 * time.Minute
 
 // departure is a session that is gone, with the logins that came before it.

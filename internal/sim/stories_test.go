@@ -274,21 +274,21 @@ func TestAShardThatWakesLongAfterAHandOverCannotRepeatIt(t *testing.T) {
 	}
 }
 
-func TestALoginThatAFrozenGatewayStillHoldsDoesNotReplaceALaterOne(t *testing.T) {
+func TestALoginThatACutOffGatewayStillHoldsDoesNotReplaceALaterOne(t *testing.T) {
 	s := newStory(t)
 	first := s.connect("player", clientpb.Role_ROLE_PLAYER, func(replica.Event) {})
 	s.until("the first login was welcomed", first.Replica.Synced)
-	s.Gateways()[0].Freeze()
+	s.Gateways()[0].Isolate()
 	first.Vanish()
 	second := newWitness(s.Loom, s.verdict, loom.ClientConfig{User: "player", Role: clientpb.Role_ROLE_PLAYER, Gateway: 1}, func(*witness, replica.Event) {})
 	s.until("the second login was welcomed", second.Replica.Synced)
 
-	// The player counts as gone by the time that the first gateway wakes.
+	// The player counts as gone by the time that the first gateway is back.
 	s.Gateways()[1].Isolate()
 	s.Run(6 * time.Second)
 	s.loses = func(e *nodepb.Envelope) bool { return e.GetQuery().GetLogin() != nil }
 	s.Gateways()[0].Heal()
-	s.Run(time.Second)
+	s.Run(1500 * time.Millisecond)
 	s.loses = nil
 	s.Gateways()[1].Heal()
 	s.Run(5 * time.Second)
