@@ -123,11 +123,40 @@ func unseal(dir string, salvage bool) ([]string, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot check the data folder: %w", err)
 	case len(damage) > 0 && !salvage:
-		return nil, fmt.Errorf("the store in %s is damaged: %s; restore a backup, or save what remains with ambit export --partial",
-			dir, strings.Join(damage, ", and "))
+		return nil, damageError(dir, damage)
 	case len(damage) > 0:
-		return damage, os.WriteFile(filepath.Join(dir, damageFile), []byte(strings.Join(damage, "\n")+"\n"), 0o600)
+		return damage, rememberDamage(dir, damage)
 	default:
 		return nil, os.RemoveAll(filepath.Join(dir, sealFile))
 	}
+}
+
+func rememberDamage(dir string, damage []string) error {
+	return os.WriteFile(filepath.Join(dir, damageFile), []byte(strings.Join(damage, "\n")+"\n"), 0o600)
+}
+
+func damageError(dir string, damage []string) error {
+	return fmt.Errorf("the store in %s is damaged: %s; restore a backup, or save what remains with ambit export --partial",
+		dir, strings.Join(damage, ", and "))
+}
+
+// tombstoneBytes is the size of a record by which NATS keeps a sequence that has no message.
+const tombstoneBytes = 30
+
+func listBlocks(dir string) []string {
+	// It fails only for a bad pattern.
+	names, _ := fs.Glob(os.DirFS(dir), blockFiles)
+	return names
+}
+
+// findLostEnds finds damage in a folder that had no seal, once NATS has started on it. If a stream's index
+// remembers later messages than its files hold, NATS says nothing, and begins a new file with one tombstone.
+func findLostEnds(dir string, blocksBefore []string) (damage []string) {
+	for _, name := range listBlocks(dir) {
+		info, err := os.Stat(filepath.Join(dir, name))
+		if err == nil && info.Size() == tombstoneBytes && !slices.Contains(blocksBefore, name) {
+			damage = append(damage, fmt.Sprintf("the last messages in %s are lost", path.Dir(name)))
+		}
+	}
+	return damage
 }

@@ -70,6 +70,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 			return nil, errors.Join(err, s.release())
 		}
 	}
+	blocks := listBlocks(options.StoreDir)
 	if s.nats, err = server.NewServer(options); err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
 	}
@@ -83,6 +84,15 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 		if len(log.fatal) > 0 {
 			s.Close()
 			return nil, fmt.Errorf("embedded NATS: %w", <-log.fatal)
+		}
+	}
+	// A member of a cluster gets what it has lost from the others.
+	if lost := findLostEnds(options.StoreDir, blocks); len(lost) > 0 && cfg.ClusterListen == "" {
+		s.damage = append(s.damage, lost...)
+		err := rememberDamage(cfg.DataDir, s.damage)
+		if err != nil || !cfg.Salvage {
+			s.Close()
+			return nil, errors.Join(damageError(cfg.DataDir, s.damage), err)
 		}
 	}
 	s.dataDir = cfg.DataDir

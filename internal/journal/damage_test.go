@@ -183,14 +183,18 @@ func TestAStreamThatHasLostItsEndIsRefused(t *testing.T) {
 		in, _ := s.locate(key)
 		s.Close()
 		server.Close()
-		// A NATS other than the embedded one has no seal.
+		// There is no seal after a crash, or in a folder of the first release or of another NATS.
 		block := firstBlock(dir, in.name)
 		must(t, errors.Join(os.Truncate(block, 800), os.Remove(filepath.Join(dir, "seal.json"))))
 		if index == "lost" {
 			must(t, os.Remove(filepath.Join(filepath.Dir(block), "index.db")))
 		}
 
-		conn := connect(t, relay.Config{Server: serve(t, relay.ServerConfig{DataDir: dir})})
+		server = serve(t, relay.ServerConfig{DataDir: dir, Salvage: true})
+		if index == "kept" && len(server.Damage()) != 1 {
+			t.Errorf("the embedded server finds the damage %q", server.Damage())
+		}
+		conn := connect(t, relay.Config{Server: server})
 		if _, err := Open(t.Context(), conn, s.cfg); err == nil || !strings.Contains(err.Error(), in.name) {
 			t.Errorf("with the index %s, opening gave %v", index, err)
 		}
@@ -333,5 +337,28 @@ func TestANodeDoesNotRaiseTheLevelBesideAnOlderOne(t *testing.T) {
 	open(t, server)
 	if level() != nodepb.Level {
 		t.Errorf("alone, it left level %d", level())
+	}
+}
+
+func TestACrashAfterAStreamsLastMessageWasDeletedIsNotTakenForDamage(t *testing.T) {
+	t.Parallel()
+	// The first release deleted a journal that had lapsed without marking its stream.
+	for _, others := range []int{0, 1} {
+		dir := t.TempDir()
+		server := serve(t, relay.ServerConfig{DataDir: dir})
+		s := open(t, server)
+		in, subject := s.locate(key)
+		for range others {
+			must(t, s.mark(t.Context(), in))
+		}
+		put(t, s, grain.Append{})
+		s.Close()
+		server.Close()
+
+		s = open(t, serve(t, relay.ServerConfig{DataDir: dir}))
+		must(t, s.purge(t.Context(), in.name, purge{Subject: subject.name}))
+		crashed := t.TempDir()
+		must(t, os.CopyFS(crashed, os.DirFS(dir)))
+		serve(t, relay.ServerConfig{DataDir: crashed})
 	}
 }
