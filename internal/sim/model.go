@@ -64,6 +64,8 @@ func (m *model) misplaced(f *fact) error {
 	switch {
 	case f.travelling:
 		return fmt.Errorf("%x is still on its way to %v", f.id, f.group)
+	case f.header.GetBerth() != nil:
+		return fmt.Errorf("%x is still on its way back to its parent", f.id)
 	case parent != 0 && (m.facts[parent] == nil || m.facts[parent].group != f.group):
 		return fmt.Errorf("%x is in %v, and its parent %x is not", f.id, f.group, parent)
 	case parent != 0:

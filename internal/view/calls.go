@@ -63,7 +63,7 @@ type calls struct {
 }
 
 func newCalls() calls {
-	return calls{waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{}, order: callOrder{}}
+	return calls{waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{}}
 }
 
 // methodsNamed returns what Method or Type.Method may mean.
@@ -289,7 +289,7 @@ func (g *Gateway) watchCalls() {
 	}
 	kept := max(callsRemembered, g.World.Limits.CallTimeout)
 	maps.DeleteFunc(c.served, func(_ uint64, served *servedCall) bool { return g.now.Sub(served.at) > kept })
-	c.order.forgetBefore(g.now.Add(-callsRemembered - g.World.Limits.CommandTimeout))
+	c.order.age(g.now)
 	c.adverts = slices.DeleteFunc(c.adverts, func(a advert) bool { return g.now.After(a.until) })
 	if len(c.servers) > 0 && !g.now.Before(c.advertiseAt) {
 		g.advertise(false)

@@ -62,8 +62,7 @@ func (g *Gateway) prepareEvents() []delivery {
 
 func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []delivery {
 	if errand := h.event.GetErrand(); errand != nil {
-		// One that another gateway has passed on is behind its turn for good reason.
-		ours := errand.GetServingGateway() == g.Name && len(errand.GetDeclinedBy()) == 0
+		ours := errand.GetServingGateway() == g.Name
 		if ours && !g.calls.order.admit(g.now, h.event, schema.ToServer) {
 			return out
 		}
