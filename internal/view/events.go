@@ -100,18 +100,25 @@ func (g *Gateway) addressCall(out []delivery, h happening, d delivery) []deliver
 // queueEvents adds a viewer's share of the round's events to its next frame. It runs after the survey.
 func (g *Gateway) queueEvents(s *Session, deliveries []delivery) {
 	g.frames.eventful = g.frames.eventful[:0]
-	g.markNear(s, &g.stage.eventNews, &g.stage.marked)
-	g.stage.marked.add(s.addressed...)
-	s.addressed = s.addressed[:0]
-	g.stage.marked.drain(func(i uint32) {
-		if d := &deliveries[i]; d.only == s || d.only == nil && s.gets(d) {
-			g.queueEvent(s, d)
-		}
-	})
+	if len(deliveries) > 0 {
+		g.queueShare(s, deliveries)
+	}
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
 	if limit := g.World.Limits.QueuedEventBytes; len(s.events) > limit && s.missedSince != 0 {
 		g.dismissSlow(s, fmt.Sprintf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit))
 	}
+}
+
+func (g *Gateway) queueShare(s *Session, deliveries []delivery) {
+	marked := &g.stage.marked
+	g.markNear(s, &g.stage.eventNews, marked)
+	marked.add(s.addressed...)
+	s.addressed = s.addressed[:0]
+	marked.drain(func(i uint32) {
+		if d := &deliveries[i]; d.only == s || d.only == nil && s.gets(d) {
+			g.queueEvent(s, d)
+		}
+	})
 }
 
 // queueEvent also sees to it that the state which an event follows is in the same frame.

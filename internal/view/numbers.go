@@ -29,6 +29,14 @@ type aliases struct {
 	spare    []uint32
 }
 
+// of tests the length first, which spares the usual viewer a call for each state.
+func (a *aliases) of(slot uint32) (number uint32, aliased bool) {
+	if len(a.bySlot) > 0 {
+		number, aliased = a.bySlot[slot]
+	}
+	return number, aliased
+}
+
 func (a *aliases) set(slot, number uint32) {
 	if a.bySlot == nil {
 		a.bySlot, a.inUse = map[uint32]uint32{}, map[uint32]bool{}
@@ -48,7 +56,7 @@ func (a *aliases) takeReserved() uint32 {
 
 // numberOf returns the number by which the client knows an entity.
 func (v *viewer) numberOf(sub *subject) uint32 {
-	if number, aliased := v.aliases.bySlot[sub.Slot]; aliased {
+	if number, aliased := v.aliases.of(sub.Slot); aliased {
 		return number
 	}
 	return sub.number
@@ -64,7 +72,7 @@ func (v *viewer) assignNumber(sub *subject) {
 // releaseNumber is for an entity that the client has been told to remove.
 func (v *viewer) releaseNumber(sub *subject) {
 	a := &v.aliases
-	if number, aliased := a.bySlot[sub.Slot]; aliased {
+	if number, aliased := a.of(sub.Slot); aliased {
 		delete(a.bySlot, sub.Slot)
 		delete(a.inUse, number)
 		if isReserved(number) {
@@ -75,7 +83,7 @@ func (v *viewer) releaseNumber(sub *subject) {
 
 // keepNumber lets the client go on with its number for an entity that had another slot, with another number.
 func (v *viewer) keepNumber(sub *subject, oldSlot, oldNumber uint32) {
-	if alias, aliased := v.aliases.bySlot[oldSlot]; aliased {
+	if alias, aliased := v.aliases.of(oldSlot); aliased {
 		oldNumber = alias
 		delete(v.aliases.bySlot, oldSlot)
 	}
@@ -87,7 +95,7 @@ func (v *viewer) boardLane(h *holding, sub *subject) *wire.Track {
 	bit := bitOf(sub.Slot)
 	h.aboard |= bit
 	h.aliased &^= bit
-	if _, aliased := v.aliases.bySlot[sub.Slot]; aliased {
+	if _, aliased := v.aliases.of(sub.Slot); aliased {
 		h.aliased |= bit
 	}
 	return sub.board(v.laneAt(h.level(bit)))

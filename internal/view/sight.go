@@ -152,8 +152,10 @@ func (g *Gateway) survey(s *Session) {
 		}
 		v.moved, v.shifted = false, false
 	}
-	g.markNear(s, &st.placedNews, &st.marked)
-	st.marked.drain(func(i uint32) { g.review(s, st.placed[i]) })
+	if len(st.placed) > 0 {
+		g.markNear(s, &st.placedNews, &st.marked)
+		st.marked.drain(func(i uint32) { g.review(s, st.placed[i]) })
+	}
 	for _, v := range s.views {
 		g.advanceSync(s, v)
 	}
