@@ -253,6 +253,10 @@ func (s *Contents) see(group *space.Key, e *nodepb.Entity, arriving bool) {
 	if old := s.entities[e.GetId()]; old != nil && old.generation >= h.GetGeneration() {
 		return
 	}
+	if berth := h.GetBerth(); berth != nil {
+		// An attach is under way that has not taken effect, so the entity still belongs to its old parent.
+		h.Parent, h.Offset, h.Turn = berth.GetParent(), berth.GetOffset(), berth.GetTurn()
+	}
 	s.sizes.cover(e)
 	// Marshalling cannot fail: the message has no required fields.
 	encoded, _ := e.MarshalVT()

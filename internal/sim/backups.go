@@ -40,7 +40,7 @@ func (h *history) backUp() {
 	h.backups.disk = h.Store().Copy()
 	stored, dropped := map[uint64]*fact{}, map[uint64]bool{}
 	for id, f := range h.ledger.living {
-		stored[id] = f.clone()
+		stored[id] = h.asExported(f)
 		// The map may have stored a drop that the entity's group has yet to hear of.
 		dropped[id] = slices.Contains(instances, f.group.Map) && h.explainsEnd(f)
 	}
@@ -95,9 +95,14 @@ func (h *history) checkExport(stored map[uint64]*fact, dropped map[uint64]bool) 
 	}
 }
 
-func (f *fact) clone() *fact {
+// asExported returns a copy of an entity. One that has left its parent for an attach that is still under way is put back.
+func (h *history) asExported(f *fact) *fact {
 	copied := *f
 	copied.values = slices.Clone(f.values)
+	if parent := h.ledger.living[f.header.GetBerth().GetParent()]; parent != nil && parent.group.Map == f.group.Map {
+		copied.header = f.header.CloneVT()
+		copied.header.Parent = parent.id
+	}
 	return &copied
 }
 
