@@ -35,7 +35,7 @@ const maxKickKeys = 4096
 // kickKey belongs to the server that kicks and to the user whom it kicks.
 type kickKey struct {
 	user, kicked, key string
-	at        time.Time
+	at                time.Time
 }
 
 func (g *Gateway) kickRepeats(s *Session, kicked, key string) bool {

@@ -221,12 +221,15 @@ func TestMaxSpeedHoldsAcrossBorders(t *testing.T) {
 	for speed, refusals := range map[float64]bool{9.5: false, 20: true} {
 		s := clocked(t)
 		ann := s.join("ann", client.Player)
+		born := s.now()
 		dinghy := ann.do(client.Spawn{Type: "Dinghy", Map: s.market}).ID
 		ann.look(client.View{Follow: dinghy})
 		s.eachTick(5*time.Second, func(int) {
 			s.equal("moving", ann.Move(dinghy, point{ann.entity(dinghy).At()[0] + speed/20, 0, 0}), nil)
 		})
-		s.between("metres in 5 s", s.get(dinghy).At()[0], 20, 60)
+		// A new entity has one second's travel in hand.
+		most := 10 * (s.now().Sub(born).Seconds() + 1)
+		s.between("metres", s.get(dinghy).At()[0], 20, most)
 		s.equal("whether moves were refused", len(ann.story(0, "refused")) > 0, refusals)
 	}
 }

@@ -21,10 +21,10 @@ func (c *cluster) node(role, world string) *process {
 func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	t.Parallel()
 	old := worldDir(t)
-	next := worldDir(t,
+	crabs := []string{"message Ripple {", "message Crab {\n  option (ambit.v1.entity) = {};\n  int32 legs = 1;\n}\n\nmessage Ripple {"}
+	next := worldDir(t, append(crabs,
 		"repeated Flag stamps = 9;", "repeated Flag stamps = 9;\n  int32 hoops = 10 [(ambit.v1.field).default_value = \"5\"];",
-		"message Ripple {", "message Crab {\n  option (ambit.v1.entity) = {};\n  int32 legs = 1;\n}\n\nmessage Ripple {",
-		"  farm:\n", "  beach: {}\n  farm:\n")
+		"  farm:\n", "  beach: {}\n  farm:\n")...)
 	if check := ambit(t, "check", next, "--against", old); check.Wait() != 0 {
 		t.Fatal("the new world may not replace the old")
 	}
@@ -52,8 +52,11 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	crab := testcluster.Do(t, ops, client.Spawn{Type: "Crab", Map: market, At: client.Point{1, 1, 1}, Fields: client.Fields{"legs": 8}}).ID
 	testcluster.Do(t, ops, client.Spawn{Type: "Crab", Map: "beach"})
 
-	// An old shard that restarts takes groups with the new field and type, and must pass them on whole.
-	straggler := c.node("shard", old)
+	if refused := c.node("shard", old); refused.Wait() != 1 || !strings.Contains(refused.Stderr.String(), "Crab") {
+		t.Error("a shard that lacks the type of a stored entity was not refused for that")
+	}
+	// One that lacks only a field takes groups that have it, and must pass them on whole.
+	straggler := c.node("shard", worldDir(t, crabs...))
 	c.shards = append(c.shards, straggler)
 	c.awaitWhole()
 	books.progress()
