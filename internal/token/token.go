@@ -18,7 +18,7 @@ import (
 type Claims struct {
 	User string
 	Role clientpb.Role
-	// Maps is nil for every map. An empty list allows none.
+	// Maps is nil for every map that is not instanced. An empty list allows none.
 	Maps     []string
 	Expires  time.Time
 	Issuer   string
@@ -88,7 +88,7 @@ func (p *payload) claims() (Claims, error) {
 	if p.Maps != nil {
 		// Null is refused: its issuer may have meant every map or none.
 		if json.Unmarshal(p.Maps, &claims.Maps) != nil || claims.Maps == nil || slices.Contains(claims.Maps, "") {
-			return Claims{}, errors.New("the token's maps claim is not a list of names; leave it out to allow every map")
+			return Claims{}, errors.New("the token's maps claim is not a list of names; leave it out to allow every map that is not instanced")
 		}
 	}
 	return claims, nil

@@ -56,6 +56,23 @@ func forge(method jwt.SigningMethod, key any, id string, changes jwt.MapClaims) 
 	return must(token.SignedString(key))
 }
 
+func TestWithNoAudienceSetATokenMayNameNone(t *testing.T) {
+	v := newVerifier(t, Config{Secret: secret})
+	verify := func(aud any) error {
+		_, err := v.VerifyNow(forge(jwt.SigningMethodHS256, []byte(secret), "", jwt.MapClaims{"aud": aud}))
+		return err
+	}
+	for _, aud := range []any{"billing", "", []string{"billing"}} {
+		if err := verify(aud); err == nil || !strings.Contains(err.Error(), "--audience") {
+			t.Errorf("aud %#v: %v", aud, err)
+		}
+	}
+	// No --audience could match an empty list, so to refuse it would shut its issuer out.
+	if err := verify([]string{}); err != nil {
+		t.Errorf("an empty aud: %v", err)
+	}
+}
+
 func TestSignedClaimsComeBackUnchanged(t *testing.T) {
 	v := newVerifier(t, Config{Secret: secret})
 	for _, allowed := range [][]string{nil, {}, {"lobby", "dungeon/*"}} {
