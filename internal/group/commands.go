@@ -174,7 +174,9 @@ func (g *Group) releaseOutcomes() {
 func (g *Group) handle(r *request) {
 	it := g.byID[r.GetBody().GetId()]
 	r.handled = handlerOf(r, it) != nil
-	r.stored = r.lasts(g.isTransient(r, it))
+	receipt := g.findReceipt(r)
+	// A repeat changes nothing, but what its first attempt changed may not be stored yet.
+	r.stored = r.lasts(g.isTransient(r, it)) || receipt != nil
 	r.changesBefore = g.unsaved.changes
 	switch horizon := g.horizon.at(g.k.Now); {
 	case r.GetExpires() <= horizon && !r.reads():
@@ -191,7 +193,6 @@ func (g *Group) handle(r *request) {
 		r.turnAway("the group is overloaded")
 		return
 	}
-	receipt := g.findReceipt(r)
 	switch {
 	case it != nil:
 		g.handleInTurn(r, it, receipt)

@@ -18,13 +18,16 @@ func handlerOf(r *request, it *item) logic.Handler {
 	return nil
 }
 
+// handlerRule returns the name under which a method's handler runs.
+func handlerRule(method string) string { return "handler " + method }
+
 func (g *Group) handleCall(r *request, it *item, method *schema.Method, args string) *clientpb.Failure {
 	call := logic.Call{From: r.GetUser(), Args: args, Key: r.GetBody().GetKey()}
 	if seenAt := r.GetBody().GetCall().GetSeenAt(); seenAt != 0 {
 		call.SeenAt = time.UnixMicro(seenAt)
 	}
 	var failure *clientpb.Failure
-	end := g.runRule("handler "+method.Name, it, func() bool {
+	end := g.runRule(handlerRule(method.Name), it, func() bool {
 		var result string
 		result, failure = handlerOf(r, it)((*scope)(g), (*local)(it), call)
 		if failure != nil {

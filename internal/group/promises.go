@@ -39,6 +39,8 @@ type promises struct {
 	held []*promise
 	// travelling counts those in letters from this group.
 	travelling int
+	// served counts those that wait for a serving client. Each look at them all counts afresh.
+	served int
 	// stirred means that one has had an answer since the last look at them all.
 	stirred bool
 
@@ -72,6 +74,15 @@ func (ps *promises) collect(record *nodepb.Record, scope grain.Scope) {
 		}
 	}
 	ps.added, ps.ended = nil, nil
+}
+
+func (ps *promises) countServed() {
+	ps.served = 0
+	for _, p := range ps.held {
+		if p.GetServed() != nil && !p.ended {
+			ps.served++
+		}
+	}
 }
 
 func (g *Group) resumePromises() {
@@ -115,6 +126,7 @@ func (g *Group) hold(stored *nodepb.Promise) *promise {
 	ps, p := &g.play.promises, &promise{Promise: stored}
 	ps.held, ps.added, ps.stirred = append(ps.held, p), append(ps.added, p), true
 	g.onUndo(func() { p.ended = true })
+	g.unsaved.changes++
 	g.k.Touch()
 	return p
 }
@@ -131,6 +143,7 @@ func (g *Group) advancePromises() (wakeAt time.Time) {
 	if len(ps.held) == 0 || g.k.Stalled() || !g.k.Awake() {
 		return time.Time{}
 	}
+	ps.countServed()
 	var lost []*promise
 	for i := 0; i < len(ps.held); i++ { //nolint:intrange // Keeping one may make another.
 		p := ps.held[i]
@@ -226,8 +239,22 @@ func (g *Group) runPromise(p *promise, it *item) {
 		g.k.Commit()
 		return
 	}
+	if p.GetOtherwise() == nil && g.refusedForNow(&r) {
+		// It may itself be a refund, and nothing would make up for it.
+		p.retryAt = g.k.Now.Add(promiseRetry)
+		return
+	}
 	g.concludePromise(p, r.outcome())
 	g.settleAfter(&r, it)
+}
+
+// refusedForNow reports whether the shard refused a command, and not the game: memory is full, or the handler is held back.
+func (g *Group) refusedForNow(r *request) bool {
+	if r.failure.GetCode() != unavailable {
+		return false
+	}
+	call := r.GetBody().GetCall()
+	return call == nil || g.k.Rules.Holds(handlerRule(call.GetMethod()))
 }
 
 func promisedCommand(p *promise) *nodepb.Command {
@@ -255,6 +282,12 @@ func (g *Group) concludePromise(p *promise, outcome *nodepb.Outcome) {
 		g.settlePromise(p, outcome.GetFailure())
 		return
 	}
+	ps := &g.play.promises
+	if ps.served >= maxErrands && p.GetOtherwise() != nil {
+		g.settlePromise(p, clientpb.Failf(unavailable, "%d promised calls wait for a server already", maxErrands))
+		return
+	}
+	ps.served++
 	// From here on a server may have acted on it, so only a server's answer can end it, even if the entity goes.
 	group, _ := space.ParseKey(outcome.GetGroup())
 	g.end(p)
