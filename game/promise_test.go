@@ -207,3 +207,23 @@ func TestAPromiseThatPromisesItselfDoesNotHoldItsGroup(t *testing.T) {
 	f.Run(5 * time.Second)
 	expect(t, "wool", f.number(id, "wool"), 100)
 }
+
+// Lost messages let a refund overtake the letter that tells the directory of its entity.
+func TestARefundFindsAnEntityThatTheDirectoryHasYetToHearOf(t *testing.T) {
+	for seed := range uint64(testrace.Rounds(4)) {
+		rules := &game.Logic{}
+		var shop client.ID
+		onWork(rules, "Farmer", func(game.Context, game.Entity, task) error { return client.ErrInvalid })
+		rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
+			e.SetInt(gold, -30)
+			expect(t, "promising", c.Promise(work(shop, task{}), addGold(e.ID(), 30)), nil)
+		})
+		f := newFarmWith(t, ambittest.Config{Logic: rules, Shards: 2, Seed: seed, Loss: 0.1})
+		shop = f.spawn("Farmer", "field", 50)
+		for range 20 {
+			buyer := f.spawn("Sheep", "field", 5)
+			f.Run(5 * time.Second)
+			expect(t, fmt.Sprint("the buyer's gold with seed ", seed), f.number(buyer, "gold"), 0)
+		}
+	}
+}

@@ -106,19 +106,20 @@ func (s *scope) Promise(command, otherwise *clientpb.Command) error {
 	return nil
 }
 
-func (g *Group) promise(command, otherwise *clientpb.Command) {
+func (g *Group) promise(command, otherwise *clientpb.Command) *promise {
 	key := schema.FormatID(g.k.NewID())
 	command.Key = ""
 	if command.GetAttach() != nil {
 		// An attach takes its entity to the parent's group, which the router arranges. To repeat it is harmless.
 		command.Key = key
 	}
-	p := g.hold(&nodepb.Promise{Key: key, Command: command, Otherwise: otherwise})
+	p := g.hold(&nodepb.Promise{Key: key, Command: command, Otherwise: otherwise, OtherwiseGroup: g.groupOf(otherwise.GetId())})
 	p.lead = g.groupOf(command.GetId())
 	g.k.Later(func() {
 		g.k.CommitUnseen()
 		p.storedBy = g.k.Probe()
 	})
+	return p
 }
 
 // hold makes a promise this group's to keep.
@@ -292,7 +293,7 @@ func (g *Group) concludePromise(p *promise, outcome *nodepb.Outcome) {
 	group, _ := space.ParseKey(outcome.GetGroup())
 	g.end(p)
 	g.hold(&nodepb.Promise{
-		Key: schema.FormatID(g.k.NewID()), Command: p.GetCommand(), Otherwise: p.GetOtherwise(),
+		Key: schema.FormatID(g.k.NewID()), Command: p.GetCommand(), Otherwise: p.GetOtherwise(), OtherwiseGroup: p.GetOtherwiseGroup(),
 		Served: &nodepb.Errand{Type: outcome.GetEntity().GetHeader().GetType(), Map: group.Map},
 	})
 	g.k.Commit()
@@ -305,7 +306,8 @@ func (g *Group) settlePromise(p *promise, refusal *clientpb.Failure) {
 	switch {
 	case refusal == nil:
 	case p.GetOtherwise() != nil:
-		g.promise(p.GetOtherwise().CloneVT(), nil)
+		next := g.promise(p.GetOtherwise().CloneVT(), nil)
+		next.lead = cmp.Or(next.lead, p.GetOtherwiseGroup())
 	default:
 		g.k.Log.Warn("a promised command was refused",
 			"group", g.k.Name, "entity", schema.FormatID(p.GetCommand().GetId()), "cause", refusal.GetMessage())

@@ -721,9 +721,11 @@ type Promise struct {
 	// Promised in turn if the command is refused.
 	Otherwise *clientpb.Command `protobuf:"bytes,3,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
 	// The type and map of its entity, once it has been found to be a call that a serving client must answer.
-	Served        *Errand `protobuf:"bytes,4,opt,name=served,proto3" json:"served,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Served *Errand `protobuf:"bytes,4,opt,name=served,proto3" json:"served,omitempty"`
+	// The group that had the entity of otherwise when the promise was made, if known. The directory may not have heard of it yet.
+	OtherwiseGroup string `protobuf:"bytes,5,opt,name=otherwise_group,json=otherwiseGroup,proto3" json:"otherwise_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Promise) Reset() {
@@ -782,6 +784,13 @@ func (x *Promise) GetServed() *Errand {
 		return x.Served
 	}
 	return nil
+}
+
+func (x *Promise) GetOtherwiseGroup() string {
+	if x != nil {
+		return x.OtherwiseGroup
+	}
+	return ""
 }
 
 // All about an entity that is neither its position nor a field.
@@ -2529,12 +2538,13 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aapplied\x18\x03 \x01(\x04R\aapplied\x12\x1d\n" +
 	"\n" +
 	"used_until\x18\x04 \x01(\x03R\tusedUntil\x12\x12\n" +
-	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\xb6\x01\n" +
+	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\xdf\x01\n" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
 	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\x12-\n" +
-	"\x06served\x18\x04 \x01(\v2\x15.ambit.node.v1.ErrandR\x06served\"\x93\x05\n" +
+	"\x06served\x18\x04 \x01(\v2\x15.ambit.node.v1.ErrandR\x06served\x12'\n" +
+	"\x0fotherwise_group\x18\x05 \x01(\tR\x0eotherwiseGroup\"\x93\x05\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +

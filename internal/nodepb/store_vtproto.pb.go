@@ -263,6 +263,7 @@ func (m *Promise) CloneVT() *Promise {
 	r := new(Promise)
 	r.Key = m.Key
 	r.Served = m.Served.CloneVT()
+	r.OtherwiseGroup = m.OtherwiseGroup
 	if rhs := m.Command; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *clientpb.Command }); ok {
 			r.Command = vtpb.CloneVT()
@@ -1390,6 +1391,13 @@ func (m *Promise) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.OtherwiseGroup) > 0 {
+		i -= len(m.OtherwiseGroup)
+		copy(dAtA[i:], m.OtherwiseGroup)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.OtherwiseGroup)))
+		i--
+		dAtA[i] = 0x2a
 	}
 	if m.Served != nil {
 		size, err := m.Served.MarshalToSizedBufferVT(dAtA[:i])
@@ -3348,6 +3356,10 @@ func (m *Promise) SizeVT() (n int) {
 	}
 	if m.Served != nil {
 		l = m.Served.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.OtherwiseGroup)
+	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -5640,6 +5652,38 @@ func (m *Promise) UnmarshalVT(dAtA []byte) error {
 			if err := m.Served.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 5:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OtherwiseGroup", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.OtherwiseGroup = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
