@@ -208,22 +208,50 @@ func TestAPromiseThatPromisesItselfDoesNotHoldItsGroup(t *testing.T) {
 	expect(t, "wool", f.number(id, "wool"), 100)
 }
 
-// Lost messages let a refund overtake the letter that tells the directory of its entity.
+// Lost messages let a promise overtake the letter that tells the directory of its entity.
 func TestARefundFindsAnEntityThatTheDirectoryHasYetToHearOf(t *testing.T) {
-	for seed := range uint64(testrace.Rounds(4)) {
-		rules := &game.Logic{}
-		var shop client.ID
-		onWork(rules, "Farmer", func(game.Context, game.Entity, task) error { return client.ErrInvalid })
-		rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
-			e.SetInt(gold, -30)
-			expect(t, "promising", c.Promise(work(shop, task{}), addGold(e.ID(), 30)), nil)
-		})
-		f := newFarmWith(t, ambittest.Config{Logic: rules, Shards: 2, Seed: seed, Loss: 0.1})
-		shop = f.spawn("Farmer", "field", 50)
-		for range 20 {
-			buyer := f.spawn("Sheep", "field", 5)
-			f.Run(5 * time.Second)
-			expect(t, fmt.Sprint("the buyer's gold with seed ", seed), f.number(buyer, "gold"), 0)
+	for name, refund := range map[string]func(game.Context, game.Entity, task) error{
+		"as the otherwise": func(game.Context, game.Entity, task) error { return client.ErrInvalid },
+		"by the handler":   func(c game.Context, _ game.Entity, args task) error { return c.Promise(addGold(args.Target, 30), nil) },
+	} {
+		for seed := range uint64(testrace.Rounds(4)) {
+			rules := &game.Logic{}
+			var shop client.ID
+			onWork(rules, "Farmer", refund)
+			rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
+				e.SetInt(gold, -30)
+				expect(t, "promising", c.Promise(work(shop, task{Target: e.ID()}), addGold(e.ID(), 30)), nil)
+			})
+			f := newFarmWith(t, ambittest.Config{Logic: rules, Shards: 2, Seed: seed, Loss: 0.1})
+			shop = f.spawn("Farmer", "field", 50)
+			for range 20 {
+				buyer := f.spawn("Sheep", "field", 5)
+				f.Run(8 * time.Second)
+				expect(t, fmt.Sprint("gold refunded ", name, " with seed ", seed), f.number(buyer, "gold"), 0)
+			}
 		}
+	}
+}
+
+// The directory hears of a placed entity from its map, and only after its OnSpawn has run.
+func TestARefundFindsAPlacedEntityThatHasJustBeenMade(t *testing.T) {
+	rules := &game.Logic{}
+	var shop client.ID
+	var buyers []client.ID
+	onWork(rules, "Farmer", func(game.Context, game.Entity, task) error { return client.ErrInvalid })
+	rules.OnSpawn("Sheep", func(c game.Context, e game.Entity) {
+		buyers = append(buyers, e.ID())
+		e.SetInt(gold, -30)
+		expect(t, "promising", c.Promise(work(shop, task{}), addGold(e.ID(), 30)), nil)
+	})
+	f := newFarmWith(t, ambittest.Config{Logic: rules, Shards: 2, Loss: 0.1})
+	shop = f.spawn("Farmer", "field", 50)
+	for i := range 20 {
+		f.spawn("Cart", fmt.Sprint("cellar/", i), 5)
+	}
+	f.Run(10 * time.Second)
+	expect(t, "buyers", len(buyers), 40)
+	for _, buyer := range buyers {
+		expect(t, "a buyer's gold", f.number(buyer, "gold"), 0)
 	}
 }

@@ -25,6 +25,9 @@ type promise struct {
 	// storedBy is the append that holds a new promise. Waiting for it keeps promises that promise each
 	// other from holding the group.
 	storedBy grain.Ticket
+	// follows is the group's last letter when the promise was made. A promise may name entities that those letters
+	// announce to the directory, so it stays here until they are delivered.
+	follows *nodepb.Serial
 	// lead is a group that is said to have the entity.
 	lead string
 	// asking is set while the router has a question or a command of the promise's under way.
@@ -86,6 +89,9 @@ func (ps *promises) countServed() {
 }
 
 func (g *Group) resumePromises() {
+	for _, p := range g.play.promises.held {
+		p.follows = g.k.LastPosted()
+	}
 	for letter := range g.k.Letters() {
 		if letter.GetPromise() != nil {
 			g.play.promises.travelling++
@@ -117,7 +123,7 @@ func (g *Group) promise(command, otherwise *clientpb.Command) *promise {
 	p.lead = g.groupOf(command.GetId())
 	g.k.Later(func() {
 		g.k.CommitUnseen()
-		p.storedBy = g.k.Probe()
+		p.storedBy, p.follows = g.k.Probe(), g.k.LastPosted()
 	})
 	return p
 }
@@ -145,10 +151,16 @@ func (g *Group) advancePromises() (wakeAt time.Time) {
 		return time.Time{}
 	}
 	ps.countServed()
+	unheard, known := g.oldestUnheardLocation(), len(ps.held)
 	var lost []*promise
 	for i := 0; i < len(ps.held); i++ { //nolint:intrange // Keeping one may make another.
 		p := ps.held[i]
-		due := !p.ended && !p.asking && !g.k.Now.Before(p.retryAt)
+		if i == known {
+			// The rules that made the rest may have spawned too.
+			unheard, known = g.oldestUnheardLocation(), len(ps.held)
+		}
+		early := unheard != nil && !grain.After(unheard, p.follows) && g.byID[p.GetCommand().GetId()] == nil
+		due := !p.ended && !p.asking && !early && !g.k.Now.Before(p.retryAt)
 		if due && !g.advancePromise(p) {
 			lost = append(lost, p)
 		}
@@ -160,6 +172,17 @@ func (g *Group) advancePromises() (wakeAt time.Time) {
 	ps.held = slices.DeleteFunc(ps.held, func(p *promise) bool { return p.ended })
 	ps.stirred = false
 	return wakeAt
+}
+
+// oldestUnheardLocation returns the serial of the first letter that may be news of an entity to the directory, or nil.
+func (g *Group) oldestUnheardLocation() (oldest *nodepb.Serial) {
+	for letter := range g.k.Letters() {
+		news := letter.GetLocation() != nil && !letter.GetLocation().GetDestroyed() && !letter.GetLazy()
+		if news && (oldest == nil || grain.After(oldest, letter.GetSerial())) {
+			oldest = letter.GetSerial()
+		}
+	}
+	return oldest
 }
 
 // advancePromise takes a promise's next step. It returns false if nobody here knows where the entity is.
