@@ -16,6 +16,8 @@ import (
 
 // entity is a line that has been checked.
 type entity struct {
+	// isNew means that OnSpawn has yet to run for it.
+	isNew      bool
 	id, parent uint64
 	line       int
 	typ        *schema.Type
@@ -71,8 +73,9 @@ func (r *reader) takeEntity(line *entityLine) error {
 func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 	h := &nodepb.Header{
 		Type: e.typ.Name, Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
-		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked,
+		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked, AwaitsSpawnHooks: line.New,
 	}
+	e.isNew = line.New
 	switch limit := r.limits.NameBytes; {
 	case len(e.name) > limit || len(e.owner) > limit:
 		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)

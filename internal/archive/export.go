@@ -118,7 +118,7 @@ func (x *exporter) describe(seen *sighting) (entityLine, error) {
 	line := entityLine{
 		Kind: kindEntity, ID: schema.FormatID(seen.id), Type: typ.Name, Map: seen.group.Map, At: numbersOf(at),
 		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
-		Fields: make(map[string]json.RawMessage, len(typ.Fields)),
+		New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
 	}
 	if seen.parent != 0 {
 		line.Parent, line.Offset, line.Turn = schema.FormatID(seen.parent), numbersOf(h.GetOffset().Metres()), h.GetTurn()

@@ -51,6 +51,8 @@ type entityLine struct {
 	Hidden  bool    `json:"hidden,omitempty"`
 	Asleep  bool    `json:"asleep,omitempty"`
 	Parked  bool    `json:"parked,omitempty"`
+	// New means that OnSpawn has yet to run for it.
+	New bool `json:"new,omitempty"`
 	// Reservation is in exports of the first release, and is ignored.
 	Reservation string                     `json:"reservation,omitempty"`
 	Timers      []timer                    `json:"timers,omitempty"`

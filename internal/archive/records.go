@@ -81,6 +81,10 @@ func (l *layout) addEntities() {
 	for _, e := range l.entities {
 		l.parts[e.group] = append(l.parts[e.group], e.record)
 		l.occupy(e.group)
+		if e.isNew {
+			// Only a group that is awake may run a hook as it starts.
+			l.standings[e.group], l.standings[space.MapKey(e.group.Map)] = awake, awake
+		}
 		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.Name, Owner: e.owner})
 		if e.owner != "" {
 			l.list(space.OwnerIndex(e.owner), e)

@@ -236,6 +236,10 @@ func (s *Contents) open(l letter) {
 		return
 	}
 	for _, e := range l.GetTransfer().GetEntities() {
+		// A placed entity is born where it arrives.
+		if h := e.GetHeader(); h != nil && h.GetGeneration() == 0 {
+			h.AwaitsSpawnHooks = true
+		}
 		s.see(&to, e, s.grains[l.from].key.Map != to.Map)
 	}
 	s.noteReceipts(&to, l.GetTransfer().GetReceipts())

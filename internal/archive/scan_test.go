@@ -147,7 +147,7 @@ func TestWhatAFalseFirstClaimBuriedIsExported(t *testing.T) {
 			if err != nil {
 				continue
 			}
-			claim, _ := (&nodepb.Entry{Level: 1, Data: encode(&nodepb.Record{Entities: []*nodepb.Entity{storedBarrel(7)}})}).MarshalVT()
+			claim, _ := (&nodepb.Entry{Format: 1, Data: encode(&nodepb.Record{Entities: []*nodepb.Entity{storedBarrel(7)}})}).MarshalVT()
 			_, err = conn.JetStream().Publish(t.Context(), found.Subject, claim)
 			must(t, err)
 		}
@@ -160,5 +160,22 @@ func TestWhatAFalseFirstClaimBuriedIsExported(t *testing.T) {
 	restored := serve(t, w, importFolder(t, w, exportFolder(t, dir, time.Now())))
 	if restored.lacks("caves", "buried") || len(restored.do(client.List{Map: "caves"}).Entities) != 2 {
 		t.Error("the export lacks what lay before the claim, or what came after")
+	}
+}
+
+func TestAnEntityThatAnExportCatchesBeforeItsOnSpawnGetsItAfterTheImport(t *testing.T) {
+	placed := &nodepb.Entity{Id: 7, Whole: true, Header: &nodepb.Header{Type: "Buoy", Revision: 1}}
+	transfer := &nodepb.Letter_Transfer{Transfer: &nodepb.Transfer{Entities: []*nodepb.Entity{placed}}}
+	letter := &nodepb.Letter{To: "caves:0,0,0", Serial: &nodepb.Serial{Epoch: 3, Count: 1}, Body: transfer}
+	var export strings.Builder
+	must(t, moment{"caves:map": {{Posted: []*nodepb.Letter{letter}}}}.scan(t).Write(t.Context(), time.Now(), &export))
+
+	w := withFuses(t, testworld.Load())
+	dir := importFolder(t, w, export.String())
+	o := serve(t, w, dir)
+	o.do(client.Get{ID: 7})
+	o.stop()
+	if after := exportFolder(t, dir, time.Now()); !strings.Contains(after, `"name":"fuse"`) || strings.Contains(after, `"new"`) {
+		t.Errorf("the buoy did not get its OnSpawn:\n%s", after)
 	}
 }

@@ -53,6 +53,9 @@ func (k *Kernel) Send(envelope *nodepb.Envelope) {
 	k.outbox.mail.push(envelope)
 }
 
+// Unsent counts the messages that wait until what was committed before them is stored.
+func (k *Kernel) Unsent() int { return len(k.outbox.mail.held) }
+
 // SendNow sends a message that promises nothing about storage.
 func (k *Kernel) SendNow(envelope *nodepb.Envelope) {
 	envelope.From = k.Name

@@ -183,7 +183,7 @@ func (g *Group) handle(r *request) {
 		r.turnAway("the command has expired by the clock of its group's shard")
 		r.detour, r.horizon = nodepb.Detour_DETOUR_LATE, horizon
 		return
-	case g.k.Stalled() && (r.stored || it == nil):
+	case g.k.Stalled() && (r.stored || it == nil || r.runsRules() && g.k.Unsent() >= g.k.World.Limits.HeldReplies):
 		r.turnAway("the store is not taking writes")
 		return
 	case g.k.Sealed() && r.GetBody().GetSpawn() != nil:
@@ -221,8 +221,10 @@ func (g *Group) handle(r *request) {
 // mustStore reports whether a command that has run may be answered only once it is stored. Nothing
 // of a transient entity is stored, but its handlers and hooks may have changed entities that are.
 func (g *Group) mustStore(r *request) bool {
-	return r.stored || g.unsaved.changes != r.changesBefore && (r.handled || r.concernsOthers())
+	return r.stored || g.unsaved.changes != r.changesBefore && r.runsRules()
 }
+
+func (r *request) runsRules() bool { return r.handled || r.concernsOthers() }
 
 func (g *Group) isTransient(r *request, it *item) bool {
 	if it != nil {

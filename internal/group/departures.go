@@ -92,3 +92,18 @@ func (g *Group) resumeSpawnHooks(it *item) {
 		g.runSpawnHooks(it)
 	}
 }
+
+// runImportedSpawnHooks is for the entities that an export caught on their way to the group of their birth.
+func (g *Group) runImportedSpawnHooks() {
+	var waiting []*item
+	for it := range g.items() {
+		if it.peek().awaitsSpawnHooks {
+			waiting = append(waiting, it)
+		}
+	}
+	for _, it := range waiting {
+		g.touchHeader(it)
+		g.resumeSpawnHooks(it)
+		g.depart()
+	}
+}

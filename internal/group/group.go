@@ -92,6 +92,7 @@ func (g *Group) Start() {
 		g.placement.wanted = !g.rules.Instanced
 		g.resumeDrop()
 	}
+	g.runImportedSpawnHooks()
 }
 
 // Handle implements grain.Body.

@@ -99,7 +99,13 @@ func (g *Group) setTimer(it *item, name string, delay time.Duration, data string
 	due := g.k.Now.Add(delay).UnixMicro() + 1
 	plans.Timers = append(plans.Timers, &nodepb.Timer{Name: name, Due: due, Data: data})
 	if len(*queue) > g.play.timersKept*2+maxTimers {
-		*queue = slices.DeleteFunc(*queue, func(t dueTimer) bool { return t.index() < 0 })
+		// A rule that was undone has queued its entities' timers a second time.
+		seen := map[dueTimer]bool{}
+		*queue = slices.DeleteFunc(*queue, func(t dueTimer) bool {
+			repeated := seen[t]
+			seen[t] = true
+			return repeated || t.index() < 0
+		})
 		heap.Init(queue)
 		g.play.timersKept = len(*queue)
 	}

@@ -115,8 +115,9 @@ func (s *scope) Promise(command, otherwise *clientpb.Command) error {
 func (g *Group) promise(command, otherwise *clientpb.Command) *promise {
 	key := schema.FormatID(g.k.NewID())
 	command.Key = ""
-	if command.GetAttach() != nil {
-		// An attach takes its entity to the parent's group, which the router arranges. To repeat it is harmless.
+	// Two kinds stay here and go by the router, and it is harmless to repeat either. An attach takes its entity
+	// to the parent's group. A served call may wait long, and must count against the limit of the group that made it.
+	if command.GetAttach() != nil || g.onlyServed(command.GetCall().GetMethod()) {
 		command.Key = key
 	}
 	p := g.hold(&nodepb.Promise{Key: key, Command: command, Otherwise: otherwise, OtherwiseGroup: g.groupOf(otherwise.GetId())})

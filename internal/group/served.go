@@ -78,6 +78,26 @@ func (g *Group) sendToServer(event *nodepb.Event) bool {
 	return true
 }
 
+// onlyServed reports whether a method goes to a serving client, whichever type of entity it is called on.
+func (g *Group) onlyServed(name string) bool {
+	if name == "" {
+		return false
+	}
+	served := false
+	for _, typ := range g.k.World.Schema.Types {
+		for _, method := range typ.Methods {
+			if method.Name != name {
+				continue
+			}
+			if method.Target != schema.ToServer || g.k.World.Logic.Of(typ).Handlers[name] != nil {
+				return false
+			}
+			served = true
+		}
+	}
+	return served
+}
+
 func fullMethodName(event *nodepb.Event) string {
 	return event.GetErrand().GetType() + "." + event.GetMethod()
 }
@@ -130,9 +150,13 @@ func (g *Group) warnUnserved(message string, event *nodepb.Event) {
 // offer makes a promised call, again and again with one key, until a server answers it.
 func (g *Group) offer(p *promise) {
 	s := &g.play.served
-	delete(s.offers, p.call)
+	if p.call != 0 {
+		// No answer has come. Its place goes to the next, or a silent server would hold up the calls to all others.
+		delete(s.offers, p.call)
+		p.call, p.retryAt = 0, g.k.Now.Add(promiseRetry)
+		return
+	}
 	tried := !p.retryAt.IsZero()
-	p.call = 0
 	if len(s.offers) >= maxOffers {
 		return
 	}

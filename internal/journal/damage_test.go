@@ -119,7 +119,7 @@ func TestWhicheverMessagesCannotBeReadAJournalIsWholeOrTriedAgain(t *testing.T) 
 	const length = 5
 	subject := &forgetful{}
 	for seq := range uint64(length) {
-		subject.add(&nodepb.Entry{Level: nodepb.Level, After: seq, Data: record(seq, 0)})
+		subject.add(&nodepb.Entry{Format: nodepb.Level, After: seq, Data: record(seq, 0)})
 	}
 	for set := range 1 << length {
 		subject.hidden = map[uint64]bool{}
@@ -137,9 +137,9 @@ func TestWhicheverMessagesCannotBeReadAJournalIsWholeOrTriedAgain(t *testing.T) 
 
 func TestAFalseFirstClaimOfAnEarlierReleaseIsReportedAndWhatItBuriedIsKept(t *testing.T) {
 	subject := &forgetful{}
-	subject.add(&nodepb.Entry{Level: 1, Data: record(1, 0)})
-	subject.add(&nodepb.Entry{Level: 1, After: 1, Data: record(2, 0)})
-	subject.add(&nodepb.Entry{Level: 1, Data: record(3, 0)})
+	subject.add(&nodepb.Entry{Format: 1, Data: record(1, 0)})
+	subject.add(&nodepb.Entry{Format: 1, After: 1, Data: record(2, 0)})
+	subject.add(&nodepb.Entry{Format: 1, Data: record(3, 0)})
 	if _, err := Read(t.Context(), subject); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "ambit export") {
 		t.Errorf("a grain's load gave %v", err)
 	}
@@ -313,7 +313,7 @@ func TestANodeDoesNotRaiseTheLevelBesideAnOlderOne(t *testing.T) {
 	s := open(t, server)
 	older, seq, err := s.readManifest(t.Context())
 	must(t, err)
-	older.Level = 1
+	older.Format = 1
 	_, err = s.writeManifest(t.Context(), older, seq)
 	must(t, err)
 	hear := func(beacon *nodepb.Beacon) {
@@ -326,7 +326,7 @@ func TestANodeDoesNotRaiseTheLevelBesideAnOlderOne(t *testing.T) {
 	level := func() uint32 {
 		manifest, _, err := s.readManifest(t.Context())
 		must(t, err)
-		return manifest.Level
+		return manifest.Format
 	}
 
 	hear(&nodepb.Beacon{Node: "shard-old"})

@@ -142,7 +142,7 @@ func TestOnlyOneOfTwoWritersAppends(t *testing.T) {
 func TestAnAppendWhoseAnswerWasLostIsStoredOnce(t *testing.T) {
 	s := fresh(t)
 	in, subject := s.locate(key)
-	entry := &nodepb.Entry{Level: nodepb.Level, Append: 7, After: put(t, s, grain.Append{}), Data: record(1, 0)}
+	entry := &nodepb.Entry{Format: nodepb.Level, Append: 7, After: put(t, s, grain.Append{}), Data: record(1, 0)}
 	first, err := s.appendEntry(t.Context(), in, subject, entry)
 	must(t, err)
 	last := put(t, s, grain.Append{After: first, Record: record(2, 0)})
@@ -175,7 +175,7 @@ func TestASnapshotTrimsWhatItReplacesAndStillFences(t *testing.T) {
 func TestARecordThatWasCutShortCountsForNothing(t *testing.T) {
 	s := fresh(t)
 	in, subject := s.locate(key)
-	torn := &nodepb.Entry{Level: nodepb.Level, Append: 7, Remaining: 1, Snapshot: true, Data: []byte{0xff}}
+	torn := &nodepb.Entry{Format: nodepb.Level, Append: 7, Remaining: 1, Snapshot: true, Data: []byte{0xff}}
 	torn.After = put(t, s, grain.Append{Record: record(1, 0)})
 	last, err := s.appendEntry(t.Context(), in, subject, torn)
 	must(t, err)
@@ -197,13 +197,13 @@ func TestAJournalWithAHoleIsRefused(t *testing.T) {
 func TestANewerFormatIsRefusedClearly(t *testing.T) {
 	s := fresh(t)
 	in, subject := s.locate(key)
-	_, err := s.appendEntry(t.Context(), in, subject, &nodepb.Entry{Level: nodepb.Level + 1})
+	_, err := s.appendEntry(t.Context(), in, subject, &nodepb.Entry{Format: nodepb.Level + 1})
 	must(t, err)
 	_, _, loading := s.Load(t.Context(), key)
 
 	manifest, seq, err := s.readManifest(t.Context())
 	must(t, err)
-	manifest.Level++
+	manifest.Format++
 	_, err = s.writeManifest(t.Context(), manifest, seq)
 	must(t, err)
 	_, opening := Open(t.Context(), s.conn, s.cfg)
@@ -302,8 +302,8 @@ func TestNodesThatStartTogetherMakeOneStoreAndShareNoID(t *testing.T) {
 func FuzzStoredMessages(f *testing.F) {
 	encode := func(e *nodepb.Entry) []byte { data, _ := e.MarshalVT(); return data }
 	whole := record(1, 4)
-	f.Add(encode(&nodepb.Entry{Level: nodepb.Level, Remaining: 1, Data: whole[:3]}), encode(&nodepb.Entry{Level: nodepb.Level, After: 1, Part: 1, Data: whole[3:]}))
-	f.Add([]byte{8, 1, 16, 8}, encode(&nodepb.Entry{Level: nodepb.Level, After: 9, Snapshot: true, Data: whole}))
+	f.Add(encode(&nodepb.Entry{Format: nodepb.Level, Remaining: 1, Data: whole[:3]}), encode(&nodepb.Entry{Format: nodepb.Level, After: 1, Part: 1, Data: whole[3:]}))
+	f.Add([]byte{8, 1, 16, 8}, encode(&nodepb.Entry{Format: nodepb.Level, After: 9, Snapshot: true, Data: whole}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		var r reader
 		_, opening := decodeManifest(first)

@@ -62,12 +62,12 @@ func (s *Store) advance(ctx context.Context) error {
 		return err
 	}
 	next := s.manifest.CloneVT()
-	next.Complete, next.Level, next.HasRules = true, nodepb.Level, next.HasRules || s.cfg.Rules
+	next.Complete, next.Format, next.HasRules = true, nodepb.Level, next.HasRules || s.cfg.Rules
 	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
 	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
 		return nil
 	}
-	if s.manifest.Level < nodepb.Level {
+	if s.manifest.Format < nodepb.Level {
 		if err := s.upgrade(ctx); err != nil {
 			return err
 		}
@@ -183,7 +183,7 @@ func (s *Store) createManifestStream(ctx context.Context) error {
 func newManifest() *nodepb.Manifest {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
-	return &nodepb.Manifest{Level: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
+	return &nodepb.Manifest{Format: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
 }
 
 // findStreams names the streams of journals, and makes them if the manifest is not complete.
@@ -237,7 +237,7 @@ func (s *Store) readManifest(ctx context.Context) (*nodepb.Manifest, uint64, err
 func decodeManifest(data []byte) (*nodepb.Manifest, error) {
 	manifest := &nodepb.Manifest{}
 	err := manifest.UnmarshalVT(data)
-	if err := checkLevel(manifest.Level, err); err != nil {
+	if err := checkLevel(manifest.Format, err); err != nil {
 		return nil, err
 	}
 	if manifest.Streams == 0 || manifest.Streams > maxStreams {

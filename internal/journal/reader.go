@@ -48,7 +48,7 @@ func (r *reader) add(m Message) error {
 
 	falseClaim := entry.After == 0 && previous != 0
 	switch {
-	case falseClaim && entry.Level > 1:
+	case falseClaim && entry.Format > 1:
 		// Its writer went no further, because ConfirmFirst failed.
 		r.reclaimed = true
 		return nil
@@ -119,7 +119,7 @@ func decodeRecords(encoded [][]byte) ([]*nodepb.Record, error) {
 func decodeEntry(data []byte) (*nodepb.Entry, error) {
 	entry := &nodepb.Entry{}
 	decoding := entry.UnmarshalVT(data)
-	if err := checkLevel(entry.Level, decoding); err != nil {
+	if err := checkLevel(entry.Format, decoding); err != nil {
 		return nil, err
 	}
 	return entry, entryShape().check(data)

@@ -92,7 +92,7 @@ func (s *Store) look(ctx context.Context, in *stream, thorough bool) error {
 		return err
 	}
 	in.reach(end)
-	if !thorough || end == 0 || s.manifest.Level < 2 {
+	if !thorough || end == 0 || s.manifest.Format < 2 {
 		return nil
 	}
 	// If the message has just been trimmed, there is a later one.

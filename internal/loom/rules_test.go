@@ -38,6 +38,7 @@ var marketFiles = fstest.MapFS{
 		service GhostCalls {
 		  option (ambit.v1.calls).entity = "Ghost";
 		  rpc Give(Nothing) returns (Nothing);
+		  rpc Fill(Nothing) returns (Nothing);
 		}`)},
 }
 
@@ -147,7 +148,10 @@ func TestAPromiseWaitsWhileItsHandlerIsHeldBack(t *testing.T) {
 func TestPromisedCallsThatNobodyServesAreRefundedPastTheLimit(t *testing.T) {
 	const limit, rounds, perRound = 1 << 14, 3, 7000
 	var shop client.ID
-	m := newMarket(t, grain.Env{}, &game.Logic{}, func(c game.Context, chest client.ID) (err error) {
+	// Since a ghost's Fill has a handler, only the entity's group can tell that a chest's has none.
+	rules := &game.Logic{}
+	rules.Handle("Ghost", "Fill", func(game.Context, game.Entity, game.Call) (any, error) { return nil, nil })
+	m := newMarket(t, grain.Env{}, rules, func(c game.Context, chest client.ID) (err error) {
 		for i := 0; i < perRound && err == nil; i++ {
 			err = c.Promise(client.Call{ID: shop, Method: "Fill"}, fill(chest))
 		}
@@ -175,5 +179,22 @@ func TestPromisedCallsThatNobodyServesAreRefundedPastTheLimit(t *testing.T) {
 	}
 	if held == 0 || held > limit || !m.chestIsFull() {
 		t.Errorf("%d promises wait, and the others' refund is in: %v", held, m.chestIsFull())
+	}
+}
+
+func TestPromisedCallsThatNobodyServesCountAgainstTheGroupThatMadeThem(t *testing.T) {
+	var shop client.ID
+	m := newMarket(t, grain.Env{}, &game.Logic{}, func(c game.Context, _ client.ID) (err error) {
+		for i := 0; i < 7000 && err == nil; i++ {
+			err = c.Promise(client.Call{ID: shop, Method: "Fill"}, nil)
+		}
+		return err
+	})
+	shop = client.ID(m.do(spawnOf("Chest", 105)).GetId())
+	for round, want := range []clientpb.Code{0, 0, clientpb.Code_CODE_UNAVAILABLE} {
+		if code := m.do(m.give()).GetFailure().GetCode(); code != want {
+			t.Errorf("round %d of 7,000 promises got %v, want %v", round, code, want)
+		}
+		m.Run(2 * time.Second)
 	}
 }

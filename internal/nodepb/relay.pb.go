@@ -837,7 +837,7 @@ func (x *Shipment) GetParcel() []byte {
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster level of its writer.
-	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// Tells a writer that an append whose answer it missed is its own. The same in all parts.
 	Append uint64 `protobuf:"fixed64,2,opt,name=append,proto3" json:"append,omitempty"`
 	// The sequence of the journal's previous message.
@@ -881,9 +881,9 @@ func (*Entry) Descriptor() ([]byte, []int) {
 	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Entry) GetLevel() uint32 {
+func (x *Entry) GetFormat() uint32 {
 	if x != nil {
-		return x.Level
+		return x.Format
 	}
 	return 0
 }
@@ -934,7 +934,7 @@ func (x *Entry) GetData() []byte {
 type Manifest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cluster level of the newest node that has served the world. Older nodes refuse it.
-	Level uint32 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// How many streams the journals are spread over.
 	Streams uint32 `protobuf:"varint,2,opt,name=streams,proto3" json:"streams,omitempty"`
 	// Scrambles entity ids, and tells this store from any that replaces it.
@@ -986,9 +986,9 @@ func (*Manifest) Descriptor() ([]byte, []int) {
 	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Manifest) GetLevel() uint32 {
+func (x *Manifest) GetFormat() uint32 {
 	if x != nil {
-		return x.Level
+		return x.Format
 	}
 	return 0
 }
@@ -1225,17 +1225,17 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\bShipment\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x12\x19\n" +
 	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\x12\x16\n" +
-	"\x06parcel\x18\x03 \x01(\fR\x06parcel\"\xad\x01\n" +
-	"\x05Entry\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\x12\x16\n" +
+	"\x06parcel\x18\x03 \x01(\fR\x06parcel\"\xaf\x01\n" +
+	"\x05Entry\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06append\x18\x02 \x01(\x06R\x06append\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x12\n" +
 	"\x04part\x18\x04 \x01(\rR\x04part\x12\x1c\n" +
 	"\tremaining\x18\x05 \x01(\rR\tremaining\x12\x1a\n" +
 	"\bsnapshot\x18\x06 \x01(\bR\bsnapshot\x12\x12\n" +
-	"\x04data\x18\a \x01(\fR\x04data\"\xb0\x02\n" +
-	"\bManifest\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\x12\x18\n" +
+	"\x04data\x18\a \x01(\fR\x04data\"\xb2\x02\n" +
+	"\bManifest\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\astreams\x18\x02 \x01(\rR\astreams\x12\x12\n" +
 	"\x04salt\x18\x03 \x01(\x06R\x04salt\x12 \n" +
 	"\vfingerprint\x18\x04 \x01(\fR\vfingerprint\x12\x1a\n" +

@@ -283,7 +283,7 @@ func (m *Entry) CloneVT() *Entry {
 		return (*Entry)(nil)
 	}
 	r := new(Entry)
-	r.Level = m.Level
+	r.Format = m.Format
 	r.Append = m.Append
 	r.After = m.After
 	r.Part = m.Part
@@ -310,7 +310,7 @@ func (m *Manifest) CloneVT() *Manifest {
 		return (*Manifest)(nil)
 	}
 	r := new(Manifest)
-	r.Level = m.Level
+	r.Format = m.Format
 	r.Streams = m.Streams
 	r.Salt = m.Salt
 	r.Complete = m.Complete
@@ -1159,8 +1159,8 @@ func (m *Entry) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x11
 	}
-	if m.Level != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Level))
+	if m.Format != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Format))
 		i--
 		dAtA[i] = 0x8
 	}
@@ -1264,8 +1264,8 @@ func (m *Manifest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x10
 	}
-	if m.Level != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Level))
+	if m.Format != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Format))
 		i--
 		dAtA[i] = 0x8
 	}
@@ -1679,8 +1679,8 @@ func (m *Entry) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	if m.Level != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Level))
+	if m.Format != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Format))
 	}
 	if m.Append != 0 {
 		n += 9
@@ -1711,8 +1711,8 @@ func (m *Manifest) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	if m.Level != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Level))
+	if m.Format != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Format))
 	}
 	if m.Streams != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Streams))
@@ -3556,9 +3556,9 @@ func (m *Entry) UnmarshalVT(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Level", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Format", wireType)
 			}
-			m.Level = 0
+			m.Format = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -3568,7 +3568,7 @@ func (m *Entry) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Level |= uint32(b&0x7F) << shift
+				m.Format |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -3747,9 +3747,9 @@ func (m *Manifest) UnmarshalVT(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Level", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Format", wireType)
 			}
-			m.Level = 0
+			m.Format = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -3759,7 +3759,7 @@ func (m *Manifest) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Level |= uint32(b&0x7F) << shift
+				m.Format |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
