@@ -30,7 +30,7 @@ func (g *Group) followClock() {
 			it.shiftClock(step)
 			g.clampClock(it)
 			g.queueTimers(it)
-			g.touchStored(it)
+			g.setTravelledBy(it, it.more.travelledBy)
 		}
 	}
 	// A letter is judged by the clock at which it is sent, so those that wait must be restated too.

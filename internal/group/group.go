@@ -33,7 +33,9 @@ type Group struct {
 	recent  recentEvents
 	// tickAt is zero while the group has nothing to publish.
 	tickAt, slowTickAt time.Time
-	clockReadAt        time.Time
+	// restedAt is the Unix microsecond at which the group last went to rest, by the clock of its shard then.
+	restedAt    int64
+	clockReadAt time.Time
 
 	handOvers handOvers
 	receipts  receipts

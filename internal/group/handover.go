@@ -33,8 +33,8 @@ type handOvers struct {
 func (g *Group) resumeHandOvers() {
 	for it := range g.items() {
 		g.link(it)
-		g.resumePlans(it)
 		g.excuse(it)
+		g.resumePlans(it)
 		if g.strayed(it) {
 			g.noteStray(it, g.k.Now)
 		}

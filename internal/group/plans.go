@@ -153,9 +153,14 @@ func (g *Group) postpone(it *item, index int) {
 // excuse keeps validators and max_speed from an entity that was restored. Its owner has moved on meanwhile, and
 // its times are from another shard's clock.
 func (g *Group) excuse(it *item) {
-	// A player can bring about a rest, by standing still, and must gain nothing by it.
-	if it.more != nil && !g.k.Resting() {
-		it.more.travelledBy = 0
+	switch {
+	case it.peek().travelledBy == 0:
+	case g.k.Resting():
+		// A player can bring about a rest, by standing still, and must gain nothing by it. Nor must it lose
+		// what it had saved, if this shard's clock is behind.
+		it.more.travelledBy -= max(0, g.restedAt-g.k.Now.UnixMicro())
+	default:
+		g.setTravelledBy(it, 0)
 	}
 	if plans := it.peek().plans; plans.GetValidatedAt() != nil {
 		plans.ValidatedAt, plans.ValidatedTime = nil, g.k.Now.Add(restoreGrace).UnixMicro()

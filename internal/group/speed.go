@@ -45,6 +45,13 @@ func (g *Group) spendTravel(r *request, it *item, to schema.Steps) *clientpb.Fai
 		g.touchHeader(it)
 		return clientpb.Failf(forbidden, "a move of %.2f m is faster than the max_speed of %v m/s", metres, typ.MaxSpeed)
 	}
-	more.travelledBy = int64(arrives)
+	g.setTravelledBy(it, int64(arrives))
 	return nil
+}
+
+// setTravelledBy has the next checkpoint store the time. Viewers have no use for it.
+func (g *Group) setTravelledBy(it *item, micros int64) {
+	it.more.travelledBy = micros
+	it.headerChanged |= g.trackersOf(it) & journalBit
+	g.touchStored(it)
 }

@@ -1,6 +1,8 @@
 package group
 
 import (
+	"cmp"
+
 	"github.com/ambit-net/ambit/internal/grain"
 	"github.com/ambit-net/ambit/internal/nodepb"
 	"github.com/ambit-net/ambit/internal/schema"
@@ -35,6 +37,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	}
 	g.receipts.unsaved = nil
 	g.horizon.raise(record.GetHorizon())
+	g.restedAt = cmp.Or(record.GetRestedAt(), g.restedAt)
 	g.roster.apply(record)
 	g.play.promises.apply(record)
 	if g.placement != nil {
@@ -85,6 +88,9 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.play.promises.collect(record, scope)
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)
+	}
+	if record.GetStanding() == nodepb.Standing_STANDING_ASLEEP {
+		record.RestedAt = g.k.Now.UnixMicro()
 	}
 	g.horizon.collect(record, scope)
 }

@@ -212,6 +212,8 @@ type Record struct {
 	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
 	// The latest expiry of any mark or receipt that has been forgotten, in Unix seconds. Zero if unchanged.
 	Horizon int64 `protobuf:"varint,15,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// With the standing asleep: the clock of the shard on which the group went to rest, in Unix microseconds.
+	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Directory partitions.
 	Locations     []*Location `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	Listings      []*Listing  `protobuf:"bytes,11,rep,name=listings,proto3" json:"listings,omitempty"`
@@ -344,6 +346,13 @@ func (x *Record) GetTracked() []*Entity {
 func (x *Record) GetHorizon() int64 {
 	if x != nil {
 		return x.Horizon
+	}
+	return 0
+}
+
+func (x *Record) GetRestedAt() int64 {
+	if x != nil {
+		return x.RestedAt
 	}
 	return 0
 }
@@ -2491,7 +2500,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\x99\x06\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xb6\x06\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -2506,7 +2515,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\bpromised\x18\r \x03(\v2\x16.ambit.node.v1.PromiseR\bpromised\x12\x12\n" +
 	"\x04kept\x18\x0e \x03(\tR\x04kept\x12/\n" +
 	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x12\x18\n" +
-	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x125\n" +
+	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x12\x1b\n" +
+	"\trested_at\x18\x10 \x01(\x03R\brestedAt\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x122\n" +
 	"\blistings\x18\v \x03(\v2\x16.ambit.node.v1.ListingR\blistings\x122\n" +

@@ -31,6 +31,7 @@ func (m *Record) CloneVT() *Record {
 	r.Seal = m.Seal
 	r.Placement = m.Placement.CloneVT()
 	r.Horizon = m.Horizon
+	r.RestedAt = m.RestedAt
 	if rhs := m.Posted; rhs != nil {
 		tmpContainer := make([]*Letter, len(rhs))
 		for k, v := range rhs {
@@ -867,6 +868,13 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x1
 		i--
 		dAtA[i] = 0xa0
+	}
+	if m.RestedAt != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RestedAt))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x80
 	}
 	if m.Horizon != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Horizon))
@@ -3169,6 +3177,9 @@ func (m *Record) SizeVT() (n int) {
 	if m.Horizon != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Horizon))
 	}
+	if m.RestedAt != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.RestedAt))
+	}
 	if m.Seal != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Seal))
 	}
@@ -4569,6 +4580,25 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Horizon |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 16:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RestedAt", wireType)
+			}
+			m.RestedAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.RestedAt |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -135,7 +135,7 @@ func (a *accounts) check(v *verdict, where string) {
 	for _, e := range a.order {
 		switch {
 		case e.event == failed:
-			v.fail(halfDone, "%s has the entry %q", where, e)
+			v.fail(partial, "%s has the entry %q", where, e)
 		case a.entries[e] > 1 || a.outcomes(e.token) > 1:
 			v.fail(repeated, "%s has the entry %q, and another for the same gold", where, e)
 		case e.event != inherited && a.entries[entry{e.token, debited}] == 0:

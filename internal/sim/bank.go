@@ -10,7 +10,6 @@ import (
 
 // bank is the workload of clients who have bankRules move gold about. The total must hold after every record.
 type bank struct {
-	unchecked
 	*history
 	customer *witness
 	purses   []uint64
@@ -25,6 +24,8 @@ type bank struct {
 type bankOrder struct {
 	attempt
 	payment
+	// toPurse means that the payee is a purse whose spawn had been acknowledged. Until then it may not be found.
+	toPurse bool
 }
 
 func startBank(h *history) workload {
@@ -52,6 +53,7 @@ func (b *bank) command(w *witness) {
 		return
 	}
 	o := &bankOrder{payment: b.newPayment(from)}
+	o.toPurse = slices.Contains(b.purses, o.To)
 	b.orders = append(b.orders, o)
 	b.issue(pick(b.trial, w, w, b.customer), &o.attempt, call(from, method, o.payment), func(reply *clientpb.Reply) {
 		switch {
@@ -133,7 +135,7 @@ func (b *bank) unsettled(facts map[uint64]*fact) error {
 func (b *bank) finish() {
 	for _, o := range b.orders {
 		entered := func(event bookEvent) bool { return b.accounts.entries[entry{o.Token, event}] > 0 }
-		willing := o.PayeeFails == "" && slices.Contains(b.purses, o.To) && b.ledger.living[o.To] != nil
+		willing := o.PayeeFails == "" && o.toPurse && b.ledger.living[o.To] != nil
 		switch {
 		case !entered(debited):
 		case o.refused:

@@ -31,7 +31,7 @@ func (h *history) skewClocks() {
 // stepClock sets one node's clock wrong. Half the time nobody sets it right again.
 func (h *history) stepClock() {
 	node := pick(h.trial, h.clocks()...)
-	step := pick(h.trial, -1, time.Duration(1)) * pick(h.trial, 2*time.Second, 2*time.Second, 30*time.Second, 90*time.Second)
+	step := time.Duration(pick(h.trial, -1, 1)*pick(h.trial, 2, 2, 30, 90)) * time.Second
 	node.StepClock(step)
 	h.clockSpread += step.Abs()
 	// A gateway whose clock is set back by over a minute has its clients connect again.

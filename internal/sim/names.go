@@ -74,7 +74,7 @@ func (n *names) finish() {
 	for _, name := range contestedNames {
 		holder := n.holder(name)
 		if holder == nil {
-			n.insist(n.audit(), n.spawnNamed(name), lockOut, lockedOut, func(reply *clientpb.Reply) bool {
+			n.insist(n.audit(), n.spawnNamed(name), lockOut, barred, func(reply *clientpb.Reply) bool {
 				return succeeded(reply) || n.holder(name) != nil
 			})
 			continue

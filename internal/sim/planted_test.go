@@ -116,7 +116,7 @@ func bugsInLogic() []plantedBug {
 				run(s, e, call)
 				return call.Args, nil
 			}),
-			[]error{halfDone},
+			[]error{partial},
 		},
 		{
 			"promises are not stored", "bank",
@@ -194,7 +194,7 @@ type stammering struct {
 
 func (s stammering) Send(command *clientpb.Command) (logic.Entity, error) {
 	if command.GetSet() != nil && command.GetId() != s.self {
-		s.Scope.Send(command.CloneVT())
+		_, _ = s.Scope.Send(command.CloneVT())
 	}
 	return s.Scope.Send(command)
 }
@@ -222,7 +222,7 @@ func bugsInTheDirectory() []plantedBug {
 					reserve.Limit = 0
 				}
 			}),
-			[]error{lockedOut},
+			[]error{barred},
 		},
 		{
 			"what is parked stays so", "lobby",

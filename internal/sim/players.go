@@ -190,7 +190,7 @@ func (a *avatars) finish() {
 		if !p.present() || !p.bodiless {
 			continue
 		}
-		a.insist(p.witness, spawn(p.avatarType, yard, a.placeFor(p), ""), lockOut, lockedOut, func(reply *clientpb.Reply) bool {
+		a.insist(p.witness, spawn(p.avatarType, yard, a.placeFor(p), ""), lockOut, barred, func(reply *clientpb.Reply) bool {
 			return succeeded(reply) || len(owned(a.ledger.living, p.user, p.avatarType)) > 0
 		})
 	}
