@@ -20,11 +20,13 @@ type regatta struct {
 	tooFast int
 }
 
-func newRegatta(t *testing.T) *regatta {
+func newRegatta(t *testing.T) *regatta { return newRegattaOver(t, loom.Link{}) }
+
+func newRegattaOver(t *testing.T, link loom.Link) *regatta {
 	w := testworld.Load()
 	w.Linger = time.Minute
 	g := &regatta{rig: rigWith(t, loom.Config{Env: grain.Env{World: w}})}
-	g.ann = g.Connect(loom.ClientConfig{User: "ann", Role: clientpb.Role_ROLE_PLAYER, OnEvent: func(e replica.Event) {
+	g.ann = g.Connect(loom.ClientConfig{User: "ann", Role: clientpb.Role_ROLE_PLAYER, Link: link, OnEvent: func(e replica.Event) {
 		if e.Kind == replica.Replied {
 			g.reply = e.Reply
 		}

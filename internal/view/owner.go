@@ -25,8 +25,9 @@ type possession struct {
 	// comparedIn is the last round in which nothing was left to send.
 	comparedIn int64
 	unsettled  bool
-	// regained means that the client may have had the entity before. A write that it made then is
-	// gone from its replica and may still arrive, so every write's result is sent once it has settled.
+	// regained means that the client may have had the entity before, or a grant that a fail-over took back and that
+	// may be given again. A write that it made then is gone from its replica and may still arrive, so every write's
+	// result is sent once it has settled.
 	regained bool
 	// hurried makes the next comparison ignore rates, because a call must not arrive first.
 	hurried bool
@@ -108,7 +109,9 @@ func (v *viewer) believe(command *clientpb.Command) {
 	case set.GetAt() == nil || !typ.ClientMoves:
 	case p.header.Parent == 0:
 		p.at, _ = typ.Quantise(set.GetAt().Metres())
-		*p.position() = claim{number: made.number, refused: made.refused || p.subject.Parent != 0}
+		// The client drops a move when it hears of another grant. After a fail-over the group may yet accept that move.
+		dropped := set.GetGrant() != p.header.Grant
+		*p.position() = claim{number: made.number, refused: made.refused || dropped || p.subject.Parent != 0}
 	default:
 		*p.position() = claim{refused: true}
 	}
@@ -157,6 +160,7 @@ func (g *Gateway) compare(s *Session, p *possession, tick int64) {
 		state.HasPosition, state.At, state.Age = true, sub.At, min(maxAge, st.age(tick, sub))
 		p.at, *p.position() = sub.At, claim{}
 	}
+	p.regained = p.regained || state.Header.Grant < p.header.Grant
 	p.header, state.Fields = state.Header, st.fields[:0]
 	for i, field := range sub.Type.Fields {
 		fieldDue := due[field.Level] || field.Fast && due[schema.Foreground]
