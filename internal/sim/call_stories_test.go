@@ -64,3 +64,32 @@ func TestAShardThatWakesPublishesNoCallAfterLaterOnes(t *testing.T) {
 		t.Errorf("the owner heard %v", *heard)
 	}
 }
+
+func TestCallsThatAreMadeJustBeforeTheOwnerGetsTheEntityKeepTheirOrder(t *testing.T) {
+	s := newStory(t)
+	var heard []int
+	bell := s.must(s.writer, spawn("Bell", yard, east, "ringer"))
+	// Half a tick more has the group publish the calls before the gateway's next round.
+	s.Run(1050 * time.Millisecond)
+	mirrored := false
+	s.loses = func(e *nodepb.Envelope) bool {
+		mirrored = mirrored || e.GetFrom() == eastGroup && e.GetDelta().GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT
+		return e.GetRoute() == nodepb.Route_ROUTE_FEED
+	}
+	owner := s.connect("ringer", clientpb.Role_ROLE_PLAYER, func(event replica.Event) {
+		if event.Kind == replica.Called {
+			heard = append(heard, fromJSON[note](event.Call.GetArgs()).Number)
+		}
+	})
+	owner.follow(bell, func() { t.Error("the bell is missing") })
+	s.until("the gateway had the bell", func() bool { return mirrored })
+	s.writer.do(call(bell, "Ring", note{1}), ignore)
+	s.writer.do(call(bell, "Whisper", note{2}), ignore)
+	s.until("the owner had the bell", func() bool { return owner.held[bell] != nil })
+
+	s.loses = nil
+	s.Run(5 * time.Second)
+	if !slices.Equal(heard, []int{1, 2}) {
+		t.Errorf("the owner heard %v", heard)
+	}
+}

@@ -54,7 +54,8 @@ func (g *Gateway) releaseDirectCalls() {
 	}
 }
 
-// lags reports whether viewers hold an entity whose feed has yet to reach an event.
+// lags reports whether an entity's feed has yet to reach an event. It does not ask whether anyone holds the entity,
+// since a viewer may come to in this very round.
 func (sub *subject) lags(event *nodepb.Event) bool {
-	return sub != nil && sub.holders > 0 && !sub.Removed && !sub.Slow() && sub.LastEvent() < event.GetNumber()
+	return sub != nil && !sub.Removed && !sub.Slow() && sub.LastEvent() < event.GetNumber()
 }
