@@ -162,6 +162,9 @@ func (s *Shard) Oust(unaware ...*Gateway) {
 	}
 }
 
+// Shardless reports whether every shard is taken for dead, which leaves the gateways with no cluster to reach.
+func (l *Loom) Shardless() bool { return l.members.Len() == 0 }
+
 // Heal undoes Freeze, Isolate and Oust. The shard acts on what it missed, and only then has its doubts.
 func (s *Shard) Heal() {
 	if s.dead {

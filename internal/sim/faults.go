@@ -122,11 +122,17 @@ func healthy[T any](h *history, all []*T) *T {
 	return pick(h.trial, all...)
 }
 
+// oust may take the last shard. A gateway that knows of none says that it is stalled, and its clients look for another.
+func (h *history) oust(s *loom.Shard, unaware ...*loom.Gateway) {
+	s.Oust(unaware...)
+	h.cutOff = h.cutOff || h.Shardless()
+}
+
 func (h *history) crashShard() {
 	if s := healthy(h, h.Shards()); s != nil {
 		h.regrouped = true
 		s.Crash()
-		h.After(h.between(0, 500*time.Millisecond), func() { s.Oust() })
+		h.After(h.between(0, 500*time.Millisecond), func() { h.oust(s) })
 		h.lasts("a shard crashes", s, func() { h.AddShard() })
 	}
 }
@@ -143,7 +149,7 @@ func (h *history) stallShard() {
 	h.After(h.between(0, 400*time.Millisecond), func() {
 		if stalled {
 			h.note("the stalled shard is ousted")
-			s.Oust()
+			h.oust(s)
 		}
 	})
 	h.lasts("a shard stalls", s, func() {
@@ -156,7 +162,7 @@ func (h *history) stallShard() {
 func (h *history) splitBrain() {
 	if s := healthy(h, h.Shards()); s != nil {
 		h.troubled, h.regrouped = true, true
-		s.Oust(h.Gateways()[:h.IntN(2)]...)
+		h.oust(s, h.Gateways()[:h.IntN(2)]...)
 		h.lasts("a split brain", s, s.Heal)
 	}
 }
