@@ -12,9 +12,10 @@ import (
 const (
 	// eventsKept is how long a gateway may be cut off without its clients missing a call.
 	eventsKept = 15 * time.Second
-	// eventsCarried is how old the events are that go along in a hand-over.
+	// A hand-over takes along an entity's newest events, up to carriedBytes, and in any case those of eventsCarried.
+	carriedBytes  = 8 << 10
 	eventsCarried = time.Second
-	// eventsTravel ends the journey of an event whose entity never stays that long in one group.
+	// eventsTravel ends that exception for an event whose entity never stays so long in one group.
 	eventsTravel = 3 * time.Second
 	maxKeptBytes = 4 << 20
 	// maxPendingEvents bounds the events of one delta.
@@ -60,15 +61,31 @@ func (r *recentEvents) since(now time.Time, age time.Duration) []*nodepb.Event {
 	return events
 }
 
-// appendCarried appends an entity's events once each: one that has come back has brought them again.
-func appendCarried(out, recent []*nodepb.Event, id uint64, now time.Time) []*nodepb.Event {
-	last := uint64(now.Add(-eventsTravel).UnixMicro())
-	for _, event := range recent {
-		if event.GetId() == id && event.GetNumber() > last {
-			out, last = append(out, event), event.GetNumber()
-		}
+// carried returns the events that go along when an entity is handed over. A gateway that has missed them may hear
+// from the entity's next group first, and takes no older event after a newer one.
+func (r *recentEvents) carried(now time.Time, it *item) []*nodepb.Event {
+	ago := func(d time.Duration) uint64 { return uint64(now.Add(-d).UnixMicro()) }
+	oldest, newest := ago(eventsKept), it.peek().lastEvent
+	if newest < oldest {
+		return nil
 	}
-	return out
+	var events []*nodepb.Event
+	bytes := 0
+	for _, kept := range slices.Backward(r.kept) {
+		// An entity that has come back has brought its events again, and each is taken once.
+		number := kept.event.GetNumber()
+		if kept.event.GetId() != it.id || number > newest {
+			continue
+		}
+		bytes += kept.event.SizeVT()
+		fresh := now.Sub(kept.at) <= eventsCarried && number > ago(eventsTravel)
+		if number < oldest || !fresh && bytes > carriedBytes {
+			break
+		}
+		events, newest = append(events, kept.event), number-1
+	}
+	slices.Reverse(events)
+	return events
 }
 
 // emit numbers an event and puts it in the next delta. The number is also its age, where that matters.

@@ -105,7 +105,6 @@ func (g *Group) settleStrays() (wakeAt time.Time) {
 func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 	target := to.String()
 	transfer := &nodepb.Transfer{Visiting: visiting}
-	recent := g.recent.since(g.k.Now, eventsCarried)
 	for _, it := range root.tree(nil) {
 		it.revision++
 		if to.Map != g.k.Key.Map {
@@ -120,7 +119,7 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		entity.Marks, entity.Plans = g.encodeMarks(it), it.peek().plans
 		transfer.Entities = append(transfer.Entities, entity)
 		transfer.Receipts = append(transfer.Receipts, g.receipts.takeOut(g.k.Now, it.id)...)
-		transfer.Events = appendCarried(transfer.Events, recent, it.id, g.k.Now)
+		transfer.Events = append(transfer.Events, g.recent.carried(g.k.Now, it)...)
 		g.sendDirectCallsOf(it)
 		// Gateways hear at once where it is going, so that only viewers of the target keep it.
 		it.extra().boundFor = target

@@ -93,3 +93,20 @@ func TestCallsThatAreMadeJustBeforeTheOwnerGetsTheEntityKeepTheirOrder(t *testin
 		t.Errorf("the owner heard %v", heard)
 	}
 }
+
+func TestAGatewayThatMissedACallHearsItAfterTheEntityHasCrossedABorder(t *testing.T) {
+	s := newStory(t)
+	bell, heard := s.listen()
+	s.loses = func(e *nodepb.Envelope) bool { return e.GetDelta() != nil && e.GetFrom() == eastGroup }
+	s.must(s.writer, call(bell, "Ring", note{1}))
+	s.Run(10 * time.Second)
+	s.must(s.writer, move(bell, west))
+	s.must(s.writer, call(bell, "Ring", note{2}))
+	s.until("the second call was heard", func() bool { return slices.Contains(*heard, 2) })
+
+	s.loses = nil
+	s.Run(5 * time.Second)
+	if !slices.Equal(*heard, []int{1, 2}) {
+		t.Errorf("the owner heard %v", *heard)
+	}
+}

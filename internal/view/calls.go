@@ -17,7 +17,7 @@ const (
 	advertiseEvery = time.Second
 	advertLifetime = 3 * advertiseEvery
 	// callsRemembered outlasts the copies of a call that a group may still send.
-	callsRemembered = 20 * time.Second
+	callsRemembered = 35 * time.Second
 )
 
 type typeMethod struct {
