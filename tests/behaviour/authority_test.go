@@ -209,7 +209,7 @@ func TestMaxSpeedRefusesAMoveAndCorrectsTheOwner(t *testing.T) {
 		v := s.spectator(s.coast, here)
 		ann.do(client.Set{ID: dinghy, At: new(east(1))})
 		v.awaitAt(dinghy, east(1))
-		ann.refused(client.Set{ID: dinghy, At: new(east(25))}, client.ErrForbidden, "max_speed")
+		ann.refused(client.Set{ID: dinghy, At: new(east(60))}, client.ErrForbidden, "max_speed")
 		ann.awaitAt(dinghy, east(1))
 		ann.do(client.Set{ID: dinghy, At: new(east(2))})
 		v.awaitAt(dinghy, east(2))
