@@ -94,8 +94,11 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Fi
 		s.asking = query
 		return nil
 	case s.is(in):
-	case s.outlives(in), s.overtook(d.k.Now, in):
+	case s.outlives(in):
 		return &nodepb.Finding{Replaced: []*nodepb.Session{in}}
+	case s.overtook(d.k.Now, in):
+		// It may be another client after all. That one tries again, which an abandoned try never does.
+		return &nodepb.Finding{Failure: clientpb.Failf(clientpb.Code_CODE_CONFLICT, "the user has only just logged in")}
 	default:
 		d.evict(s)
 		s.remember(s.login)

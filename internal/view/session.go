@@ -110,6 +110,10 @@ func (g *Gateway) loggedIn(s *Session, hello *clientpb.Hello, finding *nodepb.Fi
 	case s.ended:
 		return
 	case finding.GetFailure() != nil:
+		if finding.GetFailure().GetCode() == clientpb.Code_CODE_CONFLICT {
+			// Before its first welcome, a client comes back only to a gateway that says that it is stalled.
+			s.outgoing().Stalled = new(true)
+		}
 		g.dismiss(s, clientpb.Reason_REASON_LOST, finding.GetFailure().GetMessage())
 		return
 	case len(finding.GetReplaced()) > 0:

@@ -1,0 +1,26 @@
+package loom_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/loom"
+)
+
+// The second client's first try looks just like one that the first client had abandoned.
+func TestAFreshLoginReplacesOneThatHasJustNeededTwoTries(t *testing.T) {
+	r := rigWith(t, loom.Config{})
+	dead := r.AddGateway()
+	dead.Crash()
+	first := r.Connect(loom.ClientConfig{User: "ann", Role: clientpb.Role_ROLE_PLAYER, Gateway: len(r.Gateways()) - 1})
+	if !r.RunUntil(5*time.Second, func() bool { return first.Replica.Welcome() != nil }) {
+		t.Fatal("the first client was not welcomed")
+	}
+	dead.Heal()
+	second := r.Connect(loom.ClientConfig{User: "ann", Role: clientpb.Role_ROLE_PLAYER})
+	r.Run(5 * time.Second)
+	if !first.Replica.Ended() || second.Replica.Ended() || second.Replica.Welcome() == nil {
+		t.Errorf("the first client has ended: %t; the second: %t", first.Replica.Ended(), second.Replica.Ended())
+	}
+}
