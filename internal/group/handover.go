@@ -33,6 +33,7 @@ type handOvers struct {
 func (g *Group) resumeHandOvers() {
 	for it := range g.items() {
 		g.link(it)
+		g.followRest(it)
 		g.excuse(it)
 		g.resumePlans(it)
 		if g.strayed(it) {

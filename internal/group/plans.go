@@ -153,13 +153,8 @@ func (g *Group) postpone(it *item, index int) {
 // excuse keeps validators and max_speed from an entity that was restored. Its owner has moved on meanwhile, and
 // its times are from another shard's clock.
 func (g *Group) excuse(it *item) {
-	switch {
-	case it.peek().travelledBy == 0:
-	case g.k.Resting():
-		// A player can bring about a rest, by standing still, and must gain nothing by it. Nor must it lose
-		// what it had saved, if this shard's clock is behind.
-		it.more.travelledBy -= max(0, g.restedAt-g.k.Now.UnixMicro())
-	default:
+	// A player can bring about a rest, by standing still, and must gain nothing by it.
+	if it.peek().travelledBy != 0 && !g.k.Resting() {
 		g.setTravelledBy(it, 0)
 	}
 	if plans := it.peek().plans; plans.GetValidatedAt() != nil {

@@ -89,7 +89,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	if g.placement != nil {
 		record.Placement = g.placement.collect(scope)
 	}
-	if record.GetStanding() == nodepb.Standing_STANDING_ASLEEP {
+	if record.GetStanding() == nodepb.Standing_STANDING_ASLEEP || g.k.Resting() && len(record.GetEntities()) > 0 {
 		record.RestedAt = g.k.Now.UnixMicro()
 	}
 	g.horizon.collect(record, scope)

@@ -212,7 +212,7 @@ type Record struct {
 	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
 	// The latest expiry of any mark or receipt that has been forgotten, in Unix seconds. Zero if unchanged.
 	Horizon int64 `protobuf:"varint,15,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	// With the standing asleep: the clock of the shard on which the group went to rest, in Unix microseconds.
+	// From a group at rest: the clock by which its entities' times are stated, in Unix microseconds.
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Directory partitions.
 	Locations     []*Location `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
