@@ -3,12 +3,14 @@ package view
 import (
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/space"
 	"github.com/ambit-net/ambit/internal/wire"
 )
 
 // findDestroyed says which of the entities that a returning player held as its own are no more, so that
-// its SDK can give the true reason for their removal. It looks with the player's own rights: what has
-// been given away and hidden counts as destroyed, or the answer would give hidden entities away.
+// its SDK can give the true reason for their removal. It names only what was destroyed while it was the
+// player's. Of what has been given away it says nothing, or the answer would give hidden entities away.
 func (g *Gateway) findDestroyed(s *Session, held, owned []uint64, done func(destroyed []uint64)) {
 	var missing []uint64
 	if s.isPlayer() && len(held) > 0 {
@@ -19,20 +21,25 @@ func (g *Gateway) findDestroyed(s *Session, held, owned []uint64, done func(dest
 			}
 		}
 	}
+	if len(missing) == 0 {
+		done(nil)
+		return
+	}
+	var destroyed []uint64
 	askedAt := g.now
-	g.seekAll(s, missing, func(found []sought) {
-		var destroyed []uint64
-		for _, e := range found {
-			if e.failure.GetCode() == notFound {
-				destroyed = append(destroyed, e.id)
+	awaited := len(missing)
+	for _, id := range missing {
+		locate := &nodepb.Query{Kind: &nodepb.Query_Locate{Locate: id}}
+		g.router.Ask(g.now, space.DirectoryOfID(id), locate, func(finding *nodepb.Finding) {
+			if last := finding.GetLocation(); last.GetDestroyed() && last.GetOwner() == s.User {
+				destroyed = append(destroyed, id)
 			}
-		}
-		// The order of the answers would tell where each came from.
-		slices.Sort(destroyed)
-		if len(destroyed) == 0 {
-			done(nil)
-			return
-		}
-		s.tellAbsence(askedAt, 0, func() { done(destroyed) })
-	})
+			awaited--
+			if awaited == 0 {
+				// The order of the answers would tell where each came from, and their delay whether an entity exists.
+				slices.Sort(destroyed)
+				s.tellAbsence(askedAt, 0, func() { done(destroyed) })
+			}
+		})
+	}
 }

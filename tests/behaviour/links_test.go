@@ -93,6 +93,7 @@ func TestAnAvatarThatWasDestroyedDuringAnOutageIsReportedSo(t *testing.T) {
 	ann.awaitHeld(given)
 	ann.reconnect(func() {
 		s.server.do(client.Own{ID: given, Owner: "bob"})
+		s.server.do(client.Hide{ID: given})
 		s.pass(15 * time.Second)
 	})
 	ann.heard(ann.id, "remove", "remove destroyed")

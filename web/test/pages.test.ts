@@ -75,10 +75,11 @@ test("tabs play on after the gateway, and all else, has restarted", async (t) =>
 });
 
 test("the inspector, behind its token, follows a hand-over", async (t) => {
-  const dev = await serve(t, "--shards", "2", "--admin-token", "sesame");
+  const adminToken = "open sesame, in thirty-two bytes or more";
+  const dev = await serve(t, "--shards", "2", "--admin-token", adminToken);
   assert.equal((await fetch(`${dev.admin}inspect`)).status, 401);
   const ada = await enterAs(await browser.open(dev.demo), "Ada");
-  const inspector = await browser.open(dev.admin, { httpCredentials: { username: "", password: "sesame" } });
+  const inspector = await browser.open(dev.admin, { httpCredentials: { username: "", password: adminToken } });
   await followThePlayer(inspector);
   await holding(ada, "ArrowLeft", async () => {
     await shows(inspector, "#sight tr", /pending removal[1-9]/);
