@@ -24,3 +24,20 @@ func TestAFreshLoginReplacesOneThatHasJustNeededTwoTries(t *testing.T) {
 		t.Errorf("the first client has ended: %t; the second: %t", first.Replica.Ended(), second.Replica.Ended())
 	}
 }
+
+func TestAGatewayThatWakesReplacesNobodyWithALoginThatWasAbandoned(t *testing.T) {
+	r := rigWith(t, loom.Config{})
+	frozen := r.AddGateway()
+	r.Run(time.Second)
+	frozen.Freeze()
+	ann := r.Connect(loom.ClientConfig{User: "ann", Role: clientpb.Role_ROLE_PLAYER, Gateway: len(r.Gateways()) - 1})
+	r.Run(10 * time.Second)
+	if ann.Replica.Welcome() == nil {
+		t.Fatal("the other gateway did not welcome the client")
+	}
+	frozen.Heal()
+	r.Run(5 * time.Second)
+	if ann.Replica.Ended() {
+		t.Error("the client was replaced by its own first try")
+	}
+}

@@ -82,10 +82,11 @@ type Gateway struct {
 	timeline  timeline
 	reachable bool
 	// reachChangedAt is when reachable last changed, and watchedAt when the links were last looked at.
-	reachChangedAt, watchedAt time.Time
-	router                    *route.Router
-	mirror                    *mirror.Mirror
-	stage                     stage
+	// wokeAt is when the gateway last came out of a long pause.
+	reachChangedAt, watchedAt, wokeAt time.Time
+	router                            *route.Router
+	mirror                            *mirror.Mirror
+	stage                             stage
 	// serverSchema and playerSchema are what a Welcome tells.
 	serverSchema, playerSchema *clientpb.Schema
 

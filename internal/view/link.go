@@ -19,6 +19,10 @@ const (
 	// settledAfter is how long the cluster is within reach before a gateway takes over the clients of
 	// stalled ones. When NATS comes back for all, they have that long to find it, and nobody moves.
 	settledAfter = 3 * time.Second
+	// longPause is nearly as long as a client waits for an answer to its first dial, and backlogLasts is how long
+	// a gateway that has stood still for longer may go on reading what was sent meanwhile.
+	longPause    = 1500 * time.Millisecond
+	backlogLasts = 500 * time.Millisecond
 	stalledText  = "the gateway cannot reach the rest of its cluster"
 )
 
@@ -73,8 +77,13 @@ func (g *Gateway) turnsAway(hello *clientpb.Hello) bool {
 	if hello.GetStandby() {
 		return !g.reachable || g.now.Sub(g.reachChangedAt) < settledAfter
 	}
-	return hello.GetRevision() >= wire.RevisionLinks && g.stalled()
+	// A first login that has waited may have been abandoned, and would replace the try that its client made next.
+	mayBeAbandoned := hello.GetLogin() == 0 && (g.wakes() || g.now.Sub(g.wokeAt) < backlogLasts)
+	return hello.GetRevision() >= wire.RevisionLinks && (g.stalled() || mayBeAbandoned)
 }
+
+// wakes reports whether the gateway has stood still for a long pause since it last looked at its links.
+func (g *Gateway) wakes() bool { return !g.watchedAt.IsZero() && g.now.Sub(g.watchedAt) > longPause }
 
 func turnAway(conn Conn) {
 	conn.Send(Control(&clientpb.ServerMessage{
@@ -90,6 +99,9 @@ func (g *Gateway) watchLinks() {
 		for _, s := range g.sessions {
 			s.Progress(g.now)
 		}
+	}
+	if g.wakes() {
+		g.wokeAt = g.now
 	}
 	g.watchedAt = g.now
 	for _, s := range g.sessions {
