@@ -24,6 +24,9 @@ type bellCall struct {
 	// audience is those who held the bell when the call was made, and must hear it.
 	audience, heardBy []*witness
 	heardOn           []connection
+	// heardEarly is set if an owner or a server heard it without holding the bell, or a server while it resumed.
+	// It may then overtake other targets' calls.
+	heardEarly bool
 }
 
 // connection is one of a client's. What it has heard on one may come again on the next.
@@ -123,10 +126,13 @@ func (b *bells) hear(w *witness, event replica.Event) {
 		b.fail(misheard, "%s heard %v, but %s sent %v", w.user, heard, c.by.user, c.command)
 	case slices.Contains(c.heardOn, stream.to) && !again:
 		b.fail(misheard, "%s heard %v twice", w.user, heard)
+	case before != nil && before.heardEarly && before.command.GetCall().GetMethod() != heard.GetMethod():
 	case before != nil && before.sent > c.sent && c.command.GetKey() == "" && c.by.breaks == 0:
 		b.fail(misheard, "%s heard %v after the later %v", w.user, heard, before.command)
 	}
 	c.heardBy, c.heardOn = append(c.heardBy, w), append(c.heardOn, stream.to)
+	resuming := w.breaks > 0 && !w.Replica.Synced()
+	c.heardEarly = heard.GetMethod() != "Ring" && w.held[heard.GetId()] == nil || heard.GetCall() != 0 && resuming
 	b.latest[stream] = c
 	if heard.GetCall() != 0 {
 		w.do(answer(heard.GetCall(), heard.GetArgs(), nil), ignore)
