@@ -104,7 +104,6 @@ func (c *crates) command(w *witness) {
 	case n < 50 && t.rover:
 		t.left = true
 		hidden := c.chance(0.5)
-		c.everHidden[t.id] = c.everHidden[t.id] || hidden
 		c.settle(w, &t.settings, "hidden", strconv.FormatBool(hidden), hide(t.id, hidden))
 	case n < 55:
 		owner := pick(c.trial, "", "player0", "player1")

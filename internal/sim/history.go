@@ -39,8 +39,6 @@ type history struct {
 	commands int
 	// spawned holds the entities whose spawns were acknowledged.
 	spawned map[uint64]bool
-	// everHidden holds the entities that a server has asked to hide.
-	everHidden map[uint64]bool
 	// counts holds the highest count that each witness has seen of each entity.
 	counts map[sighting]int64
 	mishaps
@@ -69,7 +67,7 @@ func newHistory(seed uint64, options Options) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &history{kind: kind, spawned: map[uint64]bool{}, everHidden: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
+	h := &history{kind: kind, spawned: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
 	h.trial = newTrial(seed, new(*loaded), options, h.explainsEnd)
 	h.ledger.changed = h.checkStored
 	h.backups.plant = options.PlantInExport
@@ -187,9 +185,7 @@ func (h *history) checkEvent(w *witness, event replica.Event) {
 	case replica.Add, replica.Change, replica.Level:
 		h.checkCount(w, e)
 	case replica.Remove:
-		if f := h.ledger.living[e.ID]; event.Destroyed && f != nil && h.takenAndHidden(w, e, f) {
-			delete(w.destroyed, e.ID)
-		} else if event.Destroyed && f != nil {
+		if event.Destroyed && h.ledger.living[e.ID] != nil {
 			h.fail(resurrected, "%s was told that %x was destroyed, and it is still stored", w.user, e.ID)
 		}
 		// What it learns on its return may come by a slow feed, or from another group.
@@ -203,12 +199,6 @@ func (h *history) checkEvent(w *witness, event replica.Event) {
 	for _, load := range h.workloads {
 		load.hear(w, event)
 	}
-}
-
-// takenAndHidden reports whether an entity may have been given away and hidden while its owner had no connection.
-// The owner is then told that it was destroyed, since any other answer would give a hidden entity away.
-func (h *history) takenAndHidden(w *witness, held *replica.Entity, f *fact) bool {
-	return w.breaks > 0 && held.Owner == w.user && f.header.GetOwner() != w.user && h.everHidden[f.id]
 }
 
 // mayDisconnect allows for a login that the cluster cannot answer in time, and for one that is
