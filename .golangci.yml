@@ -64,46 +64,113 @@ linters:
         - name: unreachable-code
         - name: var-naming
         - name: waitgroup-by-value
-    # What each layer may not know. Tests may put any parts together.
+    # The layers, from the bottom up. Each rule names a layer's folders and all of ours that they may import.
+    # Commands, the simulator and tests may put any parts together.
     depguard:
       rules:
+        process:
+          list-mode: lax
+          files: ["${base-path}/internal/process/**", "!$test"]
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "internal/process imports nothing else of ours" }]
         proto:
-          files: ["${base-path}/proto/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/", desc: "the protocols depend on nothing of ours" }
+          list-mode: lax
+          files: ["${base-path}/proto/**", "${base-path}/internal/proto/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world/schema
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "a protocol knows only the types of a world" }]
         world:
+          list-mode: lax
           files: ["${base-path}/internal/world/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/cluster", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/relay", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/shard", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/gateway", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/host", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/internal/node$", desc: "a world knows nothing of nodes" }
-            - { pkg: "github.com/ambit-net/ambit/internal/journal", desc: "a world knows nothing of nodes" }
-        cluster-and-relay:
-          files: ["${base-path}/cluster/**", "${base-path}/relay/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/shard", desc: "shards and gateways build on these" }
-            - { pkg: "github.com/ambit-net/ambit/gateway", desc: "shards and gateways build on these" }
-        shard:
-          files: ["${base-path}/shard/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/gateway", desc: "shards know nothing of viewers" }
-        gateway:
-          files: ["${base-path}/gateway/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/shard", desc: "gateways reach shards through relay alone" }
-            - { pkg: "github.com/ambit-net/ambit/cluster", desc: "gateways reach shards through relay alone" }
+          allow:
+            - github.com/ambit-net/ambit/proto
+            - github.com/ambit-net/ambit/internal/proto/clientpb
+            - github.com/ambit-net/ambit/internal/world
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "a world knows nothing of nodes" }]
         client:
-          files: ["${base-path}/client/**", "!$test"]
-          deny:
-            - { pkg: "github.com/ambit-net/ambit/cluster", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/relay", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/shard", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/gateway", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/host", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/internal/node$", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/internal/journal", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/internal/space", desc: "clients never learn of nodes or groups" }
-            - { pkg: "github.com/ambit-net/ambit/internal/nodepb", desc: "clients never learn of nodes or groups" }
+          list-mode: lax
+          files: ["${base-path}/client/**", "${base-path}/internal/client/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/client
+            - github.com/ambit-net/ambit/internal/client
+            - github.com/ambit-net/ambit/internal/proto/clientpb
+            - github.com/ambit-net/ambit/internal/proto/wire
+            - github.com/ambit-net/ambit/internal/world/schema
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "clients never learn of nodes or groups" }]
+        game:
+          list-mode: lax
+          files: ["${base-path}/game/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/client
+            - github.com/ambit-net/ambit/internal/proto/clientpb
+            - github.com/ambit-net/ambit/internal/world/logic
+            - github.com/ambit-net/ambit/internal/world/schema
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "rules never learn of nodes or groups" }]
+        relay:
+          list-mode: lax
+          files: ["${base-path}/relay/**", "${base-path}/internal/relay/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/internal/relay
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "shards and gateways build on the relay" }]
+        store:
+          list-mode: lax
+          files: ["${base-path}/internal/store/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/internal/store
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "the store knows nothing of what runs on it" }]
+        cluster:
+          list-mode: lax
+          files: ["${base-path}/cluster/**", "${base-path}/internal/cluster/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto/nodepb
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/internal/relay/rendezvous
+            - github.com/ambit-net/ambit/internal/cluster
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "the cluster places grains and knows nothing of what they do" }]
+        shard:
+          list-mode: lax
+          files: ["${base-path}/shard/**", "${base-path}/internal/shard/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/internal/relay
+            - github.com/ambit-net/ambit/internal/store
+            - github.com/ambit-net/ambit/cluster
+            - github.com/ambit-net/ambit/internal/shard
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "shards know nothing of viewers" }]
+        gateway:
+          list-mode: lax
+          files: ["${base-path}/gateway/**", "${base-path}/internal/gateway/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/internal/relay
+            - github.com/ambit-net/ambit/internal/store
+            - github.com/ambit-net/ambit/internal/gateway
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "gateways reach shards through the relay alone" }]
+        host:
+          list-mode: lax
+          files: ["${base-path}/internal/host/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
+            - github.com/ambit-net/ambit/internal/proto
+            - github.com/ambit-net/ambit/internal/world
+            - github.com/ambit-net/ambit/relay
+            - github.com/ambit-net/ambit/shard
+            - github.com/ambit-net/ambit/gateway
+            - github.com/ambit-net/ambit/internal/gateway
+            - github.com/ambit-net/ambit/internal/host
+          deny: [{ pkg: github.com/ambit-net/ambit/, desc: "a node is put together from shards and gateways, and knows no command" }]

@@ -11,7 +11,7 @@ FROM scratch
 # For a JWKS, NATS or a collector behind TLS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /ambit /usr/local/bin/ambit
-COPY --chown=65532:65532 internal/demo/world /demo
+COPY --chown=65532:65532 internal/cmd/demo/world /demo
 USER 65532:65532
 EXPOSE 7700 7701
 ENTRYPOINT ["/usr/local/bin/ambit"]

@@ -38,7 +38,7 @@ chaos:
 # The demo's page embeds the TypeScript SDK, so run this after a change to that too.
 .PHONY: pages
 pages:
-	go run ./cmd/ambit gen internal/demo/world --ts web/demo
+	go run ./cmd/ambit gen internal/cmd/demo/world --ts web/demo
 	cd web && npm ci && npm run build
 
 .PHONY: soak fuzz baseline

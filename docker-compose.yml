@@ -16,7 +16,7 @@ x-node: &node
   <<: *confined
   build: .
   volumes:
-    - ${AMBIT_WORLD:-./internal/demo/world}:/world:ro
+    - ${AMBIT_WORLD:-./internal/cmd/demo/world}:/world:ro
   depends_on:
     nats: {condition: service_healthy}
   healthcheck:

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 // minRetransmit is the least that a lost packet costs.
@@ -71,7 +71,7 @@ func (w *World) Cut(c *client.Client, outage time.Duration) {
 func (l *line) dial(_ string, to client.Receiver) client.Conn {
 	w := l.world
 	l.conn = &conn{line: l, to: to}
-	l.conn.wire = w.loom.Gateways()[0].Dial(l.conn, loom.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
+	l.conn.wire = w.loom.Gateways()[0].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
 	if w.Now().Before(l.cutUntil) {
 		l.conn.wire.Vanish()
 		to.Lost(errCut)
@@ -82,7 +82,7 @@ func (l *line) dial(_ string, to client.Receiver) client.Conn {
 // conn joins a client to the loom, and adds the delays of lost packets.
 type conn struct {
 	line *line
-	wire *loom.Conn
+	wire *simcluster.Conn
 	to   client.Receiver
 	// upAt and downAt are when the last message each way is passed on.
 	upAt, downAt time.Time

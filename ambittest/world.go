@@ -16,10 +16,10 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 const (
@@ -50,9 +50,9 @@ type Config struct {
 // World is a cluster and its clients. Time passes only within Run, Until, Connect and Do, which
 // a frame's function or a client's callback must not call.
 type World struct {
-	loom    *loom.Loom
+	loom    *simcluster.Cluster
 	rand    *rand.Rand
-	shards  []*loom.Shard
+	shards  []*simcluster.Shard
 	clients []*client.Client
 	lines   map[*client.Client]*line
 	frames  []func(now time.Time)
@@ -77,8 +77,8 @@ func New(config Config) (*World, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	l := loom.New(loom.Config{Env: grain.Env{World: loaded, Log: config.Log}, Seed: config.Seed, Shards: config.Shards})
-	l.Weather.Loss = config.Loss
+	l := simcluster.New(simcluster.Config{Env: grain.Env{World: loaded, Log: config.Log}, Seed: config.Seed, Shards: config.Shards})
+	l.Faults.Loss = config.Loss
 	w := &World{loom: l, rand: rand.New(rand.NewPCG(config.Seed, 1)), shards: l.Shards(), lines: map[*client.Client]*line{}}
 	l.After(FrameLength, w.frame)
 	return w, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/centrifugal/centrifuge"
 	"github.com/centrifugal/protocol"
 
-	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
 )
 
 type cell [2]int

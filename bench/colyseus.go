@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
 )
 
 // Codes of Colyseus's protocol, and the type of our one message.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gobwas/ws"
 
-	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
 )
 
 // newFloor is the least that any server must do: read each client's input, and write it one frame a tick.

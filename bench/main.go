@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/bench"
-	"github.com/ambit-net/ambit/internal/node"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/host/node"
 )
 
 type settings struct {

@@ -13,7 +13,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
 )
 
 // poseBytes is a position in centimetres, as three 16-bit numbers, and a yaw in 256ths of a turn.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/ambit-net/ambit/internal/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bench"
 )
 
 // printMedians prints each figure's median, with its least and its greatest.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
 )
 
 // Options says who a client is and how it runs. Each member may be left out.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // mutedConn drops what is written once it is muted, so that the gateway never answers a close frame.

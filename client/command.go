@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Command is something to ask of the world, by [Client.Send] or [Client.Do].

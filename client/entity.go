@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Entity is a handle on an entity of the replica, whose getters give its present state. The handle

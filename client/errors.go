@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/host"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 // harbour starts a development host for a world with sailors and barrels, as ambit dev does.

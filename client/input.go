@@ -1,6 +1,6 @@
 package client
 
-import "github.com/ambit-net/ambit/internal/clientpb"
+import "github.com/ambit-net/ambit/internal/proto/clientpb"
 
 // Input sends one tick of input, as JSON, to the model that keeps its state in a field of an owned
 // entity. Games leave this to package predict. Like [Client.Move] it asks for no reply.

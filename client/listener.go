@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
 )
 
 // Listener holds callbacks, any of which may be nil. A frame is applied whole before they run, in

@@ -1,6 +1,6 @@
 package client
 
-import "github.com/ambit-net/ambit/internal/clientpb"
+import "github.com/ambit-net/ambit/internal/proto/clientpb"
 
 // MarshalCommand returns a command as the protocol's Command message, without a number.
 // It is how game logic speaks the same commands as a client.

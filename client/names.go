@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // ID identifies an entity, and is never used again. Zero stands for none.

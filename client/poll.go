@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
 )
 
 const tokenTimeout = 10 * time.Second

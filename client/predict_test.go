@@ -6,7 +6,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/client/predict"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 func TestAManagerWorksBesideAClientThatHasItsOwnGoroutine(t *testing.T) {

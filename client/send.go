@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Reply is what a command that succeeded gives back. Most give nothing.

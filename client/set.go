@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Fields holds values by flat name, such as bag.gold. A value is a number, bool, string, []byte,

@@ -8,7 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -37,8 +37,8 @@ type Activation struct {
 	move    move
 }
 
-func (n *Node) activate(key string, from *nodepb.Shipment) *Activation {
-	a := &Activation{Key: key, Parcel: from.GetParcel(), node: n, mailbox: &mailbox{node: n, held: true}}
+func (n *Node) activate(key string, from *nodepb.Migration) *Activation {
+	a := &Activation{Key: key, Parcel: from.GetGrainState(), node: n, mailbox: &mailbox{node: n, held: true}}
 	a.LastSeq.Store(from.GetLastSeq())
 	a.pid = n.system.Root.Spawn(actor.PropsFromProducer(
 		func() actor.Actor { return n.cfg.Activate(a) },
@@ -94,6 +94,6 @@ func (a *Activation) Ship(parcel []byte) {
 	n := a.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	a.move.shipment = &nodepb.Shipment{Grain: a.Key, LastSeq: a.LastSeq.Load(), Parcel: parcel}
+	a.move.shipment = &nodepb.Migration{Grain: a.Key, LastSeq: a.LastSeq.Load(), GrainState: parcel}
 	n.nudge()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -129,7 +129,7 @@ func asideAmong(views map[string]string) (aside string) {
 			if strings.Contains(views[name], other) {
 				s.peers[other] = &peer{}
 			}
-			beacon := &nodepb.Beacon{Node: other, Duty: nodepb.Duty_DUTY_SERVING}
+			beacon := &nodepb.Beacon{Node: other, ShardState: nodepb.ShardState_SHARD_STATE_SERVING}
 			for _, member := range view {
 				beacon.Members = append(beacon.Members, xxhash.Sum64String(string(member)))
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -36,36 +36,36 @@ func (n *Node) isListedBy(other relay.Sighting) bool {
 	return slices.Contains(other.Members, xxhash.Sum64String(n.name))
 }
 
-func (n *Node) setDuty(duty nodepb.Duty, obstacle error) {
+func (n *Node) setDuty(duty nodepb.ShardState, obstacle error) {
 	n.obstacle = obstacle
-	if duty != n.badge.Duty {
-		n.badge = &nodepb.Badge{Version: n.badge.Version + 1, Duty: duty, Rpc: n.badge.Rpc}
+	if duty != n.badge.ShardState {
+		n.badge = &nodepb.NodeMeta{Version: n.badge.Version + 1, ShardState: duty, Rpc: n.badge.Rpc}
 		n.review()
 		n.oweReports()
 	}
 }
 
 func (s *steward) decideDuty(now time.Time, heard hearing) {
-	duty := s.badge.Duty
+	duty := s.badge.ShardState
 	switch duty {
-	case nodepb.Duty_DUTY_DRAINING:
-	case nodepb.Duty_DUTY_UNSPECIFIED:
+	case nodepb.ShardState_SHARD_STATE_DRAINING:
+	case nodepb.ShardState_SHARD_STATE_UNSPECIFIED:
 		if s.obstacle = s.whyNotBegin(now, heard); s.obstacle == nil {
-			s.setDuty(nodepb.Duty_DUTY_SERVING, nil)
+			s.setDuty(nodepb.ShardState_SHARD_STATE_SERVING, nil)
 		}
-	case nodepb.Duty_DUTY_SERVING, nodepb.Duty_DUTY_ASIDE:
+	case nodepb.ShardState_SHARD_STATE_SERVING, nodepb.ShardState_SHARD_STATE_STANDBY:
 		if s.inTouchSince.IsZero() {
 			s.obstacle = errOutOfTouch
 		} else if err := s.whyStandAside(heard); err != nil {
-			if duty == nodepb.Duty_DUTY_SERVING {
+			if duty == nodepb.ShardState_SHARD_STATE_SERVING {
 				s.cfg.Log.Warn("standing aside", "reason", err)
 			}
-			s.setDuty(nodepb.Duty_DUTY_ASIDE, err)
+			s.setDuty(nodepb.ShardState_SHARD_STATE_STANDBY, err)
 		} else {
-			if duty == nodepb.Duty_DUTY_ASIDE {
+			if duty == nodepb.ShardState_SHARD_STATE_STANDBY {
 				s.cfg.Log.Info("taking grains again")
 			}
-			s.setDuty(nodepb.Duty_DUTY_SERVING, nil)
+			s.setDuty(nodepb.ShardState_SHARD_STATE_SERVING, nil)
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (s *steward) whyNotBegin(now time.Time, heard hearing) error {
 		return errors.New("listening for other shards")
 	}
 	for _, other := range heard.others {
-		holdsGrains := other.Duty == nodepb.Duty_DUTY_SERVING || other.Duty == nodepb.Duty_DUTY_DRAINING
+		holdsGrains := other.ShardState == nodepb.ShardState_SHARD_STATE_SERVING || other.ShardState == nodepb.ShardState_SHARD_STATE_DRAINING
 		if !holdsGrains && (other.Foreign || now.Sub(s.allowed) > startersPatience) {
 			continue
 		}
@@ -106,7 +106,7 @@ func (s *steward) whyStandAside(heard hearing) error {
 		}
 	}
 	for _, other := range heard.others {
-		if other.Duty != nodepb.Duty_DUTY_SERVING || s.isListedBy(other) || len(other.Members) < camp {
+		if other.ShardState != nodepb.ShardState_SHARD_STATE_SERVING || s.isListedBy(other) || len(other.Members) < camp {
 			continue
 		}
 		// Between equals, the one that was given up for dead gives way, or else the hashes decide.

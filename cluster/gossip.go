@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
@@ -122,7 +122,7 @@ func (g *gossip) NotifyJoin(member *memberlist.Node) { g.NotifyUpdate(member) }
 
 // NotifyUpdate implements memberlist.EventDelegate.
 func (g *gossip) NotifyUpdate(member *memberlist.Node) {
-	if badge := new(nodepb.Badge); member.Name != g.node.name && badge.UnmarshalVT(member.Meta) == nil {
+	if badge := new(nodepb.NodeMeta); member.Name != g.node.name && badge.UnmarshalVT(member.Meta) == nil {
 		g.node.meet(member.Name, member.Address(), badge)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -56,26 +56,26 @@ func (n *Node) wayTo(p *peer) way {
 }
 
 // dispatch sends a message to a peer. Reports also try a link that is cut, to find out when it is mended.
-func (n *Node) dispatch(p *peer, d *nodepb.Dispatch) {
+func (n *Node) dispatch(p *peer, d *nodepb.PeerMessage) {
 	d.From, d.To, d.Echo = n.name, p.name, p.clock.Load()
 	by := n.wayTo(p)
 	if by == throughNATS {
 		encoded, _ := d.MarshalVT()
 		n.cfg.Beacons.SendToPeer(p.name, encoded)
 	}
-	if by == direct || d.GetReport() != nil {
+	if by == direct || d.GetPeerReport() != nil {
 		n.system.Root.Send(p.door, d)
 	}
 }
 
 func (n *Node) receiveDirect(message any) {
-	if d, ok := message.(*nodepb.Dispatch); ok {
+	if d, ok := message.(*nodepb.PeerMessage); ok {
 		n.receive(d, direct)
 	}
 }
 
 func (n *Node) receiveRelayed(encoded []byte) {
-	d := &nodepb.Dispatch{}
+	d := &nodepb.PeerMessage{}
 	if d.UnmarshalVT(encoded) != nil {
 		n.cfg.Dropped("broken")
 		return
@@ -88,7 +88,7 @@ func (s *steward) checkLinks(now time.Time, heard hearing) {
 	// Silence says nothing of a peer while this member would not have heard it.
 	listening := !s.inTouchSince.IsZero() && now.Sub(s.inTouchSince) > 2*relay.BeaconInterval
 	for name, p := range s.peers {
-		serving := p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING
+		serving := p.badge.GetShardState() == nodepb.ShardState_SHARD_STATE_SERVING
 		silent := now.Sub(heard.all[name].At) > deadAfter
 		if p.link.gossipLost && silent && (listening || !serving) {
 			s.part(p)

@@ -6,8 +6,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/rendezvous"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -151,11 +151,11 @@ func (l *lookup) Shutdown()                                   {}
 // review works out, after any news of a member, where grains belong and whether all agree on it.
 func (n *Node) review() {
 	var serving []string
-	if n.badge.Duty == nodepb.Duty_DUTY_SERVING {
+	if n.badge.ShardState == nodepb.ShardState_SHARD_STATE_SERVING {
 		serving = append(serving, n.name)
 	}
 	for name, p := range n.peers {
-		if p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING && !p.mute {
+		if p.badge.GetShardState() == nodepb.ShardState_SHARD_STATE_SERVING && !p.mute {
 			serving = append(serving, name)
 		}
 	}
@@ -170,7 +170,7 @@ func (n *Node) review() {
 		n.oweReports()
 	}
 	for _, p := range n.peers {
-		mayHoldGrains := p.badge.GetDuty() != nodepb.Duty_DUTY_UNSPECIFIED && !p.mute
+		mayHoldGrains := p.badge.GetShardState() != nodepb.ShardState_SHARD_STATE_UNSPECIFIED && !p.mute
 		if mayHoldGrains && (p.view != n.table.Digest() || !n.reaches(p)) {
 			if n.unsettled.IsZero() {
 				n.unsettled = time.Now()

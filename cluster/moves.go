@@ -3,7 +3,7 @@ package cluster
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // move is how far a grain has got on its way to another member. The node's lock guards it.
 type move struct {
 	began    time.Time
-	shipment *nodepb.Shipment
+	shipment *nodepb.Migration
 	sentTo   string
 	sentAt   time.Time
 	resend   time.Duration
@@ -28,7 +28,7 @@ type move struct {
 
 // advanceMoves returns the mail of the grains that are no longer here, to be sent on.
 func (n *Node) advanceMoves(now time.Time) (left []*Mail) {
-	draining := n.badge.Duty == nodepb.Duty_DUTY_DRAINING
+	draining := n.badge.ShardState == nodepb.ShardState_SHARD_STATE_DRAINING
 	for a := range n.moving {
 		owner, shipment := n.table.Owner(a.Key), a.move.shipment
 		switch {
@@ -66,15 +66,15 @@ func (n *Node) offer(now time.Time, p *peer, m *move) {
 		return
 	}
 	if m.resend *= 2; m.sentTo != p.name {
-		m.resend = firstResend + time.Duration(len(m.shipment.Parcel))*timePerByte
+		m.resend = firstResend + time.Duration(len(m.shipment.GrainState))*timePerByte
 	}
 	m.sentTo, m.sentAt = p.name, now
-	n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Shipment{Shipment: m.shipment}})
+	n.dispatch(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_Migration{Migration: m.shipment}})
 }
 
 // takeShipment accepts only grains that belong here. So every grain is always in the reports of
 // a member that holds it, or on its owner, however the table changes while it travels.
-func (n *Node) takeShipment(from string, shipment *nodepb.Shipment) {
+func (n *Node) takeShipment(from string, shipment *nodepb.Migration) {
 	var left []*Mail
 	defer func() { n.sendAll(left) }()
 	n.mu.Lock()
@@ -91,10 +91,10 @@ func (n *Node) takeShipment(from string, shipment *nodepb.Shipment) {
 		n.activate(key, shipment)
 	}
 	delete(p.held, key)
-	n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Landed{Landed: &nodepb.Shipment{Grain: key, LastSeq: shipment.LastSeq}}})
+	n.dispatch(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_MigrationAck{MigrationAck: &nodepb.Migration{Grain: key, LastSeq: shipment.LastSeq}}})
 }
 
-func (n *Node) takeLanding(landed *nodepb.Shipment) {
+func (n *Node) takeLanding(landed *nodepb.Migration) {
 	n.mu.Lock()
 	a := n.active[landed.Grain]
 	if a == nil || a.move.shipment == nil || a.move.shipment.LastSeq != landed.LastSeq {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/rendezvous"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -67,7 +67,7 @@ type Node struct {
 
 	mu sync.RWMutex
 	// badge is replaced, never changed.
-	badge *nodepb.Badge
+	badge *nodepb.NodeMeta
 	// allowed is when Serve was called.
 	allowed time.Time
 	// obstacle says why the member does not serve.
@@ -90,7 +90,7 @@ func Start(cfg Config) (*Node, error) {
 		name:     cfg.Relay.Name(),
 		wake:     make(chan struct{}, 1),
 		drained:  make(chan struct{}),
-		badge:    &nodepb.Badge{Version: 1},
+		badge:    &nodepb.NodeMeta{Version: 1},
 		obstacle: errors.New("starting"),
 		peers:    map[string]*peer{},
 		active:   map[string]*Activation{},
@@ -182,7 +182,7 @@ func (n *Node) Owns(key string) bool {
 func (n *Node) Drain(ctx context.Context) error {
 	defer n.shut(true)
 	n.mu.Lock()
-	n.setDuty(nodepb.Duty_DUTY_DRAINING, errors.New("draining"))
+	n.setDuty(nodepb.ShardState_SHARD_STATE_DRAINING, errors.New("draining"))
 	n.mu.Unlock()
 	select {
 	case <-n.drained:

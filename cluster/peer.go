@@ -7,7 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 // doorName is the process that takes all that other members send.
@@ -24,7 +24,7 @@ type peer struct {
 	clock, echo atomic.Int64
 	link        link
 
-	badge *nodepb.Badge
+	badge *nodepb.NodeMeta
 	view  uint64
 	// held has the grains that belong here and that the peer has not yet given up.
 	held map[string]bool
@@ -42,7 +42,7 @@ func (p process) SendSystemMessage(*actor.PID, any)         {}
 func (p process) Stop(*actor.PID)                           {}
 
 // meet adds a member, or updates it.
-func (n *Node) meet(name, gossip string, badge *nodepb.Badge) {
+func (n *Node) meet(name, gossip string, badge *nodepb.NodeMeta) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	p := n.peers[name]
@@ -60,7 +60,7 @@ func (n *Node) meet(name, gossip string, badge *nodepb.Badge) {
 	n.nudge()
 }
 
-func (p *peer) learn(badge *nodepb.Badge) {
+func (p *peer) learn(badge *nodepb.NodeMeta) {
 	if badge.GetVersion() >= p.badge.GetVersion() {
 		p.badge = badge
 	}
@@ -78,7 +78,7 @@ func (n *Node) loseGossip(name string) {
 
 // part removes a member that has left or died.
 func (n *Node) part(p *peer) {
-	if p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING {
+	if p.badge.GetShardState() == nodepb.ShardState_SHARD_STATE_SERVING {
 		n.cfg.Log.Warn("a shard stopped answering; taking over its grains", "other", p.name)
 	} else {
 		n.cfg.Log.Info("a shard left", "other", p.name)
@@ -114,15 +114,15 @@ func (n *Node) forward(p *peer, message any) {
 	}
 	envelope, _ := mail.Envelope.MarshalVT()
 	forward := &nodepb.Forward{Envelope: envelope, Hops: mail.hops, Trace: mail.Trace}
-	n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Forward{Forward: forward}})
+	n.dispatch(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_Forward{Forward: forward}})
 }
 
 // receive handles what another member has sent.
-func (n *Node) receive(d *nodepb.Dispatch, by way) {
+func (n *Node) receive(d *nodepb.PeerMessage, by way) {
 	if d.To != n.name {
 		return // It is for a member that had this address before.
 	}
-	if report := d.GetReport(); report != nil {
+	if report := d.GetPeerReport(); report != nil {
 		n.takeReport(d.From, d.Echo, report, by)
 		return
 	}
@@ -131,21 +131,21 @@ func (n *Node) receive(d *nodepb.Dispatch, by way) {
 		return
 	}
 	switch body := d.Body.(type) {
-	case *nodepb.Dispatch_Forward:
+	case *nodepb.PeerMessage_Forward:
 		mail := &Mail{Envelope: &nodepb.Envelope{}, Trace: body.Forward.Trace, hops: body.Forward.Hops}
 		if mail.Envelope.UnmarshalVT(body.Forward.Envelope) != nil {
 			n.cfg.Dropped("broken")
 			return
 		}
 		n.Send(mail)
-	case *nodepb.Dispatch_Shipment:
-		n.takeShipment(d.From, body.Shipment)
-	case *nodepb.Dispatch_Landed:
-		n.takeLanding(body.Landed)
+	case *nodepb.PeerMessage_Migration:
+		n.takeShipment(d.From, body.Migration)
+	case *nodepb.PeerMessage_MigrationAck:
+		n.takeLanding(body.MigrationAck)
 	}
 }
 
-func (n *Node) takeReport(from string, echo int64, report *nodepb.Report, by way) {
+func (n *Node) takeReport(from string, echo int64, report *nodepb.PeerReport, by way) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	p := n.peers[from]
@@ -167,7 +167,7 @@ func (n *Node) takeReport(from string, echo int64, report *nodepb.Report, by way
 	p.clock.Store(report.Clock)
 	p.link.echo.Store(report.DirectEcho)
 	p.echo.Store(echo)
-	p.learn(report.Badge)
+	p.learn(report.NodeMeta)
 	p.view, p.held = report.View, make(map[string]bool, len(report.Held))
 	for _, key := range report.Held {
 		p.held[key] = true
@@ -190,10 +190,10 @@ func (n *Node) sendReports(all bool) {
 			}
 		}
 		p.owed = false
-		report := &nodepb.Report{
-			Badge: n.badge, Clock: n.cfg.Relay.Clock(), DirectEcho: p.link.clock, View: n.table.Digest(), Held: held[p.name],
+		report := &nodepb.PeerReport{
+			NodeMeta: n.badge, Clock: n.cfg.Relay.Clock(), DirectEcho: p.link.clock, View: n.table.Digest(), Held: held[p.name],
 		}
-		n.dispatch(p, &nodepb.Dispatch{Body: &nodepb.Dispatch_Report{Report: report}})
+		n.dispatch(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
 	}
 }
 

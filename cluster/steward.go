@@ -9,7 +9,7 @@ import (
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -79,7 +79,7 @@ func (s *steward) step(now time.Time) time.Duration {
 
 	s.sendAll(loose)
 	if beat || badge.Version != s.toldVersion || !slices.Equal(members, s.toldMembers) {
-		s.cfg.Beacons.Announce(&nodepb.Beacon{Duty: badge.Duty, Gossip: s.GossipAddr(), Members: members})
+		s.cfg.Beacons.Announce(&nodepb.Beacon{ShardState: badge.ShardState, Gossip: s.GossipAddr(), Members: members})
 	}
 	if s.gossip != nil {
 		s.tellPeers(badge, peers, strangers)
@@ -88,7 +88,7 @@ func (s *steward) step(now time.Time) time.Duration {
 		s.cfg.Changed()
 	}
 	s.toldVersion, s.toldView, s.toldMembers = badge.Version, view, members
-	if badge.Duty == nodepb.Duty_DUTY_DRAINING && empty && !s.toldDrained {
+	if badge.ShardState == nodepb.ShardState_SHARD_STATE_DRAINING && empty && !s.toldDrained {
 		s.toldDrained = true
 		close(s.drained)
 	}
@@ -98,7 +98,7 @@ func (s *steward) step(now time.Time) time.Duration {
 	return time.Until(s.nextBeat)
 }
 
-func (s *steward) tellPeers(badge *nodepb.Badge, peers protocluster.Members, strangers []string) {
+func (s *steward) tellPeers(badge *nodepb.NodeMeta, peers protocluster.Members, strangers []string) {
 	if badge.Version != s.toldVersion {
 		s.gossip.spreadBadge()
 	}
@@ -114,7 +114,7 @@ func (s *steward) tellPeers(badge *nodepb.Badge, peers protocluster.Members, str
 // checkTouch notices when others may have taken this member for dead, and when it should so take them.
 func (s *steward) checkTouch(now time.Time, heard hearing) {
 	omitted := slices.ContainsFunc(heard.others, func(other relay.Sighting) bool {
-		return other.Duty == nodepb.Duty_DUTY_SERVING && !s.isListedBy(other)
+		return other.ShardState == nodepb.ShardState_SHARD_STATE_SERVING && !s.isListedBy(other)
 	})
 	inTouch := s.cfg.Relay.Fresh(heard.all[s.name].GetClock())
 	wasInTouch := !s.inTouchSince.IsZero()
@@ -135,7 +135,7 @@ func (s *steward) checkTouch(now time.Time, heard hearing) {
 		// A peer that was mute stays so until it is heard. Others get time after any absence of ours.
 		silent := now.Sub(heard.all[name].At) > muteAfter
 		mute := silent && (p.mute || now.Sub(p.met) > muteAfter && now.Sub(s.inTouchSince) > muteAfter)
-		if mute && !p.mute && p.badge.GetDuty() == nodepb.Duty_DUTY_SERVING {
+		if mute && !p.mute && p.badge.GetShardState() == nodepb.ShardState_SHARD_STATE_SERVING {
 			s.cfg.Log.Warn("a shard gossips but is not heard on NATS; taking over its grains", "other", name)
 		}
 		p.mute = mute

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Context is the surroundings of a rule. It and the entities that it gives hold only while the rule runs.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Entity is an entity as a rule sees it. Its setters change a local entity at once, and send any other

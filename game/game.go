@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Logic is a game's rules. The zero Logic has none. Names of types, methods and fields are checked

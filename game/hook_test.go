@@ -9,7 +9,7 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 )
 
 func TestOnSpawnRunsOnceAndBeforeAnyoneSeesTheEntity(t *testing.T) {

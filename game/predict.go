@@ -7,9 +7,9 @@ import (
 	"math"
 
 	"github.com/ambit-net/ambit/client/predict"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Steering is the authority's side of a model.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Runner runs a game's client systems over the entities that a client holds.

@@ -9,10 +9,10 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 func growing() *game.Logic {
@@ -153,7 +153,7 @@ func TestMissedTicksAreCountedAndNotMadeUpFor(t *testing.T) {
 	wilds := must(w.Map("wilds"))
 	wilds.Placed, wilds.PlacedDigest = must(w.Map("orchard")).Placed[:1], 1
 	expect(t, "adopting", w.Adopt((*logic.Book)(rules)), nil)
-	l := loom.New(loom.Config{Env: grain.Env{World: w}})
+	l := simcluster.New(simcluster.Config{Env: grain.Env{World: w}})
 	l.Run(5 * time.Second)
 
 	shard := l.Shards()[0]

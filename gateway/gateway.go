@@ -18,11 +18,11 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/ambit-net/ambit/internal/address"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/memory"
-	"github.com/ambit-net/ambit/internal/token"
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/process/address"
+	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/gobwas/ws"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // mover is a player that has sent enough moves to be read once a tick.

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/address"
+	"github.com/ambit-net/ambit/internal/process/address"
 )
 
 // guard decides which web pages may use the gateway.

@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
-	"github.com/ambit-net/ambit/internal/token"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 func dialWithMaps(t *testing.T, cluster *testcluster.Cluster, user, role string, maps ...string) *client.Client {

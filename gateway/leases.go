@@ -3,8 +3,8 @@ package gateway
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (

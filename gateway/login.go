@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/memory"
-	"github.com/ambit-net/ambit/internal/token"
-	"github.com/ambit-net/ambit/internal/view"
-	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
 )
 
 const (

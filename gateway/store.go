@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/admission"
-	"github.com/ambit-net/ambit/internal/journal"
+	"github.com/ambit-net/ambit/internal/store/admission"
+	"github.com/ambit-net/ambit/internal/store/journal"
 )
 
 // storeCheck keeps a gateway from serving a world that does not fit the stored one, and from showing what

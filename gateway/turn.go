@@ -3,7 +3,7 @@ package gateway
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/view"
 )
 
 // Turn gives a tool one turn at the gateway's core. No frame is built meanwhile, so it must be brief.

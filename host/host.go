@@ -18,10 +18,10 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/gateway"
-	"github.com/ambit-net/ambit/internal/cli"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/node"
+	"github.com/ambit-net/ambit/internal/cmd/cli"
+	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Host is a running cluster, shard or gateway.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/host"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 // asGame makes the test binary a game's server.

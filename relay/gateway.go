@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/rendezvous"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 )
 
 // Message is an item of a gateway's inbox, for Open.
@@ -147,7 +147,7 @@ func (l *GatewayLink) refresh() {
 }
 
 func (s Sighting) serves(now time.Time) bool {
-	return s.Alive(now) && s.Duty == nodepb.Duty_DUTY_SERVING
+	return s.Alive(now) && s.ShardState == nodepb.ShardState_SHARD_STATE_SERVING
 }
 
 // Reachable reports whether NATS is connected and some shard serves.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const patience = 45 * time.Second
@@ -61,7 +61,7 @@ func gateway(t testing.TB, cfg Config) *GatewayLink {
 func shard(t testing.TB, cfg Config) (*ShardLink, chan *nodepb.Envelope) {
 	link, received := NewShardLink(connect(t, cfg)), make(chan *nodepb.Envelope, 1024)
 	link.Listen(func(e *nodepb.Envelope) { received <- e }, func() ShardStatus { return ShardStatus{Name: link.conn.Name(), Groups: 3} })
-	link.Announce(&nodepb.Beacon{Duty: nodepb.Duty_DUTY_SERVING})
+	link.Announce(&nodepb.Beacon{ShardState: nodepb.ShardState_SHARD_STATE_SERVING})
 	return link, received
 }
 

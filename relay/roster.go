@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
@@ -88,7 +88,7 @@ func (c *Conn) hear(message *nats.Msg) {
 	case sighting.Foreign:
 		c.log.Warn("ignoring a node whose AMBIT_CLUSTER_SECRET differs from this one's", "other", beacon.Node)
 	}
-	news := beacon.Gone || !before.Alive(now) || before.Duty != beacon.Duty || len(before.Members) != len(beacon.Members)
+	news := beacon.Gone || !before.Alive(now) || before.ShardState != beacon.ShardState || len(before.Members) != len(beacon.Members)
 	if news && changed != nil {
 		changed()
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 // longestName keeps subjects far below the length at which NATS closes a connection.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
 )
 

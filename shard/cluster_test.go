@@ -4,7 +4,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // counter is a grain for testing the shell. A command adds one to a stored count, and is answered
@@ -45,8 +45,8 @@ func (c *counter) Restore(_ time.Time, records []*nodepb.Record, lastSeq uint64)
 }
 
 func (c *counter) answer(to *nodepb.Envelope, number uint64) *nodepb.Envelope {
-	finding := &nodepb.Finding{Number: number, Ids: []uint64{c.stored, c.transient}}
-	return &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: to.From, From: c.key, Body: &nodepb.Envelope_Finding{Finding: finding}}
+	finding := &nodepb.QueryResult{Number: number, Ids: []uint64{c.stored, c.transient}}
+	return &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: to.From, From: c.key, Body: &nodepb.Envelope_QueryResult{QueryResult: finding}}
 }
 
 func (c *counter) Receive(now time.Time, e *nodepb.Envelope) {
@@ -63,7 +63,7 @@ func (c *counter) Receive(now time.Time, e *nodepb.Envelope) {
 	case query.GetOpen():
 		c.alarm, c.wakeAt = c.answer(e, query.Number), now.Add(20*time.Millisecond)
 	case query.GetReadIndex() != "":
-		letters := &nodepb.Letters{Letters: []*nodepb.Letter{{Body: &nodepb.Letter_Transfer{Transfer: &nodepb.Transfer{}}}}}
+		letters := &nodepb.Letters{Letters: []*nodepb.Letter{{Body: &nodepb.Letter_Handover{Handover: &nodepb.Handover{}}}}}
 		c.ready = append(c.ready, c.answer(e, query.Number),
 			&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: query.GetReadIndex(), From: c.key, Body: &nodepb.Envelope_Letters{Letters: letters}})
 	case query != nil:
@@ -88,20 +88,20 @@ func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 	}
 	if c.dirty && !c.appending {
 		record, _ := c.record(0).MarshalVT()
-		effects.Append = &grain.Append{After: c.lastSeq, Record: record, Snapshot: c.stored%4 == 3}
+		effects.Append = &nodepb.Append{After: c.lastSeq, Record: record, Snapshot: c.stored%4 == 3}
 		c.dirty, c.appending, c.waiting, c.next = false, true, c.next, nil
 	}
 	if c.epoch != 0 {
 		effects.Send, c.ready = c.ready, nil
 	}
 	for _, e := range effects.Send {
-		if finding := e.GetFinding(); finding != nil {
+		if finding := e.GetQueryResult(); finding != nil {
 			finding.Ids = append(finding.Ids, c.epoch)
 		}
 	}
 	effects.WakeAt = c.wakeAt
 	if c.yielding && !c.appending {
-		effects.Stopped, effects.Parcel = true, &nodepb.Parcel{State: c.record(c.transient), LastSeq: c.lastSeq}
+		effects.Stopped, effects.Parcel = true, &nodepb.GrainState{State: c.record(c.transient), LastSeq: c.lastSeq}
 	}
 	return effects
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/relay"
 )
 

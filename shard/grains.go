@@ -1,10 +1,10 @@
 package shard
 
 import (
-	"github.com/ambit-net/ambit/internal/directory"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/group"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/shard/directory"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/group"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 func newGrain(key space.Key, env grain.Env) (grain.Grain, error) {

@@ -3,8 +3,8 @@ package shard
 import (
 	"errors"
 
-	"github.com/ambit-net/ambit/internal/memory"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 var errNoRoom = errors.New("the shard has no memory for another group")

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -173,7 +173,7 @@ func (r *rig) try(limit time.Duration, message *nodepb.Envelope, grains ...strin
 			return answers
 		case m := <-r.link.Inbox():
 			r.link.Open(m, func(e *nodepb.Envelope) {
-				if f := e.GetFinding(); f.GetNumber() == r.number {
+				if f := e.GetQueryResult(); f.GetNumber() == r.number {
 					answers[e.From] = counts{f.Ids[0], f.Ids[1], f.Ids[2]}
 				}
 			})

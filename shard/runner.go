@@ -12,10 +12,10 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/ambit-net/ambit/cluster"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // An activation that ends badly keeps its place for a while, so that mail cannot restart it in a tight loop.
@@ -99,7 +99,7 @@ func (r *runner) start() {
 		return
 	}
 	s.census.add(r)
-	encoded, parcel := a.Parcel, &nodepb.Parcel{}
+	encoded, parcel := a.Parcel, &nodepb.GrainState{}
 	a.Parcel = nil
 	if parcel.UnmarshalVT(encoded) == nil && parcel.State != nil {
 		r.takeTurn([]any{loaded{[]*nodepb.Record{parcel.State}, parcel.LastSeq}})
@@ -232,7 +232,7 @@ func (r *runner) send(envelope *nodepb.Envelope) {
 	r.shard.node.Send(&cluster.Mail{Envelope: envelope.CloneVT(), Trace: traceHandOver(r.shard.telemetry.tracer, envelope)})
 }
 
-func (r *runner) append(a grain.Append) {
+func (r *runner) append(a nodepb.Append) {
 	claim := !r.claimed
 	r.appending, r.claimed = true, true
 	a.Record = bytes.Clone(a.Record) // Effects hold only until the next call.
@@ -272,7 +272,7 @@ func (r *runner) setAlarm(at time.Time) {
 	}
 }
 
-func (r *runner) stop(parcel *nodepb.Parcel) {
+func (r *runner) stop(parcel *nodepb.GrainState) {
 	r.finish()
 	if !r.yielding || parcel == nil {
 		r.activation.Retire()

@@ -17,13 +17,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambit-net/ambit/cluster"
-	"github.com/ambit-net/ambit/internal/admission"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/memory"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/store/admission"
+	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -211,7 +211,7 @@ func (s *Shard) noteChange() {
 func (s *Shard) rouseDirectory() {
 	for partition := range space.Partitions {
 		if key := space.PartitionKey(partition).String(); s.node.Owns(key) {
-			rouse := &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: key, Body: &nodepb.Envelope_Rouse{Rouse: true}}
+			rouse := &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: key, Body: &nodepb.Envelope_Activate{Activate: true}}
 			s.node.Send(&cluster.Mail{Envelope: rouse})
 		}
 	}

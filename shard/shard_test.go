@@ -7,11 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/test/testworld"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -90,7 +89,7 @@ func TestAFencedGrainAcknowledgesNothingAndStartsAgain(t *testing.T) {
 	last, err := s.store.Last(t.Context(), key)
 	r.must(err)
 	record, _ := (&counter{stored: 100}).record(0).MarshalVT()
-	_, err = s.store.Append(t.Context(), key, grain.Append{After: last, Record: record})
+	_, err = s.store.Append(t.Context(), key, nodepb.Append{After: last, Record: record})
 	r.must(err)
 	if got := r.insist(write(""), key)[key]; got.stored <= 100 {
 		t.Errorf("write %d was acknowledged over another activation's 100", got.stored)

@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambit-net/ambit/cluster"
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
@@ -78,7 +78,7 @@ func endSpans(spans []trace.Span, err error) {
 
 // traceHandOver begins a trace if the envelope holds a hand-over and is sampled, and returns its traceparent.
 func traceHandOver(tracer trace.Tracer, envelope *nodepb.Envelope) string {
-	if !slices.ContainsFunc(envelope.GetLetters().GetLetters(), func(l *nodepb.Letter) bool { return l.GetTransfer() != nil }) {
+	if !slices.ContainsFunc(envelope.GetLetters().GetLetters(), func(l *nodepb.Letter) bool { return l.GetHandover() != nil }) {
 		return ""
 	}
 	ctx, span := tracer.Start(context.Background(), "hand_over.send", trace.WithSpanKind(trace.SpanKindProducer),

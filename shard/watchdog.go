@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // Go can neither stop a goroutine nor recover from a stack overflow. So a rule that never returns holds its

@@ -2,8 +2,10 @@
 import { copyFile } from "node:fs/promises";
 import { build } from "esbuild";
 
-for (const page of ["demo", "inspector"]) {
-  const outdir = `${process.env.OUT ?? ".."}/internal/${page}/page`;
+const packages = { demo: "internal/cmd/demo", inspector: "internal/host/inspector" };
+
+for (const [page, goPackage] of Object.entries(packages)) {
+  const outdir = `${process.env.OUT ?? ".."}/${goPackage}/page`;
   await build({
     entryPoints: [`${page}/main.ts`, `${page}/style.css`],
     outdir,

@@ -10,7 +10,7 @@ import (
 	"github.com/ambit-net/ambit/ambittest"
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/client/predict"
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 )
 
 func TestAPlayerRespondsOnTheSameFrameWhereverInATickItFalls(t *testing.T) {

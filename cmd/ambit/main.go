@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/ambit-net/ambit/internal/cli"
-	"github.com/ambit-net/ambit/internal/demo"
+	"github.com/ambit-net/ambit/internal/cmd/cli"
+	"github.com/ambit-net/ambit/internal/cmd/demo"
 )
 
 func main() {

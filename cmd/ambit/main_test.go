@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 var anyPorts = []string{"AMBIT_LISTEN=127.0.0.1:0", "AMBIT_ADMIN=127.0.0.1:0"}

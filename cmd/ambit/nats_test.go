@@ -18,8 +18,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 func TestAClusterServesThroughNATSWithCredentialsAndMutualTLS(t *testing.T) {

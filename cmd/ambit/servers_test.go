@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/relay"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 func succeed(t *testing.T, err error) {

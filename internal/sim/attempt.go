@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 // attempt is a command, with all its repeats, and what its sender came to know of it.

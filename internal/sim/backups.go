@@ -12,21 +12,20 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/ambit-net/ambit/internal/archive"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/outline"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/archive"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // backups are taken in every kind of history, while it runs.
 type backups struct {
 	// export is the latest, and disk a copy of the store from when that began.
 	export []byte
-	disk   *loom.Store
+	disk   *simcluster.Store
 	plant  func(map[string]journal.Journal)
 }
 
@@ -99,7 +98,7 @@ func (h *history) checkExport(stored map[uint64]*fact, dropped map[uint64]bool) 
 func (h *history) asExported(f *fact) *fact {
 	copied := *f
 	copied.values = slices.Clone(f.values)
-	if parent := h.ledger.living[f.header.GetBerth().GetParent()]; parent != nil && parent.group.Map == f.group.Map {
+	if parent := h.ledger.living[f.header.GetPriorAttachment().GetParent()]; parent != nil && parent.group.Map == f.group.Map {
 		copied.header = f.header.CloneVT()
 		copied.header.Parent = parent.id
 	}
@@ -172,16 +171,16 @@ func (h *history) restore() {
 		h.note("fault: the last export is imported")
 		h.SwapStore(h.imported())
 	}
-	h.ledger.reopen(h.Loom)
+	h.ledger.reopen(h.Cluster)
 	clear(h.counts)
 	for _, w := range h.witnesses() {
 		clear(w.destroyed)
 	}
 }
 
-func (h *history) imported() *loom.Store {
+func (h *history) imported() *simcluster.Store {
 	read := valueOf(archive.Read(context.Background(), h.world, "the export", bytes.NewReader(h.backups.export)))
-	writes := &gatheredWrites{byKey: map[string]grain.Append{}}
+	writes := &gatheredWrites{byKey: map[string]nodepb.Append{}}
 	must(read.Store(context.Background(), h.Now(), writes))
 	store := h.NewStore()
 	for _, key := range sortedKeys(writes.byKey) {
@@ -193,10 +192,10 @@ func (h *history) imported() *loom.Store {
 // gatheredWrites is an archive.Appender. An import writes in parallel, and a history needs one order.
 type gatheredWrites struct {
 	mu    sync.Mutex
-	byKey map[string]grain.Append
+	byKey map[string]nodepb.Append
 }
 
-func (g *gatheredWrites) Append(_ context.Context, key string, write grain.Append) (uint64, error) {
+func (g *gatheredWrites) Append(_ context.Context, key string, write nodepb.Append) (uint64, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.byKey[key] = write

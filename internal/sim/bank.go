@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 // bank is the workload of clients who have bankRules move gold about. The total must hold after every record.

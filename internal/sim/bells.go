@@ -3,8 +3,8 @@ package sim
 import (
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 // bells is the workload of calls that no game logic handles: Ring goes to a bell's viewers, Whisper to its

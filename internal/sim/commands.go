@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 func spawn(typeName, onMap string, at [3]float64, owner string, fields ...*clientpb.Write) *clientpb.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 var instances = []string{"dungeon/1", "dungeon/2"}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 // mishaps is what has gone wrong in a history so far, as far as it excuses anything.
@@ -29,8 +29,8 @@ type mishaps struct {
 	ailing []any
 }
 
-func (h *history) fairWeather() loom.Weather {
-	return loom.Weather{
+func (h *history) fairWeather() simcluster.Faults {
+	return simcluster.Faults{
 		Delay: 200 * time.Microsecond, Jitter: pick(h.trial, 0, 2*time.Millisecond, 20*time.Millisecond),
 		StoreDelay: 200 * time.Microsecond, StoreJitter: pick(h.trial, 0, 3*time.Millisecond, 15*time.Millisecond),
 		Lateness: pick(h.trial, 50*time.Millisecond, time.Second),
@@ -78,39 +78,39 @@ func (h *history) endFaults() {
 }
 
 func (h *history) lose() {
-	h.troubled, h.Weather.Loss = true, pick(h.trial, 0.02, 0.1, 0.4)
-	h.lasts("loss", nil, func() { h.Weather.Loss = 0 })
+	h.troubled, h.Faults.Loss = true, pick(h.trial, 0.02, 0.1, 0.4)
+	h.lasts("loss", nil, func() { h.Faults.Loss = 0 })
 }
 
 func (h *history) repeat() {
-	h.repeats, h.Weather.Repeat = true, pick(h.trial, 0.05, 0.3)
-	h.lasts("repeats", nil, func() { h.Weather.Repeat = 0 })
+	h.repeats, h.Faults.Repeat = true, pick(h.trial, 0.05, 0.3)
+	h.lasts("repeats", nil, func() { h.Faults.Repeat = 0 })
 }
 
 func (h *history) reorder() {
-	h.troubled, h.Weather.Straggle = true, pick(h.trial, 0.05, 0.3)
-	h.lasts("reordering", nil, func() { h.Weather.Straggle = 0 })
+	h.troubled, h.Faults.Straggle = true, pick(h.trial, 0.05, 0.3)
+	h.lasts("reordering", nil, func() { h.Faults.Straggle = 0 })
 }
 
 func (h *history) slowStore() {
-	h.Weather.StoreDelay = h.between(20*time.Millisecond, 400*time.Millisecond)
-	h.lasts("a slow store", nil, func() { h.Weather.StoreDelay = time.Millisecond })
+	h.Faults.StoreDelay = h.between(20*time.Millisecond, 400*time.Millisecond)
+	h.lasts("a slow store", nil, func() { h.Faults.StoreDelay = time.Millisecond })
 }
 
 func (h *history) loseAcks() {
-	h.Weather.LostAck = pick(h.trial, 0.1, 0.5)
-	h.lasts("lost acknowledgements", nil, func() { h.Weather.LostAck = 0 })
+	h.Faults.LostAck = pick(h.trial, 0.1, 0.5)
+	h.lasts("lost acknowledgements", nil, func() { h.Faults.LostAck = 0 })
 }
 
 func (h *history) refuseWrites() {
-	h.Weather.StoreFull, h.Weather.StoreDown = true, h.chance(0.5)
-	h.lasts("a refusing store", nil, func() { h.Weather.StoreFull, h.Weather.StoreDown = false, false })
+	h.Faults.StoreFull, h.Faults.StoreDown = true, h.chance(0.5)
+	h.lasts("a refusing store", nil, func() { h.Faults.StoreFull, h.Faults.StoreDown = false, false })
 }
 
 // blindStore has the store answer some reads, and judge some appends, as if their journals were empty.
 func (h *history) blindStore() {
-	h.regrouped, h.Weather.StoreBlind = true, pick(h.trial, 0.1, 0.5, 1)
-	h.lasts("a store that cannot read its files", nil, func() { h.Weather.StoreBlind = 0 })
+	h.regrouped, h.Faults.StoreBlind = true, pick(h.trial, 0.1, 0.5, 1)
+	h.lasts("a store that cannot read its files", nil, func() { h.Faults.StoreBlind = 0 })
 }
 
 // healthy returns one that has no fault under way, or nil.
@@ -123,7 +123,7 @@ func healthy[T any](h *history, all []*T) *T {
 }
 
 // oust may take the last shard. A gateway that knows of none says that it is stalled, and its clients look for another.
-func (h *history) oust(s *loom.Shard, unaware ...*loom.Gateway) {
+func (h *history) oust(s *simcluster.Shard, unaware ...*simcluster.Gateway) {
 	s.Oust(unaware...)
 	h.cutOff = h.cutOff || h.Shardless()
 }

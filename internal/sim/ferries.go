@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // ferries is the workload of passengers that change ships while those cross borders and maps. Nothing but an

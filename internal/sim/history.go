@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // recovery is how long after the last fault everything must be in order. It outlasts a silent
@@ -82,7 +82,7 @@ func newHistory(seed uint64, options Options) (*history, error) {
 }
 
 func (h *history) play() {
-	h.busy, h.Weather = true, h.fairWeather()
+	h.busy, h.Faults = true, h.fairWeather()
 	h.skewClocks()
 	for _, user := range []string{"server0", "server1"}[:1+h.IntN(2)] {
 		h.servers = append(h.servers, h.join(user, clientpb.Role_ROLE_SERVER))
@@ -143,8 +143,8 @@ func (h *history) later(w *witness, d time.Duration, do func()) {
 }
 
 func (h *history) connect(user string, role clientpb.Role) *witness {
-	link := loom.Link{Delay: h.between(0, 20*time.Millisecond), Jitter: h.between(0, 20*time.Millisecond)}
-	return newWitness(h.Loom, h.verdict, loom.ClientConfig{User: user, Role: role, Gateway: h.IntN(2), Link: link}, h.checkEvent)
+	link := simcluster.Link{Delay: h.between(0, 20*time.Millisecond), Jitter: h.between(0, 20*time.Millisecond)}
+	return newWitness(h.Cluster, h.verdict, simcluster.ClientConfig{User: user, Role: role, Gateway: h.IntN(2), Link: link}, h.checkEvent)
 }
 
 // join connects a client that stays to the end.
@@ -283,8 +283,8 @@ func (h *history) obstacle(facts map[uint64]*fact, witnesses []*witness) error {
 func (h *history) audit() *witness {
 	if h.auditor == nil || h.auditor.Replica.Ended() {
 		h.AddGateway()
-		config := loom.ClientConfig{User: "auditor", Role: clientpb.Role_ROLE_SERVER, Gateway: len(h.Gateways()) - 1}
-		h.auditor = newWitness(h.Loom, h.verdict, config, h.checkEvent)
+		config := simcluster.ClientConfig{User: "auditor", Role: clientpb.Role_ROLE_SERVER, Gateway: len(h.Gateways()) - 1}
+		h.auditor = newWitness(h.Cluster, h.verdict, config, h.checkEvent)
 		h.clients = append(h.clients, h.auditor)
 	}
 	return h.auditor

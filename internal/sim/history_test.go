@@ -5,9 +5,8 @@ import (
 	"hash/fnv"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 func TestNoFaultBreaksAPromise(t *testing.T) {
@@ -17,12 +16,12 @@ func TestNoFaultBreaksAPromise(t *testing.T) {
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	digest := func(seed uint64) uint64 {
 		sum := fnv.New64a()
-		taps := loom.Taps{
+		taps := simcluster.Taps{
 			Deliver: func(envelope *nodepb.Envelope) {
 				encoded, _ := envelope.MarshalVT()
 				sum.Write(encoded)
 			},
-			Append: func(_ string, write *grain.Append, _ uint64) { sum.Write(write.Record) },
+			Append: func(_ string, write *nodepb.Append, _ uint64) { sum.Write(write.Record) },
 		}
 		_ = Run(seed, Options{Plant: taps})
 		return sum.Sum64()

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // kind is a kind of history. Each has only a few workloads, which keeps it cheap and makes its commands collide.

@@ -3,13 +3,13 @@ package sim
 import (
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
-	"github.com/ambit-net/ambit/internal/wire"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // fact is an entity as it is stored.
@@ -91,7 +91,7 @@ func (l *ledger) bookOf(name string) *book {
 	return b
 }
 
-func (l *ledger) stored(name string, write grain.Append, _ uint64) {
+func (l *ledger) stored(name string, write nodepb.Append, _ uint64) {
 	l.records++
 	if l.wrongStore {
 		l.fail(forked, "%s has written to it", name)
@@ -126,7 +126,7 @@ func changesValues(record *nodepb.Record) bool {
 }
 
 // reopen forgets everything, and starts again from what a store holds now.
-func (l *ledger) reopen(store *loom.Loom) {
+func (l *ledger) reopen(store *simcluster.Cluster) {
 	l.books, l.living = nil, nil
 	clear(l.byName)
 	clear(l.last)
@@ -176,7 +176,7 @@ func (l *ledger) enter(b *book, record *nodepb.Record) bool {
 		if promise := letter.GetPromise(); promise != nil {
 			b.sent = append(b.sent, handOver{to: l.bookOf(letter.GetTo()).name, serial: letter.GetSerial(), promise: promise})
 		}
-		if entities := letter.GetTransfer().GetEntities(); len(entities) > 0 {
+		if entities := letter.GetHandover().GetEntities(); len(entities) > 0 {
 			out := handOver{to: letter.GetTo(), serial: letter.GetSerial()}
 			for _, entity := range entities {
 				f := l.newFact(entity, l.bookOf(out.to).key)

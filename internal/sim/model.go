@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/client/replica"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // slack is the least ratio of two scores by which hysteresis may keep them in the wrong order.
@@ -64,7 +64,7 @@ func (m *model) misplaced(f *fact) error {
 	switch {
 	case f.travelling:
 		return fmt.Errorf("%x is still on its way to %v", f.id, f.group)
-	case f.header.GetBerth() != nil:
+	case f.header.GetPriorAttachment() != nil:
 		return fmt.Errorf("%x is still on its way back to its parent", f.id)
 	case parent != 0 && (m.facts[parent] == nil || m.facts[parent].group != f.group):
 		return fmt.Errorf("%x is in %v, and its parent %x is not", f.id, f.group, parent)

@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 var contestedNames = []string{"king", "queen"}

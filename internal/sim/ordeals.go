@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/loom"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 // An ordeal is a fault that takes long or involves every node. A few histories have one, after their other faults.
@@ -69,8 +69,8 @@ func (h *history) outage() {
 // loseNATS takes away both the store and the way between the nodes.
 func (h *history) loseNATS() {
 	h.endFaults()
-	h.Weather.Loss, h.Weather.StoreDown = 1, true
-	h.lasts("NATS is down", nil, func() { h.Weather.Loss, h.Weather.StoreDown = 0, false })
+	h.Faults.Loss, h.Faults.StoreDown = 1, true
+	h.lasts("NATS is down", nil, func() { h.Faults.Loss, h.Faults.StoreDown = 0, false })
 }
 
 // restartAll ends every node at once, does something, and starts new ones.
@@ -116,7 +116,7 @@ func (h *history) waitADay() {
 func (h *history) swapStore() {
 	h.endFaults()
 	h.cutOff, h.troubled, h.regrouped = true, true, true
-	wrong, kept := pick(h.trial, &loom.Store{}, h.NewStore()), h.Store()
+	wrong, kept := pick(h.trial, &simcluster.Store{}, h.NewStore()), h.Store()
 	old, records := kept.Copy(), h.ledger.records
 	h.run(moment)
 	if h.ledger.records > records && h.chance(0.5) {

@@ -7,12 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // A planted bug takes one of the cores' defences away from outside.
@@ -46,7 +45,7 @@ func bugsInTheKernel() []plantedBug {
 	return []plantedBug{
 		{
 			"no fencing", "yard",
-			Options{Plant: loom.Taps{Append: func(_ string, write *grain.Append, last uint64) { write.After = last }}},
+			Options{Plant: simcluster.Taps{Append: func(_ string, write *nodepb.Append, last uint64) { write.After = last }}},
 			[]error{doubled, lost, unstored},
 		},
 		{
@@ -54,7 +53,7 @@ func bugsInTheKernel() []plantedBug {
 			"no transfer numbers", "yard",
 			inMessages(func(envelope *nodepb.Envelope) {
 				for _, letter := range envelope.GetLetters().GetLetters() {
-					if letter.GetTransfer() != nil {
+					if letter.GetHandover() != nil {
 						renumbered++
 						letter.Serial.Count += renumbered << 32
 					}
@@ -227,7 +226,7 @@ func bugsInTheDirectory() []plantedBug {
 		{
 			"what is parked stays so", "lobby",
 			inCommands(func(command *nodepb.Command) {
-				if command.GetChore() == nodepb.Chore_CHORE_OWNER_BACK {
+				if command.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_BACK {
 					command.User = "nobody"
 				}
 			}),
@@ -236,7 +235,7 @@ func bugsInTheDirectory() []plantedBug {
 		{
 			"OnJoin runs for each copy of its message", "lobby",
 			inCommands(func(command *nodepb.Command) {
-				if command.GetChore() == nodepb.Chore_CHORE_JOINED {
+				if command.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_JOINED {
 					visits++
 					command.Body.Key = strconv.Itoa(visits)
 				}
@@ -307,8 +306,8 @@ func bugsInCalls() []plantedBug {
 }
 
 func bugsInTheStore() []plantedBug {
-	overrule := func(objections ...error) loom.Taps {
-		return loom.Taps{Objection: func(err error) error {
+	overrule := func(objections ...error) simcluster.Taps {
+		return simcluster.Taps{Objection: func(err error) error {
 			if slices.ContainsFunc(objections, func(objection error) bool { return errors.Is(err, objection) }) {
 				return nil
 			}
@@ -344,7 +343,7 @@ func bugsInTheStore() []plantedBug {
 }
 
 func inMessages(change func(*nodepb.Envelope)) Options {
-	return Options{Plant: loom.Taps{Deliver: change}}
+	return Options{Plant: simcluster.Taps{Deliver: change}}
 }
 
 func inCommands(change func(*nodepb.Command)) Options {
@@ -358,7 +357,7 @@ func inCommands(change func(*nodepb.Command)) Options {
 func inTransfers(change func(*nodepb.Header)) Options {
 	return inMessages(func(envelope *nodepb.Envelope) {
 		for _, letter := range envelope.GetLetters().GetLetters() {
-			for _, entity := range letter.GetTransfer().GetEntities() {
+			for _, entity := range letter.GetHandover().GetEntities() {
 				change(entity.GetHeader())
 			}
 		}
@@ -366,7 +365,7 @@ func inTransfers(change func(*nodepb.Header)) Options {
 }
 
 func inRecords(change func(*nodepb.Record)) Options {
-	return Options{Plant: loom.Taps{Append: func(_ string, write *grain.Append, _ uint64) {
+	return Options{Plant: simcluster.Taps{Append: func(_ string, write *nodepb.Append, _ uint64) {
 		record := &nodepb.Record{}
 		must(record.UnmarshalVT(write.Record))
 		change(record)

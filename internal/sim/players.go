@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // lockOut is how long a name or a place may stay held for a spawn that will never come.

@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 )
 
 var (

@@ -6,16 +6,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/replica"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 // story is a history whose faults are written out, so that it means the same whatever a seed comes to draw.
 type story struct {
-	*loom.Loom
+	*simcluster.Cluster
 	t       *testing.T
 	verdict *verdict
 	// loses, if set, picks the messages that the network drops.
@@ -35,7 +35,7 @@ func newStory(t *testing.T) *story {
 		t.Fatal(err)
 	}
 	s := &story{t: t}
-	s.Loom = loom.New(loom.Config{Env: grain.Env{World: w}, Shards: 2, Gateways: 2, Taps: loom.Taps{Deliver: func(envelope *nodepb.Envelope) {
+	s.Cluster = simcluster.New(simcluster.Config{Env: grain.Env{World: w}, Shards: 2, Gateways: 2, Taps: simcluster.Taps{Deliver: func(envelope *nodepb.Envelope) {
 		if s.loses != nil && s.loses(envelope) {
 			envelope.Body = nil
 		}
@@ -53,7 +53,7 @@ func newStory(t *testing.T) *story {
 
 // connect starts a client that dials the first gateway, and then the second.
 func (s *story) connect(user string, role clientpb.Role, hear func(replica.Event)) *witness {
-	return newWitness(s.Loom, s.verdict, loom.ClientConfig{User: user, Role: role}, func(_ *witness, event replica.Event) { hear(event) })
+	return newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role}, func(_ *witness, event replica.Event) { hear(event) })
 }
 
 func (s *story) until(what string, done func() bool) {
@@ -88,7 +88,7 @@ func (s *story) resumeAtSecondGateway(w *witness) {
 	s.until("the client resumed", w.Replica.Synced)
 }
 
-func (s *story) holder(group string) *loom.Shard {
+func (s *story) holder(group string) *simcluster.Shard {
 	for _, shard := range s.Shards() {
 		if _, holds := shard.Grains()[group]; holds {
 			return shard
@@ -123,7 +123,7 @@ func TestAResumeWhileTheStoreIsFullStopsNobodyElsesView(t *testing.T) {
 	resumer, bystander := s.spectate(), s.spectate()
 	s.Run(5 * time.Second)
 
-	s.Weather.StoreFull = true
+	s.Faults.StoreFull = true
 	resumer.Interrupt()
 	s.Run(time.Second)
 	before := bystander.Replica.Entity(crate).At
@@ -280,7 +280,7 @@ func TestALoginThatACutOffGatewayStillHoldsDoesNotReplaceALaterOne(t *testing.T)
 	s.until("the first login was welcomed", first.Replica.Synced)
 	s.Gateways()[0].Isolate()
 	first.Vanish()
-	second := newWitness(s.Loom, s.verdict, loom.ClientConfig{User: "player", Role: clientpb.Role_ROLE_PLAYER, Gateway: 1}, func(*witness, replica.Event) {})
+	second := newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: "player", Role: clientpb.Role_ROLE_PLAYER, Gateway: 1}, func(*witness, replica.Event) {})
 	s.until("the second login was welcomed", second.Replica.Synced)
 
 	// The player counts as gone by the time that the first gateway is back.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 // bustle does all manner of things at once.

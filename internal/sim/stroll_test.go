@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 func TestEveryReplicaHoldsWhatTheModelSaysItShouldSee(t *testing.T) {
@@ -51,7 +51,7 @@ func newStroll(seed uint64, options Options) *stroll {
 		avatars:  map[*witness]uint64{}, doomed: map[uint64]bool{}, told: map[uint64]map[string]order{}, removes: map[*witness][]uint64{},
 	}
 	s.trial = newTrial(seed, testworld.Load(), options, func(f *fact) bool { return s.doomed[f.id] })
-	s.Weather = loom.Weather{Delay: 200 * time.Microsecond, Jitter: s.between(0, 20*time.Millisecond), StoreJitter: s.between(0, 10*time.Millisecond)}
+	s.Faults = simcluster.Faults{Delay: 200 * time.Microsecond, Jitter: s.between(0, 20*time.Millisecond), StoreJitter: s.between(0, 10*time.Millisecond)}
 	s.maps = pick(s.trial, []string{"coast", "caves"}, []string{"caves", "regatta"}, []string{"regatta"}, []string{"coast", "wreck/1"}, []string{"coast"})
 	for _, m := range s.world.Maps {
 		m.Levels[schema.Foreground].Count, m.Levels[schema.Midground].Count = pick(s.trial, 1, 3, 64), pick(s.trial, 2, 5)
@@ -63,11 +63,11 @@ func newStroll(seed uint64, options Options) *stroll {
 }
 
 func (s *stroll) connect(user string, role clientpb.Role) *witness {
-	link := loom.Link{Delay: s.between(0, 40*time.Millisecond), Jitter: s.between(0, 30*time.Millisecond)}
+	link := simcluster.Link{Delay: s.between(0, 40*time.Millisecond), Jitter: s.between(0, 30*time.Millisecond)}
 	if role != clientpb.Role_ROLE_SERVER && s.chance(0.15) {
 		link.BytesPerSecond, link.Buffer, s.patience = 2000, 100, time.Minute
 	}
-	w := newWitness(s.Loom, s.verdict, loom.ClientConfig{User: user, Role: role, Gateway: s.IntN(2), Link: link}, s.hear)
+	w := newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role, Gateway: s.IntN(2), Link: link}, s.hear)
 	s.witnesses = append(s.witnesses, w)
 	return w
 }

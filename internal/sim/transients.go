@@ -3,10 +3,10 @@ package sim
 import (
 	"maps"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // transients are the entities that are never stored. A crash may end one, but then it must go from every replica.

@@ -13,12 +13,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/journal"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Options says how to run a history, beyond its seed.
@@ -30,7 +30,7 @@ type Options struct {
 	// Diary, if set, is told of every command, event, fault, message and record.
 	Diary io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
-	Plant loom.Taps
+	Plant simcluster.Taps
 	// PlantInExport plants one in the journals that an export has read.
 	PlantInExport func(map[string]journal.Journal)
 	// PlantInRules plants one between the groups and the game logic of each type. It is given a copy.
@@ -39,7 +39,7 @@ type Options struct {
 
 // trial is what all kinds of history have: a cluster, its judges, and chance.
 type trial struct {
-	*loom.Loom
+	*simcluster.Cluster
 	*verdict
 	*rand.Rand
 	world  *world.World
@@ -56,7 +56,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) b
 		w.Logic = tampered(*w.Logic, options.PlantInRules)
 	}
 	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
-	taps := loom.Taps{Append: options.Plant.Append, Objection: options.Plant.Objection, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
+	taps := simcluster.Taps{Append: options.Plant.Append, Objection: options.Plant.Objection, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
 		if t.countMessage(envelope); options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}
@@ -64,7 +64,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) b
 	if t.diary != nil {
 		taps = t.narrate(taps)
 	}
-	t.Loom = loom.New(loom.Config{
+	t.Cluster = simcluster.New(simcluster.Config{
 		Env: grain.Env{World: w, Log: slog.New(t.verdict)}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
 	})
 	start := t.Now()
@@ -82,13 +82,13 @@ func tampered(rules logic.Rules, tamper func(*logic.TypeRules)) *logic.Rules {
 	return &rules
 }
 
-func (t *trial) narrate(taps loom.Taps) loom.Taps {
+func (t *trial) narrate(taps simcluster.Taps) simcluster.Taps {
 	plain := taps
 	taps.Deliver = func(envelope *nodepb.Envelope) {
 		plain.Deliver(envelope)
 		t.note("message %v", envelope)
 	}
-	taps.Stored = func(key string, write grain.Append, seq uint64) {
+	taps.Stored = func(key string, write nodepb.Append, seq uint64) {
 		if record := (&nodepb.Record{}); record.UnmarshalVT(write.Record) == nil {
 			t.note("record %d of %s: %v", seq, key, record)
 		}

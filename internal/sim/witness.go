@@ -3,15 +3,15 @@ package sim
 import (
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // witness is a client whose every event is checked as it comes.
 type witness struct {
-	*loom.Client
+	*simcluster.Client
 	*verdict
 	user  string
 	role  clientpb.Role
@@ -30,7 +30,7 @@ type witness struct {
 	onEvent func(*witness, replica.Event)
 }
 
-func newWitness(l *loom.Loom, v *verdict, config loom.ClientConfig, onEvent func(*witness, replica.Event)) *witness {
+func newWitness(l *simcluster.Cluster, v *verdict, config simcluster.ClientConfig, onEvent func(*witness, replica.Event)) *witness {
 	w := &witness{
 		verdict: v, user: config.User, role: config.Role, onEvent: onEvent,
 		views: map[string]standpoint{}, held: map[uint64]*replica.Entity{}, destroyed: map[uint64]bool{},

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/spelling"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spelling"
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
 

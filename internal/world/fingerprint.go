@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 const fingerprintVersion = 1

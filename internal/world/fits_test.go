@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
 )
 

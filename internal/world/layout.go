@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // Side returns the side of a group of the given tier, in metres.

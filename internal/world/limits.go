@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Limits is the limits section of world.yaml, whose keys are these names in snake case.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ambit-net/ambit/internal/spelling"
-	"github.com/ambit-net/ambit/internal/textfile"
+	"github.com/ambit-net/ambit/internal/world/spelling"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
 

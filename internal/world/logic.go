@@ -3,7 +3,7 @@ package world
 import (
 	"fmt"
 
-	"github.com/ambit-net/ambit/internal/logic"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // Adopt makes a game's logic the world's. A nil book changes nothing.

@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/ambit-net/ambit/internal/textfile"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 // Mistake is something wrong in a world. It prints as "file:line: cause; remedy".

@@ -11,10 +11,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/space"
-	"github.com/ambit-net/ambit/internal/spelling"
-	"github.com/ambit-net/ambit/internal/textfile"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/internal/world/spelling"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/schema"
-	"github.com/ambit-net/ambit/internal/spelling"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
 const (

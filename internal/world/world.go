@@ -5,8 +5,8 @@ package world
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // World is a loaded world. It never changes.

@@ -12,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/ambit-net/ambit/internal/spelling"
-	"github.com/ambit-net/ambit/internal/textfile"
+	"github.com/ambit-net/ambit/internal/world/spelling"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 const (

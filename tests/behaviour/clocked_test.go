@@ -8,24 +8,24 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/token"
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/world"
 )
 
 // clockedCluster is the cores on a manual clock.
 type clockedCluster struct {
-	*loom.Loom
+	*simcluster.Cluster
 	tokens map[string]view.Identity
 	log    testcluster.Output
 }
 
 func newClockedCluster(w *world.World) *clockedCluster {
 	c := &clockedCluster{tokens: map[string]view.Identity{}}
-	c.Loom = loom.New(loom.Config{
+	c.Cluster = simcluster.New(simcluster.Config{
 		Env: grain.Env{World: w, Log: slog.New(slog.NewTextHandler(&c.log, nil))}, Shards: shards, Gateways: gateways,
 		Verify: func(token string) (view.Identity, error) {
 			identity, signed := c.tokens[token]
@@ -35,7 +35,7 @@ func newClockedCluster(w *world.World) *clockedCluster {
 			return identity, nil
 		},
 	})
-	c.Weather = loom.Weather{Delay: time.Millisecond, StoreDelay: 2 * time.Millisecond}
+	c.Faults = simcluster.Faults{Delay: time.Millisecond, StoreDelay: 2 * time.Millisecond}
 	return c
 }
 
@@ -72,7 +72,7 @@ func (c *clockedCluster) plug(k *cable, options *client.Options) {
 		if k.out {
 			s.sever()
 		} else {
-			s.conn, k.sockets = c.Gateways()[k.gateway].Dial(s, loom.Link{}), append(k.sockets, s)
+			s.conn, k.sockets = c.Gateways()[k.gateway].Dial(s, simcluster.Link{}), append(k.sockets, s)
 		}
 		return s
 	}
@@ -80,7 +80,7 @@ func (c *clockedCluster) plug(k *cable, options *client.Options) {
 
 type clockedSocket struct {
 	cable   *cable
-	conn    *loom.Conn
+	conn    *simcluster.Conn
 	to      client.Receiver
 	severed bool
 }

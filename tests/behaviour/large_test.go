@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
 // fillGroup puts barrels with long marks into the group that holds here.
@@ -25,8 +25,8 @@ func tapped(t *testing.T, tap func(*nodepb.Envelope)) timedScene {
 	t.Parallel()
 	w := patientWorld()
 	c := &clockedCluster{tokens: map[string]view.Identity{}}
-	c.Loom = loom.New(loom.Config{
-		Env: grain.Env{World: w}, Gateways: gateways, Taps: loom.Taps{Deliver: tap},
+	c.Cluster = simcluster.New(simcluster.Config{
+		Env: grain.Env{World: w}, Gateways: gateways, Taps: simcluster.Taps{Deliver: tap},
 		Verify: func(token string) (view.Identity, error) { return c.tokens[token], nil },
 	})
 	return timedScene{newScene(t, c, w, ""), c}
@@ -63,7 +63,7 @@ func TestALargeGroupThatChangesWhileItIsFetchedAgainLosesNoChangeAndNoCall(t *te
 			envelope.Body = nil
 		}
 	})
-	s.loom.Weather.Delay = 20 * time.Millisecond
+	s.loom.Faults.Delay = 20 * time.Millisecond
 	name := strings.Repeat("x", 100_000)
 	sailors := s.spawnMany(20, func(int) client.Spawn {
 		return client.Spawn{Type: "Sailor", Map: s.coast, At: here, Fields: fields{"nickname": name}}

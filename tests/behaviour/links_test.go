@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/schema"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 func defaultWaits(w *world.World) {
@@ -17,7 +17,7 @@ func defaultWaits(w *world.World) {
 }
 
 // playerAtFirst is a player at the first gateway, whose Sailor is destroyed when it has been gone for the linger.
-func (s timedScene) playerAtFirst(name string, link loom.Link) *peer {
+func (s timedScene) playerAtFirst(name string, link simcluster.Link) *peer {
 	for len(s.peers)%gateways != 0 {
 		s.join("filler", client.Spectator)
 	}
@@ -33,7 +33,7 @@ func (p *peer) stalls() *[]bool {
 	return &told
 }
 
-var slowLink = loom.Link{BytesPerSecond: 32_000, Delay: 25 * time.Millisecond}
+var slowLink = simcluster.Link{BytesPerSecond: 32_000, Delay: 25 * time.Millisecond}
 
 func TestAPlayerOnASlowLinkJoinsNearestFirstAndPlaysMeanwhile(t *testing.T) {
 	s := timed(t, defaultWaits, func(w *world.World) { must(w.Map("coast")).Levels[schema.Foreground].Count = 256 })
@@ -62,7 +62,7 @@ func TestAPlayerOnASlowLinkJoinsNearestFirstAndPlaysMeanwhile(t *testing.T) {
 
 func TestAnEntityThatTakesLongerThanAnySilenceArrivesOverASlowLink(t *testing.T) {
 	s := timed(t, defaultWaits)
-	ann := s.playerAtFirst("ann", loom.Link{BytesPerSecond: 8000})
+	ann := s.playerAtFirst("ann", simcluster.Link{BytesPerSecond: 8000})
 	ann.look(client.View{Follow: ann.id})
 	barrel := s.spawn("Barrel", here, fields{"contents": make([]byte, 250_000)})
 	s.eachTick(35*time.Second, func(n int) { s.server.post(client.Set{ID: barrel, Fields: fields{"stock": n}}) })
@@ -72,7 +72,7 @@ func TestAnEntityThatTakesLongerThanAnySilenceArrivesOverASlowLink(t *testing.T)
 
 func TestPlayersOfAVanishedGatewayPlayAgainWithinTenSeconds(t *testing.T) {
 	s := timed(t, defaultWaits)
-	ann := s.playerAtFirst("ann", loom.Link{})
+	ann := s.playerAtFirst("ann", simcluster.Link{})
 	ann.look(client.View{Follow: ann.id})
 	// The balancer has not noticed yet.
 	ann.balancer = []int{0, 1}
@@ -87,7 +87,7 @@ func TestPlayersOfAVanishedGatewayPlayAgainWithinTenSeconds(t *testing.T) {
 
 func TestAnAvatarThatWasDestroyedDuringAnOutageIsReportedSo(t *testing.T) {
 	s := timed(t, defaultWaits)
-	ann := s.playerAtFirst("ann", loom.Link{})
+	ann := s.playerAtFirst("ann", simcluster.Link{})
 	ann.look(client.View{Follow: ann.id})
 	given := s.server.do(client.Spawn{Type: "Barrel", Map: s.coast, At: here, Owner: ann.user}).ID
 	ann.awaitHeld(given)
@@ -102,7 +102,7 @@ func TestAnAvatarThatWasDestroyedDuringAnOutageIsReportedSo(t *testing.T) {
 
 func TestPlayersLeaveAGatewayThatHasLostItsCluster(t *testing.T) {
 	s := timed(t, defaultWaits)
-	ann := s.playerAtFirst("ann", loom.Link{})
+	ann := s.playerAtFirst("ann", simcluster.Link{})
 	ann.look(client.View{Follow: ann.id})
 	told := ann.stalls()
 	ann.balancer = []int{0, 0, 0, 1}
@@ -129,7 +129,7 @@ func TestPlayersLeaveAGatewayThatHasLostItsCluster(t *testing.T) {
 
 func TestPlayersStayWhenEveryGatewayHasLostItsCluster(t *testing.T) {
 	s := timed(t)
-	ann := s.playerAtFirst("ann", loom.Link{})
+	ann := s.playerAtFirst("ann", simcluster.Link{})
 	ann.look(client.View{Follow: ann.id})
 	told := ann.stalls()
 	ann.balancer = []int{1}

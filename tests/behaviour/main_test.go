@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 )
 
 func TestMain(m *testing.M) {

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/admin"
-	"github.com/ambit-net/ambit/internal/node"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/token"
-	"github.com/ambit-net/ambit/internal/view"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/host/node"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // sharedNode has every map instanced, so that each story gets copies of its own.

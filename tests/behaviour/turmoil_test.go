@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 )
 
 // turmoil does anything to a few Sailors on the regatta, while their viewers stop, reconnect and run out of budget.

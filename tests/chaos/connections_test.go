@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // linger is long enough for a busy machine to reconnect in.

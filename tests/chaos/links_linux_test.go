@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 func TestAShardThatIsCutFromTheOthersGoesOnThroughNATSAndLosesNothing(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
 	"github.com/ambit-net/ambit/host"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 // asBadGame makes the test binary the server of a game whose rules go wrong.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/admin"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // The tests in this file measure, so they run one at a time.

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/admin"
-	"github.com/ambit-net/ambit/internal/replay"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
-	"github.com/ambit-net/ambit/internal/trace"
+	"github.com/ambit-net/ambit/internal/cmd/recording"
+	"github.com/ambit-net/ambit/internal/cmd/replay"
+	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 // regatta writes a trace of six boats that circle through several groups, ten samples a second.
@@ -37,11 +37,11 @@ func regatta(t *testing.T, length time.Duration) string {
 	return path
 }
 
-func readTrace(t *testing.T, path string) *trace.Trace {
+func readTrace(t *testing.T, path string) *recording.Recording {
 	file, err := os.Open(path)
 	must(t, err)
 	defer file.Close()
-	read, err := trace.Read(path, file)
+	read, err := recording.Read(path, file)
 	must(t, err)
 	return read
 }
@@ -91,7 +91,7 @@ func replayThrough(t *testing.T, urls []string, length time.Duration, faults fun
 		running       sync.WaitGroup
 	)
 	options := replay.Options{
-		Trace: readTrace(t, regatta(t, length)), URL: urls[0], Map: "caves", Type: "Sailor", Patience: testcluster.Patience,
+		Recording: readTrace(t, regatta(t, length)), URL: urls[0], Map: "caves", Type: "Sailor", Patience: testcluster.Patience,
 		Token: func(user, role string) (string, error) { return testcluster.Token(t, user, client.Role(role)), nil },
 		Progress: func(int, int) {
 			begin()

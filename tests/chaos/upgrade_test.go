@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // node starts a shard or a gateway of the cluster on another version of the world.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // witness is a spectator with everything in view, to whom nothing may be removed, added twice or taken back.

@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // service is one of the compose file's, as docker-compose itself has resolved it.

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // apiServer is a real kube-apiserver with no controllers and no machines: it judges objects, and runs none.

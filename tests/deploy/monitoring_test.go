@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 type alert struct{ Alert, Expr string }
@@ -53,7 +53,7 @@ func provokeRefusals(t *testing.T, url, natsURL string) {
 
 func TestAlertsAndPanelsNameOnlyMetricsThatNodesExpose(t *testing.T) {
 	t.Parallel()
-	cluster := testcluster.StartProcesses(t, root+"/internal/demo/world")
+	cluster := testcluster.StartProcesses(t, root+"/internal/cmd/demo/world")
 	shard, gateway := cluster.Shard().Ready(), cluster.Gateway().Ready()
 	replayThrough(t, gateway["url"])
 	provokeRefusals(t, gateway["url"], cluster.NATS[0].URL)

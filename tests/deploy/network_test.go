@@ -14,8 +14,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/ambit-net/ambit/internal/replay"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/cmd/replay"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 const dockerResolver = "127.0.0.11"

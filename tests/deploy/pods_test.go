@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // release runs the pods of a rendered chart.
@@ -125,7 +125,7 @@ func TestTheChartsPodsRunAsProcesses(t *testing.T) {
 
 func TestAWorldLoadsFromTheLinksThatAConfigMapIsMountedAs(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir+"/..version", os.DirFS(root+"/internal/demo/world")))
+	check(t, os.CopyFS(dir+"/..version", os.DirFS(root+"/internal/cmd/demo/world")))
 	if err := os.Symlink("..version", dir+"/..data"); err != nil {
 		lacking(t, "symbolic links")
 	}

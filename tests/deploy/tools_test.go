@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 // board returns a passenger on a ship, and another ship far away.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 const wreck = "wreck/1"
@@ -55,7 +55,7 @@ func TestNothingOutrunsADrop(t *testing.T) {
 	}})
 	forEach(t, 12, func(t *testing.T, i int) {
 		s := newScene(t, setting{seed: uint64(i), rules: rules})
-		s.Weather.Jitter, s.Weather.StoreJitter, s.Weather.Loss = 5*time.Millisecond, 5*time.Millisecond, 0.03
+		s.Faults.Jitter, s.Faults.StoreJitter, s.Faults.Loss = 5*time.Millisecond, 5*time.Millisecond, 0.03
 		s.server.send(&clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: wreck, At: along(45)}}}, ignore)
 		for n := range 8 {
 			id := s.server.must(spawn("Ferry", wreck, 5))
@@ -71,7 +71,7 @@ func TestNothingOutrunsADrop(t *testing.T) {
 			s.crash(wreck + ":map")
 		}
 		s.Run(30 * time.Second)
-		s.Weather.Loss = 0
+		s.Faults.Loss = 0
 		if left := s.list(&clientpb.List{Map: wreck}); len(left) != 1 || left[0].GetName() != "hoard" {
 			t.Errorf("the instance holds %d entities, and not just its placed one", len(left))
 		}

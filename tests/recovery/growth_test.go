@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/testcluster"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
 )
 
 // sendAll sends commands a hundred at a time, and expects each to succeed.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/space"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // afterLinger is long enough for on_disconnect to have been applied.
@@ -25,7 +25,7 @@ func TestAReplacedDirectoryParksNobodyWhoHasComeBack(t *testing.T) {
 		ann.Close()
 		s.Run(afterLinger)
 		ann = s.logIn("ann")
-		var frozen *loom.Shard
+		var frozen *simcluster.Shard
 		s.onStored = func(grain string, record *nodepb.Record) {
 			for _, session := range record.GetSessions() {
 				if session.GetPhase() == nodepb.SessionPhase_SESSION_PHASE_LEAVING && frozen == nil {
@@ -39,7 +39,7 @@ func TestAReplacedDirectoryParksNobodyWhoHasComeBack(t *testing.T) {
 		frozen.Oust()
 		s.logIn("ann")
 		// It takes a shard a moment to find out that it has been replaced.
-		s.Weather.Lateness = time.Second
+		s.Faults.Lateness = time.Second
 		frozen.Heal()
 		s.Run(10 * time.Second)
 		if s.read(dinghy).GetParked() {

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/game"
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/logic"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/nodepb"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/space"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 const (
@@ -44,7 +44,7 @@ type setting struct {
 
 // scene is the test world on three shards and two gateways.
 type scene struct {
-	*loom.Loom
+	*simcluster.Cluster
 	t      testing.TB
 	server *user
 	// loses picks the messages that the network drops, and onStored sees each record as it is stored.
@@ -64,9 +64,9 @@ func newScene(t testing.TB, config setting) *scene {
 		t.Fatal(err)
 	}
 	s := &scene{t: t}
-	taps := loom.Taps{Deliver: s.deliver, Stored: s.stored}
-	s.Loom = loom.New(loom.Config{Env: grain.Env{World: w}, Seed: config.seed, Shards: 3, Gateways: 2, Taps: taps})
-	s.Weather = loom.Weather{Delay: time.Millisecond, StoreDelay: time.Millisecond}
+	taps := simcluster.Taps{Deliver: s.deliver, Stored: s.stored}
+	s.Cluster = simcluster.New(simcluster.Config{Env: grain.Env{World: w}, Seed: config.seed, Shards: 3, Gateways: 2, Taps: taps})
+	s.Faults = simcluster.Faults{Delay: time.Millisecond, StoreDelay: time.Millisecond}
 	s.Run(2 * time.Second)
 	s.server = s.connect("server", clientpb.Role_ROLE_SERVER, 1)
 	return s
@@ -78,7 +78,7 @@ func (s *scene) deliver(envelope *nodepb.Envelope) {
 	}
 }
 
-func (s *scene) stored(grain string, write grain.Append, _ uint64) {
+func (s *scene) stored(grain string, write nodepb.Append, _ uint64) {
 	record := &nodepb.Record{}
 	if s.onStored != nil && record.UnmarshalVT(write.Record) == nil {
 		s.onStored(grain, record)
@@ -92,7 +92,7 @@ func (s *scene) until(what string, done func() bool) {
 	}
 }
 
-func (s *scene) holder(grain string) *loom.Shard {
+func (s *scene) holder(grain string) *simcluster.Shard {
 	s.t.Helper()
 	for _, shard := range s.Shards() {
 		if _, holds := shard.Grains()[grain]; holds {
@@ -123,7 +123,7 @@ func losingLetters(envelope *nodepb.Envelope) bool {
 }
 
 type user struct {
-	*loom.Client
+	*simcluster.Client
 	s *scene
 }
 
@@ -133,7 +133,7 @@ func (s *scene) dial(name string, role clientpb.Role, gateway int) *user {
 			done(event.Reply)
 		}
 	}
-	return &user{s.Connect(loom.ClientConfig{User: name, Role: role, Gateway: gateway, OnEvent: hear}), s}
+	return &user{s.Connect(simcluster.ClientConfig{User: name, Role: role, Gateway: gateway, OnEvent: hear}), s}
 }
 
 func (s *scene) connect(name string, role clientpb.Role, gateway int) *user {

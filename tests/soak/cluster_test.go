@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/node"
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testrace"
+	"github.com/ambit-net/ambit/internal/host/node"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testrace"
 	"github.com/ambit-net/ambit/internal/world"
 )
 

@@ -7,37 +7,38 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/clientpb"
-	"github.com/ambit-net/ambit/internal/grain"
-	"github.com/ambit-net/ambit/internal/loom"
-	"github.com/ambit-net/ambit/internal/replica"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/sim/simcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 // clocked is the churn on a manual clock, where the longest lifetimes pass in seconds.
 type clocked struct {
-	*loom.Loom
+	*simcluster.Cluster
 	t      *testing.T
-	server *loom.Client
+	server *simcluster.Client
 	visits int
 }
 
 func newClocked(t *testing.T) *clocked {
-	c := &clocked{Loom: loom.New(loom.Config{Env: grain.Env{World: testworld.Load()}}), t: t}
+	c := &clocked{Cluster: simcluster.New(simcluster.Config{Env: grain.Env{World: testworld.Load()}}), t: t}
 	c.server = c.connect("game", clientpb.Role_ROLE_SERVER)
 	c.do(c.server, &clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: "market"}}})
 	return c
 }
 
-func (c *clocked) connect(user string, role clientpb.Role) *loom.Client {
-	return c.Connect(loom.ClientConfig{User: user, Role: role, OnEvent: func(event replica.Event) {
+func (c *clocked) connect(user string, role clientpb.Role) *simcluster.Client {
+	return c.Connect(simcluster.ClientConfig{User: user, Role: role, OnEvent: func(event replica.Event) {
 		if event.Kind == replica.Replied {
 			*event.Tag.(**clientpb.Reply) = event.Reply
 		}
 	}})
 }
 
-func (c *clocked) do(by *loom.Client, command *clientpb.Command) uint64 {
+func (c *clocked) do(by *simcluster.Client, command *clientpb.Command) uint64 {
 	c.t.Helper()
 	var reply *clientpb.Reply
 	if by.Submit(command, &reply); !c.RunUntil(time.Minute, func() bool { return reply != nil }) || reply.GetFailure() != nil {
@@ -64,7 +65,7 @@ func (c *clocked) visit() {
 func TestADroppedInstanceLeavesNothingBehind(t *testing.T) {
 	c := newClocked(t)
 	c.visit()
-	c.Run(grain.Remembered + 5*time.Minute)
+	c.Run(nodepb.TombstoneLife + 5*time.Minute)
 	for _, key := range c.Journals() {
 		if strings.HasPrefix(key, "wreck/") {
 			records, _ := c.Journal(key)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/testcluster"
-	"github.com/ambit-net/ambit/internal/testworld"
+	"github.com/ambit-net/ambit/internal/test/testcluster"
+	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
 const (

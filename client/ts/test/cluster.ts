@@ -11,7 +11,7 @@ const env = { ...process.env, AMBIT_TOKEN_SECRET: "a secret that only these test
 // Some tests take the global timers away.
 const realSetTimeout = setTimeout;
 
-export const harbour = join(repository, "internal/testworld/files");
+export const harbour = join(repository, "internal/test/testworld/files");
 
 /** The programs that `npm run servers` builds. */
 export type Program = "ambit" | "rink";

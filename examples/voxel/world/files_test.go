@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/gen"
+	"github.com/ambit-net/ambit/internal/cmd/gen"
 	"github.com/ambit-net/ambit/internal/world"
 )
 

@@ -1,0 +1,233 @@
+package replica
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+)
+
+const (
+	maxWaiting       = 1 << 16
+	maxWaitingBytes  = 64 << 20
+	maxInFlightBytes = 8 << 20
+	// commandOverhead is the most that a number, an acknowledgement and framing add to a command.
+	commandOverhead = 32
+	// repeatWithin is the ten minutes for which a key is remembered, less time for a repeat to arrive.
+	repeatWithin = 9 * time.Minute
+)
+
+// request is a command on its way. Its cmd has a Number only once this connection has carried it.
+type request struct {
+	cmd  *clientpb.Command
+	tag  any
+	size int
+	// own is set on what the core sends for itself, of which the user hears nothing.
+	own      bool
+	queued   bool
+	answered bool
+	// doubtful is set if an earlier connection may have applied it.
+	doubtful bool
+	// replaced is set on a view once a later one of its name has been accepted.
+	replaced    bool
+	deadline    time.Time
+	sentAt      time.Time
+	firstSentAt time.Time
+}
+
+// age takes the longer of two measures: the wall clock may be set back, and the monotonic one stops
+// while a machine sleeps.
+func (req *request) age(now time.Time) time.Duration {
+	return max(now.Sub(req.firstSentAt), now.Round(0).Sub(req.firstSentAt))
+}
+
+// queue holds the commands that wait for a connection or for room on it.
+type queue struct {
+	waiting []*request
+	bytes   int
+}
+
+func (q *queue) push(req *request) {
+	if req.size == 0 {
+		req.size = req.cmd.SizeVT() + commandOverhead
+	}
+	req.cmd.Number, req.queued = 0, true
+	q.waiting, q.bytes = append(q.waiting, req), q.bytes+req.size
+}
+
+func (q *queue) pop() *request {
+	req := q.waiting[0]
+	req.queued, q.waiting[0] = false, nil
+	if len(q.waiting) == 1 {
+		q.waiting = q.waiting[:0]
+	} else {
+		q.waiting = q.waiting[1:]
+	}
+	q.bytes -= req.size
+	return req
+}
+
+// takeAll empties the queue, so that commands can be put before those that it held.
+func (q *queue) takeAll() []*request {
+	all := q.waiting
+	*q = queue{}
+	for _, req := range all {
+		req.queued = false
+	}
+	return all
+}
+
+// Submit takes over a command and numbers it when it is sent. Unless it returns a failure or the
+// command is quiet, exactly one Replied event with the tag follows.
+func (r *Replica) Submit(cmd *clientpb.Command, tag any) *clientpb.Failure {
+	set := cmd.GetSet()
+	if e := r.entities[cmd.Id]; set != nil && e != nil {
+		set.Grant = e.Grant
+	}
+	cmd.Number = 0
+	req := &request{cmd: cmd, tag: tag, size: cmd.SizeVT() + commandOverhead}
+	if r.link.ended {
+		return failure(clientpb.Code_CODE_UNAVAILABLE, "the client has disconnected for good; make a new one")
+	}
+	if tooLarge := r.checkSize(req); tooLarge != nil {
+		return tooLarge
+	}
+	if len(r.queue.waiting) >= maxWaiting || r.queue.bytes >= maxWaitingBytes {
+		return failure(clientpb.Code_CODE_RATE_LIMITED, "%d commands are waiting to be sent; wait for some replies", len(r.queue.waiting))
+	}
+	applied := set != nil && r.writeLocally(req, set)
+	if applied && !r.welcomedHere() && cmd.Quiet && set.Offset == nil && len(set.Conditions) == 0 {
+		// restoreWrites sends the newest of these, which spares the gateway a burst of stale moves.
+		return nil
+	}
+	r.queue.push(req)
+	return nil
+}
+
+func (r *Replica) checkSize(req *request) *clientpb.Failure {
+	if limit := int(r.welcome.GetMaxMessageBytes()); limit > 0 && req.size > limit {
+		return failure(clientpb.Code_CODE_TOO_LARGE, "the command takes %d bytes and the gateway's limit is %d; send it in parts", req.size, limit)
+	}
+	return nil
+}
+
+// nextCommands numbers as many waiting commands as one message and the connection have room for.
+func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*clientpb.Command {
+	c, size := r.conn, 0
+	maxBytes, maxInFlight := int(r.welcome.MaxMessageBytes), int(r.welcome.MaxInFlight)
+	for len(r.queue.waiting) > 0 {
+		req := r.queue.waiting[0]
+		if tooLarge := r.checkSize(req); tooLarge != nil {
+			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooLarge})
+			continue
+		}
+		if req.doubtful && req.age(now) > repeatWithin {
+			tooOld := failure(clientpb.Code_CODE_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it")
+			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooOld})
+			continue
+		}
+		full := maxInFlight > 0 && len(c.inFlight) >= maxInFlight || c.inFlightBytes >= maxInFlightBytes
+		if size += req.size; maxBytes > 0 && size > maxBytes || full && !req.cmd.Quiet {
+			break
+		}
+		r.queue.pop()
+		c.sent++
+		req.cmd.Number, req.sentAt = c.sent, now
+		if !req.cmd.Quiet {
+			c.inFlight[c.sent] = req
+			c.inFlightBytes += req.size
+		}
+		commands = append(commands, req.cmd)
+	}
+	return commands
+}
+
+func (r *Replica) replied(now time.Time, reply *clientpb.Reply) {
+	req := r.conn.inFlight[reply.Number]
+	if req == nil {
+		if reply.Failure != nil && reply.Number != 0 {
+			r.emit(Event{Kind: Refused, Entity: r.settleQuiet(reply.Number), Reply: reply})
+		}
+		return
+	}
+	delete(r.conn.inFlight, reply.Number)
+	r.conn.inFlightBytes -= req.size
+	if reply.Failure == nil {
+		r.succeeded(now, req, reply)
+	} else if req.doubtful && reply.Failure.Code == clientpb.Code_CODE_UNAVAILABLE {
+		reply.Failure.Code = clientpb.Code_CODE_UNKNOWN
+	}
+	r.answer(now, req, reply)
+}
+
+func (r *Replica) answer(now time.Time, req *request, reply *clientpb.Reply) {
+	req.answered = true
+	switch {
+	case req.own:
+		r.repeatAnswered(now, req, reply.Failure)
+	case req.cmd.Quiet:
+		r.emit(Event{Kind: Refused, Entity: r.entities[req.cmd.Id], Reply: reply})
+	default:
+		r.emit(Event{Kind: Replied, Reply: reply, Tag: req.tag})
+	}
+}
+
+// requeue deals with the commands of a connection that was lost.
+func (r *Replica) requeue(inFlight map[uint64]*request) {
+	waiting := r.queue.takeAll()
+	for _, number := range slices.Sorted(maps.Keys(inFlight)) {
+		switch req := inFlight[number]; {
+		case req.own:
+		case req.replaced:
+			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came, and a later view has replaced this one")
+			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
+		case harmless(req.cmd):
+			r.queue.push(req)
+		case req.cmd.Key != "":
+			if !req.doubtful {
+				req.doubtful, req.firstSentAt = true, req.sentAt
+			}
+			r.queue.push(req)
+		default:
+			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; give such a command a key, and it is repeated safely")
+			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
+		}
+	}
+	for _, req := range waiting {
+		if !req.own {
+			r.queue.push(req)
+		}
+	}
+}
+
+// harmless reports whether a command changes nothing in the world, and so may be sent twice.
+func harmless(cmd *clientpb.Command) bool {
+	switch cmd.Op.(type) {
+	case *clientpb.Command_Get, *clientpb.Command_List, *clientpb.Command_Ping, *clientpb.Command_View,
+		*clientpb.Command_Pin, *clientpb.Command_Serve, *clientpb.Command_Presence, *clientpb.Command_Renew:
+		return true
+	default:
+		return false
+	}
+}
+
+// expireCommands runs while there is no connection. Older commands have earlier deadlines.
+func (r *Replica) expireCommands(now time.Time) {
+	for i := len(r.queue.waiting) - 1; i >= 0 && r.queue.waiting[i].deadline.IsZero(); i-- {
+		r.queue.waiting[i].deadline = now.Add(r.config.Patience)
+	}
+	for len(r.queue.waiting) > 0 && (r.link.ended || !now.Before(r.queue.waiting[0].deadline)) {
+		req := r.queue.pop()
+		why := failure(clientpb.Code_CODE_UNAVAILABLE, "there is no connection to a gateway, so the command was not sent")
+		if req.doubtful {
+			why = failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; repeat the command with its key")
+		}
+		r.answer(now, req, &clientpb.Reply{Failure: why})
+	}
+}
+
+func failure(code clientpb.Code, format string, args ...any) *clientpb.Failure {
+	return &clientpb.Failure{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,148 @@
+package replica
+
+import (
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
+)
+
+// apply takes a message's frame, which may be nil, and its events other than synced.
+func (r *Replica) apply(frame *wire.Frame, events []*clientpb.Event) error {
+	r.batch.begin(events)
+	var err error
+	if frame != nil {
+		r.conn.tick = frame.Tick
+		for i := 0; i < len(frame.States) && err == nil; i++ {
+			err = r.applyState(&frame.States[i])
+		}
+	}
+	// What was applied before an error is told too, or the user's picture would differ from ours.
+	r.tell(events)
+	if frame != nil && err == nil {
+		for _, removal := range frame.Removals {
+			r.applyRemoval(removal)
+		}
+	}
+	r.events = drain(r.events, &r.batch.removes)
+	return err
+}
+
+func (r *Replica) applyState(s *wire.State) error {
+	if !s.New {
+		return r.update(r.conn.slots.Get(s.Slot), s, pass{live: true, silent: r.resume != nil})
+	}
+	e := newEntity(s)
+	r.conn.arrivals++
+	e.arrival = r.conn.arrivals
+	r.conn.slots.Set(s.Slot, e)
+	held := r.entities[e.ID]
+	if held != nil {
+		r.inheritWrites(e, held, s)
+	}
+	if err := r.update(e, s, pass{silent: true}); err != nil {
+		return err
+	}
+	if held != nil && len(r.marks[held.ID]) > 0 {
+		r.restoreWrites(held)
+	}
+	if r.resume != nil {
+		r.resume.entities[e.ID] = e
+	} else {
+		r.admit(e)
+	}
+	return nil
+}
+
+// admit puts an entity that has a slot into the replica. If the replica has it already, from
+// another slot or connection, only the differences are told.
+func (r *Replica) admit(fresh *Entity) {
+	if e := r.entities[fresh.ID]; e != nil {
+		e.retype(fresh.Type)
+		e.slot = fresh.slot
+		r.conn.slots.Set(e.slot, e)
+		// It cannot fail, since the state has no patches.
+		_ = r.update(e, fresh.state(r.conn.tick), pass{settled: true})
+		return
+	}
+	r.entities[fresh.ID] = fresh
+	r.index(fresh)
+	r.batch.adds = append(r.batch.adds, Event{Kind: Add, Entity: fresh})
+	for i, field := range fresh.Type.Fields {
+		if fresh.Values[i] != field.Default {
+			r.changed(fresh, field, false)
+		}
+	}
+}
+
+func (r *Replica) applyRemoval(removal wire.Removal) {
+	e := r.conn.slots.Get(removal.Slot)
+	r.conn.slots.Set(removal.Slot, nil)
+	if e == nil || e.slot != removal.Slot {
+		return
+	}
+	if r.resume == nil {
+		r.remove(e, removal.Destroyed)
+		return
+	}
+	if r.resume.entities[e.ID] == e {
+		delete(r.resume.entities, e.ID)
+	}
+	if removal.Destroyed && r.entities[e.ID] != nil {
+		r.resume.destroyed[e.ID] = true
+	}
+}
+
+func (r *Replica) remove(e *Entity, destroyed bool) {
+	delete(r.entities, e.ID)
+	delete(r.marks, e.ID)
+	if destroyed {
+		delete(r.standing.pins, e.ID)
+	}
+	r.unindex(e)
+	r.batch.removes = append(r.batch.removes, Event{Kind: Remove, Entity: e, Destroyed: destroyed})
+}
+
+func (r *Replica) index(e *Entity) {
+	if e.Name != "" {
+		r.named[mapName{e.Map, e.Name}] = e
+	}
+}
+
+func (r *Replica) unindex(e *Entity) {
+	// A successor of the same name may have come first.
+	if key := (mapName{e.Map, e.Name}); r.named[key] == e {
+		delete(r.named, key)
+	}
+}
+
+// tell emits all that comes before a frame's removals.
+func (r *Replica) tell(events []*clientpb.Event) {
+	r.events = drain(r.events, &r.batch.adds, &r.batch.headers, &r.batch.moves, &r.batch.changes)
+	for _, event := range events {
+		if r.resume == nil || !r.resume.keep(event) {
+			r.tellEvent(event)
+		}
+	}
+	if r.resume != nil && len(r.resume.kept) > maxKeptEvents {
+		r.resume.dropWritten()
+		for _, event := range r.resume.kept {
+			r.tellEvent(event)
+		}
+		r.resume.kept = nil
+	}
+}
+
+func (r *Replica) tellEvent(event *clientpb.Event) {
+	switch kind := event.Kind.(type) {
+	case *clientpb.Event_Called:
+		r.emit(Event{Kind: Called, Entity: r.entities[kind.Called.GetId()], Call: kind.Called})
+	case *clientpb.Event_Written:
+		w := kind.Written
+		if e := r.entities[w.GetId()]; e != nil && int(w.GetField()) < len(e.Type.Fields) {
+			r.emit(Event{Kind: Change, Entity: e, Field: e.Type.Fields[w.GetField()], Value: valueOf(w.GetValue())})
+		}
+	case *clientpb.Event_Joined:
+		r.setOnline(kind.Joined, true)
+	case *clientpb.Event_Left:
+		r.setOnline(kind.Left, false)
+	}
+}

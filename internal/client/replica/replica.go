@@ -1,0 +1,228 @@
+// Package replica is the core of a client: its copy of the entities in view, its commands, and
+// when to dial again. It takes messages and times, and gives messages and events. It owns no
+// goroutine, socket, lock or clock, and knows nothing of groups.
+//
+// After any call, and at WakeAt, a shell calls Advance and then does what Linked, NeedsToken,
+// NextDial, StandbyLinked, NextStandby, Outgoing and Events ask of it.
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// Config says who the client is and where it connects.
+type Config struct {
+	// URLs are dialled in turn. There must be at least one.
+	URLs  []string
+	Token string
+	// Renewable means that the shell can fetch tokens.
+	Renewable bool
+	// User and Role serve in place of a token at a development gateway.
+	User string
+	Role clientpb.Role
+	// Patience is how long a command may wait for a connection, and a first login for a gateway that is well. Zero means 10 s.
+	Patience time.Duration
+	Rand     *rand.Rand
+}
+
+// Replica is one client, over any number of connections.
+type Replica struct {
+	config Config
+	link   link
+	// conn is nil between connections.
+	conn *connection
+	// welcome is the latest, and nil before the first.
+	welcome *clientpb.Welcome
+	schema  *schema.Schema
+	clock   clock
+
+	entities map[uint64]*Entity
+	named    map[mapName]*Entity
+	// marks holds, for entities that this client owns, its writes that the gateway may not have seen.
+	marks map[uint64][]mark
+
+	queue    queue
+	standing standing
+	// resume is set from the loss of a connection until the replica is current again.
+	resume *resumption
+	// toldStalled is what the user last heard.
+	toldStalled bool
+
+	batch         batch
+	events, spare []Event
+}
+
+type mapName struct{ onMap, name string }
+
+// New returns a client that wants to dial at once.
+func New(config Config) *Replica {
+	if config.Patience == 0 {
+		config.Patience = 10 * time.Second
+	}
+	return &Replica{
+		config:   config,
+		link:     link{token: config.Token, stale: config.Renewable && config.Token == ""},
+		entities: map[uint64]*Entity{},
+		named:    map[mapName]*Entity{},
+		marks:    map[uint64][]mark{},
+		standing: standing{pins: map[uint64]clientpb.Level{}, online: map[string]bool{}},
+		batch:    batch{written: map[entityField]bool{}},
+	}
+}
+
+// Entity returns the entity with this id, or nil.
+func (r *Replica) Entity(id uint64) *Entity { return r.entities[id] }
+
+// Named returns the entity that has this name on this map, or nil.
+func (r *Replica) Named(onMap, name string) *Entity { return r.named[mapName{onMap, name}] }
+
+// Entities yields the replica in no order.
+func (r *Replica) Entities() iter.Seq[*Entity] { return maps.Values(r.entities) }
+
+// Welcome returns the latest Welcome, or nil.
+func (r *Replica) Welcome() *clientpb.Welcome { return r.welcome }
+
+// Schema returns that of the latest Welcome, or nil.
+func (r *Replica) Schema() *schema.Schema { return r.schema }
+
+// Events hands over what has happened. The slice is good until the next call of Events.
+// Entities show the present, so a shell takes the events after each message.
+func (r *Replica) Events() []Event {
+	clear(r.spare)
+	r.events, r.spare = r.spare[:0], r.events
+	return r.spare
+}
+
+// Receive takes one message from the gateway, and does not keep it. One that is malformed ends
+// the connection.
+func (r *Replica) Receive(now time.Time, message []byte) {
+	if r.conn == nil {
+		return
+	}
+	r.conn.deadline, r.conn.answered = now.Add(silenceLimit), true
+	if err := r.receive(now, message, false); err != nil {
+		r.Lost(now, fmt.Errorf("the gateway sent what this client cannot read: %w", err))
+	}
+}
+
+func (r *Replica) receive(now time.Time, message []byte, joined bool) error {
+	frame, rest, err := r.conn.split(now, message)
+	if err != nil {
+		return err
+	}
+	var m clientpb.ServerMessage
+	if err := m.UnmarshalVT(rest); err != nil {
+		return err
+	}
+	if m.Piece != nil {
+		if joined || frame != nil {
+			return errors.New("a piece within a piece or a frame")
+		}
+		whole, err := r.conn.join(now, m.Piece)
+		if err != nil || whole == nil {
+			return err
+		}
+		return r.receive(now, whole, true)
+	}
+	if m.Stalled != nil {
+		r.setStalled(*m.Stalled)
+	}
+	if m.Welcome != nil {
+		if err := r.welcomed(now, m.Welcome); err != nil {
+			return err
+		}
+	}
+	if r.conn.decoder != nil {
+		if err := r.apply(frame, m.Events); err != nil {
+			return err
+		}
+		for _, reply := range m.Replies {
+			r.replied(now, reply)
+		}
+		r.synced(m.Events)
+		r.advanceResume(now)
+		r.tellStall()
+	}
+	if m.Goodbye != nil {
+		r.disconnect(now, m.Goodbye.Reason, m.Goodbye.Message)
+	}
+	return nil
+}
+
+func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
+	if r.conn.decoder != nil || w.TickRate == 0 || w.Schema == nil {
+		return errors.New("a Welcome that is repeated, or lacks the tick rate or the schema")
+	}
+	types, err := schema.FromProto(w.Schema)
+	if err != nil {
+		return err
+	}
+	first := r.welcome == nil
+	r.welcome, r.schema = w, types
+	r.conn.decoder, r.conn.ackedAt = wire.NewDecoder(types, w.Tick), now
+	r.clock = clock{server: time.UnixMicro(w.Time), local: now}
+	r.link.expired, r.link.timeouts = false, 0
+	r.planRenewal(now, w.Expires)
+	if first {
+		r.emit(Event{Kind: Ready})
+		return nil
+	}
+	for _, id := range w.Destroyed {
+		r.resume.destroyed[id] = true
+	}
+	r.repeatStanding()
+	for _, id := range slices.Sorted(maps.Keys(r.marks)) {
+		r.restoreWrites(r.entities[id])
+	}
+	return nil
+}
+
+// Advance does what is due by now.
+func (r *Replica) Advance(now time.Time) {
+	r.watchSilence(now)
+	if r.welcomedHere() {
+		r.advanceResume(now)
+	} else {
+		r.expireCommands(now)
+	}
+}
+
+// WakeAt returns when Advance next has something to do, or zero.
+func (r *Replica) WakeAt() time.Time {
+	if r.link.ended {
+		return time.Time{}
+	}
+	at := r.link.wakeAt(r.conn != nil)
+	if r.conn != nil {
+		at = earlier(at, earlier(r.conn.deadline, r.conn.standbyWakeAt()))
+	}
+	if r.welcomedHere() && r.resume != nil {
+		at = earlier(at, r.resume.wakeAt)
+	}
+	if !r.welcomedHere() && len(r.queue.waiting) > 0 {
+		at = earlier(at, r.queue.waiting[0].deadline)
+	}
+	return at
+}
+
+func (r *Replica) welcomedHere() bool { return r.conn != nil && r.conn.decoder != nil }
+
+func (r *Replica) emit(e Event) { r.events = append(r.events, e) }
+
+// earlier takes the zero time for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

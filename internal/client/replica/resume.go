@@ -1,0 +1,229 @@
+package replica
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+)
+
+const (
+	repeatInterval = 500 * time.Millisecond
+	pinPatience    = time.Second
+	// maxKeptEvents bounds the events that wait for the end of a resumption. Beyond it calls are told early.
+	maxKeptEvents = 4096
+)
+
+// resumption collects what a new connection says, aside from the replica that the user reads.
+type resumption struct {
+	entities        map[uint64]*Entity
+	destroyed       map[uint64]bool
+	online          map[string]bool
+	kept            []*clientpb.Event
+	serve, presence repeat
+	teleported      bool
+	// pinsUntil is set once the pins have been repeated.
+	pinsUntil time.Time
+	wakeAt    time.Time
+}
+
+// repeat is a standing command that a resumption waits for.
+type repeat struct {
+	awaited bool
+	retryAt time.Time
+}
+
+// keep takes an event that must wait, and reports whether it did.
+func (s *resumption) keep(event *clientpb.Event) bool {
+	switch kind := event.Kind.(type) {
+	case *clientpb.Event_Joined:
+		s.online[kind.Joined] = true
+	case *clientpb.Event_Left:
+		delete(s.online, kind.Left)
+	case *clientpb.Event_Called, *clientpb.Event_Written:
+		if event.GetCalled().GetCall() != 0 {
+			return false
+		}
+		s.kept = append(s.kept, event)
+	}
+	return true
+}
+
+// dropWritten forgets the events whose field indexes need not fit the entities that the user holds.
+func (s *resumption) dropWritten() {
+	s.kept = slices.DeleteFunc(s.kept, func(e *clientpb.Event) bool { return e.GetCalled() == nil })
+}
+
+func (r *Replica) beginResume() {
+	next := &resumption{entities: map[uint64]*Entity{}, destroyed: map[uint64]bool{}, online: map[string]bool{}}
+	if last := r.resume; last != nil {
+		last.dropWritten()
+		next.kept, next.destroyed = last.kept, last.destroyed
+	}
+	r.resume = next
+	for _, v := range r.standing.views {
+		v.number, v.synced, v.retryAt = 0, false, time.Time{}
+	}
+}
+
+// ownRequest copies a command for the core to send by itself.
+func ownRequest(cmd *clientpb.Command) *request {
+	return &request{cmd: &clientpb.Command{Id: cmd.Id, Op: cmd.Op}, own: true}
+}
+
+// repeatStanding puts the standing commands before those that waited for this connection.
+func (r *Replica) repeatStanding() {
+	waiting := r.queue.takeAll()
+	for _, v := range r.standing.views {
+		r.queue.push(ownRequest(v.cmd))
+	}
+	for _, cmd := range []*clientpb.Command{r.standing.serve, r.standing.presence} {
+		if cmd != nil {
+			r.queue.push(ownRequest(cmd))
+		}
+	}
+	r.resume.serve.awaited, r.resume.presence.awaited = r.standing.serve != nil, r.standing.presence != nil
+	for _, req := range waiting {
+		// Its patience starts anew if this connection is lost too.
+		req.deadline = time.Time{}
+		r.queue.push(req)
+	}
+}
+
+// repeatAnswered takes the outcome of a command that the core sent by itself.
+func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.Failure) {
+	code := failed.GetCode()
+	passing := code == clientpb.Code_CODE_UNAVAILABLE || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_RATE_LIMITED
+	var next repeat
+	if passing {
+		next = repeat{awaited: true, retryAt: now.Add(repeatInterval)}
+	}
+	switch op := req.cmd.Op.(type) {
+	case *clientpb.Command_View:
+		i := r.standing.view(op.View.GetName())
+		if failed == nil || i < 0 || r.standing.views[i].number != 0 {
+			return
+		}
+		if passing {
+			r.standing.views[i].retryAt = next.retryAt
+		} else {
+			r.standing.views = slices.Delete(r.standing.views, i, i+1)
+		}
+	case *clientpb.Command_Serve:
+		r.resume.serve = next
+	case *clientpb.Command_Presence:
+		r.resume.presence = next
+	case *clientpb.Command_Pin:
+		if failed != nil {
+			delete(r.standing.pins, req.cmd.Id)
+		}
+	}
+}
+
+func (r *Replica) advanceResume(now time.Time) {
+	s := r.resume
+	if s == nil {
+		return
+	}
+	r.retryRepeats(now)
+	if s.serve.awaited || s.presence.awaited || !r.standing.synced() {
+		return
+	}
+	if s.pinsUntil.IsZero() {
+		s.pinsUntil = now.Add(pinPatience)
+		maps.DeleteFunc(r.standing.pins, func(id uint64, _ clientpb.Level) bool { return s.entities[id] == nil })
+		for _, id := range slices.Sorted(maps.Keys(r.standing.pins)) {
+			pin := &clientpb.Pin{Level: r.standing.pins[id]}
+			r.queue.push(ownRequest(&clientpb.Command{Id: id, Op: &clientpb.Command_Pin{Pin: pin}}))
+		}
+	}
+	for id, level := range r.standing.pins {
+		if e := s.entities[id]; e != nil && e.Level.Proto() > level && now.Before(s.pinsUntil) {
+			s.wakeAt = s.pinsUntil
+			return
+		}
+	}
+	r.finishResume()
+}
+
+func (r *Replica) retryRepeats(now time.Time) {
+	s := r.resume
+	s.wakeAt = time.Time{}
+	retry := func(at *time.Time, cmd *clientpb.Command) {
+		if at.IsZero() || now.Before(*at) {
+			s.wakeAt = earlier(s.wakeAt, *at)
+			return
+		}
+		if !r.replacing(cmd) {
+			*at = time.Time{}
+			r.queue.push(ownRequest(cmd))
+		}
+	}
+	for _, v := range r.standing.views {
+		retry(&v.retryAt, v.cmd)
+	}
+	retry(&s.serve.retryAt, r.standing.serve)
+	retry(&s.presence.retryAt, r.standing.presence)
+}
+
+// replacing reports whether the user has a newer command under way that repeating this one would undo.
+func (r *Replica) replacing(cmd *clientpb.Command) bool {
+	same := func(req *request) bool {
+		newer := req.cmd
+		return newer.GetServe() != nil && cmd.GetServe() != nil ||
+			newer.GetView() != nil && cmd.GetView() != nil && newer.GetView().Name == cmd.GetView().Name
+	}
+	return slices.ContainsFunc(r.queue.waiting, same) || slices.ContainsFunc(slices.Collect(maps.Values(r.conn.inFlight)), same)
+}
+
+// admitAfterParents allows for a child that was attached, during the resumption, to an entity that came after it.
+func (r *Replica) admitAfterParents(fresh *Entity, arrived map[uint64]*Entity) {
+	if r.entities[fresh.ID] == fresh {
+		return
+	}
+	line := []*Entity{fresh}
+	for e := fresh; r.entities[e.ID] == nil; line = append(line, e) {
+		if e = arrived[e.Parent]; e == nil || r.entities[e.ID] != nil || slices.Contains(line, e) {
+			break
+		}
+	}
+	for _, e := range slices.Backward(line) {
+		r.admit(e)
+	}
+}
+
+// finishResume tells the differences between the two replicas as if they were one frame.
+func (r *Replica) finishResume() {
+	s := r.resume
+	r.resume, r.link.failures = nil, 0
+	r.batch.begin(s.kept)
+	byArrival := func(a, b *Entity) int { return cmp.Compare(a.arrival, b.arrival) }
+	for _, fresh := range slices.SortedFunc(maps.Values(s.entities), byArrival) {
+		r.admitAfterParents(fresh, s.entities)
+	}
+	r.tell(s.kept)
+	for _, user := range slices.Sorted(maps.Keys(s.online)) {
+		r.setOnline(user, true)
+	}
+	for _, user := range slices.Sorted(maps.Keys(r.standing.online)) {
+		r.setOnline(user, s.online[user])
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.entities)) {
+		if s.entities[id] == nil {
+			r.remove(r.entities[id], s.destroyed[id])
+		}
+	}
+	r.events = drain(r.events, &r.batch.removes)
+	for _, v := range r.standing.views {
+		if !v.told {
+			v.told = true
+			r.emit(Event{Kind: Synced})
+		}
+	}
+	if s.teleported {
+		r.emit(Event{Kind: Synced})
+	}
+	r.emit(Event{Kind: Resumed})
+}

@@ -1,0 +1,145 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
+)
+
+// lightBot speaks Ambit's protocol but decodes no frames. To the server it is like any client.
+type lightBot struct {
+	socket *Socket
+	run    *run
+	trail  *trail
+	// frames counts those received, and acked those that the gateway has been told of.
+	frames, acked atomic.Uint64
+	ackEvery      uint64
+	number        uint64
+	move          clientpb.ClientMessage
+	buffer        []byte
+}
+
+func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *Meter) (Bot, error) {
+	user, role := r.userOf(number)
+	hello := &clientpb.Hello{Protocol: wire.Protocol, User: user, Role: clientpb.Role_ROLE_PLAYER}
+	if r.spectators() {
+		hello.Role = clientpb.Role_ROLE_SPECTATOR
+	}
+	var err error
+	if hello.Token, err = r.token(user, role); err != nil {
+		return nil, err
+	}
+	b := &lightBot{run: r, trail: r.trails[number]}
+	if b.socket, err = Dial(ctx, r.URL, meter); err != nil {
+		return nil, err
+	}
+	if err = b.enter(r, hello, clientpb.PointAt(at)); err != nil {
+		b.Close()
+		return nil, err
+	}
+	b.socket.Listen(b.count)
+	return b, nil
+}
+
+func (b *lightBot) enter(r *run, hello *clientpb.Hello, at *clientpb.Point) error {
+	answer, err := b.exchange(&clientpb.ClientMessage{Hello: hello})
+	if err != nil {
+		return err
+	}
+	b.ackEvery = uint64(answer.GetWelcome().GetAckEvery())
+	view := &clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: r.Map, At: at}}}
+	if !r.spectators() {
+		if answer, err = b.do(&clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: &clientpb.Spawn{Type: r.Type, Map: r.Map, At: at}}}); err != nil {
+			return err
+		}
+		view = &clientpb.Command{Id: answer.GetReplies()[0].GetId(), Op: &clientpb.Command_View{View: &clientpb.View{}}}
+		r.enrol(view.GetId(), b.trail)
+		// A new entity's grant is 1, and nothing here changes it.
+		set := &clientpb.Set{At: &clientpb.Point{}, Grant: 1}
+		if r.hasYaw {
+			set.Fields = []*clientpb.Write{{Field: yawField}}
+		}
+		b.move.Commands = []*clientpb.Command{{Id: view.GetId(), Quiet: true, Op: &clientpb.Command_Set{Set: set}}}
+	}
+	_, err = b.do(view)
+	return err
+}
+
+func (b *lightBot) do(command *clientpb.Command) (*clientpb.ServerMessage, error) {
+	b.number++
+	command.Number = b.number
+	return b.exchange(&clientpb.ClientMessage{Commands: []*clientpb.Command{command}})
+}
+
+// exchange sends a message and waits for a welcome or a reply.
+func (b *lightBot) exchange(message *clientpb.ClientMessage) (*clientpb.ServerMessage, error) {
+	b.send(message)
+	for {
+		data, err := b.socket.Next()
+		if err != nil {
+			return nil, err
+		}
+		if b.count(data); len(data) == 0 || data[0] != wire.ControlPrefix {
+			continue
+		}
+		answer := &clientpb.ServerMessage{}
+		switch err := answer.UnmarshalVT(data[1:]); {
+		case err != nil:
+			return nil, err
+		case answer.GetGoodbye() != nil:
+			return nil, errors.New(answer.GetGoodbye().GetMessage())
+		case len(answer.GetReplies()) > 0 && answer.GetReplies()[0].GetFailure() != nil:
+			return nil, errors.New(answer.GetReplies()[0].GetFailure().GetMessage())
+		case answer.GetWelcome() != nil || len(answer.GetReplies()) > 0:
+			return answer, nil
+		}
+	}
+}
+
+func (b *lightBot) send(message *clientpb.ClientMessage) {
+	data, _ := message.MarshalVT()
+	b.socket.Send(data)
+}
+
+func (b *lightBot) count(message []byte) {
+	if len(message) == 0 {
+		return
+	}
+	if message[0] == wire.ControlPrefix {
+		control := &clientpb.ServerMessage{}
+		if control.UnmarshalVT(message[1:]) == nil && len(control.GetReplies()) > 0 && control.GetReplies()[0].GetFailure() != nil {
+			b.run.refusal.Store(control.GetReplies()[0].GetFailure().GetMessage())
+		}
+		return
+	}
+	if frames := b.frames.Add(1); frames-b.acked.Load() >= b.ackEvery {
+		b.acked.Store(frames)
+		b.send(&clientpb.ClientMessage{Ack: frames})
+	}
+}
+
+// Write implements Bot.
+func (b *lightBot) Write(walker *Walker, due time.Time) {
+	b.trail.note(walker.At, due)
+	b.number++
+	command := b.move.GetCommands()[0]
+	command.Number, b.move.Ack = b.number, b.frames.Load()
+	b.acked.Store(b.move.GetAck())
+	set := command.GetSet()
+	set.At.X, set.At.Y, set.At.Z = walker.At[0], walker.At[1], walker.At[2]
+	for _, field := range set.GetFields() {
+		field.Value = &clientpb.Write_Number{Number: walker.Yaw}
+	}
+	size := b.move.SizeVT()
+	b.buffer = slices.Grow(b.buffer[:0], size)[:size]
+	_, _ = b.move.MarshalToSizedBufferVT(b.buffer)
+	b.socket.Send(b.buffer)
+}
+
+// Close implements Bot.
+func (b *lightBot) Close() { b.socket.Close() }

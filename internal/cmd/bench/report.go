@@ -1,0 +1,71 @@
+package bench
+
+import "github.com/ambit-net/ambit/internal/cmd/delays"
+
+// Report is the result of a benchmark. The figures of CPU and memory are zero for a cluster that runs
+// elsewhere, and off Linux.
+type Report struct {
+	Workload string `json:"workload"`
+	Clients  int    `json:"clients"`
+	// Updates is counted by the bots that run the SDK, and scaled to all by the bytes that they received.
+	Updates        int64          `json:"updates"`
+	CPUPerUpdate   float64        `json:"cpu_ns_per_update"`
+	BytesPerUpdate float64        `json:"bytes_per_update"`
+	RSSPerClient   int64          `json:"rss_bytes_per_client"`
+	TickRateHeld   bool           `json:"tick_rate_held"`
+	Latency        delays.Summary `json:"latency_ms"`
+
+	// CPUCores is the servers' CPU time over the time that passed.
+	CPUCores float64 `json:"cpu_cores"`
+	// ClientBytesPerSecond is the mean of what each client received.
+	ClientBytesPerSecond float64   `json:"client_bytes_per_second"`
+	Processes            []Share   `json:"processes,omitempty"`
+	Variants             []Variant `json:"variants,omitempty"`
+
+	quietLatency delays.Summary
+}
+
+// Share is one process's part of the CPU.
+type Share struct {
+	Role     string  `json:"role"`
+	CPUCores float64 `json:"cpu_cores"`
+}
+
+// Variant is one way of running managers.
+type Variant struct {
+	Quiet        Quiet          `json:"quiet_things"`
+	CPUCores     float64        `json:"cpu_cores"`
+	Latency      delays.Summary `json:"latency_ms"`
+	QuietLatency delays.Summary `json:"quiet_latency_ms"`
+}
+
+// Report gives the figures of a measurement in which so many updates were delivered.
+func (m Measurement) Report(w Workload, updates int64) Report {
+	report := Report{
+		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: m.AddedRSS / int64(w.Clients), TickRateHeld: m.TickRateHeld(),
+		CPUCores: m.TotalCPU().Seconds() / m.Seconds, ClientBytesPerSecond: float64(m.Bytes) / m.Seconds / float64(w.Clients),
+	}
+	if updates > 0 {
+		report.CPUPerUpdate, report.BytesPerUpdate = float64(m.TotalCPU())/float64(updates), float64(m.Bytes)/float64(updates)
+	}
+	return report
+}
+
+func (r *run) report(m Measurement, sampleBytes int64) Report {
+	w := r.Workload
+	m.Bytes += sampleBytes
+	// The SDK does not say how many frames it got.
+	if light := w.Clients - len(r.full); light > 0 {
+		m.FrameShare *= float64(w.Clients) / float64(light)
+	} else {
+		m.FrameShare = 1
+	}
+	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, sampleBytes))))
+	report.Latency, report.quietLatency = r.delays.Summary(), r.quietDelays.Summary()
+	for i, p := range r.processes {
+		if r.Shards > 0 {
+			report.Processes = append(report.Processes, Share{p.Name, m.CPU[i].Seconds() / m.Seconds})
+		}
+	}
+	return report
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambit-net/ambit/internal/cmd/bench"
+)
+
+const (
+	maxBenchClients = 100_000
+	maxBenchThings  = 1_000_000
+	benchServerName = "bench-server"
+)
+
+func (p *program) bench() *cobra.Command {
+	var (
+		options         bench.Options
+		clients, things int
+		asJSON          bool
+	)
+	cmd := &cobra.Command{
+		Use:   "bench WORKLOAD",
+		Short: "Load a cluster with bots, and measure it",
+		Long: `Load a cluster with bots over WebSockets. One bot in twenty runs the SDK, and a wrong replica fails the run.
+
+  arena     500 players at 20 Hz, about 100 in each view, among 5,000 still things
+  crowd     500 walkers who all see each other, at 10 Hz
+  stadium   10,000 movers who all see each other by levels; 1,000 of them are connected
+  managers  100 spectators of 256 busy things, beside 720 quiet ones held in several ways
+
+With no --url it starts servers of its own, with storage on. With one, it runs the workload's players alone,
+and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
+		Example:   p.examples("bench arena", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
+		Args:      arguments(1, 1),
+		ValidArgs: bench.Names,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if options.Workload, err = bench.Named(args[0], clients); err != nil {
+				return usagef("%v", err)
+			}
+			if cmd.Flags().Changed("things") {
+				options.Workload.Things = things
+			}
+			if err := checkBench(options); err != nil {
+				return err
+			}
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			progress := newProgress("measuring")
+			options.Server, options.Token, options.Progress = []string{self, benchServerName}, signer(options.Map), progress.set
+			report, err := bench.Run(cmd.Context(), options)
+			if progress.clear(); err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), report)
+			}
+			return printBench(cmd.OutOrStdout(), report)
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&clients, "clients", 0, "how many clients, if not the workload's usual number")
+	flags.IntVar(&things, "things", 0, "how many still things, if not the workload's usual number")
+	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long to measure")
+	flags.StringVar(&options.URL, "url", "", "a gateway's `URL`")
+	flags.StringVar(&options.Map, "map", "", "the `map` to play on, with --url")
+	flags.StringVar(&options.Type, "type", "", "a `type` that players may spawn and move, with --url")
+	flags.IntVar(&options.Shards, "shards", 0, "run NATS, the gateway and this many shards as separate processes")
+	flags.StringVar(&options.CPUs, "server-cpus", "", "pin the servers to this `list` of CPUs, by taskset")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func checkBench(options bench.Options) error {
+	switch w := options.Workload; {
+	case w.Clients < 2 || w.Clients > maxBenchClients:
+		return usagef("--clients is %d; use 2 to %d", w.Clients, maxBenchClients)
+	case w.Things < 0 || w.Things > maxBenchThings:
+		return usagef("--things is %d; use 0 to %d", w.Things, maxBenchThings)
+	case options.Duration <= 0:
+		return usagef("--duration is %v; use one such as 10s", options.Duration)
+	case options.Shards < 0 || options.Shards > maxDevShards:
+		return usagef("--shards is %d; use 1 to %d", options.Shards, maxDevShards)
+	case options.Shards > 1 && w.Extras > 0:
+		return usagef("%s runs on one shard only", w.Name)
+	case options.URL != "" && w.Quiet != "":
+		return usagef("%s needs a world of its own, so it takes no --url", w.Name)
+	default:
+		return checkTarget(options.URL, options.Map, options.Type)
+	}
+}
+
+func (p *program) benchServer() *cobra.Command {
+	return &cobra.Command{
+		Use:     benchServerName,
+		Short:   "Be the server of a benchmark",
+		Example: p.examples("bench arena"),
+		Hidden:  true,
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return bench.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), p.log)
+		},
+	}
+}
+
+func printBench(out io.Writer, r bench.Report) error {
+	rows := [][]any{
+		{"workload", r.Workload},
+		{"clients", r.Clients},
+		{"updates", r.Updates},
+		{"bytes per update", fmt.Sprintf("%.2f", r.BytesPerUpdate)},
+		{"received per client", fmt.Sprintf("%.1f KB/s", r.ClientBytesPerSecond/1000)},
+		{"tick rate held", r.TickRateHeld},
+		{"latency", r.Latency},
+	}
+	if r.CPUCores > 0 {
+		rows = append(rows,
+			[]any{"CPU per update", fmt.Sprintf("%.0f ns", r.CPUPerUpdate)},
+			[]any{"CPU", fmt.Sprintf("%.3f cores", r.CPUCores)},
+			[]any{"memory per client", fmt.Sprintf("%d KiB", r.RSSPerClient>>10)})
+	}
+	for _, share := range r.Processes {
+		rows = append(rows, []any{"CPU of " + share.Role, fmt.Sprintf("%.3f cores", share.CPUCores)})
+	}
+	for _, v := range r.Variants {
+		rows = append(rows, []any{"quiet things: " + string(v.Quiet), fmt.Sprintf("%.4f cores; their latency %v", v.CPUCores, v.QuietLatency)})
+	}
+	return printTable(out, rows)
+}

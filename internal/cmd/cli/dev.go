@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/gateway"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
+	"github.com/ambit-net/ambit/internal/cmd/demo"
+	"github.com/ambit-net/ambit/internal/cmd/watch"
+	"github.com/ambit-net/ambit/internal/host/node"
+	"github.com/ambit-net/ambit/internal/world/logic"
+)
+
+const (
+	maxDevShards  = 64
+	reloadTimeout = time.Minute
+)
+
+// devRun is one run of the dev command.
+type devRun struct {
+	*program
+	args     []string
+	server   serverFlags
+	clients  accessFlags
+	embedded node.Embedded
+	bots     int
+}
+
+func (p *program) dev() *cobra.Command {
+	d := &devRun{program: p, clients: accessFlags{access: node.Access{Dev: true}}}
+	cmd := &cobra.Command{
+		Use:   "dev [WORLD]",
+		Short: "Run a whole cluster in one process",
+		Long: `Run NATS, shards and a gateway in one process. With no WORLD folder it serves the built-in world.
+A WORLD is reloaded whenever its files change. The admin address shows the inspector.
+
+Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_TOKEN_SECRET is set.`,
+		Example: p.examples("dev", "dev ./world --data ./data --shards 3 --bots 50", "dev ./world --delay 150ms --jitter 30ms"),
+		Args:    arguments(0, 1),
+		RunE:    d.run,
+	}
+	flags := cmd.Flags()
+	d.server.add(flags, defaultAdmin)
+	d.clients.add(flags)
+	flags.StringVar(&d.embedded.DataDir, "data", "", "`folder` that keeps the world; without it nothing is kept")
+	flags.IntVar(&d.embedded.Shards, "shards", 1, "how many shards to run")
+	flags.IntVar(&d.bots, "bots", 0, fmt.Sprintf("how many bots walk about (default %d in the demo, else 0)", demo.DefaultBots))
+	flags.DurationVar(&d.clients.access.Delay, "delay", 0, "add this to every client's round trip")
+	flags.DurationVar(&d.clients.access.Jitter, "jitter", 0, "add up to this much more, at random")
+	return cmd
+}
+
+func (d *devRun) run(cmd *cobra.Command, args []string) error {
+	access, err := d.clients.resolve()
+	isDemo, maxBots := len(args) == 0 && !d.game, bots.Max
+	if d.args = args; isDemo {
+		d.logic, access.Handler, maxBots = (*logic.Book)(demo.Logic()), demo.Page(), demo.MaxBots
+		if !cmd.Flags().Changed("bots") {
+			d.bots = demo.DefaultBots
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case d.embedded.Shards < 1 || d.embedded.Shards > maxDevShards:
+		return usagef("--shards is %d; use 1 to %d", d.embedded.Shards, maxDevShards)
+	case d.bots < 0 || d.bots > maxBots:
+		return usagef("--bots is %d; use 0 to %d", d.bots, maxBots)
+	case access.Delay < 0 || access.Jitter < 0:
+		return usagef("--delay and --jitter cannot be negative")
+	}
+	var folder *watch.Folder
+	if len(args) > 0 {
+		folder, d.embedded.Reloadable = watch.New(args[0]), true
+	}
+	w, err := d.loadWorld(args)
+	if err != nil {
+		return err
+	}
+	start := func(config node.Config) (*node.Node, error) { return node.StartEmbedded(config, d.embedded, access) }
+	if isDemo {
+		return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error { return d.attendDemo(ctx, cmd, n) })
+	}
+	plan, err := bots.PlanFor(w)
+	if err != nil && d.bots > 0 {
+		return err
+	}
+	return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error {
+		// Not sooner, or it would slow the loading of a large stored world.
+		node.KeepHeapSmall()
+		var walking sync.WaitGroup
+		defer walking.Wait()
+		if d.bots > 0 {
+			troop, err := plan.Join(ctx, gateway.LocalURL, client.Options{HTTPClient: n.LocalClient()}, d.bots)
+			if err != nil {
+				return err
+			}
+			walking.Go(func() { troop.Walk(ctx) })
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
+		for folder != nil && folder.Changed(ctx) {
+			d.reload(cmd.ErrOrStderr(), n)
+		}
+		<-ctx.Done()
+		return nil
+	})
+}
+
+func (d *devRun) attendDemo(ctx context.Context, cmd *cobra.Command, n *node.Node) error {
+	node.KeepHeapSmall()
+	keeper, err := client.Dial(ctx, gateway.LocalURL, client.Options{User: "demo", Role: client.Server, HTTPClient: n.LocalClient()})
+	if err != nil {
+		return err
+	}
+	err = demo.Populate(ctx, keeper, d.bots)
+	if keeper.Close(); err != nil {
+		return err
+	}
+	link := "http" + strings.TrimSuffix(strings.TrimPrefix(n.URL(), "ws"), "ws")
+	fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n  Play     %s   (open it in two tabs)\n  Inspect  %s/\n\n", link, n.AdminURL())
+	<-ctx.Done()
+	return nil
+}
+
+// reload is not cut short by a signal, which would leave the groups between two sets of shards.
+func (d *devRun) reload(out io.Writer, n *node.Node) {
+	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
+	defer cancel()
+	socketsKept := false
+	w, err := d.loadWorld(d.args)
+	if err == nil {
+		socketsKept, err = n.Reload(ctx, w)
+	}
+	switch {
+	case err != nil && n.World() == w:
+		fmt.Fprintf(out, "reloaded only in part; restart to be sure:\n%v\n", err)
+	case err != nil:
+		fmt.Fprintf(out, "cannot reload, so the world stays as it was; mend this, or restart:\n%v\n", err)
+	case socketsKept:
+		fmt.Fprintf(out, "reloaded %s; clients stayed connected\n", w.Name)
+	default:
+		fmt.Fprintf(out, "reloaded %s; clients resume by themselves\n", w.Name)
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/host/node"
+	"github.com/ambit-net/ambit/internal/process/address"
+)
+
+const (
+	defaultListen = "127.0.0.1:7700"
+	defaultAdmin  = "127.0.0.1:7701"
+	anyPort       = "127.0.0.1:0"
+)
+
+// The two secrets have no flags, since other users of a machine can read a process's arguments.
+func tokenSecret() string   { return os.Getenv("AMBIT_TOKEN_SECRET") }
+func clusterSecret() string { return os.Getenv("AMBIT_CLUSTER_SECRET") }
+
+// addressValue is a flag that holds a host and a port.
+type addressValue struct{ text *string }
+
+func addressVar(flags *pflag.FlagSet, text *string, name, value, usage string) {
+	*text = value
+	flags.Var(addressValue{text}, name, usage)
+}
+
+func (a addressValue) String() string { return *a.text }
+func (addressValue) Type() string     { return "host:port" }
+
+func (a addressValue) Set(text string) error {
+	*a.text = text
+	return address.Check(text)
+}
+
+func addClusterFlags(flags *pflag.FlagSet, cluster *node.Cluster) {
+	cluster.Secret = clusterSecret()
+	flags.StringVar(&cluster.NATS, "nats", "", "`URL` of NATS with JetStream on, or several with commas")
+	flags.StringVar(&cluster.NATSCredentials, "nats-credentials", "", "NATS credentials `file`")
+	flags.StringVar(&cluster.NATSCA, "nats-ca", "", "PEM `file` of the authority that signed NATS's certificate")
+	flags.StringVar(&cluster.NATSCert, "nats-cert", "", "PEM `file` of this node's certificate for NATS")
+	flags.StringVar(&cluster.NATSKey, "nats-key", "", "PEM `file` of that certificate's key")
+}
+
+func addAdminClientFlags(flags *pflag.FlagSet, client *admin.Client) {
+	flags.StringVar(&client.Address, "admin", defaultAdmin, "admin `address` of any node")
+	flags.StringVar(&client.Token, "admin-token", "", "that node's admin `token`")
+}
+
+// accessFlags are those of dev and gateway alike.
+type accessFlags struct {
+	access    node.Access
+	cert, key string
+}
+
+func (f *accessFlags) add(flags *pflag.FlagSet) {
+	addressVar(flags, &f.access.Listen, "listen", defaultListen, "address for clients")
+	flags.StringSliceVar(&f.access.Origins, "origins", nil, "`origins` of the web pages that may connect")
+	flags.StringVar(&f.access.JWKS, "jwks", "", "`URL` of the public keys that sign tokens")
+	flags.BoolVar(&f.access.JWKSPlainHTTP, "jwks-plain-http", false, "allow --jwks to be plain http, on a private network")
+	flags.StringVar(&f.access.Issuer, "issuer", "", "the iss `claim` that tokens must have")
+	flags.StringVar(&f.access.Audience, "audience", "", "the aud `claim` that tokens must have")
+	flags.StringVar(&f.cert, "tls-cert", "", "PEM `file` of the certificate for wss://")
+	flags.StringVar(&f.key, "tls-key", "", "PEM `file` of that certificate's key")
+}
+
+func (f *accessFlags) resolve() (node.Access, error) {
+	access := f.access
+	access.TokenSecret = tokenSecret()
+	if err := access.Check(); err != nil {
+		return access, usageError{err}
+	}
+	if (f.cert == "") != (f.key == "") {
+		return access, usageError{errors.New("--tls-cert and --tls-key go together; pass both")}
+	}
+	if f.cert == "" {
+		return access, nil
+	}
+	files := &certificateFiles{cert: f.cert, key: f.key}
+	if _, err := files.get(nil); err != nil {
+		return access, fmt.Errorf("--tls-cert and --tls-key must be a matching pair of PEM files: %w", err)
+	}
+	access.TLS = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: files.get}
+	return access, nil
+}
+
+// certificateFiles reads a certificate again now and then, so that renewing it needs no restart.
+type certificateFiles struct {
+	cert, key string
+
+	mu     sync.Mutex
+	loaded *tls.Certificate
+	readAt time.Time
+}
+
+func (c *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.readAt) < time.Minute {
+		return c.loaded, nil
+	}
+	c.readAt = time.Now()
+	// A renewal that is half written leaves the old pair in use.
+	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
+	if err == nil {
+		c.loaded = &pair
+	}
+	if c.loaded == nil {
+		return nil, err
+	}
+	return c.loaded, nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambit-net/ambit/internal/shard/archive"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+func (p *program) importWorld() *cobra.Command {
+	var (
+		into  storeFlags
+		check bool
+	)
+	use, example, _ := p.worldArgument()
+	least := 1
+	if p.game {
+		least = 0
+	}
+	cmd := &cobra.Command{
+		Use:   "import " + use + " [FILE] (--nats URL | --data DIR | --check)",
+		Short: "Read an export into an empty store",
+		Long: `Read an export, from FILE or standard input, into an empty store with no node running.
+
+It checks the whole file before it writes anything. Entities are grouped as WORLD now says, so this is
+also how to change the size of groups. Nodes refuse the store until an import has finished.`,
+		Example: p.examples("import"+example+" world.jsonl --data ./new-data", "import"+example+" --nats nats://127.0.0.1:4222 < world.jsonl"),
+		Args:    arguments(least, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := into.choose(); err != nil && !check {
+				return err
+			}
+			folder, file := p.importArguments(args)
+			w, err := p.loadWorld(folder)
+			if err != nil {
+				return err
+			}
+			checked, err := readArchive(cmd, w, file)
+			if err != nil {
+				return err
+			}
+			entities := count(checked.Entities(), "entity", "entities")
+			if check {
+				fmt.Fprintf(cmd.OutOrStdout(), "ok: %s would import into %s\n", entities, w.Name)
+				return nil
+			}
+			s, err := into.open(p.log)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			conn, err := s.connect(cmd.Context(), w.Name)
+			if err != nil {
+				return err
+			}
+			if err := checked.ImportInto(cmd.Context(), conn); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "ok: imported %s into %s\n", entities, w.Name)
+			return nil
+		},
+	}
+	into.add(cmd.Flags())
+	cmd.Flags().BoolVar(&check, "check", false, "read the whole file against the world, and write nothing")
+	return cmd
+}
+
+// importArguments takes a game's only argument for the file, unless it is a folder.
+func (p *program) importArguments(args []string) (folder []string, file string) {
+	if len(args) == 2 {
+		return args[:1], args[1]
+	}
+	if len(args) == 1 && p.game {
+		if info, err := os.Stat(args[0]); err != nil || !info.IsDir() {
+			return nil, args[0]
+		}
+	}
+	return args, "-"
+}
+
+func readArchive(cmd *cobra.Command, w *world.World, path string) (*archive.Archive, error) {
+	name, in := "stdin", cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		name, in = path, file
+	}
+	checked, err := archive.Read(cmd.Context(), w, name, in)
+	if err != nil {
+		return nil, fileError{err}
+	}
+	return checked, nil
+}

@@ -1,0 +1,160 @@
+package gen
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"go/format"
+	"text/template"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// GoFile is the name of the file that holds a world's Go code.
+const GoFile = "ambit.gen.go"
+
+//go:embed golang.tmpl
+var goTemplate string
+
+// goSource is what the template is filled from.
+type goSource struct {
+	World, Package string
+	Maps           []goConstant
+	Entities       []*goEntity
+	*goTypes
+}
+
+type goConstant struct{ Name, Value string }
+
+type goEntity struct {
+	Name, View, For, Within string
+	Constant                goConstant
+	Fields                  []goField
+	Methods                 []goMethod
+}
+
+type goField struct {
+	Constant                       goConstant
+	Variable, Getter, Setter, Type string
+	// Read and Write are formats for game.Entity, which take the variable, and ReadView is one for
+	// client.Entity, which takes the constant. A field with no Read is decoded.
+	Read, Write, ReadView string
+	// Secret fields never reach a player's client.
+	Secret bool
+}
+
+type goMethod struct {
+	Constant goConstant
+	// Args and Result are empty for a message with no members.
+	Args, Result               string
+	Call, ReadArgs, ReadResult string
+	// Handle is empty unless the call goes to the server.
+	Handle string
+}
+
+// Go returns a package's file of typed accessors for a world.
+func Go(w *world.World, packageName string) ([]byte, error) {
+	source := goSource{World: w.Name, Package: packageName, goTypes: newGoTypes()}
+	names := source.names
+	// What the world's author named comes first, so that only derived names give way.
+	for _, typ := range w.Schema.Types {
+		source.Entities = append(source.Entities, &goEntity{Name: names.claim(goName(typ.Name))})
+	}
+	for i, typ := range w.Schema.Types {
+		source.addValues(source.Entities[i], typ)
+	}
+	// An enum that no field has may still give meaning to a number or a byte.
+	for _, typ := range w.Schema.Types {
+		enums := typ.Message.ParentFile().Enums()
+		for i := range enums.Len() {
+			source.ofEnum(enums.Get(i))
+		}
+	}
+	for _, m := range w.Maps {
+		source.Maps = append(source.Maps, goConstant{names.claim("Map" + goName(m.Name)), m.Name})
+	}
+	for i, typ := range w.Schema.Types {
+		source.Entities[i].deriveNames(names, typ)
+	}
+
+	var text bytes.Buffer
+	if err := template.Must(template.New("").Parse(goTemplate)).Execute(&text, source); err != nil {
+		return nil, err
+	}
+	code, err := format.Source(text.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("the generated Go does not parse: %w", err)
+	}
+	return code, nil
+}
+
+func (s *goSource) addValues(e *goEntity, typ *schema.Type) {
+	methods := entityMethods()
+	for _, field := range typ.Fields {
+		f := goField{Type: s.ofField(field.Descriptor), Secret: field.Audience == schema.Servers}
+		f.Getter = methods.claimAccessors(goName(field.Name))
+		f.Setter = "Set" + f.Getter
+		f.chooseAccess(field.Descriptor)
+		s.Decodes, s.Texts = s.Decodes || f.Read == "", s.Texts || f.Type == "string"
+		e.Fields = append(e.Fields, f)
+	}
+	for _, method := range typ.Methods {
+		m := goMethod{Args: s.ofPayload(method.Descriptor.Input()), Result: s.ofPayload(method.Descriptor.Output())}
+		s.JSON = s.JSON || m.Args != "" || m.Result != ""
+		e.Methods = append(e.Methods, m)
+	}
+}
+
+func (e *goEntity) deriveNames(names goScope, typ *schema.Type) {
+	e.Constant = goConstant{names.claim("Type" + e.Name), typ.Name}
+	e.View, e.For, e.Within = names.claim(e.Name+"View"), names.claim("For"+e.Name), names.claim(e.Name+"Within")
+	for i, field := range typ.Fields {
+		e.Fields[i].Constant = goConstant{names.claim("Field" + e.Name + goName(field.Name)), field.Name}
+		e.Fields[i].Variable = names.claim("field" + e.Name + goName(field.Name))
+	}
+	for i, method := range typ.Methods {
+		m, name := &e.Methods[i], e.Name+goName(method.Name)
+		m.Constant, m.Call = goConstant{names.claim("Method" + name), method.Name}, names.claim("Call"+name)
+		m.ReadArgs, m.ReadResult = names.claim("ArgsOf"+name), names.claim("ResultOf"+name)
+		if method.Target == schema.ToServer {
+			m.Handle = names.claim("Handle" + name)
+		}
+	}
+}
+
+func (f *goField) chooseAccess(d protoreflect.FieldDescriptor) {
+	convert := func(from, expression string) string {
+		if f.Type == from {
+			return expression
+		}
+		return f.Type + "(" + expression + ")"
+	}
+	f.Write = "Set(%s, value)"
+	if d.Cardinality() == protoreflect.Repeated || d.Message() != nil {
+		return
+	}
+	switch d.Kind() {
+	case protoreflect.BoolKind:
+		f.Read, f.ReadView = "e.Bool(%s)", "e.Field(%s).Bool()"
+	case protoreflect.StringKind:
+		// Value.String would give "null" for a field that is not held.
+		f.Read, f.ReadView = "e.Text(%s)", "textOf(e.Field(%s))"
+	case protoreflect.BytesKind:
+		f.Read, f.ReadView = "[]byte(e.Text(%s))", "e.Field(%s).Bytes()"
+	case protoreflect.FloatKind, protoreflect.DoubleKind:
+		// Always a float64, as positions are: a float32 might not lead back to the same step.
+		f.Type = "float64"
+		f.Read, f.ReadView, f.Write = "e.Float(%s)", "e.Field(%s).Float()", "SetFloat(%s, value)"
+	default:
+		f.Read, f.ReadView, f.Write = convert("int64", "e.Int(%s)"), convert("int64", "e.Field(%s).Int()"), "SetInt(%s, int64(value))"
+		switch f.Type {
+		case "int64":
+			f.Write = "SetInt(%s, value)"
+		case "uint64":
+			f.Write = "Set(%s, value)"
+		}
+	}
+}

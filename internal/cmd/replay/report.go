@@ -1,0 +1,68 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/ambit-net/ambit/internal/cmd/delays"
+)
+
+// Report is the outcome of a replay.
+type Report struct {
+	Entities  int    `json:"entities"`
+	Samples   int    `json:"samples"`
+	HandOvers uint64 `json:"hand_overs"`
+	// Updates counts each time that one entity's change reached one other client.
+	Updates uint64 `json:"updates"`
+	// BytesPerUpdate counts all that the sockets of the recorded entities' clients received.
+	BytesPerUpdate float64 `json:"bytes_per_update"`
+	// MaxError is the furthest that a received position was from the recorded one, in metres.
+	MaxError float64 `json:"max_error_m"`
+	// Missing counts the times that a viewer lacked an entity, its last state or its removal.
+	Missing int `json:"missing"`
+	// Duplicated counts the times that a viewer was given an entity twice.
+	Duplicated int `json:"duplicated"`
+	// Wrong counts values that nobody wrote, steps back, and moves that were refused.
+	Wrong int `json:"wrong"`
+	// Latency is from one client's write to another's callback.
+	Latency delays.Summary `json:"latency_ms"`
+	// Faults describes the first few of those counted above.
+	Faults []string `json:"faults,omitempty"`
+}
+
+// Err returns nil if the replay passed, and otherwise says why not.
+func (r Report) Err() error {
+	if r.Missing+r.Duplicated+r.Wrong == 0 {
+		return nil
+	}
+	summary := fmt.Sprintf("viewers did not get the trace: %d missing, %d duplicated, %d wrong", r.Missing, r.Duplicated, r.Wrong)
+	return errors.New(strings.Join(append([]string{summary}, r.Faults...), "\n  "))
+}
+
+const maxFaultsDescribed = 10
+
+type faultKind int
+
+const (
+	missing faultKind = iota
+	duplicated
+	wrong
+	faultKinds
+)
+
+type faults struct {
+	mu        sync.Mutex
+	counts    [faultKinds]int
+	described []string
+}
+
+func (f *faults) add(kind faultKind, format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.counts[kind]++
+	if len(f.described) < maxFaultsDescribed {
+		f.described = append(f.described, fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,74 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/relay"
+)
+
+const (
+	askTimeout     = 10 * time.Second
+	maxAnswerBytes = 16 << 20
+)
+
+// Client asks a node's admin address.
+type Client struct {
+	// Address is a URL, or a host and a port.
+	Address string
+	Token   string
+}
+
+// Status says who holds what.
+func (c Client) Status(ctx context.Context) (relay.Status, error) {
+	var status relay.Status
+	err := c.get(ctx, statusPath, &status)
+	return status, err
+}
+
+// Explain says why a user sees an entity at its level, or not at all.
+func (c Client) Explain(ctx context.Context, user, entity string) (view.Explanation, error) {
+	var explanation view.Explanation
+	err := c.get(ctx, explainPath+"?"+url.Values{"user": {user}, "entity": {entity}}.Encode(), &explanation)
+	return explanation, err
+}
+
+func (c Client) get(ctx context.Context, path string, answer any) error {
+	const remedy = "pass the admin= address of a node's ready line as --admin"
+	base := strings.TrimSuffix(c.Address, "/")
+	if !strings.Contains(base, "://") {
+		base = "http://" + base
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path, nil)
+	if err != nil {
+		return fmt.Errorf("%q is not an address; %s", c.Address, remedy)
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("no node answers at %s (%w); start one, or %s", base, errors.Unwrap(err), remedy)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	switch {
+	case err != nil:
+		return err
+	case response.Header.Get(markHeader) == "":
+		return fmt.Errorf("%s is not an admin address; %s", base, remedy)
+	case response.StatusCode != http.StatusOK:
+		return errors.New(strings.TrimSpace(string(body)))
+	}
+	return json.Unmarshal(body, answer)
+}

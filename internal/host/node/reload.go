@@ -1,0 +1,159 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+// Reload makes a reloadable embedded cluster serve another version of its world, by a rolling upgrade
+// within the process. It reports whether clients keep their sockets. If not, they resume at the same
+// address. It must not run beside another Reload, Drain or Close.
+func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, err error) {
+	old := n.crew.Load()
+	if w.Name != old.world.Name {
+		return false, fmt.Errorf("the world was named %s and is now %s, which is another world", old.world.Name, w.Name)
+	}
+	if err := w.Fits(old.world.Fingerprint()); err != nil {
+		return false, err
+	}
+	next := &crew{world: w}
+	if err := n.startShardsBeside(ctx, next, old); err != nil {
+		// They may hold groups by now.
+		_ = drainShards(ctx, next.shards)
+		next.closeShards()
+		return false, err
+	}
+	next.gateways, next.listeners, next.gatewayParts = old.gateways, old.listeners, old.gatewayParts
+	n.crew.Store(next)
+	err = drainShards(ctx, old.shards)
+	old.closeShards()
+	if !onlyRetuned(old.world, w) {
+		return false, errors.Join(err, n.replaceGateways(ctx, next))
+	}
+	for _, g := range next.gateways {
+		g.Turn(func(now time.Time, core *view.Gateway) { core.Retune(now, w.Maps) })
+	}
+	return true, err
+}
+
+func (n *Node) startShardsBeside(ctx context.Context, next, old *crew) error {
+	join := old.shards[0].GossipAddr()
+	if join == "" {
+		return errors.New("the cluster was not started as reloadable")
+	}
+	for range old.shards {
+		if err := n.addShard(next, Peering{Join: []string{join}}, false); err != nil {
+			return err
+		}
+	}
+	for _, s := range next.shards {
+		if err := s.WaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return waitUntil(ctx, func() bool { return haveMet(slices.Concat(old.shards, next.shards)) })
+}
+
+// replaceGateways starts the new ones on copies of the old ones' sockets, so that no dial is refused.
+func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
+	next := &crew{world: old.world, shards: old.shards, shardParts: old.shardParts}
+	for i, listener := range old.listeners {
+		listener, err := duplicate(listener)
+		if err == nil {
+			err = n.addGateway(next, listener)
+		}
+		if err == nil {
+			err = waitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
+		}
+		if err != nil {
+			next.closeGateways()
+			return fmt.Errorf("the shards have the new world, but a gateway did not start: %w", err)
+		}
+	}
+	n.crew.Store(next)
+	drainGateways(ctx, old.gateways)
+	old.closeGateways()
+	return nil
+}
+
+func duplicate(listener net.Listener) (net.Listener, error) {
+	tcp, listens := listener.(*net.TCPListener)
+	if !listens {
+		return nil, nil
+	}
+	file, err := tcp.File()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}
+
+func waitUntil(ctx context.Context, holds func() bool) error {
+	poll := time.NewTicker(2 * time.Millisecond)
+	defer poll.Stop()
+	for !holds() {
+		select {
+		case <-poll.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// withOwnMaps copies what retuning a gateway overwrites.
+func withOwnMaps(w *world.World) *world.World {
+	own := *w
+	own.Maps = make([]*world.Map, len(w.Maps))
+	for i, m := range w.Maps {
+		own.Maps[i] = new(*m)
+	}
+	return &own
+}
+
+// onlyRetuned reports whether a running gateway can take the change: none of it is in a client's welcome.
+func onlyRetuned(old, w *world.World) bool {
+	sameMap := func(a, b *world.Map) bool {
+		return a.Name == b.Name && a.ChunkSize == b.ChunkSize && a.WholeBackground == b.WholeBackground
+	}
+	return old.TickRate == w.TickRate && old.Limits == w.Limits && old.Linger == w.Linger &&
+		slices.EqualFunc(old.Maps, w.Maps, sameMap) && slices.Equal(definitions(old), definitions(w))
+}
+
+// definitions encodes the .proto files behind a world's types and calls, without their comments.
+func definitions(w *world.World) (files []string) {
+	seen := map[string]bool{}
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if seen[file.Path()] {
+			return
+		}
+		seen[file.Path()] = true
+		described := protodesc.ToFileDescriptorProto(file)
+		described.SourceCodeInfo = nil
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(described)
+		files = append(files, string(encoded))
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i).FileDescriptor)
+		}
+	}
+	for _, typ := range w.Schema.Types {
+		add(typ.Message.ParentFile())
+		for _, method := range typ.Methods {
+			add(method.Descriptor.ParentFile())
+		}
+	}
+	return files
+}

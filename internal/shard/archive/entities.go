@@ -1,0 +1,203 @@
+package archive
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// entity is a line that has been checked.
+type entity struct {
+	// isNew means that OnSpawn has yet to run for it.
+	isNew      bool
+	id, parent uint64
+	line       int
+	typ        *schema.Type
+	// group is where it stands, until it is known what it is attached to.
+	group             space.Key
+	name, owner       string
+	spawned, shadowed bool
+	// record is an encoded nodepb.Record of it alone. Records add up by being joined.
+	record []byte
+}
+
+func (r *reader) takeEntity(line *entityLine) error {
+	typ, err := r.world.Schema.Type(line.Type)
+	if err != nil {
+		return err
+	} else if typ.Transient {
+		return fmt.Errorf("the type %s is transient, so it is never stored; remove its lines", typ.Name)
+	}
+	rules, err := r.world.Map(line.Map)
+	if err != nil {
+		return err
+	}
+	e := &entity{line: r.line, typ: typ, name: line.Name, owner: line.Owner, spawned: line.Spawned, shadowed: line.Shadowed}
+	if err := cmp.Or(parseID("id", line.ID, &e.id), parseID("parent", line.Parent, &e.parent)); err != nil {
+		return err
+	}
+	for e.id == 0 {
+		e.id = rand.Uint64()
+	}
+	if other := r.byID[e.id]; other != nil {
+		return fmt.Errorf("the id %s is also on line %d; remove one of the two, or its id", line.ID, other.line)
+	}
+	metres, err := position("at", line.At)
+	if err != nil {
+		return err
+	}
+	at, err := typ.Quantise(metres)
+	if err != nil {
+		return err
+	}
+	stored := &nodepb.Entity{Id: e.id, Whole: true, X: at[0], Y: at[1], Z: at[2], LogicState: plans(line.Timers)}
+	if stored.Header, err = r.header(e, line); err != nil {
+		return err
+	}
+	if stored.Fields, err = r.fields(typ, line); err != nil {
+		return err
+	}
+	e.group, e.record = rules.GroupOf(line.Map, typ, at), encode(&nodepb.Record{Entities: []*nodepb.Entity{stored}})
+	r.entities, r.byID[e.id] = append(r.entities, e), e
+	return nil
+}
+
+func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
+	h := &nodepb.Header{
+		Type: e.typ.Name, Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
+		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked, AwaitsSpawnHooks: line.New,
+	}
+	e.isNew = line.New
+	switch limit := r.limits.NameBytes; {
+	case len(e.name) > limit || len(e.owner) > limit:
+		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)
+	case e.owner == "" && (e.spawned || line.Parked):
+		return nil, errors.New("an entity that is spawned or parked has an owner; give it one, or remove the flag")
+	case slices.ContainsFunc(line.Timers, func(t timer) bool { return t.Name == "" || t.Due.IsZero() }):
+		return nil, errors.New("a timer lacks its name or when it is due; give it both, or remove it")
+	case e.parent == 0:
+		return h, nil
+	case e.typ.Relevancy == schema.WholeMap:
+		return nil, fmt.Errorf("a %s is held by the map, so it cannot be attached; remove its parent", e.typ.Name)
+	}
+	offset, err := position("offset", line.Offset)
+	h.Offset, h.RelativeHeading = clientpb.PointAt(offset), line.Turn
+	return h, err
+}
+
+// fields holds defaults too, as a group's own records do.
+func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, error) {
+	values, limits := typ.Defaults(), r.limits
+	for _, name := range slices.Sorted(maps.Keys(line.Fields)) {
+		field, err := typ.Field(name)
+		if err != nil {
+			return nil, err
+		}
+		tooLarge := r.hasMoreValues(line.Fields[name], limits.FieldBytes)
+		if !tooLarge {
+			if values[field.Index], err = field.FromJSON(string(line.Fields[name])); err != nil {
+				return nil, err
+			}
+		}
+		if tooLarge || len(values[field.Index].Data) > limits.FieldBytes {
+			return nil, fmt.Errorf("%s is larger than the limit field_bytes, %d; shorten it, or raise the limit", name, limits.FieldBytes)
+		}
+	}
+	fields := make([]*nodepb.Field, len(values))
+	for i, value := range values {
+		fields[i] = &nodepb.Field{Tag: typ.Fields[i].Tag, Number: value.N, Data: []byte(value.Data)}
+	}
+	if typ.Size(values) > limits.EntityBytes {
+		return nil, fmt.Errorf("the entity is larger than the limit entity_bytes, %d; shorten its fields, or raise the limit", limits.EntityBytes)
+	}
+	return fields, nil
+}
+
+func plans(timers []timer) *nodepb.LogicState {
+	if len(timers) == 0 {
+		return nil
+	}
+	p := &nodepb.LogicState{}
+	for _, t := range timers {
+		p.Timers = append(p.Timers, &nodepb.Timer{Name: t.Name, Due: t.Due.UnixMicro(), Data: string(t.Data)})
+	}
+	return p
+}
+
+func position(member string, given numbers) (point [3]float64, err error) {
+	if len(given) != len(point) {
+		return point, fmt.Errorf("%s has %d numbers; give it x, y and z, as in [1.5,0,-2]", member, len(given))
+	}
+	for axis, number := range given {
+		if number == nil {
+			return point, fmt.Errorf("%s has a null; give it three numbers", member)
+		}
+		point[axis] = *number
+	}
+	return point, schema.CheckPosition(point)
+}
+
+// parseID leaves zero for no text.
+func parseID(member, text string, id *uint64) (err error) {
+	if text == "" {
+		return nil
+	}
+	if *id, err = schema.ParseID(text); err != nil {
+		return fmt.Errorf("%s: %w", member, err)
+	}
+	return nil
+}
+
+func (r *reader) checkNames() {
+	first := map[string]*entity{}
+	for _, e := range r.entities {
+		if e.name == "" || e.shadowed {
+			continue
+		}
+		index := space.NameIndex(e.group.Map, e.name)
+		if other := first[index]; other != nil {
+			r.note(e.line, fmt.Errorf("the name %q is also on line %d, on the same map; rename one of the two", e.name, other.line))
+		}
+		first[index] = e
+	}
+}
+
+// group puts what is attached in the group of what carries it. A group may get more than entities_per_group,
+// as it can in a running world, and then takes no more.
+func (r *reader) group() {
+	for _, e := range r.entities {
+		root, err := r.rootOf(e)
+		if err != nil {
+			r.note(e.line, err)
+			continue
+		}
+		e.group = root.group
+	}
+}
+
+func (r *reader) rootOf(e *entity) (*entity, error) {
+	root, limit := e, r.limits.AttachDepth
+	for depth := 1; root.parent != 0; depth++ {
+		parent := r.byID[root.parent]
+		switch {
+		case parent == nil:
+			return nil, fmt.Errorf("it is attached to %s, which is not in the file; add that, or remove the parent", schema.FormatID(root.parent))
+		case parent.group.Map != e.group.Map:
+			return nil, fmt.Errorf("it is attached to the entity on line %d, which is on another map; remove the parent", parent.line)
+		case parent == e:
+			return nil, errors.New("it is attached to itself, in a cycle; remove the parent")
+		case depth > limit:
+			return nil, fmt.Errorf("its chain of parents is deeper than the limit attach_depth, %d; shorten it, or raise the limit", limit)
+		}
+		root = parent
+	}
+	return root, nil
+}

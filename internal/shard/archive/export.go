@@ -1,0 +1,246 @@
+package archive
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+const (
+	hashesPerLine = 1000
+	phasePrefix   = "SESSION_PHASE_"
+	newerWorld    = "name the folder of the newest world that has used this store"
+)
+
+// Write writes the contents as an export. Keys that have expired by now are left out, unless a promise awaits them.
+func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) error {
+	awaited := awaitedReceipts(s.promises)
+	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() && !awaited[string(r.GetKey())] })
+	buffer := bufio.NewWriterSize(out, 256<<10)
+	x := &exporter{Contents: s, outline: s.source.Outline, lines: json.NewEncoder(buffer)}
+	x.lines.SetEscapeHTML(false)
+	x.write(headerLine{
+		Kind: kindHeader, Format: format, World: s.source.World, Time: now.UTC().Truncate(time.Second),
+		Partial: len(s.Losses) > 0, Largest: x.largest(),
+	})
+	x.writeEntities(ctx)
+	x.writePlaced()
+	x.writePromises()
+	x.writeKeys()
+	x.writeSessions()
+	x.write(endLine{kindEnd})
+	return cmp.Or(x.err, buffer.Flush())
+}
+
+// exporter writes nothing after its first error, so an export that failed has no end.
+type exporter struct {
+	*Contents
+	outline *outline.Outline
+	lines   *json.Encoder
+	err     error
+}
+
+func (x *exporter) write(line any) {
+	if x.err == nil {
+		x.err = x.lines.Encode(line)
+	}
+}
+
+func (x *exporter) largest() sizes {
+	largest := x.sizes
+	for _, e := range x.entities {
+		depth := 0
+		for carried := e; x.isAttached(carried); carried = x.entities[carried.parent] {
+			depth++
+		}
+		largest.AttachDepth = max(largest.AttachDepth, depth)
+	}
+	return largest
+}
+
+func (x *exporter) writeEntities(ctx context.Context) {
+	sorted := slices.SortedFunc(maps.Values(x.entities), func(a, b *sighting) int {
+		return cmp.Or(strings.Compare(a.group.Map, b.group.Map), cmp.Compare(a.id, b.id))
+	})
+	shadowed := x.shadowed(sorted)
+	for _, e := range sorted {
+		if x.err = cmp.Or(x.err, ctx.Err()); x.err != nil {
+			return
+		}
+		if !x.isAttached(e) {
+			e.parent = 0
+		}
+		var line entityLine
+		line, x.err = x.describe(e)
+		line.Shadowed = shadowed[e.id]
+		x.write(line)
+	}
+}
+
+// isAttached is false if the parent was transient, or has been lost.
+func (x *exporter) isAttached(e *sighting) bool {
+	parent := x.entities[e.parent]
+	if parent == nil || parent.group.Map != e.group.Map {
+		return false
+	}
+	for steps := 0; parent != nil && parent != e && steps < len(x.entities); steps++ {
+		parent = x.entities[parent.parent]
+	}
+	return parent != e
+}
+
+func (x *exporter) describe(seen *sighting) (entityLine, error) {
+	e := &nodepb.Entity{}
+	if err := e.UnmarshalVT(seen.encoded); err != nil {
+		return entityLine{}, err
+	}
+	h := e.GetHeader()
+	typ, err := x.outline.Schema.Type(h.GetType())
+	if err != nil {
+		return entityLine{}, fmt.Errorf("the store has entities of an unknown type, %s; %s", h.GetType(), newerWorld)
+	}
+	at := typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})
+	line := entityLine{
+		Kind: kindEntity, ID: schema.FormatID(seen.id), Type: typ.Name, Map: seen.group.Map, At: numbersOf(at),
+		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
+		New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
+	}
+	if seen.parent != 0 {
+		line.Parent, line.Offset, line.Turn = schema.FormatID(seen.parent), numbersOf(h.GetOffset().Metres()), h.GetRelativeHeading()
+	}
+	for _, t := range e.GetLogicState().GetTimers() {
+		line.Timers = append(line.Timers, timer{t.GetName(), time.UnixMicro(t.GetDue()).UTC(), []byte(t.GetData())})
+	}
+	values := typ.Defaults()
+	for _, stored := range e.GetFields() {
+		field := typ.FieldByTag(stored.GetTag())
+		if field == nil {
+			return line, fmt.Errorf("the store has an unknown field of %s, with the tag %d; %s", typ.Name, stored.GetTag(), newerWorld)
+		}
+		values[field.Index] = schema.Value{N: stored.GetNumber(), Data: string(stored.GetData())}
+	}
+	for i, field := range typ.Fields {
+		line.Fields[field.Name] = field.AppendJSON(nil, values[i])
+	}
+	return line, nil
+}
+
+// shadowed finds the entities that came to a name after another. The directory has the order.
+func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
+	type place struct {
+		index string
+		id    uint64
+	}
+	came := map[place]int{}
+	for _, listings := range x.listings {
+		for i, l := range listings {
+			if p := (place{l.GetIndex(), l.GetId()}); l.GetRemoved() {
+				delete(came, p)
+			} else if came[p] == 0 {
+				// Below zero, so that one whose letter is still under way comes last.
+				came[p] = i - len(listings)
+			}
+		}
+	}
+	shadowed, first := map[uint64]bool{}, map[string]uint64{}
+	for _, e := range sorted {
+		if e.name == "" {
+			continue
+		}
+		index := space.NameIndex(e.group.Map, e.name)
+		switch other := first[index]; {
+		case other == 0:
+			first[index] = e.id
+		case came[place{index, e.id}] < came[place{index, other}]:
+			first[index], shadowed[other] = e.id, true
+		default:
+			shadowed[e.id] = true
+		}
+	}
+	return shadowed
+}
+
+func (x *exporter) writePlaced() {
+	for _, name := range slices.Sorted(maps.Keys(x.placed)) {
+		slices.Sort(x.placed[name])
+		for hashes := range slices.Chunk(slices.Compact(x.placed[name]), hashesPerLine) {
+			line := placedLine{Kind: kindPlaced, Map: name}
+			for _, hash := range hashes {
+				line.Hashes = append(line.Hashes, schema.FormatID(hash))
+			}
+			x.write(line)
+		}
+	}
+}
+
+func (x *exporter) writePromises() {
+	for _, group := range slices.Sorted(maps.Keys(x.promises)) {
+		name, _, _ := strings.Cut(group, ":")
+		for _, p := range x.promises[group] {
+			line := promiseLine{Kind: kindPromise, Map: name, Key: p.GetKey(), Command: x.message(p.GetCommand()), Otherwise: x.message(p.GetOtherwise())}
+			if errand := p.GetServed(); errand != nil {
+				line.Served = &served{errand.GetType(), errand.GetMap()}
+			}
+			x.write(line)
+		}
+	}
+}
+
+func (x *exporter) writeKeys() {
+	for _, id := range slices.Sorted(maps.Keys(x.receipts)) {
+		r := x.receipts[id]
+		line := keyLine{
+			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(),
+			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
+		}
+		if e := x.entities[r.GetEntity()]; e != nil {
+			line.Map = e.group.Map
+		} else if r.GetEntity() == 0 && r.group.Kind == space.CellGrain {
+			line.Area = &area{Side: x.outline.Side(*r.group), Tier: r.group.Tier}
+			for axis, cell := range r.group.Cell {
+				line.Area.Centre[axis] = (float64(cell) + 0.5) * line.Area.Side
+			}
+		}
+		x.write(line)
+	}
+}
+
+func (x *exporter) writeSessions() {
+	for _, user := range slices.Sorted(maps.Keys(x.sessions)) {
+		s := x.sessions[user]
+		phase := strings.ToLower(strings.TrimPrefix(s.GetPhase().String(), phasePrefix))
+		x.write(sessionLine{kindSession, user, phase, optionalID(s.GetLogin()), s.GetAttempt(), optionalID(s.GetVisit())})
+	}
+}
+
+// message gives nothing for nil. The encoder takes out the spaces that protojson strews.
+func (x *exporter) message(m proto.Message) json.RawMessage {
+	if !m.ProtoReflect().IsValid() {
+		return nil
+	}
+	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
+	x.err = cmp.Or(x.err, err)
+	return text
+}
+
+func optionalID(id uint64) string {
+	if id == 0 {
+		return ""
+	}
+	return schema.FormatID(id)
+}

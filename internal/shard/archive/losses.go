@@ -1,0 +1,62 @@
+package archive
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// A journal that has vanished whole leaves no gap in itself, but other journals speak of it.
+
+// idsPerLoss bounds the entities that one loss names.
+const idsPerLoss = 8
+
+// findLostJournals compares keepers with their wards. A ward stores something before it tells its keeper that it is
+// occupied, and its journal is deleted only after the keeper has stored that it is vacant.
+func (s *Contents) findLostJournals() {
+	unheard := map[string]bool{}
+	for _, l := range s.letters {
+		if l.GetActivity() != nodepb.Activity_ACTIVITY_UNSPECIFIED {
+			unheard[l.from] = true
+		}
+	}
+	lost := map[string]bool{}
+	for name, notes := range s.grains {
+		for ward, standing := range notes.wards {
+			if occupied(standing) && s.grains[ward] == nil {
+				lost[ward] = true
+			}
+		}
+		keeper, kept := notes.key.Keeper()
+		if kept && occupied(notes.standing) && !unheard[name] && s.grains[keeper.String()] == nil {
+			lost[keeper.String()] = true
+		}
+	}
+	for name := range lost {
+		s.Losses = append(s.Losses, fmt.Sprintf("the journal of %s is missing", name))
+	}
+}
+
+func occupied(standing nodepb.Activity) bool { return standing == awake || standing == asleep }
+
+// findLostEntities compares the directory with the groups. The record that destroys an entity also holds the
+// letter that tells the directory, so an entity that the directory knows of, and that is nowhere, has been lost.
+func (s *Contents) findLostEntities() {
+	lost := map[string][]string{}
+	for id, p := range s.pointers {
+		if !p.destroyed && s.entities[id] == nil {
+			lost[p.group] = append(lost[p.group], schema.FormatID(id))
+		}
+	}
+	for group, ids := range lost {
+		slices.Sort(ids)
+		named := strings.Join(ids[:min(len(ids), idsPerLoss)], ", ")
+		if len(ids) > idsPerLoss {
+			named += fmt.Sprintf(" and %d more", len(ids)-idsPerLoss)
+		}
+		s.Losses = append(s.Losses, fmt.Sprintf("entities that the directory has in %s are missing: %s", group, named))
+	}
+}

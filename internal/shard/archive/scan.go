@@ -1,0 +1,292 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// journalsAtOnce bounds the journals that are read, or written, together.
+const journalsAtOnce = 8
+
+// Journals is a stored world at one moment.
+type Journals interface {
+	Keys(ctx context.Context) ([]string, error)
+	// Load returns what remains of a journal if its error is journal.ErrDamaged.
+	Load(ctx context.Context, key string) (journal.Journal, error)
+}
+
+// Source is a stored world to export.
+type Source struct {
+	World    string
+	Outline  *outline.Outline
+	Journals Journals
+}
+
+// sighting is an entity as one group, or a letter to that group, had it.
+type sighting struct {
+	id, parent, generation uint64
+	group                  *space.Key
+	name                   string
+	// arriving means that it is on its way from another map.
+	arriving bool
+	// encoded is the nodepb.Entity, in a tenth of the memory.
+	encoded []byte
+}
+
+// pointer is the newest word of where an entity is.
+type pointer struct {
+	group     string
+	revision  uint64
+	destroyed bool
+}
+
+type letter struct {
+	from string
+	*nodepb.Letter
+}
+
+type receipt struct {
+	group *space.Key
+	*nodepb.Receipt
+}
+
+// Contents is what a stored world holds. Each entity is in one group, or in a letter that hands it to one.
+type Contents struct {
+	// Losses says what the store is known to have lost. Unless it is empty, the contents are not the whole world.
+	Losses []string
+	// Recovered names the grains that an earlier release began anew, and whose older records were read too.
+	Recovered []string
+
+	source Source
+	mu     sync.Mutex
+	grains map[string]*grainNotes
+	// letters are those that their senders have not seen acknowledged.
+	letters []letter
+	// dropping holds the instances that are being dropped, and cleared the cells that a store of
+	// cluster level 1 has yet to tell of a drop. The export is of the world once those drops have ended.
+	dropping map[string]bool
+	cleared  map[space.Key]bool
+
+	entities map[uint64]*sighting
+	pointers map[uint64]pointer
+	receipts map[string]receipt
+	promises map[string][]*nodepb.Promise
+	placed   map[string][]uint64
+	listings [space.Partitions][]*nodepb.IndexEntry
+	sessions map[string]*nodepb.Session
+	sizes    sizes
+}
+
+// grainNotes is what a grain has stored about the others.
+type grainNotes struct {
+	key space.Key
+	// received has the last letter that it took from each sender.
+	received map[string]*nodepb.Serial
+	// standing is what it last told its keeper, and wards what its own wards last told it.
+	standing nodepb.Activity
+	wards    map[string]nodepb.Activity
+}
+
+// Scan reads every journal of a world once. It does no I/O of its own.
+func Scan(ctx context.Context, source Source) (*Contents, error) {
+	s := &Contents{
+		source: source, grains: map[string]*grainNotes{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
+		entities: map[uint64]*sighting{}, pointers: map[uint64]pointer{}, receipts: map[string]receipt{},
+		promises: map[string][]*nodepb.Promise{}, placed: map[string][]uint64{}, sessions: map[string]*nodepb.Session{},
+	}
+	names, err := source.Journals.Keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(journalsAtOnce)
+	for _, name := range names {
+		readers.Go(func() error { return s.readJournal(ctx, name) })
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(s.letters, func(a, b letter) int {
+		return cmp.Or(strings.Compare(a.from, b.from), strings.Compare(a.GetTo(), b.GetTo()))
+	})
+	for _, l := range s.letters {
+		s.open(l)
+	}
+	s.findLostJournals()
+	s.findLostEntities()
+	maps.DeleteFunc(s.entities, func(id uint64, e *sighting) bool {
+		return s.pointers[id].destroyed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
+	})
+	slices.Sort(s.Losses)
+	slices.Sort(s.Recovered)
+	return s, nil
+}
+
+// Entities counts the entities.
+func (s *Contents) Entities() int { return len(s.entities) }
+
+func (s *Contents) readJournal(ctx context.Context, name string) error {
+	key, err := space.ParseKey(name)
+	if err != nil {
+		return err
+	}
+	stored, loss := s.source.Journals.Load(ctx, name)
+	if loss != nil && !errors.Is(loss, journal.ErrDamaged) {
+		return loss
+	}
+	dropPatches(stored.Records[len(stored.Records)-stored.AfterGap:])
+	records := slices.Concat(stored.Buried, stored.Records)
+	held, folding := fold(s.source.Outline.Schema, records)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case loss != nil:
+		s.Losses = append(s.Losses, fmt.Sprintf("a part of the journal of %s cannot be read, so what it holds may be missing or out of date", name))
+	case folding != nil:
+		s.Losses = append(s.Losses, fmt.Sprintf("the journal of %s has a change that does not fit (%v)", name, folding))
+	case len(records) == 0:
+		// It was begun after the moment.
+		return nil
+	}
+	if len(stored.Buried) > 0 {
+		s.Recovered = append(s.Recovered, name)
+	}
+	s.grains[name] = &grainNotes{key: key, received: held.received, standing: held.standing, wards: held.wards}
+	if key.Kind == space.DirectoryGrain {
+		s.noteDirectory(key, records)
+	} else {
+		s.noteGroup(&key, held)
+	}
+	return nil
+}
+
+// dropPatches leaves of some records only what does not depend on the value before.
+func dropPatches(records []*nodepb.Record) {
+	for _, record := range records {
+		for _, e := range record.GetEntities() {
+			e.Fields = slices.DeleteFunc(e.Fields, (*nodepb.Field).GetPatch)
+		}
+	}
+}
+
+func (s *Contents) noteGroup(key *space.Key, h *holdings) {
+	name := key.String()
+	for _, e := range h.entities {
+		s.see(key, e, false)
+	}
+	for _, pending := range h.letters {
+		for _, l := range pending {
+			s.letters = append(s.letters, letter{name, l})
+		}
+	}
+	s.noteReceipts(key, h.receipts)
+	s.promises[name] = h.promises
+	switch {
+	case key.Kind != space.MapGrain:
+	case h.seal == nodepb.Seal_SEAL_CLOSED:
+		s.dropping[key.Map] = true
+	default:
+		s.placed[key.Map] = h.placed
+	}
+}
+
+func (s *Contents) noteDirectory(key space.Key, records []*nodepb.Record) {
+	for _, record := range records {
+		for _, l := range record.GetLocations() {
+			s.point(l)
+		}
+		s.listings[key.Partition] = append(s.listings[key.Partition], record.GetIndexEntries()...)
+		for _, session := range record.GetSessions() {
+			s.sessions[session.GetUser()] = session
+			if session.GetPhase() == nodepb.SessionPhase_SESSION_PHASE_GONE {
+				delete(s.sessions, session.GetUser())
+			}
+		}
+	}
+}
+
+// open counts what a letter holds, unless its target has taken it. A target forgets that it has only once the
+// sender has stored the acknowledgement, so at any one moment a letter of which it has no note is under way.
+func (s *Contents) open(l letter) {
+	if at := l.GetLocation(); at != nil {
+		s.point(at)
+	}
+	var taken *nodepb.Serial
+	if target := s.grains[l.GetTo()]; target != nil {
+		taken = target.received[l.from]
+	}
+	to, err := space.ParseKey(l.GetTo())
+	if err != nil || !grain.After(l.GetSerial(), taken) {
+		return
+	}
+	for _, e := range l.GetHandover().GetEntities() {
+		// A placed entity is born where it arrives.
+		if h := e.GetHeader(); h != nil && h.GetGeneration() == 0 {
+			h.AwaitsSpawnHooks = true
+		}
+		s.see(&to, e, s.grains[l.from].key.Map != to.Map)
+	}
+	s.noteReceipts(&to, l.GetHandover().GetReceipts())
+	if p := l.GetPromise(); p != nil {
+		s.promises[l.GetTo()] = append(s.promises[l.GetTo()], p)
+	}
+	if l.GetClear() {
+		s.cleared[to] = true
+	}
+}
+
+// see keeps the copy that has been handed over most often. Only a damaged store has two.
+func (s *Contents) see(group *space.Key, e *nodepb.Entity, arriving bool) {
+	h := e.GetHeader()
+	if old := s.entities[e.GetId()]; old != nil && old.generation >= h.GetGeneration() {
+		return
+	}
+	if berth := h.GetPriorAttachment(); berth != nil {
+		// An attach is under way that has not taken effect, so the entity still belongs to its old parent.
+		h.Parent, h.Offset, h.RelativeHeading = berth.GetParent(), berth.GetOffset(), berth.GetRelativeHeading()
+	}
+	s.sizes.cover(e)
+	// Marshalling cannot fail: the message has no required fields.
+	encoded, _ := e.MarshalVT()
+	s.entities[e.GetId()] = &sighting{
+		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(),
+		arriving: arriving, encoded: encoded,
+	}
+}
+
+func (s *Contents) point(at *nodepb.Location) {
+	old, known := s.pointers[at.GetId()]
+	if at.GetTransient() || old.destroyed || known && at.GetRevision() <= old.revision && !at.GetDestroyed() {
+		return
+	}
+	s.pointers[at.GetId()] = pointer{at.GetGroup(), at.GetRevision(), at.GetDestroyed()}
+}
+
+func (s *Contents) noteReceipts(group *space.Key, receipts []*nodepb.Receipt) {
+	for _, r := range receipts {
+		// One key may have been used for spawns in several places, and each group has its own reply.
+		id := string(r.GetKey()) + schema.FormatID(r.GetEntity())
+		if r.GetEntity() == 0 {
+			id += group.String()
+		}
+		if s.receipts[id].GetExpires() < r.GetExpires() {
+			s.receipts[id] = receipt{group, r}
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/relay"
+)
+
+// ScanStore reads the named world from NATS, as it is at one moment. Its files, if given and if they fit,
+// serve in place of the store's outline.
+func ScanStore(ctx context.Context, conn *relay.Conn, name string, files *world.World) (contents *Contents, err error) {
+	err = journal.ReadMoment(ctx, conn, name, func(moment *journal.Moment) (err error) {
+		source, described := Source{World: name, Journals: moment}, moment.Description()
+		if files != nil && files.Fits(described.GetFingerprint()) == nil {
+			source.Outline = outline.Of(files)
+		} else if source.Outline, err = outline.Decode(described.GetOutline()); err != nil {
+			return fmt.Errorf("%w; %s", err, newerWorld)
+		}
+		if contents, err = Scan(ctx, source); err != nil {
+			return err
+		}
+		contents.Losses = slices.Concat(moment.Losses, contents.Losses)
+		return nil
+	})
+	if errors.Is(err, journal.ErrNoStore) {
+		return nil, fmt.Errorf("the store holds no world named %s; leave out WORLD to export the one that it holds", name)
+	}
+	return contents, err
+}
+
+// ImportInto stores an archive in NATS, where its world must have no groups and no living node.
+// If it fails midway, nodes refuse the store, and it can be run again.
+func (a *Archive) ImportInto(ctx context.Context, conn *relay.Conn) error {
+	living, err := conn.Living(ctx)
+	if err != nil {
+		return err
+	} else if len(living) > 0 {
+		return fmt.Errorf("the world %s is running, on %s; stop its shards and gateways first", a.world.Name, strings.Join(living, ", "))
+	}
+	config := journal.Config{World: a.world.Name, Joins: a.world.Joins, Outline: outline.Of(a.world).Encode(), Rules: a.world.Logic != nil}
+	return journal.Fill(ctx, conn, config, isGroup, func(store *journal.Store) error { return a.Store(ctx, time.Now(), store) })
+}
+
+// isGroup is false for the directory, which a shard writes to even if nobody ever uses it.
+func isGroup(name string) bool {
+	key, err := space.ParseKey(name)
+	return err != nil || key.Kind != space.DirectoryGrain
+}

@@ -1,0 +1,230 @@
+package archive
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/group"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spelling"
+)
+
+// The lines in this file keep something from happening twice, or see that it still happens.
+
+// key is a keyLine that has been checked.
+type key struct {
+	receipt *nodepb.Receipt
+	mapName string
+	rules   *world.Map
+	area    *area
+	line    int
+}
+
+// promise is a promiseLine that has been read, and may yet prove not to fit its entity.
+type promise struct {
+	*nodepb.Promise
+	line int
+}
+
+func (r *reader) takePlaced(line *placedLine) error {
+	if _, err := r.world.Map(line.Map); err != nil {
+		return err
+	}
+	for _, text := range line.Hashes {
+		var hash uint64
+		if err := parseID("hashes", text, &hash); err != nil {
+			return err
+		}
+		r.placed[line.Map] = append(r.placed[line.Map], hash)
+	}
+	return nil
+}
+
+func (r *reader) takePromise(line *promiseLine) error {
+	if _, err := r.world.Map(line.Map); err != nil {
+		return err
+	}
+	p := &nodepb.Promise{Key: line.Key, Command: &clientpb.Command{}}
+	err := protojson.Unmarshal(line.Command, p.Command)
+	if err == nil && len(line.Otherwise) > 0 && string(line.Otherwise) != "null" {
+		p.Otherwise = &clientpb.Command{}
+		err = protojson.Unmarshal(line.Otherwise, p.Otherwise)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the promise's command cannot be read (%w); write it as ambit export does", err)
+	case p.GetCommand().GetId() == 0 || p.GetCommand().GetOp() == nil:
+		return errors.New("the promise's command lacks its entity or what to do; write it as ambit export does")
+	case line.Key == "" || r.promised[line.Key].Promise != nil:
+		return errors.New("the promise has no key, or that of another; remove it")
+	}
+	if line.Served != nil {
+		if _, err := r.world.Map(line.Served.Map); err != nil {
+			return err
+		}
+		p.Served = &nodepb.CallRoute{Type: line.Served.Type, Map: line.Served.Map}
+	}
+	r.promised[line.Key] = promise{p, r.line}
+	r.promises[line.Map] = append(r.promises[line.Map], p)
+	return nil
+}
+
+// checkPromises refuses a promise that the world would discard as invalid, perhaps with a refund in it.
+func (r *reader) checkPromises() {
+	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
+	for _, p := range slices.SortedFunc(maps.Values(r.promised), byLine) {
+		if err := r.checkCommand(p.GetCommand(), p.GetServed()); err != nil {
+			r.note(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
+		}
+		if err := r.checkCommand(p.GetOtherwise(), nil); err != nil {
+			r.note(p.line, fmt.Errorf("the promise's otherwise does not fit this world: %w", err))
+		}
+	}
+}
+
+// checkCommand passes a command to an entity that is not in the file, which fails whatever it says, unless a client serves it.
+func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRoute) error {
+	typeName := served.GetType()
+	if e := r.byID[command.GetId()]; e != nil && served == nil {
+		typeName = e.typ.Name
+	} else if served == nil {
+		return nil
+	}
+	typ, err := r.world.Schema.Type(typeName)
+	if err != nil {
+		return err
+	}
+	switch op := command.GetOp().(type) {
+	case *clientpb.Command_Call:
+		method, err := typ.Method(op.Call.GetMethod())
+		if err == nil {
+			_, err = method.Args(op.Call.GetArgs())
+		}
+		return err
+	case *clientpb.Command_Set:
+		return checkSet(typ, op.Set)
+	case *clientpb.Command_Teleport:
+		if op.Teleport.GetMap() != "" {
+			_, err := r.world.Map(op.Teleport.GetMap())
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSet(typ *schema.Type, set *clientpb.Set) error {
+	for _, write := range slices.Concat(set.GetFields(), set.GetConditions()) {
+		field, err := typ.Field(write.GetField())
+		if err == nil {
+			_, err = field.FromWrite(write)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, edit := range set.GetEdits() {
+		field, err := typ.Field(edit.GetField())
+		if err == nil {
+			_, err = field.Edit(schema.Value{}, anyValueFits(edit))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// anyValueFits returns an edit of the same form that does not depend on what the field holds.
+func anyValueFits(edit *clientpb.Edit) *clientpb.Edit {
+	edit = edit.CloneVT()
+	switch change := edit.GetChange().(type) {
+	case *clientpb.Edit_Add:
+		change.Add = strings.TrimPrefix(strings.Trim(change.Add, `"`), "-")
+	case *clientpb.Edit_Splice:
+		change.Splice = &clientpb.Splice{}
+	}
+	return edit
+}
+
+// awaitedReceipts returns the keys of the receipts that show a pending promise to have run already.
+// They count however long ago they expired, or an old export would run the promise again.
+func awaitedReceipts(promises map[string][]*nodepb.Promise) map[string]bool {
+	awaited := map[string]bool{}
+	for _, held := range promises {
+		for _, p := range held {
+			if p.GetCommand().GetKey() != "" {
+				awaited[group.PromiseReceiptKey(p.GetCommand())] = true
+			}
+		}
+	}
+	return awaited
+}
+
+// checkKeys refuses a spawn's key that a repeat of the spawn might not find.
+func (r *reader) checkKeys(now time.Time) {
+	for _, k := range r.keys {
+		if k.receipt.GetExpires() >= now.Unix() && len(r.groupsOf(k)) > maxKeyCopies {
+			r.note(k.line, fmt.Errorf("the groups have shrunk so much that this spawn's key cannot be kept in all that a repeat may reach; "+
+				"import after it expires at %s, or remove the line", time.Unix(k.receipt.GetExpires()+1, 0).UTC().Format(time.RFC3339)))
+		}
+	}
+}
+
+func (r *reader) takeKey(line *keyLine) error {
+	rules, err := r.world.Map(line.Map)
+	if err != nil {
+		return err
+	}
+	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Expires: line.Expires.Unix()}
+	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
+		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
+		return err
+	}
+	if len(line.Failure) > 0 && string(line.Failure) != "null" {
+		receipt.Failure = &clientpb.Failure{}
+		if err := protojson.Unmarshal(line.Failure, receipt.Failure); err != nil {
+			return fmt.Errorf("the key's failure cannot be read (%w); write it as ambit export does", err)
+		}
+	}
+	if len(line.Hash) == 0 || line.Expires.IsZero() {
+		return errors.New("the key lacks its hash or when it expires; remove it")
+	}
+	if a := line.Area; a != nil && (a.Side <= 0 || a.Tier > maxTier || schema.CheckPosition(a.nearestCorner()) != nil) {
+		return errors.New("the key's area is no cube on a map; remove the key")
+	}
+	r.keys = append(r.keys, key{receipt, line.Map, rules, line.Area, r.line})
+	return nil
+}
+
+// maxTier is the highest that a group's key can hold.
+const maxTier = 31
+
+func (a *area) nearestCorner() (corner [3]float64) {
+	for axis, centre := range a.Centre {
+		corner[axis] = max(centre, -centre) - min(a.Side, schema.Reach)
+	}
+	return corner
+}
+
+func (r *reader) takeSession(line *sessionLine) error {
+	phase := nodepb.SessionPhase(nodepb.SessionPhase_value[phasePrefix+strings.ToUpper(line.Phase)])
+	session := &nodepb.Session{User: line.User, Phase: phase, Attempt: line.Attempt}
+	switch {
+	case phase == nodepb.SessionPhase_SESSION_PHASE_UNSPECIFIED || phase == nodepb.SessionPhase_SESSION_PHASE_GONE:
+		return fmt.Errorf("unknown phase %s; use arriving, online or leaving", spelling.Quote(line.Phase))
+	case line.User == "" || r.sessions[line.User] != nil:
+		return errors.New("the session has no user, or that of another; remove it")
+	}
+	r.sessions[line.User] = session
+	return cmp.Or(parseID("login", line.Login, &session.Login), parseID("visit", line.Visit, &session.Visit))
+}

@@ -1,0 +1,103 @@
+package directory
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/route"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// The directory does not store where most transient entities are, so a crash makes it forget them. Until it
+// has been told again it must not say that an entity does not exist. So it takes a census: the question goes
+// down from keepers to their wards that are awake, as every group with a transient entity is.
+
+// maxCensusQueries bounds those that wait at one grain.
+const maxCensusQueries = 1024
+
+// Census is one grain's part in that. Queries that come together share one round.
+type Census struct {
+	// current is the queries that the round under way will answer, and next those that came too late for it.
+	current, next []*nodepb.Envelope
+	unanswered    int
+	failure       *clientpb.Failure
+}
+
+// Ask takes a query.
+func (c *Census) Ask(query *nodepb.Envelope) {
+	for _, waiting := range [][]*nodepb.Envelope{c.current, c.next} {
+		for _, other := range waiting {
+			if other.GetFrom() == query.GetFrom() && other.GetQuery().GetNumber() == query.GetQuery().GetNumber() {
+				return
+			}
+		}
+	}
+	if len(c.next) < maxCensusQueries {
+		c.next = append(c.next, query)
+	}
+}
+
+// Due reports whether a round should begin.
+func (c *Census) Due() bool { return len(c.current) == 0 && len(c.next) > 0 }
+
+// Begin starts a round, and asks the grain's wards.
+func (c *Census) Begin(k *grain.Kernel, router *route.Router) {
+	c.current, c.next, c.failure = c.next, nil, nil
+	for _, name := range k.Wards.Awake() {
+		ward, _ := space.ParseKey(name)
+		c.unanswered++
+		router.Ask(k.Now, ward, censusQuery(), func(finding *nodepb.QueryResult) {
+			c.unanswered--
+			if failure := finding.GetFailure(); failure != nil {
+				c.failure = failure
+			}
+		})
+	}
+}
+
+// Counted reports whether a round is under way in which all the wards have answered.
+func (c *Census) Counted() bool { return len(c.current) > 0 && c.unanswered == 0 }
+
+// End answers the round's queries.
+func (c *Census) End(k *grain.Kernel) {
+	for _, query := range c.current {
+		k.Answer(query, &nodepb.QueryResult{Failure: c.failure})
+	}
+	c.current = nil
+}
+
+func censusQuery() *nodepb.Query { return &nodepb.Query{Kind: &nodepb.Query_Census{Census: true}} }
+
+// takeCensus asks a partition until its wards have all answered. It gives up once every group that works
+// has renewed its leases anyway.
+func (d *Directory) takeCensus(partition space.Key, until time.Time) {
+	d.uncounted++
+	d.router.Ask(d.k.Now, partition, censusQuery(), func(finding *nodepb.QueryResult) {
+		d.uncounted--
+		if finding.GetFailure() != nil && d.k.Now.Before(until) {
+			d.takeCensus(partition, until)
+		} else if d.uncounted == 0 {
+			d.held.release(everyIndex)
+		}
+	})
+}
+
+func (d *Directory) advanceCensus() {
+	for d.census.Counted() || d.census.Due() {
+		if d.census.Counted() {
+			d.census.End(d.k)
+		} else {
+			d.census.Begin(d.k, d.router)
+		}
+	}
+}
+
+// awaitsCensus reports whether a query that needs every location must wait, and holds it if so.
+func (d *Directory) awaitsCensus(query *nodepb.Envelope) bool {
+	if d.uncounted > 0 {
+		d.held.add(d.k.Now, everyIndex, query)
+	}
+	return d.uncounted > 0
+}

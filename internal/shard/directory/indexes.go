@@ -1,0 +1,177 @@
+package directory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+	"unique"
+
+	"github.com/google/btree"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+)
+
+// treeDegree is the usual one for a B-tree in memory.
+const treeDegree = 32
+
+// slot is an entity's place in an index.
+type slot struct {
+	index string
+	id    uint64
+}
+
+func (s slot) compare(other slot) int {
+	return cmp.Or(cmp.Compare(s.index, other.index), cmp.Compare(s.id, other.id))
+}
+
+// entry is the last word of an entity in an index.
+type entry struct {
+	slot
+	// arrival orders an index. Of two entities that came to have one name by a teleport, the first answers to it.
+	arrival uint64
+	// group sent the word. The entity may have moved on since.
+	group, typeName                      unique.Handle[string]
+	revision                             uint32
+	expires                              expiry
+	removed, transient, tracked, spawned bool
+
+	// checking is set while the entity is being looked for, and foundAt is when it last was found, in Unix milliseconds.
+	checking bool
+	foundAt  int64
+}
+
+func (e *entry) encode() *nodepb.IndexEntry {
+	return &nodepb.IndexEntry{
+		Index: e.index, Id: e.id, Revision: uint64(e.revision), Type: e.typeName.Value(), Group: e.group.Value(),
+		Removed: e.removed, Transient: e.transient, Tracked: e.tracked, Spawned: e.spawned,
+	}
+}
+
+// indexes says which entities have each name and each owner.
+type indexes struct {
+	live *btree.BTreeG[*entry]
+	// mortal holds the entries that expire: those of entities that have left, and leases.
+	mortal   map[slot]*entry
+	arrivals uint64
+	unsaved  []*nodepb.IndexEntry
+}
+
+func newIndexes() indexes {
+	less := func(a, b *entry) bool { return a.compare(b.slot) < 0 }
+	return indexes{live: btree.NewG(treeDegree, less), mortal: map[slot]*entry{}}
+}
+
+// put reports whether the word was not out of date.
+func (ix *indexes) put(now time.Time, in *nodepb.IndexEntry) bool {
+	ix.arrivals++
+	e := &entry{
+		slot: slot{in.GetIndex(), in.GetId()}, arrival: ix.arrivals, revision: uint32(in.GetRevision()),
+		group: unique.Make(in.GetGroup()), typeName: unique.Make(in.GetType()), expires: expiryOf(now, in.GetRemoved(), in.Leased()),
+		removed: in.GetRemoved(), transient: in.GetTransient(), tracked: in.GetTracked(), spawned: in.GetSpawned(),
+	}
+	old, wasLive := ix.live.Get(e)
+	if wasLive {
+		e.arrival = old.arrival
+	} else {
+		old = ix.mortal[e.slot]
+	}
+	if old != nil && old.revision > e.revision {
+		return false
+	}
+	if e.removed {
+		ix.live.Delete(e)
+	} else {
+		ix.live.ReplaceOrInsert(e)
+	}
+	if e.expires != 0 {
+		ix.mortal[e.slot] = e
+	} else {
+		delete(ix.mortal, e.slot)
+	}
+	return true
+}
+
+// holds reports whether an entry is still the last word of an entity that is in its index.
+func (ix *indexes) holds(e *entry) bool {
+	current, _ := ix.live.Get(e)
+	return current == e
+}
+
+// entries returns the entities in an index, in the order in which they came.
+func (ix *indexes) entries(index string) []*entry {
+	var entries []*entry
+	ix.live.AscendGreaterOrEqual(&entry{slot: slot{index: index}}, func(e *entry) bool {
+		if e.index == index {
+			entries = append(entries, e)
+		}
+		return e.index == index
+	})
+	slices.SortFunc(entries, byArrival)
+	return entries
+}
+
+func byArrival(a, b *entry) int { return cmp.Compare(a.arrival, b.arrival) }
+
+func (ix *indexes) ids(index string) []uint64 {
+	var ids []uint64
+	for _, e := range ix.entries(index) {
+		ids = append(ids, e.id)
+	}
+	return ids
+}
+
+func (ix *indexes) sweep(now time.Time) {
+	for at, e := range ix.mortal {
+		if e.expires.passed(now) {
+			delete(ix.mortal, at)
+			ix.live.Delete(e)
+		}
+	}
+}
+
+func (ix *indexes) collect(scope grain.Scope) []*nodepb.IndexEntry {
+	changes := ix.unsaved
+	ix.unsaved = nil
+	if scope == grain.Changes {
+		return changes
+	}
+	entries := slices.Collect(maps.Values(ix.mortal))
+	ix.live.Ascend(func(e *entry) bool {
+		if e.expires == 0 {
+			entries = append(entries, e)
+		}
+		return true
+	})
+	slices.SortFunc(entries, byArrival)
+	listings := make([]*nodepb.IndexEntry, 0, len(entries))
+	for _, e := range entries {
+		if listing := e.encode(); scope == grain.Everything || !listing.Leased() {
+			listings = append(listings, listing)
+		}
+	}
+	return listings
+}
+
+// applyListing takes word of an entity, of a reservation, or of an entity that fulfils one. It reports
+// whether that changed anything.
+func (d *Directory) applyListing(listing *nodepb.IndexEntry) bool {
+	if listing.GetId() == 0 && !listing.GetRemoved() {
+		return d.reservations.add(d.k.Now, listing)
+	}
+	ended := d.reservations.end(listing)
+	return listing.GetId() != 0 && d.indexes.put(d.k.Now, listing) || ended
+}
+
+// list applies a listing and stores it.
+func (d *Directory) list(listing *nodepb.IndexEntry) {
+	if !d.applyListing(listing) {
+		return
+	}
+	d.held.release(listing.GetIndex())
+	if !listing.Leased() {
+		d.indexes.unsaved = append(d.indexes.unsaved, listing)
+		d.k.Touch()
+	}
+}

@@ -1,0 +1,96 @@
+package directory
+
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// An index is a copy of what groups know, and lags behind them. Before the directory holds an entry
+// against a player, or gives up on one, it goes to the entity itself.
+
+// transientFoundFor is how long a transient entity that has been found is taken to exist. A fail-over takes longer.
+const transientFoundFor = 500 * time.Millisecond
+
+// reach has send take a command to an entry's entity, and passes on the outcome. That is not_found only if
+// the entity is gone for good, and then the entry is dropped.
+func (d *Directory) reach(e *entry, send func(done func(*nodepb.Outcome)), done func(*nodepb.Outcome)) {
+	conclude := func(outcome *nodepb.Outcome) {
+		if notFound(outcome) {
+			d.unlist(e)
+		}
+		done(outcome)
+	}
+	send(func(outcome *nodepb.Outcome) {
+		source, err := space.ParseKey(e.group.Value())
+		if err != nil || !notFound(outcome) || !d.indexes.holds(e) {
+			conclude(outcome)
+			return
+		}
+		// The entity's location goes to another partition than its listing, and may not be there yet.
+		d.router.Ask(d.k.Now, source, &nodepb.Query{Kind: &nodepb.Query_Registered{Registered: e.id}}, func(finding *nodepb.QueryResult) {
+			if failure := finding.GetFailure(); failure != nil {
+				done(&nodepb.Outcome{Failure: failure})
+			} else {
+				send(conclude)
+			}
+		})
+	})
+}
+
+func notFound(outcome *nodepb.Outcome) bool {
+	return outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND
+}
+
+// unlist drops an entry that has proved false, unless there is newer word.
+func (d *Directory) unlist(e *entry) {
+	if d.indexes.holds(e) {
+		removal := e.encode()
+		removal.Revision, removal.Removed = removal.GetRevision()+1, true
+		d.list(removal)
+	}
+}
+
+// vouchFor reports whether all the entries are known to be true, and checks those that are not. A stored
+// entity's group says when it goes, but a crash takes a transient one before anybody can tell.
+func (d *Directory) vouchFor(entries []*entry) bool {
+	sure := true
+	for _, e := range entries {
+		if e.foundAt == 0 || e.transient && d.k.Now.Sub(time.UnixMilli(e.foundAt)).Abs() > transientFoundFor {
+			sure = false
+			d.check(e)
+		}
+	}
+	return sure
+}
+
+func (d *Directory) check(e *entry) {
+	if e.checking {
+		return
+	}
+	e.checking = true
+	peek := func(done func(*nodepb.Outcome)) {
+		d.router.Peek(d.k.Now, e.id, &nodepb.Command{Role: clientpb.Role_ROLE_SERVER}, done)
+	}
+	d.reach(e, peek, func(outcome *nodepb.Outcome) {
+		e.checking = false
+		switch {
+		case outcome.GetFailure() != nil:
+		case e.outdatedBy(outcome):
+			d.unlist(e)
+		default:
+			e.foundAt = d.k.Now.UnixMilli()
+			d.held.release(e.index)
+		}
+	})
+}
+
+// outdatedBy reports whether a peek shows that the entity has left the index.
+func (e *entry) outdatedBy(peek *nodepb.Outcome) bool {
+	header := peek.GetEntity().GetHeader()
+	group, _ := space.ParseKey(peek.GetGroup())
+	listed := e.index == space.OwnerIndex(header.GetOwner()) || e.index == space.NameIndex(group.Map, header.GetName())
+	return !listed && header.GetRevision() > uint64(e.revision)
+}

@@ -1,0 +1,118 @@
+package directory
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+)
+
+// A spawn with a name, or by a player, first reserves its place in an index. The directory cannot tell
+// a spawn that was abandoned from one whose group has stored it and has yet to say so. So a reservation
+// never lapses: only its group ends it, by fulfilling it or by confirming that it has been revoked.
+
+// headStart is how long a spawn may take before another that wants its place has it revoked.
+const headStart = time.Second
+
+type reservation struct {
+	*nodepb.IndexEntry
+	madeAt  time.Time
+	revoked bool
+}
+
+// reservations holds the open ones, by index.
+type reservations map[string][]*reservation
+
+// add reports whether the reservation is new. One of an earlier cluster level names no group, and its
+// gateway is gone.
+func (rs reservations) add(now time.Time, in *nodepb.IndexEntry) bool {
+	if in.GetGroup() == "" || rs.find(in.GetIndex(), in.GetReservation()) != nil {
+		return false
+	}
+	rs[in.GetIndex()] = append(rs[in.GetIndex()], &reservation{IndexEntry: in, madeAt: now})
+	return true
+}
+
+func (rs reservations) find(index string, number uint64) *reservation {
+	for _, r := range rs[index] {
+		if r.GetReservation() == number {
+			return r
+		}
+	}
+	return nil
+}
+
+// end reports whether the listing's reservation was open.
+func (rs reservations) end(in *nodepb.IndexEntry) bool {
+	index := in.GetIndex()
+	ended := rs.find(index, in.GetReservation())
+	if ended == nil {
+		return false
+	}
+	rs[index] = slices.DeleteFunc(rs[index], func(r *reservation) bool { return r == ended })
+	if len(rs[index]) == 0 {
+		delete(rs, index)
+	}
+	return true
+}
+
+func (rs reservations) all() []*reservation {
+	var all []*reservation
+	for _, index := range slices.Sorted(maps.Keys(rs)) {
+		all = append(all, rs[index]...)
+	}
+	return all
+}
+
+// reserve returns nil while the answer depends on a spawn that is under way, or on an entity that may be gone.
+func (d *Directory) reserve(query *nodepb.Envelope, want *nodepb.Reserve) *nodepb.QueryResult {
+	index, limit := want.GetIndex(), int(want.GetLimit())
+	if s := d.presence.sessions[want.GetUser()]; want.GetUser() != "" && (s == nil || s.phase == leaving) {
+		// What it spawned now would escape on_disconnect. If it is still connected, it is about to join again.
+		return nil
+	}
+	d.k.Commit()
+	if d.reservations.find(index, want.GetReservation()) != nil {
+		return &nodepb.QueryResult{}
+	}
+	taken := slices.DeleteFunc(d.indexes.entries(index), func(e *entry) bool {
+		return want.GetType() != "" && (!e.spawned || e.typeName.Value() != want.GetType())
+	})
+	rivals := slices.DeleteFunc(slices.Clone(d.reservations[index]), func(r *reservation) bool { return r.GetType() != want.GetType() })
+	if len(taken)+len(rivals) < limit {
+		d.list(&nodepb.IndexEntry{Index: index, Reservation: want.GetReservation(), Type: want.GetType(), Group: want.GetGroup()})
+		return &nodepb.QueryResult{}
+	}
+	if len(taken) >= limit && d.vouchFor(taken) {
+		return &nodepb.QueryResult{Failure: noPlace(want)}
+	}
+	d.revoke(rivals, headStart)
+	d.held.add(d.k.Now, index, query)
+	return nil
+}
+
+func noPlace(want *nodepb.Reserve) *clientpb.Failure {
+	if want.GetType() == "" {
+		return clientpb.Failf(clientpb.Code_CODE_EXISTS, "an entity on the map has that name")
+	}
+	return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(), want.GetType())
+}
+
+// release takes a gateway's word that it has no more use for a reservation. A copy of its spawn may still be under way.
+func (d *Directory) release(unwanted *nodepb.Reserve) {
+	if r := d.reservations.find(unwanted.GetIndex(), unwanted.GetReservation()); r != nil {
+		d.revoke([]*reservation{r}, 0)
+	}
+}
+
+// revoke asks the groups to end those of the reservations that have reached an age.
+func (d *Directory) revoke(open []*reservation, age time.Duration) {
+	for _, r := range open {
+		if !r.revoked && d.k.Now.Sub(r.madeAt).Abs() >= age {
+			r.revoked = true
+			d.k.Post(&nodepb.Letter{To: r.GetGroup(), Body: &nodepb.Letter_Revocation{Revocation: r.IndexEntry}})
+		}
+	}
+}

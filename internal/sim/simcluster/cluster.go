@@ -1,0 +1,123 @@
+// Package simcluster weaves the product's own cores into a whole cluster on one goroutine and a manual
+// clock: shards, a journal, a network, gateways and clients. The same seed and the same calls give
+// the same history. It stands in for the shells, can be made to fail as they can, and judges nothing.
+package simcluster
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+)
+
+// Config describes a cluster. Only Env.World is required.
+type Config struct {
+	// Env is what every grain gets. The loom supplies NewID, and a silent Log if there is none.
+	Env  grain.Env
+	Seed uint64
+	// Shards and Gateways are one if zero.
+	Shards, Gateways int
+	// Start is the time at which the clock begins. Zero means the start of 2030.
+	Start time.Time
+	// Verify checks tokens. Without it gateways take only logins by user and role.
+	Verify func(token string) (view.Identity, error)
+	Taps   Taps
+}
+
+// Taps let a caller watch, or tamper with, what passes between the cores. Each may be nil.
+type Taps struct {
+	// Deliver sees each envelope, decoded, as it reaches a node.
+	Deliver func(*nodepb.Envelope)
+	// Append sees each write before a journal that ends at last judges it.
+	Append func(key string, write *nodepb.Append, last uint64)
+	// Stored sees each write that a journal has taken.
+	Stored func(key string, write nodepb.Append, seq uint64)
+	// Objection sees each error with which package journal stops a node or an export, and returns the one to go by.
+	Objection func(error) error
+}
+
+// Faults is how the network between nodes and the store behave. The zero value is instant and perfect.
+type Faults struct {
+	// A message takes Delay and up to Jitter more. That alone keeps the order between two nodes.
+	Delay, Jitter time.Duration
+	// Loss, Repeat and Straggle are the chances that a message is dropped, comes twice, or is
+	// overtaken. A repeat or a straggler is late by up to Lateness.
+	Loss, Repeat, Straggle float64
+	Lateness               time.Duration
+
+	// The way to the store, and the way back, each take StoreDelay and up to StoreJitter more.
+	StoreDelay, StoreJitter time.Duration
+	// LostAck is the chance that a writer learns the fate of an append only by trying again.
+	LostAck float64
+	// StoreDown makes the store refuse reads and writes, and StoreFull writes alone.
+	StoreDown, StoreFull bool
+	// StoreBlind is the chance that the store fails to read its files, and answers as if a journal were empty.
+	StoreBlind float64
+}
+
+// Cluster is a cluster. Nothing happens in it but within Run and RunUntil.
+type Cluster struct {
+	// Faults may be changed at any time.
+	Faults Faults
+
+	config Config
+	rand   *rand.Rand
+	clock
+	topics map[view.Topic][]*gatewayLife
+
+	store *Store
+	// storeLink counts the restarts of NATS, and worlds the stored worlds that have been begun.
+	storeLink, worlds int
+
+	nodes    int
+	shards   []*Shard
+	gateways []*Gateway
+	// members is the shards that the cluster as a whole places grains on.
+	members rendezvous.Table
+	ids     uint64
+}
+
+// New returns a cluster that has just been started, with an empty store.
+func New(config Config) *Cluster {
+	if config.Start.IsZero() {
+		config.Start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+	}
+	if config.Env.Log == nil {
+		config.Env.Log = slog.New(slog.DiscardHandler)
+	}
+	l := &Cluster{
+		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)), clock: clock{now: config.Start.UnixNano()},
+		topics: map[view.Topic][]*gatewayLife{},
+	}
+	l.config.Env.NewID, l.store = l.newID, l.NewStore()
+	for range max(1, config.Shards) {
+		l.AddShard()
+	}
+	for range max(1, config.Gateways) {
+		l.AddGateway()
+	}
+	return l
+}
+
+// newID scrambles a count, as the real store does, so that ids spread over the directory.
+func (l *Cluster) newID() uint64 {
+	l.ids++
+	return rendezvous.Mix(l.config.Seed<<32 + l.ids)
+}
+
+func (l *Cluster) chance(p float64) bool { return p > 0 && l.rand.Float64() < p }
+
+func (l *Cluster) upTo(d time.Duration) time.Duration {
+	if d <= 0 {
+		return 0
+	}
+	return time.Duration(l.rand.Int64N(int64(d)))
+}
+
+func (l *Cluster) newRand() *rand.Rand {
+	return rand.New(rand.NewPCG(l.rand.Uint64(), l.rand.Uint64()))
+}

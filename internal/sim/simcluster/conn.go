@@ -1,0 +1,168 @@
+package simcluster
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+)
+
+var errClosed = errors.New("the gateway closed the connection")
+
+// Link is the quality of a client's connection. The zero value is instant.
+type Link struct {
+	// Each way takes Delay and up to Jitter more. Messages keep their order.
+	Delay, Jitter time.Duration
+	// BytesPerSecond, if set, bounds what the client can read.
+	BytesPerSecond int
+	// Buffer, if set, is how many unread bytes make the gateway find the connection congested.
+	Buffer int
+}
+
+// Peer is the client's end of a connection.
+type Peer interface {
+	// Receive takes a message, which it may keep.
+	Receive(now time.Time, message []byte)
+	// Lost says that the connection has ended, by no doing of the client's.
+	Lost(now time.Time, cause error)
+}
+
+// Conn is a connection to a gateway, as a client holds it.
+type Conn struct {
+	// Link may be changed at any time.
+	Link Link
+
+	gateway *gatewayLife
+	peer    Peer
+	session *view.Session
+	// upAt and downAt are when the last message each way arrives.
+	upAt, downAt int64
+	unread       int
+	// closed is set once the client has let go, and hungUp once the gateway has.
+	closed, hungUp bool
+}
+
+// Dial connects to the gateway. The first message must be a hello.
+func (g *Gateway) Dial(peer Peer, link Link) *Conn {
+	c := &Conn{Link: link, gateway: g.life, peer: peer}
+	if g.life.conns = append(g.life.conns, c); g.life.dead {
+		c.hangUp()
+	}
+	return c
+}
+
+// Send sends an encoded ClientMessage. It does not keep the slice.
+func (c *Conn) Send(message []byte) {
+	decoded := &clientpb.ClientMessage{}
+	err := decoded.UnmarshalVT(message)
+	c.up(func() {
+		g := c.gateway
+		switch {
+		case err != nil:
+			c.refuse("a message is malformed: " + err.Error())
+		case c.session != nil:
+			g.view.Handle(g.Now(), c.session, decoded)
+		default:
+			c.logIn(decoded.GetHello())
+		}
+	})
+}
+
+// Close ends the connection once what was sent has gone.
+func (c *Conn) Close() {
+	c.up(c.hangUp)
+	c.closed = true
+}
+
+// Vanish ends the connection without a word, as a lost signal does.
+func (c *Conn) Vanish() { c.closed = true }
+
+// Stall keeps the client from reading for a while.
+func (c *Conn) Stall(d time.Duration) { c.downAt = max(c.downAt, c.gateway.loom.now+int64(d)) }
+
+func (c *Conn) arrival(last int64) int64 {
+	l := c.gateway.loom
+	return max(last, l.now+int64(c.Link.Delay+l.upTo(c.Link.Jitter)))
+}
+
+func (c *Conn) up(do func()) {
+	if c.closed {
+		return
+	}
+	g := c.gateway
+	c.upAt = c.arrival(c.upAt)
+	g.loom.at(c.upAt, &g.node, func() {
+		if !c.hungUp {
+			do()
+			g.core.stir()
+		}
+	})
+}
+
+func (c *Conn) logIn(hello *clientpb.Hello) {
+	g := c.gateway
+	identity := view.Identity{User: hello.GetUser(), Role: hello.GetRole(), Tokenless: true}
+	if token := hello.GetToken(); token != "" {
+		var err error
+		if identity, err = g.loom.verify(token); err != nil {
+			c.refuse(err.Error())
+			return
+		}
+	}
+	c.session = g.view.Connect(g.Now(), socket{c}, hello, identity)
+}
+
+func (c *Conn) refuse(why string) {
+	socket{c}.Send(view.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REFUSED, Message: why}}))
+	c.hangUp()
+}
+
+// hangUp ends the connection at the gateway. The session hears of it afterwards, as from a socket.
+func (c *Conn) hangUp() {
+	if c.hungUp {
+		return
+	}
+	g, l := c.gateway, c.gateway.loom
+	c.hungUp = true
+	g.conns = slices.DeleteFunc(g.conns, func(other *Conn) bool { return other == c })
+	l.after(0, &g.node, func() {
+		if c.session != nil {
+			g.view.Disconnect(g.Now(), c.session)
+			g.core.stir()
+		}
+	})
+	l.at(c.arrival(c.downAt), nil, func() {
+		if !c.closed {
+			c.closed = true
+			c.peer.Lost(l.Now(), errClosed)
+		}
+	})
+}
+
+// socket is the gateway's end of a connection.
+type socket struct{ conn *Conn }
+
+func (s socket) Send(message []byte) {
+	c, l := s.conn, s.conn.gateway.loom
+	if c.hungUp || c.closed {
+		return
+	}
+	message = bytes.Clone(message)
+	c.unread += len(message)
+	c.downAt = c.arrival(c.downAt)
+	if rate := c.Link.BytesPerSecond; rate > 0 {
+		c.downAt += int64(len(message)) * int64(time.Second) / int64(rate)
+	}
+	l.at(c.downAt, nil, func() {
+		if c.unread -= len(message); !c.closed {
+			c.peer.Receive(l.Now(), message)
+		}
+	})
+}
+
+func (s socket) Congested() bool { return s.conn.Link.Buffer > 0 && s.conn.unread > s.conn.Link.Buffer }
+
+func (s socket) Close() { s.conn.hangUp() }

@@ -1,0 +1,101 @@
+// Package admission opens the store for a node, if the node's world and rules may serve it.
+package admission
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/relay"
+)
+
+// Gateway makes one attempt to open the store for a gateway. Only journal.ErrRefused is lasting.
+func Gateway(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger) (*journal.Store, error) {
+	return open(ctx, conn, w, journal.Config{World: w.Name, Joins: w.Joins, Log: log})
+}
+
+// Shard is the same for a shard.
+func Shard(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger, meter metric.MeterProvider) (*journal.Store, error) {
+	store, err := open(ctx, conn, w, journal.Config{
+		World: w.Name, Joins: w.Joins, Outline: outline.Of(w).Encode(),
+		Rules: w.Logic != nil, LacksRules: w.Logic == nil, Log: log, Meter: meter,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range conn.Others() {
+		if w.Logic != nil && other.GetLacksRules() {
+			// The store now says that the world has rules, so that shard will stop by itself.
+			store.Close()
+			return nil, fmt.Errorf("%s runs this world without its game logic, and has yet to give up its groups", other.GetNode())
+		}
+	}
+	if !conn.Durable() {
+		log.Warn("NATS is a single server that is not known to sync its writes, so a power cut may lose some that were acknowledged; " +
+			"run ambit nats --data DIR in its place, or give it a lasting store_dir, sync_interval: always, and a server_name that ends in " + relay.SyncedSuffix)
+	}
+	return store, nil
+}
+
+func open(ctx context.Context, conn *relay.Conn, w *world.World, config journal.Config) (*journal.Store, error) {
+	store, err := journal.Open(ctx, conn, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkTypes(ctx, w, store); err != nil {
+		store.Close()
+		return nil, err
+	}
+	return store, nil
+}
+
+// checkTypes refuses a world that lacks the type of a stored entity. It may lack one that has no entities, as after a rollback.
+func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error {
+	lacked, err := w.LackedTypes(store.Fingerprint())
+	if err != nil || len(lacked) == 0 {
+		return err
+	}
+	stranded := map[string]bool{}
+	for partition := range space.Partitions {
+		records, _, err := store.Load(ctx, space.PartitionKey(partition).String())
+		if err != nil {
+			return err
+		}
+		for _, name := range typesOfLiving(records) {
+			if slices.Contains(lacked, name) {
+				stranded[name] = true
+			}
+		}
+	}
+	if len(stranded) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: it has entities of types that this node's world lacks: %s; start the node with a world that has them, "+
+		"or export the world, remove those entities and import it into a fresh store",
+		journal.ErrRefused, strings.Join(slices.Sorted(maps.Keys(stranded)), ", "))
+}
+
+// typesOfLiving returns the type of each living entity that a directory partition knows of.
+func typesOfLiving(records []*nodepb.Record) map[uint64]string {
+	types := map[uint64]string{}
+	for _, record := range records {
+		for _, l := range record.GetLocations() {
+			if l.GetDestroyed() || l.GetTransient() {
+				delete(types, l.GetId())
+			} else {
+				types[l.GetId()] = l.GetType()
+			}
+		}
+	}
+	return types
+}

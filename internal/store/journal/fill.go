@@ -1,0 +1,116 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/relay"
+)
+
+// Fill makes a world's store anew, and has write append its first records. Nodes refuse the store until
+// write has succeeded. It replaces what an unfinished Fill has left, or a store none of whose journals matters.
+func Fill(ctx context.Context, conn *relay.Conn, cfg Config, matters func(key string) bool, write func(*Store) error) error {
+	s, err := newStore(conn, cfg)
+	if err != nil {
+		return err
+	}
+	fingerprint, err := cfg.Joins(nil)
+	if err != nil {
+		return err
+	}
+	seq, err := s.vacate(ctx, matters)
+	if err == nil {
+		err = s.findStreams(ctx)
+	}
+	if err != nil {
+		return explain(err)
+	}
+	if err := write(s); err != nil {
+		return err
+	}
+	if err := s.witness(ctx); err != nil {
+		return explain(err)
+	}
+	filled := s.manifest.CloneVT()
+	filled.Importing, filled.Complete, filled.HasRules = false, true, cfg.Rules
+	err = s.replaceManifest(ctx, filled, &nodepb.Description{Fingerprint: fingerprint, Outline: cfg.Outline}, seq)
+	return explain(overtaken(err))
+}
+
+// vacate leaves nothing but a manifest that keeps nodes out, and returns its sequence.
+func (s *Store) vacate(ctx context.Context, matters func(key string) bool) (uint64, error) {
+	old, seq, err := s.readManifest(ctx)
+	if errors.Is(err, ErrNoStore) {
+		old, seq, err = s.begin(ctx)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if s.manifest = old; old.Complete {
+		if err := s.checkVacant(ctx, matters); err != nil {
+			return 0, err
+		}
+	}
+	// With a new salt, whoever has the old store open can write nothing to this one.
+	s.manifest = newManifest()
+	s.manifest.Importing = true
+	if seq, err = s.writeManifest(ctx, s.manifest, seq); err != nil {
+		return 0, overtaken(err)
+	}
+	s.forgetDescription(ctx, old)
+	for i := range int(old.Streams) {
+		if err := s.conn.JetStream().DeleteStream(ctx, s.streamName(strconv.Itoa(i))); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return 0, err
+		}
+	}
+	return seq, nil
+}
+
+func (s *Store) checkVacant(ctx context.Context, matters func(key string) bool) error {
+	if err := s.findStreams(ctx); err != nil {
+		return err
+	}
+	keys, err := s.Keys(ctx)
+	if err != nil || !slices.ContainsFunc(keys, matters) {
+		return err
+	}
+	remedy := "use another NATS, or delete the streams " + s.streamName("*")
+	if s.conn.Embedded() {
+		remedy = "use a new folder"
+	}
+	return fmt.Errorf("the store is not empty: it holds the world %s; %s", s.cfg.World, remedy)
+}
+
+func overtaken(err error) error {
+	if lostRace(err) {
+		return errors.New("a node or another import has changed the store meanwhile; stop it, and import again")
+	}
+	return err
+}
+
+// Worlds names the worlds that NATS holds, in order.
+func Worlds(ctx context.Context, conn *relay.Conn) ([]string, error) {
+	s, err := newStore(conn, Config{})
+	if err != nil {
+		return nil, err
+	}
+	var worlds []string
+	streams := s.conn.JetStream().StreamNames(ctx)
+	for stream := range streams.Name() {
+		token, ours := strings.CutPrefix(stream, "ambit~")
+		token, manifest := strings.CutSuffix(token, "~manifest")
+		if name, err := url.PathUnescape(token); ours && manifest && err == nil {
+			worlds = append(worlds, name)
+		}
+	}
+	slices.Sort(worlds)
+	return worlds, explain(streams.Err())
+}

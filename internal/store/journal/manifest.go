@@ -1,0 +1,255 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+)
+
+const (
+	// newStreams is how many streams a new world gets. Each syncs on its own, and has its own leader.
+	newStreams = 8
+	maxStreams = 1024
+	// joinAttempts bounds the races for the manifest that one Open may lose.
+	joinAttempts = 16
+)
+
+func (s *Store) manifestStream() string  { return s.streamName("manifest") }
+func (s *Store) manifestSubject() string { return s.prefix + "store.manifest" }
+
+// join reads the manifest, making or widening it if need be, and finds the streams.
+func (s *Store) join(ctx context.Context) error {
+	var err error
+	for range joinAttempts {
+		err = s.advance(ctx)
+		if !lostRace(err) && !errors.Is(err, errUnsettled) {
+			break
+		}
+	}
+	return explain(err)
+}
+
+// advance is one attempt to join. It fails if another node changes the manifest meanwhile.
+func (s *Store) advance(ctx context.Context) error {
+	seq, err := s.findOrBegin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.admittedBy(s.manifest); err != nil {
+		return err
+	}
+	if s.description, err = s.readDescription(ctx); err != nil {
+		return err
+	}
+	merged, err := s.cfg.Joins(s.Fingerprint())
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	if err := s.findStreams(ctx); err != nil {
+		return err
+	}
+	if err := s.verify(ctx); err != nil {
+		return err
+	}
+	next := s.manifest.CloneVT()
+	next.Complete, next.Format, next.HasRules = true, nodepb.Level, next.HasRules || s.cfg.Rules
+	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
+	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
+		return nil
+	}
+	if s.manifest.Format < nodepb.Level {
+		if err := s.upgrade(ctx); err != nil {
+			return err
+		}
+	}
+	return s.replaceManifest(ctx, next, description, seq)
+}
+
+// findOrBegin reads the manifest, or stores a new world's, and returns its sequence.
+func (s *Store) findOrBegin(ctx context.Context) (seq uint64, err error) {
+	s.manifest, seq, err = s.readManifest(ctx)
+	if !errors.Is(err, ErrNoStore) {
+		return seq, err
+	}
+	if err := s.checkNoOlderNode(ctx); err != nil {
+		return 0, err
+	}
+	running := s.conn.Others()
+	// One of them may have begun the world during the wait.
+	s.manifest, seq, err = s.readManifest(ctx)
+	if !errors.Is(err, ErrNoStore) {
+		return seq, err
+	}
+	if err := Admit(running, nil); err != nil {
+		return 0, err
+	}
+	s.manifest, seq, err = s.begin(ctx)
+	return seq, err
+}
+
+// admittedBy says why a manifest of this store shuts this node out, if it does.
+func (s *Store) admittedBy(manifest *nodepb.Manifest) error {
+	switch {
+	case manifest.Importing:
+		return fmt.Errorf("%w: an import into it is under way or was interrupted; let it finish, or run ambit import again", ErrRefused)
+	case manifest.HasRules && s.cfg.LacksRules:
+		return fmt.Errorf("%w: it is run with game logic, and this shard has none; start the game's own binary, "+
+			"or, to give up the logic for good, export the world and import it with this binary", ErrRefused)
+	}
+	return nil
+}
+
+// upgrade prepares a store of an earlier cluster level for this one. It can be repeated.
+func (s *Store) upgrade(ctx context.Context) error {
+	if err := s.checkNoOlderNode(ctx); err != nil {
+		return err
+	}
+	for i := range s.streams {
+		if err := s.mark(ctx, &s.streams[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkNoOlderNode spares a running cluster of an older release, which would stop once the level is raised.
+func (s *Store) checkNoOlderNode(ctx context.Context) error {
+	if _, err := s.conn.Living(ctx); err != nil {
+		return err
+	}
+	for _, other := range s.conn.Others() {
+		if other.Level < nodepb.Level {
+			return fmt.Errorf("%w: %s runs an older release of Ambit, which cannot serve beside this one; "+
+				"stop every shard and gateway of that release, and then start this one", ErrRefused, other.Node)
+		}
+	}
+	return nil
+}
+
+// outlineFor keeps the stored outline from an old node that restarts during an upgrade.
+func (s *Store) outlineFor(merged []byte) []byte {
+	own, _ := s.cfg.Joins(nil)
+	if len(s.Outline()) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
+		return s.cfg.Outline
+	}
+	return s.Outline()
+}
+
+// begin stores the manifest of a new world, on which nodes that start together then agree.
+func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
+	remains, err := s.hasRemains(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if remains {
+		manifest, seq, err := s.readManifest(ctx)
+		if errors.Is(err, ErrNoStore) {
+			err = s.lost(s.manifestStream())
+		}
+		return manifest, seq, err
+	}
+	if err := s.createManifestStream(ctx); err != nil {
+		return nil, 0, err
+	}
+	manifest := newManifest()
+	seq, err := s.writeManifest(ctx, manifest, 0)
+	return manifest, seq, err
+}
+
+// hasRemains reports whether NATS has a stream of this world's journals.
+func (s *Store) hasRemains(ctx context.Context) (bool, error) {
+	names := s.conn.JetStream().StreamNames(ctx, jetstream.WithStreamListSubject(s.prefix+"journal.>"))
+	found := false
+	for range names.Name() {
+		found = true
+	}
+	return found, names.Err()
+}
+
+func (s *Store) createManifestStream(ctx context.Context) error {
+	return s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
+}
+
+func newManifest() *nodepb.Manifest {
+	var salt [8]byte
+	_, _ = rand.Read(salt[:])
+	return &nodepb.Manifest{Format: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
+}
+
+// findStreams names the streams of journals, and makes them if the manifest is not complete.
+func (s *Store) findStreams(ctx context.Context) error {
+	s.streams = make([]stream, s.manifest.Streams)
+	for i := range s.streams {
+		in := &s.streams[i]
+		in.index, in.name = i, s.streamName(strconv.Itoa(i))
+		in.prefix = fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
+		in.appends = semaphore.NewWeighted(appendsAtOnce)
+		if s.manifest.Complete {
+			continue
+		}
+		err := s.create(ctx, jetstream.StreamConfig{Name: in.name, Subjects: []string{in.prefix + "*"}, AllowDirect: true})
+		if err != nil {
+			return fmt.Errorf("stream %s: %w", in.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Store) lost(stream string) error {
+	return fmt.Errorf("%w (its stream %s is missing or empty); restore NATS's data, or import a backup into a fresh store", ErrDamaged, stream)
+}
+
+// create makes a stream with three replicas, or with one if NATS is a single server.
+func (s *Store) create(ctx context.Context, cfg jetstream.StreamConfig) error {
+	cfg.Replicas, cfg.Discard = 3, jetstream.DiscardNew
+	if s.conn.Volatile() {
+		cfg.Storage = jetstream.MemoryStorage
+	}
+	_, err := s.conn.JetStream().CreateStream(ctx, cfg)
+	if hasCode(err, codeNotClustered) {
+		cfg.Replicas = 1
+		_, err = s.conn.JetStream().CreateStream(ctx, cfg)
+	}
+	return err
+}
+
+func (s *Store) readManifest(ctx context.Context) (*nodepb.Manifest, uint64, error) {
+	found, err := Last(ctx, subject{s, s.manifestStream(), s.manifestSubject()})
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && found.Seq == 0 {
+		return nil, 0, ErrNoStore
+	} else if err != nil {
+		return nil, 0, err
+	}
+	manifest, err := decodeManifest(found.Data)
+	return manifest, found.Seq, err
+}
+
+func decodeManifest(data []byte) (*nodepb.Manifest, error) {
+	manifest := &nodepb.Manifest{}
+	err := manifest.UnmarshalVT(data)
+	if err := checkLevel(manifest.Format, err); err != nil {
+		return nil, err
+	}
+	if manifest.Streams == 0 || manifest.Streams > maxStreams {
+		return nil, damaged(fmt.Errorf("it claims %d streams", manifest.Streams))
+	}
+	return manifest, manifestShape().check(data)
+}
+
+func (s *Store) writeManifest(ctx context.Context, manifest *nodepb.Manifest, after uint64) (uint64, error) {
+	data, err := manifest.MarshalVT()
+	if err != nil {
+		return 0, err
+	}
+	return s.publishAfter(ctx, s.manifestSubject(), after, data)
+}

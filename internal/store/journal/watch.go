@@ -1,0 +1,200 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+)
+
+// A store can be replaced, come back empty or go back to an earlier state. Three things remember how far it had come:
+// each running node, whose beacons tell those that start; a witness message in the manifest's stream; and each
+// stream's own last sequence. A node uses a stream only while it agrees with them.
+
+// link is one unbroken connection to NATS. Whatever answers on the next one may be another store.
+type link struct {
+	client     *nats.Conn
+	reconnects uint64
+}
+
+func (s *Store) link() link {
+	client := s.conn.NATS()
+	return link{client, client.Stats().Reconnects}
+}
+
+// verdict is the outcome of the latest look at a stream.
+type verdict struct {
+	over link
+	// err is nil if the stream is sound.
+	err error
+	// final means that no later look over the same link can clear the stream. Others may be writing to a
+	// stream that has gone back, so that it passes the sequence that this node knows of without having caught up.
+	final bool
+}
+
+// trust returns nil if a stream may be used now.
+func (s *Store) trust(in *stream) error {
+	v := in.verdict.Load()
+	switch {
+	case v == nil:
+		// Nothing watches it: the store is being filled or exported.
+		return nil
+	case v.err != nil:
+		return v.err
+	case v.over == s.link():
+		return nil
+	}
+	select {
+	case s.recheck <- struct{}{}:
+	default:
+	}
+	return errUnsettled
+}
+
+// Unfit says why this node must not serve the store that NATS now holds, if it must not. The error is ErrRefused
+// if the node has been shut out, and otherwise it lasts until the store is back.
+func (s *Store) Unfit() error {
+	if err := s.barred.Load(); err != nil {
+		return *err
+	}
+	for i := range s.streams {
+		if v := s.streams[i].verdict.Load(); v != nil && v.err != nil {
+			return v.err
+		}
+	}
+	return nil
+}
+
+func (s *Store) clustered() bool { return s.conn.NATS().ConnectedClusterName() != "" }
+
+// look compares a stream with what this node knows of it. With thorough it also reads the last message: see mark.
+func (s *Store) look(ctx context.Context, in *stream, thorough bool) error {
+	known := in.reached.Load()
+	info, err := s.info(ctx, in.name, "")
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return gone(fmt.Errorf("NATS has no stream %s", in.name))
+	case err != nil:
+		return err
+	case !slices.Contains(info.Config.Subjects, in.prefix+"*"):
+		return gone(errOtherWorld)
+	}
+	end := info.State.LastSeq
+	if err := compareStream(in.index, known, end); err != nil {
+		return err
+	}
+	in.reach(end)
+	if !thorough || end == 0 || s.manifest.Format < 2 {
+		return nil
+	}
+	// If the message has just been trimmed, there is a later one.
+	last, err := s.get(ctx, in.name, query{Seq: end, Next: in.prefix + "*"})
+	if err == nil && last.Seq == 0 {
+		return fmt.Errorf("the end of stream %s is lost or out of reach: %w", in.name, ErrUnreadable)
+	}
+	return err
+}
+
+// watch notices a store that has changed, even while nothing is written.
+func (s *Store) watch(ctx context.Context) {
+	ticker := time.NewTicker(checkInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-s.recheck:
+		}
+		wasFit := s.Unfit() == nil
+		// After a reconnect the others are heard first. Without NATS, their last words still count.
+		_ = s.awaitRollCall(ctx)
+		others := s.conn.Others()
+		s.learn(others)
+		s.review(ctx)
+		s.meet(others)
+		switch unfit := s.Unfit(); {
+		case unfit != nil && wasFit:
+			s.cfg.Log.Error("this node cannot serve the store", "error", unfit)
+		case unfit == nil && !wasFit:
+			s.trouble.Store(nil)
+		case unfit == nil && s.appended.Swap(false):
+			// If this fails, the witness is behind, which is never taken for damage.
+			_ = s.witness(ctx)
+		}
+	}
+}
+
+// review looks at the manifest and all streams together, so that one that does not answer holds up no other.
+func (s *Store) review(ctx context.Context) {
+	var looks sync.WaitGroup
+	failures := make([]error, len(s.streams)+1)
+	for i := range s.streams {
+		looks.Go(func() { failures[i] = s.reviewStream(ctx, &s.streams[i]) })
+	}
+	failures[len(s.streams)] = s.reviewManifest(ctx)
+	looks.Wait()
+	if err := cmp.Or(failures...); err != nil && ctx.Err() == nil {
+		s.note(ctx, explain(err))
+	}
+}
+
+// reviewStream returns an error if it came to no verdict.
+func (s *Store) reviewStream(ctx context.Context, in *stream) error {
+	old, over := in.verdict.Load(), s.link()
+	if old.final && old.over == over {
+		return nil
+	}
+	err := s.look(ctx, in, old.over != over || old.err != nil)
+	if err != nil && !errors.Is(err, ErrGone) && !errors.Is(err, ErrUnreadable) {
+		return err
+	}
+	// In a cluster, one answer may come from a leader that has just been replaced.
+	confirmed := errors.Is(old.err, errWentBack) || !s.clustered()
+	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err, final: confirmed && errors.Is(err, errWentBack)})
+	return nil
+}
+
+// reviewManifest likewise returns an error if it came to no verdict.
+func (s *Store) reviewManifest(ctx context.Context) error {
+	manifest, err := s.rereadManifest(ctx)
+	if err == nil {
+		err = s.admittedBy(manifest)
+	}
+	switch {
+	case err == nil:
+		s.barred.Store(nil)
+	case errors.Is(err, ErrGone), errors.Is(err, ErrRefused):
+		s.barred.Store(&err)
+	default:
+		return err
+	}
+	return nil
+}
+
+// rereadManifest returns ErrGone unless the manifest is that of the store that was opened.
+func (s *Store) rereadManifest(ctx context.Context) (*nodepb.Manifest, error) {
+	manifest, _, err := s.readManifest(ctx)
+	switch {
+	case errors.Is(err, ErrNoStore):
+		return nil, gone(errNoWorld)
+	case err == nil && manifest.Salt != s.manifest.Salt:
+		return nil, gone(errOtherWorld)
+	}
+	return manifest, err
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,156 @@
+// Package logic is the contract between a game's rules and the groups that run them.
+// The public face of it is package game.
+package logic
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+const (
+	// LagWindow is how far back Within can look.
+	LagWindow = time.Second
+	// PanicLogEvery keeps a system that panics in every tick from flooding the log.
+	PanicLogEvery = 5 * time.Second
+)
+
+// Entity is an entity of the group, or a neighbour's as of its last tick.
+type Entity interface {
+	ID() uint64
+	Type() *schema.Type
+	Name() string
+	Owner() string
+	Parent() uint64
+	Hidden() bool
+	Metres() [3]float64
+	Value(field *schema.Field) schema.Value
+	// Local reports whether the group has the entity, and so can change it at once.
+	Local() bool
+}
+
+// Scope is a group as its logic sees it.
+type Scope interface {
+	Now() time.Time
+	TickLength() time.Duration
+	Map() string
+	Schema() *schema.Schema
+
+	// Find returns nil for an entity that is neither here nor in a neighbour that is being read.
+	Find(id uint64) Entity
+	// Within yields the entities of a type within a radius, and where they are. With a time that is
+	// not zero it goes by where they were then.
+	Within(typ *schema.Type, centre [3]float64, radius float64, then time.Time) iter.Seq2[Entity, [3]float64]
+
+	// Write and Move take a local entity.
+	Write(e Entity, field *schema.Field, value schema.Value) error
+	Move(e Entity, metres [3]float64) error
+	// SetTimer replaces the local entity's timer of that name. A negative delay only cancels it.
+	SetTimer(e Entity, name string, delay time.Duration, data string) error
+
+	// Send runs a command at once if its entity is local, and otherwise sends it on its way.
+	// A spawn always runs at once, and returns its entity.
+	Send(command *clientpb.Command) (Entity, error)
+	// Promise stores a command with the group's other changes, and sees that it runs exactly once.
+	Promise(command, otherwise *clientpb.Command) error
+}
+
+// Rule is something that runs for one entity.
+type Rule struct {
+	// Name is for the log.
+	Name string
+	// Rate is in Hz. Zero is every tick.
+	Rate float64
+	Run  func(Scope, Entity)
+}
+
+// Validator sees where an owned entity was when it last ran.
+type Validator func(s Scope, e Entity, from [3]float64, elapsed time.Duration)
+
+// Call is a call to the server.
+type Call struct {
+	From, Args, Key string
+	// SeenAt is when the caller saw the world, or zero.
+	SeenAt time.Time
+}
+
+// Handler returns a result in JSON.
+type Handler func(Scope, Entity, Call) (string, *clientpb.Failure)
+
+// Model is the authority's side of prediction.
+type Model struct {
+	Field *schema.Field
+	// Check refuses an input that Step could not read.
+	Check func(json string) error
+	Step  func(s Scope, e Entity, input *clientpb.Input)
+	// Applied returns the number of the last input, as the field has it. The owner numbers on from there.
+	Applied func(s Scope, e Entity) uint64
+}
+
+// TypeRules is all that runs for one type. It is worked out once, so no tick asks what applies.
+type TypeRules struct {
+	Systems, Spawned, Destroyed []Rule
+	Validators                  []Validator
+	Models                      []Model
+	Handlers                    map[string]Handler
+	// Remembered types have their recent positions kept, for lag compensation.
+	Remembered bool
+}
+
+// Ticks reports whether awake entities of the type need ticks.
+func (t *TypeRules) Ticks() bool { return len(t.Systems)+len(t.Validators) > 0 }
+
+// Owned is an entity that a user owns.
+type Owned struct {
+	ID   uint64
+	Type string
+}
+
+// PresenceHook hears of a player who joins or leaves.
+type PresenceHook struct {
+	Map    string
+	Leaves bool
+	Run    func(s Scope, user string, owned []Owned)
+}
+
+// Rules is a game's logic for one world. A nil Rules has none.
+type Rules struct {
+	// Types is indexed as the schema's types are.
+	Types    []TypeRules
+	Timers   map[string]func(s Scope, e Entity, data string)
+	Presence []PresenceHook
+	// Remembers is set if any type is Remembered.
+	Remembers bool
+}
+
+var none TypeRules
+
+// Of returns a type's rules.
+func (r *Rules) Of(typ *schema.Type) *TypeRules {
+	if r == nil {
+		return &none
+	}
+	return &r.Types[typ.Index]
+}
+
+// PresenceMaps returns the maps that hear who joins and leaves.
+func (r *Rules) PresenceMaps() []string {
+	if r == nil {
+		return nil
+	}
+	var names []string
+	for _, hook := range r.Presence {
+		if !slices.Contains(names, hook.Map) {
+			names = append(names, hook.Map)
+		}
+	}
+	return names
+}
+
+// RefusalError is a group's failure as an error.
+type RefusalError struct{ *clientpb.Failure }
+
+func (r RefusalError) Error() string { return r.GetMessage() }

@@ -1,0 +1,222 @@
+// Package schema holds a world's types as flat tables, and converts the values of their fields.
+// Servers and clients share it, so it knows nothing of maps, groups or connections.
+package schema
+
+import (
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+)
+
+// Value is the value of a field: N or Data, as the field's Form says. Equal values are ==.
+type Value struct {
+	N    int64
+	Data string
+}
+
+// Level is a level of detail. A lower number is nearer.
+type Level uint8
+
+// The levels of detail.
+const (
+	Foreground Level = iota
+	Midground
+	Background
+	// Levels counts the levels.
+	Levels
+)
+
+// String returns the level's name as users write it.
+func (l Level) String() string {
+	return [Levels]string{"foreground", "midground", "background"}[l]
+}
+
+// Audience says which viewers get a field. A viewer gets the fields up to its own audience.
+type Audience uint8
+
+// The audiences, from the widest.
+const (
+	Everyone Audience = iota
+	Owner
+	Servers
+)
+
+// Relevancy says from where an entity is seen.
+type Relevancy uint8
+
+// The relevancies.
+const (
+	Spatial Relevancy = iota
+	WholeMap
+	OwnerOnly
+)
+
+// OnDisconnect says what becomes of an entity whose owner has left.
+type OnDisconnect uint8
+
+// The fates.
+const (
+	Keep OnDisconnect = iota
+	Destroy
+	Park
+)
+
+// Target says who gets a call.
+type Target uint8
+
+// The targets.
+const (
+	ToServer Target = iota
+	ToOwner
+	ToViewers
+)
+
+// Caller says who, apart from servers, may make a call.
+type Caller uint8
+
+// The callers.
+const (
+	ByServer Caller = iota
+	ByOwner
+	ByViewer
+)
+
+// MaxSteps bounds a position or a quantised float, so that JavaScript's numbers hold every
+// intermediate result of the frame codec exactly.
+const MaxSteps = 1 << 44
+
+// Schema is every entity type of a world.
+type Schema struct {
+	Types []*Type
+
+	byName map[string]*Type
+	known  Catalogue
+}
+
+// Type is an entity type.
+type Type struct {
+	Name    string
+	Index   int
+	Message protoreflect.MessageDescriptor
+	// Precision is the metres in a step of position.
+	Precision   float64
+	ClientMoves bool
+	// Extent holds half-sizes in metres, or zeros.
+	Extent  [3]float64
+	Heading *Field
+	// Fields holds the entity's own fields, then those of each component.
+	Fields []*Field
+	// Channels holds, for an entity at each level, the Channel fields that its viewers get.
+	Channels [Levels][]*Field
+
+	// Clients are not told the rest.
+	Relevancy Relevancy
+	// MinLevel is Background if the type sets none.
+	MinLevel     Level
+	Priority     float64
+	MaxRate      float64
+	MaxSpeed     float64
+	PlayerSpawns int
+	OnDisconnect OnDisconnect
+	Transient    bool
+	Methods      []*Method
+
+	byName map[string]*Field
+}
+
+// Field is a field of an entity type, or of one of its components.
+type Field struct {
+	// Name is flat, such as bag.gold.
+	Name  string
+	Index int
+	// Component is the name of the entity's field that holds this one, or empty.
+	Component  string
+	Descriptor protoreflect.FieldDescriptor
+	// Tag outlasts renaming: the field's number, plus its component's shifted left by 32.
+	Tag          uint64
+	Form         clientpb.Form
+	Level        Level
+	Audience     Audience
+	ClientWrites bool
+	Notify       clientpb.Notify
+	// Resets is set if demotion brings the default back.
+	Resets bool
+	// Precision is the size of a step, or zero if the field is not quantised.
+	Precision float64
+	WrapSteps int64
+	Default   Value
+	// Fast fields go at the rate of the entity's level. Clients are not told.
+	Fast bool
+	// Channel fields are coded with the position, as differences from a prediction.
+	Channel bool
+
+	valueRules
+}
+
+// Method is a call.
+type Method struct {
+	Name       string
+	Descriptor protoreflect.MethodDescriptor
+	Target     Target
+	Caller     Caller
+	Level      Level
+	// MaxRate is calls a second per caller, or zero for no limit.
+	MaxRate float64
+
+	valueRules
+}
+
+// HasData reports whether the field's values are in Data and not in N.
+func (f *Field) HasData() bool {
+	return f.Form >= clientpb.Form_FORM_STRING
+}
+
+// Reaches reports whether a viewer gets the field when it holds the entity at the given level.
+func (f *Field) Reaches(level Level, audience Audience) bool {
+	return f.Level >= level && f.Audience <= audience
+}
+
+// HasExtent reports whether the type is a box and not a point.
+func (t *Type) HasExtent() bool {
+	return t.Extent != [3]float64{}
+}
+
+// FieldByTag returns the field with the given tag, or nil.
+func (t *Type) FieldByTag(tag uint64) *Field {
+	for _, field := range t.Fields {
+		if field.Tag == tag {
+			return field
+		}
+	}
+	return nil
+}
+
+// SizeTotals is how many totals of an entity the limit entity_bytes bounds. Its server_only fields have
+// one of their own, or an owner could measure them by filling the others.
+const SizeTotals = 2
+
+// SizeTotal returns the index of the total that the field counts towards.
+func (f *Field) SizeTotal() int {
+	if f.Audience == Servers {
+		return 1
+	}
+	return 0
+}
+
+// Size returns the larger of an entity's totals, in bytes.
+func (t *Type) Size(values []Value) int {
+	var totals [SizeTotals]int
+	for i, field := range t.Fields {
+		totals[field.SizeTotal()] += len(values[i].Data)
+	}
+	return max(totals[0], totals[1])
+}
+
+// Defaults returns the values of a new entity.
+func (t *Type) Defaults() []Value {
+	values := make([]Value, len(t.Fields))
+	for i, field := range t.Fields {
+		values[i] = field.Default
+	}
+	return values
+}
