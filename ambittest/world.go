@@ -71,7 +71,7 @@ func New(config Config) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := loaded.Adopt((*logic.Book)(config.Logic)); err != nil {
+	if err := loaded.SetLogic((*logic.Declarations)(config.Logic)); err != nil {
 		return nil, err
 	}
 	if config.Log == nil {

@@ -21,7 +21,7 @@ import (
 
 // Logic is a game's rules. The zero Logic has none. Names of types, methods and fields are checked
 // when the world starts.
-type Logic logic.Book
+type Logic logic.Declarations
 
 // Where says in which programs a system runs.
 type Where uint8
@@ -46,7 +46,7 @@ type System struct {
 	Run  func(Context, Entity)
 }
 
-func (l *Logic) book() *logic.Book { return (*logic.Book)(l) }
+func (l *Logic) book() *logic.Declarations { return (*logic.Declarations)(l) }
 
 // forType declares something for one type.
 func (l *Logic) forType(what, typeName string, bind func(*schema.Type, *logic.TypeRules) error) {
@@ -169,7 +169,7 @@ func (l *Logic) Validate(typeName string, run func(Context, Entity, Progress)) {
 func (l *Logic) Remember(typeNames ...string) {
 	for _, typeName := range typeNames {
 		l.forType(fmt.Sprintf("Remember(%q)", typeName), typeName, func(_ *schema.Type, rules *logic.TypeRules) error {
-			rules.Remembered = true
+			rules.LagCompensated = true
 			return nil
 		})
 	}

@@ -152,7 +152,7 @@ func TestMissedTicksAreCountedAndNotMadeUpFor(t *testing.T) {
 	w := must(world.Load(farmFiles))
 	wilds := must(w.Map("wilds"))
 	wilds.Placed, wilds.PlacedDigest = must(w.Map("orchard")).Placed[:1], 1
-	expect(t, "adopting", w.Adopt((*logic.Book)(rules)), nil)
+	expect(t, "adopting", w.SetLogic((*logic.Declarations)(rules)), nil)
 	l := simcluster.New(simcluster.Config{Env: grain.Env{World: w}})
 	l.Run(5 * time.Second)
 

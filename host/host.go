@@ -59,7 +59,7 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 	if err != nil {
 		return nil, err
 	}
-	if err := w.Adopt((*logic.Book)(config.Logic)); err != nil {
+	if err := w.SetLogic((*logic.Declarations)(config.Logic)); err != nil {
 		return nil, err
 	}
 	n, err := begin(node.Config{World: w, Admin: config.Admin, AdminToken: config.AdminToken, Log: config.Log})
@@ -77,7 +77,7 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 // one that talks to them, as the process's arguments say, and then exits.
 // Flags take the place of the config's Admin, AdminToken and Log.
 func Main(config Config) {
-	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World, (*logic.Book)(config.Logic)))
+	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World, (*logic.Declarations)(config.Logic)))
 }
 
 // URL returns where remote clients connect, or nothing if they cannot.

@@ -90,7 +90,7 @@ func worldWith(rules func() *game.Logic) func() (*world.World, error) {
 			return nil, err
 		}
 		withRules := *plain
-		err = withRules.Adopt((*logic.Book)(rules()))
+		err = withRules.SetLogic((*logic.Declarations)(rules()))
 		return &withRules, err
 	})
 }

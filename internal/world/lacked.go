@@ -1,7 +1,7 @@
 package world
 
-// LackedTypes names the types that a stored fingerprint has and the world does not.
-func (w *World) LackedTypes(stored []byte) ([]string, error) {
+// MissingTypes names the types that a stored fingerprint has and the world does not.
+func (w *World) MissingTypes(stored []byte) ([]string, error) {
 	theirs, err := decodeFingerprint(stored)
 	if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
-// Adopt makes a game's logic the world's. A nil book changes nothing.
-func (w *World) Adopt(book *logic.Book) error {
+// SetLogic makes a game's logic the world's. A nil book changes nothing.
+func (w *World) SetLogic(book *logic.Declarations) error {
 	if book == nil {
 		return nil
 	}

@@ -58,7 +58,7 @@ func newScene(t testing.TB, config setting) *scene {
 		files["world.yaml"].Data = fmt.Appendf(files["world.yaml"].Data, "limits: {%s}\n", config.limits)
 	})
 	if err == nil {
-		err = w.Adopt((*logic.Book)(config.rules))
+		err = w.SetLogic((*logic.Declarations)(config.rules))
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -62,7 +62,7 @@ func (p part) start(ctx context.Context, stopped *atomic.Bool, log *slog.Logger)
 		return "", nil, err
 	}
 	if p.Workload.Extras > 0 || p.Workload.Quiet != "" {
-		if err = w.Adopt((*logic.Book)(p.Workload.logic(stopped))); err != nil {
+		if err = w.SetLogic((*logic.Declarations)(p.Workload.logic(stopped))); err != nil {
 			return "", nil, err
 		}
 	}

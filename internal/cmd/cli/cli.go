@@ -29,7 +29,7 @@ type program struct {
 	// game means that builtIn is the binary's own world, and not a demo for dev alone.
 	game bool
 	// logic runs in whichever world the binary is given.
-	logic *logic.Book
+	logic *logic.Declarations
 	// log is set before a command runs.
 	log *slog.Logger
 }
@@ -42,7 +42,7 @@ func Ambit(demo fs.FS) int {
 }
 
 // Game runs the commands of a game's own binary, and returns its exit code.
-func Game(name string, world fs.FS, book *logic.Book) int {
+func Game(name string, world fs.FS, book *logic.Declarations) int {
 	p := &program{name: name, builtIn: world, game: true, logic: book}
 	return p.run("The servers of "+name,
 		p.dev(), p.shard(), p.gateway(), p.nats(), p.token(), p.connect(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())

@@ -62,7 +62,7 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	access, err := d.clients.resolve()
 	isDemo, maxBots := len(args) == 0 && !d.game, bots.Max
 	if d.args = args; isDemo {
-		d.logic, access.Handler, maxBots = (*logic.Book)(demo.Logic()), demo.Page(), demo.MaxBots
+		d.logic, access.Handler, maxBots = (*logic.Declarations)(demo.Logic()), demo.Page(), demo.MaxBots
 		if !cmd.Flags().Changed("bots") {
 			d.bots = demo.DefaultBots
 		}

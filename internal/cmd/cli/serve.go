@@ -44,7 +44,7 @@ func (p *program) loadWorld(args []string) (w *world.World, err error) {
 	if err != nil {
 		return nil, fileError{err}
 	}
-	return w, w.Adopt(p.logic)
+	return w, w.SetLogic(p.logic)
 }
 
 // serve runs a node until a signal comes, and then drains it.

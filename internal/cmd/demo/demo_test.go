@@ -15,7 +15,7 @@ import (
 func play(t *testing.T, bots int, at client.Point) (*client.Client, client.Entity) {
 	w, err := world.Load(demo.World())
 	if err == nil {
-		err = w.Adopt((*logic.Book)(demo.Logic()))
+		err = w.SetLogic((*logic.Declarations)(demo.Logic()))
 	}
 	if err != nil {
 		t.Fatal(err)

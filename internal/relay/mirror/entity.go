@@ -261,7 +261,7 @@ func (e *Entity) span() space.Box {
 	}
 	half := e.Type.Extent
 	if heading := e.Type.Heading; heading != nil {
-		half = space.TurnedExtent(half, heading.Float(e.Values[heading.Index]))
+		half = space.RotatedExtent(half, heading.Float(e.Values[heading.Index]))
 	}
 	return space.Cover(e.Metres(), half, side)
 }

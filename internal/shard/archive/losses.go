@@ -30,7 +30,7 @@ func (s *Contents) findLostJournals() {
 				lost[ward] = true
 			}
 		}
-		keeper, kept := notes.key.Keeper()
+		keeper, kept := notes.key.Parent()
 		if kept && occupied(notes.standing) && !unheard[name] && s.grains[keeper.String()] == nil {
 			lost[keeper.String()] = true
 		}

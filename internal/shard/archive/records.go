@@ -195,7 +195,7 @@ func (l *layout) addMaps() {
 // addStandings gives each word the earliest serial, so that whatever the ward says later counts.
 func (l *layout) addStandings() {
 	for key, standing := range l.standings {
-		keeper, _ := key.Keeper()
+		keeper, _ := key.Parent()
 		l.add(key, &nodepb.Record{Activity: standing})
 		l.add(keeper, &nodepb.Record{Children: []*nodepb.Child{{Grain: key.String(), Activity: standing}}})
 	}

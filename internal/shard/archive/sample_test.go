@@ -107,7 +107,7 @@ func withFuses(t *testing.T, w *world.World) *world.World {
 	var rules game.Logic
 	rules.OnSpawn("Buoy", func(_ game.Context, e game.Entity) { e.After(24*time.Hour, "fuse", "lit \xff") })
 	rules.Timer("fuse", func(game.Context, game.Entity, string) {})
-	must(t, w.Adopt((*logic.Book)(&rules)))
+	must(t, w.SetLogic((*logic.Declarations)(&rules)))
 	return w
 }
 

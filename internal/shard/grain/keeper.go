@@ -127,7 +127,7 @@ func (k *Kernel) rouseWards() time.Time {
 // Awake reports whether the grain's keeper has stored that it is awake. If not, it sets about that.
 // Only then may the grain post letters: after a crash, nobody else might ever wake it to send them.
 func (k *Kernel) Awake() bool {
-	keeper, kept := k.Key.Keeper()
+	keeper, kept := k.Key.Parent()
 	if !kept {
 		return true
 	}
@@ -159,7 +159,7 @@ func (k *Kernel) idleTimeout() time.Duration {
 
 // considerResting stops a grain that has had nothing to do for a while, after it tells its keeper.
 func (k *Kernel) considerResting() time.Time {
-	keeper, kept := k.Key.Keeper()
+	keeper, kept := k.Key.Parent()
 	restAt := k.usedAt.Add(k.idleTimeout())
 	switch {
 	case !kept:
@@ -187,6 +187,6 @@ func (k *Kernel) considerResting() time.Time {
 
 // blank reports whether the grain is a group that holds no entity, and that its keeper will not wake.
 func (k *Kernel) blank() bool {
-	_, kept := k.Key.Keeper()
+	_, kept := k.Key.Parent()
 	return kept && (k.standing == vacant || k.standing == nodepb.Activity_ACTIVITY_UNSPECIFIED)
 }

@@ -100,7 +100,7 @@ func (g *Group) offLeash(it *item) bool {
 	for above := g.byID[it.peek().parent]; above != nil; above = g.byID[above.peek().parent] {
 		root = above
 	}
-	at, centre, half := it.metres(), root.metres(), space.TurnedExtent(root.typ().Extent, root.heading())
+	at, centre, half := it.metres(), root.metres(), space.RotatedExtent(root.typ().Extent, root.heading())
 	for axis := range at {
 		if math.Abs(at[axis]-centre[axis]) > half[axis]+g.rules.Side(0)/2 {
 			return root.typ().Relevancy == schema.Spatial
@@ -176,7 +176,7 @@ func (g *Group) reseat(it *item, moved bool) {
 func (g *Group) seat(it, parent *item, moved bool) {
 	if moved {
 		at, origin := it.metres(), parent.metres()
-		it.more.offset = space.Turn([3]float64{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]}, -parent.heading())
+		it.more.offset = space.Rotate([3]float64{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]}, -parent.heading())
 	}
 	it.more.turn = it.heading() - parent.heading()
 	g.touchHeader(it)
@@ -184,7 +184,7 @@ func (g *Group) seat(it, parent *item, moved bool) {
 
 // place returns where an offset along the entity's own axes is on the map.
 func (it *item) place(offset [3]float64) [3]float64 {
-	origin, turned := it.metres(), space.Turn(offset, it.heading())
+	origin, turned := it.metres(), space.Rotate(offset, it.heading())
 	return [3]float64{origin[0] + turned[0], origin[1] + turned[1], origin[2] + turned[2]}
 }
 

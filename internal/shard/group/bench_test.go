@@ -111,7 +111,7 @@ func BenchmarkTenChangesAmong100000AgainstAmong100(b *testing.B) {
 }
 
 func swimming(tb testing.TB) *world.World {
-	var book logic.Book
+	var book logic.Declarations
 	book.Add("swim", func(s *schema.Schema, rules *logic.Rules) error {
 		whale, err := s.Type("Whale")
 		rules.Of(whale).Systems = []logic.Rule{{Run: func(s logic.Scope, e logic.Entity) {
@@ -122,7 +122,7 @@ func swimming(tb testing.TB) *world.World {
 		return err
 	})
 	w := testworld.Load()
-	if err := w.Adopt(&book); err != nil {
+	if err := w.SetLogic(&book); err != nil {
 		tb.Fatal(err)
 	}
 	return w

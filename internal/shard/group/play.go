@@ -69,7 +69,7 @@ func (g *Group) nextPlay() int64 {
 	}
 	for _, a := range g.arrays {
 		// A handler may ask for the trails of a neighbour's entities.
-		busy = busy || len(a.awake) > 0 || len(a.items) > 0 && (a.rules.Remembered || w.Logic.Remembers && len(a.rules.Handlers) > 0)
+		busy = busy || len(a.awake) > 0 || len(a.items) > 0 && (a.rules.LagCompensated || w.Logic.LagCompensated && len(a.rules.Handlers) > 0)
 	}
 	switch {
 	case busy:

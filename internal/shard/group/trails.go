@@ -74,7 +74,7 @@ func (g *Group) extendTrails() {
 	w, ts := g.k.World, &g.play.trails
 	now, tick := w.TickStart(g.play.tick).UnixMicro(), (*scope)(g).TickLength().Microseconds()
 	for _, typ := range w.Schema.Types {
-		if !w.Logic.Of(typ).Remembered {
+		if !w.Logic.Of(typ).LagCompensated {
 			continue
 		}
 		if ts.byID == nil {

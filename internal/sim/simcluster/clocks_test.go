@@ -49,7 +49,7 @@ func newBeach(t *testing.T) *beach {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := w.Adopt((*logic.Book)(rules)); err != nil {
+	if err := w.SetLogic((*logic.Declarations)(rules)); err != nil {
 		t.Fatal(err)
 	}
 	b.rig = rigWith(t, simcluster.Config{Env: grain.Env{World: w}})

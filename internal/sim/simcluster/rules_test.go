@@ -58,7 +58,7 @@ func newMarket(t *testing.T, env grain.Env, rules *game.Logic, give func(c game.
 	})
 	w, err := world.Load(marketFiles)
 	if err == nil {
-		err = w.Adopt((*logic.Book)(rules))
+		err = w.SetLogic((*logic.Declarations)(rules))
 	}
 	if err != nil {
 		t.Fatal(err)

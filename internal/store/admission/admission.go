@@ -61,7 +61,7 @@ func open(ctx context.Context, conn *relay.Conn, w *world.World, config journal.
 
 // checkTypes refuses a world that lacks the type of a stored entity. It may lack one that has no entities, as after a rollback.
 func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error {
-	lacked, err := w.LackedTypes(store.Fingerprint())
+	lacked, err := w.MissingTypes(store.Fingerprint())
 	if err != nil || len(lacked) == 0 {
 		return err
 	}

@@ -29,7 +29,7 @@ func withRules(t *testing.T) *world.World {
 	var rules game.Logic
 	rules.OnSpawn("Barrel", func(game.Context, game.Entity) {})
 	w := testworld.Load()
-	must(t, w.Adopt((*logic.Book)(&rules)))
+	must(t, w.SetLogic((*logic.Declarations)(&rules)))
 	return w
 }
 

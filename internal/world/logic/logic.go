@@ -96,8 +96,8 @@ type TypeRules struct {
 	Validators                  []Validator
 	Models                      []Model
 	Handlers                    map[string]Handler
-	// Remembered types have their recent positions kept, for lag compensation.
-	Remembered bool
+	// LagCompensated types have their recent positions kept, for lag compensation.
+	LagCompensated bool
 }
 
 // Ticks reports whether awake entities of the type need ticks.
@@ -122,8 +122,8 @@ type Rules struct {
 	Types    []TypeRules
 	Timers   map[string]func(s Scope, e Entity, data string)
 	Presence []PresenceHook
-	// Remembers is set if any type is Remembered.
-	Remembers bool
+	// LagCompensated is set if any type is Remembered.
+	LagCompensated bool
 }
 
 var none TypeRules

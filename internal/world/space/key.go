@@ -53,8 +53,8 @@ func DirectoryOfID(id uint64) Key {
 	return PartitionKey(int(id % Partitions))
 }
 
-// Keeper names the grain that wakes this one after a crash. The directory has none.
-func (k Key) Keeper() (Key, bool) {
+// Parent names the grain that wakes this one after a crash. The directory has none.
+func (k Key) Parent() (Key, bool) {
 	switch k.Kind {
 	case CellGrain:
 		return MapKey(k.Map), true

@@ -114,8 +114,8 @@ func (b Box) Cells() iter.Seq[Cell] {
 	}
 }
 
-// Turn rotates a vector about z, from +x towards +y.
-func Turn(v [3]float64, degrees float64) [3]float64 {
+// Rotate rotates a vector about z, from +x towards +y.
+func Rotate(v [3]float64, degrees float64) [3]float64 {
 	if degrees == 0 {
 		return v
 	}
@@ -123,8 +123,8 @@ func Turn(v [3]float64, degrees float64) [3]float64 {
 	return [3]float64{v[0]*cos - v[1]*sin, v[0]*sin + v[1]*cos, v[2]}
 }
 
-// TurnedExtent returns the half-sizes of the upright box around a turned one.
-func TurnedExtent(half [3]float64, degrees float64) [3]float64 {
-	a, b := Turn(half, degrees), Turn([3]float64{half[0], -half[1], 0}, degrees)
+// RotatedExtent returns the half-sizes of the upright box around a turned one.
+func RotatedExtent(half [3]float64, degrees float64) [3]float64 {
+	a, b := Rotate(half, degrees), Rotate([3]float64{half[0], -half[1], 0}, degrees)
 	return [3]float64{max(math.Abs(a[0]), math.Abs(b[0])), max(math.Abs(a[1]), math.Abs(b[1])), half[2]}
 }
