@@ -79,7 +79,7 @@ func (c *counter) Stored(_ time.Time, seq uint64) {
 	c.ready, c.waiting = append(c.ready, c.waiting...), nil
 }
 
-func (c *counter) Yield(time.Time) { c.yielding = true }
+func (c *counter) Migrate(time.Time) { c.yielding = true }
 
 func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 	if c.alarm != nil && !now.Before(c.wakeAt) {
@@ -101,7 +101,7 @@ func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 	}
 	effects.WakeAt = c.wakeAt
 	if c.yielding && !c.appending {
-		effects.Stopped, effects.Parcel = true, &nodepb.GrainState{State: c.record(c.transient), LastSeq: c.lastSeq}
+		effects.Stopped, effects.GrainState = true, &nodepb.GrainState{State: c.record(c.transient), LastSeq: c.lastSeq}
 	}
 	return effects
 }

@@ -163,7 +163,7 @@ func (r *runner) handle(now time.Time, signal any) {
 		r.grain.Stored(now, signal.seq)
 	case cluster.Yield:
 		if r.yielding = true; r.restored {
-			r.grain.Yield(now)
+			r.grain.Migrate(now)
 		} else {
 			r.abandon(0)
 		}
@@ -214,7 +214,7 @@ func (r *runner) flush() {
 	}
 	r.spans.flushed(r.appending)
 	if effects.Stopped {
-		r.stop(effects.Parcel)
+		r.stop(effects.GrainState)
 		return
 	}
 	r.setAlarm(effects.WakeAt)

@@ -45,7 +45,7 @@ func (c *Census) Due() bool { return len(c.current) == 0 && len(c.next) > 0 }
 // Begin starts a round, and asks the grain's wards.
 func (c *Census) Begin(k *grain.Kernel, router *route.Router) {
 	c.current, c.next, c.failure = c.next, nil, nil
-	for _, name := range k.Wards.Awake() {
+	for _, name := range k.Children.Active() {
 		ward, _ := space.ParseKey(name)
 		c.unanswered++
 		router.Ask(k.Now, ward, censusQuery(), func(finding *nodepb.QueryResult) {

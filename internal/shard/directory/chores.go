@@ -114,7 +114,7 @@ func (d *Directory) endChore(s *session, outcome *nodepb.Outcome) {
 
 func (d *Directory) finishChores(s *session) {
 	for _, mapName := range d.k.World.Logic.PresenceMaps() {
-		d.k.Post(&nodepb.Letter{To: space.MapKey(mapName).String(), Lazy: true, Body: &nodepb.Letter_Announced{Announced: s.encode()}})
+		d.k.SendLetter(&nodepb.Letter{To: space.MapKey(mapName).String(), Lazy: true, Body: &nodepb.Letter_Announced{Announced: s.encode()}})
 	}
 	if s.phase == leaving {
 		d.enter(s, gone)

@@ -54,7 +54,7 @@ func New(key space.Key, env grain.Env) grain.Grain {
 	return d.k
 }
 
-// Apply implements grain.Body.
+// Apply implements grain.StateMachine.
 func (d *Directory) Apply(record *nodepb.Record) {
 	for _, location := range record.GetLocations() {
 		d.locations.put(d.k.Now, location)
@@ -67,7 +67,7 @@ func (d *Directory) Apply(record *nodepb.Record) {
 	}
 }
 
-// Collect implements grain.Body.
+// Collect implements grain.StateMachine.
 func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
 	record.Locations = d.locations.collect(scope)
 	record.IndexEntries = d.indexes.collect(scope)
@@ -79,7 +79,7 @@ func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
 	record.Sessions = d.presence.collect(scope)
 }
 
-// Start implements grain.Body.
+// Start implements grain.StateMachine.
 func (d *Directory) Start() {
 	d.router = route.New(route.Config{Sender: d.k.NewID(), Timeout: d.k.World.Limits.CommandTimeout})
 	if slices.ContainsFunc(d.k.World.Schema.Types, func(t *schema.Type) bool { return t.Transient }) {
@@ -90,8 +90,8 @@ func (d *Directory) Start() {
 	d.resumeSessions()
 }
 
-// Take implements grain.Body. Revisions make a repeated or overtaken letter harmless.
-func (d *Directory) Take(letter *nodepb.Letter) bool {
+// ReceiveLetter implements grain.StateMachine. Revisions make a repeated or overtaken letter harmless.
+func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
 	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.Leased() {
 		d.locations.unsaved = append(d.locations.unsaved, location)
 		d.k.Touch()
@@ -102,10 +102,10 @@ func (d *Directory) Take(letter *nodepb.Letter) bool {
 	return true
 }
 
-// Delivered implements grain.Body.
-func (d *Directory) Delivered(*nodepb.Letter) {}
+// LetterDelivered implements grain.StateMachine.
+func (d *Directory) LetterDelivered(*nodepb.Letter) {}
 
-// Handle implements grain.Body.
+// Handle implements grain.StateMachine.
 func (d *Directory) Handle(envelope *nodepb.Envelope) {
 	if d.router.Receive(d.k.Now, envelope) || envelope.GetQuery() == nil || d.k.Stalled() {
 		return
@@ -160,7 +160,7 @@ func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.QueryResult {
 	}
 }
 
-// Advance implements grain.Body.
+// Advance implements grain.StateMachine.
 func (d *Directory) Advance(bool) time.Time {
 	if !d.k.Now.Before(d.sweepAt) {
 		d.sweepAt = d.k.Now.Add(sweepEvery)
@@ -185,13 +185,13 @@ func (d *Directory) Advance(bool) time.Time {
 func (d *Directory) rouseAlwaysOn() {
 	for _, m := range d.k.World.Maps {
 		if m.AlwaysOn && !m.Instanced && space.DirectoryOf(m.Name) == d.k.Key {
-			d.k.Rouse(space.MapKey(m.Name).String())
+			d.k.Activate(space.MapKey(m.Name).String())
 		}
 	}
 }
 
-// Rest implements grain.Body. Someone has to wake the others.
-func (d *Directory) Rest() nodepb.Activity { return nodepb.Activity_ACTIVITY_ACTIVE }
+// Activity implements grain.StateMachine. Someone has to wake the others.
+func (d *Directory) Activity() nodepb.Activity { return nodepb.Activity_ACTIVITY_ACTIVE }
 
-// Stats implements grain.Body.
+// Stats implements grain.StateMachine.
 func (d *Directory) Stats() grain.Stats { return grain.Stats{} }

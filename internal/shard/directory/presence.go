@@ -194,7 +194,7 @@ func (d *Directory) watchSessions() time.Time {
 	if now.Before(p.watchAt) {
 		return p.watchAt
 	}
-	healthy := p.probe != 0 && d.k.Holds(p.probe) && now.Sub(p.probedAt) < 3*watchEvery
+	healthy := p.probe != 0 && d.k.IsStored(p.probe) && now.Sub(p.probedAt) < 3*watchEvery
 	var due []*session
 	overdue, next := false, now.Add(nodepb.RenewSessionsEvery)
 	for _, s := range p.sessions {
@@ -216,7 +216,7 @@ func (d *Directory) watchSessions() time.Time {
 		d.doChores(s)
 	}
 	if p.probe = 0; overdue {
-		p.probe, p.probedAt, next = d.k.Probe(), now, now.Add(watchEvery)
+		p.probe, p.probedAt, next = d.k.Commit(), now, now.Add(watchEvery)
 	}
 	p.watchAt = next
 	return next

@@ -112,7 +112,7 @@ func (d *Directory) revoke(open []*reservation, age time.Duration) {
 	for _, r := range open {
 		if !r.revoked && d.k.Now.Sub(r.madeAt).Abs() >= age {
 			r.revoked = true
-			d.k.Post(&nodepb.Letter{To: r.GetGroup(), Body: &nodepb.Letter_Revocation{Revocation: r.IndexEntry}})
+			d.k.SendLetter(&nodepb.Letter{To: r.GetGroup(), Body: &nodepb.Letter_Revocation{Revocation: r.IndexEntry}})
 		}
 	}
 }

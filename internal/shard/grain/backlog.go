@@ -21,7 +21,7 @@ type waiting struct {
 }
 
 func (k *Kernel) mustPutOff(envelope *nodepb.Envelope) bool {
-	return k.phase == claiming || writes(envelope) && !k.Awake()
+	return k.phase == claiming || writes(envelope) && !k.EnsureActive()
 }
 
 // writes reports whether a message may make the grain post letters.

@@ -24,9 +24,9 @@ type Grain interface {
 	// Stored says that the outstanding append is in the journal, at seq. The shell retries an append
 	// until it knows. If another activation has appended first, the shell drops the grain.
 	Stored(now time.Time, seq uint64)
-	// Yield asks the grain to store everything and stop, so that another node can take it.
+	// Migrate asks the grain to store everything and stop, so that another node can take it.
 	// The shell keeps later messages for the successor.
-	Yield(now time.Time)
+	Migrate(now time.Time)
 	// Flush does what is due and returns what the shell must do. The result holds until the next call.
 	Flush(now time.Time) Effects
 	// Stats may be called at any time.
@@ -43,8 +43,8 @@ type Effects struct {
 	WakeAt time.Time
 	// Stopped means that all is stored and the grain is finished, because it yielded or was idle.
 	Stopped bool
-	// Parcel comes with Stopped after a Yield, for the successor.
-	Parcel *nodepb.GrainState
+	// GrainState comes with Stopped after a Yield, for the successor.
+	GrainState *nodepb.GrainState
 }
 
 // Stats describes an activation. Counters start from zero with it.

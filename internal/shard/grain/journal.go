@@ -78,13 +78,14 @@ func (k *Kernel) Touch() {
 
 // Commit appends at once, and holds back all that is sent from now on until that is stored.
 // With nothing changed it still proves that no other activation has taken over.
-func (k *Kernel) Commit() {
+func (k *Kernel) Commit() Ticket {
 	k.journal.urgent = true
 	k.outbox.mail.needs = k.journal.open
+	return k.journal.open
 }
 
-// CommitUnseen is Commit for a change that viewers must not see unless it is stored.
-func (k *Kernel) CommitUnseen() {
+// CommitBeforePublish is Commit for a change that viewers must not see unless it is stored.
+func (k *Kernel) CommitBeforePublish() {
 	k.Commit()
 	k.outbox.feed.needs = k.journal.open
 }
@@ -94,14 +95,8 @@ func (k *Kernel) Stalled() bool {
 	return k.journal.outstanding() && k.Now.Sub(k.journal.sentAt) > stallAfter
 }
 
-// Probe commits, and returns a ticket for Holds.
-func (k *Kernel) Probe() Ticket {
-	k.Commit()
-	return k.journal.open
-}
-
-// Holds reports whether an append is stored.
-func (k *Kernel) Holds(ticket Ticket) bool { return k.journal.stored >= ticket }
+// IsStored reports whether an append is stored.
+func (k *Kernel) IsStored(ticket Ticket) bool { return k.journal.stored >= ticket }
 
 func (k *Kernel) collect() *nodepb.Append {
 	j := &k.journal

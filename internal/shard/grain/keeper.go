@@ -27,8 +27,8 @@ type ward struct {
 	heardAt time.Time
 }
 
-// Wards is what a keeper knows of the grains in its care.
-type Wards struct {
+// Children is what a keeper knows of the grains in its care.
+type Children struct {
 	// OnChange, if set, hears when a ward becomes occupied or vacant.
 	OnChange func(grain string, occupied bool)
 
@@ -41,7 +41,7 @@ type Wards struct {
 }
 
 // Occupied returns the wards that may hold entities, sorted.
-func (w *Wards) Occupied() []string {
+func (w *Children) Occupied() []string {
 	var names []string
 	for name, ward := range w.all {
 		if ward.GetActivity() != vacant {
@@ -52,10 +52,10 @@ func (w *Wards) Occupied() []string {
 	return names
 }
 
-// Awake returns the wards that are awake, sorted.
-func (w *Wards) Awake() []string { return slices.Sorted(maps.Keys(w.awake)) }
+// Active returns the wards that are awake, sorted.
+func (w *Children) Active() []string { return slices.Sorted(maps.Keys(w.awake)) }
 
-func (w *Wards) set(now time.Time, news *nodepb.Child) {
+func (w *Children) set(now time.Time, news *nodepb.Child) {
 	if w.all == nil {
 		w.all, w.awake = map[string]ward{}, map[string]bool{}
 	}
@@ -67,7 +67,7 @@ func (w *Wards) set(now time.Time, news *nodepb.Child) {
 	}
 }
 
-func (w *Wards) update(now time.Time, news *nodepb.Child) {
+func (w *Children) update(now time.Time, news *nodepb.Child) {
 	old, known := w.all[news.GetGrain()]
 	if !After(news.GetSerial(), old.GetSerial()) {
 		return
@@ -80,13 +80,13 @@ func (w *Wards) update(now time.Time, news *nodepb.Child) {
 	}
 }
 
-func (w *Wards) apply(now time.Time, record *nodepb.Record) {
+func (w *Children) apply(now time.Time, record *nodepb.Record) {
 	for _, news := range record.GetChildren() {
 		w.set(now, news)
 	}
 }
 
-func (w *Wards) collect(now time.Time, record *nodepb.Record, scope Scope) {
+func (w *Children) collect(now time.Time, record *nodepb.Record, scope Scope) {
 	record.Children, w.changed = w.changed, nil
 	if scope == Changes {
 		return
@@ -100,13 +100,13 @@ func (w *Wards) collect(now time.Time, record *nodepb.Record, scope Scope) {
 	}
 }
 
-// Rouse has a grain activated, wherever it belongs.
-func (k *Kernel) Rouse(grain string) {
+// Activate has a grain activated, wherever it belongs.
+func (k *Kernel) Activate(grain string) {
 	k.SendNow(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: grain, Body: &nodepb.Envelope_Activate{Activate: true}})
 }
 
 func (k *Kernel) rouseWards() time.Time {
-	w := &k.Wards
+	w := &k.Children
 	switch {
 	case len(w.awake) == 0:
 		w.rouseAt = time.Time{}
@@ -114,19 +114,19 @@ func (k *Kernel) rouseWards() time.Time {
 		w.rouseAt = k.Now.Add(rouseEvery)
 	case !k.Now.Before(w.rouseAt):
 		w.rouseAt = k.Now.Add(rouseEvery)
-		names := w.Awake()
+		names := w.Active()
 		start, _ := slices.BinarySearch(names, w.cursor)
 		for i := range min(len(names), maxRoused) {
 			w.cursor = names[(start+i)%len(names)]
-			k.Rouse(w.cursor)
+			k.Activate(w.cursor)
 		}
 	}
 	return w.rouseAt
 }
 
-// Awake reports whether the grain's keeper has stored that it is awake. If not, it sets about that.
+// EnsureActive reports whether the grain's keeper has stored that it is awake. If not, it sets about that.
 // Only then may the grain post letters: after a crash, nobody else might ever wake it to send them.
-func (k *Kernel) Awake() bool {
+func (k *Kernel) EnsureActive() bool {
 	keeper, kept := k.Key.Parent()
 	if !kept {
 		return true
@@ -142,12 +142,12 @@ func (k *Kernel) Awake() bool {
 	return to == nil || !slices.ContainsFunc(to.pending, func(l pendingLetter) bool { return l.letter.GetActivity() == awake })
 }
 
-// Resting reports whether the grain last told its keeper that it had nothing to do.
-func (k *Kernel) Resting() bool { return k.standing != awake }
+// Inactive reports whether the grain last told its keeper that it had nothing to do.
+func (k *Kernel) Inactive() bool { return k.standing != awake }
 
 func (k *Kernel) tellKeeper(keeper string, standing nodepb.Activity) {
 	k.standing, k.standingChanged = standing, true
-	k.Post(&nodepb.Letter{To: keeper, Body: &nodepb.Letter_Activity{Activity: standing}})
+	k.SendLetter(&nodepb.Letter{To: keeper, Body: &nodepb.Letter_Activity{Activity: standing}})
 }
 
 func (k *Kernel) idleTimeout() time.Duration {
@@ -169,9 +169,9 @@ func (k *Kernel) considerResting() time.Time {
 	case k.post.total.all > 0:
 		return time.Time{}
 	}
-	standing := k.body.Rest()
+	standing := k.body.Activity()
 	switch {
-	case standing == awake || len(k.Wards.awake) > 0 || len(k.backlog) > 0:
+	case standing == awake || len(k.Children.awake) > 0 || len(k.backlog) > 0:
 		k.usedAt = k.Now
 		return k.Now.Add(k.idleTimeout())
 	case k.standing == awake:

@@ -8,25 +8,25 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// Body is what one kind of grain adds to a Kernel.
-type Body interface {
+// StateMachine is what one kind of grain adds to a Kernel.
+type StateMachine interface {
 	// Apply replays one stored record.
 	Apply(record *nodepb.Record)
 	// Start is called once the claim is stored.
 	Start()
 	// Handle takes any message but letters and their acknowledgements.
 	Handle(envelope *nodepb.Envelope)
-	// Take takes a letter. If it returns false the letter comes again later. Only the directory gets repeats.
-	Take(letter *nodepb.Letter) bool
-	// Delivered says that a letter of this grain's has been taken and stored.
-	Delivered(letter *nodepb.Letter)
+	// ReceiveLetter takes a letter. If it returns false the letter comes again later. Only the directory gets repeats.
+	ReceiveLetter(letter *nodepb.Letter) bool
+	// LetterDelivered says that a letter of this grain's has been taken and stored.
+	LetterDelivered(letter *nodepb.Letter)
 	// Advance does what is due, and returns when something next will be, or zero.
 	// With last set, it must send all that it has kept back.
 	Advance(last bool) time.Time
 	// Collect fills a record, after which nothing counts as changed.
 	Collect(record *nodepb.Record, scope Scope)
-	// Rest returns the standing with which the grain may leave memory, or awake if it may not.
-	Rest() nodepb.Activity
+	// Activity returns the standing with which the grain may leave memory, or awake if it may not.
+	Activity() nodepb.Activity
 	Stats() Stats
 }
 
@@ -59,12 +59,12 @@ type Kernel struct {
 	// Now is the time of the call under way.
 	Now time.Time
 	// Epoch is the sequence of this activation's claim.
-	Epoch uint64
-	Wards Wards
+	Epoch    uint64
+	Children Children
 	// Skew is how far this node's clock is ahead of that of the letter that is being taken, travel included.
 	Skew time.Duration
 
-	body     Body
+	body     StateMachine
 	phase    phase
 	yielding bool
 	backlog  []waiting
@@ -81,7 +81,7 @@ type Kernel struct {
 }
 
 // NewKernel returns a kernel that waits for Restore.
-func NewKernel(key space.Key, env Env, body Body) *Kernel {
+func NewKernel(key space.Key, env Env, body StateMachine) *Kernel {
 	if env.Rules == nil {
 		env.Rules = unwatched{}
 	}
@@ -96,7 +96,7 @@ func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64
 		k.post.apply(record)
 		k.senders.apply(record)
 		k.seal.apply(record)
-		k.Wards.apply(now, record)
+		k.Children.apply(now, record)
 		if record.GetActivity() != nodepb.Activity_ACTIVITY_UNSPECIFIED {
 			k.standing = record.GetActivity()
 		}
@@ -117,8 +117,8 @@ func (k *Kernel) Stored(now time.Time, seq uint64) {
 	}
 }
 
-// Yield implements Grain.
-func (k *Kernel) Yield(now time.Time) {
+// Migrate implements Grain.
+func (k *Kernel) Migrate(now time.Time) {
 	k.Now, k.yielding = now, true
 }
 
@@ -182,7 +182,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	if k.phase == stopping && k.journal.clean() {
 		k.phase, effects.Stopped, effects.WakeAt = stopped, true, time.Time{}
 		if k.yielding {
-			effects.Parcel = &nodepb.GrainState{State: k.record(Everything), LastSeq: k.journal.lastSeq}
+			effects.GrainState = &nodepb.GrainState{State: k.record(Everything), LastSeq: k.journal.lastSeq}
 		}
 	}
 	return effects
@@ -196,7 +196,7 @@ func (k *Kernel) record(scope Scope) *nodepb.Record {
 	k.post.collect(record, scope)
 	k.senders.collect(record, scope)
 	k.seal.collect(record, scope)
-	k.Wards.collect(k.Now, record, scope)
+	k.Children.collect(k.Now, record, scope)
 	k.body.Collect(record, scope)
 	return record
 }

@@ -53,8 +53,8 @@ func (k *Kernel) Send(envelope *nodepb.Envelope) {
 	k.outbox.mail.push(envelope)
 }
 
-// Unsent counts the messages that wait until what was committed before them is stored.
-func (k *Kernel) Unsent() int { return len(k.outbox.mail.held) }
+// HeldMessages counts the messages that wait until what was committed before them is stored.
+func (k *Kernel) HeldMessages() int { return len(k.outbox.mail.held) }
 
 // SendNow sends a message that promises nothing about storage.
 func (k *Kernel) SendNow(envelope *nodepb.Envelope) {
@@ -70,7 +70,7 @@ func (k *Kernel) Publish(envelope *nodepb.Envelope) {
 
 // CanPublish reports whether there is room to Publish. Until there is, changes must pile up in place.
 func (k *Kernel) CanPublish() bool {
-	return len(k.outbox.feed.held) < maxHeldFeed || k.Holds(k.outbox.feed.needs)
+	return len(k.outbox.feed.held) < maxHeldFeed || k.IsStored(k.outbox.feed.needs)
 }
 
 // Answer sends the finding for a query, once everything committed so far is stored.

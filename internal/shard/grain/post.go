@@ -174,10 +174,10 @@ func lasting(letter *nodepb.Letter) *nodepb.Letter {
 	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: &nodepb.Letter_Handover{Handover: kept}}
 }
 
-// Post stores a letter with the changes made so far, then sends it until it is acknowledged.
+// SendLetter stores a letter with the changes made so far, then sends it until it is acknowledged.
 // The grain must be Awake.
-func (k *Kernel) Post(letter *nodepb.Letter) {
-	k.Later(func() { k.postNow(letter) })
+func (k *Kernel) SendLetter(letter *nodepb.Letter) {
+	k.Defer(func() { k.postNow(letter) })
 }
 
 func (k *Kernel) postNow(letter *nodepb.Letter) {
@@ -194,8 +194,8 @@ func (k *Kernel) postNow(letter *nodepb.Letter) {
 	k.post.enqueue(pending)
 }
 
-// Letters iterates over the letters that are not yet acknowledged.
-func (k *Kernel) Letters() iter.Seq[*nodepb.Letter] {
+// PendingLetters iterates over the letters that are not yet acknowledged.
+func (k *Kernel) PendingLetters() iter.Seq[*nodepb.Letter] {
 	return func(yield func(*nodepb.Letter) bool) {
 		for _, to := range k.post.peers {
 			for _, l := range to.pending {
@@ -207,16 +207,16 @@ func (k *Kernel) Letters() iter.Seq[*nodepb.Letter] {
 	}
 }
 
-// LastPosted returns the serial of the newest letter.
-func (k *Kernel) LastPosted() *nodepb.Serial {
+// LastSerial returns the serial of the newest letter.
+func (k *Kernel) LastSerial() *nodepb.Serial {
 	return &nodepb.Serial{Epoch: k.Epoch, Count: k.post.count}
 }
 
-// Hurried returns how many letters that are not lazy await acknowledgement.
-func (k *Kernel) Hurried() int { return k.post.total.hurried }
+// UrgentLetters returns how many letters that are not lazy await acknowledgement.
+func (k *Kernel) UrgentLetters() int { return k.post.total.hurried }
 
-// Awaits reports whether letters about an entity await acknowledgement: any, and any not lazy.
-func (k *Kernel) Awaits(id uint64) (some, hurried bool) {
+// HasLettersAbout reports whether letters about an entity await acknowledgement: any, and any not lazy.
+func (k *Kernel) HasLettersAbout(id uint64) (some, hurried bool) {
 	t := k.post.byEntity[id]
 	return t.all > 0, t.hurried > 0
 }
@@ -227,8 +227,8 @@ func (k *Kernel) renewProof() {
 		return
 	}
 	for _, to := range k.post.peers {
-		if k.Holds(to.provedBy) && slices.ContainsFunc(to.pending, takenOnTrust) {
-			to.provedBy, to.sent = k.Probe(), 0
+		if k.IsStored(to.provedBy) && slices.ContainsFunc(to.pending, takenOnTrust) {
+			to.provedBy, to.sent = k.Commit(), 0
 		}
 	}
 }
@@ -254,7 +254,7 @@ func (k *Kernel) sendBatch(to *peer) {
 	var batch []*nodepb.Letter
 	bytes, hurried := 0, false
 	for _, l := range to.pending {
-		if !k.Holds(max(l.needs, to.provedBy)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
+		if !k.IsStored(max(l.needs, to.provedBy)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
 		}
 		batch, bytes = append(batch, k.asSent(l.letter)), bytes+l.letter.SizeVT()
@@ -283,7 +283,7 @@ func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	hurried := false
 	for _, letter := range letters.GetLetters() {
 		if standing := letter.GetActivity(); standing != nodepb.Activity_ACTIVITY_UNSPECIFIED {
-			k.Wards.update(k.Now, &nodepb.Child{Grain: from, Activity: standing, Serial: letter.GetSerial()})
+			k.Children.update(k.Now, &nodepb.Child{Grain: from, Activity: standing, Serial: letter.GetSerial()})
 			k.Touch()
 		} else if !k.takeOnce(from, letter, letters.GetProof()) {
 			break
@@ -299,7 +299,7 @@ func (k *Kernel) takeLetters(from string, letters *nodepb.Letters) {
 	k.outbox.acks.needs = k.journal.covering()
 	k.outbox.acks.push(&nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: from, From: k.Name, Body: &nodepb.Envelope_Delivered{Delivered: last},
-		Sealed: k.Sealed() && k.Wards.awake[from],
+		Sealed: k.Sealed() && k.Children.awake[from],
 	})
 }
 
@@ -323,9 +323,9 @@ func (k *Kernel) delivered(ack *nodepb.Envelope) {
 		k.Touch()
 	}
 	for _, l := range done {
-		k.body.Delivered(l.letter)
+		k.body.LetterDelivered(l.letter)
 	}
-	if len(done) > 0 && len(k.backlog) > 0 && k.Awake() {
+	if len(done) > 0 && len(k.backlog) > 0 && k.EnsureActive() {
 		k.replayBacklog()
 	}
 }

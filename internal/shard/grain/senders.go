@@ -67,14 +67,14 @@ func (k *Kernel) takeOnce(from string, letter *nodepb.Letter, proof *nodepb.Seri
 	last := k.senders.last[from]
 	switch {
 	case k.Key.Kind == space.DirectoryGrain:
-		return k.body.Take(letter)
+		return k.body.ReceiveLetter(letter)
 	case last == nil && (proof.GetEpoch() != k.Epoch || proof.GetCount() != k.senders.forgotten):
 		challenge := &nodepb.Serial{Epoch: k.Epoch, Count: k.senders.forgotten}
 		k.SendNow(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Challenge{Challenge: challenge}})
 		return false
 	case !After(letter.GetSerial(), last.GetSerial()):
 		return true
-	case !k.body.Take(letter):
+	case !k.body.ReceiveLetter(letter):
 		return false
 	}
 	k.noteSender(&nodepb.Delivered{Peer: from, Serial: letter.GetSerial(), Time: k.Now.Unix()})
@@ -84,7 +84,7 @@ func (k *Kernel) takeOnce(from string, letter *nodepb.Letter, proof *nodepb.Seri
 // answerChallenge sends the letters again, once an append has shown that they are still this activation's to send.
 func (k *Kernel) answerChallenge(from string, challenge *nodepb.Serial) {
 	if to := k.post.byName[from]; to != nil && After(challenge, to.proof) {
-		to.proof, to.provedBy, to.sent, to.repeats = challenge, k.Probe(), 0, 0
+		to.proof, to.provedBy, to.sent, to.repeats = challenge, k.Commit(), 0, 0
 	}
 }
 

@@ -10,22 +10,22 @@ type withheld struct {
 	effects []func()
 }
 
-// Withhold begins a rule, and returns the mark to which Discard goes back.
-func (k *Kernel) Withhold() (mark int) {
+// BeginRule begins a rule, and returns the mark to which Discard goes back.
+func (k *Kernel) BeginRule() (mark int) {
 	k.withheld.depth++
 	return len(k.withheld.effects)
 }
 
-// Discard ends a rule that has failed, and drops its effects.
-func (k *Kernel) Discard(mark int) {
+// AbortRule ends a rule that has failed, and drops its effects.
+func (k *Kernel) AbortRule(mark int) {
 	w := &k.withheld
 	w.depth--
 	clear(w.effects[mark:])
 	w.effects = w.effects[:mark]
 }
 
-// Release ends a rule that stands. Its effects follow at once, or with those of the rule that set it off.
-func (k *Kernel) Release() {
+// EndRule ends a rule that stands. Its effects follow at once, or with those of the rule that set it off.
+func (k *Kernel) EndRule() {
 	w := &k.withheld
 	w.depth--
 	if w.depth > 0 || len(w.effects) == 0 {
@@ -38,8 +38,8 @@ func (k *Kernel) Release() {
 	}
 }
 
-// Later does something that cannot be undone: at once, or when the rules that are running have stood.
-func (k *Kernel) Later(effect func()) {
+// Defer does something that cannot be undone: at once, or when the rules that are running have stood.
+func (k *Kernel) Defer(effect func()) {
 	if k.withheld.depth == 0 {
 		effect()
 		return
@@ -47,5 +47,5 @@ func (k *Kernel) Later(effect func()) {
 	k.withheld.effects = append(k.withheld.effects, effect)
 }
 
-// Withheld counts the effects that wait for the rules that are running.
-func (k *Kernel) Withheld() int { return len(k.withheld.effects) }
+// Deferred counts the effects that wait for the rules that are running.
+func (k *Kernel) Deferred() int { return len(k.withheld.effects) }

@@ -42,7 +42,7 @@ func (g *Group) followClock() {
 // followRest restates an entity's times if its group went to rest by a clock that was ahead of this one.
 func (g *Group) followRest(it *item) {
 	skew := g.k.Now.Sub(time.UnixMicro(g.restedAt))
-	if g.k.Resting() && skew <= -noticeableSkew && it.more != nil {
+	if g.k.Inactive() && skew <= -noticeableSkew && it.more != nil {
 		it.shiftClock(skew)
 		g.setTravelledBy(it, it.more.travelledBy)
 	}
@@ -51,7 +51,7 @@ func (g *Group) followRest(it *item) {
 // inLetters yields the entities of the hand-overs that have yet to be acknowledged.
 func (g *Group) inLetters() iter.Seq[*nodepb.Entity] {
 	return func(yield func(*nodepb.Entity) bool) {
-		for letter := range g.k.Letters() {
+		for letter := range g.k.PendingLetters() {
 			for _, entity := range letter.GetHandover().GetEntities() {
 				if entity.GetHeader() != nil && !yield(entity) {
 					return

@@ -152,7 +152,7 @@ func sendOutcomes(send func(*nodepb.Envelope), reply *nodepb.Envelope, outcomes 
 }
 
 func (g *Group) awaitsOthers(id uint64) bool {
-	_, hurried := g.k.Awaits(id)
+	_, hurried := g.k.HasLettersAbout(id)
 	return hurried
 }
 
@@ -183,7 +183,7 @@ func (g *Group) handle(r *request) {
 		r.turnAway("the command has expired by the clock of its group's shard")
 		r.detour, r.horizon = nodepb.Redirect_REDIRECT_LATE, horizon
 		return
-	case g.k.Stalled() && (r.stored || it == nil || r.runsRules() && g.k.Unsent() >= g.k.World.Limits.HeldReplies):
+	case g.k.Stalled() && (r.stored || it == nil || r.runsRules() && g.k.HeldMessages() >= g.k.World.Limits.HeldReplies):
 		r.turnAway("the store is not taking writes")
 		return
 	case g.k.Sealed() && r.GetBody().GetSpawn() != nil:
@@ -214,7 +214,7 @@ func (g *Group) handle(r *request) {
 	case r.reads() || r.failure != nil || r.detour != 0:
 		g.k.Commit()
 	default:
-		g.k.CommitUnseen()
+		g.k.CommitBeforePublish()
 	}
 }
 

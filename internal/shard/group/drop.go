@@ -50,7 +50,7 @@ func (g *Group) beingDropped() bool { return g.k.Sealed() || g.placement.seals >
 
 // resumeDrop finds how far a drop had got before a crash.
 func (g *Group) resumeDrop() {
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
 			g.placement.seals++
 		}
@@ -105,14 +105,14 @@ func (g *Group) keepFor(key string) {
 }
 
 func (g *Group) postSeals(seal nodepb.Seal) {
-	for _, cell := range g.k.Wards.Occupied() {
+	for _, cell := range g.k.Children.Occupied() {
 		g.postSeal(cell, seal)
 	}
 }
 
 func (g *Group) postSeal(cell string, seal nodepb.Seal) {
 	g.placement.seals++
-	g.k.Post(&nodepb.Letter{To: cell, Body: &nodepb.Letter_Seal{Seal: seal}})
+	g.k.SendLetter(&nodepb.Letter{To: cell, Body: &nodepb.Letter_Seal{Seal: seal}})
 }
 
 // takeSeal reports whether the cell has done what its map asks.
@@ -137,14 +137,14 @@ func (g *Group) seal() {
 func (g *Group) clear() {
 	for _, it := range slices.Collect(g.items()) {
 		g.discard(it)
-		g.k.CommitUnseen()
+		g.k.CommitBeforePublish()
 	}
 }
 
 // clearing reports whether a sealed group has a doomed hand-over under way, or the directory has yet to
 // hear of what it destroyed. It does not wait for another map, which may be sealed and waiting too.
 func (g *Group) clearing() bool {
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		if g.k.Dooms(letter) || !letter.GetLazy() && toDirectory(letter) {
 			return true
 		}
@@ -161,7 +161,7 @@ func (g *Group) takeTransfer(letter *nodepb.Letter) bool {
 			g.restoreEntity(entity)
 			g.discard(g.byID[entity.GetId()])
 		}
-		g.k.CommitUnseen()
+		g.k.CommitBeforePublish()
 	case g.k.Sealed():
 		return false
 	default:

@@ -43,7 +43,7 @@ func (g *Group) sendErrand(command *nodepb.Command) error {
 	}
 	e.underWay++
 	g.onUndo(func() { e.underWay-- })
-	g.k.Later(func() {
+	g.k.Defer(func() {
 		// If the command left before its cause was stored, a crash would have the rule send it again.
 		g.k.Commit()
 		g.router().Send(g.k.Now, command, g.k.Now, route.SinkFunc(func(*nodepb.Outcome) { e.underWay-- }))

@@ -93,7 +93,7 @@ func (g *Group) emit(it *item, event *nodepb.Event) {
 	for carrier := it; carrier != nil; carrier = g.byID[carrier.peek().parent] {
 		event.Secret = event.GetSecret() || carrier.hidden || carrier.parked
 	}
-	g.k.Later(func() {
+	g.k.Defer(func() {
 		more := it.extra()
 		more.lastEvent = max(more.lastEvent+1, uint64(g.k.Now.UnixMicro()))
 		event.Id, event.Number = it.id, more.lastEvent
@@ -119,7 +119,7 @@ func reachesBackground(t *schema.Type, event *nodepb.Event) bool {
 }
 
 func (g *Group) eventsPileUp() bool {
-	return len(g.feeds[fast].next.Events)+len(g.recent.direct)+len(g.play.served.waiting)+g.k.Withheld() >= maxPendingEvents
+	return len(g.feeds[fast].next.Events)+len(g.recent.direct)+len(g.play.served.waiting)+g.k.Deferred() >= maxPendingEvents
 }
 
 func (g *Group) sendDirectCalls() {
@@ -185,7 +185,7 @@ func (g *Group) call(r *request, it *item, call *clientpb.Call) *clientpb.Failur
 	}
 	g.emit(it, event)
 	if direct != nil {
-		g.k.Later(func() { g.recent.direct = append(g.recent.direct, direct) })
+		g.k.Defer(func() { g.recent.direct = append(g.recent.direct, direct) })
 	}
 	return nil
 }

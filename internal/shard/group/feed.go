@@ -112,13 +112,13 @@ func (g *Group) follow(envelope *nodepb.Envelope, follow *nodepb.Follow) {
 	}
 	g.feedOf(follow).renew(g.k.Now, envelope)
 	if !g.k.Stalled() && len(g.proofs) < maxAsking {
-		g.proofs = append(g.proofs, proof{g.k.Probe(), envelope})
+		g.proofs = append(g.proofs, proof{g.k.Commit(), envelope})
 	}
 }
 
 func (g *Group) answerProved() {
 	g.proofs = slices.DeleteFunc(g.proofs, func(p proof) bool {
-		proved := g.k.Holds(p.ticket)
+		proved := g.k.IsStored(p.ticket)
 		if proved {
 			g.answerFollower(p.question, p.question.GetFollow())
 		}

@@ -79,12 +79,12 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.receipts.horizon = &g.horizon
 	if key.Kind == space.MapGrain {
 		g.placement = &placement{made: map[uint64]bool{}}
-		g.k.Wards.OnChange = g.occupancyChanged
+		g.k.Children.OnChange = g.occupancyChanged
 	}
 	return g, nil
 }
 
-// Start implements grain.Body.
+// Start implements grain.StateMachine.
 func (g *Group) Start() {
 	g.tracked = journalBit
 	g.resumeHandOvers()
@@ -98,7 +98,7 @@ func (g *Group) Start() {
 	g.runImportedSpawnHooks()
 }
 
-// Handle implements grain.Body.
+// Handle implements grain.StateMachine.
 func (g *Group) Handle(envelope *nodepb.Envelope) {
 	g.followClock()
 	switch body := envelope.GetBody().(type) {
@@ -137,7 +137,7 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 	}
 }
 
-// Advance implements grain.Body.
+// Advance implements grain.StateMachine.
 func (g *Group) Advance(last bool) time.Time {
 	g.followClock()
 	g.releaseOutcomes()
@@ -150,9 +150,9 @@ func (g *Group) Advance(last bool) time.Time {
 	return deadline.Earliest(wakeAt, g.tick(last))
 }
 
-// Rest implements grain.Body. Transient entities exist nowhere else, so they keep their group in memory.
-func (g *Group) Rest() nodepb.Activity {
-	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Wards.Occupied()) == 0)
+// Activity implements grain.StateMachine. Transient entities exist nowhere else, so they keep their group in memory.
+func (g *Group) Activity() nodepb.Activity {
+	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Children.Occupied()) == 0)
 	switch {
 	case g.k.Sealed(), len(g.absentees) > 0, g.recent.wanted(g.k.Now):
 		return nodepb.Activity_ACTIVITY_ACTIVE
@@ -166,7 +166,7 @@ func (g *Group) Rest() nodepb.Activity {
 	}
 }
 
-// Stats implements grain.Body.
+// Stats implements grain.StateMachine.
 func (g *Group) Stats() grain.Stats {
 	stats := g.stats
 	stats.Entities = len(g.byID)

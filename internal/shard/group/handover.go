@@ -85,7 +85,7 @@ func (g *Group) settleStrays() (wakeAt time.Time) {
 	h := &g.handOvers
 	waiting := h.strays[:0]
 	for _, s := range h.strays {
-		if due := !g.k.Now.Before(s.at); due && (!g.strayed(s.item) || g.k.Awake() && !g.k.Stalled()) {
+		if due := !g.k.Now.Before(s.at); due && (!g.strayed(s.item) || g.k.EnsureActive() && !g.k.Stalled()) {
 			delete(h.visitors, s.item)
 			if g.strayed(s.item) {
 				g.handOver(s.item, g.rules.GroupOf(g.k.Key.Map, s.item.typ(), s.item.at), false)
@@ -135,13 +135,13 @@ func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 		g.stats.HandOvers++
 	}
 	transfer.Horizon = g.horizon.forgotten
-	g.k.Post(&nodepb.Letter{To: target, Body: &nodepb.Letter_Handover{Handover: transfer}})
+	g.k.SendLetter(&nodepb.Letter{To: target, Body: &nodepb.Letter_Handover{Handover: transfer}})
 }
 
 // leaving returns the entities on their way out, as the feeds last told of them.
 func (g *Group) leaving() []*nodepb.Entity {
 	var out []*nodepb.Entity
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		for _, entity := range letter.GetHandover().GetEntities() {
 			trace := g.handOvers.traces[entity.GetId()]
 			if trace != nil && trace.GetGeneration()+1 == entity.GetHeader().GetGeneration() {
@@ -155,8 +155,8 @@ func (g *Group) leaving() []*nodepb.Entity {
 	return out
 }
 
-// Take implements grain.Body.
-func (g *Group) Take(letter *nodepb.Letter) bool {
+// ReceiveLetter implements grain.StateMachine.
+func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	g.followClock()
 	switch body := letter.GetBody().(type) {
 	case *nodepb.Letter_Handover:
@@ -221,8 +221,8 @@ func (g *Group) arrive(transfer *nodepb.Handover) {
 	}
 }
 
-// Delivered implements grain.Body. Only now may the directory point at a hand-over's target.
-func (g *Group) Delivered(letter *nodepb.Letter) {
+// LetterDelivered implements grain.StateMachine. Only now may the directory point at a hand-over's target.
+func (g *Group) LetterDelivered(letter *nodepb.Letter) {
 	g.lettersDelivered = true
 	if letter.GetPromise() != nil {
 		g.play.promises.travelling--

@@ -158,7 +158,7 @@ func (g *Group) remove(it *item) {
 	})
 	if g.tracked != 0 && !it.typ().Transient {
 		g.unsaved.changes++
-		g.k.Later(func() { g.unsaved.removed = append(g.unsaved.removed, it.id) })
+		g.k.Defer(func() { g.unsaved.removed = append(g.unsaved.removed, it.id) })
 		g.k.Touch()
 	}
 }

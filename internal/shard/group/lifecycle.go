@@ -100,7 +100,7 @@ func (g *Group) discard(it *item) {
 	g.unlink(it)
 	g.remove(it)
 	g.unregister(it)
-	g.k.Later(func() { g.reportGone(g.traceDeparture(it, "")) })
+	g.k.Defer(func() { g.reportGone(g.traceDeparture(it, "")) })
 }
 
 func (g *Group) own(it *item, owner string) {
@@ -112,7 +112,7 @@ func (g *Group) own(it *item, owner string) {
 	it.owner, it.spawned, it.parked = owner, false, false
 	it.tracked = it.typ().Transient
 	it.grant++
-	g.k.Later(it.dropInputs)
+	g.k.Defer(it.dropInputs)
 	g.enlist(it)
 	g.listOwner(it, listing{})
 	g.locate(it, false)

@@ -46,7 +46,7 @@ func (g *Group) list(list *clientpb.List) *nodepb.QueryResult {
 	ids = slices.Compact(ids)
 	finding := &nodepb.QueryResult{Ids: ids[:min(len(ids), nodepb.PageSize+1)]}
 	low, high := list.Corners()
-	for _, name := range g.k.Wards.Occupied() {
+	for _, name := range g.k.Children.Occupied() {
 		// One cell further, for what strays over a border or is attached to something across it.
 		if cell, err := space.ParseKey(name); err == nil {
 			side := g.rules.Side(cell.Tier)

@@ -90,14 +90,14 @@ func (g *Group) advanceMap() {
 	if !p.planned {
 		p.planned, p.todo = true, g.unplacedRows()
 	}
-	if len(p.todo) > 0 && (!g.k.Awake() || g.k.Hurried() > maxPlacing/2) {
+	if len(p.todo) > 0 && (!g.k.EnsureActive() || g.k.UrgentLetters() > maxPlacing/2) {
 		return
 	}
-	for len(p.todo) > 0 && g.k.Hurried() < maxPlacing {
+	for len(p.todo) > 0 && g.k.UrgentLetters() < maxPlacing {
 		g.place(p.todo[0])
 		p.todo = p.todo[1:]
 	}
-	if len(p.todo) > 0 || g.k.Hurried() > 0 {
+	if len(p.todo) > 0 || g.k.UrgentLetters() > 0 {
 		return
 	}
 	if p.digest != g.rules.PlacedDigest {
@@ -135,7 +135,7 @@ func (g *Group) place(row placedRow) {
 	g.placement.made[PlacedName(row.Name)] = true
 	changes := g.placement.changes()
 	changes.Names = append(changes.Names, PlacedName(row.Name))
-	g.k.CommitUnseen()
+	g.k.CommitBeforePublish()
 	if row.group == g.k.Key {
 		g.insert(it)
 		g.born(it, 0)
@@ -143,7 +143,7 @@ func (g *Group) place(row placedRow) {
 	}
 	g.listName(it, g.k.Key.Map, listing{})
 	transfer := &nodepb.Handover{Entities: []*nodepb.Entity{it.whole()}}
-	g.k.Post(&nodepb.Letter{To: row.group.String(), Body: &nodepb.Letter_Handover{Handover: transfer}})
+	g.k.SendLetter(&nodepb.Letter{To: row.group.String(), Body: &nodepb.Letter_Handover{Handover: transfer}})
 }
 
 func (g *Group) occupancyChanged(cell string, occupied bool) {

@@ -154,7 +154,7 @@ func (g *Group) postpone(it *item, index int) {
 // its times are from another shard's clock.
 func (g *Group) excuse(it *item) {
 	// A player can bring about a rest, by standing still, and must gain nothing by it.
-	if it.peek().travelledBy != 0 && !g.k.Resting() {
+	if it.peek().travelledBy != 0 && !g.k.Inactive() {
 		g.setTravelledBy(it, 0)
 	}
 	if plans := it.peek().plans; plans.GetValidatedAt() != nil {

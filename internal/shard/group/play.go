@@ -88,7 +88,7 @@ func (g *Group) advancePlay() time.Time {
 	if w.Logic == nil {
 		return g.advanceErrands()
 	}
-	if !p.tickAt.IsZero() && !g.k.Now.Before(p.tickAt) && g.k.Awake() {
+	if !p.tickAt.IsZero() && !g.k.Now.Before(p.tickAt) && g.k.EnsureActive() {
 		p.tick = w.TickAt(g.k.Now)
 		g.stats.SkippedTicks += uint64(p.tick - w.TickAt(p.tickAt))
 		g.playTick()

@@ -91,9 +91,9 @@ func (ps *promises) countServed() {
 
 func (g *Group) resumePromises() {
 	for _, p := range g.play.promises.held {
-		p.follows = g.k.LastPosted()
+		p.follows = g.k.LastSerial()
 	}
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		if letter.GetPromise() != nil {
 			g.play.promises.travelling++
 		}
@@ -123,9 +123,9 @@ func (g *Group) promise(command, otherwise *clientpb.Command) *promise {
 	}
 	p := g.hold(&nodepb.Promise{Key: key, Command: command, Otherwise: otherwise, OtherwiseGroup: g.groupOf(otherwise.GetId())})
 	p.lead = g.groupOf(command.GetId())
-	g.k.Later(func() {
-		g.k.CommitUnseen()
-		p.storedBy, p.follows = g.k.Probe(), g.k.LastPosted()
+	g.k.Defer(func() {
+		g.k.CommitBeforePublish()
+		p.storedBy, p.follows = g.k.Commit(), g.k.LastSerial()
 	})
 	return p
 }
@@ -149,7 +149,7 @@ func (g *Group) end(p *promise) {
 func (g *Group) advancePromises() (wakeAt time.Time) {
 	ps := &g.play.promises
 	ps.stirred = false
-	if len(ps.held) == 0 || g.k.Stalled() || !g.k.Awake() {
+	if len(ps.held) == 0 || g.k.Stalled() || !g.k.EnsureActive() {
 		return time.Time{}
 	}
 	ps.countServed()
@@ -178,7 +178,7 @@ func (g *Group) advancePromises() (wakeAt time.Time) {
 
 // oldestUnheardLocation returns the serial of the first letter that may be news of an entity to the directory, or nil.
 func (g *Group) oldestUnheardLocation() (oldest *nodepb.Serial) {
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		news := letter.GetLocation() != nil && !letter.GetLocation().GetDestroyed() && !letter.GetLazy()
 		if news && (oldest == nil || grain.After(oldest, letter.GetSerial())) {
 			oldest = letter.GetSerial()
@@ -213,7 +213,7 @@ func (g *Group) advancePromise(p *promise) bool {
 func (g *Group) postPromise(p *promise, group string) {
 	g.end(p)
 	g.play.promises.travelling++
-	g.k.Post(&nodepb.Letter{To: group, Body: &nodepb.Letter_Promise{Promise: p.Promise}})
+	g.k.SendLetter(&nodepb.Letter{To: group, Body: &nodepb.Letter_Promise{Promise: p.Promise}})
 }
 
 // searchFor asks once for each entity where it is.
@@ -246,7 +246,7 @@ func (g *Group) hearWhere(p *promise, outcome *nodepb.Outcome) {
 }
 
 func (g *Group) runPromise(p *promise, it *item) {
-	if !g.k.Holds(p.storedBy) {
+	if !g.k.IsStored(p.storedBy) {
 		return
 	}
 	if it.array.foreign || g.eventsPileUp() {
@@ -327,7 +327,7 @@ func (g *Group) concludePromise(p *promise, outcome *nodepb.Outcome) {
 // settlePromise ends a promise that has taken effect, or has been refused.
 func (g *Group) settlePromise(p *promise, refusal *clientpb.Failure) {
 	g.end(p)
-	g.k.CommitUnseen()
+	g.k.CommitBeforePublish()
 	switch {
 	case refusal == nil:
 	case p.GetOtherwise() != nil:

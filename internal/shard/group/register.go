@@ -28,12 +28,12 @@ func (g *Group) unregister(it *item) {
 func (g *Group) locate(it *item, lazy bool) {
 	letter := locationLetter(it.id, it.header(), g.k.Name, lazy)
 	letter.GetLocation().Destroyed = it.gone
-	g.k.Post(letter)
+	g.k.SendLetter(letter)
 	g.noteTracked(it)
 }
 
 func (g *Group) postLocation(id uint64, header *nodepb.Header, group string, lazy bool) {
-	g.k.Post(locationLetter(id, header, group, lazy))
+	g.k.SendLetter(locationLetter(id, header, group, lazy))
 }
 
 func locationLetter(id uint64, header *nodepb.Header, group string, lazy bool) *nodepb.Letter {
@@ -56,7 +56,7 @@ func (g *Group) listName(it *item, mapName string, l listing) {
 }
 
 func (g *Group) postListing(it *item, index string, l listing) {
-	g.k.Post(&nodepb.Letter{To: space.DirectoryOf(index).String(), Lazy: l.lazy, Body: &nodepb.Letter_IndexEntry{IndexEntry: &nodepb.IndexEntry{
+	g.k.SendLetter(&nodepb.Letter{To: space.DirectoryOf(index).String(), Lazy: l.lazy, Body: &nodepb.Letter_IndexEntry{IndexEntry: &nodepb.IndexEntry{
 		Index: index, Id: it.id, Revision: uint64(it.revision), Type: it.typ().Name, Transient: it.typ().Transient,
 		Tracked: it.tracked, Group: g.k.Name, Spawned: it.spawned, Removed: l.removed, Reservation: l.reservation,
 	}}})
@@ -68,7 +68,7 @@ func toDirectory(letter *nodepb.Letter) bool {
 
 // answerRegistered leaves the asker to repeat its query while letters about the entity are under way.
 func (g *Group) answerRegistered(query *nodepb.Envelope, id uint64) {
-	if pending, _ := g.k.Awaits(id); !pending {
+	if pending, _ := g.k.HasLettersAbout(id); !pending {
 		g.k.Commit()
 		g.k.Answer(query, &nodepb.QueryResult{})
 	}
@@ -85,5 +85,5 @@ func (g *Group) revoked(reservation uint64) bool {
 func (g *Group) revoke(reservation *nodepb.IndexEntry) {
 	g.keepFor(reservationKey(reservation.GetReservation()))
 	ended := &nodepb.IndexEntry{Index: reservation.GetIndex(), Reservation: reservation.GetReservation(), Removed: true}
-	g.k.Post(&nodepb.Letter{To: space.DirectoryOf(ended.GetIndex()).String(), Body: &nodepb.Letter_IndexEntry{IndexEntry: ended}})
+	g.k.SendLetter(&nodepb.Letter{To: space.DirectoryOf(ended.GetIndex()).String(), Body: &nodepb.Letter_IndexEntry{IndexEntry: ended}})
 }

@@ -165,7 +165,7 @@ func (g *Group) runForLogic(r *request, it *item) *clientpb.Failure {
 		return failure
 	}
 	if r.concernsOthers() && !it.typ().Transient {
-		g.k.CommitUnseen()
+		g.k.CommitBeforePublish()
 	}
 	if teleport != nil {
 		g.sendOff(it, teleport.GetMap())
@@ -194,7 +194,7 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 	if spawn.GetName() != "" {
 		return nil, refusal(clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client"))
 	}
-	if g.k.Hurried()+g.k.Withheld() >= maxUnregistered {
+	if g.k.UrgentLetters()+g.k.Deferred() >= maxUnregistered {
 		return nil, refusal(clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns"))
 	}
 	spawn.Map = cmp.Or(spawn.GetMap(), (*scope)(g).Map())
@@ -203,11 +203,11 @@ func (g *Group) spawnForLogic(r *request, spawn *clientpb.Spawn) (logic.Entity, 
 		return nil, refusal(failure)
 	}
 	if !it.typ().Transient {
-		g.k.CommitUnseen()
+		g.k.CommitBeforePublish()
 	}
 	g.settleLater(it)
 	if it.owner == g.play.announced {
-		g.k.Later(func() { g.play.lastSpawned = it.id })
+		g.k.Defer(func() { g.play.lastSpawned = it.id })
 	}
 	return (*local)(it), nil
 }
@@ -217,7 +217,7 @@ func (g *Group) kick(kick *clientpb.Kick) {
 		return
 	}
 	eviction := &nodepb.Eviction{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_KICKED, Message: kick.GetReason()}}
-	g.k.Later(func() {
+	g.k.Defer(func() {
 		// A shard that has been replaced judges players by a world that is out of date.
 		g.k.Commit()
 		g.k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: kick.GetUser(), Body: &nodepb.Envelope_Eviction{Eviction: eviction}})

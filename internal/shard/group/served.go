@@ -111,7 +111,7 @@ func (g *Group) callServerForLogic(r *request, it *item, event *nodepb.Event) {
 	}
 	event.CallRoute = &nodepb.CallRoute{Call: g.k.NewID(), Key: r.GetBody().GetKey(), Type: it.typ().Name, Map: g.k.Key.Map}
 	g.emit(it, event)
-	g.k.Later(func() {
+	g.k.Defer(func() {
 		s := &g.play.served
 		s.waiting = append(s.waiting, unservedCall{event, g.k.Now.Add(g.k.World.Limits.CallTimeout)})
 	})

@@ -37,7 +37,7 @@ func (g *Group) fillPage(page *nodepb.Delta, from uint64, repair bool) {
 		age = eventsKept
 	}
 	if from == 0 {
-		page.Occupied, room = g.k.Wards.Occupied(), firstPageBytes
+		page.Occupied, room = g.k.Children.Occupied(), firstPageBytes
 	}
 	if from == 0 || p.ids == nil {
 		p.ids = slices.AppendSeq(slices.Collect(maps.Keys(g.byID)), maps.Keys(g.handOvers.traces))

@@ -16,7 +16,7 @@ type unsaved struct {
 	changes uint64
 }
 
-// Apply implements grain.Body.
+// Apply implements grain.StateMachine.
 func (g *Group) Apply(record *nodepb.Record) {
 	for _, id := range record.GetRemoved() {
 		if it := g.byID[id]; it != nil {
@@ -61,7 +61,7 @@ func (g *Group) restoreEntity(entity *nodepb.Entity) {
 	}
 }
 
-// Collect implements grain.Body.
+// Collect implements grain.StateMachine.
 func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	add := func(it *item, entity *nodepb.Entity) {
 		entity.Marks, entity.LogicState = g.encodeMarks(it), it.peek().plans
@@ -89,7 +89,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	if g.placement != nil {
 		record.PlacedEntities = g.placement.collect(scope)
 	}
-	if record.GetActivity() == nodepb.Activity_ACTIVITY_IDLE || g.k.Resting() && len(record.GetEntities()) > 0 {
+	if record.GetActivity() == nodepb.Activity_ACTIVITY_IDLE || g.k.Inactive() && len(record.GetEntities()) > 0 {
 		record.RestedAt = g.k.Now.UnixMicro()
 	}
 	g.horizon.collect(record, scope)

@@ -48,7 +48,7 @@ func (g *Group) forgetOldTraces() {
 		if h.traces[t.GetId()] != t {
 			continue
 		}
-		if unlisted, _ := g.k.Awaits(t.GetId()); unlisted {
+		if unlisted, _ := g.k.HasLettersAbout(t.GetId()); unlisted {
 			t.at, h.traceOrder = g.k.Now, append(h.traceOrder, t)
 		} else {
 			delete(h.traces, t.GetId())
@@ -71,7 +71,7 @@ func (g *Group) restoreTraces() {
 			g.leaveTrace(id, generation, target)
 		}
 	}
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		for _, entity := range letter.GetHandover().Members() {
 			if header := entity.GetHeader(); header.GetGeneration() > 0 {
 				restore(entity.GetId(), header.GetRevision(), header.GetGeneration()-1, letter.GetTo())

@@ -93,7 +93,7 @@ func (g *Group) renewLeases() time.Time {
 	case !g.k.Now.Before(g.relistAt):
 		g.relistAt = g.k.Now.Add(directory.RenewEvery)
 		for it := range g.items() {
-			if pending, _ := g.k.Awaits(it.id); it.leased() && !pending {
+			if pending, _ := g.k.HasLettersAbout(it.id); it.leased() && !pending {
 				g.register(it, 0, true)
 			}
 		}
@@ -114,7 +114,7 @@ func (g *Group) advanceCensus() {
 		if c.Due() {
 			c.Begin(g.k, g.router())
 			g.relistLeased()
-			c.lastLetter = g.k.LastPosted()
+			c.lastLetter = g.k.LastSerial()
 		}
 		if !c.Counted() || g.relisting(c.lastLetter) {
 			return
@@ -125,15 +125,15 @@ func (g *Group) advanceCensus() {
 
 // relistLeased covers those that are between two groups too, since neither might name them otherwise.
 func (g *Group) relistLeased() {
-	for _, letter := range slices.Collect(g.k.Letters()) {
+	for _, letter := range slices.Collect(g.k.PendingLetters()) {
 		if letter.GetLocation().Leased() && letter.GetLazy() {
-			g.k.Post(&nodepb.Letter{To: letter.GetTo(), Body: letter.GetBody()})
+			g.k.SendLetter(&nodepb.Letter{To: letter.GetTo(), Body: letter.GetBody()})
 		}
 		for _, entity := range letter.GetHandover().GetEntities() {
 			here := locationLetter(entity.GetId(), entity.GetHeader(), g.k.Name, false)
 			if location := here.GetLocation(); location.Leased() && location.GetRevision() > 0 {
 				location.Revision--
-				g.k.Post(here)
+				g.k.SendLetter(here)
 			}
 		}
 	}
@@ -146,7 +146,7 @@ func (g *Group) relistLeased() {
 
 // relisting reports whether the directory has yet to take any such letter, up to a serial.
 func (g *Group) relisting(last *nodepb.Serial) bool {
-	for letter := range g.k.Letters() {
+	for letter := range g.k.PendingLetters() {
 		leased := letter.GetLocation().Leased() || letter.GetIndexEntry().Leased()
 		if leased && !letter.GetLazy() && !grain.After(letter.GetSerial(), last) {
 			return true

@@ -59,7 +59,7 @@ func (g *Group) onUndo(revert func()) { g.undo.add(undoEntry{revert: revert}) }
 // begin starts a rule, which commit or rollBack must end.
 func (g *Group) begin() savepoint {
 	g.undo.depth++
-	return savepoint{entries: len(g.undo.entries), effects: g.k.Withhold()}
+	return savepoint{entries: len(g.undo.entries), effects: g.k.BeginRule()}
 }
 
 // commit lets a rule stand. If another rule set it off, it can still be undone with that one.
@@ -68,7 +68,7 @@ func (g *Group) commit() {
 	if g.undo.depth == 0 {
 		g.undo.truncate(0)
 	}
-	g.k.Release()
+	g.k.EndRule()
 }
 
 // rollBack takes back all that has happened since a rule began. The entities stay on the dirty lists,
@@ -86,7 +86,7 @@ func (g *Group) rollBack(to savepoint) {
 	}
 	g.undo.truncate(to.entries)
 	g.undo.depth--
-	g.k.Discard(to.effects)
+	g.k.AbortRule(to.effects)
 }
 
 // saveHeader lets a rule's changes to an entity be undone, other than those to its fields and its plans.

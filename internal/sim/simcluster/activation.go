@@ -93,9 +93,9 @@ func (a *activation) flush() time.Time {
 		a.append(*effects.Append)
 	}
 	switch {
-	case effects.Stopped && effects.Parcel != nil:
+	case effects.Stopped && effects.GrainState != nil:
 		a.shipping = true
-		a.ship(encode(effects.Parcel), shipAttempts)
+		a.ship(encode(effects.GrainState), shipAttempts)
 	case effects.Stopped:
 		a.retire()
 	case a.doubted && !a.checking && !a.appending:
@@ -109,7 +109,7 @@ func (a *activation) yield() {
 	case a.yielding:
 	case a.restored:
 		a.yielding = true
-		a.grain.Yield(a.shard.Now())
+		a.grain.Migrate(a.shard.Now())
 		a.core.stir()
 	default:
 		a.retire()
