@@ -133,7 +133,7 @@ func asideAmong(views map[string]string) (aside string) {
 			for _, member := range view {
 				beacon.Members = append(beacon.Members, xxhash.Sum64String(string(member)))
 			}
-			heard.others = append(heard.others, relay.Sighting{Beacon: beacon})
+			heard.others = append(heard.others, relay.LastBeacon{Beacon: beacon})
 		}
 		if s.whyStandAside(heard) != nil {
 			aside += name

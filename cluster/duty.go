@@ -17,9 +17,9 @@ const startersPatience = 2 * time.Second
 
 // hearing is what the beacons say.
 type hearing struct {
-	all map[string]relay.Sighting
+	all map[string]relay.LastBeacon
 	// others are the living shards but this one.
-	others []relay.Sighting
+	others []relay.LastBeacon
 }
 
 func (s *steward) hear(now time.Time) hearing {
@@ -32,7 +32,7 @@ func (s *steward) hear(now time.Time) hearing {
 	return heard
 }
 
-func (n *Node) isListedBy(other relay.Sighting) bool {
+func (n *Node) isListedBy(other relay.LastBeacon) bool {
 	return slices.Contains(other.Members, xxhash.Sum64String(n.name))
 }
 
@@ -77,7 +77,7 @@ func (s *steward) whyNotBegin(now time.Time, heard hearing) error {
 		return errors.New("starting")
 	case s.inTouchSince.IsZero():
 		return errOutOfTouch
-	case !s.cfg.Standalone && !s.cfg.Beacons.RollCalled():
+	case !s.cfg.Standalone && !s.cfg.Beacons.DiscoveryDone():
 		return errors.New("listening for other shards")
 	}
 	for _, other := range heard.others {
@@ -117,7 +117,7 @@ func (s *steward) whyStandAside(heard hearing) error {
 	return nil
 }
 
-func (s *steward) apartFrom(other relay.Sighting) error {
+func (s *steward) apartFrom(other relay.LastBeacon) error {
 	switch {
 	case other.Foreign:
 		return relay.ForeignError(other.Node)

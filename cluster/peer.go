@@ -168,7 +168,7 @@ func (n *Node) takeReport(from string, echo int64, report *nodepb.PeerReport, by
 	p.link.echo.Store(report.DirectEcho)
 	p.echo.Store(echo)
 	p.learn(report.NodeMeta)
-	p.view, p.held = report.View, make(map[string]bool, len(report.Held))
+	p.view, p.held = report.PlacementDigest, make(map[string]bool, len(report.Held))
 	for _, key := range report.Held {
 		p.held[key] = true
 	}
@@ -191,7 +191,7 @@ func (n *Node) sendReports(all bool) {
 		}
 		p.owed = false
 		report := &nodepb.PeerReport{
-			NodeMeta: n.badge, Clock: n.cfg.Relay.Clock(), DirectEcho: p.link.clock, View: n.table.Digest(), Held: held[p.name],
+			NodeMeta: n.badge, Clock: n.cfg.Relay.Clock(), DirectEcho: p.link.clock, PlacementDigest: n.table.Digest(), Held: held[p.name],
 		}
 		n.dispatch(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
 	}

@@ -113,7 +113,7 @@ func (s *steward) tellPeers(badge *nodepb.NodeMeta, peers protocluster.Members, 
 
 // checkTouch notices when others may have taken this member for dead, and when it should so take them.
 func (s *steward) checkTouch(now time.Time, heard hearing) {
-	omitted := slices.ContainsFunc(heard.others, func(other relay.Sighting) bool {
+	omitted := slices.ContainsFunc(heard.others, func(other relay.LastBeacon) bool {
 		return other.ShardState == nodepb.ShardState_SHARD_STATE_SERVING && !s.isListedBy(other)
 	})
 	inTouch := s.cfg.Relay.Fresh(heard.all[s.name].GetClock())

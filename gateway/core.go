@@ -136,14 +136,14 @@ func (c *core) run(ctx context.Context) {
 	receive := func(envelope *nodepb.Envelope) { c.view.Receive(now, envelope) }
 	applyInbox := func() {
 		for range min(len(inbox), inboxRun) {
-			c.link.Open(<-inbox, receive)
+			c.link.Decode(<-inbox, receive)
 		}
 	}
 	for {
 		select {
 		case message := <-inbox:
 			now = c.enter()
-			c.link.Open(message, receive)
+			c.link.Decode(message, receive)
 			applyInbox()
 			c.checkReachable(now)
 		case <-c.timer.C:

@@ -19,7 +19,7 @@ func TestAStalledCoreLosesNoLeases(t *testing.T) {
 	spawn := client.Spawn{Type: "Sailor", Map: "coast"}
 	kept := testcluster.Do(t, testcluster.Dial(t, cluster.URLs()[0], client.Options{User: "ada"}), spawn).ID
 
-	cluster.Gateways()[0].Turn(func(time.Time, *view.Gateway) {
+	cluster.Gateways()[0].WithCore(func(time.Time, *view.Gateway) {
 		// The stall lasts while three players at the other gateway, one after another, leave and outstay the linger.
 		for _, user := range []string{"bo", "cy", "di"} {
 			leaver := testcluster.Dial(t, cluster.URLs()[1], client.Options{User: user})

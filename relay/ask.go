@@ -17,13 +17,13 @@ const (
 	askStatus = "status"
 )
 
-// Audience is a kind of node.
-type Audience string
+// NodeKind is a kind of node.
+type NodeKind string
 
 // The kinds of node.
 const (
-	Shards   Audience = "shards"
-	Gateways Audience = "gateways"
+	Shards   NodeKind = "shards"
+	Gateways NodeKind = "gateways"
 )
 
 // Reply is one node's answer.
@@ -53,10 +53,10 @@ type GatewayStatus struct {
 
 // Answer sets how this node answers a question. Its answers are worked out one at a time.
 func (c *Conn) Answer(question string, answer func(data []byte) []byte) {
-	c.answers.Store(Token(question), answer)
+	c.answers.Store(SubjectToken(question), answer)
 }
 
-func (c *Conn) takeQuestions(audience Audience, status func() any) *subscription {
+func (c *Conn) takeQuestions(audience NodeKind, status func() any) *subscription {
 	c.Answer(askStatus, func([]byte) []byte {
 		data, _ := json.Marshal(status())
 		return data
@@ -76,15 +76,15 @@ func (c *Conn) takeQuestions(audience Audience, status func() any) *subscription
 
 // Ask puts a question to all nodes of a kind. It returns the replies, sorted by node, as soon as
 // all the living have answered, and after a second in any case.
-func (c *Conn) Ask(ctx context.Context, audience Audience, question string, data []byte) ([]Reply, error) {
+func (c *Conn) Ask(ctx context.Context, audience NodeKind, question string, data []byte) ([]Reply, error) {
 	if err := c.Ready(); err != nil {
 		return nil, err
 	}
 	inbox := make(chan *nats.Msg, rosterNodes)
-	subject := c.subjects.realm + "reply." + NewName(Token(c.Name()))
+	subject := c.subjects.realm + "reply." + NewName(SubjectToken(c.Name()))
 	answers := c.subscribeChannel(subject, inbox)
 	defer c.out.then(func() { c.unsubscribe(answers) })
-	c.out.sendData(c.subjects.question(audience, Token(question)), subject, data)
+	c.out.sendData(c.subjects.question(audience, SubjectToken(question)), subject, data)
 
 	var parts assembler
 	replies := map[string]Reply{}
@@ -108,7 +108,7 @@ func (c *Conn) Ask(ctx context.Context, audience Audience, question string, data
 }
 
 // awaits reports whether a living node has yet to reply.
-func (c *Conn) awaits(audience Audience, replies map[string]Reply) bool {
+func (c *Conn) awaits(audience NodeKind, replies map[string]Reply) bool {
 	now := time.Now()
 	for name, s := range c.sightings(audience) {
 		if _, replied := replies[name]; !replied && s.Alive(now) && !s.Foreign {
@@ -128,7 +128,7 @@ func (c *Conn) Status(ctx context.Context) (Status, error) {
 	return Status{Shards: shards, Gateways: gateways}, err
 }
 
-func gather[T any](ctx context.Context, c *Conn, audience Audience) ([]T, error) {
+func gather[T any](ctx context.Context, c *Conn, audience NodeKind) ([]T, error) {
 	replies, err := c.Ask(ctx, audience, askStatus, nil)
 	found := []T{}
 	for _, reply := range replies {

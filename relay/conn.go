@@ -112,7 +112,7 @@ func Connect(cfg Config) (*Conn, error) {
 	c.subscriptions.all = map[*subscription]bool{}
 	c.realm = hex.EncodeToString(c.Key("realm")[:5])
 	c.subjects = newSubjects(cfg.World, c.realm)
-	c.roster.nodes = map[string]Sighting{}
+	c.roster.nodes = map[string]LastBeacon{}
 	c.out = newOutbox(c)
 	c.setTrouble(errors.New("no answer yet"))
 	var err error

@@ -76,8 +76,8 @@ func (l *GatewayLink) beat() {
 // Inbox holds the messages of all subscriptions, in the order in which they arrived.
 func (l *GatewayLink) Inbox() <-chan Message { return l.inbox }
 
-// Open hands over each envelope that a message holds or completes.
-func (l *GatewayLink) Open(message Message, receive func(*nodepb.Envelope)) {
+// Decode hands over each envelope that a message holds or completes.
+func (l *GatewayLink) Decode(message Message, receive func(*nodepb.Envelope)) {
 	if message == nil {
 		return
 	}
@@ -146,7 +146,7 @@ func (l *GatewayLink) refresh() {
 	l.shards = rendezvous.New(names)
 }
 
-func (s Sighting) serves(now time.Time) bool {
+func (s LastBeacon) serves(now time.Time) bool {
 	return s.Alive(now) && s.ShardState == nodepb.ShardState_SHARD_STATE_SERVING
 }
 
@@ -167,7 +167,7 @@ func (l *GatewayLink) Ready() error {
 		case !s.serves(now):
 		case s.Foreign:
 			err = ForeignError(name)
-		case s.Storeless:
+		case s.StoreLost:
 			err = fmt.Errorf("the stored world has vanished from NATS or been replaced; see the log of %s", name)
 		default:
 			return nil

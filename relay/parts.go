@@ -23,7 +23,7 @@ var errBrokenRun = errors.New("a part of a packet is missing, or there is no roo
 // split yields the messages that carry a packet in parts. Each holds until the next is yielded.
 func split(node string, run uint64, packet []byte, size int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		part := &nodepb.Part{Run: run, Count: uint32((len(packet) + size - 1) / size)}
+		part := &nodepb.Part{PacketId: run, Count: uint32((len(packet) + size - 1) / size)}
 		wrapper := &nodepb.Packet{Node: node, Part: part}
 		var message []byte
 		for part.Data = range slices.Chunk(packet, size) {
@@ -67,11 +67,11 @@ func (a *assembler) open(message []byte) (*nodepb.Packet, error) {
 		if a.unfinished == nil {
 			a.unfinished = map[string]*assembly{}
 		}
-		a.unfinished[node] = &assembly{run: part.Run}
+		a.unfinished[node] = &assembly{run: part.PacketId}
 	}
 	run := a.unfinished[node]
 	cost := len(part.Data) + partOverhead
-	if run == nil || run.run != part.Run || len(run.parts) != int(part.Index) ||
+	if run == nil || run.run != part.PacketId || len(run.parts) != int(part.Index) ||
 		a.bytes+cost > assemblyBytes || len(a.unfinished) > assemblies {
 		a.forget(node)
 		return nil, errBrokenRun

@@ -78,7 +78,7 @@ func receive(t testing.TB, link *GatewayLink, count int) (received []*nodepb.Env
 			if message != nil {
 				messages++
 			}
-			link.Open(message, func(e *nodepb.Envelope) { received = append(received, e) })
+			link.Decode(message, func(e *nodepb.Envelope) { received = append(received, e) })
 		case <-deadline:
 			t.Fatalf("got %d of %d envelopes", len(received), count)
 		}
@@ -340,7 +340,7 @@ func FuzzPackets(f *testing.F) {
 		if packet == nil || !bytes.Equal(packet.Data, first) {
 			t.Errorf("got %v", packet)
 		}
-		if text, err := url.PathUnescape(Token(string(first))); len(first) > 0 && (err != nil || text != string(first)) {
+		if text, err := url.PathUnescape(SubjectToken(string(first))); len(first) > 0 && (err != nil || text != string(first)) {
 			t.Errorf("the token of %q reads back as %q, %v", first, text, err)
 		}
 	})

@@ -24,8 +24,8 @@ const (
 	rosterNodes  = 4096
 )
 
-// Sighting is the latest beacon of a node.
-type Sighting struct {
+// LastBeacon is the latest beacon of a node.
+type LastBeacon struct {
 	*nodepb.Beacon
 	At time.Time
 	// Foreign means that the node has another cluster secret.
@@ -33,7 +33,7 @@ type Sighting struct {
 }
 
 // Alive reports whether the beacon is recent.
-func (s Sighting) Alive(now time.Time) bool {
+func (s LastBeacon) Alive(now time.Time) bool {
 	return s.Beacon != nil && now.Sub(s.At) < beaconLife
 }
 
@@ -45,7 +45,7 @@ func ForeignError(node string) error {
 // roster holds the nodes that have been heard, this one included.
 type roster struct {
 	mu    sync.Mutex
-	nodes map[string]Sighting
+	nodes map[string]LastBeacon
 	// version rises with each beacon of a shard.
 	version atomic.Uint64
 	// changed is called when a node appears, leaves or changes its duty.
@@ -65,11 +65,11 @@ func (c *Conn) hear(message *nats.Msg) {
 		return
 	}
 	now, r := time.Now(), &c.roster
-	sighting := Sighting{Beacon: beacon, At: now, Foreign: beacon.Realm != c.realm}
+	sighting := LastBeacon{Beacon: beacon, At: now, Foreign: beacon.Realm != c.realm}
 	r.mu.Lock()
 	before, known := r.nodes[beacon.Node]
 	if !known {
-		maps.DeleteFunc(r.nodes, func(_ string, s Sighting) bool { return now.Sub(s.At) > rosterMemory })
+		maps.DeleteFunc(r.nodes, func(_ string, s LastBeacon) bool { return now.Sub(s.At) > rosterMemory })
 	}
 	if beacon.Gone {
 		delete(r.nodes, beacon.Node)
@@ -95,10 +95,10 @@ func (c *Conn) hear(message *nats.Msg) {
 }
 
 // sightings returns the shards, or the gateways, of this cluster level by name.
-func (c *Conn) sightings(audience Audience) map[string]Sighting {
+func (c *Conn) sightings(audience NodeKind) map[string]LastBeacon {
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
-	found := map[string]Sighting{}
+	found := map[string]LastBeacon{}
 	for name, s := range c.roster.nodes {
 		if s.Gateway == (audience == Gateways) && s.Level == nodepb.Level {
 			found[name] = s
@@ -107,8 +107,8 @@ func (c *Conn) sightings(audience Audience) map[string]Sighting {
 	return found
 }
 
-// Living waits until every node of the world has had time to be heard, whatever its secret, and names them.
-func (c *Conn) Living(ctx context.Context) ([]string, error) {
+// DiscoverNodes waits until every node of the world has had time to be heard, whatever its secret, and names them.
+func (c *Conn) DiscoverNodes(ctx context.Context) ([]string, error) {
 	if !c.Embedded() || c.cfg.Server.listens {
 		select {
 		case <-ctx.Done():
@@ -121,8 +121,8 @@ func (c *Conn) Living(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(c.roster.nodes)), c.Ready()
 }
 
-// Others returns the latest beacon of every other living node of the world, whatever its secret or level, in order of name.
-func (c *Conn) Others() []*nodepb.Beacon {
+// OtherNodes returns the latest beacon of every other living node of the world, whatever its secret or level, in order of name.
+func (c *Conn) OtherNodes() []*nodepb.Beacon {
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
 	now := time.Now()
@@ -135,14 +135,14 @@ func (c *Conn) Others() []*nodepb.Beacon {
 	return others
 }
 
-// RollCalled reports whether the nodes that are connected have had time to be heard since this one connected.
-func (c *Conn) RollCalled() bool {
+// DiscoveryDone reports whether the nodes that are connected have had time to be heard since this one connected.
+func (c *Conn) DiscoveryDone() bool {
 	alone := c.Embedded() && !c.cfg.Server.listens
 	return c.Ready() == nil && (alone || c.untilRollCalled() <= 0)
 }
 
-// SetStore sets what fills in each of this node's beacons with what it knows of the stored world. It may be nil.
-func (c *Conn) SetStore(stamp func(*nodepb.Beacon)) { c.roster.store.Store(&stamp) }
+// SetBeaconHook sets what fills in each of this node's beacons with what it knows of the stored world. It may be nil.
+func (c *Conn) SetBeaconHook(stamp func(*nodepb.Beacon)) { c.roster.store.Store(&stamp) }
 
 func (c *Conn) onRosterChange(changed func()) {
 	c.roster.mu.Lock()

@@ -59,18 +59,18 @@ func (l *ShardLink) SendToPeer(shard string, data []byte) {
 
 // Announce publishes a beacon, which it takes over. Gateways forget a shard that misses three in a row.
 func (l *ShardLink) Announce(beacon *nodepb.Beacon) {
-	beacon.Storeless = l.storeless.Load()
+	beacon.StoreLost = l.storeless.Load()
 	l.conn.announce(beacon)
 }
 
-// SetStoreless has later beacons say whether the shard's store has vanished.
-func (l *ShardLink) SetStoreless(storeless bool) { l.storeless.Store(storeless) }
+// SetStoreLost has later beacons say whether the shard's store has vanished.
+func (l *ShardLink) SetStoreLost(storeless bool) { l.storeless.Store(storeless) }
 
 // Shards returns the latest beacon of each shard, this one included.
-func (l *ShardLink) Shards() map[string]Sighting { return l.conn.sightings(Shards) }
+func (l *ShardLink) Shards() map[string]LastBeacon { return l.conn.sightings(Shards) }
 
-// RollCalled reports whether every living shard has had time to be heard since NATS was connected.
-func (l *ShardLink) RollCalled() bool {
+// DiscoveryDone reports whether every living shard has had time to be heard since NATS was connected.
+func (l *ShardLink) DiscoveryDone() bool {
 	return l.conn.Ready() == nil && l.conn.untilRollCalled() <= 0
 }
 

@@ -25,7 +25,7 @@ type subjects struct {
 }
 
 func newSubjects(world, realm string) subjects {
-	prefix := "ambit." + Token(world) + "."
+	prefix := "ambit." + SubjectToken(world) + "."
 	return subjects{beacon: prefix + "beacon", rollCall: prefix + "rollcall", realm: prefix + realm + "."}
 }
 
@@ -37,15 +37,15 @@ func (s subjects) of(to address) string {
 	}
 	switch to.route {
 	case nodepb.Route_ROUTE_GRAIN:
-		return s.realm + "shard." + Token(name)
+		return s.realm + "shard." + SubjectToken(name)
 	case nodepb.Route_ROUTE_GATEWAY:
-		return s.realm + "gateway." + Token(name)
+		return s.realm + "gateway." + SubjectToken(name)
 	case nodepb.Route_ROUTE_FEED:
-		return s.realm + "feed." + Token(name)
+		return s.realm + "feed." + SubjectToken(name)
 	case nodepb.Route_ROUTE_SLOW_FEED:
-		return s.realm + "slow." + Token(name)
+		return s.realm + "slow." + SubjectToken(name)
 	case nodepb.Route_ROUTE_USER:
-		return s.realm + "user." + Token(name)
+		return s.realm + "user." + SubjectToken(name)
 	case nodepb.Route_ROUTE_GATEWAYS:
 		return s.realm + "gateways"
 	default:
@@ -54,14 +54,14 @@ func (s subjects) of(to address) string {
 }
 
 // peer is where a shard hears from other shards that cannot reach it directly.
-func (s subjects) peer(shard string) string { return s.realm + "peer." + Token(shard) }
+func (s subjects) peer(shard string) string { return s.realm + "peer." + SubjectToken(shard) }
 
-func (s subjects) question(audience Audience, question string) string {
+func (s subjects) question(audience NodeKind, question string) string {
 	return s.realm + "ask." + string(audience) + "." + question
 }
 
-// Token writes any text as one token of a subject. url.PathUnescape reads it back, unless it is empty.
-func Token(text string) string {
+// SubjectToken writes any text as one token of a subject. url.PathUnescape reads it back, unless it is empty.
+func SubjectToken(text string) string {
 	if text == "" {
 		return "%"
 	}

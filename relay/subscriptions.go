@@ -34,8 +34,8 @@ func (c *Conn) subscribe(subject string, handle nats.MsgHandler) *subscription {
 	return c.add(&subscription{subject: subject, handle: handle})
 }
 
-// Hear hands over each message on a subject outside the relay's own, until stop is called.
-func (c *Conn) Hear(subject string, handle func(data []byte)) (stop func()) {
+// Subscribe hands over each message on a subject outside the relay's own, until stop is called.
+func (c *Conn) Subscribe(subject string, handle func(data []byte)) (stop func()) {
 	s := c.subscribe(subject, func(message *nats.Msg) { handle(message.Data) })
 	return func() { c.unsubscribe(s) }
 }

@@ -172,7 +172,7 @@ func (r *rig) try(limit time.Duration, message *nodepb.Envelope, grains ...strin
 		case <-deadline:
 			return answers
 		case m := <-r.link.Inbox():
-			r.link.Open(m, func(e *nodepb.Envelope) {
+			r.link.Decode(m, func(e *nodepb.Envelope) {
 				if f := e.GetQueryResult(); f.GetNumber() == r.number {
 					answers[e.From] = counts{f.Ids[0], f.Ids[1], f.Ids[2]}
 				}

@@ -152,7 +152,7 @@ func (s *Shard) run() {
 			return
 		}
 		s.rouseDirectory()
-		s.link.SetStoreless(s.store.Unfit() != nil)
+		s.link.SetStoreLost(s.store.Unfit() != nil)
 		s.squeezeGroups()
 		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
 			unready = 0

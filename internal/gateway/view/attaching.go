@@ -32,7 +32,7 @@ func (g *Gateway) sendInTurn(s *Session, command *nodepb.Command, sink route.Sin
 	if parent := command.GetBody().GetAttach().GetParent(); parent != 0 && parent != id {
 		over := s.beginAttach(parent)
 		then = route.SinkFunc(func(outcome *nodepb.Outcome) {
-			sink.Conclude(command, outcome)
+			sink.Done(command, outcome)
 			over()
 		})
 	}

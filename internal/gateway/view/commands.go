@@ -103,8 +103,8 @@ func (s *Session) finishWith(command *clientpb.Command, failure *clientpb.Failur
 	}
 }
 
-// Conclude implements route.Sink.
-func (s *Session) Conclude(command *nodepb.Command, outcome *nodepb.Outcome) {
+// Done implements route.Sink.
+func (s *Session) Done(command *nodepb.Command, outcome *nodepb.Outcome) {
 	s.finishWith(command.GetBody(), outcome.GetFailure())
 }
 

@@ -93,7 +93,7 @@ func (c *crowd) answer() {
 
 func (c *crowd) standing(name string, follow *nodepb.Follow) *nodepb.Delta {
 	delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Slow: follow.GetSlow(), Epoch: 1, Probe: follow.GetProbe(), Time: c.now.UnixMicro()}
-	if !follow.GetBroken() {
+	if !follow.GetNeedsSnapshot() {
 		return delta
 	}
 	delta.Kind = nodepb.DeltaKind_DELTA_KIND_SNAPSHOT

@@ -29,7 +29,7 @@ func appendEvent(out []byte, event *clientpb.Event) []byte {
 func (g *Gateway) prepareEvents() []delivery {
 	out := g.frames.deliveries[:0]
 	for _, h := range g.stage.happenings {
-		event, d := h.event, delivery{subject: h.subject, from: h.event.GetFrom(), secret: h.event.GetSecret()}
+		event, d := h.event, delivery{subject: h.subject, from: h.event.GetFrom(), secret: h.event.GetConcealed()}
 		if h.direct {
 			d.subject = g.stage.byID[event.GetId()]
 		}

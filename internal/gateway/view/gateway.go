@@ -127,7 +127,7 @@ func New(config Config) *Gateway {
 	g.stage = newStage(config.World)
 	g.mirror = mirror.New(config.World, &g.stage, config.Log)
 	g.router = route.New(route.Config{
-		Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf, Outdates: g.outdates,
+		Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf, Supersedes: g.outdates,
 	})
 	g.router.SetReachable(false)
 	return g

@@ -101,7 +101,7 @@ func (r *row) deliver(in *nodepb.Envelope) {
 	out := &nodepb.Envelope{From: in.GetTo(), Body: &nodepb.Envelope_QueryResult{QueryResult: finding}}
 	if follow := in.GetFollow(); follow != nil {
 		delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Epoch: 1, Probe: follow.GetProbe()}
-		if follow.GetBroken() {
+		if follow.GetNeedsSnapshot() {
 			delta.Kind, delta.Occupied = nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, r.names
 		}
 		out.Body = &nodepb.Envelope_Delta{Delta: delta}

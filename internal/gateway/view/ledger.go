@@ -49,9 +49,9 @@ func (v *viewer) newDebt(slot uint32) *debt {
 		v.pages = append(v.pages, make([]*debtPage, word+1-len(v.pages))...)
 	}
 	if v.pages[word] == nil {
-		v.pages[word] = v.sparePages.Take()
+		v.pages[word] = v.sparePages.Get()
 	}
-	d, p := v.spareDebts.Take(), v.pages[word]
+	d, p := v.spareDebts.Get(), v.pages[word]
 	p.debts[slot%pageSlots], p.used = d, p.used|bitOf(slot)
 	v.debts, v.unpaid = append(v.debts, d), v.unpaid+1
 	return d

@@ -102,7 +102,7 @@ func (st *stage) Added(e *mirror.Entity) {
 		for i := range sub.touched {
 			sub.touched[i] = st.round
 		}
-		st.Placed(e, true)
+		st.VisibilityChanged(e, true)
 	}
 	*st.point(e.Slot) = e.Metres()
 }
@@ -132,8 +132,8 @@ func (st *stage) Moved(e *mirror.Entity) {
 	*st.point(e.Slot) = e.Metres()
 }
 
-// Wrote implements mirror.Listener.
-func (st *stage) Wrote(e *mirror.Entity, field *schema.Field, before schema.Value) {
+// FieldChanged implements mirror.Listener.
+func (st *stage) FieldChanged(e *mirror.Entity, field *schema.Field, before schema.Value) {
 	sub := st.touch(e.Slot, field.Audience)
 	sub.touched[field.Index] = st.round
 	lanes := sub.ridden & lanesOf(field)
@@ -151,8 +151,8 @@ func (st *stage) Wrote(e *mirror.Entity, field *schema.Field, before schema.Valu
 	sub.pending[field.Index] |= lanes
 }
 
-// Placed implements mirror.Listener.
-func (st *stage) Placed(e *mirror.Entity, restated bool) {
+// VisibilityChanged implements mirror.Listener.
+func (st *stage) VisibilityChanged(e *mirror.Entity, restated bool) {
 	sub := st.at(e.Slot)
 	// Whether a viewer may know the parent can change with the parent's header.
 	if parent := st.parentOf(sub); restated || parent != nil && parent.restated {
@@ -164,8 +164,8 @@ func (st *stage) Placed(e *mirror.Entity, restated bool) {
 	}
 }
 
-// Happened implements mirror.Listener. An event hurries state along, since it must not arrive first.
-func (st *stage) Happened(e *mirror.Entity, event *nodepb.Event) {
+// EventOccurred implements mirror.Listener. An event hurries state along, since it must not arrive first.
+func (st *stage) EventOccurred(e *mirror.Entity, event *nodepb.Event) {
 	sub := st.touch(e.Slot, schema.Servers)
 	sub.urgent |= lanesOfEvent(e.Type, event)
 	st.happenings = append(st.happenings, happening{event: event, subject: sub, mapName: e.Home.Key.Map, owner: e.Owner})

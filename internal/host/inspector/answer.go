@@ -41,7 +41,7 @@ func Answer(conn *relay.Conn, g *gateway.Gateway) {
 			return nil
 		}
 		var inspection view.Inspection
-		g.Turn(func(now time.Time, core *view.Gateway) { inspection = core.Inspect(now, choice.Viewer, choice.Entity) })
+		g.WithCore(func(now time.Time, core *view.Gateway) { inspection = core.Inspect(now, choice.Viewer, choice.Entity) })
 		answer, _ := json.Marshal(inspection)
 		return answer
 	})
@@ -57,7 +57,7 @@ func Answer(conn *relay.Conn, g *gateway.Gateway) {
 
 func find(g *gateway.Gateway, choice Choice) (found Findings) {
 	entity, members, awaited := make(chan *view.Dossier, 1), make(chan []view.Dot, 1), 0
-	g.Turn(func(now time.Time, core *view.Gateway) {
+	g.WithCore(func(now time.Time, core *view.Gateway) {
 		if choice.Entity != "" {
 			awaited++
 			core.LookUp(now, choice.Map, choice.Entity, func(d *view.Dossier) { entity <- d })

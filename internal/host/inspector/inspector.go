@@ -138,7 +138,7 @@ type reply[T any] struct {
 }
 
 // ask leaves out the nodes that had nothing to say.
-func ask[T any](ctx context.Context, conn *relay.Conn, audience relay.Audience, question string, about any) ([]reply[T], error) {
+func ask[T any](ctx context.Context, conn *relay.Conn, audience relay.NodeKind, question string, about any) ([]reply[T], error) {
 	data, err := json.Marshal(about)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, er
 		return false, errors.Join(err, n.replaceGateways(ctx, next))
 	}
 	for _, g := range next.gateways {
-		g.Turn(func(now time.Time, core *view.Gateway) { core.Retune(now, w.Maps) })
+		g.WithCore(func(now time.Time, core *view.Gateway) { core.Retune(now, w.Maps) })
 	}
 	return true, err
 }

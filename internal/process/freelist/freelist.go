@@ -4,8 +4,8 @@ package freelist
 // List is values that are not in use. The zero Pile is empty.
 type List[T any] []*T
 
-// Take returns the value that was last put, as it was put, or a new one.
-func (p *List[T]) Take() *T {
+// Get returns the value that was last put, as it was put, or a new one.
+func (p *List[T]) Get() *T {
 	n := len(*p)
 	if n == 0 {
 		return new(T)

@@ -1124,7 +1124,7 @@ type Follow struct {
 	Epoch uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Seq   uint64                 `protobuf:"varint,3,opt,name=seq,proto3" json:"seq,omitempty"`
 	// The follower has no use for deltas until it gets a snapshot.
-	Broken bool `protobuf:"varint,4,opt,name=broken,proto3" json:"broken,omitempty"`
+	NeedsSnapshot bool `protobuf:"varint,4,opt,name=needs_snapshot,json=needsSnapshot,proto3" json:"needs_snapshot,omitempty"`
 	// Comes back in the answer.
 	Probe uint64 `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
 	// Prove by an append that no newer activation would answer otherwise.
@@ -1186,9 +1186,9 @@ func (x *Follow) GetSeq() uint64 {
 	return 0
 }
 
-func (x *Follow) GetBroken() bool {
+func (x *Follow) GetNeedsSnapshot() bool {
 	if x != nil {
-		return x.Broken
+		return x.NeedsSnapshot
 	}
 	return false
 }
@@ -1235,7 +1235,7 @@ type Delta struct {
 	// In a snapshot: the last state of those of the gone that had events, for a follower that still holds them.
 	Departed []*Entity `protobuf:"bytes,13,rep,name=departed,proto3" json:"departed,omitempty"`
 	// Counts an activation's pages of snapshots. Each is ahead of the feed, so two with one seq may differ.
-	Snapshot uint64 `protobuf:"varint,14,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	PageNumber uint64 `protobuf:"varint,14,opt,name=page_number,json=pageNumber,proto3" json:"page_number,omitempty"`
 	// A page of a snapshot covers the ids from from_id up to next_id. The first has no from_id, and the last no next_id.
 	FromId        uint64 `protobuf:"fixed64,15,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
 	NextId        uint64 `protobuf:"fixed64,16,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
@@ -1364,9 +1364,9 @@ func (x *Delta) GetDeparted() []*Entity {
 	return nil
 }
 
-func (x *Delta) GetSnapshot() uint64 {
+func (x *Delta) GetPageNumber() uint64 {
 	if x != nil {
-		return x.Snapshot
+		return x.PageNumber
 	}
 	return 0
 }
@@ -2417,16 +2417,16 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
 	" \x01(\rR\x05depth\x12\x18\n" +
-	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\xac\x01\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\xbb\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
-	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x16\n" +
-	"\x06broken\x18\x04 \x01(\bR\x06broken\x12\x14\n" +
+	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12%\n" +
+	"\x0eneeds_snapshot\x18\x04 \x01(\bR\rneedsSnapshot\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x1f\n" +
 	"\vfence_check\x18\x06 \x01(\bR\n" +
 	"fenceCheck\x12\x17\n" +
-	"\afrom_id\x18\a \x01(\x06R\x06fromId\"\xf2\x03\n" +
+	"\afrom_id\x18\a \x01(\x06R\x06fromId\"\xf7\x03\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -2441,8 +2441,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	" \x03(\tR\boccupied\x12\x18\n" +
 	"\avacated\x18\v \x03(\tR\avacated\x12\x14\n" +
 	"\x05probe\x18\f \x01(\x04R\x05probe\x121\n" +
-	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\x12\x1a\n" +
-	"\bsnapshot\x18\x0e \x01(\x04R\bsnapshot\x12\x17\n" +
+	"\bdeparted\x18\r \x03(\v2\x15.ambit.node.v1.EntityR\bdeparted\x12\x1f\n" +
+	"\vpage_number\x18\x0e \x01(\x04R\n" +
+	"pageNumber\x12\x17\n" +
 	"\afrom_id\x18\x0f \x01(\x06R\x06fromId\x12\x17\n" +
 	"\anext_id\x18\x10 \x01(\x06R\x06nextId\"Q\n" +
 	"\x04Gone\x12\x0e\n" +

@@ -354,7 +354,7 @@ func (m *Follow) CloneVT() *Follow {
 	r.Slow = m.Slow
 	r.Epoch = m.Epoch
 	r.Seq = m.Seq
-	r.Broken = m.Broken
+	r.NeedsSnapshot = m.NeedsSnapshot
 	r.Probe = m.Probe
 	r.FenceCheck = m.FenceCheck
 	r.FromId = m.FromId
@@ -380,7 +380,7 @@ func (m *Delta) CloneVT() *Delta {
 	r.Seq = m.Seq
 	r.Time = m.Time
 	r.Probe = m.Probe
-	r.Snapshot = m.Snapshot
+	r.PageNumber = m.PageNumber
 	r.FromId = m.FromId
 	r.NextId = m.NextId
 	if rhs := m.Entities; rhs != nil {
@@ -1838,9 +1838,9 @@ func (m *Follow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x28
 	}
-	if m.Broken {
+	if m.NeedsSnapshot {
 		i--
-		if m.Broken {
+		if m.NeedsSnapshot {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -1915,8 +1915,8 @@ func (m *Delta) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x79
 	}
-	if m.Snapshot != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Snapshot))
+	if m.PageNumber != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PageNumber))
 		i--
 		dAtA[i] = 0x70
 	}
@@ -3507,7 +3507,7 @@ func (m *Follow) SizeVT() (n int) {
 	if m.Seq != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Seq))
 	}
-	if m.Broken {
+	if m.NeedsSnapshot {
 		n += 2
 	}
 	if m.Probe != 0 {
@@ -3590,8 +3590,8 @@ func (m *Delta) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if m.Snapshot != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Snapshot))
+	if m.PageNumber != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.PageNumber))
 	}
 	if m.FromId != 0 {
 		n += 9
@@ -6203,7 +6203,7 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 			}
 		case 4:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Broken", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field NeedsSnapshot", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -6220,7 +6220,7 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Broken = bool(v != 0)
+			m.NeedsSnapshot = bool(v != 0)
 		case 5:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Probe", wireType)
@@ -6716,9 +6716,9 @@ func (m *Delta) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 14:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Snapshot", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PageNumber", wireType)
 			}
-			m.Snapshot = 0
+			m.PageNumber = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -6728,7 +6728,7 @@ func (m *Delta) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Snapshot |= uint64(b&0x7F) << shift
+				m.PageNumber |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

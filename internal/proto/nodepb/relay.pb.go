@@ -162,7 +162,7 @@ func (x *Packet) GetData() []byte {
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The same in all parts of one packet.
-	Run           uint64 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	PacketId      uint64 `protobuf:"varint,1,opt,name=packet_id,json=packetId,proto3" json:"packet_id,omitempty"`
 	Index         uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Count         uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
@@ -200,9 +200,9 @@ func (*Part) Descriptor() ([]byte, []int) {
 	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Part) GetRun() uint64 {
+func (x *Part) GetPacketId() uint64 {
 	if x != nil {
-		return x.Run
+		return x.PacketId
 	}
 	return 0
 }
@@ -249,7 +249,7 @@ type Beacon struct {
 	// Hashes of the names in its member list, its own included.
 	Members []uint64 `protobuf:"fixed64,8,rep,packed,name=members,proto3" json:"members,omitempty"`
 	// Its store has vanished, so it can take no write.
-	Storeless bool `protobuf:"varint,9,opt,name=storeless,proto3" json:"storeless,omitempty"`
+	StoreLost bool `protobuf:"varint,9,opt,name=store_lost,json=storeLost,proto3" json:"store_lost,omitempty"`
 	// It runs no game logic, and was not told to drop the world's.
 	LacksRules    bool `protobuf:"varint,22,opt,name=lacks_rules,json=lacksRules,proto3" json:"lacks_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -356,9 +356,9 @@ func (x *Beacon) GetMembers() []uint64 {
 	return nil
 }
 
-func (x *Beacon) GetStoreless() bool {
+func (x *Beacon) GetStoreLost() bool {
 	if x != nil {
-		return x.Storeless
+		return x.StoreLost
 	}
 	return false
 }
@@ -697,7 +697,7 @@ type PeerReport struct {
 	NodeMeta *NodeMeta              `protobuf:"bytes,1,opt,name=node_meta,json=nodeMeta,proto3" json:"node_meta,omitempty"`
 	Clock    int64                  `protobuf:"varint,2,opt,name=clock,proto3" json:"clock,omitempty"`
 	// A digest of the shards that the sender places grains on.
-	View uint64 `protobuf:"fixed64,3,opt,name=view,proto3" json:"view,omitempty"`
+	PlacementDigest uint64 `protobuf:"fixed64,3,opt,name=placement_digest,json=placementDigest,proto3" json:"placement_digest,omitempty"`
 	// Grains that belong to the receiver in that view, and that the sender still holds.
 	Held []string `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
 	// The clock in the receiver's latest report that came by RPC, and not through NATS.
@@ -750,9 +750,9 @@ func (x *PeerReport) GetClock() int64 {
 	return 0
 }
 
-func (x *PeerReport) GetView() uint64 {
+func (x *PeerReport) GetPlacementDigest() uint64 {
 	if x != nil {
-		return x.View
+		return x.PlacementDigest
 	}
 	return 0
 }
@@ -1175,12 +1175,12 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\tenvelopes\x18\x02 \x03(\v2\x17.ambit.node.v1.EnvelopeR\tenvelopes\x12\x12\n" +
 	"\x04echo\x18\x03 \x01(\x03R\x04echo\x12'\n" +
 	"\x04part\x18\x04 \x01(\v2\x13.ambit.node.v1.PartR\x04part\x12\x12\n" +
-	"\x04data\x18\x05 \x01(\fR\x04data\"X\n" +
-	"\x04Part\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x14\n" +
+	"\x04data\x18\x05 \x01(\fR\x04data\"c\n" +
+	"\x04Part\x12\x1b\n" +
+	"\tpacket_id\x18\x01 \x01(\x04R\bpacketId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xed\x02\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xee\x02\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
@@ -1192,8 +1192,9 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\vshard_state\x18\x06 \x01(\x0e2\x19.ambit.node.v1.ShardStateR\n" +
 	"shardState\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\tR\x06gossip\x12\x18\n" +
-	"\amembers\x18\b \x03(\x06R\amembers\x12\x1c\n" +
-	"\tstoreless\x18\t \x01(\bR\tstoreless\x12\x1f\n" +
+	"\amembers\x18\b \x03(\x06R\amembers\x12\x1d\n" +
+	"\n" +
+	"store_lost\x18\t \x01(\bR\tstoreLost\x12\x1f\n" +
 	"\vlacks_rules\x18\x16 \x01(\bR\n" +
 	"lacksRules\"9\n" +
 	"\rStorePosition\x12\x0e\n" +
@@ -1217,12 +1218,12 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\aForward\x12\x1a\n" +
 	"\benvelope\x18\x01 \x01(\fR\benvelope\x12\x12\n" +
 	"\x04hops\x18\x02 \x01(\rR\x04hops\x12\x14\n" +
-	"\x05trace\x18\x03 \x01(\tR\x05trace\"\xa1\x01\n" +
+	"\x05trace\x18\x03 \x01(\tR\x05trace\"\xb8\x01\n" +
 	"\n" +
 	"PeerReport\x124\n" +
 	"\tnode_meta\x18\x01 \x01(\v2\x17.ambit.node.v1.NodeMetaR\bnodeMeta\x12\x14\n" +
-	"\x05clock\x18\x02 \x01(\x03R\x05clock\x12\x12\n" +
-	"\x04view\x18\x03 \x01(\x06R\x04view\x12\x12\n" +
+	"\x05clock\x18\x02 \x01(\x03R\x05clock\x12)\n" +
+	"\x10placement_digest\x18\x03 \x01(\x06R\x0fplacementDigest\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\tR\x04held\x12\x1f\n" +
 	"\vdirect_echo\x18\x05 \x01(\x03R\n" +
 	"directEcho\"]\n" +

@@ -57,7 +57,7 @@ func (m *Part) CloneVT() *Part {
 		return (*Part)(nil)
 	}
 	r := new(Part)
-	r.Run = m.Run
+	r.PacketId = m.PacketId
 	r.Index = m.Index
 	r.Count = m.Count
 	if rhs := m.Data; rhs != nil {
@@ -90,7 +90,7 @@ func (m *Beacon) CloneVT() *Beacon {
 	r.Store = m.Store.CloneVT()
 	r.ShardState = m.ShardState
 	r.Gossip = m.Gossip
-	r.Storeless = m.Storeless
+	r.StoreLost = m.StoreLost
 	r.LacksRules = m.LacksRules
 	if rhs := m.Members; rhs != nil {
 		tmpContainer := make([]uint64, len(rhs))
@@ -237,7 +237,7 @@ func (m *PeerReport) CloneVT() *PeerReport {
 	r := new(PeerReport)
 	r.NodeMeta = m.NodeMeta.CloneVT()
 	r.Clock = m.Clock
-	r.View = m.View
+	r.PlacementDigest = m.PlacementDigest
 	r.DirectEcho = m.DirectEcho
 	if rhs := m.Held; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
@@ -514,8 +514,8 @@ func (m *Part) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x10
 	}
-	if m.Run != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Run))
+	if m.PacketId != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PacketId))
 		i--
 		dAtA[i] = 0x8
 	}
@@ -583,9 +583,9 @@ func (m *Beacon) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xa0
 	}
-	if m.Storeless {
+	if m.StoreLost {
 		i--
-		if m.Storeless {
+		if m.StoreLost {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -1015,9 +1015,9 @@ func (m *PeerReport) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x22
 		}
 	}
-	if m.View != 0 {
+	if m.PlacementDigest != 0 {
 		i -= 8
-		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.View))
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.PlacementDigest))
 		i--
 		dAtA[i] = 0x19
 	}
@@ -1414,8 +1414,8 @@ func (m *Part) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	if m.Run != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Run))
+	if m.PacketId != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.PacketId))
 	}
 	if m.Index != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Index))
@@ -1464,7 +1464,7 @@ func (m *Beacon) SizeVT() (n int) {
 	if len(m.Members) > 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.Members)*8)) + len(m.Members)*8
 	}
-	if m.Storeless {
+	if m.StoreLost {
 		n += 2
 	}
 	if m.Level != 0 {
@@ -1636,7 +1636,7 @@ func (m *PeerReport) SizeVT() (n int) {
 	if m.Clock != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Clock))
 	}
-	if m.View != 0 {
+	if m.PlacementDigest != 0 {
 		n += 9
 	}
 	if len(m.Held) > 0 {
@@ -2025,9 +2025,9 @@ func (m *Part) UnmarshalVT(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Run", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PacketId", wireType)
 			}
-			m.Run = 0
+			m.PacketId = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -2037,7 +2037,7 @@ func (m *Part) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Run |= uint64(b&0x7F) << shift
+				m.PacketId |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -2393,7 +2393,7 @@ func (m *Beacon) UnmarshalVT(dAtA []byte) error {
 			}
 		case 9:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Storeless", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field StoreLost", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -2410,7 +2410,7 @@ func (m *Beacon) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Storeless = bool(v != 0)
+			m.StoreLost = bool(v != 0)
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Level", wireType)
@@ -3308,13 +3308,13 @@ func (m *PeerReport) UnmarshalVT(dAtA []byte) error {
 			}
 		case 3:
 			if wireType != 1 {
-				return fmt.Errorf("proto: wrong wireType = %d for field View", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field PlacementDigest", wireType)
 			}
-			m.View = 0
+			m.PlacementDigest = 0
 			if (iNdEx + 8) > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.View = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			m.PlacementDigest = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 		case 4:
 			if wireType != 2 {

@@ -1415,7 +1415,7 @@ type Letter struct {
 	// Nobody waits for it, so both ends store it with their next checkpoint.
 	Lazy bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
 	// A hand-over within an instance whose source has been sealed since. It is never stored so.
-	Doomed        bool `protobuf:"varint,23,opt,name=doomed,proto3" json:"doomed,omitempty"`
+	SourceSealed  bool `protobuf:"varint,23,opt,name=source_sealed,json=sourceSealed,proto3" json:"source_sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1559,9 +1559,9 @@ func (x *Letter) GetLazy() bool {
 	return false
 }
 
-func (x *Letter) GetDoomed() bool {
+func (x *Letter) GetSourceSealed() bool {
 	if x != nil {
-		return x.Doomed
+		return x.SourceSealed
 	}
 	return false
 }
@@ -1751,7 +1751,7 @@ type Handover struct {
 	// Recent events, so that their order survives whichever group a gateway hears first.
 	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// It came to meet a parent, so the target keeps it for a moment wherever it stands.
-	Visiting bool `protobuf:"varint,4,opt,name=visiting,proto3" json:"visiting,omitempty"`
+	ForAttach bool `protobuf:"varint,4,opt,name=for_attach,json=forAttach,proto3" json:"for_attach,omitempty"`
 	// The id and header of each tracked transient entity that was in it until the source crashed.
 	Lost []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
 	// The source's horizon: the entities may have had marks and receipts that expired up to then.
@@ -1811,9 +1811,9 @@ func (x *Handover) GetEvents() []*Event {
 	return nil
 }
 
-func (x *Handover) GetVisiting() bool {
+func (x *Handover) GetForAttach() bool {
 	if x != nil {
-		return x.Visiting
+		return x.ForAttach
 	}
 	return false
 }
@@ -1847,7 +1847,7 @@ type Event struct {
 	// For a call to the owner: who that was.
 	To string `protobuf:"bytes,8,opt,name=to,proto3" json:"to,omitempty"`
 	// The entity was hidden or parked, as it may no longer be when a gateway hears of this.
-	Secret bool `protobuf:"varint,9,opt,name=secret,proto3" json:"secret,omitempty"`
+	Concealed bool `protobuf:"varint,9,opt,name=concealed,proto3" json:"concealed,omitempty"`
 	// For a call that a router brought: its sender, and its seq there.
 	Sender        uint64 `protobuf:"fixed64,10,opt,name=sender,proto3" json:"sender,omitempty"`
 	Seq           uint64 `protobuf:"varint,11,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -1941,9 +1941,9 @@ func (x *Event) GetTo() string {
 	return ""
 }
 
-func (x *Event) GetSecret() bool {
+func (x *Event) GetConcealed() bool {
 	if x != nil {
-		return x.Secret
+		return x.Concealed
 	}
 	return false
 }
@@ -2610,7 +2610,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
-	"\x06digest\x18\b \x01(\x06R\x06digest\"\xca\x04\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\"\xd7\x04\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2626,8 +2626,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"revocation\x18\x15 \x01(\v2\x19.ambit.node.v1.IndexEntryH\x00R\n" +
 	"revocation\x126\n" +
 	"\tannounced\x18\x16 \x01(\v2\x16.ambit.node.v1.SessionH\x00R\tannounced\x12\x12\n" +
-	"\x04lazy\x18\b \x01(\bR\x04lazy\x12\x16\n" +
-	"\x06doomed\x18\x17 \x01(\bR\x06doomedB\x06\n" +
+	"\x04lazy\x18\b \x01(\bR\x04lazy\x12#\n" +
+	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealedB\x06\n" +
 	"\x04body\"4\n" +
 	"\x06Serial\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -2635,15 +2635,16 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\x80\x02\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\x83\x02\n" +
 	"\bHandover\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
-	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1a\n" +
-	"\bvisiting\x18\x04 \x01(\bR\bvisiting\x12)\n" +
+	"\x06events\x18\x03 \x03(\v2\x14.ambit.node.v1.EventR\x06events\x12\x1d\n" +
+	"\n" +
+	"for_attach\x18\x04 \x01(\bR\tforAttach\x12)\n" +
 	"\x04lost\x18\n" +
 	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
-	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xaa\x02\n" +
+	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xb0\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -2653,8 +2654,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04args\x18\x06 \x01(\tR\x04args\x127\n" +
 	"\n" +
 	"call_route\x18\a \x01(\v2\x18.ambit.node.v1.CallRouteR\tcallRoute\x12\x0e\n" +
-	"\x02to\x18\b \x01(\tR\x02to\x12\x16\n" +
-	"\x06secret\x18\t \x01(\bR\x06secret\x12\x16\n" +
+	"\x02to\x18\b \x01(\tR\x02to\x12\x1c\n" +
+	"\tconcealed\x18\t \x01(\bR\tconcealed\x12\x16\n" +
 	"\x06sender\x18\n" +
 	" \x01(\x06R\x06sender\x12\x10\n" +
 	"\x03seq\x18\v \x01(\x04R\x03seq\"\xef\x01\n" +

@@ -470,7 +470,7 @@ func (m *Letter) CloneVT() *Letter {
 	r.To = m.To
 	r.Serial = m.Serial.CloneVT()
 	r.Lazy = m.Lazy
-	r.Doomed = m.Doomed
+	r.SourceSealed = m.SourceSealed
 	if m.Body != nil {
 		r.Body = m.Body.(interface{ CloneVT() isLetter_Body }).CloneVT()
 	}
@@ -608,7 +608,7 @@ func (m *Handover) CloneVT() *Handover {
 		return (*Handover)(nil)
 	}
 	r := new(Handover)
-	r.Visiting = m.Visiting
+	r.ForAttach = m.ForAttach
 	r.Horizon = m.Horizon
 	if rhs := m.Entities; rhs != nil {
 		tmpContainer := make([]*Entity, len(rhs))
@@ -662,7 +662,7 @@ func (m *Event) CloneVT() *Event {
 	r.Args = m.Args
 	r.CallRoute = m.CallRoute.CloneVT()
 	r.To = m.To
-	r.Secret = m.Secret
+	r.Concealed = m.Concealed
 	r.Sender = m.Sender
 	r.Seq = m.Seq
 	if len(m.unknownFields) > 0 {
@@ -2073,9 +2073,9 @@ func (m *Letter) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
-	if m.Doomed {
+	if m.SourceSealed {
 		i--
-		if m.Doomed {
+		if m.SourceSealed {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -2449,9 +2449,9 @@ func (m *Handover) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x28
 	}
-	if m.Visiting {
+	if m.ForAttach {
 		i--
-		if m.Visiting {
+		if m.ForAttach {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -2539,9 +2539,9 @@ func (m *Event) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x51
 	}
-	if m.Secret {
+	if m.Concealed {
 		i--
-		if m.Secret {
+		if m.Concealed {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -3621,7 +3621,7 @@ func (m *Letter) SizeVT() (n int) {
 	if m.Lazy {
 		n += 2
 	}
-	if m.Doomed {
+	if m.SourceSealed {
 		n += 3
 	}
 	n += len(m.unknownFields)
@@ -3800,7 +3800,7 @@ func (m *Handover) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if m.Visiting {
+	if m.ForAttach {
 		n += 2
 	}
 	if m.Horizon != 0 {
@@ -3852,7 +3852,7 @@ func (m *Event) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Secret {
+	if m.Concealed {
 		n += 2
 	}
 	if m.Sender != 0 {
@@ -7439,7 +7439,7 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 23:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Doomed", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field SourceSealed", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -7456,7 +7456,7 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Doomed = bool(v != 0)
+			m.SourceSealed = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7839,7 +7839,7 @@ func (m *Handover) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 4:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Visiting", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field ForAttach", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -7856,7 +7856,7 @@ func (m *Handover) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Visiting = bool(v != 0)
+			m.ForAttach = bool(v != 0)
 		case 5:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Horizon", wireType)
@@ -8192,7 +8192,7 @@ func (m *Event) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 9:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Secret", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Concealed", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -8209,7 +8209,7 @@ func (m *Event) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Secret = bool(v != 0)
+			m.Concealed = bool(v != 0)
 		case 10:
 			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Sender", wireType)

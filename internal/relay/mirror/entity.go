@@ -164,7 +164,7 @@ func (m *Mirror) move(e *Entity, to schema.Steps, at int64) {
 func (m *Mirror) write(e *Entity, field *schema.Field, value schema.Value) {
 	if before := e.Values[field.Index]; before != value {
 		e.Values[field.Index] = value
-		m.listener.Wrote(e, field, before)
+		m.listener.FieldChanged(e, field, before)
 	}
 }
 
@@ -246,7 +246,7 @@ func (m *Mirror) unlink(e *Entity) {
 // placed tells of an entity and of what is attached to it, which is seen from where it is.
 // Two groups' words may for a moment make a cycle, so the depth is bounded.
 func (m *Mirror) placed(e *Entity, restated bool, depth int) {
-	m.listener.Placed(e, restated)
+	m.listener.VisibilityChanged(e, restated)
 	if depth < m.world.Limits.AttachDepth {
 		for _, child := range m.children[e.ID] {
 			m.placed(child, false, depth+1)
@@ -280,7 +280,7 @@ func (m *Mirror) respan(e *Entity) {
 func (m *Mirror) applyEvent(event *nodepb.Event) {
 	if e := m.entities[event.GetId()]; e != nil && event.GetNumber() > e.lastEvent {
 		e.lastEvent = event.GetNumber()
-		m.listener.Happened(e, event)
+		m.listener.EventOccurred(e, event)
 	}
 }
 

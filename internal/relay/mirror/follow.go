@@ -98,7 +98,7 @@ func (m *Mirror) lose(g *group) {
 func (m *Mirror) ask(g *group) {
 	g.askAt = m.now.Add(g.patience)
 	sure := g.haunted || g.confirmed < g.on.doubtedAt && m.now.Before(g.on.doubtedUntil)
-	m.send(g, &nodepb.Follow{Broken: g.broken, FenceCheck: sure})
+	m.send(g, &nodepb.Follow{NeedsSnapshot: g.broken, FenceCheck: sure})
 }
 
 // send adds to a question how far the mirror has got.

@@ -32,7 +32,7 @@ func TestAnOlderSnapshotWithTheSameNumberTakesNothingBack(t *testing.T) {
 	m.SetTime(time.Unix(1000, 0))
 	on, probe := m.Watch("coast"), m.Send[0].GetFollow().GetProbe()
 	snapshot := func(number uint64, occupied ...string) *nodepb.Delta {
-		return &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, Epoch: 5, Seq: 2, Probe: probe, Snapshot: number, Occupied: occupied}
+		return &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, Epoch: 5, Seq: 2, Probe: probe, PageNumber: number, Occupied: occupied}
 	}
 	m.Receive("coast:map", snapshot(2, "coast:1,1,0"))
 	m.Receive("coast:map", &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_TICK, Epoch: 5, Seq: 4})

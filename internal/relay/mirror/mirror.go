@@ -24,10 +24,10 @@ type Listener interface {
 	Added(*Entity)
 	Removed(*Entity)
 	Moved(*Entity)
-	Wrote(e *Entity, field *schema.Field, before schema.Value)
-	// Placed says that who sees the entity may have changed. If its Header has too, restated is set.
-	Placed(e *Entity, restated bool)
-	Happened(*Entity, *nodepb.Event)
+	FieldChanged(e *Entity, field *schema.Field, before schema.Value)
+	// VisibilityChanged says that who sees the entity may have changed. If its Header has too, restated is set.
+	VisibilityChanged(e *Entity, restated bool)
+	EventOccurred(*Entity, *nodepb.Event)
 }
 
 // Topic is something to subscribe to.

@@ -34,7 +34,7 @@ func (g *group) awaits(id uint64) bool {
 func (g *group) whole() bool { return !g.broken && g.loading == nil }
 
 func (m *Mirror) receiveFirstPage(g *group, page *nodepb.Delta) {
-	newer := g.precedes(page) || g.broken && page.GetSeq() == g.seq && page.GetSnapshot() >= g.snapshot
+	newer := g.precedes(page) || g.broken && page.GetSeq() == g.seq && page.GetPageNumber() >= g.snapshot
 	if page.GetProbe() < g.since || !newer {
 		if g.whole() && page.GetSeq() < g.seq {
 			g.confirmed = max(g.confirmed, page.GetProbe())
@@ -65,7 +65,7 @@ func (m *Mirror) receiveLaterPage(g *group, page *nodepb.Delta) {
 	switch {
 	case g.precedes(page):
 		m.lose(g)
-	case g.loading == nil || page.GetFromId() != g.loading.next || page.GetSnapshot() < g.snapshot:
+	case g.loading == nil || page.GetFromId() != g.loading.next || page.GetPageNumber() < g.snapshot:
 	case page.GetSeq() < g.seq:
 		m.queueForPage(g)
 	default:
@@ -79,7 +79,7 @@ func (m *Mirror) receiveLaterPage(g *group, page *nodepb.Delta) {
 
 func (m *Mirror) applyPage(g *group, page *nodepb.Delta) {
 	l := g.loading
-	l.next, l.patience, g.snapshot = page.GetNextId(), firstPatience, page.GetSnapshot()
+	l.next, l.patience, g.snapshot = page.GetNextId(), firstPatience, page.GetPageNumber()
 	m.apply(g, page)
 	if g.broken {
 		return

@@ -26,14 +26,14 @@ const (
 
 // Sink hears what became of a command. A nil outcome is plain success.
 type Sink interface {
-	Conclude(command *nodepb.Command, outcome *nodepb.Outcome)
+	Done(command *nodepb.Command, outcome *nodepb.Outcome)
 }
 
 // SinkFunc is a function as a Sink.
 type SinkFunc func(outcome *nodepb.Outcome)
 
-// Conclude implements Sink.
-func (f SinkFunc) Conclude(_ *nodepb.Command, outcome *nodepb.Outcome) { f(outcome) }
+// Done implements Sink.
+func (f SinkFunc) Done(_ *nodepb.Command, outcome *nodepb.Outcome) { f(outcome) }
 
 type command struct {
 	seq uint64
@@ -107,7 +107,7 @@ func (r *Router) SendTo(now time.Time, group string, body *nodepb.Command, sink 
 }
 
 func (r *Router) newLine(id uint64, group string) *line {
-	l := r.spareLines.Take()
+	l := r.spareLines.Get()
 	l.id, l.group = id, group
 	r.active = append(r.active, l)
 	return l
@@ -115,7 +115,7 @@ func (r *Router) newLine(id uint64, group string) *line {
 
 func (r *Router) enqueue(now time.Time, l *line, body *nodepb.Command, sendBy time.Time, sink Sink) *command {
 	r.now = now
-	c := r.spareCommands.Take()
+	c := r.spareCommands.Get()
 	c.seq, c.body, c.line, c.sink, c.giveUp = r.commands.add(c), body, l, sink, now.Add(r.Timeout)
 	if l.waitingSince.IsZero() {
 		l.waitingSince = now
@@ -197,11 +197,11 @@ func (r *Router) send(l *line) {
 // outruns its hand-overs sends one move and not hundreds. The oldest stays while it leads a search.
 func (r *Router) dropOutdated(l *line) {
 	first := max(l.sent, min(l.detours, 1))
-	if r.Outdates == nil || len(l.commands)-first <= backedUp {
+	if r.Supersedes == nil || len(l.commands)-first <= backedUp {
 		return
 	}
 	for i := len(l.commands) - 2; i >= first; i-- {
-		if r.Outdates(l.commands[i+1].unpack(), l.commands[i].unpack()) {
+		if r.Supersedes(l.commands[i+1].unpack(), l.commands[i].unpack()) {
 			r.conclude(l.commands[i], nil)
 		}
 	}
@@ -247,7 +247,7 @@ func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
 	if body == nil {
 		sink.(MoveSink).Moved(l.id, number)
 	} else {
-		sink.Conclude(body, outcome)
+		sink.Done(body, outcome)
 	}
 }
 

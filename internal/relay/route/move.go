@@ -6,7 +6,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
-// MoveSink hears what became of a move: by Moved if that went as usual, and otherwise by Conclude.
+// MoveSink hears what became of a move: by Moved if that went as usual, and otherwise by Done.
 type MoveSink interface {
 	Sink
 	Moved(id, number uint64)

@@ -34,8 +34,8 @@ type Config struct {
 	Timeout time.Duration
 	// Hint may say in which group an entity is, or return "".
 	Hint func(id uint64) string
-	// Outdates may say that an older command need not be sent, since the next to its entity overwrites it.
-	Outdates func(newer, older *nodepb.Command) bool
+	// Supersedes may say that an older command need not be sent, since the next to its entity overwrites it.
+	Supersedes func(newer, older *nodepb.Command) bool
 }
 
 // Router is one sender's commands and queries. Callbacks run inside Receive and Flush, and may use it.

@@ -40,7 +40,7 @@ func ScanStore(ctx context.Context, conn *relay.Conn, name string, files *world.
 // ImportInto stores an archive in NATS, where its world must have no groups and no living node.
 // If it fails midway, nodes refuse the store, and it can be run again.
 func (a *Archive) ImportInto(ctx context.Context, conn *relay.Conn) error {
-	living, err := conn.Living(ctx)
+	living, err := conn.DiscoverNodes(ctx)
 	if err != nil {
 		return err
 	} else if len(living) > 0 {

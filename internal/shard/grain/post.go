@@ -160,7 +160,7 @@ func lasting(letter *nodepb.Letter) *nodepb.Letter {
 	if transfer == nil {
 		return letter
 	}
-	kept := &nodepb.Handover{Visiting: transfer.GetVisiting(), Lost: slices.Clone(transfer.GetLost())}
+	kept := &nodepb.Handover{ForAttach: transfer.GetForAttach(), Lost: slices.Clone(transfer.GetLost())}
 	for _, entity := range transfer.GetEntities() {
 		if header := entity.GetHeader(); !header.GetTransient() {
 			kept.Entities = append(kept.Entities, entity)

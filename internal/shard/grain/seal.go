@@ -58,7 +58,7 @@ func (k *Kernel) asSent(letter *nodepb.Letter) *nodepb.Letter {
 	if !k.Dooms(letter) {
 		return letter
 	}
-	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), Doomed: true}
+	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), SourceSealed: true}
 }
 
 // wakesSealed reports whether an acknowledgement tells a cell that it has woken in an instance that is being dropped.

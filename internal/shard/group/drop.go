@@ -156,7 +156,7 @@ func (g *Group) clearing() bool {
 func (g *Group) takeTransfer(letter *nodepb.Letter) bool {
 	transfer := letter.GetHandover()
 	switch {
-	case letter.GetDoomed():
+	case letter.GetSourceSealed():
 		for _, entity := range transfer.GetEntities() {
 			g.restoreEntity(entity)
 			g.discard(g.byID[entity.GetId()])

@@ -91,7 +91,7 @@ func (r *recentEvents) carried(now time.Time, it *item) []*nodepb.Event {
 // emit numbers an event and puts it in the next delta. The number is also its age, where that matters.
 func (g *Group) emit(it *item, event *nodepb.Event) {
 	for carrier := it; carrier != nil; carrier = g.byID[carrier.peek().parent] {
-		event.Secret = event.GetSecret() || carrier.hidden || carrier.parked
+		event.Concealed = event.GetConcealed() || carrier.hidden || carrier.parked
 	}
 	g.k.Defer(func() {
 		more := it.extra()

@@ -141,7 +141,7 @@ func (g *Group) answerFollower(envelope *nodepb.Envelope, follow *nodepb.Follow)
 	reply, delta := grain.ReplyTo(envelope), &nodepb.Delta{Probe: follow.GetProbe()}
 	switch {
 	case !g.k.CanPublish():
-	case lapsed || follow.GetBroken() || follow.GetEpoch() != g.k.Epoch:
+	case lapsed || follow.GetNeedsSnapshot() || follow.GetEpoch() != g.k.Epoch:
 		g.sendPage(reply, follow, 0)
 	case follow.GetFromId() != 0:
 		g.sendPage(reply, follow, follow.GetFromId())

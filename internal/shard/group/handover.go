@@ -105,7 +105,7 @@ func (g *Group) settleStrays() (wakeAt time.Time) {
 // the target may have stored it and lost only its acknowledgement.
 func (g *Group) handOver(root *item, to space.Key, visiting bool) {
 	target := to.String()
-	transfer := &nodepb.Handover{Visiting: visiting}
+	transfer := &nodepb.Handover{ForAttach: visiting}
 	for _, it := range root.tree(nil) {
 		it.revision++
 		if to.Map != g.k.Key.Map {
@@ -199,7 +199,7 @@ func (g *Group) arrive(transfer *nodepb.Handover) {
 		if entity.GetHeader().GetGeneration() == 0 && len(it.array.rules.Spawned) > 0 {
 			it.extra().awaitsSpawnHooks = true
 		}
-		if transfer.GetVisiting() && it.peek().parent == 0 {
+		if transfer.GetForAttach() && it.peek().parent == 0 {
 			g.noteStray(it, g.k.Now.Add(visitLasts))
 		} else if g.strayed(it) {
 			g.noteStray(it, g.k.Now)

@@ -61,10 +61,10 @@ func (n *neighbours) Removed(e *mirror.Entity) {
 	n.byType[e.Type.Index] = list[:len(list)-1]
 }
 
-func (*neighbours) Moved(*mirror.Entity)                              {}
-func (*neighbours) Wrote(*mirror.Entity, *schema.Field, schema.Value) {}
-func (*neighbours) Placed(*mirror.Entity, bool)                       {}
-func (*neighbours) Happened(*mirror.Entity, *nodepb.Event)            {}
+func (*neighbours) Moved(*mirror.Entity)                                     {}
+func (*neighbours) FieldChanged(*mirror.Entity, *schema.Field, schema.Value) {}
+func (*neighbours) VisibilityChanged(*mirror.Entity, bool)                   {}
+func (*neighbours) EventOccurred(*mirror.Entity, *nodepb.Event)              {}
 
 func (n *neighbours) entity(id uint64) *mirror.Entity {
 	if n.mirror == nil {

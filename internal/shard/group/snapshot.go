@@ -31,7 +31,7 @@ type pager struct {
 func (g *Group) fillPage(page *nodepb.Delta, from uint64, repair bool) {
 	p := &g.pager
 	p.pages++
-	page.Snapshot, page.FromId = p.pages, from
+	page.PageNumber, page.FromId = p.pages, from
 	age, room := newFollowerLag, pageBytes
 	if repair {
 		age = eventsKept

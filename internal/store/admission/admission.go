@@ -33,7 +33,7 @@ func Shard(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logg
 	if err != nil {
 		return nil, err
 	}
-	for _, other := range conn.Others() {
+	for _, other := range conn.OtherNodes() {
 		if w.Logic != nil && other.GetLacksRules() {
 			// The store now says that the world has rules, so that shard will stop by itself.
 			store.Close()

@@ -319,7 +319,7 @@ func TestANodeDoesNotRaiseTheLevelBesideAnOlderOne(t *testing.T) {
 		data, _ := beacon.MarshalVT()
 		until(t, "the beacon is heard", func() bool {
 			must(t, s.conn.NATS().Publish("ambit.test.beacon", data))
-			return (len(s.conn.Others()) == 0) == beacon.Gone
+			return (len(s.conn.OtherNodes()) == 0) == beacon.Gone
 		})
 	}
 	level := func() uint32 {

@@ -84,7 +84,7 @@ func (s *Store) findOrBegin(ctx context.Context) (seq uint64, err error) {
 	if err := s.checkNoOlderNode(ctx); err != nil {
 		return 0, err
 	}
-	running := s.conn.Others()
+	running := s.conn.OtherNodes()
 	// One of them may have begun the world during the wait.
 	s.manifest, seq, err = s.readManifest(ctx)
 	if !errors.Is(err, ErrNoStore) {
@@ -124,10 +124,10 @@ func (s *Store) upgrade(ctx context.Context) error {
 
 // checkNoOlderNode spares a running cluster of an older release, which would stop once the level is raised.
 func (s *Store) checkNoOlderNode(ctx context.Context) error {
-	if _, err := s.conn.Living(ctx); err != nil {
+	if _, err := s.conn.DiscoverNodes(ctx); err != nil {
 		return err
 	}
-	for _, other := range s.conn.Others() {
+	for _, other := range s.conn.OtherNodes() {
 		if other.Level < nodepb.Level {
 			return fmt.Errorf("%w: %s runs an older release of Ambit, which cannot serve beside this one; "+
 				"stop every shard and gateway of that release, and then start this one", ErrRefused, other.Node)

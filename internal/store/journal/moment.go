@@ -124,7 +124,7 @@ func (s *Store) openToRead(ctx context.Context) (faults []error, err error) {
 	if err := s.awaitRollCall(ctx); err != nil {
 		return nil, err
 	}
-	running := s.conn.Others()
+	running := s.conn.OtherNodes()
 	if faults, err = s.survey(ctx); err != nil {
 		return nil, err
 	}

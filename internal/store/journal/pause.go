@@ -34,7 +34,7 @@ func (s *Store) exportSubject() string { return s.prefix + "export" }
 func (s *Store) listenForExports() (stop func()) {
 	// An export may be under way, whose next request has yet to come.
 	s.pause.keepUntil = time.Now().Add(2 * keepInterval)
-	return s.conn.Hear(s.exportSubject(), func(request []byte) { s.pause.hear(string(request)) })
+	return s.conn.Subscribe(s.exportSubject(), func(request []byte) { s.pause.hear(string(request)) })
 }
 
 func (p *pause) hear(request string) {

@@ -119,7 +119,7 @@ func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	context.AfterFunc(background, s.listenForExports())
-	s.conn.SetStore(s.stamp)
+	s.conn.SetBeaconHook(s.stamp)
 	s.background.Go(func() { s.watch(background) })
 	s.background.Go(func() { s.trimBehindSnapshots(background) })
 	return s, nil
@@ -135,7 +135,7 @@ func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 	if cfg.Meter == nil {
 		cfg.Meter = noop.NewMeterProvider()
 	}
-	s := &Store{cfg: cfg, conn: conn, prefix: "ambit." + relay.Token(cfg.World) + "."}
+	s := &Store{cfg: cfg, conn: conn, prefix: "ambit." + relay.SubjectToken(cfg.World) + "."}
 	s.trims, s.recheck = make(chan trim, queuedTrims), make(chan struct{}, 1)
 	s.warning.Interval = warnInterval
 	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
@@ -166,7 +166,7 @@ func (s *Store) instrument() error {
 func (s *Store) Close() {
 	s.stop()
 	s.background.Wait()
-	s.conn.SetStore(nil)
+	s.conn.SetBeaconHook(nil)
 }
 
 // Fingerprint is the stored world's, as it was when the store was opened.
@@ -189,7 +189,7 @@ func (s *Store) Ready() error {
 // locate returns where a grain's journal is.
 func (s *Store) locate(key string) (*stream, subject) {
 	in := &s.streams[xxhash.Sum64String(key)%uint64(len(s.streams))]
-	return in, subject{s, in.name, in.prefix + relay.Token(key)}
+	return in, subject{s, in.name, in.prefix + relay.SubjectToken(key)}
 }
 
 // Load returns a journal's records from its last snapshot on, and its last sequence.
@@ -221,7 +221,7 @@ func (s *Store) Last(ctx context.Context, key string) (uint64, error) {
 
 // streamName escapes the colons that a token may have, since the name is also a folder's.
 func (s *Store) streamName(suffix string) string {
-	return "ambit~" + strings.ReplaceAll(relay.Token(s.cfg.World), ":", "%3a") + "~" + suffix
+	return "ambit~" + strings.ReplaceAll(relay.SubjectToken(s.cfg.World), ":", "%3a") + "~" + suffix
 }
 
 // id tells this store from any other, without giving away the salt.

@@ -58,7 +58,7 @@ func (s *Store) verify(ctx context.Context) error {
 	if err := s.awaitRollCall(ctx); err != nil {
 		return err
 	}
-	running := s.conn.Others()
+	running := s.conn.OtherNodes()
 	faults, err := s.survey(ctx)
 	if err != nil {
 		return err
@@ -99,7 +99,7 @@ func (s *Store) learn(others []*nodepb.Beacon) {
 
 // awaitRollCall returns once the nodes that are connected have had time to be heard.
 func (s *Store) awaitRollCall(ctx context.Context) error {
-	for !s.conn.RollCalled() {
+	for !s.conn.DiscoveryDone() {
 		if err := cmp.Or(s.conn.Ready(), ctx.Err()); err != nil {
 			return err
 		}

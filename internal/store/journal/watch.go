@@ -117,7 +117,7 @@ func (s *Store) watch(ctx context.Context) {
 		wasFit := s.Unfit() == nil
 		// After a reconnect the others are heard first. Without NATS, their last words still count.
 		_ = s.awaitRollCall(ctx)
-		others := s.conn.Others()
+		others := s.conn.OtherNodes()
 		s.learn(others)
 		s.review(ctx)
 		s.meet(others)
