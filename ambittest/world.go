@@ -146,7 +146,7 @@ func (w *World) CrashShard(index int) {
 	w.shards[index] = nil
 	dead.Crash()
 	w.loom.After(failOver, func() {
-		dead.Oust()
+		dead.DeclareDead()
 		w.shards[index] = w.loom.AddShard()
 	})
 }

@@ -35,7 +35,7 @@ func (h *history) backUp() {
 		return
 	}
 	h.note("an export begins")
-	read := h.Moment()
+	read := h.BeginExport()
 	h.backups.disk = h.Store().Copy()
 	stored, dropped := map[uint64]*fact{}, map[uint64]bool{}
 	for id, f := range h.ledger.living {

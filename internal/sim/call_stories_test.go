@@ -36,7 +36,7 @@ func TestACallThatIsSentAgainAfterAFailOverIsHeardOnce(t *testing.T) {
 
 			shard := s.holder(eastGroup)
 			shard.Crash()
-			shard.Oust()
+			shard.DeclareDead()
 			s.loses = nil
 			s.must(s.writer, call(bell, method, note{2}))
 			s.Run(5 * time.Second)
@@ -54,7 +54,7 @@ func TestAShardThatWakesPublishesNoCallAfterLaterOnes(t *testing.T) {
 	s.must(s.writer, call(bell, "Whisper", note{1}))
 	frozen := s.holder(eastGroup)
 	frozen.Freeze()
-	frozen.Oust()
+	frozen.DeclareDead()
 	s.must(s.writer, call(bell, "Whisper", note{2}))
 	s.until("the second call was heard", func() bool { return slices.Contains(*heard, 2) })
 

@@ -88,8 +88,8 @@ func (h *history) repeat() {
 }
 
 func (h *history) reorder() {
-	h.troubled, h.Faults.Straggle = true, pick(h.trial, 0.05, 0.3)
-	h.lasts("reordering", nil, func() { h.Faults.Straggle = 0 })
+	h.troubled, h.Faults.Reorder = true, pick(h.trial, 0.05, 0.3)
+	h.lasts("reordering", nil, func() { h.Faults.Reorder = 0 })
 }
 
 func (h *history) slowStore() {
@@ -124,7 +124,7 @@ func healthy[T any](h *history, all []*T) *T {
 
 // oust may take the last shard. A gateway that knows of none says that it is stalled, and its clients look for another.
 func (h *history) oust(s *simcluster.Shard, unaware ...*simcluster.Gateway) {
-	s.Oust(unaware...)
+	s.DeclareDead(unaware...)
 	h.cutOff = h.cutOff || h.Shardless()
 }
 

@@ -98,7 +98,7 @@ func (h *history) restartAll(meanwhile func()) {
 func (h *history) crashShards() {
 	for _, s := range h.Shards() {
 		s.Crash()
-		s.Oust()
+		s.DeclareDead()
 	}
 }
 

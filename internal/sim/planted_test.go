@@ -307,7 +307,7 @@ func bugsInCalls() []plantedBug {
 
 func bugsInTheStore() []plantedBug {
 	overrule := func(objections ...error) simcluster.Taps {
-		return simcluster.Taps{Objection: func(err error) error {
+		return simcluster.Taps{StoreError: func(err error) error {
 			if slices.ContainsFunc(objections, func(objection error) bool { return errors.Is(err, objection) }) {
 				return nil
 			}

@@ -106,7 +106,7 @@ func TestAClientThatResumesBesideAReplacedShardIsShownNothingOlder(t *testing.T)
 
 	// The second gateway goes on asking the old shard, which has nothing to write and so is not fenced.
 	replaced := s.holder(eastGroup)
-	replaced.Oust(s.Gateways()[1])
+	replaced.DeclareDead(s.Gateways()[1])
 	s.must(s.writer, set(crate, &clientpb.Set{Fields: []*clientpb.Write{number("count", 1)}}))
 	count := func() int64 { return spectator.Replica.Entity(crate).Values[0].N }
 	s.until("the spectator saw the write", func() bool { return count() == 1 })
@@ -230,7 +230,7 @@ func TestAFollowedEntityStaysThoughItsShardCrashesDuringAFarTeleport(t *testing.
 				s.Run(delay)
 				source := s.holder(eastGroup)
 				source.Crash()
-				source.Oust()
+				source.DeclareDead()
 				s.loses = nil
 				s.Run(30 * time.Second)
 				if e := player.Replica.Entity(pawn); e == nil || e.Type.Metres(e.At)[0] != 900 {
@@ -249,7 +249,7 @@ func TestAShardThatWakesLongAfterAHandOverCannotRepeatIt(t *testing.T) {
 	s.Run(time.Second)
 	frozen := s.holder(eastGroup)
 	frozen.Freeze()
-	frozen.Oust()
+	frozen.DeclareDead()
 	s.loses = nil
 	s.Run(5 * time.Second)
 	s.must(s.writer, destroy(crate))

@@ -56,7 +56,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) b
 		w.Logic = tampered(*w.Logic, options.PlantInRules)
 	}
 	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
-	taps := simcluster.Taps{Append: options.Plant.Append, Objection: options.Plant.Objection, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
+	taps := simcluster.Taps{Append: options.Plant.Append, StoreError: options.Plant.StoreError, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
 		if t.countMessage(envelope); options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}

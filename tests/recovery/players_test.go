@@ -36,7 +36,7 @@ func TestAReplacedDirectoryParksNobodyWhoHasComeBack(t *testing.T) {
 		}
 		ann.Close()
 		s.until("linger ended", func() bool { return frozen != nil })
-		frozen.Oust()
+		frozen.DeclareDead()
 		s.logIn("ann")
 		// It takes a shard a moment to find out that it has been replaced.
 		s.Faults.Lateness = time.Second
@@ -236,7 +236,7 @@ func TestAShardThatWakesAfterAnHourBringsNoDestroyedAvatarBack(t *testing.T) {
 	s.Run(time.Second)
 	frozen := s.holder(groupAt("coast", x))
 	frozen.Freeze()
-	frozen.Oust()
+	frozen.DeclareDead()
 	s.loses = nil
 	s.Run(10 * time.Second)
 	ann.must(destroy(s.list(&clientpb.List{Map: "coast", Owner: "ann"})[0].GetId()))

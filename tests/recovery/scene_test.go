@@ -108,7 +108,7 @@ func (s *scene) crash(grain string) {
 	shard := s.holder(grain)
 	shard.Crash()
 	s.Run(time.Second)
-	shard.Oust()
+	shard.DeclareDead()
 }
 
 func directoryOf(user string) string { return space.DirectoryOf(space.OwnerIndex(user)).String() }

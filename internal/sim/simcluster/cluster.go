@@ -36,8 +36,8 @@ type Taps struct {
 	Append func(key string, write *nodepb.Append, last uint64)
 	// Stored sees each write that a journal has taken.
 	Stored func(key string, write nodepb.Append, seq uint64)
-	// Objection sees each error with which package journal stops a node or an export, and returns the one to go by.
-	Objection func(error) error
+	// StoreError sees each error with which package journal stops a node or an export, and returns the one to go by.
+	StoreError func(error) error
 }
 
 // Faults is how the network between nodes and the store behave. The zero value is instant and perfect.
@@ -46,8 +46,8 @@ type Faults struct {
 	Delay, Jitter time.Duration
 	// Loss, Repeat and Straggle are the chances that a message is dropped, comes twice, or is
 	// overtaken. A repeat or a straggler is late by up to Lateness.
-	Loss, Repeat, Straggle float64
-	Lateness               time.Duration
+	Loss, Repeat, Reorder float64
+	Lateness              time.Duration
 
 	// The way to the store, and the way back, each take StoreDelay and up to StoreJitter more.
 	StoreDelay, StoreJitter time.Duration

@@ -59,7 +59,7 @@ func TestADrainKeepsWhatIsTransientAndACrashOnlyWhatIsStored(t *testing.T) {
 		t.Fatalf("after the drains: %d shards, barrel %v, ripple %v", shards, b, w)
 	}
 	heir.Crash()
-	heir.Oust()
+	heir.DeclareDead()
 	r.AddShard()
 	if b, w := r.get(barrel), r.get(ripple); b != 0 || w != clientpb.Code_CODE_NOT_FOUND {
 		t.Fatalf("after the crash: barrel %v, ripple %v", b, w)

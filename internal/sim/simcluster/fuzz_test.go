@@ -141,7 +141,7 @@ func (s *story) play(tb testing.TB, taps simcluster.Taps) {
 	s.crashed = true
 	shard := s.Shards()[0]
 	shard.Crash()
-	shard.Oust()
+	shard.DeclareDead()
 	s.AddShard()
 	s.do(server, sailor, `own {owner: "ada"}`)
 	s.do(server, ferry, `set {at {x: 12} fields {field: "bearing" number: 45}}`)

@@ -22,7 +22,7 @@ func (l *Cluster) storeDelay() time.Duration {
 }
 
 func (l *Cluster) objection(err error) error {
-	if tap := l.config.Taps.Objection; tap != nil && err != nil {
+	if tap := l.config.Taps.StoreError; tap != nil && err != nil {
 		return tap(err)
 	}
 	return err

@@ -84,7 +84,7 @@ func (n *node) transmit(to *node, encoded []byte, receive func(*nodepb.Envelope)
 	if l.chance(w.Repeat) {
 		l.at(at+int64(l.upTo(w.Lateness)), to, arrive)
 	}
-	if l.chance(w.Straggle) {
+	if l.chance(w.Reorder) {
 		l.at(at+int64(l.upTo(w.Lateness)), to, arrive)
 		return
 	}

@@ -46,7 +46,7 @@ func (r *rig) doAs(client *simcluster.Client, command *clientpb.Command) *client
 func (r *rig) replaceShards() {
 	for _, s := range r.Shards() {
 		s.Crash()
-		s.Oust()
+		s.DeclareDead()
 		r.AddShard()
 	}
 }

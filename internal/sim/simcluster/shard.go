@@ -151,9 +151,9 @@ func (s *Shard) Freeze() { s.frozen = true }
 // Isolate cuts the shard off from the other nodes and the store, until Heal. It keeps running.
 func (s *Shard) Isolate() { s.isolated = true }
 
-// Oust has the others take the shard for dead, and its grains over. If it lives, it does not know.
+// DeclareDead has the others take the shard for dead, and its grains over. If it lives, it does not know.
 // The given gateways do not know either, so both sides get commands for the same grains.
-func (s *Shard) Oust(unaware ...*Gateway) {
+func (s *Shard) DeclareDead(unaware ...*Gateway) {
 	before := s.placement
 	s.ousted = true
 	s.loom.regroup()

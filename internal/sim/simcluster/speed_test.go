@@ -79,7 +79,7 @@ func TestAnHonestRunnerIsNeverTooFast(t *testing.T) {
 			}
 			g.sail(9, 12*time.Second)
 			for _, s := range dead {
-				s.Oust()
+				s.DeclareDead()
 				g.AddShard()
 			}
 		},

@@ -150,9 +150,9 @@ func (l *Cluster) Journal(key string) (records []*nodepb.Record, lastSeq uint64)
 	return j.Records, j.LastSeq
 }
 
-// Moment marks the present state of the store, as an export does. Nothing is trimmed until read has succeeded.
+// BeginExport marks the present state of the store, as an export does. Nothing is trimmed until read has succeeded.
 // That gives the journals as they were, by their keys, and may fail as any reading of the store may.
-func (l *Cluster) Moment() (read func() (map[string]journal.Journal, error)) {
+func (l *Cluster) BeginExport() (read func() (map[string]journal.Journal, error)) {
 	s, mark := l.store, l.store.seq
 	s.readers++
 	return func() (map[string]journal.Journal, error) {
