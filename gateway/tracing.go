@@ -23,7 +23,7 @@ func traceCommands(provider trace.TracerProvider) func(*nodepb.Command) func(*cl
 		if !span.IsRecording() {
 			return nil
 		}
-		span.SetAttributes(attribute.String("ambit.op", opName(command.GetBody())))
+		span.SetAttributes(attribute.String("ambit.op", command.GetBody().Spec().Name))
 		carrier := propagation.MapCarrier{}
 		propagation.TraceContext{}.Inject(ctx, carrier)
 		command.Trace = carrier.Get("traceparent")
@@ -34,12 +34,4 @@ func traceCommands(provider trace.TracerProvider) func(*nodepb.Command) func(*cl
 			span.End()
 		}
 	}
-}
-
-func opName(command *clientpb.Command) string {
-	message := command.ProtoReflect()
-	if op := message.WhichOneof(message.Descriptor().Oneofs().ByName("op")); op != nil {
-		return string(op.Name())
-	}
-	return "none"
 }

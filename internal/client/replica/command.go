@@ -183,7 +183,7 @@ func (r *Replica) requeue(inFlight map[uint64]*request) {
 		case req.replaced:
 			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came, and a later view has replaced this one")
 			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
-		case harmless(req.cmd):
+		case req.cmd.Has(clientpb.Repeatable):
 			r.queue.push(req)
 		case req.cmd.Key != "":
 			if !req.doubtful {
@@ -199,17 +199,6 @@ func (r *Replica) requeue(inFlight map[uint64]*request) {
 		if !req.own {
 			r.queue.push(req)
 		}
-	}
-}
-
-// harmless reports whether a command changes nothing in the world, and so may be sent twice.
-func harmless(cmd *clientpb.Command) bool {
-	switch cmd.Op.(type) {
-	case *clientpb.Command_Get, *clientpb.Command_List, *clientpb.Command_Ping, *clientpb.Command_View,
-		*clientpb.Command_Pin, *clientpb.Command_Serve, *clientpb.Command_Presence, *clientpb.Command_Renew:
-		return true
-	default:
-		return false
 	}
 }
 

@@ -117,9 +117,37 @@ func (s *Session) Moved(id, number uint64) {
 
 // dispatch either returns a failure, or sees to it that the command is finished.
 func (g *Gateway) dispatch(s *Session, command *clientpb.Command) *clientpb.Failure {
+	if failure := command.CheckRole(s.Role); failure != nil {
+		return failure
+	}
 	switch op := command.GetOp().(type) {
-	case nil:
-		return clientpb.Failf(invalid, "the command has no op that this gateway knows")
+	case *clientpb.Command_Set:
+		return g.set(s, command, op.Set)
+	case *clientpb.Command_Input:
+		return g.forward(s, command, g.sendBy(command), s)
+	case *clientpb.Command_Call:
+		return g.call(s, command, op.Call)
+	case *clientpb.Command_Spawn:
+		return g.spawn(s, command, op.Spawn)
+	case *clientpb.Command_Own:
+		if len(op.Own.GetOwner()) > g.World.Limits.NameBytes {
+			return g.nameTooLong("owner")
+		}
+	case *clientpb.Command_Get:
+		return g.get(s, command, op.Get)
+	case *clientpb.Command_List:
+		return g.list(s, command, op.List)
+	case *clientpb.Command_Serve:
+		return g.serve(s, command, op.Serve)
+	case *clientpb.Command_Presence:
+		g.watchPresence(s, command)
+		return nil
+	case *clientpb.Command_Answer:
+		return g.answer(s, command, op.Answer)
+	case *clientpb.Command_Drop:
+		return g.drop(s, command, op.Drop)
+	case *clientpb.Command_Kick:
+		return g.kick(s, command, op.Kick)
 	case *clientpb.Command_View:
 		return g.view(s, command, op.View)
 	case *clientpb.Command_Pin:
@@ -130,47 +158,8 @@ func (g *Gateway) dispatch(s *Session, command *clientpb.Command) *clientpb.Fail
 		s.finish(command, &clientpb.Reply{Time: g.worldTime().UnixMicro()})
 		return nil
 	}
-	if !s.isPlayer() && !s.isServer() {
-		return clientpb.Failf(forbidden, "a spectator changes nothing, and reads only what it views")
-	}
-	switch op := command.GetOp().(type) {
-	case *clientpb.Command_Set:
-		return g.set(s, command, op.Set)
-	case *clientpb.Command_Spawn:
-		return g.spawn(s, command, op.Spawn)
-	case *clientpb.Command_Call:
-		return g.call(s, command, op.Call)
-	case *clientpb.Command_Input:
-		return g.forward(s, command, g.sendBy(command), s)
-	case *clientpb.Command_Destroy:
-		return g.forward(s, command, g.now, s)
-	}
-	if !s.isServer() {
-		return clientpb.Failf(forbidden, "only a server may do that")
-	}
-	return g.dispatchForServer(s, command)
-}
-
-func (g *Gateway) dispatchForServer(s *Session, command *clientpb.Command) *clientpb.Failure {
-	switch op := command.GetOp().(type) {
-	case *clientpb.Command_Get:
-		return g.get(s, command, op.Get)
-	case *clientpb.Command_List:
-		return g.list(s, command, op.List)
-	case *clientpb.Command_Serve:
-		return g.serve(s, command, op.Serve)
-	case *clientpb.Command_Answer:
-		return g.answer(s, command, op.Answer)
-	case *clientpb.Command_Presence:
-		g.watchPresence(s, command)
-		return nil
-	case *clientpb.Command_Drop:
-		return g.drop(s, command, op.Drop)
-	case *clientpb.Command_Kick:
-		return g.kick(s, command, op.Kick)
-	}
-	if len(command.GetOwn().GetOwner()) > g.World.Limits.NameBytes {
-		return g.nameTooLong("owner")
+	if !command.Has(clientpb.ToEntity) {
+		return clientpb.Failf(invalid, "the command has no op that this gateway knows")
 	}
 	return g.forward(s, command, g.now, s)
 }

@@ -253,7 +253,7 @@ func (r *Router) conclude(c *command, outcome *nodepb.Outcome) {
 
 // fail ends a command that no group has run on its last attempt.
 func (r *Router) fail(c *command, failure *clientpb.Failure) {
-	if body := c.unpack().GetBody(); c.mayBeApplied() && body.GetGet() == nil && c.body.GetInternalCommand() != nodepb.InternalCommand_INTERNAL_COMMAND_PEEK {
+	if body := c.unpack().GetBody(); c.mayBeApplied() && !body.Has(clientpb.Repeatable) && c.body.GetInternalCommand() != nodepb.InternalCommand_INTERNAL_COMMAND_PEEK {
 		failure = unknown()
 	}
 	r.conclude(c, &nodepb.Outcome{Failure: failure})

@@ -61,17 +61,12 @@ type awaitingOutcome struct {
 func (r *request) byServer() bool { return r.GetRole() == clientpb.Role_ROLE_SERVER }
 
 func (r *request) reads() bool {
-	return r.GetBody().GetGet() != nil || r.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_PEEK
+	return r.GetBody().Has(clientpb.Repeatable) || r.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_PEEK
 }
 
 // concernsOthers reports whether the command may post letters that its sender should wait for.
 func (r *request) concernsOthers() bool {
-	switch r.GetBody().GetOp().(type) {
-	case *clientpb.Command_Spawn, *clientpb.Command_Destroy, *clientpb.Command_Own, *clientpb.Command_Teleport:
-		return true
-	default:
-		return r.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_LEFT || r.announces()
-	}
+	return r.GetBody().Has(clientpb.PostsLetters) || r.GetInternalCommand() == nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_LEFT || r.announces()
 }
 
 // lasts reports whether the outcome may be told only once it is stored. That goes for what a server
@@ -87,7 +82,7 @@ func (r *request) lasts(transient bool) bool {
 		writesFields := len(set.GetFields())+len(set.GetEdits())+len(set.GetConditions()) > 0
 		return writesFields && (r.byServer() || !r.GetBody().GetQuiet())
 	default:
-		return r.byServer() && r.GetBody().GetCall() == nil && r.GetBody().GetInput() == nil
+		return r.byServer() && !r.GetBody().Has(clientpb.Unstored)
 	}
 }
 
@@ -316,6 +311,9 @@ func (g *Group) run(r *request, it *item) *clientpb.Failure {
 	case !world.MapAllowed(r.GetMaps(), g.k.Key.Map):
 		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
 	}
+	if failure := r.GetBody().CheckRole(r.GetRole()); failure != nil {
+		return failure
+	}
 	switch op := r.GetBody().GetOp().(type) {
 	case *clientpb.Command_Set:
 		return g.set(r, it, op.Set)
@@ -327,17 +325,6 @@ func (g *Group) run(r *request, it *item) *clientpb.Failure {
 		return g.destroyFor(r, it)
 	case nil:
 		g.chore(r, it)
-		return nil
-	default:
-		if !r.byServer() {
-			return clientpb.Failf(forbidden, "only a server may do that")
-		}
-		return g.runForServer(r, it)
-	}
-}
-
-func (g *Group) runForServer(r *request, it *item) *clientpb.Failure {
-	switch op := r.GetBody().GetOp().(type) {
 	case *clientpb.Command_Get:
 		r.group, r.entity = g.k.Name, it.whole()
 	case *clientpb.Command_Teleport:

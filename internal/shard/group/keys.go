@@ -31,7 +31,7 @@ func (g *Group) findReceipt(r *request) *nodepb.Receipt {
 		return nil
 	case body.GetKey() != "":
 		r.key, r.digest = r.hashKey(), body.Digest()
-	case body.GetSpawn() != nil || body.GetDestroy() != nil || r.handled:
+	case body.Has(clientpb.LeavesReceipt) || r.handled:
 		// A mark will not do: there is no entity both before and after, or the reply has a result.
 		r.key = string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.sender), r.GetSeq()))
 	default:

@@ -176,13 +176,7 @@ func (g *Group) runForLogic(r *request, it *item) *clientpb.Failure {
 }
 
 func forEntity(command *clientpb.Command) bool {
-	switch command.GetOp().(type) {
-	case *clientpb.Command_Set, *clientpb.Command_Destroy, *clientpb.Command_Teleport, *clientpb.Command_Own,
-		*clientpb.Command_Attach, *clientpb.Command_Hide, *clientpb.Command_Sleep, *clientpb.Command_Call:
-		return command.GetId() != 0
-	default:
-		return false
-	}
+	return command.Has(clientpb.FromLogic) && command.GetId() != 0
 }
 
 func notForLogic() *clientpb.Failure {
