@@ -147,14 +147,10 @@ func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
 		id    uint64
 	}
 	came := map[place]int{}
-	for _, listings := range x.listings {
-		for i, l := range listings {
-			if p := (place{l.GetIndex(), l.GetId()}); l.GetRemoved() {
-				delete(came, p)
-			} else if came[p] == 0 {
-				// Below zero, so that one whose letter is still under way comes last.
-				came[p] = i - len(listings)
-			}
+	for i, l := range x.listings {
+		if !l.GetRemoved() {
+			// Below zero, so that one whose letter is still under way comes last.
+			came[place{l.GetIndex(), l.GetId()}] = i - len(x.listings)
 		}
 	}
 	shadowed, first := map[uint64]bool{}, map[string]uint64{}

@@ -25,9 +25,9 @@ func (s *Contents) findLostJournals() {
 	}
 	lost := map[string]bool{}
 	for name, notes := range s.grains {
-		for ward, standing := range notes.wards {
-			if occupied(standing) && s.grains[ward] == nil {
-				lost[ward] = true
+		for _, child := range notes.wards {
+			if occupied(child.GetActivity()) && s.grains[child.GetGrain()] == nil {
+				lost[child.GetGrain()] = true
 			}
 		}
 		keeper, kept := notes.key.Parent()

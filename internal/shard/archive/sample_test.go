@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -171,9 +173,11 @@ func crashMidway(t *testing.T, conn *relay.Conn, drifter, till uint64) {
 	store := openStore(t, conn)
 	records, lastSeq, err := store.Load(t.Context(), from)
 	must(t, err)
-	held, err := fold(testworld.Load().Schema, records)
+	key, err := space.ParseKey(from)
 	must(t, err)
-	e := held.entities[drifter]
+	state, err := replay(key, testworld.Load().Schema, records)
+	must(t, err)
+	e := state.Entities[slices.IndexFunc(state.Entities, func(e *nodepb.Entity) bool { return e.GetId() == drifter })]
 	e.X, e.Header.Generation, e.Header.Revision = -11000, 1, e.Header.Revision+1
 	tip := &clientpb.Set{Edits: []*clientpb.Edit{{Field: "stock", Change: &clientpb.Edit_Add{Add: "1"}}}}
 	_, err = store.Append(t.Context(), from, nodepb.Append{After: lastSeq, Record: encode(&nodepb.Record{

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/directory"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/group"
 	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/store/outline"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -87,7 +89,7 @@ type Contents struct {
 	receipts map[string]receipt
 	promises map[string][]*nodepb.Promise
 	placed   map[string][]uint64
-	listings [space.Partitions][]*nodepb.IndexEntry
+	listings []*nodepb.IndexEntry
 	sessions map[string]*nodepb.Session
 	sizes    sizes
 }
@@ -99,7 +101,7 @@ type grainNotes struct {
 	received map[string]*nodepb.Serial
 	// standing is what it last told its keeper, and wards what its own wards last told it.
 	standing nodepb.Activity
-	wards    map[string]nodepb.Activity
+	wards    []*nodepb.Child
 }
 
 // Scan reads every journal of a world once. It does no I/O of its own.
@@ -151,15 +153,15 @@ func (s *Contents) readJournal(ctx context.Context, name string) error {
 	}
 	dropPatches(stored.Records[len(stored.Records)-stored.AfterGap:])
 	records := slices.Concat(stored.Buried, stored.Records)
-	held, folding := fold(s.source.Outline.Schema, records)
+	state, misfit := replay(key, s.source.Outline.Schema, records)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case loss != nil:
 		s.Losses = append(s.Losses, fmt.Sprintf("a part of the journal of %s cannot be read, so what it holds may be missing or out of date", name))
-	case folding != nil:
-		s.Losses = append(s.Losses, fmt.Sprintf("the journal of %s has a change that does not fit (%v)", name, folding))
+	case misfit != nil:
+		s.Losses = append(s.Losses, fmt.Sprintf("the journal of %s has a change that does not fit (%v)", name, misfit))
 	case len(records) == 0:
 		// It was begun after the moment.
 		return nil
@@ -167,13 +169,16 @@ func (s *Contents) readJournal(ctx context.Context, name string) error {
 	if len(stored.Buried) > 0 {
 		s.Recovered = append(s.Recovered, name)
 	}
-	s.grains[name] = &grainNotes{key: key, received: held.received, standing: held.standing, wards: held.wards}
-	if key.Kind == space.DirectoryGrain {
-		s.noteDirectory(key, records)
-	} else {
-		s.noteGroup(&key, held)
-	}
+	s.note(&key, state)
 	return nil
+}
+
+// replay has the grain's own code read its journal, so an export holds just what a shard would load.
+func replay(key space.Key, types *schema.Schema, records []*nodepb.Record) (*nodepb.Record, error) {
+	if key.Kind == space.DirectoryGrain {
+		return directory.Replay(key, records), nil
+	}
+	return group.Replay(key, types, records)
 }
 
 // dropPatches leaves of some records only what does not depend on the value before.
@@ -185,39 +190,37 @@ func dropPatches(records []*nodepb.Record) {
 	}
 }
 
-func (s *Contents) noteGroup(key *space.Key, h *holdings) {
+// note adds one grain's state to the contents.
+func (s *Contents) note(key *space.Key, state *nodepb.Record) {
 	name := key.String()
-	for _, e := range h.entities {
+	notes := &grainNotes{key: *key, received: map[string]*nodepb.Serial{}, standing: state.GetActivity(), wards: state.GetChildren()}
+	for _, last := range state.GetReceived() {
+		notes.received[last.GetPeer()] = last.GetSerial()
+	}
+	s.grains[name] = notes
+	for _, l := range state.GetPosted() {
+		s.letters = append(s.letters, letter{name, l})
+	}
+
+	for _, e := range state.GetEntities() {
 		s.see(key, e, false)
 	}
-	for _, pending := range h.letters {
-		for _, l := range pending {
-			s.letters = append(s.letters, letter{name, l})
-		}
-	}
-	s.noteReceipts(key, h.receipts)
-	s.promises[name] = h.promises
+	s.noteReceipts(key, state.GetReceipts())
+	s.promises[name] = state.GetPromised()
 	switch {
 	case key.Kind != space.MapGrain:
-	case h.seal == nodepb.Seal_SEAL_CLOSED:
+	case state.GetSeal() == nodepb.Seal_SEAL_CLOSED:
 		s.dropping[key.Map] = true
 	default:
-		s.placed[key.Map] = h.placed
+		s.placed[key.Map] = state.GetPlacedEntities().GetNames()
 	}
-}
 
-func (s *Contents) noteDirectory(key space.Key, records []*nodepb.Record) {
-	for _, record := range records {
-		for _, l := range record.GetLocations() {
-			s.point(l)
-		}
-		s.listings[key.Partition] = append(s.listings[key.Partition], record.GetIndexEntries()...)
-		for _, session := range record.GetSessions() {
-			s.sessions[session.GetUser()] = session
-			if session.GetPhase() == nodepb.SessionPhase_SESSION_PHASE_GONE {
-				delete(s.sessions, session.GetUser())
-			}
-		}
+	for _, location := range state.GetLocations() {
+		s.point(location)
+	}
+	s.listings = append(s.listings, state.GetIndexEntries()...)
+	for _, session := range state.GetSessions() {
+		s.sessions[session.GetUser()] = session
 	}
 }
 

@@ -42,7 +42,14 @@ type Directory struct {
 }
 
 // New returns the grain of a partition.
-func New(key space.Key, env grain.Env) grain.Grain {
+func New(key space.Key, env grain.Env) grain.Grain { return newDirectory(key, env).k }
+
+// Replay returns what a partition's journal comes to, as one snapshot.
+func Replay(key space.Key, records []*nodepb.Record) *nodepb.Record {
+	return newDirectory(key, grain.Env{}).k.Replay(records)
+}
+
+func newDirectory(key space.Key, env grain.Env) *Directory {
 	d := &Directory{
 		locations:    newLocations(),
 		indexes:      newIndexes(),
@@ -51,7 +58,7 @@ func New(key space.Key, env grain.Env) grain.Grain {
 		presence:     presence{sessions: map[string]*session{}, departed: departures{}},
 	}
 	d.k = grain.NewKernel(key, env, d)
-	return d.k
+	return d
 }
 
 // Apply implements grain.StateMachine.

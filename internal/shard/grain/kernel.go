@@ -106,6 +106,13 @@ func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64
 	k.Commit()
 }
 
+// Replay is Restore for a reader that will not run the grain. It returns what the records come to, as one
+// snapshot. The clock stands at 1970, so that nothing has expired.
+func (k *Kernel) Replay(records []*nodepb.Record) *nodepb.Record {
+	k.Restore(time.Unix(0, 0), records, 0)
+	return k.record(Everything)
+}
+
 // Stored implements Grain.
 func (k *Kernel) Stored(now time.Time, seq uint64) {
 	k.Now = now

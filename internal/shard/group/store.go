@@ -2,10 +2,15 @@ package group
 
 import (
 	"cmp"
+	"fmt"
+	"log/slog"
+	"strings"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // unsaved is what the next record must hold.
@@ -14,6 +19,21 @@ type unsaved struct {
 	removed []uint64
 	// changes rises with each change to what is stored.
 	changes uint64
+	// misfit is the first stored change that could not be applied.
+	misfit error
+}
+
+// Replay returns what a group's journal comes to, as one snapshot, and needs only the world's types.
+// Like a running group it goes on past a change that does not fit. The first such is its error.
+func Replay(key space.Key, types *schema.Schema, records []*nodepb.Record) (*nodepb.Record, error) {
+	mapName, _, instanced := strings.Cut(key.Map, "/")
+	w := &world.World{Schema: types, Maps: []*world.Map{{Name: mapName, Instanced: instanced}}}
+	g, err := newGroup(key, grain.Env{World: w, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	snapshot := g.k.Replay(records)
+	return snapshot, g.unsaved.misfit
 }
 
 // Apply implements grain.StateMachine.
@@ -58,6 +78,7 @@ func (g *Group) restoreEntity(entity *nodepb.Entity) {
 		g.k.Log.Error("the journal changes an entity that it never made", "group", g.k.Name, "entity", schema.FormatID(entity.GetId()))
 	} else if err := it.decode(entity); err != nil {
 		g.k.Log.Error("the journal has a change that does not fit", "group", g.k.Name, "entity", schema.FormatID(it.id), "error", err)
+		g.unsaved.misfit = cmp.Or(g.unsaved.misfit, fmt.Errorf("entity %s: %w", schema.FormatID(it.id), err))
 	}
 }
 
