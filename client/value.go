@@ -1,11 +1,6 @@
 package client
 
 import (
-	"encoding/json"
-
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
@@ -89,17 +84,7 @@ func (v Value) Ref() Ref {
 
 // Decode reads a struct, list or map into a protobuf message, or by encoding/json into anything
 // else. As in protobuf's JSON mapping, 64-bit integers are strings to encoding/json.
-func (v Value) Decode(into any) error {
-	message, ok := into.(proto.Message)
-	if !ok {
-		return json.Unmarshal(v.json(), into)
-	}
-	if text := v.json(); string(text) != "null" {
-		return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
-	}
-	proto.Reset(message)
-	return nil
-}
+func (v Value) Decode(into any) error { return schema.JSONToGo(v.json(), into) }
 
 // MarshalJSON follows protobuf's JSON mapping. A value that is not held is null.
 func (v Value) MarshalJSON() ([]byte, error) { return v.json(), nil }

@@ -21,7 +21,7 @@ type Call struct {
 }
 
 // Args reads the arguments into a protobuf message, or anything that takes their JSON.
-func (c Call) Args(into any) error { return decode([]byte(c.args), into) }
+func (c Call) Args(into any) error { return schema.JSONToGo([]byte(c.args), into) }
 
 // Handle answers a TARGET_SERVER method in the entity's own group, in place of any serving client.
 // The result is a protobuf message or anything that encodes to its JSON. An error reaches the caller

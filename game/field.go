@@ -1,15 +1,9 @@
 package game
 
 import (
-	"encoding/json"
 	"sync/atomic"
-	"unicode/utf8"
-
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -96,20 +90,7 @@ func (e Entity) Decode(f *Field, into any) {
 		return
 	}
 	field, value := e.value(f)
-	must(decode(field.AppendJSON(nil, value), into))
-}
-
-func decode(text []byte, into any) error {
-	message, isProto := into.(proto.Message)
-	switch {
-	case !isProto:
-		return json.Unmarshal(text, into)
-	case string(text) == "null":
-		proto.Reset(message)
-		return nil
-	default:
-		return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
-	}
+	must(schema.JSONToGo(field.AppendJSON(nil, value), into))
 }
 
 // Set writes a field. The value is anything that [client.Fields] takes.
@@ -119,30 +100,9 @@ func (e Entity) Set(f *Field, value any) {
 		return
 	}
 	field := f.of(e.held.Type())
-	must(e.scope.Write(e.held, field, convert(field, value)))
-}
-
-// convert spares the plainest values the way through JSON.
-func convert(field *schema.Field, value any) schema.Value {
-	switch v := value.(type) {
-	case []byte:
-		if field.Form == clientpb.Form_FORM_BYTES {
-			return schema.Value{Data: string(v)}
-		}
-	case string:
-		if field.Form == clientpb.Form_FORM_STRING && utf8.ValidString(v) {
-			return schema.Value{Data: v}
-		}
-	case bool:
-		if field.Form == clientpb.Form_FORM_BOOL && v {
-			return schema.Value{N: 1}
-		} else if field.Form == clientpb.Form_FORM_BOOL {
-			return schema.Value{}
-		}
-	}
 	converted, err := field.FromGo(value)
 	must(err)
-	return converted
+	must(e.scope.Write(e.held, field, converted))
 }
 
 // SetFloat is Set for a number, with no allocation.

@@ -37,17 +37,17 @@ func (r *typeReader) calledType(service protoreflect.ServiceDescriptor) *schema.
 		}
 		return nil
 	}
-	var names []string
 	for _, t := range r.types {
 		if t.Name == calls.Entity || string(t.Message.FullName()) == calls.Entity {
 			return t
 		}
-		names = append(names, t.Name)
 	}
+	names := spelling.Names(r.types, func(t *schema.Type) string { return t.Name })
 	r.mistakes.addAt(service, "the calls of %s belong to %s, which is not an entity type; %s", service.Name(), spelling.Quote(calls.Entity), spelling.Hint(calls.Entity, names))
 	return nil
 }
 
+// readMethod resolves and checks the options of a call.
 func (r *typeReader) readMethod(d protoreflect.MethodDescriptor) *schema.Method {
 	o := cmp.Or(option[*ambitv1.CallOptions](d, ambitv1.E_Call), &ambitv1.CallOptions{})
 	r.checkEnums(d, o)

@@ -19,7 +19,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/spelling"
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
@@ -78,10 +77,12 @@ func compile(fsys fs.FS, mistakes *Mistakes) []protoreflect.FileDescriptor {
 }
 
 func readSources(fsys fs.FS, mistakes *Mistakes) map[string]string {
-	sources, visited, before := map[string]string{}, 0, len(*mistakes)
+	sources := map[string]string{}
+	visited, before := 0, len(*mistakes)
 	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		skipped := name != "." && (path.Base(name)[0] == '.' || path.Base(name) == "node_modules" || path.Base(name) == "__MACOSX")
-		switch visited++; {
+		visited++
+		switch {
 		case visited > maxFolderFiles || len(sources) > maxProtoFiles:
 			return fmt.Errorf("the folder has more than %d files or %d .proto files; keep the world in a folder of its own", maxFolderFiles, maxProtoFiles)
 		case skipped && entry.IsDir():
@@ -106,7 +107,7 @@ func readSources(fsys fs.FS, mistakes *Mistakes) map[string]string {
 	return sources
 }
 
-// readSource refuses deep nesting before the compiler, which recurses, can meet it.
+// readSource reads a .proto file. The compiler recurses into brackets, so deep nesting is refused here first.
 func readSource(fsys fs.FS, name string) (string, error) {
 	text, err := readFile(fsys, name, maxProtoBytes)
 	code := notCode.ReplaceAllStringFunc(text, func(s string) string { return strings.Repeat("\n", strings.Count(s, "\n")) })
@@ -118,7 +119,8 @@ func readSource(fsys fs.FS, name string) (string, error) {
 		case '}', ']', '>':
 			depth = max(depth-1, 0)
 		case '{', '[', '<':
-			if depth++; depth > maxBrackets {
+			depth++
+			if depth > maxBrackets {
 				return "", Mistake{File: name, Line: line, Text: fmt.Sprintf("brackets nest more than %d deep; close them, or flatten the messages", maxBrackets)}
 			}
 		}
@@ -141,8 +143,8 @@ func sourceResolver(sources map[string]string) func(string) (protocompile.Search
 	}
 }
 
-// detach turns the compiler's descriptors into protobuf's own. Those are quicker to ask, keep no
-// syntax tree alive, and hold the options as generated types.
+// detach converts the compiler's descriptors to protobuf's own, which are quicker to query and keep no syntax tree
+// alive. The round trip through bytes turns dynamic option values into their generated types.
 func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
 	var set descriptorpb.FileDescriptorSet
 	seen := map[string]bool{}
@@ -151,7 +153,8 @@ func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
 		if seen[file.Path()] {
 			return
 		}
-		seen[file.Path()], set.File = true, append(set.File, protodesc.ToFileDescriptorProto(file))
+		seen[file.Path()] = true
+		set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
 		for i := range file.Imports().Len() {
 			add(file.Imports().Get(i).FileDescriptor)
 		}
@@ -170,95 +173,10 @@ func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
 	}
 	files := make([]protoreflect.FileDescriptor, len(linked))
 	for i, file := range linked {
-		if files[i], err = registry.FindFileByPath(file.Path()); err != nil {
+		files[i], err = registry.FindFileByPath(file.Path())
+		if err != nil {
 			return nil, err
 		}
 	}
 	return files, nil
-}
-
-var (
-	unknownExtension = regexp.MustCompile(`unknown extension \.?([\w.]+)`)
-	unknownOption    = regexp.MustCompile(`field (\w+) (?:not found|of ambit\.v1\.\w+ does not exist)`)
-	unknownValue     = regexp.MustCompile(`enum ambit\.v1\.(\w+) has no value named (\w+)`)
-	unknownType      = regexp.MustCompile(`unknown (?:request |response )?type \.?([\w.]+)`)
-	declaredType     = regexp.MustCompile(`\b(?:message|enum)\s+(\w+)`)
-	optionHolder     = regexp.MustCompile(`\(ambit\.v1\.(\w+)\)`)
-)
-
-// explain adds a remedy to what the compiler says.
-func explain(cause string, sources map[string]string) string {
-	options := ambitv1.File_ambit_v1_options_proto
-	remedy := "correct it by the rules of proto3"
-	if match := unknownExtension.FindStringSubmatch(cause); match != nil {
-		names := fullNames(options.Extensions())
-		if remedy = spelling.Hint(match[1], names); slices.Contains(names, match[1]) {
-			remedy = `add import "` + optionsFile + `";`
-		}
-	} else if match := unknownValue.FindStringSubmatch(cause); match != nil && options.Enums().ByName(protoreflect.Name(match[1])) != nil {
-		remedy = spelling.Hint(match[2], shortNames(options.Enums().ByName(protoreflect.Name(match[1])).Values())[1:])
-	} else if match := unknownOption.FindStringSubmatch(cause); match != nil {
-		remedy = spelling.Hint(match[1], optionNames(cause))
-	} else if match := unknownType.FindStringSubmatch(cause); match != nil {
-		remedy = typeRemedy(match[1], sources)
-	} else if start := strings.Index(cause, "there is no file"); start >= 0 {
-		return cause[start:]
-	}
-	return cause + "; " + remedy
-}
-
-// optionNames lists the members of the option that a message of the compiler speaks of, or of all.
-func optionNames(cause string) (names []string) {
-	extensions, holder := ambitv1.File_ambit_v1_options_proto.Extensions(), optionHolder.FindStringSubmatch(cause)
-	for i := range extensions.Len() {
-		if holder == nil || string(extensions.Get(i).Name()) == holder[1] {
-			for _, message := range schema.Reachable(extensions.Get(i).Message()) {
-				names = append(names, shortNames(message.Fields())...)
-			}
-		}
-	}
-	return names
-}
-
-func typeRemedy(name string, sources map[string]string) string {
-	names := []string{"bool", "string", "bytes", "int32", "int64", "uint32", "uint64", "sint32", "sint64", "float", "double", "ambit.v1.Ref"}
-	for _, file := range slices.Sorted(maps.Keys(sources)) {
-		for _, match := range declaredType.FindAllStringSubmatch(sources[file], maxPerFile) {
-			if file != optionsFile {
-				names = append(names, match[1])
-			}
-		}
-	}
-	if nearest, found := spelling.Nearest(name, names); found && nearest != name {
-		return "did you mean " + nearest + "?"
-	}
-	return "declare it, or import the file that does"
-}
-
-// descriptorList is any of protoreflect's lists.
-type descriptorList[D protoreflect.Descriptor] interface {
-	Len() int
-	Get(int) D
-}
-
-func each[D protoreflect.Descriptor](list descriptorList[D]) []D {
-	all := make([]D, list.Len())
-	for i := range all {
-		all[i] = list.Get(i)
-	}
-	return all
-}
-
-func shortNames[D protoreflect.Descriptor](list descriptorList[D]) (names []string) {
-	for _, d := range each(list) {
-		names = append(names, string(d.Name()))
-	}
-	return names
-}
-
-func fullNames[D protoreflect.Descriptor](list descriptorList[D]) (names []string) {
-	for _, d := range each(list) {
-		names = append(names, string(d.FullName()))
-	}
-	return names
 }

@@ -40,11 +40,13 @@ func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder p
 	return fields
 }
 
+// readField resolves and checks the options of a field.
 func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.Field {
 	o := cmp.Or(option[*ambitv1.FieldOptions](d, ambitv1.E_Field), &ambitv1.FieldOptions{})
 	r.checkEnums(d, o)
 	f := schema.NewField(d, holder, r.positive(d, "precision", o.Precision, 0), r.known)
-	f.Level, f.Fast = choice[schema.Level](o.Level), o.FastInMidground
+	f.Level = choice[schema.Level](o.Level)
+	f.Fast = o.FastInMidground
 	f.Notify = clientpb.Notify(choice[uint8](o.Notify))
 	f.ClientWrites = o.Authority == ambitv1.Authority_AUTHORITY_CLIENT
 	f.Resets = o.OnRelevancyLost == ambitv1.OnRelevancyLost_ON_RELEVANCY_LOST_DEFAULT
@@ -54,15 +56,17 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	case o.OwnerOnly || option[*ambitv1.ComponentOptions](d.Parent(), ambitv1.E_Component).GetAuthorityOnly():
 		f.Audience = schema.Owner
 	}
+	// A number that changes often, and that every viewer gets alike, is predicted along with the position.
 	smooth := f.Fast && (f.Precision > 0 || f.Is32Bit()) || f.Precision > 0 && f.Level == schema.Foreground
 	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS
 
 	r.readWrap(f, o)
-	r.checkDelivery(f, o)
+	r.checkConflicts(f, o)
 	r.checkLevel(f, o)
 	if r.checkStruct(d) {
 		var err error
-		if f.Default, err = f.FromText(o.GetDefaultValue()); err != nil {
+		f.Default, err = f.FromText(o.GetDefaultValue())
+		if err != nil {
 			// Under the field's own name, so that each type with this component finds the same mistake.
 			_, err = schema.NewField(d, nil, f.Precision, r.known).FromText(o.GetDefaultValue())
 			r.mistakes.addAt(d, "%s has a bad default_value: %v; correct or remove it", label(d), err)
@@ -89,27 +93,28 @@ func (r *typeReader) readWrap(f *schema.Field, o *ambitv1.FieldOptions) {
 	}
 }
 
-func (r *typeReader) checkDelivery(f *schema.Field, o *ambitv1.FieldOptions) {
-	d := f.Descriptor
-	if o.OwnerOnly && f.Level != schema.Foreground {
-		r.mistakes.addAt(d, "%s is owner_only in the %s, but an owner always holds its entity in the foreground; remove the level", label(d), f.Level)
-	}
-	if o.OwnerOnly && f.ClientWrites {
-		r.mistakes.addAt(d, "%s is owner_only with client authority, but owner_only is for what the server tells the owner; "+
-			"remove one, or move the field to an authority_only component", label(d))
-	}
-	if o.ServerOnly && o.OwnerOnly {
-		r.mistakes.addAt(d, "%s is both owner_only and server_only; keep one", label(d))
-	}
-	if o.ServerOnly && f.ClientWrites {
-		r.mistakes.addAt(d, "%s is server_only with client authority, so its writer would never get it; remove one", label(d))
-	}
-	if f.Notify == clientpb.Notify_NOTIFY_ALWAYS && f.Level != schema.Foreground {
-		r.mistakes.addAt(d, "%s has NOTIFY_ALWAYS in the %s, where values may be skipped; move it to the foreground, or remove the notify", label(d), f.Level)
+// checkConflicts refuses options that contradict each other.
+func (r *typeReader) checkConflicts(f *schema.Field, o *ambitv1.FieldOptions) {
+	far, level := f.Level != schema.Foreground, f.Level.String()
+	for _, conflict := range []struct {
+		found bool
+		text  string
+	}{
+		{o.OwnerOnly && far, "is owner_only in the " + level + ", but an owner always holds its entity in the foreground; remove the level"},
+		{o.OwnerOnly && f.ClientWrites, "is owner_only with client authority, but owner_only is for what the server tells the owner; " +
+			"remove one, or move the field to an authority_only component"},
+		{o.ServerOnly && o.OwnerOnly, "is both owner_only and server_only; keep one"},
+		{o.ServerOnly && f.ClientWrites, "is server_only with client authority, so its writer would never get it; remove one"},
+		{f.Notify == clientpb.Notify_NOTIFY_ALWAYS && far, "has NOTIFY_ALWAYS in the " + level + ", where values may be skipped; " +
+			"move it to the foreground, or remove the notify"},
+	} {
+		if conflict.found {
+			r.mistakes.addAt(f.Descriptor, "%s %s", label(f.Descriptor), conflict.text)
+		}
 	}
 }
 
-// checkLevel keeps what many viewers get small and of a fixed size.
+// checkLevel allows only small values of a fixed size beyond the foreground, where very many viewers get them.
 func (r *typeReader) checkLevel(f *schema.Field, o *ambitv1.FieldOptions) {
 	const allowed = "which takes only bools, integers, enums, references, structs of those, and floats with a precision"
 	d := f.Descriptor

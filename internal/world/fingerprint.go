@@ -26,12 +26,13 @@ type part struct {
 	Kind string `json:"kind"`
 	// Name is for people.
 	Name string `json:"name"`
-	// Within holds the ids of the parts without which this one is not missed.
-	Within []string          `json:"within,omitempty"`
+	// Within holds the ids of the enclosing parts. If one of those is gone, this part's loss is not reported as well.
+	Within []string `json:"within,omitempty"`
+	// Traits are the properties that may never change.
 	Traits map[string]string `json:"traits,omitempty"`
 
-	// place is where a loaded world declares the part.
-	place Mistake
+	// location is where a loaded world declares the part.
+	location Mistake
 }
 
 // Fingerprint describes all that a replacement for the world must keep. Equal worlds give equal bytes.
@@ -63,19 +64,19 @@ func decodeFingerprint(data []byte) (*fingerprint, error) {
 
 func (w *World) fingerprint() *fingerprint {
 	f := &fingerprint{Version: fingerprintVersion, Parts: map[string]*part{}}
-	f.Parts["world"] = &part{Kind: "world", Name: "the world", Traits: map[string]string{"name": w.Name}, place: w.placeOf("name")}
+	f.Parts["world"] = &part{Kind: "world", Name: "the world", Traits: map[string]string{"name": w.Name}, location: w.locationOf("name")}
 	for _, t := range w.Schema.Types {
 		f.addType(t)
 	}
 	for _, m := range w.Maps {
 		id, key := "map "+m.Name, "maps."+m.Name
-		f.Parts[id] = &part{Kind: "map", Name: key, place: w.placeOf(key), Traits: map[string]string{
+		f.Parts[id] = &part{Kind: "map", Name: key, location: w.locationOf(key), Traits: map[string]string{
 			"side": decimal(m.Side(0)), "instanced": strconv.FormatBool(m.Instanced),
 		}}
 		for _, t := range w.Schema.Types {
 			if t.HasExtent() && t.Relevancy == schema.Spatial {
 				f.Parts["tier "+m.Name+" "+t.Name] = &part{
-					Kind: "tier", Name: t.Name + " on " + key, Within: []string{id, "type " + t.Name}, place: placeOf(t.Message),
+					Kind: "tier", Name: t.Name + " on " + key, Within: []string{id, "type " + t.Name}, location: locationOf(t.Message),
 					Traits: map[string]string{"tier": strconv.Itoa(int(m.Tier(t)))},
 				}
 			}
@@ -86,7 +87,7 @@ func (w *World) fingerprint() *fingerprint {
 
 func (f *fingerprint) addType(t *schema.Type) {
 	id := "type " + t.Name
-	f.Parts[id] = &part{Kind: "type", Name: t.Name, place: placeOf(t.Message), Traits: map[string]string{
+	f.Parts[id] = &part{Kind: "type", Name: t.Name, location: locationOf(t.Message), Traits: map[string]string{
 		"position_precision": decimal(t.Precision),
 		"relevancy":          [...]string{"RELEVANCY_SPATIAL", "RELEVANCY_MAP", "RELEVANCY_OWNER"}[t.Relevancy],
 		"transient":          strconv.FormatBool(t.Transient),
@@ -95,7 +96,7 @@ func (f *fingerprint) addType(t *schema.Type) {
 	for _, field := range t.Fields {
 		d := field.Descriptor
 		f.Parts[fmt.Sprintf("field %s %d", t.Name, field.Tag)] = &part{
-			Kind: "field", Name: t.Name + "." + field.Name, Within: []string{id}, place: placeOf(d),
+			Kind: "field", Name: t.Name + "." + field.Name, Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{
 				"name": field.Name, "type": typeName(d),
 				"precision": decimal(field.Precision), "wrap": decimal(float64(field.WrapSteps) * field.Precision),
@@ -106,7 +107,7 @@ func (f *fingerprint) addType(t *schema.Type) {
 	for _, method := range t.Methods {
 		d := method.Descriptor
 		f.Parts["call "+t.Name+" "+method.Name] = &part{
-			Kind: "call", Name: t.Name + "." + method.Name, Within: []string{id}, place: placeOf(d),
+			Kind: "call", Name: t.Name + "." + method.Name, Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{
 				"request": string(d.Input().FullName()), "result": string(d.Output().FullName()),
 				"target": [...]string{"TARGET_SERVER", "TARGET_OWNER", "TARGET_VIEWERS"}[method.Target],
@@ -126,10 +127,10 @@ func (f *fingerprint) addShape(d protoreflect.FieldDescriptor) {
 	case d.Enum() != nil:
 		enum := d.Enum()
 		id := "enum " + string(enum.FullName())
-		f.Parts[id] = &part{Kind: "enum", Name: string(enum.Name()), place: placeOf(enum)}
+		f.Parts[id] = &part{Kind: "enum", Name: string(enum.Name()), location: locationOf(enum)}
 		for _, value := range each(enum.Values()) {
 			f.Parts["value "+string(enum.FullName())+" "+string(value.Name())] = &part{
-				Kind: "enum value", Name: string(enum.Name()) + "." + string(value.Name()), Within: []string{id}, place: placeOf(value),
+				Kind: "enum value", Name: string(enum.Name()) + "." + string(value.Name()), Within: []string{id}, location: locationOf(value),
 				Traits: map[string]string{"number": strconv.Itoa(int(value.Number()))},
 			}
 		}
@@ -141,7 +142,7 @@ func (f *fingerprint) addStruct(message protoreflect.MessageDescriptor) {
 	if f.Parts[id] != nil {
 		return
 	}
-	f.Parts[id] = &part{Kind: "struct", Name: string(message.Name()), place: placeOf(message)}
+	f.Parts[id] = &part{Kind: "struct", Name: string(message.Name()), location: locationOf(message)}
 	for _, d := range each(message.Fields()) {
 		presence := "none"
 		if oneof := d.ContainingOneof(); oneof != nil && oneof.IsSynthetic() {
@@ -150,7 +151,7 @@ func (f *fingerprint) addStruct(message protoreflect.MessageDescriptor) {
 			presence = "oneof " + string(oneof.Name())
 		}
 		f.Parts[fmt.Sprintf("member %s %d", message.FullName(), d.Number())] = &part{
-			Kind: "field", Name: label(d), Within: []string{id}, place: placeOf(d),
+			Kind: "field", Name: label(d), Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{"name": string(d.Name()), "type": typeName(d), "presence": presence},
 		}
 		f.addShape(d)
@@ -184,6 +185,6 @@ func decimal(x float64) string {
 	return strconv.FormatFloat(x, 'g', -1, 64)
 }
 
-func (w *World) placeOf(key string) Mistake {
+func (w *World) locationOf(key string) Mistake {
 	return Mistake{File: settingsFile, Line: max(w.lines[key], 1)}
 }

@@ -3,7 +3,6 @@ package world
 import (
 	"math"
 	"strings"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -14,8 +13,8 @@ func (m *Map) Side(tier uint8) float64 {
 	return math.Ldexp(m.ChunkSize*float64(m.GroupChunks), int(tier))
 }
 
-// Tier returns the tier of the groups that hold a type. However it turns and strays, the type's
-// box reaches no further than the groups next to its own.
+// Tier returns the tier of the groups that hold a type. At any heading, and even in the border margin, the type's box
+// reaches no further than the groups next to its own.
 func (m *Map) Tier(t *schema.Type) uint8 {
 	if !t.HasExtent() {
 		return 0
@@ -53,31 +52,4 @@ func MapAllowed(claim []string, name string) bool {
 		}
 	}
 	return len(claim) == 0
-}
-
-// TickAt returns the tick that is under way. Ticks count from the Unix epoch on every node, so an
-// entity keeps its timeline when it changes group.
-func (w *World) TickAt(now time.Time) int64 {
-	rate := int64(w.TickRate)
-	return now.Unix()*rate + int64(now.Nanosecond())*rate/int64(time.Second)
-}
-
-// TickStart returns the first instant of a tick.
-func (w *World) TickStart(tick int64) time.Time {
-	rate := int64(w.TickRate)
-	return time.Unix(tick/rate, (tick%rate*int64(time.Second)+rate-1)/rate)
-}
-
-// Due reports whether something that goes at the given rate, in Hz, goes in this tick.
-func (w *World) Due(tick int64, rate float64) bool {
-	share := rate / float64(w.TickRate)
-	return share >= 1 || math.Floor(float64(tick)*share) != math.Floor(float64(tick-1)*share)
-}
-
-// NextDue returns the first tick from the given one on in which something at the rate goes.
-func (w *World) NextDue(tick int64, rate float64) int64 {
-	for !w.Due(tick, rate) {
-		tick++
-	}
-	return tick
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// Limits is the limits section of world.yaml, whose keys are these names in snake case.
+// Limits is the limits section of world.yaml. A limit has a field here and a row in counts or durations, and is
+// enforced by the core that reads the field. Clients are told only MessageBytes and CommandsInFlight, in the Welcome.
 type Limits struct {
 	// MessageBytes bounds one message from a client.
 	MessageBytes int
@@ -58,42 +59,14 @@ type Limits struct {
 	IdleTimeout time.Duration
 }
 
-// DefaultLimits returns the limits of a world that sets none.
-func DefaultLimits() Limits {
-	return Limits{
-		MessageBytes:          1 << 20,
-		FieldBytes:            256 << 10,
-		EntityBytes:           512 << 10,
-		NameBytes:             128,
-		NestingDepth:          32,
-		AttachDepth:           16,
-		EntitiesPerGroup:      250_000,
-		CommandsPerSecond:     1000,
-		CallsPerSecond:        500,
-		CommandsInFlight:      4096,
-		NewGroupsPerMinute:    1200,
-		ViewsPerServer:        256,
-		ClientBytesPerSecond:  1 << 20,
-		ServerBytesPerSecond:  32 << 20,
-		QueuedEventBytes:      1 << 20,
-		QueuedClientBytes:     4 << 20,
-		QueuedServerBytes:     64 << 20,
-		MailboxMessages:       8192,
-		MailboxBytes:          64 << 20,
-		HeldReplies:           16384,
-		InboxMessages:         16384,
-		OutboxBytes:           128 << 20,
-		ConnectionsLoggingIn:  4096,
-		ConnectionsPerUser:    64,
-		ConnectionsPerGateway: 20_000,
-		AuthenticateTimeout:   5 * time.Second,
-		CommandTimeout:        8 * time.Second,
-		CallTimeout:           5 * time.Second,
-		IdleTimeout:           time.Minute,
-	}
+// limit is a row of the two tables below: a key in world.yaml, its field, its default, and the values that it may take.
+type limit[T int | time.Duration] struct {
+	key                  string
+	field                *T
+	initial, least, most T
 }
 
-func (l *Limits) read(s *section) {
+func (l *Limits) counts() []limit[int] {
 	const (
 		// The frame codec builds no value larger than this.
 		maxBytes = 64 << 20
@@ -103,35 +76,62 @@ func (l *Limits) read(s *section) {
 		// An inbox is allocated whole.
 		maxInboxMessages = 1 << 24
 	)
-	s.integer("message_bytes", &l.MessageBytes, 1, maxBytes)
-	s.integer("field_bytes", &l.FieldBytes, 1, maxBytes)
-	s.integer("entity_bytes", &l.EntityBytes, 1, maxBytes)
-	s.integer("name_bytes", &l.NameBytes, 1, 4096)
-	s.integer("nesting_depth", &l.NestingDepth, 1, schema.MaxDepth)
-	s.integer("attach_depth", &l.AttachDepth, 1, 1024)
-	s.integer("entities_per_group", &l.EntitiesPerGroup, 1, many)
-	s.integer("commands_per_second", &l.CommandsPerSecond, 1, many)
-	s.integer("calls_per_second", &l.CallsPerSecond, 1, many)
-	s.integer("commands_in_flight", &l.CommandsInFlight, 1, many)
-	s.integer("new_groups_per_minute", &l.NewGroupsPerMinute, 1, many)
-	s.integer("views_per_server", &l.ViewsPerServer, 1, many)
-	s.integer("client_bytes_per_second", &l.ClientBytesPerSecond, 1, many)
-	s.integer("server_bytes_per_second", &l.ServerBytesPerSecond, 1, many)
-	s.integer("queued_event_bytes", &l.QueuedEventBytes, 1, many)
-	s.integer("queued_client_bytes", &l.QueuedClientBytes, minQueueBytes, many)
-	s.integer("queued_server_bytes", &l.QueuedServerBytes, minQueueBytes, many)
-	s.integer("mailbox_messages", &l.MailboxMessages, minQueueMessages, many)
-	s.integer("mailbox_bytes", &l.MailboxBytes, minQueueBytes, many)
-	s.integer("held_replies", &l.HeldReplies, 1, many)
-	s.integer("inbox_messages", &l.InboxMessages, minQueueMessages, maxInboxMessages)
-	s.integer("outbox_bytes", &l.OutboxBytes, minQueueBytes, many)
-	s.integer("connections_logging_in", &l.ConnectionsLoggingIn, 1, many)
-	s.integer("connections_per_user", &l.ConnectionsPerUser, 1, many)
-	s.integer("connections_per_gateway", &l.ConnectionsPerGateway, 1, many)
-	s.duration("authenticate_timeout", &l.AuthenticateTimeout, time.Millisecond, time.Hour)
-	s.duration("command_timeout", &l.CommandTimeout, time.Millisecond, time.Hour)
-	s.duration("call_timeout", &l.CallTimeout, time.Millisecond, time.Hour)
-	s.duration("idle_timeout", &l.IdleTimeout, time.Millisecond, day)
+	return []limit[int]{
+		{"message_bytes", &l.MessageBytes, 1 << 20, 1, maxBytes},
+		{"field_bytes", &l.FieldBytes, 256 << 10, 1, maxBytes},
+		{"entity_bytes", &l.EntityBytes, 512 << 10, 1, maxBytes},
+		{"name_bytes", &l.NameBytes, 128, 1, 4096},
+		{"nesting_depth", &l.NestingDepth, 32, 1, schema.MaxDepth},
+		{"attach_depth", &l.AttachDepth, 16, 1, 1024},
+		{"entities_per_group", &l.EntitiesPerGroup, 250_000, 1, many},
+		{"commands_per_second", &l.CommandsPerSecond, 1000, 1, many},
+		{"calls_per_second", &l.CallsPerSecond, 500, 1, many},
+		{"commands_in_flight", &l.CommandsInFlight, 4096, 1, many},
+		{"new_groups_per_minute", &l.NewGroupsPerMinute, 1200, 1, many},
+		{"views_per_server", &l.ViewsPerServer, 256, 1, many},
+		{"client_bytes_per_second", &l.ClientBytesPerSecond, 1 << 20, 1, many},
+		{"server_bytes_per_second", &l.ServerBytesPerSecond, 32 << 20, 1, many},
+		{"queued_event_bytes", &l.QueuedEventBytes, 1 << 20, 1, many},
+		{"queued_client_bytes", &l.QueuedClientBytes, 4 << 20, minQueueBytes, many},
+		{"queued_server_bytes", &l.QueuedServerBytes, 64 << 20, minQueueBytes, many},
+		{"mailbox_messages", &l.MailboxMessages, 8192, minQueueMessages, many},
+		{"mailbox_bytes", &l.MailboxBytes, 64 << 20, minQueueBytes, many},
+		{"held_replies", &l.HeldReplies, 16384, 1, many},
+		{"inbox_messages", &l.InboxMessages, 16384, minQueueMessages, maxInboxMessages},
+		{"outbox_bytes", &l.OutboxBytes, 128 << 20, minQueueBytes, many},
+		{"connections_logging_in", &l.ConnectionsLoggingIn, 4096, 1, many},
+		{"connections_per_user", &l.ConnectionsPerUser, 64, 1, many},
+		{"connections_per_gateway", &l.ConnectionsPerGateway, 20_000, 1, many},
+	}
+}
+
+func (l *Limits) durations() []limit[time.Duration] {
+	return []limit[time.Duration]{
+		{"authenticate_timeout", &l.AuthenticateTimeout, 5 * time.Second, time.Millisecond, time.Hour},
+		{"command_timeout", &l.CommandTimeout, 8 * time.Second, time.Millisecond, time.Hour},
+		{"call_timeout", &l.CallTimeout, 5 * time.Second, time.Millisecond, time.Hour},
+		{"idle_timeout", &l.IdleTimeout, time.Minute, time.Millisecond, day},
+	}
+}
+
+// DefaultLimits returns the limits of a world that sets none.
+func DefaultLimits() (l Limits) {
+	for _, row := range l.counts() {
+		*row.field = row.initial
+	}
+	for _, row := range l.durations() {
+		*row.field = row.initial
+	}
+	return l
+}
+
+func (l *Limits) read(s *section) {
+	for _, row := range l.counts() {
+		s.integer(row.key, row.field, row.least, row.most)
+	}
+	for _, row := range l.durations() {
+		s.duration(row.key, row.field, row.least, row.most)
+	}
 	s.close()
 }
 

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/ambit-net/ambit/internal/world/spelling"
 	"github.com/ambit-net/ambit/internal/world/textfile"
@@ -88,11 +86,7 @@ func readFile(fsys fs.FS, name string, limit int) (string, error) {
 
 func nearestFile(fsys fs.FS, name string) string {
 	entries, _ := fs.ReadDir(fsys, path.Dir(name))
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	nearest, found := spelling.Nearest(path.Base(name), names)
+	nearest, found := spelling.Nearest(path.Base(name), spelling.Names(entries, fs.DirEntry.Name))
 	_, embedded := fsys.(embed.FS)
 	switch {
 	case found && name == settingsFile:
@@ -114,39 +108,4 @@ func (w *World) checkDefaults(mistakes *Mistakes) {
 			mistakes.addAt(t.Message, "the defaults of %s are too large: %v", t.Name, err)
 		}
 	}
-}
-
-// Map returns the map with the given name, or for an instance such as dungeon/42, its pattern.
-func (w *World) Map(name string) (*Map, error) {
-	base, instance, isInstance := strings.Cut(name, "/")
-	m := w.mapNamed(base)
-	switch {
-	case m == nil:
-		names := make([]string, len(w.Maps))
-		for i, m := range w.Maps {
-			names[i] = m.Name
-		}
-		return nil, fmt.Errorf("unknown map %s; %s", spelling.Quote(base), spelling.Hint(base, names))
-	case m.Instanced && !isInstance:
-		return nil, fmt.Errorf("map %s is instanced; name a copy of it, such as %s/1", base, base)
-	case isInstance && !m.Instanced:
-		return nil, fmt.Errorf("map %s is not instanced; leave out the / and what follows it", base)
-	case isInstance && !isName(instance):
-		return nil, fmt.Errorf("%s cannot name a copy of map %s; %s", spelling.Quote(instance), base, nameRule)
-	}
-	return m, nil
-}
-
-func (w *World) mapNamed(name string) *Map {
-	if i, found := slices.BinarySearchFunc(w.Maps, name, func(m *Map, name string) int { return strings.Compare(m.Name, name) }); found {
-		return w.Maps[i]
-	}
-	return nil
-}
-
-// isName reports whether a name is safe as a token of a NATS subject.
-func isName(name string) bool {
-	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
-	})
 }

@@ -32,11 +32,11 @@ func (m *Mistakes) add(file string, line int, format string, args ...any) {
 
 // addAt adds a mistake at something that a .proto file declares.
 func (m *Mistakes) addAt(d protoreflect.Descriptor, format string, args ...any) {
-	place := placeOf(d)
-	m.add(place.File, place.Line, format, args...)
+	location := locationOf(d)
+	m.add(location.File, location.Line, format, args...)
 }
 
-func placeOf(d protoreflect.Descriptor) Mistake {
+func locationOf(d protoreflect.Descriptor) Mistake {
 	file := d.ParentFile()
 	return Mistake{File: file.Path(), Line: file.SourceLocations().ByDescriptor(d).StartLine + 1}
 }
@@ -47,7 +47,8 @@ func (m *Mistakes) addError(file string, err error) {
 	*m = append(*m, mistake)
 }
 
-// orNil sorts the mistakes. Repeats go: a component is checked once for each type that has it.
+// orNil returns the mistakes sorted, or nil if there are none. It drops repeats, which arise because a component is
+// checked once for each type that has it.
 func (m Mistakes) orNil() error {
 	if len(m) == 0 {
 		return nil

@@ -76,8 +76,8 @@ func (w *World) readPlaced(fsys fs.FS, file string, m *Map, mistakes *Mistakes) 
 		default:
 			placed := r.readRow(row)
 			r.checkRoom(row, m, placed)
-			// A sum, so that sorting the sheet changes nothing.
-			m.Placed, m.PlacedDigest = append(m.Placed, placed), m.PlacedDigest+xxhash.Sum64String(placed.Name)
+			m.Placed = append(m.Placed, placed)
+			m.PlacedDigest += xxhash.Sum64String(placed.Name) // A sum, so that sorting the sheet changes nothing.
 		}
 	}
 	if len(m.Placed) > 0 {
@@ -155,15 +155,18 @@ func (r *placedReader) readRow(row textfile.Row) Placed {
 	var metres [3]float64
 	var err error
 	for axis := range metres {
-		if metres[axis], err = r.table.Float(row.Cells[r.fixed[2+axis]]); err != nil {
+		metres[axis], err = r.table.Float(row.Cells[r.fixed[2+axis]])
+		if err != nil {
 			r.refuse(row, "column %s: %v", placedColumns[2+axis], err)
 		}
 	}
-	if placed.Type, err = r.Schema.Type(strings.TrimSpace(row.Cells[r.fixed[1]])); err != nil {
+	placed.Type, err = r.Schema.Type(strings.TrimSpace(row.Cells[r.fixed[1]]))
+	if err != nil {
 		r.refuse(row, "%v", err)
 		return placed
 	}
-	if placed.At, err = placed.Type.Quantise(metres); err != nil {
+	placed.At, err = placed.Type.Quantise(metres)
+	if err != nil {
 		r.refuse(row, "%v", err)
 	}
 	placed.Values = r.readValues(row, placed.Type)

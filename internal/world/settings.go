@@ -31,15 +31,17 @@ func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
 	}
 	defer top.close()
 	var named bool
-	switch w.Name, named = top.text("name"); {
+	w.Name, named = top.text("name")
+	switch {
 	case top.values["name"] == nil:
 		top.refuse("name", "is missing; add a line such as name: arena")
 	case named && !isName(w.Name):
 		top.refuse("name", "is %s; %s", spelling.Quote(w.Name), nameRule)
 	}
 	before := len(*mistakes)
-	if top.integer("tick_rate", &w.TickRate, 1, 128); len(*mistakes) > before {
-		// No rate should be blamed for passing a tick rate that nobody chose.
+	top.integer("tick_rate", &w.TickRate, 1, 128)
+	if len(*mistakes) > before {
+		// The tick rate is bad. Assume the highest, so that no other rate is reported for exceeding the default.
 		w.TickRate = 128
 	}
 	tickRate := float64(w.TickRate)
@@ -59,7 +61,8 @@ func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
 		}
 		settings := maps.child(name)
 		m := w.readMap(settings, name, levels)
-		w.Maps, placedFiles[m] = append(w.Maps, m), readPath(settings, "placed")
+		w.Maps = append(w.Maps, m)
+		placedFiles[m] = readPath(settings, "placed")
 		settings.close()
 	}
 	return w, placedFiles
@@ -101,7 +104,8 @@ func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule
 		return 0 <= x && x < side/2
 	})
 	if background, given := s.text("background"); given {
-		if m.WholeBackground = strings.EqualFold(background, "map"); !m.WholeBackground && !strings.EqualFold(background, "groups") {
+		m.WholeBackground = strings.EqualFold(background, "map")
+		if !m.WholeBackground && !strings.EqualFold(background, "groups") {
 			s.refuse("background", "is %s; %s", spelling.Quote(background), spelling.Hint(background, []string{"groups", "map"}))
 		}
 	}

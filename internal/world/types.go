@@ -112,6 +112,7 @@ func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
 	}
 }
 
+// readType resolves and checks the options of an entity type.
 func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 	name := string(message.Name())
 	for _, other := range r.types {
@@ -189,7 +190,8 @@ func (r *typeReader) readHeading(t *schema.Type, heading string) {
 	}
 }
 
-// choice converts an option whose three values follow UNSPECIFIED in the order of the table's own.
+// choice converts an option's enum to the one in package schema. Each such option has UNSPECIFIED, which means the
+// first choice, and then three choices in the schema's order. A bad number is clamped here and reported by checkEnums.
 func choice[To ~uint8, From ~int32](value From) To {
 	return To(min(max(value, 1), 3) - 1)
 }
@@ -203,6 +205,7 @@ func (r *typeReader) checkEnums(at protoreflect.Descriptor, options proto.Messag
 	}
 }
 
+// positive returns an optional number that must be finite and above zero, or else its default.
 func (r *typeReader) positive(at protoreflect.Descriptor, name string, given *float64, otherwise float64) float64 {
 	switch {
 	case given == nil:
@@ -223,4 +226,22 @@ func label(d protoreflect.Descriptor) string {
 	default:
 		return string(d.Name())
 	}
+}
+
+// descriptorList is any of protoreflect's lists.
+type descriptorList[D protoreflect.Descriptor] interface {
+	Len() int
+	Get(int) D
+}
+
+func each[D protoreflect.Descriptor](list descriptorList[D]) []D {
+	all := make([]D, list.Len())
+	for i := range all {
+		all[i] = list.Get(i)
+	}
+	return all
+}
+
+func shortNames[D protoreflect.Descriptor](list descriptorList[D]) []string {
+	return spelling.Names(each(list), func(d D) string { return string(d.Name()) })
 }

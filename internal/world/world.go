@@ -1,12 +1,27 @@
-// Package world loads and checks a world, and resolves its options into flat tables.
-// It knows nothing of nodes.
+// Package world loads and checks a world, and resolves its options into flat tables. It knows nothing of nodes.
+//
+// Load reads world.yaml, compiles the .proto files, resolves their options, and reads the placed entities:
+//
+//	what                 declared in             resolved and checked in   kept in
+//	a setting or a map   world.go                settings.go               World, Map
+//	a limit              limits.go               limits.go                 Limits
+//	a type option        ambit/v1/options.proto  types.go                  schema.Type
+//	a field option       ambit/v1/options.proto  fields.go                 schema.Field
+//	a call option        ambit/v1/options.proto  calls.go                  schema.Method
+//
+// An option that clients need also goes in schema/welcome.go. One that stored data depends on also goes in
+// fingerprint.go, so that compatibility.go refuses to change it under a store.
 package world
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
 // World is a loaded world. It never changes.
@@ -19,7 +34,7 @@ type World struct {
 	Schema         *schema.Schema
 	// Maps is sorted by name.
 	Maps []*Map
-	// Logic is nil unless a game's program sets it, before any node starts.
+	// Logic is nil unless a game's program calls SetLogic, before any node starts.
 	Logic *logic.Rules
 
 	// lines says where each key of world.yaml is, by its path, such as maps.arena.buffer.
@@ -61,4 +76,49 @@ type Placed struct {
 	At   schema.Steps
 	// Values has one value for each of the type's fields. Rows share it, so copy it before a change.
 	Values []schema.Value
+}
+
+// SetLogic binds a game's declarations to the world's types. Nil declarations change nothing.
+func (w *World) SetLogic(declared *logic.Declarations) error {
+	if declared == nil {
+		return nil
+	}
+	rules, err := declared.Bind(w.Schema)
+	if err != nil {
+		return err
+	}
+	for _, name := range rules.PresenceMaps() {
+		if _, err := w.Map(name); err != nil {
+			return fmt.Errorf("game logic: a hook for joining or leaving: %w", err)
+		}
+	}
+	w.Logic = rules
+	return nil
+}
+
+// Map returns the map with the given name, or for an instance such as dungeon/42, its pattern.
+func (w *World) Map(name string) (*Map, error) {
+	base, instance, isInstance := strings.Cut(name, "/")
+	i, found := slices.BinarySearchFunc(w.Maps, base, func(m *Map, name string) int { return strings.Compare(m.Name, name) })
+	if !found {
+		names := spelling.Names(w.Maps, func(m *Map) string { return m.Name })
+		return nil, fmt.Errorf("unknown map %s; %s", spelling.Quote(base), spelling.Hint(base, names))
+	}
+	m := w.Maps[i]
+	switch {
+	case m.Instanced && !isInstance:
+		return nil, fmt.Errorf("map %s is instanced; name a copy of it, such as %s/1", base, base)
+	case isInstance && !m.Instanced:
+		return nil, fmt.Errorf("map %s is not instanced; leave out the / and what follows it", base)
+	case isInstance && !isName(instance):
+		return nil, fmt.Errorf("%s cannot name a copy of map %s; %s", spelling.Quote(instance), base, nameRule)
+	}
+	return m, nil
+}
+
+// isName reports whether a name is safe as a token of a NATS subject.
+func isName(name string) bool {
+	return name != "" && len(name) <= 64 && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+	})
 }

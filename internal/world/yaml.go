@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -43,7 +44,7 @@ type section struct {
 
 var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// noBreakSpace finds one that indents a key or follows it. It looks like a space, and to YAML is a letter.
+// noBreakSpace finds a no-break space that indents a key or follows one. It looks like a space, and to YAML is a letter.
 var noBreakSpace = regexp.MustCompile(`(?m)^ *(?:[\w-]+:)?\x{a0}`)
 
 // parse returns the top section, or nil if the text is not YAML.
@@ -84,19 +85,18 @@ func (d *document) section(prefix string, node *yaml.Node) *section {
 
 // merge adds the keys of a mapping that the section lacks, and then those that it merges with <<.
 func (s *section) merge(node *yaml.Node, depth int) {
-	if node = resolve(node); node == nil || node.Tag == "!!null" || s.keysRead > maxKeys {
+	node = resolve(node)
+	if node == nil || node.Tag == "!!null" || s.keysRead > maxKeys {
 		return
 	}
-	if s.keysRead += 1 + len(node.Content); s.keysRead > maxKeys || depth > maxMergeDepth {
+	s.keysRead += 1 + len(node.Content)
+	if s.keysRead > maxKeys || depth > maxMergeDepth {
 		s.keysRead = maxKeys + 1
 		s.mistakes.add(settingsFile, node.Line, "the file has too many keys, or merges too deeply; use fewer aliases")
 		return
 	}
 	if node.Kind != yaml.MappingNode {
-		name := strings.TrimSuffix(s.prefix, ".")
-		if name == "" {
-			name = "the file"
-		}
+		name := cmp.Or(strings.TrimSuffix(s.prefix, "."), "the file")
 		s.mistakes.add(settingsFile, node.Line, "%s must hold keys and values; write one key: value on each line, with a space after the colon", name)
 		return
 	}
@@ -112,7 +112,9 @@ func (s *section) merge(node *yaml.Node, depth int) {
 		case seen[key.Value] != 0:
 			s.mistakes.add(settingsFile, key.Line, "%s%s is already set on line %d; remove one", s.prefix, key.Value, seen[key.Value])
 		case s.values[key.Value] == nil:
-			s.keys, s.values[key.Value], s.lines[s.prefix+key.Value] = append(s.keys, key.Value), value, key.Line
+			s.keys = append(s.keys, key.Value)
+			s.values[key.Value] = value
+			s.lines[s.prefix+key.Value] = key.Line
 		}
 		seen[key.Value] = key.Line
 	}

@@ -10,7 +10,7 @@ import (
 // Writer packs bits, the least significant first. Its zero value is ready, and Reset keeps its memory.
 // It stores eight bytes at every write and then steps over those that are full, which takes no branch.
 type Writer struct {
-	// data has full bytes, and then the used bits of last.
+	// The first full bytes of data are complete. The byte after them is in last, of which used bits are written.
 	data []byte
 	full int
 	last uint64
@@ -24,7 +24,7 @@ const storeBits = 56
 func (w *Writer) Len() int { return w.full*8 + int(w.used) }
 
 // Reset empties the writer.
-func (w *Writer) Reset() { w.full, w.last, w.used = 0, 0, 0 }
+func (w *Writer) Reset() { *w = Writer{data: w.data} }
 
 // Truncate takes back all but the first n bits.
 func (w *Writer) Truncate(n int) {
@@ -126,7 +126,9 @@ type Run struct {
 // CopyRuns writes runs that do not overlap, each after its gap. Most of a frame is made here.
 func (w *Writer) CopyRuns(from *Writer, runs []Run) {
 	w.reserve(from.Len() + len(runs)*storeBits)
-	data, full, last, used := w.data, w.full, w.last, w.used
+	// The writer's state stays in registers for the whole loop.
+	data, full := w.data, w.full
+	last, used := w.last, w.used
 	for _, run := range runs {
 		code, length := smallCode(uint64(run.Gap))
 		full, last, used = store(data, full, last|code<<(used&7), used+length)
@@ -136,7 +138,8 @@ func (w *Writer) CopyRuns(from *Writer, runs []Run) {
 			full, last, used = store(data, full, last|code<<(used&7), used+length)
 		}
 	}
-	w.full, w.last, w.used = full, last, used
+	w.full = full
+	w.last, w.used = last, used
 }
 
 // AppendTo appends what was written, padded with zeros to a whole byte.
@@ -194,7 +197,8 @@ func (r *reader) scaled(order uint) uint64 {
 	// Nearly every code fits what was peeked. The masks spare the shifts their checks.
 	if length := 2*n + 1 + order; length <= 57 && r.at+int(length) <= len(r.data)*8 {
 		r.at += int(length)
-		n, order, next = n&63, order&63, next>>((n+1)&63)
+		next >>= (n + 1) & 63
+		n, order = n&63, order&63
 		return ((1<<n|next&(1<<n-1))-1)<<order | next>>n&(1<<order-1)
 	}
 	if n > 52 {

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -44,7 +45,8 @@ func NewDecoder(s *schema.Schema, tick uint64) *Decoder {
 // Decode reads a message that does not start with ControlPrefix.
 func (d *Decoder) Decode(message []byte) (*Frame, error) {
 	d.in = reader{data: message}
-	d.frame.States, d.frame.Removals, d.fields = d.frame.States[:0], d.frame.Removals[:0], d.fields[:0]
+	d.frame.States, d.frame.Removals = d.frame.States[:0], d.frame.Removals[:0]
+	d.fields = d.fields[:0]
 	if !d.in.flag() {
 		return nil, errors.New("malformed frame: its first bit is not set")
 	}
@@ -119,7 +121,7 @@ func (d *Decoder) update(s *slot, out *State) error {
 		if err := d.readFields(s.typ); err != nil {
 			return err
 		}
-		sortFields(d.fields[first:])
+		slices.SortStableFunc(d.fields[first:], func(a, b FieldValue) int { return a.Field.Index - b.Field.Index })
 	}
 	out.Fields = d.fields[first:]
 	return nil
@@ -145,15 +147,19 @@ func (d *Decoder) state() error {
 	if level >= uint64(schema.Levels) || audience > uint64(schema.Servers) {
 		return fmt.Errorf("level %d and audience %d are not both known", level, audience)
 	}
-	s.level, s.audience, s.track.Channels = schema.Level(level), schema.Audience(audience), s.track.Channels[:0]
-	out.Type, out.Level, out.Audience = s.typ, s.level, s.audience
+	s.level, s.audience = schema.Level(level), schema.Audience(audience)
+	s.track.Channels = s.track.Channels[:0]
+	out.Type = s.typ
+	out.Level, out.Audience = s.level, s.audience
 	if s.audience == schema.Owner {
 		out.Seen = d.in.big()
 	}
-	if out.HasHeader = d.in.flag(); out.HasHeader {
+	out.HasHeader = d.in.flag()
+	if out.HasHeader {
 		out.Header = d.header()
 	}
-	if out.HasPosition = d.in.flag(); out.HasPosition {
+	out.HasPosition = d.in.flag()
+	if out.HasPosition {
 		out.Age = d.in.small()
 		out.At = schema.Steps{d.in.signed(), d.in.signed(), d.in.signed()}
 	}
@@ -177,7 +183,9 @@ func (d *Decoder) header() Header {
 	if d.in.flag() {
 		d.lastMap = d.in.text()
 	}
-	h.Map, h.Teleports, h.Grant = d.lastMap, d.in.big(), d.in.big()
+	h.Map = d.lastMap
+	h.Teleports = d.in.big()
+	h.Grant = d.in.big()
 	return h
 }
 
@@ -229,13 +237,4 @@ func (d *Decoder) readFields(t *schema.Type) error {
 		d.fields = append(d.fields, f)
 	}
 	return nil
-}
-
-// sortFields is an insertion sort, since it is given two short sorted runs.
-func sortFields(fields []FieldValue) {
-	for i := 1; i < len(fields); i++ {
-		for j := i; j > 0 && fields[j].Field.Index < fields[j-1].Field.Index; j-- {
-			fields[j], fields[j-1] = fields[j-1], fields[j]
-		}
-	}
 }

@@ -8,6 +8,17 @@ import (
 // Protocol is the version that a Hello states.
 const Protocol = 1
 
+// A revision is an addition to a version of the protocol. A Hello names the newest that its client reads.
+const (
+	// RevisionLinks brings heartbeats, pieces and news of a stall.
+	RevisionLinks = 1
+	// Revision is the newest.
+	Revision = RevisionLinks
+)
+
+// MaxHelloOwned is how many entities a Hello may ask after.
+const MaxHelloOwned = 1024
+
 // ControlPrefix starts a gateway's message that holds a ServerMessage and no frame.
 const ControlPrefix = 0
 
@@ -96,8 +107,8 @@ func (w *Writer) BeginUpdates(count int) {
 // EndFrame ends the bit-packed part. A ServerMessage may follow it, from the next whole byte.
 func (w *Writer) EndFrame() { w.Bits(uint64(sectionEnd), 2) }
 
-// Update writes a change that every viewer on the track gets, and advances the track.
-// Motion is nil if no channel is due.
+// Update writes a change that every viewer on the track gets, and advances the track. Motion is nil if no channel is
+// due. Most updates are plain: they have no fields, the same age as the last, and no change to a channel that rests.
 func (w *Writer) Update(track *Track, motion *Motion, fields []FieldValue) {
 	if w.Flag(motion != nil && len(fields) == 0 && track.predicts(motion)) {
 		track.write(w, motion, true)

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"strings"
+
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // A patch is a list of pieces. Each starts with a varint: its length, doubled, plus one if it is
@@ -25,9 +27,10 @@ func Diff(before, after string) (patch string, shorter bool) {
 	}
 	var out []byte
 	var windows map[string]int
-	// expected is where in before the next bytes are if nothing has shifted since the last copy.
-	literal, expected, misses := 0, 0, 0
-	// tail is where the end of after starts that before has too. One insertion or deletion ends there.
+	// literal is where the bytes of after start that no piece covers yet. expected is where in before the next bytes are
+	// if nothing has shifted since the last copy. misses counts the windows that have not matched since then.
+	var literal, expected, misses int
+	// From tail on, after equals the end of before. A single insertion or deletion ends there.
 	tail := len(after) - commonSuffix(before, after)
 	for at := 0; at+patchWindow <= len(after); {
 		window := after[at : at+patchWindow]
@@ -43,7 +46,9 @@ func Diff(before, after string) (patch string, shorter bool) {
 			from, found = windows[window]
 		}
 		if !found {
-			at, expected, misses = at+1, expected+1, misses+1
+			at++
+			expected++
+			misses++
 			continue
 		}
 		for at > literal && from > 0 && after[at-1] == before[from-1] {
@@ -53,15 +58,17 @@ func Diff(before, after string) (patch string, shorter bool) {
 		out = appendLiteral(out, after[literal:at])
 		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(length)<<1|1), uint64(from))
 		at += length
-		literal, expected, misses = at, from+length, 0
+		literal, expected = at, from+length
+		misses = 0
 	}
 	out = appendLiteral(out, after[literal:])
 	return string(out), len(out) < len(after)*3/4
 }
 
+var errMalformed = errors.New("malformed patch")
+
 // Patch applies the result of Diff.
 func Patch(before, patch string) (string, error) {
-	errMalformed := errors.New("malformed patch")
 	var out strings.Builder
 	out.Grow(len(before) + len(patch))
 	for rest := []byte(patch); len(rest) > 0; {
@@ -128,4 +135,17 @@ func appendLiteral(out []byte, data string) []byte {
 		return out
 	}
 	return append(binary.AppendUvarint(out, uint64(len(data))<<1), data...)
+}
+
+// Resolve returns the value that a number and data stand for, where the data may be a patch to the
+// value before. If the patch does not fit, it returns that value and an error.
+func Resolve(before schema.Value, number int64, data []byte, patch bool) (schema.Value, error) {
+	if !patch {
+		return schema.Value{N: number, Data: string(data)}, nil
+	}
+	after, err := Patch(before.Data, string(data))
+	if err != nil {
+		return before, err
+	}
+	return schema.Value{Data: after}, nil
 }

@@ -1,8 +1,10 @@
-// Package logic is the contract between a game's rules and the groups that run them.
-// The public face of it is package game.
+// Package logic is the contract between a game's rules and the groups that run them. Package game is its public face.
+// It knows types and commands, and nothing of how a group stores or sends them.
 package logic
 
 import (
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -122,7 +124,7 @@ type Rules struct {
 	Types    []TypeRules
 	Timers   map[string]func(s Scope, e Entity, data string)
 	Presence []PresenceHook
-	// LagCompensated is set if any type is Remembered.
+	// LagCompensated is set if any type is.
 	LagCompensated bool
 }
 
@@ -154,3 +156,39 @@ func (r *Rules) PresenceMaps() []string {
 type RefusalError struct{ *clientpb.Failure }
 
 func (r RefusalError) Error() string { return r.GetMessage() }
+
+// Declarations is what a game has declared, before it meets a world.
+type Declarations struct {
+	entries []entry
+	// client is what package game keeps for the systems that run in clients.
+	client []any
+}
+
+type entry struct {
+	what string
+	bind func(*schema.Schema, *Rules) error
+}
+
+// Add declares a rule, which bind will enter in a world's Rules. The text what names the rule in an error.
+func (d *Declarations) Add(what string, bind func(*schema.Schema, *Rules) error) {
+	d.entries = append(d.entries, entry{what, bind})
+}
+
+// AddClient keeps a system that runs in clients.
+func (d *Declarations) AddClient(system any) { d.client = append(d.client, system) }
+
+// Client returns what AddClient has kept.
+func (d *Declarations) Client() []any { return d.client }
+
+// Bind resolves the declarations against a world's types, and reports everything that does not fit.
+func (d *Declarations) Bind(s *schema.Schema) (*Rules, error) {
+	rules := &Rules{Types: make([]TypeRules, len(s.Types)), Timers: map[string]func(Scope, Entity, string){}}
+	var errs []error
+	for _, e := range d.entries {
+		if err := e.bind(s, rules); err != nil {
+			errs = append(errs, fmt.Errorf("game logic: %s: %w", e.what, err))
+		}
+	}
+	rules.LagCompensated = slices.ContainsFunc(rules.Types, func(t TypeRules) bool { return t.LagCompensated })
+	return rules, errors.Join(errs...)
+}

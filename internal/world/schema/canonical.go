@@ -17,7 +17,8 @@ import (
 // MaxDepth bounds how deeply structs nest in a value, whatever a world allows. Every SDK reads that much.
 const MaxDepth = 64
 
-var errWrongKind = errors.New("the protobuf value is of another type than the field")
+// maxRecursion bounds the recursion of decoders. It exceeds MaxDepth because empty structs do not count as nesting.
+const maxRecursion = 3 * MaxDepth
 
 // valueRules is what a world says of the structs in its values.
 type valueRules struct {
@@ -41,38 +42,40 @@ func (s *Schema) LimitNesting(depth int) {
 	}
 }
 
-var deterministic = proto.MarshalOptions{Deterministic: true}
+var (
+	deterministic = proto.MarshalOptions{Deterministic: true}
+	decoding      = proto.UnmarshalOptions{RecursionLimit: maxRecursion}
+)
 
 // path holds the messages that enclose the value at hand.
 type path []protoreflect.FullName
 
-// unsetIsEmpty reports whether a struct is the same unset as empty. It is not where being set says
-// something, nor inside itself, where its defaults would never end.
+// unsetIsEmpty reports whether an unset struct equals an empty one. The two differ in a oneof and in a well-known
+// type, where being set has a meaning, and in a struct that is inside itself, whose defaults would never end.
 func (p path) unsetIsEmpty(d protoreflect.FieldDescriptor) bool {
 	oneof := d.ContainingOneof()
 	return (oneof == nil || oneof.IsSynthetic()) && !hasOwnJSON(d.Message()) && !slices.Contains(p, d.Message().FullName())
 }
 
-// copier checks a protobuf value while it copies it into the one form that equal values share. The
-// source may be of generated types, so fields are matched by number.
-type copier struct {
+// canonicaliser checks a protobuf value while it copies it into canonical form: the one encoding that equal values share.
+type canonicaliser struct {
 	valueRules
 	path path
 }
 
-func (c *copier) field(to protoreflect.Message, d protoreflect.FieldDescriptor, from protoreflect.Value) error {
+func (c *canonicaliser) field(to protoreflect.Message, d protoreflect.FieldDescriptor, from protoreflect.Value) error {
 	if d.IsMap() {
-		return c.entries(to.Mutable(d).Map(), d, from)
+		return c.entries(to.Mutable(d).Map(), d, from.Map())
 	}
 	if d.IsList() {
-		return c.elements(to.Mutable(d).List(), d, from)
+		return c.elements(to.Mutable(d).List(), d, from.List())
 	}
 	value, err := c.single(d, from)
 	if err != nil {
 		return err
 	}
 	if d.Message() != nil {
-		if !from.Message().IsValid() || c.path.unsetIsEmpty(d) && isEmpty(value.Message()) || printsAsUnset(d, value.Message()) {
+		if c.path.unsetIsEmpty(d) && isEmpty(value.Message()) || printsAsUnset(d, value.Message()) {
 			return nil
 		}
 		if len(c.path) >= c.depth {
@@ -83,13 +86,9 @@ func (c *copier) field(to protoreflect.Message, d protoreflect.FieldDescriptor, 
 	return nil
 }
 
-func (c *copier) elements(to protoreflect.List, d protoreflect.FieldDescriptor, from protoreflect.Value) error {
-	list, ok := from.Interface().(protoreflect.List)
-	if !ok {
-		return errWrongKind
-	}
-	for i := range list.Len() {
-		element, err := c.element(d, list.Get(i))
+func (c *canonicaliser) elements(to protoreflect.List, d protoreflect.FieldDescriptor, from protoreflect.List) error {
+	for i := range from.Len() {
+		element, err := c.element(d, from.Get(i))
 		if err != nil {
 			return err
 		}
@@ -98,12 +97,8 @@ func (c *copier) elements(to protoreflect.List, d protoreflect.FieldDescriptor, 
 	return nil
 }
 
-func (c *copier) entries(to protoreflect.Map, d protoreflect.FieldDescriptor, from protoreflect.Value) error {
-	entries, ok := from.Interface().(protoreflect.Map)
-	if !ok {
-		return errWrongKind
-	}
-	for key, value := range entries.Range {
+func (c *canonicaliser) entries(to protoreflect.Map, d protoreflect.FieldDescriptor, from protoreflect.Map) error {
+	for key, value := range from.Range {
 		if _, err := c.single(d.MapKey(), key.Value()); err != nil {
 			return err
 		}
@@ -116,17 +111,14 @@ func (c *copier) entries(to protoreflect.Map, d protoreflect.FieldDescriptor, fr
 	return nil
 }
 
-func (c *copier) element(d protoreflect.FieldDescriptor, from protoreflect.Value) (protoreflect.Value, error) {
+func (c *canonicaliser) element(d protoreflect.FieldDescriptor, from protoreflect.Value) (protoreflect.Value, error) {
 	if d.Message() != nil && len(c.path) >= c.depth {
 		return from, c.tooDeep()
 	}
 	return c.single(d, from)
 }
 
-func (c *copier) single(d protoreflect.FieldDescriptor, from protoreflect.Value) (protoreflect.Value, error) {
-	if !holdsKind(from, d) {
-		return from, errWrongKind
-	}
+func (c *canonicaliser) single(d protoreflect.FieldDescriptor, from protoreflect.Value) (protoreflect.Value, error) {
 	switch d.Kind() {
 	case protoreflect.MessageKind:
 		to := dynamicpb.NewMessage(d.Message())
@@ -149,56 +141,22 @@ func (c *copier) single(d protoreflect.FieldDescriptor, from protoreflect.Value)
 	return from, nil
 }
 
-func holdsKind(value protoreflect.Value, d protoreflect.FieldDescriptor) bool {
-	kind := d.Kind()
-	switch held := value.Interface().(type) {
-	case bool:
-		return kind == protoreflect.BoolKind
-	case int32:
-		return kind == protoreflect.Int32Kind || kind == protoreflect.Sint32Kind || kind == protoreflect.Sfixed32Kind
-	case int64:
-		return kind == protoreflect.Int64Kind || kind == protoreflect.Sint64Kind || kind == protoreflect.Sfixed64Kind
-	case uint32:
-		return kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind
-	case uint64:
-		return kind == protoreflect.Uint64Kind || kind == protoreflect.Fixed64Kind
-	case float32:
-		return kind == protoreflect.FloatKind
-	case float64:
-		return kind == protoreflect.DoubleKind
-	case string:
-		return kind == protoreflect.StringKind
-	case []byte:
-		return kind == protoreflect.BytesKind
-	case protoreflect.EnumNumber:
-		return kind == protoreflect.EnumKind
-	case protoreflect.Message:
-		return kind == protoreflect.MessageKind && held.Descriptor().FullName() == d.Message().FullName()
-	default:
-		return false
-	}
-}
-
-func (c *copier) message(to, from protoreflect.Message) error {
-	// Past the limit only empty structs may follow, but a Go value can even contain itself.
-	if len(c.path) > 3*MaxDepth {
+func (c *canonicaliser) message(to, from protoreflect.Message) error {
+	// Empty structs may follow past the world's limit, but not without end.
+	if len(c.path) > maxRecursion {
 		return c.tooDeep()
 	}
 	descriptor := to.Descriptor()
 	c.path = append(c.path, descriptor.FullName())
 	defer func() { c.path = c.path[:len(c.path)-1] }()
-	for theirs, value := range from.Range {
-		ours := descriptor.Fields().ByNumber(theirs.Number())
-		if ours == nil {
-			return fmt.Errorf("this world's %s has no field %s", descriptor.Name(), theirs.Name())
-		}
-		if err := c.field(to, ours, value); err != nil {
+	for d, value := range from.Range {
+		if err := c.field(to, d, value); err != nil {
 			return err
 		}
 	}
 	switch descriptor.FullName() {
 	case refName:
-		return tidyRef(to)
+		return canonicalRef(to)
 	case anyName:
 		return c.repack(to)
 	case "google.protobuf.Timestamp", "google.protobuf.Duration", "google.protobuf.FieldMask":
@@ -209,9 +167,9 @@ func (c *copier) message(to, from protoreflect.Message) error {
 	return nil
 }
 
-func tidyRef(ref protoreflect.Message) error {
+func canonicalRef(ref protoreflect.Message) error {
 	members := ref.Descriptor().Fields()
-	id, component, name := members.ByName("id"), members.ByName("component"), members.ByName("name")
+	id, name := members.ByName("id"), members.ByName("name")
 	switch {
 	case ref.Has(id) && ref.Has(name):
 		return errors.New("a reference has both an id and a name; give one")
@@ -220,7 +178,7 @@ func tidyRef(ref protoreflect.Message) error {
 		ref.Set(id, protoreflect.ValueOfString(strings.ToLower(text)))
 		_, err := ParseID(clip(text, 40))
 		return err
-	case ref.Has(component) && !ref.Has(name):
+	case ref.Has(members.ByName("component")) && !ref.Has(name):
 		return errors.New("a reference names a component but no entity; add its id")
 	default:
 		return nil
@@ -228,7 +186,7 @@ func tidyRef(ref protoreflect.Message) error {
 }
 
 // repack makes the message inside a google.protobuf.Any canonical too.
-func (c *copier) repack(packed protoreflect.Message) error {
+func (c *canonicaliser) repack(packed protoreflect.Message) error {
 	if isEmpty(packed) {
 		return nil
 	}
@@ -238,7 +196,7 @@ func (c *copier) repack(packed protoreflect.Message) error {
 		return fmt.Errorf("this world has no message %s", clip(packed.Get(url).String(), 80))
 	}
 	from, to := content.New(), content.New()
-	if err := (proto.UnmarshalOptions{RecursionLimit: 3 * MaxDepth}).Unmarshal(packed.Get(data).Bytes(), from.Interface()); err != nil {
+	if err := decoding.Unmarshal(packed.Get(data).Bytes(), from.Interface()); err != nil {
 		return fmt.Errorf("an Any does not hold a valid %s", content.Descriptor().Name())
 	}
 	if len(c.path) >= c.depth {

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// pruner builds the least descriptors from which a client can read and write every field.
+// pruner builds the smallest descriptors with which a client can read and write every field.
 type pruner struct {
-	// needed holds the messages and enums that values have. The enclosing ones only lend a name.
+	// needed holds the messages and enums that values have. An enclosing message is sent empty, to give those their names.
 	needed, enclosing map[protoreflect.FullName]bool
 	imports           map[string][]protoreflect.FileDescriptor
 	written           map[string]bool
@@ -89,7 +89,8 @@ func (p *pruner) messages(messages protoreflect.MessageDescriptors) (kept []*des
 		out := &descriptorpb.DescriptorProto{
 			Name: new(string(message.Name())), NestedType: p.messages(message.Messages()), EnumType: p.enums(message.Enums()),
 		}
-		if kept = append(kept, out); !p.needed[message.FullName()] {
+		kept = append(kept, out)
+		if !p.needed[message.FullName()] {
 			continue
 		}
 		if message.IsMapEntry() {

@@ -37,7 +37,8 @@ func (f *Field) Edit(v Value, edits ...*clientpb.Edit) (Value, error) {
 	}
 	for _, edit := range edits {
 		var err error
-		if v, err = f.add(v, edit.GetAdd()); err != nil {
+		v, err = f.add(v, edit.GetAdd())
+		if err != nil {
 			return Value{}, err
 		}
 	}
@@ -65,14 +66,14 @@ func (f *Field) checkEditFits(edit *clientpb.Edit) error {
 	case *clientpb.Edit_Splice:
 		return check(f.Form == clientpb.Form_FORM_BYTES, "offset", "bytes")
 	default:
-		return f.fault(errors.New("the edit has no change; give add, append, remove, put, delete, or offset and bytes"))
+		return f.errorIn(errors.New("the edit has no change; give add, append, remove, put, delete, or offset and bytes"))
 	}
 }
 
 func (f *Field) add(v Value, operand string) (Value, error) {
 	operand = strings.Trim(operand, jsonSpace)
 	if err := checkJSON(operand); err != nil {
-		return Value{}, f.fault(err)
+		return Value{}, f.errorIn(err)
 	}
 	if operand[0] == '"' {
 		operand = operand[1 : len(operand)-1]
@@ -99,13 +100,9 @@ func (f *Field) add(v Value, operand string) (Value, error) {
 func (f *Field) encodeOperand(operand string) ([]byte, error) {
 	operand = strings.Trim(operand, jsonSpace)
 	if err := checkJSON(operand); err != nil {
-		return nil, f.fault(err)
+		return nil, f.errorIn(err)
 	}
-	parsed, err := f.parseNested(operand)
-	if err != nil {
-		return nil, err
-	}
-	value, err := f.encode(parsed)
+	value, err := f.fromNested(operand)
 	return []byte(value.Data), err
 }
 
@@ -129,7 +126,7 @@ func (f *Field) splice(v Value, edits []*clientpb.Edit) (Value, error) {
 		size = max(size, uint64(edit.GetSplice().GetOffset())+uint64(len(edit.GetSplice().GetData())))
 	}
 	if size > maxSpliced {
-		return Value{}, f.fault(fmt.Errorf("the edit ends at byte %d, and no value may pass %d", size, maxSpliced))
+		return Value{}, f.errorIn(fmt.Errorf("the edit ends at byte %d, and no value may pass %d", size, maxSpliced))
 	}
 	data := make([]byte, size)
 	copy(data, v.Data)

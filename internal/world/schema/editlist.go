@@ -15,8 +15,9 @@ type listChange struct {
 	removes bool
 }
 
-// editList goes through the held elements once, however many edits there are. They come before all
-// that is appended, so of the removals of one value, the earliest are those that take held elements.
+// editList passes over the held elements once, however many edits there are. A removal takes the first occurrence of
+// its value, and held elements come before appended ones. So the earliest removals of a value take held elements,
+// and only those that are left over can take what an edit has appended.
 func (f *Field) editList(v Value, edits []*clientpb.Edit) (Value, error) {
 	changes, err := f.listChanges(edits)
 	if err != nil {
@@ -96,11 +97,11 @@ func (f *Field) eachElement(records []byte, each func([]byte)) error {
 	for len(records) > 0 {
 		number, recordType, tagSize := protowire.ConsumeTag(records)
 		if tagSize < 0 {
-			return f.fault(errDamaged)
+			return f.errorIn(errDamaged)
 		}
 		size := protowire.ConsumeFieldValue(number, recordType, records[tagSize:])
 		if size < 0 {
-			return f.fault(errDamaged)
+			return f.errorIn(errDamaged)
 		}
 		elements := records[tagSize : tagSize+size]
 		records = records[tagSize+size:]
@@ -110,7 +111,7 @@ func (f *Field) eachElement(records []byte, each func([]byte)) error {
 		for len(elements) > 0 {
 			size = protowire.ConsumeFieldValue(number, elementType, elements)
 			if size < 0 {
-				return f.fault(errDamaged)
+				return f.errorIn(errDamaged)
 			}
 			each(elements[:size])
 			elements = elements[size:]
@@ -131,9 +132,9 @@ func (f *Field) knownPart(element []byte) []byte {
 		return element
 	}
 	known, canonical := dynamicpb.NewMessage(descriptor), dynamicpb.NewMessage(descriptor)
-	decoding := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: 3 * MaxDepth}
-	checker := copier{valueRules: valueRules{known: f.known, depth: MaxDepth}}
-	if decoding.Unmarshal(members, known) != nil || checker.message(canonical, known) != nil {
+	discarding := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxRecursion}
+	copier := canonicaliser{valueRules: valueRules{known: f.known, depth: MaxDepth}}
+	if discarding.Unmarshal(members, known) != nil || copier.message(canonical, known) != nil {
 		return element
 	}
 	members, err := deterministic.Marshal(canonical)
@@ -147,7 +148,7 @@ func hasUnknownMembers(message protoreflect.MessageDescriptor, members []byte, d
 	for len(members) > 0 {
 		number, _, size := protowire.ConsumeField(members)
 		member := message.Fields().ByNumber(number)
-		if size < 0 || member == nil || depth > 3*MaxDepth {
+		if size < 0 || member == nil || depth > maxRecursion {
 			return true
 		}
 		if member.Message() != nil {

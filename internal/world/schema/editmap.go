@@ -42,7 +42,7 @@ func (f *Field) editMap(v Value, edits []*clientpb.Edit) (Value, error) {
 	for _, change := range changes {
 		start, end, ok := findEntry(held, change.key, keyKind)
 		if !ok {
-			return Value{}, f.fault(errDamaged)
+			return Value{}, f.errorIn(errDamaged)
 		}
 		out = append(append(out, held[:start]...), change.record...)
 		held = held[end:]
@@ -92,7 +92,7 @@ func (f *Field) appendPuts(changes []mapEntry, operand string) ([]mapEntry, erro
 	for len(records) > 0 {
 		entry, ok := firstEntry(records, f.Descriptor.MapKey().Kind())
 		if !ok {
-			return nil, f.fault(errDamaged)
+			return nil, f.errorIn(errDamaged)
 		}
 		changes, records = append(changes, entry), records[len(entry.record):]
 	}
@@ -102,7 +102,7 @@ func (f *Field) appendPuts(changes []mapEntry, operand string) ([]mapEntry, erro
 func (f *Field) appendDeletions(changes []mapEntry, operand string) ([]mapEntry, error) {
 	var keys []json.RawMessage
 	if json.Unmarshal([]byte(operand), &keys) != nil || keys == nil {
-		return nil, f.fault(errors.New("delete takes a JSON array of keys"))
+		return nil, f.errorIn(errors.New("delete takes a JSON array of keys"))
 	}
 	keyField := NewField(f.Descriptor.MapKey(), nil, 0, nil)
 	keyField.Name = f.Name + "'s key"

@@ -58,9 +58,10 @@ func formOf(descriptor protoreflect.FieldDescriptor) clientpb.Form {
 
 // New numbers the types and their fields, and builds the tables that follow from them.
 func New(types []*Type, known Catalogue) *Schema {
-	s := &Schema{Types: types, byName: make(map[string]*Type, len(types))}
+	s := &Schema{Types: types, byName: make(map[string]*Type, len(types)), known: known}
 	for i, t := range types {
-		t.Index, s.byName[t.Name] = i, t
+		t.Index = i
+		s.byName[t.Name] = t
 		t.byName, t.Channels = make(map[string]*Field, len(t.Fields)), [Levels][]*Field{}
 		for j, field := range t.Fields {
 			field.Index, t.byName[field.Name] = j, field
@@ -72,7 +73,6 @@ func New(types []*Type, known Catalogue) *Schema {
 			method.valueRules = valueRules{known, MaxDepth}
 		}
 	}
-	s.known = known
 	return s
 }
 
@@ -81,7 +81,7 @@ func (s *Schema) Type(name string) (*Type, error) {
 	if t := s.byName[name]; t != nil {
 		return t, nil
 	}
-	names := namesOf(s.Types, func(t *Type) string { return t.Name })
+	names := spelling.Names(s.Types, func(t *Type) string { return t.Name })
 	return nil, fmt.Errorf("unknown type %s; %s", spelling.Quote(name), spelling.Hint(name, names))
 }
 
@@ -95,7 +95,7 @@ func (t *Type) Field(name string) (*Field, error) {
 			return nil, fmt.Errorf("%s.%s is a component; name one of its fields, such as %s", t.Name, field.Component, field.Name)
 		}
 	}
-	names := namesOf(t.Fields, func(f *Field) string { return f.Name })
+	names := spelling.Names(t.Fields, func(f *Field) string { return f.Name })
 	return nil, fmt.Errorf("%s has no field %s; %s", t.Name, spelling.Quote(name), spelling.Hint(name, names))
 }
 
@@ -106,16 +106,8 @@ func (t *Type) Method(name string) (*Method, error) {
 			return method, nil
 		}
 	}
-	names := namesOf(t.Methods, func(m *Method) string { return m.Name })
+	names := spelling.Names(t.Methods, func(m *Method) string { return m.Name })
 	return nil, fmt.Errorf("%s has no method %s; %s", t.Name, spelling.Quote(name), spelling.Hint(name, names))
-}
-
-func namesOf[T any](items []T, name func(T) string) []string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = name(item)
-	}
-	return names
 }
 
 // ParseLevel is the inverse of Level.String.
@@ -125,7 +117,7 @@ func ParseLevel(name string) (Level, error) {
 			return level, nil
 		}
 	}
-	names := namesOf([]Level{Foreground, Midground, Background}, Level.String)
+	names := spelling.Names([]Level{Foreground, Midground, Background}, Level.String)
 	return 0, fmt.Errorf("unknown level %s; %s", spelling.Quote(name), spelling.Hint(name, names))
 }
 

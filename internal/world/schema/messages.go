@@ -71,7 +71,8 @@ func CheckMessage(message protoreflect.MessageDescriptor) error {
 
 func defaultsFit(message protoreflect.MessageDescriptor, enclosing path, budget *int) bool {
 	fields := message.Fields()
-	if *budget -= fields.Len(); *budget < 0 || len(enclosing) > MaxDepth {
+	*budget -= fields.Len()
+	if *budget < 0 || len(enclosing) > MaxDepth {
 		return false
 	}
 	enclosing = append(enclosing, message.FullName())

@@ -67,7 +67,7 @@ func (f *Field) FromNumber(x float64) (Value, error) {
 	case f.HasData() || f.Form == clientpb.Form_FORM_BOOL:
 		return Value{}, f.mismatch(fmt.Sprint(x))
 	case math.IsNaN(x) || math.IsInf(x, 0):
-		return Value{}, f.fault(errNotFinite)
+		return Value{}, f.errorIn(errNotFinite)
 	case f.Precision > 0:
 		return f.quantise(x)
 	case f.Form == clientpb.Form_FORM_DOUBLE:
@@ -98,7 +98,7 @@ func unsignedZero[F float32 | float64](x F) F {
 
 func (f *Field) quantise(x float64) (Value, error) {
 	if math.Abs(x/f.Precision) > MaxSteps {
-		return Value{}, f.fault(fmt.Errorf("%v is out of range; a precision of %v reaches ±%v", x, f.Precision, MaxSteps*f.Precision))
+		return Value{}, f.errorIn(fmt.Errorf("%v is out of range; a precision of %v reaches ±%v", x, f.Precision, MaxSteps*f.Precision))
 	}
 	steps := ToSteps(x, f.Precision)
 	if f.WrapSteps > 0 {
@@ -172,7 +172,7 @@ func (f *Field) parseFloat(text string) (float64, error) {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, f.outOfRange(spelling.Quote(text))
 	case math.IsNaN(x) || math.IsInf(x, 0):
-		return 0, f.fault(errNotFinite)
+		return 0, f.errorIn(errNotFinite)
 	case err != nil || strings.ContainsAny(text, "xX_"):
 		return 0, f.mismatch(spelling.Quote(text))
 	default:
@@ -202,7 +202,7 @@ func (f *Field) parseWhole(text string) (*big.Int, error) {
 	return nil, f.mismatch(spelling.Quote(text))
 }
 
-func (f *Field) fault(cause error) error {
+func (f *Field) errorIn(cause error) error {
 	return fmt.Errorf("field %s: %w", f.Name, cause)
 }
 

@@ -29,7 +29,7 @@ func (f *Field) FromWrite(write *clientpb.Write) (Value, error) {
 	case *clientpb.Write_Json:
 		return f.FromJSON(value.Json)
 	default:
-		return Value{}, f.fault(errors.New("the write has no value; send a number or JSON, or null for the default"))
+		return Value{}, f.errorIn(errors.New("the write has no value; send a number or JSON, or null for the default"))
 	}
 }
 
@@ -37,21 +37,17 @@ func (f *Field) FromWrite(write *clientpb.Write) (Value, error) {
 func (f *Field) FromJSON(text string) (Value, error) {
 	text = strings.Trim(text, jsonSpace)
 	if err := checkJSON(text); err != nil {
-		return Value{}, f.fault(err)
+		return Value{}, f.errorIn(err)
 	}
 	switch {
 	case text == "null":
 		return f.Default, nil
 	case f.Form == clientpb.Form_FORM_PROTOBUF:
-		parent, err := f.parseNested(text)
-		if err != nil {
-			return Value{}, err
-		}
-		return f.encode(parent)
+		return f.fromNested(text)
 	case text[0] == '"':
 		content, err := unquote(text)
 		if err != nil {
-			return Value{}, f.fault(err)
+			return Value{}, f.errorIn(err)
 		}
 		return f.fromString(content)
 	case f.Form == clientpb.Form_FORM_BOOL && (text == "true" || text == "false"):
@@ -72,7 +68,7 @@ func (f *Field) FromText(cell string) (Value, error) {
 	case cell == "":
 		return f.Default, nil
 	case !utf8.ValidString(cell):
-		return Value{}, f.fault(errNotUTF8)
+		return Value{}, f.errorIn(errNotUTF8)
 	case f.Form == clientpb.Form_FORM_PROTOBUF:
 		return f.FromJSON(f.cellAsJSON(cell))
 	case f.Form == clientpb.Form_FORM_BOOL:
@@ -105,7 +101,7 @@ func (f *Field) cellAsJSON(cell string) string {
 	}
 }
 
-// fromEnumCell forgives the case of a name, but not a number that the enum lacks: people wrote it.
+// fromEnumCell reads what a person wrote, so it forgives the case of a name, and refuses a number that the enum lacks.
 func (f *Field) fromEnumCell(cell string) (Value, error) {
 	values := f.Descriptor.Enum().Values()
 	for _, name := range []string{cell, strings.ToUpper(cell)} {
@@ -156,25 +152,29 @@ func (f *Field) fromString(content string) (Value, error) {
 	}
 }
 
-// parseNested returns the field's parent message with just this field set, in canonical form. The
-// text must have passed checkJSON, or it could reach out of its braces.
-func (f *Field) parseNested(text string) (protoreflect.Message, error) {
+// fromNested converts a struct, list or map. Its Value is the encoding of the parent message with just this field set.
+// The text is pasted into a JSON object, so it must have passed checkJSON, or it could set other fields too.
+func (f *Field) fromNested(text string) (Value, error) {
 	d := f.Descriptor
 	plainObject := d.IsMap() || !d.IsList() && !hasOwnJSON(d.Message())
 	if d.IsList() && text[0] != '[' || plainObject && text[0] != '{' {
-		return nil, f.mismatch(excerpt(text))
+		return Value{}, f.mismatch(excerpt(text))
 	}
 	parsed, err := f.parse(d.ContainingMessage(), `{"`+string(d.Name())+`":`+text+"}")
 	if err != nil {
-		return nil, f.fault(err)
+		return Value{}, f.errorIn(err)
 	}
 	parent := parsed.New()
 	if parsed.Has(d) {
-		if err := (&copier{valueRules: f.valueRules}).field(parent, d, parsed.Get(d)); err != nil {
-			return nil, f.fault(err)
+		if err := (&canonicaliser{valueRules: f.valueRules}).field(parent, d, parsed.Get(d)); err != nil {
+			return Value{}, f.errorIn(err)
 		}
 	}
-	return parent, nil
+	data, err := deterministic.Marshal(parent.Interface())
+	if err != nil {
+		return Value{}, f.errorIn(err)
+	}
+	return Value{Data: string(data)}, nil
 }
 
 // Args checks a call's arguments and returns them as canonical JSON. Empty text stands for {}.
@@ -197,12 +197,13 @@ func (m *Method) Result(text string) (string, error) {
 
 func (r valueRules) canonicalJSON(descriptor protoreflect.MessageDescriptor, text string) (string, error) {
 	message := dynamicpb.NewMessage(descriptor)
-	if text = strings.Trim(text, jsonSpace); text != "" && text != "null" {
+	text = strings.Trim(text, jsonSpace)
+	if text != "" && text != "null" {
 		parsed, err := r.parse(descriptor, text)
 		if err != nil {
 			return "", err
 		}
-		if err := (&copier{valueRules: r}).message(message, parsed); err != nil {
+		if err := (&canonicaliser{valueRules: r}).message(message, parsed); err != nil {
 			return "", err
 		}
 	}
@@ -217,8 +218,7 @@ var (
 
 func (r valueRules) parse(descriptor protoreflect.MessageDescriptor, text string) (protoreflect.Message, error) {
 	message := dynamicpb.NewMessage(descriptor)
-	// The slack is for empty structs, which count for nothing. The copier has the exact bound.
-	options := protojson.UnmarshalOptions{Resolver: resolver{known: r.known}, RecursionLimit: 3 * MaxDepth}
+	options := protojson.UnmarshalOptions{Resolver: resolver{known: r.known}, RecursionLimit: maxRecursion}
 	err := options.Unmarshal([]byte(text), message)
 	if err == nil {
 		return message, nil

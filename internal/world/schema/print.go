@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
@@ -25,13 +26,13 @@ func (f *Field) AppendJSON(out []byte, v Value) []byte {
 		// Even for a float32, whose own digits might not lead back to the same step.
 		return appendFloat(out, f.Float(v), 64)
 	case f.Form == clientpb.Form_FORM_PROTOBUF:
-		parent, err := f.decode(v)
-		if err != nil {
+		parent := dynamicpb.NewMessage(f.Descriptor.ContainingMessage())
+		if decoding.Unmarshal([]byte(v.Data), parent) != nil {
 			return append(out, "null"...)
 		}
 		return p.field(out, parent, f.Descriptor)
 	default:
-		return p.single(out, f.Descriptor, f.ToProto(v))
+		return p.single(out, f.Descriptor, f.scalar(v))
 	}
 }
 
@@ -150,7 +151,7 @@ func separate(out []byte, printed int) []byte {
 	return out
 }
 
-// appendFloat turns to an exponent where JavaScript does.
+// appendFloat switches to an exponent where JavaScript does.
 func appendFloat(out []byte, x float64, width int) []byte {
 	switch size := math.Abs(x); {
 	case !(size <= math.MaxFloat64):
@@ -180,4 +181,30 @@ func appendString(out []byte, text string) []byte {
 		}
 	}
 	return append(out, '"')
+}
+
+// scalar returns a value that is no struct, list or map as protobuf reflection has it.
+func (f *Field) scalar(v Value) protoreflect.Value {
+	switch f.Descriptor.Kind() {
+	case protoreflect.BoolKind:
+		return protoreflect.ValueOfBool(v.N != 0)
+	case protoreflect.EnumKind:
+		return protoreflect.ValueOfEnum(protoreflect.EnumNumber(v.N))
+	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
+		return protoreflect.ValueOfInt32(int32(v.N))
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		return protoreflect.ValueOfUint32(uint32(v.N))
+	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		return protoreflect.ValueOfUint64(uint64(v.N))
+	case protoreflect.FloatKind:
+		return protoreflect.ValueOfFloat32(float32(f.Float(v)))
+	case protoreflect.DoubleKind:
+		return protoreflect.ValueOfFloat64(f.Float(v))
+	case protoreflect.StringKind:
+		return protoreflect.ValueOfString(v.Data)
+	case protoreflect.BytesKind:
+		return protoreflect.ValueOfBytes([]byte(v.Data))
+	default:
+		return protoreflect.ValueOfInt64(v.N)
+	}
 }

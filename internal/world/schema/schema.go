@@ -1,5 +1,8 @@
 // Package schema holds a world's types as flat tables, and converts the values of their fields.
 // Servers and clients share it, so it knows nothing of maps, groups or connections.
+//
+// Every conversion of a value is here: from JSON and text (parse.go), from numbers (number.go), from Go (govalue.go),
+// by an edit (edit*.go), and to JSON (print.go). Each gives the one canonical form, so that equal values are ==.
 package schema
 
 import (
@@ -54,7 +57,7 @@ const (
 // OnDisconnect says what becomes of an entity whose owner has left.
 type OnDisconnect uint8
 
-// The fates.
+// The choices of on_disconnect.
 const (
 	Keep OnDisconnect = iota
 	Destroy
@@ -124,7 +127,7 @@ type Type struct {
 	byName map[string]*Field
 }
 
-// Field is a field of an entity type, or of one of its components.
+// Field is a field of an entity type, or of one of its components, with its options resolved.
 type Field struct {
 	// Name is flat, such as bag.gold.
 	Name  string
@@ -191,8 +194,8 @@ func (t *Type) FieldByTag(tag uint64) *Field {
 	return nil
 }
 
-// SizeTotals is how many totals of an entity the limit entity_bytes bounds. Its server_only fields have
-// one of their own, or an owner could measure them by filling the others.
+// SizeTotals is how many totals of an entity the limit entity_bytes bounds. With a single total, an owner could learn
+// the size of the server_only fields by filling the others until a write is refused. So those have their own.
 const SizeTotals = 2
 
 // SizeTotal returns the index of the total that the field counts towards.

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -69,9 +68,6 @@ func TestEverySpellingOfAValueIsEqualAndPrintsAlike(t *testing.T) {
 				if got, err := f.FromJSON(text); err != nil || got != want || printed(f, got) != row[1] {
 					t.Errorf("%s = %s: got %s (%v), want %s", row[0], text, printed(f, got), err, row[1])
 				}
-			}
-			if got, err := f.FromProto(f.ToProto(want)); err != nil || got != want {
-				t.Errorf("%s = %s: by way of protobuf it is %s (%v)", row[0], row[1], printed(f, got), err)
 			}
 		}
 	})
@@ -233,13 +229,13 @@ func TestGoValuesConvertWithoutLoss(t *testing.T) {
 
 func TestGeneratedMessagesConvertAndOthersAreRefused(t *testing.T) {
 	following := field(served(t), "Sailor.following")
-	got := must(following.FromProto(protoreflect.ValueOfMessage((&ambitv1.Ref{Name: "rum"}).ProtoReflect())))
+	got := must(following.FromGo(&ambitv1.Ref{Name: "rum"}))
 	if got != must(following.FromText("rum")) {
 		t.Errorf("got %s", printed(following, got))
 	}
 	for _, path := range []string{"Sailor.following", "Sailor.kit.tools", "Sailor.kit.rations", "Barrel.stock"} {
-		_, err := field(served(t), path).FromProto(protoreflect.ValueOfMessage(timestamppb.Now().ProtoReflect()))
-		wantError(t, path, err, "another type")
+		_, err := field(served(t), path).FromGo(timestamppb.Now())
+		wantError(t, path, err, "takes")
 	}
 }
 

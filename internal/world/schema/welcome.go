@@ -21,8 +21,8 @@ import (
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
 
-// PlayerProto is Proto for those who are no servers. The default of a server_only field is a value
-// of that field like any other, so they are not told it.
+// PlayerProto is Proto for players and spectators. It leaves out the defaults of server_only fields, which are as
+// private as any other value of those fields.
 func (s *Schema) PlayerProto() *clientpb.Schema {
 	out := s.Proto()
 	for _, t := range out.Types {
@@ -41,38 +41,31 @@ func (s *Schema) Proto() *clientpb.Schema {
 	descriptors, _ := deterministic.Marshal(s.descriptors())
 	out := &clientpb.Schema{Descriptors: descriptors}
 	for _, t := range s.Types {
-		told := &clientpb.Type{Name: t.Name, Precision: t.Precision, ClientMoves: t.ClientMoves, Message: string(t.Message.FullName())}
+		sent := &clientpb.Type{Name: t.Name, Precision: t.Precision, ClientMoves: t.ClientMoves, Message: string(t.Message.FullName())}
 		if t.HasExtent() {
-			told.Extent = []float64{t.Extent[0], t.Extent[1], t.Extent[2]}
+			sent.Extent = []float64{t.Extent[0], t.Extent[1], t.Extent[2]}
 		}
 		if t.Heading != nil {
-			told.Heading = t.Heading.Name
+			sent.Heading = t.Heading.Name
 		}
 		for _, f := range t.Fields {
-			field := &clientpb.Field{
-				Name: f.Name, Form: f.Form, Level: f.Level.Proto(), ClientWrites: f.ClientWrites,
-				Audience: clientpb.Audience(f.Audience), Notify: f.Notify, Resets: f.Resets,
-				Precision: f.Precision, WrapSteps: uint64(f.WrapSteps), Channel: f.Channel,
-			}
-			if f.Default != (Value{}) {
-				field.DefaultValue = &clientpb.Value{Number: f.Default.N, Data: []byte(f.Default.Data)}
-			}
-			told.Fields = append(told.Fields, field)
+			sent.Fields = append(sent.Fields, f.proto())
 		}
-		out.Types = append(out.Types, told)
+		out.Types = append(out.Types, sent)
 	}
 	return out
 }
 
 // FromProto is the inverse of Schema.Proto, but for what clients are not told. It trusts nothing.
-func FromProto(told *clientpb.Schema) (*Schema, error) {
-	known, err := readDescriptors(told.GetDescriptors())
+func FromProto(sent *clientpb.Schema) (*Schema, error) {
+	known, err := readDescriptors(sent.GetDescriptors())
 	if err != nil {
 		return nil, fmt.Errorf("the schema's descriptors are malformed: %w", err)
 	}
-	types := make([]*Type, len(told.GetTypes()))
-	for i, t := range told.GetTypes() {
-		if types[i], err = readType(t, known); err != nil {
+	types := make([]*Type, len(sent.GetTypes()))
+	for i, t := range sent.GetTypes() {
+		types[i], err = readType(t, known)
+		if err != nil {
 			return nil, fmt.Errorf("the schema's type %s is malformed: %w", clip(t.GetName(), 80), err)
 		}
 	}
@@ -85,7 +78,7 @@ func FromProto(told *clientpb.Schema) (*Schema, error) {
 
 func readDescriptors(data []byte) (Catalogue, error) {
 	var set descriptorpb.FileDescriptorSet
-	if err := (proto.UnmarshalOptions{RecursionLimit: 3 * MaxDepth}).Unmarshal(data, &set); err != nil {
+	if err := decoding.Unmarshal(data, &set); err != nil {
 		return nil, err
 	}
 	for _, file := range set.File {
@@ -138,24 +131,24 @@ func sameFields(a, b protoreflect.MessageDescriptor) bool {
 	return same
 }
 
-func readType(told *clientpb.Type, known Catalogue) (*Type, error) {
+func readType(sent *clientpb.Type, known Catalogue) (*Type, error) {
 	t := &Type{
-		Name: told.GetName(), Message: known[protoreflect.FullName(told.GetMessage())], Precision: told.GetPrecision(),
-		ClientMoves: told.GetClientMoves(), MinLevel: Background, Priority: 1,
+		Name: sent.GetName(), Message: known[protoreflect.FullName(sent.GetMessage())], Precision: sent.GetPrecision(),
+		ClientMoves: sent.GetClientMoves(), MinLevel: Background, Priority: 1,
 	}
-	switch extent := told.GetExtent(); {
+	switch extent := sent.GetExtent(); {
 	case t.Message == nil:
 		return nil, errors.New("its message is not among the descriptors")
 	case !isSize(t.Precision) || Reach/t.Precision > MaxSteps:
 		return nil, fmt.Errorf("its precision is %v", t.Precision)
-	case len(told.GetFields()) > MaxFields:
+	case len(sent.GetFields()) > MaxFields:
 		return nil, fmt.Errorf("it has more than %d fields", MaxFields)
 	case len(extent) != 0 && (len(extent) != len(t.Extent) || !isSize(extent[0]) || !isSize(extent[1]) || !isSize(extent[2])):
 		return nil, errors.New("its extent is not three sizes")
 	}
-	copy(t.Extent[:], told.GetExtent())
+	copy(t.Extent[:], sent.GetExtent())
 	seen := map[string]bool{}
-	for _, f := range told.GetFields() {
+	for _, f := range sent.GetFields() {
 		field, err := readField(f, t.Message, known)
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", clip(f.GetName(), 80), err)
@@ -163,19 +156,34 @@ func readType(told *clientpb.Type, known Catalogue) (*Type, error) {
 		if seen[field.Name] {
 			return nil, fmt.Errorf("it names the field %s twice", field.Name)
 		}
-		seen[field.Name], t.Fields = true, append(t.Fields, field)
-		if field.Name == told.GetHeading() && field.IsNumber() {
+		seen[field.Name] = true
+		t.Fields = append(t.Fields, field)
+		if field.Name == sent.GetHeading() && field.IsNumber() {
 			t.Heading = field
 		}
 	}
-	if told.GetHeading() != "" && t.Heading == nil {
+	if sent.GetHeading() != "" && t.Heading == nil {
 		return nil, errors.New("its heading is not a numeric field")
 	}
 	return t, nil
 }
 
-func readField(told *clientpb.Field, message protoreflect.MessageDescriptor, known Catalogue) (*Field, error) {
-	name, inner, nested := strings.Cut(told.GetName(), ".")
+// proto returns the options of a field that clients are told.
+func (f *Field) proto() *clientpb.Field {
+	out := &clientpb.Field{
+		Name: f.Name, Form: f.Form, Level: f.Level.Proto(), ClientWrites: f.ClientWrites,
+		Audience: clientpb.Audience(f.Audience), Notify: f.Notify, Resets: f.Resets,
+		Precision: f.Precision, WrapSteps: uint64(f.WrapSteps), Channel: f.Channel,
+	}
+	if f.Default != (Value{}) {
+		out.DefaultValue = &clientpb.Value{Number: f.Default.N, Data: []byte(f.Default.Data)}
+	}
+	return out
+}
+
+// readField is the inverse of Field.proto. The TypeScript SDK has its counterpart in values/schema.ts.
+func readField(sent *clientpb.Field, message protoreflect.MessageDescriptor, known Catalogue) (*Field, error) {
+	name, inner, nested := strings.Cut(sent.GetName(), ".")
 	var component protoreflect.FieldDescriptor
 	descriptor := message.Fields().ByName(protoreflect.Name(name))
 	if nested && descriptor != nil && descriptor.Message() != nil && descriptor.Cardinality() != protoreflect.Repeated {
@@ -184,22 +192,27 @@ func readField(told *clientpb.Field, message protoreflect.MessageDescriptor, kno
 	if descriptor == nil || nested && component == nil || hasOwnJSON(descriptor.ContainingMessage()) {
 		return nil, errors.New("the type's message has no such field")
 	}
-	f := NewField(descriptor, component, told.GetPrecision(), known)
-	level, hasLevel := LevelOf(told.GetLevel())
-	f.Level, f.Audience, f.Notify = level, Audience(told.GetAudience()), told.GetNotify()
-	f.ClientWrites, f.Resets, f.Channel, f.WrapSteps = told.GetClientWrites(), told.GetResets(), told.GetChannel(), int64(told.GetWrapSteps())
+	f := NewField(descriptor, component, sent.GetPrecision(), known)
+	level, hasLevel := LevelOf(sent.GetLevel())
+	f.Level = level
+	f.Audience = Audience(sent.GetAudience())
+	f.Notify = sent.GetNotify()
+	f.ClientWrites = sent.GetClientWrites()
+	f.Resets = sent.GetResets()
+	f.Channel = sent.GetChannel()
+	f.WrapSteps = int64(sent.GetWrapSteps())
 	switch {
-	case f.Form != told.GetForm() || f.Precision != told.GetPrecision() || !isSize(f.Precision):
+	case f.Form != sent.GetForm() || f.Precision != sent.GetPrecision() || !isSize(f.Precision):
 		return nil, errors.New("its form or precision does not fit its protobuf type")
-	case !hasLevel || uint32(told.GetAudience()) > uint32(Servers) || uint32(f.Notify) > uint32(clientpb.Notify_NOTIFY_ALWAYS):
+	case !hasLevel || uint32(sent.GetAudience()) > uint32(Servers) || uint32(f.Notify) > uint32(clientpb.Notify_NOTIFY_ALWAYS):
 		return nil, errors.New("its level, audience or notify is unknown")
-	case told.GetWrapSteps() > MaxSteps || f.WrapSteps != 0 && f.Precision == 0:
+	case sent.GetWrapSteps() > MaxSteps || f.WrapSteps != 0 && f.Precision == 0:
 		return nil, errors.New("it cannot wrap so")
 	case f.Channel && f.Precision == 0 && !f.Is32Bit():
 		return nil, errors.New("it cannot be a channel")
 	}
 	// A damaged value prints as null, which reads back as zero while the field has no default yet.
-	given := Value{N: told.GetDefaultValue().GetNumber(), Data: string(told.GetDefaultValue().GetData())}
+	given := Value{N: sent.GetDefaultValue().GetNumber(), Data: string(sent.GetDefaultValue().GetData())}
 	if canonical, err := f.FromJSON(string(f.AppendJSON(nil, given))); err != nil || canonical != given {
 		return nil, errors.New("its default is not one of its values")
 	}

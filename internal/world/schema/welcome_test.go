@@ -84,7 +84,7 @@ func FuzzFromProto(f *testing.F) {
 		}
 		for _, entity := range s.Types {
 			for _, field := range entity.Fields {
-				if got, err := field.FromProto(field.ToProto(field.Default)); field.Precision == 0 && (err != nil || got != field.Default) {
+				if got, err := field.FromJSON(printed(field, field.Default)); err != nil || got != field.Default {
 					t.Fatalf("the default of %s does not survive: %v", field.Name, err)
 				}
 			}

@@ -53,7 +53,7 @@ func DirectoryOfID(id uint64) Key {
 	return PartitionKey(int(id % Partitions))
 }
 
-// Parent names the grain that wakes this one after a crash. The directory has none.
+// Parent names the grain that activates this one after a crash: a cell's map, or a map's directory partition.
 func (k Key) Parent() (Key, bool) {
 	switch k.Kind {
 	case CellGrain:
@@ -95,7 +95,7 @@ func ParseKey(text string) (Key, error) {
 	case place == "map":
 		key = MapKey(name)
 	}
-	// Writing it back catches every fault at once, and gives each grain a single spelling.
+	// Writing the key back catches every mistake at once, and gives each grain a single spelling.
 	if key.String() != text {
 		return Key{}, fmt.Errorf("%q is not the key of a grain", text)
 	}

@@ -114,7 +114,7 @@ func (b Box) Cells() iter.Seq[Cell] {
 	}
 }
 
-// Rotate rotates a vector about z, from +x towards +y.
+// Rotate returns a vector rotated about z, from +x towards +y.
 func Rotate(v [3]float64, degrees float64) [3]float64 {
 	if degrees == 0 {
 		return v
@@ -123,7 +123,7 @@ func Rotate(v [3]float64, degrees float64) [3]float64 {
 	return [3]float64{v[0]*cos - v[1]*sin, v[0]*sin + v[1]*cos, v[2]}
 }
 
-// RotatedExtent returns the half-sizes of the upright box around a turned one.
+// RotatedExtent returns the half-sizes of the upright box around a rotated one.
 func RotatedExtent(half [3]float64, degrees float64) [3]float64 {
 	a, b := Rotate(half, degrees), Rotate([3]float64{half[0], -half[1], 0}, degrees)
 	return [3]float64{max(math.Abs(a[0]), math.Abs(b[0])), max(math.Abs(a[1]), math.Abs(b[1])), half[2]}

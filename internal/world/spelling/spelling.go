@@ -45,6 +45,15 @@ func Nearest(wrong string, valid []string) (nearest string, found bool) {
 	return nearest, nearest != ""
 }
 
+// Names lists the names of some items, for Nearest or Hint.
+func Names[T any](items []T, name func(T) string) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = name(item)
+	}
+	return names
+}
+
 // Hint returns the remedy for a wrong name: the nearest valid one, or else a list.
 func Hint(wrong string, valid []string) string {
 	if nearest, found := Nearest(wrong, valid); found {

@@ -31,11 +31,13 @@ func (s *scanner) record(cells []string) ([]string, error) {
 			s.line++
 			return cells, err
 		}
-		if cells = append(cells, cell); s.rest == "" {
+		cells = append(cells, cell)
+		if s.rest == "" {
 			return cells, nil
 		}
 		end := s.rest[0]
-		if s.rest = s.rest[1:]; end == '\n' {
+		s.rest = s.rest[1:]
+		if end == '\n' {
 			s.line++
 			return cells, nil
 		}
@@ -43,7 +45,8 @@ func (s *scanner) record(cells []string) ([]string, error) {
 }
 
 func (s *scanner) cell() (string, error) {
-	if s.skipPadding(); strings.HasPrefix(s.rest, `"`) {
+	s.skipPadding()
+	if strings.HasPrefix(s.rest, `"`) {
 		return s.quoted()
 	}
 	end := 0
@@ -62,14 +65,16 @@ func (s *scanner) quoted() (string, error) {
 		if next < 0 {
 			return "", errors.New("a quote opens a cell and never closes; close it")
 		}
-		if end += next + 1; !strings.HasPrefix(s.rest[end:], `"`) {
+		end += next + 1
+		if !strings.HasPrefix(s.rest[end:], `"`) {
 			break
 		}
 		end++
 	}
 	cell := s.rest[1 : end-1]
 	s.rest, s.line = s.rest[end:], s.line+strings.Count(cell, "\n")
-	if s.skipPadding(); s.rest != "" && !s.ends(s.rest[0]) {
+	s.skipPadding()
+	if s.rest != "" && !s.ends(s.rest[0]) {
 		return "", errors.New(`text follows a cell's closing quote; quote the whole cell, and write a quote inside it as ""`)
 	}
 	return strings.ReplaceAll(cell, `""`, `"`), nil

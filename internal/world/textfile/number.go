@@ -42,12 +42,7 @@ func mayBeThousands(text string) bool {
 }
 
 func isDigits(text string) bool {
-	for _, b := range []byte(text) {
-		if b < '0' || b > '9' {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 // withPoint rewrites a number with a decimal point and no grouping. Other text stays as it is.
@@ -72,6 +67,7 @@ func withPoint(text string) string {
 	return text
 }
 
+// tidy trims a cell, and replaces a typographic minus sign.
 func tidy(cell string) string {
 	cell = strings.TrimSpace(cell)
 	if rest, minus := strings.CutPrefix(cell, "\u2212"); minus {
@@ -144,6 +140,7 @@ func (t *Table) Float(cell string) (float64, error) {
 	return parseFloat(text)
 }
 
+// survey reads the whole table, once, to learn its numberStyle. Most tables have no ambiguous cell, and never need it.
 func (t *Table) survey() {
 	if t.style.surveyed {
 		return

@@ -48,7 +48,8 @@ func CheckAbbreviated(text string) error {
 	if parts == nil {
 		return nil
 	}
-	whole, fraction, exponent := parts[1], parts[2], parts[3]
+	whole, fraction := parts[1], parts[2]
+	exponent := parts[3]
 	shift, _ := strconv.Atoi(exponent)
 	digits := len(whole) + shift
 	significant := len(strings.Trim(whole+fraction, "0"))

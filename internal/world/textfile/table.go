@@ -83,7 +83,8 @@ func findHeader(name, text string, required []string) *Table {
 			}
 			if err == nil && found > most {
 				s.rest = text[offset+len(start)-len(s.rest):]
-				t.Header, t.HeaderLine, t.body, most = cells, line, s, found
+				t = &Table{name: name, Header: cells, HeaderLine: line, body: s}
+				most = found
 			}
 		}
 		first, _, _ := strings.Cut(start, "\n")
@@ -100,7 +101,8 @@ func (t *Table) missing(column string, required []string) error {
 	return t.Mistake(t.HeaderLine, "the header has no column %s; it needs %s", column, strings.Join(required, ", "))
 }
 
-// checkTitle refuses to pass over rows as a title, which sorting a sheet with its header leaves there.
+// checkTitle looks at the lines above the header, which are skipped as a title. Sorting a sheet together with its
+// header can leave rows of data there, and those must not be lost in silence.
 func (t *Table) checkTitle(text string, required int) error {
 	for s := (scanner{rest: text, separator: t.body.separator, line: 1}); s.line < t.HeaderLine && s.rest != ""; {
 		line := s.line
@@ -132,7 +134,8 @@ func (t *Table) Rows() iter.Seq2[Row, error] {
 		for s := t.body; s.rest != ""; {
 			line := s.line
 			var err error
-			if cells, err = s.record(cells[:0]); err == nil && t.skips(cells) {
+			cells, err = s.record(cells[:0])
+			if err == nil && t.skips(cells) {
 				continue
 			}
 			if err == nil {
@@ -183,7 +186,9 @@ func (first *rowShape) check(t *Table, line int, cells []string) (int, error) {
 		return line, nil
 	}
 	if width < first.width {
-		line, width, first.width = first.line, first.width, width
+		// The first row was the one that slid.
+		line = first.line
+		width, first.width = first.width, width
 	}
 	return line, fmt.Errorf("the row has %d cells where others have %d; %s", width, first.width, remedy)
 }

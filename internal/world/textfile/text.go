@@ -96,7 +96,7 @@ func isText(line []byte) bool {
 	return utf8.Valid(line) && bytes.IndexByte(line, 0) < 0
 }
 
-// decode honours a byte-order mark, and otherwise leaves the bytes as they are, for isText to judge.
+// decode honours a byte-order mark. It guesses no other encoding: the bytes stay as they are, for isText to judge.
 func decode(r io.Reader) io.Reader {
 	return &lineEnds{in: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
 }

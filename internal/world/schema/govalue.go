@@ -6,98 +6,25 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
-// ToProto returns a value as protobuf reflection has it. Messages in it are dynamic, and read-only.
-func (f *Field) ToProto(v Value) protoreflect.Value {
-	if f.Form == clientpb.Form_FORM_PROTOBUF {
-		parent, err := f.decode(v)
-		if err != nil {
-			parent = parent.New()
-		}
-		return parent.Get(f.Descriptor)
-	}
-	switch f.Descriptor.Kind() {
-	case protoreflect.BoolKind:
-		return protoreflect.ValueOfBool(v.N != 0)
-	case protoreflect.EnumKind:
-		return protoreflect.ValueOfEnum(protoreflect.EnumNumber(v.N))
-	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return protoreflect.ValueOfInt32(int32(v.N))
-	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return protoreflect.ValueOfUint32(uint32(v.N))
-	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		return protoreflect.ValueOfUint64(uint64(v.N))
-	case protoreflect.FloatKind:
-		return protoreflect.ValueOfFloat32(float32(f.Float(v)))
-	case protoreflect.DoubleKind:
-		return protoreflect.ValueOfFloat64(f.Float(v))
-	case protoreflect.StringKind:
-		return protoreflect.ValueOfString(v.Data)
-	case protoreflect.BytesKind:
-		return protoreflect.ValueOfBytes([]byte(v.Data))
-	default:
-		return protoreflect.ValueOfInt64(v.N)
-	}
-}
-
-// FromProto is the inverse of ToProto. It takes generated messages as well as dynamic ones.
-func (f *Field) FromProto(value protoreflect.Value) (Value, error) {
-	checker := copier{valueRules: f.valueRules}
-	if f.Form == clientpb.Form_FORM_PROTOBUF {
-		parent := dynamicpb.NewMessage(f.Descriptor.ContainingMessage())
-		if err := checker.field(parent, f.Descriptor, value); err != nil {
-			return Value{}, f.fault(err)
-		}
-		return f.encode(parent)
-	}
-	if _, err := checker.single(f.Descriptor, value); err != nil {
-		return Value{}, f.fault(err)
-	}
-	switch held := value.Interface().(type) {
-	case bool:
-		return boolValue(held), nil
-	case protoreflect.EnumNumber:
-		return Value{N: int64(held)}, nil
-	case int32, int64:
-		return Value{N: value.Int()}, nil
-	case uint32, uint64:
-		return Value{N: int64(value.Uint())}, nil
-	case string:
-		return Value{Data: held}, nil
-	case []byte:
-		return Value{Data: string(held)}, nil
-	default:
-		return f.FromNumber(value.Float())
-	}
-}
-
-// decode returns the parent message of a struct, list or map, with just that field set.
-func (f *Field) decode(v Value) (protoreflect.Message, error) {
-	parent := dynamicpb.NewMessage(f.Descriptor.ContainingMessage())
-	if err := (proto.UnmarshalOptions{RecursionLimit: 3 * MaxDepth}).Unmarshal([]byte(v.Data), parent); err != nil {
-		return parent, f.fault(fmt.Errorf("%w: %w", errDamaged, err))
-	}
-	return parent, nil
-}
-
-func (f *Field) encode(parent protoreflect.Message) (Value, error) {
-	data, err := deterministic.Marshal(parent.Interface())
-	if err != nil {
-		return Value{}, f.fault(err)
-	}
-	return Value{Data: string(data)}, nil
-}
-
-// FromGo converts whatever GoToWrite takes.
+// FromGo converts whatever GoToWrite takes. The plainest values are spared the way through JSON.
 func (f *Field) FromGo(v any) (Value, error) {
+	if data, ok := v.([]byte); ok && f.Form == clientpb.Form_FORM_BYTES {
+		return Value{Data: string(data)}, nil
+	}
+	if text, ok := v.(string); ok && f.Form == clientpb.Form_FORM_STRING && utf8.ValidString(text) {
+		return Value{Data: text}, nil
+	}
+	if b, ok := v.(bool); ok && f.Form == clientpb.Form_FORM_BOOL {
+		return boolValue(b), nil
+	}
 	if x, exact := exactNumber(v); exact {
 		return f.FromNumber(x)
 	}
@@ -157,8 +84,25 @@ func GoToJSON(v any) (string, error) {
 	return string(text), nil
 }
 
+// JSONToGo reads JSON into a protobuf message, or by encoding/json into anything else.
+func JSONToGo(text []byte, into any) error {
+	message, isProto := into.(proto.Message)
+	switch {
+	case !isProto:
+		return json.Unmarshal(text, into)
+	case string(text) == "null":
+		proto.Reset(message)
+		return nil
+	default:
+		return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
+	}
+}
+
 // withProtoJSON finds the protobuf messages in slices and maps, which encoding/json would get wrong.
 func withProtoJSON(value reflect.Value, depth int) any {
+	if value.Kind() == reflect.Interface {
+		value = value.Elem()
+	}
 	if !value.IsValid() {
 		return nil
 	}
@@ -168,12 +112,9 @@ func withProtoJSON(value reflect.Value, depth int) any {
 	case json.Marshaler:
 		return v
 	}
-	if value.Kind() == reflect.Interface {
-		value = value.Elem()
-	}
 	kind := value.Kind()
 	if kind != reflect.Slice && kind != reflect.Map {
-		return valueOrNil(value)
+		return value.Interface()
 	}
 	if element := value.Type().Elem().Kind(); depth > 2*MaxDepth || element != reflect.Pointer && element != reflect.Interface {
 		return emptyIfNil(value)
@@ -187,25 +128,19 @@ func withProtoJSON(value reflect.Value, depth int) any {
 	}
 	entries := make(map[string]any, value.Len())
 	for key, element := range value.Seq2() {
-		entries[keyText(key)] = withProtoJSON(element, depth+1)
+		entries[fmt.Sprint(key.Interface())] = withProtoJSON(element, depth+1)
 	}
 	return entries
 }
 
-func valueOrNil(value reflect.Value) any {
-	if !value.IsValid() {
-		return nil
-	}
-	return value.Interface()
-}
-
-// emptyIfNil keeps a nil slice or map from becoming null, which would mean the field's default.
+// emptyIfNil keeps a nil slice or map from becoming null, which would mean the field's default. It also gives text
+// keys to a map of bools, which encoding/json would refuse.
 func emptyIfNil(value reflect.Value) any {
 	switch {
 	case value.Kind() == reflect.Map && value.Type().Key().Kind() == reflect.Bool:
 		entries := make(map[string]any, value.Len())
 		for key, element := range value.Seq2() {
-			entries[keyText(key)] = element.Interface()
+			entries[fmt.Sprint(key.Interface())] = element.Interface()
 		}
 		return entries
 	case !value.IsNil():
@@ -215,10 +150,6 @@ func emptyIfNil(value reflect.Value) any {
 	default:
 		return struct{}{}
 	}
-}
-
-func keyText(key reflect.Value) string {
-	return fmt.Sprint(key.Interface())
 }
 
 type protoJSON struct{ proto.Message }
