@@ -1,28 +1,78 @@
 package clientpb
 
-const (
-	maxMoveFields = 8
-	maxMoveName   = 128
+import (
+	"math"
+	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// IsMove reports whether a command is a quiet set of a position and a few numbers, and no more.
-// Moves outnumber all other commands, so they cross the cluster without an allocation.
+// A move is a quiet set of a position and a few numbers. Moves outnumber all other commands, and
+// the generated decoder would allocate some eight objects for each. So this file decodes them into
+// memory that is used again. A move has no encoding of its own: it is a Command in protobuf all the
+// way from the client to the group, and the gateway and the shard both read it with MoveBuffer.
+
+const (
+	maxMoveFields      = 8
+	maxMoveNameBytes   = 128
+	maxMovesPerMessage = 8
+)
+
+// IsMove reports whether a command is a move and nothing more, so that MoveBuffer can decode it.
 func (c *Command) IsMove() bool {
 	set := c.GetSet()
-	if !c.GetQuiet() || c.GetKey() != "" || c.GetId() == 0 || set.GetAt() == nil || set.GetOffset() != nil ||
-		len(set.GetEdits())+len(set.GetConditions()) > 0 || len(set.GetFields()) > maxMoveFields {
+	if set.GetAt() == nil || !c.Quiet || c.Key != "" || c.Id == 0 {
 		return false
 	}
-	for _, write := range set.GetFields() {
-		if _, ok := write.GetValue().(*Write_Number); !ok || len(write.GetField()) > maxMoveName {
+	if set.Offset != nil || len(set.Edits)+len(set.Conditions) > 0 || len(set.Fields) > maxMoveFields {
+		return false
+	}
+	for _, write := range set.Fields {
+		_, isNumber := write.GetValue().(*Write_Number)
+		if !isNumber || len(write.Field) > maxMoveNameBytes || len(write.unknownFields) > 0 {
 			return false
 		}
 	}
-	return true
+	return len(c.unknownFields)+len(set.unknownFields)+len(set.At.unknownFields) == 0
 }
 
-// MoveRoom is the memory for one move at a time. It must not be copied once used.
-type MoveRoom struct {
+// MoveDecoder decodes a client's messages that hold only moves and an acknowledgement.
+type MoveDecoder struct {
+	message ClientMessage
+	moves   [maxMovesPerMessage]MoveBuffer
+}
+
+// Decode returns a message that is valid until the next call. It returns nil for a message that holds
+// anything else or is malformed, which the caller then gives to UnmarshalVT.
+func (d *MoveDecoder) Decode(data []byte) *ClientMessage {
+	m := &d.message
+	m.Ack, m.Commands = 0, m.Commands[:0]
+	in := Scanner{Rest: data}
+	for len(in.Rest) > 0 {
+		switch in.Next() {
+		case 2<<3 | Varint:
+			m.Ack = in.Number
+		case 3<<3 | Sized:
+			if len(m.Commands) == maxMovesPerMessage {
+				return nil
+			}
+			move := d.moves[len(m.Commands)].Decode(in.Data)
+			if move == nil {
+				return nil
+			}
+			m.Commands = append(m.Commands, move)
+		default:
+			return nil
+		}
+	}
+	return m
+}
+
+// MoveBuffer is the memory for one move at a time. It must not be copied once used.
+type MoveBuffer struct {
+	// Borrow lets the names of fields point into the decoded bytes, which must then never change.
+	Borrow bool
+
 	command Command
 	op      Command_Set
 	set     Set
@@ -34,21 +84,140 @@ type MoveRoom struct {
 	}
 }
 
-// Begin returns a move of no entity to the origin, in the place of the last.
-func (r *MoveRoom) Begin() *Command {
-	r.command.Number, r.command.Id, r.command.Quiet, r.command.Op = 0, 0, true, &r.op
-	r.op.Set, r.set.At, r.set.Fields, r.set.Grant = &r.set, &r.at, r.fields[:0], 0
-	r.at.X, r.at.Y, r.at.Z = 0, 0, 0
-	return &r.command
-}
-
-// Add gives the move another write, or returns nil if there is no room. The caller names its field.
-func (r *MoveRoom) Add(number float64) *Write {
-	if len(r.set.Fields) == maxMoveFields {
+// Decode returns a command that is valid until the next call, or nil unless data is a well-formed move.
+func (b *MoveBuffer) Decode(data []byte) *Command {
+	c := &b.command
+	c.Number, c.Id = 0, 0
+	c.Quiet, c.Op = false, nil
+	b.set.At, b.set.Grant = nil, 0
+	b.set.Fields = b.fields[:0]
+	b.at.X, b.at.Y, b.at.Z = 0, 0, 0
+	in := Scanner{Rest: data}
+	for len(in.Rest) > 0 {
+		switch in.Next() {
+		case 1<<3 | Varint:
+			c.Number = in.Number
+		case 2<<3 | Varint:
+			c.Quiet = in.Number == 1
+		case 4<<3 | Fixed64:
+			c.Id = in.Number
+		case 5<<3 | Sized:
+			b.op.Set, c.Op = &b.set, &b.op
+			if !b.decodeSet(in.Data) {
+				return nil
+			}
+		default:
+			return nil
+		}
+	}
+	if !c.IsMove() {
 		return nil
 	}
-	w := &r.writes[len(r.set.Fields)]
-	w.number.Number, w.Value = number, &w.number
-	r.set.Fields = append(r.set.Fields, &w.Write)
-	return &w.Write
+	return c
+}
+
+func (b *MoveBuffer) decodeSet(data []byte) bool {
+	ok := true
+	in := Scanner{Rest: data}
+	for ok && len(in.Rest) > 0 {
+		switch in.Next() {
+		case 1<<3 | Sized:
+			b.set.At = &b.at
+			ok = b.decodePoint(in.Data)
+		case 2<<3 | Sized:
+			ok = b.decodeWrite(in.Data)
+		case 3<<3 | Varint:
+			b.set.Grant = in.Number
+		default:
+			ok = false
+		}
+	}
+	return ok
+}
+
+func (b *MoveBuffer) decodePoint(data []byte) bool {
+	in := Scanner{Rest: data}
+	for len(in.Rest) > 0 {
+		switch in.Next() {
+		case 1<<3 | Fixed64:
+			b.at.X = math.Float64frombits(in.Number)
+		case 2<<3 | Fixed64:
+			b.at.Y = math.Float64frombits(in.Number)
+		case 3<<3 | Fixed64:
+			b.at.Z = math.Float64frombits(in.Number)
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+// decodeWrite takes a name, which protobuf leaves out if it is empty, and then a number.
+func (b *MoveBuffer) decodeWrite(data []byte) bool {
+	in := Scanner{Rest: data}
+	var name []byte
+	tag := in.Next()
+	if tag == 1<<3|Sized {
+		name = in.Data
+		tag = in.Next()
+	}
+	if tag != 2<<3|Fixed64 || len(in.Rest) > 0 || len(b.set.Fields) == maxMoveFields {
+		return false
+	}
+	w := &b.writes[len(b.set.Fields)]
+	w.number.Number = math.Float64frombits(in.Number)
+	w.Value = &w.number
+	if b.Borrow {
+		w.Field = unsafe.String(unsafe.SliceData(name), len(name))
+	} else if w.Field != string(name) {
+		// Most often the name is there from the last move, and need not be allocated.
+		w.Field = string(name)
+	}
+	b.set.Fields = append(b.set.Fields, &w.Write)
+	return true
+}
+
+// A field's tag is its number shifted left by three, plus one of these wire types.
+const (
+	Varint  = byte(protowire.VarintType)
+	Fixed64 = byte(protowire.Fixed64Type)
+	Sized   = byte(protowire.BytesType)
+)
+
+// Scanner walks the fields, numbered below 16, of an encoded protobuf message.
+type Scanner struct {
+	Rest []byte
+	// Data is the value of the last Sized field, and Number that of the last of another type.
+	Data   []byte
+	Number uint64
+}
+
+// Next reads a field and returns the first byte of its tag, or zero if the field is cut short.
+// The caller must stop at any tag that it does not expect.
+func (s *Scanner) Next() (tag byte) {
+	if len(s.Rest) < 2 {
+		return 0
+	}
+	tag, rest := s.Rest[0], s.Rest[1:]
+	size := 1
+	switch {
+	case tag&7 == Fixed64:
+		s.Number, size = protowire.ConsumeFixed64(rest)
+	case rest[0] < 0x80:
+		s.Number = uint64(rest[0])
+	default:
+		s.Number, size = protowire.ConsumeVarint(rest)
+	}
+	if size < 0 {
+		return 0
+	}
+	rest = rest[size:]
+	if tag&7 == Sized {
+		if s.Number > uint64(len(rest)) {
+			return 0
+		}
+		s.Data, rest = rest[:s.Number], rest[s.Number:]
+	}
+	s.Rest = rest
+	return tag
 }

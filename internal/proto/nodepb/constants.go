@@ -1,3 +1,4 @@
+// Package nodepb holds what nodes say to each other and what they store.
 package nodepb
 
 import "time"

@@ -1,118 +1,76 @@
-// Package nodepb holds what nodes say to each other and what they store.
 package nodepb
 
 import (
-	"encoding/binary"
-	"math"
+	"slices"
 	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
-// PackMove appends a command whose body is a move, as Commands.moves describes it, less its turn.
-func PackMove(out []byte, c *Command) []byte {
-	body, set := c.GetBody(), c.GetBody().GetSet()
-	out = binary.LittleEndian.AppendUint64(out, body.GetId())
-	out = binary.AppendUvarint(out, body.GetNumber())
-	out = binary.AppendUvarint(out, set.GetGrant())
-	out = binary.AppendUvarint(out, uint64(c.GetRole()))
-	out = appendText(out, c.GetUser())
-	out = binary.AppendUvarint(out, uint64(len(c.GetMaps())))
-	for _, name := range c.GetMaps() {
-		out = appendText(out, name)
-	}
-	for _, metres := range set.GetAt().Metres() {
-		out = binary.LittleEndian.AppendUint64(out, math.Float64bits(metres))
-	}
-	out = binary.AppendUvarint(out, uint64(len(set.GetFields())))
-	for _, write := range set.GetFields() {
-		out = binary.LittleEndian.AppendUint64(appendText(out, write.GetField()), math.Float64bits(write.GetNumber()))
-	}
-	return out
+// EncodeMove encodes, over buffer, a command that has a move for its body and only its user, role and maps besides.
+func EncodeMove(buffer []byte, move *Command) []byte {
+	size := move.SizeVT()
+	buffer = slices.Grow(buffer[:0], size)[:size]
+	_, _ = move.MarshalToSizedBufferVT(buffer) // It cannot fail: there are no required fields.
+	return buffer
 }
 
-func appendText(out []byte, text string) []byte {
-	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
+// AppendMove adds an encoded move to Commands.moves, with the fields seq and after in front.
+func AppendMove(moves []byte, seq, after uint64, encoded []byte) []byte {
+	size := 2 + protowire.SizeVarint(seq) + protowire.SizeVarint(after) + len(encoded)
+	moves = protowire.AppendVarint(moves, uint64(size))
+	moves = protowire.AppendVarint(append(moves, 1<<3|clientpb.Varint), seq)
+	moves = protowire.AppendVarint(append(moves, 2<<3|clientpb.Varint), after)
+	return append(moves, encoded...)
 }
 
-// AppendMove appends a packed move with its turn.
-func AppendMove(moves []byte, seq, after uint64, packed []byte) []byte {
-	return append(binary.AppendUvarint(binary.AppendUvarint(moves, seq), after), packed...)
-}
-
-// MoveReader reads Commands.moves. It must not be copied once used.
+// MoveReader reads Commands.moves without allocating. It must not be copied once used.
 type MoveReader struct {
-	// rest is a string so that names can be cut from it.
-	rest    string
-	broken  bool
+	rest    []byte
 	command Command
-	room    clientpb.MoveRoom
+	body    clientpb.MoveBuffer
 }
 
-// Reset starts on a batch's moves, which must never change afterwards.
+// Reset starts on a batch's moves. They must never change afterwards, since the commands' strings point into them.
 func (r *MoveReader) Reset(moves []byte) {
-	r.rest, r.broken = unsafe.String(unsafe.SliceData(moves), len(moves)), false
+	r.rest = moves
+	r.body.Borrow = true
 }
 
-// Next returns a command that holds until the next call, or nil at the end and at a malformed move.
+// Next returns a command that is valid until the next call, or nil at the end and at a malformed move.
 func (r *MoveReader) Next() *Command {
-	if r.rest == "" {
+	encoded, size := protowire.ConsumeBytes(r.rest)
+	if size < 0 {
 		return nil
 	}
-	c, body := &r.command, r.room.Begin()
-	set := body.GetSet()
-	c.Seq, c.After, c.Attempt, c.Body = r.number(), r.number(), 1, body
-	body.Id, body.Number, set.Grant = r.word(), r.number(), r.number()
-	c.Role, c.User, c.Maps = clientpb.Role(r.number()), r.text(), c.Maps[:0]
-	for n := r.number(); n > 0 && !r.broken; n-- {
-		c.Maps = append(c.Maps, r.text())
-	}
-	set.At.X, set.At.Y, set.At.Z = r.double(), r.double(), r.double()
-	for n := r.number(); n > 0 && !r.broken; n-- {
-		name := r.text()
-		if write := r.room.Add(r.double()); write != nil {
-			write.Field = name
-		} else {
-			r.fail()
+	r.rest = r.rest[size:]
+	c := &r.command
+	*c = Command{Attempt: 1, Maps: c.Maps[:0]}
+	in := clientpb.Scanner{Rest: encoded}
+	for len(in.Rest) > 0 {
+		switch in.Next() {
+		case 1<<3 | clientpb.Varint:
+			c.Seq = in.Number
+		case 2<<3 | clientpb.Varint:
+			c.After = in.Number
+		case 3<<3 | clientpb.Sized:
+			c.Body = r.body.Decode(in.Data)
+		case 4<<3 | clientpb.Sized:
+			c.User = borrow(in.Data)
+		case 5<<3 | clientpb.Varint:
+			c.Role = clientpb.Role(in.Number)
+		case 6<<3 | clientpb.Sized:
+			c.Maps = append(c.Maps, borrow(in.Data))
+		default:
+			return nil
 		}
 	}
-	if r.broken {
+	if c.Body == nil {
 		return nil
 	}
 	return c
 }
 
-func (r *MoveReader) fail() { r.rest, r.broken = "", true }
-
-func (r *MoveReader) number() (value uint64) {
-	for i := 0; i < len(r.rest) && i < binary.MaxVarintLen64; i++ {
-		if value |= uint64(r.rest[i]&0x7f) << (7 * i); r.rest[i] < 0x80 {
-			r.rest = r.rest[i+1:]
-			return value
-		}
-	}
-	r.fail()
-	return 0
-}
-
-func (r *MoveReader) word() uint64 {
-	if len(r.rest) < 8 {
-		r.fail()
-		return 0
-	}
-	word := binary.LittleEndian.Uint64([]byte(r.rest[:8]))
-	r.rest = r.rest[8:]
-	return word
-}
-
-func (r *MoveReader) double() float64 { return math.Float64frombits(r.word()) }
-
-func (r *MoveReader) text() (text string) {
-	size := r.number()
-	if size > uint64(len(r.rest)) {
-		r.fail()
-		return ""
-	}
-	text, r.rest = r.rest[:size], r.rest[size:]
-	return text
-}
+func borrow(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }

@@ -25,8 +25,10 @@ func encode(ack uint64, commands ...*clientpb.Command) []byte {
 }
 
 func pack(body *clientpb.Command) (*nodepb.Command, []byte) {
-	sent := &nodepb.Command{Seq: 200, After: 7, Attempt: 1, Body: body, User: "ada", Role: clientpb.Role_ROLE_PLAYER, Maps: []string{"a", "b/*"}}
-	return sent, nodepb.AppendMove(nil, sent.Seq, sent.After, nodepb.PackMove(nil, sent))
+	sent := &nodepb.Command{Body: body, User: "ada", Role: clientpb.Role_ROLE_PLAYER, Maps: []string{"a", "b/*"}}
+	encoded := nodepb.EncodeMove(nil, sent)
+	sent.Seq, sent.After, sent.Attempt = 200, 7, 1
+	return sent, nodepb.AppendMove(nil, sent.Seq, sent.After, encoded)
 }
 
 func TestAMoveIsDecodedPackedAndReadWithoutAllocating(t *testing.T) {
@@ -36,7 +38,7 @@ func TestAMoveIsDecodedPackedAndReadWithoutAllocating(t *testing.T) {
 	data, sent, read := encode(9, move("yaw", "pitch")), &nodepb.Command{User: "ada"}, &nodepb.Command{}
 	allocations := testing.AllocsPerRun(10, func() {
 		sent.Body = decoder.Decode(data).Commands[0]
-		packed = nodepb.PackMove(packed[:0], sent)
+		packed = nodepb.EncodeMove(packed[:0], sent)
 		moves = nodepb.AppendMove(moves[:0], 1, 0, packed)
 		reader.Reset(moves)
 		read = reader.Next()
@@ -48,11 +50,13 @@ func TestAMoveIsDecodedPackedAndReadWithoutAllocating(t *testing.T) {
 
 // FuzzMoves reads its input as a client's message and as a batch's moves. The short ways must agree with protobuf's.
 func FuzzMoves(f *testing.F) {
-	keyed, loud := move(), move()
+	keyed, loud, extended := move(), move(), move()
+	extended.GetSet().ProtoReflect().SetUnknown([]byte{15 << 3, 1})
 	keyed.Key, loud.Quiet = "k", false
 	_, packed := pack(move("yaw"))
 	for _, seed := range [][]byte{
 		encode(3), encode(0, move()), encode(1, move("yaw", "pitch"), move("roll")), encode(0, keyed), encode(0, loud),
+		encode(0, extended), encode(0, move("")),
 		encode(0, move("a", "b", "c", "d", "e", "f", "g", "h", "i")), append(encode(0, move("yaw")), encode(4)...),
 		packed, packed[:len(packed)-1], bytes.Repeat(packed, 2),
 	} {
@@ -69,6 +73,14 @@ func FuzzMoves(f *testing.F) {
 				checkPacking(t, body)
 			}
 		}
+		// A gateway packs whatever protobuf has decoded and IsMove admits, so a shard must read all of that.
+		if message := new(clientpb.ClientMessage); message.UnmarshalVT(data) == nil {
+			for _, body := range message.Commands {
+				if body.IsMove() {
+					checkPacking(t, body)
+				}
+			}
+		}
 		var reader nodepb.MoveReader
 		reader.Reset(data)
 		for read := reader.Next(); read != nil; read = reader.Next() {
@@ -78,6 +90,9 @@ func FuzzMoves(f *testing.F) {
 }
 
 func checkPacking(t *testing.T, body *clientpb.Command) {
+	// The generated encoder leaves out a coordinate of minus zero, and adding zero does the same.
+	at := body.GetSet().GetAt()
+	at.X, at.Y, at.Z = at.X+0, at.Y+0, at.Z+0
 	sent, packed := pack(body)
 	var reader nodepb.MoveReader
 	reader.Reset(packed)

@@ -635,9 +635,9 @@ type Commands struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Sender   uint64                 `protobuf:"fixed64,1,opt,name=sender,proto3" json:"sender,omitempty"`
 	Commands []*Command             `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
-	// First attempts at quiet moves, which are handled before the commands. Each is its seq and after, the
-	// entity's id, the body's number and grant, role, user, maps, x, y, z, and its writes as name and number.
-	// The id and doubles take 8 bytes, other numbers are varints, and strings and lists follow their length.
+	// First attempts at moves, which are handled before the commands. Each is a varint length and an encoded
+	// Command with no fields but seq, after, body, user, role and maps. They are bytes so that a shard can
+	// decode them one by one, without allocating.
 	Moves []byte `protobuf:"bytes,3,opt,name=moves,proto3" json:"moves,omitempty"`
 	// When the moves expire.
 	Expires       int64 `protobuf:"varint,4,opt,name=expires,proto3" json:"expires,omitempty"`

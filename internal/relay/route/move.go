@@ -21,15 +21,14 @@ type packedMove struct {
 // It keeps nothing of the command, and allocates nothing for it.
 func (r *Router) SendMove(now time.Time, move *nodepb.Command, sendBy time.Time, sink MoveSink) {
 	c := r.enqueue(now, r.lineTo(move.GetBody().GetId()), nil, sendBy, sink)
-	c.move = packedMove{nodepb.PackMove(c.move.data, move), move.GetBody().GetNumber()}
+	c.move = packedMove{nodepb.EncodeMove(c.move.data, move), move.GetBody().GetNumber()}
 }
 
 // unpack makes an ordinary command of a move.
 func (c *command) unpack() *nodepb.Command {
 	if c.body == nil {
-		var reader nodepb.MoveReader
-		reader.Reset(nodepb.AppendMove(nil, c.seq, 0, c.move.data))
-		c.body = reader.Next()
+		c.body = new(nodepb.Command)
+		_ = c.body.UnmarshalVT(c.move.data) // SendMove has encoded it.
 	}
 	return c.body
 }
