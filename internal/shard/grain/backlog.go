@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxBacklog bounds the messages that wait for a claim to be stored or a keeper to answer.
+	// maxBacklog bounds the messages that wait for a claim to be stored or a parent to answer.
 	maxBacklog = 1024
 	// backlogLifetime is how long they wait. By then a sender that still cares has sent its message again,
 	// and the others would be surprised to see theirs take effect.
@@ -20,35 +20,35 @@ type waiting struct {
 	since    time.Time
 }
 
-func (k *Kernel) mustPutOff(envelope *nodepb.Envelope) bool {
-	return k.phase == claiming || writes(envelope) && !k.EnsureActive()
+func (k *Kernel) mustWait(envelope *nodepb.Envelope) bool {
+	return k.phase == claiming || maySendLetters(envelope) && !k.EnsureActive()
 }
 
-// writes reports whether a message may make the grain post letters.
-func writes(envelope *nodepb.Envelope) bool {
+func maySendLetters(envelope *nodepb.Envelope) bool {
 	query := envelope.GetQuery()
 	return envelope.GetCommands() != nil || envelope.GetLetters() != nil || query.GetOpen() || query.GetDrop()
 }
 
-func (k *Kernel) putOff(envelope *nodepb.Envelope) {
-	k.ageBacklog()
+func (k *Kernel) addToBacklog(envelope *nodepb.Envelope) {
+	k.expireBacklog()
 	if len(k.backlog) < maxBacklog {
 		k.backlog = append(k.backlog, waiting{envelope, k.Now})
 	}
 }
 
-func (k *Kernel) ageBacklog() {
+func (k *Kernel) expireBacklog() {
 	for len(k.backlog) > 0 && k.Now.Sub(k.backlog[0].since) > backlogLifetime {
-		k.backlog[0], k.backlog = waiting{}, k.backlog[1:]
+		k.backlog[0] = waiting{}
+		k.backlog = k.backlog[1:]
 	}
 }
 
-func (k *Kernel) replayBacklog() {
-	k.ageBacklog()
+func (k *Kernel) retryBacklog() {
+	k.expireBacklog()
 	backlog := k.backlog
 	k.backlog = nil
 	for _, message := range backlog {
-		if k.mustPutOff(message.envelope) {
+		if k.mustWait(message.envelope) {
 			k.backlog = append(k.backlog, message)
 		} else {
 			k.dispatch(message.envelope)

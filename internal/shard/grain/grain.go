@@ -1,6 +1,11 @@
-// Package grain is what all grains share: a journal that fences, output that waits until what it
-// tells of is stored, letters that arrive despite crashes, and keepers that wake their wards.
-// It owns no goroutine, socket, lock or clock. A shell carries its effects out.
+// Package grain is what all grains share. It knows nothing of what a grain's state means, and owns no
+// goroutine, socket, lock or clock: a shell carries its effects out.
+//
+// A Kernel makes a Grain of a StateMachine, and gives it:
+//   - a journal that fences out a replaced activation (journal.go),
+//   - output that waits until what it tells of is stored (outbox.go),
+//   - letters to other grains that arrive once despite crashes (letters.go sends, inbox.go receives),
+//   - a parent grain that activates it again after a crash (children.go).
 package grain
 
 import (
@@ -12,19 +17,19 @@ import (
 	"github.com/ambit-net/ambit/internal/world"
 )
 
-// Grain is one activation of a group, a map or a directory partition. Its shell makes one call at
+// Grain is one activation of a group or a directory partition. Its shell makes one call at
 // a time, begins with Restore, and calls Flush after each call or after a run of them.
-// A grain takes over the messages that it is given.
+// A grain owns the messages that it is given.
 type Grain interface {
-	// Restore hands over the journal's records, from its last snapshot on, and its last sequence.
-	// The state of a Parcel serves as a journal of one record.
+	// Restore gives the journal's records, from its last snapshot on, and its last sequence.
+	// After a migration, the GrainState serves as a journal of one record.
 	Restore(now time.Time, records []*nodepb.Record, lastSeq uint64)
-	// Receive hands over a message.
+	// Receive gives a message.
 	Receive(now time.Time, envelope *nodepb.Envelope)
-	// Stored says that the outstanding append is in the journal, at seq. The shell retries an append
-	// until it knows. If another activation has appended first, the shell drops the grain.
+	// Stored says that the outstanding append is in the journal, at seq. The shell retries an append until it
+	// knows the outcome. If another activation has appended first, the shell drops the grain.
 	Stored(now time.Time, seq uint64)
-	// Migrate asks the grain to store everything and stop, so that another node can take it.
+	// Migrate asks the grain to store everything and stop, so that another shard can run it.
 	// The shell keeps later messages for the successor.
 	Migrate(now time.Time)
 	// Flush does what is due and returns what the shell must do. The result holds until the next call.
@@ -41,13 +46,13 @@ type Effects struct {
 	Append *nodepb.Append
 	// WakeAt is when to call Flush if nothing happens sooner. Zero means never.
 	WakeAt time.Time
-	// Stopped means that all is stored and the grain is finished, because it yielded or was idle.
+	// Stopped means that all is stored and the grain is finished, because it migrates or was idle.
 	Stopped bool
-	// GrainState comes with Stopped after a Yield, for the successor.
+	// GrainState comes with Stopped after Migrate, for the successor.
 	GrainState *nodepb.GrainState
 }
 
-// Stats describes an activation. Counters start from zero with it.
+// Stats describes an activation. Counters start from zero with each activation.
 type Stats struct {
 	Entities  int
 	Ticks     uint64
@@ -56,7 +61,7 @@ type Stats struct {
 	SkippedTicks, Panics uint64
 }
 
-// Env is what a grain needs from its node.
+// Env is what a grain needs from its shard.
 type Env struct {
 	World *world.World
 	// NewID returns an entity id that has never been used. It does not block.

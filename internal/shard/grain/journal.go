@@ -6,10 +6,15 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
+// Two shards may both believe that they run a grain. So every append names the sequence that it follows, and the
+// store refuses the append if the journal ends elsewhere. An activation starts by appending a claim, which fences its
+// predecessor: that one's next append fails. Any stored append is thus also a fence check, a proof that the
+// activation had not been replaced when the append left.
+
 const (
 	// checkpointDelay is how long a change that nobody waits for may stay unstored.
 	checkpointDelay = time.Second
-	// stallAfter is how long an append may be outstanding before the grain refuses to add to it.
+	// stallAfter is how long an append may be outstanding before the grain refuses further changes.
 	stallAfter = 1500 * time.Millisecond
 	// minCompaction is how many bytes of records a small grain collects before it takes a snapshot.
 	minCompaction = 32 << 10
@@ -24,19 +29,18 @@ type Ticket uint64
 type journal struct {
 	open, stored Ticket
 	lastSeq      uint64
-	// sentAt is when the last append left, and provedAt when the last that is stored did.
-	sentAt, provedAt time.Time
-	urgent           bool
-	checkpointAt     time.Time
-
+	// sentAt is when the last append left, and fenceCheckedAt when the last that is stored left.
+	sentAt, fenceCheckedAt time.Time
+	// committed means that the open append must leave at once. Otherwise it leaves at checkpointAt, if that is set.
+	committed    bool
+	checkpointAt time.Time
+	// The journal's size decides when a snapshot replaces it.
 	snapshotBytes, laterBytes int
 }
 
 func (j *journal) outstanding() bool { return j.stored < j.open-1 }
 
-func (j *journal) dirty() bool { return j.urgent || !j.checkpointAt.IsZero() }
-
-func (j *journal) clean() bool { return !j.dirty() && !j.outstanding() }
+func (j *journal) dirty() bool { return j.committed || !j.checkpointAt.IsZero() }
 
 // covering returns the append that holds all changes so far.
 func (j *journal) covering() Ticket {
@@ -47,7 +51,7 @@ func (j *journal) covering() Ticket {
 }
 
 func (j *journal) due(now time.Time) bool {
-	return !j.outstanding() && (j.urgent || j.dirty() && !now.Before(j.checkpointAt))
+	return !j.outstanding() && (j.committed || j.dirty() && !now.Before(j.checkpointAt))
 }
 
 func (j *journal) wakeAt() time.Time {
@@ -57,7 +61,7 @@ func (j *journal) wakeAt() time.Time {
 	return j.checkpointAt
 }
 
-func (j *journal) replayed(bytes int) {
+func (j *journal) countBytes(bytes int) {
 	if j.snapshotBytes == 0 {
 		j.snapshotBytes = bytes + recordOverhead
 	} else {
@@ -66,7 +70,8 @@ func (j *journal) replayed(bytes int) {
 }
 
 func (j *journal) acknowledge(seq uint64) {
-	j.stored, j.lastSeq, j.provedAt = j.open-1, seq, j.sentAt
+	j.stored, j.lastSeq = j.open-1, seq
+	j.fenceCheckedAt = j.sentAt
 }
 
 // Touch says that something has changed that the next checkpoint must store.
@@ -76,68 +81,71 @@ func (k *Kernel) Touch() {
 	}
 }
 
-// Commit appends at once, and holds back all that is sent from now on until that is stored.
-// With nothing changed it still proves that no other activation has taken over.
+// Commit appends at once, and makes every later Send wait until that append is stored.
+// With nothing changed, it is a fence check.
 func (k *Kernel) Commit() Ticket {
-	k.journal.urgent = true
+	k.journal.committed = true
 	k.outbox.mail.needs = k.journal.open
 	return k.journal.open
 }
 
-// CommitBeforePublish is Commit for a change that viewers must not see unless it is stored.
-func (k *Kernel) CommitBeforePublish() {
-	k.Commit()
-	k.outbox.feed.needs = k.journal.open
-}
+// CommitBeforePublish is Commit for a change that viewers must not see unless it is stored: Publish waits too.
+func (k *Kernel) CommitBeforePublish() { k.outbox.feed.needs = k.Commit() }
+
+// IsStored reports whether an append is stored.
+func (k *Kernel) IsStored(ticket Ticket) bool { return k.journal.stored >= ticket }
 
 // Stalled reports whether the journal is not keeping up, or takes no writes.
 func (k *Kernel) Stalled() bool {
 	return k.journal.outstanding() && k.Now.Sub(k.journal.sentAt) > stallAfter
 }
 
-// IsStored reports whether an append is stored.
-func (k *Kernel) IsStored(ticket Ticket) bool { return k.journal.stored >= ticket }
-
-func (k *Kernel) collect() *nodepb.Append {
+// nextAppend closes the open append.
+func (k *Kernel) nextAppend() *nodepb.Append {
 	j := &k.journal
-	out := &nodepb.Append{After: j.lastSeq}
 	// A claim stays small, so that a fail-over is quick.
-	out.Snapshot = k.phase != claiming && j.laterBytes > max(minCompaction, j.snapshotBytes)
-	// A blank grain's last record may lapse, so it must stand alone, and so must the claim that follows it.
-	last := k.blank() && k.phase == stopping
-	out.Snapshot = out.Snapshot || last || k.blank() && k.phase == claiming && j.lastSeq != 0
+	compacts := k.phase != claiming && j.laterBytes > max(minCompaction, j.snapshotBytes)
+	// A vacant group's journal is deleted some time after the group stops. So its last record must stand
+	// alone, and so must the claim that follows that record.
+	leavesVacant := k.isVacant() && k.phase == stopping
+	claimsVacant := k.isVacant() && k.phase == claiming && j.lastSeq != 0
+	out := &nodepb.Append{After: j.lastSeq, Snapshot: compacts || leavesVacant || claimsVacant}
 	scope := Changes
 	if out.Snapshot {
-		scope, j.snapshotBytes, j.laterBytes = Snapshot, 0, 0
+		scope = Snapshot
+		j.snapshotBytes, j.laterBytes = 0, 0
 	}
-	record := k.record(scope)
-	if last {
-		out.Lapses = lapses(k.Now, record)
+	record := k.collect(scope)
+	if leavesVacant {
+		out.Lapses = lapsesAt(k.Now, record)
 	}
 	// Marshalling cannot fail: these messages have no required fields.
 	out.Record, _ = record.MarshalVT()
-	j.replayed(len(out.Record))
+	j.countBytes(len(out.Record))
 	j.open++
-	j.sentAt, j.urgent, j.checkpointAt = k.Now, false, time.Time{}
+	j.sentAt = k.Now
+	j.committed, j.checkpointAt = false, time.Time{}
 	return out
 }
 
-// lapses returns when a snapshot will say no more than an empty journal does, or zero for never.
-func lapses(now time.Time, snapshot *nodepb.Record) time.Time {
-	passing := &nodepb.Record{Activity: snapshot.GetActivity(), Receipts: snapshot.GetReceipts(), Horizon: snapshot.GetHorizon()}
+// lapsesAt returns when a snapshot will say no more than an empty journal does, or zero for never.
+// It copies the parts that expire or mean nothing. If the copy is smaller, the snapshot has something else too.
+func lapsesAt(now time.Time, snapshot *nodepb.Record) time.Time {
+	expiring := &nodepb.Record{Activity: snapshot.GetActivity(), Receipts: snapshot.GetReceipts(), Horizon: snapshot.GetHorizon()}
 	if len(snapshot.GetPlacedEntities().GetNames()) == 0 {
-		passing.PlacedEntities = snapshot.GetPlacedEntities()
+		expiring.PlacedEntities = snapshot.GetPlacedEntities()
 	}
 	at := now
-	for _, ward := range snapshot.GetChildren() {
-		if ward.GetActivity() == vacant {
-			passing.Children, at = append(passing.Children, ward), now.Add(nodepb.TombstoneLife)
+	for _, child := range snapshot.GetChildren() {
+		if child.GetActivity() == vacant {
+			expiring.Children = append(expiring.Children, child)
+			at = now.Add(nodepb.TombstoneLife)
 		}
 	}
-	if passing.SizeVT() != snapshot.SizeVT() {
+	if expiring.SizeVT() != snapshot.SizeVT() {
 		return time.Time{}
 	}
-	for _, receipt := range passing.GetReceipts() {
+	for _, receipt := range expiring.GetReceipts() {
 		if expires := time.Unix(receipt.GetExpires()+1, 0); expires.After(at) {
 			at = expires
 		}

@@ -1,6 +1,8 @@
 package grain
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/process/deadline"
@@ -14,18 +16,18 @@ type StateMachine interface {
 	Apply(record *nodepb.Record)
 	// Start is called once the claim is stored.
 	Start()
-	// Handle takes any message but letters and their acknowledgements.
+	// Handle takes any message that is not the kernel's own.
 	Handle(envelope *nodepb.Envelope)
-	// ReceiveLetter takes a letter. If it returns false the letter comes again later. Only the directory gets repeats.
+	// ReceiveLetter takes a letter, or returns false to get it again later. Only the directory gets repeats.
 	ReceiveLetter(letter *nodepb.Letter) bool
-	// LetterDelivered says that a letter of this grain's has been taken and stored.
+	// LetterDelivered says that the receiver of one of this grain's letters has stored it.
 	LetterDelivered(letter *nodepb.Letter)
 	// Advance does what is due, and returns when something next will be, or zero.
 	// With last set, it must send all that it has kept back.
 	Advance(last bool) time.Time
 	// Collect fills a record, after which nothing counts as changed.
 	Collect(record *nodepb.Record, scope Scope)
-	// Activity returns the standing with which the grain may leave memory, or awake if it may not.
+	// Activity returns idle or vacant if the grain may leave memory, and otherwise active.
 	Activity() nodepb.Activity
 	Stats() Stats
 }
@@ -33,24 +35,25 @@ type StateMachine interface {
 // Scope says what a record must hold.
 type Scope uint8
 
-// The scopes.
 const (
+	// Changes is what has changed since the last record.
 	Changes Scope = iota
+	// Snapshot is all that is stored.
 	Snapshot
-	// Everything includes what is transient. It is for a Parcel, never for the journal.
+	// Everything includes what is transient. It is for a migration, never for the journal.
 	Everything
 )
 
 type phase uint8
 
 const (
-	claiming phase = iota
+	claiming phase = iota // until the first append is stored
 	running
-	stopping
+	stopping // until the last append is stored
 	stopped
 )
 
-// Kernel makes a Grain of a Body.
+// Kernel makes a Grain of a StateMachine.
 type Kernel struct {
 	Env
 	Key space.Key
@@ -61,46 +64,45 @@ type Kernel struct {
 	// Epoch is the sequence of this activation's claim.
 	Epoch    uint64
 	Children Children
-	// Skew is how far this node's clock is ahead of that of the letter that is being taken, travel included.
+	// Skew is how far this shard's clock is ahead of the sender's, travel included, while a letter is received.
 	Skew time.Duration
 
-	body     StateMachine
-	phase    phase
-	yielding bool
-	backlog  []waiting
-	usedAt   time.Time
-	journal  journal
-	outbox   outbox
-	post     post
-	senders  senders
-	seal     seal
-	withheld withheld
-	standing nodepb.Activity
-	// standingChanged is set until the standing is in a record.
-	standingChanged bool
+	machine   StateMachine
+	phase     phase
+	migrating bool
+	backlog   []waiting
+	usedAt    time.Time
+	journal   journal
+	outbox    outbox
+	letters   letters
+	inbox     inbox
+	seal      seal
+	rules     runningRules
+	// activity is what the grain last told its parent. activityChanged is set until that is in a record.
+	activity        nodepb.Activity
+	activityChanged bool
 }
 
 // NewKernel returns a kernel that waits for Restore.
-func NewKernel(key space.Key, env Env, body StateMachine) *Kernel {
+func NewKernel(key space.Key, env Env, machine StateMachine) *Kernel {
 	if env.Rules == nil {
 		env.Rules = unwatched{}
 	}
-	return &Kernel{Env: env, Key: key, Name: key.String(), body: body, journal: journal{open: 1}}
+	return &Kernel{
+		Env: env, Key: key, Name: key.String(), machine: machine,
+		Children: Children{all: map[string]child{}, active: map[string]bool{}},
+		journal:  journal{open: 1},
+		letters:  letters{byName: map[string]*peer{}, byEntity: map[uint64]tally{}},
+		inbox:    inbox{last: map[string]*nodepb.Delivered{}},
+	}
 }
 
-// Restore implements Grain.
+// Restore implements Grain. Its commit is the claim.
 func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64) {
 	k.Now, k.usedAt = now, now
 	for _, record := range records {
-		k.journal.replayed(record.SizeVT())
-		k.post.apply(record)
-		k.senders.apply(record)
-		k.seal.apply(record)
-		k.Children.apply(now, record)
-		if record.GetActivity() != nodepb.Activity_ACTIVITY_UNSPECIFIED {
-			k.standing = record.GetActivity()
-		}
-		k.body.Apply(record)
+		k.journal.countBytes(record.SizeVT())
+		k.apply(record)
 	}
 	k.journal.lastSeq = lastSeq
 	k.Commit()
@@ -110,7 +112,7 @@ func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64
 // snapshot. The clock stands at 1970, so that nothing has expired.
 func (k *Kernel) Replay(records []*nodepb.Record) *nodepb.Record {
 	k.Restore(time.Unix(0, 0), records, 0)
-	return k.record(Everything)
+	return k.collect(Everything)
 }
 
 // Stored implements Grain.
@@ -119,49 +121,47 @@ func (k *Kernel) Stored(now time.Time, seq uint64) {
 	k.journal.acknowledge(seq)
 	if k.phase == claiming {
 		k.phase, k.Epoch = running, seq
-		k.body.Start()
-		k.replayBacklog()
+		k.machine.Start()
+		k.retryBacklog()
 	}
 }
 
 // Migrate implements Grain.
-func (k *Kernel) Migrate(now time.Time) {
-	k.Now, k.yielding = now, true
-}
+func (k *Kernel) Migrate(now time.Time) { k.Now, k.migrating = now, true }
 
 // Stats implements Grain.
-func (k *Kernel) Stats() Stats { return k.body.Stats() }
+func (k *Kernel) Stats() Stats { return k.machine.Stats() }
 
 // Receive implements Grain.
 func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
 	k.Now = now
-	if k.phase > running {
-		return
+	switch {
+	case k.phase >= stopping:
+	case k.mustWait(envelope):
+		k.addToBacklog(envelope)
+	default:
+		k.dispatch(envelope)
 	}
-	if k.mustPutOff(envelope) {
-		k.putOff(envelope)
-		return
-	}
-	k.dispatch(envelope)
 }
 
 func (k *Kernel) dispatch(envelope *nodepb.Envelope) {
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Activate:
+		// The shell has loaded the grain to deliver this, which is all that the sender wants.
+	case *nodepb.Envelope_Letters:
+		k.usedAt = k.Now
+		k.receiveLetters(envelope.GetFrom(), body.Letters)
 	case *nodepb.Envelope_Delivered:
-		k.delivered(envelope)
+		k.receiveAck(envelope)
 	case *nodepb.Envelope_Challenge:
 		k.answerChallenge(envelope.GetFrom(), body.Challenge)
 	case *nodepb.Envelope_Settle:
 		k.answerSettle(envelope.GetFrom(), body.Settle)
 	case *nodepb.Envelope_Settled:
 		k.forgetSender(envelope.GetFrom(), body.Settled)
-	case *nodepb.Envelope_Letters:
-		k.usedAt = k.Now
-		k.takeLetters(envelope.GetFrom(), body.Letters)
 	default:
 		k.usedAt = k.Now
-		k.body.Handle(envelope)
+		k.machine.Handle(envelope)
 	}
 }
 
@@ -170,9 +170,13 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	k.Now = now
 	var effects Effects
 	if k.phase == running {
-		effects.WakeAt = deadline.Earliest(k.body.Advance(k.yielding), k.rouseWards(), k.settleSenders(), k.considerResting())
-		k.renewProof()
-		if k.yielding {
+		advanceAt := k.machine.Advance(k.migrating)
+		activateAt := k.activateChildren()
+		settleAt := k.settleSenders()
+		idleAt := k.stopIfIdle()
+		effects.WakeAt = deadline.Earliest(advanceAt, activateAt, settleAt, idleAt)
+		k.renewFenceCheck()
+		if k.migrating {
 			k.phase = stopping
 		}
 	}
@@ -180,30 +184,69 @@ func (k *Kernel) Flush(now time.Time) Effects {
 		k.Commit()
 	}
 	if k.journal.due(now) {
-		effects.Append = k.collect()
+		effects.Append = k.nextAppend()
 	}
-	if k.phase != claiming && k.phase != stopped {
-		effects.WakeAt = deadline.Earliest(effects.WakeAt, k.sendLetters(), k.journal.wakeAt())
+	if k.phase == running || k.phase == stopping {
+		resendAt := k.sendLetters()
+		effects.WakeAt = deadline.Earliest(effects.WakeAt, resendAt, k.journal.wakeAt())
 	}
 	effects.Send = k.outbox.release(k.journal.stored)
-	if k.phase == stopping && k.journal.clean() {
-		k.phase, effects.Stopped, effects.WakeAt = stopped, true, time.Time{}
-		if k.yielding {
-			effects.GrainState = &nodepb.GrainState{State: k.record(Everything), LastSeq: k.journal.lastSeq}
+	if k.phase == stopping && !k.journal.dirty() && !k.journal.outstanding() {
+		k.phase = stopped
+		effects.Stopped, effects.WakeAt = true, time.Time{}
+		if k.migrating {
+			effects.GrainState = &nodepb.GrainState{State: k.collect(Everything), LastSeq: k.journal.lastSeq}
 		}
 	}
 	return effects
 }
 
-func (k *Kernel) record(scope Scope) *nodepb.Record {
-	record := &nodepb.Record{}
-	if k.standingChanged || scope != Changes {
-		record.Activity, k.standingChanged = k.standing, false
+// apply and collect are inverses, and the only way in and out of a record. A new stored part goes in both.
+func (k *Kernel) apply(record *nodepb.Record) {
+	if record.GetActivity() != noActivity {
+		k.activity = record.GetActivity()
 	}
-	k.post.collect(record, scope)
-	k.senders.collect(record, scope)
+	k.letters.apply(record)
+	k.inbox.apply(record)
+	k.seal.apply(record)
+	k.Children.apply(k.Now, record)
+	k.machine.Apply(record)
+}
+
+func (k *Kernel) collect(scope Scope) *nodepb.Record {
+	record := &nodepb.Record{}
+	if k.activityChanged || scope != Changes {
+		record.Activity, k.activityChanged = k.activity, false
+	}
+	k.letters.collect(record, scope)
+	k.inbox.collect(record, scope)
 	k.seal.collect(record, scope)
 	k.Children.collect(k.Now, record, scope)
-	k.body.Collect(record, scope)
+	k.machine.Collect(record, scope)
 	return record
+}
+
+// InKeyOrder returns a map's values. A core's output must not depend on the order of a map.
+func InKeyOrder[V any](m map[string]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+// periodic times a job that repeats while it has work. Its first run is one period after the work appears.
+type periodic struct{ at time.Time }
+
+// due reports whether the job must run now, and sets at to the time of the next run, or zero.
+func (p *periodic) due(now time.Time, period time.Duration, hasWork bool) bool {
+	if !hasWork {
+		p.at = time.Time{}
+		return false
+	}
+	due := !p.at.IsZero() && !now.Before(p.at)
+	if due || p.at.IsZero() {
+		p.at = now.Add(period)
+	}
+	return due
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
+// A crash loses whatever is not stored, so nobody may hear of a change that a crash could still undo. A message
+// therefore waits in the outbox until the append that was last committed before it is stored.
+
 // maxHeldFeed bounds the deltas and snapshots that wait for the journal.
 const maxHeldFeed = 64
 
@@ -16,6 +19,7 @@ type held struct {
 
 // queue holds messages until the appends that they tell of are stored.
 type queue struct {
+	// needs is the append that the next message must wait for.
 	needs Ticket
 	held  []held
 }
@@ -32,18 +36,19 @@ func (q *queue) release(stored Ticket, out []*nodepb.Envelope) []*nodepb.Envelop
 	return out
 }
 
-// outbox keeps feeds apart from mail, so that a hand-over's append delays no delta.
+// outbox has a queue for each kind of message, so that a hand-over's append delays no delta, and the
+// acknowledgement of a lazy letter, which waits for a checkpoint, delays no reply.
 type outbox struct {
-	feed, mail, acks queue
-	ready, released  []*nodepb.Envelope
+	feed, now, mail, acks queue
+	released              []*nodepb.Envelope
 }
 
 func (o *outbox) release(stored Ticket) []*nodepb.Envelope {
 	clear(o.released)
-	out := append(o.feed.release(stored, o.released[:0]), o.ready...)
-	o.released = o.acks.release(stored, o.mail.release(stored, out))
-	clear(o.ready)
-	o.ready = o.ready[:0]
+	o.released = o.released[:0]
+	for _, q := range [...]*queue{&o.feed, &o.now, &o.mail, &o.acks} {
+		o.released = q.release(stored, o.released)
+	}
 	return o.released
 }
 
@@ -53,16 +58,16 @@ func (k *Kernel) Send(envelope *nodepb.Envelope) {
 	k.outbox.mail.push(envelope)
 }
 
-// HeldMessages counts the messages that wait until what was committed before them is stored.
+// HeldMessages counts the messages that Send has queued and that still wait.
 func (k *Kernel) HeldMessages() int { return len(k.outbox.mail.held) }
 
 // SendNow sends a message that promises nothing about storage.
 func (k *Kernel) SendNow(envelope *nodepb.Envelope) {
 	envelope.From = k.Name
-	k.outbox.ready = append(k.outbox.ready, envelope)
+	k.outbox.now.push(envelope)
 }
 
-// Publish sends a message once everything committed as unseen is stored.
+// Publish sends a message once the last CommitBeforePublish is stored.
 func (k *Kernel) Publish(envelope *nodepb.Envelope) {
 	envelope.From = k.Name
 	k.outbox.feed.push(envelope)
@@ -73,11 +78,11 @@ func (k *Kernel) CanPublish() bool {
 	return len(k.outbox.feed.held) < maxHeldFeed || k.IsStored(k.outbox.feed.needs)
 }
 
-// Answer sends the finding for a query, once everything committed so far is stored.
-func (k *Kernel) Answer(query *nodepb.Envelope, finding *nodepb.QueryResult) {
-	finding.Number = query.GetQuery().GetNumber()
+// Answer sends the result of a query, once everything committed so far is stored.
+func (k *Kernel) Answer(query *nodepb.Envelope, result *nodepb.QueryResult) {
+	result.Number = query.GetQuery().GetNumber()
 	reply := ReplyTo(query)
-	reply.Body = &nodepb.Envelope_QueryResult{QueryResult: finding}
+	reply.Body = &nodepb.Envelope_QueryResult{QueryResult: result}
 	k.Send(reply)
 }
 

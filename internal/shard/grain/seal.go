@@ -1,15 +1,14 @@
 package grain
 
 import (
-	"slices"
-
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// The groups of an instance are sealed while it is dropped. The kernel has two parts in that. A cell that
-// wakes learns of the seal from its map's acknowledgement, before it can take in anything. And a sealed
-// group marks the hand-overs that it still has under way within the instance.
+// The groups of an instance are sealed while the instance is dropped. Package group runs the drop, but two
+// things could escape it that only the kernel sees. A cell that becomes active meanwhile learns of the seal from
+// its map's acknowledgement, before the cell can take in anything. And a hand-over that is under way within the
+// instance says that its source is sealed.
 
 type seal struct {
 	closed bool
@@ -53,15 +52,10 @@ func (k *Kernel) Dooms(letter *nodepb.Letter) bool {
 	return to.Map == k.Key.Map
 }
 
-// asSent returns a letter as its addressee must get it.
+// asSent returns a letter as its receiver must get it.
 func (k *Kernel) asSent(letter *nodepb.Letter) *nodepb.Letter {
 	if !k.Dooms(letter) {
 		return letter
 	}
 	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), SourceSealed: true}
-}
-
-// wakesSealed reports whether an acknowledgement tells a cell that it has woken in an instance that is being dropped.
-func wakesSealed(ack *nodepb.Envelope, acknowledged []pendingLetter) bool {
-	return ack.GetSealed() && slices.ContainsFunc(acknowledged, func(l pendingLetter) bool { return l.letter.GetActivity() == awake })
 }

@@ -1,0 +1,322 @@
+package grain
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/process/deadline"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+)
+
+// A letter is a message between grains that no crash loses. The sender stores the letter in the same record as the
+// change that caused it, and then sends it until the receiver acknowledges having stored it. A letter is urgent unless it
+// is marked lazy: both ends store a lazy one with their next checkpoint. This file is the sender, and inbox.go the receiver.
+
+const (
+	resendAfter     = 200 * time.Millisecond
+	maxResendAfter  = 600 * time.Millisecond
+	lazyResendAfter = 3 * time.Second
+	// fenceCheckLasts is how long after an append an activation sends letters without making another.
+	fenceCheckLasts = nodepb.TombstoneLife / 10
+	// Each message holds at most this much, or else a single letter.
+	maxBatchLetters = 1024
+	maxBatchBytes   = 512 << 10
+)
+
+// After reports whether one serial is later than another. Nil is earlier than all.
+func After(a, b *nodepb.Serial) bool {
+	return a.GetEpoch() > b.GetEpoch() || a.GetEpoch() == b.GetEpoch() && a.GetCount() > b.GetCount()
+}
+
+type pendingLetter struct {
+	letter *nodepb.Letter
+	// stored is the letter less what is transient, or nil if that leaves nothing.
+	stored *nodepb.Letter
+	// needs is the append that must be stored before the letter leaves.
+	needs Ticket
+}
+
+func (l pendingLetter) reportsActive() bool { return l.letter.GetActivity() == active }
+
+// unchallenged reports whether the receiver stores this kind of letter without a challenge.
+func (l pendingLetter) unchallenged() bool {
+	return l.stored.GetLocation() != nil || l.stored.GetIndexEntry() != nil || l.stored.GetActivity() != noActivity
+}
+
+// peer is the letters to one grain. Each message starts with the oldest that is unacknowledged,
+// so the receiver can drop repeats by remembering one serial.
+type peer struct {
+	name    string
+	pending []pendingLetter
+	// sent is how many letters the last message held, and sentUrgent whether any was urgent.
+	sent       int
+	sentUrgent bool
+	resendAt   time.Time
+	// repeats counts the messages since the last acknowledgement. Each waits longer, so as not to feed an overload.
+	repeats int
+	// challenge is the peer's last. No letter leaves until the append fenceCheck is stored.
+	challenge  *nodepb.Serial
+	fenceCheck Ticket
+}
+
+// tally counts unacknowledged letters.
+type tally struct{ all, urgent int }
+
+func (t *tally) add(letter *nodepb.Letter, n int) {
+	t.all += n
+	if !letter.GetLazy() {
+		t.urgent += n
+	}
+}
+
+// letters holds a grain's unacknowledged letters.
+type letters struct {
+	// peers is a list as well, since the order of sending must not be a map's.
+	peers    []*peer
+	byName   map[string]*peer
+	byEntity map[uint64]tally
+	total    tally
+	// count numbers this activation's letters.
+	count uint64
+
+	unsaved     []*nodepb.Letter
+	unsavedAcks []*nodepb.Delivered
+}
+
+func (ls *letters) enqueue(l pendingLetter) {
+	to := ls.byName[l.letter.GetTo()]
+	if to == nil {
+		to = &peer{name: l.letter.GetTo()}
+		ls.byName[to.name] = to
+		ls.peers = append(ls.peers, to)
+	}
+	to.pending = append(to.pending, l)
+	ls.tally(l.letter, 1)
+}
+
+func (ls *letters) tally(letter *nodepb.Letter, n int) {
+	ls.total.add(letter, n)
+	about := func(id uint64) {
+		t := ls.byEntity[id]
+		t.add(letter, n)
+		if t.all == 0 {
+			delete(ls.byEntity, id)
+		} else {
+			ls.byEntity[id] = t
+		}
+	}
+	about(letter.GetLocation().GetId() | letter.GetIndexEntry().GetId())
+	for _, entity := range letter.GetHandover().Members() {
+		about(entity.GetId())
+	}
+}
+
+// dequeue removes the letters to a peer up to a serial, and returns them.
+func (ls *letters) dequeue(name string, serial *nodepb.Serial) []pendingLetter {
+	to := ls.byName[name]
+	if to == nil {
+		return nil
+	}
+	n := 0
+	for ; n < len(to.pending) && !After(to.pending[n].letter.GetSerial(), serial); n++ {
+		ls.tally(to.pending[n].letter, -1)
+		to.repeats = 0
+	}
+	done := to.pending[:n]
+	to.pending, to.sent = to.pending[n:], max(0, to.sent-n)
+	if len(to.pending) == 0 {
+		delete(ls.byName, name)
+		ls.peers = slices.DeleteFunc(ls.peers, func(other *peer) bool { return other == to })
+	}
+	return done
+}
+
+func (ls *letters) apply(record *nodepb.Record) {
+	for _, letter := range record.GetPosted() {
+		ls.enqueue(pendingLetter{letter: letter, stored: storedPart(letter)})
+	}
+	for _, ack := range record.GetDelivered() {
+		ls.dequeue(ack.GetPeer(), ack.GetSerial())
+	}
+}
+
+func (ls *letters) collect(record *nodepb.Record, scope Scope) {
+	unsaved, acks := ls.unsaved, ls.unsavedAcks
+	ls.unsaved, ls.unsavedAcks = nil, nil
+	if scope == Changes {
+		record.Posted, record.Delivered = unsaved, acks
+		return
+	}
+	for _, to := range ls.peers {
+		for _, l := range to.pending {
+			if scope == Everything {
+				record.Posted = append(record.Posted, l.letter)
+			} else if l.stored != nil {
+				record.Posted = append(record.Posted, l.stored)
+			}
+		}
+	}
+}
+
+// storedPart returns a letter less what is transient. A hand-over is stored even if that empties it:
+// the append proves that this activation still owns what it gives away.
+func storedPart(letter *nodepb.Letter) *nodepb.Letter {
+	if letter.GetLocation().Leased() || letter.GetIndexEntry().Leased() {
+		return nil
+	}
+	whole := letter.GetHandover()
+	if whole == nil {
+		return letter
+	}
+	kept := &nodepb.Handover{ForAttach: whole.GetForAttach(), Lost: slices.Clone(whole.GetLost())}
+	for _, entity := range whole.GetEntities() {
+		if header := entity.GetHeader(); !header.GetTransient() {
+			kept.Entities = append(kept.Entities, entity)
+		} else if header.GetTracked() {
+			kept.Lost = append(kept.Lost, &nodepb.Entity{Id: entity.GetId(), Header: header})
+		}
+	}
+	if len(kept.Entities) > 0 {
+		kept.Receipts, kept.Horizon = whole.GetReceipts(), whole.GetHorizon()
+	}
+	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: &nodepb.Letter_Handover{Handover: kept}}
+}
+
+// SendLetter stores a letter with the changes made so far, then sends it until it is acknowledged.
+// EnsureActive must have returned true.
+func (k *Kernel) SendLetter(letter *nodepb.Letter) {
+	k.Defer(func() {
+		k.letters.count++
+		letter.Serial = k.LastSerial()
+		pending := pendingLetter{letter: letter, stored: storedPart(letter)}
+		if pending.stored != nil {
+			k.Touch()
+			if !letter.GetLazy() {
+				k.Commit()
+			}
+			pending.needs = k.journal.open
+			k.letters.unsaved = append(k.letters.unsaved, pending.stored)
+		}
+		k.letters.enqueue(pending)
+	})
+}
+
+// PendingLetters iterates over the letters that are not yet acknowledged.
+func (k *Kernel) PendingLetters() iter.Seq[*nodepb.Letter] {
+	return func(yield func(*nodepb.Letter) bool) {
+		for _, to := range k.letters.peers {
+			for _, l := range to.pending {
+				if !yield(l.letter) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// LastSerial returns the serial of the newest letter.
+func (k *Kernel) LastSerial() *nodepb.Serial {
+	return &nodepb.Serial{Epoch: k.Epoch, Count: k.letters.count}
+}
+
+// UrgentLetters counts the urgent letters that await acknowledgement.
+func (k *Kernel) UrgentLetters() int { return k.letters.total.urgent }
+
+// HasLettersAbout reports whether letters about an entity await acknowledgement: any, and any urgent.
+func (k *Kernel) HasLettersAbout(id uint64) (some, urgent bool) {
+	t := k.letters.byEntity[id]
+	return t.all > 0, t.urgent > 0
+}
+
+// renewFenceCheck holds unchallenged letters back until a recent append shows that they are still this activation's
+// to send. An activation that was replaced long ago would otherwise tell the directory of an entity
+// whose tombstone the directory has dropped.
+func (k *Kernel) renewFenceCheck() {
+	if k.Now.Sub(k.journal.fenceCheckedAt) <= fenceCheckLasts {
+		return
+	}
+	for _, to := range k.letters.peers {
+		if k.IsStored(to.fenceCheck) && slices.ContainsFunc(to.pending, pendingLetter.unchallenged) {
+			to.fenceCheck, to.sent = k.Commit(), 0
+		}
+	}
+}
+
+func (k *Kernel) sendLetters() (wakeAt time.Time) {
+	for _, to := range k.letters.peers {
+		// An urgent letter does not wait for the acknowledgement of lazy ones.
+		mayOvertake := !to.sentUrgent && k.letters.total.urgent > 0
+		if to.sent == 0 || !k.Now.Before(to.resendAt) || mayOvertake {
+			k.sendBatch(to)
+		}
+		if to.sent > 0 {
+			wakeAt = deadline.Earliest(wakeAt, to.resendAt)
+		}
+	}
+	return wakeAt
+}
+
+func (k *Kernel) sendBatch(to *peer) {
+	var batch []*nodepb.Letter
+	bytes, urgent := 0, false
+	for _, l := range to.pending {
+		if !k.IsStored(max(l.needs, to.fenceCheck)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
+			break
+		}
+		batch = append(batch, k.asSent(l.letter))
+		bytes += l.letter.SizeVT()
+		urgent = urgent || !l.letter.GetLazy()
+	}
+	if len(batch) == 0 || !urgent && to.sent > 0 && k.Now.Before(to.resendAt) {
+		return
+	}
+	to.sent, to.sentUrgent = len(batch), urgent
+	to.resendAt = k.Now.Add(lazyResendAfter)
+	if urgent {
+		to.repeats++
+		to.resendAt = k.Now.Add(min(resendAfter*time.Duration(to.repeats), maxResendAfter))
+	}
+	k.SendNow(&nodepb.Envelope{
+		Route: nodepb.Route_ROUTE_GRAIN, To: to.name,
+		Body: &nodepb.Envelope_Letters{Letters: &nodepb.Letters{Letters: batch, Proof: to.challenge, SentAt: k.Now.UnixMicro()}},
+	})
+}
+
+func (k *Kernel) receiveAck(ack *nodepb.Envelope) {
+	from, serial := ack.GetFrom(), ack.GetDelivered()
+	done := k.letters.dequeue(from, serial)
+	if ack.GetSealed() && slices.ContainsFunc(done, pendingLetter.reportsActive) {
+		// This cell has become active in an instance that is being dropped.
+		k.SetSealed(true)
+	}
+	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
+		k.letters.unsavedAcks = append(k.letters.unsavedAcks, &nodepb.Delivered{Peer: from, Serial: serial})
+		k.Touch()
+	}
+	for _, l := range done {
+		k.machine.LetterDelivered(l.letter)
+	}
+	if len(done) > 0 && len(k.backlog) > 0 && k.EnsureActive() {
+		k.retryBacklog()
+	}
+}
+
+// answerChallenge sends the letters again, once an append has shown that they are still this activation's to send.
+func (k *Kernel) answerChallenge(from string, challenge *nodepb.Serial) {
+	if to := k.letters.byName[from]; to != nil && After(challenge, to.challenge) {
+		to.challenge, to.fenceCheck = challenge, k.Commit()
+		to.sent, to.repeats = 0, 0
+	}
+}
+
+// answerSettle lets a receiver forget this grain, once the acknowledgements up to last are stored.
+func (k *Kernel) answerSettle(from string, last *nodepb.Serial) {
+	to := k.letters.byName[from]
+	unacknowledged := to != nil && !After(to.pending[0].letter.GetSerial(), last)
+	if unacknowledged || k.Stalled() {
+		return
+	}
+	k.Commit()
+	k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Settled{Settled: last}})
+}
