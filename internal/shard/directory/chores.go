@@ -93,11 +93,11 @@ func (d *Directory) announcement(s *session) *nodepb.Command {
 // AnnouncementKey returns the key under which a map runs its hooks once for a session's phase. The map
 // keeps it until it is told that the announcement is over, since no outage may outlast it.
 func AnnouncementKey(s *nodepb.Session) string {
-	chore := nodepb.InternalCommand_INTERNAL_COMMAND_JOINED
+	// Stored receipts depend on these prefixes.
 	if s.GetPhase() == leaving {
-		chore = nodepb.InternalCommand_INTERNAL_COMMAND_LEFT
+		return "CHORE_LEFT" + schema.FormatID(s.GetVisit())
 	}
-	return chore.String() + schema.FormatID(s.GetVisit())
+	return "CHORE_JOINED" + schema.FormatID(s.GetVisit())
 }
 
 func (d *Directory) endChore(s *session, outcome *nodepb.Outcome) {
