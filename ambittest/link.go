@@ -24,8 +24,8 @@ type Link struct {
 	Loss float64
 }
 
-// line is one client's way to the gateway, over all its connections.
-type line struct {
+// route is one client's way to the gateway, over all its connections.
+type route struct {
 	Link
 	world *World
 	conn  *conn
@@ -40,12 +40,12 @@ func (w *World) Connect(user string, role client.Role, link Link) (*client.Clien
 	if !isChance(link.Loss) || link.RoundTrip < 0 || link.Jitter < 0 {
 		return nil, fmt.Errorf("the link is %+v; times cannot be negative, and Loss is at least 0 and less than 1", link)
 	}
-	l := &line{Link: link, world: w}
+	l := &route{Link: link, world: w}
 	c, err := client.New("ambittest", client.Options{User: user, Role: role, Manual: true, Dialer: l.dial, Seed: w.rand.Uint64() | 1})
 	if err != nil {
 		return nil, err
 	}
-	w.clients, w.lines[c] = append(w.clients, c), l
+	w.clients, w.routes[c] = append(w.clients, c), l
 	if !w.Until(func() bool { return c.Session().TickRate != 0 || c.Err() != nil }) {
 		c.Close()
 		return nil, fmt.Errorf("%s was not welcomed within %v", user, patience)
@@ -59,7 +59,7 @@ func (w *World) Connect(user string, role client.Role, link Link) (*client.Clien
 // Cut breaks a client's connection, with what is on its way to it, and keeps it from making another
 // for a while. The gateway is not told. The client then reconnects by itself.
 func (w *World) Cut(c *client.Client, outage time.Duration) {
-	l := w.lines[c]
+	l := w.routes[c]
 	if l == nil {
 		panic("ambittest: Cut needs a client from this world's Connect")
 	}
@@ -68,10 +68,10 @@ func (w *World) Cut(c *client.Client, outage time.Duration) {
 	l.conn.to.Lost(errCut)
 }
 
-func (l *line) dial(_ string, to client.Receiver) client.Conn {
+func (l *route) dial(_ string, to client.Receiver) client.Conn {
 	w := l.world
-	l.conn = &conn{line: l, to: to}
-	l.conn.wire = w.loom.Gateways()[0].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
+	l.conn = &conn{route: l, to: to}
+	l.conn.wire = w.cluster.Gateways()[0].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
 	if w.Now().Before(l.cutUntil) {
 		l.conn.wire.Vanish()
 		to.Lost(errCut)
@@ -79,24 +79,25 @@ func (l *line) dial(_ string, to client.Receiver) client.Conn {
 	return l.conn
 }
 
-// conn joins a client to the loom, and adds the delays of lost packets.
+// conn joins a client to the simulated cluster, and adds the delays of lost packets.
 type conn struct {
-	line *line
-	wire *simcluster.Conn
-	to   client.Receiver
+	route *route
+	wire  *simcluster.Conn
+	to    client.Receiver
 	// upAt and downAt are when the last message each way is passed on.
 	upAt, downAt time.Time
 }
 
+// pass delivers a message after those before it, and late if its packet is lost.
 func (c *conn) pass(last *time.Time, deliver func()) {
-	w, at := c.line.world, c.line.world.Now()
-	if w.rand.Float64() < c.line.Loss {
-		at = at.Add(max(c.line.RoundTrip, minRetransmit))
+	w, at := c.route.world, c.route.world.Now()
+	if w.rand.Float64() < c.route.Loss {
+		at = at.Add(max(c.route.RoundTrip, minRetransmit))
 	}
 	if at.After(*last) {
 		*last = at
 	}
-	w.loom.After(last.Sub(w.Now()), deliver)
+	w.cluster.After(last.Sub(w.Now()), deliver)
 }
 
 func (c *conn) Send(message []byte) {

@@ -6,6 +6,7 @@
 package ambittest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,11 +51,11 @@ type Config struct {
 // World is a cluster and its clients. Time passes only within Run, Until, Connect and Do, which
 // a frame's function or a client's callback must not call.
 type World struct {
-	loom    *simcluster.Cluster
+	cluster *simcluster.Cluster
 	rand    *rand.Rand
 	shards  []*simcluster.Shard
 	clients []*client.Client
-	lines   map[*client.Client]*line
+	routes  map[*client.Client]*route
 	frames  []func(now time.Time)
 	running bool
 }
@@ -74,12 +75,10 @@ func New(config Config) (*World, error) {
 	if err := loaded.SetLogic((*logic.Declarations)(config.Logic)); err != nil {
 		return nil, err
 	}
-	if config.Log == nil {
-		config.Log = slog.Default()
-	}
+	config.Log = cmp.Or(config.Log, slog.Default())
 	l := simcluster.New(simcluster.Config{Env: grain.Env{World: loaded, Log: config.Log}, Seed: config.Seed, Shards: config.Shards})
 	l.Faults.Loss = config.Loss
-	w := &World{loom: l, rand: rand.New(rand.NewPCG(config.Seed, 1)), shards: l.Shards(), lines: map[*client.Client]*line{}}
+	w := &World{cluster: l, rand: rand.New(rand.NewPCG(config.Seed, 1)), shards: l.Shards(), routes: map[*client.Client]*route{}}
 	l.After(FrameLength, w.frame)
 	return w, nil
 }
@@ -87,14 +86,14 @@ func New(config Config) (*World, error) {
 func isChance(p float64) bool { return 0 <= p && p < 1 }
 
 // Now returns the time on the clock that the cluster and the clients share.
-func (w *World) Now() time.Time { return w.loom.Now() }
+func (w *World) Now() time.Time { return w.cluster.Now() }
 
 // OnFrame adds a function that runs in each frame, after every client has been polled. It is the
 // place for a game's loop.
 func (w *World) OnFrame(f func(now time.Time)) { w.frames = append(w.frames, f) }
 
 func (w *World) frame() {
-	w.loom.After(FrameLength, w.frame)
+	w.cluster.After(FrameLength, w.frame)
 	w.clients = slices.DeleteFunc(w.clients, func(c *client.Client) bool { return c.Err() != nil })
 	for _, c := range w.clients {
 		c.Poll(w.Now())
@@ -118,14 +117,17 @@ func (w *World) run(limit time.Duration, done func() bool) bool {
 	}
 	w.running = true
 	defer func() { w.running = false }()
-	return w.loom.RunUntil(limit, done)
+	return w.cluster.RunUntil(limit, done)
 }
 
 // Do sends a command and lets time pass until its reply has come. It stands in for
 // [client.Client.Do], which would wait on the real clock.
 func (w *World) Do(c *client.Client, command client.Command) (reply client.Reply, err error) {
 	answered := false
-	c.Send(command, func(r client.Reply, failure error) { reply, err, answered = r, failure, true })
+	c.Send(command, func(r client.Reply, failure error) {
+		reply, err = r, failure
+		answered = true
+	})
 	switch {
 	case !w.Until(func() bool { return answered || c.Err() != nil }):
 		return reply, fmt.Errorf("no reply to %T within %v", command, patience)
@@ -145,8 +147,8 @@ func (w *World) CrashShard(index int) {
 	}
 	w.shards[index] = nil
 	dead.Crash()
-	w.loom.After(failOver, func() {
+	w.cluster.After(failOver, func() {
 		dead.DeclareDead()
-		w.shards[index] = w.loom.AddShard()
+		w.shards[index] = w.cluster.AddShard()
 	})
 }

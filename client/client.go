@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,7 @@ type Options struct {
 	// User and Role serve in place of a token at a development gateway.
 	User string
 	Role Role
-	// Fallbacks are the URLs of other gateways, which are tried in turn.
+	// Fallbacks are the URLs of other gateways, which are tried in order.
 	Fallbacks []string
 	// Patience is how long a command waits for a connection before it fails, and how long a first login
 	// goes on trying while gateways are stalled or silent. The default is 10 s.
@@ -41,9 +42,9 @@ type Options struct {
 // Client is one login to a world, over as many connections as that takes.
 type Client struct {
 	options Options
-	// life ends with Close.
-	life    context.Context
-	end     context.CancelFunc
+	// ctx ends with Close.
+	ctx     context.Context
+	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	start   sync.Once
 	wake    chan struct{}
@@ -52,24 +53,22 @@ type Client struct {
 
 	// polling is held while frames are applied and callbacks run, and is taken before mu.
 	polling sync.Mutex
-	// trace, under polling, spares each poll an allocation.
-	trace traceHead
+	// stack, which polling guards, spares each poll an allocation.
+	stack stackHead
 	// dispatcher is the goroutine that is running callbacks, or zero.
 	dispatcher atomic.Uint64
 	listeners  atomic.Pointer[[]*Listener]
 
-	mu    sync.Mutex
-	core  *replica.Replica
-	conn  Conn
-	inbox *inbox
-	// standby is a second connection, by which a stalled client looks for another gateway.
-	standby line
+	mu   sync.Mutex
+	core *replica.Replica
+	// active is the connection in use. A stalled client looks for another gateway by a second one, standby.
+	active, standby connection
 	// polledAt stands in for the clock of a manual client.
 	polledAt time.Time
 	fetched  *fetchedToken
 	// deferred holds the events that commands gave rise to at once, until the next poll.
 	deferred []replica.Event
-	// synced is closed once the core is, if anyone waits for that.
+	// synced is made by WaitSynced, and closed once the core reports that it is synced.
 	synced chan struct{}
 	err    error
 }
@@ -94,7 +93,7 @@ func New(url string, options Options) (*Client, error) {
 		options.Seed = rand.Uint64()
 	}
 	c := &Client{options: options, wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{})}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.listeners.Store(new([]*Listener))
 	c.core = replica.New(replica.Config{
 		URLs: urls, Token: options.Token, Renewable: options.FetchToken != nil, User: options.User, Role: role,
@@ -122,8 +121,8 @@ func (c *Client) Connect(ctx context.Context) error {
 	c.start.Do(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.options.Manual && c.life.Err() == nil {
-			c.workers.Go(func() { c.drive(c.life, nil, nil) })
+		if !c.options.Manual && c.ctx.Err() == nil {
+			c.workers.Go(func() { c.drive(c.ctx, nil, nil) })
 		}
 	})
 	err := c.await(ctx, c.ready)
@@ -137,11 +136,11 @@ func (c *Client) Connect(ctx context.Context) error {
 // callback starts afterwards, not even that of a command which still awaits its reply.
 func (c *Client) Close() {
 	c.mu.Lock()
-	c.end()
+	c.cancel()
 	c.fail(ErrClosed)
-	conn, standby := c.conn, c.standby.conn
-	c.conn, c.inbox, c.standby = nil, nil, line{}
-	c.hangUp(conn)
+	active, standby := c.active, c.standby
+	c.active, c.standby = connection{}, connection{}
+	c.hangUp(active)
 	c.hangUp(standby)
 	c.mu.Unlock()
 	if !c.inCallback() {
@@ -218,9 +217,23 @@ func (c *Client) WaitSynced(ctx context.Context) error {
 	}
 	synced := c.synced
 	c.mu.Unlock()
-	c.rouse()
+	c.wakeUp()
 	if err := c.await(ctx, synced); err != nil {
 		return fmt.Errorf("waiting for the view to arrive: %w", err)
 	}
 	return nil
+}
+
+// ChunkSize returns the side of a chunk on a map or an instance, in metres. It is zero for an
+// unknown map, and until the client has connected.
+func (c *Client) ChunkSize(onMap string) float64 {
+	pattern, _, _ := strings.Cut(onMap, "/")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.core.Welcome().GetSchema().GetMaps() {
+		if m.GetName() == pattern {
+			return m.GetChunkSize()
+		}
+	}
+	return 0
 }

@@ -51,14 +51,14 @@ func embody(t *testing.T, player *client.Client) client.ID {
 	return id
 }
 
-// diary holds a line for each callback.
-type diary struct {
+// callLog holds a line for each callback.
+type callLog struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func listen(c *client.Client) *diary {
-	d := &diary{}
+func listen(c *client.Client) *callLog {
+	d := &callLog{}
 	note := func(words ...any) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -79,7 +79,7 @@ func listen(c *client.Client) *diary {
 }
 
 // await waits for as many lines as are given, which must be those.
-func (d *diary) await(t *testing.T, want ...string) {
+func (d *callLog) await(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
 	testcluster.Eventually(t, fmt.Sprintf("the client has heard %q", want), func() bool {

@@ -177,3 +177,20 @@ func (e Entity) lock() *sync.Mutex {
 	e.c.mu.Lock()
 	return &e.c.mu
 }
+
+// ClientMoves reports whether the entity's position is its owner's to write, and not the server's.
+func (e Entity) ClientMoves() bool {
+	defer e.lock().Unlock()
+	return e.e.Type.ClientMoves
+}
+
+// Heading returns the degrees, from +x towards +y, by which the entity's box is rotated about z. It
+// is zero unless the type names a heading field.
+func (e Entity) Heading() float64 {
+	defer e.lock().Unlock()
+	field := e.e.Type.Heading
+	if field == nil {
+		return 0
+	}
+	return field.Float(e.e.Values[field.Index])
+}

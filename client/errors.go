@@ -59,12 +59,12 @@ func errorOf(failure *clientpb.Failure) error {
 	return &Error{Code: code, Message: failure.Message}
 }
 
-// failureOf takes an error that has no code for invalid.
+// failureOf converts an error for the protocol. One that has no [Code] counts as invalid.
 func failureOf(err error) *clientpb.Failure {
 	if err == nil {
 		return nil
 	}
-	failure := &clientpb.Failure{Code: clientpb.Code_CODE_INVALID, Message: err.Error()}
+	failure := clientpb.Invalid(err)
 	if coded, ok := errors.AsType[*Error](err); ok {
 		failure.Message = coded.Message
 	}

@@ -93,16 +93,16 @@ func (c *Client) Listen(l Listener) (stop func()) {
 	}
 }
 
-func (c *Client) tell(e *replica.Event) {
+func (c *Client) notify(e *replica.Event) {
 	if e.Kind == replica.Replied {
-		if done, _ := e.Tag.(func(Reply, error)); done != nil && c.life.Err() == nil {
+		if done, _ := e.Tag.(func(Reply, error)); done != nil && c.ctx.Err() == nil {
 			done(c.reply(e.Reply))
 		}
 		return
 	}
 	for _, l := range *c.listeners.Load() {
-		if c.life.Err() == nil {
-			l.tell(c, e)
+		if c.ctx.Err() == nil {
+			l.notify(c, e)
 		}
 	}
 	switch {
@@ -119,7 +119,7 @@ func (c *Client) tell(e *replica.Event) {
 	}
 }
 
-func (l *Listener) tell(c *Client, e *replica.Event) {
+func (l *Listener) notify(c *Client, e *replica.Event) {
 	entity := Entity{c, e.Entity}
 	switch kind := e.Kind; {
 	case kind == replica.Move && l.Move != nil:

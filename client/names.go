@@ -42,7 +42,7 @@ func (p *Point) proto() *clientpb.Point {
 	if p == nil {
 		return nil
 	}
-	return &clientpb.Point{X: p[0], Y: p[1], Z: p[2]}
+	return clientpb.PointAt(*p)
 }
 
 // Level is a level of detail.

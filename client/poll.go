@@ -85,7 +85,8 @@ func (c *Client) await(ctx context.Context, until <-chan struct{}) error {
 	}
 }
 
-func (c *Client) rouse() {
+// wakeUp asks for a poll as soon as possible.
+func (c *Client) wakeUp() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -100,11 +101,11 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	defer c.mu.Unlock()
 	c.polledAt = now
 	c.pollStandby(now)
-	if box := c.inbox; box != nil {
+	if box := c.active.inbox; box != nil {
 		messages, cause := box.take()
 		// A range statement would move its variables to the heap, in every frame of a game.
 		messages.all(func(message []byte) bool {
-			if c.inbox != box {
+			if c.active.inbox != box {
 				return false
 			}
 			c.core.Receive(now, message)
@@ -120,7 +121,7 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	c.deferred = nil
 	c.dispatch(deferred, &self)
 	c.core.Advance(now)
-	c.tend(now)
+	c.manageConnections(now)
 	c.dispatch(c.core.Events(), &self)
 	c.flush(now)
 	if c.synced != nil && c.core.Synced() {
@@ -130,15 +131,38 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	return c.core.WakeAt()
 }
 
-// tend closes, fetches and dials as the core wants. It needs mu, and lets go of it meanwhile.
-func (c *Client) tend(now time.Time) {
-	if dead := c.conn; dead != nil && !c.core.Linked() {
-		c.conn, c.inbox = nil, nil
+// pollStandby moves the client to its standby connection if a gateway has accepted that. It needs mu, and releases it meanwhile.
+func (c *Client) pollStandby(now time.Time) {
+	if c.standby.conn == nil {
+		return
+	}
+	first, arrived, cause := c.standby.inbox.peek()
+	switch {
+	case arrived && c.core.StandbyAnswered(now, first):
+		stalled := c.active
+		c.active, c.standby = c.standby, connection{}
+		c.hangUp(stalled)
+	case cause != nil:
+		c.core.StandbyLost(now)
+	}
+}
+
+// manageConnections closes connections, fetches tokens and dials, as the core asks. It needs mu, and releases it meanwhile.
+func (c *Client) manageConnections(now time.Time) {
+	if dead := c.active; !c.core.Linked() {
+		c.active = connection{}
 		c.hangUp(dead)
 	}
-	c.tendStandby(now)
-	if c.life.Err() != nil {
+	if dead := c.standby; !c.core.StandbyLinked() {
+		c.standby = connection{}
+		c.hangUp(dead)
+	}
+	if c.ctx.Err() != nil {
 		return
+	}
+	if url, hello, due := c.core.NextStandby(now); due {
+		c.standby = c.dial(url)
+		c.standby.conn.Send(hello)
 	}
 	if fetched := c.fetched; fetched != nil {
 		c.fetched = nil
@@ -148,58 +172,62 @@ func (c *Client) tend(now time.Time) {
 		c.workers.Go(c.fetchToken)
 	}
 	if url, due := c.core.NextDial(now); due {
-		c.inbox = &inbox{rouse: c.rouse}
-		c.conn = c.options.Dialer(url, c.inbox)
+		c.active = c.dial(url)
 	}
 	c.flush(now)
 }
 
-// hangUp closes a connection, if there is one. It needs mu, and lets go of it meanwhile.
-func (c *Client) hangUp(conn Conn) {
-	if conn != nil {
+func (c *Client) dial(url string) connection {
+	box := &inbox{wakeUp: c.wakeUp}
+	return connection{c.options.Dialer(url, box), box}
+}
+
+// hangUp closes a connection, if there is one. It needs mu, and releases it meanwhile.
+func (c *Client) hangUp(dead connection) {
+	if dead.conn != nil {
 		c.mu.Unlock()
 		defer c.mu.Lock()
-		conn.Close()
+		dead.conn.Close()
 	}
 }
 
 func (c *Client) fetchToken() {
-	ctx, cancel := context.WithTimeout(c.life, tokenTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, tokenTimeout)
 	defer cancel()
 	token, err := c.options.FetchToken(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetched = &fetchedToken{token, err}
-	c.rouse()
+	c.wakeUp()
 }
 
 // flush needs mu. It reports whether it sent anything.
 func (c *Client) flush(now time.Time) (sent bool) {
-	for c.conn != nil {
+	for c.active.conn != nil {
 		message := c.core.Outgoing(now)
 		if message == nil {
 			break
 		}
-		c.conn.Send(message)
+		c.active.conn.Send(message)
 		sent = true
 	}
 	return sent
 }
 
-// dispatch runs callbacks. It needs mu, and lets go of it meanwhile.
+// dispatch runs callbacks. It needs mu, and releases it meanwhile.
 func (c *Client) dispatch(events []replica.Event, self *uint64) {
 	if len(events) == 0 {
 		return
 	}
 	if *self == 0 {
-		*self = readGoroutineID(&c.trace)
+		*self = readGoroutineID(&c.stack)
 	}
 	c.dispatcher.Store(*self)
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	defer c.dispatcher.Store(0)
 	for i := range events {
-		c.tell(&events[i])
+		c.notify(&events[i])
 	}
 }
 
@@ -211,12 +239,12 @@ func (c *Client) inCallback() bool {
 
 // goroutineID reads the first line of a stack trace, "goroutine 7 [running]". Go has no other way
 // to tell a callback, which would deadlock if it waited, from a goroutine that should wait.
-func goroutineID() uint64 { return readGoroutineID(new(traceHead)) }
+func goroutineID() uint64 { return readGoroutineID(new(stackHead)) }
 
-type traceHead [40]byte
+type stackHead [40]byte
 
-func readGoroutineID(trace *traceHead) uint64 {
-	digits, _, _ := bytes.Cut(bytes.TrimPrefix(trace[:runtime.Stack(trace[:], false)], []byte("goroutine ")), []byte(" "))
+func readGoroutineID(stack *stackHead) uint64 {
+	digits, _, _ := bytes.Cut(bytes.TrimPrefix(stack[:runtime.Stack(stack[:], false)], []byte("goroutine ")), []byte(" "))
 	id, _ := strconv.ParseUint(string(digits), 10, 64)
 	return id
 }

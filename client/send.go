@@ -41,7 +41,7 @@ func (c *Client) Send(command Command, done func(Reply, error)) {
 	failure := failureOf(command.encode(cmd))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return
 	}
 	if failure == nil {
@@ -49,7 +49,7 @@ func (c *Client) Send(command Command, done func(Reply, error)) {
 	}
 	if failure != nil && done != nil {
 		c.deferred = append(c.deferred, replica.Event{Kind: replica.Replied, Tag: done, Reply: &clientpb.Reply{Failure: failure}})
-		c.rouse()
+		c.wakeUp()
 	}
 }
 
@@ -98,23 +98,36 @@ func (c *Client) Move(id ID, at Point, numbers ...Number) error {
 		write  clientpb.Write
 		number clientpb.Write_Number
 	}{}
-	m.at.X, m.at.Y, m.at.Z = at[0], at[1], at[2]
-	m.set.At, m.set.Fields, m.op.Set = &m.at, m.writes[:0], &m.set
-	m.cmd.Id, m.cmd.Quiet, m.cmd.Op = uint64(id), true, &m.op
+	m.at = clientpb.Point{X: at[0], Y: at[1], Z: at[2]}
+	m.set = clientpb.Set{At: &m.at, Fields: m.writes[:0]}
+	m.op.Set = &m.set
+	m.cmd = clientpb.Command{Id: uint64(id), Quiet: true, Op: &m.op}
 	for i, n := range numbers {
 		write, number := &m.write, &m.number
 		if i > 0 {
 			write, number = &clientpb.Write{}, &clientpb.Write_Number{}
 		}
-		write.Field, write.Value, number.Number = n.Field, number, n.Value
+		number.Number = n.Value
+		write.Field, write.Value = n.Field, number
 		m.set.Fields = append(m.set.Fields, write)
 	}
+	return c.sendQuiet(&m.cmd)
+}
+
+// Input sends one tick of input, as JSON, to the model that keeps its state in a field of an owned
+// entity. Games leave this to package predict. Like [Client.Move] it asks for no reply.
+func (c *Client) Input(id ID, field string, number uint64, json []byte) error {
+	input := &clientpb.Input{Field: field, Number: number, Json: string(json)}
+	return c.sendQuiet(&clientpb.Command{Id: uint64(id), Quiet: true, Op: &clientpb.Command_Input{Input: input}})
+}
+
+func (c *Client) sendQuiet(cmd *clientpb.Command) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err != nil {
 		return c.err
 	}
-	return errorOf(c.submit(&m.cmd, nil))
+	return errorOf(c.submit(cmd, nil))
 }
 
 // submit needs mu.
@@ -127,12 +140,12 @@ func (c *Client) submit(cmd *clientpb.Command, done func(Reply, error)) *clientp
 	}
 	// A command that cannot leave yet needs a poll to give it a deadline.
 	if !c.flush(c.now()) {
-		c.rouse()
+		c.wakeUp()
 	}
 	return nil
 }
 
-// noteWrite queues one Wrote event an entity for the next poll, if anyone listens. It needs mu.
+// noteWrite queues a Wrote event for the next poll, at most one for each entity, if anyone listens. It needs mu.
 func (c *Client) noteWrite(id uint64) {
 	if !slices.ContainsFunc(*c.listeners.Load(), func(l *Listener) bool { return l.Wrote != nil }) {
 		return
@@ -140,7 +153,7 @@ func (c *Client) noteWrite(id uint64) {
 	e := c.core.Entity(id)
 	if e != nil && e.Audience == schema.Owner && !slices.ContainsFunc(c.deferred, func(ev replica.Event) bool { return ev.Entity == e }) {
 		c.deferred = append(c.deferred, replica.Event{Kind: replica.Wrote, Entity: e})
-		c.rouse()
+		c.wakeUp()
 	}
 }
 

@@ -40,10 +40,10 @@ type Set struct {
 }
 
 func (s Set) encode(cmd *clientpb.Command) error {
-	set := &clientpb.Set{At: s.At.proto(), Offset: s.Offset.proto()}
+	fields, err := s.Fields.writes()
+	set := &clientpb.Set{At: s.At.proto(), Offset: s.Offset.proto(), Fields: fields}
 	cmd.Id, cmd.Op = uint64(s.ID), &clientpb.Command_Set{Set: set}
-	var err error
-	if set.Fields, err = s.Fields.writes(); err != nil {
+	if err != nil {
 		return err
 	}
 	for _, e := range s.Edits {
@@ -76,27 +76,25 @@ func (e Edit) proto() (*clientpb.Edit, error) {
 	edit := &clientpb.Edit{Field: e.Field}
 	var given int
 	var err error
-	operand := func(value any) (text string, ok bool) {
-		if value != nil {
-			given++
-			text, err = schema.GoToJSON(value)
-		}
-		return text, value != nil
+	operand := func(value any) (text string) {
+		given++
+		text, err = schema.GoToJSON(value)
+		return text
 	}
-	if text, ok := operand(e.Add); ok {
-		edit.Change = &clientpb.Edit_Add{Add: text}
+	if e.Add != nil {
+		edit.Change = &clientpb.Edit_Add{Add: operand(e.Add)}
 	}
-	if text, ok := operand(e.Append); ok {
-		edit.Change = &clientpb.Edit_Append{Append: text}
+	if e.Append != nil {
+		edit.Change = &clientpb.Edit_Append{Append: operand(e.Append)}
 	}
-	if text, ok := operand(e.Remove); ok {
-		edit.Change = &clientpb.Edit_Remove{Remove: text}
+	if e.Remove != nil {
+		edit.Change = &clientpb.Edit_Remove{Remove: operand(e.Remove)}
 	}
-	if text, ok := operand(e.Put); ok {
-		edit.Change = &clientpb.Edit_Put{Put: text}
+	if e.Put != nil {
+		edit.Change = &clientpb.Edit_Put{Put: operand(e.Put)}
 	}
-	if text, ok := operand(e.Delete); ok {
-		edit.Change = &clientpb.Edit_Delete{Delete: text}
+	if e.Delete != nil {
+		edit.Change = &clientpb.Edit_Delete{Delete: operand(e.Delete)}
 	}
 	if e.Bytes != nil {
 		given++

@@ -70,10 +70,16 @@ func (b *backlog) all(yield func([]byte) bool) {
 	}
 }
 
+// connection is a Conn and what has arrived on it. The zero connection stands for none.
+type connection struct {
+	conn  Conn
+	inbox *inbox
+}
+
 // inbox holds what one connection has received until the client polls.
 type inbox struct {
-	rouse func()
-	taken backlog
+	wakeUp func()
+	taken  backlog
 
 	mu      sync.Mutex
 	arrived backlog
@@ -86,7 +92,7 @@ func (b *inbox) Receive(message []byte) {
 		b.cause = fmt.Errorf("over %d MiB of messages were waiting; poll more often, or do less in callbacks", maxBacklog>>20)
 	}
 	b.mu.Unlock()
-	b.rouse()
+	b.wakeUp()
 }
 
 func (b *inbox) Lost(cause error) {
@@ -95,7 +101,7 @@ func (b *inbox) Lost(cause error) {
 		b.cause = cmp.Or(cause, io.EOF)
 	}
 	b.mu.Unlock()
-	b.rouse()
+	b.wakeUp()
 }
 
 // take returns the messages, which are good until the next take, and why no more will follow if that is so.

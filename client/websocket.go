@@ -102,8 +102,8 @@ func (s *socket) run(ctx context.Context, url string, httpClient *http.Client) {
 	halves.Wait()
 }
 
-// cut ends a closing handshake, which the library would see through however slow or dead the link is.
-// It skips TLS's own farewell for the same reason.
+// cut closes the network connection under a WebSocket. The library would wait for its closing handshake, and TLS for
+// its own, however slow or dead the link is.
 func cut(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
@@ -125,7 +125,8 @@ func (s *socket) read(ws *websocket.Conn) error {
 			return fmt.Errorf("the connection ended: %w", err)
 		}
 		s.to.Receive(message.Bytes())
-		if message.Reset(); message.Cap() > maxIdleBuffer {
+		message.Reset()
+		if message.Cap() > maxIdleBuffer {
 			message = bytes.Buffer{}
 		}
 	}

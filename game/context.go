@@ -123,8 +123,8 @@ func (c Context) Send(command client.Command) error {
 
 // Promise is Send for what must happen exactly once. The command is stored in one piece with the rule's
 // changes to this group, and reaches its entity through any crash or outage. If it is refused,
-// as when its entity is gone, then otherwise is promised in turn, unless it is nil. It takes neither a Spawn nor a Kick, and
-// promises may overtake each other.
+// as when its entity is gone, then otherwise is promised next, unless it is nil.
+// It takes neither a Spawn nor a Kick, and promises may overtake each other.
 func (c Context) Promise(command, otherwise client.Command) error {
 	if c.scope == nil {
 		return errOnClient
@@ -135,7 +135,8 @@ func (c Context) Promise(command, otherwise client.Command) error {
 	}
 	var second *clientpb.Command
 	if otherwise != nil {
-		if second, err = encode(otherwise); err != nil {
+		second, err = encode(otherwise)
+		if err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ type Logic logic.Declarations
 // Where says in which programs a system runs.
 type Where uint8
 
-// The places.
+// The choices of Where.
 const (
 	// OnAuthority is in the group that has the entity.
 	OnAuthority Where = iota
@@ -46,11 +46,11 @@ type System struct {
 	Run  func(Context, Entity)
 }
 
-func (l *Logic) book() *logic.Declarations { return (*logic.Declarations)(l) }
+func (l *Logic) declarations() *logic.Declarations { return (*logic.Declarations)(l) }
 
 // forType declares something for one type.
 func (l *Logic) forType(what, typeName string, bind func(*schema.Type, *logic.TypeRules) error) {
-	l.book().Add(what, func(s *schema.Schema, rules *logic.Rules) error {
+	l.declarations().Add(what, func(s *schema.Schema, rules *logic.Rules) error {
 		typ, err := s.Type(typeName)
 		if err != nil {
 			return err
@@ -69,13 +69,13 @@ func rule(name string, rate float64, run func(Context, Entity)) logic.Rule {
 func (l *Logic) System(system System) {
 	what := "system " + system.Name
 	if len(system.Types) == 0 || system.Run == nil || !(system.Rate >= 0) {
-		l.book().Add(what, func(*schema.Schema, *logic.Rules) error {
+		l.declarations().Add(what, func(*schema.Schema, *logic.Rules) error {
 			return errors.New("it needs Types and Run, and a Rate that is not negative")
 		})
 		return
 	}
 	if system.Where != OnAuthority {
-		l.book().AddClient(system)
+		l.declarations().AddClient(system)
 	}
 	for _, typeName := range system.Types {
 		l.forType(what, typeName, func(_ *schema.Type, rules *logic.TypeRules) error {
@@ -126,7 +126,7 @@ func (l *Logic) onPresence(mapName string, leaves bool, run func(Context, Player
 		}
 		run(Context{scope: s}, player)
 	}}
-	l.book().Add("a hook for players", func(_ *schema.Schema, rules *logic.Rules) error {
+	l.declarations().Add("a hook for players", func(_ *schema.Schema, rules *logic.Rules) error {
 		rules.Presence = append(rules.Presence, hook)
 		return nil
 	})
@@ -134,7 +134,7 @@ func (l *Logic) onPresence(mapName string, leaves bool, run func(Context, Player
 
 // Timer names what to run when a timer that [Entity.After] has set is due.
 func (l *Logic) Timer(name string, run func(c Context, e Entity, data string)) {
-	l.book().Add("timer "+name, func(_ *schema.Schema, rules *logic.Rules) error {
+	l.declarations().Add("timer "+name, func(_ *schema.Schema, rules *logic.Rules) error {
 		if rules.Timers[name] != nil {
 			return errors.New("there are two of that name")
 		}

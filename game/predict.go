@@ -25,7 +25,7 @@ type steered[S any] struct {
 	State   S      `json:"s"`
 }
 
-// Predict runs a model on the authority: each input of an entity's owner is applied once, in its turn.
+// Predict runs a model on the authority: each input of an entity's owner is applied once, in order.
 func Predict[I, S any](l *Logic, model predict.Model[I, S]) *Steering[S] {
 	steering := &Steering[S]{field: NewField(model.Field), position: model.Position, place: model.Place}
 	check := func(text string) error {
@@ -75,7 +75,7 @@ func (st *Steering[S]) Push(e Entity, state S) {
 	st.store(e, steered[S]{st.load(e).Applied, state})
 }
 
-// load follows whatever else has moved the entity.
+// load reads an entity's state. If something else has moved the entity, such as a teleport, the state is moved there.
 func (st *Steering[S]) load(e Entity) steered[S] {
 	var current steered[S]
 	text := e.Text(st.field)

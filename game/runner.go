@@ -15,10 +15,10 @@ import (
 type Runner struct {
 	client  *client.Client
 	systems []clientSystem
-	// byType holds a dense list for each type, and places where in its list each entity is.
-	byType map[string][]client.Entity
-	places map[client.Entity]int
-	stop   func()
+	// byType holds a dense list for each type, and indexes says where in its list each entity is.
+	byType  map[string][]client.Entity
+	indexes map[client.Entity]int
+	stop    func()
 
 	dt      float64
 	current client.Entity
@@ -26,15 +26,15 @@ type Runner struct {
 
 type clientSystem struct {
 	System
-	// waited is the seconds since it last ran, and owed the share of a run that has built up.
-	waited, owed float64
-	loggedAt     time.Time
+	// waited is the seconds since the system last ran. progress grows at the system's rate, and at 1 a run is due.
+	waited, progress float64
+	loggedAt         time.Time
 }
 
 // NewRunner starts to keep track of a client's entities, until Close.
 func NewRunner(l *Logic, c *client.Client) *Runner {
-	r := &Runner{client: c, byType: map[string][]client.Entity{}, places: map[client.Entity]int{}}
-	for _, system := range l.book().Client() {
+	r := &Runner{client: c, byType: map[string][]client.Entity{}, indexes: map[client.Entity]int{}}
+	for _, system := range l.declarations().Client() {
 		if system, ok := system.(System); ok {
 			r.systems = append(r.systems, clientSystem{System: system})
 		}
@@ -52,22 +52,23 @@ func NewRunner(l *Logic, c *client.Client) *Runner {
 func (r *Runner) Close() { r.stop() }
 
 func (r *Runner) add(e client.Entity) {
-	if _, known := r.places[e]; !known {
-		r.places[e] = len(r.byType[e.Type()])
+	if _, known := r.indexes[e]; !known {
+		r.indexes[e] = len(r.byType[e.Type()])
 		r.byType[e.Type()] = append(r.byType[e.Type()], e)
 	}
 }
 
 func (r *Runner) remove(e client.Entity, _ bool) {
-	place, known := r.places[e]
+	index, known := r.indexes[e]
 	if !known {
 		return
 	}
 	list := r.byType[e.Type()]
 	last := len(list) - 1
-	list[place], r.places[list[last]] = list[last], place
+	list[index] = list[last]
+	r.indexes[list[index]] = index
 	r.byType[e.Type()] = slices.Delete(list, last, last+1)
-	delete(r.places, e)
+	delete(r.indexes, e)
 }
 
 // Frame runs the systems that are due, dt seconds after the last frame. The replica stands still meanwhile.
@@ -76,10 +77,12 @@ func (r *Runner) Frame(dt float64) {
 		for i := range r.systems {
 			system := &r.systems[i]
 			system.waited += dt
-			if system.owed += dt * system.Rate; system.owed < 1 && system.Rate > 0 {
+			system.progress += dt * system.Rate
+			if system.progress < 1 && system.Rate > 0 {
 				continue
 			}
-			r.dt, system.waited, system.owed = system.waited, 0, math.Mod(system.owed, 1)
+			r.dt = system.waited
+			system.waited, system.progress = 0, math.Mod(system.progress, 1)
 			for _, typeName := range system.Types {
 				for _, r.current = range r.byType[typeName] {
 					r.run(system)

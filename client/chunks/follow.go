@@ -16,13 +16,13 @@ func (t *Tracker) admit(e client.Entity) *tracked {
 		return nil
 	}
 	it := &tracked{entity: e}
-	it.locator, it.region = t.survey(e)
+	it.locator, it.region = t.measure(e)
 	t.entities[e] = it
-	t.listen(it)
+	t.index(it)
 	return it
 }
 
-func (t *Tracker) survey(e client.Entity) (Locator, region) {
+func (t *Tracker) measure(e client.Entity) (Locator, region) {
 	onMap, at := e.Map(), e.At()
 	size := t.client.ChunkSize(onMap)
 	return locate(onMap, at, size), regionOf(e, onMap, at, size)
@@ -32,12 +32,12 @@ func (t *Tracker) add(e client.Entity) {
 	t.mu.Lock()
 	it := t.admit(e)
 	t.mu.Unlock()
-	t.tell(it)
+	t.notify(it)
 }
 
-// follow moves an entity's listeners to the chunks that it overlaps now.
+// follow indexes an entity under the chunks that it overlaps now.
 func (t *Tracker) follow(e client.Entity) {
-	locator, region := t.survey(e)
+	locator, region := t.measure(e)
 	t.mu.Lock()
 	it := t.entities[e]
 	if it == nil {
@@ -45,58 +45,60 @@ func (t *Tracker) follow(e client.Entity) {
 		return
 	}
 	from := it.locator.Chunk
-	if it.locator = locator; region != it.region {
-		t.unlisten(it)
+	it.locator = locator
+	if region != it.region {
+		t.unindex(it)
 		it.region = region
-		t.listen(it)
+		t.index(it)
 	}
 	t.mu.Unlock()
 	if from != locator.Chunk && t.listener.Cross != nil {
 		t.listener.Cross(e, from, locator.Chunk)
 	}
-	t.tell(it)
+	t.notify(it)
 }
 
 func (t *Tracker) remove(e client.Entity) {
 	t.mu.Lock()
 	it := t.entities[e]
 	if it != nil {
-		t.unlisten(it)
+		t.unindex(it)
 		delete(t.entities, e)
 	}
 	t.mu.Unlock()
-	t.tell(it)
+	t.notify(it)
 }
 
-// listen needs mu.
-func (t *Tracker) listen(it *tracked) {
-	if it.region.size() > maxListened {
-		t.giants = append(t.giants, it)
+// index needs mu.
+func (t *Tracker) index(it *tracked) {
+	if it.region.size() > maxIndexed {
+		t.oversized = append(t.oversized, it)
 		for chunk := range t.loaded {
 			if it.region.contains(chunk) {
-				it.footholds++
+				it.loadedChunks++
 			}
 		}
 		return
 	}
 	for chunk := range it.region.chunks {
-		t.listeners[chunk] = append(t.listeners[chunk], it)
+		t.byChunk[chunk] = append(t.byChunk[chunk], it)
 		if t.loaded[chunk] {
-			it.footholds++
+			it.loadedChunks++
 		}
 	}
 }
 
-// unlisten needs mu.
-func (t *Tracker) unlisten(it *tracked) {
-	it.footholds = 0
-	if it.region.size() > maxListened {
-		t.giants = without(t.giants, it)
+// unindex needs mu.
+func (t *Tracker) unindex(it *tracked) {
+	it.loadedChunks = 0
+	if it.region.size() > maxIndexed {
+		t.oversized = without(t.oversized, it)
 		return
 	}
 	for chunk := range it.region.chunks {
-		if t.listeners[chunk] = without(t.listeners[chunk], it); len(t.listeners[chunk]) == 0 {
-			delete(t.listeners, chunk)
+		t.byChunk[chunk] = without(t.byChunk[chunk], it)
+		if len(t.byChunk[chunk]) == 0 {
+			delete(t.byChunk, chunk)
 		}
 	}
 }
@@ -106,14 +108,14 @@ func without(list []*tracked, it *tracked) []*tracked {
 	return slices.Delete(list, i, i+1)
 }
 
-// tell calls Show or Hide if what the listener last heard of an entity is no longer so.
-func (t *Tracker) tell(it *tracked) {
+// notify calls Show or Hide if what the listener last heard of an entity is no longer so.
+func (t *Tracker) notify(it *tracked) {
 	if it == nil {
 		return
 	}
 	t.mu.Lock()
 	was := it.shown
-	it.shown = it.footholds > 0 && !it.concealed
+	it.shown = it.loadedChunks > 0 && !it.concealed
 	is := it.shown
 	t.mu.Unlock()
 	switch {

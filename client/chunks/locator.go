@@ -48,7 +48,7 @@ func cell(metres, side float64) int { return int(math.Floor(metres / side)) }
 // region is the chunks of one map from low to high, both included.
 type region struct{ low, high Chunk }
 
-// regionOf returns the chunks that the upright box around an entity's turned extent overlaps.
+// regionOf returns the chunks that the upright box around an entity's rotated extent overlaps.
 func regionOf(e client.Entity, onMap string, at client.Point, chunkSize float64) region {
 	half := e.Extent()
 	if half == (client.Point{}) {

@@ -6,8 +6,8 @@ import (
 	"github.com/ambit-net/ambit/client"
 )
 
-// maxListened is the most chunks to which one entity listens. A larger one is asked at each change instead.
-const maxListened = 4096
+// maxIndexed is the most chunks under which one entity is indexed. A larger entity is checked at each load instead.
+const maxIndexed = 4096
 
 // Listener holds callbacks, any of which may be nil. They run one at a time with the client's own,
 // and like those may call the Tracker.
@@ -30,18 +30,18 @@ type Tracker struct {
 	mu       sync.Mutex
 	entities map[client.Entity]*tracked
 	loaded   map[Chunk]bool
-	// listeners has the entities that overlap each chunk, and giants those that overlap too many.
-	listeners map[Chunk][]*tracked
-	giants    []*tracked
+	// byChunk has the entities that overlap each chunk, and oversized those that overlap too many.
+	byChunk   map[Chunk][]*tracked
+	oversized []*tracked
 }
 
 type tracked struct {
 	entity  client.Entity
 	locator Locator
 	region  region
-	// footholds counts the loaded chunks of the region.
-	footholds int
-	concealed bool
+	// loadedChunks counts the loaded chunks of the region.
+	loadedChunks int
+	concealed    bool
 	// shown is what the listener was last told.
 	shown bool
 }
@@ -50,7 +50,7 @@ type tracked struct {
 func Track(c *client.Client, listener Listener) *Tracker {
 	t := &Tracker{
 		client: c, listener: listener,
-		entities: map[client.Entity]*tracked{}, loaded: map[Chunk]bool{}, listeners: map[Chunk][]*tracked{},
+		entities: map[client.Entity]*tracked{}, loaded: map[Chunk]bool{}, byChunk: map[Chunk][]*tracked{},
 	}
 	c.Inspect(func() {
 		t.stop = c.Listen(client.Listener{
@@ -60,7 +60,7 @@ func Track(c *client.Client, listener Listener) *Tracker {
 			Remove: func(e client.Entity, _ bool) { t.remove(e) },
 			Change: func(e client.Entity, _ string, _ client.Value) {
 				if e.Extent() != (client.Point{}) {
-					t.follow(e) // It may have turned.
+					t.follow(e) // Its heading may have changed.
 				}
 			},
 		})
@@ -90,7 +90,7 @@ func (t *Tracker) Conceal(e client.Entity, concealed bool) {
 			it.concealed = concealed
 		}
 		t.mu.Unlock()
-		t.tell(it)
+		t.notify(it)
 	})
 }
 
@@ -121,24 +121,26 @@ func (t *Tracker) setLoaded(chunks []Chunk, loaded bool) {
 				continue
 			}
 			change := 1
-			if t.loaded[chunk] = true; !loaded {
+			if loaded {
+				t.loaded[chunk] = true
+			} else {
 				change = -1
 				delete(t.loaded, chunk)
 			}
 			first := len(touched)
-			touched = append(touched, t.listeners[chunk]...)
-			for _, it := range t.giants {
+			touched = append(touched, t.byChunk[chunk]...)
+			for _, it := range t.oversized {
 				if it.region.contains(chunk) {
 					touched = append(touched, it)
 				}
 			}
 			for _, it := range touched[first:] {
-				it.footholds += change
+				it.loadedChunks += change
 			}
 		}
 		t.mu.Unlock()
 		for _, it := range touched {
-			t.tell(it)
+			t.notify(it)
 		}
 	})
 }

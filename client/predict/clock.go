@@ -62,7 +62,9 @@ func (c *clock) measure(taken instant) {
 	off := taken - c.arriving()
 	if !c.measured {
 		// Nothing has moved yet, so nobody sees the view jump.
-		c.lead, c.view, c.measured = c.lead+off, span{c.view.last + off, c.view.now + off}, true
+		c.lead += off
+		c.view = span{c.view.last + off, c.view.now + off}
+		c.measured = true
 		return
 	}
 	// One stale state must not drag the view far.

@@ -10,7 +10,7 @@ import (
 // Flood tells a manager of more moves than it keeps for a frame.
 func (m *Manager) Flood(e client.Entity) {
 	listener := m.listener()
-	for range maxNews + 1 {
+	for range maxUpdates + 1 {
 		listener.Move(e, client.Motion{})
 	}
 }

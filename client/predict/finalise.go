@@ -2,41 +2,42 @@ package predict
 
 import "time"
 
-// unseen is a distance, in metres, that is only rounding.
-const unseen = 1e-6
+// negligible is a distance, in metres, that is only rounding.
+const negligible = 1e-6
 
 // pose is where an instance is drawn: where its services put it, plus what is left of its
 // corrections, plus how far its parent has carried it.
 type pose struct {
 	mask mask
-	// revised means that news may have changed where the last frame should have shown the instance,
+	// revised means that an update may have changed where the last frame should have shown the instance,
 	// and jumped that the change must not be smoothed.
 	revised, jumped bool
 
-	raw, miss, carried, shown vector
-	missFor                   time.Duration
+	raw, offset, carried, shown vector
+	offsetFor                   time.Duration
 }
 
-// absorb takes where the last frame would have put the instance, had it known what this one does,
-// and keeps the difference to be smoothed away.
+// absorb keeps a correction from showing as a jump. It takes where the last frame would have put the instance, had it
+// known what this frame does, and adds the difference to the offset that finalise fades out.
 func (p *pose) absorb(hindsight vector, smoothing time.Duration) {
-	if off := p.raw.plus(p.carried).minus(hindsight); !off.within(unseen) {
-		p.miss, p.missFor = p.miss.plus(off), smoothing
+	if off := p.raw.plus(p.carried).minus(hindsight); !off.within(negligible) {
+		p.offset, p.offsetFor = p.offset.plus(off), smoothing
 	}
 }
 
 func (s *store[I, S]) finalise(in *instance[I, S]) {
 	length := s.manager.clock.length
-	if in.jumped || in.missFor < length+time.Millisecond {
-		in.miss, in.missFor = vector{}, 0
+	if in.jumped || in.offsetFor < length+time.Millisecond {
+		in.offset, in.offsetFor = vector{}, 0
 	} else {
-		in.miss = in.miss.times(1 - float64(length)/float64(in.missFor))
-		in.missFor -= length
+		in.offset = in.offset.times(1 - float64(length)/float64(in.offsetFor))
+		in.offsetFor -= length
 	}
-	in.shown, in.carried, in.revised, in.jumped = in.raw.plus(in.miss), vector{}, false, false
+	in.shown, in.carried = in.raw.plus(in.offset), vector{}
+	in.revised, in.jumped = false, false
 }
 
-// carry keeps a predicted passenger on the deck as it is drawn, which is in the past.
+// carry keeps a predicted child on its parent, although the child is drawn in the future and the parent in the past.
 func (s *store[I, S]) carry(in *instance[I, S]) {
 	in.carried = in.local.carriedBy(s.manager)
 	in.shown = in.shown.plus(in.carried)

@@ -14,10 +14,10 @@ const maxUnacknowledged = 2 * time.Second
 
 // local is what only a predicted instance has.
 type local[I, S any] struct {
-	// heard is the authority's latest word, and unheeded means that no service has acted on it.
-	heard    news[S]
-	unheeded bool
-	started  bool
+	// latest is the last update from the authority, and unapplied means that no service has acted on it.
+	latest    update[S]
+	unapplied bool
+	started   bool
 
 	// base is the state before the first of the steps, which are those not yet acknowledged. Only
 	// the first stepped of them have been taken.
@@ -47,17 +47,18 @@ type step[I, S any] struct {
 	state  S
 }
 
-func (l *local[I, S]) hear(n *news[S]) {
+func (l *local[I, S]) note(n *update[S]) {
 	// An independent model's position in the replica is its own last report, unless it was moved.
 	if n.kind == moved || n.kind == teleported || n.hasReport || !l.started {
-		l.heard, l.unheeded = *n, true
+		l.latest, l.unapplied = *n, true
 	}
 }
 
 // forgetInputs is for inputs that a lost connection has either delivered by now or never will.
 func (l *local[I, S]) forgetInputs() {
 	if l != nil && len(l.steps) > 0 {
-		l.steps, l.stepped, l.started, l.unheeded = nil, 0, false, true
+		l.steps, l.stepped = nil, 0
+		l.started, l.unapplied = false, true
 	}
 }
 
@@ -99,7 +100,7 @@ func (s *store[I, S]) takeInput(in *instance[I, S]) {
 	}
 	for l.tick = max(l.tick, now-1-c.ticksIn(maxCatchUp)); l.tick < now; l.tick++ {
 		if int64(len(l.steps)) >= c.ticksIn(maxUnacknowledged) {
-			// If all were lost, this one's acknowledgement ends the wait.
+			// Too far ahead to take new input. Repeat the last, in case all were lost: its acknowledgement ends the wait.
 			l.steady = false
 			s.transmit(in)
 		} else if text := s.encodeInput(in); text != nil {
@@ -135,7 +136,7 @@ func (s *store[I, S]) transmit(in *instance[I, S]) {
 	s.checkSent(in, s.manager.client.Input(in.entity.ID(), s.Field, in.local.number, in.local.sent))
 }
 
-// checkSent reports why a command could not leave, unless the client has ended, of which it tells itself.
+// checkSent reports why a command could not be sent. If the client has ended, the client itself reports that.
 func (s *store[I, S]) checkSent(in *instance[I, S], err error) {
 	if err != nil && s.manager.client.Err() == nil {
 		s.manager.fail(in.entity, err)
@@ -164,14 +165,15 @@ func (s *store[I, S]) simulate(l *local[I, S]) {
 
 func (s *store[I, S]) stepFrame(in *instance[I, S]) {
 	l, m := in.local, s.manager
-	if l.unheeded {
+	if l.unapplied {
 		if !l.started {
-			in.state = l.heard.state
+			in.state = l.latest.state
 		} else if !in.jumped {
 			s.corrections++
 		}
-		in.state, l.reported, l.started, l.unheeded = s.Place(in.state, l.heard.at), l.heard.at, true, false
-		in.absorb(l.heard.at, m.options.Smoothing)
+		in.state, l.reported = s.Place(in.state, l.latest.at), l.latest.at
+		l.started, l.unapplied = true, false
+		in.absorb(l.latest.at, m.options.Smoothing)
 	}
 	in.state = s.Step(in.state, l.input, min(m.clock.length, maxCatchUp).Seconds())
 	in.raw = s.Position(in.state)

@@ -51,9 +51,9 @@ type Manager struct {
 
 // modelStore is a store, whatever its model's types.
 type modelStore interface {
-	hear(e client.Entity, kind newsKind)
-	// digest applies what was heard, and returns the time of the newest move, or zero.
-	digest(resumed bool) instant
+	note(e client.Entity, kind updateKind)
+	// applyUpdates applies the queued updates, and returns the time of the newest move, or zero.
+	applyUpdates(resumed bool) instant
 }
 
 // NewManager returns a manager for a client, which need not be connected yet.
@@ -115,9 +115,10 @@ func (m *Manager) Frame(now time.Time) error {
 	m.client.Poll(now)
 	m.mu.Lock()
 	resumed, pingDelay := m.resumed, m.pingDelay
-	m.paused, m.resumed, m.err = m.offline, false, nil
+	m.paused, m.resumed = m.offline, false
 	m.mu.Unlock()
-	if (m.clock.rate == 0 || resumed) && !m.meetGateway(now) {
+	m.err = nil
+	if (m.clock.rate == 0 || resumed) && !m.followGateway(now) {
 		return nil
 	}
 	m.clock.advance(now.Sub(m.start), instantOf(m.client.Now()), pingDelay, m.options.Cushion)
@@ -125,7 +126,7 @@ func (m *Manager) Frame(now time.Time) error {
 
 	var newest instant
 	for _, s := range m.stores {
-		newest = max(newest, s.digest(resumed))
+		newest = max(newest, s.applyUpdates(resumed))
 	}
 	if newest != 0 && !resumed {
 		m.clock.measure(newest)
@@ -138,8 +139,8 @@ func (m *Manager) Frame(now time.Time) error {
 	return m.err
 }
 
-// meetGateway reports false until the client has connected. Each gateway has its own clock.
-func (m *Manager) meetGateway(now time.Time) bool {
+// followGateway starts following a gateway's clock, since each has its own. It reports false until the client has connected.
+func (m *Manager) followGateway(now time.Time) bool {
 	session := m.client.Session()
 	if session.TickRate == 0 {
 		return false
@@ -147,7 +148,8 @@ func (m *Manager) meetGateway(now time.Time) bool {
 	if m.clock.rate == 0 {
 		m.start = now
 	}
-	m.user, m.clock.rate, m.pingAt = session.User, int64(session.TickRate), 0
+	m.user, m.clock.rate = session.User, int64(session.TickRate)
+	m.pingAt = 0
 	return true
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAPlayerRespondsOnTheSameFrameWhereverInATickItFalls(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	me := s.enter("Runner", "meadow")
 	for frames := range 6 {
 		s.Run(time.Second + time.Duration(frames)*frame)
@@ -31,7 +31,7 @@ func TestAPlayerCrossesBordersWithNoCorrection(t *testing.T) {
 	for seed := range uint64(testrace.Rounds(5)) {
 		link := faraway
 		link.Loss = float64(seed%2) * 0.02
-		s := newStage(t, seed, link)
+		s := newScene(t, seed, link)
 		me := s.enter("Runner", "meadow")
 		s.stick = stick{X: -1, Y: 0.5}
 		// The picture eases up to speed over the first ticks, by how far into one the key was pressed.
@@ -47,7 +47,7 @@ func TestAPushIsSmoothedAwayWithinARoundTripAndTheSmoothingTime(t *testing.T) {
 	// A handler's push waits for the next tick to be published. A system's is made in that tick.
 	var fromTick, fromHandler time.Duration
 	for seed := range uint64(testrace.Rounds(10)) {
-		s := newStage(t, seed, faraway)
+		s := newScene(t, seed, faraway)
 		me := s.enter("Runner", "meadow")
 		s.stick = stick{Y: 1}
 		for shove := 1; shove <= 10; shove++ {
@@ -75,7 +75,7 @@ func TestAPushIsSmoothedAwayWithinARoundTripAndTheSmoothingTime(t *testing.T) {
 }
 
 func TestATeleportSnapsAndIsNoCorrection(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	me := s.enter("Runner", "meadow")
 	s.stick = stick{Y: 1}
 	for _, to := range []client.Teleport{{At: client.Point{3, 1, 1}}, {Map: "burrow/1", At: client.Point{-500, 0, 0}}} {
@@ -95,14 +95,14 @@ func TestATeleportSnapsAndIsNoCorrection(t *testing.T) {
 }
 
 func TestPredictionRecoversFromLostInputsAndANumberThatGoesBack(t *testing.T) {
-	for name, mishap := range map[string]func(*stage){
-		"a short outage": func(s *stage) { s.Cut(s.ann, 0) },
-		"a long outage":  func(s *stage) { s.Cut(s.ann, 4*time.Second) },
-		"a fail-over":    func(s *stage) { s.CrashShard(0); s.CrashShard(1) },
-		"both":           func(s *stage) { s.CrashShard(0); s.CrashShard(1); s.Cut(s.ann, time.Second) },
+	for name, mishap := range map[string]func(*scene){
+		"a short outage": func(s *scene) { s.Cut(s.ann, 0) },
+		"a long outage":  func(s *scene) { s.Cut(s.ann, 4*time.Second) },
+		"a fail-over":    func(s *scene) { s.CrashShard(0); s.CrashShard(1) },
+		"both":           func(s *scene) { s.CrashShard(0); s.CrashShard(1); s.Cut(s.ann, time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, 1, faraway)
+			s := newScene(t, 1, faraway)
 			me := s.enter("Runner", "meadow")
 			s.stick = stick{X: 1}
 			s.Run(2700 * time.Millisecond)
@@ -129,7 +129,7 @@ func TestPredictionRecoversFromLostInputsAndANumberThatGoesBack(t *testing.T) {
 }
 
 func TestAPredictionWaitsForAnAuthorityThatIsSilent(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	me := s.enter("Runner", "meadow")
 	s.OnFrame(func(time.Time) { s.CrashShard(0); s.CrashShard(1) })
 	s.Run(tick)
@@ -141,7 +141,7 @@ func TestAPredictionWaitsForAnAuthorityThatIsSilent(t *testing.T) {
 }
 
 func TestANewOwnerNumbersOnAndTheOldOneInterpolates(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	me := s.enter("Runner", "meadow")
 	s.stick = stick{X: 1}
 	s.Run(time.Second)
@@ -160,7 +160,7 @@ func TestANewOwnerNumbersOnAndTheOldOneInterpolates(t *testing.T) {
 }
 
 func TestAPredictedPassengerIsDrawnOnTheDeck(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	if err := s.manager.Interpolate("Cart"); err != nil {
 		t.Fatal(err)
 	}
@@ -183,7 +183,7 @@ func TestAPredictedPassengerIsDrawnOnTheDeck(t *testing.T) {
 }
 
 func TestAnIndependentModelStepsEachFrameAndYieldsToTheServer(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	kite := runner
 	kite.Type, kite.Independent = "Kite", true
 	kites := must(predict.Register(s.manager, kite, func(client.Entity) stick { return s.stick }))
@@ -215,7 +215,7 @@ func TestAModelThatDoesNotFitIsToldWhy(t *testing.T) {
 		"server authority":    func(m *predict.Model[stick, body]) { m.Type = "Kite" },
 		"must encode as JSON": func(*predict.Model[stick, body]) {},
 	} {
-		s := newStage(t, 1, ambittest.Link{})
+		s := newScene(t, 1, ambittest.Link{})
 		s.enter("Kite", "meadow")
 		s.enter("Runner", "meadow")
 		model, m := runner, predict.NewManager(s.ann, predict.Options{})
@@ -234,7 +234,7 @@ func TestAModelThatDoesNotFitIsToldWhy(t *testing.T) {
 }
 
 func TestAPlayerStillMovesAfterAServerClearsItsState(t *testing.T) {
-	s := newStage(t, 1, faraway)
+	s := newScene(t, 1, faraway)
 	me := s.enter("Runner", "meadow")
 	s.stick = stick{X: 1}
 	s.Run(10 * time.Second)

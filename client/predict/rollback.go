@@ -15,7 +15,7 @@ type report[S any] struct {
 }
 
 // actual returns the state from which the authority takes its next step.
-func (s *store[I, S]) actual(n *news[S]) report[S] {
+func (s *store[I, S]) actual(n *update[S]) report[S] {
 	var r report[S]
 	if n.report != "" {
 		if err := json.Unmarshal([]byte(n.report), &r); err != nil {
@@ -28,22 +28,25 @@ func (s *store[I, S]) actual(n *news[S]) report[S] {
 	return r
 }
 
+// rollBack compares the authority's state with what was predicted for the same input. If they differ, it starts from
+// the authority's state and takes the unacknowledged steps again.
 func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	l := in.local
-	if !l.unheeded {
+	if !l.unapplied {
 		return
 	}
-	actual, before := s.actual(&l.heard), l.head()
+	actual, before := s.actual(&l.latest), l.head()
 	l.acknowledge(actual.Applied)
-	fresh, reparented := !l.started || in.jumped, l.parent != l.heard.parent
-	l.started, l.unheeded = true, false
+	fresh, reparented := !l.started || in.jumped, l.parent != l.latest.parent
+	l.started, l.unapplied = true, false
 	if !fresh && !reparented && s.Equal(l.base, actual.State) {
 		return
 	}
 	if !fresh && !reparented && l.parent == (client.Entity{}) {
 		s.corrections++
 	}
-	l.base, l.stepped, l.parent, l.anchor = actual.State, 0, l.heard.parent, l.heard.anchor
+	l.base, l.stepped = actual.State, 0
+	l.parent, l.anchor = l.latest.parent, l.latest.anchor
 	s.simulate(l)
 
 	// The picture is part of a tick behind the newest state, and stays so.

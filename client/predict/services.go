@@ -1,5 +1,7 @@
 package predict
 
+import "slices"
+
 // serviceKind names a service. The manager runs them in this order, each for every model before the next.
 type serviceKind uint8
 
@@ -55,20 +57,22 @@ func (s *store[I, S]) service(kind serviceKind) *service[I, S] {
 	return s.services[kind]
 }
 
-// enrol changes an instance's mask, and touches only the services whose bits differ.
-func (s *store[I, S]) enrol(in *instance[I, S], want mask) {
+// setServices changes an instance's mask, and touches only the services whose bits differ.
+func (s *store[I, S]) setServices(in *instance[I, S], want mask) {
 	for kind := range serviceKinds {
 		if !(in.mask ^ want).has(kind) {
 			continue
 		}
 		list := &s.service(kind).members
 		if want.has(kind) {
-			in.places[kind], *list = int32(len(*list)), append(*list, in)
+			in.indexes[kind] = int32(len(*list))
+			*list = append(*list, in)
 			continue
 		}
-		place, last := in.places[kind], len(*list)-1
-		(*list)[place], (*list)[last].places[kind] = (*list)[last], place
-		(*list)[last], *list = nil, (*list)[:last]
+		place, last := in.indexes[kind], len(*list)-1
+		swapped := (*list)[last]
+		(*list)[place], swapped.indexes[kind] = swapped, place
+		*list = slices.Delete(*list, last, last+1)
 	}
 	in.mask = want
 }

@@ -2,6 +2,7 @@ package predict
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ambit-net/ambit/client"
 )
@@ -13,8 +14,8 @@ type store[I, S any] struct {
 	// input is nil for a type that has no model.
 	input func(client.Entity) I
 
-	// inbox and stale are under the manager's lock. Stale means that the inbox does not tell all.
-	inbox, taken []news[S]
+	// inbox and stale are under the manager's lock. Stale means that the inbox has missed some updates.
+	inbox, taken []update[S]
 	stale        bool
 
 	instances   []*instance[I, S]
@@ -32,9 +33,9 @@ type instance[I, S any] struct {
 	timeline timeline[S]
 	// local is set while the instance is predicted.
 	local *local[I, S]
-	// index is the instance's place in the store's list, and places those in its services' lists.
-	index  int
-	places [serviceKinds]int32
+	// index is the instance's place in the store's list, and indexes those in its services' lists.
+	index   int
+	indexes [serviceKinds]int32
 }
 
 func newStore[I, S any](m *Manager, model Model[I, S], input func(client.Entity) I) *store[I, S] {
@@ -46,26 +47,29 @@ func newStore[I, S any](m *Manager, model Model[I, S], input func(client.Entity)
 
 func (s *store[I, S]) admit(e client.Entity) *instance[I, S] {
 	in := &instance[I, S]{entity: e, index: len(s.instances)}
-	s.instances, s.byEntity[e], s.manager.poses[e] = append(s.instances, in), in, &in.pose
+	s.instances = append(s.instances, in)
+	s.byEntity[e] = in
+	s.manager.poses[e] = &in.pose
 	return in
 }
 
 func (s *store[I, S]) remove(in *instance[I, S]) {
-	s.enrol(in, 0)
+	s.setServices(in, 0)
 	last := len(s.instances) - 1
-	s.instances[in.index], s.instances[last].index = s.instances[last], in.index
-	s.instances[last], s.instances = nil, s.instances[:last]
+	swapped := s.instances[last]
+	s.instances[in.index], swapped.index = swapped, in.index
+	s.instances = slices.Delete(s.instances, last, last+1)
 	delete(s.byEntity, in.entity)
 	delete(s.manager.poses, in.entity)
 }
 
-// cast gives an instance the services that its role and level call for.
-func (s *store[I, S]) cast(in *instance[I, S], n *news[S]) {
+// chooseServices gives an instance the services that its role and level call for.
+func (s *store[I, S]) chooseServices(in *instance[I, S], n *update[S]) {
 	was, want := in.mask, s.maskFor(n)
 	if want == was {
 		return
 	}
-	s.enrol(in, want)
+	s.setServices(in, want)
 	switch {
 	case !want.has(localInput):
 		in.local = nil
@@ -78,7 +82,7 @@ func (s *store[I, S]) cast(in *instance[I, S], n *news[S]) {
 	in.revised, in.jumped = true, in.jumped || was == 0
 }
 
-func (s *store[I, S]) maskFor(n *news[S]) mask {
+func (s *store[I, S]) maskFor(n *update[S]) mask {
 	owned := n.owner != "" && n.owner == s.manager.user
 	attached := n.parent != client.Entity{}
 	mode := s.Mode(owned, n.level)
@@ -102,7 +106,7 @@ func (s *store[I, S]) maskFor(n *news[S]) mask {
 }
 
 // fits reports whether the type of an owned entity is one that the model can predict.
-func (s *store[I, S]) fits(n *news[S]) bool {
+func (s *store[I, S]) fits(n *update[S]) bool {
 	var err error
 	switch clientMoves := n.entity.ClientMoves(); {
 	case s.Independent && !clientMoves:

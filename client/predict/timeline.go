@@ -46,7 +46,8 @@ func (t *timeline[S]) add(next sample[S], c *clock, services mask) {
 		return
 	}
 	// One long gap is a pause, and two in a row are a slow rate.
-	if t.interval = min(gap, t.gap); t.interval == 0 || t.interval > maxInterval {
+	t.interval = min(gap, t.gap)
+	if t.interval == 0 || t.interval > maxInterval {
 		t.interval = c.tickLength()
 	}
 	t.gap = gap
@@ -78,7 +79,8 @@ func (t *timeline[S]) amend(next sample[S], c *clock, services mask) {
 func (t *timeline[S]) around(when instant) (a, b *sample[S], share float64) {
 	a = &t.samples[0]
 	for i := 1; i < len(t.samples) && a.taken < when; i++ {
-		if b = &t.samples[i]; when < b.taken {
+		b = &t.samples[i]
+		if when < b.taken {
 			return a, b, float64(when-a.taken) / float64(b.taken-a.taken)
 		}
 		a = b
@@ -121,7 +123,8 @@ func (s *store[I, S]) interpolate(in *instance[I, S]) {
 
 func (s *store[I, S]) extrapolate(in *instance[I, S]) {
 	view, t := s.manager.clock.view, &in.timeline
-	if t.lag = 0; in.revised {
+	t.lag = 0
+	if in.revised {
 		_, hindsight := s.stateAt(t, view.last)
 		in.absorb(hindsight.plus(t.overshoot(view.last)), s.manager.options.Smoothing)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/ambit-net/ambit/client/predict"
 )
 
-func watching(t testing.TB, onMap string, types ...string) (*stage, client.Entity) {
-	s := newStage(t, 1, faraway)
+func watching(t testing.TB, onMap string, types ...string) (*scene, client.Entity) {
+	s := newScene(t, 1, faraway)
 	if err := s.manager.Interpolate(types...); err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func watching(t testing.TB, onMap string, types ...string) (*stage, client.Entit
 }
 
 // crowdOut fills the moor's foreground and midground.
-func (s *stage) crowdOut() (near []client.Entity) {
+func (s *scene) crowdOut() (near []client.Entity) {
 	for range 2 {
 		near = append(near, s.spawn("Hare", "moor", client.Point{1, 1, 1}))
 	}

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -19,17 +18,17 @@ const (
 	repeatWithin = 9 * time.Minute
 )
 
-// request is a command on its way. Its cmd has a Number only once this connection has carried it.
+// request is a command on its way. Its cmd has a Number only once the present connection has carried it.
 type request struct {
 	cmd  *clientpb.Command
 	tag  any
 	size int
-	// own is set on what the core sends for itself, of which the user hears nothing.
-	own      bool
+	// internal is set on a command that the core sends for itself. The user never sees its reply.
+	internal bool
 	queued   bool
 	answered bool
-	// doubtful is set if an earlier connection may have applied it.
-	doubtful bool
+	// maybeApplied is set if an earlier connection may have applied the command.
+	maybeApplied bool
 	// replaced is set on a view once a later one of its name has been accepted.
 	replaced    bool
 	deadline    time.Time
@@ -37,8 +36,8 @@ type request struct {
 	firstSentAt time.Time
 }
 
-// age takes the longer of two measures: the wall clock may be set back, and the monotonic one stops
-// while a machine sleeps.
+// age is the time since the command was first sent. The wall clock may be set back, and the monotonic one stops while
+// a machine sleeps, so the longer of the two measures counts.
 func (req *request) age(now time.Time) time.Duration {
 	return max(now.Sub(req.firstSentAt), now.Round(0).Sub(req.firstSentAt))
 }
@@ -89,17 +88,18 @@ func (r *Replica) Submit(cmd *clientpb.Command, tag any) *clientpb.Failure {
 	cmd.Number = 0
 	req := &request{cmd: cmd, tag: tag, size: cmd.SizeVT() + commandOverhead}
 	if r.link.ended {
-		return failure(clientpb.Code_CODE_UNAVAILABLE, "the client has disconnected for good; make a new one")
+		return clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the client has disconnected for good; make a new one")
 	}
 	if tooLarge := r.checkSize(req); tooLarge != nil {
 		return tooLarge
 	}
 	if len(r.queue.waiting) >= maxWaiting || r.queue.bytes >= maxWaitingBytes {
-		return failure(clientpb.Code_CODE_RATE_LIMITED, "%d commands are waiting to be sent; wait for some replies", len(r.queue.waiting))
+		return clientpb.Failf(clientpb.Code_CODE_RATE_LIMITED, "%d commands are waiting to be sent; wait for some replies", len(r.queue.waiting))
 	}
 	applied := set != nil && r.writeLocally(req, set)
-	if applied && !r.welcomedHere() && cmd.Quiet && set.Offset == nil && len(set.Conditions) == 0 {
-		// restoreWrites sends the newest of these, which spares the gateway a burst of stale moves.
+	if applied && !r.loggedIn() && cmd.Quiet && set.Offset == nil && len(set.Conditions) == 0 {
+		// With no connection an owner's move is not queued, or the gateway would later get a burst of stale moves.
+		// restoreWrites sends the newest.
 		return nil
 	}
 	r.queue.push(req)
@@ -108,7 +108,7 @@ func (r *Replica) Submit(cmd *clientpb.Command, tag any) *clientpb.Failure {
 
 func (r *Replica) checkSize(req *request) *clientpb.Failure {
 	if limit := int(r.welcome.GetMaxMessageBytes()); limit > 0 && req.size > limit {
-		return failure(clientpb.Code_CODE_TOO_LARGE, "the command takes %d bytes and the gateway's limit is %d; send it in parts", req.size, limit)
+		return clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "the command takes %d bytes and the gateway's limit is %d; send it in parts", req.size, limit)
 	}
 	return nil
 }
@@ -123,13 +123,14 @@ func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*c
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooLarge})
 			continue
 		}
-		if req.doubtful && req.age(now) > repeatWithin {
-			tooOld := failure(clientpb.Code_CODE_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it")
+		if req.maybeApplied && req.age(now) > repeatWithin {
+			tooOld := clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it")
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooOld})
 			continue
 		}
 		full := maxInFlight > 0 && len(c.inFlight) >= maxInFlight || c.inFlightBytes >= maxInFlightBytes
-		if size += req.size; maxBytes > 0 && size > maxBytes || full && !req.cmd.Quiet {
+		size += req.size
+		if maxBytes > 0 && size > maxBytes || full && !req.cmd.Quiet {
 			break
 		}
 		r.queue.pop()
@@ -148,7 +149,7 @@ func (r *Replica) replied(now time.Time, reply *clientpb.Reply) {
 	req := r.conn.inFlight[reply.Number]
 	if req == nil {
 		if reply.Failure != nil && reply.Number != 0 {
-			r.emit(Event{Kind: Refused, Entity: r.settleQuiet(reply.Number), Reply: reply})
+			r.emit(Event{Kind: Refused, Entity: r.quietRefused(reply.Number), Reply: reply})
 		}
 		return
 	}
@@ -156,7 +157,7 @@ func (r *Replica) replied(now time.Time, reply *clientpb.Reply) {
 	r.conn.inFlightBytes -= req.size
 	if reply.Failure == nil {
 		r.succeeded(now, req, reply)
-	} else if req.doubtful && reply.Failure.Code == clientpb.Code_CODE_UNAVAILABLE {
+	} else if req.maybeApplied && reply.Failure.Code == clientpb.Code_CODE_UNAVAILABLE {
 		reply.Failure.Code = clientpb.Code_CODE_UNKNOWN
 	}
 	r.answer(now, req, reply)
@@ -165,7 +166,7 @@ func (r *Replica) replied(now time.Time, reply *clientpb.Reply) {
 func (r *Replica) answer(now time.Time, req *request, reply *clientpb.Reply) {
 	req.answered = true
 	switch {
-	case req.own:
+	case req.internal:
 		r.repeatAnswered(now, req, reply.Failure)
 	case req.cmd.Quiet:
 		r.emit(Event{Kind: Refused, Entity: r.entities[req.cmd.Id], Reply: reply})
@@ -174,49 +175,47 @@ func (r *Replica) answer(now time.Time, req *request, reply *clientpb.Reply) {
 	}
 }
 
-// requeue deals with the commands of a connection that was lost.
+// requeue deals with the commands that had no reply when a connection was lost. Each may or may not have been applied.
+// Those that are safe to repeat, or have a key, go back to the front of the queue. The rest fail as unknown.
 func (r *Replica) requeue(inFlight map[uint64]*request) {
 	waiting := r.queue.takeAll()
 	for _, number := range slices.Sorted(maps.Keys(inFlight)) {
 		switch req := inFlight[number]; {
-		case req.own:
+		case req.internal:
 		case req.replaced:
-			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came, and a later view has replaced this one")
+			lost := clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came, and a later view has replaced this one")
 			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
 		case req.cmd.Has(clientpb.Repeatable):
 			r.queue.push(req)
 		case req.cmd.Key != "":
-			if !req.doubtful {
-				req.doubtful, req.firstSentAt = true, req.sentAt
+			if !req.maybeApplied {
+				req.maybeApplied, req.firstSentAt = true, req.sentAt
 			}
 			r.queue.push(req)
 		default:
-			lost := failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; give such a command a key, and it is repeated safely")
+			lost := clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; give such a command a key, and it is repeated safely")
 			r.emit(Event{Kind: Replied, Reply: &clientpb.Reply{Failure: lost}, Tag: req.tag})
 		}
 	}
 	for _, req := range waiting {
-		if !req.own {
+		if !req.internal {
 			r.queue.push(req)
 		}
 	}
 }
 
-// expireCommands runs while there is no connection. Older commands have earlier deadlines.
+// expireCommands fails the commands that have waited too long for a connection. It first gives a deadline to those
+// that have none, which are at the end of the queue.
 func (r *Replica) expireCommands(now time.Time) {
 	for i := len(r.queue.waiting) - 1; i >= 0 && r.queue.waiting[i].deadline.IsZero(); i-- {
 		r.queue.waiting[i].deadline = now.Add(r.config.Patience)
 	}
 	for len(r.queue.waiting) > 0 && (r.link.ended || !now.Before(r.queue.waiting[0].deadline)) {
 		req := r.queue.pop()
-		why := failure(clientpb.Code_CODE_UNAVAILABLE, "there is no connection to a gateway, so the command was not sent")
-		if req.doubtful {
-			why = failure(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; repeat the command with its key")
+		why := clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "there is no connection to a gateway, so the command was not sent")
+		if req.maybeApplied {
+			why = clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the connection was lost before the reply came; repeat the command with its key")
 		}
 		r.answer(now, req, &clientpb.Reply{Failure: why})
 	}
-}
-
-func failure(code clientpb.Code, format string, args ...any) *clientpb.Failure {
-	return &clientpb.Failure{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -19,10 +19,10 @@ const (
 	ackInterval     = time.Second
 )
 
-// connection is all that is forgotten with a socket.
+// connection is the state that lasts as long as one socket.
 type connection struct {
 	url string
-	// hello is set until it has been sent.
+	// hello is nil once it has been sent.
 	hello *clientpb.Hello
 	// deadline is when the connection counts as lost, unless something arrives.
 	deadline time.Time
@@ -100,7 +100,9 @@ func (r *Replica) Outgoing(now time.Time) []byte {
 		m.Commands, m.Receiving = c.commands, c.receiving
 		c.receiving = false
 		if c.frames > c.acked {
-			m.Ack, c.acked, c.unackedBytes, c.ackedAt, c.ackOverdue = c.frames, c.frames, 0, now, false
+			m.Ack = c.frames
+			c.acked, c.ackedAt = c.frames, now
+			c.unackedBytes, c.ackOverdue = 0, false
 		}
 	}
 	c.hello = nil

@@ -80,7 +80,8 @@ func (e *Entity) retype(t *schema.Type) {
 		}
 	}
 	e.At = e.stepsOf(t)
-	e.Type, e.Values, e.Held = t, values, held
+	e.Type = t
+	e.Values, e.Held = values, held
 }
 
 // stepsOf returns the position in the steps of another version of the type.

@@ -50,7 +50,7 @@ type Event struct {
 	Text string
 }
 
-// batch sorts the events of one frame into the order in which they are told.
+// batch sorts the events of one frame into the order in which they are reported.
 type batch struct {
 	adds, headers, moves, changes, removes []Event
 	// written holds the fields for which the message has a Written event.

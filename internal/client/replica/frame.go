@@ -15,8 +15,8 @@ func (r *Replica) apply(frame *wire.Frame, events []*clientpb.Event) error {
 			err = r.applyState(&frame.States[i])
 		}
 	}
-	// What was applied before an error is told too, or the user's picture would differ from ours.
-	r.tell(events)
+	// What was applied before an error is reported too, or the user's picture would differ from ours.
+	r.report(events)
 	if frame != nil && err == nil {
 		for _, removal := range frame.Removals {
 			r.applyRemoval(removal)
@@ -28,7 +28,7 @@ func (r *Replica) apply(frame *wire.Frame, events []*clientpb.Event) error {
 
 func (r *Replica) applyState(s *wire.State) error {
 	if !s.New {
-		return r.update(r.conn.slots.Get(s.Slot), s, pass{live: true, silent: r.resume != nil})
+		return r.update(r.conn.slots.Get(s.Slot), s, applyMode{live: true, silent: r.resume != nil})
 	}
 	e := newEntity(s)
 	r.conn.arrivals++
@@ -38,10 +38,10 @@ func (r *Replica) applyState(s *wire.State) error {
 	if held != nil {
 		r.inheritWrites(e, held, s)
 	}
-	if err := r.update(e, s, pass{silent: true}); err != nil {
+	if err := r.update(e, s, applyMode{silent: true}); err != nil {
 		return err
 	}
-	if held != nil && len(r.marks[held.ID]) > 0 {
+	if held != nil && len(r.ownWrites[held.ID]) > 0 {
 		r.restoreWrites(held)
 	}
 	if r.resume != nil {
@@ -53,14 +53,14 @@ func (r *Replica) applyState(s *wire.State) error {
 }
 
 // admit puts an entity that has a slot into the replica. If the replica has it already, from
-// another slot or connection, only the differences are told.
+// another slot or connection, only the differences are reported.
 func (r *Replica) admit(fresh *Entity) {
 	if e := r.entities[fresh.ID]; e != nil {
 		e.retype(fresh.Type)
 		e.slot = fresh.slot
 		r.conn.slots.Set(e.slot, e)
 		// It cannot fail, since the state has no patches.
-		_ = r.update(e, fresh.state(r.conn.tick), pass{settled: true})
+		_ = r.update(e, fresh.state(r.conn.tick), applyMode{reconciled: true})
 		return
 	}
 	r.entities[fresh.ID] = fresh
@@ -93,9 +93,9 @@ func (r *Replica) applyRemoval(removal wire.Removal) {
 
 func (r *Replica) remove(e *Entity, destroyed bool) {
 	delete(r.entities, e.ID)
-	delete(r.marks, e.ID)
+	delete(r.ownWrites, e.ID)
 	if destroyed {
-		delete(r.standing.pins, e.ID)
+		delete(r.lasting.pins, e.ID)
 	}
 	r.unindex(e)
 	r.batch.removes = append(r.batch.removes, Event{Kind: Remove, Entity: e, Destroyed: destroyed})
@@ -114,24 +114,24 @@ func (r *Replica) unindex(e *Entity) {
 	}
 }
 
-// tell emits all that comes before a frame's removals.
-func (r *Replica) tell(events []*clientpb.Event) {
+// report emits all of a frame's events but its removals, which come last. During a resumption most are held back.
+func (r *Replica) report(events []*clientpb.Event) {
 	r.events = drain(r.events, &r.batch.adds, &r.batch.headers, &r.batch.moves, &r.batch.changes)
 	for _, event := range events {
 		if r.resume == nil || !r.resume.keep(event) {
-			r.tellEvent(event)
+			r.reportEvent(event)
 		}
 	}
 	if r.resume != nil && len(r.resume.kept) > maxKeptEvents {
 		r.resume.dropWritten()
 		for _, event := range r.resume.kept {
-			r.tellEvent(event)
+			r.reportEvent(event)
 		}
 		r.resume.kept = nil
 	}
 }
 
-func (r *Replica) tellEvent(event *clientpb.Event) {
+func (r *Replica) reportEvent(event *clientpb.Event) {
 	switch kind := event.Kind.(type) {
 	case *clientpb.Event_Called:
 		r.emit(Event{Kind: Called, Entity: r.entities[kind.Called.GetId()], Call: kind.Called})

@@ -39,7 +39,7 @@ type link struct {
 	firstDialAt time.Time
 
 	token string
-	// stale means that the next dial waits for a fresh token, and expired that it must be another.
+	// stale means that the next dial waits for a token to be fetched, and expired that the old one will not do.
 	stale, expired bool
 	fetching       bool
 	renewAt        time.Time
@@ -135,10 +135,10 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 	lost, l := r.conn, &r.link
 	r.conn = nil
 	r.requeue(lost.inFlight)
-	r.sortWrites()
+	r.unsendWrites()
 
 	if reason == clientpb.Reason_REASON_REPLACED && lost.standby.tried {
-		// Perhaps by this client's own standby. If it was another login, the next dial is told so too.
+		// This client's own standby may be what replaced it, so dial again. If it was another login, that dial fails too.
 		reason = clientpb.Reason_REASON_LOST
 	}
 	retry := true
@@ -155,12 +155,12 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 	l.stale, l.renewAt = r.config.Renewable, time.Time{}
 	if r.welcome == nil {
 		untried := int(l.dials) < len(r.config.URLs) || reason == clientpb.Reason_REASON_TOKEN_EXPIRED
-		// Behind one URL there may be a better gateway than one that is stalled or silent.
-		unwell := lost.stalled || !now.Before(lost.deadline)
+		// A first login tries each URL once. But behind one URL there may be a better gateway than one that is stalled or silent.
+		unhealthy := lost.stalled || !now.Before(lost.deadline)
 		switch {
 		case retry && untried:
 			l.dialAt = now
-		case retry && unwell && now.Sub(l.firstDialAt) < r.config.Patience:
+		case retry && unhealthy && now.Sub(l.firstDialAt) < r.config.Patience:
 			r.backOff(now)
 		default:
 			r.end(now, reason, fmt.Sprintf("cannot connect to %s: %s", lost.url, message))
@@ -179,11 +179,12 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 }
 
 func (r *Replica) backOff(now time.Time) {
-	r.link.dialAt = now.Add(r.wait(r.link.failures, maxBackOff))
+	r.link.dialAt = now.Add(r.retryDelay(r.link.failures, maxBackOff))
 	r.link.failures++
 }
 
-func (r *Replica) wait(failures int, longest time.Duration) time.Duration {
+// retryDelay returns a jittered delay that doubles with each failure.
+func (r *Replica) retryDelay(failures int, longest time.Duration) time.Duration {
 	limit := min(firstBackOff<<min(failures, 8), longest)
 	return limit/4 + time.Duration(r.config.Rand.Int64N(int64(limit*3/4)))
 }
@@ -211,10 +212,10 @@ func (r *Replica) TokenFetched(now time.Time, token string, err error) {
 	l.fetching = false
 	switch {
 	case l.ended:
-	case r.welcomedHere():
+	case r.loggedIn():
 		r.planRenewal(now, l.expires)
 		if err == nil && token != l.token {
-			r.queue.push(ownRequest(&clientpb.Command{Op: &clientpb.Command_Renew{Renew: &clientpb.Renew{Token: token}}}))
+			r.queue.push(internalRequest(&clientpb.Command{Op: &clientpb.Command_Renew{Renew: &clientpb.Renew{Token: token}}}))
 		}
 	case err != nil && r.welcome == nil:
 		r.end(now, clientpb.Reason_REASON_REFUSED, "cannot fetch a token: "+err.Error())

@@ -4,6 +4,10 @@
 //
 // After any call, and at WakeAt, a shell calls Advance and then does what Linked, NeedsToken,
 // NextDial, StandbyLinked, NextStandby, Outgoing and Events ask of it.
+//
+// A command goes from Submit (command.go) to Outgoing (connection.go). A frame goes from Receive through frame.go and
+// update.go to Events. An owner's writes show at once (writes.go). After a lost connection, link.go dials again, and
+// resume.go repeats the lasting commands and reports what has changed meanwhile.
 package replica
 
 import (
@@ -22,7 +26,7 @@ import (
 
 // Config says who the client is and where it connects.
 type Config struct {
-	// URLs are dialled in turn. There must be at least one.
+	// URLs are dialled in order. There must be at least one.
 	URLs  []string
 	Token string
 	// Renewable means that the shell can fetch tokens.
@@ -48,15 +52,15 @@ type Replica struct {
 
 	entities map[uint64]*Entity
 	named    map[mapName]*Entity
-	// marks holds, for entities that this client owns, its writes that the gateway may not have seen.
-	marks map[uint64][]mark
+	// ownWrites holds, for entities that this client owns, the writes that the gateway may not have seen.
+	ownWrites map[uint64][]ownWrite
 
-	queue    queue
-	standing standing
+	queue   queue
+	lasting lasting
 	// resume is set from the loss of a connection until the replica is current again.
 	resume *resumption
-	// toldStalled is what the user last heard.
-	toldStalled bool
+	// reportedStalled is what the user last heard.
+	reportedStalled bool
 
 	batch         batch
 	events, spare []Event
@@ -70,13 +74,13 @@ func New(config Config) *Replica {
 		config.Patience = 10 * time.Second
 	}
 	return &Replica{
-		config:   config,
-		link:     link{token: config.Token, stale: config.Renewable && config.Token == ""},
-		entities: map[uint64]*Entity{},
-		named:    map[mapName]*Entity{},
-		marks:    map[uint64][]mark{},
-		standing: standing{pins: map[uint64]clientpb.Level{}, online: map[string]bool{}},
-		batch:    batch{written: map[entityField]bool{}},
+		config:    config,
+		link:      link{token: config.Token, stale: config.Renewable && config.Token == ""},
+		entities:  map[uint64]*Entity{},
+		named:     map[mapName]*Entity{},
+		ownWrites: map[uint64][]ownWrite{},
+		lasting:   lasting{pins: map[uint64]clientpb.Level{}, online: map[string]bool{}},
+		batch:     batch{written: map[entityField]bool{}},
 	}
 }
 
@@ -151,7 +155,7 @@ func (r *Replica) receive(now time.Time, message []byte, joined bool) error {
 		}
 		r.synced(m.Events)
 		r.advanceResume(now)
-		r.tellStall()
+		r.reportStall()
 	}
 	if m.Goodbye != nil {
 		r.disconnect(now, m.Goodbye.Reason, m.Goodbye.Message)
@@ -180,8 +184,8 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 	for _, id := range w.Destroyed {
 		r.resume.destroyed[id] = true
 	}
-	r.repeatStanding()
-	for _, id := range slices.Sorted(maps.Keys(r.marks)) {
+	r.repeatLasting()
+	for _, id := range slices.Sorted(maps.Keys(r.ownWrites)) {
 		r.restoreWrites(r.entities[id])
 	}
 	return nil
@@ -190,7 +194,7 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 // Advance does what is due by now.
 func (r *Replica) Advance(now time.Time) {
 	r.watchSilence(now)
-	if r.welcomedHere() {
+	if r.loggedIn() {
 		r.advanceResume(now)
 	} else {
 		r.expireCommands(now)
@@ -206,16 +210,16 @@ func (r *Replica) WakeAt() time.Time {
 	if r.conn != nil {
 		at = earlier(at, earlier(r.conn.deadline, r.conn.standbyWakeAt()))
 	}
-	if r.welcomedHere() && r.resume != nil {
+	if r.loggedIn() && r.resume != nil {
 		at = earlier(at, r.resume.wakeAt)
 	}
-	if !r.welcomedHere() && len(r.queue.waiting) > 0 {
+	if !r.loggedIn() && len(r.queue.waiting) > 0 {
 		at = earlier(at, r.queue.waiting[0].deadline)
 	}
 	return at
 }
 
-func (r *Replica) welcomedHere() bool { return r.conn != nil && r.conn.decoder != nil }
+func (r *Replica) loggedIn() bool { return r.conn != nil && r.conn.decoder != nil }
 
 func (r *Replica) emit(e Event) { r.events = append(r.events, e) }
 

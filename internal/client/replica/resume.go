@@ -12,11 +12,13 @@ import (
 const (
 	repeatInterval = 500 * time.Millisecond
 	pinPatience    = time.Second
-	// maxKeptEvents bounds the events that wait for the end of a resumption. Beyond it calls are told early.
+	// maxKeptEvents bounds the events that wait for the end of a resumption. Beyond it calls are reported early.
 	maxKeptEvents = 4096
 )
 
-// resumption collects what a new connection says, aside from the replica that the user reads.
+// resumption is the time from a lost connection until the replica is current again. A new gateway sends the whole view
+// afresh, and the user should see only what has really changed. So what arrives is collected here, apart from the
+// replica that the user reads. Once every lasting command is in force again, finishResume compares the two.
 type resumption struct {
 	entities        map[uint64]*Entity
 	destroyed       map[uint64]bool
@@ -29,13 +31,13 @@ type resumption struct {
 	wakeAt    time.Time
 }
 
-// repeat is a standing command that a resumption waits for.
+// repeat is a lasting command that a resumption waits for.
 type repeat struct {
 	awaited bool
 	retryAt time.Time
 }
 
-// keep takes an event that must wait, and reports whether it did.
+// keep holds an event back until the resumption ends, and reports whether it did. A call that awaits an answer cannot wait.
 func (s *resumption) keep(event *clientpb.Event) bool {
 	switch kind := event.Kind.(type) {
 	case *clientpb.Event_Joined:
@@ -63,28 +65,28 @@ func (r *Replica) beginResume() {
 		next.kept, next.destroyed = last.kept, last.destroyed
 	}
 	r.resume = next
-	for _, v := range r.standing.views {
-		v.number, v.synced, v.retryAt = 0, false, time.Time{}
+	for _, v := range r.lasting.views {
+		*v = view{cmd: v.cmd, reported: v.reported}
 	}
 }
 
-// ownRequest copies a command for the core to send by itself.
-func ownRequest(cmd *clientpb.Command) *request {
-	return &request{cmd: &clientpb.Command{Id: cmd.Id, Op: cmd.Op}, own: true}
+// internalRequest copies a command for the core to send by itself.
+func internalRequest(cmd *clientpb.Command) *request {
+	return &request{cmd: &clientpb.Command{Id: cmd.Id, Op: cmd.Op}, internal: true}
 }
 
-// repeatStanding puts the standing commands before those that waited for this connection.
-func (r *Replica) repeatStanding() {
+// repeatLasting puts the lasting commands before those that waited for this connection.
+func (r *Replica) repeatLasting() {
 	waiting := r.queue.takeAll()
-	for _, v := range r.standing.views {
-		r.queue.push(ownRequest(v.cmd))
+	for _, v := range r.lasting.views {
+		r.queue.push(internalRequest(v.cmd))
 	}
-	for _, cmd := range []*clientpb.Command{r.standing.serve, r.standing.presence} {
+	for _, cmd := range []*clientpb.Command{r.lasting.serve, r.lasting.presence} {
 		if cmd != nil {
-			r.queue.push(ownRequest(cmd))
+			r.queue.push(internalRequest(cmd))
 		}
 	}
-	r.resume.serve.awaited, r.resume.presence.awaited = r.standing.serve != nil, r.standing.presence != nil
+	r.resume.serve.awaited, r.resume.presence.awaited = r.lasting.serve != nil, r.lasting.presence != nil
 	for _, req := range waiting {
 		// Its patience starts anew if this connection is lost too.
 		req.deadline = time.Time{}
@@ -95,21 +97,21 @@ func (r *Replica) repeatStanding() {
 // repeatAnswered takes the outcome of a command that the core sent by itself.
 func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.Failure) {
 	code := failed.GetCode()
-	passing := code == clientpb.Code_CODE_UNAVAILABLE || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_RATE_LIMITED
+	temporary := code == clientpb.Code_CODE_UNAVAILABLE || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_RATE_LIMITED
 	var next repeat
-	if passing {
+	if temporary {
 		next = repeat{awaited: true, retryAt: now.Add(repeatInterval)}
 	}
 	switch op := req.cmd.Op.(type) {
 	case *clientpb.Command_View:
-		i := r.standing.view(op.View.GetName())
-		if failed == nil || i < 0 || r.standing.views[i].number != 0 {
+		i := r.lasting.view(op.View.GetName())
+		if failed == nil || i < 0 || r.lasting.views[i].number != 0 {
 			return
 		}
-		if passing {
-			r.standing.views[i].retryAt = next.retryAt
+		if temporary {
+			r.lasting.views[i].retryAt = next.retryAt
 		} else {
-			r.standing.views = slices.Delete(r.standing.views, i, i+1)
+			r.lasting.views = slices.Delete(r.lasting.views, i, i+1)
 		}
 	case *clientpb.Command_Serve:
 		r.resume.serve = next
@@ -117,7 +119,7 @@ func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.F
 		r.resume.presence = next
 	case *clientpb.Command_Pin:
 		if failed != nil {
-			delete(r.standing.pins, req.cmd.Id)
+			delete(r.lasting.pins, req.cmd.Id)
 		}
 	}
 }
@@ -128,18 +130,18 @@ func (r *Replica) advanceResume(now time.Time) {
 		return
 	}
 	r.retryRepeats(now)
-	if s.serve.awaited || s.presence.awaited || !r.standing.synced() {
+	if s.serve.awaited || s.presence.awaited || !r.lasting.synced() {
 		return
 	}
 	if s.pinsUntil.IsZero() {
 		s.pinsUntil = now.Add(pinPatience)
-		maps.DeleteFunc(r.standing.pins, func(id uint64, _ clientpb.Level) bool { return s.entities[id] == nil })
-		for _, id := range slices.Sorted(maps.Keys(r.standing.pins)) {
-			pin := &clientpb.Pin{Level: r.standing.pins[id]}
-			r.queue.push(ownRequest(&clientpb.Command{Id: id, Op: &clientpb.Command_Pin{Pin: pin}}))
+		maps.DeleteFunc(r.lasting.pins, func(id uint64, _ clientpb.Level) bool { return s.entities[id] == nil })
+		for _, id := range slices.Sorted(maps.Keys(r.lasting.pins)) {
+			pin := &clientpb.Pin{Level: r.lasting.pins[id]}
+			r.queue.push(internalRequest(&clientpb.Command{Id: id, Op: &clientpb.Command_Pin{Pin: pin}}))
 		}
 	}
-	for id, level := range r.standing.pins {
+	for id, level := range r.lasting.pins {
 		if e := s.entities[id]; e != nil && e.Level.Proto() > level && now.Before(s.pinsUntil) {
 			s.wakeAt = s.pinsUntil
 			return
@@ -158,14 +160,14 @@ func (r *Replica) retryRepeats(now time.Time) {
 		}
 		if !r.replacing(cmd) {
 			*at = time.Time{}
-			r.queue.push(ownRequest(cmd))
+			r.queue.push(internalRequest(cmd))
 		}
 	}
-	for _, v := range r.standing.views {
+	for _, v := range r.lasting.views {
 		retry(&v.retryAt, v.cmd)
 	}
-	retry(&s.serve.retryAt, r.standing.serve)
-	retry(&s.presence.retryAt, r.standing.presence)
+	retry(&s.serve.retryAt, r.lasting.serve)
+	retry(&s.presence.retryAt, r.lasting.presence)
 }
 
 // replacing reports whether the user has a newer command under way that repeating this one would undo.
@@ -183,18 +185,19 @@ func (r *Replica) admitAfterParents(fresh *Entity, arrived map[uint64]*Entity) {
 	if r.entities[fresh.ID] == fresh {
 		return
 	}
-	line := []*Entity{fresh}
-	for e := fresh; r.entities[e.ID] == nil; line = append(line, e) {
-		if e = arrived[e.Parent]; e == nil || r.entities[e.ID] != nil || slices.Contains(line, e) {
+	chain := []*Entity{fresh}
+	for e := fresh; r.entities[e.ID] == nil; chain = append(chain, e) {
+		e = arrived[e.Parent]
+		if e == nil || r.entities[e.ID] != nil || slices.Contains(chain, e) {
 			break
 		}
 	}
-	for _, e := range slices.Backward(line) {
+	for _, e := range slices.Backward(chain) {
 		r.admit(e)
 	}
 }
 
-// finishResume tells the differences between the two replicas as if they were one frame.
+// finishResume reports the differences between the two replicas as if they were one frame.
 func (r *Replica) finishResume() {
 	s := r.resume
 	r.resume, r.link.failures = nil, 0
@@ -203,11 +206,11 @@ func (r *Replica) finishResume() {
 	for _, fresh := range slices.SortedFunc(maps.Values(s.entities), byArrival) {
 		r.admitAfterParents(fresh, s.entities)
 	}
-	r.tell(s.kept)
+	r.report(s.kept)
 	for _, user := range slices.Sorted(maps.Keys(s.online)) {
 		r.setOnline(user, true)
 	}
-	for _, user := range slices.Sorted(maps.Keys(r.standing.online)) {
+	for _, user := range slices.Sorted(maps.Keys(r.lasting.online)) {
 		r.setOnline(user, s.online[user])
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.entities)) {
@@ -216,9 +219,9 @@ func (r *Replica) finishResume() {
 		}
 	}
 	r.events = drain(r.events, &r.batch.removes)
-	for _, v := range r.standing.views {
-		if !v.told {
-			v.told = true
+	for _, v := range r.lasting.views {
+		if !v.reported {
+			v.reported = true
 			r.emit(Event{Kind: Synced})
 		}
 	}

@@ -60,7 +60,7 @@ func (r *Replica) StandbyAnswered(now time.Time, message []byte) (moved bool) {
 func (r *Replica) StandbyLost(now time.Time) {
 	if r.StandbyLinked() {
 		s := &r.conn.standby
-		s.conn, s.dialAt = nil, now.Add(r.wait(s.failures, maxStandbyBackOff))
+		s.conn, s.dialAt = nil, now.Add(r.retryDelay(s.failures, maxStandbyBackOff))
 		s.failures++
 	}
 }
@@ -73,10 +73,10 @@ func (r *Replica) setStalled(stalled bool) {
 	}
 }
 
-// tellStall reports the end of a stall only once the replica is current again.
-func (r *Replica) tellStall() {
-	if stalled := r.conn.stalled; stalled != r.toldStalled && (stalled || r.resume == nil) {
-		r.toldStalled = stalled
+// reportStall reports the end of a stall only once the replica is current again.
+func (r *Replica) reportStall() {
+	if stalled := r.conn.stalled; stalled != r.reportedStalled && (stalled || r.resume == nil) {
+		r.reportedStalled = stalled
 		r.emit(Event{Kind: Stalled, Stalled: stalled})
 	}
 }

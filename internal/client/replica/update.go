@@ -6,29 +6,29 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// pass says how a state is applied.
-type pass struct {
+// applyMode says how a state is applied.
+type applyMode struct {
 	// live is false for an entity that is new or resuming.
 	live bool
 	// silent is set for an entity that the user has not been shown.
 	silent bool
-	// settled means that the state has been weighed against this client's own writes already.
-	settled bool
+	// reconciled means that this client's own writes have been merged into the state already.
+	reconciled bool
 }
 
 // update applies one state to an entity.
-func (r *Replica) update(e *Entity, s *wire.State, p pass) error {
+func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
 	level, audience := e.Level, e.Audience
 	e.Level, e.Audience = s.Level, s.Audience
 	if e.Level != level && !p.silent {
 		r.batch.headers = append(r.batch.headers, Event{Kind: Level, Entity: e})
 	}
 	if audience == schema.Owner && e.Audience != schema.Owner {
-		delete(r.marks, e.ID)
+		delete(r.ownWrites, e.ID)
 	}
-	r.place(e, s, p)
+	r.applyPosition(e, s, p)
 
-	if e.Level == level && e.Audience == audience && !p.settled {
+	if e.Level == level && e.Audience == audience && !p.reconciled {
 		for i := range s.Fields {
 			if err := r.assign(e, &s.Fields[i], s.Seen, p); err != nil {
 				return err
@@ -36,6 +36,7 @@ func (r *Replica) update(e *Entity, s *wire.State, p pass) error {
 		}
 		return nil
 	}
+	// The fields that reach the viewer may have changed, so go through them all, in step with the state's.
 	rest := s.Fields
 	for _, field := range e.Type.Fields {
 		reached := field.Reaches(level, audience)
@@ -51,19 +52,19 @@ func (r *Replica) update(e *Entity, s *wire.State, p pass) error {
 	return nil
 }
 
-// place applies a state's header and position.
-func (r *Replica) place(e *Entity, s *wire.State, p pass) {
+// applyPosition applies a state's header and position.
+func (r *Replica) applyPosition(e *Entity, s *wire.State, p applyMode) {
 	var teleport, newMap, regranted bool
 	if s.HasHeader {
 		newMap = s.Header.Map != e.Map
 		teleport, regranted = newMap || s.Header.Teleports != e.Teleports, s.Header.Grant != e.Grant
 		r.setHeader(e, s.Header, p)
 	}
-	if e.Audience == schema.Owner && !p.settled && (regranted || e.Parent != 0) {
-		r.unmark(e.ID, position)
+	if e.Audience == schema.Owner && !p.reconciled && (regranted || e.Parent != 0) {
+		r.forgetWrite(e.ID, position)
 	}
 	moved := false
-	if s.HasPosition && (e.Audience != schema.Owner || p.settled || !r.keepsOwn(e.ID, position, s.Seen)) {
+	if s.HasPosition && (e.Audience != schema.Owner || p.reconciled || !r.keepsOwn(e.ID, position, s.Seen)) {
 		moved = e.At != s.At
 		e.At, e.Tick = s.At, r.conn.tick-s.Age
 	} else if teleport {
@@ -74,7 +75,7 @@ func (r *Replica) place(e *Entity, s *wire.State, p pass) {
 	}
 }
 
-func (r *Replica) setHeader(e *Entity, h wire.Header, p pass) {
+func (r *Replica) setHeader(e *Entity, h wire.Header, p applyMode) {
 	if p.silent {
 		e.Header = h
 		return
@@ -91,7 +92,7 @@ func (r *Replica) setHeader(e *Entity, h wire.Header, p pass) {
 }
 
 // rescope holds, resets or forgets a field after the entity's level or audience has changed.
-func (r *Replica) rescope(e *Entity, field *schema.Field, reached bool, p pass) {
+func (r *Replica) rescope(e *Entity, field *schema.Field, reached bool, p applyMode) {
 	value := &e.Values[field.Index]
 	switch {
 	case field.Reaches(e.Level, e.Audience):
@@ -108,14 +109,15 @@ func (r *Replica) rescope(e *Entity, field *schema.Field, reached bool, p pass) 
 	}
 }
 
-func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p pass) error {
+func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p applyMode) error {
 	field, value := f.Field, f.Value
-	if e.Audience == schema.Owner && field.ClientWrites && !p.settled && r.keepsOwn(e.ID, field.Name, seen) {
+	if e.Audience == schema.Owner && field.ClientWrites && !p.reconciled && r.keepsOwn(e.ID, field.Name, seen) {
 		return nil
 	}
 	if f.Patch {
 		var err error
-		if value.Data, err = wire.Patch(e.Values[field.Index].Data, value.Data); err != nil {
+		value.Data, err = wire.Patch(e.Values[field.Index].Data, value.Data)
+		if err != nil {
 			return err
 		}
 	}
@@ -128,7 +130,7 @@ func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p pass) err
 	return nil
 }
 
-// changed tells of a field's new value, if its notify option wants that.
+// changed reports a field's new value, if its notify option wants that.
 func (r *Replica) changed(e *Entity, field *schema.Field, live bool) {
 	if field.Notify == clientpb.Notify_NOTIFY_WHILE_RELEVANT && !live ||
 		field.Notify == clientpb.Notify_NOTIFY_ALWAYS && r.batch.written[entityField{e.ID, field.Index}] {

@@ -53,7 +53,8 @@ func Run(t testing.TB, env []string, program string, args ...string) *Process {
 	p.cmd.Env, p.cmd.Dir = slices.Concat(inherited, env), t.TempDir()
 	p.cmd.Stdout, p.cmd.Stderr = &p.Stdout, &p.Stderr
 	var err error
-	if p.Stdin, err = p.cmd.StdinPipe(); err == nil {
+	p.Stdin, err = p.cmd.StdinPipe()
+	if err == nil {
 		err = p.cmd.Start()
 	}
 	if err != nil {

@@ -8,43 +8,48 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
+// An owner's write shows in its replica at once, and the gateway sends no echo. So a state that left the gateway before
+// the write arrived there must not undo it. The replica remembers the command that last wrote each value, and each
+// state tells an owner how many commands the gateway had read (Seen). The owner's value stands until Seen reaches
+// that command's number.
+
 // position stands for an entity's position among the names of its fields.
 const position = ""
 
-// mark remembers which command last wrote a field of an entity that this client owns.
-type mark struct {
+// ownWrite remembers which command last wrote a field of an entity that this client owns.
+type ownWrite struct {
 	field string
 	by    *request
 }
 
-func (r *Replica) markIndex(id uint64, field string) int {
-	return slices.IndexFunc(r.marks[id], func(m mark) bool { return m.field == field })
+func (r *Replica) writeIndex(id uint64, field string) int {
+	return slices.IndexFunc(r.ownWrites[id], func(m ownWrite) bool { return m.field == field })
 }
 
-func (r *Replica) mark(id uint64, field string, by *request) {
-	if i := r.markIndex(id, field); i >= 0 {
-		r.marks[id][i].by = by
+func (r *Replica) noteWrite(id uint64, field string, by *request) {
+	if i := r.writeIndex(id, field); i >= 0 {
+		r.ownWrites[id][i].by = by
 		return
 	}
-	r.marks[id] = append(r.marks[id], mark{field, by})
+	r.ownWrites[id] = append(r.ownWrites[id], ownWrite{field, by})
 }
 
-func (r *Replica) unmark(id uint64, field string) {
-	if i := r.markIndex(id, field); i >= 0 {
-		r.marks[id] = slices.Delete(r.marks[id], i, i+1)
+func (r *Replica) forgetWrite(id uint64, field string) {
+	if i := r.writeIndex(id, field); i >= 0 {
+		r.ownWrites[id] = slices.Delete(r.ownWrites[id], i, i+1)
 	}
 }
 
-// keepsOwn reports whether this client's value is newer than that of a state. If not, it forgets the write.
+// keepsOwn reports whether this client's value is newer than a state with the given Seen. If not, it forgets the write.
 func (r *Replica) keepsOwn(id uint64, field string, seen uint64) bool {
-	i := r.markIndex(id, field)
+	i := r.writeIndex(id, field)
 	if i < 0 {
 		return false
 	}
-	if by := r.marks[id][i].by; by.cmd.Number > seen || by.cmd.Number == 0 && !by.answered {
+	if by := r.ownWrites[id][i].by; by.cmd.Number > seen || by.cmd.Number == 0 && !by.answered {
 		return true
 	}
-	r.unmark(id, field)
+	r.forgetWrite(id, field)
 	return false
 }
 
@@ -52,23 +57,25 @@ func (r *Replica) keepsOwn(id uint64, field string, seen uint64) bool {
 // gateway has not seen.
 func (r *Replica) inheritWrites(fresh, held *Entity, s *wire.State) {
 	if s.Audience != schema.Owner {
-		delete(r.marks, held.ID)
+		delete(r.ownWrites, held.ID)
 		return
 	}
-	// A quiet write that the gateway has read may not have come round to this first state yet.
-	// Taking the state would pull the entity back for a moment, so the write is made once more.
-	for i, m := range r.marks[held.ID] {
+	// The gateway may have read a quiet write that its group has not applied yet, so that this first state lacks it.
+	// Taking the state would pull the entity back for a moment, so the write is made once more. A NOTIFY_ALWAYS field
+	// is left out, since viewers would see its write twice.
+	for i, m := range r.ownWrites[held.ID] {
 		field, err := held.Type.Field(m.field)
-		counted := err == nil && field.Notify == clientpb.Notify_NOTIFY_ALWAYS
-		if cmd := m.by.cmd; cmd.Quiet && cmd.Number != 0 && cmd.Number <= s.Seen && !m.by.answered && !counted {
-			r.marks[held.ID][i].by = quietSet(held)
+		notifiesAlways := err == nil && field.Notify == clientpb.Notify_NOTIFY_ALWAYS
+		if cmd := m.by.cmd; cmd.Quiet && cmd.Number != 0 && cmd.Number <= s.Seen && !m.by.answered && !notifiesAlways {
+			r.ownWrites[held.ID][i].by = quietSet(held)
 		}
 	}
-	fresh.At, fresh.Tick, fresh.Grant = held.stepsOf(fresh.Type), held.Tick, held.Grant
+	fresh.At, fresh.Tick = held.stepsOf(fresh.Type), held.Tick
+	fresh.Grant = held.Grant
 	for i, field := range fresh.Type.Fields {
 		old := counterpart(field, held.Type)
 		if old == nil {
-			r.unmark(held.ID, field.Name)
+			r.forgetWrite(held.ID, field.Name)
 		} else if r.keepsOwn(held.ID, field.Name, s.Seen) {
 			fresh.Values[i] = held.Values[old.Index]
 		}
@@ -87,7 +94,7 @@ func (r *Replica) writeLocally(req *request, set *clientpb.Set) bool {
 			r.writeTo(fresh, req, set)
 		} else if fresh != nil {
 			// The user has yet to hear of a teleport, which will refuse this Set.
-			r.unmark(e.ID, position)
+			r.forgetWrite(e.ID, position)
 		}
 	}
 	return whole
@@ -100,7 +107,8 @@ func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
 	moves, at := set.At != nil && e.Parent == 0, e.At
 	if moves {
 		var err error
-		if at, err = e.Type.Quantise([3]float64{set.At.X, set.At.Y, set.At.Z}); err != nil {
+		at, err = e.Type.Quantise(set.At.Metres())
+		if err != nil {
 			return false
 		}
 	}
@@ -111,11 +119,11 @@ func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
 	}
 	if moves {
 		e.At = at
-		r.mark(e.ID, position, req)
+		r.noteWrite(e.ID, position, req)
 	}
 	for _, f := range values {
 		e.Values[f.Field.Index] = f.Value
-		r.mark(e.ID, f.Field.Name, req)
+		r.noteWrite(e.ID, f.Field.Name, req)
 	}
 	return moves || set.At == nil
 }
@@ -153,11 +161,11 @@ func (e *Entity) evaluate(set *clientpb.Set, values []wire.FieldValue) ([]wire.F
 	return values, true
 }
 
-// settleQuiet notes that the gateway refused a quiet command, and returns its entity if that is known.
-func (r *Replica) settleQuiet(number uint64) *Entity {
+// quietRefused notes that the gateway refused a quiet command, and returns its entity if that is known.
+func (r *Replica) quietRefused(number uint64) *Entity {
 	var e *Entity
-	for id, marks := range r.marks {
-		for _, m := range marks {
+	for id, writes := range r.ownWrites {
+		for _, m := range writes {
 			if m.by.cmd.Number == number {
 				m.by.answered, e = true, r.entities[id]
 			}
@@ -166,14 +174,14 @@ func (r *Replica) settleQuiet(number uint64) *Entity {
 	return e
 }
 
-// sortWrites runs when a connection is lost. It forgets the writes whose fate is known or that
-// must not be repeated blindly, and leaves the rest without a number.
-func (r *Replica) sortWrites() {
-	for id, marks := range r.marks {
-		r.marks[id] = slices.DeleteFunc(marks, func(m mark) bool {
+// unsendWrites runs when a connection is lost. It forgets the writes that were answered, and conditional ones, which
+// must not be repeated blindly. The rest lose their numbers, which makes restoreWrites send them again.
+func (r *Replica) unsendWrites() {
+	for id, writes := range r.ownWrites {
+		r.ownWrites[id] = slices.DeleteFunc(writes, func(m ownWrite) bool {
 			return !m.by.queued && (m.by.answered || len(m.by.cmd.GetSet().GetConditions()) > 0)
 		})
-		for _, m := range r.marks[id] {
+		for _, m := range r.ownWrites[id] {
 			m.by.cmd.Number = 0
 		}
 	}
@@ -183,20 +191,19 @@ func (r *Replica) sortWrites() {
 func (r *Replica) restoreWrites(e *Entity) {
 	// The position goes alone, so that a teleport does not refuse the fields with it.
 	move, fields := quietSet(e), quietSet(e)
-	marks := r.marks[e.ID]
-	for i, m := range marks {
+	writes := r.ownWrites[e.ID]
+	for i, m := range writes {
 		if m.by.queued || m.by.answered || m.by.cmd.Number != 0 {
 			continue
 		}
 		if m.field == position {
-			at := e.Type.Metres(e.At)
-			move.cmd.GetSet().At = &clientpb.Point{X: at[0], Y: at[1], Z: at[2]}
-			marks[i].by = move
+			move.cmd.GetSet().At = clientpb.PointAt(e.Type.Metres(e.At))
+			writes[i].by = move
 		} else if field, err := e.Type.Field(m.field); err == nil {
 			text := field.AppendJSON(nil, e.Values[field.Index])
 			set := fields.cmd.GetSet()
 			set.Fields = append(set.Fields, &clientpb.Write{Field: m.field, Value: &clientpb.Write_Json{Json: string(text)}})
-			marks[i].by = fields
+			writes[i].by = fields
 		}
 	}
 	if move.cmd.GetSet().At != nil {
@@ -209,5 +216,5 @@ func (r *Replica) restoreWrites(e *Entity) {
 
 func quietSet(e *Entity) *request {
 	set := &clientpb.Set{Grant: e.Grant}
-	return &request{cmd: &clientpb.Command{Id: e.ID, Quiet: true, Op: &clientpb.Command_Set{Set: set}}, own: true}
+	return &request{cmd: &clientpb.Command{Id: e.ID, Quiet: true, Op: &clientpb.Command_Set{Set: set}}, internal: true}
 }

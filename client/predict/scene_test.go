@@ -54,8 +54,8 @@ type step struct {
 	X float64 `json:"x"`
 }
 
-// stage is a world with a server and one player, whose game loop runs.
-type stage struct {
+// scene is a world with a server and one player, whose game loop runs.
+type scene struct {
 	*ambittest.World
 	t           testing.TB
 	server, ann *client.Client
@@ -66,9 +66,9 @@ type stage struct {
 	shovedAt time.Time
 }
 
-func newStage(t testing.TB, seed uint64, link ambittest.Link) *stage {
+func newScene(t testing.TB, seed uint64, link ambittest.Link) *scene {
 	t.Helper()
-	s, rules := &stage{t: t}, &game.Logic{}
+	s, rules := &scene{t: t}, &game.Logic{}
 	steering := game.Predict(rules, runner)
 	rules.Handle("Runner", "Shove", func(c game.Context, e game.Entity, call game.Call) (any, error) {
 		var by step
@@ -95,7 +95,7 @@ func newStage(t testing.TB, seed uint64, link ambittest.Link) *stage {
 }
 
 // loop gives a client a manager that runs in every frame.
-func (s *stage) loop(c *client.Client) *predict.Manager {
+func (s *scene) loop(c *client.Client) *predict.Manager {
 	m := predict.NewManager(c, predict.Options{})
 	s.OnFrame(func(now time.Time) {
 		if err := m.Frame(now); err != nil {
@@ -105,7 +105,7 @@ func (s *stage) loop(c *client.Client) *predict.Manager {
 	return m
 }
 
-func (s *stage) do(command client.Command) client.Reply {
+func (s *scene) do(command client.Command) client.Reply {
 	s.t.Helper()
 	reply, err := s.Do(s.server, command)
 	if err != nil {
@@ -115,7 +115,7 @@ func (s *stage) do(command client.Command) client.Reply {
 }
 
 // enter gives ann an entity to look from, and lets the clocks settle.
-func (s *stage) enter(typeName, onMap string) client.Entity {
+func (s *scene) enter(typeName, onMap string) client.Entity {
 	id := must(s.Do(s.ann, client.Spawn{Type: typeName, Map: onMap, At: client.Point{1, 1, 1}})).ID
 	must(s.Do(s.ann, client.View{Follow: id}))
 	e := s.await(s.ann, id)
@@ -123,12 +123,12 @@ func (s *stage) enter(typeName, onMap string) client.Entity {
 	return e
 }
 
-func (s *stage) spawn(typeName, onMap string, at client.Point) client.Entity {
+func (s *scene) spawn(typeName, onMap string, at client.Point) client.Entity {
 	s.t.Helper()
 	return s.await(s.ann, s.do(client.Spawn{Type: typeName, Map: onMap, At: at}).ID)
 }
 
-func (s *stage) await(c *client.Client, id client.ID) (e client.Entity) {
+func (s *scene) await(c *client.Client, id client.ID) (e client.Entity) {
 	s.t.Helper()
 	if !s.Until(func() (ok bool) { e, ok = c.Entity(id); return ok }) {
 		s.t.Fatalf("%s never came into view", id)
@@ -137,7 +137,7 @@ func (s *stage) await(c *client.Client, id client.ID) (e client.Entity) {
 }
 
 // drive has the server move an entity once a tick, by a velocity along x that the test may change.
-func (s *stage) drive(e client.Entity, velocity *float64) {
+func (s *scene) drive(e client.Entity, velocity *float64) {
 	at, frames := e.At(), 0
 	s.OnFrame(func(time.Time) {
 		if frames++; frames%3 == 0 && *velocity != 0 {
@@ -148,7 +148,7 @@ func (s *stage) drive(e client.Entity, velocity *float64) {
 }
 
 // film returns where an entity is drawn along x: now, and after each frame of a while.
-func (s *stage) film(e client.Entity, d time.Duration) []float64 {
+func (s *scene) film(e client.Entity, d time.Duration) []float64 {
 	xs := []float64{s.manager.At(e)[0]}
 	for range d / frame {
 		s.Run(frame)
@@ -158,7 +158,7 @@ func (s *stage) film(e client.Entity, d time.Duration) []float64 {
 }
 
 // wantStrides checks how far the picture moves from each frame to the next.
-func (s *stage) wantStrides(xs []float64, least, most float64) {
+func (s *scene) wantStrides(xs []float64, least, most float64) {
 	s.t.Helper()
 	for i := 1; i < len(xs); i++ {
 		if moved := xs[i] - xs[i-1]; moved < least-1e-9 || moved > most+1e-9 {
@@ -168,7 +168,7 @@ func (s *stage) wantStrides(xs []float64, least, most float64) {
 }
 
 // wantAgreement lets the player come to rest, and checks that it is drawn where the authority has it.
-func (s *stage) wantAgreement(e client.Entity) client.Record {
+func (s *scene) wantAgreement(e client.Entity) client.Record {
 	s.t.Helper()
 	s.stick = stick{}
 	s.Run(3 * time.Second)

@@ -7,8 +7,9 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
-// standing is what the user has asked of the gateway that lasts, and that each connection must be told.
-type standing struct {
+// lasting holds the commands whose effect outlasts their reply. A gateway forgets them with the connection, so the
+// client repeats them on the next.
+type lasting struct {
 	views    []*view
 	serve    *clientpb.Command
 	presence *clientpb.Command
@@ -21,27 +22,27 @@ type view struct {
 	// number is that of the command that opened the view on this connection, once that succeeded.
 	number uint64
 	synced bool
-	// told is set once the user has heard that the view is synced.
-	told    bool
-	retryAt time.Time
+	// reported is set once the user has had the Synced event for the view.
+	reported bool
+	retryAt  time.Time
 }
 
-func (s *standing) view(name string) int {
+func (s *lasting) view(name string) int {
 	return slices.IndexFunc(s.views, func(v *view) bool { return v.cmd.GetView().GetName() == name })
 }
 
 // Synced reports whether the replica is current and every view that was accepted has fully arrived.
 func (r *Replica) Synced() bool {
-	return r.welcomedHere() && r.resume == nil && r.standing.synced()
+	return r.loggedIn() && r.resume == nil && r.lasting.synced()
 }
 
-func (s *standing) synced() bool {
+func (s *lasting) synced() bool {
 	return !slices.ContainsFunc(s.views, func(v *view) bool { return !v.synced })
 }
 
 // succeeded notes the lasting effect of a command.
 func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) {
-	s := &r.standing
+	s := &r.lasting
 	switch op := req.cmd.Op.(type) {
 	case *clientpb.Command_View:
 		if r.welcome.Role != clientpb.Role_ROLE_SERVER && op.View != nil {
@@ -55,7 +56,8 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 	case *clientpb.Command_Presence:
 		s.presence = req.cmd
 	case *clientpb.Command_Pin:
-		if s.pins[req.cmd.Id] = op.Pin.GetLevel(); op.Pin.GetLevel() == clientpb.Level_LEVEL_UNSPECIFIED {
+		s.pins[req.cmd.Id] = op.Pin.GetLevel()
+		if op.Pin.GetLevel() == clientpb.Level_LEVEL_UNSPECIFIED {
 			delete(s.pins, req.cmd.Id)
 		}
 	case *clientpb.Command_Renew:
@@ -66,11 +68,11 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 	}
 }
 
-func (s *standing) viewed(req *request) {
+func (s *lasting) viewed(req *request) {
 	opened := &view{cmd: req.cmd, number: req.cmd.Number}
 	i := s.view(req.cmd.GetView().GetName())
 	switch {
-	case req.own:
+	case req.internal:
 		if i >= 0 && s.views[i].number == 0 {
 			s.views[i].number = opened.number
 		}
@@ -96,22 +98,22 @@ func (r *Replica) markReplaced(by *request) {
 	}
 }
 
-// synced tells of the views that a message completes.
+// synced reports the views that a message completes.
 func (r *Replica) synced(events []*clientpb.Event) {
 	for _, event := range events {
 		kind, ok := event.Kind.(*clientpb.Event_Synced)
 		if !ok {
 			continue
 		}
-		i := slices.IndexFunc(r.standing.views, func(v *view) bool { return v.number == kind.Synced && v.number != 0 })
+		i := slices.IndexFunc(r.lasting.views, func(v *view) bool { return v.number == kind.Synced && v.number != 0 })
 		if i >= 0 {
-			r.standing.views[i].synced = true
+			r.lasting.views[i].synced = true
 		}
 		switch {
 		case r.resume != nil:
 			r.resume.teleported = r.resume.teleported || kind.Synced == 0
 		case i >= 0:
-			r.standing.views[i].told = true
+			r.lasting.views[i].reported = true
 			r.emit(Event{Kind: Synced})
 		default:
 			r.emit(Event{Kind: Synced})
@@ -120,12 +122,12 @@ func (r *Replica) synced(events []*clientpb.Event) {
 }
 
 func (r *Replica) setOnline(user string, online bool) {
-	switch known := r.standing.online[user]; {
+	switch known := r.lasting.online[user]; {
 	case online && !known:
-		r.standing.online[user] = true
+		r.lasting.online[user] = true
 		r.emit(Event{Kind: Joined, Text: user})
 	case !online:
-		delete(r.standing.online, user)
+		delete(r.lasting.online, user)
 		r.emit(Event{Kind: Left, Text: user})
 	}
 }

@@ -2,25 +2,25 @@ package predict
 
 import "github.com/ambit-net/ambit/client"
 
-// maxNews bounds what waits for a frame. Beyond it the store starts again from the replica.
-const maxNews = 1 << 17
+// maxUpdates bounds what waits for a frame. Beyond it the store starts again from the replica.
+const maxUpdates = 1 << 17
 
-type newsKind uint8
+type updateKind uint8
 
 const (
-	// recast is for an entity that has arrived, or has a new owner, level or parent.
-	recast newsKind = iota
+	// reassigned is for an entity that has arrived, or has a new owner, level or parent.
+	reassigned updateKind = iota
 	moved
 	teleported
 	changed
 	removed
 )
 
-// news is an entity as a callback found it. Callbacks may run on another goroutine and several
+// update is an entity as a callback found it. Callbacks may run on another goroutine and several
 // times between two frames, so they only take notes.
-type news[S any] struct {
+type update[S any] struct {
 	entity client.Entity
-	kind   newsKind
+	kind   updateKind
 	sample[S]
 	level client.Level
 	owner string
@@ -33,47 +33,47 @@ type news[S any] struct {
 }
 
 func (m *Manager) listener() client.Listener {
-	hear := func(e client.Entity, kind newsKind) {
+	note := func(e client.Entity, kind updateKind) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if s := m.byType[e.Type()]; s != nil {
-			s.hear(e, kind)
+			s.note(e, kind)
 		}
 	}
-	hearRecast := func(e client.Entity) { hear(e, recast) }
+	noteReassigned := func(e client.Entity) { note(e, reassigned) }
 	setOffline := func(offline bool) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.offline, m.resumed = offline, m.resumed || !offline
 	}
 	return client.Listener{
-		Add: hearRecast, Level: hearRecast, Owner: hearRecast, Parent: hearRecast,
+		Add: noteReassigned, Level: noteReassigned, Owner: noteReassigned, Parent: noteReassigned,
 		Move: func(e client.Entity, motion client.Motion) {
 			if motion.Teleport {
-				hear(e, teleported)
+				note(e, teleported)
 			} else {
-				hear(e, moved)
+				note(e, moved)
 			}
 		},
-		Change:       func(e client.Entity, _ string, _ client.Value) { hear(e, changed) },
-		Remove:       func(e client.Entity, _ bool) { hear(e, removed) },
+		Change:       func(e client.Entity, _ string, _ client.Value) { note(e, changed) },
+		Remove:       func(e client.Entity, _ bool) { note(e, removed) },
 		Disconnected: func(client.Disconnection) { setOffline(true) },
 		Resumed:      func() { setOffline(false) },
 	}
 }
 
-func (s *store[I, S]) hear(e client.Entity, kind newsKind) {
+func (s *store[I, S]) note(e client.Entity, kind updateKind) {
 	switch {
 	case s.stale:
-	case len(s.inbox) >= maxNews:
+	case len(s.inbox) >= maxUpdates:
 		s.inbox, s.stale = nil, true
 	default:
 		s.inbox = append(s.inbox, s.read(e, kind))
 	}
 }
 
-func (s *store[I, S]) read(e client.Entity, kind newsKind) news[S] {
-	n := news[S]{entity: e, kind: kind, sample: s.observe(e), level: e.Level(), owner: e.Owner()}
+func (s *store[I, S]) read(e client.Entity, kind updateKind) update[S] {
+	n := update[S]{entity: e, kind: kind, sample: s.observe(e), level: e.Level(), owner: e.Owner()}
 	if s.Field != "" && !s.Independent && n.owner != "" {
 		if field := e.Field(s.Field); field.Held() {
 			n.report, n.hasReport = field.String(), true
@@ -97,14 +97,14 @@ func (s *store[I, S]) observe(e client.Entity) sample[S] {
 	return seen
 }
 
-func (s *store[I, S]) digest(resumed bool) (newest instant) {
+func (s *store[I, S]) applyUpdates(resumed bool) (newest instant) {
 	m := s.manager
 	m.mu.Lock()
 	stale := s.stale
 	s.inbox, s.taken = s.taken[:0], s.inbox
 	m.mu.Unlock()
 	if stale {
-		m.client.Inspect(s.survey)
+		m.client.Inspect(s.resync)
 	}
 	for i := range s.taken {
 		n := &s.taken[i]
@@ -122,12 +122,12 @@ func (s *store[I, S]) digest(resumed bool) (newest instant) {
 	return newest
 }
 
-// survey makes up the news that brings the store level with the replica. No callback may be running.
-func (s *store[I, S]) survey() {
+// resync makes up the updates that bring the store level with the replica. No callback may be running.
+func (s *store[I, S]) resync() {
 	m := s.manager
 	for _, in := range s.instances {
 		if now, _ := m.client.Entity(in.entity.ID()); now != in.entity {
-			s.taken = append(s.taken, news[S]{entity: in.entity, kind: removed})
+			s.taken = append(s.taken, update[S]{entity: in.entity, kind: removed})
 		}
 	}
 	for _, e := range m.client.Entities() {
@@ -140,7 +140,7 @@ func (s *store[I, S]) survey() {
 	s.stale = false
 }
 
-func (s *store[I, S]) apply(n *news[S]) {
+func (s *store[I, S]) apply(n *update[S]) {
 	in := s.byEntity[n.entity]
 	switch {
 	case n.kind == removed:
@@ -151,13 +151,13 @@ func (s *store[I, S]) apply(n *news[S]) {
 	case in == nil:
 		in, n.kind = s.admit(n.entity), teleported
 	}
-	if n.kind == teleported || n.kind == recast {
-		s.cast(in, n)
+	if n.kind == teleported || n.kind == reassigned {
+		s.chooseServices(in, n)
 	}
 	in.jumped = in.jumped || n.kind == teleported
 	switch {
 	case in.local != nil:
-		in.local.hear(n)
+		in.local.note(n)
 	case in.mask == 0:
 	case n.kind == teleported:
 		in.timeline.restart(n.sample)
