@@ -22,8 +22,8 @@ func TestAWindowIsAMapThatIsNoLongerThanItsOldestCommandIsOld(t *testing.T) {
 				delete(model, seq)
 			}
 		}
-		if w.count != len(model) || cap(w.slots) > 8*longestWait {
-			t.Fatalf("it counts %d of %d commands, in %d slots", w.count, len(model), cap(w.slots))
+		if w.count != len(model) || cap(w.entries) > 8*longestWait {
+			t.Fatalf("it counts %d of %d commands, in %d entries", w.count, len(model), cap(w.entries))
 		}
 	}
 }

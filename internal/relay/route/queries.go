@@ -9,15 +9,15 @@ import (
 )
 
 type query struct {
-	to               string
-	body             *nodepb.Query
-	wanted           func() bool
-	done             func(*nodepb.QueryResult)
-	resendAt, giveUp time.Time
-	sent             bool
+	to                 string
+	body               *nodepb.Query
+	wanted             func() bool
+	done               func(*nodepb.QueryResult)
+	resendAt, giveUpAt time.Time
+	sent               bool
 }
 
-// Ask sends a query until it is answered. If it is not in time, done gets a finding that is a failure.
+// Ask sends a query until it is answered. If no answer comes in time, done gets a result that is a failure.
 func (r *Router) Ask(now time.Time, to space.Key, body *nodepb.Query, done func(*nodepb.QueryResult)) {
 	r.AskWhile(now, to, body, func() bool { return true }, done)
 }
@@ -25,10 +25,11 @@ func (r *Router) Ask(now time.Time, to space.Key, body *nodepb.Query, done func(
 // AskWhile is Ask for a query that is given up as soon as it is no longer wanted.
 func (r *Router) AskWhile(now time.Time, to space.Key, body *nodepb.Query, wanted func() bool, done func(*nodepb.QueryResult)) {
 	r.now = now
-	r.asked++
-	body.Number = r.asked
-	q := &query{to: to.String(), body: body, wanted: wanted, done: done, giveUp: now.Add(r.Timeout)}
-	r.queries[r.asked], r.queryOrder = q, append(r.queryOrder, q)
+	r.lastQuery++
+	body.Number = r.lastQuery
+	q := &query{to: to.String(), body: body, wanted: wanted, done: done, giveUpAt: now.Add(r.Timeout)}
+	r.queries[r.lastQuery] = q
+	r.queryOrder = append(r.queryOrder, q)
 	r.sendQuery(q)
 }
 
@@ -36,14 +37,14 @@ func (r *Router) sendQuery(q *query) {
 	if r.unreachable {
 		return
 	}
-	q.sent, q.resendAt = true, r.now.Add(patience)
+	q.sent, q.resendAt = true, r.now.Add(resendAfter)
 	r.out = append(r.out, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: q.to, Body: &nodepb.Envelope_Query{Query: q.body}})
 }
 
-func (r *Router) found(q *query, finding *nodepb.QueryResult) {
+func (r *Router) endQuery(q *query, result *nodepb.QueryResult) {
 	if q != nil {
 		delete(r.queries, q.body.GetNumber())
-		q.done(finding)
+		q.done(result)
 	}
 }
 
@@ -51,14 +52,15 @@ func (r *Router) sweepQueries() {
 	r.queryOrder = slices.DeleteFunc(r.queryOrder, func(q *query) bool { return r.queries[q.body.GetNumber()] == nil })
 	for _, q := range r.queryOrder {
 		switch {
-		case r.now.Before(q.giveUp) && q.wanted():
+		case r.now.Before(q.giveUpAt) && q.wanted():
 			if !r.now.Before(q.resendAt) {
 				r.sendQuery(q)
 			}
 		case q.sent && q.body.GetDrop():
-			r.found(q, &nodepb.QueryResult{Failure: unknown()})
+			// A drop is the one query whose effect a client is waiting to hear of.
+			r.endQuery(q, &nodepb.QueryResult{Failure: unknown()})
 		default:
-			r.found(q, &nodepb.QueryResult{Failure: unavailable(nil)})
+			r.endQuery(q, &nodepb.QueryResult{Failure: unavailable()})
 		}
 	}
 }
