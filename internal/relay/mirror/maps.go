@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -30,13 +29,12 @@ type Map struct {
 	mirror   *Mirror
 	watchers int
 	tiers    []uint8
-	wanted   map[cell]int32
-	occupied map[cell]bool
-	homes    map[space.Key]*Home
-	groups   map[space.Key]*group
-	// doubtedAt is a probe that groups must answer with proof, while an orphan or a resuming view waits for that.
-	doubtedAt    uint64
-	doubtedUntil time.Time
+	// wanted counts the viewers of each cell, and occupied holds the cells that have a grain.
+	wanted     map[cell]int32
+	occupied   map[cell]bool
+	homes      map[space.Key]*Home
+	groups     map[space.Key]*group
+	fenceCheck fenceCheck
 }
 
 // Home is the entities that are in one group, or on their way to it.
@@ -67,8 +65,8 @@ func (h *Home) leave(e *Entity) {
 	h.Entities = swapOut(h.Entities, e.homeIndex, func(moved *Entity) { moved.homeIndex = e.homeIndex })
 }
 
-// rehome reports whether the entity was somewhere else.
-func (m *Mirror) rehome(e *Entity, key space.Key) bool {
+// setHome puts an entity in a group's Home, and reports whether it was somewhere else.
+func (m *Mirror) setHome(e *Entity, key space.Key) bool {
 	if e.Home != nil && e.Home.Key == key {
 		return false
 	}
@@ -81,12 +79,14 @@ func (m *Mirror) rehome(e *Entity, key space.Key) bool {
 	if e.Home != nil {
 		e.Home.leave(e)
 	}
-	e.Home, e.homeIndex, home.Entities = home, len(home.Entities), append(home.Entities, e)
+	e.Home, e.homeIndex = home, len(home.Entities)
+	home.Entities = append(home.Entities, e)
 	e.Span = e.span()
 	return true
 }
 
-// mapNamed makes up rules for a map that only a newer version of the world has. Nobody here can view it.
+// mapNamed finds or makes a Map. For a map that only a newer version of the world has, it borrows
+// another's rules. Nobody can view such a map here, but an entity may be on its way there.
 func (m *Mirror) mapNamed(name string) *Map {
 	if on := m.maps[name]; on != nil {
 		return on
@@ -179,7 +179,8 @@ func (on *Map) wants(key space.Key) bool {
 // followed, so watching it starts no grain.
 func (on *Map) reconsider(key space.Key) {
 	m, g := on.mirror, on.groups[key]
-	needed, slow := on.wants(key) && (key.Kind == space.MapGrain || on.isOccupied(key)), !on.wantsFast(key)
+	needed := on.wants(key) && (key.Kind == space.MapGrain || on.isOccupied(key))
+	slow := !on.wantsFast(key)
 	switch {
 	case g == nil && needed:
 		m.follow(on, key, slow)
@@ -205,43 +206,6 @@ func (on *Map) applyOccupancy(vacated, occupied []string, whole bool) {
 			on.reconsider(key)
 		}
 	}
-}
-
-// Confirm asks every group that may be seen from a box where it stands, and returns a probe for Current.
-// With sure set, each must first prove that it has not been replaced, which costs it an append.
-func (on *Map) Confirm(box space.Box, sure bool) uint64 {
-	m := on.mirror
-	if m.probe++; sure {
-		on.doubtedAt, on.doubtedUntil = m.probe, m.now.Add(orphanLifetime)
-	}
-	for _, g := range on.groupsNear(box) {
-		if !g.broken {
-			m.ask(g)
-		}
-	}
-	return m.probe
-}
-
-// Current reports whether the mirror has all that was to be seen from a box when the probe was taken.
-func (on *Map) Current(box space.Box, probe uint64) bool {
-	if slices.ContainsFunc(on.groupsNear(box), func(g *group) bool { return g.confirmed < probe }) {
-		return false
-	}
-	if on.Rules.WholeBackground && on.confirmed() == 0 {
-		return false
-	}
-	return !slices.ContainsFunc(on.HomesNear(box), func(home *Home) bool {
-		return (on.Rules.WholeBackground || home.Reaches(box)) && slices.ContainsFunc(home.Entities, func(e *Entity) bool { return e.inDoubt(probe) })
-	})
-}
-
-// confirmed returns the newest probe that all of the map's groups have answered.
-func (on *Map) confirmed() uint64 {
-	oldest := ^uint64(0)
-	for _, g := range on.groups {
-		oldest = min(oldest, g.confirmed)
-	}
-	return oldest
 }
 
 func (m *Mirror) sweepMaps() {

@@ -1,6 +1,8 @@
-// Package mirror is a gateway's copy of the groups that its viewers need. It follows each by
-// snapshot and numbered deltas, mends gaps, and makes one entity of what two groups say during a
-// hand-over. It knows nothing of viewers, and owns no goroutine, socket, lock or clock.
+// Package mirror is a copy of the groups that a gateway's viewers, or a group's rules, need to see. It
+// follows each group by a snapshot and numbered deltas, mends gaps, and makes one entity of what two
+// groups say during a hand-over. Start with feedState, and then Mirror.Receive.
+//
+// It knows nothing of viewers, and owns no goroutine, socket, lock or clock.
 package mirror
 
 import (
@@ -25,8 +27,8 @@ type Listener interface {
 	Removed(*Entity)
 	Moved(*Entity)
 	FieldChanged(e *Entity, field *schema.Field, before schema.Value)
-	// VisibilityChanged says that who sees the entity may have changed. If its Header has too, restated is set.
-	VisibilityChanged(e *Entity, restated bool)
+	// VisibilityChanged says that who sees the entity may have changed. headerChanged means that its Header or map has too.
+	VisibilityChanged(e *Entity, headerChanged bool)
 	EventOccurred(*Entity, *nodepb.Event)
 }
 
@@ -43,11 +45,11 @@ type Mirror struct {
 	log      *slog.Logger
 	now      time.Time
 
-	entities map[uint64]*Entity
-	children map[uint64][]*Entity
-	orphans  []*Entity
-	tombs    tombs
-	movers   []mover
+	entities   map[uint64]*Entity
+	children   map[uint64][]*Entity
+	orphans    []*Entity
+	tombstones tombstones
+	movers     []mover
 
 	maps     map[string]*Map
 	mapList  []*Map
@@ -56,11 +58,11 @@ type Mirror struct {
 	// loading is the queue of the groups that wait for a further page of their snapshots.
 	loading []*group
 
-	// probe numbers the questions to groups, so that an answer shows how fresh it is.
+	// probe is the newest that has been taken. See probes.go.
 	probe           uint64
 	sweepAt, pollAt time.Time
 
-	// Subscriptions holds changes in order, and Send questions, until the caller empties them.
+	// Subscriptions holds changes in order, and Send requests, until the caller empties them.
 	Subscriptions []Subscription
 	Send          []*nodepb.Envelope
 	// NearOnly keeps the mirror from following the whole of a map with background: map.
@@ -69,7 +71,7 @@ type Mirror struct {
 	GapSnapshots uint64
 }
 
-// Subscription starts or ends the hearing of a topic.
+// Subscription subscribes to a topic, or unsubscribes.
 type Subscription struct {
 	Topic
 	On bool
@@ -80,7 +82,7 @@ func New(w *world.World, listener Listener, log *slog.Logger) *Mirror {
 	return &Mirror{
 		world: w, listener: listener, log: log, probe: 1,
 		entities: map[uint64]*Entity{}, children: map[uint64][]*Entity{},
-		maps: map[string]*Map{}, groups: map[string]*group{}, tombs: tombs{floors: map[uint64]*tomb{}},
+		maps: map[string]*Map{}, groups: map[string]*group{}, tombstones: tombstones{floors: map[uint64]*tombstone{}},
 	}
 }
 
@@ -93,10 +95,7 @@ func (m *Mirror) Entity(id uint64) *Entity { return m.entities[id] }
 // Size returns how many groups are followed, and how many entities held.
 func (m *Mirror) Size() (groups, entities int) { return len(m.followed), len(m.entities) }
 
-// NextProbe returns a probe that no group has been sent yet, and that all will be within a second or so.
-func (m *Mirror) NextProbe() uint64 { return m.probe + 1 }
-
-// PollSoon brings the next questions forward, for when deltas may have been lost.
+// PollSoon brings the next requests forward, for when deltas may have been lost.
 func (m *Mirror) PollSoon() { m.pollAt, m.sweepAt = m.now, m.now }
 
 // Advance does what is due, and returns when to call it again, or zero.
@@ -117,6 +116,6 @@ func (m *Mirror) Advance() time.Time {
 	m.sweepPages()
 	m.sweepOrphans()
 	m.sweepMaps()
-	m.tombs.sweep(m.now)
+	m.tombstones.sweep(m.now)
 	return m.sweepAt
 }

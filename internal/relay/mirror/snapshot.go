@@ -20,8 +20,8 @@ type loading struct {
 	// present holds the entities that a page, or the feed, has brought whole.
 	present map[uint64]bool
 	// askAt is when to ask for the next page again, or zero while it has not been asked for.
-	askAt    time.Time
-	patience time.Duration
+	askAt      time.Time
+	retryAfter time.Duration
 }
 
 // awaits reports whether an entity's page is still to come.
@@ -30,27 +30,23 @@ func (g *group) awaits(id uint64) bool {
 	return l != nil && l.next != 0 && id >= l.next && !l.present[id]
 }
 
-// whole reports whether the mirror has all of the group, as of its last delta.
-func (g *group) whole() bool { return !g.broken && g.loading == nil }
-
+// receiveFirstPage starts on a snapshot, unless that is older than what the mirror has.
 func (m *Mirror) receiveFirstPage(g *group, page *nodepb.Delta) {
-	newer := g.precedes(page) || g.broken && page.GetSeq() == g.seq && page.GetPageNumber() >= g.snapshot
-	if page.GetProbe() < g.since || !newer {
-		if g.whole() && page.GetSeq() < g.seq {
-			g.confirmed = max(g.confirmed, page.GetProbe())
+	newer := g.precedes(page) || g.needsSnapshot() && page.GetSeq() == g.seq && page.GetPageNumber() >= g.pageNumber
+	if page.GetProbe() < g.firstProbe || !newer {
+		if page.GetSeq() < g.seq {
+			g.confirm(page.GetProbe())
 		}
 		return
 	}
-	if g.confirmed >= g.since {
+	if g.confirmed >= g.firstProbe {
 		m.GapSnapshots++
 	}
-	g.epoch, g.seq, g.broken, g.haunted = page.GetEpoch(), page.GetSeq(), false, false
-	g.loading = &loading{present: make(map[uint64]bool, len(page.GetEntities()))}
+	g.epoch, g.seq = page.GetEpoch(), page.GetSeq()
+	g.state, g.loading = loadingPages, &loading{present: make(map[uint64]bool, len(page.GetEntities()))}
 	m.applyPage(g, page)
-	if g.whole() {
-		// Whatever the snapshot shows to have left did so before this answer.
-		g.confirmed = max(g.confirmed, page.GetProbe())
-	}
+	// Whatever the snapshot shows to have left did so before this answer.
+	g.confirm(page.GetProbe())
 
 	early := g.early
 	g.early = nil
@@ -64,13 +60,13 @@ func (m *Mirror) receiveFirstPage(g *group, page *nodepb.Delta) {
 func (m *Mirror) receiveLaterPage(g *group, page *nodepb.Delta) {
 	switch {
 	case g.precedes(page):
-		m.lose(g)
-	case g.loading == nil || page.GetFromId() != g.loading.next || page.GetPageNumber() < g.snapshot:
+		m.resync(g)
+	case g.state != loadingPages || page.GetFromId() != g.loading.next || page.GetPageNumber() < g.pageNumber:
 	case page.GetSeq() < g.seq:
 		m.queueForPage(g)
 	default:
 		m.applyPage(g, page)
-		if g.whole() {
+		if g.state == live {
 			// This page says nothing of what the earlier ones' entities have done since the last delta.
 			m.ask(g)
 		}
@@ -79,25 +75,27 @@ func (m *Mirror) receiveLaterPage(g *group, page *nodepb.Delta) {
 
 func (m *Mirror) applyPage(g *group, page *nodepb.Delta) {
 	l := g.loading
-	l.next, l.patience, g.snapshot = page.GetNextId(), firstPatience, page.GetPageNumber()
+	l.next, l.retryAfter = page.GetNextId(), firstRetry
+	g.pageNumber = page.GetPageNumber()
 	m.apply(g, page)
-	if g.broken {
+	if g.state != loadingPages {
 		return
 	}
 	if l.next != 0 {
 		m.queueForPage(g)
 		return
 	}
-	g.loading, g.wasSlow = nil, false
+	g.state, g.loading = live, nil
+	g.wasSlow = false
 	for _, e := range slices.Backward(g.members) {
 		if !l.present[e.ID] {
-			m.abandon(e, vanishGrace)
+			m.makeOrphan(e, vanishGrace)
 		}
 	}
 	m.askForPages()
 }
 
-// queueForPage puts a group at the end of the queue, so that groups take turns.
+// queueForPage puts a group at the end of the queue, so that no large group holds up the others.
 func (m *Mirror) queueForPage(g *group) {
 	m.loading = slices.DeleteFunc(m.loading, func(other *group) bool { return other == g })
 	m.loading = append(m.loading, g)
@@ -109,7 +107,7 @@ func (m *Mirror) askForPages() {
 	m.loading = slices.DeleteFunc(m.loading, func(g *group) bool { return g.loading == nil })
 	for _, g := range m.loading[:min(len(m.loading), maxPagesAsked)] {
 		if l := g.loading; l.askAt.IsZero() {
-			l.askAt = m.now.Add(l.patience)
+			l.askAt = m.now.Add(l.retryAfter)
 			m.send(g, &nodepb.Follow{FromId: l.next})
 		}
 	}
@@ -120,7 +118,7 @@ func (m *Mirror) sweepPages() {
 	m.askForPages()
 	for _, g := range slices.Clone(m.loading[:min(len(m.loading), maxPagesAsked)]) {
 		if l := g.loading; !m.now.Before(l.askAt) {
-			l.patience = min(maxPatience, 2*l.patience)
+			l.retryAfter = min(longestRetry, 2*l.retryAfter)
 			m.queueForPage(g)
 		}
 	}

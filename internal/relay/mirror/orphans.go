@@ -1,0 +1,147 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+)
+
+const (
+	// orphanGrace lets a viewer that follows an entity learn where it went, and want that group.
+	orphanGrace = 300 * time.Millisecond
+	// vanishGrace is added for an entity that a snapshot lacks with no word of why. After a crash,
+	// the group that it came from may be about to hand it over again.
+	vanishGrace = 1500 * time.Millisecond
+	// orphanLifetime ends the wait if some group never answers.
+	orphanLifetime = 15 * time.Second
+)
+
+// orphan is the state of an entity that one group has let go of and no other has yet told of.
+//
+// Most likely the entity is in a hand-over, and a viewer must not see it removed and added again. So the
+// mirror keeps the entity until it is certain not to turn up. That takes a grace, then an answer from every
+// followed group of its map, and then a second answer with a fence check, which is too dear to start with.
+type orphan struct {
+	since, graceEnds time.Time
+	// probe is the one that the groups must answer next, and fenceChecked is set if that is the second.
+	probe        uint64
+	fenceChecked bool
+	search       searchState
+}
+
+// searchState is for an orphan of which no group has said where it went. The mirror's owner asks the directory.
+type searchState uint8
+
+const (
+	noSearch searchState = iota
+	searchWanted
+	searchUnderWay
+)
+
+// makeOrphan takes an entity from its source. An extra grace means that it has vanished without a word.
+func (m *Mirror) makeOrphan(e *Entity, extraGrace time.Duration) {
+	if e.orphan != nil {
+		return
+	}
+	m.setSource(nil, e)
+	twoTicks := m.world.TickStart(2).Sub(m.world.TickStart(0))
+	e.orphan = &orphan{since: m.now, graceEnds: m.now.Add(orphanGrace + twoTicks + extraGrace), probe: m.NextProbe()}
+	if extraGrace > 0 {
+		e.orphan.search = searchWanted
+	}
+	m.orphans = append(m.orphans, e)
+}
+
+// StartSearch reports whether the entity has vanished without a word, and nobody is looking for it yet.
+// The mirror then keeps it until the caller has asked where it is, and calls EndSearch.
+func (e *Entity) StartSearch() bool {
+	if e.orphan == nil || e.orphan.search != searchWanted {
+		return false
+	}
+	e.orphan.search = searchUnderWay
+	return true
+}
+
+// EndSearch takes the answer of the group that has the entity, or nil.
+func (m *Mirror) EndSearch(e *Entity, found *nodepb.Outcome) {
+	if e.orphan == nil || e.orphan.search != searchUnderWay {
+		return
+	}
+	e.orphan.search = noSearch
+	if generation := found.GetEntity().GetHeader().GetGeneration(); generation > e.generation {
+		// The wait starts again, for the group that it is in.
+		e.orphan = nil
+		m.makeOrphan(e, 0)
+		m.applyGone(&nodepb.Gone{Id: e.ID, Generation: generation - 1, MovedTo: found.GetGroup()})
+	}
+}
+
+func (m *Mirror) sweepOrphans() {
+	confirmed, probeBefore := map[*Map]uint64{}, m.probe
+	m.orphans = slices.DeleteFunc(m.orphans, func(e *Entity) bool {
+		o, on := e.orphan, e.Home.Map
+		if o == nil || m.now.Before(o.graceEnds) {
+			return o == nil
+		}
+		if _, known := confirmed[on]; !known {
+			confirmed[on] = on.confirmed()
+		}
+		answered := confirmed[on] >= o.probe
+		certain := answered && o.fenceChecked && o.search != searchUnderWay
+		if certain || !on.wants(e.Home.Key) || m.now.Sub(o.since) >= orphanLifetime {
+			m.remove(e)
+			return true
+		}
+		if answered && !o.fenceChecked {
+			// All of a map's orphans in one sweep share a fence check.
+			if on.fenceCheck.probe <= probeBefore {
+				on.sendProbe(m.followed, true)
+			}
+			o.probe, o.fenceChecked = on.fenceCheck.probe, true
+		}
+		return false
+	})
+}
+
+const (
+	// destroyed is the floor of an entity that was destroyed.
+	destroyed = ^uint64(0)
+	// tombstoneLife outlasts any delta or snapshot that is still under way.
+	tombstoneLife = 30 * time.Second
+)
+
+// tombstone holds the lowest generation of an entity that is still news: its floor.
+type tombstone struct {
+	id, floor uint64
+	at        time.Time
+}
+
+// tombstones keeps a late delta from a group that an entity has left from bringing the entity back.
+type tombstones struct {
+	floors map[uint64]*tombstone
+	order  []*tombstone
+}
+
+func (t *tombstones) floor(id uint64) uint64 {
+	if found := t.floors[id]; found != nil {
+		return found.floor
+	}
+	return 0
+}
+
+func (t *tombstones) raise(now time.Time, id, floor uint64) {
+	if floor > t.floor(id) {
+		t.floors[id] = &tombstone{id, floor, now}
+		t.order = append(t.order, t.floors[id])
+	}
+}
+
+func (t *tombstones) sweep(now time.Time) {
+	for len(t.order) > 0 && now.Sub(t.order[0].at) > tombstoneLife {
+		if oldest := t.order[0]; t.floors[oldest.id] == oldest {
+			delete(t.floors, oldest.id)
+		}
+		t.order[0], t.order = nil, t.order[1:]
+	}
+}

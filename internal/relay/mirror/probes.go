@@ -1,0 +1,90 @@
+package mirror
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// A group with no changes sends nothing, so silence does not show that the mirror is current. To find
+// out, the mirror numbers its requests with a probe, which only rises. A group that answers a probe with
+// a place in the feed that the mirror has reached confirms it: the mirror has all that the group had
+// done when the probe was taken.
+//
+// An activation that has been replaced still answers, and knows nothing of what its successor has
+// done. Where that would do harm, the request asks for a fence check: the group appends to its journal
+// before it answers, which only the newest activation can.
+
+// fenceCheck is a map's demand that its groups answer a probe with a fence check.
+type fenceCheck struct {
+	probe uint64
+	until time.Time
+}
+
+func (f fenceCheck) dueFrom(g *group, now time.Time) bool {
+	return g.confirmed < f.probe && now.Before(f.until)
+}
+
+// confirm notes an answer to a probe. It counts only while the mirror has all of the group.
+func (g *group) confirm(probe uint64) {
+	if g.state == live {
+		g.confirmed = max(g.confirmed, probe)
+	}
+}
+
+// NextProbe returns a probe that no group has been sent yet, and that all will be within a second or so.
+func (m *Mirror) NextProbe() uint64 { return m.probe + 1 }
+
+// Confirm asks every group that may be seen from a box where it stands, and returns a probe for Current.
+func (on *Map) Confirm(box space.Box, withFenceCheck bool) uint64 {
+	return on.sendProbe(on.groupsNear(box), withFenceCheck)
+}
+
+// sendProbe asks those of the groups that are on this map, and are not being asked for a snapshot anyway.
+func (on *Map) sendProbe(groups []*group, withFenceCheck bool) uint64 {
+	m := on.mirror
+	m.probe++
+	if withFenceCheck {
+		on.fenceCheck = fenceCheck{m.probe, m.now.Add(orphanLifetime)}
+	}
+	for _, g := range groups {
+		if g.on == on && g.takesDeltas() {
+			m.ask(g)
+		}
+	}
+	return m.probe
+}
+
+// Current reports whether the mirror has all that was to be seen from a box when the probe was taken.
+func (on *Map) Current(box space.Box, probe uint64) bool {
+	if slices.ContainsFunc(on.groupsNear(box), func(g *group) bool { return g.confirmed < probe }) {
+		return false
+	}
+	if on.Rules.WholeBackground && on.confirmed() == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(on.HomesNear(box), func(home *Home) bool {
+		return (on.Rules.WholeBackground || home.Reaches(box)) && slices.ContainsFunc(home.Entities, func(e *Entity) bool { return e.inTransit(probe) })
+	})
+}
+
+// confirmed returns the newest probe that all of the map's groups have answered.
+func (on *Map) confirmed() uint64 {
+	oldest := ^uint64(0)
+	for _, g := range on.groups {
+		oldest = min(oldest, g.confirmed)
+	}
+	return oldest
+}
+
+// Confirmed reports whether the mirror has all that the entity's group had done when it got a probe.
+func (e *Entity) Confirmed(probe uint64) bool {
+	return e.source != nil && e.source.key == e.Home.Key && e.source.confirmed >= probe
+}
+
+// inTransit reports whether the entity may have been between groups since before a probe. All that the mirror
+// has is then the word of a group that the entity has left, and it may since have changed or been destroyed.
+func (e *Entity) inTransit(probe uint64) bool {
+	return e.leftAtProbe < probe && (e.source == nil || e.source.key != e.Home.Key)
+}
