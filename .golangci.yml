@@ -65,7 +65,7 @@ linters:
         - name: var-naming
         - name: waitgroup-by-value
     # The layers, from the bottom up. Each rule names a layer's folders and all of ours that they may import.
-    # Commands, the simulator and tests may put any parts together.
+    # The ambit command, the simulator and tests may put any parts together.
     depguard:
       rules:
         process:
@@ -174,3 +174,19 @@ linters:
             - github.com/ambit-net/ambit/internal/gateway
             - github.com/ambit-net/ambit/internal/host
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "a node is put together from shards and gateways, and knows no command" }]
+        # Every game links these, so here the rule is a list of what they may take from internal/cmd.
+        shared-commands:
+          list-mode: lax
+          files:
+            - ${base-path}/host/**
+            - ${base-path}/internal/cmd/cli/**
+            - ${base-path}/internal/cmd/bots/**
+            - ${base-path}/internal/cmd/connect/**
+            - ${base-path}/internal/cmd/watch/**
+            - "!$test"
+          allow:
+            - github.com/ambit-net/ambit/internal/cmd/cli
+            - github.com/ambit-net/ambit/internal/cmd/bots
+            - github.com/ambit-net/ambit/internal/cmd/connect
+            - github.com/ambit-net/ambit/internal/cmd/watch
+          deny: [{ pkg: github.com/ambit-net/ambit/internal/cmd/, desc: "what only the ambit command has belongs in cmd/ambit" }]

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/centrifugal/protocol"
 
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 type cell [2]int
@@ -54,14 +54,14 @@ func appendRecord(out []byte, id int, pose []byte) []byte {
 	return append(binary.LittleEndian.AppendUint16(out, uint16(id)), pose...)
 }
 
-func newCentrifuge(b brief) (http.Handler, func(), error) {
+func newCentrifuge(config peerConfig) (http.Handler, func(), error) {
 	node, err := centrifuge.New(centrifuge.Config{})
 	if err != nil {
 		return nil, nil, err
 	}
 	a := &arena{node: node, things: map[cell][]byte{}}
-	for i, pose := range b.Things {
-		a.things[cellOf(pose)] = appendRecord(a.things[cellOf(pose)], b.Workload.Clients+i, pose)
+	for i, pose := range config.Things {
+		a.things[cellOf(pose)] = appendRecord(a.things[cellOf(pose)], config.Workload.Clients+i, pose)
 	}
 	node.OnConnecting(func(_ context.Context, e centrifuge.ConnectEvent) (centrifuge.ConnectReply, error) {
 		return centrifuge.ConnectReply{
@@ -99,7 +99,8 @@ func (a *arena) tick() {
 			changes[p.cell] = appendRecord(changes[p.cell], id, p.pose[:])
 		}
 		if p.view == nil || now != p.cell {
-			p.cell, crossed = now, append(crossed, p)
+			p.cell = now
+			crossed = append(crossed, p)
 		}
 	}
 	players := a.players
@@ -115,7 +116,7 @@ func (a *arena) tick() {
 func (a *arena) resubscribe(p *player, players []*player) {
 	before := p.view
 	p.view = p.cell.view()
-	for c := range maps.Keys(before) {
+	for c := range before {
 		if !p.view[c] {
 			p.client.Unsubscribe(c.channel())
 		}
@@ -134,7 +135,7 @@ func (a *arena) resubscribe(p *player, players []*player) {
 	}
 }
 
-func joinCentrifuge(ctx context.Context, url string, pose []byte, meter *bench.Meter) (*peerBot, error) {
+func joinCentrifuge(ctx context.Context, url string, pose []byte, meter *bots.Meter) (*peerBot, error) {
 	socket, err := bench.Dial(ctx, url, meter, "centrifuge-protobuf")
 	if err != nil {
 		return nil, err
@@ -150,7 +151,8 @@ func joinCentrifuge(ctx context.Context, url string, pose []byte, meter *bench.M
 	socket.Listen(func(message []byte) {
 		// An empty reply is a ping, and wants an empty command.
 		for length, n := binary.Uvarint(message); n > 0; length, n = binary.Uvarint(message) {
-			if message = message[n+int(length):]; length == 0 {
+			message = message[n+int(length):]
+			if length == 0 {
 				socket.Send([]byte{0})
 			}
 		}

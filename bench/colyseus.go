@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // Codes of Colyseus's protocol, and the type of our one message.
@@ -18,7 +19,7 @@ const (
 	poseMessage   = 0
 )
 
-func joinColyseus(ctx context.Context, url string, pose []byte, meter *bench.Meter) (*peerBot, error) {
+func joinColyseus(ctx context.Context, url string, pose []byte, meter *bots.Meter) (*peerBot, error) {
 	body, _ := json.Marshal(map[string][]byte{"pose": pose})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.Replace(url, "ws", "http", 1)+"/matchmake/join/arena", bytes.NewReader(body))
 	if err != nil {

@@ -9,11 +9,12 @@ import (
 	"github.com/gobwas/ws"
 
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // newFloor is the least that any server must do: read each client's input, and write it one frame a tick.
-func newFloor(b brief) (http.Handler, func(), error) {
-	frame, err := ws.CompileFrame(ws.NewBinaryFrame(make([]byte, max(1, b.FrameBytes))))
+func newFloor(config peerConfig) (http.Handler, func(), error) {
+	frame, err := ws.CompileFrame(ws.NewBinaryFrame(make([]byte, max(1, config.FrameBytes))))
 	var mu sync.Mutex
 	var conns []net.Conn
 	accept := func(w http.ResponseWriter, r *http.Request) {
@@ -40,7 +41,7 @@ func newFloor(b brief) (http.Handler, func(), error) {
 	return http.HandlerFunc(accept), tick, err
 }
 
-func joinFloor(ctx context.Context, url string, _ []byte, meter *bench.Meter) (*peerBot, error) {
+func joinFloor(ctx context.Context, url string, _ []byte, meter *bots.Meter) (*peerBot, error) {
 	socket, err := bench.Dial(ctx, url, meter)
 	if err != nil {
 		return nil, err

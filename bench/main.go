@@ -67,7 +67,8 @@ func compare(ctx context.Context) (err error) {
 	flag.StringVar(&s.cpus, "server-cpus", "0", "the CPUs of the servers, for taskset")
 	flag.StringVar(&s.node, "node", "node", "Node.js 22.18 or later, for Colyseus")
 	flag.Parse()
-	if s.workload, err = bench.Named(*name, *clients); err != nil {
+	s.workload, err = bench.Named(*name, *clients)
+	if err != nil {
 		return err
 	}
 	names := slices.Concat([]string{"ambit"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }))

@@ -14,13 +14,14 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
-// poseBytes is a position in centimetres, as three 16-bit numbers, and a yaw in 256ths of a turn.
+// poseBytes is a position in centimetres, as three 16-bit numbers, and a yaw in 256ths of a circle.
 const poseBytes = 7
 
-// brief is the first line of a peer's input.
-type brief struct {
+// peerConfig is the first line of a peer's input.
+type peerConfig struct {
 	Workload bench.Workload `json:"workload"`
 	// Things holds poses.
 	Things     [][]byte `json:"things"`
@@ -45,18 +46,18 @@ func (b *peerBot) Write(walker *bench.Walker, _ time.Time) {
 	b.Send(b.wrap(appendPose(b.pose[:0], walker.At, walker.Yaw)))
 }
 
-type joiner func(ctx context.Context, url string, pose []byte, meter *bench.Meter) (*peerBot, error)
+type joiner func(ctx context.Context, url string, pose []byte, meter *bots.Meter) (*peerBot, error)
 
 // runPeer credits a peer with every update that the movement offered, in the share of its frames that
 // arrived. Its bots decode nothing, so no delay is measured. The floor is credited with Ambit's updates.
 func (s *settings) runPeer(ctx context.Context, name string, command []string, join joiner) (bench.Report, error) {
 	w := s.workload
 	const headerBytes = 3
-	b := brief{Workload: w, Things: [][]byte{}, FrameBytes: int(s.ambit.ClientBytesPerSecond)/w.Rate - headerBytes}
+	config := peerConfig{Workload: w, Things: [][]byte{}, FrameBytes: int(s.ambit.ClientBytesPerSecond)/w.Rate - headerBytes}
 	for i := range w.Things {
-		b.Things = append(b.Things, appendPose(nil, w.ThingAt(i), 0))
+		config.Things = append(config.Things, appendPose(nil, w.ThingAt(i), 0))
 	}
-	line, err := json.Marshal(b)
+	line, err := json.Marshal(config)
 	if err != nil {
 		return bench.Report{}, err
 	}
@@ -67,9 +68,9 @@ func (s *settings) runPeer(ctx context.Context, name string, command []string, j
 	defer process.Stop()
 	// A peer has no extras to send a joiner.
 	w.Extras = 0
-	m, err := bench.Measure(ctx, w, bench.Subject{
+	m, err := bench.Measure(ctx, w, bench.Server{
 		Processes: []*bench.Process{process},
-		Join: func(ctx context.Context, _ int, at [3]float64, meter *bench.Meter) (bench.Bot, error) {
+		Join: func(ctx context.Context, _ int, at [3]float64, meter *bots.Meter) (bench.Bot, error) {
 			return join(ctx, process.URL, appendPose(nil, at, 0), meter)
 		},
 	}, s.duration, noProgress)
@@ -80,13 +81,13 @@ func (s *settings) runPeer(ctx context.Context, name string, command []string, j
 }
 
 // servePeer runs a peer's handler, and its tick, until the input ends.
-func servePeer(ctx context.Context, start func(brief) (http.Handler, func(), error)) error {
+func servePeer(ctx context.Context, start func(peerConfig) (http.Handler, func(), error)) error {
 	in := bufio.NewReader(os.Stdin)
-	var b brief
-	if err := json.NewDecoder(in).Decode(&b); err != nil {
+	var config peerConfig
+	if err := json.NewDecoder(in).Decode(&config); err != nil {
 		return err
 	}
-	handler, tick, err := start(b)
+	handler, tick, err := start(config)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func servePeer(ctx context.Context, start func(brief) (http.Handler, func(), err
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	go func() {
-		for range time.Tick(time.Second / time.Duration(b.Workload.Rate)) {
+		for range time.Tick(time.Second / time.Duration(config.Workload.Rate)) {
 			tick()
 		}
 	}()

@@ -77,7 +77,9 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 // one that talks to them, as the process's arguments say, and then exits.
 // Flags take the place of the config's Admin, AdminToken and Log.
 func Main(config Config) {
-	os.Exit(cli.Game(filepath.Base(os.Args[0]), config.World, (*logic.Declarations)(config.Logic)))
+	name := filepath.Base(os.Args[0])
+	program := &cli.Program{Name: name, Summary: "The servers of " + name, World: config.World, Logic: (*logic.Declarations)(config.Logic)}
+	os.Exit(program.Run())
 }
 
 // URL returns where remote clients connect, or nothing if they cannot.
@@ -96,7 +98,8 @@ func (h *Host) NewClient(options client.Options) (*client.Client, error) {
 	if len(gateways) == 0 {
 		return nil, errors.New("a shard takes no clients; connect to a gateway")
 	}
-	options.HTTPClient, options.Dialer, options.Fallbacks = gateways[0].LocalClient(), nil, nil
+	options.HTTPClient = gateways[0].LocalClient()
+	options.Dialer, options.Fallbacks = nil, nil
 	return client.New(gateway.LocalURL, options)
 }
 

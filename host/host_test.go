@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -180,4 +182,22 @@ func TestAGamesOwnBinaryServesItsWorld(t *testing.T) {
 	}
 	dev := testcluster.Run(t, []string{asGame + "=1"}, binary, "dev", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")
 	play(t, testcluster.Dial(t, dev.Ready()["url"], client.Options{User: "ada"}))
+}
+
+func TestAGameLinksOnlyTheCommandsThatItHas(t *testing.T) {
+	t.Parallel()
+	listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var linked []string
+	for path := range strings.FieldsSeq(string(listed)) {
+		if name, isTool := strings.CutPrefix(path, "github.com/ambit-net/ambit/internal/cmd/"); isTool {
+			linked = append(linked, name)
+		}
+	}
+	slices.Sort(linked)
+	if want := []string{"bots", "cli", "connect", "watch"}; !slices.Equal(linked, want) {
+		t.Errorf("of internal/cmd, a game links %v; want %v", linked, want)
+	}
 }

@@ -1,4 +1,6 @@
 // Ambit runs, checks and inspects replicated game worlds. See ambit --help.
+//
+// This folder holds the commands that only ambit has. Those that a game's server has too are in internal/cmd/cli.
 package main
 
 import (
@@ -6,8 +8,13 @@ import (
 
 	"github.com/ambit-net/ambit/internal/cmd/cli"
 	"github.com/ambit-net/ambit/internal/cmd/demo"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 func main() {
-	os.Exit(cli.Ambit(demo.World()))
+	p := &cli.Program{
+		Name: "ambit", Summary: "Ambit replicates large shared game worlds", World: demo.World(),
+		Demo: &cli.Demo{Logic: (*logic.Declarations)(demo.Logic()), Page: demo.Page(), Populate: demo.Populate},
+	}
+	os.Exit(p.Run(initCommand(p), checkCommand(p), genCommand(p), replayCommand(p), benchCommand(p), benchServerCommand(p)))
 }

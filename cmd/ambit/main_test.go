@@ -74,6 +74,8 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 		{"", "dev --tls-cert cert.pem", 2, "--tls-key"},
 		{"", "dev --log-level loud", 2, "debug"},
 		{"", "check", 2, "WORLD"},
+		{"", "completion", 2, "zsh"},
+		{"", "completion csh", 2, "zsh"},
 		{"", "shard WORLD", 2, "--nats"},
 		{"", "shard WORLD --nats nats://VACANT", 2, "AMBIT_CLUSTER_SECRET"},
 		{"AMBIT_CLUSTER_SECRET=" + strings.Repeat("x", 32), "gateway WORLD --nats nats://VACANT", 2, "AMBIT_TOKEN_SECRET"},
@@ -147,7 +149,7 @@ func TestReplayStartsItsOwnClusterAndReportsInJSON(t *testing.T) {
 	}
 }
 
-// walk writes a trace of two people who walk 200 m in two seconds.
+// walk writes a recording of two people who walk 200 m in two seconds.
 func walk(t *testing.T) string {
 	rows := "t,id,x,y\n"
 	for step := range 21 {

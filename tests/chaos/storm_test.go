@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/cmd/recording"
 	"github.com/ambit-net/ambit/internal/cmd/replay"
 	"github.com/ambit-net/ambit/internal/host/admin"
@@ -91,8 +92,11 @@ func replayThrough(t *testing.T, urls []string, length time.Duration, faults fun
 		running       sync.WaitGroup
 	)
 	options := replay.Options{
-		Recording: readTrace(t, regatta(t, length)), URL: urls[0], Map: "caves", Type: "Sailor", Patience: testcluster.Patience,
-		Token: func(user, role string) (string, error) { return testcluster.Token(t, user, client.Role(role)), nil },
+		Recording: readTrace(t, regatta(t, length)), Patience: testcluster.Patience,
+		Target: bots.Target{
+			URL: urls[0], Map: "caves", Type: "Sailor",
+			Token: func(user string, role client.Role) (string, error) { return testcluster.Token(t, user, role), nil },
+		},
 		Progress: func(int, int) {
 			begin()
 			select {

@@ -48,7 +48,7 @@ func TestAnOperatorsMapIsLoadedAndLeftAsItWas(t *testing.T) {
 	if report, err := bench.Run(t.Context(), o); err != nil || report.Updates == 0 {
 		t.Fatalf("%+v, %v", report, err)
 	}
-	server, err := client.Dial(t.Context(), cluster.URL(), client.Options{User: "keeper", Role: client.Server})
+	server, err := client.Dial(t.Context(), cluster.URL(), client.Options{User: "ops", Role: client.Server})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,8 @@ func TestWalkersRepeatStayInBoundsAndSometimesStop(t *testing.T) {
 	a, b, stops := bench.NewWalker(w, 7), bench.NewWalker(w, 7), 0
 	for range 100_000 {
 		from := a.At
-		if b.Step(0.05); !a.Step(0.05) {
+		b.Step(0.05)
+		if !a.Step(0.05) {
 			stops++
 		}
 		step := math.Hypot(a.At[0]-from[0], a.At[1]-from[1])

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // check compares every SDK bot's replica with the world, and the world with what the bots last wrote.
 func (r *run) check(ctx context.Context) error {
-	if broken := r.sample.Broken.Load(); broken > 0 {
+	if broken := r.fullMeter.Broken.Load(); broken > 0 {
 		return fmt.Errorf("%d clients lost their connections; try fewer", broken)
 	}
 	if refusal := r.refusal.Load(); refusal != nil {
@@ -28,23 +29,22 @@ func (r *run) check(ctx context.Context) error {
 	for _, p := range r.processes {
 		p.tell("stop")
 	}
-	for giveUp := time.Now().Add(settleTimeout); ; {
-		err := r.compareAll(ctx)
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		if time.Now().After(giveUp) {
-			return fmt.Errorf("a replica is wrong: %w", err)
-		}
-		time.Sleep(settleEvery)
+	var wrong error
+	err := bots.Retry(ctx, time.Now().Add(settleTimeout), settleEvery, func() bool {
+		wrong = r.compareAll(ctx)
+		return wrong == nil
+	})
+	if err == nil && wrong != nil {
+		return fmt.Errorf("a replica is wrong: %w", wrong)
 	}
+	return err
 }
 
 func (r *run) compareAll(ctx context.Context) error {
 	truth := map[client.ID]client.Entity{}
 	// On an operator's map, other entities may be changing.
 	list := client.List{Map: r.Map}
-	if r.processes == nil {
+	if !r.ownWorld {
 		list.Type = r.Type
 	}
 	for more := true; more; more = list.After != 0 {
@@ -53,15 +53,15 @@ func (r *run) compareAll(ctx context.Context) error {
 			return err
 		}
 		for _, record := range page.Entities {
-			if r.processes != nil || r.trailOf[uint64(record.ID())] != nil {
+			if r.ownWorld || r.historyOf[record.ID()] != nil {
 				truth[record.ID()] = record.Entity
 			}
 		}
 		list.After = page.Next
 	}
-	for id, trail := range r.trailOf {
-		if e, found := truth[client.ID(id)]; !found || !near(e.At(), trail.last(), e.Precision()) {
-			return fmt.Errorf("the world does not have the last move of %v", client.ID(id))
+	for id, history := range r.historyOf {
+		if e, found := truth[id]; !found || !bots.Near(e.At(), history.last(), e.Precision()*nearShare) {
+			return fmt.Errorf("the world does not have the last move of %v", id)
 		}
 	}
 	for _, b := range r.full {
@@ -73,11 +73,10 @@ func (r *run) compareAll(ctx context.Context) error {
 }
 
 func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
-	own := b.run.processes != nil
 	for _, held := range b.Entities() {
 		actual, found := truth[held.ID()]
 		switch {
-		case !found && own:
+		case !found && b.run.ownWorld:
 			return fmt.Errorf("it holds %v, which does not exist", held.ID())
 		case !found:
 			continue
@@ -90,11 +89,11 @@ func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
 			}
 		}
 	}
-	from := b.trail.last()
+	from := b.history.last()
 	for id, actual := range truth {
 		at := actual.At()
 		inView := b.run.Workload.Name != "arena" || max(math.Abs(at[0]-from[0]), math.Abs(at[1]-from[1])) < surelyInView
-		if _, held := b.Entity(id); !held && (own && inView || id == b.id) {
+		if _, held := b.Entity(id); !held && (b.run.ownWorld && inView || id == b.id) {
 			return fmt.Errorf("it lacks %v", id)
 		}
 	}

@@ -2,95 +2,34 @@ package bench
 
 import (
 	"context"
-	"math"
-	"net/http"
-	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
-const (
-	// fullEvery is the share of bots that run the SDK.
-	fullEvery = 20
-	yawField  = "yaw"
-	// trailLength is how many writes back a position can be told from its time.
-	trailLength = 128
-)
-
-type footprint struct {
-	at  client.Point
-	due time.Time
-}
-
-// trail is a bot's latest positions, and when each was first due.
-type trail struct {
-	mu     sync.Mutex
-	prints [trailLength]footprint
-	count  int
-}
-
-func near(a, b client.Point, precision float64) bool {
-	return math.Abs(a[0]-b[0]) <= precision*0.501 && math.Abs(a[1]-b[1]) <= precision*0.501 && math.Abs(a[2]-b[2]) <= precision*0.501
-}
-
-func (t *trail) note(at client.Point, due time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.count == 0 || t.prints[(t.count-1)%trailLength].at != at {
-		t.prints[t.count%trailLength] = footprint{at, due}
-		t.count++
-	}
-}
-
-func (t *trail) last() client.Point {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.prints[(t.count-1)%trailLength].at
-}
-
-// dueAt returns when the latest visit to a position began, or the oldest time it has if that is longer ago.
-func (t *trail) dueAt(at client.Point, precision float64) time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	oldest := max(0, t.count-trailLength)
-	i := t.count - 1
-	for i > oldest && !near(t.prints[i%trailLength].at, at, precision) {
-		i--
-	}
-	for i > oldest && near(t.prints[(i-1)%trailLength].at, at, precision) {
-		i--
-	}
-	return t.prints[i%trailLength].due
-}
+// fullEvery makes one bot in so many a full bot.
+const fullEvery = 20
 
 // fullBot runs the SDK. Such bots count updates and delays for all, and their replicas are checked.
 type fullBot struct {
 	*client.Client
-	run   *run
-	id    client.ID
-	trail *trail
-}
-
-func (r *run) dial(ctx context.Context, user string, role client.Role, via *http.Client) (*client.Client, error) {
-	token, err := r.token(user, role)
-	if err != nil {
-		return nil, err
-	}
-	return client.Dial(ctx, r.URL, client.Options{User: user, Role: role, Token: token, HTTPClient: via})
+	run     *run
+	id      client.ID
+	history *history
 }
 
 func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, error) {
 	user, role := r.userOf(number)
-	c, err := r.dial(ctx, user, role, &http.Client{Transport: &http.Transport{DialContext: r.sample.DialContext}})
+	c, err := r.Dial(ctx, user, role, r.fullMeter.HTTPClient())
 	if err != nil {
 		return nil, err
 	}
-	b := &fullBot{Client: c, run: r, trail: r.trails[number]}
+	b := &fullBot{Client: c, run: r, history: r.histories[number]}
 	c.Listen(client.Listener{
 		Move: b.moved, Change: b.changed,
 		Refused:      func(err error) { r.refusal.Store(err.Error()) },
-		Disconnected: func(client.Disconnection) { r.sample.Broken.Add(1) },
+		Disconnected: func(client.Disconnection) { r.fullMeter.Broken.Add(1) },
 	})
 	if err := b.enter(ctx, at); err != nil {
 		c.Close()
@@ -108,7 +47,7 @@ func (b *fullBot) enter(ctx context.Context, at client.Point) error {
 			return err
 		}
 		b.id, view = reply.ID, client.View{Follow: reply.ID}
-		b.run.enrol(uint64(b.id), b.trail)
+		b.run.register(b.id, b.history)
 	}
 	if _, err := b.Do(ctx, view); err != nil {
 		return err
@@ -123,11 +62,12 @@ func (b *fullBot) moved(e client.Entity, _ client.Motion) {
 		return
 	}
 	r.updates.Add(1)
-	if trail := r.trailOf[uint64(e.ID())]; trail != nil && e.Level() == client.Foreground {
-		r.delays.Add(time.Since(trail.dueAt(e.At(), e.Precision())))
+	if history := r.historyOf[e.ID()]; history != nil && e.Level() == client.Foreground {
+		r.latency.Add(time.Since(history.dueAt(e.At(), e.Precision())))
 	}
 }
 
+// changed counts the updates of the workload managers, whose things write the time into a field.
 func (b *fullBot) changed(e client.Entity, field string, value client.Value) {
 	r := b.run
 	if field != "stamp" || !r.spectators() || !r.measuring.Load() {
@@ -135,19 +75,15 @@ func (b *fullBot) changed(e client.Entity, field string, value client.Value) {
 	}
 	r.updates.Add(1)
 	if delay := sinceStamp(value.Int()); e.Type() == "Quiet" {
-		r.quietDelays.Add(delay)
+		r.quietLatency.Add(delay)
 	} else {
-		r.delays.Add(delay)
+		r.latency.Add(delay)
 	}
 }
 
 // Write implements Bot.
 func (b *fullBot) Write(walker *Walker, due time.Time) {
-	b.trail.note(walker.At, due)
-	// A move that fails here leaves the world unlike the trail, which the check finds.
-	if b.run.hasYaw {
-		_ = b.Move(b.id, walker.At, client.Number{Field: yawField, Value: walker.Yaw})
-	} else {
-		_ = b.Move(b.id, walker.At)
-	}
+	b.history.note(walker.At, due)
+	// A move that fails here leaves the world unlike the history, which the check finds.
+	_ = bots.Move(b.Client, b.id, walker.At, walker.Yaw, b.run.hasYaw)
 }

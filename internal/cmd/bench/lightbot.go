@@ -7,46 +7,54 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 )
 
 // lightBot speaks Ambit's protocol but decodes no frames. To the server it is like any client.
 type lightBot struct {
-	socket *Socket
-	run    *run
-	trail  *trail
+	*Socket
+	run     *run
+	history *history
 	// frames counts those received, and acked those that the gateway has been told of.
 	frames, acked atomic.Uint64
 	ackEvery      uint64
-	number        uint64
-	move          clientpb.ClientMessage
-	buffer        []byte
+	// number is that of the last command. The move and its buffer are used again for every write.
+	number uint64
+	move   clientpb.ClientMessage
+	buffer []byte
 }
 
-func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *Meter) (Bot, error) {
+func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *bots.Meter) (Bot, error) {
 	user, role := r.userOf(number)
 	hello := &clientpb.Hello{Protocol: wire.Protocol, User: user, Role: clientpb.Role_ROLE_PLAYER}
 	if r.spectators() {
 		hello.Role = clientpb.Role_ROLE_SPECTATOR
 	}
 	var err error
-	if hello.Token, err = r.token(user, role); err != nil {
+	if r.Token != nil {
+		hello.Token, err = r.Token(user, role)
+	}
+	if err != nil {
 		return nil, err
 	}
-	b := &lightBot{run: r, trail: r.trails[number]}
-	if b.socket, err = Dial(ctx, r.URL, meter); err != nil {
+	socket, err := Dial(ctx, r.URL, meter)
+	if err != nil {
 		return nil, err
 	}
-	if err = b.enter(r, hello, clientpb.PointAt(at)); err != nil {
+	b := &lightBot{Socket: socket, run: r, history: r.histories[number]}
+	if err := b.enter(hello, clientpb.PointAt(at)); err != nil {
 		b.Close()
 		return nil, err
 	}
-	b.socket.Listen(b.count)
+	b.Listen(b.receive)
 	return b, nil
 }
 
-func (b *lightBot) enter(r *run, hello *clientpb.Hello, at *clientpb.Point) error {
+func (b *lightBot) enter(hello *clientpb.Hello, at *clientpb.Point) error {
+	r := b.run
 	answer, err := b.exchange(&clientpb.ClientMessage{Hello: hello})
 	if err != nil {
 		return err
@@ -54,15 +62,16 @@ func (b *lightBot) enter(r *run, hello *clientpb.Hello, at *clientpb.Point) erro
 	b.ackEvery = uint64(answer.GetWelcome().GetAckEvery())
 	view := &clientpb.Command{Op: &clientpb.Command_View{View: &clientpb.View{Map: r.Map, At: at}}}
 	if !r.spectators() {
-		if answer, err = b.do(&clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: &clientpb.Spawn{Type: r.Type, Map: r.Map, At: at}}}); err != nil {
+		answer, err = b.do(&clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: &clientpb.Spawn{Type: r.Type, Map: r.Map, At: at}}})
+		if err != nil {
 			return err
 		}
 		view = &clientpb.Command{Id: answer.GetReplies()[0].GetId(), Op: &clientpb.Command_View{View: &clientpb.View{}}}
-		r.enrol(view.GetId(), b.trail)
+		r.register(client.ID(view.GetId()), b.history)
 		// A new entity's grant is 1, and nothing here changes it.
 		set := &clientpb.Set{At: &clientpb.Point{}, Grant: 1}
 		if r.hasYaw {
-			set.Fields = []*clientpb.Write{{Field: yawField}}
+			set.Fields = []*clientpb.Write{{Field: bots.YawField}}
 		}
 		b.move.Commands = []*clientpb.Command{{Id: view.GetId(), Quiet: true, Op: &clientpb.Command_Set{Set: set}}}
 	}
@@ -78,13 +87,14 @@ func (b *lightBot) do(command *clientpb.Command) (*clientpb.ServerMessage, error
 
 // exchange sends a message and waits for a welcome or a reply.
 func (b *lightBot) exchange(message *clientpb.ClientMessage) (*clientpb.ServerMessage, error) {
-	b.send(message)
+	b.sendMessage(message)
 	for {
-		data, err := b.socket.Next()
+		data, err := b.Next()
 		if err != nil {
 			return nil, err
 		}
-		if b.count(data); len(data) == 0 || data[0] != wire.ControlPrefix {
+		b.receive(data)
+		if len(data) == 0 || data[0] != wire.ControlPrefix {
 			continue
 		}
 		answer := &clientpb.ServerMessage{}
@@ -93,39 +103,48 @@ func (b *lightBot) exchange(message *clientpb.ClientMessage) (*clientpb.ServerMe
 			return nil, err
 		case answer.GetGoodbye() != nil:
 			return nil, errors.New(answer.GetGoodbye().GetMessage())
-		case len(answer.GetReplies()) > 0 && answer.GetReplies()[0].GetFailure() != nil:
-			return nil, errors.New(answer.GetReplies()[0].GetFailure().GetMessage())
+		case failureOf(answer) != nil:
+			return nil, errors.New(failureOf(answer).GetMessage())
 		case answer.GetWelcome() != nil || len(answer.GetReplies()) > 0:
 			return answer, nil
 		}
 	}
 }
 
-func (b *lightBot) send(message *clientpb.ClientMessage) {
-	data, _ := message.MarshalVT()
-	b.socket.Send(data)
+func failureOf(message *clientpb.ServerMessage) *clientpb.Failure {
+	if len(message.GetReplies()) == 0 {
+		return nil
+	}
+	return message.GetReplies()[0].GetFailure()
 }
 
-func (b *lightBot) count(message []byte) {
+func (b *lightBot) sendMessage(message *clientpb.ClientMessage) {
+	data, _ := message.MarshalVT()
+	b.Send(data)
+}
+
+// receive notes refusals, and acknowledges frames so that the gateway keeps sending.
+func (b *lightBot) receive(message []byte) {
 	if len(message) == 0 {
 		return
 	}
 	if message[0] == wire.ControlPrefix {
 		control := &clientpb.ServerMessage{}
-		if control.UnmarshalVT(message[1:]) == nil && len(control.GetReplies()) > 0 && control.GetReplies()[0].GetFailure() != nil {
-			b.run.refusal.Store(control.GetReplies()[0].GetFailure().GetMessage())
+		if control.UnmarshalVT(message[1:]) == nil && failureOf(control) != nil {
+			b.run.refusal.Store(failureOf(control).GetMessage())
 		}
 		return
 	}
-	if frames := b.frames.Add(1); frames-b.acked.Load() >= b.ackEvery {
+	frames := b.frames.Add(1)
+	if frames-b.acked.Load() >= b.ackEvery {
 		b.acked.Store(frames)
-		b.send(&clientpb.ClientMessage{Ack: frames})
+		b.sendMessage(&clientpb.ClientMessage{Ack: frames})
 	}
 }
 
 // Write implements Bot.
 func (b *lightBot) Write(walker *Walker, due time.Time) {
-	b.trail.note(walker.At, due)
+	b.history.note(walker.At, due)
 	b.number++
 	command := b.move.GetCommands()[0]
 	command.Number, b.move.Ack = b.number, b.frames.Load()
@@ -138,8 +157,5 @@ func (b *lightBot) Write(walker *Walker, due time.Time) {
 	size := b.move.SizeVT()
 	b.buffer = slices.Grow(b.buffer[:0], size)[:size]
 	_, _ = b.move.MarshalToSizedBufferVT(b.buffer)
-	b.socket.Send(b.buffer)
+	b.Send(b.buffer)
 }
-
-// Close implements Bot.
-func (b *lightBot) Close() { b.socket.Close() }

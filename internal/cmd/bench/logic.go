@@ -27,7 +27,8 @@ func (w Workload) logic(stopped *atomic.Bool) *game.Logic {
 	}
 	number, yaw := game.NewField("number"), game.NewField("yaw")
 	logic.System(game.System{Name: "walk", Types: []string{"Extra"}, Run: func(c game.Context, e game.Entity) {
-		if walker := walkers[e.Int(number)]; !stopped.Load() && walker.Step(c.Dt()) {
+		walker := walkers[e.Int(number)]
+		if !stopped.Load() && walker.Step(c.Dt()) {
 			e.MoveTo(walker.At)
 			e.SetFloat(yaw, walker.Yaw)
 		}

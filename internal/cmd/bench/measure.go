@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 const (
-	joinsAtOnce = 16
 	// addsPerSecond paces the joins of a workload in which each brings thousands of entities into view.
 	addsPerSecond = 100_000
 	joinTimeout   = time.Minute
@@ -17,7 +18,7 @@ const (
 	warmUp = 3 * time.Second
 	// heldShare of the frames must arrive for a server to have held its tick rate.
 	heldShare = 0.95
-	// writeEvery is the grain with which the bots' writes are spread over a tick.
+	// writeEvery is the shortest sleep between writes, which are spread over a tick.
 	writeEvery = time.Millisecond
 )
 
@@ -28,13 +29,13 @@ type Bot interface {
 	Close()
 }
 
-// Subject is a server as bots meet it.
-type Subject struct {
+// Server is what is measured: Ambit or a peer.
+type Server struct {
 	// Processes is all that counts as the server. It is empty for one that runs elsewhere.
 	Processes []*Process
-	Join      func(ctx context.Context, number int, at [3]float64, meter *Meter) (Bot, error)
-	// Began and Ended, if set, are called around the time that is measured.
-	Began, Ended func()
+	Join      func(ctx context.Context, number int, at [3]float64, meter *bots.Meter) (Bot, error)
+	// Measuring, if set, is told when the measured time begins and when it ends.
+	Measuring func(on bool)
 	// Check, if set, is called once the bots have stopped moving.
 	Check func(ctx context.Context) error
 }
@@ -43,13 +44,14 @@ type Subject struct {
 type Measurement struct {
 	Seconds         float64
 	Bytes, Messages int64
-	// Offered is how many updates the movement held for viewers of nine groups, had each come through.
+	// Offered is how many updates the bots would have got, had every move reached every viewer of its group.
+	// A viewer sees nine groups.
 	Offered int64
 	// CPU has one figure for each process.
 	CPU []time.Duration
 	// AddedRSS is what the processes grew by from before the first client.
 	AddedRSS int64
-	// FrameShare is the messages received, over one for each client and tick.
+	// FrameShare is the share of the expected messages that arrived, at one for each client and tick.
 	FrameShare float64
 }
 
@@ -65,39 +67,33 @@ func (m Measurement) TotalCPU() (total time.Duration) {
 }
 
 // Measure connects a workload's bots and moves them for a while.
-func Measure(ctx context.Context, w Workload, s Subject, duration time.Duration, progress func(done, total int)) (Measurement, error) {
+func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, progress func(done, total int)) (Measurement, error) {
 	var m Measurement
 	for _, p := range s.Processes {
 		m.AddedRSS -= p.rss()
 	}
-	meter, d := &Meter{}, &driver{workload: w, walkers: make([]*Walker, w.Clients), bots: make([]Bot, w.Clients), progress: progress}
+	d := &driver{workload: w, server: s, walkers: make([]*Walker, w.Clients), bots: make([]Bot, w.Clients), progress: progress}
 	defer d.close()
-	if err := d.join(ctx, s, meter); err != nil {
+	if err := d.join(ctx); err != nil {
 		return m, err
 	}
 	d.start, d.length = time.Now(), warmUp+duration
-	d.runFor(ctx, warmUp)
+	d.runUntil(ctx, warmUp)
+	before := d.read(true)
+	d.runUntil(ctx, warmUp+duration)
+	after := d.read(false)
 
-	count := func(sign int64, hook func()) {
-		m.Bytes, m.Messages, m.Offered = m.Bytes+sign*meter.Bytes.Load(), m.Messages+sign*meter.Messages.Load(), m.Offered+sign*d.offered
-		m.Seconds += float64(sign) * time.Since(d.start).Seconds()
-		for i, p := range s.Processes {
-			m.CPU[i] += time.Duration(sign) * p.cpu()
-		}
-		if hook != nil {
-			hook()
-		}
-	}
-	m.CPU = make([]time.Duration, len(s.Processes))
-	count(-1, s.Began)
-	d.runFor(ctx, warmUp+duration)
-	count(1, s.Ended)
-	for _, p := range s.Processes {
+	m.Seconds = after.Seconds - before.Seconds
+	m.Bytes = after.Bytes - before.Bytes
+	m.Messages = after.Messages - before.Messages
+	m.Offered = after.Offered - before.Offered
+	for i, p := range s.Processes {
+		m.CPU = append(m.CPU, after.CPU[i]-before.CPU[i])
 		m.AddedRSS += p.rss()
 	}
 	m.FrameShare = float64(m.Messages) / (m.Seconds * float64(w.Rate*w.Clients))
 
-	switch broken := meter.Broken.Load(); {
+	switch broken := d.meter.Broken.Load(); {
 	case ctx.Err() != nil:
 		return m, ctx.Err()
 	case broken > 0:
@@ -112,36 +108,49 @@ func Measure(ctx context.Context, w Workload, s Subject, duration time.Duration,
 // driver writes for every bot from one goroutine, each at its own point in the tick.
 type driver struct {
 	workload Workload
+	server   Server
+	meter    bots.Meter
 	walkers  []*Walker
 	bots     []Bot
 	progress func(done, total int)
 
 	start  time.Time
 	length time.Duration
-	// turn counts the writes that have been due.
-	turn    int64
+	// writes counts the writes that have been due.
+	writes int64
+	// moved counts this tick's moves in each group, from which countOffered adds to offered.
 	moved   map[[2]int]int64
 	offered int64
 }
 
-func (d *driver) join(ctx context.Context, s Subject, meter *Meter) error {
-	joins, ctx := errgroup.WithContext(ctx)
-	joins.SetLimit(joinsAtOnce)
-	for i := range d.bots {
+func (d *driver) join(ctx context.Context) error {
+	pace := rate.NewLimiter(rate.Every(time.Duration(d.workload.Extras)*time.Second/addsPerSecond), 1)
+	return bots.ForEach(ctx, len(d.bots), bots.JoinsAtOnce, func(ctx context.Context, i int) error {
+		if err := pace.Wait(ctx); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+		defer cancel()
 		d.walkers[i] = NewWalker(d.workload, i)
-		time.Sleep(time.Duration(d.workload.Extras) * time.Second / addsPerSecond)
-		joins.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, joinTimeout)
-			defer cancel()
-			bot, err := s.Join(ctx, i, d.walkers[i].At, meter)
-			if err != nil {
-				return fmt.Errorf("client %d of %d could not join: %w; if the machine is too small for them, use --clients", i+1, len(d.bots), err)
-			}
-			d.bots[i] = bot
-			return nil
-		})
+		bot, err := d.server.Join(ctx, i, d.walkers[i].At, &d.meter)
+		if err != nil {
+			return fmt.Errorf("client %d of %d could not join: %w; if the machine is too small for them, use --clients", i+1, len(d.bots), err)
+		}
+		d.bots[i] = bot
+		return nil
+	})
+}
+
+// read returns the running totals, and tells the server whether the time from now on is measured.
+func (d *driver) read(measuring bool) Measurement {
+	m := Measurement{Bytes: d.meter.Bytes.Load(), Messages: d.meter.Messages.Load(), Offered: d.offered, Seconds: time.Since(d.start).Seconds()}
+	for _, p := range d.server.Processes {
+		m.CPU = append(m.CPU, p.cpu())
 	}
-	return joins.Wait()
+	if d.server.Measuring != nil {
+		d.server.Measuring(measuring)
+	}
+	return m
 }
 
 func (d *driver) close() {
@@ -152,25 +161,26 @@ func (d *driver) close() {
 	}
 }
 
-// runFor returns when the given time has passed since the start. Writes that are late are still made,
+// runUntil returns when the given time has passed since the start. Writes that are late are still made,
 // and their delay counts from when they were due, so a stall cannot hide.
-func (d *driver) runFor(ctx context.Context, until time.Duration) {
+func (d *driver) runUntil(ctx context.Context, until time.Duration) {
 	clients, perSecond := int64(len(d.bots)), float64(d.workload.Rate*len(d.bots))
 	for ctx.Err() == nil && time.Since(d.start) < until {
-		due := d.start.Add(time.Duration(float64(d.turn) / perSecond * float64(time.Second)))
+		due := d.start.Add(time.Duration(float64(d.writes) / perSecond * float64(time.Second)))
 		if wait := time.Until(due); wait > 0 {
 			time.Sleep(max(wait, writeEvery))
 			continue
 		}
-		i := d.turn % clients
-		if d.turn++; i == 0 {
+		i := d.writes % clients
+		d.writes++
+		if i == 0 {
 			d.countOffered()
 			d.progress(int(time.Since(d.start).Milliseconds()), int(d.length.Milliseconds()))
 		}
 		if walker := d.walkers[i]; d.workload.TopSpeed > 0 {
 			if walker.Step(1 / float64(d.workload.Rate)) {
 				d.moved[groupOf(walker)]++
-				// Its own move is no update to it.
+				// A bot is not sent its own move.
 				d.offered--
 			}
 			d.bots[i].Write(walker, due)

@@ -58,7 +58,7 @@ func Start(ctx context.Context, name, cpus string, command []string, firstLine [
 	return nil, fmt.Errorf("the %s server ended before it was ready", name)
 }
 
-// tell ignores failure: a server that has died shows that in other ways.
+// tell writes a line to the server. It ignores failure: a server that has died shows that in other ways.
 func (p *Process) tell(line string) { _, _ = io.WriteString(p.in, line+"\n") }
 
 // Stop ends the process.
@@ -74,7 +74,7 @@ func (p *Process) procFields(file string) []string {
 	return strings.Fields(string(text))
 }
 
-func number(fields []string, i int) int64 {
+func numberAt(fields []string, i int) int64 {
 	if i >= len(fields) {
 		return 0
 	}
@@ -87,15 +87,15 @@ func (p *Process) cpu() time.Duration {
 	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.cmd.Process.Pid))
 	var total int64
 	for _, thread := range threads {
-		total += number(p.procFields("task/"+thread.Name()+"/schedstat"), 0)
+		total += numberAt(p.procFields("task/"+thread.Name()+"/schedstat"), 0)
 	}
 	if total == 0 {
 		// A kernel without scheduler statistics still counts hundredths of a second.
 		stat := p.procFields("stat")
-		return time.Duration(number(stat, 13)+number(stat, 14)) * 10 * time.Millisecond
+		return time.Duration(numberAt(stat, 13)+numberAt(stat, 14)) * 10 * time.Millisecond
 	}
 	return time.Duration(total)
 }
 
 // rss returns the process's resident bytes. It is zero off Linux.
-func (p *Process) rss() int64 { return number(p.procFields("statm"), 1) * int64(os.Getpagesize()) }
+func (p *Process) rss() int64 { return numberAt(p.procFields("statm"), 1) * int64(os.Getpagesize()) }

@@ -1,6 +1,6 @@
 package bench
 
-import "github.com/ambit-net/ambit/internal/cmd/delays"
+import "github.com/ambit-net/ambit/internal/cmd/bots"
 
 // Report is the result of a benchmark. The figures of CPU and memory are zero for a cluster that runs
 // elsewhere, and off Linux.
@@ -8,12 +8,12 @@ type Report struct {
 	Workload string `json:"workload"`
 	Clients  int    `json:"clients"`
 	// Updates is counted by the bots that run the SDK, and scaled to all by the bytes that they received.
-	Updates        int64          `json:"updates"`
-	CPUPerUpdate   float64        `json:"cpu_ns_per_update"`
-	BytesPerUpdate float64        `json:"bytes_per_update"`
-	RSSPerClient   int64          `json:"rss_bytes_per_client"`
-	TickRateHeld   bool           `json:"tick_rate_held"`
-	Latency        delays.Summary `json:"latency_ms"`
+	Updates        int64        `json:"updates"`
+	CPUPerUpdate   float64      `json:"cpu_ns_per_update"`
+	BytesPerUpdate float64      `json:"bytes_per_update"`
+	RSSPerClient   int64        `json:"rss_bytes_per_client"`
+	TickRateHeld   bool         `json:"tick_rate_held"`
+	Latency        bots.Latency `json:"latency_ms"`
 
 	// CPUCores is the servers' CPU time over the time that passed.
 	CPUCores float64 `json:"cpu_cores"`
@@ -22,7 +22,7 @@ type Report struct {
 	Processes            []Share   `json:"processes,omitempty"`
 	Variants             []Variant `json:"variants,omitempty"`
 
-	quietLatency delays.Summary
+	quietLatency bots.Latency
 }
 
 // Share is one process's part of the CPU.
@@ -33,10 +33,10 @@ type Share struct {
 
 // Variant is one way of running managers.
 type Variant struct {
-	Quiet        Quiet          `json:"quiet_things"`
-	CPUCores     float64        `json:"cpu_cores"`
-	Latency      delays.Summary `json:"latency_ms"`
-	QuietLatency delays.Summary `json:"quiet_latency_ms"`
+	Quiet        Quiet        `json:"quiet_things"`
+	CPUCores     float64      `json:"cpu_cores"`
+	Latency      bots.Latency `json:"latency_ms"`
+	QuietLatency bots.Latency `json:"quiet_latency_ms"`
 }
 
 // Report gives the figures of a measurement in which so many updates were delivered.
@@ -51,17 +51,18 @@ func (m Measurement) Report(w Workload, updates int64) Report {
 	return report
 }
 
-func (r *run) report(m Measurement, sampleBytes int64) Report {
+// report joins the light bots' measurement to the counts of the full bots, which have a meter of their own.
+func (r *run) report(m Measurement) Report {
 	w := r.Workload
-	m.Bytes += sampleBytes
+	m.Bytes += r.fullBytes
 	// The SDK does not say how many frames it got.
 	if light := w.Clients - len(r.full); light > 0 {
 		m.FrameShare *= float64(w.Clients) / float64(light)
 	} else {
 		m.FrameShare = 1
 	}
-	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, sampleBytes))))
-	report.Latency, report.quietLatency = r.delays.Summary(), r.quietDelays.Summary()
+	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, r.fullBytes))))
+	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {
 			report.Processes = append(report.Processes, Share{p.Name, m.CPU[i].Seconds() / m.Seconds})

@@ -14,17 +14,15 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/cmd/delays"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // Options describes a benchmark of Ambit.
 type Options struct {
 	Workload Workload
 	Duration time.Duration
-	// URL, Map and Type are for a cluster that runs already. It gets the workload's clients alone.
-	URL, Map, Type string
-	// Token may be nil, to log in by user and role.
-	Token func(user, role string) (string, error)
+	// Target is set only for a cluster that runs already. Such a cluster gets the workload's clients and nothing else.
+	bots.Target
 
 	// Server is the command that calls Serve. It is used if there is no URL.
 	Server []string
@@ -35,26 +33,33 @@ type Options struct {
 	Progress func(done, total int)
 }
 
+// run is one measurement of Ambit.
 type run struct {
 	Options
+	// ownWorld means that the run started the processes, and so knows all that is in the world.
+	ownWorld  bool
 	processes []*Process
-	server    *client.Client
-	hasYaw    bool
+	// server is a client in the server role.
+	server *client.Client
+	hasYaw bool
 	// prefix keeps the users of two runs against one cluster apart.
 	prefix string
 
-	trails []*trail
-	// trailOf is written while bots join, and read only later.
-	trailOf map[uint64]*trail
-	joining sync.Mutex
-	full    []*fullBot
+	// histories is by the bots' numbers, and historyOf by their entities. The latter is written while bots join, and read only later.
+	histories []*history
+	historyOf map[client.ID]*history
+	joining   sync.Mutex
 
 	// refusal is the message of the last move that was refused.
-	refusal             atomic.Value
-	measuring           atomic.Bool
-	sample              Meter
-	updates             atomic.Int64
-	delays, quietDelays delays.Histogram
+	refusal   atomic.Value
+	measuring atomic.Bool
+
+	// The rest is of the full bots alone. fullBytes is what they received in the measured time.
+	full                  []*fullBot
+	fullMeter             bots.Meter
+	fullBytes             int64
+	updates               atomic.Int64
+	latency, quietLatency bots.Histogram
 }
 
 // Run runs a benchmark. Managers is run once for each way of holding its quiet things.
@@ -67,7 +72,8 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	for _, quiet := range []Quiet{Absent, Compared, Ordinary, MapHeld} {
 		options.Workload.Quiet = quiet
 		var err error
-		if report, err = runOnce(ctx, options); err != nil {
+		report, err = runOnce(ctx, options)
+		if err != nil {
 			return report, err
 		}
 		variants = append(variants, Variant{Quiet: quiet, CPUCores: report.CPUCores, Latency: report.Latency, QuietLatency: report.quietLatency})
@@ -78,65 +84,78 @@ func Run(ctx context.Context, options Options) (Report, error) {
 
 func runOnce(ctx context.Context, options Options) (Report, error) {
 	w := options.Workload
-	r := &run{Options: options, trailOf: map[uint64]*trail{}, full: make([]*fullBot, (w.Clients+fullEvery-1)/fullEvery)}
+	r := &run{Options: options, ownWorld: options.URL == "", historyOf: map[client.ID]*history{}}
+	r.full = make([]*fullBot, (w.Clients+fullEvery-1)/fullEvery)
 	for range w.Clients {
-		r.trails = append(r.trails, &trail{})
+		r.histories = append(r.histories, &history{})
 	}
-	if r.URL == "" {
-		stop, err := r.startServers(ctx)
-		defer stop()
+	if r.ownWorld {
+		dir, err := os.MkdirTemp("", "ambit-bench")
 		if err != nil {
+			return Report{}, err
+		}
+		defer os.RemoveAll(dir)
+		defer r.stopServers()
+		if err := r.startServers(ctx, dir); err != nil {
 			return Report{}, err
 		}
 	} else {
 		r.prefix = rand.Text()[:4]
 	}
-	var err error
-	if r.server, err = r.dial(ctx, "bench"+r.prefix, client.Server, nil); err != nil {
-		return Report{}, err
-	}
-	defer r.server.Close()
-	defer r.cleanUp(ctx)
-	if err := r.populate(ctx); err != nil {
-		return Report{}, err
-	}
-
-	var sampleBytes int64
-	m, err := Measure(ctx, w, Subject{
-		Processes: r.processes, Join: r.join, Check: r.check,
-		Began: func() { sampleBytes = -r.sample.Bytes.Load(); r.measuring.Store(true) },
-		Ended: func() { sampleBytes += r.sample.Bytes.Load(); r.measuring.Store(false) },
-	}, r.Duration, r.Progress)
+	server, err := r.Dial(ctx, "bench"+r.prefix, client.Server, nil)
 	if err != nil {
 		return Report{}, err
 	}
-	return r.report(m, sampleBytes), nil
+	defer server.Close()
+	r.server = server
+	if r.ownWorld {
+		err = r.populate(ctx)
+	} else {
+		defer func() { bots.DestroyAll(ctx, server, slices.Collect(maps.Keys(r.historyOf)), settleTimeout) }()
+		err = r.probeYaw(ctx)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	m, err := Measure(ctx, w, Server{Processes: r.processes, Join: r.join, Measuring: r.setMeasuring, Check: r.check}, r.Duration, r.Progress)
+	if err != nil {
+		return Report{}, err
+	}
+	return r.report(m), nil
 }
 
-func (r *run) startServers(ctx context.Context) (stop func(), err error) {
-	dir, err := os.MkdirTemp("", "ambit-bench")
-	stop = func() {
-		for _, p := range slices.Backward(r.processes) {
-			p.Stop()
-		}
-		_ = os.RemoveAll(dir)
-	}
+// setMeasuring leaves in fullBytes the meter's count at the end, less its count at the beginning.
+func (r *run) setMeasuring(on bool) {
+	r.fullBytes = r.fullMeter.Bytes.Load() - r.fullBytes
+	r.measuring.Store(on)
+}
+
+func (r *run) startServers(ctx context.Context, dataDir string) error {
 	roles := []string{"all"}
 	if r.Shards > 0 {
 		roles = slices.Concat([]string{"nats"}, slices.Repeat([]string{"shard"}, r.Shards), []string{"gateway"})
 	}
-	p := part{Workload: r.Workload, DataDir: dir, Secret: rand.Text() + rand.Text()}
-	for i := 0; i < len(roles) && err == nil; i++ {
-		p.Role = roles[i]
-		line, _ := json.Marshal(p) //nolint:gosec // The secret is made up for this run.
-		var process *Process
-		if process, err = Start(ctx, p.Role, r.CPUs, r.Server, line); err == nil {
-			r.processes, r.URL = append(r.processes, process), process.URL
-			p.NATS = r.processes[0].URL
+	config := serverConfig{Workload: r.Workload, DataDir: dataDir, Secret: rand.Text() + rand.Text()}
+	for _, role := range roles {
+		config.Role = role
+		line, _ := json.Marshal(config) //nolint:gosec // The secret is made up for this run.
+		process, err := Start(ctx, role, r.CPUs, r.Server, line)
+		if err != nil {
+			return err
 		}
+		r.processes = append(r.processes, process)
+		config.NATS = r.processes[0].URL
 	}
-	r.Map, r.Type, r.Token = mapName, playerType, nil
-	return stop, err
+	// The last process has the gateway.
+	r.Target = bots.Target{URL: r.processes[len(roles)-1].URL, Map: mapName, Type: playerType}
+	r.hasYaw = true
+	return nil
+}
+
+func (r *run) stopServers() {
+	for _, p := range slices.Backward(r.processes) {
+		p.Stop()
+	}
 }
 
 func (r *run) spectators() bool { return r.Workload.TopSpeed == 0 }
@@ -148,63 +167,31 @@ func (r *run) userOf(number int) (string, client.Role) {
 	return fmt.Sprint("bot", r.prefix, number), client.Player
 }
 
-func (r *run) token(user string, role client.Role) (string, error) {
-	if r.Token == nil {
-		return "", nil
-	}
-	return r.Token(user, string(role))
-}
-
-func (r *run) enrol(id uint64, t *trail) {
+func (r *run) register(id client.ID, h *history) {
 	r.joining.Lock()
 	defer r.joining.Unlock()
-	r.trailOf[id] = t
+	r.historyOf[id] = h
 }
 
-func (r *run) join(ctx context.Context, number int, at [3]float64, meter *Meter) (Bot, error) {
-	r.trails[number].note(at, time.Now())
+func (r *run) join(ctx context.Context, number int, at [3]float64, meter *bots.Meter) (Bot, error) {
+	r.histories[number].note(at, time.Now())
 	if number%fullEvery == 0 {
 		return r.joinFull(ctx, number, at)
 	}
 	return r.joinLight(ctx, number, at, meter)
 }
 
-// populate spawns what is no client, or on an operator's map finds out whether the type has a yaw.
+// populate spawns the extras and then the things, in order, with a bounded number of replies outstanding.
 func (r *run) populate(ctx context.Context) error {
-	if r.hasYaw = true; r.processes == nil {
-		return r.probeYaw(ctx)
-	}
-	w := r.Workload
-	return r.doAll(ctx, w.Things+w.Extras, func(i int) client.Command {
-		if i < w.Extras {
-			return client.Spawn{Type: "Extra", Map: r.Map, At: NewWalker(w, w.Clients+i).At, Fields: client.Fields{"number": i}}
-		}
-		return client.Spawn{Type: "Thing", Map: r.Map, At: w.ThingAt(i - w.Extras)}
-	})
-}
-
-func (r *run) probeYaw(ctx context.Context) error {
-	reply, err := r.server.Do(ctx, client.Spawn{Type: r.Type, Map: r.Map, Owner: "bot" + r.prefix})
-	if err != nil {
-		return err
-	}
-	// A server may not write what an owner may.
-	_, err = r.server.Do(ctx, client.Set{ID: reply.ID, Fields: client.Fields{yawField: 0}})
-	r.hasYaw = errors.Is(err, client.ErrNotAuthority)
-	_, err = r.server.Do(ctx, client.Destroy{ID: reply.ID})
-	return err
-}
-
-// doAll has the server client run commands, many at a time, and returns the first failure.
-func (r *run) doAll(ctx context.Context, count int, command func(int) client.Command) error {
 	const atOnce = 1000
-	failures := make(chan error, atOnce)
+	count := r.Workload.Extras + r.Workload.Things
+	outcomes := make(chan error, atOnce)
 	for sent, done := 0, 0; done < count; done++ {
 		for ; sent < min(count, done+atOnce); sent++ {
-			r.server.Send(command(sent), func(_ client.Reply, err error) { failures <- err })
+			r.server.Send(r.spawnOf(sent), func(_ client.Reply, err error) { outcomes <- err })
 		}
 		select {
-		case err := <-failures:
+		case err := <-outcomes:
 			if err != nil {
 				return err
 			}
@@ -215,13 +202,23 @@ func (r *run) doAll(ctx context.Context, count int, command func(int) client.Com
 	return nil
 }
 
-// cleanUp leaves an operator's map as it was, as far as it can.
-func (r *run) cleanUp(ctx context.Context) {
-	if r.processes != nil {
-		return
+func (r *run) spawnOf(i int) client.Spawn {
+	w := r.Workload
+	if i < w.Extras {
+		return client.Spawn{Type: "Extra", Map: r.Map, At: NewWalker(w, w.Clients+i).At, Fields: client.Fields{"number": i}}
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
-	defer cancel()
-	ids := slices.Collect(maps.Keys(r.trailOf))
-	_ = r.doAll(ctx, len(ids), func(i int) client.Command { return client.Destroy{ID: client.ID(ids[i])} })
+	return client.Spawn{Type: "Thing", Map: r.Map, At: w.ThingAt(i - w.Extras)}
+}
+
+// probeYaw finds out whether an operator's type has a yaw that its owner writes. A server that tries to
+// write such a field is told that it lacks the authority.
+func (r *run) probeYaw(ctx context.Context) error {
+	reply, err := r.server.Do(ctx, client.Spawn{Type: r.Type, Map: r.Map, Owner: "bot" + r.prefix})
+	if err != nil {
+		return err
+	}
+	_, err = r.server.Do(ctx, client.Set{ID: reply.ID, Fields: client.Fields{bots.YawField: 0}})
+	r.hasYaw = errors.Is(err, client.ErrNotAuthority)
+	_, err = r.server.Do(ctx, client.Destroy{ID: reply.ID})
+	return err
 }

@@ -16,10 +16,8 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-const anyPort = "127.0.0.1:0"
-
-// part is what one server process of a benchmark runs.
-type part struct {
+// serverConfig is what one server process of a benchmark runs.
+type serverConfig struct {
 	Workload Workload `json:"workload"`
 	// Role is all, nats, shard or gateway.
 	Role    string `json:"role"`
@@ -32,12 +30,13 @@ type part struct {
 // prints its URL, stops its game logic at the next line, and ends with its input.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, log *slog.Logger) error {
 	lines := bufio.NewScanner(in)
-	var p part
-	if lines.Scan(); json.Unmarshal(lines.Bytes(), &p) != nil {
+	var c serverConfig
+	lines.Scan()
+	if json.Unmarshal(lines.Bytes(), &c) != nil {
 		return errors.New("this command is for ambit bench alone to run")
 	}
 	var stopped atomic.Bool
-	url, stop, err := p.start(ctx, &stopped, log)
+	url, stop, err := c.start(ctx, &stopped, log)
 	if err != nil {
 		return err
 	}
@@ -49,35 +48,36 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, log *slog.Logger) e
 	return nil
 }
 
-func (p part) start(ctx context.Context, stopped *atomic.Bool, log *slog.Logger) (url string, stop func(), err error) {
-	if p.Role == "nats" {
-		server, err := relay.StartServer(relay.ServerConfig{DataDir: p.DataDir, Listen: anyPort, Log: log})
+func (c serverConfig) start(ctx context.Context, stopped *atomic.Bool, log *slog.Logger) (url string, stop func(), err error) {
+	if c.Role == "nats" {
+		server, err := relay.StartServer(relay.ServerConfig{DataDir: c.DataDir, Listen: node.AnyPort, Log: log})
 		if err != nil {
 			return "", nil, err
 		}
 		return server.URL(), server.Close, nil
 	}
-	w, err := world.Load(p.Workload.World())
+	w, err := world.Load(c.Workload.World())
 	if err != nil {
 		return "", nil, err
 	}
-	if p.Workload.Extras > 0 || p.Workload.Quiet != "" {
-		if err = w.SetLogic((*logic.Declarations)(p.Workload.logic(stopped))); err != nil {
+	if c.Workload.Extras > 0 || c.Workload.Quiet != "" {
+		if err = w.SetLogic((*logic.Declarations)(c.Workload.logic(stopped))); err != nil {
 			return "", nil, err
 		}
 	}
-	config, cluster := node.Config{World: w, Log: log}, node.Cluster{NATS: p.NATS, Secret: p.Secret}
-	if p.Role != "shard" {
+	config, cluster := node.Config{World: w, Log: log}, node.Cluster{NATS: c.NATS, Secret: c.Secret}
+	if c.Role != "shard" {
 		node.KeepHeapSmall()
 	}
 	var n *node.Node
-	switch access := (node.Access{Listen: anyPort, Dev: true}); p.Role {
+	access := node.Access{Listen: node.AnyPort, Dev: true}
+	switch c.Role {
 	case "shard":
 		n, err = node.StartShard(config, cluster, node.Peering{})
 	case "gateway":
 		n, err = node.StartGateway(config, cluster, access)
 	default:
-		n, err = node.StartEmbedded(config, node.Embedded{DataDir: p.DataDir}, access)
+		n, err = node.StartEmbedded(config, node.Embedded{DataDir: c.DataDir}, access)
 	}
 	if err != nil {
 		return "", nil, err

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 const (
@@ -18,52 +21,25 @@ const (
 	maxMessageBytes = 256 << 20
 )
 
-// Meter counts what sockets receive.
-type Meter struct {
-	// Bytes includes WebSocket headers.
-	Bytes, Messages atomic.Int64
-	// Broken counts the connections that ended before they were closed.
-	Broken atomic.Int64
-}
-
-type meteredConn struct {
-	net.Conn
-	meter *Meter
-}
-
-func (c meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.meter.Bytes.Add(int64(n))
-	return n, err
-}
-
-// DialContext opens a connection that the meter counts.
-func (m *Meter) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return meteredConn{conn, m}, nil
-}
-
 // Socket is the lightest WebSocket client, so that one core can be a thousand of them.
 type Socket struct {
 	conn    net.Conn
 	in      *bufio.Reader
 	message []byte
-	meter   *Meter
+	meter   *bots.Meter
 	closed  atomic.Bool
 
 	mu  sync.Mutex
-	out []byte
+	out bytes.Buffer
 }
 
-// Dial connects.
-func Dial(ctx context.Context, url string, meter *Meter, protocols ...string) (*Socket, error) {
+// Dial connects. The context's deadline bounds every Next until Listen is called.
+func Dial(ctx context.Context, url string, meter *bots.Meter, protocols ...string) (*Socket, error) {
 	conn, early, _, err := ws.Dialer{NetDial: meter.DialContext, Protocols: protocols}.Dial(ctx, url)
 	if err != nil {
 		return nil, err
 	}
+	// The handshake may have read the start of the first message.
 	var from io.Reader = conn
 	if early != nil {
 		from = io.MultiReader(io.LimitReader(early, int64(early.Buffered())), conn)
@@ -81,24 +57,18 @@ func (s *Socket) send(op ws.OpCode, payload []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	header := ws.Header{Fin: true, OpCode: op, Masked: true, Mask: ws.NewMask(), Length: int64(len(payload))}
-	s.out = s.out[:0]
-	_ = ws.WriteHeader((*appender)(&s.out), header)
-	s.out = append(s.out, payload...)
-	ws.Cipher(s.out[len(s.out)-len(payload):], header.Mask, 0)
+	s.out.Reset()
+	_ = ws.WriteHeader(&s.out, header)
+	s.out.Write(payload)
+	frame := s.out.Bytes()
+	ws.Cipher(frame[len(frame)-len(payload):], header.Mask, 0)
 	_ = s.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
-	if _, err := s.conn.Write(s.out); err != nil {
+	if _, err := s.conn.Write(frame); err != nil {
 		_ = s.conn.Close()
 	}
 }
 
-type appender []byte
-
-func (a *appender) Write(p []byte) (int, error) {
-	*a = append(*a, p...)
-	return len(p), nil
-}
-
-// Next returns the next message, which holds until the one after.
+// Next returns the next message, whose bytes the following call overwrites.
 func (s *Socket) Next() ([]byte, error) {
 	for s.message = s.message[:0]; ; {
 		header, err := ws.ReadHeader(s.in)

@@ -1,8 +1,12 @@
 // Package bench loads a server with bots over real WebSockets, and measures it from outside.
 // The same movement and the same measuring serve for Ambit and for its peers.
+//
+// Measure moves the bots and reads the servers' CPU and memory, whatever the server. Run does that for Ambit:
+// it starts processes that call Serve, joins full and light bots, and checks the replicas at the end.
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -24,19 +28,22 @@ type Workload struct {
 	// Things never change. Extras walk as clients do, but by game logic.
 	Things int `json:"things"`
 	Extras int `json:"extras"`
-	// Quiet says how managers runs its quiet things.
+	// Quiet says how the workload managers holds its quiet things.
 	Quiet Quiet `json:"quiet"`
 }
 
-// Quiet is a way to run things that rarely change.
+// Quiet is a way to hold things that rarely change.
 type Quiet string
 
-// The ways, of which the first is the reference.
 const (
-	Absent   Quiet = "absent"
+	// Absent leaves the things out, as the reference.
+	Absent Quiet = "absent"
+	// Compared is MapHeld, with a system that looks for changes in every tick.
 	Compared Quiet = "compared"
+	// Ordinary things live in cells.
 	Ordinary Quiet = "ordinary"
-	MapHeld  Quiet = "map"
+	// MapHeld things live in the map's own group.
+	MapHeld Quiet = "map"
 )
 
 // The things of managers.
@@ -51,26 +58,20 @@ var Names = []string{"arena", "crowd", "stadium", "managers"}
 // Named returns a workload for a number of clients, or for its usual number if that is zero.
 // Arena and stadium keep their density at every size.
 func Named(name string, clients int) (Workload, error) {
-	w := Workload{Name: name, Clients: clients}
-	usual := func(n int) float64 {
-		if clients == 0 {
-			w.Clients = n
-		}
-		return float64(w.Clients) / float64(n)
-	}
+	var w Workload
 	switch name {
 	case "arena":
-		w.Side = 6 * GroupSide * math.Sqrt(usual(500))
-		w.Rate, w.TopSpeed, w.Things = 20, 5, 10*w.Clients
+		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 20, TopSpeed: 5}
+		w.Side = 6 * GroupSide * math.Sqrt(float64(w.Clients)/500)
+		w.Things = 10 * w.Clients
 	case "crowd":
-		usual(500)
-		w.Side, w.Rate, w.TopSpeed = 1.5*GroupSide, 10, 1.4
+		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 10, TopSpeed: 1.4, Side: 1.5 * GroupSide}
 	case "stadium":
-		w.Side = 10 * GroupSide * math.Sqrt(usual(1000))
-		w.Rate, w.TopSpeed, w.Extras = 20, 1.4, 9*w.Clients
+		w = Workload{Name: name, Clients: cmp.Or(clients, 1000), Rate: 20, TopSpeed: 1.4}
+		w.Side = 10 * GroupSide * math.Sqrt(float64(w.Clients)/1000)
+		w.Extras = 9 * w.Clients
 	case "managers":
-		usual(100)
-		w.Side, w.Rate, w.Quiet = 1.5*GroupSide, 25, MapHeld
+		w = Workload{Name: name, Clients: cmp.Or(clients, 100), Rate: 25, Side: 1.5 * GroupSide, Quiet: MapHeld}
 	default:
 		return w, fmt.Errorf("there is no workload %q; use %s", name, strings.Join(Names, ", "))
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io/fs"
 	"testing/fstest"
+
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // The map and the players' type in every workload's world.
@@ -12,8 +14,7 @@ const (
 	playerType = "Player"
 )
 
-const settings = `name: bench
-tick_rate: %d
+const settings = `tick_rate: %d
 limits:
   connections_per_gateway: 1000000
 maps:
@@ -22,18 +23,7 @@ maps:
     group_chunks: 10
 %s`
 
-const types = `syntax = "proto3";
-
-package bench;
-
-import "ambit/v1/options.proto";
-
-message Player {
-  option (ambit.v1.entity) = {position_authority: AUTHORITY_CLIENT, player_spawns: 1, on_disconnect: ON_DISCONNECT_DESTROY};
-
-  float yaw = 1 [(ambit.v1.field) = {authority: AUTHORITY_CLIENT, level: LEVEL_BACKGROUND, fast_in_midground: true, precision: 1.40625, wrap: 360}];
-}
-
+const otherTypes = `
 message Extra {
   option (ambit.v1.entity) = {};
 
@@ -71,7 +61,7 @@ func (w Workload) World() fs.FS {
 	if w.Quiet != "" {
 		rules += "    placed: placed.csv\n"
 		for i := range busyThings + quietThings {
-			if at := NewWalker(w, -1-i).At; i < busyThings {
+			if at := w.ThingAt(i); i < busyThings {
 				placed = fmt.Appendf(placed, "b%d,Busy,%.2f,%.2f,2\n", i, at[0], at[1])
 			} else if w.Quiet != Absent {
 				placed = fmt.Appendf(placed, "q%d,Quiet,%.2f,%.2f,2\n", i, at[0], at[1])
@@ -81,11 +71,9 @@ func (w Workload) World() fs.FS {
 	if w.Quiet == MapHeld || w.Quiet == Compared {
 		quiet = "relevancy: RELEVANCY_MAP"
 	}
-	return fstest.MapFS{
-		"world.yaml":  {Data: fmt.Appendf(nil, settings, w.Rate, rules)},
-		"bench.proto": {Data: fmt.Appendf(nil, types, quiet)},
-		"placed.csv":  {Data: placed},
-	}
+	files := bots.World("bench", fmt.Sprintf(settings, w.Rate, rules), playerType, fmt.Sprintf(otherTypes, quiet))
+	files["placed.csv"] = &fstest.MapFile{Data: placed}
+	return files
 }
 
 // ThingAt returns where one of the things that never change stands.

@@ -36,7 +36,8 @@ func timeWindow(b *testing.B, start func(i int, done func(error))) time.Duration
 		room <- struct{}{}
 		all.Add(1)
 		start(i, func(err error) {
-			if <-room; err != nil {
+			<-room
+			if err != nil {
 				b.Error(err)
 			}
 			all.Done()
@@ -65,7 +66,7 @@ func BenchmarkStoredSetsAgainstSyncedAppends(b *testing.B) {
 	h, err := host.Start(b.Context(), host.Config{World: testworld.FS()}, host.Options{DataDir: b.TempDir(), Access: host.Access{Listen: "127.0.0.1:0", Dev: true}})
 	check(b, err)
 	defer h.Close()
-	server, err := client.Dial(b.Context(), h.URL(), client.Options{User: "keeper", Role: client.Server})
+	server, err := client.Dial(b.Context(), h.URL(), client.Options{User: "ops", Role: client.Server})
 	check(b, err)
 	defer server.Close()
 	var ids []client.ID

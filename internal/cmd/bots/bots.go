@@ -1,163 +1,119 @@
-// Package bots fills any world with players who walk about, each a real client of the Go SDK.
-// It knows nothing of nodes.
+// Package bots is the harness for running many scripted clients: logging them in, joining them a few at a time,
+// counting their bytes and delays, waiting for their replicas to settle, and cleaning up after them.
+// Packages bench and replay build on it, and so do the wanderers of dev --bots. It knows nothing of nodes.
 package bots
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
-	"math/rand/v2"
-	"slices"
+	"net"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/world"
-	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-const (
-	// Max bounds the bots, since each holds a replica.
-	Max = 2000
-	// walkingSpeed is in m/s.
-	walkingSpeed  = 3.0
-	joiningAtOnce = 16
-)
+// JoinsAtOnce bounds the bots that are connecting at any moment.
+const JoinsAtOnce = 16
 
-// Plan says what bots spawn, and where.
-type Plan struct {
-	typ     *schema.Type
-	mapName string
-	// radius is that of the disc about the origin in which they stay.
-	radius, speed float64
-	tick          time.Duration
+// Target says where bots play.
+type Target struct {
+	URL string
+	// Players must be able to spawn and move a Type on the Map.
+	Map, Type string
+	// Token signs a token. If it is nil, bots log in by user and role, as a development gateway allows.
+	Token func(user string, role client.Role) (string, error)
 }
 
-// PlanFor picks the first type that players may spawn and move, and the first map, or says why bots cannot walk.
-func PlanFor(w *world.World) (Plan, error) {
-	i := slices.IndexFunc(w.Schema.Types, func(t *schema.Type) bool { return t.PlayerSpawns > 0 && t.ClientMoves })
-	if i < 0 {
-		return Plan{}, errors.New("bots need a type that players may spawn and move, and this world has none; " +
-			"give one position_authority: AUTHORITY_CLIENT and player_spawns: 1, or leave out --bots")
+// Dial logs in with the SDK. A nil via means the default HTTP client.
+func (t Target) Dial(ctx context.Context, user string, role client.Role, via *http.Client) (*client.Client, error) {
+	options := client.Options{User: user, Role: role, HTTPClient: via}
+	if t.Token != nil {
+		options = client.Options{HTTPClient: via, FetchToken: func(context.Context) (string, error) { return t.Token(user, role) }}
 	}
-	m := w.Maps[max(0, slices.IndexFunc(w.Maps, func(m *world.Map) bool { return !m.Instanced }))]
-	plan := Plan{typ: w.Schema.Types[i], mapName: m.Name, radius: 1.5 * m.Side(0), speed: walkingSpeed, tick: time.Second / time.Duration(w.TickRate)}
-	if m.Instanced {
-		plan.mapName += "/bots"
-	}
-	if plan.typ.MaxSpeed > 0 {
-		plan.speed = min(plan.speed, plan.typ.MaxSpeed/2)
-	}
-	return plan, nil
+	return client.Dial(ctx, t.URL, options)
 }
 
-// Troop is bots that have joined.
-type Troop struct {
-	plan Plan
-	bots []*bot
+// Meter counts what sockets receive.
+type Meter struct {
+	// Bytes includes WebSocket headers.
+	Bytes atomic.Int64
+	// Whoever reads the sockets counts their Messages, and the connections that were Broken before they were closed.
+	Messages, Broken atomic.Int64
 }
 
-type bot struct {
-	client  *client.Client
-	id      client.ID
-	at      client.Point
-	heading float64
-}
-
-// Join logs in as bot-1, bot-2 and so on, and returns when each has its entity.
-func (p Plan) Join(ctx context.Context, url string, options client.Options, count int) (*Troop, error) {
-	troop := &Troop{plan: p, bots: make([]*bot, count)}
-	var joining errgroup.Group
-	joining.SetLimit(joiningAtOnce)
-	for i := range count {
-		options := options
-		options.User = fmt.Sprintf("bot-%d", i+1)
-		joining.Go(func() error {
-			c, err := client.Dial(ctx, url, options)
-			if err == nil {
-				troop.bots[i] = &bot{client: c, heading: 2 * math.Pi * rand.Float64()}
-				err = troop.bots[i].enter(ctx, p)
-			}
-			if err != nil {
-				return fmt.Errorf("%s cannot join as a %s on %s: %w", options.User, p.typ.Name, p.mapName, err)
-			}
-			return nil
-		})
-	}
-	if err := joining.Wait(); err != nil {
-		troop.close()
+// DialContext opens a connection whose bytes the meter counts.
+func (m *Meter) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
 		return nil, err
 	}
-	return troop, nil
+	return meteredConn{conn, m}, nil
 }
 
-// enter takes up the entity that an earlier run has left in the store, or spawns one.
-func (b *bot) enter(ctx context.Context, p Plan) error {
-	for _, id := range b.client.Session().Owned {
-		if _, err := b.client.Do(ctx, client.View{Follow: id}); err == nil && b.client.WaitSynced(ctx) == nil {
-			if e, held := b.client.Entity(id); held && e.Type() == p.typ.Name {
-				b.id, b.at = id, e.At()
-				return nil
-			}
-		}
-	}
-	sin, cos := math.Sincos(2 * math.Pi * rand.Float64())
-	distance := p.radius * math.Sqrt(rand.Float64())
-	b.at = client.Point{distance * cos, distance * sin, 0}
-	reply, err := b.client.Do(ctx, client.Spawn{Type: p.typ.Name, Map: p.mapName, At: b.at})
-	if b.id = reply.ID; err == nil {
-		_, err = b.client.Do(ctx, client.View{Follow: b.id})
-	}
-	return err
+// HTTPClient returns a client for Target.Dial whose bytes the meter counts.
+func (m *Meter) HTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: m.DialContext}}
 }
 
-// Walk moves the bots until ctx ends, and then disconnects them.
-func (t *Troop) Walk(ctx context.Context) {
-	defer t.close()
-	ticker := time.NewTicker(t.plan.tick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		for _, b := range t.bots {
-			b.step(t.plan)
-		}
-	}
+type meteredConn struct {
+	net.Conn
+	meter *Meter
 }
 
-func (b *bot) step(p Plan) {
-	e, held := b.client.Entity(b.id)
-	if !held {
-		return
-	}
-	// The replica rounds positions, so it is believed only when the server has put the entity elsewhere.
-	if at := e.At(); math.Hypot(at[0]-b.at[0], at[1]-b.at[1]) > 1+p.typ.Precision {
-		b.at = at
-	}
-	dt := p.tick.Seconds()
-	b.heading += rand.NormFloat64() * math.Sqrt(dt) / 2
-	if math.Hypot(b.at[0], b.at[1]) > p.radius {
-		b.heading = math.Atan2(-b.at[1], -b.at[0])
-	}
-	sin, cos := math.Sincos(b.heading)
-	b.at[0], b.at[1] = b.at[0]+cos*p.speed*dt, b.at[1]+sin*p.speed*dt
-	var numbers []client.Number
-	if field := p.typ.Heading; field != nil && field.ClientWrites {
-		numbers = append(numbers, client.Number{Field: field.Name, Value: math.Floor(180 + math.Atan2(-sin, -cos)*180/math.Pi)})
-	}
-	// A move that fails is made good by the next.
-	_ = b.client.Move(b.id, b.at, numbers...)
+func (c meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.meter.Bytes.Add(int64(n))
+	return n, err
 }
 
-func (t *Troop) close() {
-	for _, b := range t.bots {
-		if b != nil {
-			b.client.Close()
+// ForEach runs a job for each number below count, a bounded number at once. The first error stops the rest.
+func ForEach(ctx context.Context, count, atOnce int, job func(ctx context.Context, i int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i := 0; i < count && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return job(groupCtx, i) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// Retry calls try, with pauses, until try reports success or the deadline has passed. The only error is the
+// context's: the caller keeps the outcome of the last try.
+func Retry(ctx context.Context, deadline time.Time, pause time.Duration, try func() bool) error {
+	for !try() && time.Now().Before(deadline) {
+		if err := SleepUntil(ctx, time.Now().Add(pause)); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// SleepUntil returns early, with an error, if the context ends.
+func SleepUntil(ctx context.Context, wake time.Time) error {
+	select {
+	case <-time.After(time.Until(wake)):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// Near reports whether two points are within a tolerance of each other on every axis.
+func Near(a, b client.Point, tolerance float64) bool {
+	return math.Abs(a[0]-b[0]) <= tolerance && math.Abs(a[1]-b[1]) <= tolerance && math.Abs(a[2]-b[2]) <= tolerance
+}
+
+// DestroyAll takes the bots' entities out of an operator's world, even if ctx has ended by an interrupt.
+// An entity that cannot be destroyed in time is left to its type's on_disconnect.
+func DestroyAll(ctx context.Context, server *client.Client, ids []client.ID, timeout time.Duration) {
+	const atOnce = 1000
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	_ = ForEach(ctx, len(ids), atOnce, func(ctx context.Context, i int) error {
+		_, _ = server.Do(ctx, client.Destroy{ID: ids[i]})
+		return nil
+	})
 }

@@ -1,5 +1,8 @@
-// Package cli is the commands: flags, printing and exit codes. What they do lives in other packages.
-// Each command has a file, and is listed in Ambit or Game.
+// Package cli is the command line that ambit and every game's server share: flags, printing and exit codes.
+// What the commands do lives in other packages.
+//
+// Every game links this package, through host.Main. So it may not import the benchmark, the generator, replay or
+// the demo. The commands that need those are in cmd/ambit.
 package cli
 
 import (
@@ -10,6 +13,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -17,54 +22,48 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ambit-net/ambit/internal/host/telemetry"
+	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
-// program is what the commands of one binary share.
-type program struct {
-	name string
-	// builtIn is the world of a command that is given none.
-	builtIn fs.FS
-	// game means that builtIn is the binary's own world, and not a demo for dev alone.
-	game bool
-	// logic runs in whichever world the binary is given.
-	logic *logic.Declarations
-	// log is set before a command runs.
-	log *slog.Logger
+// Program is one binary, and what its commands share.
+type Program struct {
+	Name, Summary string
+	// World is built in, for a command that is given no folder.
+	World fs.FS
+	// Logic runs in whichever world the binary is given.
+	Logic *logic.Declarations
+	// Demo is nil in a game. If it is set, World is the demo's, and only dev falls back on that.
+	Demo *Demo
+	// Log is set before a command runs.
+	Log *slog.Logger
 }
 
-// Ambit runs the ambit command on the process's arguments, and returns its exit code.
-func Ambit(demo fs.FS) int {
-	p := &program{name: "ambit", builtIn: demo}
-	return p.run("Ambit replicates large shared game worlds",
-		p.dev(), p.shard(), p.gateway(), p.nats(), p.init(), p.check(), p.gen(), p.token(), p.connect(), p.replay(), p.bench(), p.benchServer(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
-}
-
-// Game runs the commands of a game's own binary, and returns its exit code.
-func Game(name string, world fs.FS, book *logic.Declarations) int {
-	p := &program{name: name, builtIn: world, game: true, logic: book}
-	return p.run("The servers of "+name,
-		p.dev(), p.shard(), p.gateway(), p.nats(), p.token(), p.connect(), p.status(), p.explain(), p.export(), p.importWorld(), p.version())
-}
+func (p *Program) isGame() bool { return p.Demo == nil }
 
 // usageError is an error in how a command was called, which exits with 2.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+// Usagef returns an error that exits with 2, and points at the help.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // fileError is an error whose lines begin with a file and a line, as editors expect.
 type fileError struct{ error }
 
-func (p *program) run(summary string, commands ...*cobra.Command) int {
+// FileError makes an error print without the command's name before it.
+func FileError(err error) error { return fileError{err} }
+
+// Run runs the command that the process's arguments name, a shared one or one of extra, and returns the exit code.
+func (p *Program) Run(extra ...*cobra.Command) int {
 	var level, format string
 	// Whatever fails before a command begins is a wrong call.
 	begun := false
 	root := &cobra.Command{
-		Use:           p.name,
-		Short:         summary,
-		Long:          summary + ".\n\nEvery flag is also an environment variable: --nats is AMBIT_NATS.",
-		Example:       p.examples("dev", "connect ws://127.0.0.1:7700/ws --user ada"),
+		Use:           p.Name,
+		Short:         p.Summary,
+		Long:          p.Summary + ".\n\nEvery flag is also an environment variable: --nats is AMBIT_NATS.",
+		Example:       p.Examples("dev", "connect ws://127.0.0.1:7700/ws --user ada"),
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -72,10 +71,11 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 			if err = readEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			if p.log, err = telemetry.NewLogger(cmd.ErrOrStderr(), level, format); err != nil {
+			p.Log, err = telemetry.NewLogger(cmd.ErrOrStderr(), level, format)
+			if err != nil {
 				return err
 			}
-			telemetry.CaptureLibraryLogs(p.log)
+			telemetry.CaptureLibraryLogs(p.Log)
 			begun = true
 			return nil
 		},
@@ -83,8 +83,10 @@ func (p *program) run(summary string, commands ...*cobra.Command) int {
 	root.PersistentFlags().StringVar(&level, "log-level", "warn", "least `level` to log: debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "`format` of logs: text or json")
 	root.SetFlagErrorFunc(suggestFlag)
-	root.AddCommand(commands...)
-	root.AddCommand(p.completion(), p.probe())
+	root.AddCommand(p.dev(), p.shard(), p.gateway(), p.nats(), p.token(), p.connect())
+	root.AddCommand(p.status(), p.explain(), p.probe(), p.export(), p.importWorld(), p.version())
+	root.AddCommand(extra...)
+	p.addCompletion(root)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -134,14 +136,14 @@ func readEnvironment(flags *pflag.FlagSet) (failures error) {
 	return failures
 }
 
-// examples writes calls of this program for a command's help.
-func (p *program) examples(calls ...string) string {
-	prefix := "  " + p.name + " "
+// Examples writes calls of this program for a command's help.
+func (p *Program) Examples(calls ...string) string {
+	prefix := "  " + p.Name + " "
 	return prefix + strings.Join(calls, "\n"+prefix)
 }
 
-// arguments checks their number, and on a mistake shows the command's form.
-func arguments(least, most int) cobra.PositionalArgs {
+// Arguments checks the number of arguments, and on a mistake shows the command's form.
+func Arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
@@ -151,4 +153,42 @@ func arguments(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// addCompletion adds cobra's own command. It is given help like that of ours, and exit code 2 for an unknown shell.
+func (p *Program) addCompletion(root *cobra.Command) {
+	root.CompletionOptions.DisableNoDescFlag = true
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Use = "completion bash|zsh|fish|powershell"
+	cmd.Short, cmd.Long = "Print a script that completes commands in a shell", ""
+	cmd.Example = "  source <(" + p.Name + " completion bash)\n  " + p.Name + " completion fish | source"
+	cmd.Args = Arguments(1, 1)
+	for _, shell := range cmd.Commands() {
+		shell.Hidden = true
+		cmd.ValidArgs = append(cmd.ValidArgs, shell.Name())
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return Usagef("there is no completion for %q; use bash, zsh, fish or powershell", args[0])
+	}
+}
+
+func (p *Program) version() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: p.Examples("version"),
+		Args:    Arguments(0, 0),
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintln(cmd.OutOrStdout(), p.Name, version())
+		},
+	}
+}
+
+func version() string {
+	release := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		release = info.Main.Version
+	}
+	return fmt.Sprintf("%s, protocol %d, %s %s/%s", release, wire.Protocol, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -13,29 +14,39 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
-	"github.com/ambit-net/ambit/internal/cmd/demo"
 	"github.com/ambit-net/ambit/internal/cmd/watch"
 	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 const (
-	maxDevShards  = 64
-	reloadTimeout = time.Minute
+	// MaxLocalShards bounds the shards that one command starts.
+	MaxLocalShards = 64
+	// DefaultDemoBots is here and not in Demo, since a game's help names it too.
+	DefaultDemoBots = 600
+	maxDemoBots     = 100_000
+	reloadTimeout   = time.Minute
 )
+
+// Demo is the game that ambit dev serves when it is given no world.
+type Demo struct {
+	Logic *logic.Declarations
+	Page  http.Handler
+	// Populate spawns the demo's bots, which its logic moves, through a client in the server role.
+	Populate func(ctx context.Context, server *client.Client, count int) error
+}
 
 // devRun is one run of the dev command.
 type devRun struct {
-	*program
-	args     []string
+	*Program
 	server   serverFlags
 	clients  accessFlags
 	embedded node.Embedded
 	bots     int
 }
 
-func (p *program) dev() *cobra.Command {
-	d := &devRun{program: p, clients: accessFlags{access: node.Access{Dev: true}}}
+func (p *Program) dev() *cobra.Command {
+	d := &devRun{Program: p, clients: accessFlags{access: node.Access{Dev: true}}}
 	cmd := &cobra.Command{
 		Use:   "dev [WORLD]",
 		Short: "Run a whole cluster in one process",
@@ -43,8 +54,8 @@ func (p *program) dev() *cobra.Command {
 A WORLD is reloaded whenever its files change. The admin address shows the inspector.
 
 Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_TOKEN_SECRET is set.`,
-		Example: p.examples("dev", "dev ./world --data ./data --shards 3 --bots 50", "dev ./world --delay 150ms --jitter 30ms"),
-		Args:    arguments(0, 1),
+		Example: p.Examples("dev", "dev ./world --data ./data --shards 3 --bots 50", "dev ./world --delay 150ms --jitter 30ms"),
+		Args:    Arguments(0, 1),
 		RunE:    d.run,
 	}
 	flags := cmd.Flags()
@@ -52,7 +63,7 @@ Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_
 	d.clients.add(flags)
 	flags.StringVar(&d.embedded.DataDir, "data", "", "`folder` that keeps the world; without it nothing is kept")
 	flags.IntVar(&d.embedded.Shards, "shards", 1, "how many shards to run")
-	flags.IntVar(&d.bots, "bots", 0, fmt.Sprintf("how many bots walk about (default %d in the demo, else 0)", demo.DefaultBots))
+	flags.IntVar(&d.bots, "bots", 0, fmt.Sprintf("how many bots walk about (default %d in the demo, else 0)", DefaultDemoBots))
 	flags.DurationVar(&d.clients.access.Delay, "delay", 0, "add this to every client's round trip")
 	flags.DurationVar(&d.clients.access.Jitter, "jitter", 0, "add up to this much more, at random")
 	return cmd
@@ -60,68 +71,72 @@ Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_
 
 func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	access, err := d.clients.resolve()
-	isDemo, maxBots := len(args) == 0 && !d.game, bots.Max
-	if d.args = args; isDemo {
-		d.logic, access.Handler, maxBots = (*logic.Declarations)(demo.Logic()), demo.Page(), demo.MaxBots
-		if !cmd.Flags().Changed("bots") {
-			d.bots = demo.DefaultBots
-		}
-	}
-	switch {
-	case err != nil:
-		return err
-	case d.embedded.Shards < 1 || d.embedded.Shards > maxDevShards:
-		return usagef("--shards is %d; use 1 to %d", d.embedded.Shards, maxDevShards)
-	case d.bots < 0 || d.bots > maxBots:
-		return usagef("--bots is %d; use 0 to %d", d.bots, maxBots)
-	case access.Delay < 0 || access.Jitter < 0:
-		return usagef("--delay and --jitter cannot be negative")
-	}
-	var folder *watch.Folder
-	if len(args) > 0 {
-		folder, d.embedded.Reloadable = watch.New(args[0]), true
-	}
-	w, err := d.loadWorld(args)
 	if err != nil {
 		return err
 	}
-	start := func(config node.Config) (*node.Node, error) { return node.StartEmbedded(config, d.embedded, access) }
+	isDemo, maxBots := len(args) == 0 && !d.isGame(), bots.MaxWanderers
 	if isDemo {
-		return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error { return d.attendDemo(ctx, cmd, n) })
+		d.Logic = d.Demo.Logic
+		access.Handler = d.Demo.Page
+		maxBots = maxDemoBots
+		if !cmd.Flags().Changed("bots") {
+			d.bots = DefaultDemoBots
+		}
 	}
-	plan, err := bots.PlanFor(w)
-	if err != nil && d.bots > 0 {
+	switch {
+	case d.embedded.Shards < 1 || d.embedded.Shards > MaxLocalShards:
+		return Usagef("--shards is %d; use 1 to %d", d.embedded.Shards, MaxLocalShards)
+	case d.bots < 0 || d.bots > maxBots:
+		return Usagef("--bots is %d; use 0 to %d", d.bots, maxBots)
+	case access.Delay < 0 || access.Jitter < 0:
+		return Usagef("--delay and --jitter cannot be negative")
+	}
+	var folder *watch.Folder
+	if len(args) > 0 {
+		folder = watch.New(args[0])
+		d.embedded.Reloadable = true
+	}
+	w, err := d.LoadWorld(args)
+	if err != nil {
 		return err
 	}
+	plan, err := bots.PlanFor(w)
+	if err != nil && d.bots > 0 && !isDemo {
+		return err
+	}
+	start := func(config node.Config) (*node.Node, error) { return node.StartEmbedded(config, d.embedded, access) }
 	return d.serveWorld(cmd, w, &d.server, start, func(ctx context.Context, n *node.Node) error {
 		// Not sooner, or it would slow the loading of a large stored world.
 		node.KeepHeapSmall()
+		if isDemo {
+			return d.serveDemo(ctx, cmd, n)
+		}
 		var walking sync.WaitGroup
 		defer walking.Wait()
 		if d.bots > 0 {
-			troop, err := plan.Join(ctx, gateway.LocalURL, client.Options{HTTPClient: n.LocalClient()}, d.bots)
+			wanderers, err := plan.Join(ctx, gateway.LocalURL, n.LocalClient(), d.bots)
 			if err != nil {
 				return err
 			}
-			walking.Go(func() { troop.Walk(ctx) })
+			walking.Go(func() { wanderers.Walk(ctx) })
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
-		for folder != nil && folder.Changed(ctx) {
-			d.reload(cmd.ErrOrStderr(), n)
+		for folder != nil && folder.WaitChanged(ctx) {
+			d.reload(cmd.ErrOrStderr(), n, args)
 		}
 		<-ctx.Done()
 		return nil
 	})
 }
 
-func (d *devRun) attendDemo(ctx context.Context, cmd *cobra.Command, n *node.Node) error {
-	node.KeepHeapSmall()
-	keeper, err := client.Dial(ctx, gateway.LocalURL, client.Options{User: "demo", Role: client.Server, HTTPClient: n.LocalClient()})
+func (d *devRun) serveDemo(ctx context.Context, cmd *cobra.Command, n *node.Node) error {
+	server, err := client.Dial(ctx, gateway.LocalURL, client.Options{User: "demo", Role: client.Server, HTTPClient: n.LocalClient()})
 	if err != nil {
 		return err
 	}
-	err = demo.Populate(ctx, keeper, d.bots)
-	if keeper.Close(); err != nil {
+	err = d.Demo.Populate(ctx, server, d.bots)
+	server.Close()
+	if err != nil {
 		return err
 	}
 	link := "http" + strings.TrimSuffix(strings.TrimPrefix(n.URL(), "ws"), "ws")
@@ -132,11 +147,11 @@ func (d *devRun) attendDemo(ctx context.Context, cmd *cobra.Command, n *node.Nod
 }
 
 // reload is not cut short by a signal, which would leave the groups between two sets of shards.
-func (d *devRun) reload(out io.Writer, n *node.Node) {
+func (d *devRun) reload(out io.Writer, n *node.Node, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
 	defer cancel()
 	socketsKept := false
-	w, err := d.loadWorld(d.args)
+	w, err := d.LoadWorld(args)
 	if err == nil {
 		socketsKept, err = n.Reload(ctx, w)
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ambit-net/ambit/internal/shard/archive"
-	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/world"
 )
 
@@ -23,21 +22,21 @@ const maxLossesShown = 50
 
 // exportRun is one run of the export command.
 type exportRun struct {
-	*program
+	*Program
 	from storeFlags
 	out  string
 }
 
-func (p *program) export() *cobra.Command {
-	x := &exportRun{program: p}
+func (p *Program) export() *cobra.Command {
+	x := &exportRun{Program: p}
 	cmd := &cobra.Command{
 		Use:   "export [WORLD] (--nats URL | --data DIR)",
 		Short: "Write a stored world as JSON lines",
 		Long: `Write a stored world as JSON lines, to standard output or to --out. WORLD is needed only if the store holds several.
 
 The export is the world at one moment, even while shards run. If the store has lost anything, it says what and fails.`,
-		Example: p.examples("export --data ./data --out world.jsonl", "export ./world --nats nats://127.0.0.1:4222 --out world.jsonl"),
-		Args:    arguments(0, 1),
+		Example: p.Examples("export --data ./data --out world.jsonl", "export ./world --nats nats://127.0.0.1:4222 --out world.jsonl"),
+		Args:    Arguments(0, 1),
 		RunE:    x.run,
 	}
 	x.from.add(cmd.Flags())
@@ -55,7 +54,7 @@ func (x *exportRun) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, grain := range contents.Recovered {
-		x.log.Warn("an earlier release failed to read a journal and began it anew; the export has what it held before too, "+
+		x.Log.Warn("an earlier release failed to read a journal and began it anew; the export has what it held before too, "+
 			"so import it into a fresh store", "grain", grain)
 	}
 	if len(contents.Losses) > 0 && !x.from.salvage {
@@ -76,14 +75,15 @@ func (x *exportRun) run(cmd *cobra.Command, args []string) error {
 	if len(contents.Losses) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "the store is damaged, and the export has only what remains:%s\n", listLosses(contents.Losses))
 	}
-	x.log.Info("exported", "entities", contents.Entities())
+	x.Log.Info("exported", "entities", contents.Entities())
 	return nil
 }
 
 func (x *exportRun) scan(ctx context.Context, args []string) (contents *archive.Contents, err error) {
 	var w *world.World
-	if len(args) > 0 || x.game {
-		if w, err = x.loadWorld(args); err != nil {
+	if len(args) > 0 || x.isGame() {
+		w, err = x.LoadWorld(args)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +91,7 @@ func (x *exportRun) scan(ctx context.Context, args []string) (contents *archive.
 	if _, err := os.Stat(filepath.Join(x.from.data, "jetstream")); x.from.data != "" && err != nil {
 		return nil, fmt.Errorf("%s holds no stored world; name the folder that dev was given as --data", x.from.data)
 	}
-	s, err := x.from.open(x.log)
+	s, err := x.from.open(x.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,8 @@ func (x *exportRun) scan(ctx context.Context, args []string) (contents *archive.
 	if err != nil {
 		return nil, err
 	}
-	if contents, err = archive.ScanStore(ctx, conn, name, w); err != nil {
+	contents, err = archive.ScanStore(ctx, conn, name, w)
+	if err != nil {
 		return nil, err
 	}
 	if server := s.config.Server; server != nil {
@@ -138,26 +139,4 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return os.Rename(file.Name(), path)
-}
-
-// worldName is that of the given world, or else of the only one that is stored.
-func (s *store) worldName(ctx context.Context, w *world.World) (string, error) {
-	if w != nil {
-		return w.Name, nil
-	}
-	conn, err := s.connect(ctx, "any")
-	if err != nil {
-		return "", err
-	}
-	names, err := journal.Worlds(ctx, conn)
-	switch {
-	case err != nil:
-		return "", err
-	case len(names) == 0:
-		return "", errors.New("the store holds no world; check that --nats or --data is what the shards were given")
-	case len(names) > 1:
-		return "", usagef("the store holds the worlds %s; name the folder of one as WORLD", strings.Join(names, ", "))
-	default:
-		return names[0], nil
-	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/process/address"
 )
@@ -18,12 +16,10 @@ import (
 const (
 	defaultListen = "127.0.0.1:7700"
 	defaultAdmin  = "127.0.0.1:7701"
-	anyPort       = "127.0.0.1:0"
 )
 
-// The two secrets have no flags, since other users of a machine can read a process's arguments.
-func tokenSecret() string   { return os.Getenv("AMBIT_TOKEN_SECRET") }
-func clusterSecret() string { return os.Getenv("AMBIT_CLUSTER_SECRET") }
+// TokenSecret has no flag, nor has the cluster's secret, since other users of a machine can read a process's arguments.
+func TokenSecret() string { return os.Getenv("AMBIT_TOKEN_SECRET") }
 
 // addressValue is a flag that holds a host and a port.
 type addressValue struct{ text *string }
@@ -42,17 +38,12 @@ func (a addressValue) Set(text string) error {
 }
 
 func addClusterFlags(flags *pflag.FlagSet, cluster *node.Cluster) {
-	cluster.Secret = clusterSecret()
+	cluster.Secret = os.Getenv("AMBIT_CLUSTER_SECRET")
 	flags.StringVar(&cluster.NATS, "nats", "", "`URL` of NATS with JetStream on, or several with commas")
 	flags.StringVar(&cluster.NATSCredentials, "nats-credentials", "", "NATS credentials `file`")
 	flags.StringVar(&cluster.NATSCA, "nats-ca", "", "PEM `file` of the authority that signed NATS's certificate")
 	flags.StringVar(&cluster.NATSCert, "nats-cert", "", "PEM `file` of this node's certificate for NATS")
 	flags.StringVar(&cluster.NATSKey, "nats-key", "", "PEM `file` of that certificate's key")
-}
-
-func addAdminClientFlags(flags *pflag.FlagSet, client *admin.Client) {
-	flags.StringVar(&client.Address, "admin", defaultAdmin, "admin `address` of any node")
-	flags.StringVar(&client.Token, "admin-token", "", "that node's admin `token`")
 }
 
 // accessFlags are those of dev and gateway alike.
@@ -72,14 +63,15 @@ func (f *accessFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` of that certificate's key")
 }
 
+// resolve checks the flags, and adds the secret and the certificate.
 func (f *accessFlags) resolve() (node.Access, error) {
 	access := f.access
-	access.TokenSecret = tokenSecret()
+	access.TokenSecret = TokenSecret()
 	if err := access.Check(); err != nil {
 		return access, usageError{err}
 	}
 	if (f.cert == "") != (f.key == "") {
-		return access, usageError{errors.New("--tls-cert and --tls-key go together; pass both")}
+		return access, Usagef("--tls-cert and --tls-key go together; pass both")
 	}
 	if f.cert == "" {
 		return access, nil

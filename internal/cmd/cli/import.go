@@ -10,14 +10,14 @@ import (
 	"github.com/ambit-net/ambit/internal/world"
 )
 
-func (p *program) importWorld() *cobra.Command {
+func (p *Program) importWorld() *cobra.Command {
 	var (
 		into  storeFlags
 		check bool
 	)
 	use, example, _ := p.worldArgument()
 	least := 1
-	if p.game {
+	if p.isGame() {
 		least = 0
 	}
 	cmd := &cobra.Command{
@@ -27,14 +27,14 @@ func (p *program) importWorld() *cobra.Command {
 
 It checks the whole file before it writes anything. Entities are grouped as WORLD now says, so this is
 also how to change the size of groups. Nodes refuse the store until an import has finished.`,
-		Example: p.examples("import"+example+" world.jsonl --data ./new-data", "import"+example+" --nats nats://127.0.0.1:4222 < world.jsonl"),
-		Args:    arguments(least, 2),
+		Example: p.Examples("import"+example+" world.jsonl --data ./new-data", "import"+example+" --nats nats://127.0.0.1:4222 < world.jsonl"),
+		Args:    Arguments(least, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := into.choose(); err != nil && !check {
 				return err
 			}
 			folder, file := p.importArguments(args)
-			w, err := p.loadWorld(folder)
+			w, err := p.LoadWorld(folder)
 			if err != nil {
 				return err
 			}
@@ -42,12 +42,12 @@ also how to change the size of groups. Nodes refuse the store until an import ha
 			if err != nil {
 				return err
 			}
-			entities := count(checked.Entities(), "entity", "entities")
+			entities := Count(checked.Entities(), "entity", "entities")
 			if check {
 				fmt.Fprintf(cmd.OutOrStdout(), "ok: %s would import into %s\n", entities, w.Name)
 				return nil
 			}
-			s, err := into.open(p.log)
+			s, err := into.open(p.Log)
 			if err != nil {
 				return err
 			}
@@ -69,11 +69,11 @@ also how to change the size of groups. Nodes refuse the store until an import ha
 }
 
 // importArguments takes a game's only argument for the file, unless it is a folder.
-func (p *program) importArguments(args []string) (folder []string, file string) {
+func (p *Program) importArguments(args []string) (folder []string, file string) {
 	if len(args) == 2 {
 		return args[:1], args[1]
 	}
-	if len(args) == 1 && p.game {
+	if len(args) == 1 && p.isGame() {
 		if info, err := os.Stat(args[0]); err != nil || !info.IsDir() {
 			return nil, args[0]
 		}
@@ -93,7 +93,7 @@ func readArchive(cmd *cobra.Command, w *world.World, path string) (*archive.Arch
 	}
 	checked, err := archive.Read(cmd.Context(), w, name, in)
 	if err != nil {
-		return nil, fileError{err}
+		return nil, FileError(err)
 	}
 	return checked, nil
 }

@@ -25,31 +25,32 @@ func (f *serverFlags) add(flags *pflag.FlagSet, admin string) {
 }
 
 // worldArgument is the form of the WORLD of shard and gateway, which a game's binary has built in.
-func (p *program) worldArgument() (use, example string, args cobra.PositionalArgs) {
-	if p.game {
-		return "[WORLD]", "", arguments(0, 1)
+func (p *Program) worldArgument() (use, example string, args cobra.PositionalArgs) {
+	if p.isGame() {
+		return "[WORLD]", "", Arguments(0, 1)
 	}
-	return "WORLD", " ./world", arguments(1, 1)
+	return "WORLD", " ./world", Arguments(1, 1)
 }
 
-func (p *program) loadWorld(args []string) (w *world.World, err error) {
+// LoadWorld loads the folder that is the first argument, or else the built-in world, and gives it the logic.
+func (p *Program) LoadWorld(args []string) (w *world.World, err error) {
 	switch {
 	case len(args) > 0:
 		w, err = world.LoadDir(args[0])
-	case p.builtIn != nil:
-		w, err = world.Load(p.builtIn)
+	case p.World != nil:
+		w, err = world.Load(p.World)
 	default:
-		return nil, usagef("this program has no world built in; name a world's folder")
+		return nil, Usagef("this program has no world built in; name a world's folder")
 	}
 	if err != nil {
-		return nil, fileError{err}
+		return nil, FileError(err)
 	}
-	return w, w.SetLogic(p.logic)
+	return w, w.SetLogic(p.Logic)
 }
 
 // serve runs a node until a signal comes, and then drains it.
-func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, start func(node.Config) (*node.Node, error)) error {
-	w, err := p.loadWorld(args)
+func (p *Program) serve(cmd *cobra.Command, args []string, flags *serverFlags, start func(node.Config) (*node.Node, error)) error {
+	w, err := p.LoadWorld(args)
 	if err != nil {
 		return err
 	}
@@ -60,16 +61,16 @@ func (p *program) serve(cmd *cobra.Command, args []string, flags *serverFlags, s
 	})
 }
 
-// serveWorld calls attend once the node serves, and drains the node when that returns.
-func (p *program) serveWorld(
+// serveWorld starts a node, and calls whileServing once the node serves. If that ends by a signal, the node is drained.
+func (p *Program) serveWorld(
 	cmd *cobra.Command, w *world.World, flags *serverFlags,
-	start func(node.Config) (*node.Node, error), attend func(context.Context, *node.Node) error,
+	start func(node.Config) (*node.Node, error), whileServing func(context.Context, *node.Node) error,
 ) error {
 	config := flags.config
 	if err := config.Check(); err != nil {
 		return usageError{err}
 	}
-	config.World, config.Log = w, p.log
+	config.World, config.Log = w, p.Log
 	n, err := start(config)
 	if err != nil {
 		return err
@@ -77,8 +78,9 @@ func (p *program) serveWorld(
 	defer n.Close()
 
 	ctx := cmd.Context()
-	if err = p.waitReady(ctx, n); err == nil {
-		err = attend(ctx, n)
+	err = p.WaitReady(ctx, n)
+	if err == nil {
+		err = whileServing(ctx, n)
 	}
 	if ctx.Err() == nil {
 		return err
@@ -88,8 +90,8 @@ func (p *program) serveWorld(
 	return n.Drain(ctx)
 }
 
-// waitReady says what the node is waiting for, whenever that changes.
-func (p *program) waitReady(ctx context.Context, n *node.Node) error {
+// WaitReady waits until the node serves, and logs what the node lacks whenever that changes.
+func (p *Program) WaitReady(ctx context.Context, n *node.Node) error {
 	done := make(chan error, 1)
 	go func() { done <- n.WaitReady(ctx) }()
 	for said := ""; ; {
@@ -99,7 +101,7 @@ func (p *program) waitReady(ctx context.Context, n *node.Node) error {
 		case <-time.After(1500 * time.Millisecond):
 			if why := n.Ready(); why != nil && why.Error() != said {
 				said = why.Error()
-				p.log.Warn("not serving yet", "cause", said)
+				p.Log.Warn("not serving yet", "cause", said)
 			}
 		}
 	}

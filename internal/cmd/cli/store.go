@@ -2,18 +2,22 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ambit-net/ambit/internal/host/node"
+	"github.com/ambit-net/ambit/internal/store/journal"
+	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 )
 
-// storePatience is how long export and import wait for NATS.
-const storePatience = 5 * time.Second
+// storeTimeout is how long export and import wait for NATS.
+const storeTimeout = 5 * time.Second
 
 // storeFlags say where a world is stored, for export and import alike.
 type storeFlags struct {
@@ -28,15 +32,16 @@ func (f *storeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.data, "data", "", "the `folder` of dev --data or nats --data, in place of --nats")
 }
 
-// choose guesses no address, since a guess could be the wrong store. A flag wins over the other's variable.
+// choose settles on one store. It guesses no address, since a guess could be the wrong store. If both are named,
+// one by a flag and the other by the environment, the flag wins.
 func (f *storeFlags) choose() error {
 	natsInherited, dataInherited := f.cluster.NATS == os.Getenv("AMBIT_NATS"), f.data == os.Getenv("AMBIT_DATA")
 	switch {
 	case f.cluster.NATS == "" && f.data == "":
-		return usagef("say where the world is stored: pass --nats URL, or --data DIR for that of the dev command")
+		return Usagef("say where the world is stored: pass --nats URL, or --data DIR for that of the dev command")
 	case f.cluster.NATS == "" || f.data == "":
 	case natsInherited == dataInherited:
-		return usagef("--nats and --data name two stores; pass one of them")
+		return Usagef("--nats and --data name two stores; pass one of them")
 	case natsInherited:
 		f.cluster.NATS = ""
 	default:
@@ -52,10 +57,7 @@ type store struct {
 }
 
 func (f *storeFlags) open(log *slog.Logger) (s *store, err error) {
-	c := f.cluster
-	s = &store{config: relay.Config{
-		URL: c.NATS, Secret: c.Secret, Credentials: c.NATSCredentials, TLSCA: c.NATSCA, TLSCert: c.NATSCert, TLSKey: c.NATSKey,
-	}}
+	s = &store{config: f.cluster.Relay()}
 	if f.data != "" {
 		s.config.Server, err = relay.StartServer(relay.ServerConfig{DataDir: f.data, Salvage: f.salvage, Log: log})
 	}
@@ -70,16 +72,10 @@ func (s *store) connect(ctx context.Context, world string) (*relay.Conn, error) 
 		return nil, err
 	}
 	s.conns = append(s.conns, conn)
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	for conn.Ready() != nil {
-		select {
-		case <-ctx.Done():
-			return conn, conn.Ready()
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	return conn, nil
+	_ = node.WaitUntil(ctx, func() bool { return conn.Ready() == nil })
+	return conn, conn.Ready()
 }
 
 func (s *store) close() {
@@ -88,5 +84,27 @@ func (s *store) close() {
 	}
 	if s.config.Server != nil {
 		s.config.Server.Close()
+	}
+}
+
+// worldName is that of the given world, or else of the only one that is stored.
+func (s *store) worldName(ctx context.Context, w *world.World) (string, error) {
+	if w != nil {
+		return w.Name, nil
+	}
+	conn, err := s.connect(ctx, "any")
+	if err != nil {
+		return "", err
+	}
+	names, err := journal.Worlds(ctx, conn)
+	switch {
+	case err != nil:
+		return "", err
+	case len(names) == 0:
+		return "", errors.New("the store holds no world; check that --nats or --data is what the shards were given")
+	case len(names) > 1:
+		return "", Usagef("the store holds the worlds %s; name the folder of one as WORLD", strings.Join(names, ", "))
+	default:
+		return names[0], nil
 	}
 }

@@ -12,12 +12,6 @@ import (
 	"github.com/ambit-net/ambit/game"
 )
 
-// How many bots live in the demo, the crowd aside.
-const (
-	DefaultBots = 600
-	MaxBots     = 100_000
-)
-
 // Bots keep within these distances of their map's origin, in metres.
 const (
 	meadowRadius = 104
@@ -47,10 +41,10 @@ var remarks = []string{
 }
 
 // Populate spawns bots through a server-role client, one in ten of them in the cavern.
-func Populate(ctx context.Context, keeper *client.Client, count int) error {
-	const atOnce = 256
-	// More bots than usual get more room, or one group would hold thousands.
-	room := max(1, math.Sqrt(float64(count)/(10*DefaultBots)))
+func Populate(ctx context.Context, server *client.Client, count int) error {
+	// Bots beyond roomFor get a wider area, or one group would hold thousands.
+	const atOnce, roomFor = 256, 6000
+	room := max(1, math.Sqrt(float64(count)/roomFor))
 	spawning, ctx := errgroup.WithContext(ctx)
 	spawning.SetLimit(atOnce)
 	for i := 0; i < count && ctx.Err() == nil; i++ {
@@ -59,7 +53,7 @@ func Populate(ctx context.Context, keeper *client.Client, count int) error {
 			spawn = newBot("cavern", room*cavernRadius)
 		}
 		spawning.Go(func() error {
-			_, err := keeper.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
+			_, err := server.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
 			return err
 		})
 	}
@@ -78,19 +72,19 @@ func newBot(onMap string, radius float64) client.Spawn {
 	}
 }
 
-// stroll takes a bot's pace and whims from its id and the time, so they survive a hand-over with no state.
+// stroll takes a bot's pace and steering from its id and the time, so they survive a hand-over with no state.
 func stroll(c game.Context, bot game.Entity) {
-	const sharpestTurn = 120 // degrees a second
+	const maxYawRate = 120 // degrees a second
 	at, heading := bot.At(), bot.Float(yaw)
-	whim := float64(bot.ID()%997) / 997
-	turn := 40 * math.Sin(float64(c.Now().UnixMilli())/(1500+2000*whim)+100*whim)
+	temperament := float64(bot.ID()%997) / 997
+	yawRate := 40 * math.Sin(float64(c.Now().UnixMilli())/(1500+2000*temperament)+100*temperament)
 	if math.Hypot(at[0], at[1]) > bot.Float(roam) {
 		homeward := math.Atan2(-at[1], -at[0]) * 180 / math.Pi
-		turn = max(-sharpestTurn, min(sharpestTurn, 2*math.Remainder(homeward-heading, 360)))
+		yawRate = max(-maxYawRate, min(maxYawRate, 2*math.Remainder(homeward-heading, 360)))
 	}
-	heading += turn * c.Dt()
+	heading += yawRate * c.Dt()
 	sin, cos := math.Sincos(heading * math.Pi / 180)
-	stride := (1.5 + 2*whim) * c.Dt()
+	stride := (1.5 + 2*temperament) * c.Dt()
 	bot.SetFloat(yaw, heading)
 	bot.MoveTo(client.Point{at[0] + stride*cos, at[1] + stride*sin, 0})
 }

@@ -16,7 +16,7 @@ const (
 	crowdStay   = 45 * time.Second
 	crowdRadius = 40
 
-	pourTimer  = "pour"
+	crowdTimer = "pour"
 	leaveTimer = "leave"
 )
 
@@ -44,18 +44,19 @@ func summon(c game.Context, fountain game.Entity, _ game.Call) (any, error) {
 		return nil, &client.Error{Code: client.ErrConflict, Message: "the crowd is here already; wait until it has gone"}
 	}
 	fountain.SetInt(crowdUntil, c.Now().Add(crowdStay+CrowdSize/crowdBatch*crowdPause).Unix())
-	pour(c, fountain, strconv.Itoa(CrowdSize))
+	spawnCrowd(c, fountain, strconv.Itoa(CrowdSize))
 	return nil, nil
 }
 
-func pour(c game.Context, fountain game.Entity, data string) {
+// spawnCrowd spawns one batch, and sets a timer for the next. The data is how many bots are still to come.
+func spawnCrowd(c game.Context, fountain game.Entity, data string) {
 	for range crowdBatch {
 		if bot, err := c.Spawn(newBot(c.Map(), crowdRadius)); err == nil {
 			bot.After(crowdStay, leaveTimer, "")
 		}
 	}
 	if left, _ := strconv.Atoi(data); left > crowdBatch {
-		fountain.After(crowdPause, pourTimer, strconv.Itoa(left-crowdBatch))
+		fountain.After(crowdPause, crowdTimer, strconv.Itoa(left-crowdBatch))
 	}
 }
 

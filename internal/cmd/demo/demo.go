@@ -30,7 +30,7 @@ func Logic() *game.Logic {
 	rules.System(game.System{Name: "chatter", Types: []string{"Bot"}, Rate: 1, Run: chatter})
 	rules.Handle("Player", "Travel", travel)
 	rules.Handle("Fountain", "Summon", summon)
-	rules.Timer(pourTimer, pour)
+	rules.Timer(crowdTimer, spawnCrowd)
 	rules.Timer(leaveTimer, leave)
 	return &rules
 }

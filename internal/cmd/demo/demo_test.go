@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/cli"
 	"github.com/ambit-net/ambit/internal/cmd/demo"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/world"
@@ -21,7 +22,7 @@ func play(t *testing.T, bots int, at client.Point) (*client.Client, client.Entit
 		t.Fatal(err)
 	}
 	cluster := testcluster.Start(t, testcluster.Config{World: w})
-	if err := demo.Populate(testcluster.Context(t), cluster.Dial("keeper", client.Server), bots); err != nil {
+	if err := demo.Populate(testcluster.Context(t), cluster.Dial("ops", client.Server), bots); err != nil {
 		t.Fatal(err)
 	}
 	ada := cluster.Dial("ada", client.Player)
@@ -44,7 +45,7 @@ func botsInView(c *client.Client) (bots []client.Entity) {
 }
 
 func TestBotsWalkAtEveryLevel(t *testing.T) {
-	ada, _ := play(t, demo.DefaultBots, client.Point{})
+	ada, _ := play(t, cli.DefaultDemoBots, client.Point{})
 	first, walked := map[client.Entity]client.Point{}, map[client.Level]bool{}
 	testcluster.Eventually(t, "a bot has moved at each level", func() bool {
 		for _, bot := range botsInView(ada) {

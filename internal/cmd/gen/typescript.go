@@ -53,7 +53,7 @@ var tsOwnJSON = map[protoreflect.FullName]string{
 
 // TypeScript returns the types that make the TypeScript SDK exact for a world, in the shape that
 // docs/typescript-sdk.md gives. They import nothing, and nothing of them exists at run time.
-func TypeScript(w *world.World) ([]byte, error) {
+func TypeScript(w *world.World) []byte {
 	s := tsSource{
 		names: map[protoreflect.FullName]string{},
 		taken: map[string]bool{"World": true, "Json": true, "Base64": true, "Ref": true},
@@ -68,7 +68,7 @@ func TypeScript(w *world.World) ([]byte, error) {
 		s.undeclared = s.undeclared[1:]
 		s.declare(next)
 	}
-	return s.text.Bytes(), nil
+	return s.text.Bytes()
 }
 
 type tsSource struct {

@@ -19,10 +19,7 @@ func TestTheTypesThatTheTypeScriptSDKIsTestedWithAreCurrent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := TypeScript(w)
-		if err != nil {
-			t.Fatal(err)
-		}
+		got := TypeScript(w)
 		if kept, _ := os.ReadFile(filepath.Join(tests, file)); !bytes.Equal(got, kept) {
 			t.Errorf("client/ts/test/%s is stale; replace it with what ambit gen --ts writes for %s", file, dir)
 		}
@@ -40,10 +37,7 @@ func TestTypeScriptNamesNeitherClashNorAreKeywords(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := TypeScript(w)
-	if err != nil {
-		t.Fatal(err)
-	}
+	got := TypeScript(w)
 	for _, want := range []string{"x?: Part;", "y?: Part2;", "z?: World2;", "c?: Class;", "type Part2 =", "type World2 ="} {
 		if !strings.Contains(string(got), want) {
 			t.Errorf("no %q in:\n%s", want, got)

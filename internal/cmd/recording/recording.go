@@ -1,4 +1,4 @@
-// Package recording reads recorded movement. It knows nothing of worlds or of how a trace is replayed.
+// Package recording reads recorded movement. It knows nothing of worlds or of how a recording is replayed.
 package recording
 
 import (
@@ -19,14 +19,14 @@ const (
 	maxSeconds = 4e9
 )
 
-// Recording is a recording.
+// Recording is the movement of some entities over time.
 type Recording struct {
 	HasYaw bool
 	// Tracks is sorted by the time of each one's first sample, and then by id.
 	Tracks []Track
 }
 
-// Track is the way of one entity.
+// Track is the movement of one entity.
 type Track struct {
 	ID string
 	// Samples has at least one, and no two at the same time. It is sorted by time.
@@ -79,7 +79,7 @@ func Read(name string, r io.Reader) (*Recording, error) {
 func findColumns(table *textfile.Table) (columns [len(numberColumns)]int, err error) {
 	for i, name := range numberColumns {
 		columns[i] = table.Column(name)
-		// Other columns are ignored, so a misspelt z or yaw would flatten the trace in silence.
+		// Other columns are ignored, so a misspelt z or yaw would flatten the recording in silence.
 		for _, other := range table.Header {
 			if columns[i] < 0 && resembles(textfile.Fold(other), name) {
 				return columns, table.Mistake(table.HeaderLine, "the header has %s but no column %s; did you mean %s? If not, rename or remove it",
@@ -106,6 +106,7 @@ func isBlank(table *textfile.Table, column int) bool {
 	return true
 }
 
+// resembles reports whether a column was probably meant to have the name, as z_m, zz, pos_z or yaww.
 func resembles(other, name string) bool {
 	if strings.HasPrefix(other, name+"_") || strings.HasPrefix(other, name+"(") || other == name+name || other == "pos_"+name {
 		return true
@@ -125,7 +126,8 @@ func readRows(table *textfile.Table, columns [len(numberColumns)]int) (map[strin
 			if column < 0 {
 				continue
 			}
-			if numbers[i], err = table.Float(next.Cells[column]); err != nil {
+			numbers[i], err = table.Float(next.Cells[column])
+			if err != nil {
 				return nil, table.Mistake(next.Line, "column %s: %v", numberColumns[i], err)
 			}
 		}
@@ -157,8 +159,10 @@ func readRows(table *textfile.Table, columns [len(numberColumns)]int) (map[strin
 	return rows, nil
 }
 
+// assemble sorts each entity's rows and drops repeats. Two different samples at one time are a mistake, and the
+// one on the earliest line is reported.
 func assemble(table *textfile.Table, rows map[string]*[]row, hasYaw bool) (*Recording, error) {
-	trace := &Recording{HasYaw: hasYaw}
+	recording := &Recording{HasYaw: hasYaw}
 	var clash textfile.Mistake
 	for id, track := range rows {
 		sorted := *track
@@ -172,13 +176,13 @@ func assemble(table *textfile.Table, rows map[string]*[]row, hasYaw bool) (*Reco
 				clash = table.Mistake(next.line, "%s already has another sample at t=%v, on line %d; remove one", spelling.Quote(id), next.T, sorted[i-1].line)
 			}
 		}
-		trace.Tracks = append(trace.Tracks, Track{id, samples})
+		recording.Tracks = append(recording.Tracks, Track{id, samples})
 	}
 	if clash.Line != 0 {
 		return nil, clash
 	}
-	slices.SortFunc(trace.Tracks, func(a, b Track) int {
+	slices.SortFunc(recording.Tracks, func(a, b Track) int {
 		return cmp.Or(cmp.Compare(a.Samples[0].T, b.Samples[0].T), cmp.Compare(a.ID, b.ID))
 	})
-	return trace, nil
+	return recording, nil
 }

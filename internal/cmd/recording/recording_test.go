@@ -20,7 +20,7 @@ var forms = map[string]string{
 	"a spreadsheet":  "\uFEFFRun 3;;;\r\n\r\nt;id;x;y;\r\n0;b;1,125;2;\r\n0,5;a;5;6;\r\n1;b;3;4;\r\n",
 }
 
-func TestEveryFormOfATraceGivesTheSameTracks(t *testing.T) {
+func TestEveryFormOfARecordingGivesTheSameTracks(t *testing.T) {
 	want := &recording.Recording{Tracks: []recording.Track{
 		{ID: "b", Samples: []recording.Sample{{At: [3]float64{1.125, 2, 0}}, {T: 1, At: [3]float64{3, 4, 0}}}},
 		{ID: "a", Samples: []recording.Sample{{T: 0.5, At: [3]float64{5, 6, 0}}}},
@@ -52,7 +52,7 @@ func TestABadRowIsReportedWithItsLine(t *testing.T) {
 	}
 }
 
-func TestRecordedTracesKeepEveryRow(t *testing.T) {
+func TestRealRecordingsKeepEveryRow(t *testing.T) {
 	for name, hasYaw := range map[string]bool{"quake_4on4.csv": true, "crowd_bottleneck.csv": false, "street_lyon.csv": false} {
 		data, err := os.ReadFile(testworld.Recording(t, name))
 		if err != nil {

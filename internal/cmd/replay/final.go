@@ -7,79 +7,82 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 const recheckInterval = 50 * time.Millisecond
 
-// compareLastStates waits until every viewer that is left has the trace's last state, and counts
-// what is still amiss when patience ends.
+// compareLastStates waits until every viewer that is left has the recording's last state, and counts
+// what is still missing when Options.Patience has passed.
 func (r *replay) compareLastStates(ctx context.Context) error {
-	stayed := slices.DeleteFunc(slices.Clone(r.actors), func(a *actor) bool { return a.leaving.Load() })
-	err := forEach(ctx, stayed, joinsAtOnce, func(a *actor, ctx context.Context) (err error) {
-		a.viewer.expected, err = r.inViewOf(ctx, a, stayed)
+	stayed := slices.DeleteFunc(slices.Clone(r.players), func(p *player) bool { return p.leaving.Load() })
+	err := forEach(ctx, stayed, bots.JoinsAtOnce, func(p *player, ctx context.Context) (err error) {
+		p.viewer.expected, err = r.inViewOf(ctx, p, stayed)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	deadline := time.Now().Add(r.Patience)
-	for _, a := range stayed {
-		for !a.viewer.hasLastState(time.Now().After(deadline)) {
-			if err := sleepUntil(ctx, time.Now().Add(recheckInterval)); err != nil {
-				return err
-			}
+	for _, p := range stayed {
+		var faults []string
+		err := bots.Retry(ctx, deadline, recheckInterval, func() bool {
+			faults = p.viewer.lastStateFaults()
+			return len(faults) == 0
+		})
+		if err != nil {
+			return err
+		}
+		for _, description := range faults {
+			r.faults.add(missing, description)
 		}
 	}
 	return nil
 }
 
-// inViewOf returns the actors that one must hold at the end.
-func (r *replay) inViewOf(ctx context.Context, a *actor, stayed []*actor) ([]*actor, error) {
+// inViewOf returns the players that a viewer must hold at the end. On an operator's map the rules of view are
+// unknown, so a new client in the server role follows the viewer's entity, and what that client sees counts.
+func (r *replay) inViewOf(ctx context.Context, p *player, stayed []*player) ([]*player, error) {
 	if r.inFullView {
 		return stayed, nil
 	}
-	witness, err := r.dial(ctx, a.user+"-witness", client.Server, nil)
+	witness, err := r.Dial(ctx, p.user+"-witness", client.Server, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer witness.Close()
-	if err := follow(ctx, witness, a.id); err != nil {
-		return nil, fmt.Errorf("a server cannot follow %s: %w", a.ID, err)
+	if err := follow(ctx, witness, p.id); err != nil {
+		return nil, fmt.Errorf("a server cannot follow %s: %w", p.ID, err)
 	}
-	return slices.DeleteFunc(slices.Clone(stayed), func(other *actor) bool {
+	return slices.DeleteFunc(slices.Clone(stayed), func(other *player) bool {
 		_, seen := witness.Entity(other.id)
 		return !seen
 	}), nil
 }
 
-// hasLastState reports whether the viewer needs no more time. If it is out of time, what is amiss counts.
-func (v *viewer) hasLastState(outOfTime bool) bool {
-	exact := true
-	amiss := func(of *actor, what string, args ...any) {
-		if exact = false; outOfTime {
-			v.fault(missing, of, what, args...)
-		}
-	}
-	v.actor.client.Inspect(func() {
+// lastStateFaults describes each way in which the replica now differs from the recording's last state.
+func (v *viewer) lastStateFaults() (faults []string) {
+	differs := func(of *player, what string, args ...any) { faults = append(faults, v.describe(of, what, args...)) }
+	v.player.client.Inspect(func() {
 		for _, other := range v.expected {
-			if s := v.byActor[other]; s == nil || !s.held {
-				amiss(other, "is absent at the end")
+			if s := v.byPlayer[other]; s == nil || !s.held {
+				differs(other, "is absent at the end")
 			}
 		}
-		for other, s := range v.byActor {
-			last, yaw := other.Samples[len(other.Samples)-1], s.entity.Field(yawField)
+		for other, s := range v.byPlayer {
+			last, yaw := other.Samples[len(other.Samples)-1], s.entity.Field(bots.YawField)
 			// Below its own level a field keeps an old value, and the SDK does not say which level that is.
-			judgeYaw := v.actor.replay.writesYaw && s.entity.Level() == client.Foreground
+			judgeYaw := v.player.replay.writesYaw && s.entity.Level() == client.Foreground
 			switch {
 			case !s.held:
 			case other.leaving.Load():
-				amiss(other, "was never removed")
+				differs(other, "was never removed")
 			case !s.near(s.entity.At(), last.At):
-				amiss(other, "ends at %v and not at %v", s.entity.At(), last.At)
+				differs(other, "ends at %v and not at %v", s.entity.At(), last.At)
 			case judgeYaw && yaw.Held() && !sameYaw(yaw, last.Yaw):
-				amiss(other, "ends with the yaw %v and not %v", yaw, last.Yaw)
+				differs(other, "ends with the yaw %v and not %v", yaw, last.Yaw)
 			}
 		}
 	})
-	return exact || outOfTime
+	return faults
 }

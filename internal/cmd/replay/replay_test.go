@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/cmd/recording"
 	"github.com/ambit-net/ambit/internal/cmd/replay"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -63,11 +64,12 @@ func checkPassed(t *testing.T, report replay.Report) {
 	}
 }
 
-func TestATraceArrivesExactlyAcrossBorders(t *testing.T) {
+func TestARecordingArrivesExactlyAcrossBorders(t *testing.T) {
 	t.Parallel()
 	walks, played := circling(5), 0
-	report := run(t, replay.Options{Recording: walks, URL: ownCluster(t, walks).URL(), Progress: func(done, _ int) { played = done }})
-	if checkPassed(t, report); report.Entities != 6 || report.Samples != 161 || played != 161 {
+	report := run(t, replay.Options{Recording: walks, Target: bots.Target{URL: ownCluster(t, walks).URL()}, Progress: func(done, _ int) { played = done }})
+	checkPassed(t, report)
+	if report.Entities != 6 || report.Samples != 161 || played != 161 {
 		t.Errorf("played %d samples", played)
 	}
 }
@@ -76,8 +78,11 @@ func TestWhatIsOutOfViewOnAnOperatorsMapIsNotMissingAndNothingIsLeftBehind(t *te
 	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Config{})
 	checkPassed(t, run(t, replay.Options{
-		Recording: circling(35), URL: cluster.URL(), Map: "caves", Type: "Sailor",
-		Token: func(user, role string) (string, error) { return cluster.Token(user, client.Role(role)), nil },
+		Recording: circling(35),
+		Target: bots.Target{
+			URL: cluster.URL(), Map: "caves", Type: "Sailor",
+			Token: func(user string, role client.Role) (string, error) { return cluster.Token(user, role), nil },
+		},
 	}))
 	if left := testcluster.Do(t, cluster.Dial("ops", client.Server), client.List{Map: "caves"}).Entities; len(left) > 0 {
 		t.Errorf("%d entities are left", len(left))
@@ -86,7 +91,7 @@ func TestWhatIsOutOfViewOnAnOperatorsMapIsNotMissingAndNothingIsLeftBehind(t *te
 
 func TestATypeThatPlayersCannotSpawnIsAnError(t *testing.T) {
 	t.Parallel()
-	options := replay.Options{Recording: circling(5), URL: testcluster.Start(t, testcluster.Config{}).URL(), Map: "coast", Type: "Barrel"}
+	options := replay.Options{Recording: circling(5), Target: bots.Target{URL: testcluster.Start(t, testcluster.Config{}).URL(), Map: "coast", Type: "Barrel"}}
 	if _, err := replay.Run(t.Context(), options); err == nil || !strings.Contains(err.Error(), "cannot spawn a Barrel") {
 		t.Fatalf("got %v", err)
 	}
@@ -171,7 +176,7 @@ func TestAReplayNoticesEachKindOfFault(t *testing.T) {
 				short = &recording.Recording{Tracks: walks.Tracks[:2]}
 			}
 			url := tamperingProxy(t, ownCluster(t, short).URL(), edit)
-			if err := run(t, replay.Options{Recording: short, URL: url, Patience: time.Second}).Err(); err == nil || !strings.Contains(err.Error(), want) {
+			if err := run(t, replay.Options{Recording: short, Target: bots.Target{URL: url}, Patience: time.Second}).Err(); err == nil || !strings.Contains(err.Error(), want) {
 				t.Fatalf("got %v", err)
 			}
 		})
@@ -190,7 +195,7 @@ func TestRecordedMovementArrivesExactly(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			checkPassed(t, run(t, replay.Options{Recording: walks, URL: ownCluster(t, walks).URL(), Speed: speed}))
+			checkPassed(t, run(t, replay.Options{Recording: walks, Target: bots.Target{URL: ownCluster(t, walks).URL()}, Speed: speed}))
 		})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ambit-net/ambit/internal/cmd/delays"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // Report is the outcome of a replay.
@@ -27,7 +27,7 @@ type Report struct {
 	// Wrong counts values that nobody wrote, steps back, and moves that were refused.
 	Wrong int `json:"wrong"`
 	// Latency is from one client's write to another's callback.
-	Latency delays.Summary `json:"latency_ms"`
+	Latency bots.Latency `json:"latency_ms"`
 	// Faults describes the first few of those counted above.
 	Faults []string `json:"faults,omitempty"`
 }
@@ -58,11 +58,11 @@ type faults struct {
 	described []string
 }
 
-func (f *faults) add(kind faultKind, format string, args ...any) {
+func (f *faults) add(kind faultKind, description string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.counts[kind]++
 	if len(f.described) < maxFaultsDescribed {
-		f.described = append(f.described, fmt.Sprintf(format, args...))
+		f.described = append(f.described, description)
 	}
 }

@@ -1,11 +1,13 @@
 package replay
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 const (
@@ -17,68 +19,75 @@ const (
 
 // viewer judges what one client receives. It is touched only in that client's callbacks and Inspect.
 type viewer struct {
-	actor     *actor
+	player    *player
 	sightings map[client.ID]*sighting
-	byActor   map[*actor]*sighting
+	byPlayer  map[*player]*sighting
 	unlisten  func()
-	// expected holds the actors that must be in view at the end.
-	expected []*actor
+	// expected holds the players that must be in view at the end.
+	expected []*player
 
 	updates         uint64
 	maxSquaredError float64
 }
 
-// sighting is what a viewer has received of one actor.
+// sighting is what a viewer has received of one player.
 type sighting struct {
-	of       *actor
+	of       *player
 	entity   client.Entity
 	held     bool
 	halfStep float64
-	// position and yaw are the earliest of the actor's writes that the last values may have come from.
+	// position and yaw are the earliest of the player's writes that the last values may have come from.
 	position, yaw int
 	// counted is the time of a move that has been counted as an update, and may bring a yaw with it.
 	counted time.Time
 }
 
 func (v *viewer) listen() {
-	v.unlisten = v.actor.client.Listen(client.Listener{
+	v.unlisten = v.player.client.Listen(client.Listener{
 		Add: v.add, Move: v.move, Change: v.change, Remove: v.remove,
-		Refused: func(err error) { v.actor.replay.faults.add(wrong, "a move of %s was refused: %v", v.actor.ID, err) },
+		Refused: func(err error) {
+			v.player.replay.faults.add(wrong, fmt.Sprintf("a move of %s was refused: %v", v.player.ID, err))
+		},
 	})
 }
 
 // stop returns once no callback is running.
 func (v *viewer) stop() {
-	v.actor.client.Inspect(v.unlisten)
-	v.sightings, v.byActor = nil, nil
+	v.player.client.Inspect(v.unlisten)
+	v.sightings, v.byPlayer = nil, nil
 }
 
-func (v *viewer) fault(kind faultKind, of *actor, what string, args ...any) {
-	v.actor.replay.faults.add(kind, "%s, as %s saw it, "+what, append([]any{of.ID, v.actor.ID}, args...)...)
+func (v *viewer) describe(of *player, what string, args ...any) string {
+	return fmt.Sprintf("%s, as %s saw it, %s", of.ID, v.player.ID, fmt.Sprintf(what, args...))
+}
+
+func (v *viewer) fault(kind faultKind, of *player, what string, args ...any) {
+	v.player.replay.faults.add(kind, v.describe(of, what, args...))
 }
 
 func (v *viewer) add(e client.Entity) {
-	of := v.actor.replay.byUser[e.Owner()]
+	of := v.player.replay.byUser[e.Owner()]
 	if of == nil {
 		return
 	}
-	s := v.byActor[of]
+	s := v.byPlayer[of]
 	if s == nil {
 		s = &sighting{of: of, halfStep: e.Precision()/2 + slack}
-	} else if s.held || s.entity.ID() != e.ID() || v.actor.replay.inFullView {
+	} else if s.held || s.entity.ID() != e.ID() || v.player.replay.inFullView {
 		v.fault(duplicated, of, "was added again")
 	}
 	s.entity, s.held = e, true
-	v.sightings[e.ID()], v.byActor[of] = s, s
+	v.sightings[e.ID()], v.byPlayer[of] = s, s
 	v.count(s)
 	v.judgePosition(s)
 }
 
+// count counts one update. A move and a yaw that arrive together are one.
 func (v *viewer) count(s *sighting) {
-	if s.of != v.actor {
+	if s.of != v.player {
 		v.updates++
 	}
-	if v.actor.replay.writesYaw {
+	if v.player.replay.writesYaw {
 		s.counted = s.entity.Time()
 	}
 }
@@ -88,21 +97,20 @@ func (v *viewer) move(e client.Entity, _ client.Motion) {
 	if s == nil {
 		return
 	}
-	if s.of == v.actor {
+	if s.of == v.player {
 		v.fault(wrong, s.of, "was moved to %v against its owner's writes", e.At())
 		return
 	}
 	v.count(s)
-	if sentAt, known := v.judgePosition(s); known {
-		v.actor.replay.latency.Add(time.Since(v.actor.replay.epoch) - sentAt)
+	sentAt, known := v.judgePosition(s)
+	if known {
+		v.player.replay.latency.Add(time.Since(v.player.replay.created) - sentAt)
 	}
 }
 
-func (s *sighting) near(at, recorded client.Point) bool {
-	return math.Abs(at[0]-recorded[0]) <= s.halfStep && math.Abs(at[1]-recorded[1]) <= s.halfStep && math.Abs(at[2]-recorded[2]) <= s.halfStep
-}
+func (s *sighting) near(at, recorded client.Point) bool { return bots.Near(at, recorded, s.halfStep) }
 
-// judgePosition finds the write that a position came from, and returns its time unless the actor
+// judgePosition finds the write that a position came from, and returns its time unless the player
 // has been there more than once since.
 func (v *viewer) judgePosition(s *sighting) (sentAt time.Duration, known bool) {
 	at, log := s.entity.At(), s.of.log()
@@ -145,7 +153,7 @@ func squaredDistance(a, b client.Point) float64 {
 
 func (v *viewer) change(e client.Entity, field string, value client.Value) {
 	s := v.sightings[e.ID()]
-	if s == nil || field != yawField || !v.actor.replay.writesYaw {
+	if s == nil || field != bots.YawField || !v.player.replay.writesYaw {
 		return
 	}
 	if !e.Time().Equal(s.counted) {
@@ -172,20 +180,20 @@ func (v *viewer) remove(e client.Entity, destroyed bool) {
 		return
 	}
 	s.held = false
-	if !s.of.leaving.Load() && (destroyed || v.actor.replay.inFullView) {
+	if !s.of.leaving.Load() && (destroyed || v.player.replay.inFullView) {
 		v.fault(missing, s.of, "was removed while it existed")
 	}
 }
 
-// checkCompany judges a viewer that leaves before the end, and so has no last state to compare.
-func (v *viewer) checkCompany() {
-	r := v.actor.replay
-	longAgo := int64(time.Since(r.epoch) - arrivalLimit)
-	if !r.inFullView || v.actor.joinedAt.Load() > longAgo {
+// checkArrivals judges a viewer that leaves before the end, and so has no last state to compare.
+func (v *viewer) checkArrivals() {
+	r := v.player.replay
+	longAgo := int64(time.Since(r.created) - arrivalLimit)
+	if !r.inFullView || v.player.joinedAt.Load() > longAgo {
 		return
 	}
-	for _, other := range r.actors {
-		if joined := other.joinedAt.Load(); joined != 0 && joined < longAgo && !other.leaving.Load() && v.byActor[other] == nil {
+	for _, other := range r.players {
+		if joined := other.joinedAt.Load(); joined != 0 && joined < longAgo && !other.leaving.Load() && v.byPlayer[other] == nil {
 			v.fault(missing, other, "never arrived")
 		}
 	}

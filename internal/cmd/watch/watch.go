@@ -14,27 +14,27 @@ import (
 
 const (
 	shortestPause = 250 * time.Millisecond
-	// restRatio keeps the looking to a small share of one core, however large the folder.
+	// restRatio keeps the scans to a small share of one core, however large the folder.
 	restRatio = 100
 )
 
-type stamp struct{ size, modified int64 }
+type version struct{ size, modified int64 }
 
 // Folder remembers how a folder's files last stood.
 type Folder struct {
 	files fs.FS
-	known map[string]stamp
+	known map[string]version
 }
 
 // New takes the files as they now are. Call it before reading them, so that no change is missed.
 func New(dir string) *Folder {
 	f := &Folder{files: os.DirFS(dir)}
-	f.known = f.look()
+	f.known = f.scan()
 	return f
 }
 
-// Changed waits until the files have changed and then stood still for a moment. It reports false if ctx ends first.
-func (f *Folder) Changed(ctx context.Context) bool {
+// WaitChanged waits until the files have changed and then stood still for a moment. It reports false if ctx ends first.
+func (f *Folder) WaitChanged(ctx context.Context) bool {
 	for last, pause := f.known, shortestPause; ; {
 		select {
 		case <-ctx.Done():
@@ -42,18 +42,19 @@ func (f *Folder) Changed(ctx context.Context) bool {
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		now := f.look()
+		now := f.scan()
 		if maps.Equal(now, last) && !maps.Equal(now, f.known) {
 			f.known = now
 			return true
 		}
-		last, pause = now, max(shortestPause, min(restRatio*time.Since(began), 8*shortestPause))
+		last = now
+		pause = max(shortestPause, min(restRatio*time.Since(began), 8*shortestPause))
 	}
 }
 
-// look goes by extension, so that a log or a --data folder beside the world's files sets nothing off.
-func (f *Folder) look() map[string]stamp {
-	stamps := map[string]stamp{}
+// scan goes by extension, so that a log or a --data folder beside the world's files sets nothing off.
+func (f *Folder) scan() map[string]version {
+	versions := map[string]version{}
 	_ = fs.WalkDir(f.files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
@@ -63,12 +64,12 @@ func (f *Folder) look() map[string]stamp {
 			}
 		case name == "world.yaml" || watched[strings.ToLower(path.Ext(name))]:
 			if info, err := fs.Stat(f.files, name); err == nil {
-				stamps[name] = stamp{info.Size(), info.ModTime().UnixNano()}
+				versions[name] = version{info.Size(), info.ModTime().UnixNano()}
 			}
 		}
 		return nil
 	})
-	return stamps
+	return versions
 }
 
 var watched = map[string]bool{".proto": true, ".csv": true, ".tsv": true}

@@ -9,6 +9,9 @@ import (
 	"github.com/ambit-net/ambit/internal/world"
 )
 
+// AnyPort is an address on loopback, with whichever port is free.
+const AnyPort = "127.0.0.1:0"
+
 // Config is what every kind of process needs.
 type Config struct {
 	World *world.World

@@ -62,7 +62,7 @@ func start(config Config, build func(*Node, *crew) error) (*Node, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	n := &Node{config: config, telemetry: telemetry.New(config.Log), relay: relay.Config{World: config.World.Name}}
+	n := &Node{config: config, telemetry: telemetry.New(config.Log)}
 	n.onClose(n.telemetry.Close)
 	n.watchMemory()
 	first := &crew{world: config.World}

@@ -19,7 +19,7 @@ type part struct {
 
 func (n *Node) newPart(c *crew, role string) (*part, error) {
 	config := n.relay
-	config.Name = relay.NewName(role)
+	config.World, config.Name = c.world.Name, relay.NewName(role)
 	config.InboxMessages, config.OutboxBytes = c.world.Limits.InboxMessages, c.world.Limits.OutboxBytes
 	providers, err := n.telemetry.Node(role, config.Name)
 	if err != nil {

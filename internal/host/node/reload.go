@@ -62,7 +62,7 @@ func (n *Node) startShardsBeside(ctx context.Context, next, old *crew) error {
 			return err
 		}
 	}
-	return waitUntil(ctx, func() bool { return haveMet(slices.Concat(old.shards, next.shards)) })
+	return WaitUntil(ctx, func() bool { return haveMet(slices.Concat(old.shards, next.shards)) })
 }
 
 // replaceGateways starts the new ones on copies of the old ones' sockets, so that no dial is refused.
@@ -74,7 +74,7 @@ func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
 			err = n.addGateway(next, listener)
 		}
 		if err == nil {
-			err = waitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
+			err = WaitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
 		}
 		if err != nil {
 			next.closeGateways()
@@ -100,7 +100,8 @@ func duplicate(listener net.Listener) (net.Listener, error) {
 	return net.FileListener(file)
 }
 
-func waitUntil(ctx context.Context, holds func() bool) error {
+// WaitUntil polls a condition until it holds or the context ends.
+func WaitUntil(ctx context.Context, holds func() bool) error {
 	poll := time.NewTicker(2 * time.Millisecond)
 	defer poll.Stop()
 	for !holds() {

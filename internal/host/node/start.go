@@ -47,9 +47,10 @@ func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, erro
 // StartShard starts one shard of a cluster. NATS need not be up yet.
 func StartShard(config Config, cluster Cluster, peering Peering) (*Node, error) {
 	return start(config, func(n *Node, c *crew) error {
-		if err := n.join(cluster); err != nil {
+		if err := cluster.Check(); err != nil {
 			return err
 		}
+		n.relay = cluster.Relay()
 		return n.addShard(c, peering, false)
 	})
 }
@@ -57,9 +58,10 @@ func StartShard(config Config, cluster Cluster, peering Peering) (*Node, error) 
 // StartGateway starts one gateway of a cluster. NATS need not be up yet.
 func StartGateway(config Config, cluster Cluster, access Access) (*Node, error) {
 	return start(config, func(n *Node, c *crew) error {
-		if err := n.join(cluster); err != nil {
+		if err := cluster.Check(); err != nil {
 			return err
 		}
+		n.relay = cluster.Relay()
 		return n.listenAndAddGateway(c, access)
 	})
 }
@@ -92,10 +94,9 @@ func (a Access) tokens(log *slog.Logger) token.Config {
 // Check says why the admin address would be unsafe, if it would.
 func (c Config) Check() error { return token.CheckSecret("AMBIT_ADMIN_TOKEN", c.AdminToken) }
 
-func (n *Node) join(cluster Cluster) error {
-	n.relay.URL, n.relay.Secret, n.relay.Credentials = cluster.NATS, cluster.Secret, cluster.NATSCredentials
-	n.relay.TLSCA, n.relay.TLSCert, n.relay.TLSKey = cluster.NATSCA, cluster.NATSCert, cluster.NATSKey
-	return cluster.Check()
+// Relay returns the settings for connecting to the cluster's NATS.
+func (c Cluster) Relay() relay.Config {
+	return relay.Config{URL: c.NATS, Secret: c.Secret, Credentials: c.NATSCredentials, TLSCA: c.NATSCA, TLSCert: c.NATSCert, TLSKey: c.NATSKey}
 }
 
 func (n *Node) addShard(c *crew, peering Peering, standalone bool) error {

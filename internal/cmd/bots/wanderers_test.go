@@ -32,14 +32,14 @@ func TestBotsWalkAndTakeUpTheirEntitiesAgain(t *testing.T) {
 		return found
 	}
 	for range 2 {
-		troop, err := plan.Join(testcluster.Context(t), cluster.URL(), client.Options{}, 3)
+		wanderers, err := plan.Join(testcluster.Context(t), cluster.URL(), nil, 3)
 		if err != nil {
 			t.Fatal(err)
 		}
 		start := places()
 		ctx, stop := context.WithCancel(t.Context())
 		var walking sync.WaitGroup
-		walking.Go(func() { troop.Walk(ctx) })
+		walking.Go(func() { wanderers.Walk(ctx) })
 		testcluster.Eventually(t, "there are three, and each has walked a metre", func() bool {
 			now, walked := places(), 0
 			for id, at := range now {

@@ -1,4 +1,4 @@
-package cli
+package main
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/cli"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	benchServerName = "bench-server"
 )
 
-func (p *program) bench() *cobra.Command {
+func benchCommand(p *cli.Program) *cobra.Command {
 	var (
 		options         bench.Options
 		clients, things int
@@ -35,17 +36,18 @@ func (p *program) bench() *cobra.Command {
 
 With no --url it starts servers of its own, with storage on. With one, it runs the workload's players alone,
 and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
-		Example:   p.examples("bench arena", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
-		Args:      arguments(1, 1),
+		Example:   p.Examples("bench arena", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
+		Args:      cli.Arguments(1, 1),
 		ValidArgs: bench.Names,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if options.Workload, err = bench.Named(args[0], clients); err != nil {
-				return usagef("%v", err)
+			options.Workload, err = bench.Named(args[0], clients)
+			if err != nil {
+				return cli.Usagef("%v", err)
 			}
 			if cmd.Flags().Changed("things") {
 				options.Workload.Things = things
 			}
-			if err := checkBench(options); err != nil {
+			if err := resolveBench(&options); err != nil {
 				return err
 			}
 			self, err := os.Executable()
@@ -53,13 +55,15 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 				return err
 			}
 			progress := newProgress("measuring")
-			options.Server, options.Token, options.Progress = []string{self, benchServerName}, signer(options.Map), progress.set
+			options.Server = []string{self, benchServerName}
+			options.Progress = progress.set
 			report, err := bench.Run(cmd.Context(), options)
-			if progress.clear(); err != nil {
+			progress.clear()
+			if err != nil {
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), report)
+				return cli.PrintJSON(cmd.OutOrStdout(), report)
 			}
 			return printBench(cmd.OutOrStdout(), report)
 		},
@@ -68,43 +72,41 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 	flags.IntVar(&clients, "clients", 0, "how many clients, if not the workload's usual number")
 	flags.IntVar(&things, "things", 0, "how many still things, if not the workload's usual number")
 	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long to measure")
-	flags.StringVar(&options.URL, "url", "", "a gateway's `URL`")
-	flags.StringVar(&options.Map, "map", "", "the `map` to play on, with --url")
-	flags.StringVar(&options.Type, "type", "", "a `type` that players may spawn and move, with --url")
+	addTargetFlags(flags, &options.Target)
 	flags.IntVar(&options.Shards, "shards", 0, "run NATS, the gateway and this many shards as separate processes")
 	flags.StringVar(&options.CPUs, "server-cpus", "", "pin the servers to this `list` of CPUs, by taskset")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func checkBench(options bench.Options) error {
+func resolveBench(options *bench.Options) error {
 	switch w := options.Workload; {
 	case w.Clients < 2 || w.Clients > maxBenchClients:
-		return usagef("--clients is %d; use 2 to %d", w.Clients, maxBenchClients)
+		return cli.Usagef("--clients is %d; use 2 to %d", w.Clients, maxBenchClients)
 	case w.Things < 0 || w.Things > maxBenchThings:
-		return usagef("--things is %d; use 0 to %d", w.Things, maxBenchThings)
+		return cli.Usagef("--things is %d; use 0 to %d", w.Things, maxBenchThings)
 	case options.Duration <= 0:
-		return usagef("--duration is %v; use one such as 10s", options.Duration)
-	case options.Shards < 0 || options.Shards > maxDevShards:
-		return usagef("--shards is %d; use 1 to %d", options.Shards, maxDevShards)
+		return cli.Usagef("--duration is %v; use one such as 10s", options.Duration)
+	case options.Shards < 0 || options.Shards > cli.MaxLocalShards:
+		return cli.Usagef("--shards is %d; use 1 to %d", options.Shards, cli.MaxLocalShards)
 	case options.Shards > 1 && w.Extras > 0:
-		return usagef("%s runs on one shard only", w.Name)
+		return cli.Usagef("%s runs on one shard only", w.Name)
 	case options.URL != "" && w.Quiet != "":
-		return usagef("%s needs a world of its own, so it takes no --url", w.Name)
+		return cli.Usagef("%s needs a world of its own, so it takes no --url", w.Name)
 	default:
-		return checkTarget(options.URL, options.Map, options.Type)
+		return resolveTarget(&options.Target)
 	}
 }
 
-func (p *program) benchServer() *cobra.Command {
+func benchServerCommand(p *cli.Program) *cobra.Command {
 	return &cobra.Command{
 		Use:     benchServerName,
 		Short:   "Be the server of a benchmark",
-		Example: p.examples("bench arena"),
+		Example: p.Examples("bench arena"),
 		Hidden:  true,
-		Args:    arguments(0, 0),
+		Args:    cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return bench.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), p.log)
+			return bench.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), p.Log)
 		},
 	}
 }
@@ -131,5 +133,5 @@ func printBench(out io.Writer, r bench.Report) error {
 	for _, v := range r.Variants {
 		rows = append(rows, []any{"quiet things: " + string(v.Quiet), fmt.Sprintf("%.4f cores; their latency %v", v.CPUCores, v.QuietLatency)})
 	}
-	return printTable(out, rows)
+	return cli.PrintTable(out, rows)
 }

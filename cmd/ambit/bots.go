@@ -1,0 +1,85 @@
+package main
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
+	"github.com/ambit-net/ambit/internal/cmd/cli"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+)
+
+// addTargetFlags adds the flags that say where the bots of bench and replay play.
+func addTargetFlags(flags *pflag.FlagSet, target *bots.Target) {
+	flags.StringVar(&target.URL, "url", "", "a gateway's `URL`")
+	flags.StringVar(&target.Map, "map", "", "the `map` to play on, with --url")
+	flags.StringVar(&target.Type, "type", "", "a `type` that players may spawn and move, with --url")
+}
+
+// resolveTarget checks those flags, and has the bots sign their tokens if AMBIT_TOKEN_SECRET is set.
+func resolveTarget(target *bots.Target) error {
+	switch {
+	case target.URL == "" && target.Map == "" && target.Type == "":
+		return nil
+	case target.URL == "" || target.Map == "" || target.Type == "":
+		return cli.Usagef("--url, --map and --type go together; pass all three, or none for a cluster of its own")
+	case cli.TokenSecret() != "":
+		target.Token = func(user string, role client.Role) (string, error) { return signToken(user, role, target.Map) }
+	}
+	return cli.CheckGatewayURL(target.URL)
+}
+
+func signToken(user string, role client.Role, onMap string) (string, error) {
+	parsed, err := token.ParseRole(string(role))
+	if err != nil {
+		return "", err
+	}
+	claims := token.Claims{User: user, Role: parsed, Maps: []string{onMap}, Expires: time.Now().Add(24 * time.Hour), Issuer: os.Getenv("AMBIT_ISSUER")}
+	if audience := os.Getenv("AMBIT_AUDIENCE"); audience != "" {
+		claims.Audience = []string{audience}
+	}
+	return token.Sign(cli.TokenSecret(), claims)
+}
+
+// progress is a bar on standard error, if that is a terminal.
+type progress struct {
+	label   string
+	visible bool
+
+	mu  sync.Mutex
+	bar *progressbar.ProgressBar
+}
+
+func newProgress(label string) *progress {
+	return &progress{label: label, visible: term.IsTerminal(int(os.Stderr.Fd()))}
+}
+
+func (p *progress) set(done, total int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.visible || total == 0 {
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	}
+	_ = p.bar.Set(done)
+}
+
+func (p *progress) clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.visible = false
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}

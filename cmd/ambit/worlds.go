@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ambit-net/ambit/internal/cmd/cli"
+	"github.com/ambit-net/ambit/internal/cmd/gen"
+	"github.com/ambit-net/ambit/internal/world"
+)
+
+func checkCommand(p *cli.Program) *cobra.Command {
+	var against string
+	cmd := &cobra.Command{
+		Use:     "check WORLD",
+		Short:   "Check a world, or that it may replace another",
+		Long:    "Report every mistake in a world, each with its file, its line and a remedy.",
+		Example: p.Examples("check ./world", "check ./world --against ./released-world"),
+		Args:    cli.Arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			w, err := p.LoadWorld(args)
+			if err != nil {
+				return err
+			}
+			verdict := ""
+			if against != "" {
+				old, err := world.LoadDir(against)
+				if err != nil {
+					return fmt.Errorf("the old world, %s, does not load:\n%w", against, err)
+				}
+				if err := w.Fits(old.Fingerprint()); err != nil {
+					return fmt.Errorf("%s cannot replace %s:\n%w", args[0], against, err)
+				}
+				verdict = "; it may replace " + against
+			}
+			placed := 0
+			for _, m := range w.Maps {
+				placed += len(m.Placed)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "ok: %s has %s, %s and %s%s\n", w.Name,
+				cli.Count(len(w.Schema.Types), "type", "types"), cli.Count(len(w.Maps), "map", "maps"), cli.Count(placed, "placed entity", "placed entities"), verdict)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&against, "against", "", "`folder` of the world that is running now")
+	return cmd
+}
+
+func genCommand(p *cli.Program) *cobra.Command {
+	var goDir, tsDir string
+	cmd := &cobra.Command{
+		Use:     "gen WORLD",
+		Short:   "Write typed code for a world",
+		Long:    "Write " + gen.GoFile + " for game logic and Go clients, " + gen.TypeScriptFile + " for TypeScript clients, or both.",
+		Example: p.Examples("gen ./world --go ./world", "gen . --go world --ts web/src"),
+		Args:    cli.Arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if goDir == "" && tsDir == "" {
+				return cli.Usagef("there is nothing to write; pass --go, --ts or both, each with a folder")
+			}
+			w, err := p.LoadWorld(args)
+			if err != nil {
+				return err
+			}
+			if goDir != "" {
+				code, err := gen.Go(w, gen.GoPackage(goDir))
+				if err != nil {
+					return err
+				}
+				if err := writeCode(cmd, goDir, gen.GoFile, code); err != nil {
+					return err
+				}
+			}
+			if tsDir != "" {
+				return writeCode(cmd, tsDir, gen.TypeScriptFile, gen.TypeScript(w))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&goDir, "go", "", "`folder` of the Go package")
+	cmd.Flags().StringVar(&tsDir, "ts", "", "`folder` for the TypeScript")
+	return cmd
+}
+
+func writeCode(cmd *cobra.Command, dir, name string, code []byte) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, code, 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), "wrote", path)
+	return nil
+}
+
+func initCommand(p *cli.Program) *cobra.Command {
+	var checkout string
+	cmd := &cobra.Command{
+		Use:   "init DIR",
+		Short: "Start a game",
+		Long: `Write a small game into a new or empty folder: a world, its typed code, a predicted player, a server and a test.
+
+The game's go.mod requires this binary's version if that was published, and otherwise points at a clone of Ambit.`,
+		Example: p.Examples("init mygame", "init mygame --sdk ~/src/ambit"),
+		Args:    cli.Arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			sdk, err := gen.FindSDK(checkout)
+			if err != nil {
+				return err
+			}
+			if err := gen.Starter(args[0], sdk); err != nil {
+				return err
+			}
+			origin, first := "Its go.mod replaces Ambit with the clone in "+sdk.Dir, ""
+			if sdk.Dir == "" {
+				origin, first = "It requires Ambit "+sdk.Version, "  go mod tidy\n"
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote a game in %s. %s.\nIn that folder, run:\n%s  go test ./...\n  go run . dev\n", args[0], origin, first)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&checkout, "sdk", "", "`folder` of a clone of Ambit; by default the one that this binary was built from")
+	return cmd
+}
