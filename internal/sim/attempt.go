@@ -18,11 +18,11 @@ type attempt struct {
 	sent, answered int
 	// ok means that it was applied, and refused that it surely was not. Neither may be known.
 	ok, refused bool
-	// straight is set if it was applied at the first try, over an unbroken connection.
-	straight bool
+	// firstTry is set if the command was applied at the first try, over an unbroken connection.
+	firstTry bool
 }
 
-// overBefore reports whether the attempt had had any effect that it would have before another was sent.
+// overBefore reports whether the attempt's outcome was known before another was sent, so that the two cannot race.
 func (a *attempt) overBefore(other *attempt) bool {
 	return (a.ok || a.refused) && a.answered < other.sent
 }
@@ -39,12 +39,14 @@ func (h *history) issue(w *witness, a *attempt, command *clientpb.Command, appli
 // try is issue with the command's key, or lack of one, as it is.
 func (h *history) try(w *witness, a *attempt, command *clientpb.Command, applied func(*clientpb.Reply)) {
 	h.commands++
-	a.by, a.command, a.sent = w, command, h.commands
+	a.by, a.command = w, command
+	a.sent = h.commands
 	if command.GetKey() != "" {
 		w.keyed = append(w.keyed, a)
 	}
 	var send func(repeats int)
-	doubtful, breaks, connected := false, w.breaks, w.Replica.Synced()
+	var maybeApplied bool
+	breaks, connected := w.breaks, w.Replica.Synced()
 	send = func(repeats int) {
 		w.do(command.CloneVT(), func(reply *clientpb.Reply) {
 			code := reply.GetFailure().GetCode()
@@ -52,16 +54,16 @@ func (h *history) try(w *witness, a *attempt, command *clientpb.Command, applied
 			if !a.ok {
 				a.answered = h.commands
 			}
-			// A copy that the network has made may be applied after the original was turned away.
-			doubtful = doubtful || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_UNAVAILABLE && h.repeats
+			// A copy that the network has made may be applied after the original was refused.
+			maybeApplied = maybeApplied || code == clientpb.Code_CODE_UNKNOWN || code == clientpb.Code_CODE_UNAVAILABLE && h.repeats
 			a.ok = a.ok || code == 0
-			a.straight = a.straight || code == 0 && repeats == 0 && connected && w.breaks == breaks
-			a.refused = !a.ok && !doubtful
+			a.firstTry = a.firstTry || code == 0 && repeats == 0 && connected && w.breaks == breaks
+			a.refused = !a.ok && !maybeApplied
 			if code == 0 {
 				h.acknowledged(a, reply)
 				applied(reply)
 			}
-			if command.GetKey() == "" || repeats == 2 || !passing(reply) && (!h.busy || h.chance(0.8)) {
+			if command.GetKey() == "" || repeats == 2 || !temporary(reply) && (!h.busy || h.chance(0.8)) {
 				return
 			}
 			h.later(w, h.between(0, 300*time.Millisecond), func() {
@@ -99,13 +101,13 @@ func (h *history) withUsedKey(w *witness, command *clientpb.Command) *clientpb.C
 	return command
 }
 
-// insist sends a command each second until its reply will do, and fails if none does within the limit.
-func (h *history) insist(w *witness, command *clientpb.Command, limit time.Duration, broken promiseError, willDo func(*clientpb.Reply) bool) {
+// retryUntil sends a command each second until its reply will do, and fails if none does within the limit.
+func (h *history) retryUntil(w *witness, command *clientpb.Command, limit time.Duration, broken guaranteeError, willDo func(*clientpb.Reply) bool) {
 	w.do(command.CloneVT(), func(reply *clientpb.Reply) {
 		switch {
 		case willDo(reply), w.Replica.Ended():
 		case limit > 0:
-			h.later(w, time.Second, func() { h.insist(w, command, limit-time.Second, broken, willDo) })
+			h.later(w, time.Second, func() { h.retryUntil(w, command, limit-time.Second, broken, willDo) })
 		default:
 			h.fail(broken, "%s sends to %x %v, and still gets %v", w.user, command.GetId(), command, reply)
 		}
@@ -123,20 +125,22 @@ type setting struct {
 // settings is all that were sent to one entity.
 type settings []*setting
 
-func (h *history) settle(w *witness, sent *settings, aspect, value string, command *clientpb.Command) {
+func (h *history) issueSetting(w *witness, sent *settings, aspect, value string, command *clientpb.Command) {
 	s := &setting{aspect: aspect, value: value}
 	*sent = append(*sent, s)
 	h.issue(w, &s.attempt, command, ignore)
 }
 
-// checkSetting wants an aspect to be as some command left it that no acknowledged one surely followed.
-func (h *history) checkSetting(sent settings, f *fact, aspect, initial, stored string) {
+// checkSetting checks one stored aspect of an entity. Commands race, so any of them may have been the last to apply,
+// but for one that was refused, or that an acknowledged one surely followed. The stored value must come from such a
+// command, or be the initial value if no command was acknowledged.
+func (h *history) checkSetting(sent settings, ent *entity, aspect, initial, stored string) {
 	explains := func(s *setting) bool {
 		return s.aspect == aspect && s.value == stored && !s.refused && !slices.ContainsFunc(sent, func(later *setting) bool {
-			return later.aspect == aspect && later.ok && s.ok && (later.sent > s.answered || later.sent > s.sent && later.by == s.by && s.straight)
+			return later.aspect == aspect && later.ok && s.ok && (later.sent > s.answered || later.sent > s.sent && later.by == s.by && s.firstTry)
 		})
 	}
 	if !explains(&setting{attempt{ok: true}, aspect, initial}) && !slices.ContainsFunc(sent, explains) {
-		h.fail(unstored, "%x is stored with %s %q, which is not what the last command made it", f.id, aspect, stored)
+		h.fail(unstored, "%x is stored with %s %q, which is not what the last command made it", ent.id, aspect, stored)
 	}
 }

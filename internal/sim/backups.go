@@ -31,17 +31,17 @@ type backups struct {
 
 // backUp marks a moment, and exports it a little later, when the world has moved on.
 func (h *history) backUp() {
-	if h.ledger.wrongStore {
+	if h.oracle.wrongStore {
 		return
 	}
 	h.note("an export begins")
 	read := h.BeginExport()
 	h.backups.disk = h.Store().Copy()
-	stored, dropped := map[uint64]*fact{}, map[uint64]bool{}
-	for id, f := range h.ledger.living {
-		stored[id] = h.asExported(f)
+	stored, dropped := map[uint64]*entity{}, map[uint64]bool{}
+	for id, ent := range h.oracle.living {
+		stored[id] = h.asExported(ent)
 		// The map may have stored a drop that the entity's group has yet to hear of.
-		dropped[id] = slices.Contains(instances, f.group.Map) && h.explainsEnd(f)
+		dropped[id] = slices.Contains(instances, ent.group.Map) && h.explainsEnd(ent)
 	}
 	var finish func()
 	finish = func() {
@@ -77,10 +77,10 @@ func (h *history) export(journals journalSet) []byte {
 	return out.Bytes()
 }
 
-func (h *history) checkExport(stored map[uint64]*fact, dropped map[uint64]bool) {
+func (h *history) checkExport(stored map[uint64]*entity, dropped map[uint64]bool) {
 	exported, promised := h.parseExport(h.backups.export)
 	accounts := newAccounts()
-	accounts.reckon(exported, promised)
+	accounts.recount(exported, promised)
 	accounts.check(h.verdict, "an export")
 	for _, id := range sortedKeys(exported) {
 		if got, want := exported[id], stored[id]; want == nil || !got.looksLike(want) {
@@ -95,22 +95,22 @@ func (h *history) checkExport(stored map[uint64]*fact, dropped map[uint64]bool) 
 }
 
 // asExported returns a copy of an entity. One that has left its parent for an attach that is still under way is put back.
-func (h *history) asExported(f *fact) *fact {
-	copied := *f
-	copied.values = slices.Clone(f.values)
-	if parent := h.ledger.living[f.header.GetPriorAttachment().GetParent()]; parent != nil && parent.group.Map == f.group.Map {
-		copied.header = f.header.CloneVT()
+func (h *history) asExported(ent *entity) *entity {
+	copied := *ent
+	copied.values = slices.Clone(ent.values)
+	if parent := h.oracle.living[ent.header.GetPriorAttachment().GetParent()]; parent != nil && parent.group.Map == ent.group.Map {
+		copied.header = ent.header.CloneVT()
 		copied.header.Parent = parent.id
 	}
 	return &copied
 }
 
 // looksLike compares what an export says of an entity.
-func (f *fact) looksLike(other *fact) bool {
-	a, b := f.header, other.header
+func (ent *entity) looksLike(other *entity) bool {
+	a, b := ent.header, other.header
 	sameHeader := a.GetName() == b.GetName() && a.GetOwner() == b.GetOwner() && a.GetParent() == b.GetParent() &&
 		a.GetHidden() == b.GetHidden() && a.GetParked() == b.GetParked()
-	return sameHeader && f.typ == other.typ && f.group.Map == other.group.Map && f.at == other.at && slices.Equal(f.values, other.values)
+	return sameHeader && ent.typ == other.typ && ent.group.Map == other.group.Map && ent.at == other.at && slices.Equal(ent.values, other.values)
 }
 
 // exportLine is the members of an export's lines that are checked, as docs/storage.md gives them.
@@ -122,38 +122,38 @@ type exportLine struct {
 	Command                                  json.RawMessage
 }
 
-func (h *history) parseExport(export []byte) (facts map[uint64]*fact, promised []*clientpb.Command) {
-	facts = map[uint64]*fact{}
+func (h *history) parseExport(export []byte) (entities map[uint64]*entity, promised []*clientpb.Command) {
+	entities = map[uint64]*entity{}
 	for text := range strings.Lines(string(export)) {
 		switch {
 		case strings.HasPrefix(text, `{"kind":"entity"`):
-			f := h.factOf(fromJSON[exportLine](text))
-			if facts[f.id] != nil {
-				h.fail(miscopied, "the export has %x twice", f.id)
+			ent := h.entityOf(fromJSON[exportLine](text))
+			if entities[ent.id] != nil {
+				h.fail(miscopied, "the export has %x twice", ent.id)
 			}
-			facts[f.id] = f
+			entities[ent.id] = ent
 		case strings.HasPrefix(text, `{"kind":"promise"`):
 			command := &clientpb.Command{}
 			must(protojson.Unmarshal(fromJSON[exportLine](text).Command, command))
 			promised = append(promised, command)
 		}
 	}
-	return facts, promised
+	return entities, promised
 }
 
-func (h *history) factOf(line exportLine) *fact {
-	f := &fact{header: &nodepb.Header{Name: line.Name, Owner: line.Owner, Hidden: line.Hidden, Parked: line.Parked}}
-	f.group.Map = line.Map
-	f.id = valueOf(schema.ParseID(line.ID))
+func (h *history) entityOf(line exportLine) *entity {
+	ent := &entity{header: &nodepb.Header{Name: line.Name, Owner: line.Owner, Hidden: line.Hidden, Parked: line.Parked}}
+	ent.group.Map = line.Map
+	ent.id = valueOf(schema.ParseID(line.ID))
 	if line.Parent != "" {
-		f.header.Parent = valueOf(schema.ParseID(line.Parent))
+		ent.header.Parent = valueOf(schema.ParseID(line.Parent))
 	}
-	f.typ = valueOf(h.world.Schema.Type(line.Type))
-	f.at = valueOf(f.typ.Quantise(line.At))
-	for _, field := range f.typ.Fields {
-		f.values = append(f.values, valueOf(field.FromJSON(string(line.Fields[field.Name]))))
+	ent.typ = valueOf(h.world.Schema.Type(line.Type))
+	ent.at = valueOf(ent.typ.Quantise(line.At))
+	for _, field := range ent.typ.Fields {
+		ent.values = append(ent.values, valueOf(field.FromJSON(string(line.Fields[field.Name]))))
 	}
-	return f
+	return ent
 }
 
 // restore takes the world back to its last backup, while no node runs. The clients stay, and must follow.
@@ -171,7 +171,7 @@ func (h *history) restore() {
 		h.note("fault: the last export is imported")
 		h.SwapStore(h.imported())
 	}
-	h.ledger.reopen(h.Cluster)
+	h.oracle.reopen(h.Cluster)
 	clear(h.counts)
 	for _, w := range h.witnesses() {
 		clear(w.destroyed)

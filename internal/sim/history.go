@@ -29,7 +29,7 @@ type history struct {
 	// patience is how long the recovery may take.
 	patience time.Duration
 
-	// servers give the workloads' commands. The clients are they, and any others but the players.
+	// servers send the workloads' commands. clients holds the servers and every other witness that is not in players.
 	servers, clients []*witness
 	auditor          *witness
 	players          []*player
@@ -41,7 +41,7 @@ type history struct {
 	spawned map[uint64]bool
 	// counts holds the highest count that each witness has seen of each entity.
 	counts map[sighting]int64
-	mishaps
+	faultState
 }
 
 type sighting struct {
@@ -49,7 +49,7 @@ type sighting struct {
 	id uint64
 }
 
-// Run plays the history of a seed, and returns the first promise that it breaks, or nil.
+// Run plays the history of a seed, and returns the first guarantee that it breaks, or nil.
 func Run(seed uint64, options Options) error {
 	h, err := newHistory(seed, options)
 	if err != nil {
@@ -63,18 +63,14 @@ func newHistory(seed uint64, options Options) (*history, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := kind.world()
-	if err != nil {
-		return nil, err
-	}
 	h := &history{kind: kind, spawned: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
-	h.trial = newTrial(seed, new(*loaded), options, h.explainsEnd)
-	h.ledger.changed = h.checkStored
+	h.trial = newTrial(seed, new(*kind.world()), options, h.explainsEnd)
+	h.oracle.changed = h.checkStored
 	h.backups.plant = options.PlantInExport
 	h.long = h.chance(0.01)
 	h.world.Limits.CommandTimeout = pick(h.trial, time.Second, 2*time.Second, 8*time.Second)
 	h.world.Limits.IdleTimeout = pick(h.trial, 300*time.Millisecond, 1500*time.Millisecond, time.Minute)
-	if err := h.planOrdeal(options.Ordeal); err != nil {
+	if err := h.planDisaster(options.Disaster); err != nil {
 		return nil, err
 	}
 	h.note("a history of the kind %s", kind.name)
@@ -82,7 +78,7 @@ func newHistory(seed uint64, options Options) (*history, error) {
 }
 
 func (h *history) play() {
-	h.busy, h.Faults = true, h.fairWeather()
+	h.busy, h.Faults = true, h.baseFaults()
 	h.skewClocks()
 	for _, user := range []string{"server0", "server1"}[:1+h.IntN(2)] {
 		h.servers = append(h.servers, h.join(user, clientpb.Role_ROLE_SERVER))
@@ -100,8 +96,8 @@ func (h *history) play() {
 	h.run(200 * time.Millisecond)
 	h.planFaults(length)
 	h.run(length)
-	if h.ordeal != nil && !h.failed() {
-		h.ordeal()
+	if h.disaster != nil && !h.failed() {
+		h.disaster()
 	}
 	h.busy = false
 	h.endFaults()
@@ -159,9 +155,9 @@ func (h *history) watch(onMap string) *witness {
 	w := h.servers[0]
 	if h.chance(0.5) {
 		w = h.join("spectator-"+onMap, clientpb.Role_ROLE_SPECTATOR)
-		w.look("", standpoint{onMap: onMap, point: h.inYard()})
+		w.look("", viewpoint{onMap: onMap, point: h.inYard()})
 	} else {
-		w.look(onMap, standpoint{onMap: onMap, point: h.inYard()})
+		w.look(onMap, viewpoint{onMap: onMap, point: h.inYard()})
 	}
 	return w
 }
@@ -185,10 +181,10 @@ func (h *history) checkEvent(w *witness, event replica.Event) {
 	case replica.Add, replica.Change, replica.Level:
 		h.checkCount(w, e)
 	case replica.Remove:
-		if event.Destroyed && h.ledger.living[e.ID] != nil {
+		if event.Destroyed && h.oracle.living[e.ID] != nil {
 			h.fail(resurrected, "%s was told that %x was destroyed, and it is still stored", w.user, e.ID)
 		}
-		// What it learns on its return may come by a slow feed, or from another group.
+		// When the entity returns its count may be older: it may come by a slow feed, or from another group.
 		delete(h.counts, sighting{w, e.ID})
 	case replica.Disconnected:
 		if !h.mayDisconnect(w, event.Reason) {
@@ -197,15 +193,16 @@ func (h *history) checkEvent(w *witness, event replica.Event) {
 	default:
 	}
 	for _, load := range h.workloads {
-		load.hear(w, event)
+		load.observe(w, event)
 	}
 }
 
-// mayDisconnect allows for a login that the cluster cannot answer in time, and for one that is
-// overtaken by an earlier one which the directory had not heard of, or has forgotten.
+// mayDisconnect reports whether the faults so far excuse a disconnection. A first login may always fail, if the cluster
+// cannot answer in time. A login may be replaced by the same player's earlier one, if the directory had not yet heard
+// of that one, or has forgotten it in a fail-over.
 func (h *history) mayDisconnect(w *witness, reason clientpb.Reason) bool {
 	if reason == clientpb.Reason_REASON_REPLACED {
-		return slices.ContainsFunc(h.players, func(p *player) bool { return p.user == w.user && (p.hasty || p.strayed && h.regrouped) })
+		return slices.ContainsFunc(h.players, func(p *player) bool { return p.user == w.user && (p.leftMidLogin || p.strayed && h.reactivated) })
 	}
 	return h.cutOff || w.Replica.Welcome() == nil
 }
@@ -228,8 +225,8 @@ func (h *history) checkStored() {
 	}
 }
 
-func (h *history) explainsEnd(f *fact) bool {
-	return slices.ContainsFunc(h.workloads, func(load workload) bool { return load.mayEnd(f) })
+func (h *history) explainsEnd(ent *entity) bool {
+	return slices.ContainsFunc(h.workloads, func(load workload) bool { return load.mayEnd(ent) })
 }
 
 // witnesses returns the clients that are still there.
@@ -245,7 +242,7 @@ func (h *history) witnesses() []*witness {
 
 // recover waits until the world is at rest and every replica agrees with it, and then makes the last checks.
 func (h *history) recover() {
-	if h.regrouped {
+	if h.reactivated {
 		// After a fail-over, timers fall due by the new shard's clock.
 		h.patience += h.clockSpread
 	}
@@ -255,8 +252,8 @@ func (h *history) recover() {
 		if err := replies(witnesses); err != nil {
 			return errors.Join(err, obstacle)
 		}
-		if facts := h.withTransients(); facts != nil {
-			obstacle = h.obstacle(facts, witnesses)
+		if entities := h.withTransients(); entities != nil {
+			obstacle = h.obstacle(entities, witnesses)
 		}
 		return obstacle
 	})
@@ -270,17 +267,17 @@ func (h *history) recover() {
 	h.await(h.patience, unanswered, func() error { return replies(h.witnesses()) })
 }
 
-func (h *history) obstacle(facts map[uint64]*fact, witnesses []*witness) error {
+func (h *history) obstacle(entities map[uint64]*entity, witnesses []*witness) error {
 	for _, load := range h.workloads {
-		if err := load.unsettled(facts); err != nil {
+		if err := load.unsettled(entities); err != nil {
 			return err
 		}
 	}
-	return (&model{h.world, facts}).differences(witnesses)
+	return (&model{h.world, entities}).differences(witnesses)
 }
 
-// audit returns a server at a gateway of its own, which has no entity in its mirror.
-func (h *history) audit() *witness {
+// auditorClient returns a server at a gateway of its own, which has no entity in its mirror.
+func (h *history) auditorClient() *witness {
 	if h.auditor == nil || h.auditor.Replica.Ended() {
 		h.AddGateway()
 		config := simcluster.ClientConfig{User: "auditor", Role: clientpb.Role_ROLE_SERVER, Gateway: len(h.Gateways()) - 1}
@@ -292,14 +289,26 @@ func (h *history) audit() *witness {
 
 // checkReachable shows that the directory still finds everything.
 func (h *history) checkReachable() {
-	for _, id := range sortedKeys(h.ledger.living) {
+	for _, id := range sortedKeys(h.oracle.living) {
 		// The directory may not have heard yet of what no reply has named.
 		const lag = 3 * time.Second
-		h.insist(h.audit(), get(id), lag, lost, func(reply *clientpb.Reply) bool {
-			if reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && h.ledger.living[id] != nil && h.spawned[id] {
+		h.retryUntil(h.auditorClient(), get(id), lag, lost, func(reply *clientpb.Reply) bool {
+			if reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && h.oracle.living[id] != nil && h.spawned[id] {
 				h.fail(lost, "%x is stored and its spawn was acknowledged, but a get does not find it", id)
 			}
-			return reply.GetFailure() == nil || h.ledger.living[id] == nil
+			return reply.GetFailure() == nil || h.oracle.living[id] == nil
 		})
 	}
+}
+
+// spawnOnce spawns an entity in the yard, and calls back if that is acknowledged.
+func (h *history) spawnOnce(typeName, owner string, then func(id uint64), fields ...*clientpb.Write) {
+	h.try(h.servers[0], &attempt{}, spawn(typeName, yard, h.inYard(), owner, fields...), func(reply *clientpb.Reply) { then(reply.GetId()) })
+}
+
+// serving returns a server that serves a method.
+func (h *history) serving(method string) *witness {
+	w := pick(h.trial, h.servers...)
+	h.retryUntil(w, serve(method), h.patience, unanswered, succeeded)
+	return w
 }

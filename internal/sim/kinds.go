@@ -20,7 +20,7 @@ type kind struct {
 	share int
 	// length is the longest that the clients act, unless the history is a long one.
 	length    time.Duration
-	world     func() (*world.World, error)
+	world     func() *world.World
 	workloads []func(*history) workload
 }
 
@@ -50,47 +50,37 @@ func kindOf(seed uint64, name string) (*kind, error) {
 
 // workload is some clients that act while a history is busy, and the checks of what they did.
 type workload interface {
-	// hear checks an event of any client.
-	hear(*witness, replica.Event)
-	// stored checks the ledger after a record has changed it.
+	// observe checks an event of any client.
+	observe(*witness, replica.Event)
+	// stored checks the oracle after a record has changed it.
 	stored()
 	// mayEnd reports whether something that the workload did explains why an entity is gone.
-	mayEnd(*fact) bool
+	mayEnd(*entity) bool
 	// unsettled returns what has yet to come to rest now that the faults are over, or nil. It is given all entities.
-	unsettled(facts map[uint64]*fact) error
+	unsettled(entities map[uint64]*entity) error
 	// finish makes the last checks, once all is at rest. The history waits for the replies to what it sends.
 	finish()
 }
 
-// unchecked is the methods of a workload that has nothing to check in them.
+// unchecked supplies the methods in which a workload has nothing to check.
 type unchecked struct{}
 
-func (unchecked) hear(*witness, replica.Event)     {}
-func (unchecked) stored()                          {}
-func (unchecked) mayEnd(*fact) bool                { return false }
-func (unchecked) unsettled(map[uint64]*fact) error { return nil }
-func (unchecked) finish()                          {}
+func (unchecked) observe(*witness, replica.Event)    {}
+func (unchecked) stored()                            {}
+func (unchecked) mayEnd(*entity) bool                { return false }
+func (unchecked) unsettled(map[uint64]*entity) error { return nil }
+func (unchecked) finish()                            {}
 
 //go:embed world
 var worldFiles embed.FS
 
 // loadWorld returns the world with no game logic.
-var loadWorld = sync.OnceValues(func() (*world.World, error) {
-	files, err := fs.Sub(worldFiles, "world")
-	if err != nil {
-		return nil, err
-	}
-	return world.Load(files)
-})
+var loadWorld = sync.OnceValue(func() *world.World { return valueOf(world.Load(valueOf(fs.Sub(worldFiles, "world")))) })
 
-func worldWith(rules func() *game.Logic) func() (*world.World, error) {
-	return sync.OnceValues(func() (*world.World, error) {
-		plain, err := loadWorld()
-		if err != nil {
-			return nil, err
-		}
-		withRules := *plain
-		err = withRules.SetLogic((*logic.Declarations)(rules()))
-		return &withRules, err
+func worldWith(rules func() *game.Logic) func() *world.World {
+	return sync.OnceValue(func() *world.World {
+		withRules := *loadWorld()
+		must(withRules.SetLogic((*logic.Declarations)(rules())))
+		return &withRules
 	})
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// slack is the least ratio of two scores by which hysteresis may keep them in the wrong order.
+// slack allows for hysteresis: two entities may be ranked in either order unless one's score is below this share of the other's.
 const slack = 0.899
 
 // model works out by brute force who should see what, once the world stands still. It shares no
 // code with the gateway.
 type model struct {
-	world *world.World
-	facts map[uint64]*fact
+	world    *world.World
+	entities map[uint64]*entity
 }
 
-// standpoint is one view: a place, or an entity that is followed.
-type standpoint struct {
+// viewpoint is one view: a place, or an entity that is followed.
+type viewpoint struct {
 	onMap  string
 	point  [3]float64
 	follow uint64
@@ -51,66 +51,66 @@ func cellAt(point [3]float64, rules *world.Map) (cell [3]float64) {
 }
 
 // cellOf goes by the entity's group, which it may have strayed from by the border margin.
-func (m *model) cellOf(f *fact) [3]float64 {
-	if f.group.Kind != space.CellGrain || f.typ.HasExtent() || f.header.GetParent() != 0 {
-		return cellAt(f.metres(), m.rules(f.group.Map))
+func (m *model) cellOf(ent *entity) [3]float64 {
+	if ent.group.Kind != space.CellGrain || ent.typ.HasExtent() || ent.header.GetParent() != 0 {
+		return cellAt(ent.metres(), m.rules(ent.group.Map))
 	}
-	return [3]float64{float64(f.group.Cell[0]), float64(f.group.Cell[1]), float64(f.group.Cell[2])}
+	return [3]float64{float64(ent.group.Cell[0]), float64(ent.group.Cell[1]), float64(ent.group.Cell[2])}
 }
 
 // misplaced returns why an entity cannot stay in its group, or nil.
-func (m *model) misplaced(f *fact) error {
-	rules, parent := m.rules(f.group.Map), f.header.GetParent()
+func (m *model) misplaced(ent *entity) error {
+	rules, parent := m.rules(ent.group.Map), ent.header.GetParent()
 	switch {
-	case f.travelling:
-		return fmt.Errorf("%x is still on its way to %v", f.id, f.group)
-	case f.header.GetPriorAttachment() != nil:
-		return fmt.Errorf("%x is still on its way back to its parent", f.id)
-	case parent != 0 && (m.facts[parent] == nil || m.facts[parent].group != f.group):
-		return fmt.Errorf("%x is in %v, and its parent %x is not", f.id, f.group, parent)
+	case ent.travelling:
+		return fmt.Errorf("%x is still on its way to %v", ent.id, ent.group)
+	case ent.header.GetPriorAttachment() != nil:
+		return fmt.Errorf("%x is still on its way back to its parent", ent.id)
+	case parent != 0 && (m.entities[parent] == nil || m.entities[parent].group != ent.group):
+		return fmt.Errorf("%x is in %v, and its parent %x is not", ent.id, ent.group, parent)
 	case parent != 0:
 		return nil
-	case (f.typ.Relevancy == schema.Spatial) != (f.group.Kind == space.CellGrain), f.group.Tier != rules.Tier(f.typ):
-		return fmt.Errorf("%x, a %s, is in %v", f.id, f.typ.Name, f.group)
+	case (ent.typ.Relevancy == schema.Spatial) != (ent.group.Kind == space.CellGrain), ent.group.Tier != rules.Tier(ent.typ):
+		return fmt.Errorf("%x, a %s, is in %v", ent.id, ent.typ.Name, ent.group)
 	}
-	width, margin := side(rules)*float64(int(1)<<f.group.Tier), rules.BorderMargin+1e-6
-	for axis, metres := range f.metres() {
-		low := float64(f.group.Cell[axis]) * width
-		if f.group.Kind == space.CellGrain && (metres < low-margin || metres > low+width+margin) {
-			return fmt.Errorf("%x is at %v, outside its group %v", f.id, f.metres(), f.group)
+	width, margin := side(rules)*float64(int(1)<<ent.group.Tier), rules.BorderMargin+1e-6
+	for axis, metres := range ent.metres() {
+		low := float64(ent.group.Cell[axis]) * width
+		if ent.group.Kind == space.CellGrain && (metres < low-margin || metres > low+width+margin) {
+			return fmt.Errorf("%x is at %v, outside its group %v", ent.id, ent.metres(), ent.group)
 		}
 	}
 	return nil
 }
 
-// standpoints returns the places from which a witness sees.
-func (m *model) standpoints(w *witness) []standpoint {
-	var out []standpoint
+// viewpoints returns the places from which a witness sees.
+func (m *model) viewpoints(w *witness) []viewpoint {
+	var out []viewpoint
 	for _, name := range sortedKeys(w.views) {
 		s := w.views[name]
-		if f := m.facts[s.follow]; f != nil {
-			out = append(out, standpoint{f.group.Map, f.metres(), f.id, m.cellOf(f)})
+		if ent := m.entities[s.follow]; ent != nil {
+			out = append(out, viewpoint{ent.group.Map, ent.metres(), ent.id, m.cellOf(ent)})
 		} else if s.follow == 0 {
-			out = append(out, standpoint{s.onMap, s.point, 0, cellAt(s.point, m.rules(s.onMap))})
+			out = append(out, viewpoint{s.onMap, s.point, 0, cellAt(s.point, m.rules(s.onMap))})
 		}
 	}
 	return out
 }
 
-func (m *model) root(f *fact) *fact {
-	for m.facts[f.header.GetParent()] != nil {
-		f = m.facts[f.header.GetParent()]
+func (m *model) root(ent *entity) *entity {
+	for m.entities[ent.header.GetParent()] != nil {
+		ent = m.entities[ent.header.GetParent()]
 	}
-	return f
+	return ent
 }
 
-func (m *model) concealed(w *witness, f *fact) bool {
-	if w.isServer() || f.header.GetOwner() == w.user {
-		return f.header.GetParked()
+func (m *model) concealed(w *witness, ent *entity) bool {
+	if w.isServer() || ent.header.GetOwner() == w.user {
+		return ent.header.GetParked()
 	}
-	for ; f != nil; f = m.facts[f.header.GetParent()] {
-		private := f.header.GetHidden() || f.typ.Relevancy == schema.OwnerOnly
-		if f.header.GetParked() || private && f.header.GetOwner() != w.user {
+	for ; ent != nil; ent = m.entities[ent.header.GetParent()] {
+		private := ent.header.GetHidden() || ent.typ.Relevancy == schema.OwnerOnly
+		if ent.header.GetParked() || private && ent.header.GetOwner() != w.user {
 			return true
 		}
 	}
@@ -118,33 +118,33 @@ func (m *model) concealed(w *witness, f *fact) bool {
 }
 
 // cells returns the corners of the cells from which a loose entity is seen.
-func (m *model) cells(f *fact) (low, high [3]float64) {
-	if !f.typ.HasExtent() {
-		return m.cellOf(f), m.cellOf(f)
+func (m *model) cells(ent *entity) (low, high [3]float64) {
+	if !ent.typ.HasExtent() {
+		return m.cellOf(ent), m.cellOf(ent)
 	}
-	half := f.typ.Extent
-	if heading := f.typ.Heading; heading != nil {
-		sin, cos := math.Sincos(heading.Float(f.values[heading.Index]) * math.Pi / 180)
+	half := ent.typ.Extent
+	if heading := ent.typ.Heading; heading != nil {
+		sin, cos := math.Sincos(heading.Float(ent.values[heading.Index]) * math.Pi / 180)
 		half[0], half[1] = math.Abs(cos*half[0])+math.Abs(sin*half[1]), math.Abs(sin*half[0])+math.Abs(cos*half[1])
 	}
-	for axis, metres := range f.metres() {
+	for axis, metres := range ent.metres() {
 		low[axis], high[axis] = metres-half[axis], metres+half[axis]
 	}
-	return cellAt(low, m.rules(f.group.Map)), cellAt(high, m.rules(f.group.Map))
+	return cellAt(low, m.rules(ent.group.Map)), cellAt(high, m.rules(ent.group.Map))
 }
 
-func (m *model) sightFrom(s standpoint, w *witness, f *fact) sight {
-	if s.onMap != f.group.Map || m.concealed(w, f) {
+func (m *model) sightFrom(s viewpoint, w *witness, ent *entity) sight {
+	if s.onMap != ent.group.Map || m.concealed(w, ent) {
 		return unseen
 	}
-	rules, root := m.rules(s.onMap), m.root(f)
+	rules, root := m.rules(s.onMap), m.root(ent)
 	low, high := m.cells(root)
 	near := true
 	for axis, cell := range s.cell {
 		near = near && low[axis] <= cell+float64(rules.Buffer) && high[axis] >= cell-float64(rules.Buffer)
 	}
 	switch {
-	case near, root.typ.Relevancy != schema.Spatial, s.follow == f.id && f.header.GetOwner() == w.user:
+	case near, root.typ.Relevancy != schema.Spatial, s.follow == ent.id && ent.header.GetOwner() == w.user:
 		return inBuffer
 	case rules.WholeBackground:
 		return beyondBuffer
@@ -156,9 +156,9 @@ func (m *model) sightFrom(s standpoint, w *witness, f *fact) sight {
 // seen returns all that a witness should hold.
 func (m *model) seen(w *witness) map[uint64]sight {
 	seen := map[uint64]sight{}
-	for _, s := range m.standpoints(w) {
-		for id, f := range m.facts {
-			if sight := m.sightFrom(s, w, f); sight > seen[id] {
+	for _, s := range m.viewpoints(w) {
+		for id, ent := range m.entities {
+			if sight := m.sightFrom(s, w, ent); sight > seen[id] {
 				seen[id] = sight
 			}
 		}
@@ -166,35 +166,36 @@ func (m *model) seen(w *witness) map[uint64]sight {
 	return seen
 }
 
-func ranked(f *fact) bool {
-	return f.typ.Relevancy == schema.Spatial && f.typ.MinLevel != schema.Foreground
+func ranked(ent *entity) bool {
+	return ent.typ.Relevancy == schema.Spatial && ent.typ.MinLevel != schema.Foreground
 }
 
 // levels returns the best and the worst level at which hysteresis allows a witness to hold an entity.
-func (m *model) levels(w *witness, seen map[uint64]sight, f *fact) (best, worst schema.Level) {
+func (m *model) levels(w *witness, seen map[uint64]sight, ent *entity) (best, worst schema.Level) {
 	switch {
-	case w.isServer() || f.header.GetOwner() == w.user || !ranked(f):
+	case w.isServer() || ent.header.GetOwner() == w.user || !ranked(ent):
 		return schema.Foreground, schema.Foreground
-	case seen[f.id] == beyondBuffer:
-		return f.typ.MinLevel, f.typ.MinLevel
+	case seen[ent.id] == beyondBuffer:
+		return ent.typ.MinLevel, ent.typ.MinLevel
 	}
-	from := m.standpoints(w)[0]
-	score := func(f *fact) float64 {
-		at := f.metres()
-		return math.Hypot(math.Hypot(at[0]-from.point[0], at[1]-from.point[1]), at[2]-from.point[2]) / f.typ.Priority
+	from := m.viewpoints(w)[0]
+	score := func(ent *entity) float64 {
+		at := ent.metres()
+		return math.Hypot(math.Hypot(at[0]-from.point[0], at[1]-from.point[1]), at[2]-from.point[2]) / ent.typ.Priority
 	}
 	// What is held at its minimum takes no place in the midground, so it may not count there.
 	var surelyAhead, surelyCounted, maybeAhead int
 	for id, sight := range seen {
-		other := m.facts[id]
-		if other == f || sight != inBuffer || !ranked(other) {
+		other := m.entities[id]
+		if other == ent || sight != inBuffer || !ranked(other) {
 			continue
 		}
-		if slack*score(other) <= score(f) {
+		if slack*score(other) <= score(ent) {
 			maybeAhead++
 		}
-		if score(other) < slack*score(f) {
-			if surelyAhead++; other.typ.MinLevel == schema.Background {
+		if score(other) < slack*score(ent) {
+			surelyAhead++
+			if other.typ.MinLevel == schema.Background {
 				surelyCounted++
 			}
 		}
@@ -207,7 +208,7 @@ func (m *model) levels(w *witness, seen map[uint64]sight, f *fact) (best, worst 
 		case counted < front+counts[schema.Midground].Count:
 			return schema.Midground
 		default:
-			return f.typ.MinLevel
+			return ent.typ.MinLevel
 		}
 	}
 	return levelBehind(surelyAhead, surelyCounted), levelBehind(maybeAhead, maybeAhead)
@@ -225,37 +226,37 @@ func (m *model) compare(w *witness) error {
 		}
 	}
 	for _, id := range sortedKeys(seen) {
-		f, e := m.facts[id], w.Replica.Entity(id)
+		ent, e := m.entities[id], w.Replica.Entity(id)
 		if e == nil || w.held[id] != e {
-			return fmt.Errorf("%s lacks %x, a %s in %v", w.user, id, f.typ.Name, f.group)
+			return fmt.Errorf("%s lacks %x, a %s in %v", w.user, id, ent.typ.Name, ent.group)
 		}
-		if err := m.compareEntity(w, seen, f, e); err != nil {
-			return fmt.Errorf("%s holds %x, a %s in %v, with %w", w.user, id, f.typ.Name, f.group, err)
+		if err := m.compareEntity(w, seen, ent, e); err != nil {
+			return fmt.Errorf("%s holds %x, a %s in %v, with %w", w.user, id, ent.typ.Name, ent.group, err)
 		}
 	}
 	return nil
 }
 
-func (m *model) compareEntity(w *witness, seen map[uint64]sight, f *fact, e *replica.Entity) error {
-	parent := f.header.GetParent()
+func (m *model) compareEntity(w *witness, seen map[uint64]sight, ent *entity, e *replica.Entity) error {
+	parent := ent.header.GetParent()
 	if seen[parent] == unseen {
 		parent = 0
 	}
-	switch best, worst := m.levels(w, seen, f); {
-	case e.Type.Name != f.typ.Name || e.Name != f.header.GetName() || e.Map != f.group.Map || e.Owner != f.header.GetOwner() || e.Parent != parent:
-		return fmt.Errorf("the name %q and the header %+v, not %v", e.Name, e.Header, f.header)
-	case e.At != f.at:
-		return fmt.Errorf("the position %v, not %v", e.At, f.at)
+	switch best, worst := m.levels(w, seen, ent); {
+	case e.Type.Name != ent.typ.Name || e.Name != ent.header.GetName() || e.Map != ent.group.Map || e.Owner != ent.header.GetOwner() || e.Parent != parent:
+		return fmt.Errorf("the name %q and the header %+v, not %v", e.Name, e.Header, ent.header)
+	case e.At != ent.at:
+		return fmt.Errorf("the position %v, not %v", e.At, ent.at)
 	case e.Level < best || e.Level > worst:
 		return fmt.Errorf("the level %v, not from %v to %v", e.Level, best, worst)
 	}
-	for _, field := range f.typ.Fields {
-		allowed, near := w.mayRead(field, f.header.GetOwner()), field.Level >= e.Level
+	for _, field := range ent.typ.Fields {
+		allowed, near := w.mayRead(field, ent.header.GetOwner()), field.Level >= e.Level
 		theirs, err := e.Type.Field(field.Name)
 		if err != nil {
 			return err
 		}
-		want, got := f.values[field.Index], e.Values[theirs.Index]
+		want, got := ent.values[field.Index], e.Values[theirs.Index]
 		if !allowed || !near {
 			want = field.Default
 		}
@@ -271,8 +272,8 @@ func (m *model) compareEntity(w *witness, seen map[uint64]sight, f *fact, e *rep
 
 // differences compares the groups and every witness with the model.
 func (m *model) differences(witnesses []*witness) error {
-	for _, id := range sortedKeys(m.facts) {
-		if err := m.misplaced(m.facts[id]); err != nil {
+	for _, id := range sortedKeys(m.entities) {
+		if err := m.misplaced(m.entities[id]); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			for seed := range uint64(seeds) {
 				err := Run(seed, bug.plant)
 				shown := slices.ContainsFunc(bug.breaks, func(promise error) bool { return errors.Is(err, promise) })
-				if shown && Run(seed, Options{Kind: bug.kind, Ordeal: bug.plant.Ordeal}) == nil {
+				if shown && Run(seed, Options{Kind: bug.kind, Disaster: bug.plant.Disaster}) == nil {
 					t.Logf("seed %d: %v", seed, err)
 					return
 				}
@@ -50,7 +50,7 @@ func bugsInTheKernel() []plantedBug {
 		},
 		{
 			// Each hand-over looks newer than all before it, so its target cannot tell a repeat.
-			"no transfer numbers", "yard",
+			"no hand-over numbers", "yard",
 			inMessages(func(envelope *nodepb.Envelope) {
 				for _, letter := range envelope.GetLetters().GetLetters() {
 					if letter.GetHandover() != nil {
@@ -141,7 +141,7 @@ func bugsInLogic() []plantedBug {
 		{
 			"what a rule sends is sent twice", "bank",
 			inHandlers(func(run logic.Handler, s logic.Scope, e logic.Entity, call logic.Call) (string, *clientpb.Failure) {
-				return run(stammering{s, e.ID()}, e, call)
+				return run(repeatingSends{s, e.ID()}, e, call)
 			}),
 			[]error{repeated},
 		},
@@ -185,13 +185,13 @@ type forgetful struct{ logic.Scope }
 
 func (s forgetful) Promise(command, _ *clientpb.Command) error { return s.Scope.Promise(command, nil) }
 
-// stammering repeats what is sent to others than the rule's own entity.
-type stammering struct {
+// repeatingSends repeats what is sent to others than the rule's own entity.
+type repeatingSends struct {
 	logic.Scope
 	self uint64
 }
 
-func (s stammering) Send(command *clientpb.Command) (logic.Entity, error) {
+func (s repeatingSends) Send(command *clientpb.Command) (logic.Entity, error) {
 	if command.GetSet() != nil && command.GetId() != s.self {
 		_, _ = s.Scope.Send(command.CloneVT())
 	}
@@ -322,7 +322,7 @@ func bugsInTheStore() []plantedBug {
 		},
 		{
 			"nodes use whatever store they find", "yard",
-			Options{Ordeal: "swap", Plant: overrule(journal.ErrGone)},
+			Options{Disaster: "swap", Plant: overrule(journal.ErrGone)},
 			[]error{forked},
 		},
 		{
@@ -357,8 +357,8 @@ func inCommands(change func(*nodepb.Command)) Options {
 func inTransfers(change func(*nodepb.Header)) Options {
 	return inMessages(func(envelope *nodepb.Envelope) {
 		for _, letter := range envelope.GetLetters().GetLetters() {
-			for _, entity := range letter.GetHandover().GetEntities() {
-				change(entity.GetHeader())
+			for _, moved := range letter.GetHandover().GetEntities() {
+				change(moved.GetHeader())
 			}
 		}
 	})

@@ -16,17 +16,17 @@ var (
 	histories = flag.Int("histories", 0, "how many histories each test runs, in place of its few")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	onlyKind  = flag.String("kind", "", "the kind of every history, in place of a mix")
-	ordeal    = flag.String("ordeal", "", "give every history this ordeal: outage, blackout, swap or restore")
-	diary     = flag.Bool("diary", false, "print all that happens")
+	disaster  = flag.String("disaster", "", "give every history this disaster: outage, blackout, swap or restore")
+	printLog  = flag.Bool("log", false, "print all that happens")
 	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
 
 // forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
-	options := Options{Kind: *onlyKind, Ordeal: *ordeal}
+	options := Options{Kind: *onlyKind, Disaster: *disaster}
 	workers := runtime.GOMAXPROCS(0)
-	if *diary {
-		options.Diary, workers = os.Stdout, 1
+	if *printLog {
+		options.Log, workers = os.Stdout, 1
 	}
 	count := uint64(testrace.Rounds(few))
 	if *histories > 0 {
@@ -54,12 +54,12 @@ func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) erro
 }
 
 func commandFor(t *testing.T, seed uint64) string {
-	command := fmt.Sprintf("go test ./internal/sim -run %s -seed %d -histories 1 -diary", t.Name(), seed)
+	command := fmt.Sprintf("go test ./internal/sim -run %s -seed %d -histories 1 -log", t.Name(), seed)
 	if *onlyKind != "" {
 		command += " -kind " + *onlyKind
 	}
-	if *ordeal != "" {
-		command += " -ordeal " + *ordeal
+	if *disaster != "" {
+		command += " -disaster " + *disaster
 	}
 	return command
 }

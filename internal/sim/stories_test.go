@@ -30,10 +30,7 @@ var east, west = [3]float64{5, 5, 5}, [3]float64{-15, 5, 5}
 
 // newStory starts two shards, two gateways, and a writer at the first gateway.
 func newStory(t *testing.T) *story {
-	w, err := loadWorld()
-	if err != nil {
-		t.Fatal(err)
-	}
+	w := loadWorld()
 	s := &story{t: t}
 	s.Cluster = simcluster.New(simcluster.Config{Env: grain.Env{World: w}, Shards: 2, Gateways: 2, Taps: simcluster.Taps{Deliver: func(envelope *nodepb.Envelope) {
 		if s.loses != nil && s.loses(envelope) {
@@ -52,8 +49,8 @@ func newStory(t *testing.T) *story {
 }
 
 // connect starts a client that dials the first gateway, and then the second.
-func (s *story) connect(user string, role clientpb.Role, hear func(replica.Event)) *witness {
-	return newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role}, func(_ *witness, event replica.Event) { hear(event) })
+func (s *story) connect(user string, role clientpb.Role, observe func(replica.Event)) *witness {
+	return newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role}, func(_ *witness, event replica.Event) { observe(event) })
 }
 
 func (s *story) until(what string, done func() bool) {
@@ -77,7 +74,7 @@ func (s *story) must(w *witness, command *clientpb.Command) uint64 {
 
 func (s *story) spectate() *witness {
 	w := s.connect("spectator", clientpb.Role_ROLE_SPECTATOR, func(replica.Event) {})
-	w.look("", standpoint{onMap: yard, point: east})
+	w.look("", viewpoint{onMap: yard, point: east})
 	s.until("the spectator was synced", func() bool { return w.awaited == 0 && w.Replica.Synced() })
 	return w
 }
@@ -152,7 +149,8 @@ func (s *story) destroyInTheWest() (crate uint64, spectator *witness) {
 func TestAClientThatResumesIsNotGivenWhatAHandOversSourceStillLists(t *testing.T) {
 	s := newStory(t)
 	crate, spectator := s.destroyInTheWest()
-	if s.resumeAtSecondGateway(spectator); spectator.Replica.Entity(crate) != nil {
+	s.resumeAtSecondGateway(spectator)
+	if spectator.Replica.Entity(crate) != nil {
 		t.Error("the crate is back")
 	}
 }
@@ -166,7 +164,7 @@ func TestAViewThatMovesOnWhileItResumesIsNotGivenWhatWasDestroyedBehindIt(t *tes
 	if spectator.Replica.Synced() {
 		t.Fatal("the resume was over before the view moved")
 	}
-	spectator.look("", standpoint{onMap: yard, point: [3]float64{900, 5, 5}})
+	spectator.look("", viewpoint{onMap: yard, point: [3]float64{900, 5, 5}})
 	if s.RunUntil(10*time.Second, func() bool { return spectator.Replica.Entity(crate) != nil }) {
 		t.Error("the crate is back")
 	}

@@ -46,7 +46,7 @@ func (s *stroll) act() {
 		s.doomed[thing] = true
 		s.master.do(destroy(thing), s.expect(thing, "destroyed", true))
 	case n < 98:
-		s.spawnThing()
+		s.spawnCrate()
 	default:
 		pick(s.trial, s.witnesses[1:]...).Stall(s.between(0, 3*time.Second))
 	}
@@ -70,17 +70,17 @@ func (s *stroll) walk(player *witness) {
 
 // write sets a few of the fields that hold numbers or text, among those that the writer may.
 func (s *stroll) write(w *witness, id uint64) {
-	f := s.ledger.living[id]
-	if f == nil {
+	ent := s.oracle.living[id]
+	if ent == nil {
 		return
 	}
 	op, pairs := &clientpb.Set{}, []any{}
-	for _, field := range f.typ.Fields {
+	for _, field := range ent.typ.Fields {
 		write := number(field.Name, s.IntN(pick(s.trial, 2, 360)))
 		if field.HasData() {
 			write = text(field.Name, strings.Repeat("tide", pick(s.trial, 0, 30))+strconv.Itoa(s.IntN(10)))
 		}
-		mayWrite := field.ClientWrites != w.isServer() || f.header.GetOwner() == ""
+		mayWrite := field.ClientWrites != w.isServer() || ent.header.GetOwner() == ""
 		if value, err := field.FromWrite(write); err == nil && mayWrite && s.chance(0.4) {
 			op.Fields = append(op.Fields, write)
 			pairs = append(pairs, field.Name, value)
@@ -113,10 +113,10 @@ func (s *stroll) shiftThings() {
 	s.steadily(func() {
 		carriers := map[uint64]bool{}
 		for _, id := range s.avatars {
-			carriers[s.model().root(s.ledger.living[id]).id] = true
+			carriers[s.model().root(s.oracle.living[id]).id] = true
 		}
 		for _, id := range s.things {
-			if f, to := s.ledger.living[id], s.near(id); f != nil && f.header.GetParent() == 0 && !carriers[id] {
+			if ent, to := s.oracle.living[id], s.near(id); ent != nil && ent.header.GetParent() == 0 && !carriers[id] {
 				s.master.do(pick(s.trial, move(id, to), teleport(id, "", to)), s.expect(id, "at", to))
 			}
 		}
@@ -133,7 +133,7 @@ func (s *stroll) shiftViewers() {
 			s.walk(player)
 		}
 		for _, w := range s.sightseers[1:] {
-			w.look("", standpoint{onMap: w.views[""].onMap, point: s.place()})
+			w.look("", viewpoint{onMap: w.views[""].onMap, point: s.place()})
 		}
 	})
 }
@@ -144,7 +144,7 @@ func (s *stroll) glanceAway() {
 	home := w.views[""]
 	if delay := s.model().rules(home.onMap).RemovalDelay; delay > 0 {
 		s.steadily(func() {
-			w.look("", standpoint{onMap: home.onMap, point: s.place()})
+			w.look("", viewpoint{onMap: home.onMap, point: s.place()})
 			s.run(s.between(0, delay-150*time.Millisecond))
 			w.look("", home)
 		})

@@ -50,7 +50,7 @@ func newStroll(seed uint64, options Options) *stroll {
 		patience: 8 * time.Second,
 		avatars:  map[*witness]uint64{}, doomed: map[uint64]bool{}, told: map[uint64]map[string]order{}, removes: map[*witness][]uint64{},
 	}
-	s.trial = newTrial(seed, testworld.Load(), options, func(f *fact) bool { return s.doomed[f.id] })
+	s.trial = newTrial(seed, testworld.Load(), options, func(ent *entity) bool { return s.doomed[ent.id] })
 	s.Faults = simcluster.Faults{Delay: 200 * time.Microsecond, Jitter: s.between(0, 20*time.Millisecond), StoreJitter: s.between(0, 10*time.Millisecond)}
 	s.maps = pick(s.trial, []string{"coast", "caves"}, []string{"caves", "regatta"}, []string{"regatta"}, []string{"coast", "wreck/1"}, []string{"coast"})
 	for _, m := range s.world.Maps {
@@ -67,12 +67,12 @@ func (s *stroll) connect(user string, role clientpb.Role) *witness {
 	if role != clientpb.Role_ROLE_SERVER && s.chance(0.15) {
 		link.BytesPerSecond, link.Buffer, s.patience = 2000, 100, time.Minute
 	}
-	w := newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role, Gateway: s.IntN(2), Link: link}, s.hear)
+	w := newWitness(s.Cluster, s.verdict, simcluster.ClientConfig{User: user, Role: role, Gateway: s.IntN(2), Link: link}, s.observe)
 	s.witnesses = append(s.witnesses, w)
 	return w
 }
 
-func (s *stroll) hear(w *witness, event replica.Event) {
+func (s *stroll) observe(w *witness, event replica.Event) {
 	switch event.Kind {
 	case replica.Remove:
 		s.removes[w] = append(s.removes[w], event.Entity.ID)
@@ -93,14 +93,14 @@ func (s *stroll) play() {
 		s.players = append(s.players, p)
 		p.do(spawn("Sailor", pick(s.trial, s.maps...), s.place(), ""), func(reply *clientpb.Reply) {
 			s.avatars[p] = reply.GetId()
-			p.look("", standpoint{follow: reply.GetId()})
+			p.look("", viewpoint{follow: reply.GetId()})
 		})
 	}
 	for _, w := range s.sightseers {
 		s.moveView(w)
 	}
 	for range 10 + s.IntN(30) {
-		s.spawnThing()
+		s.spawnCrate()
 	}
 	s.settle()
 	for range 6 {
@@ -140,7 +140,7 @@ func (s *stroll) expect(id uint64, pairs ...any) func(*clientpb.Reply) {
 	sent := s.sent
 	return func(reply *clientpb.Reply) {
 		id := id | reply.GetId()
-		if passing(reply) {
+		if temporary(reply) {
 			s.fail(unanswered, "a command to %x failed with no fault: %v", id, reply)
 		}
 		if s.told[id] == nil {
@@ -154,7 +154,7 @@ func (s *stroll) expect(id uint64, pairs ...any) func(*clientpb.Reply) {
 	}
 }
 
-func (s *stroll) spawnThing() {
+func (s *stroll) spawnCrate() {
 	typeName := pick(s.trial, "Sailor", "Sailor", "Sailor", "Barrel", "Barrel", "Ferry", "Whale", "Buoy", "Lighthouse", "Errand")
 	onMap, at, owner := pick(s.trial, s.maps...), s.place(), pick(s.trial, "", "", "", "ann", "bob")
 	s.master.do(spawn(typeName, onMap, at, owner), func(reply *clientpb.Reply) {
@@ -169,9 +169,9 @@ func (s *stroll) moveView(w *witness) {
 		name = pick(s.trial, "", "second")
 	}
 	if id := s.avatars[pick(s.trial, s.players...)]; id != 0 && w.isServer() && s.chance(0.3) {
-		w.look(name, standpoint{follow: id})
+		w.look(name, viewpoint{follow: id})
 	} else {
-		w.look(name, standpoint{onMap: pick(s.trial, s.maps...), point: s.place()})
+		w.look(name, viewpoint{onMap: pick(s.trial, s.maps...), point: s.place()})
 	}
 }
 
@@ -182,7 +182,7 @@ func (s *stroll) anything() uint64 {
 	return pick(s.trial, s.things...)
 }
 
-func (s *stroll) model() *model { return &model{s.world, s.ledger.living} }
+func (s *stroll) model() *model { return &model{s.world, s.oracle.living} }
 
 // settle lets the world stand still. The replicas must come to agree with the model, and then stay so.
 func (s *stroll) settle() {
@@ -202,14 +202,14 @@ func (s *stroll) settle() {
 // obeyed compares what is stored with what the commands said.
 func (s *stroll) obeyed() error {
 	for _, id := range sortedKeys(s.told) {
-		f, told := s.ledger.living[id], s.told[id]
-		if (f == nil) != (told["destroyed"].value == true) {
-			return fmt.Errorf("%x is stored as %v, after %v", id, f, told)
-		} else if f == nil {
+		ent, told := s.oracle.living[id], s.told[id]
+		if (ent == nil) != (told["destroyed"].value == true) {
+			return fmt.Errorf("%x is stored as %v, after %v", id, ent, told)
+		} else if ent == nil {
 			continue
 		}
 		for _, aspect := range sortedKeys(told) {
-			if !holds(f, aspect, told[aspect].value, told["carried"].value == true) {
+			if !holds(ent, aspect, told[aspect].value, told["carried"].value == true) {
 				return fmt.Errorf("%x should be stored with %s = %v", id, aspect, told[aspect].value)
 			}
 		}
@@ -217,20 +217,20 @@ func (s *stroll) obeyed() error {
 	return nil
 }
 
-func holds(f *fact, aspect string, want any, carried bool) bool {
+func holds(ent *entity, aspect string, want any, carried bool) bool {
 	switch aspect {
 	case "at":
-		at, got := want.([3]float64), f.metres()
-		return carried || math.Abs(at[0]-got[0])+math.Abs(at[1]-got[1])+math.Abs(at[2]-got[2]) < f.typ.Precision
+		at, got := want.([3]float64), ent.metres()
+		return carried || math.Abs(at[0]-got[0])+math.Abs(at[1]-got[1])+math.Abs(at[2]-got[2]) < ent.typ.Precision
 	case "map":
-		return carried || want == f.group.Map
+		return carried || want == ent.group.Map
 	case "owner":
-		return want == f.header.GetOwner()
+		return want == ent.header.GetOwner()
 	case "hidden":
-		return want == f.header.GetHidden()
+		return want == ent.header.GetHidden()
 	case "carried":
 		return true
 	default:
-		return want == f.value(aspect) || carried && aspect == "bearing"
+		return want == ent.value(aspect) || carried && aspect == "bearing"
 	}
 }

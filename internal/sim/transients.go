@@ -13,7 +13,7 @@ import (
 type transients struct {
 	ids []uint64
 	// found is what the last reading said, and nil once that has been used.
-	found map[uint64]*fact
+	found map[uint64]*entity
 }
 
 // clearOfBorders is a place whose group does not depend on where an entity came from.
@@ -35,9 +35,9 @@ func (h *history) playWithSpark(w *witness) {
 
 // withTransients returns all entities, stored or transient. No journal has the latter, so it has their
 // groups asked, and returns nil while it waits for the answers.
-func (h *history) withTransients() map[uint64]*fact {
+func (h *history) withTransients() map[uint64]*entity {
 	if found := h.transients.found; found != nil {
-		maps.Copy(found, h.ledger.living)
+		maps.Copy(found, h.oracle.living)
 		h.transients.found = nil
 		return found
 	}
@@ -53,17 +53,17 @@ func (h *history) withTransients() map[uint64]*fact {
 		}
 	}
 	if len(ids) == 0 {
-		return h.ledger.living
+		return h.oracle.living
 	}
-	found := map[uint64]*fact{}
+	found := map[uint64]*entity{}
 	h.transients.found = found
 	for _, id := range sortedKeys(ids) {
-		h.audit().do(get(id), func(reply *clientpb.Reply) {
+		h.auditorClient().do(get(id), func(reply *clientpb.Reply) {
 			for _, e := range reply.GetEntities() {
-				f := &fact{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
+				ent := &entity{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
 				rules, _ := h.world.Map(yard)
-				f.group = space.Key{Kind: space.CellGrain, Map: yard, Cell: space.CellOf(f.metres(), side(rules))}
-				found[id] = f
+				ent.group = space.Key{Kind: space.CellGrain, Map: yard, Cell: space.CellOf(ent.metres(), side(rules))}
+				found[id] = ent
 			}
 		})
 	}

@@ -1,6 +1,14 @@
-// Package sim runs seeded histories on the loom, and judges them by what the journals and the
-// replicas show. It knows the cores only through their messages and records, so a bug can be planted
-// in the store or the network and the product needs no switch for it.
+// Package sim runs seeded histories on a simulated cluster, and judges them by what the journals and the replicas show.
+// It knows the cores only through their messages and records, so a bug can be planted in the store or the network and
+// the product needs no switch for it.
+//
+// A history (history.go) runs some workloads (workload_*.go, combined in kinds.go) while faults strike (faults.go,
+// disasters.go), and then lets the world come to rest. Four things judge it, against the guarantees in verdict.go:
+//
+//   - The oracle checks every record as it is stored.
+//   - A witness checks every event that its client gets.
+//   - Each workload checks the outcome of its own commands.
+//   - At rest, the model says what each replica must hold.
 package sim
 
 import (
@@ -25,10 +33,10 @@ import (
 type Options struct {
 	// Kind, if set, names the kind of history, in place of the one that falls to the seed.
 	Kind string
-	// Ordeal, if set, names the history's ordeal, which few have by their seed.
-	Ordeal string
-	// Diary, if set, is told of every command, event, fault, message and record.
-	Diary io.Writer
+	// Disaster, if set, names the history's disaster, which few have by their seed.
+	Disaster string
+	// Log, if set, is told of every command, event, fault, message and record.
+	Log io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
 	Plant simcluster.Taps
 	// PlantInExport plants one in the journals that an export has read.
@@ -37,32 +45,38 @@ type Options struct {
 	PlantInRules func(*logic.TypeRules)
 }
 
-// trial is what all kinds of history have: a cluster, its judges, and chance.
+// trial is what every run has, whether a history or a test's own story: a cluster, its judges, and a source of chance.
 type trial struct {
 	*simcluster.Cluster
 	*verdict
 	*rand.Rand
 	world  *world.World
-	ledger *ledger
+	oracle *oracle
 	// messages counts those that nodes have received.
 	messages int
 }
 
 const maxMessages = 200_000
 
-func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*fact) bool) *trial {
-	t := &trial{verdict: &verdict{diary: options.Diary}, Rand: rand.New(rand.NewPCG(seed, 1)), world: w}
+func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity) bool) *trial {
+	t := &trial{verdict: &verdict{log: options.Log}, Rand: rand.New(rand.NewPCG(seed, 1)), world: w}
 	if options.PlantInRules != nil {
 		w.Logic = tampered(*w.Logic, options.PlantInRules)
 	}
-	t.ledger = newLedger(t.verdict, w.Schema, mayEnd)
-	taps := simcluster.Taps{Append: options.Plant.Append, StoreError: options.Plant.StoreError, Stored: t.ledger.stored, Deliver: func(envelope *nodepb.Envelope) {
-		if t.countMessage(envelope); options.Plant.Deliver != nil {
+	t.oracle = newOracle(t.verdict, w.Schema, mayEnd)
+	taps := options.Plant
+	taps.Deliver = func(envelope *nodepb.Envelope) {
+		t.countMessage(envelope)
+		if options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}
-	}}
-	if t.diary != nil {
-		taps = t.narrate(taps)
+		t.note("message %v", envelope)
+	}
+	taps.Stored = func(key string, write nodepb.Append, seq uint64) {
+		if record := (&nodepb.Record{}); t.log != nil && record.UnmarshalVT(write.Record) == nil {
+			t.note("record %d of %s: %v", seq, key, record)
+		}
+		t.oracle.stored(key, write)
 	}
 	t.Cluster = simcluster.New(simcluster.Config{
 		Env: grain.Env{World: w, Log: slog.New(t.verdict)}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
@@ -82,22 +96,7 @@ func tampered(rules logic.Rules, tamper func(*logic.TypeRules)) *logic.Rules {
 	return &rules
 }
 
-func (t *trial) narrate(taps simcluster.Taps) simcluster.Taps {
-	plain := taps
-	taps.Deliver = func(envelope *nodepb.Envelope) {
-		plain.Deliver(envelope)
-		t.note("message %v", envelope)
-	}
-	taps.Stored = func(key string, write nodepb.Append, seq uint64) {
-		if record := (&nodepb.Record{}); record.UnmarshalVT(write.Record) == nil {
-			t.note("record %d of %s: %v", seq, key, record)
-		}
-		plain.Stored(key, write, seq)
-	}
-	return taps
-}
-
-// judge plays a history, and returns the first promise that it breaks.
+// judge plays a history, and returns the first guarantee that it breaks.
 func (t *trial) judge(play func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -110,22 +109,25 @@ func (t *trial) judge(play func()) (err error) {
 
 func (t *trial) run(d time.Duration) { t.RunUntil(d, t.failed) }
 
-// countMessage ends a history in which messages breed. A panic is the one way out of an endless instant.
+// countMessage ends a history in which messages multiply. They may do so with no time passing, so only a panic gets out.
 func (t *trial) countMessage(envelope *nodepb.Envelope) {
-	if t.messages++; t.messages > maxMessages {
+	t.messages++
+	if t.messages > maxMessages {
 		panic(fmt.Sprintf("more than %d messages, the last being %v", maxMessages, envelope))
 	}
 }
 
-// await runs until something is so, and fails if it is not within the limit. The obstacle may name
-// a promise of its own.
-func (t *trial) await(limit time.Duration, broken promiseError, obstacle func() error) {
+// await runs until obstacle returns nil. If it still returns an error at the limit, the history fails with the
+// guarantee that the error names, or else with broken.
+func (t *trial) await(limit time.Duration, broken guaranteeError, obstacle func() error) {
 	const step = 200 * time.Millisecond
 	for end := t.elapsed() + limit; !t.failed(); t.run(step) {
-		if err := obstacle(); err == nil {
+		err := obstacle()
+		if err == nil {
 			return
-		} else if t.elapsed() >= end {
-			t.fail(promiseIn(err, broken), "%v", err)
+		}
+		if t.elapsed() >= end {
+			t.fail(guaranteeIn(err, broken), "%v", err)
 		}
 	}
 }

@@ -13,74 +13,74 @@ import (
 	"time"
 )
 
-// promiseError is a promise that a history has shown to be broken.
-type promiseError string
+// guaranteeError is a guarantee that a history has shown to be broken.
+type guaranteeError string
 
-func (p promiseError) Error() string { return string(p) }
+func (g guaranteeError) Error() string { return string(g) }
 
 const (
-	doubled      promiseError = "an entity has one durable owner"
-	lost         promiseError = "no entity is lost"
-	resurrected  promiseError = "what is destroyed stays so"
-	unstored     promiseError = "an acknowledged write is stored"
-	repeated     promiseError = "a command applies once"
-	reordered    promiseError = "commands to one entity apply in order"
-	misreported  promiseError = "a refused command changes nothing"
-	flickered    promiseError = "what stays in view is added once and never removed"
-	regressed    promiseError = "no viewer sees a counter go down"
-	leaked       promiseError = "private fields reach only their audience"
-	diverged     promiseError = "every replica converges to the model"
-	unanswered   promiseError = "every command gets a reply"
-	disconnected promiseError = "a client is cut off only by a fault"
-	malformed    promiseError = "nodes understand what they store and send"
-	confused     promiseError = "a key stands for one command"
-	minted       promiseError = "the total of gold holds"
-	partial      promiseError = "a rule that fails changes nothing"
-	premature    promiseError = "no effect is stored before its cause"
-	unkept       promiseError = "a promise is kept, or else its otherwise"
-	misled       promiseError = "an entity is on the map that its rule named last"
-	stuck        promiseError = "timers and systems run where someone watches"
-	misheard     promiseError = "a call reaches its audience once and in order"
-	twinned      promiseError = "a name, or a place among player_spawns, has one entity"
-	barred       promiseError = "a name, or a place among player_spawns, is free once it has no entity"
-	mistimed     promiseError = "on_disconnect and the hooks follow who is online"
-	misjudged    promiseError = "max_speed holds a cheat back, and nobody else"
-	forked       promiseError = "no node uses a store that lacks what a node knows to be stored"
-	miscopied    promiseError = "an export is the store at one moment"
-	survived     promiseError = "a drop ends, and leaves nothing that came before it"
+	doubled      guaranteeError = "an entity has one durable owner"
+	lost         guaranteeError = "no entity is lost"
+	resurrected  guaranteeError = "what is destroyed stays so"
+	unstored     guaranteeError = "an acknowledged write is stored"
+	repeated     guaranteeError = "a command applies once"
+	reordered    guaranteeError = "commands to one entity apply in order"
+	misreported  guaranteeError = "a refused command changes nothing"
+	flickered    guaranteeError = "what stays in view is added once and never removed"
+	regressed    guaranteeError = "no viewer sees a counter go down"
+	leaked       guaranteeError = "private fields reach only their audience"
+	diverged     guaranteeError = "every replica converges to the model"
+	unanswered   guaranteeError = "every command gets a reply"
+	disconnected guaranteeError = "a client is cut off only by a fault"
+	malformed    guaranteeError = "nodes understand what they store and send"
+	confused     guaranteeError = "a key stands for one command"
+	minted       guaranteeError = "the total of gold holds"
+	partial      guaranteeError = "a rule that fails changes nothing"
+	premature    guaranteeError = "no effect is stored before its cause"
+	unkept       guaranteeError = "a promise is kept, or else its otherwise"
+	misled       guaranteeError = "an entity is on the map that its rule named last"
+	stuck        guaranteeError = "timers and systems run where someone watches"
+	misheard     guaranteeError = "a call reaches its audience once and in order"
+	twinned      guaranteeError = "a name, or a place among player_spawns, has one entity"
+	barred       guaranteeError = "a name, or a place among player_spawns, is free once it has no entity"
+	mistimed     guaranteeError = "on_disconnect and the hooks follow who is online"
+	misjudged    guaranteeError = "max_speed holds a cheat back, and nobody else"
+	forked       guaranteeError = "no node uses a store that lacks what a node knows to be stored"
+	miscopied    guaranteeError = "an export is the store at one moment"
+	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 
-// obstacleError is a promise that is broken if the present state lasts.
+// obstacleError is a guarantee that is broken if the present state lasts.
 type obstacleError struct {
-	promise promiseError
-	detail  string
+	guarantee guaranteeError
+	detail    string
 }
 
 func (o obstacleError) Error() string { return o.detail }
 
-func (p promiseError) notYet(format string, args ...any) error {
-	return obstacleError{p, fmt.Sprintf(format, args...)}
+func (g guaranteeError) notYet(format string, args ...any) error {
+	return obstacleError{g, fmt.Sprintf(format, args...)}
 }
 
-func promiseIn(err error, otherwise promiseError) promiseError {
+func guaranteeIn(err error, otherwise guaranteeError) guaranteeError {
 	if obstacle, ok := errors.AsType[obstacleError](err); ok {
-		return obstacle.promise
+		return obstacle.guarantee
 	}
 	return otherwise
 }
 
-// verdict holds the first broken promise of a history. As a log handler, it takes an error for one,
-// unless that tells of a rule that was meant to fail.
+// verdict holds the first broken guarantee of a history. It is also the cores' log handler: an error that they log
+// fails the history, unless it tells of a rule that was meant to fail.
 type verdict struct {
 	err error
-	// elapsed returns the history's time, and diary, if set, is told what happens.
+	// elapsed returns the history's time, and log, if set, is told what happens.
 	elapsed func() time.Duration
-	diary   io.Writer
+	log     io.Writer
 }
 
-func (v *verdict) fail(broken promiseError, format string, args ...any) {
+func (v *verdict) fail(broken guaranteeError, format string, args ...any) {
 	if v.err == nil {
-		v.err = fmt.Errorf("at %v, broke the promise that %w: %s", v.elapsed(), broken, fmt.Sprintf(format, args...))
+		v.err = fmt.Errorf("at %v, broke the guarantee that %w: %s", v.elapsed(), broken, fmt.Sprintf(format, args...))
 		v.note("%v", v.err)
 	}
 }
@@ -88,8 +88,8 @@ func (v *verdict) fail(broken promiseError, format string, args ...any) {
 func (v *verdict) failed() bool { return v.err != nil }
 
 func (v *verdict) note(format string, args ...any) {
-	if v.diary != nil {
-		fmt.Fprintf(v.diary, "%9.4f %s\n", v.elapsed().Seconds(), fmt.Sprintf(format, args...))
+	if v.log != nil {
+		fmt.Fprintf(v.log, "%9.4f %s\n", v.elapsed().Seconds(), fmt.Sprintf(format, args...))
 	}
 }
 

@@ -15,7 +15,7 @@ type witness struct {
 	*verdict
 	user  string
 	role  clientpb.Role
-	views map[string]standpoint
+	views map[string]viewpoint
 
 	// held is the replica as its events tell it.
 	held      map[uint64]*replica.Entity
@@ -30,13 +30,13 @@ type witness struct {
 	onEvent func(*witness, replica.Event)
 }
 
-func newWitness(l *simcluster.Cluster, v *verdict, config simcluster.ClientConfig, onEvent func(*witness, replica.Event)) *witness {
+func newWitness(cluster *simcluster.Cluster, v *verdict, config simcluster.ClientConfig, onEvent func(*witness, replica.Event)) *witness {
 	w := &witness{
 		verdict: v, user: config.User, role: config.Role, onEvent: onEvent,
-		views: map[string]standpoint{}, held: map[uint64]*replica.Entity{}, destroyed: map[uint64]bool{},
+		views: map[string]viewpoint{}, held: map[uint64]*replica.Entity{}, destroyed: map[uint64]bool{},
 	}
-	config.OnEvent = w.hear
-	w.Client = l.Connect(config)
+	config.OnEvent = w.observe
+	w.Client = cluster.Connect(config)
 	return w
 }
 
@@ -49,7 +49,7 @@ func (w *witness) mayRead(field *schema.Field, owner string) bool {
 
 // do sends a command, and calls back with its reply unless it is quiet.
 func (w *witness) do(command *clientpb.Command, then func(*clientpb.Reply)) {
-	if w.diary != nil {
+	if w.log != nil {
 		w.note("%s sends to %x: %v", w.user, command.GetId(), command)
 	}
 	quiet := command.GetQuiet()
@@ -61,11 +61,11 @@ func (w *witness) do(command *clientpb.Command, then func(*clientpb.Reply)) {
 }
 
 // look opens a view, and tries again for as long as the cluster cannot say.
-func (w *witness) look(name string, s standpoint) {
+func (w *witness) look(name string, s viewpoint) {
 	w.views[name] = s
 	view := &clientpb.View{Name: name, Map: s.onMap, At: clientpb.PointAt(s.point)}
 	w.do(&clientpb.Command{Id: s.follow, Op: &clientpb.Command_View{View: view}}, func(reply *clientpb.Reply) {
-		if passing(reply) && w.views[name] == s && !w.Replica.Ended() {
+		if temporary(reply) && w.views[name] == s && !w.Replica.Ended() {
 			w.look(name, s)
 		}
 	})
@@ -76,9 +76,9 @@ func (w *witness) follow(id uint64, missing func()) {
 	w.do(&clientpb.Command{Id: id, Op: &clientpb.Command_View{View: &clientpb.View{}}}, func(reply *clientpb.Reply) {
 		switch {
 		case reply.GetFailure() == nil:
-			w.views[""] = standpoint{follow: id}
+			w.views[""] = viewpoint{follow: id}
 		case w.Replica.Ended():
-		case passing(reply):
+		case temporary(reply):
 			w.follow(id, missing)
 		default:
 			missing()
@@ -86,13 +86,13 @@ func (w *witness) follow(id uint64, missing func()) {
 	})
 }
 
-func passing(reply *clientpb.Reply) bool {
+func temporary(reply *clientpb.Reply) bool {
 	code := reply.GetFailure().GetCode()
 	return code == clientpb.Code_CODE_UNAVAILABLE || code == clientpb.Code_CODE_UNKNOWN
 }
 
-func (w *witness) hear(event replica.Event) {
-	if w.diary != nil {
+func (w *witness) observe(event replica.Event) {
+	if w.log != nil {
 		w.describe(event)
 	}
 	switch e := event.Entity; event.Kind {

@@ -118,7 +118,7 @@ func TestThePlayersOfACrashedGatewayGoUnlessTheyComeBack(t *testing.T) {
 	s := timed(t, lingerFor(linger))
 	ann, v, bob := s.sailor("ann", s.coast, here), s.spectator(s.coast, here), s.sailor("bob", s.coast, here)
 	ann.sever()
-	s.loom.Gateways()[ann.gateway].Crash()
+	s.sim.Gateways()[ann.gateway].Crash()
 	bob.mend()
 	s.between("seconds until the Sailor went", v.awaitGone(ann.id).Seconds(), linger.Seconds(), 3*linger.Seconds())
 	s.pass(2 * linger)

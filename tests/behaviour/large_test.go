@@ -63,7 +63,7 @@ func TestALargeGroupThatChangesWhileItIsFetchedAgainLosesNoChangeAndNoCall(t *te
 			envelope.Body = nil
 		}
 	})
-	s.loom.Faults.Delay = 20 * time.Millisecond
+	s.sim.Faults.Delay = 20 * time.Millisecond
 	name := strings.Repeat("x", 100_000)
 	sailors := s.spawnMany(20, func(int) client.Spawn {
 		return client.Spawn{Type: "Sailor", Map: s.coast, At: here, Fields: fields{"nickname": name}}

@@ -76,7 +76,7 @@ func TestPlayersOfAVanishedGatewayPlayAgainWithinTenSeconds(t *testing.T) {
 	ann.look(client.View{Follow: ann.id})
 	// The balancer has not noticed yet.
 	ann.balancer = []int{0, 1}
-	s.loom.Gateways()[0].Freeze()
+	s.sim.Gateways()[0].Freeze()
 	took := s.until("ann has resumed", func() bool { return len(ann.story(0, "resumed")) > 0 })
 	s.Logf("it took %v", took)
 	s.between("seconds", took.Seconds(), 0, 10)
@@ -107,7 +107,7 @@ func TestPlayersLeaveAGatewayThatHasLostItsCluster(t *testing.T) {
 	told := ann.stalls()
 	ann.balancer = []int{0, 0, 0, 1}
 	s.pass(5 * time.Second)
-	s.loom.Gateways()[0].Isolate()
+	s.sim.Gateways()[0].Isolate()
 	took := s.until("ann has resumed", func() bool { return len(ann.story(0, "resumed")) > 0 })
 	s.between("seconds", took.Seconds(), 0, 5)
 	s.equal("stalls", *told, []bool{true, false})
@@ -121,7 +121,7 @@ func TestPlayersLeaveAGatewayThatHasLostItsCluster(t *testing.T) {
 	s.equal("bob's error", bob.Err(), nil)
 
 	s.pass(15 * time.Second)
-	s.loom.Gateways()[0].Heal()
+	s.sim.Gateways()[0].Heal()
 	s.pass(3 * time.Second)
 	ann.do(client.Set{ID: ann.id, At: new(east(0.1))})
 	ann.heard(0, "disconnected resumed", "disconnected lost", "resumed")
@@ -133,7 +133,7 @@ func TestPlayersStayWhenEveryGatewayHasLostItsCluster(t *testing.T) {
 	ann.look(client.View{Follow: ann.id})
 	told := ann.stalls()
 	ann.balancer = []int{1}
-	for _, g := range s.loom.Gateways() {
+	for _, g := range s.sim.Gateways() {
 		g.Isolate()
 	}
 	options := client.Options{User: "bob", Manual: true, Seed: 1}
@@ -145,9 +145,9 @@ func TestPlayersStayWhenEveryGatewayHasLostItsCluster(t *testing.T) {
 	s.equal("stalls", *told, []bool{true})
 
 	// Gateways do not find NATS again at the same instant.
-	s.loom.Gateways()[1].Heal()
+	s.sim.Gateways()[1].Heal()
 	s.pass(2 * time.Second)
-	s.loom.Gateways()[0].Heal()
+	s.sim.Gateways()[0].Heal()
 	s.pass(5 * time.Second)
 	s.equal("stalls", *told, []bool{true, false})
 	ann.heard(0, "disconnected")

@@ -210,7 +210,7 @@ func TestAClientThatFallsBehindHearsNothingOfWhatHasLeftItsView(t *testing.T) {
 
 func TestTheDelayOfARefusalDoesNotGiveAHiddenEntityAway(t *testing.T) {
 	s := timed(t)
-	s.loom.Faults.Delay = 10 * time.Millisecond
+	s.sim.Faults.Delay = 10 * time.Millisecond
 	ann := s.sailor("ann", s.coast, here)
 	hidden, destroyed := s.spawn("Barrel", here, nil), s.spawn("Barrel", here, nil)
 	s.server.do(client.Hide{ID: hidden})

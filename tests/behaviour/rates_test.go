@@ -89,7 +89,7 @@ func TestAGatewayThatMissesEveryOtherTickStarvesNoLevel(t *testing.T) {
 			v := s.spectator(s.regatta, here)
 			// Each pause then covers the whole of one tick, and the next round comes on time.
 			s.until("a round has just run", func() bool { return s.now().UnixMilli()%50 == 20 })
-			gateway := s.loom.Gateways()[v.gateway]
+			gateway := s.sim.Gateways()[v.gateway]
 			s.fidget(sailor, spotAt[background], func(n int) {
 				if n%2 == phase {
 					gateway.Heal()
@@ -131,7 +131,7 @@ func TestAnIdleWorldCostsNoTicksAndNextToNoBytes(t *testing.T) {
 	s.server.do(client.Sleep{ID: s.spawn("Barrel", here, nil)})
 	v := s.spectator(s.coast, here)
 	ticks := func() (count uint64) {
-		for _, shard := range s.loom.Shards() {
+		for _, shard := range s.sim.Shards() {
 			for _, stats := range shard.Grains() {
 				count += stats.Ticks
 			}

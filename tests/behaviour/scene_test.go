@@ -116,7 +116,7 @@ func alone(t *testing.T, changes ...func(*world.World)) *scene {
 // timedScene is a scene in which time can be measured.
 type timedScene struct {
 	*scene
-	loom *clockedCluster
+	sim *clockedCluster
 }
 
 func clocked(t *testing.T, changes ...func(*world.World)) timedScene {

@@ -77,7 +77,7 @@ func TestAClientWhoseCallsOverflowIsToldWhyAndSoIsTheLog(t *testing.T) {
 	stopped.awaitField(sailor, "stamina", 100)
 	stopped.heard(0, "disconnected resumed", "disconnected too_slow", "resumed")
 	s.equal("the other's calls", len(other.story(sailor, "call")), 100)
-	if log := s.loom.log.String(); !strings.Contains(log, stopped.user) || !strings.Contains(log, "queued_event_bytes") {
+	if log := s.sim.log.String(); !strings.Contains(log, stopped.user) || !strings.Contains(log, "queued_event_bytes") {
 		s.Errorf("the log says %q", log)
 	}
 }

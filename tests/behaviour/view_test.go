@@ -218,7 +218,7 @@ func TestWatchingEmptySpaceStartsNoGroup(t *testing.T) {
 	s.spectator(s.caves, here)
 	s.pass(3 * time.Second)
 	var grains []string
-	for _, shard := range s.loom.Shards() {
+	for _, shard := range s.sim.Shards() {
 		for key := range shard.Grains() {
 			if key[0] != ':' {
 				grains = append(grains, key)

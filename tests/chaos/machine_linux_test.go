@@ -64,11 +64,11 @@ func smallDisk(t *testing.T, dir string) (fill func() (makeRoom func())) {
 const impatient = "linger: 1s\nlimits: {command_timeout: 2s}"
 
 // refusesWrites wants a node to say what is wrong, and a write to end without an ok.
-func refusesWrites(t *testing.T, node *process, books *ledger) {
+func refusesWrites(t *testing.T, node *process, writers *writerPair) {
 	eventually(t, "the node is not ready", func() bool { return unready(node) != "" })
 	// Larger than what may be left of a file's last page.
-	write := client.Set{ID: books.ids[0], Fields: client.Fields{"contents": make([]byte, 16<<10)}}
-	if _, err := books.writers[0].Do(testcluster.Context(t), write); !undecided(err) {
+	write := client.Set{ID: writers.ids[0], Fields: client.Fields{"contents": make([]byte, 16<<10)}}
+	if _, err := writers.writers[0].Do(testcluster.Context(t), write); !undecided(err) {
 		t.Errorf("on a full disk a write gave %v", err)
 	}
 	if why := unready(node); !strings.Contains(why, "room") {
@@ -83,14 +83,14 @@ func TestAFullDiskUnderNATSRefusesWritesAndLosesNothing(t *testing.T) {
 	c := &cluster{Processes: testcluster.NewProcesses(t, worldDir(t, "linger: 1s", impatient), 1), t: t}
 	fill := smallDisk(t, c.NATS[0].Store)
 	c.launch(2, 1)
-	books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+	writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 
 	makeRoom := fill()
-	refusesWrites(t, c.shards[0], books)
+	refusesWrites(t, c.shards[0], writers)
 	makeRoom()
 	c.NATS[0].Kill()
 	c.NATS[0].Start()
-	measured(t, "writes again once NATS has room and is restarted", books.progress(), 10*time.Second)
+	measured(t, "writes again once NATS has room and is restarted", writers.progress(), 10*time.Second)
 
 	// Only shards that load everything show that the files are sound.
 	for i := range c.shards {
@@ -98,7 +98,7 @@ func TestAFullDiskUnderNATSRefusesWritesAndLosesNothing(t *testing.T) {
 		c.shards[i] = c.Launch("shard")
 	}
 	c.awaitWhole()
-	viewer.undisturbed(books.audit())
+	viewer.undisturbed(writers.audit())
 }
 
 func TestAFullDiskUnderDevRefusesWritesAndLosesNothing(t *testing.T) {
@@ -109,17 +109,17 @@ func TestAFullDiskUnderDevRefusesWritesAndLosesNothing(t *testing.T) {
 	fill := smallDisk(t, data)
 	server := dev(t, world, data, listen)
 	url := server.Ready()["url"]
-	books, viewer := startLedger(t, url), watch(t, "viewer", market, url)
+	writers, viewer := startWriters(t, url), watch(t, "viewer", market, url)
 
 	makeRoom := fill()
-	refusesWrites(t, server, books)
+	refusesWrites(t, server, writers)
 	if logged := server.Stderr.String(); !strings.Contains(logged, "no space left") || strings.Count(logged, "\n") > 20 {
 		t.Error("the log should name the cause, in a few lines")
 	}
 	makeRoom()
 	server.Kill()
 	dev(t, world, data, listen).Ready()
-	viewer.converges(books.audit())
+	viewer.converges(writers.audit())
 }
 
 func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) {
@@ -127,7 +127,7 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 		return
 	}
 	c := start(t, worldDir(t), 1, 3, 1)
-	books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+	writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 
 	// Rules that come before the local table apply to loopback too.
 	ip(t, "rule add pref 100 lookup local")
@@ -142,11 +142,11 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 			ip(t, "rule add pref 10 "+rule+" blackhole")
 		}
 		eventually(t, "all serve, and the third counts its cut links", func() bool { return c.agree(c.shards) && cutLinks(loner, "gossip") == 2 })
-		books.progress()
+		writers.progress()
 
 		// Memberlist stops gossiping to the dead after 30 s.
 		outlast(choose(0, 35*time.Second))
-		books.progress()
+		writers.progress()
 		for range rules {
 			ip(t, "rule del pref 10")
 		}
@@ -154,9 +154,9 @@ func TestShardsThatLoseEachOtherButNotNATSLoseNothingAndJoinAgain(t *testing.T) 
 		eventually(t, "the shard counts no cut link", func() bool { return cutLinks(loner, "gossip") == 0 })
 		c.awaitWhole()
 		measured(t, "gossip again after it healed", time.Since(healed), 10*time.Second)
-		books.progress()
+		writers.progress()
 	}
-	viewer.undisturbed(books.audit())
+	viewer.undisturbed(writers.audit())
 	c.awaitStatus(barrels)
 }
 

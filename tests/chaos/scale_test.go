@@ -56,13 +56,13 @@ func TestUnderBotsAShardIsAddedAndEveryNodeReplaced(t *testing.T) {
 		}
 	})
 	t.Cleanup(moving.Wait)
-	books, viewer, crowd := startLedger(t, urls...), watch(t, "viewer", market, urls...), watchPauses(t, urls, place(bots/2+columns/2, 0))
-	books.progress()
+	writers, viewer, crowd := startWriters(t, urls...), watch(t, "viewer", market, urls...), watchPauses(t, urls, place(bots/2+columns/2, 0))
+	writers.progress()
 	measured(t, "longest pause in view with no fault", crowd.longest(), time.Second)
 
 	c.shards = append(c.shards, c.Shard())
 	c.awaitWhole()
-	books.progress()
+	writers.progress()
 	measured(t, "longest pause in view while a shard joins", crowd.longest(), time.Second)
 	eventually(t, "each of four shards has about a quarter of the groups", func() bool {
 		status, _ := admin.Client{Address: c.gateways[0].Ready()["admin"]}.Status(t.Context())
@@ -77,24 +77,24 @@ func TestUnderBotsAShardIsAddedAndEveryNodeReplaced(t *testing.T) {
 		terminate(t, c.shards[i])
 		c.shards[i] = c.Shard()
 		c.awaitWhole()
-		books.progress()
+		writers.progress()
 		measured(t, "longest pause in view while a shard is replaced", crowd.longest(), time.Second)
 	}
 	for i := range c.gateways {
 		terminate(t, c.gateways[i])
 		c.gateways[i] = c.Gateway("--listen", listen[i])
 		c.awaitWhole()
-		books.progress()
+		writers.progress()
 	}
 
 	close(stop)
 	moving.Wait()
-	viewer.converges(books.audit())
+	viewer.converges(writers.audit())
 	for i, p := range players {
 		last := client.Point{float64(i%columns) * spacing, float64(i/columns) * spacing, 2}
 		_, err := settle(t, p.Client, client.Set{ID: p.sailor, At: &last})
 		must(t, err)
-		if got := get(t, books.writers[0], client.Get{ID: p.sailor}).At(); got != last {
+		if got := get(t, writers.writers[0], client.Get{ID: p.sailor}).At(); got != last {
 			t.Errorf("bot %d is at %v, and not %v", i, got, last)
 		}
 	}

@@ -17,20 +17,20 @@ import (
 func TestAKilledShardLosesNothingAndComesBackOnAnyPort(t *testing.T) {
 	t.Parallel()
 	c := start(t, worldDir(t), 1, 3, 1)
-	books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+	writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 	c.awaitStatus(barrels)
 
 	c.shards[0].Kill()
-	measured(t, "writes again after kill -9 of a shard", books.progress(), 10*time.Second)
+	measured(t, "writes again after kill -9 of a shard", writers.progress(), 10*time.Second)
 
 	ports := testcluster.FreeAddresses(t, 2)
 	for _, flags := range [][]string{{"--gossip", ports[0], "--rpc", ports[1]}, {"--gossip", ports[0], "--rpc", ports[1]}, nil} {
 		c.shards[0].Kill()
 		c.shards[0] = c.Shard(flags...)
 		c.awaitWhole()
-		books.progress()
+		writers.progress()
 	}
-	viewer.undisturbed(books.audit())
+	viewer.undisturbed(writers.audit())
 	c.awaitStatus(barrels)
 }
 
@@ -44,16 +44,16 @@ func TestAFrozenShardIsFencedAndRejoins(t *testing.T) {
 				c.shards = append(c.shards, c.Shard("--join", c.shards[0].Ready()["gossip"]))
 			}
 			c.awaitWhole()
-			books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+			writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 
 			c.shards[0].Signal(syscall.SIGSTOP)
-			took := books.progress()
+			took := writers.progress()
 			measured(t, "writes again after SIGSTOP of a shard", took, 10*time.Second)
 			outlast(freeze - took)
 			c.shards[0].Signal(syscall.SIGCONT)
-			measured(t, "writes after SIGCONT", books.progress(), 10*time.Second)
+			measured(t, "writes after SIGCONT", writers.progress(), 10*time.Second)
 			c.awaitWhole()
-			viewer.undisturbed(books.audit())
+			viewer.undisturbed(writers.audit())
 			c.awaitStatus(barrels)
 		})
 	}
@@ -62,19 +62,19 @@ func TestAFrozenShardIsFencedAndRejoins(t *testing.T) {
 func TestShardsJoinAndRestartInTurnWhileExportsRun(t *testing.T) {
 	t.Parallel()
 	c := start(t, worldDir(t), 1, 1, 1)
-	books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+	writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 	c.shards = append(c.shards, c.Launch("shard"), c.Launch("shard"))
 	c.awaitWhole()
 	for i := range c.shards {
-		before := books.stocks()
+		before := writers.stocks()
 		export := ambit(t, "export", "--nats", c.NATS[0].URL)
 		terminate(t, c.shards[i])
 		c.shards[i] = c.Shard()
 		checkExport(t, export, before)
 		c.awaitWhole()
-		books.progress()
+		writers.progress()
 	}
-	viewer.undisturbed(books.audit())
+	viewer.undisturbed(writers.audit())
 	c.awaitStatus(barrels)
 }
 

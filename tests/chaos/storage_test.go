@@ -19,14 +19,14 @@ func TestDevKeepsEveryAcknowledgedWriteThroughKills(t *testing.T) {
 	world, data, listen := worldDir(t), t.TempDir(), testcluster.FreeAddresses(t, 1)[0]
 	server := dev(t, world, data, listen)
 	url := server.Ready()["url"]
-	books, viewer := startLedger(t, url), watch(t, "viewer", market, url)
+	writers, viewer := startWriters(t, url), watch(t, "viewer", market, url)
 	for range choose(2, 20) {
 		server.Kill()
 		server = dev(t, world, data, listen)
 		server.Ready()
-		books.progress()
+		writers.progress()
 	}
-	viewer.converges(books.audit())
+	viewer.converges(writers.audit())
 }
 
 func TestPlacedEntitiesAndPlayersAreAsACrashLeftThem(t *testing.T) {
@@ -84,17 +84,17 @@ func TestPlacedEntitiesAndPlayersAreAsACrashLeftThem(t *testing.T) {
 func TestLosingOneNATSServerOfThreeLosesNothing(t *testing.T) {
 	t.Parallel()
 	c := start(t, worldDir(t), 3, 2, 1)
-	books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+	writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 	for i := range choose(1, 3) {
 		if i > 0 {
 			c.NATS[i-1].Start()
 			c.awaitWhole()
-			books.progress()
+			writers.progress()
 		}
 		c.NATS[i].Kill()
-		measured(t, "writes again after kill -9 of a NATS server", books.progress(), 10*time.Second)
+		measured(t, "writes again after kill -9 of a NATS server", writers.progress(), 10*time.Second)
 	}
-	viewer.undisturbed(books.audit())
+	viewer.undisturbed(writers.audit())
 }
 
 func TestAnEmptiedStoreIsNotServedAsAnEmptyWorld(t *testing.T) {

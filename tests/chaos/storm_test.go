@@ -23,7 +23,7 @@ import (
 	"github.com/ambit-net/ambit/internal/test/testworld"
 )
 
-// regatta writes a trace of six boats that circle through several groups, ten samples a second.
+// regatta writes a recording of six boats that circle through several groups, ten samples a second.
 func regatta(t *testing.T, length time.Duration) string {
 	var text strings.Builder
 	text.WriteString("t,id,x,y,z\n")
@@ -47,7 +47,7 @@ func readTrace(t *testing.T, path string) *recording.Recording {
 	return read
 }
 
-func TestATraceReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
+func TestARecordingReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 	t.Parallel()
 	for _, name := range choose([]string{"regatta"}, []string{"regatta", "quake_4on4", "crowd_bottleneck", "street_lyon"}) {
 		t.Run(name, func(t *testing.T) {
@@ -82,7 +82,7 @@ func TestATraceReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 	}
 }
 
-// replayThrough plays a trace on the caves, and holds its verdict back until the faults are over.
+// replayThrough plays a recording on the caves, and holds its verdict back until the faults are over.
 func replayThrough(t *testing.T, urls []string, length time.Duration, faults func()) {
 	var (
 		report        replay.Report
@@ -119,7 +119,7 @@ func replayThrough(t *testing.T, urls []string, length time.Duration, faults fun
 	running.Wait()
 	must(t, err)
 	// A crash may lose a second of movement. Replay counts the correction as wrong, and the loss of the
-	// very last move as missing, which can happen only if the faults outlast the trace.
+	// very last move as missing, which can happen only if the faults outlast the recording.
 	if t.Logf("%d hand-overs; %v", report.HandOvers, report.Err()); report.Duplicated > 0 || report.Missing > 0 && outlived || report.Updates == 0 {
 		t.Errorf("the replay failed: %+v", report)
 	}
@@ -142,7 +142,7 @@ func TestNothingIsLostWhateverIsKilledFrozenOrStopped(t *testing.T) {
 			// The replay knows one URL, so this gateway comes back on its port.
 			listen := testcluster.FreeAddresses(t, 1)[0]
 			c.gateways = []*process{c.Gateway("--listen", listen), c.gateways[0]}
-			books, viewer := startLedger(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
+			writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 			v := map[string]victim{
 				"shard": {
 					func() *process { return c.shards[0] }, func() { c.shards[0] = c.Shard() },
@@ -166,15 +166,15 @@ func TestNothingIsLostWhateverIsKilledFrozenOrStopped(t *testing.T) {
 				for range rounds {
 					for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM} {
 						v.suffer(t, signal)
-						measured(t, fmt.Sprintf("writes again once %s is back from signal %d", role, signal), books.progress(), 10*time.Second)
+						measured(t, fmt.Sprintf("writes again once %s is back from signal %d", role, signal), writers.progress(), 10*time.Second)
 						c.awaitWhole()
 					}
 				}
 			})
 			if role == "gateway" {
-				viewer.converges(books.audit())
+				viewer.converges(writers.audit())
 			} else {
-				viewer.undisturbed(books.audit())
+				viewer.undisturbed(writers.audit())
 			}
 		})
 	}

@@ -30,7 +30,7 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	}
 	c := start(t, old, 1, 2, 1)
 	oldURL := c.urls()[0]
-	books, oldViewer := startLedger(t, oldURL), watch(t, "old", market, oldURL)
+	writers, oldViewer := startWriters(t, oldURL), watch(t, "old", market, oldURL)
 
 	// One shard of each version, and a gateway of each.
 	terminate(t, c.shards[0])
@@ -38,7 +38,7 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	c.awaitWhole()
 	newURL := c.urls()[1]
 	ops, newViewer := dial(t, "ops", client.Server, newURL), watch(t, "new", market, newURL)
-	books.progress()
+	writers.progress()
 	for _, e := range newViewer.Entities() {
 		if hoops := e.Field("hoops").Int(); hoops != 5 {
 			t.Errorf("a stored barrel shows %d hoops, and not the new field's default", hoops)
@@ -48,7 +48,7 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	terminate(t, c.shards[1])
 	c.shards[1] = c.node("shard", next)
 	c.awaitWhole()
-	testcluster.Do(t, ops, client.Set{ID: books.ids[0], Fields: client.Fields{"hoops": 7}})
+	testcluster.Do(t, ops, client.Set{ID: writers.ids[0], Fields: client.Fields{"hoops": 7}})
 	crab := testcluster.Do(t, ops, client.Spawn{Type: "Crab", Map: market, At: client.Point{1, 1, 1}, Fields: client.Fields{"legs": 8}}).ID
 	testcluster.Do(t, ops, client.Spawn{Type: "Crab", Map: "beach"})
 
@@ -59,13 +59,13 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	straggler := c.node("shard", worldDir(t, crabs...))
 	c.shards = append(c.shards, straggler)
 	c.awaitWhole()
-	books.progress()
+	writers.progress()
 	terminate(t, straggler)
 
-	final := books.audit()
+	final := writers.audit()
 	oldViewer.undisturbed(final)
 	newViewer.undisturbed(final)
-	if hoops, legs := get(t, ops, client.Get{ID: books.ids[0]}).Field("hoops").Int(), get(t, ops, client.Get{ID: crab}).Field("legs").Int(); hoops != 7 || legs != 8 {
+	if hoops, legs := get(t, ops, client.Get{ID: writers.ids[0]}).Field("hoops").Int(), get(t, ops, client.Get{ID: crab}).Field("legs").Int(); hoops != 7 || legs != 8 {
 		t.Errorf("%d hoops and %d legs are left of 7 and 8", hoops, legs)
 	}
 	if _, held := oldViewer.Entity(crab); held || len(oldViewer.Entities()) != barrels {
@@ -79,7 +79,7 @@ func TestOldAndNewNodesAndClientsWorkTogetherThroughAnUpgrade(t *testing.T) {
 func TestAWorldThatDoesNotFitIsRefusedUntilItIsExportedAndImported(t *testing.T) {
 	t.Parallel()
 	c := start(t, worldDir(t), 1, 1, 1)
-	books := startLedger(t, c.urls()...)
+	writers := startWriters(t, c.urls()...)
 	regrouped := worldDir(t, "group_chunks: 4", "group_chunks: 9")
 	for remedy, misfit := range map[string]*process{
 		"ambit export": c.node("shard", regrouped),
@@ -91,10 +91,10 @@ func TestAWorldThatDoesNotFitIsRefusedUntilItIsExportedAndImported(t *testing.T)
 			t.Errorf("a node whose world does not fit exited with %d, and did not say %q", code, remedy)
 		}
 	}
-	final := books.audit()
+	final := writers.audit()
 
 	export, file := ambit(t, "export", "--nats", c.NATS[0].URL), filepath.Join(t.TempDir(), "harbour.jsonl")
-	checkExport(t, export, books.stocks())
+	checkExport(t, export, writers.stocks())
 	must(t, os.WriteFile(file, []byte(export.Stdout.String()), 0o600))
 	if refused := ambit(t, "import", regrouped, file, "--nats", c.NATS[0].URL); refused.Wait() != 1 || !strings.Contains(refused.Stderr.String(), "is running") {
 		t.Error("import did not refuse a world that is running")

@@ -21,7 +21,7 @@ func TestAReplacedDirectoryParksNobodyWhoHasComeBack(t *testing.T) {
 	forPlaces(t, func(t *testing.T, s *scene, x float64) {
 		ann := s.logIn("ann")
 		dinghy := ann.must(spawn("Dinghy", "coast", x))
-		// From an earlier return, the directory knows where to send its chore.
+		// From an earlier return, the directory knows where to send its internal command.
 		ann.Close()
 		s.Run(afterLinger)
 		ann = s.logIn("ann")

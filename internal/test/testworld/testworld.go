@@ -44,7 +44,7 @@ func With(edit func(files fstest.MapFS)) (*world.World, error) {
 	return world.Load(files)
 }
 
-// Recording returns the path of a trace that is kept beside the repository, and skips the test if it is absent.
+// Recording returns the path of a recording that is kept beside the repository, and skips the test if it is absent.
 func Recording(t testing.TB, name string) string {
 	t.Helper()
 	dir, err := os.Getwd()

@@ -15,26 +15,26 @@ const openingGold = 100
 // entry is a line of a purse's log: one thing that became of a payment.
 type entry struct {
 	token string
-	event bookEvent
+	event entryKind
 }
 
-type bookEvent string
+type entryKind string
 
 const (
-	debited  bookEvent = "debited"
-	credited bookEvent = "credited"
-	refunded bookEvent = "refunded"
+	debited  entryKind = "debited"
+	credited entryKind = "credited"
+	refunded entryKind = "refunded"
 	// inherited has the id of a pouch for its token.
-	inherited bookEvent = "inherited"
+	inherited entryKind = "inherited"
 	// failed is entered by a rule that then fails, so it must never be seen.
-	failed bookEvent = "failed"
+	failed entryKind = "failed"
 )
 
 func (e entry) String() string { return e.token + " " + string(e.event) }
 
 func parseEntry(line string) entry {
 	token, event, _ := strings.Cut(line, " ")
-	return entry{token, bookEvent(event)}
+	return entry{token, entryKind(event)}
 }
 
 // accounts is the bank as one moment of the store, or one export, has it.
@@ -52,13 +52,14 @@ func newAccounts() *accounts {
 	return &accounts{entries: map[entry]int{}, deliveries: map[*clientpb.Command]delivery{}}
 }
 
-// reckon starts afresh, and adds up the gold in purses and the gold that promises have yet to deliver.
-func (a *accounts) reckon(facts map[uint64]*fact, promised []*clientpb.Command) {
+// recount starts afresh, and adds up the gold in purses and the gold that promises have yet to deliver.
+func (a *accounts) recount(entities map[uint64]*entity, promised []*clientpb.Command) {
 	clear(a.entries)
-	a.order, a.opening, a.total = a.order[:0], 0, 0
-	for _, id := range sortedKeys(facts) {
-		if f := facts[id]; f.typ.Name == "Purse" {
-			a.addPurse(f)
+	a.order = a.order[:0]
+	a.opening, a.total = 0, 0
+	for _, id := range sortedKeys(entities) {
+		if ent := entities[id]; ent.typ.Name == "Purse" {
+			a.addPurse(ent)
 		}
 	}
 	// A bequest under way holds a pouch's log, which may show that another promise has been kept already.
@@ -84,12 +85,12 @@ func (a *accounts) reckon(facts map[uint64]*fact, promised []*clientpb.Command) 
 	}
 }
 
-func (a *accounts) addPurse(f *fact) {
-	a.total += f.value("gold").N
-	if f.value("heir").N == 0 {
+func (a *accounts) addPurse(ent *entity) {
+	a.total += ent.value("gold").N
+	if ent.value("heir").N == 0 {
 		a.opening += openingGold
 	}
-	for log := []byte(f.value("log").Data); len(log) > 0; {
+	for log := []byte(ent.value("log").Data); len(log) > 0; {
 		_, _, tagSize := protowire.ConsumeTag(log)
 		line, size := protowire.ConsumeString(log[tagSize:])
 		a.add(parseEntry(line))

@@ -21,10 +21,10 @@ type player struct {
 	avatar           uint64
 	// strayed is set once the player may have lost sight of the yard.
 	strayed bool
-	// hasty is set once the player has left with a login under way.
-	hasty bool
-	// bodiless is set if the player had no avatar when the world came to rest.
-	bodiless bool
+	// leftMidLogin is set once the player has left with a login under way.
+	leftMidLogin bool
+	// lacksAvatar is set if the player had no avatar when the world came to rest.
+	lacksAvatar bool
 }
 
 func (p *player) present() bool { return p.witness != nil && !p.Replica.Ended() }
@@ -125,7 +125,7 @@ func (a *avatars) playOn(p *player) {
 }
 
 func (a *avatars) leave(p *player) {
-	p.strayed, p.hasty = true, p.hasty || !p.Replica.Synced()
+	p.strayed, p.leftMidLogin = true, p.leftMidLogin || !p.Replica.Synced()
 	if a.chance(0.9) && !a.long {
 		p.Close()
 	} else {
@@ -140,46 +140,46 @@ func (a *avatars) leave(p *player) {
 	})
 }
 
-func (a *avatars) mayEnd(f *fact) bool {
-	return f.typ.OnDisconnect == schema.Destroy && a.mayHaveBeenGone(f.header.GetOwner())
+func (a *avatars) mayEnd(ent *entity) bool {
+	return ent.typ.OnDisconnect == schema.Destroy && a.mayHaveBeenGone(ent.header.GetOwner())
 }
 
 // mayHaveBeenGone reports whether the cluster may rightly have taken a user for gone.
 func (h *history) mayHaveBeenGone(user string) bool {
-	return h.cutOff || h.troubled || slices.ContainsFunc(h.players, func(p *player) bool { return p.user == user && p.strayed })
+	return h.cutOff || h.delayed || slices.ContainsFunc(h.players, func(p *player) bool { return p.user == user && p.strayed })
 }
 
 // owned returns the entities of a type that a user owns.
-func owned(facts map[uint64]*fact, user, typeName string) []*fact {
-	var found []*fact
-	for _, f := range facts {
-		if f.header.GetOwner() == user && f.typ.Name == typeName {
-			found = append(found, f)
+func owned(entities map[uint64]*entity, user, typeName string) []*entity {
+	var found []*entity
+	for _, ent := range entities {
+		if ent.header.GetOwner() == user && ent.typ.Name == typeName {
+			found = append(found, ent)
 		}
 	}
-	slices.SortFunc(found, func(a, b *fact) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(found, func(a, b *entity) int { return cmp.Compare(a.id, b.id) })
 	return found
 }
 
 func (a *avatars) stored() {
 	for _, p := range a.players {
-		if own := owned(a.ledger.living, p.user, p.avatarType); len(own) > 1 {
+		if own := owned(a.oracle.living, p.user, p.avatarType); len(own) > 1 {
 			a.fail(twinned, "%s has both %x and %x", p.user, own[0].id, own[1].id)
 		}
 	}
 }
 
 // unsettled wants on_disconnect applied to what the absent own, and to nothing of those present.
-func (a *avatars) unsettled(facts map[uint64]*fact) error {
+func (a *avatars) unsettled(entities map[uint64]*entity) error {
 	for _, p := range a.players {
-		own := owned(facts, p.user, p.avatarType)
+		own := owned(entities, p.user, p.avatarType)
 		if len(own) > 1 {
 			return twinned.notYet("%s has both %x and %x", p.user, own[0].id, own[1].id)
 		}
 		if len(own) == 1 && p.present() == own[0].header.GetParked() {
 			return mistimed.notYet("%s is present: %v, and its %s %x is parked: %v", p.user, p.present(), p.avatarType, own[0].id, p.present())
 		}
-		p.bodiless = len(own) == 0
+		p.lacksAvatar = len(own) == 0
 	}
 	return nil
 }
@@ -187,11 +187,11 @@ func (a *avatars) unsettled(facts map[uint64]*fact) error {
 // finish has each player that has no avatar spawn one.
 func (a *avatars) finish() {
 	for _, p := range a.players {
-		if !p.present() || !p.bodiless {
+		if !p.present() || !p.lacksAvatar {
 			continue
 		}
-		a.insist(p.witness, spawn(p.avatarType, yard, a.placeFor(p), ""), lockOut, barred, func(reply *clientpb.Reply) bool {
-			return succeeded(reply) || len(owned(a.ledger.living, p.user, p.avatarType)) > 0
+		a.retryUntil(p.witness, spawn(p.avatarType, yard, a.placeFor(p), ""), lockOut, barred, func(reply *clientpb.Reply) bool {
+			return succeeded(reply) || len(owned(a.oracle.living, p.user, p.avatarType)) > 0
 		})
 	}
 }

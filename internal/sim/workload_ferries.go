@@ -3,7 +3,6 @@ package sim
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -35,18 +34,13 @@ func startFerries(h *history) workload {
 	return f
 }
 
-// spawnOnce spawns an entity in the yard, and calls back if that is acknowledged.
-func (h *history) spawnOnce(typeName, owner string, then func(id uint64), fields ...*clientpb.Write) {
-	h.try(h.servers[0], &attempt{}, spawn(typeName, yard, h.inYard(), owner, fields...), func(reply *clientpb.Reply) { then(reply.GetId()) })
-}
-
 func (f *ferries) command(w *witness) {
 	if len(f.ships) == 0 || len(f.passengers) == 0 {
 		return
 	}
 	ship, p := pick(f.trial, f.ships...), pick(f.trial, f.passengers...)
 	if f.chance(0.6) {
-		f.settle(w, &p.settings, "parent", schema.FormatID(ship), attach(p.id, ship))
+		f.issueSetting(w, &p.settings, "parent", schema.FormatID(ship), attach(p.id, ship))
 	}
 	if f.chance(0.5) {
 		onMap, to := f.anywhere()
@@ -56,7 +50,7 @@ func (f *ferries) command(w *witness) {
 
 func (f *ferries) finish() {
 	for _, p := range f.passengers {
-		stored := f.ledger.living[p.id]
+		stored := f.oracle.living[p.id]
 		f.checkSetting(p.settings, stored, "parent", schema.FormatID(0), schema.FormatID(stored.header.GetParent()))
 	}
 }

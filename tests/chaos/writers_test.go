@@ -29,9 +29,9 @@ const (
 	placedOnCoast = 4
 )
 
-// ledger is two writers who race to raise the stock of each barrel by conditional writes with keys,
+// writerPair is two writers who race to raise the stock of each barrel by conditional writes with keys,
 // and move it to another group each time. It keeps the history of what they were told.
-type ledger struct {
+type writerPair struct {
 	t       *testing.T
 	writers []*client.Client
 	ids     []client.ID
@@ -62,9 +62,9 @@ func spot(random *rand.Rand) client.Point {
 	return client.Point{(2*random.Float64() - 1) * marketReach, (2*random.Float64() - 1) * marketReach, 1}
 }
 
-// startLedger puts each writer on another gateway, if there are several.
-func startLedger(t *testing.T, urls ...string) *ledger {
-	l := &ledger{t: t, began: time.Now(), stopping: make(chan struct{})}
+// startWriters puts each writer on another gateway, if there are several.
+func startWriters(t *testing.T, urls ...string) *writerPair {
+	l := &writerPair{t: t, began: time.Now(), stopping: make(chan struct{})}
 	for i := range 2 {
 		first := i % len(urls)
 		l.writers = append(l.writers, dial(t, fmt.Sprint("writer", i), client.Server, append(urls[first:len(urls):len(urls)], urls[:first]...)...))
@@ -85,9 +85,9 @@ func startLedger(t *testing.T, urls ...string) *ledger {
 	return l
 }
 
-func (l *ledger) now() int64 { return int64(time.Since(l.began)) }
+func (l *writerPair) now() int64 { return int64(time.Since(l.began)) }
 
-func (l *ledger) work(ctx context.Context, writer, barrel int) {
+func (l *writerPair) work(ctx context.Context, writer, barrel int) {
 	random, id := rand.New(rand.NewPCG(uint64(writer), uint64(barrel))), l.ids[barrel]
 	pace := time.NewTicker(writerPace)
 	defer pace.Stop()
@@ -109,7 +109,7 @@ func (l *ledger) work(ctx context.Context, writer, barrel int) {
 }
 
 // do repeats a command until it has an outcome, so the history has no open operation.
-func (l *ledger) do(ctx context.Context, writer int, in request, command client.Command) (answer, bool) {
+func (l *writerPair) do(ctx context.Context, writer int, in request, command client.Command) (answer, bool) {
 	called, retry := l.now(), time.NewTicker(100*time.Millisecond)
 	defer retry.Stop()
 	reply, err := l.writers[writer].Do(ctx, command)
@@ -137,7 +137,7 @@ func (l *ledger) do(ctx context.Context, writer int, in request, command client.
 }
 
 // progress waits until every barrel has taken a write that was sent after the call, and says how long that took.
-func (l *ledger) progress() time.Duration {
+func (l *writerPair) progress() time.Duration {
 	l.t.Helper()
 	from := l.now()
 	testcluster.Eventually(l.t, "every barrel takes writes", func() bool {
@@ -152,7 +152,7 @@ func (l *ledger) progress() time.Duration {
 }
 
 // stocks returns how many writes to each barrel have been acknowledged.
-func (l *ledger) stocks() map[client.ID]int64 {
+func (l *writerPair) stocks() map[client.ID]int64 {
 	stocks := map[client.ID]int64{}
 	for i, id := range l.ids {
 		stocks[id] = l.raised[i].Load()
@@ -161,7 +161,7 @@ func (l *ledger) stocks() map[client.ID]int64 {
 }
 
 // audit stops the writers, checks the history and the barrels, and returns the barrels as they ended.
-func (l *ledger) audit() (final []client.Record) {
+func (l *writerPair) audit() (final []client.Record) {
 	l.t.Helper()
 	l.progress()
 	close(l.stopping)

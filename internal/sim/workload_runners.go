@@ -54,8 +54,8 @@ func (r *runners) addRunner(user string, stride func(from float64) float64) *wit
 	return w
 }
 
-// hear allows for a refusal only if the runner's link may have stalled for longer than a cheat could feign.
-func (r *runners) hear(w *witness, event replica.Event) {
+// observe allows for a refusal only if the runner's link may have stalled for longer than a cheat could feign.
+func (r *runners) observe(w *witness, event replica.Event) {
 	tooFast := event.Kind == replica.Refused && event.Reply.GetFailure().GetCode() == clientpb.Code_CODE_FORBIDDEN
 	if w == r.honest && tooFast && !r.long && !r.hadOutage {
 		r.fail(misjudged, "the honest runner was told: %s", event.Reply.GetFailure().GetMessage())
@@ -63,13 +63,13 @@ func (r *runners) hear(w *witness, event replica.Event) {
 }
 
 func (r *runners) stored() {
-	if r.regrouped {
+	if r.reactivated {
 		// Each shard that takes a group over starts its entities with a full budget.
 		return
 	}
 	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread
-	for _, f := range owned(r.ledger.living, "cheat", "Runner") {
-		if metres := f.metres()[0] - startLine; metres > maxSpeed*allowed.Seconds() {
+	for _, ent := range owned(r.oracle.living, "cheat", "Runner") {
+		if metres := ent.metres()[0] - startLine; metres > maxSpeed*allowed.Seconds() {
 			r.fail(misjudged, "the cheat has come %.1f m, and has had %v", metres, allowed)
 		}
 	}

@@ -43,26 +43,26 @@ func (n *names) spawnNamed(name string) *clientpb.Command {
 }
 
 // holder returns the stored entity that has a name, or nil.
-func (n *names) holder(name string) *fact {
-	for _, f := range n.ledger.living {
-		if f.header.GetName() == name {
-			return f
+func (n *names) holder(name string) *entity {
+	for _, ent := range n.oracle.living {
+		if ent.header.GetName() == name {
+			return ent
 		}
 	}
 	return nil
 }
 
-func (n *names) mayEnd(f *fact) bool { return n.doomed[f.id] }
+func (n *names) mayEnd(ent *entity) bool { return n.doomed[ent.id] }
 
 func (n *names) stored() { n.checkNames() }
 
 // checkNames wants each name on a map to have one entity. It is for histories that teleport none with a name.
 func (h *history) checkNames() {
 	holders := map[[2]string]uint64{}
-	for _, id := range sortedKeys(h.ledger.living) {
-		f := h.ledger.living[id]
-		place := [2]string{f.group.Map, f.header.GetName()}
-		if other := holders[place]; other != 0 && f.header.GetName() != "" {
+	for _, id := range sortedKeys(h.oracle.living) {
+		ent := h.oracle.living[id]
+		place := [2]string{ent.group.Map, ent.header.GetName()}
+		if other := holders[place]; other != 0 && ent.header.GetName() != "" {
 			h.fail(twinned, "both %x and %x are %s", other, id, place)
 		}
 		holders[place] = id
@@ -74,12 +74,12 @@ func (n *names) finish() {
 	for _, name := range contestedNames {
 		holder := n.holder(name)
 		if holder == nil {
-			n.insist(n.audit(), n.spawnNamed(name), lockOut, barred, func(reply *clientpb.Reply) bool {
+			n.retryUntil(n.auditorClient(), n.spawnNamed(name), lockOut, barred, func(reply *clientpb.Reply) bool {
 				return succeeded(reply) || n.holder(name) != nil
 			})
 			continue
 		}
-		n.insist(n.audit(), getByName(yard, name), 3*time.Second, lost, func(reply *clientpb.Reply) bool {
+		n.retryUntil(n.auditorClient(), getByName(yard, name), 3*time.Second, lost, func(reply *clientpb.Reply) bool {
 			return succeeded(reply) && reply.GetEntities()[0].GetId() == holder.id || n.holder(name) == nil
 		})
 	}

@@ -24,12 +24,12 @@ type bellCall struct {
 	// audience is those who held the bell when the call was made, and must hear it.
 	audience, heardBy []*witness
 	heardOn           []connection
-	// heardEarly is set if an owner or a server heard it without holding the bell, or a server while it resumed.
-	// It may then overtake other targets' calls.
+	// heardEarly is set if an owner or a server heard the call without holding the bell, or a server while it resumed.
+	// Such a call may overtake those that have other targets.
 	heardEarly bool
 }
 
-// connection is one of a client's. What it has heard on one may come again on the next.
+// connection is one of a client's connections. A call that was heard on one may come again on the next.
 type connection struct {
 	of     *witness
 	breaks int
@@ -62,13 +62,6 @@ func startBells(h *history) workload {
 	h.watch(yard)
 	h.eachServer(b.command)
 	return b
-}
-
-// serving returns a server that serves a method.
-func (h *history) serving(method string) *witness {
-	w := pick(h.trial, h.servers...)
-	h.insist(w, serve(method), h.patience, unanswered, succeeded)
-	return w
 }
 
 func (b *bells) command(w *witness) {
@@ -105,7 +98,7 @@ func (b *bells) mayHear(w *witness, method string) bool {
 	return method == "Ring" || method == "Whisper" && w == b.owner || method == "Ask" && w == b.server
 }
 
-func (b *bells) hear(w *witness, event replica.Event) {
+func (b *bells) observe(w *witness, event replica.Event) {
 	if event.Kind != replica.Called {
 		return
 	}
@@ -115,7 +108,7 @@ func (b *bells) hear(w *witness, event replica.Event) {
 	// A call that is repeated with its key reaches its server again, who must honour the key.
 	again := heard.GetMethod() == "Ask" && heard.GetKey() != ""
 	stream := callStream{from: c.by, to: connection{w, w.breaks}, bell: heard.GetId()}
-	if b.regrouped || b.troubled {
+	if b.reactivated || b.delayed {
 		// Calls with different targets take different ways, and keep their order only while the feed keeps up.
 		stream.method = heard.GetMethod()
 	}
@@ -140,10 +133,10 @@ func (b *bells) hear(w *witness, event replica.Event) {
 }
 
 // unsettled wants each call heard, unless a crash or a broken connection may have lost it.
-func (b *bells) unsettled(map[uint64]*fact) error {
+func (b *bells) unsettled(map[uint64]*entity) error {
 	for _, c := range b.calls {
 		for _, w := range c.audience {
-			if c.ok && !slices.Contains(c.heardBy, w) && w.breaks == 0 && !b.regrouped && !b.long {
+			if c.ok && !slices.Contains(c.heardBy, w) && w.breaks == 0 && !b.reactivated && !b.long {
 				return misheard.notYet("%s never heard %v", w.user, c.command)
 			}
 		}

@@ -43,7 +43,7 @@ func startBank(h *history) workload {
 }
 
 func (b *bank) command(w *witness) {
-	if len(b.purses) == 0 || len(b.ledger.living) == 0 {
+	if len(b.purses) == 0 || len(b.oracle.living) == 0 {
 		return
 	}
 	from := pick(b.trial, b.purses...)
@@ -69,11 +69,11 @@ func (b *bank) newPayment(from uint64) payment {
 	p := payment{
 		Token: fmt.Sprint("p", len(b.orders)), Amount: 1 + b.Int64N(30),
 		// Pouches are payees too, and may be gone by the time that the gold comes.
-		To:    pick(b.trial, sortedKeys(b.ledger.living)...),
+		To:    pick(b.trial, sortedKeys(b.oracle.living)...),
 		Route: pick(b.trial, byCall, byCall, bySet, byShop, byPouch, byTip),
 		Maps:  []string{pick(b.trial, yard, cellar), pick(b.trial, yard, cellar)},
 	}
-	if b.ledger.living[p.To].typ.Name != "Purse" {
+	if b.oracle.living[p.To].typ.Name != "Purse" {
 		p.To = from
 	}
 	if p.Route == byTip || p.Route == byShop && b.chance(0.5) {
@@ -88,8 +88,8 @@ func (b *bank) newPayment(from uint64) payment {
 	return p
 }
 
-// hear is the shop.
-func (b *bank) hear(w *witness, event replica.Event) {
+// observe is the shop.
+func (b *bank) observe(w *witness, event replica.Event) {
 	if event.Kind != replica.Called {
 		return
 	}
@@ -105,28 +105,28 @@ func (b *bank) hear(w *witness, event replica.Event) {
 	w.do(answer(event.Call.GetCall(), "{}", nil), ignore)
 }
 
-func isPouch(f *fact) bool { return f.value("heir").N != 0 }
+func isPouch(ent *entity) bool { return ent.value("heir").N != 0 }
 
-func (b *bank) mayEnd(f *fact) bool { return isPouch(f) }
+func (b *bank) mayEnd(ent *entity) bool { return isPouch(ent) }
 
 func (b *bank) stored() {
-	b.accounts.reckon(b.ledger.living, b.ledger.promised())
+	b.accounts.recount(b.oracle.living, b.oracle.promised())
 	b.accounts.check(b.verdict, "the store")
-	for _, id := range sortedKeys(b.ledger.living) {
-		f := b.ledger.living[id]
-		if home := f.value("home").Data; f.typ.Name == "Purse" && home != f.group.Map {
-			b.fail(misled, "%x is stored for %v, and its rule took it to be on %q", id, f.group, home)
+	for _, id := range sortedKeys(b.oracle.living) {
+		ent := b.oracle.living[id]
+		if home := ent.value("home").Data; ent.typ.Name == "Purse" && home != ent.group.Map {
+			b.fail(misled, "%x is stored for %v, and its rule took it to be on %q", id, ent.group, home)
 		}
 	}
 }
 
-func (b *bank) unsettled(facts map[uint64]*fact) error {
-	if promised := b.ledger.promised(); len(promised) > 0 {
+func (b *bank) unsettled(entities map[uint64]*entity) error {
+	if promised := b.oracle.promised(); len(promised) > 0 {
 		return unkept.notYet("%v is still promised", promised[0])
 	}
-	for _, id := range sortedKeys(facts) {
-		if f := facts[id]; isPouch(f) || f.value("orders").N > 0 {
-			return stuck.notYet("the rules of %x in %v have yet to run", id, f.group)
+	for _, id := range sortedKeys(entities) {
+		if ent := entities[id]; isPouch(ent) || ent.value("orders").N > 0 {
+			return stuck.notYet("the rules of %x in %v have yet to run", id, ent.group)
 		}
 	}
 	return nil
@@ -134,8 +134,8 @@ func (b *bank) unsettled(facts map[uint64]*fact) error {
 
 func (b *bank) finish() {
 	for _, o := range b.orders {
-		entered := func(event bookEvent) bool { return b.accounts.entries[entry{o.Token, event}] > 0 }
-		willing := o.PayeeFails == "" && o.toPurse && b.ledger.living[o.To] != nil
+		entered := func(event entryKind) bool { return b.accounts.entries[entry{o.Token, event}] > 0 }
+		willing := o.PayeeFails == "" && o.toPurse && b.oracle.living[o.To] != nil
 		switch {
 		case !entered(debited):
 		case o.refused:

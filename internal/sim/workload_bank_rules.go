@@ -136,7 +136,7 @@ func refund(c game.Context, purse game.Entity, p payment) error {
 	return nil
 }
 
-// roam teleports a purse to each of some maps in turn, and notes the last as its home.
+// roam teleports a purse to each of some maps in order, and notes the last as its home.
 func roam(c game.Context, purse game.Entity, p payment) error {
 	for _, name := range p.Maps {
 		purse.Set(purseHome, name)

@@ -40,7 +40,7 @@ func startDungeons(h *history) workload {
 	for range 3 {
 		d.arrive(h.servers[0], pick(h.trial, instances...))
 	}
-	h.servers[0].look("", standpoint{onMap: pick(h.trial, yard, instances[0]), point: h.inYard()})
+	h.servers[0].look("", viewpoint{onMap: pick(h.trial, yard, instances[0]), point: h.inYard()})
 	h.eachServer(d.command)
 	return d
 }
@@ -74,8 +74,8 @@ func (d *dungeons) arrive(w *witness, instance string) {
 // drop wants all that is in the instance now to be gone by the reply, unless a teleport may have saved it.
 func (d *dungeons) drop(w *witness, instance string, dropped func(*clientpb.Reply)) {
 	var inside []uint64
-	for _, id := range sortedKeys(d.ledger.living) {
-		if f := d.ledger.living[id]; f.group.Map == instance && (!f.travelling || f.source.Map == instance) {
+	for _, id := range sortedKeys(d.oracle.living) {
+		if ent := d.oracle.living[id]; ent.group.Map == instance && (!ent.travelling || ent.source.Map == instance) {
 			inside = append(inside, id)
 		}
 	}
@@ -84,8 +84,8 @@ func (d *dungeons) drop(w *witness, instance string, dropped func(*clientpb.Repl
 	d.issue(w, a, drop(instance), func(reply *clientpb.Reply) {
 		for _, id := range inside {
 			saved := slices.ContainsFunc(d.teleports[id], func(t *attempt) bool { return !t.overBefore(a) })
-			if f := d.ledger.living[id]; f != nil && !saved {
-				d.fail(survived, "the drop of %s was acknowledged, and %x is still in %v", instance, id, f.group)
+			if ent := d.oracle.living[id]; ent != nil && !saved {
+				d.fail(survived, "the drop of %s was acknowledged, and %x is still in %v", instance, id, ent.group)
 			}
 		}
 		dropped(reply)
@@ -93,17 +93,17 @@ func (d *dungeons) drop(w *witness, instance string, dropped func(*clientpb.Repl
 }
 
 // mayEnd allows only for a drop that may still be under way.
-func (d *dungeons) mayEnd(f *fact) bool {
-	return slices.ContainsFunc(d.drops[f.group.Map], func(a *attempt) bool { return !a.ok && !a.refused })
+func (d *dungeons) mayEnd(ent *entity) bool {
+	return slices.ContainsFunc(d.drops[ent.group.Map], func(a *attempt) bool { return !a.ok && !a.refused })
 }
 
 // stored wants the boss, who is placed, to be made once in each life of an instance.
 func (d *dungeons) stored() { d.checkNames() }
 
-func (d *dungeons) unsettled(facts map[uint64]*fact) error {
-	for _, id := range sortedKeys(facts) {
-		if f := facts[id]; f.value("flights").N > 0 {
-			return stuck.notYet("the bat %x in %v does not fly", id, f.group)
+func (d *dungeons) unsettled(entities map[uint64]*entity) error {
+	for _, id := range sortedKeys(entities) {
+		if ent := entities[id]; ent.value("flights").N > 0 {
+			return stuck.notYet("the bat %x in %v does not fly", id, ent.group)
 		}
 	}
 	return nil
@@ -111,7 +111,8 @@ func (d *dungeons) unsettled(facts map[uint64]*fact) error {
 
 // finish wants a drop to end though entities keep arriving.
 func (d *dungeons) finish() {
-	w, instance, dropped := d.audit(), instances[0], false
+	w, instance := d.auditorClient(), instances[0]
+	dropped := false
 	var step func(left int)
 	step = func(left int) {
 		const gap, dropEvery = 100 * time.Millisecond, 100

@@ -7,13 +7,13 @@ import (
 	"github.com/ambit-net/ambit/internal/sim/simcluster"
 )
 
-// An ordeal is a fault that takes long or involves every node. A few histories have one, after their other faults.
+// A disaster is a fault that takes long or involves every node. A few histories have one, after their other faults.
 
-// moment is how long the clients act at each end of an ordeal.
-const moment = 500 * time.Millisecond
+// disasterEdge is how long the clients act at each end of a disaster.
+const disasterEdge = 500 * time.Millisecond
 
-// planOrdeal picks one by chance, unless it is given a name.
-func (h *history) planOrdeal(name string) error {
+// planDisaster picks one by chance, unless it is given a name.
+func (h *history) planDisaster(name string) error {
 	// The bank alone has checks that hold when the world is taken back in time.
 	restorable := h.kind.name == "bank"
 	switch n := h.IntN(100); {
@@ -30,54 +30,61 @@ func (h *history) planOrdeal(name string) error {
 	switch {
 	case name == "":
 	case name == "outage":
-		h.ordeal = h.outage
+		h.disaster = h.outage
 		if h.chance(0.5) {
 			// Commands then wait the outage out.
 			h.world.Limits.CommandTimeout = 3 * time.Minute
 			h.patience += h.world.Limits.CommandTimeout
 		}
 	case name == "blackout":
-		h.ordeal = func() { h.restartAll(h.waitADay) }
+		h.disaster = func() { h.restartAll(h.waitADay) }
 	case name == "swap":
-		h.ordeal = h.swapStore
+		h.disaster = h.swapStore
 	case name == "restore" && restorable:
-		h.After(h.between(0, moment), h.backUp)
-		h.ordeal = func() { h.restartAll(h.restore) }
+		h.After(h.between(0, disasterEdge), h.backUp)
+		h.disaster = func() { h.restartAll(h.restore) }
 	default:
-		return fmt.Errorf("a history of the kind %s has no ordeal named %q", h.kind.name, name)
+		return fmt.Errorf("a history of the kind %s has no disaster named %q", h.kind.name, name)
 	}
 	return nil
+}
+
+// excuseAll notes that any node or connection may be affected from now on.
+func (h *history) excuseAll() {
+	h.cutOff, h.delayed = true, true
+	h.reactivated = true
 }
 
 // outage is a fault that outlasts whatever the nodes keep for a minute.
 func (h *history) outage() {
 	length := h.between(65*time.Second, 130*time.Second)
-	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
-	h.leastLength = length
+	h.excuseAll()
+	h.hadOutage, h.leastLength = true, length
 	pick(h.trial, h.loseNATS, h.loseNATS, h.refuseWrites, h.stallShard, h.splitBrain, h.crashShard, h.stallGateway)()
 	if h.chance(0.3) {
 		h.crashShard()
 	}
 	h.leastLength = 0
-	h.run(moment)
+	h.run(disasterEdge)
 	h.lull = true
-	h.run(length - moment)
+	h.run(length - disasterEdge)
 	h.lull = false
-	h.run(moment)
+	h.run(disasterEdge)
 }
 
 // loseNATS takes away both the store and the way between the nodes.
 func (h *history) loseNATS() {
 	h.endFaults()
 	h.Faults.Loss, h.Faults.StoreDown = 1, true
-	h.lasts("NATS is down", nil, func() { h.Faults.Loss, h.Faults.StoreDown = 0, false })
+	h.beginFault("NATS is down", nil, func() { h.Faults.Loss, h.Faults.StoreDown = 0, false })
 }
 
 // restartAll ends every node at once, does something, and starts new ones.
 func (h *history) restartAll(meanwhile func()) {
 	h.note("fault: every node ends")
 	h.endFaults()
-	h.hadOutage, h.cutOff, h.troubled, h.regrouped = true, true, true, true
+	h.excuseAll()
+	h.hadOutage = true
 	h.crashShards()
 	for _, g := range h.Gateways() {
 		g.Crash()
@@ -92,7 +99,7 @@ func (h *history) restartAll(meanwhile func()) {
 	for _, g := range h.Gateways() {
 		g.Heal()
 	}
-	h.run(4 * moment)
+	h.run(4 * disasterEdge)
 }
 
 func (h *history) crashShards() {
@@ -115,11 +122,11 @@ func (h *history) waitADay() {
 // an autoscaler starts nodes. Some node still knows better, so none may write until the real store is back.
 func (h *history) swapStore() {
 	h.endFaults()
-	h.cutOff, h.troubled, h.regrouped = true, true, true
+	h.excuseAll()
 	wrong, kept := pick(h.trial, &simcluster.Store{}, h.NewStore()), h.Store()
-	old, records := kept.Copy(), h.ledger.records
-	h.run(moment)
-	if h.ledger.records > records && h.chance(0.5) {
+	old, records := kept.Copy(), h.oracle.records
+	h.run(disasterEdge)
+	if h.oracle.records > records && h.chance(0.5) {
 		wrong = old
 	}
 	// Each node looks at the store once a second.
@@ -127,8 +134,8 @@ func (h *history) swapStore() {
 
 	h.note("fault: NATS has the wrong store")
 	h.SwapStore(wrong)
-	h.ledger.wrongStore = true
-	h.run(h.between(0, moment))
+	h.oracle.wrongStore = true
+	h.run(h.between(0, disasterEdge))
 	switch h.IntN(3) {
 	case 0:
 		h.crashShards()
@@ -139,10 +146,10 @@ func (h *history) swapStore() {
 		}
 	}
 	h.AddShard()
-	h.run(h.between(moment, 2*time.Second))
+	h.run(h.between(disasterEdge, 2*time.Second))
 
-	h.note("cured: NATS has the wrong store")
+	h.note("repaired: NATS has the wrong store")
 	h.SwapStore(kept)
-	h.ledger.wrongStore = false
-	h.run(moment)
+	h.oracle.wrongStore = false
+	h.run(disasterEdge)
 }
