@@ -35,7 +35,7 @@ func newBench(tb testing.TB, w *world.World, counts map[string]int) *bench {
 	stored := &nodepb.Record{Activity: nodepb.Activity_ACTIVITY_ACTIVE}
 	for _, typeName := range []string{"Sailor", "Whale", "Barrel"} {
 		for range counts[typeName] {
-			stored.Entities = append(stored.Entities, g.newItem(env.NewID(), typeName).whole())
+			stored.Entities = append(stored.Entities, g.store.New(env.NewID(), typeName).Whole())
 		}
 	}
 	b := &bench{Group: g, now: time.Unix(2e9, 0), seq: 1}
@@ -62,7 +62,7 @@ func (b *bench) flush() {
 }
 
 func (b *bench) watch() {
-	follow := &nodepb.Follow{Epoch: b.k.Epoch, Seq: b.feeds[fast].seq}
+	follow := &nodepb.Follow{Epoch: b.k.Epoch}
 	b.k.Receive(b.now, &nodepb.Envelope{From: "gateway", FromGateway: true, Body: &nodepb.Envelope_Follow{Follow: follow}})
 	b.flush()
 }

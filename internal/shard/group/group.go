@@ -1,61 +1,66 @@
 // Package group is the core of the grains that own entities: the cells, and the map, which is a
 // group with no bounds. It knows nothing of viewers, and owns no goroutine, socket, lock or clock.
+//
+// This package only wires the parts together, and passes each message to its part. The parts are the packages
+// below it. Each imports only parts that come before it in this list:
+//
+//	dedup       marks, receipts and the horizon, by which a command applies once
+//	entity      the entities, their dirty lists, tombstones and the undo log
+//	feed        deltas, snapshots and events for followers
+//	neighbours  mirrors of other groups, and recent positions, for game logic
+//	outbound    commands to other groups, and calls to serving clients
+//	registry    letters to the directory
+//	handover    entities that leave and arrive
+//	command     commands and their ops
+//	promise     commands of game logic that must take effect exactly once
+//	rules       game logic, which handover and command call through interfaces
+//	worldmap    placed entities, and drops
 package group
 
 import (
+	"log/slog"
+	"strings"
 	"time"
 
-	"github.com/google/btree"
-
 	"github.com/ambit-net/ambit/internal/process/deadline"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/group/command"
+	"github.com/ambit-net/ambit/internal/shard/group/dedup"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
+	"github.com/ambit-net/ambit/internal/shard/group/feed"
+	"github.com/ambit-net/ambit/internal/shard/group/handover"
+	"github.com/ambit-net/ambit/internal/shard/group/neighbours"
+	"github.com/ambit-net/ambit/internal/shard/group/outbound"
+	"github.com/ambit-net/ambit/internal/shard/group/promise"
+	"github.com/ambit-net/ambit/internal/shard/group/registry"
+	"github.com/ambit-net/ambit/internal/shard/group/rules"
+	"github.com/ambit-net/ambit/internal/shard/group/worldmap"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// Group is the body of a cell's or a map's grain.
+// Group is the grain.StateMachine of a cell or a map.
 type Group struct {
-	k     *grain.Kernel
-	rules *world.Map
+	k          *grain.Kernel
+	dedup      *dedup.Table
+	store      *entity.Store
+	feed       *feed.Publisher
+	neighbours *neighbours.Watcher
+	sender     *outbound.Sender
+	servers    *outbound.Servers
+	registry   *registry.Registry
+	handovers  *handover.Manager
+	commands   *command.Processor
+	promises   *promise.Queue
+	rules      *rules.Runtime
+	seal       *worldmap.Seal
+	// worldMap is nil for a cell.
+	worldMap *worldmap.Map
 
-	arrays []*array
-	byID   map[uint64]*item
-	// ordered holds the same ids, once the group has been listed.
-	ordered *btree.BTreeG[uint64]
-	stats   grain.Stats
-
-	// tracked has the bit of each tracker that is in use.
-	tracked trackerBit
-	feeds   [2]feed
-	proofs  []proof
-	pager   pager
-	unsaved unsaved
-	recent  recentEvents
-	// tickAt is zero while the group has nothing to publish.
-	tickAt, slowTickAt time.Time
-	// restedAt is the Unix microsecond at which the group last went to rest, by the clock of its shard then.
-	restedAt    int64
 	clockReadAt time.Time
-
-	handOvers handOvers
-	receipts  receipts
-	horizon   horizon
-	// awaiting holds outcomes until the directory, or a hand-over's target, has stored them too.
-	awaiting         []awaitingOutcome
-	lettersDelivered bool
-	// relistAt is when to remind the directory of transient entities.
-	relistAt  time.Time
-	roster    roster
-	census    census
-	room      room
-	absentees []*absentee
-
-	play play
-	undo undoLog
-
-	// placement is nil for a cell.
-	placement *placement
 }
 
 // New returns the grain of a cell or a map.
@@ -68,96 +73,216 @@ func New(key space.Key, env grain.Env) (grain.Grain, error) {
 }
 
 func newGroup(key space.Key, env grain.Env) (*Group, error) {
-	rules, err := env.World.Map(key.Map)
+	settings, err := env.World.Map(key.Map)
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{rules: rules, byID: map[uint64]*item{}}
-	g.k = grain.NewKernel(key, env, g)
-	g.feeds[fast].bit, g.feeds[slow].bit, g.unsaved.bit = fastBit, slowBit, journalBit
-	g.feeds[slow].slow = true
-	g.receipts.horizon = &g.horizon
+	g := &Group{}
+	k := grain.NewKernel(key, env, g)
+	g.k = k
+	g.dedup = dedup.New(k)
+	g.store = entity.NewStore(k, settings, g.dedup)
+	g.feed = feed.New(k, g.store)
+	g.neighbours = neighbours.New(k, g.store)
+	g.sender = outbound.NewSender(k, g.store, g.neighbours.GroupOf)
+	g.servers = outbound.NewServers(k)
+	g.registry = registry.New(k, g.store, g.dedup, g.feed, g.sender)
+	g.handovers = handover.New(k, handover.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Sender: g.sender})
+	g.commands = command.New(k, command.Parts{
+		Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Handovers: g.handovers, Servers: g.servers,
+	})
+	g.promises = promise.New(k, promise.Parts{Store: g.store, Commands: g.commands, Handovers: g.handovers, Sender: g.sender, Servers: g.servers})
+	g.rules = rules.New(k, rules.Parts{
+		Store: g.store, Feed: g.feed, Neighbours: g.neighbours, Sender: g.sender, Handovers: g.handovers, Commands: g.commands, Promises: g.promises,
+	})
+	g.handovers.Logic, g.commands.Logic = g.rules, g.rules
+	g.seal = worldmap.NewSeal(k, g.store, g.handovers)
 	if key.Kind == space.MapGrain {
-		g.placement = &placement{made: map[uint64]bool{}}
-		g.k.Children.OnChange = g.occupancyChanged
+		g.worldMap = worldmap.New(k, worldmap.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Commands: g.commands, Seal: g.seal})
 	}
 	return g, nil
 }
 
+// Replay returns what a group's journal comes to, as one snapshot, and needs only the world's types.
+// Like a running group it goes on past a change that does not fit. The first such is its error.
+func Replay(key space.Key, types *schema.Schema, records []*nodepb.Record) (*nodepb.Record, error) {
+	mapName, _, instanced := strings.Cut(key.Map, "/")
+	w := &world.World{Schema: types, Maps: []*world.Map{{Name: mapName, Instanced: instanced}}}
+	g, err := newGroup(key, grain.Env{World: w, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, err
+	}
+	snapshot := g.k.Replay(records)
+	return snapshot, g.store.Misfit
+}
+
+// PromiseReceiptKey returns the key of the receipt that a promise's command leaves, if it has a key.
+func PromiseReceiptKey(body *clientpb.Command) string { return dedup.UserKey("", body.GetKey()) }
+
+// PlacedName returns the hash by which a map's journal says that a placed entity has been created.
+func PlacedName(name string) uint64 { return worldmap.NameHash(name) }
+
+// Apply implements grain.StateMachine.
+func (g *Group) Apply(record *nodepb.Record) {
+	g.store.Apply(record)
+	g.dedup.Apply(record)
+	g.registry.Apply(record)
+	g.promises.Apply(record)
+	if g.worldMap != nil {
+		g.worldMap.Apply(record)
+	}
+}
+
+// Collect implements grain.StateMachine.
+func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
+	g.store.Collect(record, scope)
+	// After the store, which may raise the horizon by leaving out expired marks.
+	g.dedup.Collect(record, scope)
+	g.registry.Collect(record, scope)
+	g.promises.Collect(record, scope)
+	if g.worldMap != nil {
+		g.worldMap.Collect(record, scope)
+	}
+}
+
 // Start implements grain.StateMachine.
 func (g *Group) Start() {
-	g.tracked = journalBit
-	g.resumeHandOvers()
-	g.resumePromises()
-	g.buryLost()
-	g.announce()
-	if g.placement != nil {
-		g.placement.wanted = !g.rules.Instanced
-		g.resumeDrop()
+	g.store.Start()
+	g.handovers.Start()
+	g.promises.Start()
+	g.registry.Start()
+	g.feed.Start()
+	if g.worldMap != nil {
+		g.worldMap.Start()
 	}
-	g.runImportedSpawnHooks()
+	g.rules.Start()
 }
 
 // Handle implements grain.StateMachine.
 func (g *Group) Handle(envelope *nodepb.Envelope) {
-	g.followClock()
+	g.checkClock()
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Commands:
-		g.handleCommands(envelope, body.Commands)
+		g.commands.HandleBatch(envelope, body.Commands)
 	case *nodepb.Envelope_Follow:
-		g.follow(envelope, body.Follow)
+		g.feed.Follow(envelope)
 	case *nodepb.Envelope_Query:
 		g.query(envelope, body.Query)
 	case *nodepb.Envelope_Delta:
-		g.hearNeighbour(envelope.GetFrom(), body.Delta)
+		g.neighbours.Receive(envelope.GetFrom(), body.Delta)
 	case *nodepb.Envelope_ServedMethods:
-		g.hearAdvert(envelope.GetFrom(), body.ServedMethods)
+		g.servers.Learn(envelope.GetFrom(), body.ServedMethods.GetMethods())
+		g.promises.ServersChanged()
 	case *nodepb.Envelope_Answer:
-		g.hearAnswer(body.Answer)
+		g.promises.TakeAnswer(body.Answer)
 	case *nodepb.Envelope_Outcomes, *nodepb.Envelope_QueryResult:
-		g.router().Receive(g.k.Now, envelope)
+		g.sender.Router().Receive(g.k.Now, envelope)
 	}
 }
 
 func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 	switch {
 	case query.GetList() != nil:
-		g.k.Answer(envelope, g.list(query.GetList()))
+		g.k.Answer(envelope, list(g.k, g.store, query.GetList()))
 	case query.GetRegistered() != 0:
-		g.answerRegistered(envelope, query.GetRegistered())
+		g.registry.AnswerRegistered(envelope, query.GetRegistered())
 	case query.GetRoom() != nil:
-		g.holdRoom(envelope, query.GetRoom())
+		g.handovers.HoldCapacity(envelope, query.GetRoom())
 	case query.GetCensus():
-		g.census.Ask(envelope)
-	case g.placement == nil:
-	case query.GetOpen():
-		g.open(envelope)
-	case query.GetDrop():
-		g.drop(envelope)
+		g.registry.AskCensus(envelope)
+	case query.GetOpen() && g.worldMap != nil:
+		g.worldMap.Open(envelope)
+	case query.GetDrop() && g.worldMap != nil:
+		g.worldMap.Drop(envelope)
 	}
 }
 
-// Advance implements grain.StateMachine.
-func (g *Group) Advance(last bool) time.Time {
-	g.followClock()
-	g.releaseOutcomes()
-	g.answerProved()
-	if g.placement != nil {
-		g.advanceMap()
+// ReceiveLetter implements grain.StateMachine.
+func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
+	g.checkClock()
+	switch body := letter.GetBody().(type) {
+	case *nodepb.Letter_Handover:
+		return g.handovers.Take(letter)
+	case *nodepb.Letter_Seal:
+		return g.seal.Take(body.Seal)
+	case *nodepb.Letter_Clear:
+		g.seal.Clear()
+	case *nodepb.Letter_Revocation:
+		g.registry.Revoke(body.Revocation)
+	case *nodepb.Letter_Announced:
+		g.commands.EndAnnouncement(body.Announced)
+	case *nodepb.Letter_Promise:
+		g.promises.Take(body.Promise)
+	default:
+		g.k.RefuseLetter(letter)
+		return false
 	}
-	g.advanceCensus()
-	wakeAt := deadline.Earliest(g.advanceAbsentees(), g.advancePlay(), g.settleStrays(), g.renewLeases())
-	return deadline.Earliest(wakeAt, g.tick(last))
+	return true
+}
+
+// LetterDelivered implements grain.StateMachine.
+func (g *Group) LetterDelivered(letter *nodepb.Letter) {
+	g.commands.LetterDelivered()
+	switch {
+	case letter.GetHandover() != nil:
+		g.handovers.Delivered(letter)
+	case letter.GetPromise() != nil:
+		g.promises.Delivered()
+	case letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED && g.worldMap != nil:
+		g.worldMap.SealDelivered()
+	}
+}
+
+// Advance implements grain.StateMachine. The feed comes last, so that a delta holds all that its tick has changed.
+func (g *Group) Advance(last bool) time.Time {
+	g.checkClock()
+	g.commands.ReleaseOutcomes()
+	g.feed.AnswerFenceChecks()
+	if g.worldMap != nil {
+		g.worldMap.Advance()
+	}
+	g.registry.AdvanceCensus()
+	wakeAt := deadline.Earliest(
+		g.handovers.ReturnVisitors(),
+		g.rules.Advance(),
+		g.neighbours.Advance(),
+		g.promises.Advance(),
+		g.servers.Advance(),
+		g.sender.Flush(),
+		g.handovers.RunChecks(),
+		g.registry.RenewLeases(),
+		g.feed.Tick(last),
+	)
+	if g.promises.Changed() {
+		// The router has answered a promise during its flush.
+		return deadline.Earliest(wakeAt, g.k.Now)
+	}
+	return wakeAt
+}
+
+// checkClock has the parts restate their times if the wall clock has been stepped, which the monotonic clock shows.
+func (g *Group) checkClock() {
+	before := g.clockReadAt
+	g.clockReadAt = g.k.Now
+	step := time.Duration(g.k.Now.UnixNano()-before.UnixNano()) - g.k.Now.Sub(before)
+	if before.IsZero() || step.Abs() < entity.NoticeableSkew {
+		return
+	}
+	g.feed.ClockStepped()
+	g.rules.ClockStepped()
+	g.neighbours.ClockStepped()
+	g.store.ClockStepped(step)
+	g.handovers.ClockStepped(step)
 }
 
 // Activity implements grain.StateMachine. Transient entities exist nowhere else, so they keep their group in memory.
 func (g *Group) Activity() nodepb.Activity {
-	empty := len(g.byID) == 0 && (g.placement == nil || len(g.k.Children.Occupied()) == 0)
+	isMap, settings := g.worldMap != nil, g.store.Map
+	empty := g.store.Len() == 0 && (!isMap || len(g.k.Children.Occupied()) == 0)
 	switch {
-	case g.k.Sealed(), len(g.absentees) > 0, g.recent.wanted(g.k.Now):
+	case g.k.Sealed(), g.store.HoldsTransients(), g.handovers.Busy(), g.feed.KeepsEvents(), g.promises.Len() > 0, g.servers.Waiting() > 0:
 		return nodepb.Activity_ACTIVITY_ACTIVE
-	case g.holdsTransients(), len(g.handOvers.strays) > 0, len(g.play.promises.held) > 0, len(g.play.served.waiting) > 0,
-		g.rules.AlwaysOn && (!empty || g.placement != nil && !g.rules.Instanced):
+	case settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
 		return nodepb.Activity_ACTIVITY_ACTIVE
 	case empty:
 		return nodepb.Activity_ACTIVITY_VACANT
@@ -168,7 +293,8 @@ func (g *Group) Activity() nodepb.Activity {
 
 // Stats implements grain.StateMachine.
 func (g *Group) Stats() grain.Stats {
-	stats := g.stats
-	stats.Entities = len(g.byID)
-	return stats
+	return grain.Stats{
+		Entities: g.store.Len(), Ticks: g.feed.Ticks, HandOvers: g.handovers.Sent,
+		SkippedTicks: g.rules.SkippedTicks, Panics: g.rules.Panics,
+	}
 }

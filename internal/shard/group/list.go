@@ -4,56 +4,47 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/btree"
-
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// recentlyLeft is how long after a hand-over a list still names the entity, so that it cannot slip
+// recentlyLeft is how long after a hand-over a list still names the entity, so that the entity cannot slip
 // between the answers of two groups.
 const recentlyLeft = 5 * time.Second
 
-// orderedIDs lets a page of a list start where the last one ended. Most groups are never listed, so the
-// order is kept only from the first time.
-func (g *Group) orderedIDs() *btree.BTreeG[uint64] {
-	if g.ordered == nil {
-		const degree = 32
-		g.ordered = btree.NewOrderedG[uint64](degree)
-		for it := range g.items() {
-			g.ordered.ReplaceOrInsert(it.id)
+// list returns the first ids of the entities that may match a query, and for a map the cells to ask next.
+// The asker reads each entity and checks.
+func list(k *grain.Kernel, store *entity.Store, query *clientpb.List) *nodepb.QueryResult {
+	var ids []uint64
+	for e := range store.After(query.GetAfter()) {
+		if query.Matches(e.Type().Name, e.Owner) && query.Encloses(e.Metres()) {
+			ids = append(ids, e.ID)
+		}
+		if len(ids) > nodepb.PageSize {
+			break
 		}
 	}
-	return g.ordered
-}
-
-// list returns the first ids of the entities that may match. The asker reads each and checks.
-func (g *Group) list(list *clientpb.List) *nodepb.QueryResult {
-	var ids []uint64
-	g.orderedIDs().AscendGreaterOrEqual(list.GetAfter(), func(id uint64) bool {
-		if it := g.byID[id]; id > list.GetAfter() && list.Matches(it.typ().Name, it.owner) && list.Encloses(it.metres()) {
-			ids = append(ids, id)
-		}
-		return len(ids) <= nodepb.PageSize
-	})
-	for _, t := range g.handOvers.traceOrder {
-		if t.GetId() > list.GetAfter() && t.GetMovedTo() != "" && (!t.reported || g.k.Now.Sub(t.at) < recentlyLeft) {
+	for _, t := range store.Tombstones {
+		if t.GetId() > query.GetAfter() && t.GetMovedTo() != "" && (!t.Reported || k.Now.Sub(t.At) < recentlyLeft) {
 			ids = append(ids, t.GetId())
 		}
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	finding := &nodepb.QueryResult{Ids: ids[:min(len(ids), nodepb.PageSize+1)]}
-	low, high := list.Corners()
-	for _, name := range g.k.Children.Occupied() {
-		// One cell further, for what strays over a border or is attached to something across it.
+	result := &nodepb.QueryResult{Ids: ids[:min(len(ids), nodepb.PageSize+1)]}
+	low, high := query.Corners()
+	for _, name := range k.Children.Occupied() {
 		if cell, err := space.ParseKey(name); err == nil {
-			side := g.rules.Side(cell.Tier)
-			if (space.Box{Min: space.CellOf(low, side), Max: space.CellOf(high, side)}).Grow(1).Contains(cell.Cell) {
-				finding.Cells = append(finding.Cells, name)
+			side := store.Map.Side(cell.Tier)
+			// One cell further, for what is just over a border or is attached to something across it.
+			box := space.Box{Min: space.CellOf(low, side), Max: space.CellOf(high, side)}.Grow(1)
+			if box.Contains(cell.Cell) {
+				result.Cells = append(result.Cells, name)
 			}
 		}
 	}
-	return finding
+	return result
 }

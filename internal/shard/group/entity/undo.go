@@ -1,0 +1,118 @@
+package entity
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// A rule that fails part of the way must leave nothing behind, or a trade that credits and then panics
+// would mint gold. A rule sees its own changes, so they are made in place, and the undo log notes how
+// to take each back. What a rule sends is deferred by the kernel.
+
+// maxUndo bounds the changes of one rule, so that an endless loop does not fill the shard's memory.
+const maxUndo = 1 << 21
+
+// undoLog holds the changes of the rules that are running, oldest first.
+type undoLog struct {
+	// depth counts those rules. While it is zero, nothing is logged.
+	depth   int
+	entries []undoEntry
+}
+
+// undoEntry is one change. Systems write and move in every tick, so those two need no allocation.
+type undoEntry struct {
+	// A write has an entity, a field and its old value. A move has an entity and its old position.
+	entity *Entity
+	field  *schema.Field
+	value  schema.Value
+	at     schema.Steps
+	// revert takes back any other change.
+	revert func()
+}
+
+// Savepoint is where the undo log and the deferred effects stood when a rule began.
+type Savepoint struct{ entries, effects int }
+
+func (u *undoLog) add(entry undoEntry) {
+	if u.depth > 0 {
+		u.entries = append(u.entries, entry)
+	}
+}
+
+func (u *undoLog) truncate(length int) {
+	clear(u.entries[length:])
+	u.entries = u.entries[:length]
+}
+
+// Begin starts a rule, which Commit or RollBack must end.
+func (s *Store) Begin() Savepoint {
+	s.undo.depth++
+	return Savepoint{entries: len(s.undo.entries), effects: s.k.BeginRule()}
+}
+
+// Commit keeps a rule's changes. If another rule set this one off, they can still be undone with that rule's.
+func (s *Store) Commit() {
+	s.undo.depth--
+	if s.undo.depth == 0 {
+		s.undo.truncate(0)
+	}
+	s.k.EndRule()
+}
+
+// RollBack takes back all that has happened since a rule began. The entities stay on the dirty lists,
+// which at worst sends a value that has not changed.
+func (s *Store) RollBack(to Savepoint) {
+	for _, entry := range slices.Backward(s.undo.entries[to.entries:]) {
+		switch {
+		case entry.revert != nil:
+			entry.revert()
+		case entry.field != nil:
+			entry.entity.Values[entry.field.Index] = entry.value
+		default:
+			entry.entity.At = entry.at
+		}
+	}
+	s.undo.truncate(to.entries)
+	s.undo.depth--
+	s.k.AbortRule(to.effects)
+}
+
+// RuleDepth counts the rules that are running, each inside the one before.
+func (s *Store) RuleDepth() int { return s.undo.depth }
+
+// CheckUndoLimit ends the running rule with a panic if it has changed too much. Call it only between two changes.
+func (s *Store) CheckUndoLimit() {
+	if len(s.undo.entries) >= maxUndo {
+		panic(fmt.Sprintf("a rule may make at most %d changes", maxUndo))
+	}
+}
+
+// OnUndo notes how to take back a change, if a rule is running.
+func (s *Store) OnUndo(revert func()) { s.undo.add(undoEntry{revert: revert}) }
+
+// SaveAttachment lets a rule's change to how an entity stands on its parent be undone.
+func (s *Store) SaveAttachment(e *Entity) {
+	if saved := e.Extra().Attachment; saved.Parent != 0 {
+		s.OnUndo(func() { e.extra.Attachment = saved })
+	}
+}
+
+// SaveHeader lets a rule's changes to an entity be undone, other than those to its fields and its logic state.
+// It takes nil.
+func (s *Store) SaveHeader(e *Entity) {
+	if e == nil || s.undo.depth == 0 {
+		return
+	}
+	saved := *e
+	if e.extra != nil {
+		saved.extra = new(*e.extra)
+		saved.extra.Children = slices.Clone(e.extra.Children)
+	}
+	s.OnUndo(func() {
+		saved.bookkeeping = e.bookkeeping
+		*e = saved
+		e.UpdateAwake()
+	})
+}

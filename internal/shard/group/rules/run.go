@@ -1,0 +1,241 @@
+package rules
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/shard/group/command"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+const (
+	// maxNesting bounds hooks that set off hooks.
+	maxNesting = 16
+	// spawnHook is the name under which OnSpawn runs.
+	spawnHook = "OnSpawn"
+)
+
+var errLooksAtOtherMap = errors.New("a rule cannot look around on a map to which another rule has just sent its entity")
+
+// ending is how a rule ended. Unless it succeeded, all that it did has been undone.
+type ending uint8
+
+const (
+	panicked ending = iota
+	succeeded
+	// refused is a handler that returned an error.
+	refused
+	// lookedAtOtherMap is an OnSpawn hook that looked around on another map than the group's, which it cannot see.
+	lookedAtOtherMap
+	// heldBack is a rule that was not run, because it has blocked the group or killed its shards.
+	heldBack
+)
+
+// runRule runs game logic for an entity, which may be nil. The logic reports whether its changes are to be kept.
+func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending {
+	if r.k.Rules.Holds(name) {
+		return heldBack
+	}
+	r.k.Rules.Enter(name)
+	defer r.k.Rules.Leave()
+	outerMap := r.mapName
+	r.mapName = ""
+	if e != nil {
+		r.mapName = r.Store.MapOf(e)
+	}
+	start := r.Store.Begin()
+	end := r.catchPanic(name, e, run)
+	r.mapName = outerMap
+	if end == succeeded {
+		r.Store.Commit()
+	} else {
+		r.Store.RollBack(start)
+	}
+	return end
+}
+
+// catchPanic catches a panic of the game's code. Nothing of Ambit's own that follows a rule may run under
+// catchPanic: a panic in a hand-over must end the activation, and not be stored.
+func (r *Runtime) catchPanic(name string, e *entity.Entity, run func() bool) (end ending) {
+	defer func() {
+		if end != panicked {
+			return
+		}
+		cause := recover()
+		if cause == errLooksAtOtherMap && name == spawnHook { //nolint:errorlint // It is the very value of the panic.
+			end = lookedAtOtherMap
+			return
+		}
+		r.logPanic(name, e, cause)
+	}()
+	if r.Store.RuleDepth() > maxNesting {
+		panic("hooks set each other off without end")
+	}
+	keep := run()
+	if keep {
+		return succeeded
+	}
+	return refused
+}
+
+// runSystem runs a system for each awake entity of a type. Each entity's run is kept or undone alone.
+func (r *Runtime) runSystem(table *entity.Table, system logic.Rule) {
+	if len(table.Awake) == 0 || r.k.Rules.Holds(system.Name) {
+		return
+	}
+	r.k.Rules.Enter(system.Name)
+	defer r.k.Rules.Leave()
+	r.batch = append(r.batch[:0], table.Awake...)
+	entity.Prefetch(r.batch)
+	for next := 0; next < len(r.batch); {
+		next = r.runSystemFrom(system, next)
+	}
+	clear(r.batch)
+}
+
+// runSystemFrom is runRule for the rest of the batch, at the cost of one deferred call. It returns where
+// to go on after a panic.
+func (r *Runtime) runSystemFrom(system logic.Rule, first int) (next int) {
+	var running *entity.Entity
+	var start entity.Savepoint
+	defer func() {
+		if running != nil {
+			r.logPanic(system.Name, running, recover())
+			r.Store.RollBack(start)
+		}
+	}()
+	for next = first; next < len(r.batch); {
+		e := r.batch[next]
+		next++
+		// An entity that has just arrived may have had this tick in its last group.
+		if !e.Awake() || e.Extra().Logic.GetTick() >= r.tick {
+			continue
+		}
+		start = r.Store.Begin()
+		running = e
+		system.Run(scope{r}, local{e})
+		running = nil
+		r.Store.Commit()
+		r.Handovers.SendDepartures()
+	}
+	return next
+}
+
+// logPanic does not let a rule that panics in every tick flood the log.
+func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
+	r.Panics++
+	if r.k.Now.Sub(r.loggedAt[rule]) < logic.PanicLogEvery {
+		return
+	}
+	r.loggedAt[rule] = r.k.Now
+	which := ""
+	if e != nil {
+		which = e.Type().Name + " " + schema.FormatID(e.ID)
+	}
+	r.k.Log.Error("game logic panicked, and what it did was undone",
+		"system", rule, "entity", which, "group", r.k.Name, "panic", cause, "stack", string(debug.Stack()))
+}
+
+// RunHandler implements command.Logic.
+func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic.Call) (result string, failure *clientpb.Failure) {
+	end := r.runRule(command.HandlerRule(method.Name), e, func() bool {
+		result, failure = e.Table.Rules.Handlers[method.Name](scope{r}, local{e}, call)
+		if failure != nil {
+			return false
+		}
+		var err error
+		result, err = method.Result(result)
+		if err != nil {
+			failure = clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the handler of %s gave a result that does not fit: %v", method.Name, err)
+		}
+		return err == nil
+	})
+	switch end {
+	case succeeded:
+		return result, nil
+	case heldBack:
+		return "", clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE,
+			"the handler of %s is held back in this group, because it did not return; see the shard's log", method.Name)
+	case panicked:
+		return "", clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the handler of %s panicked, and what it did was undone", method.Name)
+	default:
+		return "", failure
+	}
+}
+
+func (r *Runtime) runHook(hook logic.Rule, e *entity.Entity) ending {
+	return r.runRule(hook.Name, e, func() bool {
+		hook.Run(scope{r}, local{e})
+		return true
+	})
+}
+
+// RunSpawnHooks implements command.Logic. An entity may be spawned onto another map, and a hook that looks around
+// cannot see that map from here. All the hooks are then undone, and run again when the entity arrives there.
+func (r *Runtime) RunSpawnHooks(e *entity.Entity) {
+	if !r.Store.OnOtherMap(e) {
+		for _, hook := range e.Table.Rules.Spawned {
+			r.runHook(hook, e)
+		}
+		return
+	}
+	start := r.Store.Begin()
+	for _, hook := range e.Table.Rules.Spawned {
+		end := r.runHook(hook, e)
+		if end == lookedAtOtherMap {
+			r.Store.RollBack(start)
+			e.MutableExtra().AwaitsSpawnHooks = true
+			return
+		}
+	}
+	r.Store.Commit()
+}
+
+// ResumeSpawnHooks implements handover.Logic.
+func (r *Runtime) ResumeSpawnHooks(e *entity.Entity) {
+	if e.Extra().AwaitsSpawnHooks && !e.Gone() {
+		e.MutableExtra().AwaitsSpawnHooks = false
+		r.RunSpawnHooks(e)
+	}
+}
+
+// Start runs OnSpawn for imported entities, if the export caught them on their way to their first group.
+func (r *Runtime) Start() {
+	var waiting []*entity.Entity
+	for e := range r.Store.All() {
+		if e.Extra().AwaitsSpawnHooks {
+			waiting = append(waiting, e)
+		}
+	}
+	for _, e := range waiting {
+		r.Store.TouchHeader(e)
+		r.ResumeSpawnHooks(e)
+		r.Handovers.SendDepartures()
+	}
+}
+
+// RunDestroyHooks implements command.Logic.
+func (r *Runtime) RunDestroyHooks(e *entity.Entity) {
+	for _, hook := range e.Table.Rules.Destroyed {
+		r.runHook(hook, e)
+	}
+}
+
+// RunPresenceHooks implements command.Logic.
+func (r *Runtime) RunPresenceHooks(user string, left bool, owned []logic.Owned) {
+	if r.k.World.Logic == nil {
+		return
+	}
+	for _, hook := range r.k.World.Logic.Presence {
+		if hook.Map == r.k.Key.Map && hook.Leaves == left {
+			r.runRule("hook for a player", nil, func() bool {
+				hook.Run(scope{r}, user, owned)
+				return true
+			})
+			r.Handovers.SendDepartures()
+		}
+	}
+}

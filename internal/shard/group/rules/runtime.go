@@ -1,0 +1,175 @@
+// Package rules runs a game's logic inside a group: systems, timers, validators and inputs in each tick, and
+// handlers and hooks when a command sets them off. Each rule takes effect whole or not at all. A rule's changes
+// are checked by package command, as any server's are.
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/group/command"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
+	"github.com/ambit-net/ambit/internal/shard/group/feed"
+	"github.com/ambit-net/ambit/internal/shard/group/handover"
+	"github.com/ambit-net/ambit/internal/shard/group/neighbours"
+	"github.com/ambit-net/ambit/internal/shard/group/outbound"
+	"github.com/ambit-net/ambit/internal/shard/group/promise"
+	"github.com/ambit-net/ambit/internal/world/logic"
+)
+
+// heldTimerDelay is how often a timer whose rule is held back is looked at again.
+const heldTimerDelay = 5 * time.Second
+
+// Parts is the other parts of the group that a Runtime uses.
+type Parts struct {
+	Store      *entity.Store
+	Feed       *feed.Publisher
+	Neighbours *neighbours.Watcher
+	Sender     *outbound.Sender
+	Handovers  *handover.Manager
+	Commands   *command.Processor
+	Promises   *promise.Queue
+}
+
+// Runtime runs one group's game logic. It implements command.Logic and handover.Logic.
+type Runtime struct {
+	k *grain.Kernel
+	Parts
+	// SkippedTicks counts the ticks that were missed because an earlier one overran.
+	SkippedTicks, Panics uint64
+
+	// tick is the last in which logic ran, and tickAt is when it next will, or zero.
+	tick   int64
+	tickAt time.Time
+	// withInputs holds the entities that have inputs waiting.
+	withInputs []*entity.Entity
+	// batch is a copy of the list that is being gone through, since rules may change the original.
+	batch []*entity.Entity
+	// mapName is the map of the rule that is running. It is empty for the group's own.
+	mapName  string
+	loggedAt map[string]time.Time
+}
+
+func New(k *grain.Kernel, parts Parts) *Runtime {
+	return &Runtime{k: k, Parts: parts, loggedAt: map[string]time.Time{}}
+}
+
+// LastTick implements handover.Logic.
+func (r *Runtime) LastTick() int64 { return r.tick }
+
+// ClockStepped drops the times that were set by the old clock.
+func (r *Runtime) ClockStepped() { r.tick, r.tickAt = r.k.World.TickAt(r.k.Now), time.Time{} }
+
+// Advance runs a tick if one is due, and returns when the next will be, or zero. A tick that comes late is not
+// made up for, so an overrun never snowballs.
+func (r *Runtime) Advance() time.Time {
+	w := r.k.World
+	if w.Logic == nil {
+		return time.Time{}
+	}
+	if !r.tickAt.IsZero() && !r.k.Now.Before(r.tickAt) && r.k.EnsureActive() {
+		r.tick = w.TickAt(r.k.Now)
+		r.SkippedTicks += uint64(r.tick - w.TickAt(r.tickAt))
+		r.runTick()
+		// What the tick has changed goes out with it.
+		r.Feed.TickNow()
+	}
+	r.Handovers.SendDepartures()
+	r.tickAt = time.Time{}
+	if next := r.nextTick(); next != 0 {
+		r.tickAt = w.TickStart(next)
+	}
+	return r.tickAt
+}
+
+// running reports whether systems and timers run. Inputs are applied in any case.
+func (r *Runtime) running() bool { return r.Store.Map.AlwaysOn || r.Feed.Watched() }
+
+// nextTick returns the first tick that game logic needs, or zero.
+func (r *Runtime) nextTick() int64 {
+	w := r.k.World
+	next := max(r.tick, w.TickAt(r.k.Now)) + 1
+	switch due, hasTimer := r.Store.NextTimer(); {
+	case len(r.withInputs) > 0:
+		return next
+	case !r.running():
+		return 0
+	case slices.ContainsFunc(r.Store.Tables, r.needsEveryTick):
+		return next
+	case hasTimer:
+		return max(next, w.TickAt(time.UnixMicro(due-1))+1)
+	default:
+		return 0
+	}
+}
+
+func (r *Runtime) needsEveryTick(t *entity.Table) bool {
+	// Any handler may ask where a neighbour's entities were.
+	recordsPositions := t.Rules.LagCompensated || r.k.World.Logic.LagCompensated && len(t.Rules.Handlers) > 0
+	return len(t.Awake) > 0 || len(t.All) > 0 && recordsPositions
+}
+
+func (r *Runtime) runTick() {
+	r.applyInputs()
+	r.Handovers.SendDepartures()
+	if !r.running() {
+		return
+	}
+	r.fireTimers()
+	w := r.k.World
+	for i := 0; i < len(r.Store.Tables); i++ { //nolint:intrange // A rule may spawn the first entity of another type.
+		table := r.Store.Tables[i]
+		for _, system := range table.Rules.Systems {
+			if system.Rate == 0 || w.Due(r.tick, system.Rate) {
+				r.runSystem(table, system)
+			}
+		}
+		if len(table.Rules.Validators) > 0 && w.Due(r.tick, w.ValidationRate) {
+			r.runSystem(table, logic.Rule{Name: "validator of " + table.Type.Name, Run: r.validate})
+		}
+	}
+	r.Neighbours.RecordPositions(r.tick)
+}
+
+func (r *Runtime) fireTimers() {
+	for e, i := range r.Store.DueTimers() {
+		state := e.MutableLogic()
+		timer := state.GetTimers()[i]
+		name, run := "timer "+timer.GetName(), r.k.World.Logic.Timers[timer.GetName()]
+		switch {
+		case r.k.Rules.Holds(name):
+			r.Store.PostponeTimer(e, i, heldTimerDelay)
+		case run == nil:
+			// A timer that only a newer version of the game knows stays with the entity.
+		default:
+			state.Timers = slices.Delete(state.Timers, i, i+1)
+			r.Store.TouchStored(e)
+			r.runRule(name, e, func() bool {
+				run(scope{r}, local{e}, timer.GetData())
+				return true
+			})
+			r.Handovers.SendDepartures()
+		}
+	}
+}
+
+// validate shows an owned entity to its validators. After a new grant they start afresh, since the server
+// has put the entity where it is.
+func (r *Runtime) validate(s logic.Scope, validated logic.Entity) {
+	e, now := validated.(local).e, r.k.Now.UnixMicro()
+	if e.Owner == "" || e.Extra().Logic.GetValidatedTime() >= now {
+		return
+	}
+	state := e.MutableLogic()
+	from, elapsed := state.GetValidatedAt(), r.k.Now.Sub(time.UnixMicro(state.GetValidatedTime()))
+	continues := from != nil && state.GetValidatedGrant() == uint64(e.Grant)
+	state.ValidatedAt, state.ValidatedTime = clientpb.PointAt(e.Metres()), now
+	state.ValidatedGrant = uint64(e.Grant)
+	for _, validator := range e.Table.Rules.Validators {
+		if continues && !e.Gone() {
+			validator(s, validated, from.Metres(), elapsed)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/relay/mirror"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// These are what a rule is given. Each holds one pointer, so putting one in an interface allocates nothing.
+type (
+	// scope is the group as a logic.Scope.
+	scope struct{ *Runtime }
+	// local is the group's entity as a logic.Entity, and mirrored is a neighbour's.
+	local    struct{ e *entity.Entity }
+	mirrored struct{ e *mirror.Entity }
+)
+
+func (l local) ID() uint64                             { return l.e.ID }
+func (l local) Type() *schema.Type                     { return l.e.Type() }
+func (l local) Name() string                           { return l.e.Name }
+func (l local) Owner() string                          { return l.e.Owner }
+func (l local) Parent() uint64                         { return l.e.Extra().Parent }
+func (l local) Metres() [3]float64                     { return l.e.Metres() }
+func (l local) Value(field *schema.Field) schema.Value { return l.e.Values[field.Index] }
+func (l local) Hidden() bool                           { return l.e.Hidden }
+func (l local) Local() bool                            { return !l.e.Gone() }
+
+func (m mirrored) ID() uint64                             { return m.e.ID }
+func (m mirrored) Type() *schema.Type                     { return m.e.Type }
+func (m mirrored) Name() string                           { return m.e.Name }
+func (m mirrored) Owner() string                          { return m.e.Owner }
+func (m mirrored) Parent() uint64                         { return m.e.Parent }
+func (m mirrored) Metres() [3]float64                     { return m.e.Metres() }
+func (m mirrored) Value(field *schema.Field) schema.Value { return m.e.Values[field.Index] }
+func (m mirrored) Hidden() bool                           { return m.e.Hidden }
+func (m mirrored) Local() bool                            { return false }
+
+var errNotLocal = errors.New("the entity is not in this group; send it a command")
+
+func asError(failure *clientpb.Failure) error {
+	if failure == nil {
+		return nil
+	}
+	return logic.RefusalError{Failure: failure}
+}
+
+func (s scope) Now() time.Time            { return s.k.Now }
+func (s scope) TickLength() time.Duration { return time.Second / time.Duration(s.k.World.TickRate) }
+func (s scope) Map() string               { return cmp.Or(s.mapName, s.k.Key.Map) }
+func (s scope) Schema() *schema.Schema    { return s.k.World.Schema }
+
+func (s scope) Find(id uint64) logic.Entity {
+	if e := s.Store.Get(id); e != nil {
+		return local{e}
+	}
+	if e := s.Neighbours.Find(id); e != nil {
+		return mirrored{e}
+	}
+	return nil
+}
+
+func (s scope) Within(typ *schema.Type, centre [3]float64, radius float64, then time.Time) iter.Seq2[logic.Entity, [3]float64] {
+	return func(yield func(logic.Entity, [3]float64) bool) {
+		if schema.CheckPosition(centre) != nil || !(radius >= 0) {
+			return
+		}
+		if s.Map() != s.k.Key.Map {
+			panic(errLooksAtOtherMap)
+		}
+		s.Neighbours.Follow(typ, centre, radius)
+		positionOf := func(id uint64, at [3]float64) (_ [3]float64, near bool) {
+			if !then.IsZero() {
+				at = s.Neighbours.PositionAt(id, then, at)
+			}
+			x, y, z := at[0]-centre[0], at[1]-centre[1], at[2]-centre[2]
+			return at, x*x+y*y+z*z <= radius*radius
+		}
+		// The caller's loop may spawn and destroy, which reorders the table. So find all before yielding any.
+		var buffer [32]*entity.Entity
+		found := buffer[:0]
+		for _, e := range slices.Backward(s.Store.TableOf(typ.Name).All) {
+			if _, near := positionOf(e.ID, e.Metres()); near {
+				found = append(found, e)
+			}
+		}
+		for _, e := range found {
+			at, near := positionOf(e.ID, e.Metres())
+			if near && !e.Gone() && !e.Parked && !s.Store.OnOtherMap(e) && !yield(local{e}, at) {
+				return
+			}
+		}
+		for e := range s.Neighbours.OfType(typ) {
+			at, near := positionOf(e.ID, e.Metres())
+			if near && !yield(mirrored{e}, at) {
+				return
+			}
+		}
+	}
+}
+
+func (s scope) Write(e logic.Entity, field *schema.Field, value schema.Value) error {
+	if !e.Local() {
+		return errNotLocal
+	}
+	return asError(s.Commands.Write(e.(local).e, field, value))
+}
+
+func (s scope) Move(e logic.Entity, metres [3]float64) error {
+	if !e.Local() {
+		return errNotLocal
+	}
+	return asError(s.Commands.Move(e.(local).e, metres))
+}
+
+func (s scope) SetTimer(e logic.Entity, name string, delay time.Duration, data string) error {
+	if !e.Local() {
+		return errNotLocal
+	}
+	s.Store.CheckUndoLimit()
+	switch limit := s.k.World.Limits.FieldBytes; {
+	case s.k.World.Logic.Timers[name] == nil:
+		return fmt.Errorf("the game's logic has no timer named %q", name)
+	case len(data) > limit:
+		return fmt.Errorf("the data of timer %q is larger than the limit field_bytes, %d", name, limit)
+	}
+	return s.Store.SetTimer(e.(local).e, name, delay, data)
+}
+
+func (s scope) Send(body *clientpb.Command) (logic.Entity, error) {
+	s.Store.CheckUndoLimit()
+	switch e := s.Store.Get(body.GetId()); {
+	case body.GetSpawn() != nil:
+		spawned, failure := s.Commands.SpawnForRule(body, s.Map())
+		if failure != nil {
+			return nil, asError(failure)
+		}
+		return local{spawned}, nil
+	case s.Commands.TooManyEvents():
+		return nil, asError(clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the group has too many events waiting"))
+	case body.GetKick() != nil:
+		s.Sender.Kick(body.GetKick())
+		return nil, nil
+	case !forEntity(body):
+		return nil, notForEntity()
+	case e != nil && s.runsHere(body, e):
+		return nil, asError(s.Commands.RunForRule(body, e))
+	default:
+		return nil, asError(s.Sender.Send(body))
+	}
+}
+
+// runsHere reports whether a rule's command to a local entity can take effect at once.
+func (s scope) runsHere(body *clientpb.Command, e *entity.Entity) bool {
+	if body.GetKey() != "" {
+		return false
+	}
+	if parentID := body.GetAttach().GetParent(); parentID != 0 {
+		parent := s.Store.Get(parentID)
+		return parent != nil && s.Store.MapOf(parent) == s.Store.MapOf(e)
+	}
+	// A handler must run on its entity's own map.
+	return body.GetCall() == nil || !s.Store.OnOtherMap(e)
+}
+
+func (s scope) Promise(body, otherwise *clientpb.Command) error {
+	if !forEntity(body) || otherwise != nil && !forEntity(otherwise) {
+		return notForEntity()
+	}
+	return asError(s.Promises.Make(body, otherwise))
+}
+
+func forEntity(body *clientpb.Command) bool { return body.Has(clientpb.FromLogic) && body.GetId() != 0 }
+
+func notForEntity() error {
+	return asError(clientpb.Failf(clientpb.Code_CODE_INVALID, "game logic sends commands that change one entity, and they need its id"))
+}
