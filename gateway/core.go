@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
@@ -192,10 +193,10 @@ func (c *core) ready() error {
 	return errors.New("the gateway has not heard from a shard yet; start one with ambit shard")
 }
 
-func (c *core) explain(user, entity string) (view.Explanation, bool) {
+func (c *core) explain(user, entity string) (inspect.Explanation, bool) {
 	now := c.enter()
 	defer c.leave(now)
-	return c.view.Explain(now, user, entity)
+	return c.view.Inspector(now).Explain(user, entity)
 }
 
 func (c *core) countClients() int {

@@ -18,8 +18,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/token"
-	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/process/address"
 	"github.com/ambit-net/ambit/internal/process/memory"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -170,7 +170,7 @@ func (g *Gateway) Ready() error {
 }
 
 // Explain says why a user sees an entity at its level, or not at all. It reports false if the user is not here.
-func (g *Gateway) Explain(user, entity string) (view.Explanation, bool) {
+func (g *Gateway) Explain(user, entity string) (inspect.Explanation, bool) {
 	return g.core.explain(user, entity)
 }
 

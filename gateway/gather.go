@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/gateway/session"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
@@ -20,7 +21,7 @@ const (
 	// peersPerGatherer spreads many clients over several cores.
 	peersPerGatherer = 512
 	// peersPerTurn are read before the core hears of them, and gatherBytes from each.
-	peersPerTurn = view.WarmRun
+	peersPerTurn = session.PrefetchRun
 	gatherBytes  = 512
 )
 
@@ -127,7 +128,7 @@ func (g *gatherer) gather(peers []*peer) {
 	for i, p := range peers {
 		sessions[i] = p.session
 	}
-	view.Warm(sessions[:len(peers)])
+	session.Prefetch(sessions[:len(peers)])
 	for i, p := range peers {
 		rest := g.input[i]
 		for len(rest) > 0 && p.rhythm.steady > 0 {

@@ -3,7 +3,7 @@ package gateway
 import (
 	"time"
 
-	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/gateway/session"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -31,7 +31,7 @@ func (g *Gateway) keepLeases() {
 				leases = append(leases, lease)
 			}
 		}
-		g.core.send(view.Renewals(g.config.Relay.Name(), leases))
+		g.core.send(session.Renewals(g.config.Relay.Name(), leases))
 		if stalled > reportAfter && reported != ranAt && len(leases) > 0 {
 			reported = ranAt
 			g.config.Log.Warn("the gateway's core has stalled; its players stay online meanwhile", "players", len(leases))

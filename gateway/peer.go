@@ -9,6 +9,7 @@ import (
 
 	"github.com/gobwas/ws"
 
+	"github.com/ambit-net/ambit/internal/gateway/downlink"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -165,7 +166,7 @@ func (p *peer) dismiss(reason clientpb.Reason, message string) {
 }
 
 func goodbye(reason clientpb.Reason, message string) []byte {
-	return view.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: reason, Message: message}})
+	return downlink.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: reason, Message: message}})
 }
 
 // Send implements view.Conn.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/token"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/shard/grain"
@@ -53,13 +54,13 @@ func (c *clockedCluster) sign(claims token.Claims) string {
 	return signed
 }
 
-func (c *clockedCluster) explain(user, entity string) view.Explanation {
+func (c *clockedCluster) explain(user, entity string) inspect.Explanation {
 	for _, g := range c.Gateways() {
-		if explanation, here := g.View().Explain(c.Now(), user, entity); here {
+		if explanation, here := g.View().Inspector(c.Now()).Explain(user, entity); here {
 			return explanation
 		}
 	}
-	return view.Explanation{}
+	return inspect.Explanation{}
 }
 
 func (c *clockedCluster) plug(k *cable, options *client.Options) {

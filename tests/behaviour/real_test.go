@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/token"
-	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
@@ -65,7 +65,7 @@ func (c *realCluster) admin() admin.Client {
 	return admin.Client{Address: c.AdminURL(), Token: testcluster.AdminToken}
 }
 
-func (c *realCluster) explain(user, entity string) view.Explanation {
+func (c *realCluster) explain(user, entity string) inspect.Explanation {
 	explanation, err := c.admin().Explain(testcluster.Context(c.t), user, entity)
 	if err != nil {
 		c.t.Fatal(err)

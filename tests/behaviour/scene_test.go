@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/token"
-	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
@@ -41,7 +41,7 @@ type cluster interface {
 	step()
 	sign(token.Claims) string
 	plug(*cable, *client.Options)
-	explain(user, entity string) view.Explanation
+	explain(user, entity string) inspect.Explanation
 }
 
 // scene is one story's part of a cluster. Its clients are polled by the test's goroutine while it waits.

@@ -1,4 +1,4 @@
-// What GET /inspect answers. The Go types in internal/host/inspector and internal/gateway/view say what each member means.
+// What GET /inspect answers. The Go types in internal/host/inspector and internal/gateway/inspect say what each member means.
 
 import type { Level, Point } from "@ambit-net/client";
 

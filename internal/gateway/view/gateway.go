@@ -1,45 +1,45 @@
-// Package view is the core of a gateway: it holds the clients' sessions, passes their commands on,
-// decides what each viewer sees at which level, and builds their frames.
-// It owns no state that matters, and no goroutine, socket, lock or clock.
+// Package view is the core of a gateway. It wires the parts in the folders beside it together, and is the shell's one
+// way in. It owns no state that matters, and no goroutine, socket, lock or clock.
+//
+// A client's message goes through session and command, and leaves by uplink. A group's delta comes in by uplink, changes
+// the entries of table, and in the next round leaves through viewer and downlink. Package access has the limits, and
+// calls, presence and inspect each add one feature.
 package view
 
 import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/gateway/access"
+	"github.com/ambit-net/ambit/internal/gateway/calls"
+	"github.com/ambit-net/ambit/internal/gateway/command"
+	"github.com/ambit-net/ambit/internal/gateway/downlink"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
+	"github.com/ambit-net/ambit/internal/gateway/presence"
+	"github.com/ambit-net/ambit/internal/gateway/session"
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/gateway/uplink"
+	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
-	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/world"
 )
 
-// Conn is one client's connection.
-type Conn interface {
-	// Send sends one message. It neither blocks nor keeps the slice.
-	Send(message []byte)
-	// Congested reports whether earlier messages still wait for the socket.
-	Congested() bool
-	// Close ends the connection once what was sent has gone.
-	Close()
-}
+// maxLead is the longest step back of the wall clock that the timeline is left to make up for.
+const maxLead = time.Minute
 
-// Identity is what a token says.
-type Identity struct {
-	User string
-	Role clientpb.Role
-	// Maps is empty if the token has no such claim.
-	Maps []string
-	// Tokenless means that the client was taken at its word, as at a development gateway.
-	Tokenless bool
-	// Expires is zero for never.
-	Expires time.Time
-}
+// These are the types of the parts that a shell handles.
+type (
+	Conn     = downlink.Conn
+	Identity = access.Identity
+	Session  = session.Session
+	Effects  = uplink.Effects
+	Topic    = mirror.Topic
+)
 
 // Config describes a gateway.
 type Config struct {
@@ -54,17 +54,6 @@ type Config struct {
 	Trace func(*nodepb.Command) (end func(*clientpb.Failure))
 }
 
-// Topic is something to subscribe to.
-type Topic = mirror.Topic
-
-// Effects is what the shell must do, in this order, before it next calls the gateway.
-type Effects struct {
-	Unsubscribe, Subscribe []Topic
-	Send                   []*nodepb.Envelope
-	// WakeAt is when to call Flush if nothing happens sooner.
-	WakeAt time.Time
-}
-
 // Stats describes a gateway. Its counters start from zero with it.
 type Stats struct {
 	Clients, Groups, Entities int
@@ -77,182 +66,220 @@ type Stats struct {
 
 // Gateway takes one call at a time. Call Flush after each, or after a run of them.
 type Gateway struct {
-	Config
-	now       time.Time
-	timeline  timeline
-	reachable bool
-	// reachChangedAt is when reachable last changed, and watchedAt when the links were last looked at.
-	// wokeAt is when the gateway last came out of a long pause.
-	reachChangedAt, watchedAt, wokeAt time.Time
-	router                            *route.Router
-	mirror                            *mirror.Mirror
-	stage                             stage
-	// serverSchema and playerSchema are what a Welcome tells.
-	serverSchema, playerSchema *clientpb.Schema
+	world *world.World
+	log   *slog.Logger
 
-	// sessions also holds those that have ended since the last chores, so that ending one copies no list.
-	sessions []*Session
-	clients  int
-	byUser   map[string][]*Session
-	// replying holds the sessions that have replies waiting.
-	replying []*Session
-	kicks    []kickKey
-	openers  openers
-	calls    calls
-	direct   direct
-	roll     roll
+	up        *uplink.Uplink
+	table     *table.Table
+	viewers   *viewer.Shared
+	sessions  *session.Registry
+	calls     *calls.Exchange
+	presence  *presence.Tracker
+	commands  *command.Dispatcher
+	inspector *inspect.Inspector
 
-	// move is where each move in turn is wrapped.
-	move nodepb.Command
-
-	frames framer
-	// dueAt is when Flush next has work, which is at choresAt at the latest.
-	choresAt, dueAt time.Time
-	out             []*nodepb.Envelope
-	stats           Stats
+	// roundAt is zero while there is nothing for a round to do. dueAt is when Flush next has any work.
+	roundAt, housekeepAt, dueAt time.Time
+	// deltaTime is that of the newest delta since the last round, in Unix microseconds.
+	deltaTime int64
+	stats     Stats
 }
-
-// choresEvery is how often the gateway looks at deadlines that need no precision.
-const choresEvery = 250 * time.Millisecond
 
 // New returns a gateway that cannot yet reach the cluster.
 func New(config Config) *Gateway {
-	g := &Gateway{Config: config, byUser: map[string][]*Session{}, calls: newCalls()}
-	g.serverSchema, g.playerSchema = config.World.Schema.Proto(), config.World.Schema.PlayerProto()
-	for _, m := range config.World.Maps {
-		g.serverSchema.Maps = append(g.serverSchema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize})
-	}
-	g.playerSchema.Maps = g.serverSchema.Maps
-	g.stats.Refusals = map[clientpb.Code]uint64{}
-	g.stage = newStage(config.World)
-	g.mirror = mirror.New(config.World, &g.stage, config.Log)
-	g.router = route.New(route.Config{
-		Sender: config.Rand.Uint64(), Timeout: config.World.Limits.CommandTimeout, Hint: g.groupOf, Supersedes: g.outdates,
+	w := config.World
+	g := &Gateway{world: w, log: config.Log, table: table.New(w)}
+	g.up = uplink.New(w, config.Name, config.Rand.Uint64(), g.table, config.Log)
+	g.viewers = viewer.NewShared(w, g.table, g.up)
+	g.sessions = session.NewRegistry(session.Config{
+		World: w, Uplink: g.up, Viewers: g.viewers, Rand: config.Rand, Log: config.Log, Trace: config.Trace,
+		Ended: func(s *Session) {
+			g.calls.Servers.Remove(s)
+			g.presence.Unwatch(s)
+		},
 	})
-	g.router.SetReachable(false)
+	g.calls = calls.New(w, g.up, g.table, g.sessions, config.Rand)
+	g.presence = presence.New(g.up)
+	g.commands = &command.Dispatcher{
+		World: w, Uplink: g.up, Sessions: g.sessions, Calls: g.calls, Presence: g.presence, Rand: config.Rand, Verify: config.Verify,
+	}
+	g.inspector = inspect.New(w, g.up, g.table, g.sessions)
 	return g
 }
 
-func (g *Gateway) groupOf(id uint64) string {
-	if e := g.mirror.Entity(id); e != nil {
-		return e.Home.Name
+// Connect starts a session for a client whose token the shell has checked. It returns nil if the
+// client has been sent to try another gateway.
+func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, identity Identity) *Session {
+	g.up.SetTime(now)
+	s := g.sessions.Connect(conn, hello, identity)
+	if s != nil && g.roundAt.IsZero() {
+		g.dueAt = now
 	}
-	return ""
+	return s
 }
 
-func (g *Gateway) setTime(now time.Time) {
-	g.now = now
-	g.mirror.SetTime(now)
+// Handle takes a message from a client, whose commands start in the order in which they come.
+// It keeps nothing of a command that is a move.
+func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMessage) {
+	g.up.SetTime(now)
+	s.Receive(message, g.commands.Dispatch)
+}
+
+// Disconnect says that a session's socket has died. It may be called more than once.
+func (g *Gateway) Disconnect(now time.Time, s *Session) {
+	g.up.SetTime(now)
+	s.End()
+}
+
+// Dismiss tells a client why its session ends, and closes its connection.
+func (g *Gateway) Dismiss(now time.Time, s *Session, reason clientpb.Reason, message string) {
+	g.up.SetTime(now)
+	s.Dismiss(reason, message)
 }
 
 // SetReachable says whether NATS is connected and some shard is alive.
 func (g *Gateway) SetReachable(now time.Time, reachable bool) {
-	g.setTime(now)
-	if reachable && !g.reachable {
-		g.mirror.PollSoon()
-		g.advertise(true)
+	g.up.SetTime(now)
+	if reachable && !g.up.Reachable() {
+		g.calls.Servers.Announce(true)
 	}
-	if reachable != g.reachable {
-		g.reachable, g.reachChangedAt = reachable, now
-	}
-	g.router.SetReachable(reachable)
+	g.up.SetReachable(reachable)
 }
-
-// Shed halves the rates of the midground and the background, level times.
-func (g *Gateway) Shed(level int) { g.stage.shed = level }
 
 // Receive takes anything that comes over NATS.
 func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
-	g.setTime(now)
+	g.up.SetTime(now)
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Delta:
-		g.mirror.Receive(envelope.GetFrom(), body.Delta)
+		g.up.Mirror.Receive(envelope.GetFrom(), body.Delta)
 		if body.Delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_TICK {
-			g.frames.deltaTime = body.Delta.GetTime()
+			g.deltaTime = body.Delta.GetTime()
 		}
 	case *nodepb.Envelope_Call:
-		g.directCall(envelope, body.Call)
+		g.calls.ReceiveCall(envelope)
 	case *nodepb.Envelope_Answer:
-		g.answered(body.Answer)
+		g.calls.ReceiveAnswer(body.Answer)
 	case *nodepb.Envelope_ServedMethods:
-		g.hearAdvert(envelope, body.ServedMethods)
+		g.calls.Servers.Receive(envelope)
 	case *nodepb.Envelope_Eviction:
-		g.evict(envelope.GetTo(), body.Eviction)
+		g.sessions.Evict(envelope.GetTo(), body.Eviction)
 	default:
-		g.router.Receive(now, envelope)
+		g.up.Router.Receive(now, envelope)
 	}
 }
 
 // Flush does what is due, which includes sending frames, and returns what the shell must do.
 func (g *Gateway) Flush(now time.Time) Effects {
-	g.setTime(now)
-	if !now.Before(g.choresAt) {
-		g.choresAt = now.Add(choresEvery)
-		g.watchSessions()
-		g.watchCalls()
-		g.pollRoll()
+	g.up.SetTime(now)
+	if !now.Before(g.housekeepAt) {
+		g.housekeepAt = now.Add(session.HousekeepEvery)
+		g.sessions.Housekeep()
+		g.calls.Housekeep()
+		g.presence.Poll()
 	}
-	g.sendReplies()
-	g.dueAt = deadline.Earliest(g.choresAt, g.sendFrames(), g.mirror.Advance())
+	g.sessions.SendReplies()
+	g.runRoundIfDue()
+	mirrorAt := g.up.Mirror.Advance()
+	g.dueAt = deadline.Earliest(g.housekeepAt, g.roundAt, mirrorAt)
 	return g.Pass(now)
 }
 
 // Pass is the part of Flush that passes commands and replies on. It is for a caller with a small
 // stack, which leaves the rest to whoever calls Flush at WakeAt.
 func (g *Gateway) Pass(now time.Time) Effects {
-	g.setTime(now)
-	routed, routeAt := g.router.Flush(now)
-	g.sendReplies()
-
-	effects := Effects{WakeAt: deadline.Earliest(g.dueAt, routeAt)}
-	effects.Unsubscribe, effects.Subscribe = netChanges(g.mirror.Subscriptions)
-	if len(routed)+len(g.mirror.Send)+len(g.out) > 0 && g.reachable {
-		effects.Send = slices.Concat(g.out, g.mirror.Send, routed)
-	}
-	for _, envelope := range effects.Send {
-		envelope.From, envelope.FromGateway = g.Name, true
-	}
-	g.mirror.Subscriptions, g.mirror.Send, g.out = nil, nil, nil
+	g.up.SetTime(now)
+	effects := g.up.Flush()
+	g.sessions.SendReplies()
+	effects.WakeAt = deadline.Earliest(g.dueAt, effects.WakeAt)
 	return effects
 }
 
-// netChanges drops the changes that undo each other. Those to one topic always alternate.
-func netChanges(changes []mirror.Subscription) (unsubscribe, subscribe []Topic) {
-	if len(changes) == 0 {
-		return nil, nil
+// runRoundIfDue runs a round a quarter of a tick after the groups' ticks, when their deltas are in.
+func (g *Gateway) runRoundIfDue() {
+	if len(g.sessions.All()) == 0 && g.table.Idle() && g.calls.Idle() {
+		g.roundAt = time.Time{}
+		return
 	}
-	counts := map[Topic]int{}
-	for _, change := range changes {
-		counts[change.Topic]++
+	if g.up.Now.Before(g.roundAt) {
+		return
 	}
-	for _, change := range changes {
-		if odd := counts[change.Topic]%2 == 1; odd && change.On {
-			subscribe = append(subscribe, change.Topic)
-		} else if odd {
-			unsubscribe = append(unsubscribe, change.Topic)
+	worldTime := g.up.WorldTime()
+	if g.up.Timeline.Lead > maxLead {
+		g.restartTimeline()
+		worldTime = g.up.WorldTime()
+	}
+	phase := time.Second / time.Duration(g.world.TickRate) / 4
+	tick, last := g.world.TickAt(worldTime.Add(-phase)), g.viewers.Ticks.Last
+	if !g.roundAt.IsZero() && tick > last+1 {
+		g.stats.Overruns += uint64(tick - last - 1)
+	}
+	if tick > last {
+		g.runRound(tick)
+	}
+	next := g.world.TickStart(max(tick, last) + 1)
+	g.roundAt = g.up.Now.Add(next.Sub(worldTime) + phase)
+}
+
+// runRound sends every viewer its frame.
+func (g *Gateway) runRound(tick int64) {
+	if g.deltaTime != 0 {
+		g.stats.DeliveryDelay = g.up.Now.Sub(time.UnixMicro(g.deltaTime))
+		g.deltaTime = 0
+	}
+	g.viewers.BeginRound(tick, g.sessions.EachViewer)
+	g.viewers.Deliver(g.calls.Deliveries())
+	sessions := g.sessions.All()
+	for i, s := range sessions {
+		if i%session.PrefetchRun == 0 {
+			session.Prefetch(sessions[i:min(i+session.PrefetchRun, len(sessions))])
 		}
-		delete(counts, change.Topic)
+		if !s.Active() {
+			continue
+		}
+		if err := s.Viewer.RunRound(); err != nil {
+			s.DismissSlow(err.Error())
+		}
 	}
-	return unsubscribe, subscribe
+	g.viewers.EndRound()
+}
+
+// restartTimeline takes the wall clock as it is. Clients get the new ticks with new connections.
+func (g *Gateway) restartTimeline() {
+	g.log.Warn("the clock was set back, so clients connect again", "by", g.up.Timeline.Lead.Round(time.Second))
+	for _, s := range g.sessions.All() {
+		s.Dismiss(clientpb.Reason_REASON_LOST, "the gateway's clock was set back; connect again")
+	}
+	g.up.Timeline.Lead = 0
+	g.viewers.Ticks, g.roundAt = table.Ticks{}, time.Time{}
+}
+
+// Shed halves the rates of the midground and the background, level times.
+func (g *Gateway) Shed(level int) { g.table.Shed = level }
+
+// Retune overwrites the rules of the gateway's maps, which nothing else may share, while its clients stay.
+// The maps must be the same ones, with the same chunks, groups and kind of background.
+func (g *Gateway) Retune(now time.Time, maps []*world.Map) {
+	g.up.SetTime(now)
+	for i, rules := range maps {
+		*g.world.Maps[i] = *rules
+	}
+	for v := range g.sessions.EachViewer {
+		v.Retune()
+	}
+}
+
+// Inspector returns the inspector, for use until the next call to the gateway.
+func (g *Gateway) Inspector(now time.Time) *inspect.Inspector {
+	g.up.SetTime(now)
+	return g.inspector
 }
 
 // Stats returns the gateway's figures.
 func (g *Gateway) Stats() Stats {
 	stats := g.stats
-	stats.Clients, stats.GapSnapshots, stats.Refusals = g.clients, g.mirror.GapSnapshots, maps.Clone(stats.Refusals)
-	stats.Groups, stats.Entities = g.mirror.Size()
+	stats.Clients, stats.Refusals = g.sessions.Clients, maps.Clone(g.sessions.Refusals)
+	stats.Frames, stats.Updates = g.viewers.Frames, g.viewers.Updates
+	stats.Bytes, stats.GapSnapshots = g.sessions.Links.Bytes, g.up.Mirror.GapSnapshots
+	stats.Groups, stats.Entities = g.up.Mirror.Size()
 	return stats
-}
-
-// Control encodes a message that holds no frame.
-func Control(message *clientpb.ServerMessage) []byte {
-	return appendMessage([]byte{wire.ControlPrefix}, message)
-}
-
-func appendMessage(out []byte, message *clientpb.ServerMessage) []byte {
-	size := message.SizeVT()
-	out = slices.Grow(out, size)[:len(out)+size]
-	// Marshalling cannot fail: the buffer fits, and no field is required.
-	_, _ = message.MarshalToSizedBufferVT(out[len(out)-size:])
-	return out
 }

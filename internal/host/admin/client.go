@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -35,8 +35,8 @@ func (c Client) Status(ctx context.Context) (relay.Status, error) {
 }
 
 // Explain says why a user sees an entity at its level, or not at all.
-func (c Client) Explain(ctx context.Context, user, entity string) (view.Explanation, error) {
-	var explanation view.Explanation
+func (c Client) Explain(ctx context.Context, user, entity string) (inspect.Explanation, error) {
+	var explanation inspect.Explanation
 	err := c.get(ctx, explainPath+"?"+url.Values{"user": {user}, "entity": {entity}}.Encode(), &explanation)
 	return explanation, err
 }

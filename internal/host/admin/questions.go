@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -23,7 +23,7 @@ type explainQuestion struct {
 
 // AnswerExplain makes a gateway answer every admin address of its cluster.
 // The function reports false if the user is not at this gateway.
-func AnswerExplain(conn *relay.Conn, explain func(user, entity string) (view.Explanation, bool)) {
+func AnswerExplain(conn *relay.Conn, explain func(user, entity string) (inspect.Explanation, bool)) {
 	conn.Answer(askExplain, func(data []byte) []byte {
 		var question explainQuestion
 		if json.Unmarshal(data, &question) != nil {
@@ -65,7 +65,7 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request) {
 }
 
 // askGateways prefers a connection that sees the entity, since servers and spectators may have several.
-func (s *Server) askGateways(ctx context.Context, question explainQuestion) (*view.Explanation, error) {
+func (s *Server) askGateways(ctx context.Context, question explainQuestion) (*inspect.Explanation, error) {
 	data, err := json.Marshal(question)
 	if err != nil {
 		return nil, err
@@ -74,9 +74,9 @@ func (s *Server) askGateways(ctx context.Context, question explainQuestion) (*vi
 	if err != nil {
 		return nil, err
 	}
-	var best *view.Explanation
+	var best *inspect.Explanation
 	for _, reply := range replies {
-		var explanation view.Explanation
+		var explanation inspect.Explanation
 		if json.Unmarshal(reply.Data, &explanation) == nil && (best == nil || explanation.Seen) {
 			best = &explanation
 		}

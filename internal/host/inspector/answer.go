@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/gateway"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
@@ -21,8 +22,8 @@ const (
 
 // Findings is what a gateway has read from the groups on the inspector's behalf.
 type Findings struct {
-	Entity  *view.Dossier `json:"entity"`
-	Members []view.Dot    `json:"members"`
+	Entity  *inspect.Details `json:"entity"`
+	Members []inspect.Dot    `json:"members"`
 	// Late means that a group did not answer in time, so that a nil above proves nothing.
 	Late bool `json:"late"`
 }
@@ -40,8 +41,10 @@ func Answer(conn *relay.Conn, g *gateway.Gateway) {
 		if json.Unmarshal(data, &choice) != nil {
 			return nil
 		}
-		var inspection view.Inspection
-		g.WithCore(func(now time.Time, core *view.Gateway) { inspection = core.Inspect(now, choice.Viewer, choice.Entity) })
+		var inspection inspect.Inspection
+		g.WithCore(func(now time.Time, core *view.Gateway) {
+			inspection = core.Inspector(now).Inspect(choice.Viewer, choice.Entity)
+		})
 		answer, _ := json.Marshal(inspection)
 		return answer
 	})
@@ -56,22 +59,22 @@ func Answer(conn *relay.Conn, g *gateway.Gateway) {
 }
 
 func find(g *gateway.Gateway, choice Choice) (found Findings) {
-	entity, members, awaited := make(chan *view.Dossier, 1), make(chan []view.Dot, 1), 0
+	entity, members, awaited := make(chan *inspect.Details, 1), make(chan []inspect.Dot, 1), 0
 	g.WithCore(func(now time.Time, core *view.Gateway) {
 		if choice.Entity != "" {
 			awaited++
-			core.LookUp(now, choice.Map, choice.Entity, func(d *view.Dossier) { entity <- d })
+			core.Inspector(now).LookUp(choice.Map, choice.Entity, func(d *inspect.Details) { entity <- d })
 		}
 		if key, err := space.ParseKey(choice.Group); err == nil {
 			awaited++
-			core.LookInto(now, key, func(dots []view.Dot) { members <- dots })
+			core.Inspector(now).LookInto(key, func(dots []inspect.Dot) { members <- dots })
 		}
 	})
 	for deadline := time.After(findingsPatience); awaited > 0 && !found.Late; awaited-- {
 		select {
 		case found.Entity = <-entity:
 		case found.Members = <-members:
-			slices.SortFunc(found.Members, func(a, b view.Dot) int { return cmp.Compare(a.ID, b.ID) })
+			slices.SortFunc(found.Members, func(a, b inspect.Dot) int { return cmp.Compare(a.ID, b.ID) })
 		case <-deadline:
 			found.Late = true
 		}

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/host/page"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -38,11 +38,11 @@ type Report struct {
 	Layout
 	Gateways []relay.GatewayStatus `json:"gateways"`
 	Users    []string              `json:"users"`
-	Traffic  view.Traffic          `json:"traffic"`
+	Traffic  inspect.Traffic       `json:"traffic"`
 
 	// Each of the rest is nil unless it was chosen and found.
-	Sight       *view.Sight       `json:"sight"`
-	Explanation *view.Explanation `json:"explanation"`
+	Sight       *inspect.Sight       `json:"sight"`
+	Explanation *inspect.Explanation `json:"explanation"`
 	Findings
 }
 
@@ -104,7 +104,7 @@ func (in *inspector) report(ctx context.Context, choice Choice) (*Report, error)
 }
 
 func (in *inspector) addInspections(ctx context.Context, report *Report, choice Choice) error {
-	replies, err := ask[view.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
+	replies, err := ask[inspect.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
 	report.Gateways, report.Users = []relay.GatewayStatus{}, []string{}
 	rates := map[[2]string]float64{}
 	for _, reply := range replies {
@@ -121,12 +121,12 @@ func (in *inspector) addInspections(ctx context.Context, report *Report, choice 
 	}
 	slices.Sort(report.Users)
 	report.Users = slices.Compact(report.Users)
-	report.Users = report.Users[:min(len(report.Users), view.MaxUsers)]
-	report.Traffic.Shares = []view.Share{}
+	report.Users = report.Users[:min(len(report.Users), inspect.MaxUsers)]
+	report.Traffic.Shares = []inspect.Share{}
 	for key, rate := range rates {
-		report.Traffic.Shares = append(report.Traffic.Shares, view.Share{Type: key[0], Field: key[1], Rate: rate})
+		report.Traffic.Shares = append(report.Traffic.Shares, inspect.Share{Type: key[0], Field: key[1], Rate: rate})
 	}
-	slices.SortFunc(report.Traffic.Shares, func(a, b view.Share) int {
+	slices.SortFunc(report.Traffic.Shares, func(a, b inspect.Share) int {
 		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Field, b.Field))
 	})
 	return err

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
-	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/host/inspector"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/test/testworld"
@@ -125,7 +125,7 @@ func TestAGroupThatHasStoppedTickingIsNoLoad(t *testing.T) {
 
 func TestListsOfEntitiesAreBounded(t *testing.T) {
 	t.Parallel()
-	const count = view.MaxDots + 100
+	const count = inspect.MaxDots + 100
 	cluster := testcluster.Start(t, testcluster.Config{})
 	ops := cluster.Dial("ops", client.Server)
 	for range count {
@@ -133,8 +133,8 @@ func TestListsOfEntitiesAreBounded(t *testing.T) {
 	}
 	testcluster.Do(t, ops, client.View{Map: "caves"})
 	await(t, cluster, "map=caves&viewer=ops&group=caves:0,0,0", "all are counted, and few listed", func(r *inspector.Report) bool {
-		return r.Sight != nil && r.Sight.Levels[0] == count && len(r.Sight.Dots) == view.MaxDots &&
-			len(r.Members) == view.MaxMembers && r.Groups[0].Entities == count
+		return r.Sight != nil && r.Sight.Levels[0] == count && len(r.Sight.Dots) == inspect.MaxDots &&
+			len(r.Members) == inspect.MaxMembers && r.Groups[0].Entities == count
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/gateway/downlink"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
@@ -116,7 +117,7 @@ func (c *Conn) logIn(hello *clientpb.Hello) {
 }
 
 func (c *Conn) refuse(why string) {
-	socket{c}.Send(view.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REFUSED, Message: why}}))
+	socket{c}.Send(downlink.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REFUSED, Message: why}}))
 	c.hangUp()
 }
 

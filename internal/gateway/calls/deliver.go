@@ -1,0 +1,140 @@
+package calls
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/gateway/viewer"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// A call to an owner or a server must reach its client wherever that client looks. If the client does see the entity,
+// the call must also keep its place among the entity's writes and other calls, and survive a lost message.
+//
+// Neither way from a group to a gateway does both. The feed is ordered and its gaps are mended, but it reaches only the
+// gateways that follow the group. A direct message reaches any gateway, but may be lost, or overtake the feed. The group
+// cannot choose, since it does not know which gateway has the owner, or what that gateway will be following when the call
+// arrives. So the group sends the call both ways, and the gateway delivers the first copy that overtakes nothing.
+// To do with direct messages alone, they would need numbers, acknowledgements and a replay of their own: a second feed.
+
+// A direct copy waits for a feed that lags, but not for ever.
+const (
+	// ownerPatience is as long as a group keeps what a gateway has missed.
+	ownerPatience = 15 * time.Second
+	// serverPatience is shorter, since the caller awaits an answer.
+	serverPatience = 2 * time.Second
+)
+
+// directCopy is a call that came straight to the gateway. Its event has no entry.
+type directCopy struct {
+	event table.Event
+	until time.Time
+}
+
+// ReceiveCall takes a call that has come straight to the gateway, and keeps it for a round.
+func (x *Exchange) ReceiveCall(envelope *nodepb.Envelope) {
+	call, patience := envelope.GetCall(), ownerPatience
+	if call.GetCallRoute() != nil {
+		patience = serverPatience
+	}
+	group, _ := space.ParseKey(envelope.GetFrom())
+	event := table.Event{Event: call, Map: cmp.Or(call.GetCallRoute().GetMap(), group.Map)}
+	x.direct = append(x.direct, directCopy{event, x.up.Now.Add(patience)})
+}
+
+// Idle reports whether no call waits for a round.
+func (x *Exchange) Idle() bool { return len(x.direct) == 0 }
+
+// Deliveries returns the round's events, in the order in which they happened. The next call reuses the slice.
+func (x *Exchange) Deliveries() []viewer.Delivery {
+	x.events = append(x.events[:0], x.table.Events...)
+	x.releaseDirectCopies()
+	x.deliveries = x.deliveries[:0]
+	for _, event := range x.events {
+		d := viewer.Delivery{Entry: x.table.ByID[event.GetId()], From: event.GetFrom(), Concealed: event.GetConcealed()}
+		if event.GetWritten() != nil {
+			x.deliverWrite(event, d)
+		} else {
+			x.deliverCall(event, d)
+		}
+	}
+	clear(x.events)
+	return x.deliveries
+}
+
+// releaseDirectCopies adds to the round's events the direct copies that overtake nothing.
+func (x *Exchange) releaseDirectCopies() {
+	fromFeeds := len(x.events)
+	x.direct = slices.DeleteFunc(x.direct, func(c directCopy) bool {
+		// Whether anybody sees the entity does not matter, since a viewer may come to in this very round.
+		e := x.table.ByID[c.event.GetId()]
+		feedLags := e != nil && !e.Removed && !e.Slow() && e.LastEvent() < c.event.GetNumber()
+		if feedLags && x.up.Now.Before(c.until) {
+			return false
+		}
+		x.events = append(x.events, c.event)
+		return true
+	})
+	if len(x.events) > fromFeeds {
+		slices.SortStableFunc(x.events, func(a, b table.Event) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
+	}
+}
+
+func (x *Exchange) deliverWrite(event table.Event, d viewer.Delivery) {
+	written := event.GetWritten()
+	d.Field = d.Entry.Type.FieldByTag(written.GetTag())
+	if d.Field == nil {
+		return
+	}
+	d.Encoded = viewer.AppendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Written{Written: &clientpb.Written{
+		Id: event.GetId(), Field: uint32(d.Field.Index), Value: &clientpb.Value{Number: written.GetNumber(), Data: written.GetData()},
+	}}})
+	x.deliveries = append(x.deliveries, d)
+}
+
+func (x *Exchange) deliverCall(event table.Event, d viewer.Delivery) {
+	now, callRoute := x.up.Now, event.GetCallRoute()
+	d.Encoded = viewer.AppendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Called{Called: &clientpb.Called{
+		Id: event.GetId(), Method: event.GetMethod(), Args: event.GetArgs(), From: event.GetFrom(),
+		Call: callRoute.GetCall(), Key: callRoute.GetKey(),
+	}}})
+	target := schema.ToOwner
+	if callRoute != nil {
+		target = schema.ToServer
+	} else if event.Entry != nil {
+		method, err := event.Entry.Type.Method(event.GetMethod())
+		if err != nil {
+			return
+		}
+		if method.Target == schema.ToViewers {
+			target, d.Level = schema.ToViewers, method.Level
+		}
+	}
+	owners := x.sessions.OfUser(event.GetTo())
+	if target == schema.ToServer && callRoute.GetServingGateway() != x.up.Name || target == schema.ToOwner && len(owners) == 0 {
+		return
+	}
+	inOrder := x.order.admit(now, event.Event, target)
+	switch {
+	case !inOrder:
+	case target == schema.ToViewers:
+		x.deliveries = append(x.deliveries, d)
+	case target == schema.ToServer:
+		if server := x.assign(event); server != nil {
+			d.To = &server.Viewer
+			x.deliveries = append(x.deliveries, d)
+		}
+	default:
+		for _, s := range owners {
+			if s.Active() && s.AllowsMap(event.Map) {
+				d.To = &s.Viewer
+				x.deliveries = append(x.deliveries, d)
+			}
+		}
+	}
+}

@@ -1,0 +1,153 @@
+// Package downlink is a gateway's end of one client's connection. It sends messages, paces frames to what the
+// connection carries, and tells a slow client from a dead one. It knows nothing of what the messages mean.
+package downlink
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
+)
+
+const (
+	// silenceLimit is how long a client may send nothing, or read nothing. A live client acknowledges frames.
+	silenceLimit = 20 * time.Second
+	// HeartbeatEvery is how long a client goes without any message. SDKs leave a gateway that is silent for 5 s.
+	HeartbeatEvery = time.Second
+	// pieceBytes is what a link of 2 KB/s carries within those 5 s.
+	pieceBytes = 8 << 10
+)
+
+// Conn is one client's connection.
+type Conn interface {
+	// Send sends one message. It neither blocks nor keeps the slice.
+	Send(message []byte)
+	// Congested reports whether earlier messages still wait for the socket.
+	Congested() bool
+	// Close ends the connection once what was sent has gone.
+	Close()
+}
+
+// Shared is what all of a gateway's links have in common. Its zero value is ready.
+type Shared struct {
+	// Bytes counts all that has been sent.
+	Bytes          uint64
+	control, piece []byte
+}
+
+// Link is one connection, with what has been sent over it and heard from it.
+type Link struct {
+	flow
+	shared *Shared
+	conn   Conn
+	// revision is that of the client's protocol.
+	revision        uint32
+	heardAt, sentAt time.Time
+	// behindSince is zero while the client keeps up with its frames.
+	behindSince time.Time
+}
+
+// NewLink returns the link of a client that has just said hello.
+func (s *Shared) NewLink(now time.Time, conn Conn, revision uint32) Link {
+	return Link{flow: newFlow(), shared: s, conn: conn, revision: revision, heardAt: now, sentAt: now}
+}
+
+// Control encodes a message that holds no frame.
+func Control(message *clientpb.ServerMessage) []byte {
+	return AppendMessage([]byte{wire.ControlPrefix}, message)
+}
+
+// AppendMessage appends a message's protobuf encoding.
+func AppendMessage(out []byte, message *clientpb.ServerMessage) []byte {
+	size := message.SizeVT()
+	out = slices.Grow(out, size)[:len(out)+size]
+	// Marshalling cannot fail: the buffer fits, and no field is required.
+	_, _ = message.MarshalToSizedBufferVT(out[len(out)-size:])
+	return out
+}
+
+// SendControl sends a message outside any frame.
+func (l *Link) SendControl(now time.Time, message *clientpb.ServerMessage) {
+	s := l.shared
+	s.control = AppendMessage(append(s.control[:0], wire.ControlPrefix), message)
+	l.send(now, s.control)
+}
+
+// SendFrame sends a frame, which takes up room until the client acknowledges it.
+func (l *Link) SendFrame(now time.Time, frame []byte) {
+	l.sent(now, len(frame))
+	l.send(now, frame)
+}
+
+// send cuts a long message into pieces. A browser shows its page whole messages only, so a message that
+// took long to arrive would look like silence.
+func (l *Link) send(now time.Time, message []byte) {
+	s := l.shared
+	l.sentAt = now
+	if len(message) <= pieceBytes || !l.KnowsLinks() {
+		s.Bytes += uint64(len(message))
+		l.conn.Send(message)
+		return
+	}
+	for len(message) > 0 {
+		size := min(len(message), pieceBytes)
+		piece := &clientpb.Piece{Data: message[:size], Last: size == len(message)}
+		s.piece = AppendMessage(append(s.piece[:0], wire.ControlPrefix), &clientpb.ServerMessage{Piece: piece})
+		s.Bytes += uint64(len(s.piece))
+		l.conn.Send(s.piece)
+		message = message[size:]
+	}
+}
+
+// KnowsLinks reports whether the client understands pieces, heartbeats and word of a stalled gateway.
+func (l *Link) KnowsLinks() bool { return l.revision >= wire.RevisionLinks }
+
+// Heartbeat sends an empty message, if the client has had no other for a while.
+func (l *Link) Heartbeat(now time.Time) {
+	if now.Sub(l.sentAt) >= HeartbeatEvery && !l.conn.Congested() {
+		l.send(now, []byte{wire.ControlPrefix})
+	}
+}
+
+// Hear takes what a client's message says about the link.
+func (l *Link) Hear(now time.Time, message *clientpb.ClientMessage) error {
+	ack := message.GetAck()
+	if ack > l.acked+uint64(l.Unacked()) {
+		return errors.New("the client acknowledged a frame that was never sent")
+	}
+	l.heardAt = now
+	if ack > l.acked {
+		l.acknowledged(now, int(ack-l.acked))
+	}
+	if message.GetReceiving() {
+		l.Progress(now)
+	}
+	return nil
+}
+
+// Progress counts the client as alive and reading, although it has acknowledged nothing.
+func (l *Link) Progress(now time.Time) { l.heardAt, l.behindSince = now, time.Time{} }
+
+// CheckBehind reports whether the client is too far behind for another frame, and notes since when.
+func (l *Link) CheckBehind(now time.Time, maxUnacked int) bool {
+	behind := l.Unacked() >= maxUnacked || l.conn.Congested()
+	if !behind {
+		l.behindSince = time.Time{}
+	} else if l.behindSince.IsZero() {
+		l.behindSince = now
+	}
+	return behind
+}
+
+// Silent reports whether the client has sent nothing for too long.
+func (l *Link) Silent(now time.Time) bool { return now.Sub(l.heardAt) > silenceLimit }
+
+// Stuck reports whether the client has been behind for too long.
+func (l *Link) Stuck(now time.Time) bool {
+	return !l.behindSince.IsZero() && now.Sub(l.behindSince) > silenceLimit
+}
+
+// Close ends the connection once what was sent has gone.
+func (l *Link) Close() { l.conn.Close() }

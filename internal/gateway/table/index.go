@@ -1,0 +1,135 @@
+package table
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/relay/mirror"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// area is from where an entity may be seen: one cell, or with anywhere set, any place on its map.
+type area struct {
+	on       *mirror.Map
+	cell     space.Cell
+	anywhere bool
+}
+
+func areaOf(e *Entry) area {
+	key, on := e.Home.Key, e.Home.Map
+	if !StandsInCell(key, e.Parent) || e.Type.HasExtent() || e.Type.Relevancy != schema.Spatial || on.Rules.WholeBackground {
+		return area{on: on, anywhere: true}
+	}
+	return area{on: on, cell: key.Cell}
+}
+
+// StandsInCell reports whether an entity's group says where the entity is: the group is a cell of the
+// smallest size, and the entity has no parent.
+func StandsInCell(group space.Key, parent uint64) bool {
+	return group.Kind == space.CellGrain && group.Tier == 0 && parent == 0
+}
+
+// Index sorts the items of one of a round's lists by the area of their entities, so that a viewer goes
+// through those near it, and not through all that happens at the gateway. Its zero value is ready.
+type Index struct {
+	items  int
+	byArea map[area][]uint32
+	// cells lists the areas that are cells, by map.
+	cells map[*mirror.Map][]space.Cell
+}
+
+// Reset empties the index, for a list of so many items.
+func (x *Index) Reset(items int) {
+	x.items = items
+	clear(x.byArea)
+	clear(x.cells)
+}
+
+// Empty reports whether no item has been added.
+func (x *Index) Empty() bool { return len(x.byArea) == 0 }
+
+// Add files an item under where its entity is, and where the entity was in the last round.
+func (x *Index) Add(item int, e *Entry) {
+	now := areaOf(e)
+	x.addAt(item, now)
+	if e.lastArea != now && e.lastArea.on != nil {
+		x.addAt(item, e.lastArea)
+	}
+}
+
+func (x *Index) addAt(item int, at area) {
+	if x.byArea == nil {
+		x.byArea, x.cells = map[area][]uint32{}, map[*mirror.Map][]space.Cell{}
+	}
+	earlier := x.byArea[at]
+	if earlier == nil && !at.anywhere {
+		x.cells[at.on] = append(x.cells[at.on], at.cell)
+	}
+	x.byArea[at] = append(earlier, uint32(item))
+}
+
+// FindAll adds every item of the list to a set.
+func (x *Index) FindAll(found *IntSet) {
+	for item := range x.items {
+		found.Add(uint32(item))
+	}
+}
+
+// FindAround adds to a set the items in the area where an entity is, or was in the last round.
+func (x *Index) FindAround(e *Entry, found *IntSet) {
+	found.Add(x.byArea[e.lastArea]...)
+	found.Add(x.byArea[areaOf(e)]...)
+}
+
+// FindInBox adds to a set the items that may be seen from a box. It goes through the cells that have
+// items or through those of the box, whichever is quicker.
+func (x *Index) FindInBox(on *mirror.Map, box space.Box, found *IntSet) {
+	const testsPerLookUp = 4
+	found.Add(x.byArea[area{on: on, anywhere: true}]...)
+	cells := x.cells[on]
+	if box.Volume() < float64(len(cells)/testsPerLookUp) {
+		for cell := range box.Cells() {
+			found.Add(x.byArea[area{on: on, cell: cell}]...)
+		}
+		return
+	}
+	for _, cell := range cells {
+		if box.Contains(cell) {
+			found.Add(x.byArea[area{on: on, cell: cell}]...)
+		}
+	}
+}
+
+// IntSet is a set of small numbers. Its zero value is ready.
+type IntSet struct {
+	bits []uint64
+	// words lists the indexes into bits that are in use.
+	words []uint32
+}
+
+// Add puts numbers in the set.
+func (s *IntSet) Add(numbers ...uint32) {
+	for _, n := range numbers {
+		word := n / 64
+		if short := int(word) + 1 - len(s.bits); short > 0 {
+			s.bits = append(s.bits, make([]uint64, short)...)
+		}
+		if s.bits[word] == 0 {
+			s.words = append(s.words, word)
+		}
+		s.bits[word] |= 1 << (n % 64)
+	}
+}
+
+// Drain calls back with the numbers in order, and empties the set. The callback may not add to the set.
+func (s *IntSet) Drain(each func(uint32)) {
+	slices.Sort(s.words)
+	for _, word := range s.words {
+		for set := s.bits[word]; set != 0; set &= set - 1 {
+			each(word*64 + uint32(bits.TrailingZeros64(set)))
+		}
+		s.bits[word] = 0
+	}
+	s.words = s.words[:0]
+}

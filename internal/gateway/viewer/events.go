@@ -1,0 +1,119 @@
+package viewer
+
+import (
+	"github.com/ambit-net/ambit/internal/gateway/downlink"
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// Delivery is an event that is ready for viewers: encoded once, with the rule of who gets it.
+type Delivery struct {
+	// Entry may be nil if To is set.
+	Entry   *table.Entry
+	Encoded []byte
+	// To is set for a call to one viewer, which gets the call whether or not it sees the entity.
+	To *Viewer
+	// Field is set for a write. For a call, Level is the farthest at which a viewer gets it.
+	Field *schema.Field
+	Level schema.Level
+	// From is the user who caused the event. Concealed is set if the entity was so at the time.
+	From      string
+	Concealed bool
+}
+
+// AppendEvent appends an event, encoded for the end of a frame.
+func AppendEvent(out []byte, event *clientpb.Event) []byte {
+	return downlink.AppendMessage(out, &clientpb.ServerMessage{Events: []*clientpb.Event{event}})
+}
+
+// Deliver takes the round's events, in order. It follows BeginRound, and EndRound clears the slice.
+func (s *Shared) Deliver(deliveries []Delivery) {
+	s.deliveries = deliveries
+	s.eventIndex.Reset(len(deliveries))
+	for i, d := range deliveries {
+		if d.To == nil {
+			s.eventIndex.Add(i, d.Entry)
+		} else {
+			d.To.addressed = append(d.To.addressed, uint32(i))
+		}
+	}
+}
+
+// queueEvents adds the viewer's share of the round's events to its next frame.
+func (v *Viewer) queueEvents() {
+	s := v.shared
+	s.eventSlots = s.eventSlots[:0]
+	if len(s.deliveries) == 0 {
+		return
+	}
+	v.findNear(&s.eventIndex)
+	s.found.Add(v.addressed...)
+	v.addressed = v.addressed[:0]
+	s.found.Drain(func(i uint32) {
+		if d := &s.deliveries[i]; d.To == v || d.To == nil && v.gets(d) {
+			v.events = append(v.events, d.Encoded...)
+			v.sendStateWithEvent(d.Entry)
+		}
+	})
+}
+
+// sendStateWithEvent sees to it that an event does not overtake its entity's state, in whichever way the client gets that.
+func (v *Viewer) sendStateWithEvent(e *table.Entry) {
+	if e == nil {
+		return
+	}
+	if p := v.pending.of(e.Slot); p != nil {
+		p.forced = true
+	} else if c := v.owned.byID[e.ID]; c != nil {
+		c.urgent, c.unsettled = true, true
+	} else if v.missedSince != 0 && v.Sees(e.Slot) {
+		v.markPending(v.pageOf(e.Slot), e).forced = true
+	} else if v.Sees(e.Slot) {
+		// The state is in this round's lane, unless the viewer turns out to skip that.
+		v.shared.eventSlots = append(v.shared.eventSlots, e.Slot)
+	}
+}
+
+// forceEventStates is for a viewer that skips a lane in which this round's events may have had their state.
+func (v *Viewer) forceEventStates() {
+	for _, slot := range v.shared.eventSlots {
+		v.markPending(v.pageOf(slot), v.table.At(slot)).forced = true
+	}
+}
+
+// gets reports whether an event that is addressed to nobody in particular is for the viewer.
+func (v *Viewer) gets(d *Delivery) bool {
+	e := d.Entry
+	p := v.pending.of(e.Slot)
+	var level schema.Level
+	switch {
+	case d.Concealed && !v.hearsSecrets(e):
+		return false
+	case v.Sees(e.Slot):
+		level = v.Level(e.Slot)
+	case p != nil && p.leftIn == v.table.Round:
+		level = p.level
+	default:
+		return false
+	}
+	if d.Field == nil {
+		return level <= d.Level
+	}
+	// A state that first brings the field has its newest value, which no older write may follow.
+	hasField := p == nil || p.known && d.Field.Reaches(p.level, p.audience)
+	audience := v.audienceFor(e)
+	echo := audience == schema.Owner && d.Field.ClientWrites && d.From == v.id.User
+	return hasField && d.Field.Reaches(level, audience) && !echo
+}
+
+// hearsSecrets reports whether the viewer may hear what an entity did while it was concealed.
+func (v *Viewer) hearsSecrets(e *table.Entry) bool {
+	for depth := 0; e != nil && depth <= v.shared.world.Limits.AttachDepth; depth++ {
+		if v.owns(e) {
+			return true
+		}
+		e = v.table.Parent(e)
+	}
+	return v.id.IsServer()
+}

@@ -1,0 +1,213 @@
+package viewer
+
+import (
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// keepAlive is how long a client may go without a frame.
+const keepAlive = 3 * time.Second
+
+// AckEvery returns after how many frames a client acknowledges, which is a few times a second.
+func AckEvery(w *world.World) int { return max(1, w.TickRate/4) }
+
+// Start readies the viewer for its first frame, and returns the tick from which frames count.
+func (v *Viewer) Start(worldTime time.Time) (tick int64) {
+	s := v.shared
+	v.lastTick = max(s.Ticks.Last, s.world.TickAt(worldTime)-1)
+	v.lastFrameAt = s.up.Now
+	v.credit = v.budget() / 2
+	return v.lastTick
+}
+
+// budget is in bytes a second. Half a second's worth may be saved up.
+func (v *Viewer) budget() int {
+	if v.id.IsServer() {
+		return v.shared.world.Limits.ServerBytesPerSecond
+	}
+	return v.shared.world.Limits.ClientBytesPerSecond
+}
+
+// BeginRound does the part of a round that viewers share, which ends with the lanes encoded.
+func (s *Shared) BeginRound(tick int64, viewers iter.Seq[*Viewer]) {
+	s.Ticks = table.TicksAfter(s.world, s.Ticks.Last, tick)
+	s.statesLeft = statesPerSecond / s.world.TickRate
+	s.reviewIndex.Reset(len(s.table.ToReview))
+	for i, e := range s.table.ToReview {
+		if s.table.InWrongSlot(e) {
+			s.changeSlot(e, viewers)
+		}
+		s.reviewIndex.Add(i, e)
+	}
+	s.table.Encode(s.Ticks)
+}
+
+// EndRound follows the last viewer's RunRound.
+func (s *Shared) EndRound() {
+	clear(s.deliveries)
+	s.deliveries = nil
+	s.table.EndRound()
+}
+
+// RunRound brings the viewer up to date, and sends a frame if the client can take one. An error means
+// that the client is too slow to go on.
+func (v *Viewer) RunRound() error {
+	s := v.shared
+	v.updateSight()
+	v.rankIfDue()
+	v.queueEvents()
+	// A client that keeps up gets a burst of any size. The bound is for what waits.
+	if limit := s.world.Limits.QueuedEventBytes; len(v.events) > limit && v.missedSince != 0 {
+		return fmt.Errorf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit)
+	}
+	earned := v.budget() * int(s.Ticks.Last+1-s.Ticks.First) / s.world.TickRate
+	v.credit = min(v.budget()/2, v.credit+max(1, earned))
+
+	// A client that is behind gets no frame, since a kernel's buffer would hide seconds of lag.
+	// It later skips to the newest state.
+	tick := max(s.Ticks.Last, v.lastTick)
+	behind := v.link.CheckBehind(s.up.Now, s.world.TickRate+2*AckEvery(s.world))
+	if behind || v.credit <= 0 {
+		v.skipFrame(tick, behind)
+	} else {
+		v.buildFrame(tick)
+	}
+	// A client acknowledges by the number of frames, so it would not answer one or two large ones for a second.
+	// Empty frames after a full window make it answer.
+	for v.link.Room() <= 0 && v.link.Unacked() < AckEvery(s.world) {
+		v.sendEmptyFrame(v.lastTick)
+	}
+	return nil
+}
+
+func (v *Viewer) buildFrame(tick int64) {
+	s := v.shared
+	if v.missedSince != 0 {
+		v.catchUp()
+	}
+	s.frame.BeginFrame(uint64(tick - v.lastTick))
+	emptyLen, room := s.frame.Len(), v.link.Room()
+	// What is in sight goes on moving, within a trickle, while new entities fill the window.
+	trickle := v.link.Window() / s.world.TickRate
+	v.copyLanes(8 * min(v.credit, max(room, trickle)))
+	if len(v.pending.list) > 0 {
+		v.writePending(tick, 8*min(v.credit, room))
+	}
+	for _, c := range v.owned.list {
+		v.writeCorrection(c, tick)
+	}
+	if len(v.pending.list) > 0 {
+		v.writeRemovals()
+	}
+	v.finishSyncs()
+	if s.frame.Len() > emptyLen || len(v.events) > 0 || s.up.Now.Sub(v.lastFrameAt) >= keepAlive {
+		v.sendFrame(tick, v.events)
+		v.events = nil
+	}
+}
+
+// copyLanes takes each lane whole or not at all, the nearest first, until the frame has reached a length in bits.
+// Pending states have half of that, so that a busy foreground cannot keep them waiting for ever.
+func (v *Viewer) copyLanes(limit int) {
+	s := v.shared
+	if len(v.pending.list) > 0 {
+		limit /= 2
+	}
+	for level := range schema.Levels {
+		lane, before := v.laneAt(level), s.frame.Len()
+		updates := v.copyLane(lane)
+		if updates == 0 || s.frame.Len() <= limit {
+			s.Updates += uint64(updates)
+		} else {
+			s.frame.Truncate(before)
+			v.skipLane(lane)
+		}
+		if lane == table.ServerLane {
+			return
+		}
+	}
+}
+
+// copyLane writes the updates that the viewer subscribes to in a lane, and returns how many they are.
+func (v *Viewer) copyLane(lane table.Lane) int {
+	t, selection := v.table, &v.shared.selection
+	if t.Empty(lane) {
+		return 0
+	}
+	selection.Reset(t, lane)
+	for i, index := range v.pageIndexes {
+		if updated := t.Updated(lane, index); updated != 0 {
+			page := &v.pages[i]
+			selection.Add(index, page.subscribedIn(lane)&updated&^page.aliased)
+		}
+	}
+	updates := selection.CopyTo(&v.shared.frame)
+	if len(v.aliases.bySlot) == 0 {
+		return updates
+	}
+	selection.Reset(t, lane)
+	for i := range v.pages {
+		page := &v.pages[i]
+		for slots := page.subscribedIn(lane) & t.Updated(lane, page.index) & page.aliased; slots != 0; slots &= slots - 1 {
+			slot := table.FirstSlot(page.index, slots)
+			selection.AddAliased(slot, v.aliases.bySlot[slot])
+		}
+	}
+	return updates + selection.CopyTo(&v.shared.frame)
+}
+
+// skipLane makes pending every entity whose update in a lane the client does not get.
+func (v *Viewer) skipLane(lane table.Lane) {
+	for i := range v.pages {
+		page := &v.pages[i]
+		for missed := page.subscribedIn(lane) & v.table.Updated(lane, page.index); missed != 0; missed &= missed - 1 {
+			v.markPending(page, v.table.At(table.FirstSlot(page.index, missed)))
+		}
+	}
+	v.forceEventStates()
+}
+
+// skipFrame only notes the round. What the client has missed is worked out once, by catchUp.
+func (v *Viewer) skipFrame(tick int64, behind bool) {
+	if v.missedSince == 0 {
+		v.missedSince = v.table.Round
+		v.forceEventStates()
+	}
+	if len(v.pending.list) > 2*v.pending.count+table.PageSlots {
+		v.pending.compact(&v.shared.spareSets)
+	}
+	// One large entity can overdraw a small budget for longer than a client waits for a sign of life.
+	if !behind && v.shared.up.Now.Sub(v.lastFrameAt) >= keepAlive {
+		v.sendEmptyFrame(tick)
+	}
+}
+
+// catchUp makes pending every entity that has changed while the client got no frames.
+func (v *Viewer) catchUp() {
+	v.eachSeen(func(page *seenPage, e *table.Entry) {
+		if e.ChangedIn(v.audience) >= v.missedSince && page.subscribed&table.Bit(e.Slot) != 0 {
+			v.markPending(page, e)
+		}
+	})
+	v.missedSince = 0
+}
+
+func (v *Viewer) sendEmptyFrame(tick int64) {
+	v.shared.frame.BeginFrame(uint64(tick - v.lastTick))
+	v.sendFrame(tick, nil)
+}
+
+func (v *Viewer) sendFrame(tick int64, events []byte) {
+	s := v.shared
+	s.frame.EndFrame()
+	s.message = append(s.frame.AppendTo(s.message[:0]), events...)
+	s.Frames++
+	v.lastTick, v.lastFrameAt = tick, s.up.Now
+	v.credit -= len(s.message)
+	v.link.SendFrame(s.up.Now, s.message)
+}

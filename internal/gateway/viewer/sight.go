@@ -1,0 +1,217 @@
+package viewer
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/relay/mirror"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// visibility is whether a viewer should see an entity.
+type visibility uint8
+
+const (
+	invisible visibility = iota
+	// beyondBuffer is on a map that shows all of itself in the background.
+	beyondBuffer
+	inBuffer
+)
+
+// MayKnow reports whether the viewer may know of an entity, wherever the entity stands.
+// What is attached to a concealed entity would give that entity away, so it is concealed too.
+func (v *Viewer) MayKnow(e *table.Entry) bool {
+	privileged := v.id.IsServer() || v.owns(e)
+	for depth := 0; e != nil && depth <= v.shared.world.Limits.AttachDepth; depth++ {
+		if e.Parked && (depth == 0 || !privileged) {
+			return false
+		}
+		secret := e.Hidden || e.Type.Relevancy == schema.OwnerOnly
+		if secret && !privileged && !v.owns(e) {
+			return false
+		}
+		e = v.table.Parent(e)
+	}
+	return true
+}
+
+// rootOf returns the entity by whose place an attached one is seen, or nil if that is not known.
+func (v *Viewer) rootOf(e *table.Entry) *table.Entry {
+	for depth := 0; e != nil && e.Parent != 0; depth++ {
+		if depth > v.shared.world.Limits.AttachDepth {
+			return nil
+		}
+		e = v.table.Parent(e)
+	}
+	return e
+}
+
+// visibilityOf goes by place and privacy. It does not ask whether the entity still exists.
+func (v *Viewer) visibilityOf(e *table.Entry) visibility {
+	root, best := v.rootOf(e), invisible
+	if root == nil {
+		return invisible
+	}
+	for _, view := range v.views {
+		switch {
+		case view.On != e.Home.Map:
+		case view.Covers(root.Span) || root.Type.Relevancy != schema.Spatial || view.follow == e.ID && v.owns(e):
+			best = inBuffer
+		case view.On.Rules.WholeBackground:
+			best = max(best, beyondBuffer)
+		}
+	}
+	if best != invisible && !v.MayKnow(e) {
+		return invisible
+	}
+	return best
+}
+
+// updateSight reviews whatever may have come into the viewer's sight or left it since the last round.
+func (v *Viewer) updateSight() {
+	s, jumped := v.shared, false
+	for _, view := range v.views {
+		v.advanceView(view)
+		jumped = jumped || view.jumped
+	}
+	if jumped {
+		v.jumpedIn = v.table.Round
+		v.eachSeen(func(_ *seenPage, e *table.Entry) { v.review(e) })
+	}
+	for _, view := range v.views {
+		if !view.jumped && !view.shifted {
+			continue
+		}
+		if view.On != nil {
+			v.reviewGroups(view)
+		}
+		v.dropEmptyPages()
+		view.jumped, view.shifted = false, false
+	}
+	if len(v.table.ToReview) > 0 {
+		v.findNear(&s.reviewIndex)
+		s.found.Drain(func(i uint32) { v.review(v.table.ToReview[i]) })
+	}
+	for _, view := range v.views {
+		v.advanceSync(view)
+	}
+}
+
+// reviewGroups reviews the entities of the groups that a view has come to see, or ceased to.
+func (v *Viewer) reviewGroups(view *View) {
+	s := v.shared
+	before, now := view.reviewed, s.boxes[:0]
+	if view.HasBox {
+		now = append(now, view.Box)
+	}
+	for _, left := range view.Leaving {
+		now = append(now, left.Box)
+	}
+	view.reach = space.Enclosing(now)
+	if !view.jumped && len(before) > 0 {
+		view.reach = space.Enclosing([]space.Box{view.reach, space.Enclosing(before)})
+	}
+	for _, home := range view.On.HomesNear(view.reach) {
+		is, was := slices.ContainsFunc(now, home.Reaches), slices.ContainsFunc(before, home.Reaches)
+		// What is in a group of the smallest size is seen, or not, all together.
+		changed := is != was || is && home.Key.Tier > 0
+		if changed || view.jumped && (is || view.On.Rules.WholeBackground) {
+			addSlots(&s.found, home)
+		}
+	}
+	if home := view.On.Home(view.feed.group); view.jumped && home != nil {
+		addSlots(&s.found, home)
+	}
+	// Slots give the order, since the order of a group's own list depends on its concealed entities.
+	s.found.Drain(func(slot uint32) { v.review(v.table.At(slot)) })
+	view.reviewed = append(view.reviewed[:0], now...)
+	s.boxes = now
+}
+
+func addSlots(set *table.IntSet, home *mirror.Home) {
+	for _, e := range home.Entities {
+		set.Add(e.Slot)
+	}
+}
+
+// findNear adds to shared.found the items of an index that may concern the viewer.
+func (v *Viewer) findNear(index *table.Index) {
+	found := &v.shared.found
+	if index.Empty() {
+		return
+	}
+	if v.jumpedIn == v.table.Round {
+		// What the viewer has just lost sight of may be anywhere.
+		index.FindAll(found)
+		return
+	}
+	for _, view := range v.views {
+		if view.On == nil {
+			continue
+		}
+		index.FindInBox(view.On, view.reach, found)
+		if view.follow == 0 || view.steady != nil {
+			continue
+		}
+		// An owner sees the entity that it follows even before the view has got there.
+		if e := v.table.ByID[view.follow]; e != nil {
+			index.FindAround(e, found)
+		}
+	}
+}
+
+// review makes what the viewer sees agree with how an entity now stands.
+func (v *Viewer) review(e *table.Entry) {
+	page, bit := v.pageOf(e.Slot), table.Bit(e.Slot)
+	seen := page != nil && page.seen&bit != 0
+	visible := v.visibilityOf(e)
+	if visible == invisible || e.Removed {
+		if seen {
+			v.removeFromSight(page, e, e.Destroyed && visible != invisible)
+		}
+		return
+	}
+	if !seen {
+		page = v.addToSight(e)
+	} else if e.HeaderChanged && (v.owned.byID[e.ID] == nil || !v.owns(e)) {
+		// One that stays the client's own needs no state, since the owner's copy is compared with it in each round.
+		v.markPending(page, e)
+	}
+	if far := visible == beyondBuffer; !seen || far != (page.far&bit != 0) {
+		page.far &^= bit
+		if far {
+			page.far |= bit
+		}
+		v.rankNewcomer(page, e)
+	} else if e.HeaderChanged {
+		v.applyFloor(page, e)
+		v.ranking.noteChange()
+	}
+}
+
+// addToSight puts an entity in the foreground, until it is given another level.
+func (v *Viewer) addToSight(e *table.Entry) *seenPage {
+	page := v.ensurePage(e.Slot)
+	if v.pending.of(e.Slot) == nil {
+		e.Holders++
+		v.markPending(page, e)
+	}
+	page.seen |= table.Bit(e.Slot)
+	return page
+}
+
+// removeFromSight goes on holding the entity's slot until the client has been told, if the client knows the entity.
+func (v *Viewer) removeFromSight(page *seenPage, e *table.Entry, destroyed bool) {
+	p := v.markPending(page, e)
+	page.forget(table.Bit(e.Slot))
+	if !p.known {
+		v.pending.finish(p)
+		e.Holders--
+	}
+	p.leftIn, p.destroyed = v.table.Round, destroyed
+	if !v.MayKnow(e) {
+		p.leftIn = 0
+	}
+	v.ranking.noteChange()
+}

@@ -1,0 +1,99 @@
+package viewer
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// maxSyncing bounds the view commands that wait for one synced.
+const maxSyncing = 256
+
+// viewSync is a view's way to the event synced, which tells a client that it has all that is to be seen. There are
+// three steps: the map is opened, so that it makes its placed entities; every group in sight confirms that the
+// mirror is current; and the client is sent all that was then pending.
+type viewSync struct {
+	// commands holds the numbers of the view commands that wait, and zero for a teleport.
+	commands []uint64
+	opened   bool
+	// makesInstances is false for a view that shows an instance only as others have made it.
+	makesInstances bool
+	// needsFenceCheck is set until the first synced after a reconnect. The client may hold values from a newer
+	// activation of a group than the one that this gateway hears, so each group must prove that it has not been replaced.
+	needsFenceCheck bool
+	// attempt counts the starts, so that a late answer for an earlier one is ignored.
+	attempt int
+	// probe is what the groups must answer, or zero until the map is open.
+	probe uint64
+	// currentIn is the round in which the mirror was found current, or zero.
+	currentIn int64
+}
+
+func (v *Viewer) syncing() bool {
+	return slices.ContainsFunc(v.views, func(view *View) bool { return len(view.sync.commands) > 0 })
+}
+
+func (v *Viewer) startSync(view *View, command uint64) {
+	sync := &view.sync
+	if !slices.Contains(sync.commands, command) {
+		sync.commands = append(sync.commands[max(0, len(sync.commands)-maxSyncing):], command)
+	}
+	sync.attempt++
+	sync.probe, sync.currentIn = 0, 0
+	switch {
+	case view.On == nil:
+	case sync.opened && !view.On.Rules.Instanced, view.On.Rules.Instanced && !sync.makesInstances:
+		sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
+	default:
+		v.openMap(view, sync.attempt)
+	}
+}
+
+func (v *Viewer) openMap(view *View, attempt int) {
+	up, sync := v.shared.up, &view.sync
+	wanted := func() bool { return sync.attempt == attempt && view.On != nil }
+	open := &nodepb.Query{Kind: &nodepb.Query_Open{Open: true}}
+	up.Router.AskWhile(up.Now, space.MapKey(view.On.Name), open, wanted, func(result *nodepb.QueryResult) {
+		switch {
+		case !wanted():
+		case result.GetFailure() != nil:
+			v.openMap(view, attempt)
+		default:
+			sync.opened = true
+			sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
+		}
+	})
+}
+
+// advanceSync runs after the round's reviews and before its ranking, so that synced finds the levels right.
+func (v *Viewer) advanceSync(view *View) {
+	sync := &view.sync
+	if len(sync.commands) > 0 && sync.currentIn == 0 && (view.On == nil || sync.probe != 0 && view.current()) {
+		sync.currentIn = v.table.Round
+		v.ranking.soon = true
+	}
+}
+
+// current takes in, for a client that resumes, the boxes that the view has left meanwhile and still sees.
+func (view *View) current() bool {
+	stale := func(left LeftBox) bool { return !view.On.Current(left.Box, view.sync.probe) }
+	return view.On.Current(view.Box, view.sync.probe) && (!view.sync.needsFenceCheck || !slices.ContainsFunc(view.Leaving, stale))
+}
+
+// finishSyncs adds synced to the frame that has the last of the arrivals and removals which a view waited for.
+func (v *Viewer) finishSyncs() {
+	for _, view := range v.views {
+		sync := &view.sync
+		awaited := func(p *pendingState) bool { return (!p.known || !v.Sees(p.slot)) && p.since <= sync.currentIn }
+		if sync.currentIn == 0 || slices.ContainsFunc(v.pending.list, awaited) {
+			continue
+		}
+		for _, command := range sync.commands {
+			v.events = AppendEvent(v.events, &clientpb.Event{Kind: &clientpb.Event_Synced{Synced: command}})
+		}
+		sync.commands, sync.currentIn = nil, 0
+		sync.needsFenceCheck = false
+	}
+}
