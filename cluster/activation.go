@@ -6,69 +6,62 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	protocluster "github.com/asynkron/protoactor-go/cluster"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
 
-// Turn tells a grain's actor that it has signals, or mail to take. It holds until the actor returns.
-type Turn struct {
+// Work tells a grain's actor that it has signals, or mail to take. It holds until the actor returns.
+type Work struct {
 	Signals []any
 }
 
-// Yield is the signal to store everything, and then to Ship or Retire.
-type Yield struct{}
+// Migrate is the signal to store everything, and then to call Offer or Retire.
+type Migrate struct{}
 
-// Doubt is the signal that this member was out of touch, so another may have taken the grain over.
-type Doubt struct{}
+// CheckFence is the signal that this member may have been taken for dead, and the grain taken over.
+type CheckFence struct{}
 
-// Activation is a grain's place on this member. It starts with its mail held.
+// Activation is a grain's place on this member. It starts with its mail paused.
 type Activation struct {
 	Key string
-	// Parcel is the state that the grain was shipped with, or nil. The actor may clear it.
-	Parcel []byte
+	// GrainState is what the grain migrated here with, or nil. The actor may clear it.
+	GrainState []byte
 	// LastSeq is the end of the grain's journal, as far as the actor knows. Of two rival states, the later wins.
 	LastSeq atomic.Uint64
 
 	node    *Node
 	pid     *actor.PID
 	mailbox *mailbox
-	move    move
 }
 
-func (n *Node) activate(key string, from *nodepb.Migration) *Activation {
-	a := &Activation{Key: key, Parcel: from.GetGrainState(), node: n, mailbox: &mailbox{node: n, held: true}}
-	a.LastSeq.Store(from.GetLastSeq())
+func (n *Node) startActor(from *nodepb.Migration) {
+	a := &Activation{Key: from.Grain, GrainState: from.GrainState, node: n, mailbox: &mailbox{node: n, paused: true}}
+	a.LastSeq.Store(from.LastSeq)
 	a.pid = n.system.Root.Spawn(actor.PropsFromProducer(
 		func() actor.Actor { return n.cfg.Activate(a) },
-		actor.WithDispatcher(n.crew),
+		actor.WithDispatcher(n.workers),
 		actor.WithMailbox(func() actor.Mailbox { return a.mailbox })))
-	n.active[key] = a
-	return a
+	n.lookup.active[a.Key] = a
 }
 
-// remove stops an activation, and returns the mail that it had not taken.
-func (n *Node) remove(a *Activation) []*Mail {
-	delete(n.active, a.Key)
-	delete(n.strays, a)
-	if n.moving[a] {
-		delete(n.moving, a)
-		n.nudge()
-	}
-	left := a.mailbox.close()
+// stopActor returns the mail that the actor had not taken.
+func (n *Node) stopActor(key string) []*Mail {
+	a := n.lookup.active[key]
+	delete(n.lookup.active, key)
+	untaken := a.mailbox.close()
 	n.system.Root.Stop(a.pid)
-	return left
+	return untaken
 }
 
-// Signal reaches the actor in a Turn, even while its mail is held. Signals are never dropped,
+// Signal reaches the actor in a Work, even while its mail is paused. Signals are never dropped,
 // so whoever sends them must bound them.
 func (a *Activation) Signal(signal any) { a.mailbox.PostUserMessage(signal) }
 
-// HoldMail leaves mail in the mailbox, or lets the actor take it again.
-func (a *Activation) HoldMail(held bool) { a.mailbox.hold(held) }
+// PauseMail leaves mail in the mailbox, or lets the actor take it again.
+func (a *Activation) PauseMail(paused bool) { a.mailbox.pause(paused) }
 
-// TakeMail yields what is in the mailbox, unless it is held. Only the actor may call it.
+// TakeMail yields what is in the mailbox, unless it is paused. Only the actor may call it.
 func (a *Activation) TakeMail(now time.Time) iter.Seq[*Mail] {
 	return func(yield func(*Mail) bool) {
 		taken := a.mailbox.take()
@@ -85,15 +78,21 @@ func (a *Activation) TakeMail(now time.Time) iter.Seq[*Mail] {
 
 // Retire ends the activation. Mail that it has not taken goes to the grain's next one.
 func (a *Activation) Retire() {
-	a.node.lookup.RemovePid(protocluster.NewClusterIdentity(a.Key, grainKind), a.pid)
+	n := a.node
+	n.update(func(time.Time) {
+		if n.lookup.active[a.Key] == a {
+			n.placement.Retire(a.Key)
+		}
+	})
 }
 
-// Ship answers Yield with the grain's state, which is kept until its next owner has it.
-// The mail must be held by now, and follows the state.
-func (a *Activation) Ship(parcel []byte) {
+// Offer answers Migrate with the grain's state, which is kept until its next owner has it.
+// The mail must be paused by now, and follows the state.
+func (a *Activation) Offer(grainState []byte) {
 	n := a.node
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	a.move.shipment = &nodepb.Migration{Grain: a.Key, LastSeq: a.LastSeq.Load(), GrainState: parcel}
-	n.nudge()
+	n.update(func(time.Time) {
+		if n.lookup.active[a.Key] == a {
+			n.placement.Offer(&nodepb.Migration{Grain: a.Key, LastSeq: a.LastSeq.Load(), GrainState: grainState})
+		}
+	})
 }

@@ -3,14 +3,11 @@ package cluster
 import (
 	"log/slog"
 	"net"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
@@ -55,7 +52,7 @@ func configure(t *testing.T, server *relay.Server, secret string, cfg Config) Co
 	must(t, err)
 	t.Cleanup(cfg.Relay.Close)
 	cfg.Beacons, cfg.Log = relay.NewShardLink(cfg.Relay), slog.New(slog.DiscardHandler)
-	cfg.Activate, cfg.Changed, cfg.Moved = func(*Activation) actor.Actor { return stuck{} }, func() {}, func() {}
+	cfg.Activate, cfg.Changed, cfg.Migrated = func(*Activation) actor.Actor { return stuck{} }, func() {}, func() {}
 	if cfg.Dropped == nil {
 		cfg.Dropped = func(string) {}
 	}
@@ -114,48 +111,5 @@ func TestAGrainThatTakesNoMailHoldsABoundedAmount(t *testing.T) {
 	}
 	if got := dropped.Load(); got != 100 {
 		t.Errorf("%d were dropped, want 100", got)
-	}
-}
-
-// asideAmong returns those that stand aside, given whom each counts as members. Each letter is a member.
-func asideAmong(views map[string]string) (aside string) {
-	for _, name := range strings.Split("abcd", "")[:len(views)] {
-		s := &steward{Node: &Node{name: name, peers: map[string]*peer{}}}
-		var heard hearing
-		for other, view := range views {
-			if other == name {
-				continue
-			}
-			if strings.Contains(views[name], other) {
-				s.peers[other] = &peer{}
-			}
-			beacon := &nodepb.Beacon{Node: other, ShardState: nodepb.ShardState_SHARD_STATE_SERVING}
-			for _, member := range view {
-				beacon.Members = append(beacon.Members, xxhash.Sum64String(string(member)))
-			}
-			heard.others = append(heard.others, relay.LastBeacon{Beacon: beacon})
-		}
-		if s.whyStandAside(heard) != nil {
-			aside += name
-		}
-	}
-	return aside
-}
-
-func TestWhenMembersAreApartOnlyOneSideServes(t *testing.T) {
-	for story, c := range map[string]struct {
-		views map[string]string
-		aside []string
-	}{
-		"all agree":          {map[string]string{"a": "abc", "b": "abc", "c": "abc"}, []string{""}},
-		"one is cut off":     {map[string]string{"a": "a", "b": "bc", "c": "bc"}, []string{"a"}},
-		"one of three thaws": {map[string]string{"a": "abc", "b": "bc", "c": "bc"}, []string{"a"}},
-		"one of two thaws":   {map[string]string{"a": "a", "b": "ab"}, []string{"b"}},
-		"two halves":         {map[string]string{"a": "ab", "b": "ab", "c": "cd", "d": "cd"}, []string{"ab", "cd"}},
-		"each is alone":      {map[string]string{"a": "a", "b": "b", "c": "c"}, []string{"ab", "ac", "bc"}},
-	} {
-		if got := asideAmong(c.views); !slices.Contains(c.aside, got) {
-			t.Errorf("%s: %q stand aside, want one of %q", story, got, c.aside)
-		}
 	}
 }

@@ -18,7 +18,8 @@ type endpoint struct {
 }
 
 func (cfg Config) endpoints() (gossip, rpc endpoint, err error) {
-	if gossip, err = cfg.endpoint("--gossip", cmp.Or(cfg.Gossip, "127.0.0.1:0")); err != nil {
+	gossip, err = cfg.endpoint("--gossip", cmp.Or(cfg.Gossip, "127.0.0.1:0"))
+	if err != nil {
 		return gossip, rpc, err
 	}
 	rpc, err = cfg.endpoint("--rpc", cmp.Or(cfg.RPC, netip.AddrPortFrom(gossip.bind.Addr(), 0).String()))
@@ -37,7 +38,8 @@ func (cfg Config) endpoint(flag, address string) (endpoint, error) {
 	}
 	e := endpoint{bind: netip.AddrPortFrom(ip, uint16(port)), advertised: ip}
 	if cfg.Advertise != "" {
-		if e.advertised, err = resolveOne(cfg.Advertise); err != nil {
+		e.advertised, err = resolveOne(cfg.Advertise)
+		if err != nil {
 			return endpoint{}, fmt.Errorf("the host to advertise: %w", err)
 		}
 	}

@@ -9,11 +9,12 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/ambit-net/ambit/internal/cluster/membership"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
-	// joinInterval is how often the names in Join are resolved, and joinPause the rest between tries at one address.
+	// joinInterval is how often the names in Join are resolved, and joinPause the pause between tries at one address.
 	joinInterval = 2 * time.Second
 	joinPause    = 250 * time.Millisecond
 	leaveLimit   = 500 * time.Millisecond
@@ -31,7 +32,7 @@ type gossip struct {
 func startGossip(n *Node, at endpoint) (*gossip, error) {
 	g := &gossip{node: n}
 	cfg := memberlist.DefaultLANConfig()
-	cfg.Name = n.name
+	cfg.Name = n.cfg.Relay.Name()
 	cfg.BindAddr, cfg.BindPort = at.bind.Addr().String(), int(at.bind.Port())
 	cfg.AdvertiseAddr, cfg.AdvertisePort = at.advertised.String(), cfg.BindPort
 	cfg.SecretKey = n.cfg.Relay.Key("gossip")
@@ -40,15 +41,25 @@ func startGossip(n *Node, at endpoint) (*gossip, error) {
 	// A silent member fails a probe within about a second, and has over two more to object.
 	// Its grains are fenced, so a wrong verdict costs only a reload.
 	cfg.ProbeInterval, cfg.ProbeTimeout = 400*time.Millisecond, 200*time.Millisecond
-	cfg.SuspicionMult, cfg.SuspicionMaxTimeoutMult, cfg.AwarenessMaxMultiplier = 6, 1, 3
+	cfg.SuspicionMult, cfg.SuspicionMaxTimeoutMult = 6, 1
+	cfg.AwarenessMaxMultiplier = 3
 	cfg.GossipInterval = 100 * time.Millisecond
 	cfg.PushPullInterval, cfg.TCPTimeout = 10*time.Second, 2*time.Second
-	var err error
-	if g.list, err = memberlist.Create(cfg); err != nil {
+	list, err := memberlist.Create(cfg)
+	if err != nil {
 		return nil, err
 	}
-	g.address = g.list.LocalNode().Address()
+	g.list, g.address = list, list.LocalNode().Address()
 	return g, nil
+}
+
+func (g *gossip) carryOut(effects membership.Effects) {
+	if effects.MetaChanged {
+		_ = g.list.UpdateNode(time.Nanosecond) // This does not wait for the gossip to go round.
+	}
+	for _, address := range effects.Join {
+		g.join(address)
+	}
 }
 
 // join tries an address in the background, so that a frozen member holds up no other.
@@ -78,7 +89,7 @@ func (g *gossip) joinNamed(ctx context.Context) {
 				g.node.cfg.Log.Debug("cannot resolve a name to join", "error", err)
 			}
 			for _, ip := range ips {
-				if address := net.JoinHostPort(ip.String(), port); address != g.address && !g.node.hasPeerAt(address) {
+				if address := net.JoinHostPort(ip.String(), port); address != g.address && !g.knows(address) {
 					g.join(address)
 				}
 			}
@@ -91,8 +102,11 @@ func (g *gossip) joinNamed(ctx context.Context) {
 	}
 }
 
-// spreadBadge does not wait for the gossip to go round.
-func (g *gossip) spreadBadge() { _ = g.list.UpdateNode(time.Nanosecond) }
+func (g *gossip) knows(address string) bool {
+	g.node.mu.RLock()
+	defer g.node.mu.RUnlock()
+	return g.node.membership.GossipsWith(address)
+}
 
 func (g *gossip) leave() {
 	if err := g.list.Leave(leaveLimit); err != nil {
@@ -106,11 +120,11 @@ func (g *gossip) stop() { _ = g.list.Shutdown() }
 func (g *gossip) NodeMeta(int) []byte {
 	g.node.mu.RLock()
 	defer g.node.mu.RUnlock()
-	meta, _ := g.node.badge.MarshalVT()
+	meta, _ := g.node.membership.Meta().MarshalVT()
 	return meta
 }
 
-// Gossip carries nothing but badges, so the rest of memberlist.Delegate has no work.
+// Gossip carries nothing but node metadata, so the rest of memberlist.Delegate has no work.
 
 func (g *gossip) NotifyMsg([]byte)                {}
 func (g *gossip) GetBroadcasts(int, int) [][]byte { return nil }
@@ -122,10 +136,21 @@ func (g *gossip) NotifyJoin(member *memberlist.Node) { g.NotifyUpdate(member) }
 
 // NotifyUpdate implements memberlist.EventDelegate.
 func (g *gossip) NotifyUpdate(member *memberlist.Node) {
-	if badge := new(nodepb.NodeMeta); member.Name != g.node.name && badge.UnmarshalVT(member.Meta) == nil {
-		g.node.meet(member.Name, member.Address(), badge)
+	n, meta := g.node, &nodepb.NodeMeta{}
+	if member.Name == n.cfg.Relay.Name() || meta.UnmarshalVT(member.Meta) != nil {
+		return
 	}
+	n.update(func(now time.Time) {
+		if n.lookup.peers[member.Name] == nil {
+			n.addPeer(member.Name, meta.Rpc)
+		}
+		n.membership.GossipAlive(now, member.Name, member.Address(), meta)
+	})
+	n.stepSoon()
 }
 
 // NotifyLeave implements memberlist.EventDelegate.
-func (g *gossip) NotifyLeave(member *memberlist.Node) { g.node.loseGossip(member.Name) }
+func (g *gossip) NotifyLeave(member *memberlist.Node) {
+	g.node.update(func(time.Time) { g.node.membership.GossipLost(member.Name) })
+	g.node.stepSoon()
+}

@@ -6,21 +6,25 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 )
 
-// mailbox is the Proto.Actor mailbox of a grain. Unlike the stock ones, it bounds mail without
-// ever dropping a signal, hands over a whole run at once, and can give back what was not taken.
+// mailbox is the Proto.Actor mailbox of a grain. It has two queues: mail, which is bounded and may be paused,
+// and signals, which are neither.
+//
+// Proto.Actor's own mailboxes have one queue for both, and none can do the job. Unbounded has no limit. Bounded blocks the
+// sender when full, and BoundedDropping drops the oldest message, which may be the signal that an append is stored.
+// None counts bytes, or can keep mail back while signals pass, which a migration and a fence check need.
 type mailbox struct {
 	node       *Node
 	invoker    actor.MessageInvoker
 	dispatcher actor.Dispatcher
-	// turn and taken belong to whoever runs the actor.
-	turn  Turn
+	// work and taken belong to whoever runs the actor.
+	work  Work
 	taken []*Mail
 
-	mu                    sync.Mutex
-	system, signals       []any
-	mail                  []*Mail
-	bytes                 int
-	held, closed, running bool
+	mu                      sync.Mutex
+	system, signals         []any
+	mail                    []*Mail
+	bytes                   int
+	paused, closed, running bool
 }
 
 func (m *mailbox) RegisterHandlers(invoker actor.MessageInvoker, dispatcher actor.Dispatcher) {
@@ -56,7 +60,8 @@ func (m *mailbox) PostUserMessage(message any) {
 func (m *mailbox) postMail(mail *Mail) {
 	size := mail.Envelope.SizeVT()
 	m.mu.Lock()
-	closed, full := m.closed, len(m.mail) >= m.node.cfg.MailboxMessages || m.bytes >= m.node.cfg.MailboxBytes
+	closed := m.closed
+	full := len(m.mail) >= m.node.cfg.MailboxMessages || m.bytes >= m.node.cfg.MailboxBytes
 	if !closed && !full {
 		m.mail = append(m.mail, mail)
 		m.bytes += size
@@ -69,9 +74,9 @@ func (m *mailbox) postMail(mail *Mail) {
 	}
 }
 
-func (m *mailbox) hold(held bool) {
+func (m *mailbox) pause(paused bool) {
 	m.mu.Lock()
-	m.held = held
+	m.paused = paused
 	m.unlockAndRun()
 }
 
@@ -79,23 +84,26 @@ func (m *mailbox) hold(held bool) {
 func (m *mailbox) take() []*Mail {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.held {
+	if m.paused {
 		return nil
 	}
-	m.taken, m.mail, m.bytes = m.mail, m.taken[:0], 0
+	m.taken, m.mail = m.mail, m.taken[:0]
+	m.bytes = 0
 	return m.taken
 }
 
+// close returns the mail that was not taken. Later mail is routed again.
 func (m *mailbox) close() []*Mail {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	left := m.mail
-	m.closed, m.mail, m.signals = true, nil, nil
-	return left
+	untaken := m.mail
+	m.closed = true
+	m.mail, m.signals = nil, nil
+	return untaken
 }
 
 func (m *mailbox) hasWork() bool {
-	return len(m.system) > 0 || len(m.signals) > 0 || len(m.mail) > 0 && !m.held
+	return len(m.system) > 0 || len(m.signals) > 0 || len(m.mail) > 0 && !m.paused
 }
 
 func (m *mailbox) unlockAndRun() {
@@ -117,10 +125,10 @@ func (m *mailbox) run() {
 				m.invoker.InvokeSystemMessage(message)
 			}
 		} else {
-			m.turn.Signals, m.signals = m.signals, m.turn.Signals[:0]
+			m.work.Signals, m.signals = m.signals, m.work.Signals[:0]
 			m.mu.Unlock()
-			m.invoker.InvokeUserMessage(&m.turn)
-			clear(m.turn.Signals)
+			m.invoker.InvokeUserMessage(&m.work)
+			clear(m.work.Signals)
 		}
 		m.mu.Lock()
 	}

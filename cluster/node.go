@@ -1,14 +1,12 @@
-// Package cluster makes shards one Proto.Actor cluster. Memberlist says who lives, rendezvous hashing
-// says where each grain belongs, and grains move with their state when that changes.
-// Two members that cannot reach each other go on through NATS.
-// It knows nothing of what grains do. Where members disagree, the grains' journals decide.
+// Package cluster makes shards one Proto.Actor cluster. It is the shell around two cores, which take every decision:
+// internal/cluster/membership says who is in the cluster, and internal/cluster/placement says where each grain runs.
+// The shell connects them to memberlist, NATS and the grains' actors. It knows nothing of what grains do.
 //
 // It is a part for package host, and carries no promise of compatibility.
 package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -16,8 +14,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/ambit-net/ambit/internal/cluster/membership"
+	"github.com/ambit-net/ambit/internal/cluster/placement"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -37,83 +36,65 @@ type Config struct {
 	// A grain's mailbox that holds this much drops further mail.
 	MailboxMessages, MailboxBytes int
 
-	// Activate returns the actor of a grain, which gets a *Turn whenever there is something to do.
+	// Activate returns the actor of a grain, which gets a *Work whenever there is something to do.
 	Activate func(*Activation) actor.Actor
 	// Changed is called when grains may have changed owners.
 	Changed func()
-	// Dropped is told of each envelope that is dropped, and Moved of each grain that has reached another member.
-	Dropped func(cause string)
-	Moved   func()
-	Log     *slog.Logger
+	// Dropped is told of each envelope that is dropped, and Migrated of each grain that has reached another member.
+	Dropped  func(cause string)
+	Migrated func()
+	Log      *slog.Logger
 }
 
 // Node is one member. Any goroutine may use it.
 type Node struct {
-	cfg    Config
-	name   string
-	system *actor.ActorSystem
-	lookup *lookup
+	cfg     Config
+	system  *actor.ActorSystem
+	workers *workerPool
 	// transport and gossip are nil for a standalone member.
 	transport transport
 	gossip    *gossip
 
-	wake    chan struct{}
-	stop    context.CancelFunc
-	stopped <-chan struct{}
-	crew    *crew
-	working sync.WaitGroup
-	closing sync.Once
-	drained chan struct{}
+	wake, drained chan struct{}
+	stop          context.CancelFunc
+	stopped       <-chan struct{}
+	goroutines    sync.WaitGroup
+	closing       sync.Once
 
-	mu sync.RWMutex
-	// badge is replaced, never changed.
-	badge *nodepb.NodeMeta
-	// allowed is when Serve was called.
-	allowed time.Time
-	// obstacle says why the member does not serve.
-	obstacle error
-	closed   bool
-	peers    map[string]*peer
-	table    rendezvous.Table
-	// unsettled is when the members were first seen to disagree on the table, or zero if they agree.
-	unsettled time.Time
-	waiting   []*Mail
-	active    map[string]*Activation
-	// strays belong elsewhere. Those that are moving have been asked to yield.
-	strays, moving map[*Activation]bool
+	// mu guards the cores, and the lookup's tables, which mirror them. Whatever changes them goes through update.
+	mu         sync.RWMutex
+	membership *membership.Core
+	placement  *placement.Core
+	lookup     *lookup
 }
 
 // Start binds the member's addresses and looks for others. It takes no grains until Serve.
 func Start(cfg Config) (*Node, error) {
+	ctx, stop := context.WithCancel(context.Background())
 	n := &Node{
-		cfg:      cfg,
-		name:     cfg.Relay.Name(),
-		wake:     make(chan struct{}, 1),
-		drained:  make(chan struct{}),
-		badge:    &nodepb.NodeMeta{Version: 1},
-		obstacle: errors.New("starting"),
-		peers:    map[string]*peer{},
-		active:   map[string]*Activation{},
-		strays:   map[*Activation]bool{},
-		moving:   map[*Activation]bool{},
+		cfg:     cfg,
+		system:  actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return libraryLog(cfg.Log) })),
+		workers: &workerPool{jobs: make(chan func()), stopped: ctx.Done()},
+		wake:    make(chan struct{}, 1),
+		drained: make(chan struct{}),
+		stop:    stop,
+		stopped: ctx.Done(),
 	}
-	n.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return libraryLog(cfg.Log) }))
+	name := cfg.Relay.Name()
 	n.lookup = newLookup(n)
+	n.placement = placement.New(name, cfg.Log, func(key string) uint64 { return n.lookup.active[key].LastSeq.Load() })
+	n.membership = membership.New(time.Now(), membership.Config{Name: name, Standalone: cfg.Standalone, Placement: n.placement, Log: cfg.Log})
 	if !cfg.Standalone {
 		if err := n.bind(); err != nil {
+			stop()
 			return nil, err
 		}
+		n.goroutines.Go(func() { n.gossip.joinNamed(ctx) })
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	n.stop, n.stopped = stop, ctx.Done()
-	n.crew = &crew{jobs: make(chan func()), stopped: n.stopped}
-	n.working.Go(n.crew.shrink)
-	cfg.Beacons.OnChange(n.nudge)
-	cfg.Beacons.ListenToPeers(n.receiveRelayed)
-	n.working.Go(func() { (&steward{Node: n}).run(ctx) })
-	if n.gossip != nil {
-		n.working.Go(func() { n.gossip.joinNamed(ctx) })
-	}
+	cfg.Beacons.OnChange(n.stepSoon)
+	cfg.Beacons.ListenToPeers(n.receiveByNATS)
+	n.goroutines.Go(n.workers.shrink)
+	n.goroutines.Go(n.controlLoop)
 	return n, nil
 }
 
@@ -122,38 +103,30 @@ func (n *Node) bind() error {
 	if err != nil {
 		return err
 	}
-	if n.transport, err = startTransport(n, rpc); err != nil {
+	n.transport, err = startTransport(n, rpc)
+	if err != nil {
 		return fmt.Errorf("cannot listen for other shards' grains; choose another --rpc: %w", err)
 	}
-	n.badge.Rpc = n.system.Address()
-	if n.gossip, err = startGossip(n, gossip); err != nil {
+	n.update(func(time.Time) { n.membership.SetRPC(n.system.Address()) })
+	n.gossip, err = startGossip(n, gossip)
+	if err != nil {
 		n.transport.stop()
 		return fmt.Errorf("cannot listen for gossip; choose another --gossip: %w", err)
 	}
 	return nil
 }
 
-// nudge has the steward look at things soon.
-func (n *Node) nudge() {
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
-}
-
 // Serve lets the member take grains, once it has joined every shard that it hears of.
 func (n *Node) Serve() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.allowed = time.Now()
-	n.nudge()
+	n.update(n.membership.Serve)
+	n.stepSoon()
 }
 
 // Ready returns nil while the member takes grains, and otherwise why it does not.
 func (n *Node) Ready() error {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return n.obstacle
+	return n.membership.Ready()
 }
 
 // GossipAddr is where others join this member. It is empty for a standalone one.
@@ -168,22 +141,27 @@ func (n *Node) GossipAddr() string {
 func (n *Node) Members() int {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return n.table.Len()
+	return n.placement.Table().Len()
 }
 
 // Owns reports whether a grain belongs on this member.
 func (n *Node) Owns(key string) bool {
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	return n.table.Owner(key) == n.name
+	return n.placement.Table().Owner(key) == n.cfg.Relay.Name()
 }
 
-// Drain moves every grain to the other members, or stores it if there are none, and then leaves and closes.
+// CutLinks counts the peers that this member has lately been unable to reach by RPC, and by gossip.
+func (n *Node) CutLinks() (rpc, gossip int) {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return n.membership.CutLinks()
+}
+
+// Drain migrates every grain to the other members, or stores it if there are none, and then leaves and closes.
 func (n *Node) Drain(ctx context.Context) error {
-	defer n.shut(true)
-	n.mu.Lock()
-	n.setDuty(nodepb.ShardState_SHARD_STATE_DRAINING, errors.New("draining"))
-	n.mu.Unlock()
+	defer n.shutDown(true)
+	n.update(n.membership.Drain)
 	select {
 	case <-n.drained:
 	case <-n.stopped:
@@ -194,25 +172,24 @@ func (n *Node) Drain(ctx context.Context) error {
 }
 
 // Close stops the member without a word to the others, as a crash would. It also ends a Drain.
-func (n *Node) Close() { n.shut(false) }
+func (n *Node) Close() { n.shutDown(false) }
 
-func (n *Node) shut(goodbye bool) {
+func (n *Node) shutDown(announce bool) {
 	n.closing.Do(func() {
 		n.stop()
-		n.working.Wait()
-		n.mu.Lock()
-		n.closed, n.obstacle, n.waiting = true, errors.New("stopped"), nil
-		for _, a := range n.active {
-			n.remove(a)
-		}
-		n.mu.Unlock()
-		if goodbye {
+		n.goroutines.Wait()
+		n.update(func(now time.Time) {
+			n.membership.Close()
+			n.carryOut(now) // The mail that is left is dropped.
+			n.lookup.waiting = nil
+		})
+		if announce {
 			n.cfg.Beacons.Announce(&nodepb.Beacon{Gone: true})
 		}
 		if n.gossip == nil {
 			return
 		}
-		if goodbye {
+		if announce {
 			n.gossip.leave()
 		}
 		n.gossip.stop()
@@ -220,7 +197,7 @@ func (n *Node) shut(goodbye bool) {
 	})
 }
 
-// demoted passes a library's logs on at debug level. What matters in them, this package says itself.
+// demoted passes a library's logs on at debug level. What matters in them, the cores say themselves.
 type demoted struct{ slog.Handler }
 
 func libraryLog(log *slog.Logger) *slog.Logger { return slog.New(demoted{log.Handler()}) }

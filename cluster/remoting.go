@@ -53,7 +53,7 @@ func startRemoting(n *Node, at endpoint) (*remoting, error) {
 	// Proto.Actor's own gossip is a second failure detector, whose verdicts are for good.
 	cfg.GossipInterval = math.MaxInt64
 	r.cluster = protocluster.New(n.system, cfg)
-	n.system.ProcessRegistry.Add(process(n.receiveDirect), doorName)
+	n.system.ProcessRegistry.Add(processOf(n.receiveByRPC), inboxName)
 	// StartMember panics if it cannot listen, and sleeps for a second when all is done.
 	go func() {
 		defer func() {
@@ -115,12 +115,14 @@ func configureRemote(at endpoint, key []byte) (*remote.Config, error) {
 	cfg := remote.Configure(hostOf(at.bind), int(at.bind.Port()))
 	if at.advertised != at.bind.Addr() {
 		// The advertised address must be given before the port is bound.
-		if cfg.Port, err = freePort(at.bind); err != nil {
+		cfg.Port, err = freePort(at.bind)
+		if err != nil {
 			return nil, err
 		}
 		cfg.AdvertisedHost = netip.AddrPortFrom(at.advertised, uint16(cfg.Port)).String()
 	}
-	cfg.MaxRetryCount, cfg.EndpointWriterBatchSize, cfg.EndpointWriterQueueSize = 1, 128, 256
+	cfg.MaxRetryCount = 1
+	cfg.EndpointWriterBatchSize, cfg.EndpointWriterQueueSize = 128, 256
 	cfg.ServerOptions = []grpc.ServerOption{
 		grpc.Creds(credentials.NewTLS(security)),
 		grpc.MaxRecvMsgSize(math.MaxInt32),

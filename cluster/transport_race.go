@@ -16,7 +16,7 @@ func startTransport(n *Node, at endpoint) (transport, error) {
 	if !n.cfg.Relay.Embedded() {
 		return startRemoting(n, at)
 	}
-	n.system.ProcessRegistry.Address = n.name
+	n.system.ProcessRegistry.Address = n.cfg.Relay.Name()
 	n.system.ProcessRegistry.RegisterAddressResolver(func(pid *actor.PID) (actor.Process, bool) {
 		return process(func(message any) {
 			if system, running := neighbours.Load(pid.Address); running {
@@ -24,12 +24,12 @@ func startTransport(n *Node, at endpoint) (transport, error) {
 			}
 		}), true
 	})
-	door := actor.PropsFromFunc(func(ctx actor.Context) { n.receiveDirect(ctx.Message()) })
-	if _, err := n.system.Root.SpawnNamed(door, doorName); err != nil {
+	inbox := actor.PropsFromFunc(func(ctx actor.Context) { processOf(n.receiveByRPC)(ctx.Message()) })
+	if _, err := n.system.Root.SpawnNamed(inbox, inboxName); err != nil {
 		return nil, err
 	}
-	neighbours.Store(n.name, n.system)
-	return neighbour(n.name), nil
+	neighbours.Store(n.cfg.Relay.Name(), n.system)
+	return neighbour(n.cfg.Relay.Name()), nil
 }
 
 // neighbours holds the actor systems of this process, by address.

@@ -60,7 +60,7 @@ func TestShardsThatDrainTogetherLoseNothing(t *testing.T) {
 			}
 		})
 	}
-	r.play(grains, func() bool { return shards[1].life.Err() != nil && shards[2].life.Err() != nil })
+	r.play(grains, func() bool { return shards[1].ctx.Err() != nil && shards[2].ctx.Err() != nil })
 	if got := groupsOn(shards[0]); got != len(grains) {
 		t.Errorf("the last shard has %d groups, want %d", got, len(grains))
 	}

@@ -19,7 +19,7 @@ type counter struct {
 	epoch, lastSeq    uint64
 	ticks             uint64
 
-	dirty, appending, yielding bool
+	dirty, appending, migrating bool
 	// Answers wait for the next append, wait for the outstanding one, or are ready.
 	next, waiting, ready []*nodepb.Envelope
 	alarm                *nodepb.Envelope
@@ -45,8 +45,8 @@ func (c *counter) Restore(_ time.Time, records []*nodepb.Record, lastSeq uint64)
 }
 
 func (c *counter) answer(to *nodepb.Envelope, number uint64) *nodepb.Envelope {
-	finding := &nodepb.QueryResult{Number: number, Ids: []uint64{c.stored, c.transient}}
-	return &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: to.From, From: c.key, Body: &nodepb.Envelope_QueryResult{QueryResult: finding}}
+	result := &nodepb.QueryResult{Number: number, Ids: []uint64{c.stored, c.transient}}
+	return &nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAY, To: to.From, From: c.key, Body: &nodepb.Envelope_QueryResult{QueryResult: result}}
 }
 
 func (c *counter) Receive(now time.Time, e *nodepb.Envelope) {
@@ -79,7 +79,7 @@ func (c *counter) Stored(_ time.Time, seq uint64) {
 	c.ready, c.waiting = append(c.ready, c.waiting...), nil
 }
 
-func (c *counter) Migrate(time.Time) { c.yielding = true }
+func (c *counter) Migrate(time.Time) { c.migrating = true }
 
 func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 	if c.alarm != nil && !now.Before(c.wakeAt) {
@@ -95,12 +95,12 @@ func (c *counter) Flush(now time.Time) (effects grain.Effects) {
 		effects.Send, c.ready = c.ready, nil
 	}
 	for _, e := range effects.Send {
-		if finding := e.GetQueryResult(); finding != nil {
-			finding.Ids = append(finding.Ids, c.epoch)
+		if result := e.GetQueryResult(); result != nil {
+			result.Ids = append(result.Ids, c.epoch)
 		}
 	}
 	effects.WakeAt = c.wakeAt
-	if c.yielding && !c.appending {
+	if c.migrating && !c.appending {
 		effects.Stopped, effects.GrainState = true, &nodepb.GrainState{State: c.record(c.transient), LastSeq: c.lastSeq}
 	}
 	return effects

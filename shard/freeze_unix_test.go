@@ -57,14 +57,14 @@ func TestAFrozenShardIsReplacedAndThenRejoinsWithNothingStale(t *testing.T) {
 	r.agree(other)
 	r.insist(write(""), grains...)
 	want := r.ask(touch(), grains...)
-	// Half of the grains leave memory, so the child gets no shipment to replace the copy that it still has.
-	other.census.mu.Lock()
-	for runner := range other.census.runners {
+	// Half of the grains leave memory, so the child gets no migration to replace the copy that it still has.
+	other.runners.mu.Lock()
+	for runner := range other.runners.all {
 		if runner.key.Cell[0]%2 == 1 {
 			runner.activation.Retire()
 		}
 	}
-	other.census.mu.Unlock()
+	other.runners.mu.Unlock()
 
 	r.must(child.Signal(syscall.SIGCONT))
 	r.until("the child has its share back", func() bool {

@@ -7,29 +7,29 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-var errNoRoom = errors.New("the shard has no memory for another group")
+var errNoMemory = errors.New("the shard has no memory for another group")
 
-// squeeze tells a runner that memory is tight, so that its group may leave before its alarm is due.
-type squeeze struct{}
+// memoryTight tells a runner that memory is tight, so that its group may leave before its alarm is due.
+type memoryTight struct{}
 
-// squeezeGroups has every group look whether anyone still uses it, while memory is tight.
-func (s *Shard) squeezeGroups() {
+// signalTightMemory has every group look whether anyone still uses it, while memory is tight.
+func (s *Shard) signalTightMemory() {
 	if !s.cfg.Memory.Reaches(memory.Tight) {
 		return
 	}
-	s.census.eachRunner(func(r *runner) {
+	s.runners.each(func(r *runner) {
 		// A runner that is busy is not told twice, which bounds its signals.
-		if r.squeezed.CompareAndSwap(false, true) {
-			r.activation.Signal(squeeze{})
+		if r.memorySignalled.CompareAndSwap(false, true) {
+			r.activation.Signal(memoryTight{})
 		}
 	})
 }
 
-// checkRoom keeps cells in their journals while memory is critical. Otherwise the groups of a shard that has
+// checkMemory keeps cells in their journals while memory is critical. Otherwise the groups of a shard that has
 // died would kill the others in turn. Maps and the directory are always loaded, since all cells need them.
-func (r *runner) checkRoom() error {
+func (r *runner) checkMemory() error {
 	if r.key.Kind == space.CellGrain && r.shard.cfg.Memory.Reaches(memory.Critical) {
-		return errNoRoom
+		return errNoMemory
 	}
 	return nil
 }

@@ -74,9 +74,9 @@ func (w *ruleWatch) setSuspects(suspects map[string]suspect) {
 	w.suspects = suspects
 }
 
-// noteAgainst returns the note that counts one more strike against a rule, and at least so many.
+// noteWithStrike returns the note that counts one more strike against a rule, and at least so many.
 // The watch itself is unchanged, so that a rule that does return is not held back meanwhile.
-func (w *ruleWatch) noteAgainst(rule string, atLeast int) []byte {
+func (w *ruleWatch) noteWithStrike(rule string, atLeast int) []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	next := map[string]suspect{}
@@ -85,8 +85,8 @@ func (w *ruleWatch) noteAgainst(rule string, atLeast int) []byte {
 	return encodeSuspects(next)
 }
 
-// acquit forgets the strikes of a rule, and returns the note that says so.
-func (w *ruleWatch) acquit(rule string) []byte {
+// clearStrikes forgets the strikes of a rule, and returns the note that says so.
+func (w *ruleWatch) clearStrikes(rule string) []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.suspects, rule)

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,138 +12,125 @@ import (
 
 	"github.com/ambit-net/ambit/cluster"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/activation"
 	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// An activation that ends badly keeps its place for a while, so that mail cannot restart it in a tight loop.
+// An activation that fails keeps its place for a while, so that mail cannot restart it in a tight loop.
 const (
-	restAfterFence = 100 * time.Millisecond
-	restAfterFault = time.Second
+	faultBackoff = time.Second
+	// storeBackoff is for a journal that cannot be read or written.
+	storeBackoff = 10 * time.Second
 )
 
-// Signals from the runner's own timer and from its work on the journal.
+// A runner gets these signals besides those of package cluster.
 type (
-	alarm  struct{}
-	loaded struct {
-		records []*nodepb.Record
-		lastSeq uint64
-	}
-	stored struct{ seq uint64 }
-	// checked says where the journal ended when the runner knew it to end at expected.
-	checked struct{ expected, found uint64 }
-	failed  struct{ err error }
+	alarm struct{}
+	// completion is the outcome of work on the journal, to be run by the actor.
+	completion func(now time.Time)
 )
 
-// runner is the actor of one activation. It calls the grain, and carries out its effects.
+// runner is the actor of one activation, and the shell around its core.
 type runner struct {
 	shard      *Shard
 	activation *cluster.Activation
 	key        space.Key
-	grain      grain.Grain
-	tally      tally
-	spans      spans
-	rules      ruleWatch
+	// core is nil once the activation is over.
+	core  *activation.Core
+	stats runnerStats
+	spans spans
+	rules ruleWatch
 
-	// life ends the runner's work on the journal.
-	life   context.Context
+	// ctx ends the runner's work on the journal.
+	ctx    context.Context
 	cancel context.CancelFunc
 	timer  *time.Timer
 	wakeAt time.Time
-
-	restored, claimed, appending, yielding, finished bool
-	// doubted means that the journal must be checked before any more mail is taken, and checking that it is being.
-	doubted, checking bool
-	// squeezed means that a squeeze is on its way.
-	squeezed atomic.Bool
+	// memorySignalled means that a memoryTight is on its way.
+	memorySignalled atomic.Bool
 }
 
 // Receive implements actor.Actor.
 func (r *runner) Receive(ctx actor.Context) {
-	defer r.survivePanic()
+	defer r.recoverPanic()
 	switch message := ctx.Message().(type) {
 	case *actor.Started:
 		r.start()
-	case *cluster.Turn:
-		r.takeTurn(message.Signals)
+	case *cluster.Work:
+		r.step(message.Signals)
 	case *actor.Stopped:
 		r.finish()
 	}
 }
 
-func (r *runner) survivePanic() {
+// recoverPanic stands in for Proto.Actor's supervision, whose directives do not fit. Resume would go on with a grain that
+// is half changed. Restart keeps the mailbox, so the new grain would be told that the old one's append was its own.
+// Stop takes effect at once, so the mail that is waiting would start the grain again in a tight loop.
+func (r *runner) recoverPanic() {
 	if cause := recover(); cause != nil {
 		r.shard.log.Error("a grain panicked; it will be loaded again from its journal",
 			"grain", r.activation.Key, "panic", cause, "stack", string(debug.Stack()))
 		r.shard.telemetry.panics.Add(context.Background(), 1)
-		r.abandon(restAfterFault)
+		r.retire(faultBackoff)
 	}
 }
 
 func (r *runner) start() {
-	s, a := r.shard, r.activation
-	r.life, r.cancel = context.WithCancel(s.life)
-	var err error
-	if r.key, err = space.ParseKey(a.Key); err == nil && len(a.Key) <= longestKey {
-		env := s.env
-		env.Rules = &r.rules
-		r.grain, err = s.cfg.NewGrain(r.key, env)
-	}
-	if err != nil || r.grain == nil {
+	r.ctx, r.cancel = context.WithCancel(r.shard.ctx)
+	if err := r.makeCore(); err != nil {
 		// In a rolling upgrade, newer nodes know maps that this one does not.
-		s.log.Debug("dropping the mail of an unknown grain", "error", err)
-		s.telemetry.drop("unknown_grain")
-		r.abandon(restAfterFault)
+		r.shard.log.Debug("dropping the mail of an unknown grain", "error", err)
+		r.shard.telemetry.drop("unknown_grain")
+		r.retire(faultBackoff)
 		return
 	}
-	s.census.add(r)
-	encoded, parcel := a.Parcel, &nodepb.GrainState{}
-	a.Parcel = nil
-	if parcel.UnmarshalVT(encoded) == nil && parcel.State != nil {
-		r.takeTurn([]any{loaded{[]*nodepb.Record{parcel.State}, parcel.LastSeq}})
-		return
+	r.shard.runners.add(r)
+	grainState := r.activation.GrainState
+	r.activation.GrainState = nil
+	if r.core.Resume(time.Now(), grainState) {
+		r.step(nil)
+	} else {
+		r.load()
 	}
-	r.inBackground(r.load)
 }
 
-func (r *runner) load() (any, error) {
-	if err := r.checkRoom(); err != nil {
-		return nil, err
+func (r *runner) makeCore() error {
+	if len(r.activation.Key) > longestKey {
+		return errors.New("its key is too long")
 	}
-	records, lastSeq, err := r.shard.store.Load(r.life, r.activation.Key)
-	// After a fail-over many groups begin to load at once, while there is room for each.
-	return loaded{records, lastSeq}, cmp.Or(err, r.checkRoom())
+	key, err := space.ParseKey(r.activation.Key)
+	if err != nil {
+		return err
+	}
+	env := r.shard.env
+	env.Rules = &r.rules
+	g, err := r.shard.cfg.NewGrain(key, env)
+	if err != nil {
+		return err
+	}
+	r.key, r.core = key, activation.New(g)
+	return nil
 }
 
-// inBackground works on the journal, and signals the outcome.
-func (r *runner) inBackground(work func() (any, error)) {
-	go func() {
-		signal, err := work()
-		if err != nil {
-			signal = failed{err}
-		}
-		r.activation.Signal(signal)
-	}()
-}
-
-func (r *runner) takeTurn(signals []any) {
+// step gives the core its signals and its mail, and then flushes it.
+func (r *runner) step(signals []any) {
 	now := time.Now()
 	for _, signal := range signals {
-		if !r.finished {
+		if r.core != nil {
 			r.handle(now, signal)
 		}
 	}
-	if r.finished || !r.restored {
+	if r.core == nil {
 		return
 	}
-	r.activation.HoldMail(r.yielding || r.doubted || r.checking)
+	r.activation.PauseMail(!r.core.TakesMail())
 	for mail := range r.activation.TakeMail(now) {
-		if r.life.Err() != nil {
+		if r.ctx.Err() != nil {
 			break
 		}
 		r.spans.received(r.shard.telemetry.tracer, mail)
-		r.grain.Receive(now, mail.Envelope)
+		r.core.Receive(now, mail.Envelope)
 	}
 	r.flush()
 }
@@ -152,75 +138,41 @@ func (r *runner) takeTurn(signals []any) {
 func (r *runner) handle(now time.Time, signal any) {
 	switch signal := signal.(type) {
 	case alarm:
-		r.tally.due, r.wakeAt = r.wakeAt, time.Time{}
-	case loaded:
-		r.restored = true
-		r.activation.LastSeq.Store(signal.lastSeq)
-		r.grain.Restore(now, signal.records, signal.lastSeq)
-	case stored:
-		r.appending = false
-		r.activation.LastSeq.Store(signal.seq)
-		r.grain.Stored(now, signal.seq)
-	case cluster.Yield:
-		if r.yielding = true; r.restored {
-			r.grain.Migrate(now)
-		} else {
-			r.abandon(0)
-		}
-	case squeeze:
-		r.squeezed.Store(false)
-	case cluster.Doubt:
-		r.doubted = true
-	case checked:
-		// An append that was made meanwhile is a check of its own.
-		r.checking = false
-		if signal.found != signal.expected && !r.appending && r.activation.LastSeq.Load() == signal.expected {
-			r.fail(journal.ErrFenced)
-		}
-	case failed:
-		r.fail(signal.err)
-	}
-}
-
-func (r *runner) fail(err error) {
-	switch {
-	case r.life.Err() != nil:
-		r.abandon(0)
-	case errors.Is(err, journal.ErrFenced):
-		r.shard.telemetry.fenced.Add(r.life, 1)
-		r.abandon(restAfterFence)
-	case errors.Is(err, errNoRoom):
-		r.shard.telemetry.drop("no_memory")
-		r.abandon(restAfterFault)
-	default:
-		r.shard.log.Error("cannot run a grain", "grain", r.activation.Key, "error", err)
-		r.abandon(10 * restAfterFault)
+		r.stats.due, r.wakeAt = r.wakeAt, time.Time{}
+	case completion:
+		signal(now)
+	case cluster.Migrate:
+		r.core.Migrate(now)
+	case cluster.CheckFence:
+		r.core.RequireFenceCheck()
+	case memoryTight:
+		r.memorySignalled.Store(false)
 	}
 }
 
 func (r *runner) flush() {
 	began := time.Now()
-	effects := r.grain.Flush(began)
-	if r.life.Err() != nil {
+	effects := r.core.Flush(began)
+	if r.ctx.Err() != nil {
 		r.finish()
 		return
 	}
 	for _, envelope := range effects.Send {
 		r.send(envelope)
 	}
-	r.count(began)
+	r.recordStats(began)
 	if effects.Append != nil {
-		r.append(*effects.Append)
+		r.append(*effects.Append, effects.Claim)
 	}
-	r.spans.flushed(r.appending)
-	if effects.Stopped {
-		r.stop(effects.GrainState)
+	r.spans.flushed()
+	if effects.CheckFence {
+		r.checkFence()
+	}
+	if effects.End != nil {
+		r.end(effects.End)
 		return
 	}
 	r.setAlarm(effects.WakeAt)
-	if r.doubted && !r.checking && !r.appending {
-		r.check()
-	}
 }
 
 func (r *runner) send(envelope *nodepb.Envelope) {
@@ -232,29 +184,68 @@ func (r *runner) send(envelope *nodepb.Envelope) {
 	r.shard.node.Send(&cluster.Mail{Envelope: envelope.CloneVT(), Trace: traceHandOver(r.shard.telemetry.tracer, envelope)})
 }
 
-func (r *runner) append(a nodepb.Append) {
-	claim := !r.claimed
-	r.appending, r.claimed = true, true
-	a.Record = bytes.Clone(a.Record) // Effects hold only until the next call.
-	traced := r.spans.appending(r.shard.telemetry.tracer, len(a.Record))
-	r.inBackground(func() (any, error) {
-		seq, err := r.shard.store.Append(r.life, r.activation.Key, a)
+// inBackground works on the journal, and has the actor run the completion, or fail.
+func (r *runner) inBackground(work func() (completion, error)) {
+	go func() {
+		done, err := work()
+		if err != nil {
+			done = func(time.Time) { r.fail(err) }
+		}
+		r.activation.Signal(done)
+	}()
+}
+
+func (r *runner) load() {
+	r.inBackground(func() (completion, error) {
+		if err := r.checkMemory(); err != nil {
+			return nil, err
+		}
+		records, lastSeq, err := r.shard.store.Load(r.ctx, r.activation.Key)
+		// After a fail-over many groups begin to load at once, while there is room for each. So look again.
+		err = cmp.Or(err, r.checkMemory())
+		return func(now time.Time) {
+			r.activation.LastSeq.Store(lastSeq)
+			r.core.Restore(now, records, lastSeq)
+		}, err
+	})
+}
+
+func (r *runner) append(write nodepb.Append, claim bool) {
+	traced := r.spans.beginAppend(r.shard.telemetry.tracer, len(write.Record))
+	r.inBackground(func() (completion, error) {
+		seq, err := r.shard.store.Append(r.ctx, r.activation.Key, write)
 		endSpans(traced, err)
 		if claim && err == nil {
 			err = r.loadSuspects()
 		}
-		return stored{seq}, err
+		return func(now time.Time) {
+			r.spans.appending = false
+			r.activation.LastSeq.Store(seq)
+			r.core.Stored(now, seq)
+		}, err
 	})
 }
 
-// check finds out whether the grain was taken over. One that writes nothing would never be fenced.
-func (r *runner) check() {
-	r.doubted, r.checking = false, true
-	expected := r.activation.LastSeq.Load()
-	r.inBackground(func() (any, error) {
-		found, err := r.shard.store.Last(r.life, r.activation.Key)
-		return checked{expected, found}, err
+func (r *runner) checkFence() {
+	r.inBackground(func() (completion, error) {
+		found, err := r.shard.store.Last(r.ctx, r.activation.Key)
+		return func(time.Time) { r.core.FenceChecked(found) }, err
 	})
+}
+
+func (r *runner) fail(err error) {
+	switch {
+	case r.ctx.Err() != nil:
+		r.retire(0)
+	case errors.Is(err, journal.ErrFenced):
+		r.core.Fenced()
+	case errors.Is(err, errNoMemory):
+		r.shard.telemetry.drop("no_memory")
+		r.retire(faultBackoff)
+	default:
+		r.shard.log.Error("cannot run a grain", "grain", r.activation.Key, "error", err)
+		r.retire(storeBackoff)
+	}
 }
 
 func (r *runner) setAlarm(at time.Time) {
@@ -272,27 +263,29 @@ func (r *runner) setAlarm(at time.Time) {
 	}
 }
 
-func (r *runner) stop(parcel *nodepb.GrainState) {
-	r.finish()
-	if !r.yielding || parcel == nil {
-		r.activation.Retire()
+func (r *runner) end(end *activation.End) {
+	if end.Fenced {
+		r.shard.telemetry.fenced.Add(r.ctx, 1)
+	}
+	if end.GrainState == nil {
+		r.retire(end.Backoff)
 		return
 	}
-	encoded, _ := parcel.MarshalVT()
-	r.activation.Ship(encoded)
+	r.finish()
+	r.activation.Offer(end.GrainState)
 }
 
-// abandon drops the grain with whatever it has not stored.
-func (r *runner) abandon(rest time.Duration) {
+// retire drops the grain with whatever it has not stored.
+func (r *runner) retire(backoff time.Duration) {
 	r.finish()
-	time.AfterFunc(rest, r.activation.Retire)
+	time.AfterFunc(backoff, r.activation.Retire)
 }
 
 func (r *runner) finish() {
-	r.finished, r.grain = true, nil
-	r.activation.HoldMail(true)
+	r.core = nil
+	r.activation.PauseMail(true)
 	r.cancel()
 	r.setAlarm(time.Time{})
-	r.spans.flushed(false)
-	r.shard.census.remove(r)
+	r.spans.flushed()
+	r.shard.runners.remove(r)
 }

@@ -1,5 +1,5 @@
-// Package shard is the shell that runs grains: each as a virtual actor of the cluster, with its
-// journal, its timer and its mail. It knows nothing of gateways or viewers.
+// Package shard is the shell that runs grains: each as a virtual actor of the cluster, with its journal, its timer
+// and its mail. The core of each is in internal/shard/activation. It knows nothing of gateways or viewers.
 //
 // It is a part for package host, and carries no promise of compatibility.
 package shard
@@ -19,6 +19,7 @@ import (
 	"github.com/ambit-net/ambit/cluster"
 	"github.com/ambit-net/ambit/internal/process/memory"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/activation"
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/store/admission"
 	"github.com/ambit-net/ambit/internal/store/journal"
@@ -28,14 +29,14 @@ import (
 )
 
 const (
-	// rouseInterval is how often the directory partitions are made sure to be active.
-	rouseInterval = time.Second
-	// openPause is the rest between attempts to open the store.
+	// housekeepingInterval is how often the shard looks at its directory partitions, its store and its memory.
+	housekeepingInterval = time.Second
+	// openPause is the pause between attempts to open the store.
 	openPause = 100 * time.Millisecond
-	// complaintInterval is how often a shard that cannot start says why.
-	complaintInterval = 5 * time.Second
-	// roundsPerComplaint is the same for one that takes no grains, counted so that a freeze adds nothing.
-	roundsPerComplaint = int(complaintInterval / rouseInterval)
+	// warningInterval is how often a shard that cannot start says why.
+	warningInterval = 5 * time.Second
+	// roundsPerWarning is the same for one that takes no grains, counted so that a freeze adds nothing.
+	roundsPerWarning = int(warningInterval / housekeepingInterval)
 	// longestKey keeps a journal's subject below the length at which NATS closes a connection.
 	longestKey = 512
 )
@@ -55,7 +56,7 @@ type Config struct {
 	Standalone bool
 	// Memory, if set, says when to unload groups, and when to refuse growth.
 	Memory memory.Source
-	// NewGrain makes the core of an activation, in place of the usual groups and directory.
+	// NewGrain makes the grain of an activation, in place of the usual groups and directory.
 	NewGrain func(space.Key, grain.Env) (grain.Grain, error)
 
 	Log    *slog.Logger
@@ -70,15 +71,16 @@ type Shard struct {
 	link      *relay.ShardLink
 	node      *cluster.Node
 	telemetry *telemetry
-	census    census
+	runners   runnerSet
+	handOvers atomic.Uint64
 	watchdog  watchdog
 
-	// life ends when the shard closes.
-	life    context.Context
-	stop    context.CancelFunc
-	working sync.WaitGroup
-	closing sync.Once
-	changed chan struct{}
+	// ctx ends when the shard closes.
+	ctx        context.Context
+	stop       context.CancelFunc
+	goroutines sync.WaitGroup
+	closing    sync.Once
+	changed    chan struct{}
 
 	// store and env are set before unopened is cleared, and so before any grain runs.
 	store    *journal.Store
@@ -95,14 +97,15 @@ func Start(cfg Config) (*Shard, error) {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	if cfg.NewGrain == nil {
-		cfg.NewGrain = newGrain
+		cfg.NewGrain = activation.NewGrain
 	}
 	s := &Shard{cfg: cfg, log: cfg.Log, link: relay.NewShardLink(cfg.Relay), changed: make(chan struct{}, 1)}
-	s.census.runners = map[*runner]bool{}
+	s.runners.all = map[*runner]bool{}
 	s.watchdog.shard, s.watchdog.blocked = s, map[string]int{"": 0}
 	s.unopened.Store(new(errors.New("opening the stored world")))
 	var err error
-	if s.telemetry, err = newTelemetry(cfg); err != nil {
+	s.telemetry, err = newTelemetry(cfg)
+	if err != nil {
 		return nil, err
 	}
 	s.node, err = cluster.Start(cluster.Config{
@@ -112,19 +115,19 @@ func Start(cfg Config) (*Shard, error) {
 		Activate: func(a *cluster.Activation) actor.Actor { return &runner{shard: s, activation: a} },
 		Changed:  s.noteChange,
 		Dropped:  s.telemetry.drop,
-		Moved:    func() { s.telemetry.moves.Add(context.Background(), 1) },
+		Migrated: func() { s.telemetry.migrations.Add(context.Background(), 1) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.answerQuestions()
 	s.link.Listen(s.fromGateway, s.status)
 	if err := s.telemetry.observe(s); err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.working.Go(s.run)
+	s.goroutines.Go(s.run)
 	return s, nil
 }
 
@@ -134,29 +137,33 @@ func (s *Shard) run() {
 	}
 	defer s.store.Close()
 	if s.cfg.World.Logic != nil {
-		s.working.Go(s.watchdog.run)
+		s.goroutines.Go(s.watchdog.run)
 	}
 	s.node.Serve()
-	ticker := time.NewTicker(rouseInterval)
+	ticker := time.NewTicker(housekeepingInterval)
 	defer ticker.Stop()
 	for unready := 0; ; {
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
 		case <-s.changed:
 		}
 		if errors.Is(s.store.Unfit(), journal.ErrRefused) {
-			// It would not be let in now, so it leaves. The store has logged why.
-			_ = s.node.Drain(s.life)
+			// The store would not admit this shard now, so the shard leaves. The store has logged why.
+			_ = s.node.Drain(s.ctx)
 			return
 		}
-		s.rouseDirectory()
+		s.activateDirectory()
 		s.link.SetStoreLost(s.store.Unfit() != nil)
-		s.squeezeGroups()
-		if err := s.node.Ready(); err == nil || s.cfg.Relay.Ready() != nil {
+		s.signalTightMemory()
+		err := s.node.Ready()
+		if err == nil || s.cfg.Relay.Ready() != nil {
 			unready = 0
-		} else if unready++; unready%roundsPerComplaint == 0 {
+			continue
+		}
+		unready++
+		if unready%roundsPerWarning == 0 {
 			s.log.Warn("not taking grains", "reason", err)
 		}
 	}
@@ -164,7 +171,7 @@ func (s *Shard) run() {
 
 // open tries until the store is open, and reports false if it never will be.
 func (s *Shard) open() bool {
-	for complained := time.Now(); ; {
+	for warned := time.Now(); ; {
 		err := s.openOnce()
 		if err == nil {
 			s.unopened.Store(nil)
@@ -174,12 +181,12 @@ func (s *Shard) open() bool {
 		if errors.Is(err, journal.ErrRefused) {
 			return false
 		}
-		if time.Since(complained) > complaintInterval {
-			complained = time.Now()
+		if time.Since(warned) > warningInterval {
+			warned = time.Now()
 			s.log.Warn("waiting for storage", "error", err)
 		}
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return false
 		case <-time.After(openPause):
 		}
@@ -187,11 +194,11 @@ func (s *Shard) open() bool {
 }
 
 func (s *Shard) openOnce() error {
-	store, err := admission.Shard(s.life, s.cfg.Relay, s.cfg.World, s.log, s.cfg.Meter)
+	store, err := admission.Shard(s.ctx, s.cfg.Relay, s.cfg.World, s.log, s.cfg.Meter)
 	if err != nil {
 		return err
 	}
-	ids, err := store.NewIDs(s.life)
+	ids, err := store.NewIDs(s.ctx)
 	if err != nil {
 		store.Close()
 		return err
@@ -207,12 +214,12 @@ func (s *Shard) noteChange() {
 	}
 }
 
-// rouseDirectory stands in for the keeper that directory partitions lack.
-func (s *Shard) rouseDirectory() {
+// activateDirectory keeps this shard's partitions running, since they have no parent grain to do so.
+func (s *Shard) activateDirectory() {
 	for partition := range space.Partitions {
 		if key := space.PartitionKey(partition).String(); s.node.Owns(key) {
-			rouse := &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: key, Body: &nodepb.Envelope_Activate{Activate: true}}
-			s.node.Send(&cluster.Mail{Envelope: rouse})
+			activate := &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: key, Body: &nodepb.Envelope_Activate{Activate: true}}
+			s.node.Send(&cluster.Mail{Envelope: activate})
 		}
 	}
 }
@@ -248,7 +255,7 @@ func (s *Shard) Ready() error {
 func (s *Shard) WaitReady(ctx context.Context) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
 		err := s.Ready()
-		if err == nil || errors.Is(err, journal.ErrRefused) || s.life.Err() != nil {
+		if err == nil || errors.Is(err, journal.ErrRefused) || s.ctx.Err() != nil {
 			return err
 		}
 		select {
@@ -259,7 +266,7 @@ func (s *Shard) WaitReady(ctx context.Context) error {
 	}
 }
 
-// Drain moves every grain to the other shards, or stores it if there are none, and then leaves and closes.
+// Drain migrates every grain to the other shards, or stores it if there are none, and then leaves and closes.
 func (s *Shard) Drain(ctx context.Context) error {
 	defer s.Close()
 	return s.node.Drain(ctx)
@@ -270,7 +277,7 @@ func (s *Shard) Close() {
 	s.closing.Do(func() {
 		s.node.Close()
 		s.stop()
-		s.working.Wait()
+		s.goroutines.Wait()
 		s.link.Close()
 		s.telemetry.close()
 	})

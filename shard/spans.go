@@ -25,6 +25,8 @@ type spans struct {
 	open []trace.Span
 	// unstored are the traces that the next append belongs to.
 	unstored []trace.SpanContext
+	// appending means that an append is outstanding.
+	appending bool
 }
 
 func (s *spans) received(tracer trace.Tracer, mail *cluster.Mail) {
@@ -47,22 +49,22 @@ func (s *spans) follow(tracer trace.Tracer, name, parent, key string) {
 	}
 }
 
-// appending starts the spans of an append.
-func (s *spans) appending(tracer trace.Tracer, bytes int) (started []trace.Span) {
+// beginAppend starts the spans of an append.
+func (s *spans) beginAppend(tracer trace.Tracer, bytes int) (started []trace.Span) {
 	for _, parent := range s.unstored {
 		_, span := tracer.Start(trace.ContextWithSpanContext(context.Background(), parent), "journal.append",
 			trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attribute.Int("ambit.bytes", bytes)))
 		started = append(started, span)
 	}
-	s.unstored = nil
+	s.unstored, s.appending = nil, true
 	return started
 }
 
-// flushed ends the spans of a turn. While an append is outstanding, theirs may be the next.
-func (s *spans) flushed(appending bool) {
+// flushed ends the spans of a step. While an append is outstanding, their writes may be in the next one.
+func (s *spans) flushed() {
 	endSpans(s.open, nil)
 	s.open = nil
-	if !appending {
+	if !s.appending {
 		s.unstored = nil
 	}
 }

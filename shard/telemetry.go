@@ -19,9 +19,9 @@ type telemetry struct {
 	meter    metric.Meter
 	observer metric.Registration
 
-	tickTime                                 metric.Float64Histogram
-	overruns, moves, fenced, panics, dropped metric.Int64Counter
-	skippedTicks, logicPanics                metric.Int64Counter
+	tickTime                                      metric.Float64Histogram
+	overruns, migrations, fenced, panics, dropped metric.Int64Counter
+	skippedTicks, logicPanics                     metric.Int64Counter
 }
 
 func newTelemetry(cfg Config) (*telemetry, error) {
@@ -39,7 +39,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 		return made
 	}
 	t.overruns = counter("tick.overruns", "Ticks that ended after the next was due.")
-	t.moves = counter("moves", "Grains that were moved to another shard with their state.")
+	t.migrations = counter("moves", "Grains that were moved to another shard with their state.")
 	t.fenced = counter("fenced", "Activations that were dropped because another had taken over.")
 	t.panics = counter("panics", "Activations that were dropped because they panicked.")
 	t.skippedTicks = counter("logic.skipped_ticks", "Ticks that game logic missed because an earlier one overran.")
@@ -52,7 +52,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 		return nil, err
 	}
 	// An alert on a rate misses the first rise of a series that did not start at zero.
-	for _, started := range []metric.Int64Counter{t.overruns, t.moves, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
+	for _, started := range []metric.Int64Counter{t.overruns, t.migrations, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
 		started.Add(context.Background(), 0)
 	}
 	for _, cause := range []string{"broken", "hops", "late", "mailbox_full", "no_memory", "no_shard", "unknown_grain", "unreachable"} {
@@ -85,7 +85,7 @@ func (t *telemetry) observe(s *Shard) error {
 		o.ObserveInt64(groups, int64(status.Groups))
 		o.ObserveInt64(entities, int64(status.Entities))
 		o.ObserveInt64(members, int64(s.Members()))
-		o.ObserveInt64(handOvers, int64(s.census.handOvers.Load()))
+		o.ObserveInt64(handOvers, int64(s.handOvers.Load()))
 		rpc, gossip := s.node.CutLinks()
 		o.ObserveInt64(cutLinks, int64(rpc), metric.WithAttributes(attribute.String("link", "rpc")))
 		o.ObserveInt64(cutLinks, int64(gossip), metric.WithAttributes(attribute.String("link", "gossip")))

@@ -14,17 +14,17 @@ import (
 // group for ever, and one that recurses without end kills each shard that the group comes to.
 //
 // The watchdog looks for rules that run for long, and at once notes a strike against each in the store. It takes
-// the strike back when the rule returns. One that is left standing tells the group's next activation what its
+// the strike back when the rule returns. A strike that is left standing tells the group's next activation what its
 // predecessor was doing when it ended, and that activation holds the rule back and does all else as usual.
 //
-// The watchdog counts its looks and reads no clock, so a frozen process or a debugger blames no rule.
+// The watchdog counts its polls and reads no clock, so a frozen process or a debugger blames no rule.
 const (
-	lookInterval = 25 * time.Millisecond
-	// looksUntilBlocked is when a rule is named, and looksUntilGivenUp when its group is started again without it.
-	looksUntilBlocked = int(time.Second / lookInterval)
-	looksUntilGivenUp = int(4 * time.Second / lookInterval)
-	// restAfterAcquittal bounds the notes that are written for a rule that is merely slow.
-	restAfterAcquittal = 250 * time.Millisecond
+	pollInterval = 25 * time.Millisecond
+	// pollsUntilBlocked is when a rule is named, and pollsUntilGivenUp when its group is started again without it.
+	pollsUntilBlocked = int(time.Second / pollInterval)
+	pollsUntilGivenUp = int(4 * time.Second / pollInterval)
+	// pauseAfterReturn bounds the notes that are written for a rule that is merely slow.
+	pauseAfterReturn = 250 * time.Millisecond
 )
 
 type watchdog struct {
@@ -39,17 +39,17 @@ type watchdog struct {
 
 func (d *watchdog) run() {
 	s := d.shard
-	thisBuild() // When a rule runs away there is no time for it.
-	ticker := time.NewTicker(lookInterval)
+	thisBuild() // When a rule runs away there is no time to hash the program.
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	before, now := map[*runner]ruleRun{}, map[*runner]ruleRun{}
 	for {
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		s.census.eachRunner(func(r *runner) {
+		s.runners.each(func(r *runner) {
 			if run := r.rules.current(); run != (ruleRun{}) {
 				now[r] = run
 			}
@@ -68,55 +68,53 @@ func (d *watchdog) startFollowing(r *runner, run ruleRun) {
 	if _, busy := d.following.LoadOrStore(r, true); busy {
 		return
 	}
-	d.shard.working.Go(func() {
+	d.shard.goroutines.Go(func() {
 		d.follow(r, run)
-		time.AfterFunc(restAfterAcquittal, func() { d.following.Delete(r) })
+		time.AfterFunc(pauseAfterReturn, func() { d.following.Delete(r) })
 	})
 }
 
 // follow sees one run of a rule to its end.
 func (d *watchdog) follow(r *runner, run ruleRun) {
 	log := d.shard.log.With("rule", run.rule, "group", r.activation.Key)
-	d.writeNote(r, r.rules.noteAgainst(run.rule, 1))
-	if d.ends(r, run, looksUntilBlocked) {
-		d.acquit(r, run)
+	d.writeNote(r, r.rules.noteWithStrike(run.rule, 1))
+	if d.ends(r, run, pollsUntilBlocked) {
+		d.writeNote(r, r.rules.clearStrikes(run.rule))
 		return
 	}
 	log.Warn("a rule has blocked its group for a second; rules must not wait, or loop for long")
 	d.countBlocked(run.rule, 1)
 	defer d.countBlocked(run.rule, -1)
-	if d.ends(r, run, looksUntilGivenUp-looksUntilBlocked) {
-		d.acquit(r, run)
+	if d.ends(r, run, pollsUntilGivenUp-pollsUntilBlocked) {
+		d.writeNote(r, r.rules.clearStrikes(run.rule))
 		return
 	}
 	log.Error("a rule does not return; its group will be loaded from its journal, and go on without it")
-	d.writeNote(r, r.rules.noteAgainst(run.rule, strikesToHold))
+	d.writeNote(r, r.rules.noteWithStrike(run.rule, strikesToHold))
 	r.giveUp()
-	for !d.ends(r, run, looksUntilBlocked) {
-		// The metric shows it for as long as it keeps a goroutine, and the old group's memory.
+	for !d.ends(r, run, pollsUntilBlocked) {
+		// The metric shows the rule for as long as it keeps a goroutine, and the old group's memory.
 	}
 }
 
-// ends reports whether a run ends, or the shard closes, within some looks.
-func (d *watchdog) ends(r *runner, run ruleRun, looks int) bool {
-	for range looks {
+// ends reports whether a run ends, or the shard closes, within some polls.
+func (d *watchdog) ends(r *runner, run ruleRun, polls int) bool {
+	for range polls {
 		if r.rules.current() != run {
 			return true
 		}
 		select {
-		case <-d.shard.life.Done():
+		case <-d.shard.ctx.Done():
 			return true
-		case <-time.After(lookInterval):
+		case <-time.After(pollInterval):
 		}
 	}
 	return false
 }
 
-func (d *watchdog) acquit(r *runner, run ruleRun) { d.writeNote(r, r.rules.acquit(run.rule)) }
-
 func (d *watchdog) writeNote(r *runner, note []byte) {
 	s := d.shard
-	if err := s.store.WriteNote(s.life, r.activation.Key, note); err != nil {
+	if err := s.store.WriteNote(s.ctx, r.activation.Key, note); err != nil {
 		s.log.Debug("cannot note which rule a group is running", "group", r.activation.Key, "error", err)
 	}
 }
@@ -132,7 +130,7 @@ func (d *watchdog) observe(o metric.Observer, blocked, held metric.Int64Observab
 	// The series with no rule lets an alert be checked against a shard that is well.
 	groups := map[string]int{"": 0}
 	now := time.Now()
-	d.shard.census.eachRunner(func(r *runner) {
+	d.shard.runners.each(func(r *runner) {
 		for rule := range r.rules.held(now) {
 			groups[rule]++
 		}
@@ -152,7 +150,7 @@ func (r *runner) loadSuspects() error {
 	if r.shard.cfg.World.Logic == nil || r.key.Kind == space.DirectoryGrain {
 		return nil
 	}
-	note, err := r.shard.store.ReadNote(r.life, r.activation.Key)
+	note, err := r.shard.store.ReadNote(r.ctx, r.activation.Key)
 	if err != nil || note == nil {
 		return err
 	}
@@ -170,9 +168,9 @@ func (r *runner) loadSuspects() error {
 }
 
 // giveUp ends an activation from outside its actor, which is stuck in a rule. Should that ever return,
-// the runner finds its life over, and carries out nothing that the grain asks.
+// the runner finds its context cancelled, and carries out nothing that the grain asks.
 func (r *runner) giveUp() {
 	r.cancel()
-	r.shard.census.remove(r)
+	r.shard.runners.remove(r)
 	r.activation.Retire()
 }

@@ -11,59 +11,59 @@ const (
 	shrinkEvery    = time.Second
 )
 
-// crew is a Proto.Actor dispatcher that keeps its goroutines. The stock one starts a goroutine for each
+// workerPool is a dispatcher that keeps its goroutines. Proto.Actor's own starts a goroutine for each
 // run of a mailbox, which then grows its stack anew in every tick.
-type crew struct {
+type workerPool struct {
 	jobs    chan func()
 	idle    atomic.Int32
 	stopped <-chan struct{}
 }
 
 // Schedule implements actor.Dispatcher.
-func (c *crew) Schedule(job func()) {
+func (p *workerPool) Schedule(job func()) {
 	select {
-	case c.jobs <- job:
+	case p.jobs <- job:
 	default:
-		go c.work(job)
+		go p.work(job)
 	}
 }
 
 // Throughput implements actor.Dispatcher. Our mailbox does not ask for it.
-func (*crew) Throughput() int { return 0 }
+func (*workerPool) Throughput() int { return 0 }
 
-func (c *crew) work(job func()) {
+func (p *workerPool) work(job func()) {
 	for job != nil {
 		job()
-		job = c.next()
+		job = p.next()
 	}
 }
 
-func (c *crew) next() func() {
-	defer c.idle.Add(-1)
-	if c.idle.Add(1) > maxIdleWorkers {
+func (p *workerPool) next() func() {
+	defer p.idle.Add(-1)
+	if p.idle.Add(1) > maxIdleWorkers {
 		return nil
 	}
 	select {
-	case job := <-c.jobs:
+	case job := <-p.jobs:
 		return job
-	case <-c.stopped:
+	case <-p.stopped:
 		return nil
 	}
 }
 
-// shrink keeps dismissing half of the idle workers, so that a burst does not leave its goroutines behind.
-func (c *crew) shrink() {
+// shrink keeps ending half of the idle workers, so that a burst does not leave its goroutines behind.
+func (p *workerPool) shrink() {
 	ticker := time.NewTicker(shrinkEvery)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-c.stopped:
+		case <-p.stopped:
 			return
 		case <-ticker.C:
 		}
-		for range (c.idle.Load() + 1) / 2 {
+		for range (p.idle.Load() + 1) / 2 {
 			select {
-			case c.jobs <- nil:
+			case p.jobs <- nil:
 			default:
 			}
 		}

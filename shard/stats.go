@@ -1,0 +1,128 @@
+package shard
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/relay"
+)
+
+// AskGrains is a question for relay.Conn.Ask. A shard answers with the JSON of its Grains.
+const AskGrains = "grains"
+
+// GrainStats describes an active grain. Its counts start from zero with each activation.
+type GrainStats struct {
+	Key       string `json:"key"`
+	Entities  int    `json:"entities"`
+	Ticks     uint64 `json:"ticks"`
+	HandOvers uint64 `json:"hand_overs"`
+	// TickTime is an average of how long its recent ticks took.
+	TickTime time.Duration `json:"tick_time_ns"`
+}
+
+// runnerSet holds the runners whose grains are active.
+type runnerSet struct {
+	mu  sync.Mutex
+	all map[*runner]bool
+}
+
+func (s *runnerSet) add(r *runner) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all[r] = true
+}
+
+func (s *runnerSet) remove(r *runner) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.all, r)
+}
+
+func (s *runnerSet) each(visit func(*runner)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for r := range s.all {
+		visit(r)
+	}
+}
+
+// runnerStats holds a runner's figures.
+type runnerStats struct {
+	// due is when the alarm of this step was set for. Only the runner uses it.
+	due time.Time
+
+	mu sync.Mutex
+	// grain is what the grain said after the last flush.
+	grain    grain.Stats
+	tickTime time.Duration
+}
+
+// recordStats takes the grain's figures after a flush, and adds their rise to the shard's metrics.
+func (r *runner) recordStats(flushBegan time.Time) {
+	r.stats.mu.Lock()
+	defer r.stats.mu.Unlock()
+	before, after := r.stats.grain, r.core.Stats()
+	if after.Ticks > before.Ticks {
+		r.recordTick(time.Since(flushBegan))
+	}
+	if after.HandOvers > before.HandOvers {
+		r.shard.handOvers.Add(after.HandOvers - before.HandOvers)
+	}
+	if after.SkippedTicks > before.SkippedTicks || after.Panics > before.Panics {
+		r.shard.telemetry.skippedTicks.Add(r.ctx, int64(after.SkippedTicks-before.SkippedTicks))
+		r.shard.telemetry.logicPanics.Add(r.ctx, int64(after.Panics-before.Panics))
+	}
+	r.stats.grain, r.stats.due = after, time.Time{}
+}
+
+func (r *runner) recordTick(took time.Duration) {
+	r.stats.tickTime = (7*cmp.Or(r.stats.tickTime, took) + took) / 8
+	r.shard.telemetry.tickTime.Record(r.ctx, took.Seconds())
+	// A tick overruns if it ends after the next one is due, be it slow or started late.
+	if !r.stats.due.IsZero() {
+		took = max(took, time.Since(r.stats.due))
+	}
+	if took*time.Duration(r.shard.cfg.World.TickRate) > time.Second {
+		r.shard.telemetry.overruns.Add(r.ctx, 1)
+	}
+}
+
+func (s *Shard) eachStats(visit func(space.Kind, GrainStats)) {
+	s.runners.each(func(r *runner) {
+		r.stats.mu.Lock()
+		defer r.stats.mu.Unlock()
+		g := r.stats.grain
+		visit(r.key.Kind, GrainStats{Key: r.activation.Key, Entities: g.Entities, Ticks: g.Ticks, HandOvers: g.HandOvers, TickTime: r.stats.tickTime})
+	})
+}
+
+// Grains describes the active grains, in the order of their keys.
+func (s *Shard) Grains() []GrainStats {
+	grains := []GrainStats{}
+	s.eachStats(func(_ space.Kind, stats GrainStats) { grains = append(grains, stats) })
+	slices.SortFunc(grains, func(a, b GrainStats) int { return cmp.Compare(a.Key, b.Key) })
+	return grains
+}
+
+func (s *Shard) status() relay.ShardStatus {
+	status := relay.ShardStatus{Name: s.Name()}
+	s.eachStats(func(kind space.Kind, stats GrainStats) {
+		if kind != space.DirectoryGrain {
+			status.Groups++
+			status.Entities += stats.Entities
+		}
+	})
+	return status
+}
+
+func (s *Shard) answerQuestions() {
+	s.cfg.Relay.Answer(AskGrains, func([]byte) []byte {
+		answer, _ := json.Marshal(s.Grains())
+		return answer
+	})
+}
