@@ -21,37 +21,37 @@ type ClientConfig struct {
 	OnEvent func(replica.Event)
 }
 
-// Client is the SDK's core, with a shell that dials the loom's gateways.
+// Client is the SDK's core, with a shell that dials the simulated cluster's gateways.
 type Client struct {
 	// Replica is for reading. Commands go through Submit.
 	Replica *replica.Replica
 	// Received counts the bytes that the client has read.
 	Received int
 
-	loom   *Cluster
-	config ClientConfig
-	life   node
-	core   *core
+	cluster *Cluster
+	config  ClientConfig
+	node    node
+	timer   *timer
 	// standby is a second connection, with which the client tries other gateways while its own is stalled.
 	conn, standby *Conn
 }
 
 // Connect starts a client, which reconnects by itself.
-func (l *Cluster) Connect(config ClientConfig) *Client {
-	urls := make([]string, len(l.gateways))
+func (cluster *Cluster) Connect(config ClientConfig) *Client {
+	urls := make([]string, len(cluster.gateways))
 	for i := range urls {
 		urls[i] = strconv.Itoa((config.Gateway + i) % len(urls))
 	}
-	c := &Client{loom: l, config: config, life: node{loom: l}}
-	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Token: config.Token, Rand: l.newRand()})
-	c.core = l.newCore(&c.life, c.flush)
-	c.core.stir()
+	c := &Client{cluster: cluster, config: config, node: node{cluster: cluster}}
+	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Token: config.Token, Rand: cluster.newRand()})
+	c.timer = cluster.newTimer(&c.node, c.flush)
+	c.timer.flushSoon()
 	return c
 }
 
 // Submit is the replica's.
 func (c *Client) Submit(command *clientpb.Command, tag any) *clientpb.Failure {
-	c.core.stir()
+	c.timer.flushSoon()
 	return c.Replica.Submit(command, tag)
 }
 
@@ -59,17 +59,17 @@ func (c *Client) Submit(command *clientpb.Command, tag any) *clientpb.Failure {
 func (c *Client) Receive(now time.Time, message []byte) {
 	c.Received += len(message)
 	c.Replica.Receive(now, message)
-	c.tell()
-	c.core.stir()
+	c.deliverEvents()
+	c.timer.flushSoon()
 }
 
 // Lost implements Peer.
 func (c *Client) Lost(now time.Time, cause error) {
 	c.Replica.Lost(now, cause)
-	c.core.stir()
+	c.timer.flushSoon()
 }
 
-func (c *Client) tell() {
+func (c *Client) deliverEvents() {
 	for _, event := range c.Replica.Events() {
 		if c.config.OnEvent != nil {
 			c.config.OnEvent(event)
@@ -78,7 +78,7 @@ func (c *Client) tell() {
 }
 
 func (c *Client) flush() time.Time {
-	now, r := c.loom.Now(), c.Replica
+	now, r := c.cluster.Now(), c.Replica
 	r.Advance(now)
 	if c.conn != nil && !r.Linked() {
 		c.conn.Close()
@@ -87,20 +87,20 @@ func (c *Client) flush() time.Time {
 	if url, due := r.NextDial(now); due {
 		c.conn = c.dial(url, c)
 	}
-	c.tendStandby(now)
+	c.flushStandby(now)
 	for message := r.Outgoing(now); message != nil; message = r.Outgoing(now) {
 		c.conn.Send(message)
 	}
-	c.tell()
+	c.deliverEvents()
 	return r.WakeAt()
 }
 
 func (c *Client) dial(url string, peer Peer) *Conn {
 	index, _ := strconv.Atoi(url)
-	return c.loom.gateways[index].Dial(peer, c.config.Link)
+	return c.cluster.gateways[index].Dial(peer, c.config.Link)
 }
 
-func (c *Client) tendStandby(now time.Time) {
+func (c *Client) flushStandby(now time.Time) {
 	if c.standby != nil && !c.Replica.StandbyLinked() {
 		c.standby.Close()
 		c.standby = nil
@@ -116,7 +116,7 @@ type standbyPeer struct{ client *Client }
 
 func (p standbyPeer) Receive(now time.Time, message []byte) {
 	c := p.client
-	c.core.stir()
+	c.timer.flushSoon()
 	if c.Replica.StandbyAnswered(now, message) {
 		c.conn.Close()
 		c.conn, c.standby = c.standby, nil
@@ -127,7 +127,7 @@ func (p standbyPeer) Receive(now time.Time, message []byte) {
 
 func (p standbyPeer) Lost(now time.Time, _ error) {
 	p.client.Replica.StandbyLost(now)
-	p.client.core.stir()
+	p.client.timer.flushSoon()
 }
 
 // Stall keeps the client from reading its present connection for a while.
@@ -141,7 +141,7 @@ func (c *Client) Stall(d time.Duration) {
 func (c *Client) Interrupt() {
 	if c.conn != nil {
 		c.conn.Vanish()
-		c.Lost(c.loom.Now(), errors.New("the signal was lost"))
+		c.Lost(c.cluster.Now(), errors.New("the signal was lost"))
 	}
 }
 
@@ -152,7 +152,7 @@ func (c *Client) Close() { c.end((*Conn).Close) }
 func (c *Client) Vanish() { c.end((*Conn).Vanish) }
 
 func (c *Client) end(letGo func(*Conn)) {
-	c.life.dead = true
+	c.node.dead = true
 	for _, conn := range []*Conn{c.conn, c.standby} {
 		if conn != nil {
 			letGo(conn)

@@ -27,8 +27,8 @@ type clock struct {
 	order uint64
 	// events is a binary heap. container/heap would allocate for each event.
 	events []event
-	// stirred holds the cores that have been called in this instant, and so need a Flush.
-	stirred, spare []*core
+	// pending holds the timers whose cores have been called in this instant, and so need a Flush.
+	pending, spare []*timer
 }
 
 // Now returns the true time, which clients and the store go by. A node's own clock may differ.
@@ -65,16 +65,16 @@ func (c *clock) finishInstant() {
 			e := c.pop()
 			e.on.run(e.do)
 		}
-		if len(c.stirred) == 0 {
+		if len(c.pending) == 0 {
 			return
 		}
-		stirred := c.stirred
-		c.stirred = c.spare[:0]
-		for _, k := range stirred {
-			k.node.run(k.flush)
+		pending := c.pending
+		c.pending = c.spare[:0]
+		for _, t := range pending {
+			t.node.run(t.flush)
 		}
-		clear(stirred)
-		c.spare = stirred
+		clear(pending)
+		c.spare = pending
 	}
 }
 
@@ -108,50 +108,50 @@ func (c *clock) pop() event {
 	return first
 }
 
-// core is the timer of a grain, a gateway or a client.
-type core struct {
+// timer flushes one core, of a shard, a grain, a gateway or a client, when it has been called or has asked to be woken.
+type timer struct {
 	clock       *clock
 	node        *node
 	flush, ring func()
-	stirred     bool
+	pending     bool
 	// alarmAt is the earliest alarm that is set, or zero. Waking early is harmless, so none is cancelled.
 	alarmAt int64
 }
 
-// newCore takes a function that flushes the core and returns when it next wants that, or zero.
-func (c *clock) newCore(on *node, flush func() time.Time) *core {
-	k := &core{clock: c, node: on}
-	k.flush = func() {
-		k.stirred = false
-		k.wakeAt(flush())
+// newTimer takes a function that flushes the core and returns when it next wants that, or zero.
+func (c *clock) newTimer(on *node, flush func() time.Time) *timer {
+	t := &timer{clock: c, node: on}
+	t.flush = func() {
+		t.pending = false
+		t.wakeAt(flush())
 	}
-	k.ring = func() {
-		if k.alarmAt != 0 && k.alarmAt <= c.now {
-			k.alarmAt = 0
-			k.stir()
+	t.ring = func() {
+		if t.alarmAt != 0 && t.alarmAt <= c.now {
+			t.alarmAt = 0
+			t.flushSoon()
 		}
 	}
-	return k
+	return t
 }
 
-// stir has the core flushed once all else of this instant has reached it.
-func (k *core) stir() {
-	if !k.stirred {
-		k.stirred, k.clock.stirred = true, append(k.clock.stirred, k)
+// flushSoon has the core flushed once all else of this instant has reached it.
+func (t *timer) flushSoon() {
+	if !t.pending {
+		t.pending, t.clock.pending = true, append(t.clock.pending, t)
 	}
 }
 
-func (k *core) wakeAt(t time.Time) {
-	if t.IsZero() {
+func (t *timer) wakeAt(when time.Time) {
+	if when.IsZero() {
 		return
 	}
-	wait := min(t.Sub(k.node.Now()), longestWait)
+	wait := min(when.Sub(t.node.Now()), longestWait)
 	if wait <= 0 {
 		wait = spinDelay
 	}
-	at := k.clock.now + int64(wait)
-	if k.alarmAt == 0 || at < k.alarmAt {
-		k.alarmAt = at
-		k.clock.at(at, k.node, k.ring)
+	at := t.clock.now + int64(wait)
+	if t.alarmAt == 0 || at < t.alarmAt {
+		t.alarmAt = at
+		t.clock.at(at, t.node, t.ring)
 	}
 }

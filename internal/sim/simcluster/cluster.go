@@ -1,4 +1,4 @@
-// Package simcluster weaves the product's own cores into a whole cluster on one goroutine and a manual
+// Package simcluster runs the product's own cores as a whole cluster, on one goroutine and a manual
 // clock: shards, a journal, a network, gateways and clients. The same seed and the same calls give
 // the same history. It stands in for the shells, can be made to fail as they can, and judges nothing.
 package simcluster
@@ -16,7 +16,7 @@ import (
 
 // Config describes a cluster. Only Env.World is required.
 type Config struct {
-	// Env is what every grain gets. The loom supplies NewID, and a silent Log if there is none.
+	// Env is what every grain gets. New supplies NewID, and a silent Log if there is none.
 	Env  grain.Env
 	Seed uint64
 	// Shards and Gateways are one if zero.
@@ -44,8 +44,8 @@ type Taps struct {
 type Faults struct {
 	// A message takes Delay and up to Jitter more. That alone keeps the order between two nodes.
 	Delay, Jitter time.Duration
-	// Loss, Repeat and Straggle are the chances that a message is dropped, comes twice, or is
-	// overtaken. A repeat or a straggler is late by up to Lateness.
+	// Loss, Repeat and Reorder are the chances that a message is dropped, comes twice, or is
+	// overtaken. A repeated or overtaken message is late by up to Lateness.
 	Loss, Repeat, Reorder float64
 	Lateness              time.Duration
 
@@ -59,7 +59,7 @@ type Faults struct {
 	StoreBlind float64
 }
 
-// Cluster is a cluster. Nothing happens in it but within Run and RunUntil.
+// Cluster is a simulated cluster. Nothing happens in it but within Run and RunUntil.
 type Cluster struct {
 	// Faults may be changed at any time.
 	Faults Faults
@@ -67,18 +67,18 @@ type Cluster struct {
 	config Config
 	rand   *rand.Rand
 	clock
-	topics map[view.Topic][]*gatewayLife
+	topics map[view.Topic][]*gatewayProcess
 
 	store *Store
-	// storeLink counts the restarts of NATS, and worlds the stored worlds that have been begun.
-	storeLink, worlds int
+	// natsRestarts counts the restarts of NATS, and worlds the stored worlds that have been begun.
+	natsRestarts, worlds int
 
 	nodes    int
 	shards   []*Shard
 	gateways []*Gateway
-	// members is the shards that the cluster as a whole places grains on.
-	members rendezvous.Table
-	ids     uint64
+	// table is the shards that the cluster as a whole places grains on.
+	table rendezvous.Table
+	ids   uint64
 }
 
 // New returns a cluster that has just been started, with an empty store.
@@ -89,35 +89,35 @@ func New(config Config) *Cluster {
 	if config.Env.Log == nil {
 		config.Env.Log = slog.New(slog.DiscardHandler)
 	}
-	l := &Cluster{
+	c := &Cluster{
 		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)), clock: clock{now: config.Start.UnixNano()},
-		topics: map[view.Topic][]*gatewayLife{},
+		topics: map[view.Topic][]*gatewayProcess{},
 	}
-	l.config.Env.NewID, l.store = l.newID, l.NewStore()
+	c.config.Env.NewID, c.store = c.newID, c.NewStore()
 	for range max(1, config.Shards) {
-		l.AddShard()
+		c.AddShard()
 	}
 	for range max(1, config.Gateways) {
-		l.AddGateway()
+		c.AddGateway()
 	}
-	return l
+	return c
 }
 
 // newID scrambles a count, as the real store does, so that ids spread over the directory.
-func (l *Cluster) newID() uint64 {
-	l.ids++
-	return rendezvous.Mix(l.config.Seed<<32 + l.ids)
+func (c *Cluster) newID() uint64 {
+	c.ids++
+	return rendezvous.Mix(c.config.Seed<<32 + c.ids)
 }
 
-func (l *Cluster) chance(p float64) bool { return p > 0 && l.rand.Float64() < p }
+func (c *Cluster) chance(p float64) bool { return p > 0 && c.rand.Float64() < p }
 
-func (l *Cluster) upTo(d time.Duration) time.Duration {
+func (c *Cluster) upTo(d time.Duration) time.Duration {
 	if d <= 0 {
 		return 0
 	}
-	return time.Duration(l.rand.Int64N(int64(d)))
+	return time.Duration(c.rand.Int64N(int64(d)))
 }
 
-func (l *Cluster) newRand() *rand.Rand {
-	return rand.New(rand.NewPCG(l.rand.Uint64(), l.rand.Uint64()))
+func (c *Cluster) newRand() *rand.Rand {
+	return rand.New(rand.NewPCG(c.rand.Uint64(), c.rand.Uint64()))
 }

@@ -36,7 +36,7 @@ type Conn struct {
 	// Link may be changed at any time.
 	Link Link
 
-	gateway *gatewayLife
+	gateway *gatewayProcess
 	peer    Peer
 	session *view.Session
 	// upAt and downAt are when the last message each way arrives.
@@ -48,8 +48,9 @@ type Conn struct {
 
 // Dial connects to the gateway. The first message must be a hello.
 func (g *Gateway) Dial(peer Peer, link Link) *Conn {
-	c := &Conn{Link: link, gateway: g.life, peer: peer}
-	if g.life.conns = append(g.life.conns, c); g.life.dead {
+	c := &Conn{Link: link, gateway: g.process, peer: peer}
+	g.process.conns = append(g.process.conns, c)
+	if g.process.dead {
 		c.hangUp()
 	}
 	return c
@@ -82,11 +83,11 @@ func (c *Conn) Close() {
 func (c *Conn) Vanish() { c.closed = true }
 
 // Stall keeps the client from reading for a while.
-func (c *Conn) Stall(d time.Duration) { c.downAt = max(c.downAt, c.gateway.loom.now+int64(d)) }
+func (c *Conn) Stall(d time.Duration) { c.downAt = max(c.downAt, c.gateway.cluster.now+int64(d)) }
 
 func (c *Conn) arrival(last int64) int64 {
-	l := c.gateway.loom
-	return max(last, l.now+int64(c.Link.Delay+l.upTo(c.Link.Jitter)))
+	cluster := c.gateway.cluster
+	return max(last, cluster.now+int64(c.Link.Delay+cluster.upTo(c.Link.Jitter)))
 }
 
 func (c *Conn) up(do func()) {
@@ -95,10 +96,10 @@ func (c *Conn) up(do func()) {
 	}
 	g := c.gateway
 	c.upAt = c.arrival(c.upAt)
-	g.loom.at(c.upAt, &g.node, func() {
+	g.cluster.at(c.upAt, &g.node, func() {
 		if !c.hungUp {
 			do()
-			g.core.stir()
+			g.timer.flushSoon()
 		}
 	})
 }
@@ -108,7 +109,8 @@ func (c *Conn) logIn(hello *clientpb.Hello) {
 	identity := view.Identity{User: hello.GetUser(), Role: hello.GetRole(), Tokenless: true}
 	if token := hello.GetToken(); token != "" {
 		var err error
-		if identity, err = g.loom.verify(token); err != nil {
+		identity, err = g.cluster.verify(token)
+		if err != nil {
 			c.refuse(err.Error())
 			return
 		}
@@ -126,19 +128,19 @@ func (c *Conn) hangUp() {
 	if c.hungUp {
 		return
 	}
-	g, l := c.gateway, c.gateway.loom
+	g, cluster := c.gateway, c.gateway.cluster
 	c.hungUp = true
 	g.conns = slices.DeleteFunc(g.conns, func(other *Conn) bool { return other == c })
-	l.after(0, &g.node, func() {
+	cluster.after(0, &g.node, func() {
 		if c.session != nil {
 			g.view.Disconnect(g.Now(), c.session)
-			g.core.stir()
+			g.timer.flushSoon()
 		}
 	})
-	l.at(c.arrival(c.downAt), nil, func() {
+	cluster.at(c.arrival(c.downAt), nil, func() {
 		if !c.closed {
 			c.closed = true
-			c.peer.Lost(l.Now(), errClosed)
+			c.peer.Lost(cluster.Now(), errClosed)
 		}
 	})
 }
@@ -147,7 +149,7 @@ func (c *Conn) hangUp() {
 type socket struct{ conn *Conn }
 
 func (s socket) Send(message []byte) {
-	c, l := s.conn, s.conn.gateway.loom
+	c, cluster := s.conn, s.conn.gateway.cluster
 	if c.hungUp || c.closed {
 		return
 	}
@@ -157,9 +159,10 @@ func (s socket) Send(message []byte) {
 	if rate := c.Link.BytesPerSecond; rate > 0 {
 		c.downAt += int64(len(message)) * int64(time.Second) / int64(rate)
 	}
-	l.at(c.downAt, nil, func() {
-		if c.unread -= len(message); !c.closed {
-			c.peer.Receive(l.Now(), message)
+	cluster.at(c.downAt, nil, func() {
+		c.unread -= len(message)
+		if !c.closed {
+			c.peer.Receive(cluster.Now(), message)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package simcluster
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -17,12 +16,12 @@ const storeRetry = 250 * time.Millisecond
 
 var errStoreRefuses = errors.New("the store cannot be used just now")
 
-func (l *Cluster) storeDelay() time.Duration {
-	return l.Faults.StoreDelay + l.upTo(l.Faults.StoreJitter)
+func (c *Cluster) storeDelay() time.Duration {
+	return c.Faults.StoreDelay + c.upTo(c.Faults.StoreJitter)
 }
 
-func (l *Cluster) objection(err error) error {
-	if tap := l.config.Taps.StoreError; tap != nil && err != nil {
+func (c *Cluster) storeError(err error) error {
+	if tap := c.config.Taps.StoreError; tap != nil && err != nil {
 		return tap(err)
 	}
 	return err
@@ -30,111 +29,111 @@ func (l *Cluster) objection(err error) error {
 
 // askStore has serve run at the store until it succeeds. A request that has left is served even if its
 // sender dies, but not by a store that has come in the place of the one that it was sent to.
-func (a *activation) askStore(writes bool, serve func() error) {
-	l, on := a.shard.loom, &a.shard.node
-	if a.finished {
+func (r *runner) askStore(writes bool, serve func() error) {
+	c, on := r.shard.cluster, &r.shard.node
+	if r.finished {
 		return
 	}
-	sent, link := !on.isolated && on.trustsStore(), l.storeLink
-	l.after(l.storeDelay(), nil, func() {
+	sent, restarts := !on.isolated && on.mayUseStore(), c.natsRestarts
+	c.after(c.storeDelay(), nil, func() {
 		err := errStoreRefuses
-		if sent && link == l.storeLink && !l.Faults.StoreDown && (!writes || !l.Faults.StoreFull) {
+		if sent && restarts == c.natsRestarts && !c.Faults.StoreDown && (!writes || !c.Faults.StoreFull) {
 			err = serve()
 		}
 		if errors.Is(err, journal.ErrRefused) {
-			l.config.Env.Log.Error("cannot run a grain", "grain", a.key, "error", err)
+			c.config.Env.Log.Error("cannot run a grain", "grain", r.key, "error", err)
 		}
 		if err != nil {
-			l.after(storeRetry, on, func() { a.askStore(writes, serve) })
+			c.after(storeRetry, on, func() { r.askStore(writes, serve) })
 		}
 	})
 }
 
 // answer brings the store's answer back to an activation that still wants it.
-func (a *activation) answer(do func()) {
-	l := a.shard.loom
-	l.after(l.storeDelay(), &a.shard.node, func() {
-		if !a.finished {
+func (r *runner) answer(do func()) {
+	c := r.shard.cluster
+	c.after(c.storeDelay(), &r.shard.node, func() {
+		if !r.finished {
 			do()
+			r.timer.flushSoon()
 		}
 	})
 }
 
-func (a *activation) subject() subject { return a.shard.loom.subject(a.shard.loom.store, a.key) }
+func (r *runner) subject() subject { return r.shard.cluster.subject(r.shard.cluster.store, r.key) }
 
-func (a *activation) load() {
-	a.askStore(false, func() error {
-		j, err := journal.Read(context.Background(), a.subject())
-		if err = a.shard.loom.objection(err); err != nil {
+func (r *runner) load() {
+	r.askStore(false, func() error {
+		j, err := journal.Read(context.Background(), r.subject())
+		err = r.shard.cluster.storeError(err)
+		if err != nil {
 			return err
 		}
-		a.answer(func() { a.restore(j.Records, j.LastSeq) })
+		r.answer(func() { r.core.Restore(r.shard.Now(), j.Records, j.LastSeq) })
 		return nil
 	})
 }
 
-func (a *activation) append(write nodepb.Append) {
-	l := a.shard.loom
-	write.Record, a.appending = bytes.Clone(write.Record), true
+func (r *runner) append(write nodepb.Append) {
+	c := r.shard.cluster
 	if !write.Lapses.IsZero() {
-		write.Lapses = l.Now().Add(write.Lapses.Sub(a.shard.Now()))
+		write.Lapses = c.Now().Add(write.Lapses.Sub(r.shard.Now()))
 	}
-	a.askStore(true, func() error {
-		seq := l.write(a.key, write)
-		if l.chance(l.Faults.LostAck) {
-			l.after(storeRetry+l.upTo(4*storeRetry), &a.shard.node, func() { a.findOut(write, seq) })
+	r.askStore(true, func() error {
+		seq := c.write(r.key, write)
+		if c.chance(c.Faults.LostAck) {
+			c.after(storeRetry+c.upTo(4*storeRetry), &r.shard.node, func() { r.findOut(write, seq) })
 		} else {
-			a.answer(func() { a.appended(write, seq) })
+			r.answer(func() { r.appended(write, seq) })
 		}
 		return nil
 	})
 }
 
 // findOut is for an append whose answer was lost.
-func (a *activation) findOut(write nodepb.Append, seq uint64) {
-	l := a.shard.loom
-	a.askStore(false, func() error {
+func (r *runner) findOut(write nodepb.Append, seq uint64) {
+	c := r.shard.cluster
+	r.askStore(false, func() error {
 		// A writer whose record is no longer the last need not find out that it was taken.
-		if l.store.last(a.key) != seq && l.chance(0.5) {
+		if c.store.last(r.key) != seq && c.chance(0.5) {
 			seq = 0
 		}
-		a.answer(func() { a.appended(write, seq) })
+		r.answer(func() { r.appended(write, seq) })
 		return nil
 	})
 }
 
 // appended takes zero for an append that was fenced.
-func (a *activation) appended(write nodepb.Append, seq uint64) {
-	a.shard.learn(seq)
+func (r *runner) appended(write nodepb.Append, seq uint64) {
+	r.shard.noteStored(seq)
 	if seq == 0 || write.After != 0 {
-		a.stored(seq)
+		r.stored(seq)
 		return
 	}
-	a.askStore(false, func() error {
-		if a.shard.loom.objection(journal.ConfirmFirst(context.Background(), a.subject())) != nil {
+	r.askStore(false, func() error {
+		if r.shard.cluster.storeError(journal.ConfirmFirst(context.Background(), r.subject())) != nil {
 			seq = 0
 		}
-		a.answer(func() { a.stored(seq) })
+		r.answer(func() { r.stored(seq) })
 		return nil
 	})
 }
 
-// check finds out whether the grain was taken over. One that writes nothing would never be fenced.
-func (a *activation) check() {
-	expected := a.lastSeq
-	a.doubted, a.checking = false, true
-	a.askStore(false, func() error {
-		found, err := journal.Last(context.Background(), a.subject())
+func (r *runner) stored(seq uint64) {
+	if seq == 0 {
+		r.core.Fenced()
+	} else {
+		r.core.Stored(r.shard.Now(), seq)
+	}
+}
+
+func (r *runner) checkFence() {
+	r.askStore(false, func() error {
+		found, err := journal.Last(context.Background(), r.subject())
 		if err != nil {
 			return err
 		}
-		a.answer(func() {
-			a.checking = false
-			if found.Seq != expected && !a.appending && a.lastSeq == expected {
-				a.retire()
-			}
-			a.core.stir()
-		})
+		r.answer(func() { r.core.FenceChecked(found.Seq) })
 		return nil
 	})
 }

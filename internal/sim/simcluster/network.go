@@ -13,15 +13,15 @@ import (
 // lateAfter is the age at which a shard drops mail, as the relay does.
 const lateAfter = 2500 * time.Millisecond
 
-// node is one life of a process.
+// node is a process, from its start to its end.
 type node struct {
-	loom   *Cluster
-	name   string
-	number int
-	// placement is where this node believes that grains belong.
-	placement              rendezvous.Table
+	cluster *Cluster
+	name    string
+	number  int
+	// table is where this node believes that grains belong.
+	table                  rendezvous.Table
 	dead, frozen, isolated bool
-	trust
+	storeKnowledge
 	// skew is how far the node's wall clock is ahead.
 	skew time.Duration
 	// missed is what the node will do when it thaws.
@@ -30,12 +30,12 @@ type node struct {
 	lastArrival []int64
 }
 
-func (l *Cluster) newNode(kind string) node {
-	l.nodes++
-	return node{loom: l, name: kind + strconv.Itoa(l.nodes), number: l.nodes, placement: l.members}
+func (c *Cluster) newNode(kind string) node {
+	c.nodes++
+	return node{cluster: c, name: kind + strconv.Itoa(c.nodes), number: c.nodes, table: c.table}
 }
 
-// run does something now, later or never, as the node's health allows. A nil node is always well.
+// run does something now, later or never, as the node's health allows. A nil node is always healthy.
 func (n *node) run(do func()) {
 	switch {
 	case n == nil || !n.dead && !n.frozen:
@@ -50,110 +50,115 @@ func (n *node) every(interval time.Duration, do func()) {
 	var again func()
 	again = func() {
 		do()
-		n.loom.after(interval, n, again)
+		n.cluster.after(interval, n, again)
 	}
-	n.loom.after(interval, n, again)
+	n.cluster.after(interval, n, again)
 }
 
 func (n *node) thaw() {
 	for _, do := range n.missed {
-		n.loom.after(0, n, do)
+		n.cluster.after(0, n, do)
 	}
 	n.frozen, n.missed = false, nil
 }
 
-// transmit carries an encoded envelope through the weather, to another node or to the same.
-func (n *node) transmit(to *node, encoded []byte, receive func(*nodepb.Envelope)) {
-	l := n.loom
+// transmit carries a message to another node, or to the same, subject to the faults. deliver runs for each copy that arrives.
+func (n *node) transmit(to *node, deliver func()) {
+	c, faults := n.cluster, &n.cluster.Faults
 	arrive := func() {
-		if to.isolated && to != n {
-			return
+		if !to.isolated || to == n {
+			deliver()
 		}
-		envelope := &nodepb.Envelope{}
-		mustCode(envelope.UnmarshalVT(encoded))
-		if tap := l.config.Taps.Deliver; tap != nil {
-			tap(envelope)
-		}
-		receive(envelope)
 	}
-	w := &l.Faults
-	if to.dead || n.isolated && to != n || l.chance(w.Loss) {
+	if to.dead || n.isolated && to != n || c.chance(faults.Loss) {
 		return
 	}
-	at := l.now + int64(w.Delay+l.upTo(w.Jitter))
-	if l.chance(w.Repeat) {
-		l.at(at+int64(l.upTo(w.Lateness)), to, arrive)
+	at := c.now + int64(faults.Delay+c.upTo(faults.Jitter))
+	if c.chance(faults.Repeat) {
+		c.at(at+int64(c.upTo(faults.Lateness)), to, arrive)
 	}
-	if l.chance(w.Reorder) {
-		l.at(at+int64(l.upTo(w.Lateness)), to, arrive)
+	if c.chance(faults.Reorder) {
+		c.at(at+int64(c.upTo(faults.Lateness)), to, arrive)
 		return
 	}
 	if short := to.number + 1 - len(n.lastArrival); short > 0 {
 		n.lastArrival = append(n.lastArrival, make([]int64, short)...)
 	}
 	n.lastArrival[to.number] = max(at, n.lastArrival[to.number])
-	l.at(n.lastArrival[to.number], to, arrive)
+	c.at(n.lastArrival[to.number], to, arrive)
 }
 
 func (n *node) send(envelope *nodepb.Envelope) {
-	l := n.loom
+	c := n.cluster
 	switch envelope.GetRoute() {
 	case nodepb.Route_ROUTE_GRAIN:
-		n.post(l.shardNamed(n.placement.Owner(envelope.GetTo())), envelope, 0)
+		n.sendToShard(c.shardNamed(n.table.Owner(envelope.GetTo())), envelope, 0)
 	case nodepb.Route_ROUTE_GATEWAY:
-		n.publish(l.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: envelope.GetTo()}], envelope)
+		n.publish(c.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: envelope.GetTo()}], envelope)
 	case nodepb.Route_ROUTE_GATEWAYS:
-		n.publish(l.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS}], envelope)
+		n.publish(c.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS}], envelope)
 	default:
-		n.publish(l.topics[view.Topic{Route: envelope.GetRoute(), Name: envelope.GetTo()}], envelope)
+		n.publish(c.topics[view.Topic{Route: envelope.GetRoute(), Name: envelope.GetTo()}], envelope)
 	}
 }
 
-// post sends a grain's mail to a shard, which may be nil.
-func (n *node) post(to *Shard, envelope *nodepb.Envelope, hops int) {
+// sendToShard sends a grain's mail to a shard, which may be nil.
+func (n *node) sendToShard(to *Shard, envelope *nodepb.Envelope, hops int) {
 	if to == nil {
 		return
 	}
-	lateAt := n.loom.now + int64(lateAfter)
-	n.transmit(&to.node, encode(envelope), func(envelope *nodepb.Envelope) {
-		if n.loom.now < lateAt {
+	lateAt := n.cluster.now + int64(lateAfter)
+	encoded := encode(envelope)
+	n.transmit(&to.node, func() {
+		envelope := n.cluster.decode(encoded)
+		if n.cluster.now < lateAt {
 			to.receive(envelope, hops)
 		}
 	})
 }
 
-func (n *node) publish(subscribers []*gatewayLife, envelope *nodepb.Envelope) {
+func (n *node) publish(subscribers []*gatewayProcess, envelope *nodepb.Envelope) {
 	if len(subscribers) == 0 {
 		return
 	}
 	encoded := encode(envelope)
 	for _, g := range subscribers {
-		n.transmit(&g.node, encoded, g.receive)
+		n.transmit(&g.node, func() { g.receive(n.cluster.decode(encoded)) })
 	}
 }
 
-func (l *Cluster) subscribe(g *gatewayLife, topic view.Topic) {
-	if !slices.Contains(l.topics[topic], g) {
-		l.topics[topic] = append(l.topics[topic], g)
+func (c *Cluster) subscribe(g *gatewayProcess, topic view.Topic) {
+	if !slices.Contains(c.topics[topic], g) {
+		c.topics[topic] = append(c.topics[topic], g)
 	}
 }
 
-func (l *Cluster) unsubscribe(g *gatewayLife, topic view.Topic) {
-	if rest := slices.DeleteFunc(l.topics[topic], func(other *gatewayLife) bool { return other == g }); len(rest) > 0 {
-		l.topics[topic] = rest
+func (c *Cluster) unsubscribe(g *gatewayProcess, topic view.Topic) {
+	if rest := slices.DeleteFunc(c.topics[topic], func(other *gatewayProcess) bool { return other == g }); len(rest) > 0 {
+		c.topics[topic] = rest
 	} else {
-		delete(l.topics, topic)
+		delete(c.topics, topic)
 	}
+}
+
+// decode gives each receiver an envelope of its own, and shows it to the tap.
+func (c *Cluster) decode(encoded []byte) *nodepb.Envelope {
+	envelope := &nodepb.Envelope{}
+	must(envelope.UnmarshalVT(encoded))
+	if tap := c.config.Taps.Deliver; tap != nil {
+		tap(envelope)
+	}
+	return envelope
 }
 
 func encode(message interface{ MarshalVT() ([]byte, error) }) []byte {
 	encoded, err := message.MarshalVT()
-	mustCode(err)
+	must(err)
 	return encoded
 }
 
-// mustCode is for messages that never leave the loom, and so cannot be malformed.
-func mustCode(err error) {
+// must is for data that never leave the simulated cluster, and so cannot be malformed.
+func must(err error) {
 	if err != nil {
 		panic(err)
 	}

@@ -20,20 +20,20 @@ type Store struct {
 	id       string
 	subjects map[string][]journal.Message
 	seq      uint64
-	// readers counts the moments that have yet to be read, for whose sake nothing is trimmed.
+	// readers counts the exports that have yet to be read, for whose sake nothing is trimmed.
 	readers int
 }
 
 // NewStore returns a store that holds a world with no journals, and is like no other.
-func (l *Cluster) NewStore() *Store {
+func (c *Cluster) NewStore() *Store {
 	s := &Store{}
-	l.beginWorld(s)
+	c.beginWorld(s)
 	return s
 }
 
-func (l *Cluster) beginWorld(s *Store) {
-	l.worlds++
-	s.id, s.subjects = strconv.Itoa(l.worlds), map[string][]journal.Message{}
+func (c *Cluster) beginWorld(s *Store) {
+	c.worlds++
+	s.id, s.subjects = strconv.Itoa(c.worlds), map[string][]journal.Message{}
 }
 
 // Copy returns the store as a copy of its disk would keep it.
@@ -76,13 +76,13 @@ func (s *Store) Put(key string, write nodepb.Append) uint64 {
 }
 
 // write returns the sequence of a new record, or zero if the fence has refused it.
-func (l *Cluster) write(key string, write nodepb.Append) uint64 {
-	s, taps := l.store, &l.config.Taps
+func (c *Cluster) write(key string, write nodepb.Append) uint64 {
+	s, taps := c.store, &c.config.Taps
 	last := s.last(key)
 	if taps.Append != nil {
 		taps.Append(key, &write, last)
 	}
-	blind := l.chance(l.Faults.StoreBlind)
+	blind := c.chance(c.Faults.StoreBlind)
 	if blind && write.After != 0 || !blind && write.After != last {
 		return 0
 	}
@@ -95,15 +95,15 @@ func (l *Cluster) write(key string, write nodepb.Append) uint64 {
 		taps.Stored(key, write, seq)
 	}
 	if !write.Lapses.IsZero() {
-		l.after(write.Lapses.Sub(l.Now()), nil, func() { l.lapse(s, key, seq) })
+		c.after(write.Lapses.Sub(c.Now()), nil, func() { c.lapse(s, key, seq) })
 	}
 	return seq
 }
 
 // lapse trims a journal up to the snapshot at seq, and that too.
-func (l *Cluster) lapse(s *Store, key string, seq uint64) {
+func (c *Cluster) lapse(s *Store, key string, seq uint64) {
 	if s.readers > 0 {
-		l.after(time.Second, nil, func() { l.lapse(s, key, seq) })
+		c.after(time.Second, nil, func() { c.lapse(s, key, seq) })
 		return
 	}
 	s.subjects[key] = slices.DeleteFunc(s.subjects[key], func(m journal.Message) bool { return m.Seq <= seq })
@@ -118,8 +118,8 @@ type subject struct {
 	blind    func() bool
 }
 
-func (l *Cluster) subject(s *Store, key string) subject {
-	return subject{s.subjects[key], func() bool { return l.chance(l.Faults.StoreBlind) }}
+func (c *Cluster) subject(s *Store, key string) subject {
+	return subject{s.subjects[key], func() bool { return c.chance(c.Faults.StoreBlind) }}
 }
 
 func (s subject) Last(context.Context) (journal.Message, error) {
@@ -141,25 +141,26 @@ func (s subject) From(_ context.Context, seq uint64) ([]journal.Message, error) 
 func (s subject) Count(context.Context) (int, error) { return len(s.messages), nil }
 
 // Journals returns the keys of the grains that have stored anything, sorted.
-func (l *Cluster) Journals() []string { return slices.Sorted(maps.Keys(l.store.subjects)) }
+func (c *Cluster) Journals() []string { return slices.Sorted(maps.Keys(c.store.subjects)) }
 
-// Journal returns what a grain would be restored from, whatever the weather.
-func (l *Cluster) Journal(key string) (records []*nodepb.Record, lastSeq uint64) {
-	j, err := journal.Read(context.Background(), subject{l.store.subjects[key], func() bool { return false }})
-	mustCode(err)
+// Journal returns what a grain would be restored from, whatever the faults.
+func (c *Cluster) Journal(key string) (records []*nodepb.Record, lastSeq uint64) {
+	j, err := journal.Read(context.Background(), subject{c.store.subjects[key], func() bool { return false }})
+	must(err)
 	return j.Records, j.LastSeq
 }
 
-// BeginExport marks the present state of the store, as an export does. Nothing is trimmed until read has succeeded.
+// BeginExport marks the present state of the store. Nothing is trimmed until read has succeeded.
 // That gives the journals as they were, by their keys, and may fail as any reading of the store may.
-func (l *Cluster) BeginExport() (read func() (map[string]journal.Journal, error)) {
-	s, mark := l.store, l.store.seq
+func (c *Cluster) BeginExport() (read func() (map[string]journal.Journal, error)) {
+	s, mark := c.store, c.store.seq
 	s.readers++
 	return func() (map[string]journal.Journal, error) {
 		journals := map[string]journal.Journal{}
 		for _, key := range slices.Sorted(maps.Keys(s.subjects)) {
-			j, err := journal.ReadUntil(context.Background(), l.subject(s, key), mark)
-			if err = l.objection(err); err != nil {
+			j, err := journal.ReadUntil(context.Background(), c.subject(s, key), mark)
+			err = c.storeError(err)
+			if err != nil {
 				return nil, err
 			}
 			journals[key] = j
