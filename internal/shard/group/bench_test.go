@@ -84,23 +84,23 @@ func (b *bench) tick(moves int) {
 	}
 }
 
-// compare runs two groups in turns, so that both meet the same machine, and reports large over small.
+// compare runs two groups alternately, so that both meet the same machine, and reports large over small.
 func compare(b *testing.B, small, large *bench, moves int) {
-	const ticksPerTurn = 100
+	const ticksPerRound = 100
 	var spent [2]time.Duration
 	for b.Loop() {
 		for i, group := range []*bench{small, large} {
 			start := time.Now()
-			for range ticksPerTurn {
+			for range ticksPerRound {
 				group.tick(moves)
 			}
 			spent[i] += time.Since(start)
 		}
 	}
-	if ticks := b.N * ticksPerTurn; small.deltas < ticks || large.deltas < ticks {
+	if ticks := b.N * ticksPerRound; small.deltas < ticks || large.deltas < ticks {
 		b.Fatalf("%d and %d deltas for %d ticks", small.deltas, large.deltas, ticks)
 	}
-	b.ReportMetric(float64(spent[0])/float64(b.N*ticksPerTurn), "ns/tick")
+	b.ReportMetric(float64(spent[0])/float64(b.N*ticksPerRound), "ns/tick")
 	b.ReportMetric(float64(spent[1])/float64(spent[0]), "ratio")
 }
 

@@ -206,6 +206,7 @@ func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	case *nodepb.Letter_Seal:
 		return g.seal.Take(body.Seal)
 	case *nodepb.Letter_Clear:
+		// No node sends this letter any more, but an older store may still hold one.
 		g.seal.Clear()
 	case *nodepb.Letter_Revocation:
 		g.registry.Revoke(body.Revocation)

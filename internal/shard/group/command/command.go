@@ -196,7 +196,8 @@ func (p *Processor) handleInOrder(r *request, e *entity.Entity, receipt *nodepb.
 	}
 }
 
-// run makes the checks that all ops share, and dispatches to the op. An op that fails changes nothing.
+// run makes the checks that all ops share, and dispatches to the op. An op must make all its checks before
+// it changes anything, since a command that fails is not rolled back.
 func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
 	switch {
 	case p.concealed(r, e):

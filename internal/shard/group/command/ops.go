@@ -204,7 +204,7 @@ func (p *Processor) attachTo(r *request, e, parent *entity.Entity) *clientpb.Fai
 }
 
 // visitParent sends an entity to its new parent's group, and redirects the command after it.
-// The sender finds that group, when it is redirected for the lack of it.
+// If the command does not name that group, the sender is first redirected to look for the parent.
 func (p *Processor) visitParent(r *request, e *entity.Entity) *clientpb.Failure {
 	there, err := space.ParseKey(r.GetParentGroup())
 	switch {

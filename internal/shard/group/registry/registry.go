@@ -61,7 +61,7 @@ func (r *Registry) Unregister(e *entity.Entity) {
 	r.postAll(e, entryOptions{removed: true})
 }
 
-// RemoveOwner and AddOwner stand before and after a change of owner.
+// RemoveOwner is called before a change of owner, and AddOwner after it.
 func (r *Registry) RemoveOwner(e *entity.Entity) { r.postOwner(e, entryOptions{removed: true}) }
 
 func (r *Registry) AddOwner(e *entity.Entity) {

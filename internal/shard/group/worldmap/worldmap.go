@@ -42,8 +42,8 @@ type Map struct {
 	k *grain.Kernel
 	Parts
 
-	// made holds the names of the placed entities that have been created. Each name is created once, wherever its
-	// row later says that it stands. digest is that of the file whose rows are all made.
+	// made holds the names of the placed entities that have been created. Each name is created once, even if its
+	// row later changes. digest is that of the last file whose rows were all created.
 	made    map[uint64]bool
 	digest  uint64
 	unsaved *nodepb.PlacedEntities
