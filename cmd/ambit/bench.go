@@ -58,7 +58,7 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 			options.Server = []string{self, benchServerName}
 			options.Progress = progress.set
 			report, err := bench.Run(cmd.Context(), options)
-			progress.clear()
+			_ = progress.Clear()
 			if err != nil {
 				return err
 			}

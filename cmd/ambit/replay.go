@@ -47,7 +47,7 @@ With no --url it starts a cluster of its own. With one, it signs tokens with AMB
 			progress := newProgress("replaying")
 			options.Progress = progress.set
 			report, err := runReplay(cmd.Context(), p, options)
-			progress.clear()
+			_ = progress.Clear()
 			if err != nil {
 				return err
 			}

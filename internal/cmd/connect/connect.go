@@ -10,14 +10,18 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 const (
+	maxLineBytes = 32 << 20
 	// maxUnanswered is how far the reading of input may run ahead of the replies.
 	maxUnanswered = 1024
-	// syncPatience bounds the wait for a view, by a dump or at the end of input.
-	syncPatience = 30 * time.Second
+	// syncTimeout bounds the wait for a view, by a dump or at the end of input.
+	syncTimeout = 30 * time.Second
 )
 
 // Options says where to connect and as whom.
@@ -39,7 +43,8 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 	defer cancel()
 	p := newPrinter(out, cancel)
 	s := newSession(c, p.print)
-	if err = c.Connect(ctx); err == nil {
+	err = c.Connect(ctx)
+	if err == nil {
 		err = errors.Join(s.run(ctx, in), c.Err())
 	}
 	c.Close()
@@ -53,9 +58,9 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 type session struct {
 	client *client.Client
 	print  func(object)
-	// unanswered holds a token for each command that awaits its reply. Calls have their own, since
-	// the answer to one may be on a later line.
-	unanswered, calls chan struct{}
+	// unanswered counts the commands that await their replies. Calls are counted apart: the answer to a call may
+	// be on a later line of the input, so a dump must not wait for them.
+	unanswered, calls *semaphore.Weighted
 
 	mu sync.Mutex
 	// online ends when the connection does.
@@ -65,7 +70,7 @@ type session struct {
 }
 
 func newSession(c *client.Client, print func(object)) *session {
-	s := &session{client: c, print: print, unanswered: make(chan struct{}, maxUnanswered), calls: make(chan struct{}, maxUnanswered)}
+	s := &session{client: c, print: print, unanswered: semaphore.NewWeighted(maxUnanswered), calls: semaphore.NewWeighted(maxUnanswered)}
 	s.setOnline(true)
 	c.Listen(client.Listener{
 		Disconnected: func(client.Disconnection) { s.setOnline(false) },
@@ -85,6 +90,28 @@ func (s *session) setOnline(online bool) {
 	}
 }
 
+// line is a line of input, or the error that ended the input.
+type line struct {
+	textfile.Line
+	err error
+}
+
+// readLines sends the lines that are not blank, each as soon as it is complete, and closes the channel.
+func readLines(ctx context.Context, in io.Reader, lines chan<- line) {
+	defer close(lines)
+	for next, err := range textfile.Lines(in, maxLineBytes) {
+		if err != nil {
+			err = fmt.Errorf("cannot read line %d of the input: %w", next.Number, err)
+		}
+		select {
+		case lines <- line{next, err}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// run reads on another goroutine, since a read cannot be interrupted when the context ends.
 func (s *session) run(ctx context.Context, in io.Reader) error {
 	lines := make(chan line)
 	go readLines(ctx, in, lines)
@@ -97,36 +124,24 @@ func (s *session) run(ctx context.Context, in io.Reader) error {
 				s.carryOut(ctx, l)
 				continue
 			}
-			drain(ctx, s.calls)
-			drain(ctx, s.unanswered)
+			awaitReplies(ctx, s.calls)
+			awaitReplies(ctx, s.unanswered)
 			s.awaitViews(ctx)
 			return l.err
 		}
 	}
 }
 
-func take(ctx context.Context, tokens chan<- struct{}) bool {
-	select {
-	case tokens <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// drain waits until every token has been given back.
-func drain(ctx context.Context, tokens chan struct{}) {
-	taken := 0
-	for taken < cap(tokens) && take(ctx, tokens) {
-		taken++
-	}
-	for range taken {
-		<-tokens
+// awaitReplies waits until no command is counted as unanswered.
+func awaitReplies(ctx context.Context, unanswered *semaphore.Weighted) {
+	if unanswered.Acquire(ctx, maxUnanswered) == nil {
+		unanswered.Release(maxUnanswered)
 	}
 }
 
 func (s *session) carryOut(ctx context.Context, l line) {
-	switch r, err := parse(l); {
+	r, err := parse(l)
+	switch {
 	case err != nil:
 		s.print(r.reply(client.Reply{}, err))
 	case r.op == "dump":
@@ -138,8 +153,8 @@ func (s *session) carryOut(ctx context.Context, l line) {
 	}
 }
 
-func (s *session) send(ctx context.Context, r *request, tokens chan struct{}) {
-	if !take(ctx, tokens) {
+func (s *session) send(ctx context.Context, r *request, unanswered *semaphore.Weighted) {
+	if unanswered.Acquire(ctx, 1) != nil {
 		return
 	}
 	s.client.Send(r.command, func(reply client.Reply, err error) {
@@ -147,13 +162,13 @@ func (s *session) send(ctx context.Context, r *request, tokens chan struct{}) {
 		s.mu.Lock()
 		s.viewOpened = s.viewOpened || r.op == "view" && err == nil
 		s.mu.Unlock()
-		<-tokens
+		unanswered.Release(1)
 	})
 }
 
 // dump prints the replica after the replies to earlier lines, calls apart, and after the views that they opened.
 func (s *session) dump(ctx context.Context, r *request) {
-	drain(ctx, s.unanswered)
+	awaitReplies(ctx, s.unanswered)
 	s.awaitViews(ctx)
 	s.client.Inspect(func() {
 		s.print(r.reply(client.Reply{}, nil).with("entities", append([]client.Entity{}, s.client.Entities()...)))
@@ -169,7 +184,7 @@ func (s *session) awaitViews(ctx context.Context) {
 	if !opened {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, syncPatience)
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	defer context.AfterFunc(online, cancel)()
 	// The missing synced event tells the reader that the wait failed.

@@ -49,7 +49,7 @@ func (m *members) finish(what string) error {
 	return m.mistake
 }
 
-// has takes null for absent.
+// has reports whether a member is there and not null, and notes the name as one that the object may hold.
 func (m *members) has(name string) bool {
 	if !slices.Contains(m.asked, name) {
 		m.asked = append(m.asked, name)
@@ -89,14 +89,14 @@ func (m *members) raw(name string) any {
 func (m *members) id(name string) client.ID {
 	id, err := client.ParseID(m.text(name))
 	if err != nil {
-		// To a script ids are opaque, and this one names nothing.
+		// To a script ids are opaque, so a malformed one is just an id that names nothing.
 		m.fail(&client.Error{Code: client.ErrNotFound, Message: fmt.Sprintf("%s: %v", name, err)})
 	}
 	return id
 }
 
-// subject returns the entity that a command is about.
-func (m *members) subject() client.ID {
+// entity returns the entity that a command is about.
+func (m *members) entity() client.ID {
 	m.need("id")
 	return m.id("id")
 }

@@ -22,6 +22,7 @@ type request struct {
 	command client.Command
 }
 
+// ops builds each op's command from the members of its line. A member that no builder reads is a mistake.
 var ops = map[string]func(*members) client.Command{
 	"view": view,
 	"spawn": func(m *members) client.Command {
@@ -32,10 +33,10 @@ var ops = map[string]func(*members) client.Command{
 	},
 	"set": func(m *members) client.Command {
 		return client.Set{
-			ID: m.subject(), At: m.point("at"), Offset: m.point("offset"), Fields: m.fields("fields"), Edits: edits(m), If: m.fields("if"),
+			ID: m.entity(), At: m.point("at"), Offset: m.point("offset"), Fields: m.fields("fields"), Edits: edits(m), If: m.fields("if"),
 		}
 	},
-	"destroy": func(m *members) client.Command { return client.Destroy{ID: m.subject()} },
+	"destroy": func(m *members) client.Command { return client.Destroy{ID: m.entity()} },
 	"get": func(m *members) client.Command {
 		if !m.has("map") && !m.has("name") {
 			m.need("id")
@@ -51,20 +52,20 @@ var ops = map[string]func(*members) client.Command{
 	},
 	"teleport": func(m *members) client.Command {
 		m.need("id", "at")
-		return client.Teleport{ID: m.subject(), Map: m.text("map"), At: m.at()}
+		return client.Teleport{ID: m.entity(), Map: m.text("map"), At: m.at()}
 	},
-	"own":    func(m *members) client.Command { return client.Own{ID: m.subject(), Owner: m.text("owner")} },
-	"attach": func(m *members) client.Command { return client.Attach{ID: m.subject(), Parent: m.id("parent")} },
-	"hide":   func(m *members) client.Command { return client.Hide{ID: m.subject()} },
-	"show":   func(m *members) client.Command { return client.Show{ID: m.subject()} },
-	"sleep":  func(m *members) client.Command { return client.Sleep{ID: m.subject()} },
-	"wake":   func(m *members) client.Command { return client.Wake{ID: m.subject()} },
+	"own":    func(m *members) client.Command { return client.Own{ID: m.entity(), Owner: m.text("owner")} },
+	"attach": func(m *members) client.Command { return client.Attach{ID: m.entity(), Parent: m.id("parent")} },
+	"hide":   func(m *members) client.Command { return client.Hide{ID: m.entity()} },
+	"show":   func(m *members) client.Command { return client.Show{ID: m.entity()} },
+	"sleep":  func(m *members) client.Command { return client.Sleep{ID: m.entity()} },
+	"wake":   func(m *members) client.Command { return client.Wake{ID: m.entity()} },
 	"pin": func(m *members) client.Command {
-		return client.Pin{ID: m.subject(), Level: client.Level(m.text("level"))}
+		return client.Pin{ID: m.entity(), Level: client.Level(m.text("level"))}
 	},
 	"call": func(m *members) client.Command {
 		m.need("id", "method")
-		return client.Call{ID: m.subject(), Method: m.text("method"), Args: m.raw("args")}
+		return client.Call{ID: m.entity(), Method: m.text("method"), Args: m.raw("args")}
 	},
 	"serve": func(m *members) client.Command {
 		m.need("methods")
@@ -99,18 +100,18 @@ func parse(l line) (*request, error) {
 	if !coded {
 		failure = &client.Error{Code: client.ErrInvalid, Message: err.Error()}
 	}
-	failure.Message = fmt.Sprintf("line %d: %s", l.number, failure.Message)
+	failure.Message = fmt.Sprintf("line %d: %s", l.Number, failure.Message)
 	return r, failure
 }
 
 func (r *request) read(l line) error {
-	if errors.Is(l.fault, textfile.ErrLineTooLong) {
+	if errors.Is(l.Fault, textfile.ErrLineTooLong) {
 		return &client.Error{Code: client.ErrTooLarge, Message: fmt.Sprintf("it is longer than %d MiB", maxLineBytes>>20)}
 	}
-	if l.fault != nil {
-		return l.fault
+	if l.Fault != nil {
+		return l.Fault
 	}
-	m, err := readMembers(l.text)
+	m, err := readMembers(l.Text)
 	if err != nil {
 		return fmt.Errorf(`%w; write one command a line, such as {"op": "dump"}`, err)
 	}
@@ -191,7 +192,8 @@ func (r *request) reply(reply client.Reply, err error) object {
 			o = o.with("entity", record.Entity)
 		}
 	case "list":
-		if o = o.with("entities", append([]client.Record{}, reply.Entities...)); reply.Next != 0 {
+		o = o.with("entities", append([]client.Record{}, reply.Entities...))
+		if reply.Next != 0 {
 			return o.with("next", reply.Next)
 		}
 	case "call":

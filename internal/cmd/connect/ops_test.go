@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 func TestAMalformedLineIsRefusedWithItsCause(t *testing.T) {
@@ -34,7 +35,7 @@ func TestAMalformedLineIsRefusedWithItsCause(t *testing.T) {
 		`{"op":"list","map":"coast","box":[[0,0,0]]}`:          "two corners",
 		`{"op":"teleport",` + id + `,"map":"caves","at":null}`: `needs "at"`,
 	} {
-		_, err := parse(line{number: 3, text: []byte(text)})
+		_, err := parse(line{Line: textfile.Line{Number: 3, Text: []byte(text)}})
 		if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "line 3: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want a mention of %s", text, err, want)
 		}
@@ -53,8 +54,8 @@ func TestInputIsReadAsEditorsSaveIt(t *testing.T) {
 	} {
 		lines := make(chan line, 3)
 		readLines(context.Background(), strings.NewReader(input), lines)
-		if first, second := <-lines, <-lines; string(first.text) != `{"op":"é"}` || string(second.text) != "{}" || second.number != 3 {
-			t.Errorf("%s gave %q, then %q on line %d", name, first.text, second.text, second.number)
+		if first, second := <-lines, <-lines; string(first.Text) != `{"op":"é"}` || string(second.Text) != "{}" || second.Number != 3 {
+			t.Errorf("%s gave %q, then %q on line %d", name, first.Text, second.Text, second.Number)
 		}
 	}
 }
@@ -63,7 +64,7 @@ func TestALineInALegacyEncodingIsRefusedAndCostsOnlyItself(t *testing.T) {
 	lines := make(chan line, 3)
 	readLines(context.Background(), strings.NewReader("{\"op\":\"kick\",\"user\":\"\xcf\xf0\xe8\"}\n{}"), lines)
 	_, err := parse(<-lines)
-	if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "line 1: this line is not UTF-8") || string((<-lines).text) != "{}" {
+	if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "line 1: this line is not UTF-8") || string((<-lines).Text) != "{}" {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -71,7 +72,7 @@ func TestALineInALegacyEncodingIsRefusedAndCostsOnlyItself(t *testing.T) {
 func TestALineThatIsTooLongCostsOnlyItself(t *testing.T) {
 	lines := make(chan line, 3)
 	readLines(context.Background(), strings.NewReader(strings.Repeat("x", maxLineBytes+1)+"\n{}"), lines)
-	if _, err := parse(<-lines); !errors.Is(err, client.ErrTooLarge) || string((<-lines).text) != "{}" {
+	if _, err := parse(<-lines); !errors.Is(err, client.ErrTooLarge) || string((<-lines).Text) != "{}" {
 		t.Fatalf("got %v", err)
 	}
 }

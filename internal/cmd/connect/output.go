@@ -21,8 +21,8 @@ func (o object) with(name string, value any) object {
 	return append(append(o, `,"`+name+`":`...), text...)
 }
 
-// printer writes whole lines. It flushes as soon as it gets a turn, so a burst takes few writes
-// and no line waits. A slow reader holds up the callbacks, and the gateway then skips ahead.
+// printer writes whole lines. A goroutine flushes them as soon as it can, so a burst takes few
+// writes and no line waits. A slow reader holds up the callbacks, and the gateway then skips ahead.
 type printer struct {
 	dirty   chan struct{}
 	flushed chan struct{}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
 const vectorFolder = "../../proto/wire/testdata/vectors"
@@ -82,7 +83,7 @@ func (p *player) play(s step) []map[string]any {
 		p.client.Poll(p.now)
 		p.now = p.now.Add(3 * time.Second)
 	case s.Command != nil:
-		p.session.carryOut(context.Background(), line{text: s.Command})
+		p.session.carryOut(context.Background(), line{Line: textfile.Line{Text: s.Command}})
 	default:
 		message, err := hex.DecodeString(s.Receive)
 		if err != nil {

@@ -24,7 +24,7 @@ type goSource struct {
 	World, Package string
 	Maps           []goConstant
 	Entities       []*goEntity
-	*goTypes
+	goTypes
 }
 
 type goConstant struct{ Name, Value string }
@@ -57,8 +57,8 @@ type goMethod struct {
 
 // Go returns a package's file of typed accessors for a world.
 func Go(w *world.World, packageName string) ([]byte, error) {
-	source := goSource{World: w.Name, Package: packageName, goTypes: newGoTypes()}
-	names := source.names
+	names := scope{}
+	source := goSource{World: w.Name, Package: packageName, goTypes: goTypes{names: names, declared: map[protoreflect.FullName]string{}}}
 	// What the world's author named comes first, so that only derived names give way.
 	for _, typ := range w.Schema.Types {
 		source.Entities = append(source.Entities, &goEntity{Name: names.claim(goName(typ.Name))})
@@ -108,9 +108,11 @@ func (s *goSource) addValues(e *goEntity, typ *schema.Type) {
 	}
 }
 
-func (e *goEntity) deriveNames(names goScope, typ *schema.Type) {
+func (e *goEntity) deriveNames(names scope, typ *schema.Type) {
 	e.Constant = goConstant{names.claim("Type" + e.Name), typ.Name}
-	e.View, e.For, e.Within = names.claim(e.Name+"View"), names.claim("For"+e.Name), names.claim(e.Name+"Within")
+	e.View = names.claim(e.Name + "View")
+	e.For = names.claim("For" + e.Name)
+	e.Within = names.claim(e.Name + "Within")
 	for i, field := range typ.Fields {
 		e.Fields[i].Constant = goConstant{names.claim("Field" + e.Name + goName(field.Name)), field.Name}
 		e.Fields[i].Variable = names.claim("field" + e.Name + goName(field.Name))
@@ -125,13 +127,8 @@ func (e *goEntity) deriveNames(names goScope, typ *schema.Type) {
 	}
 }
 
+// chooseAccess fills in the formats by which the field is read and written.
 func (f *goField) chooseAccess(d protoreflect.FieldDescriptor) {
-	convert := func(from, expression string) string {
-		if f.Type == from {
-			return expression
-		}
-		return f.Type + "(" + expression + ")"
-	}
 	f.Write = "Set(%s, value)"
 	if d.Cardinality() == protoreflect.Repeated || d.Message() != nil {
 		return
@@ -147,14 +144,16 @@ func (f *goField) chooseAccess(d protoreflect.FieldDescriptor) {
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		// Always a float64, as positions are: a float32 might not lead back to the same step.
 		f.Type = "float64"
-		f.Read, f.ReadView, f.Write = "e.Float(%s)", "e.Field(%s).Float()", "SetFloat(%s, value)"
+		f.Read, f.ReadView = "e.Float(%s)", "e.Field(%s).Float()"
+		f.Write = "SetFloat(%s, value)"
+	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind:
+		f.Read, f.ReadView = "e.Int(%s)", "e.Field(%s).Int()"
+		f.Write = "SetInt(%s, value)"
 	default:
-		f.Read, f.ReadView, f.Write = convert("int64", "e.Int(%s)"), convert("int64", "e.Field(%s).Int()"), "SetInt(%s, int64(value))"
-		switch f.Type {
-		case "int64":
-			f.Write = "SetInt(%s, value)"
-		case "uint64":
-			f.Write = "Set(%s, value)"
+		f.Read, f.ReadView = f.Type+"(e.Int(%s))", f.Type+"(e.Field(%s).Int())"
+		// A uint64 may not fit an int64.
+		if f.Type != "uint64" {
+			f.Write = "SetInt(%s, int64(value))"
 		}
 	}
 }

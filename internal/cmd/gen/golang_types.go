@@ -18,7 +18,7 @@ type goTypes struct {
 	// These say which imports and helpers are needed.
 	JSON, Time, Decodes, Texts bool
 
-	names    goScope
+	names    scope
 	declared map[protoreflect.FullName]string
 }
 
@@ -39,10 +39,6 @@ type goEnumValue struct {
 	Number int32
 	// Alias means that an earlier value has the same number.
 	Alias bool
-}
-
-func newGoTypes() *goTypes {
-	return &goTypes{names: goScope{}, declared: map[protoreflect.FullName]string{}}
 }
 
 // ofPayload returns nothing for arguments or a result that cannot hold anything.
@@ -66,6 +62,8 @@ func (t *goTypes) ofField(d protoreflect.FieldDescriptor) string {
 	}
 }
 
+// ofElement returns the type of an element of a list or a map. JSON has 64-bit integers as strings, and no
+// struct tag reaches an element, so those need a type of their own.
 func (t *goTypes) ofElement(d protoreflect.FieldDescriptor) string {
 	switch single := t.ofSingle(d); single {
 	case "int64":
@@ -90,25 +88,18 @@ func (t *goTypes) ofSingle(d protoreflect.FieldDescriptor) string {
 		return t.ofMessage(d.Message())
 	case protoreflect.EnumKind:
 		return t.ofEnum(d.Enum())
-	case protoreflect.BoolKind:
-		return "bool"
-	case protoreflect.StringKind:
-		return "string"
-	case protoreflect.BytesKind:
-		return "[]byte"
-	case protoreflect.FloatKind:
-		return "float32"
-	case protoreflect.DoubleKind:
-		return "float64"
-	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return "int32"
-	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return "uint32"
-	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		return "uint64"
 	default:
-		return "int64"
+		return goScalars[d.Kind()]
 	}
+}
+
+var goScalars = map[protoreflect.Kind]string{
+	protoreflect.BoolKind: "bool", protoreflect.StringKind: "string", protoreflect.BytesKind: "[]byte",
+	protoreflect.FloatKind: "float32", protoreflect.DoubleKind: "float64",
+	protoreflect.Int32Kind: "int32", protoreflect.Sint32Kind: "int32", protoreflect.Sfixed32Kind: "int32",
+	protoreflect.Int64Kind: "int64", protoreflect.Sint64Kind: "int64", protoreflect.Sfixed64Kind: "int64",
+	protoreflect.Uint32Kind: "uint32", protoreflect.Fixed32Kind: "uint32",
+	protoreflect.Uint64Kind: "uint64", protoreflect.Fixed64Kind: "uint64",
 }
 
 // declare names a message or an enum, and reports whether it is new.
@@ -136,7 +127,7 @@ func (t *goTypes) ofMessage(message protoreflect.MessageDescriptor) string {
 	if !isNew {
 		return name
 	}
-	s, members := &goStruct{Name: name, Source: string(message.FullName())}, goScope{}
+	s, members := &goStruct{Name: name, Source: string(message.FullName())}, scope{}
 	t.Structs = append(t.Structs, s)
 	for i := range message.Fields().Len() {
 		d := message.Fields().Get(i)
@@ -152,7 +143,8 @@ func (t *goTypes) ofMessage(message protoreflect.MessageDescriptor) string {
 	return name
 }
 
-// encloses reports whether a member's struct would have to hold a message by value.
+// encloses reports whether a member would hold its own message by value, at any depth. Go allows that only
+// through a pointer.
 func encloses(d protoreflect.FieldDescriptor, message protoreflect.MessageDescriptor, seen map[protoreflect.FullName]bool) bool {
 	inner := d.Message()
 	if inner == nil || d.Cardinality() == protoreflect.Repeated || seen[inner.FullName()] {
@@ -176,7 +168,7 @@ func (t *goTypes) ofEnum(enum protoreflect.EnumDescriptor) string {
 	e := goEnum{Name: name, Source: string(enum.FullName())}
 	for i := range enum.Values().Len() {
 		value := enum.Values().Get(i)
-		// CREW_RED of Crew is CrewRed.
+		// TEAM_RED of Team is TeamRed.
 		short := strings.TrimPrefix(goName(strings.ToLower(string(value.Name()))), goName(string(enum.Name())))
 		e.Values = append(e.Values, goEnumValue{
 			goConstant{t.names.claim(name + short), string(value.Name())}, int32(value.Number()), enum.Values().ByNumber(value.Number()) != value,

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 )
 
 const modulePath = "github.com/ambit-net/ambit"
@@ -43,15 +45,9 @@ func FindSDK(dir string) (SDK, error) {
 	return SDK{}, errors.New("this binary is of no published version, and its source is not here; pass --sdk with the folder of a clone of Ambit")
 }
 
-var (
-	moduleLine  = regexp.MustCompile(`(?m)^module ` + regexp.QuoteMeta(modulePath) + `\s`)
-	goLine      = regexp.MustCompile(`(?m)^go \S+`)
-	requirement = regexp.MustCompile(`(?m)^(?:require |\t)(\S+ v\S+)`)
-)
-
 func isCheckout(dir string) bool {
 	text, err := os.ReadFile(filepath.Join(dir, "go.mod"))
-	return err == nil && moduleLine.Match(text)
+	return err == nil && modfile.ModulePath(text) == modulePath
 }
 
 // moduleFiles returns the go.mod of a game. With a checkout it is complete and has its go.sum, so the
@@ -63,13 +59,17 @@ func (s SDK) moduleFiles(module string) (map[string][]byte, error) {
 		fmt.Fprintf(&out, "module %s\n\ngo %s\n\nrequire %s %s\n", module, release, modulePath, s.Version)
 		return map[string][]byte{"go.mod": out.Bytes()}, nil
 	}
-	ours, err := os.ReadFile(filepath.Join(s.Dir, "go.mod"))
+	text, err := os.ReadFile(filepath.Join(s.Dir, "go.mod"))
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(&out, "module %s\n\n%s\n\nrequire %s v0.0.0\n\nreplace %[3]s => %q\n\nrequire (\n", module, goLine.Find(ours), modulePath, filepath.ToSlash(s.Dir))
-	for _, match := range requirement.FindAllSubmatch(ours, -1) {
-		fmt.Fprintf(&out, "\t%s // indirect\n", match[1])
+	ours, err := modfile.ParseLax("go.mod", text, nil)
+	if err != nil || ours.Go == nil {
+		return nil, fmt.Errorf("the go.mod in %s is malformed or names no version of Go", s.Dir)
+	}
+	fmt.Fprintf(&out, "module %s\n\ngo %s\n\nrequire %s v0.0.0\n\nreplace %[3]s => %q\n\nrequire (\n", module, ours.Go.Version, modulePath, filepath.ToSlash(s.Dir))
+	for _, required := range ours.Require {
+		fmt.Fprintf(&out, "\t%s %s // indirect\n", required.Mod.Path, required.Mod.Version)
 	}
 	out.WriteString(")\n")
 	sums, err := os.ReadFile(filepath.Join(s.Dir, "go.sum"))

@@ -34,7 +34,7 @@ func (r *replay) compareLastStates(ctx context.Context) error {
 			return err
 		}
 		for _, description := range faults {
-			r.faults.add(missing, description)
+			r.addFault(&r.report.Missing, description)
 		}
 	}
 	return nil
@@ -72,7 +72,7 @@ func (v *viewer) lastStateFaults() (faults []string) {
 		for other, s := range v.byPlayer {
 			last, yaw := other.Samples[len(other.Samples)-1], s.entity.Field(bots.YawField)
 			// Below its own level a field keeps an old value, and the SDK does not say which level that is.
-			judgeYaw := v.player.replay.writesYaw && s.entity.Level() == client.Foreground
+			judgeYaw := v.replay.writesYaw && s.entity.Level() == client.Foreground
 			switch {
 			case !s.held:
 			case other.leaving.Load():

@@ -45,7 +45,7 @@ type write struct {
 
 func newPlayer(r *replay, track recording.Track, user string) *player {
 	p := &player{Track: track, replay: r, user: user, writes: make([]write, len(track.Samples))}
-	p.viewer = viewer{player: p, sightings: map[client.ID]*sighting{}, byPlayer: map[*player]*sighting{}}
+	p.viewer = viewer{replay: r, player: p, sightings: map[client.ID]*sighting{}, byPlayer: map[*player]*sighting{}}
 	return p
 }
 

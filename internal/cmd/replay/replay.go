@@ -13,7 +13,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -28,6 +27,7 @@ import (
 
 // Options says what to replay, and where.
 type Options struct {
+	// Recording has at least one track.
 	Recording *recording.Recording
 	// The target's Map and Type default to those of World.
 	bots.Target
@@ -68,20 +68,21 @@ type replay struct {
 	meter     bots.Meter
 	handOvers atomic.Uint64
 	latency   bots.Histogram
-	faults    faults
+
+	// mu guards the faults in the report. Its other figures are filled in before the start or after the end.
+	mu     sync.Mutex
+	report Report
 }
 
 // Run replays a recording. An error means that it could not be played; Report.Err says whether it passed.
 func Run(ctx context.Context, options Options) (Report, error) {
-	r, err := prepare(options)
+	r := newReplay(options)
+	server, err := r.Dial(ctx, r.prefix+"referee", client.Server, nil)
 	if err != nil {
 		return Report{}, err
 	}
-	r.server, err = r.Dial(ctx, r.prefix+"referee", client.Server, nil)
-	if err != nil {
-		return Report{}, err
-	}
-	defer r.server.Close()
+	defer server.Close()
+	r.server = server
 	defer r.cleanUp(ctx)
 	r.minGap = time.Second / time.Duration(2*r.server.Session().TickRate)
 
@@ -91,18 +92,12 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	if err := r.compareLastStates(ctx); err != nil {
 		return Report{}, err
 	}
-	return r.report(), nil
+	return r.finishReport(), nil
 }
 
-func prepare(options Options) (*replay, error) {
+func newReplay(options Options) *replay {
 	options.Map, options.Type = cmp.Or(options.Map, MapName), cmp.Or(options.Type, TypeName)
 	options.Speed, options.Patience = cmp.Or(options.Speed, 1), cmp.Or(options.Patience, 15*time.Second)
-	if !(options.Speed > 0) || math.IsInf(options.Speed, 1) {
-		return nil, fmt.Errorf("the speed is %v; it must be a number above 0", options.Speed)
-	}
-	if options.Recording == nil || len(options.Recording.Tracks) == 0 {
-		return nil, errors.New("the recording has no rows")
-	}
 	r := &replay{
 		Options: options, prefix: fmt.Sprintf("r%05x-", rand.N(1<<20)), byUser: map[string]*player{}, created: time.Now(),
 		inFullView: options.Map == MapName && options.Type == TypeName, writesYaw: options.Recording.HasYaw,
@@ -112,9 +107,11 @@ func prepare(options Options) (*replay, error) {
 		p := newPlayer(r, track, fmt.Sprint(r.prefix, i))
 		r.players = append(r.players, p)
 		r.byUser[p.user] = p
+		r.report.Entities++
+		r.report.Samples += len(track.Samples)
 		r.last = max(r.last, track.Samples[len(track.Samples)-1].T)
 	}
-	return r, nil
+	return r
 }
 
 // play returns when every player has written its last sample.
@@ -131,8 +128,13 @@ func (r *replay) play(ctx context.Context) error {
 		return err
 	}
 	r.start = time.Now()
-	stop := r.showProgress()
-	defer stop()
+	var showing sync.WaitGroup
+	defer showing.Wait()
+	ended := make(chan struct{})
+	defer close(ended)
+	if r.Progress != nil {
+		showing.Go(func() { r.showProgress(ended) })
+	}
 	return forEach(ctx, r.players, len(r.players), (*player).play)
 }
 
@@ -141,54 +143,16 @@ func (r *replay) timeOf(t float64) time.Time {
 	return r.start.Add(time.Duration(min((t-r.first)/r.Speed*float64(time.Second), math.MaxInt64/2)))
 }
 
-func (r *replay) showProgress() (stop func()) {
-	if r.Progress == nil {
-		return func() {}
-	}
-	stopping, total := make(chan struct{}), r.samples()
-	var shower sync.WaitGroup
-	shower.Go(func() {
-		ticks := time.NewTicker(progressInterval)
-		defer ticks.Stop()
-		for last := false; !last; {
-			select {
-			case <-stopping:
-				last = true
-			case <-ticks.C:
-			}
-			r.Progress(int(r.played.Load()), total)
+// showProgress calls Progress now and then, and once more at the end.
+func (r *replay) showProgress(ended <-chan struct{}) {
+	for last := false; !last; {
+		select {
+		case <-ended:
+			last = true
+		case <-time.After(progressInterval):
 		}
-	})
-	return func() {
-		close(stopping)
-		shower.Wait()
+		r.Progress(int(r.played.Load()), r.report.Samples)
 	}
-}
-
-func (r *replay) samples() (total int) {
-	for _, p := range r.players {
-		total += len(p.Samples)
-	}
-	return total
-}
-
-func (r *replay) report() Report {
-	report := Report{Entities: len(r.players), Samples: r.samples(), HandOvers: r.handOvers.Load()}
-	for _, p := range r.players {
-		p.viewer.stop()
-		report.Updates += p.viewer.updates
-		report.MaxError = max(report.MaxError, math.Sqrt(p.viewer.maxSquaredError))
-	}
-	if report.Updates > 0 {
-		report.BytesPerUpdate = math.Round(float64(r.meter.Bytes.Load())/float64(report.Updates)*1000) / 1000
-	}
-	report.MaxError = math.Round(report.MaxError*1e6) / 1e6
-	report.Latency = r.latency.Latency()
-	report.Missing = r.faults.counts[missing]
-	report.Duplicated = r.faults.counts[duplicated]
-	report.Wrong = r.faults.counts[wrong]
-	report.Faults = r.faults.described
-	return report
 }
 
 // cleanUp closes every client, and destroys the entities of those that were still connected.

@@ -3,8 +3,8 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
-	"sync"
 
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
@@ -43,26 +43,30 @@ func (r Report) Err() error {
 
 const maxFaultsDescribed = 10
 
-type faultKind int
-
-const (
-	missing faultKind = iota
-	duplicated
-	wrong
-	faultKinds
-)
-
-type faults struct {
-	mu        sync.Mutex
-	counts    [faultKinds]int
-	described []string
+// addFault adds one to a count in the report: Missing, Duplicated or Wrong.
+func (r *replay) addFault(count *int, description string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*count++
+	if len(r.report.Faults) < maxFaultsDescribed {
+		r.report.Faults = append(r.report.Faults, description)
+	}
 }
 
-func (f *faults) add(kind faultKind, description string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.counts[kind]++
-	if len(f.described) < maxFaultsDescribed {
-		f.described = append(f.described, description)
+// finishReport stops the viewers, and adds up what they counted.
+func (r *replay) finishReport() Report {
+	for _, p := range r.players {
+		p.viewer.stop()
 	}
+	report := r.report
+	report.HandOvers, report.Latency = r.handOvers.Load(), r.latency.Latency()
+	for _, p := range r.players {
+		report.Updates += p.viewer.updates
+		report.MaxError = max(report.MaxError, math.Sqrt(p.viewer.maxSquaredError))
+	}
+	if report.Updates > 0 {
+		report.BytesPerUpdate = math.Round(float64(r.meter.Bytes.Load())/float64(report.Updates)*1000) / 1000
+	}
+	report.MaxError = math.Round(report.MaxError*1e6) / 1e6
+	return report
 }

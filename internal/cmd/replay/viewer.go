@@ -19,6 +19,7 @@ const (
 
 // viewer judges what one client receives. It is touched only in that client's callbacks and Inspect.
 type viewer struct {
+	replay    *replay
 	player    *player
 	sightings map[client.ID]*sighting
 	byPlayer  map[*player]*sighting
@@ -46,7 +47,7 @@ func (v *viewer) listen() {
 	v.unlisten = v.player.client.Listen(client.Listener{
 		Add: v.add, Move: v.move, Change: v.change, Remove: v.remove,
 		Refused: func(err error) {
-			v.player.replay.faults.add(wrong, fmt.Sprintf("a move of %s was refused: %v", v.player.ID, err))
+			v.replay.addFault(&v.replay.report.Wrong, fmt.Sprintf("a move of %s was refused: %v", v.player.ID, err))
 		},
 	})
 }
@@ -61,20 +62,20 @@ func (v *viewer) describe(of *player, what string, args ...any) string {
 	return fmt.Sprintf("%s, as %s saw it, %s", of.ID, v.player.ID, fmt.Sprintf(what, args...))
 }
 
-func (v *viewer) fault(kind faultKind, of *player, what string, args ...any) {
-	v.player.replay.faults.add(kind, v.describe(of, what, args...))
+func (v *viewer) fault(count *int, of *player, what string, args ...any) {
+	v.replay.addFault(count, v.describe(of, what, args...))
 }
 
 func (v *viewer) add(e client.Entity) {
-	of := v.player.replay.byUser[e.Owner()]
+	of := v.replay.byUser[e.Owner()]
 	if of == nil {
 		return
 	}
 	s := v.byPlayer[of]
 	if s == nil {
 		s = &sighting{of: of, halfStep: e.Precision()/2 + slack}
-	} else if s.held || s.entity.ID() != e.ID() || v.player.replay.inFullView {
-		v.fault(duplicated, of, "was added again")
+	} else if s.held || s.entity.ID() != e.ID() || v.replay.inFullView {
+		v.fault(&v.replay.report.Duplicated, of, "was added again")
 	}
 	s.entity, s.held = e, true
 	v.sightings[e.ID()], v.byPlayer[of] = s, s
@@ -87,7 +88,7 @@ func (v *viewer) count(s *sighting) {
 	if s.of != v.player {
 		v.updates++
 	}
-	if v.player.replay.writesYaw {
+	if v.replay.writesYaw {
 		s.counted = s.entity.Time()
 	}
 }
@@ -98,13 +99,13 @@ func (v *viewer) move(e client.Entity, _ client.Motion) {
 		return
 	}
 	if s.of == v.player {
-		v.fault(wrong, s.of, "was moved to %v against its owner's writes", e.At())
+		v.fault(&v.replay.report.Wrong, s.of, "was moved to %v against its owner's writes", e.At())
 		return
 	}
 	v.count(s)
 	sentAt, known := v.judgePosition(s)
 	if known {
-		v.player.replay.latency.Add(time.Since(v.player.replay.created) - sentAt)
+		v.replay.latency.Add(time.Since(v.replay.created) - sentAt)
 	}
 }
 
@@ -140,9 +141,9 @@ func (v *viewer) misplaced(s *sighting, at client.Point, log []write) {
 	}
 	v.maxSquaredError = max(v.maxSquaredError, nearest)
 	if slices.ContainsFunc(log, func(w write) bool { return s.near(at, w.at) }) {
-		v.fault(wrong, s.of, "stepped back to %v", at)
+		v.fault(&v.replay.report.Wrong, s.of, "stepped back to %v", at)
 	} else {
-		v.fault(wrong, s.of, "was at %v, which its owner never wrote", at)
+		v.fault(&v.replay.report.Wrong, s.of, "was at %v, which its owner never wrote", at)
 	}
 }
 
@@ -153,7 +154,7 @@ func squaredDistance(a, b client.Point) float64 {
 
 func (v *viewer) change(e client.Entity, field string, value client.Value) {
 	s := v.sightings[e.ID()]
-	if s == nil || field != bots.YawField || !v.player.replay.writesYaw {
+	if s == nil || field != bots.YawField || !v.replay.writesYaw {
 		return
 	}
 	if !e.Time().Equal(s.counted) {
@@ -162,7 +163,7 @@ func (v *viewer) change(e client.Entity, field string, value client.Value) {
 	s.counted = time.Time{}
 	later := slices.IndexFunc(s.of.log()[s.yaw:], func(w write) bool { return sameYaw(value, w.yaw) })
 	if later < 0 {
-		v.fault(wrong, s.of, "had the yaw %v, which its owner did not write next", value)
+		v.fault(&v.replay.report.Wrong, s.of, "had the yaw %v, which its owner did not write next", value)
 		return
 	}
 	s.yaw += later
@@ -180,21 +181,21 @@ func (v *viewer) remove(e client.Entity, destroyed bool) {
 		return
 	}
 	s.held = false
-	if !s.of.leaving.Load() && (destroyed || v.player.replay.inFullView) {
-		v.fault(missing, s.of, "was removed while it existed")
+	if !s.of.leaving.Load() && (destroyed || v.replay.inFullView) {
+		v.fault(&v.replay.report.Missing, s.of, "was removed while it existed")
 	}
 }
 
 // checkArrivals judges a viewer that leaves before the end, and so has no last state to compare.
 func (v *viewer) checkArrivals() {
-	r := v.player.replay
+	r := v.replay
 	longAgo := int64(time.Since(r.created) - arrivalLimit)
 	if !r.inFullView || v.player.joinedAt.Load() > longAgo {
 		return
 	}
 	for _, other := range r.players {
 		if joined := other.joinedAt.Load(); joined != 0 && joined < longAgo && !other.leaving.Load() && v.byPlayer[other] == nil {
-			v.fault(missing, other, "never arrived")
+			v.fault(&v.replay.report.Missing, other, "never arrived")
 		}
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-// markHeader lets a client tell our refusals from those of some other server.
-const markHeader = "Ambit-Admin"
+// adminHeader lets a client tell our refusals from those of some other server.
+const adminHeader = "Ambit-Admin"
 
 // Config describes an admin address.
 type Config struct {
@@ -104,7 +104,7 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 // checkHost stops a foreign page that has pointed its own name at 127.0.0.1.
 func (s *Server) checkHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set(markHeader, "1")
+		w.Header().Set(adminHeader, "1")
 		if s.loopback && !address.IsLoopback(r.Host) {
 			http.Error(w, "this admin address is on loopback; call it localhost or 127.0.0.1", http.StatusForbidden)
 			return
@@ -120,7 +120,7 @@ func (s *Server) checkToken(next http.Handler) http.Handler {
 			http.Error(w, "this admin address is not on loopback, so it needs a token; start the node with AMBIT_ADMIN_TOKEN", http.StatusForbidden)
 		case want == "" && !s.config.Dev && r.URL.Path != statusPath:
 			http.Error(w, "this shows private data, so it needs a token; start the node with AMBIT_ADMIN_TOKEN", http.StatusForbidden)
-		case want != "" && subtle.ConstantTimeCompare([]byte(presented(r)), []byte(want)) != 1:
+		case want != "" && subtle.ConstantTimeCompare([]byte(presentedToken(r)), []byte(want)) != 1:
 			w.Header().Set("WWW-Authenticate", `Basic realm="ambit"`)
 			http.Error(w, "the admin token is missing or wrong; set AMBIT_ADMIN_TOKEN to the node's", http.StatusUnauthorized)
 		default:
@@ -129,8 +129,8 @@ func (s *Server) checkToken(next http.Handler) http.Handler {
 	})
 }
 
-// presented returns a bearer token, or the password that a browser has asked for.
-func presented(r *http.Request) string {
+// presentedToken returns a bearer token, or the password that a browser has asked for.
+func presentedToken(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password
 	}

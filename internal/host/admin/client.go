@@ -29,19 +29,15 @@ type Client struct {
 
 // Status says who holds what.
 func (c Client) Status(ctx context.Context) (relay.Status, error) {
-	var status relay.Status
-	err := c.get(ctx, statusPath, &status)
-	return status, err
+	return get[relay.Status](ctx, c, statusPath)
 }
 
 // Explain says why a user sees an entity at its level, or not at all.
 func (c Client) Explain(ctx context.Context, user, entity string) (inspect.Explanation, error) {
-	var explanation inspect.Explanation
-	err := c.get(ctx, explainPath+"?"+url.Values{"user": {user}, "entity": {entity}}.Encode(), &explanation)
-	return explanation, err
+	return get[inspect.Explanation](ctx, c, explainPath+"?"+url.Values{"user": {user}, "entity": {entity}}.Encode())
 }
 
-func (c Client) get(ctx context.Context, path string, answer any) error {
+func get[T any](ctx context.Context, c Client, path string) (answer T, err error) {
 	const remedy = "pass the admin= address of a node's ready line as --admin"
 	base := strings.TrimSuffix(c.Address, "/")
 	if !strings.Contains(base, "://") {
@@ -51,24 +47,25 @@ func (c Client) get(ctx context.Context, path string, answer any) error {
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path, nil)
 	if err != nil {
-		return fmt.Errorf("%q is not an address; %s", c.Address, remedy)
+		return answer, fmt.Errorf("%q is not an address; %s", c.Address, remedy)
 	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("no node answers at %s (%w); start one, or %s", base, errors.Unwrap(err), remedy)
+		return answer, fmt.Errorf("no node answers at %s (%w); start one, or %s", base, errors.Unwrap(err), remedy)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	switch {
 	case err != nil:
-		return err
-	case response.Header.Get(markHeader) == "":
-		return fmt.Errorf("%s is not an admin address; %s", base, remedy)
+		return answer, err
+	case response.Header.Get(adminHeader) == "":
+		return answer, fmt.Errorf("%s is not an admin address; %s", base, remedy)
 	case response.StatusCode != http.StatusOK:
-		return errors.New(strings.TrimSpace(string(body)))
+		return answer, errors.New(strings.TrimSpace(string(body)))
 	}
-	return json.Unmarshal(body, answer)
+	err = json.Unmarshal(body, &answer)
+	return answer, err
 }

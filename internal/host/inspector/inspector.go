@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"encoding/json"
 	"net/http"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/gateway/inspect"
+	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/host/page"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -43,13 +43,13 @@ type Report struct {
 	// Each of the rest is nil unless it was chosen and found.
 	Sight       *inspect.Sight       `json:"sight"`
 	Explanation *inspect.Explanation `json:"explanation"`
-	Findings
+	Lookup
 }
 
 type inspector struct {
-	conn   *relay.Conn
-	world  func() *world.World
-	census census
+	conn  *relay.Conn
+	world func() *world.World
+	cache groupCache
 }
 
 // New returns the page and its API. The function gives the world that the node serves at the time.
@@ -72,14 +72,13 @@ func (in *inspector) serveReport(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	_ = json.NewEncoder(w).Encode(report)
+	admin.WriteJSON(w, report)
 }
 
 func (in *inspector) report(ctx context.Context, choice Choice) (*Report, error) {
-	groups, shards, err := in.census.take(ctx, in.conn)
+	groups, shards, err := in.cache.get(ctx, in.conn)
 	if err != nil {
 		return nil, err
 	}
@@ -94,22 +93,23 @@ func (in *inspector) report(ctx context.Context, choice Choice) (*Report, error)
 		return nil, err
 	}
 	if len(report.Gateways) > 0 && choice.Entity+choice.Group != "" {
-		found, err := ask[Findings](ctx, in.conn, relay.Gateways, askFindings, errand{Choice: choice, Gateway: report.Gateways[0].Name})
+		found, err := admin.Ask[Lookup](ctx, in.conn, relay.Gateways, askLookup, lookupQuestion{Choice: choice, Gateway: report.Gateways[0].Name})
 		if len(found) == 0 {
 			return report, err
 		}
-		report.Findings = found[0].answer
+		report.Lookup = found[0].Answer
 	}
 	return report, nil
 }
 
+// addInspections sums what each gateway says of its clients and their traffic.
 func (in *inspector) addInspections(ctx context.Context, report *Report, choice Choice) error {
-	replies, err := ask[inspect.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
+	replies, err := admin.Ask[inspect.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
 	report.Gateways, report.Users = []relay.GatewayStatus{}, []string{}
 	rates := map[[2]string]float64{}
 	for _, reply := range replies {
-		told := reply.answer
-		report.Gateways = append(report.Gateways, relay.GatewayStatus{Name: reply.node, Clients: told.Clients})
+		told := reply.Answer
+		report.Gateways = append(report.Gateways, relay.GatewayStatus{Name: reply.Node, Clients: told.Clients})
 		report.Users = append(report.Users, told.Users...)
 		report.Traffic.Total += told.Traffic.Total
 		for _, share := range told.Traffic.Shares {
@@ -130,26 +130,4 @@ func (in *inspector) addInspections(ctx context.Context, report *Report, choice 
 		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Field, b.Field))
 	})
 	return err
-}
-
-type reply[T any] struct {
-	node   string
-	answer T
-}
-
-// ask leaves out the nodes that had nothing to say.
-func ask[T any](ctx context.Context, conn *relay.Conn, audience relay.NodeKind, question string, about any) ([]reply[T], error) {
-	data, err := json.Marshal(about)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := conn.Ask(ctx, audience, question, data)
-	var replies []reply[T]
-	for _, r := range raw {
-		var answer T
-		if json.Unmarshal(r.Data, &answer) == nil {
-			replies = append(replies, reply[T]{r.Node, answer})
-		}
-	}
-	return replies, err
 }

@@ -3,10 +3,12 @@ package inspector
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
@@ -17,8 +19,8 @@ const (
 	// maxGroups bounds the groups in a report. The fullest are kept.
 	maxGroups = 5000
 	maxMaps   = 200
-	// censusLife is how long one census serves every open page.
-	censusLife = 300 * time.Millisecond
+	// cacheLife is how long one round of answers serves every open page.
+	cacheLife = 300 * time.Millisecond
 	// idleAfter is how long a group goes without a tick before its old tick time stops counting as load.
 	idleAfter = 2 * time.Second
 )
@@ -51,26 +53,26 @@ type Group struct {
 	Tier uint8       `json:"tier"`
 
 	mapName string
-	// tickedAt is when a census first saw its count of ticks.
+	// tickedAt is when its present count of ticks was first seen.
 	tickedAt time.Time
 }
 
-// census remembers what the shards last said.
-type census struct {
+// groupCache remembers what the shards last said.
+type groupCache struct {
 	mu      sync.Mutex
 	takenAt time.Time
 	groups  []Group
 	shards  []string
 }
 
-// take returns every active group, the fullest first, and the names of the shards. Callers share the slices.
-func (c *census) take(ctx context.Context, conn *relay.Conn) ([]Group, []string, error) {
+// get returns every active group, the fullest first, and the names of the shards. Callers share the slices.
+func (c *groupCache) get(ctx context.Context, conn *relay.Conn) ([]Group, []string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.takenAt) < censusLife {
+	if time.Since(c.takenAt) < cacheLife {
 		return c.groups, c.shards, nil
 	}
-	replies, err := ask[[]shard.GrainStats](ctx, conn, relay.Shards, shard.AskGrains, nil)
+	replies, err := admin.Ask[[]shard.GrainStats](ctx, conn, relay.Shards, shard.AskGrains, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,17 +80,19 @@ func (c *census) take(ctx context.Context, conn *relay.Conn) ([]Group, []string,
 	for i := range c.groups {
 		before[c.groups[i].Key] = &c.groups[i]
 	}
-	c.takenAt, c.groups, c.shards = time.Now(), nil, nil
+	c.takenAt = time.Now()
+	c.groups, c.shards = nil, nil
 	for _, r := range replies {
-		c.shards = append(c.shards, r.node)
-		for _, stats := range r.answer {
+		c.shards = append(c.shards, r.Node)
+		for _, stats := range r.Answer {
 			key, err := space.ParseKey(stats.Key)
 			if err != nil || key.Kind == space.DirectoryGrain {
 				continue
 			}
-			group := Group{GrainStats: stats, Shard: r.node, Tier: key.Tier, mapName: key.Map, tickedAt: c.takenAt}
+			group := Group{GrainStats: stats, Shard: r.Node, Tier: key.Tier, mapName: key.Map, tickedAt: c.takenAt}
 			if old := before[stats.Key]; old != nil && old.Ticks == stats.Ticks {
-				if group.tickedAt = old.tickedAt; c.takenAt.Sub(old.tickedAt) > idleAfter {
+				group.tickedAt = old.tickedAt
+				if c.takenAt.Sub(old.tickedAt) > idleAfter {
 					group.TickTime = 0
 				}
 			}
@@ -102,46 +106,37 @@ func (c *census) take(ctx context.Context, conn *relay.Conn) ([]Group, []string,
 	return c.groups, c.shards, nil
 }
 
-// totals keeps sums in the order in which their names first came.
-type totals struct {
-	list  []Total
-	index map[string]int
-}
+// totals holds sums by name.
+type totals map[string]Total
 
-func (t *totals) of(name string) *Total {
-	i, known := t.index[name]
-	if !known {
-		i = len(t.list)
-		t.index[name], t.list = i, append(t.list, Total{Name: name})
-	}
-	return &t.list[i]
-}
-
-func (t *Total) add(g Group) {
-	t.Groups++
-	t.Entities += g.Entities
-	t.TickTime += g.TickTime
+func (t totals) add(name string, g Group) {
+	sum := t[name]
+	t[name] = Total{Name: name, Groups: sum.Groups + 1, Entities: sum.Entities + g.Entities, TickTime: sum.TickTime + g.TickTime}
 }
 
 func layOut(w *world.World, groups []Group, shardNames []string, chosen string) Layout {
-	shards, maps := totals{[]Total{}, map[string]int{}}, totals{[]Total{}, map[string]int{}}
+	byShard, byMap := totals{}, totals{}
 	for _, name := range shardNames {
-		shards.of(name)
+		byShard[name] = Total{Name: name}
 	}
 	for _, m := range w.Maps {
 		if !m.Instanced {
-			maps.of(m.Name)
+			byMap[m.Name] = Total{Name: m.Name}
 		}
 	}
 	for _, g := range groups {
-		shards.of(g.Shard).add(g)
-		maps.of(g.mapName).add(g)
+		byShard.add(g.Shard, g)
+		byMap.add(g.mapName, g)
 	}
-	slices.SortFunc(maps.list, func(a, b Total) int { return cmp.Or(cmp.Compare(b.Entities, a.Entities), cmp.Compare(a.Name, b.Name)) })
-
-	layout := Layout{Shards: shards.list, Maps: maps.list[:min(len(maps.list), maxMaps)], Map: chosen, Groups: []Group{}}
-	if _, err := w.Map(chosen); err != nil && len(maps.list) > 0 {
-		layout.Map = maps.list[0].Name
+	// The lists are never nil, which JSON would print as null.
+	layout := Layout{Map: chosen, Groups: []Group{}}
+	layout.Shards = slices.AppendSeq([]Total{}, maps.Values(byShard))
+	layout.Maps = slices.AppendSeq([]Total{}, maps.Values(byMap))
+	slices.SortFunc(layout.Shards, func(a, b Total) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(layout.Maps, func(a, b Total) int { return cmp.Or(cmp.Compare(b.Entities, a.Entities), cmp.Compare(a.Name, b.Name)) })
+	layout.Maps = layout.Maps[:min(len(layout.Maps), maxMaps)]
+	if _, err := w.Map(chosen); err != nil && len(layout.Maps) > 0 {
+		layout.Map = layout.Maps[0].Name
 	}
 	if rules, err := w.Map(layout.Map); err == nil {
 		layout.Side = rules.Side(0)

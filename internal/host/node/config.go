@@ -2,11 +2,14 @@ package node
 
 import (
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net/http"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/gateway/token"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/relay"
 )
 
 // AnyPort is an address on loopback, with whichever port is free.
@@ -31,11 +34,11 @@ type Embedded struct {
 	Reloadable bool
 }
 
-// Cluster says how a node reaches the others.
+// Cluster says how a node reaches the others. Package host converts its own Cluster, Peering and Access to these, and
+// documents their members.
 type Cluster struct {
-	NATS   string
-	Secret string
-	// These are paths of files, and optional.
+	NATS                                       string
+	Secret                                     string
 	NATSCredentials, NATSCA, NATSCert, NATSKey string
 }
 
@@ -48,7 +51,6 @@ type Peering struct {
 
 // Access says how clients reach a gateway, and who may.
 type Access struct {
-	// Listen is empty to open no socket.
 	Listen  string
 	TLS     *tls.Config
 	Origins []string
@@ -57,10 +59,41 @@ type Access struct {
 	JWKS             string
 	JWKSPlainHTTP    bool
 	Issuer, Audience string
-	// Dev lets anyone in as any user and role.
-	Dev bool
+	Dev              bool
 
 	Delay, Jitter time.Duration
-	// Handler, if set, gets the listener's other paths.
-	Handler http.Handler
+	Handler       http.Handler
 }
+
+// Check says what a node would lack.
+func (c Cluster) Check() error {
+	switch {
+	case c.NATS == "":
+		return errors.New("a node needs NATS; pass --nats, as in --nats nats://127.0.0.1:4222, or use the dev command, which has its own")
+	case c.Secret == "":
+		return errors.New("a node needs the cluster's secret; set AMBIT_CLUSTER_SECRET to the same random text on every shard and gateway")
+	}
+	return token.CheckSecret("AMBIT_CLUSTER_SECRET", c.Secret)
+}
+
+// Relay returns the settings for connecting to the cluster's NATS.
+func (c Cluster) Relay() relay.Config {
+	return relay.Config{URL: c.NATS, Secret: c.Secret, Credentials: c.NATSCredentials, TLSCA: c.NATSCA, TLSCert: c.NATSCert, TLSKey: c.NATSKey}
+}
+
+// Check says why no client could log in, or why anyone could.
+func (a Access) Check() error {
+	if !a.takesTokens() && (a.Listen == "" || a.Dev) {
+		return nil
+	}
+	return a.tokens(nil).Check()
+}
+
+func (a Access) takesTokens() bool { return a.TokenSecret != "" || a.JWKS != "" }
+
+func (a Access) tokens(log *slog.Logger) token.Config {
+	return token.Config{Secret: a.TokenSecret, JWKS: a.JWKS, JWKSPlainHTTP: a.JWKSPlainHTTP, Issuer: a.Issuer, Audience: a.Audience, Log: log}
+}
+
+// Check says why the admin address would be unsafe, if it would.
+func (c Config) Check() error { return token.CheckSecret("AMBIT_ADMIN_TOKEN", c.AdminToken) }

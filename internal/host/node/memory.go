@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -13,6 +15,14 @@ import (
 
 // cgroupShare leaves room for the program's code, for sockets, and for the runtime to overshoot its limit a little.
 const cgroupShare = 0.85
+
+// KeepHeapSmall is for a command that runs a gateway, and has its process to itself. A tick makes little garbage, so
+// collecting twice as often costs a few percent of CPU and saves a quarter of its memory. GOGC overrides it.
+func KeepHeapSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}
 
 // watchMemory gives the runtime a share of the cgroup's limit, unless it has a limit from GOMEMLIMIT
 // or from the program, and keeps the node's gauge up to date.
@@ -26,7 +36,7 @@ func (n *Node) watchMemory() {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { n.memory.Run(ctx, n.config.Log) })
-	n.onClose(func() {
+	n.cleanups.add(func() {
 		stop()
 		running.Wait()
 	})

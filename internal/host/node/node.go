@@ -1,5 +1,5 @@
 // Package node puts shards, gateways, NATS and an admin address together into what one process runs.
-// Package host and the commands are its two faces. It knows nothing of flags or printing.
+// Package host and the commands both start nodes through it. It knows nothing of flags or printing.
 package node
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -28,34 +27,23 @@ type Node struct {
 	config    Config
 	telemetry *telemetry.Telemetry
 	memory    memory.Gauge
-	// relay is the pattern of each part's connection.
+	// relay is what every connection to NATS is configured from.
 	relay relay.Config
-	// asker is the first connection. It stays open when its part is replaced.
-	asker *relay.Conn
-	admin *admin.Server
+	// firstConn serves the admin address. So it stays open when a reload replaces its shard or gateway.
+	firstConn *relay.Conn
+	admin     *admin.Server
 	// access is kept for the gateways of a reload.
-	access Access
-	// crew is replaced whole by a reload.
-	crew atomic.Pointer[crew]
+	access  Access
+	current atomic.Pointer[generation]
 
-	// closers run last first, once the crew has closed.
-	closers  []func()
+	// cleanups run once the shards and gateways have closed.
+	cleanups cleanups
 	draining atomic.Bool
 	once     sync.Once
 }
 
-// crew is the shards and gateways that serve one version of a world.
-type crew struct {
-	world    *world.World
-	shards   []*shard.Shard
-	gateways []*gateway.Gateway
-	// listeners has each gateway's, which may be nil.
-	listeners                []net.Listener
-	shardParts, gatewayParts []*part
-}
-
 // start runs the steps that build a node, and undoes them if one fails.
-func start(config Config, build func(*Node, *crew) error) (*Node, error) {
+func start(config Config, build func(*Node, *generation) error) (*Node, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
@@ -63,10 +51,10 @@ func start(config Config, build func(*Node, *crew) error) (*Node, error) {
 		config.Log = slog.Default()
 	}
 	n := &Node{config: config, telemetry: telemetry.New(config.Log)}
-	n.onClose(n.telemetry.Close)
+	n.cleanups.add(n.telemetry.Close)
 	n.watchMemory()
-	first := &crew{world: config.World}
-	n.crew.Store(first)
+	first := &generation{world: config.World}
+	n.current.Store(first)
 	err := build(n, first)
 	if err == nil {
 		err = n.serveAdmin()
@@ -78,19 +66,17 @@ func start(config Config, build func(*Node, *crew) error) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
-
 // Shards returns the node's shards.
-func (n *Node) Shards() []*shard.Shard { return n.crew.Load().shards }
+func (n *Node) Shards() []*shard.Shard { return n.current.Load().shards }
 
 // Gateways returns the node's gateways.
-func (n *Node) Gateways() []*gateway.Gateway { return n.crew.Load().gateways }
+func (n *Node) Gateways() []*gateway.Gateway { return n.current.Load().gateways }
 
 // Relay returns one of the node's connections, for asking the whole cluster.
-func (n *Node) Relay() *relay.Conn { return n.asker }
+func (n *Node) Relay() *relay.Conn { return n.firstConn }
 
 // World returns the world that the node now serves.
-func (n *Node) World() *world.World { return n.crew.Load().world }
+func (n *Node) World() *world.World { return n.current.Load().world }
 
 // LocalClient reaches the node's first gateway in memory, at gateway.LocalURL, before and after a reload.
 func (n *Node) LocalClient() *http.Client { return &http.Client{Transport: localTransport{n}} }
@@ -156,16 +142,22 @@ func (n *Node) waitReady(ctx context.Context) error {
 			return err
 		}
 	}
-	patience := time.Now().Add(time.Second)
-	poll := time.NewTicker(2 * time.Millisecond)
-	defer poll.Stop()
-	for n.Ready() != nil || !haveMet(n.Shards()) {
-		if len(n.Shards()) == 0 && time.Now().After(patience) {
-			n.config.Log.Warn("the gateway cannot welcome clients yet", "cause", n.Ready())
-			break
-		}
+	if len(n.Shards()) > 0 {
+		return WaitUntil(ctx, func() bool { return n.Ready() == nil && haveMet(n.Shards()) })
+	}
+	giveUp := time.Now().Add(time.Second)
+	err := WaitUntil(ctx, func() bool { return n.Ready() == nil || time.Now().After(giveUp) })
+	if why := n.Ready(); err == nil && why != nil {
+		n.config.Log.Warn("the gateway cannot welcome clients yet", "cause", why)
+	}
+	return err
+}
+
+// WaitUntil polls a condition until it holds or the context ends.
+func WaitUntil(ctx context.Context, holds func() bool) error {
+	for !holds() {
 		select {
-		case <-poll.C:
+		case <-time.After(2 * time.Millisecond):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -173,6 +165,7 @@ func (n *Node) waitReady(ctx context.Context) error {
 	return nil
 }
 
+// haveMet reports whether each shard knows of all the others.
 func haveMet(shards []*shard.Shard) bool {
 	return !slices.ContainsFunc(shards, func(s *shard.Shard) bool { return s.Members() < len(shards) })
 }
@@ -188,20 +181,20 @@ func (n *Node) Drain(ctx context.Context) error {
 }
 
 func drainGateways(ctx context.Context, gateways []*gateway.Gateway) {
-	var parts sync.WaitGroup
+	var all sync.WaitGroup
 	for _, g := range gateways {
-		parts.Go(func() { g.Drain(ctx) })
+		all.Go(func() { g.Drain(ctx) })
 	}
-	parts.Wait()
+	all.Wait()
 }
 
 func drainShards(ctx context.Context, shards []*shard.Shard) error {
-	var parts sync.WaitGroup
+	var all sync.WaitGroup
 	failures := make([]error, len(shards))
 	for i, s := range shards {
-		parts.Go(func() { failures[i] = s.Drain(ctx) })
+		all.Go(func() { failures[i] = s.Drain(ctx) })
 	}
-	parts.Wait()
+	all.Wait()
 	return errors.Join(failures...)
 }
 
@@ -212,30 +205,9 @@ func (n *Node) Close() {
 		if n.admin != nil {
 			n.admin.Close()
 		}
-		c := n.crew.Load()
-		c.closeGateways()
-		c.closeShards()
-		for _, closer := range slices.Backward(n.closers) {
-			closer()
-		}
+		last := n.current.Load()
+		last.gatewayCleanups.run()
+		last.shardCleanups.run()
+		n.cleanups.run()
 	})
-}
-
-func (c *crew) closeGateways() {
-	for _, g := range c.gateways {
-		g.Close()
-	}
-	for _, listener := range c.listeners {
-		if listener != nil {
-			_ = listener.Close()
-		}
-	}
-	closeParts(c.gatewayParts)
-}
-
-func (c *crew) closeShards() {
-	for _, s := range slices.Backward(c.shards) {
-		s.Close()
-	}
-	closeParts(c.shardParts)
 }

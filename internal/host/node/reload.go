@@ -20,24 +20,23 @@ import (
 // within the process. It reports whether clients keep their sockets. If not, they resume at the same
 // address. It must not run beside another Reload, Drain or Close.
 func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, err error) {
-	old := n.crew.Load()
+	old := n.current.Load()
 	if w.Name != old.world.Name {
 		return false, fmt.Errorf("the world was named %s and is now %s, which is another world", old.world.Name, w.Name)
 	}
 	if err := w.Fits(old.world.Fingerprint()); err != nil {
 		return false, err
 	}
-	next := &crew{world: w}
+	next := &generation{world: w, gateways: old.gateways, listeners: old.listeners, gatewayCleanups: old.gatewayCleanups}
 	if err := n.startShardsBeside(ctx, next, old); err != nil {
-		// They may hold groups by now.
+		// The new shards may hold groups by now.
 		_ = drainShards(ctx, next.shards)
-		next.closeShards()
+		next.shardCleanups.run()
 		return false, err
 	}
-	next.gateways, next.listeners, next.gatewayParts = old.gateways, old.listeners, old.gatewayParts
-	n.crew.Store(next)
+	n.current.Store(next)
 	err = drainShards(ctx, old.shards)
-	old.closeShards()
+	old.shardCleanups.run()
 	if !onlyRetuned(old.world, w) {
 		return false, errors.Join(err, n.replaceGateways(ctx, next))
 	}
@@ -47,7 +46,7 @@ func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, er
 	return true, err
 }
 
-func (n *Node) startShardsBeside(ctx context.Context, next, old *crew) error {
+func (n *Node) startShardsBeside(ctx context.Context, next, old *generation) error {
 	join := old.shards[0].GossipAddr()
 	if join == "" {
 		return errors.New("the cluster was not started as reloadable")
@@ -65,9 +64,9 @@ func (n *Node) startShardsBeside(ctx context.Context, next, old *crew) error {
 	return WaitUntil(ctx, func() bool { return haveMet(slices.Concat(old.shards, next.shards)) })
 }
 
-// replaceGateways starts the new ones on copies of the old ones' sockets, so that no dial is refused.
-func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
-	next := &crew{world: old.world, shards: old.shards, shardParts: old.shardParts}
+// replaceGateways starts new gateways on copies of the old ones' sockets, so that no dial is refused.
+func (n *Node) replaceGateways(ctx context.Context, old *generation) error {
+	next := &generation{world: old.world, shards: old.shards, shardCleanups: old.shardCleanups}
 	for i, listener := range old.listeners {
 		listener, err := duplicate(listener)
 		if err == nil {
@@ -77,13 +76,13 @@ func (n *Node) replaceGateways(ctx context.Context, old *crew) error {
 			err = WaitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
 		}
 		if err != nil {
-			next.closeGateways()
+			next.gatewayCleanups.run()
 			return fmt.Errorf("the shards have the new world, but a gateway did not start: %w", err)
 		}
 	}
-	n.crew.Store(next)
+	n.current.Store(next)
 	drainGateways(ctx, old.gateways)
-	old.closeGateways()
+	old.gatewayCleanups.run()
 	return nil
 }
 
@@ -100,21 +99,7 @@ func duplicate(listener net.Listener) (net.Listener, error) {
 	return net.FileListener(file)
 }
 
-// WaitUntil polls a condition until it holds or the context ends.
-func WaitUntil(ctx context.Context, holds func() bool) error {
-	poll := time.NewTicker(2 * time.Millisecond)
-	defer poll.Stop()
-	for !holds() {
-		select {
-		case <-poll.C:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
-// withOwnMaps copies what retuning a gateway overwrites.
+// withOwnMaps copies a world's maps for one gateway, since Retune overwrites them in place.
 func withOwnMaps(w *world.World) *world.World {
 	own := *w
 	own.Maps = make([]*world.Map, len(w.Maps))
@@ -124,7 +109,8 @@ func withOwnMaps(w *world.World) *world.World {
 	return &own
 }
 
-// onlyRetuned reports whether a running gateway can take the change: none of it is in a client's welcome.
+// onlyRetuned reports whether a running gateway can take a change. It cannot if the change touches anything
+// that clients were told in their welcome.
 func onlyRetuned(old, w *world.World) bool {
 	sameMap := func(a, b *world.Map) bool {
 		return a.Name == b.Name && a.ChunkSize == b.ChunkSize && a.WholeBackground == b.WholeBackground

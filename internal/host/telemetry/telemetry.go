@@ -59,6 +59,7 @@ func New(log *slog.Logger) *Telemetry {
 }
 
 // Node returns the providers of a shard or a gateway. Its metrics carry its name as the label node.
+// The node must be retired, even after an error.
 func (t *Telemetry) Node(role, name string) (Providers, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -117,10 +118,6 @@ func (t *Telemetry) registries() prometheus.Gatherers {
 func (t *Telemetry) Retire(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.retire(name)
-}
-
-func (t *Telemetry) retire(name string) {
 	n := t.nodes[name]
 	delete(t.nodes, name)
 	t.retiring.Go(func() {
@@ -136,12 +133,5 @@ func (t *Telemetry) retire(name string) {
 	})
 }
 
-// Close retires the nodes that remain, and waits for the last exports.
-func (t *Telemetry) Close() {
-	t.mu.Lock()
-	for name := range t.nodes {
-		t.retire(name)
-	}
-	t.mu.Unlock()
-	t.retiring.Wait()
-}
+// Close waits for the last exports. Retire every node first.
+func (t *Telemetry) Close() { t.retiring.Wait() }

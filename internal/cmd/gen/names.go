@@ -1,3 +1,5 @@
+// Package gen writes code for a game: typed access to its world, and the files that it starts from.
+// It knows nothing of nodes.
 package gen
 
 import (
@@ -13,11 +15,11 @@ import (
 	"github.com/ambit-net/ambit/game"
 )
 
-// goScope is the identifiers that are taken.
-type goScope map[string]bool
+// scope is the identifiers that are taken, in Go or in TypeScript.
+type scope map[string]bool
 
 // claim takes a name, with a number after it if it must.
-func (s goScope) claim(wanted string) string {
+func (s scope) claim(wanted string) string {
 	name := wanted
 	for n := 2; s[name]; n++ {
 		name = wanted + strconv.Itoa(n)
@@ -27,7 +29,7 @@ func (s goScope) claim(wanted string) string {
 }
 
 // claimAccessors takes the names of a getter and its setter, and returns the first.
-func (s goScope) claimAccessors(wanted string) string {
+func (s scope) claimAccessors(wanted string) string {
 	name := wanted
 	for s[name] || s["Set"+name] {
 		name += "Field"
@@ -37,8 +39,8 @@ func (s goScope) claimAccessors(wanted string) string {
 }
 
 // entityMethods returns what a field's accessors must not hide.
-func entityMethods() goScope {
-	taken := goScope{"Entity": true}
+func entityMethods() scope {
+	taken := scope{"Entity": true}
 	for _, t := range []reflect.Type{reflect.TypeFor[game.Entity](), reflect.TypeFor[client.Entity]()} {
 		for method := range t.Methods() {
 			taken[method.Name] = true

@@ -1,0 +1,124 @@
+package node
+
+import (
+	"log/slog"
+	"net"
+	"slices"
+
+	"github.com/ambit-net/ambit/gateway"
+	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/host/inspector"
+	"github.com/ambit-net/ambit/internal/host/telemetry"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/relay"
+	"github.com/ambit-net/ambit/shard"
+)
+
+// generation is the shards and gateways that serve one version of a world. A reload makes a new one.
+type generation struct {
+	world    *world.World
+	shards   []*shard.Shard
+	gateways []*gateway.Gateway
+	// listeners has each gateway's, which may be nil.
+	listeners []net.Listener
+	// These close the shards or the gateways with all that they have to themselves, so a reload leaves nothing behind.
+	shardCleanups, gatewayCleanups cleanups
+}
+
+// cleanups undoes steps, the last first.
+type cleanups []func()
+
+func (c *cleanups) add(cleanup func()) { *c = append(*c, cleanup) }
+
+func (c cleanups) run() {
+	for _, cleanup := range slices.Backward(c) {
+		cleanup()
+	}
+}
+
+// resources is what one shard or gateway has to itself.
+type resources struct {
+	telemetry.Providers
+	conn *relay.Conn
+	log  *slog.Logger
+}
+
+func (n *Node) newResources(w *world.World, role string, undo *cleanups) (r resources, err error) {
+	name := relay.NewName(role)
+	r.log = n.config.Log.With("node", name)
+	undo.add(func() { n.telemetry.Retire(name) })
+	r.Providers, err = n.telemetry.Node(role, name)
+	if err != nil {
+		return r, err
+	}
+	if err := n.observeMemory(r.Meter); err != nil {
+		return r, err
+	}
+	config := n.relay
+	config.World, config.Name = w.Name, name
+	config.InboxMessages, config.OutboxBytes = w.Limits.InboxMessages, w.Limits.OutboxBytes
+	config.Log, config.Meter = r.log, r.Meter
+	r.conn, err = relay.Connect(config)
+	if err != nil {
+		return r, err
+	}
+	if n.firstConn == nil {
+		n.firstConn = r.conn
+		undo = &n.cleanups
+	}
+	undo.add(r.conn.Close)
+	return r, nil
+}
+
+func (n *Node) addShard(gen *generation, peering Peering, standalone bool) error {
+	r, err := n.newResources(gen.world, "shard", &gen.shardCleanups)
+	if err != nil {
+		return err
+	}
+	s, err := shard.Start(shard.Config{
+		World: gen.world, Relay: r.conn, Standalone: standalone,
+		Gossip: peering.Gossip, RPC: peering.RPC, Advertise: peering.Advertise, Join: peering.Join,
+		Memory: n.memory.Pressure, Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
+	})
+	if err != nil {
+		return err
+	}
+	gen.shardCleanups.add(s.Close)
+	gen.shards = append(gen.shards, s)
+	return nil
+}
+
+func (n *Node) addGateway(gen *generation, listener net.Listener) error {
+	gen.listeners = append(gen.listeners, listener)
+	if listener != nil {
+		gen.gatewayCleanups.add(func() { _ = listener.Close() })
+	}
+	r, err := n.newResources(gen.world, "gateway", &gen.gatewayCleanups)
+	if err != nil {
+		return err
+	}
+	access := n.access
+	config := gateway.Config{
+		World: withOwnMaps(gen.world), Relay: r.conn, Listener: listener,
+		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
+		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
+		Memory: n.gatewayPressure(len(gen.shards) > 0), Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
+	}
+	if access.takesTokens() {
+		config.Tokens, err = token.NewVerifier(access.tokens(r.log))
+		if err != nil {
+			return err
+		}
+		gen.gatewayCleanups.add(config.Tokens.Close)
+	}
+	g, err := gateway.Start(config)
+	if err != nil {
+		return err
+	}
+	gen.gatewayCleanups.add(g.Close)
+	gen.gateways = append(gen.gateways, g)
+	admin.AnswerExplain(r.conn, g.Explain)
+	inspector.Answer(r.conn, g)
+	return nil
+}
