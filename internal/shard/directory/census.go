@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -10,14 +11,15 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// The directory does not store where most transient entities are, so a crash makes it forget them. Until it
-// has been told again it must not say that an entity does not exist. So it takes a census: the question goes
-// down from keepers to their wards that are awake, as every group with a transient entity is.
+// The directory does not store where most transient entities are, so a crash makes it forget them. Until it has
+// been told again, it must not say that an entity does not exist. So a partition that starts takes a census: a query
+// that goes down from parents to their active children. That reaches every group with a transient entity, since such
+// a group is always active. Each group reports its transient entities again before it answers.
 
 // maxCensusQueries bounds those that wait at one grain.
 const maxCensusQueries = 1024
 
-// Census is one grain's part in that. Queries that come together share one round.
+// Census is one grain's part in a census. Queries that come together share one round.
 type Census struct {
 	// current is the queries that the round under way will answer, and next those that came too late for it.
 	current, next []*nodepb.Envelope
@@ -27,14 +29,10 @@ type Census struct {
 
 // Ask takes a query.
 func (c *Census) Ask(query *nodepb.Envelope) {
-	for _, waiting := range [][]*nodepb.Envelope{c.current, c.next} {
-		for _, other := range waiting {
-			if other.GetFrom() == query.GetFrom() && other.GetQuery().GetNumber() == query.GetQuery().GetNumber() {
-				return
-			}
-		}
+	repeats := func(other *nodepb.Envelope) bool {
+		return other.GetFrom() == query.GetFrom() && other.GetQuery().GetNumber() == query.GetQuery().GetNumber()
 	}
-	if len(c.next) < maxCensusQueries {
+	if !slices.ContainsFunc(c.current, repeats) && !slices.ContainsFunc(c.next, repeats) && len(c.next) < maxCensusQueries {
 		c.next = append(c.next, query)
 	}
 }
@@ -42,22 +40,23 @@ func (c *Census) Ask(query *nodepb.Envelope) {
 // Due reports whether a round should begin.
 func (c *Census) Due() bool { return len(c.current) == 0 && len(c.next) > 0 }
 
-// Begin starts a round, and asks the grain's wards.
+// Begin starts a round, and asks the grain's active children.
 func (c *Census) Begin(k *grain.Kernel, router *route.Router) {
-	c.current, c.next, c.failure = c.next, nil, nil
+	c.current, c.next = c.next, nil
+	c.failure = nil
 	for _, name := range k.Children.Active() {
-		ward, _ := space.ParseKey(name)
+		child, _ := space.ParseKey(name)
 		c.unanswered++
-		router.Ask(k.Now, ward, censusQuery(), func(finding *nodepb.QueryResult) {
+		router.Ask(k.Now, child, censusQuery(), func(result *nodepb.QueryResult) {
 			c.unanswered--
-			if failure := finding.GetFailure(); failure != nil {
+			if failure := result.GetFailure(); failure != nil {
 				c.failure = failure
 			}
 		})
 	}
 }
 
-// Counted reports whether a round is under way in which all the wards have answered.
+// Counted reports whether a round is under way in which all the children have answered.
 func (c *Census) Counted() bool { return len(c.current) > 0 && c.unanswered == 0 }
 
 // End answers the round's queries.
@@ -70,15 +69,15 @@ func (c *Census) End(k *grain.Kernel) {
 
 func censusQuery() *nodepb.Query { return &nodepb.Query{Kind: &nodepb.Query_Census{Census: true}} }
 
-// takeCensus asks a partition until its wards have all answered. It gives up once every group that works
+// takeCensus asks a partition until its children have all answered. It gives up once every group that works
 // has renewed its leases anyway.
 func (d *Directory) takeCensus(partition space.Key, until time.Time) {
-	d.uncounted++
-	d.router.Ask(d.k.Now, partition, censusQuery(), func(finding *nodepb.QueryResult) {
-		d.uncounted--
-		if finding.GetFailure() != nil && d.k.Now.Before(until) {
+	d.censusPending++
+	d.router.Ask(d.k.Now, partition, censusQuery(), func(result *nodepb.QueryResult) {
+		d.censusPending--
+		if result.GetFailure() != nil && d.k.Now.Before(until) {
 			d.takeCensus(partition, until)
-		} else if d.uncounted == 0 {
+		} else if d.censusPending == 0 {
 			d.held.release(everyIndex)
 		}
 	})
@@ -94,10 +93,10 @@ func (d *Directory) advanceCensus() {
 	}
 }
 
-// awaitsCensus reports whether a query that needs every location must wait, and holds it if so.
-func (d *Directory) awaitsCensus(query *nodepb.Envelope) bool {
-	if d.uncounted > 0 {
+// holdForCensus holds a query that needs every location, if the census is still under way, and reports whether it did.
+func (d *Directory) holdForCensus(query *nodepb.Envelope) bool {
+	if d.censusPending > 0 {
 		d.held.add(d.k.Now, everyIndex, query)
 	}
-	return d.uncounted > 0
+	return d.censusPending > 0
 }

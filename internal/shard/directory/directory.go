@@ -1,6 +1,9 @@
-// Package directory is the core of the grains that know where each entity is, which entities have a
-// name or an owner, and who is online. Groups tell it by letter, off the way of an update.
-// It owns no goroutine, socket, lock or clock.
+// Package directory is the core of the grains that know where each entity is (locations.go), which entities have a
+// name or an owner (indexes.go, reservations.go), and who is online (session.go, logins.go, phases.go).
+// It knows nothing of fields or viewers, and owns no goroutine, socket, lock or clock.
+//
+// Groups report to the directory by letter, so the directory lags behind them. No timeout decides anything here that
+// a late letter could make wrong.
 package directory
 
 import (
@@ -18,27 +21,28 @@ import (
 const (
 	// TransientLease is how long the directory believes in an untracked transient entity that it hears nothing of.
 	TransientLease = time.Minute
-	// RenewEvery is how often a group reminds it of those.
+	// RenewEvery is how often a group renews those leases.
 	RenewEvery = TransientLease / 4
 	// sweepEvery is how often expired entries are dropped.
 	sweepEvery = 15 * time.Second
-	// everyIndex is what a query waits for while the census lasts.
+	// everyIndex is the index for which a query is held while the census lasts.
 	everyIndex = ""
 )
 
-// Directory is the body of one partition's grain.
+// Directory is the state machine of one partition's grain.
 type Directory struct {
 	k            *grain.Kernel
 	locations    locations
 	indexes      indexes
 	reservations reservations
 	held         heldQueries
-	presence     presence
+	sessions     sessions
+	watch        sessionWatch
 	census       Census
-	// uncounted is how many partitions have yet to answer this one's census.
-	uncounted int
-	router    *route.Router
-	sweepAt   time.Time
+	// censusPending is how many partitions have yet to answer this one's census.
+	censusPending int
+	router        *route.Router
+	sweepAt       time.Time
 }
 
 // New returns the grain of a partition.
@@ -55,7 +59,7 @@ func newDirectory(key space.Key, env grain.Env) *Directory {
 		indexes:      newIndexes(),
 		reservations: reservations{},
 		held:         heldQueries{byIndex: map[string][]heldQuery{}},
-		presence:     presence{sessions: map[string]*session{}, departed: departures{}},
+		sessions:     sessions{byUser: map[string]*session{}, ended: map[string]endedSession{}},
 	}
 	d.k = grain.NewKernel(key, env, d)
 	return d
@@ -66,11 +70,11 @@ func (d *Directory) Apply(record *nodepb.Record) {
 	for _, location := range record.GetLocations() {
 		d.locations.put(d.k.Now, location)
 	}
-	for _, listing := range record.GetIndexEntries() {
-		d.applyListing(listing)
+	for _, in := range record.GetIndexEntries() {
+		d.applyEntry(in)
 	}
 	for _, session := range record.GetSessions() {
-		d.presence.restore(session)
+		d.sessions.apply(session)
 	}
 }
 
@@ -83,7 +87,7 @@ func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
 			record.IndexEntries = append(record.IndexEntries, r.IndexEntry)
 		}
 	}
-	record.Sessions = d.presence.collect(scope)
+	record.Sessions = d.sessions.collect(scope)
 }
 
 // Start implements grain.StateMachine.
@@ -99,12 +103,15 @@ func (d *Directory) Start() {
 
 // ReceiveLetter implements grain.StateMachine. Revisions make a repeated or overtaken letter harmless.
 func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
-	if location := letter.GetLocation(); location != nil && d.locations.put(d.k.Now, location) && !location.Leased() {
-		d.locations.unsaved = append(d.locations.unsaved, location)
-		d.k.Touch()
+	if location := letter.GetLocation(); location != nil {
+		current := d.locations.put(d.k.Now, location)
+		if current && !location.Leased() {
+			d.locations.unsaved = append(d.locations.unsaved, location)
+			d.k.Touch()
+		}
 	}
-	if listing := letter.GetIndexEntry(); listing != nil {
-		d.list(listing)
+	if in := letter.GetIndexEntry(); in != nil {
+		d.storeEntry(in)
 	}
 	return true
 }
@@ -114,32 +121,34 @@ func (d *Directory) LetterDelivered(*nodepb.Letter) {}
 
 // Handle implements grain.StateMachine.
 func (d *Directory) Handle(envelope *nodepb.Envelope) {
-	if d.router.Receive(d.k.Now, envelope) || envelope.GetQuery() == nil || d.k.Stalled() {
+	d.router.Receive(d.k.Now, envelope)
+	if envelope.GetQuery() == nil || d.k.Stalled() {
 		return
 	}
 	if envelope.GetQuery().GetFenceCheck() {
 		d.k.Commit()
 	}
-	if finding := d.find(envelope); finding != nil {
-		d.k.Answer(envelope, finding)
+	result := d.answer(envelope)
+	if result != nil {
+		d.k.Answer(envelope, result)
 	}
 }
 
-// find returns nil for a query that it will answer later, or that must be repeated.
-func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.QueryResult {
+// answer returns nil for a query that it will answer later, or that must be repeated.
+func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 	switch kind := envelope.GetQuery().GetKind().(type) {
 	case *nodepb.Query_Locate:
 		location := d.locations.get(kind.Locate)
-		if location == nil && d.awaitsCensus(envelope) {
+		if location == nil && d.holdForCensus(envelope) {
 			return nil
 		}
 		if location == nil {
-			// An activation that has been replaced would not have heard of it either.
+			// A replaced activation would not know of a new entity either, so "no" needs a fence check.
 			d.k.Commit()
 		}
 		return &nodepb.QueryResult{Location: location}
 	case *nodepb.Query_List:
-		if d.awaitsCensus(envelope) {
+		if d.holdForCensus(envelope) {
 			return nil
 		}
 		return &nodepb.QueryResult{Ids: d.locations.list(kind.List)}
@@ -156,15 +165,13 @@ func (d *Directory) find(envelope *nodepb.Envelope) *nodepb.QueryResult {
 		d.logout(kind.Logout)
 		return &nodepb.QueryResult{}
 	case *nodepb.Query_SessionRenewal:
-		return &nodepb.QueryResult{Replaced: d.attend(kind.SessionRenewal)}
+		return &nodepb.QueryResult{Replaced: d.renewAll(kind.SessionRenewal)}
 	case *nodepb.Query_Presence:
-		return &nodepb.QueryResult{PresenceChanges: d.roll(kind.Presence)}
+		return &nodepb.QueryResult{PresenceChanges: d.presenceSince(kind.Presence)}
 	case *nodepb.Query_Census:
 		d.census.Ask(envelope)
-		return nil
-	default:
-		return nil
 	}
+	return nil
 }
 
 // Advance implements grain.StateMachine.
@@ -173,11 +180,10 @@ func (d *Directory) Advance(bool) time.Time {
 		d.sweepAt = d.k.Now.Add(sweepEvery)
 		d.locations.sweep(d.k.Now)
 		d.indexes.sweep(d.k.Now)
-		d.presence.log.sweep(d.k.Now)
-		d.presence.departed.sweep(d.k.Now)
+		d.sessions.sweep(d.k.Now)
 		d.held.sweep(d.k.Now)
 		d.revoke(d.reservations.all(), d.k.World.Limits.CommandTimeout)
-		d.rouseAlwaysOn()
+		d.activateAlwaysOn()
 	}
 	d.retryHeld()
 	d.advanceCensus()
@@ -189,7 +195,7 @@ func (d *Directory) Advance(bool) time.Time {
 	return deadline.Earliest(d.sweepAt, watchAt, routeAt)
 }
 
-func (d *Directory) rouseAlwaysOn() {
+func (d *Directory) activateAlwaysOn() {
 	for _, m := range d.k.World.Maps {
 		if m.AlwaysOn && !m.Instanced && space.DirectoryOf(m.Name) == d.k.Key {
 			d.k.Activate(space.MapKey(m.Name).String())
@@ -197,7 +203,7 @@ func (d *Directory) rouseAlwaysOn() {
 	}
 }
 
-// Activity implements grain.StateMachine. Someone has to wake the others.
+// Activity implements grain.StateMachine. A partition has no parent, so it never stops for being idle.
 func (d *Directory) Activity() nodepb.Activity { return nodepb.Activity_ACTIVITY_ACTIVE }
 
 // Stats implements grain.StateMachine.

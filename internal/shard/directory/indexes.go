@@ -16,22 +16,22 @@ import (
 // treeDegree is the usual one for a B-tree in memory.
 const treeDegree = 32
 
-// slot is an entity's place in an index.
-type slot struct {
+// entryKey names one entity in one index.
+type entryKey struct {
 	index string
 	id    uint64
 }
 
-func (s slot) compare(other slot) int {
+func (s entryKey) compare(other entryKey) int {
 	return cmp.Or(cmp.Compare(s.index, other.index), cmp.Compare(s.id, other.id))
 }
 
-// entry is the last word of an entity in an index.
+// entry is the latest report on an entity in an index.
 type entry struct {
-	slot
+	entryKey
 	// arrival orders an index. Of two entities that came to have one name by a teleport, the first answers to it.
 	arrival uint64
-	// group sent the word. The entity may have moved on since.
+	// group sent the report. The entity may have moved on since.
 	group, typeName                      unique.Handle[string]
 	revision                             uint32
 	expires                              expiry
@@ -52,22 +52,22 @@ func (e *entry) encode() *nodepb.IndexEntry {
 // indexes says which entities have each name and each owner.
 type indexes struct {
 	live *btree.BTreeG[*entry]
-	// mortal holds the entries that expire: those of entities that have left, and leases.
-	mortal   map[slot]*entry
+	// expiring holds the entries that expire: those of entities that have left, and leases.
+	expiring map[entryKey]*entry
 	arrivals uint64
 	unsaved  []*nodepb.IndexEntry
 }
 
 func newIndexes() indexes {
-	less := func(a, b *entry) bool { return a.compare(b.slot) < 0 }
-	return indexes{live: btree.NewG(treeDegree, less), mortal: map[slot]*entry{}}
+	less := func(a, b *entry) bool { return a.compare(b.entryKey) < 0 }
+	return indexes{live: btree.NewG(treeDegree, less), expiring: map[entryKey]*entry{}}
 }
 
-// put reports whether the word was not out of date.
+// put takes a report, and returns false if the report is out of date.
 func (ix *indexes) put(now time.Time, in *nodepb.IndexEntry) bool {
 	ix.arrivals++
 	e := &entry{
-		slot: slot{in.GetIndex(), in.GetId()}, arrival: ix.arrivals, revision: uint32(in.GetRevision()),
+		entryKey: entryKey{in.GetIndex(), in.GetId()}, arrival: ix.arrivals, revision: uint32(in.GetRevision()),
 		group: unique.Make(in.GetGroup()), typeName: unique.Make(in.GetType()), expires: expiryOf(now, in.GetRemoved(), in.Leased()),
 		removed: in.GetRemoved(), transient: in.GetTransient(), tracked: in.GetTracked(), spawned: in.GetSpawned(),
 	}
@@ -75,7 +75,7 @@ func (ix *indexes) put(now time.Time, in *nodepb.IndexEntry) bool {
 	if wasLive {
 		e.arrival = old.arrival
 	} else {
-		old = ix.mortal[e.slot]
+		old = ix.expiring[e.entryKey]
 	}
 	if old != nil && old.revision > e.revision {
 		return false
@@ -86,14 +86,14 @@ func (ix *indexes) put(now time.Time, in *nodepb.IndexEntry) bool {
 		ix.live.ReplaceOrInsert(e)
 	}
 	if e.expires != 0 {
-		ix.mortal[e.slot] = e
+		ix.expiring[e.entryKey] = e
 	} else {
-		delete(ix.mortal, e.slot)
+		delete(ix.expiring, e.entryKey)
 	}
 	return true
 }
 
-// holds reports whether an entry is still the last word of an entity that is in its index.
+// holds reports whether an entry is still the latest report on an entity that is in its index.
 func (ix *indexes) holds(e *entry) bool {
 	current, _ := ix.live.Get(e)
 	return current == e
@@ -102,7 +102,7 @@ func (ix *indexes) holds(e *entry) bool {
 // entries returns the entities in an index, in the order in which they came.
 func (ix *indexes) entries(index string) []*entry {
 	var entries []*entry
-	ix.live.AscendGreaterOrEqual(&entry{slot: slot{index: index}}, func(e *entry) bool {
+	ix.live.AscendGreaterOrEqual(&entry{entryKey: entryKey{index: index}}, func(e *entry) bool {
 		if e.index == index {
 			entries = append(entries, e)
 		}
@@ -123,9 +123,9 @@ func (ix *indexes) ids(index string) []uint64 {
 }
 
 func (ix *indexes) sweep(now time.Time) {
-	for at, e := range ix.mortal {
+	for at, e := range ix.expiring {
 		if e.expires.passed(now) {
-			delete(ix.mortal, at)
+			delete(ix.expiring, at)
 			ix.live.Delete(e)
 		}
 	}
@@ -137,7 +137,7 @@ func (ix *indexes) collect(scope grain.Scope) []*nodepb.IndexEntry {
 	if scope == grain.Changes {
 		return changes
 	}
-	entries := slices.Collect(maps.Values(ix.mortal))
+	entries := slices.Collect(maps.Values(ix.expiring))
 	ix.live.Ascend(func(e *entry) bool {
 		if e.expires == 0 {
 			entries = append(entries, e)
@@ -145,33 +145,38 @@ func (ix *indexes) collect(scope grain.Scope) []*nodepb.IndexEntry {
 		return true
 	})
 	slices.SortFunc(entries, byArrival)
-	listings := make([]*nodepb.IndexEntry, 0, len(entries))
+	out := make([]*nodepb.IndexEntry, 0, len(entries))
 	for _, e := range entries {
-		if listing := e.encode(); scope == grain.Everything || !listing.Leased() {
-			listings = append(listings, listing)
+		if encoded := e.encode(); scope == grain.Everything || !encoded.Leased() {
+			out = append(out, encoded)
 		}
 	}
-	return listings
+	return out
 }
 
-// applyListing takes word of an entity, of a reservation, or of an entity that fulfils one. It reports
-// whether that changed anything.
-func (d *Directory) applyListing(listing *nodepb.IndexEntry) bool {
-	if listing.GetId() == 0 && !listing.GetRemoved() {
-		return d.reservations.add(d.k.Now, listing)
+// applyEntry reports whether an index entry changed anything. An entry with no id makes a reservation or, if it is
+// a removal, ends one. An entry with an id is about an entity, and may fulfil a reservation too.
+func (d *Directory) applyEntry(in *nodepb.IndexEntry) bool {
+	if in.GetId() == 0 && !in.GetRemoved() {
+		return d.reservations.add(d.k.Now, in)
 	}
-	ended := d.reservations.end(listing)
-	return listing.GetId() != 0 && d.indexes.put(d.k.Now, listing) || ended
+	ended := d.reservations.end(in)
+	if in.GetId() == 0 {
+		return ended
+	}
+	current := d.indexes.put(d.k.Now, in)
+	return current || ended
 }
 
-// list applies a listing and stores it.
-func (d *Directory) list(listing *nodepb.IndexEntry) {
-	if !d.applyListing(listing) {
+// storeEntry applies an index entry, stores it, and retries the queries that waited for its index.
+func (d *Directory) storeEntry(in *nodepb.IndexEntry) {
+	changed := d.applyEntry(in)
+	if !changed {
 		return
 	}
-	d.held.release(listing.GetIndex())
-	if !listing.Leased() {
-		d.indexes.unsaved = append(d.indexes.unsaved, listing)
+	d.held.release(in.GetIndex())
+	if !in.Leased() {
+		d.indexes.unsaved = append(d.indexes.unsaved, in)
 		d.k.Touch()
 	}
 }

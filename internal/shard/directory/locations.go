@@ -34,91 +34,92 @@ func expiryOf(now time.Time, gone, leased bool) expiry {
 
 func (e expiry) passed(now time.Time) bool { return e != 0 && int64(e) < now.Unix() }
 
-// place is what many entities have in common.
-type place struct {
+// attributes is the part of a location that many entities have in common, and is interned.
+type attributes struct {
 	group, typeName, owner        string
 	destroyed, transient, tracked bool
 }
 
-// shelf names the entities on a map that have one type, or else one owner, or else all of them.
-type shelf struct{ mapName, typeName, owner string }
+// listKey names a list: the entities on a map that have one type, or else one owner, or else all of them.
+type listKey struct{ mapName, typeName, owner string }
 
-// shelves returns those on which an entity in this place is.
-func (p place) shelves() []shelf {
+// listKeys returns the lists that hold an entity with these attributes.
+func (p attributes) listKeys() []listKey {
 	if p.destroyed || p.group == "" {
 		return nil
 	}
 	mapName, _, _ := strings.Cut(p.group, ":")
-	shelves := []shelf{{mapName: mapName}, {mapName: mapName, typeName: p.typeName}}
+	keys := []listKey{{mapName: mapName}, {mapName: mapName, typeName: p.typeName}}
 	if p.owner != "" {
-		shelves = append(shelves, shelf{mapName: mapName, owner: p.owner})
+		keys = append(keys, listKey{mapName: mapName, owner: p.owner})
 	}
-	return shelves
+	return keys
 }
 
-// shelved is an entity on a shelf.
-type shelved struct {
-	shelf unique.Handle[shelf]
-	id    uint64
+// listItem is an entity in a list.
+type listItem struct {
+	key unique.Handle[listKey]
+	id  uint64
 }
 
-func (a shelved) less(b shelved) bool {
-	if a.shelf == b.shelf {
+func (a listItem) less(b listItem) bool {
+	if a.key == b.key {
 		return a.id < b.id
 	}
-	x, y := a.shelf.Value(), b.shelf.Value()
+	x, y := a.key.Value(), b.key.Value()
 	return cmp.Or(cmp.Compare(x.mapName, y.mapName), cmp.Compare(x.typeName, y.typeName), cmp.Compare(x.owner, y.owner)) < 0
 }
 
 type location struct {
-	place    unique.Handle[place]
+	shared   unique.Handle[attributes]
 	revision uint32
 	expires  expiry
 }
 
+// locations says where each entity is. A destroyed entity leaves a tombstone for a while.
 type locations struct {
 	byID map[uint64]location
 	// ordered lets a page of a list start where the last one ended, whatever else the world holds.
-	ordered *btree.BTreeG[shelved]
-	// mortal counts the entries that may expire.
-	mortal  int
-	unsaved []*nodepb.Location
+	ordered *btree.BTreeG[listItem]
+	// expiring is at least the number of entries that will expire.
+	expiring int
+	unsaved  []*nodepb.Location
 }
 
 func newLocations() locations {
-	return locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, shelved.less)}
+	return locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, listItem.less)}
 }
 
-// put reports whether the word was not out of date.
+// put takes a report, and returns false if the report is out of date.
 func (ls *locations) put(now time.Time, in *nodepb.Location) bool {
 	old, known := ls.byID[in.GetId()]
 	if uint64(old.revision) > in.GetRevision() {
 		return false
 	}
-	var from place
+	var from attributes
 	if known {
-		from = old.place.Value()
+		from = old.shared.Value()
 	}
-	to := place{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked()}
-	ls.reshelve(in.GetId(), from, to)
-	l := location{place: unique.Make(to), revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.Leased())}
+	to := attributes{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked()}
+	ls.relist(in.GetId(), from, to)
+	l := location{shared: unique.Make(to), revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.Leased())}
 	ls.byID[in.GetId()] = l
 	if l.expires != 0 {
-		ls.mortal++
+		ls.expiring++
 	}
 	return true
 }
 
-func (ls *locations) reshelve(id uint64, from, to place) {
-	before, after := from.shelves(), to.shelves()
+func (ls *locations) relist(id uint64, from, to attributes) {
+	before, after := from.listKeys(), to.listKeys()
 	if slices.Equal(before, after) {
 		return
 	}
 	for _, s := range before {
-		ls.ordered.Delete(shelved{unique.Make(s), id})
+		ls.ordered.Delete(listItem{unique.Make(s), id})
 	}
 	for _, s := range after {
-		ls.ordered.ReplaceOrInsert(shelved{unique.Make(s), id})
+		ls.ordered.ReplaceOrInsert(listItem{unique.Make(s), id})
 	}
 }
 
@@ -127,7 +128,7 @@ func (ls *locations) get(id uint64) *nodepb.Location {
 	if !known {
 		return nil
 	}
-	p := l.place.Value()
+	p := l.shared.Value()
 	return &nodepb.Location{
 		Id: id, Revision: uint64(l.revision), Group: p.group, Type: p.typeName, Owner: p.owner,
 		Destroyed: p.destroyed, Transient: p.transient, Tracked: p.tracked,
@@ -136,17 +137,17 @@ func (ls *locations) get(id uint64) *nodepb.Location {
 
 // list returns the lowest matching ids: one more than a page, to show whether there is another.
 func (ls *locations) list(list *clientpb.List) []uint64 {
-	narrowest := shelf{mapName: list.GetMap(), owner: list.GetOwner()}
+	narrowest := listKey{mapName: list.GetMap(), owner: list.GetOwner()}
 	if narrowest.owner == "" {
 		narrowest.typeName = list.GetType()
 	}
-	start := shelved{unique.Make(narrowest), list.GetAfter()}
+	start := listItem{unique.Make(narrowest), list.GetAfter()}
 	var ids []uint64
-	ls.ordered.AscendGreaterOrEqual(start, func(s shelved) bool {
-		if s.shelf != start.shelf {
+	ls.ordered.AscendGreaterOrEqual(start, func(s listItem) bool {
+		if s.key != start.key {
 			return false
 		}
-		if p := ls.byID[s.id].place.Value(); s != start && list.Matches(p.typeName, p.owner) {
+		if p := ls.byID[s.id].shared.Value(); s != start && list.Matches(p.typeName, p.owner) {
 			ids = append(ids, s.id)
 		}
 		return len(ids) <= nodepb.PageSize
@@ -155,16 +156,16 @@ func (ls *locations) list(list *clientpb.List) []uint64 {
 }
 
 func (ls *locations) sweep(now time.Time) {
-	if ls.mortal == 0 {
+	if ls.expiring == 0 {
 		return
 	}
-	ls.mortal = 0
+	ls.expiring = 0
 	for id, l := range ls.byID {
 		if l.expires.passed(now) {
-			ls.reshelve(id, l.place.Value(), place{})
+			ls.relist(id, l.shared.Value(), attributes{})
 			delete(ls.byID, id)
 		} else if l.expires != 0 {
-			ls.mortal++
+			ls.expiring++
 		}
 	}
 }

@@ -1,12 +1,12 @@
 package directory
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 // A spawn with a name, or by a player, first reserves its place in an index. The directory cannot tell
@@ -25,8 +25,8 @@ type reservation struct {
 // reservations holds the open ones, by index.
 type reservations map[string][]*reservation
 
-// add reports whether the reservation is new. One of an earlier cluster level names no group, and its
-// gateway is gone.
+// add reports whether the reservation is new. One that cluster level 1 stored names no group, and is
+// dropped: its gateway is gone.
 func (rs reservations) add(now time.Time, in *nodepb.IndexEntry) bool {
 	if in.GetGroup() == "" || rs.find(in.GetIndex(), in.GetReservation()) != nil {
 		return false
@@ -44,7 +44,7 @@ func (rs reservations) find(index string, number uint64) *reservation {
 	return nil
 }
 
-// end reports whether the listing's reservation was open.
+// end reports whether the entry's reservation was open.
 func (rs reservations) end(in *nodepb.IndexEntry) bool {
 	index := in.GetIndex()
 	ended := rs.find(index, in.GetReservation())
@@ -58,19 +58,13 @@ func (rs reservations) end(in *nodepb.IndexEntry) bool {
 	return true
 }
 
-func (rs reservations) all() []*reservation {
-	var all []*reservation
-	for _, index := range slices.Sorted(maps.Keys(rs)) {
-		all = append(all, rs[index]...)
-	}
-	return all
-}
+func (rs reservations) all() []*reservation { return slices.Concat(grain.InKeyOrder(rs)...) }
 
 // reserve returns nil while the answer depends on a spawn that is under way, or on an entity that may be gone.
 func (d *Directory) reserve(query *nodepb.Envelope, want *nodepb.Reserve) *nodepb.QueryResult {
 	index, limit := want.GetIndex(), int(want.GetLimit())
-	if s := d.presence.sessions[want.GetUser()]; want.GetUser() != "" && (s == nil || s.phase == leaving) {
-		// What it spawned now would escape on_disconnect. If it is still connected, it is about to join again.
+	if s := d.sessions.byUser[want.GetUser()]; want.GetUser() != "" && (s == nil || s.phase == leaving) {
+		// An entity that the player spawned now would escape on_disconnect. A player who is still connected will join again.
 		return nil
 	}
 	d.k.Commit()
@@ -82,10 +76,10 @@ func (d *Directory) reserve(query *nodepb.Envelope, want *nodepb.Reserve) *nodep
 	})
 	rivals := slices.DeleteFunc(slices.Clone(d.reservations[index]), func(r *reservation) bool { return r.GetType() != want.GetType() })
 	if len(taken)+len(rivals) < limit {
-		d.list(&nodepb.IndexEntry{Index: index, Reservation: want.GetReservation(), Type: want.GetType(), Group: want.GetGroup()})
+		d.storeEntry(&nodepb.IndexEntry{Index: index, Reservation: want.GetReservation(), Type: want.GetType(), Group: want.GetGroup()})
 		return &nodepb.QueryResult{}
 	}
-	if len(taken) >= limit && d.vouchFor(taken) {
+	if len(taken) >= limit && d.confirmAll(taken) {
 		return &nodepb.QueryResult{Failure: noPlace(want)}
 	}
 	d.revoke(rivals, headStart)
@@ -100,7 +94,8 @@ func noPlace(want *nodepb.Reserve) *clientpb.Failure {
 	return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(), want.GetType())
 }
 
-// release takes a gateway's word that it has no more use for a reservation. A copy of its spawn may still be under way.
+// release is for a reservation that its gateway no longer wants. A copy of the spawn may still be under way,
+// so even this reservation must be revoked through its group.
 func (d *Directory) release(unwanted *nodepb.Reserve) {
 	if r := d.reservations.find(unwanted.GetIndex(), unwanted.GetReservation()); r != nil {
 		d.revoke([]*reservation{r}, 0)

@@ -1,25 +1,28 @@
 package directory
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 const (
-	// overtaking is how far a client's abandoned try may be behind its next.
+	// overtaking is how far a client's abandoned attempt may be behind its next.
 	overtaking = 500 * time.Millisecond
 	maxFormer  = 8
-)
+	// endedSessionLasts is how long a gateway may be cut off and still learn that its players have been replaced.
+	endedSessionLasts = 5 * time.Minute
 
-const (
 	arriving = nodepb.SessionPhase_SESSION_PHASE_ARRIVING
 	online   = nodepb.SessionPhase_SESSION_PHASE_ONLINE
 	leaving  = nodepb.SessionPhase_SESSION_PHASE_LEAVING
 	gone     = nodepb.SessionPhase_SESSION_PHASE_GONE
 )
 
+// session is a user's stay in the world, across any reconnects. Its first five fields are stored.
 type session struct {
 	user    string
 	login   uint64
@@ -38,13 +41,13 @@ type session struct {
 	former []uint64
 	// absent is how long the player has been gone while the cluster was in working order.
 	absent time.Duration
-	// chores counts those under way, and failed is set if they must be done again.
-	chores int
-	failed bool
-	// unannounced is set while the game's hooks wait for the chores.
+	// commands counts the phase's internal commands that are under way. With failed set, the phase must be run again.
+	commands int
+	failed   bool
+	// unannounced is set while the game's hooks wait for those commands.
 	unannounced bool
-	// asking is a login that waits for the chores.
-	asking *nodepb.Envelope
+	// waitingLogin is answered when the phase ends.
+	waitingLogin *nodepb.Envelope
 }
 
 func (s *session) encode() *nodepb.Session {
@@ -74,13 +77,75 @@ func (s *session) remember(login uint64) {
 }
 
 func (s *session) noteLogin(now time.Time, in *nodepb.Session) {
-	if s.freshAt = now; in.GetResuming() {
+	s.freshAt = now
+	if in.GetResuming() {
 		s.freshAt = time.Time{}
 	}
 }
 
-// overtook reports whether a login looks like an earlier try of this session's own client. Until its
-// first welcome a client has no login to repeat, so only its count of tries can tell.
+// overtook reports whether a login looks like an earlier attempt of this session's own client. Until its
+// first welcome a client has no login to repeat, so only its count of attempts can tell.
 func (s *session) overtook(now time.Time, in *nodepb.Session) bool {
 	return !s.closed && !in.GetResuming() && in.GetAttempt() < s.attempt && now.Sub(s.freshAt) < overtaking
+}
+
+// endedSession is kept, in memory alone, for a while after a session is gone. A gateway that was cut off renews the
+// logins that it held, and does not know which were replaced meanwhile. If such a user has no session just then,
+// the old login would start one.
+type endedSession struct {
+	login  uint64
+	former []uint64
+	at     time.Time
+}
+
+// sessions holds those of the partition's users.
+type sessions struct {
+	byUser   map[string]*session
+	ended    map[string]endedSession
+	unsaved  []*nodepb.Session
+	presence presenceLog
+}
+
+// add gives a new session the earlier logins of its user.
+func (ss *sessions) add(s *session) {
+	last, known := ss.ended[s.user]
+	delete(ss.ended, s.user)
+	ss.byUser[s.user] = s
+	s.former = last.former
+	if known && last.login != s.login {
+		s.remember(last.login)
+	}
+}
+
+// superseded reports whether a later login has come and gone since this one.
+func (ss *sessions) superseded(in *nodepb.Session) bool {
+	last := ss.ended[in.GetUser()]
+	return in.GetLogin() != last.login && slices.Contains(last.former, in.GetLogin())
+}
+
+func (ss *sessions) sweep(now time.Time) {
+	ss.presence.sweep(now)
+	maps.DeleteFunc(ss.ended, func(_ string, last endedSession) bool { return now.Sub(last.at) > endedSessionLasts })
+}
+
+func (ss *sessions) apply(stored *nodepb.Session) {
+	if stored.GetPhase() == gone {
+		delete(ss.byUser, stored.GetUser())
+		return
+	}
+	ss.byUser[stored.GetUser()] = &session{
+		user: stored.GetUser(), login: stored.GetLogin(), attempt: stored.GetAttempt(), phase: stored.GetPhase(), visit: stored.GetVisit(),
+	}
+}
+
+func (ss *sessions) collect(scope grain.Scope) []*nodepb.Session {
+	out := ss.unsaved
+	ss.unsaved = nil
+	if scope != grain.Changes {
+		out = nil
+		for _, s := range grain.InKeyOrder(ss.byUser) {
+			out = append(out, s.encode())
+		}
+	}
+	return out
 }

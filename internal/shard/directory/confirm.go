@@ -8,18 +8,18 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// An index is a copy of what groups know, and lags behind them. Before the directory holds an entry
-// against a player, or gives up on one, it goes to the entity itself.
+// An index is a copy of what groups know, and lags behind them. So the directory asks the entity itself before it
+// refuses a spawn because of an entry, and before it drops an entry.
 
 // transientFoundFor is how long a transient entity that has been found is taken to exist. A fail-over takes longer.
 const transientFoundFor = 500 * time.Millisecond
 
-// reach has send take a command to an entry's entity, and passes on the outcome. That is not_found only if
+// reach calls send to get a command to an entry's entity, and gives done the outcome. The outcome is not_found only if
 // the entity is gone for good, and then the entry is dropped.
 func (d *Directory) reach(e *entry, send func(done func(*nodepb.Outcome)), done func(*nodepb.Outcome)) {
 	conclude := func(outcome *nodepb.Outcome) {
 		if notFound(outcome) {
-			d.unlist(e)
+			d.dropEntry(e)
 		}
 		done(outcome)
 	}
@@ -29,9 +29,10 @@ func (d *Directory) reach(e *entry, send func(done func(*nodepb.Outcome)), done 
 			conclude(outcome)
 			return
 		}
-		// The entity's location goes to another partition than its listing, and may not be there yet.
-		d.router.Ask(d.k.Now, source, &nodepb.Query{Kind: &nodepb.Query_Registered{Registered: e.id}}, func(finding *nodepb.QueryResult) {
-			if failure := finding.GetFailure(); failure != nil {
+		// The entity's location goes to another partition than its index entry, and may not be there yet.
+		// So wait until the group's letters about the entity have arrived, and try once more.
+		d.router.Ask(d.k.Now, source, &nodepb.Query{Kind: &nodepb.Query_Registered{Registered: e.id}}, func(result *nodepb.QueryResult) {
+			if failure := result.GetFailure(); failure != nil {
 				done(&nodepb.Outcome{Failure: failure})
 			} else {
 				send(conclude)
@@ -44,29 +45,29 @@ func notFound(outcome *nodepb.Outcome) bool {
 	return outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND
 }
 
-// unlist drops an entry that has proved false, unless there is newer word.
-func (d *Directory) unlist(e *entry) {
+// dropEntry drops an entry that has proved false, unless a newer report has replaced it.
+func (d *Directory) dropEntry(e *entry) {
 	if d.indexes.holds(e) {
 		removal := e.encode()
 		removal.Revision, removal.Removed = removal.GetRevision()+1, true
-		d.list(removal)
+		d.storeEntry(removal)
 	}
 }
 
-// vouchFor reports whether all the entries are known to be true, and checks those that are not. A stored
-// entity's group says when it goes, but a crash takes a transient one before anybody can tell.
-func (d *Directory) vouchFor(entries []*entry) bool {
-	sure := true
+// confirmAll reports whether all the entries are known to be true, and starts to confirm the rest. A group reports
+// the end of a stored entity, so one look is enough. A crash takes a transient entity unreported, so that look goes stale.
+func (d *Directory) confirmAll(entries []*entry) bool {
+	confirmed := true
 	for _, e := range entries {
 		if e.foundAt == 0 || e.transient && d.k.Now.Sub(time.UnixMilli(e.foundAt)).Abs() > transientFoundFor {
-			sure = false
-			d.check(e)
+			confirmed = false
+			d.confirm(e)
 		}
 	}
-	return sure
+	return confirmed
 }
 
-func (d *Directory) check(e *entry) {
+func (d *Directory) confirm(e *entry) {
 	if e.checking {
 		return
 	}
@@ -79,7 +80,7 @@ func (d *Directory) check(e *entry) {
 		switch {
 		case outcome.GetFailure() != nil:
 		case e.outdatedBy(outcome):
-			d.unlist(e)
+			d.dropEntry(e)
 		default:
 			e.foundAt = d.k.Now.UnixMilli()
 			d.held.release(e.index)
