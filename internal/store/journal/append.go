@@ -32,12 +32,12 @@ var errPartTooLarge = fmt.Errorf("%w: %w", ErrRefused, nats.ErrMaxPayload)
 // outcome: any error but ErrFenced means that ctx ended or that the store cannot be used.
 func (s *Store) Append(ctx context.Context, key string, a nodepb.Append) (uint64, error) {
 	started := time.Now()
-	in, subject := s.locate(key)
+	st, subject := s.locate(key)
 	size := s.partSize()
 	first, last := uint64(0), a.After
 	for _, entry := range Entries(a, size) {
 		entry.After = last
-		seq, err := s.appendEntry(ctx, in, subject, entry)
+		seq, err := s.appendEntry(ctx, st, subject, entry)
 		if errors.Is(err, errPartTooLarge) && s.partSize() < size {
 			// The parts so far count for nothing.
 			a.After = last
@@ -54,11 +54,11 @@ func (s *Store) Append(ctx context.Context, key string, a nodepb.Append) (uint64
 	s.appended.Store(true)
 	s.delay.Record(ctx, time.Since(started).Seconds())
 	if a.Snapshot && a.After != 0 {
-		s.queueTrim(trim{in: in, subject: subject.name, before: first})
+		s.queueTrim(trim{st: st, subject: subject.name, before: first})
 	}
 	// The claim that follows is no larger. Were it cut short between two parts, it would need this record.
 	if !a.Lapses.IsZero() && len(a.Record) < size/2 {
-		s.trimAt(a.Lapses, trim{in: in, subject: subject.name, before: last + 1})
+		s.trimAt(a.Lapses, trim{st: st, subject: subject.name, before: last + 1})
 	}
 	return last, nil
 }
@@ -71,19 +71,19 @@ func (s *Store) partSize() int {
 }
 
 // appendEntry may send an entry many times, since the fence lets at most one copy in.
-func (s *Store) appendEntry(ctx context.Context, in *stream, subject subject, entry *nodepb.Entry) (seq uint64, err error) {
+func (s *Store) appendEntry(ctx context.Context, st *stream, subject subject, entry *nodepb.Entry) (seq uint64, err error) {
 	data, err := entry.MarshalVT()
 	if err != nil {
 		return 0, err
 	}
 	reads := 0
-	err = s.persistIn(ctx, in, func() error {
-		seq, err = s.sendEntry(ctx, in, subject, entry.After, data)
+	err = s.retryIn(ctx, st, func() error {
+		seq, err = s.sendEntry(ctx, st, subject, entry.After, data)
 		if !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
 			return err
 		}
 		// What stands in the way may be a copy whose answer was lost.
-		next, err := s.get(ctx, in.name, query{Seq: entry.After + 1, Next: subject.name})
+		next, err := s.get(ctx, st.name, query{Seq: entry.After + 1, Next: subject.name})
 		if err != nil {
 			return err
 		}
@@ -99,19 +99,19 @@ func (s *Store) appendEntry(ctx context.Context, in *stream, subject subject, en
 		return nil
 	})
 	if err == nil && entry.After == 0 {
-		err = s.persistIn(ctx, in, func() error { return ConfirmFirst(ctx, subject) })
+		err = s.retryIn(ctx, st, func() error { return ConfirmFirst(ctx, subject) })
 	}
-	in.reach(seq)
+	st.reach(seq)
 	return seq, err
 }
 
-func (s *Store) sendEntry(ctx context.Context, in *stream, subject subject, after uint64, data []byte) (uint64, error) {
-	if err := in.appends.Acquire(ctx, 1); err != nil {
+func (s *Store) sendEntry(ctx context.Context, st *stream, subject subject, after uint64, data []byte) (uint64, error) {
+	if err := st.appends.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
-	defer in.appends.Release(1)
+	defer st.appends.Release(1)
 	s.pause.waitToAppend(ctx)
-	reached := in.reached.Load()
+	reached := st.reached.Load()
 	seq, err := s.publishAfter(ctx, subject.name, after, data)
 	switch {
 	case hasCode(err, codeInFlight):
@@ -119,9 +119,9 @@ func (s *Store) sendEntry(ctx context.Context, in *stream, subject subject, afte
 	case errors.Is(err, nats.ErrMaxPayload):
 		return 0, errPartTooLarge
 	case err == nil && seq <= reached:
-		// The stream went back since it was last looked at. This very message may hide that from the next look.
-		evidence := compareStream(in.index, reached, seq-1)
-		in.verdict.Store(&verdict{over: s.link(), err: evidence, final: true})
+		// The stream went back since its last check. This very message may hide that from the next check.
+		evidence := compareStream(st.index, reached, seq-1)
+		st.health.Store(&health{over: s.connection(), err: evidence, final: true})
 		return 0, evidence
 	}
 	return seq, err

@@ -49,10 +49,10 @@ func TestAJournalThatCannotBeReadIsNotTakenForNew(t *testing.T) {
 	server := serve(t, relay.ServerConfig{DataDir: dir})
 	s := open(t, server)
 	put(t, s, nodepb.Append{After: put(t, s, nodepb.Append{Record: record(1, 0)}), Record: record(2, 0)})
-	in, _ := s.locate(key)
-	outgrowFirstBlock(t, s, in.prefix)
+	st, _ := s.locate(key)
+	outgrowFirstBlock(t, s, st.prefix)
 	// At its start NATS reads the messages that are recent enough to be duplicates, and would keep their index.
-	config := handleOf(t, s, in).CachedInfo().Config
+	config := handleOf(t, s, st).CachedInfo().Config
 	config.Duplicates = 100 * time.Millisecond
 	_, err := s.conn.JetStream().UpdateStream(t.Context(), config)
 	must(t, err)
@@ -63,7 +63,7 @@ func TestAJournalThatCannotBeReadIsNotTakenForNew(t *testing.T) {
 	s = open(t, serve(t, relay.ServerConfig{DataDir: dir}))
 	_, subject := s.locate(key)
 
-	mend := hideFirstBlock(t, dir, in.name)
+	mend := hideFirstBlock(t, dir, st.name)
 	if _, _, err := s.Load(briefly(t), key); !errors.Is(err, ErrUnreadable) {
 		t.Errorf("loading gave %v, want that it cannot be read", err)
 	}
@@ -125,10 +125,10 @@ func TestWhicheverMessagesCannotBeReadAJournalIsWholeOrTriedAgain(t *testing.T) 
 		for i := range uint64(length) {
 			subject.hidden[i+1] = set>>i&1 == 1
 		}
-		for mark := range uint64(length + 1) {
-			j, err := ReadUntil(t.Context(), subject, mark)
-			if errors.Is(err, ErrRefused) || err == nil && len(j.Records) != int(mark) || err != nil && set == 0 {
-				t.Errorf("hiding %05b, up to %d: %d records, %v", set, mark, len(j.Records), err)
+		for endSeq := range uint64(length + 1) {
+			j, err := ReadUntil(t.Context(), subject, endSeq)
+			if errors.Is(err, ErrRefused) || err == nil && len(j.Records) != int(endSeq) || err != nil && set == 0 {
+				t.Errorf("hiding %05b, up to %d: %d records, %v", set, until, len(j.Records), err)
 			}
 		}
 	}
@@ -156,7 +156,7 @@ func TestARecordWithPartsThatAreNotKnownIsRefused(t *testing.T) {
 	for part, record := range map[string]*nodepb.Record{
 		"field 999 of ambit.node.v1.Header":             {Entities: []*nodepb.Entity{{Id: 1, Header: header}}},
 		"field 999 of ambit.node.v1.Letter":             {Posted: []*nodepb.Letter{letter}},
-		"the value 77 of ambit.node.v1.Record.standing": {Activity: 77},
+		"the value 77 of ambit.node.v1.Record.activity": {Activity: 77},
 	} {
 		data, _ := record.MarshalVT()
 		s := fresh(t)
@@ -169,7 +169,7 @@ func TestARecordWithPartsThatAreNotKnownIsRefused(t *testing.T) {
 
 func TestAStreamThatHasLostItsEndIsRefused(t *testing.T) {
 	t.Parallel()
-	// With its index NATS remembers the last sequence, and without it the witness does.
+	// With its index NATS remembers the last sequence, and without it the stored position does.
 	for _, index := range []string{"kept", "lost"} {
 		dir := t.TempDir()
 		server := serve(t, relay.ServerConfig{DataDir: dir})
@@ -178,12 +178,12 @@ func TestAStreamThatHasLostItsEndIsRefused(t *testing.T) {
 		for number := range uint64(10) {
 			last = put(t, s, nodepb.Append{After: last, Record: record(number, 100)})
 		}
-		must(t, s.witness(t.Context()))
-		in, _ := s.locate(key)
+		must(t, s.storePosition(t.Context()))
+		st, _ := s.locate(key)
 		s.Close()
 		server.Close()
 		// There is no seal after a crash, or in a folder of the first release or of another NATS.
-		block := firstBlock(dir, in.name)
+		block := firstBlock(dir, st.name)
 		must(t, errors.Join(os.Truncate(block, 800), os.Remove(filepath.Join(dir, "seal.json"))))
 		if index == "lost" {
 			must(t, os.Remove(filepath.Join(filepath.Dir(block), "index.db")))
@@ -194,11 +194,11 @@ func TestAStreamThatHasLostItsEndIsRefused(t *testing.T) {
 			t.Errorf("the embedded server finds the damage %q", server.Damage())
 		}
 		conn := connect(t, relay.Config{Server: server})
-		if _, err := Open(t.Context(), conn, s.cfg); err == nil || !strings.Contains(err.Error(), in.name) {
+		if _, err := Open(t.Context(), conn, s.cfg); err == nil || !strings.Contains(err.Error(), st.name) {
 			t.Errorf("with the index %s, opening gave %v", index, err)
 		}
 		must(t, ReadMoment(t.Context(), conn, "test", func(m *Moment) error {
-			if len(m.Losses) != 1 || !strings.Contains(m.Losses[0], in.name) {
+			if len(m.Losses) != 1 || !strings.Contains(m.Losses[0], st.name) {
 				t.Errorf("with the index %s, an export finds the losses %q", index, m.Losses)
 			}
 			return nil
@@ -250,11 +250,11 @@ func TestAStoreThatGoesBackIsRefusedUntilItReturns(t *testing.T) {
 func TestAStreamThatHasGoneBackIsNotClearedByOthersWritingToIt(t *testing.T) {
 	t.Parallel()
 	s := fresh(t)
-	in, _ := s.locate(key)
-	in.reach(put(t, s, nodepb.Append{}) + 1)
+	st, _ := s.locate(key)
+	st.reach(put(t, s, nodepb.Append{}) + 1)
 	until(t, "the store says that it has gone back", func() bool { return errors.Is(s.Unfit(), ErrGone) })
-	must(t, errors.Join(s.mark(t.Context(), in), s.mark(t.Context(), in)))
-	s.review(t.Context())
+	must(t, errors.Join(s.appendMarker(t.Context(), st), s.appendMarker(t.Context(), st)))
+	s.recheckAll(t.Context())
 	if s.Unfit() == nil {
 		t.Error("it passes for whole")
 	}
@@ -346,16 +346,16 @@ func TestACrashAfterAStreamsLastMessageWasDeletedIsNotTakenForDamage(t *testing.
 		dir := t.TempDir()
 		server := serve(t, relay.ServerConfig{DataDir: dir})
 		s := open(t, server)
-		in, subject := s.locate(key)
+		st, subject := s.locate(key)
 		for range others {
-			must(t, s.mark(t.Context(), in))
+			must(t, s.appendMarker(t.Context(), st))
 		}
 		put(t, s, nodepb.Append{})
 		s.Close()
 		server.Close()
 
 		s = open(t, serve(t, relay.ServerConfig{DataDir: dir}))
-		must(t, s.purge(t.Context(), in.name, purge{Subject: subject.name}))
+		must(t, s.purge(t.Context(), st.name, purge{Subject: subject.name}))
 		crashed := t.TempDir()
 		must(t, os.CopyFS(crashed, os.DirFS(dir)))
 		serve(t, relay.ServerConfig{DataDir: crashed})

@@ -15,7 +15,7 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-// Fill makes a world's store anew, and has write append its first records. Nodes refuse the store until
+// Fill makes a world's store anew, and calls write to append the first records. Nodes refuse the store until
 // write has succeeded. It replaces what an unfinished Fill has left, or a store none of whose journals matters.
 func Fill(ctx context.Context, conn *relay.Conn, cfg Config, matters func(key string) bool, write func(*Store) error) error {
 	s, err := newStore(conn, cfg)
@@ -26,7 +26,7 @@ func Fill(ctx context.Context, conn *relay.Conn, cfg Config, matters func(key st
 	if err != nil {
 		return err
 	}
-	seq, err := s.vacate(ctx, matters)
+	seq, err := s.makeEmpty(ctx, matters)
 	if err == nil {
 		err = s.findStreams(ctx)
 	}
@@ -36,17 +36,18 @@ func Fill(ctx context.Context, conn *relay.Conn, cfg Config, matters func(key st
 	if err := write(s); err != nil {
 		return err
 	}
-	if err := s.witness(ctx); err != nil {
+	if err := s.storePosition(ctx); err != nil {
 		return explain(err)
 	}
 	filled := s.manifest.CloneVT()
-	filled.Importing, filled.Complete, filled.HasRules = false, true, cfg.Rules
+	filled.Importing, filled.Complete = false, true
+	filled.HasRules = cfg.Rules
 	err = s.replaceManifest(ctx, filled, &nodepb.Description{Fingerprint: fingerprint, Outline: cfg.Outline}, seq)
 	return explain(overtaken(err))
 }
 
-// vacate leaves nothing but a manifest that keeps nodes out, and returns its sequence.
-func (s *Store) vacate(ctx context.Context, matters func(key string) bool) (uint64, error) {
+// makeEmpty leaves nothing but a manifest that keeps nodes out, and returns its sequence.
+func (s *Store) makeEmpty(ctx context.Context, matters func(key string) bool) (uint64, error) {
 	old, seq, err := s.readManifest(ctx)
 	if errors.Is(err, ErrNoStore) {
 		old, seq, err = s.begin(ctx)
@@ -54,27 +55,30 @@ func (s *Store) vacate(ctx context.Context, matters func(key string) bool) (uint
 	if err != nil {
 		return 0, err
 	}
-	if s.manifest = old; old.Complete {
-		if err := s.checkVacant(ctx, matters); err != nil {
+	s.manifest = old
+	if old.Complete {
+		if err := s.checkEmpty(ctx, matters); err != nil {
 			return 0, err
 		}
 	}
 	// With a new salt, whoever has the old store open can write nothing to this one.
 	s.manifest = newManifest()
 	s.manifest.Importing = true
-	if seq, err = s.writeManifest(ctx, s.manifest, seq); err != nil {
+	seq, err = s.writeManifest(ctx, s.manifest, seq)
+	if err != nil {
 		return 0, overtaken(err)
 	}
 	s.forgetDescription(ctx, old)
 	for i := range int(old.Streams) {
-		if err := s.conn.JetStream().DeleteStream(ctx, s.streamName(strconv.Itoa(i))); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		err := s.conn.JetStream().DeleteStream(ctx, s.streamName(strconv.Itoa(i)))
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return 0, err
 		}
 	}
 	return seq, nil
 }
 
-func (s *Store) checkVacant(ctx context.Context, matters func(key string) bool) error {
+func (s *Store) checkEmpty(ctx context.Context, matters func(key string) bool) error {
 	if err := s.findStreams(ctx); err != nil {
 		return err
 	}

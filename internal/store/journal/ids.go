@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// blockBits sets the size of a lease. Stored worlds depend on it.
+// blockBits sets how many ids a node leases at a time. Stored worlds depend on it.
 const blockBits = 24
 
 // IDs hands out entity ids that no node of the world has used or will use. They are scrambled, so
@@ -45,12 +45,12 @@ func (s *Store) NewIDs(ctx context.Context) (*IDs, error) {
 
 // lease stores an empty message, whose sequence nobody else gets.
 func (s *Store) lease(ctx context.Context) (block uint64, err error) {
-	err = s.persist(ctx, func() (err error) {
+	err = s.retry(ctx, func() (err error) {
 		block, err = s.publish(ctx, s.prefix+"store.ids", nil)
 		if err != nil {
 			return err
 		}
-		// A store that has replaced this one counts from the start again.
+		// If another store has replaced this one, its sequences count from the start again, and the block may be in use.
 		_, err = s.rereadManifest(ctx)
 		return err
 	})

@@ -77,9 +77,9 @@ func put(t testing.TB, s *Store, a nodepb.Append) uint64 {
 	return seq
 }
 
-func handleOf(t testing.TB, s *Store, in *stream) jetstream.Stream {
+func handleOf(t testing.TB, s *Store, st *stream) jetstream.Stream {
 	t.Helper()
-	handle, err := s.conn.JetStream().Stream(t.Context(), in.name)
+	handle, err := s.conn.JetStream().Stream(t.Context(), st.name)
 	must(t, err)
 	return handle
 }
@@ -140,12 +140,12 @@ func TestOnlyOneOfTwoWritersAppends(t *testing.T) {
 
 func TestAnAppendWhoseAnswerWasLostIsStoredOnce(t *testing.T) {
 	s := fresh(t)
-	in, subject := s.locate(key)
+	st, subject := s.locate(key)
 	entry := &nodepb.Entry{Format: nodepb.Level, Append: 7, After: put(t, s, nodepb.Append{}), Data: record(1, 0)}
-	first, err := s.appendEntry(t.Context(), in, subject, entry)
+	first, err := s.appendEntry(t.Context(), st, subject, entry)
 	must(t, err)
 	last := put(t, s, nodepb.Append{After: first, Record: record(2, 0)})
-	if again, err := s.appendEntry(t.Context(), in, subject, entry); err != nil || again != first {
+	if again, err := s.appendEntry(t.Context(), st, subject, entry); err != nil || again != first {
 		t.Errorf("sent again, it got %d, %v; want %d", again, err, first)
 	}
 	expect(t, s, last, 1, 2)
@@ -160,9 +160,9 @@ func TestASnapshotTrimsWhatItReplacesAndStillFences(t *testing.T) {
 	last = put(t, s, nodepb.Append{After: last, Record: record(20, partBytes), Snapshot: true})
 	last = put(t, s, nodepb.Append{After: last, Record: record(21, 0)})
 	expect(t, s, last, 20, 21)
-	in, _ := s.locate(key)
+	st, _ := s.locate(key)
 	until(t, "only the snapshot's two parts and the last record are left", func() bool {
-		handle, err := s.conn.JetStream().Stream(t.Context(), in.name)
+		handle, err := s.conn.JetStream().Stream(t.Context(), st.name)
 		return err == nil && handle.CachedInfo().State.Msgs == 3
 	})
 	expect(t, s, last, 20, 21)
@@ -173,10 +173,10 @@ func TestASnapshotTrimsWhatItReplacesAndStillFences(t *testing.T) {
 
 func TestARecordThatWasCutShortCountsForNothing(t *testing.T) {
 	s := fresh(t)
-	in, subject := s.locate(key)
+	st, subject := s.locate(key)
 	torn := &nodepb.Entry{Format: nodepb.Level, Append: 7, Remaining: 1, Snapshot: true, Data: []byte{0xff}}
 	torn.After = put(t, s, nodepb.Append{Record: record(1, 0)})
-	last, err := s.appendEntry(t.Context(), in, subject, torn)
+	last, err := s.appendEntry(t.Context(), st, subject, torn)
 	must(t, err)
 	expect(t, s, last, 1)
 	expect(t, s, put(t, s, nodepb.Append{After: last, Record: record(2, partBytes)}), 1, 2)
@@ -186,8 +186,8 @@ func TestAJournalWithAHoleIsRefused(t *testing.T) {
 	s := fresh(t)
 	middle := put(t, s, nodepb.Append{After: put(t, s, nodepb.Append{})})
 	put(t, s, nodepb.Append{After: middle})
-	in, _ := s.locate(key)
-	must(t, handleOf(t, s, in).DeleteMsg(t.Context(), middle))
+	st, _ := s.locate(key)
+	must(t, handleOf(t, s, st).DeleteMsg(t.Context(), middle))
 	if _, _, err := s.Load(t.Context(), key); !errors.Is(err, ErrRefused) {
 		t.Errorf("got %v, want a refusal", err)
 	}
@@ -195,8 +195,8 @@ func TestAJournalWithAHoleIsRefused(t *testing.T) {
 
 func TestANewerFormatIsRefusedClearly(t *testing.T) {
 	s := fresh(t)
-	in, subject := s.locate(key)
-	_, err := s.appendEntry(t.Context(), in, subject, &nodepb.Entry{Format: nodepb.Level + 1})
+	st, subject := s.locate(key)
+	_, err := s.appendEntry(t.Context(), st, subject, &nodepb.Entry{Format: nodepb.Level + 1})
 	must(t, err)
 	_, _, loading := s.Load(t.Context(), key)
 
@@ -226,8 +226,8 @@ func TestAStoreThatLostAStreamIsRefused(t *testing.T) {
 func TestAFullStoreDelaysAWriteAndSaysWhy(t *testing.T) {
 	s := fresh(t)
 	first := put(t, s, nodepb.Append{Record: record(1, 0)})
-	in, _ := s.locate(key)
-	cfg := handleOf(t, s, in).CachedInfo().Config
+	st, _ := s.locate(key)
+	cfg := handleOf(t, s, st).CachedInfo().Config
 	resize := func(limit int64) {
 		cfg.MaxBytes = limit
 		_, err := s.conn.JetStream().UpdateStream(t.Context(), cfg)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -16,6 +17,9 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
+// The manifest says that a store exists, how many streams it has, at which cluster level it is, and which world it
+// holds. Nodes change the manifest by compare-and-set, so those that start together agree.
+
 const (
 	// newStreams is how many streams a new world gets. Each syncs on its own, and has its own leader.
 	newStreams = 8
@@ -27,20 +31,9 @@ const (
 func (s *Store) manifestStream() string  { return s.streamName("manifest") }
 func (s *Store) manifestSubject() string { return s.prefix + "store.manifest" }
 
-// join reads the manifest, making or widening it if need be, and finds the streams.
-func (s *Store) join(ctx context.Context) error {
-	var err error
-	for range joinAttempts {
-		err = s.advance(ctx)
-		if !lostRace(err) && !errors.Is(err, errUnsettled) {
-			break
-		}
-	}
-	return explain(err)
-}
-
-// advance is one attempt to join. It fails if another node changes the manifest meanwhile.
-func (s *Store) advance(ctx context.Context) error {
+// tryJoin reads the manifest, checks that this node may serve the store, and stores what the node adds to the
+// manifest. It fails if another node changes the manifest meanwhile.
+func (s *Store) tryJoin(ctx context.Context) error {
 	seq, err := s.findOrBegin(ctx)
 	if err != nil {
 		return err
@@ -48,7 +41,8 @@ func (s *Store) advance(ctx context.Context) error {
 	if err := s.admittedBy(s.manifest); err != nil {
 		return err
 	}
-	if s.description, err = s.readDescription(ctx); err != nil {
+	s.description, err = s.readDescription(ctx)
+	if err != nil {
 		return err
 	}
 	merged, err := s.cfg.Joins(s.Fingerprint())
@@ -58,11 +52,13 @@ func (s *Store) advance(ctx context.Context) error {
 	if err := s.findStreams(ctx); err != nil {
 		return err
 	}
-	if err := s.verify(ctx); err != nil {
-		return err
+	faults, err := s.survey(ctx)
+	if err != nil || len(faults) > 0 {
+		return cmp.Or(err, cmp.Or(faults...))
 	}
 	next := s.manifest.CloneVT()
-	next.Complete, next.Format, next.HasRules = true, nodepb.Level, next.HasRules || s.cfg.Rules
+	next.Complete, next.Format = true, nodepb.Level
+	next.HasRules = next.HasRules || s.cfg.Rules
 	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
 	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
 		return nil
@@ -85,7 +81,7 @@ func (s *Store) findOrBegin(ctx context.Context) (seq uint64, err error) {
 		return 0, err
 	}
 	running := s.conn.OtherNodes()
-	// One of them may have begun the world during the wait.
+	// Another node may have begun the world during the wait.
 	s.manifest, seq, err = s.readManifest(ctx)
 	if !errors.Is(err, ErrNoStore) {
 		return seq, err
@@ -115,7 +111,7 @@ func (s *Store) upgrade(ctx context.Context) error {
 		return err
 	}
 	for i := range s.streams {
-		if err := s.mark(ctx, &s.streams[i]); err != nil {
+		if err := s.appendMarker(ctx, &s.streams[i]); err != nil {
 			return err
 		}
 	}
@@ -136,7 +132,8 @@ func (s *Store) checkNoOlderNode(ctx context.Context) error {
 	return nil
 }
 
-// outlineFor keeps the stored outline from an old node that restarts during an upgrade.
+// outlineFor returns the outline to store. A node with an older world may restart during an upgrade,
+// and must not replace the newer world's outline.
 func (s *Store) outlineFor(merged []byte) []byte {
 	own, _ := s.cfg.Joins(nil)
 	if len(s.Outline()) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
@@ -152,13 +149,15 @@ func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
 		return nil, 0, err
 	}
 	if remains {
+		// Either another node has just begun the world, or its manifest has been lost.
 		manifest, seq, err := s.readManifest(ctx)
 		if errors.Is(err, ErrNoStore) {
 			err = s.lost(s.manifestStream())
 		}
 		return manifest, seq, err
 	}
-	if err := s.createManifestStream(ctx); err != nil {
+	config := jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1}
+	if err := s.create(ctx, config); err != nil {
 		return nil, 0, err
 	}
 	manifest := newManifest()
@@ -176,10 +175,6 @@ func (s *Store) hasRemains(ctx context.Context) (bool, error) {
 	return found, names.Err()
 }
 
-func (s *Store) createManifestStream(ctx context.Context) error {
-	return s.create(ctx, jetstream.StreamConfig{Name: s.manifestStream(), Subjects: []string{s.prefix + "store.>"}, MaxMsgsPerSubject: 1})
-}
-
 func newManifest() *nodepb.Manifest {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
@@ -190,16 +185,16 @@ func newManifest() *nodepb.Manifest {
 func (s *Store) findStreams(ctx context.Context) error {
 	s.streams = make([]stream, s.manifest.Streams)
 	for i := range s.streams {
-		in := &s.streams[i]
-		in.index, in.name = i, s.streamName(strconv.Itoa(i))
-		in.prefix = fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
-		in.appends = semaphore.NewWeighted(appendsAtOnce)
+		st := &s.streams[i]
+		st.index, st.name = i, s.streamName(strconv.Itoa(i))
+		st.prefix = fmt.Sprintf("%sjournal.%s.%d.", s.prefix, s.id(), i)
+		st.appends = semaphore.NewWeighted(appendsAtOnce)
 		if s.manifest.Complete {
 			continue
 		}
-		err := s.create(ctx, jetstream.StreamConfig{Name: in.name, Subjects: []string{in.prefix + "*"}, AllowDirect: true})
+		err := s.create(ctx, jetstream.StreamConfig{Name: st.name, Subjects: []string{st.prefix + "*"}, AllowDirect: true})
 		if err != nil {
-			return fmt.Errorf("stream %s: %w", in.name, err)
+			return fmt.Errorf("stream %s: %w", st.name, err)
 		}
 	}
 	return nil

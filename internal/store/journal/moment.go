@@ -46,8 +46,8 @@ type streamEnd struct {
 	missing bool
 }
 
-// ReadMoment has read go through a stored world as it is now, while shards go on. It changes nothing in the store.
-// If a journal was trimmed under it, read is called again with a later moment. So only the last call counts.
+// ReadMoment calls read with a stored world as it is now, while shards go on. It changes nothing in the store.
+// If a journal was trimmed meanwhile, read is called again with a later moment. So only the last call counts.
 func ReadMoment(ctx context.Context, conn *relay.Conn, world string, read func(*Moment) error) error {
 	s, err := newStore(conn, Config{World: world})
 	if err != nil {
@@ -59,7 +59,7 @@ func ReadMoment(ctx context.Context, conn *relay.Conn, world string, read func(*
 	}
 	var losses []string
 	for _, fault := range faults {
-		// The rest is advice for a node.
+		// What follows the semicolon is advice for a node, which does not apply to an export.
 		loss, _, _ := strings.Cut(fault.Error(), "; ")
 		losses = append(losses, strings.TrimPrefix(loss, ErrRefused.Error()+": "))
 	}
@@ -78,7 +78,7 @@ func ReadMoment(ctx context.Context, conn *relay.Conn, world string, read func(*
 		if err != nil {
 			return explain(err)
 		}
-		reading := read(&Moment{store: s, ends: ends, Losses: losses})
+		readErr := read(&Moment{store: s, ends: ends, Losses: losses})
 		now, err := s.ends(ctx)
 		if err != nil {
 			return explain(err)
@@ -87,7 +87,7 @@ func ReadMoment(ctx context.Context, conn *relay.Conn, world string, read func(*
 			return explain(err)
 		}
 		if slices.EqualFunc(ends, now, streamEnd.keptIn) {
-			return reading
+			return readErr
 		}
 	}
 	return errBusy
@@ -115,23 +115,14 @@ func (s *Store) openToRead(ctx context.Context) (faults []error, err error) {
 	if !s.manifest.Complete {
 		return nil, ErrNoStore
 	}
-	if s.description, err = s.readDescription(ctx); err != nil {
+	s.description, err = s.readDescription(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.findStreams(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.awaitRollCall(ctx); err != nil {
-		return nil, err
-	}
-	running := s.conn.OtherNodes()
-	if faults, err = s.survey(ctx); err != nil {
-		return nil, err
-	}
-	if err := Admit(running, s.position()); err != nil {
-		faults = append(faults, err)
-	}
-	return faults, nil
+	return s.survey(ctx)
 }
 
 func (s *Store) explainNoManifest(ctx context.Context) error {
@@ -147,7 +138,7 @@ func (s *Store) explainNoManifest(ctx context.Context) error {
 }
 
 func (s *Store) ask(request string) {
-	// If it is lost, the check of the streams shows it.
+	// If the request is lost, the streams go on changing, and the export notices that.
 	_ = s.conn.NATS().Publish(s.exportSubject(), []byte(request))
 }
 
@@ -158,7 +149,8 @@ func (s *Store) findMoment(ctx context.Context) ([]streamEnd, error) {
 	for range holdAttempts {
 		s.ask(askHold)
 		var before []streamEnd
-		for until, looks := time.Now().Add(holdLimit), 0; looks < 2 || time.Now().Before(until); looks++ {
+		until := time.Now().Add(holdLimit)
+		for looks := 0; looks < 2 || time.Now().Before(until); looks++ {
 			ends, err := s.ends(ctx)
 			if err != nil || slices.Equal(ends, before) {
 				return ends, err
@@ -178,7 +170,7 @@ func (s *Store) ends(ctx context.Context) ([]streamEnd, error) {
 	var looks errgroup.Group
 	for i := range s.streams {
 		looks.Go(func() error {
-			return s.persist(ctx, func() error {
+			return s.retry(ctx, func() error {
 				info, err := s.info(ctx, s.streams[i].name, "")
 				if errors.Is(err, jetstream.ErrStreamNotFound) {
 					ends[i].missing = true
@@ -197,28 +189,17 @@ func (m *Moment) Description() *nodepb.Description { return m.store.description 
 
 // Keys lists the grains that had a journal, and perhaps some that have got one since.
 func (m *Moment) Keys(ctx context.Context) ([]string, error) {
-	var keys []string
-	for i, end := range m.ends {
-		if end.missing {
-			continue
-		}
-		found, err := m.store.keysOf(ctx, &m.store.streams[i])
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, found...)
-	}
-	return keys, nil
+	return m.store.keys(ctx, func(st *stream) bool { return !m.ends[st.index].missing })
 }
 
 // Load returns a journal as it was. If the error is ErrDamaged, the journal is what remains of it.
 func (m *Moment) Load(ctx context.Context, key string) (j Journal, err error) {
-	in, subject := m.store.locate(key)
-	end := m.ends[in.index]
+	st, subject := m.store.locate(key)
+	end := m.ends[st.index]
 	ctx, cancel := context.WithTimeout(ctx, loadLimit)
 	defer cancel()
 	started := time.Now()
-	err = m.store.persist(ctx, func() error {
+	err = m.store.retry(ctx, func() error {
 		j, err = ReadUntil(ctx, subject, end.lastSeq)
 		if errors.Is(err, ErrUnreadable) && (m.impatient.Load() || time.Since(started) > unreadableLimit) {
 			m.impatient.Store(true)

@@ -16,7 +16,7 @@ func (s *Store) noteSubject(key string) string {
 // ReadNote returns a grain's note, or nil. It tries until ctx ends.
 func (s *Store) ReadNote(ctx context.Context, key string) ([]byte, error) {
 	var note Message
-	err := s.persist(ctx, func() (err error) {
+	err := s.retry(ctx, func() (err error) {
 		note, err = s.get(ctx, s.manifestStream(), query{Last: s.noteSubject(key)})
 		return err
 	})

@@ -46,8 +46,8 @@ func Entries(a nodepb.Append, size int) []*nodepb.Entry {
 	return entries
 }
 
-// ConfirmFirst must follow the storing of a message that was meant to be a journal's first, since the
-// fence lets such a message through when the store fails. Readers pass over one that was not the first.
+// ConfirmFirst checks a message that was stored as a journal's first. When JetStream fails to read a subject, it
+// lets such a message through although the journal has others. The writer must then stop, and readers skip the message.
 func ConfirmFirst(ctx context.Context, subject Subject) error {
 	count, err := subject.Count(ctx)
 	if err == nil && count != 1 {
@@ -85,14 +85,14 @@ func Read(ctx context.Context, subject Subject) (Journal, error) {
 	return j, err
 }
 
-// ReadUntil returns a journal as it was when its stream ended at mark, provided that nothing has been trimmed since.
-func ReadUntil(ctx context.Context, subject Subject, mark uint64) (Journal, error) {
+// ReadUntil returns a journal as it was when its stream ended at endSeq, provided that nothing has been trimmed since.
+func ReadUntil(ctx context.Context, subject Subject, endSeq uint64) (Journal, error) {
 	last, err := Last(ctx, subject)
 	if err != nil || last.Seq == 0 {
 		return Journal{}, err
 	}
 	var r reader
-	if last.Seq <= mark {
+	if last.Seq <= endSeq {
 		if err := r.add(last); err != nil {
 			return Journal{}, err
 		}
@@ -101,7 +101,7 @@ func ReadUntil(ctx context.Context, subject Subject, mark uint64) (Journal, erro
 		}
 		r = reader{}
 	}
-	if err := r.readThrough(ctx, subject, last.Seq, mark); err != nil {
+	if err := r.readThrough(ctx, subject, last.Seq, endSeq); err != nil {
 		return Journal{}, err
 	}
 	if r.gap || r.reclaimed {
@@ -115,18 +115,18 @@ func ReadUntil(ctx context.Context, subject Subject, mark uint64) (Journal, erro
 	return r.journal()
 }
 
-// Salvage returns whatever can still be read of a damaged journal, up to mark.
-func Salvage(ctx context.Context, subject Subject, mark uint64) (Journal, error) {
+// Salvage returns whatever can still be read of a damaged journal, up to endSeq.
+func Salvage(ctx context.Context, subject Subject, endSeq uint64) (Journal, error) {
 	var r reader
-	err := r.readThrough(ctx, subject, math.MaxUint64, mark)
+	err := r.readThrough(ctx, subject, math.MaxUint64, endSeq)
 	if err != nil && !errors.Is(err, ErrUnreadable) && !errors.Is(err, ErrDamaged) {
 		return Journal{}, err
 	}
 	return r.journal()
 }
 
-// readThrough reads until it has the message at last, or comes to one that is past mark.
-func (r *reader) readThrough(ctx context.Context, subject Subject, last, mark uint64) error {
+// readThrough reads until it has the message at last, or comes to one that is past endSeq.
+func (r *reader) readThrough(ctx context.Context, subject Subject, last, endSeq uint64) error {
 	for r.last < last {
 		messages, err := subject.From(ctx, r.last+1)
 		if err != nil {
@@ -136,7 +136,7 @@ func (r *reader) readThrough(ctx context.Context, subject Subject, last, mark ui
 			return ErrUnreadable
 		}
 		for _, m := range messages {
-			if m.Seq > mark {
+			if m.Seq > endSeq {
 				return r.endBefore(m)
 			}
 			if err := r.add(m); err != nil {
@@ -163,7 +163,7 @@ func (r *reader) confirm(ctx context.Context, subject Subject) error {
 	if err != nil {
 		return err
 	}
-	// Messages past the mark, or newer than the reading, are in the count too.
+	// Messages past endSeq, or newer than the reading, are in the count too.
 	held, last := r.messages, r.last
 	for held < count {
 		later, err := subject.From(ctx, last+1)

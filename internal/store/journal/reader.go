@@ -27,14 +27,14 @@ type reader struct {
 	buried   [][]byte
 	// atSnapshot means that records starts at a snapshot.
 	atSnapshot bool
-	// gap means that a message is missing from records, after the first sound of them.
+	// gap means that a message is missing. sound counts the records before it.
 	gap   bool
 	sound int
 	// reclaimed means that a message claimed to be the first, and was not.
 	reclaimed bool
-	// run is the latest entry of an unfinished record, with the data of all its parts so far.
+	// partial is the latest entry of an unfinished record, with the data of all its parts so far.
 	// A writer that dies leaves one behind, and it counts for nothing.
-	run *nodepb.Entry
+	partial *nodepb.Entry
 }
 
 func (r *reader) add(m Message) error {
@@ -42,8 +42,8 @@ func (r *reader) add(m Message) error {
 	if err != nil {
 		return err
 	}
-	previous, run := r.last, r.run
-	r.last, r.run = m.Seq, nil
+	previous, partial := r.last, r.partial
+	r.last, r.partial = m.Seq, nil
 	r.messages++
 
 	falseClaim := entry.After == 0 && previous != 0
@@ -58,18 +58,18 @@ func (r *reader) add(m Message) error {
 		r.records, r.sound = nil, 0
 	case entry.After != previous:
 		r.noteGap()
-		run = nil
+		partial = nil
 	}
 	if entry.Part > 0 {
-		if run == nil || run.Append != entry.Append || run.Part+1 != entry.Part {
+		if partial == nil || partial.Append != entry.Append || partial.Part+1 != entry.Part {
 			r.noteGap()
 			return nil
 		}
-		entry.Data = append(run.Data, entry.Data...)
+		entry.Data = append(partial.Data, entry.Data...)
 	}
 	switch {
 	case entry.Remaining > 0:
-		r.run = entry
+		r.partial = entry
 	case entry.Snapshot:
 		r.records = [][]byte{entry.Data}
 		r.atSnapshot, r.gap = true, false

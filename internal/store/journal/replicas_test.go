@@ -36,12 +36,12 @@ func TestLosingOneNATSServerOfThreeLosesAndDoublesNothing(t *testing.T) {
 	})
 	defer s.Close()
 
-	in, _ := s.locate(key)
+	st, _ := s.locate(key)
 	var last uint64
 	var numbers []uint64
 	for number := range uint64(200) {
 		if number == 20 {
-			info, err := handleOf(t, s, in).Info(t.Context())
+			info, err := handleOf(t, s, st).Info(t.Context())
 			must(t, err)
 			if info.Config.Replicas != 3 {
 				t.Fatalf("the stream has %d replicas", info.Config.Replicas)

@@ -1,5 +1,8 @@
 // Package journal keeps the grains' journals in JetStream: one subject for each grain, in which
 // every append names the message that it follows. It knows nothing of what records mean.
+//
+// A journal is written in append.go, read in read.go and trimmed in trim.go. A node opens the store in manifest.go,
+// and checks it at the start (position.go) and from then on (watch.go). Export uses moment.go, and import fill.go.
 package journal
 
 import (
@@ -31,8 +34,8 @@ const (
 	requestLimit = 2 * time.Second
 	// checkInterval is how often a node looks whether its store is still there.
 	checkInterval = time.Second
-	// troubleMemory is how long a failed request counts against readiness.
-	troubleMemory = 3 * time.Second
+	// failureMemory is how long a failed request counts against readiness.
+	failureMemory = 3 * time.Second
 	warnInterval  = 15 * time.Second
 )
 
@@ -66,7 +69,7 @@ type Store struct {
 	trims   chan trim
 	lapsing atomic.Int64
 	pause   pause
-	// appended is set by each append, and cleared when the witness is stored.
+	// appended is set by each append, and cleared when the position is stored.
 	appended      atomic.Bool
 	gets, batches *semaphore.Weighted
 
@@ -76,33 +79,34 @@ type Store struct {
 	recheck chan struct{}
 	// peers has the nodes that have agreed with this one about the store. It belongs to the watcher.
 	peers map[string]bool
-	// barred is why the manifest, as last read, shuts this node out.
-	barred   atomic.Pointer[error]
-	trouble  atomic.Pointer[trouble]
-	warning  rate.Sometimes
-	delay    metric.Float64Histogram
-	failures metric.Int64Counter
+	// refusal is why the manifest, as last read, shuts this node out.
+	refusal     atomic.Pointer[error]
+	lastFailure atomic.Pointer[failure]
+	warning     rate.Sometimes
+	delay       metric.Float64Histogram
+	failures    metric.Int64Counter
 }
 
+// stream is one of the JetStream streams over which the journals are spread by a hash of their keys.
 type stream struct {
 	index int
 	name  string
-	// prefix begins its subjects. It names the store, so no other that takes its place gets this one's writes.
+	// prefix begins the stream's subjects. It has the store's id, so a store that replaces this one gets none of its writes.
 	prefix  string
 	appends *semaphore.Weighted
 	// reached is the highest sequence that this node knows the stream to have stored.
 	reached atomic.Uint64
-	verdict atomic.Pointer[verdict]
+	health  atomic.Pointer[health]
 }
 
 // reach notes that the stream has stored a sequence.
-func (in *stream) reach(seq uint64) {
-	for old := in.reached.Load(); old < seq; old = in.reached.Load() {
-		in.reached.CompareAndSwap(old, seq)
+func (st *stream) reach(seq uint64) {
+	for old := st.reached.Load(); old < seq; old = st.reached.Load() {
+		st.reached.CompareAndSwap(old, seq)
 	}
 }
 
-type trouble struct {
+type failure struct {
 	err error
 	at  time.Time
 }
@@ -113,13 +117,19 @@ func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.join(ctx); err != nil {
-		return nil, err
+	for range joinAttempts {
+		err = s.tryJoin(ctx)
+		if !lostRace(err) && !errors.Is(err, errUnsettled) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, explain(err)
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
 	context.AfterFunc(background, s.listenForExports())
-	s.conn.SetBeaconHook(s.stamp)
+	s.conn.SetBeaconHook(s.fillBeacon)
 	s.background.Go(func() { s.watch(background) })
 	s.background.Go(func() { s.trimBehindSnapshots(background) })
 	return s, nil
@@ -135,10 +145,11 @@ func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 	if cfg.Meter == nil {
 		cfg.Meter = noop.NewMeterProvider()
 	}
-	s := &Store{cfg: cfg, conn: conn, prefix: "ambit." + relay.SubjectToken(cfg.World) + "."}
-	s.trims, s.recheck = make(chan trim, queuedTrims), make(chan struct{}, 1)
-	s.warning.Interval = warnInterval
-	s.gets, s.batches = semaphore.NewWeighted(getsAtOnce), semaphore.NewWeighted(batchesAtOnce)
+	s := &Store{
+		cfg: cfg, conn: conn, prefix: "ambit." + relay.SubjectToken(cfg.World) + ".",
+		trims: make(chan trim, queuedTrims), recheck: make(chan struct{}, 1), warning: rate.Sometimes{Interval: warnInterval},
+		gets: semaphore.NewWeighted(getsAtOnce), batches: semaphore.NewWeighted(batchesAtOnce),
+	}
 	var major, minor int
 	version := conn.NATS().ConnectedServerVersion()
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && major == 2 && minor < 11 {
@@ -180,7 +191,7 @@ func (s *Store) Ready() error {
 	if err := s.Unfit(); err != nil {
 		return err
 	}
-	if t := s.trouble.Load(); t != nil && time.Since(t.at) < troubleMemory {
+	if t := s.lastFailure.Load(); t != nil && time.Since(t.at) < failureMemory {
 		return t.err
 	}
 	return nil
@@ -188,31 +199,31 @@ func (s *Store) Ready() error {
 
 // locate returns where a grain's journal is.
 func (s *Store) locate(key string) (*stream, subject) {
-	in := &s.streams[xxhash.Sum64String(key)%uint64(len(s.streams))]
-	return in, subject{s, in.name, in.prefix + relay.SubjectToken(key)}
+	st := &s.streams[xxhash.Sum64String(key)%uint64(len(s.streams))]
+	return st, subject{s, st.name, st.prefix + relay.SubjectToken(key)}
 }
 
 // Load returns a journal's records from its last snapshot on, and its last sequence.
 // It tries until ctx ends, unless the error is ErrRefused.
 func (s *Store) Load(ctx context.Context, key string) (records []*nodepb.Record, lastSeq uint64, err error) {
-	in, subject := s.locate(key)
+	st, subject := s.locate(key)
 	var j Journal
-	err = s.persistIn(ctx, in, func() (err error) {
+	err = s.retryIn(ctx, st, func() (err error) {
 		j, err = Read(ctx, subject)
 		return err
 	})
 	if err != nil {
 		return nil, 0, fmt.Errorf("journal of %s: %w", key, err)
 	}
-	in.reach(j.LastSeq)
+	st.reach(j.LastSeq)
 	return j.Records, j.LastSeq, nil
 }
 
 // Last returns a journal's last sequence. It tries until ctx ends.
 func (s *Store) Last(ctx context.Context, key string) (uint64, error) {
-	in, subject := s.locate(key)
+	st, subject := s.locate(key)
 	var last Message
-	err := s.persistIn(ctx, in, func() (err error) {
+	err := s.retryIn(ctx, st, func() (err error) {
 		last, err = Last(ctx, subject)
 		return err
 	})
@@ -231,31 +242,31 @@ func (s *Store) id() string {
 
 // Keys lists the grains that have a journal, in order.
 func (s *Store) Keys(ctx context.Context) ([]string, error) {
-	var keys []string
-	for i := range s.streams {
-		found, err := s.keysOf(ctx, &s.streams[i])
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, found...)
-	}
-	slices.Sort(keys)
-	return keys, nil
+	return s.keys(ctx, func(*stream) bool { return true })
 }
 
-func (s *Store) keysOf(ctx context.Context, in *stream) ([]string, error) {
-	handle, err := s.conn.JetStream().Stream(ctx, in.name)
+func (s *Store) keys(ctx context.Context, wanted func(*stream) bool) (keys []string, err error) {
+	for i := range s.streams {
+		if st := &s.streams[i]; wanted(st) && err == nil {
+			keys, err = s.appendKeys(ctx, keys, st)
+		}
+	}
+	slices.Sort(keys)
+	return keys, err
+}
+
+func (s *Store) appendKeys(ctx context.Context, keys []string, st *stream) ([]string, error) {
+	handle, err := s.conn.JetStream().Stream(ctx, st.name)
 	if err != nil {
 		return nil, explain(err)
 	}
-	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(in.prefix+"*"))
+	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(st.prefix+"*"))
 	if err != nil {
 		return nil, explain(err)
 	}
-	delete(info.State.Subjects, in.marker())
-	var keys []string
+	delete(info.State.Subjects, st.marker())
 	for subject := range info.State.Subjects {
-		key, err := url.PathUnescape(strings.TrimPrefix(subject, in.prefix))
+		key, err := url.PathUnescape(strings.TrimPrefix(subject, st.prefix))
 		if err != nil {
 			return nil, fmt.Errorf("%w: %s is not the subject of a journal", ErrRefused, subject)
 		}
@@ -264,25 +275,25 @@ func (s *Store) keysOf(ctx context.Context, in *stream) ([]string, error) {
 	return keys, nil
 }
 
-// persistIn is persist for work on a journal, which waits while its stream is not known to be sound.
-func (s *Store) persistIn(ctx context.Context, in *stream, try func() error) error {
-	return s.persist(ctx, func() error {
-		if err := s.trust(in); err != nil {
+// retryIn is retry for work on a journal, which waits while its stream is not known to be sound.
+func (s *Store) retryIn(ctx context.Context, st *stream, try func() error) error {
+	return s.retry(ctx, func() error {
+		if err := s.usable(st); err != nil {
 			return err
 		}
 		return try()
 	})
 }
 
-// persist tries until it succeeds, the failure is a lasting one, or ctx ends.
-func (s *Store) persist(ctx context.Context, try func() error) error {
+// retry calls try until that succeeds, the failure is a lasting one, or ctx ends.
+func (s *Store) retry(ctx context.Context, try func() error) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := try()
 		if err == nil || errors.Is(err, ErrFenced) || errors.Is(err, ErrRefused) {
 			return err
 		}
 		if ctx.Err() == nil && !errors.Is(err, errUnsettled) {
-			s.note(ctx, explain(err))
+			s.recordFailure(ctx, explain(err))
 		}
 		select {
 		case <-ctx.Done():
@@ -292,8 +303,8 @@ func (s *Store) persist(ctx context.Context, try func() error) error {
 	}
 }
 
-// note counts a failure, and logs one now and then: thousands of grains may fail at once.
-func (s *Store) note(ctx context.Context, err error) {
+// recordFailure counts a failure, and logs one now and then: thousands of grains may fail at once.
+func (s *Store) recordFailure(ctx context.Context, err error) {
 	s.failures.Add(ctx, 1)
 	if s.Unfit() != nil {
 		return // That is the cause of the others, and the watcher has logged it.
@@ -301,5 +312,5 @@ func (s *Store) note(ctx context.Context, err error) {
 	if s.conn.Ready() == nil {
 		s.warning.Do(func() { s.cfg.Log.Warn("storage is failing; retrying", "error", err) })
 	}
-	s.trouble.Store(&trouble{err: err, at: time.Now()})
+	s.lastFailure.Store(&failure{err: err, at: time.Now()})
 }

@@ -13,7 +13,7 @@ const (
 
 // trim removes a journal's messages before a sequence.
 type trim struct {
-	in      *stream
+	st      *stream
 	subject string
 	before  uint64
 }
@@ -54,31 +54,31 @@ func (s *Store) trimBehindSnapshots(ctx context.Context) {
 
 func (s *Store) trim(ctx context.Context, t trim) error {
 	// In a stream that has gone back, the snapshot that justifies the trim may be missing.
-	if err := s.trust(t.in); err != nil {
+	if err := s.usable(t.st); err != nil {
 		return err
 	}
-	if t.before > t.in.reached.Load() {
-		if err := s.mark(ctx, t.in); err != nil {
+	if t.before > t.st.reached.Load() {
+		if err := s.appendMarker(ctx, t.st); err != nil {
 			return err
 		}
 	}
 	// To JetStream a sequence of 1 means everything, but a snapshot that follows a message is past that.
-	return s.purge(ctx, t.in.name, purge{Subject: t.subject, Before: t.before})
+	return s.purge(ctx, t.st.name, purge{Subject: t.subject, Before: t.before})
 }
 
 // marker is a subject that is no grain's, since no key is empty.
-func (in *stream) marker() string { return in.prefix + "%" }
+func (st *stream) marker() string { return st.prefix + "%" }
 
-// mark ends a stream with an empty message, so that trimming never deletes a stream's last.
-// When NATS finds the end of a file lost, it drops the messages and keeps their sequence. A stream
-// whose last message is absent has therefore been damaged.
-func (s *Store) mark(ctx context.Context, in *stream) error {
-	seq, err := s.publish(ctx, in.marker(), nil)
+// appendMarker ends a stream with an empty message. When NATS finds the end of a file lost, it drops the messages and
+// keeps their sequence, so damage shows as a stream whose last message is absent. A trim that deleted a stream's
+// last message would look the same.
+func (s *Store) appendMarker(ctx context.Context, st *stream) error {
+	seq, err := s.publish(ctx, st.marker(), nil)
 	if err != nil {
 		return err
 	}
-	in.reach(seq)
-	return s.purge(ctx, in.name, purge{Subject: in.marker(), Keep: 1})
+	st.reach(seq)
+	return s.purge(ctx, st.name, purge{Subject: st.marker(), Keep: 1})
 }
 
 // purge deletes the messages of a subject: those before a sequence, all but the last few, or else all.

@@ -15,41 +15,37 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
-// A store can be replaced, come back empty or go back to an earlier state. Three things remember how far it had come:
-// each running node, whose beacons tell those that start; a witness message in the manifest's stream; and each
-// stream's own last sequence. A node uses a stream only while it agrees with them.
-
-// link is one unbroken connection to NATS. Whatever answers on the next one may be another store.
-type link struct {
+// connection is one unbroken connection to NATS. Whatever answers on the next one may be another store.
+type connection struct {
 	client     *nats.Conn
 	reconnects uint64
 }
 
-func (s *Store) link() link {
+func (s *Store) connection() connection {
 	client := s.conn.NATS()
-	return link{client, client.Stats().Reconnects}
+	return connection{client, client.Stats().Reconnects}
 }
 
-// verdict is the outcome of the latest look at a stream.
-type verdict struct {
-	over link
+// health is the outcome of the latest check of a stream.
+type health struct {
+	over connection
 	// err is nil if the stream is sound.
 	err error
-	// final means that no later look over the same link can clear the stream. Others may be writing to a
+	// final means that no later check over the same connection can clear the stream. Others may be writing to a
 	// stream that has gone back, so that it passes the sequence that this node knows of without having caught up.
 	final bool
 }
 
-// trust returns nil if a stream may be used now.
-func (s *Store) trust(in *stream) error {
-	v := in.verdict.Load()
+// usable returns nil if a stream may be used now.
+func (s *Store) usable(st *stream) error {
+	v := st.health.Load()
 	switch {
 	case v == nil:
 		// Nothing watches it: the store is being filled or exported.
 		return nil
 	case v.err != nil:
 		return v.err
-	case v.over == s.link():
+	case v.over == s.connection():
 		return nil
 	}
 	select {
@@ -62,11 +58,11 @@ func (s *Store) trust(in *stream) error {
 // Unfit says why this node must not serve the store that NATS now holds, if it must not. The error is ErrRefused
 // if the node has been shut out, and otherwise it lasts until the store is back.
 func (s *Store) Unfit() error {
-	if err := s.barred.Load(); err != nil {
+	if err := s.refusal.Load(); err != nil {
 		return *err
 	}
 	for i := range s.streams {
-		if v := s.streams[i].verdict.Load(); v != nil && v.err != nil {
+		if v := s.streams[i].health.Load(); v != nil && v.err != nil {
 			return v.err
 		}
 	}
@@ -75,30 +71,30 @@ func (s *Store) Unfit() error {
 
 func (s *Store) clustered() bool { return s.conn.NATS().ConnectedClusterName() != "" }
 
-// look compares a stream with what this node knows of it. With thorough it also reads the last message: see mark.
-func (s *Store) look(ctx context.Context, in *stream, thorough bool) error {
-	known := in.reached.Load()
-	info, err := s.info(ctx, in.name, "")
+// checkStream compares a stream with what this node knows of it. With thorough it also reads the last message: see appendMarker.
+func (s *Store) checkStream(ctx context.Context, st *stream, thorough bool) error {
+	known := st.reached.Load()
+	info, err := s.info(ctx, st.name, "")
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return gone(fmt.Errorf("NATS has no stream %s", in.name))
+		return gone(fmt.Errorf("NATS has no stream %s", st.name))
 	case err != nil:
 		return err
-	case !slices.Contains(info.Config.Subjects, in.prefix+"*"):
+	case !slices.Contains(info.Config.Subjects, st.prefix+"*"):
 		return gone(errOtherWorld)
 	}
 	end := info.State.LastSeq
-	if err := compareStream(in.index, known, end); err != nil {
+	if err := compareStream(st.index, known, end); err != nil {
 		return err
 	}
-	in.reach(end)
+	st.reach(end)
 	if !thorough || end == 0 || s.manifest.Format < 2 {
 		return nil
 	}
 	// If the message has just been trimmed, there is a later one.
-	last, err := s.get(ctx, in.name, query{Seq: end, Next: in.prefix + "*"})
+	last, err := s.get(ctx, st.name, query{Seq: end, Next: st.prefix + "*"})
 	if err == nil && last.Seq == 0 {
-		return fmt.Errorf("the end of stream %s is lost or out of reach: %w", in.name, ErrUnreadable)
+		return fmt.Errorf("the end of stream %s is lost or out of reach: %w", st.name, ErrUnreadable)
 	}
 	return err
 }
@@ -115,65 +111,65 @@ func (s *Store) watch(ctx context.Context) {
 		case <-s.recheck:
 		}
 		wasFit := s.Unfit() == nil
-		// After a reconnect the others are heard first. Without NATS, their last words still count.
-		_ = s.awaitRollCall(ctx)
+		// After a reconnect the others are heard first. Without NATS, their last beacons still count.
+		_ = s.awaitDiscovery(ctx)
 		others := s.conn.OtherNodes()
-		s.learn(others)
-		s.review(ctx)
-		s.meet(others)
+		s.learnFromPeers(others)
+		s.recheckAll(ctx)
+		s.addPeers(others)
 		switch unfit := s.Unfit(); {
 		case unfit != nil && wasFit:
 			s.cfg.Log.Error("this node cannot serve the store", "error", unfit)
 		case unfit == nil && !wasFit:
-			s.trouble.Store(nil)
+			s.lastFailure.Store(nil)
 		case unfit == nil && s.appended.Swap(false):
-			// If this fails, the witness is behind, which is never taken for damage.
-			_ = s.witness(ctx)
+			// If this fails, the stored position is behind, which is never taken for damage.
+			_ = s.storePosition(ctx)
 		}
 	}
 }
 
-// review looks at the manifest and all streams together, so that one that does not answer holds up no other.
-func (s *Store) review(ctx context.Context) {
+// recheckAll checks the manifest and all streams together, so that one that does not answer holds up no other.
+func (s *Store) recheckAll(ctx context.Context) {
 	var looks sync.WaitGroup
 	failures := make([]error, len(s.streams)+1)
 	for i := range s.streams {
-		looks.Go(func() { failures[i] = s.reviewStream(ctx, &s.streams[i]) })
+		looks.Go(func() { failures[i] = s.recheckStream(ctx, &s.streams[i]) })
 	}
-	failures[len(s.streams)] = s.reviewManifest(ctx)
+	failures[len(s.streams)] = s.recheckManifest(ctx)
 	looks.Wait()
 	if err := cmp.Or(failures...); err != nil && ctx.Err() == nil {
-		s.note(ctx, explain(err))
+		s.recordFailure(ctx, explain(err))
 	}
 }
 
-// reviewStream returns an error if it came to no verdict.
-func (s *Store) reviewStream(ctx context.Context, in *stream) error {
-	old, over := in.verdict.Load(), s.link()
+// recheckStream returns an error if it could not find out.
+func (s *Store) recheckStream(ctx context.Context, st *stream) error {
+	old, over := st.health.Load(), s.connection()
 	if old.final && old.over == over {
 		return nil
 	}
-	err := s.look(ctx, in, old.over != over || old.err != nil)
+	err := s.checkStream(ctx, st, old.over != over || old.err != nil)
 	if err != nil && !errors.Is(err, ErrGone) && !errors.Is(err, ErrUnreadable) {
 		return err
 	}
 	// In a cluster, one answer may come from a leader that has just been replaced.
 	confirmed := errors.Is(old.err, errWentBack) || !s.clustered()
-	in.verdict.CompareAndSwap(old, &verdict{over: over, err: err, final: confirmed && errors.Is(err, errWentBack)})
+	st.health.CompareAndSwap(old, &health{over: over, err: err, final: confirmed && errors.Is(err, errWentBack)})
 	return nil
 }
 
-// reviewManifest likewise returns an error if it came to no verdict.
-func (s *Store) reviewManifest(ctx context.Context) error {
+// recheckManifest likewise returns an error if it could not find out.
+func (s *Store) recheckManifest(ctx context.Context) error {
 	manifest, err := s.rereadManifest(ctx)
 	if err == nil {
 		err = s.admittedBy(manifest)
 	}
 	switch {
 	case err == nil:
-		s.barred.Store(nil)
+		s.refusal.Store(nil)
 	case errors.Is(err, ErrGone), errors.Is(err, ErrRefused):
-		s.barred.Store(&err)
+		s.refusal.Store(&err)
 	default:
 		return err
 	}
