@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/store/outline"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -32,7 +32,7 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 	awaited := awaitedReceipts(s.promises)
 	maps.DeleteFunc(s.receipts, func(_ string, r receipt) bool { return r.GetExpires() < now.Unix() && !awaited[string(r.GetKey())] })
 	buffer := bufio.NewWriterSize(out, 256<<10)
-	x := &exporter{Contents: s, outline: s.source.Outline, lines: json.NewEncoder(buffer)}
+	x := &exporter{Contents: s, lines: json.NewEncoder(buffer)}
 	x.lines.SetEscapeHTML(false)
 	x.write(headerLine{
 		Kind: kindHeader, Format: format, World: s.source.World, Time: now.UTC().Truncate(time.Second),
@@ -50,9 +50,8 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 // exporter writes nothing after its first error, so an export that failed has no end.
 type exporter struct {
 	*Contents
-	outline *outline.Outline
-	lines   *json.Encoder
-	err     error
+	lines *json.Encoder
+	err   error
 }
 
 func (x *exporter) write(line any) {
@@ -74,12 +73,13 @@ func (x *exporter) largest() sizes {
 }
 
 func (x *exporter) writeEntities(ctx context.Context) {
-	sorted := slices.SortedFunc(maps.Values(x.entities), func(a, b *sighting) int {
+	sorted := slices.SortedFunc(maps.Values(x.entities), func(a, b *foundEntity) int {
 		return cmp.Or(strings.Compare(a.group.Map, b.group.Map), cmp.Compare(a.id, b.id))
 	})
 	shadowed := x.shadowed(sorted)
 	for _, e := range sorted {
-		if x.err = cmp.Or(x.err, ctx.Err()); x.err != nil {
+		x.err = cmp.Or(x.err, ctx.Err())
+		if x.err != nil {
 			return
 		}
 		if !x.isAttached(e) {
@@ -93,7 +93,7 @@ func (x *exporter) writeEntities(ctx context.Context) {
 }
 
 // isAttached is false if the parent was transient, or has been lost.
-func (x *exporter) isAttached(e *sighting) bool {
+func (x *exporter) isAttached(e *foundEntity) bool {
 	parent := x.entities[e.parent]
 	if parent == nil || parent.group.Map != e.group.Map {
 		return false
@@ -104,24 +104,25 @@ func (x *exporter) isAttached(e *sighting) bool {
 	return parent != e
 }
 
-func (x *exporter) describe(seen *sighting) (entityLine, error) {
+func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 	e := &nodepb.Entity{}
-	if err := e.UnmarshalVT(seen.encoded); err != nil {
+	if err := e.UnmarshalVT(found.encoded); err != nil {
 		return entityLine{}, err
 	}
 	h := e.GetHeader()
-	typ, err := x.outline.Schema.Type(h.GetType())
+	typ, err := x.source.Outline.Schema.Type(h.GetType())
 	if err != nil {
 		return entityLine{}, fmt.Errorf("the store has entities of an unknown type, %s; %s", h.GetType(), newerWorld)
 	}
 	at := typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})
 	line := entityLine{
-		Kind: kindEntity, ID: schema.FormatID(seen.id), Type: typ.Name, Map: seen.group.Map, At: numbersOf(at),
+		Kind: kindEntity, ID: schema.FormatID(found.id), Type: typ.Name, Map: found.group.Map, At: numbersOf(at),
 		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
 		New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
 	}
-	if seen.parent != 0 {
-		line.Parent, line.Offset, line.Turn = schema.FormatID(seen.parent), numbersOf(h.GetOffset().Metres()), h.GetRelativeHeading()
+	if found.parent != 0 {
+		line.Parent = schema.FormatID(found.parent)
+		line.Offset, line.RelativeHeading = numbersOf(h.GetOffset().Metres()), h.GetRelativeHeading()
 	}
 	for _, t := range e.GetLogicState().GetTimers() {
 		line.Timers = append(line.Timers, timer{t.GetName(), time.UnixMicro(t.GetDue()).UTC(), []byte(t.GetData())})
@@ -140,17 +141,18 @@ func (x *exporter) describe(seen *sighting) (entityLine, error) {
 	return line, nil
 }
 
-// shadowed finds the entities that came to a name after another. The directory has the order.
-func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
-	type place struct {
+// shadowed finds the entities that do not answer to their names. A teleport can bring an entity to a map where
+// another has its name, and then the one that the directory heard of first answers.
+func (x *exporter) shadowed(sorted []*foundEntity) map[uint64]bool {
+	type named struct {
 		index string
 		id    uint64
 	}
-	came := map[place]int{}
-	for i, l := range x.listings {
-		if !l.GetRemoved() {
-			// Below zero, so that one whose letter is still under way comes last.
-			came[place{l.GetIndex(), l.GetId()}] = i - len(x.listings)
+	// Ranks are below zero, so that an entity whose letter is still under way comes last.
+	rank := map[named]int{}
+	for i, entry := range x.indexEntries {
+		if !entry.GetRemoved() {
+			rank[named{entry.GetIndex(), entry.GetId()}] = i - len(x.indexEntries)
 		}
 	}
 	shadowed, first := map[uint64]bool{}, map[string]uint64{}
@@ -162,7 +164,7 @@ func (x *exporter) shadowed(sorted []*sighting) map[uint64]bool {
 		switch other := first[index]; {
 		case other == 0:
 			first[index] = e.id
-		case came[place{index, e.id}] < came[place{index, other}]:
+		case rank[named{index, e.id}] < rank[named{index, other}]:
 			first[index], shadowed[other] = e.id, true
 		default:
 			shadowed[e.id] = true
@@ -189,8 +191,8 @@ func (x *exporter) writePromises() {
 		name, _, _ := strings.Cut(group, ":")
 		for _, p := range x.promises[group] {
 			line := promiseLine{Kind: kindPromise, Map: name, Key: p.GetKey(), Command: x.message(p.GetCommand()), Otherwise: x.message(p.GetOtherwise())}
-			if errand := p.GetServed(); errand != nil {
-				line.Served = &served{errand.GetType(), errand.GetMap()}
+			if route := p.GetServed(); route != nil {
+				line.Served = &served{route.GetType(), route.GetMap()}
 			}
 			x.write(line)
 		}
@@ -198,8 +200,7 @@ func (x *exporter) writePromises() {
 }
 
 func (x *exporter) writeKeys() {
-	for _, id := range slices.Sorted(maps.Keys(x.receipts)) {
-		r := x.receipts[id]
+	for _, r := range grain.InKeyOrder(x.receipts) {
 		line := keyLine{
 			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(),
 			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
@@ -207,7 +208,7 @@ func (x *exporter) writeKeys() {
 		if e := x.entities[r.GetEntity()]; e != nil {
 			line.Map = e.group.Map
 		} else if r.GetEntity() == 0 && r.group.Kind == space.CellGrain {
-			line.Area = &area{Side: x.outline.Side(*r.group), Tier: r.group.Tier}
+			line.Area = &area{Side: x.source.Outline.Side(*r.group), Tier: r.group.Tier}
 			for axis, cell := range r.group.Cell {
 				line.Area.Centre[axis] = (float64(cell) + 0.5) * line.Area.Side
 			}
@@ -217,14 +218,13 @@ func (x *exporter) writeKeys() {
 }
 
 func (x *exporter) writeSessions() {
-	for _, user := range slices.Sorted(maps.Keys(x.sessions)) {
-		s := x.sessions[user]
+	for _, s := range grain.InKeyOrder(x.sessions) {
 		phase := strings.ToLower(strings.TrimPrefix(s.GetPhase().String(), phasePrefix))
-		x.write(sessionLine{kindSession, user, phase, optionalID(s.GetLogin()), s.GetAttempt(), optionalID(s.GetVisit())})
+		x.write(sessionLine{kindSession, s.GetUser(), phase, optionalID(s.GetLogin()), s.GetAttempt(), optionalID(s.GetVisit())})
 	}
 }
 
-// message gives nothing for nil. The encoder takes out the spaces that protojson strews.
+// message gives nothing for nil. The encoder takes out the spaces that protojson adds at random.
 func (x *exporter) message(m proto.Message) json.RawMessage {
 	if !m.ProtoReflect().IsValid() {
 		return nil

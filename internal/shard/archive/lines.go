@@ -1,5 +1,8 @@
 // Package archive writes a stored world as JSON lines, and reads such lines into an empty store.
-// It works on journals alone, and knows nothing of flags.
+// It works on journals alone, and knows nothing of flags. An export needs none of the world's files.
+//
+//	export: journals -> Scan (scan.go) -> Contents -> Write (export.go) -> lines (lines.go)
+//	import: lines -> Read (read*.go) -> Archive -> Store (import.go) -> journals
 package archive
 
 import (
@@ -44,13 +47,13 @@ type entityLine struct {
 	Shadowed bool   `json:"shadowed,omitempty"`
 	Owner    string `json:"owner,omitempty"`
 	// Spawned means that it counts against its owner's player_spawns.
-	Spawned bool    `json:"spawned,omitempty"`
-	Parent  string  `json:"parent,omitempty"`
-	Offset  numbers `json:"offset,omitempty"`
-	Turn    float64 `json:"turn,omitempty"`
-	Hidden  bool    `json:"hidden,omitempty"`
-	Asleep  bool    `json:"asleep,omitempty"`
-	Parked  bool    `json:"parked,omitempty"`
+	Spawned         bool    `json:"spawned,omitempty"`
+	Parent          string  `json:"parent,omitempty"`
+	Offset          numbers `json:"offset,omitempty"`
+	RelativeHeading float64 `json:"turn,omitempty"`
+	Hidden          bool    `json:"hidden,omitempty"`
+	Asleep          bool    `json:"asleep,omitempty"`
+	Parked          bool    `json:"parked,omitempty"`
 	// New means that OnSpawn has yet to run for it.
 	New bool `json:"new,omitempty"`
 	// Reservation is in exports of the first release, and is ignored.

@@ -14,8 +14,8 @@ import (
 // idsPerLoss bounds the entities that one loss names.
 const idsPerLoss = 8
 
-// findLostJournals compares keepers with their wards. A ward stores something before it tells its keeper that it is
-// occupied, and its journal is deleted only after the keeper has stored that it is vacant.
+// findLostJournals compares parent grains with their children. A child stores something before it tells its parent that it is
+// occupied, and its journal is deleted only after the parent has stored that it is vacant.
 func (s *Contents) findLostJournals() {
 	unheard := map[string]bool{}
 	for _, l := range s.letters {
@@ -24,15 +24,15 @@ func (s *Contents) findLostJournals() {
 		}
 	}
 	lost := map[string]bool{}
-	for name, notes := range s.grains {
-		for _, child := range notes.wards {
+	for name, links := range s.grains {
+		for _, child := range links.children {
 			if occupied(child.GetActivity()) && s.grains[child.GetGrain()] == nil {
 				lost[child.GetGrain()] = true
 			}
 		}
-		keeper, kept := notes.key.Parent()
-		if kept && occupied(notes.standing) && !unheard[name] && s.grains[keeper.String()] == nil {
-			lost[keeper.String()] = true
+		parent, hasParent := links.key.Parent()
+		if hasParent && occupied(links.activity) && !unheard[name] && s.grains[parent.String()] == nil {
+			lost[parent.String()] = true
 		}
 	}
 	for name := range lost {
@@ -40,13 +40,13 @@ func (s *Contents) findLostJournals() {
 	}
 }
 
-func occupied(standing nodepb.Activity) bool { return standing == awake || standing == asleep }
+func occupied(activity nodepb.Activity) bool { return activity == active || activity == idle }
 
 // findLostEntities compares the directory with the groups. The record that destroys an entity also holds the
 // letter that tells the directory, so an entity that the directory knows of, and that is nowhere, has been lost.
 func (s *Contents) findLostEntities() {
 	lost := map[string][]string{}
-	for id, p := range s.pointers {
+	for id, p := range s.locations {
 		if !p.destroyed && s.entities[id] == nil {
 			lost[p.group] = append(lost[p.group], schema.FormatID(id))
 		}

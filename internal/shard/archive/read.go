@@ -60,10 +60,10 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 	for line, err := range textfile.Lines(in, maxLineBytes) {
 		r.line = line.Number
 		if err != nil {
-			r.note(r.line, fmt.Errorf("the file cannot be read (%w)", err))
+			r.addMistake(r.line, fmt.Errorf("the file cannot be read (%w)", err))
 			return nil, errors.Join(r.mistakes...)
 		}
-		r.note(r.line, r.takeLine(line))
+		r.addMistake(r.line, r.takeLine(line))
 		if !r.begun {
 			return nil, errors.Join(r.mistakes...)
 		}
@@ -75,13 +75,13 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case !r.begun:
-		r.note(1, errors.New("the file is empty; give it what ambit export wrote"))
+		r.addMistake(1, errors.New("the file is empty; give it what ambit export wrote"))
 	case !r.ended:
-		r.note(r.line, errors.New(`the file is cut short: its last line is not {"kind":"end"}; export or copy it again`))
+		r.addMistake(r.line, errors.New(`the file is cut short: its last line is not {"kind":"end"}; export or copy it again`))
 	case len(r.mistakes) == 0:
-		// With a line left out, these would report what only follows from that.
+		// These compare lines. After a mistake, they would report what only follows from the faulty line being left out.
 		r.checkNames()
-		r.group()
+		r.assignGroups()
 		r.checkPromises()
 		r.checkKeys(time.Now())
 	}
@@ -94,24 +94,19 @@ func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Arch
 	return r.Archive, nil
 }
 
-func (r *reader) note(line int, err error) {
+func (r *reader) addMistake(line int, err error) {
 	if err != nil && len(r.mistakes) < maxMistakes {
 		r.mistakes = append(r.mistakes, textfile.Mistake{File: r.file, Line: line, Text: err.Error()})
 	}
 }
 
 func (r *reader) takeLine(line textfile.Line) error {
-	switch {
-	case errors.Is(line.Fault, textfile.ErrLineTooLong):
+	if errors.Is(line.Fault, textfile.ErrLineTooLong) {
 		return fmt.Errorf("the line is longer than %d MiB; give each object a line of its own", maxLineBytes>>20)
-	case line.Fault != nil:
+	} else if line.Fault != nil {
 		return line.Fault
-	default:
-		return r.take(line.Text)
 	}
-}
-
-func (r *reader) take(text []byte) error {
+	text := line.Text
 	if r.hasMoreValues(text, 2*r.limits.EntityBytes+maxOtherValues) {
 		return fmt.Errorf("the line holds more than any entity can within the limit entity_bytes, %d; shorten it, or raise the limit", r.limits.EntityBytes)
 	}

@@ -279,11 +279,11 @@ func TestAWorldSurvivesExportAndImportInAnyGeometry(t *testing.T) {
 }
 
 func withoutKeys(export string) string {
-	var kept strings.Builder
+	var hasParent strings.Builder
 	for line := range strings.Lines(export) {
 		if !strings.HasPrefix(line, `{"kind":"key"`) {
-			kept.WriteString(line)
+			hasParent.WriteString(line)
 		}
 	}
-	return kept.String()
+	return hasParent.String()
 }

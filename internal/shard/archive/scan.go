@@ -39,8 +39,8 @@ type Source struct {
 	Journals Journals
 }
 
-// sighting is an entity as one group, or a letter to that group, had it.
-type sighting struct {
+// foundEntity is an entity as one group, or a letter to that group, had it.
+type foundEntity struct {
 	id, parent, generation uint64
 	group                  *space.Key
 	name                   string
@@ -50,8 +50,8 @@ type sighting struct {
 	encoded []byte
 }
 
-// pointer is the newest word of where an entity is.
-type pointer struct {
+// location is the newest report of where an entity is.
+type location struct {
 	group     string
 	revision  uint64
 	destroyed bool
@@ -76,7 +76,7 @@ type Contents struct {
 
 	source Source
 	mu     sync.Mutex
-	grains map[string]*grainNotes
+	grains map[string]*grainLinks
 	// letters are those that their senders have not seen acknowledged.
 	letters []letter
 	// dropping holds the instances that are being dropped, and cleared the cells that a store of
@@ -84,31 +84,31 @@ type Contents struct {
 	dropping map[string]bool
 	cleared  map[space.Key]bool
 
-	entities map[uint64]*sighting
-	pointers map[uint64]pointer
-	receipts map[string]receipt
-	promises map[string][]*nodepb.Promise
-	placed   map[string][]uint64
-	listings []*nodepb.IndexEntry
-	sessions map[string]*nodepb.Session
-	sizes    sizes
+	entities     map[uint64]*foundEntity
+	locations    map[uint64]location
+	receipts     map[string]receipt
+	promises     map[string][]*nodepb.Promise
+	placed       map[string][]uint64
+	indexEntries []*nodepb.IndexEntry
+	sessions     map[string]*nodepb.Session
+	sizes        sizes
 }
 
-// grainNotes is what a grain has stored about the others.
-type grainNotes struct {
+// grainLinks is what a grain has stored about other grains.
+type grainLinks struct {
 	key space.Key
-	// received has the last letter that it took from each sender.
+	// received has the last letter that the grain took from each sender.
 	received map[string]*nodepb.Serial
-	// standing is what it last told its keeper, and wards what its own wards last told it.
-	standing nodepb.Activity
-	wards    []*nodepb.Child
+	// activity is what the grain last told its parent, and children what its own children last reported.
+	activity nodepb.Activity
+	children []*nodepb.Child
 }
 
 // Scan reads every journal of a world once. It does no I/O of its own.
 func Scan(ctx context.Context, source Source) (*Contents, error) {
 	s := &Contents{
-		source: source, grains: map[string]*grainNotes{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
-		entities: map[uint64]*sighting{}, pointers: map[uint64]pointer{}, receipts: map[string]receipt{},
+		source: source, grains: map[string]*grainLinks{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
+		entities: map[uint64]*foundEntity{}, locations: map[uint64]location{}, receipts: map[string]receipt{},
 		promises: map[string][]*nodepb.Promise{}, placed: map[string][]uint64{}, sessions: map[string]*nodepb.Session{},
 	}
 	names, err := source.Journals.Keys(ctx)
@@ -127,12 +127,13 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 		return cmp.Or(strings.Compare(a.from, b.from), strings.Compare(a.GetTo(), b.GetTo()))
 	})
 	for _, l := range s.letters {
-		s.open(l)
+		s.addLetter(l)
 	}
 	s.findLostJournals()
 	s.findLostEntities()
-	maps.DeleteFunc(s.entities, func(id uint64, e *sighting) bool {
-		return s.pointers[id].destroyed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
+	// A sealed cell destroys what it holds, but what arrives from another map waits for the drop to end.
+	maps.DeleteFunc(s.entities, func(id uint64, e *foundEntity) bool {
+		return s.locations[id].destroyed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
 	})
 	slices.Sort(s.Losses)
 	slices.Sort(s.Recovered)
@@ -163,13 +164,13 @@ func (s *Contents) readJournal(ctx context.Context, name string) error {
 	case misfit != nil:
 		s.Losses = append(s.Losses, fmt.Sprintf("the journal of %s has a change that does not fit (%v)", name, misfit))
 	case len(records) == 0:
-		// It was begun after the moment.
+		// The journal was begun after the moment.
 		return nil
 	}
 	if len(stored.Buried) > 0 {
 		s.Recovered = append(s.Recovered, name)
 	}
-	s.note(&key, state)
+	s.addGrain(&key, state)
 	return nil
 }
 
@@ -181,7 +182,7 @@ func replay(key space.Key, types *schema.Schema, records []*nodepb.Record) (*nod
 	return group.Replay(key, types, records)
 }
 
-// dropPatches leaves of some records only what does not depend on the value before.
+// dropPatches is for the records after a gap, where the value that a patch applies to may be missing.
 func dropPatches(records []*nodepb.Record) {
 	for _, record := range records {
 		for _, e := range record.GetEntities() {
@@ -190,22 +191,22 @@ func dropPatches(records []*nodepb.Record) {
 	}
 }
 
-// note adds one grain's state to the contents.
-func (s *Contents) note(key *space.Key, state *nodepb.Record) {
+// addGrain adds one grain's state to the contents.
+func (s *Contents) addGrain(key *space.Key, state *nodepb.Record) {
 	name := key.String()
-	notes := &grainNotes{key: *key, received: map[string]*nodepb.Serial{}, standing: state.GetActivity(), wards: state.GetChildren()}
+	links := &grainLinks{key: *key, received: map[string]*nodepb.Serial{}, activity: state.GetActivity(), children: state.GetChildren()}
 	for _, last := range state.GetReceived() {
-		notes.received[last.GetPeer()] = last.GetSerial()
+		links.received[last.GetPeer()] = last.GetSerial()
 	}
-	s.grains[name] = notes
+	s.grains[name] = links
 	for _, l := range state.GetPosted() {
 		s.letters = append(s.letters, letter{name, l})
 	}
 
 	for _, e := range state.GetEntities() {
-		s.see(key, e, false)
+		s.addEntity(key, e, false)
 	}
-	s.noteReceipts(key, state.GetReceipts())
+	s.addReceipts(key, state.GetReceipts())
 	s.promises[name] = state.GetPromised()
 	switch {
 	case key.Kind != space.MapGrain:
@@ -216,19 +217,20 @@ func (s *Contents) note(key *space.Key, state *nodepb.Record) {
 	}
 
 	for _, location := range state.GetLocations() {
-		s.point(location)
+		s.addLocation(location)
 	}
-	s.listings = append(s.listings, state.GetIndexEntries()...)
+	s.indexEntries = append(s.indexEntries, state.GetIndexEntries()...)
 	for _, session := range state.GetSessions() {
 		s.sessions[session.GetUser()] = session
 	}
 }
 
-// open counts what a letter holds, unless its target has taken it. A target forgets that it has only once the
-// sender has stored the acknowledgement, so at any one moment a letter of which it has no note is under way.
-func (s *Contents) open(l letter) {
+// addLetter counts what a letter holds, unless the receiver has taken the letter already. A receiver forgets a letter
+// only after the sender has stored the acknowledgement. So at any one moment, a letter that the sender still holds
+// and the receiver does not remember is under way.
+func (s *Contents) addLetter(l letter) {
 	if at := l.GetLocation(); at != nil {
-		s.point(at)
+		s.addLocation(at)
 	}
 	var taken *nodepb.Serial
 	if target := s.grains[l.GetTo()]; target != nil {
@@ -243,9 +245,9 @@ func (s *Contents) open(l letter) {
 		if h := e.GetHeader(); h != nil && h.GetGeneration() == 0 {
 			h.AwaitsSpawnHooks = true
 		}
-		s.see(&to, e, s.grains[l.from].key.Map != to.Map)
+		s.addEntity(&to, e, s.grains[l.from].key.Map != to.Map)
 	}
-	s.noteReceipts(&to, l.GetHandover().GetReceipts())
+	s.addReceipts(&to, l.GetHandover().GetReceipts())
 	if p := l.GetPromise(); p != nil {
 		s.promises[l.GetTo()] = append(s.promises[l.GetTo()], p)
 	}
@@ -254,34 +256,35 @@ func (s *Contents) open(l letter) {
 	}
 }
 
-// see keeps the copy that has been handed over most often. Only a damaged store has two.
-func (s *Contents) see(group *space.Key, e *nodepb.Entity, arriving bool) {
+// addEntity keeps the copy that has been handed over most often. Only a damaged store has two.
+func (s *Contents) addEntity(group *space.Key, e *nodepb.Entity, arriving bool) {
 	h := e.GetHeader()
 	if old := s.entities[e.GetId()]; old != nil && old.generation >= h.GetGeneration() {
 		return
 	}
-	if berth := h.GetPriorAttachment(); berth != nil {
+	if prior := h.GetPriorAttachment(); prior != nil {
 		// An attach is under way that has not taken effect, so the entity still belongs to its old parent.
-		h.Parent, h.Offset, h.RelativeHeading = berth.GetParent(), berth.GetOffset(), berth.GetRelativeHeading()
+		h.Parent = prior.GetParent()
+		h.Offset, h.RelativeHeading = prior.GetOffset(), prior.GetRelativeHeading()
 	}
 	s.sizes.cover(e)
 	// Marshalling cannot fail: the message has no required fields.
 	encoded, _ := e.MarshalVT()
-	s.entities[e.GetId()] = &sighting{
+	s.entities[e.GetId()] = &foundEntity{
 		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(),
 		arriving: arriving, encoded: encoded,
 	}
 }
 
-func (s *Contents) point(at *nodepb.Location) {
-	old, known := s.pointers[at.GetId()]
+func (s *Contents) addLocation(at *nodepb.Location) {
+	old, known := s.locations[at.GetId()]
 	if at.GetTransient() || old.destroyed || known && at.GetRevision() <= old.revision && !at.GetDestroyed() {
 		return
 	}
-	s.pointers[at.GetId()] = pointer{at.GetGroup(), at.GetRevision(), at.GetDestroyed()}
+	s.locations[at.GetId()] = location{at.GetGroup(), at.GetRevision(), at.GetDestroyed()}
 }
 
-func (s *Contents) noteReceipts(group *space.Key, receipts []*nodepb.Receipt) {
+func (s *Contents) addReceipts(group *space.Key, receipts []*nodepb.Receipt) {
 	for _, r := range receipts {
 		// One key may have been used for spawns in several places, and each group has its own reply.
 		id := string(r.GetKey()) + schema.FormatID(r.GetEntity())

@@ -71,11 +71,11 @@ func TestALetterCountsOnlyUntilItsTargetHasTakenIt(t *testing.T) {
 }
 
 func TestAJournalThatHasVanishedIsMissedByTheOthers(t *testing.T) {
-	const cell, keeper = "caves:0,0,0", "caves:map"
+	const cell, parent = "caves:0,0,0", "caves:map"
 	partition := space.DirectoryOfID(7).String()
 	whole := moment{
-		cell:      {{Activity: asleep, Entities: []*nodepb.Entity{storedBarrel(7)}}},
-		keeper:    {{Children: []*nodepb.Child{{Grain: cell, Activity: asleep}}}},
+		cell:      {{Activity: idle, Entities: []*nodepb.Entity{storedBarrel(7)}}},
+		parent:    {{Children: []*nodepb.Child{{Grain: cell, Activity: idle}}}},
 		partition: {{Locations: []*nodepb.Location{{Id: 7, Revision: 1, Group: cell}}}},
 	}
 	if losses := whole.scan(t).Losses; len(losses) > 0 {
@@ -83,7 +83,7 @@ func TestAJournalThatHasVanishedIsMissedByTheOthers(t *testing.T) {
 	}
 	for lost, want := range map[string][]string{
 		cell:   {"caves:0,0,0 are missing: 0000000000000007", "the journal of caves:0,0,0 is missing"},
-		keeper: {"the journal of caves:map is missing"},
+		parent: {"the journal of caves:map is missing"},
 	} {
 		rest := maps.Clone(whole)
 		delete(rest, lost)
@@ -165,8 +165,8 @@ func TestWhatAFalseFirstClaimBuriedIsExported(t *testing.T) {
 
 func TestAnEntityThatAnExportCatchesBeforeItsOnSpawnGetsItAfterTheImport(t *testing.T) {
 	placed := &nodepb.Entity{Id: 7, Whole: true, Header: &nodepb.Header{Type: "Buoy", Revision: 1}}
-	transfer := &nodepb.Letter_Handover{Handover: &nodepb.Handover{Entities: []*nodepb.Entity{placed}}}
-	letter := &nodepb.Letter{To: "caves:0,0,0", Serial: &nodepb.Serial{Epoch: 3, Count: 1}, Body: transfer}
+	handover := &nodepb.Letter_Handover{Handover: &nodepb.Handover{Entities: []*nodepb.Entity{placed}}}
+	letter := &nodepb.Letter{To: "caves:0,0,0", Serial: &nodepb.Serial{Epoch: 3, Count: 1}, Body: handover}
 	var export strings.Builder
 	must(t, moment{"caves:map": {{Posted: []*nodepb.Letter{letter}}}}.scan(t).Write(t.Context(), time.Now(), &export))
 

@@ -21,11 +21,11 @@ type entity struct {
 	id, parent uint64
 	line       int
 	typ        *schema.Type
-	// group is where it stands, until it is known what it is attached to.
+	// group is first where the entity stands. For an attached one, assignGroups changes that to its root's group.
 	group             space.Key
 	name, owner       string
 	spawned, shadowed bool
-	// record is an encoded nodepb.Record of it alone. Records add up by being joined.
+	// record is an encoded nodepb.Record of this entity alone. Records add up by being joined.
 	record []byte
 }
 
@@ -40,7 +40,7 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
-	e := &entity{line: r.line, typ: typ, name: line.Name, owner: line.Owner, spawned: line.Spawned, shadowed: line.Shadowed}
+	e := &entity{line: r.line, typ: typ, name: line.Name, owner: line.Owner, spawned: line.Spawned, shadowed: line.Shadowed, isNew: line.New}
 	if err := cmp.Or(parseID("id", line.ID, &e.id), parseID("parent", line.Parent, &e.parent)); err != nil {
 		return err
 	}
@@ -58,15 +58,18 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
-	stored := &nodepb.Entity{Id: e.id, Whole: true, X: at[0], Y: at[1], Z: at[2], LogicState: plans(line.Timers)}
-	if stored.Header, err = r.header(e, line); err != nil {
+	stored := &nodepb.Entity{Id: e.id, Whole: true, X: at[0], Y: at[1], Z: at[2], LogicState: logicState(line.Timers)}
+	stored.Header, err = r.header(e, line)
+	if err != nil {
 		return err
 	}
-	if stored.Fields, err = r.fields(typ, line); err != nil {
+	stored.Fields, err = r.fields(typ, line)
+	if err != nil {
 		return err
 	}
 	e.group, e.record = rules.GroupOf(line.Map, typ, at), encode(&nodepb.Record{Entities: []*nodepb.Entity{stored}})
-	r.entities, r.byID[e.id] = append(r.entities, e), e
+	r.entities = append(r.entities, e)
+	r.byID[e.id] = e
 	return nil
 }
 
@@ -75,7 +78,6 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 		Type: e.typ.Name, Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
 		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked, AwaitsSpawnHooks: line.New,
 	}
-	e.isNew = line.New
 	switch limit := r.limits.NameBytes; {
 	case len(e.name) > limit || len(e.owner) > limit:
 		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)
@@ -89,7 +91,7 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 		return nil, fmt.Errorf("a %s is held by the map, so it cannot be attached; remove its parent", e.typ.Name)
 	}
 	offset, err := position("offset", line.Offset)
-	h.Offset, h.RelativeHeading = clientpb.PointAt(offset), line.Turn
+	h.Offset, h.RelativeHeading = clientpb.PointAt(offset), line.RelativeHeading
 	return h, err
 }
 
@@ -103,7 +105,8 @@ func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, er
 		}
 		tooLarge := r.hasMoreValues(line.Fields[name], limits.FieldBytes)
 		if !tooLarge {
-			if values[field.Index], err = field.FromJSON(string(line.Fields[name])); err != nil {
+			values[field.Index], err = field.FromJSON(string(line.Fields[name]))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -121,7 +124,7 @@ func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, er
 	return fields, nil
 }
 
-func plans(timers []timer) *nodepb.LogicState {
+func logicState(timers []timer) *nodepb.LogicState {
 	if len(timers) == 0 {
 		return nil
 	}
@@ -150,7 +153,8 @@ func parseID(member, text string, id *uint64) (err error) {
 	if text == "" {
 		return nil
 	}
-	if *id, err = schema.ParseID(text); err != nil {
+	*id, err = schema.ParseID(text)
+	if err != nil {
 		return fmt.Errorf("%s: %w", member, err)
 	}
 	return nil
@@ -164,19 +168,19 @@ func (r *reader) checkNames() {
 		}
 		index := space.NameIndex(e.group.Map, e.name)
 		if other := first[index]; other != nil {
-			r.note(e.line, fmt.Errorf("the name %q is also on line %d, on the same map; rename one of the two", e.name, other.line))
+			r.addMistake(e.line, fmt.Errorf("the name %q is also on line %d, on the same map; rename one of the two", e.name, other.line))
 		}
 		first[index] = e
 	}
 }
 
-// group puts what is attached in the group of what carries it. A group may get more than entities_per_group,
+// assignGroups puts what is attached in the group of what carries it. A group may get more than entities_per_group,
 // as it can in a running world, and then takes no more.
-func (r *reader) group() {
+func (r *reader) assignGroups() {
 	for _, e := range r.entities {
 		root, err := r.rootOf(e)
 		if err != nil {
-			r.note(e.line, err)
+			r.addMistake(e.line, err)
 			continue
 		}
 		e.group = root.group

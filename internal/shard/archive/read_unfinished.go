@@ -19,7 +19,8 @@ import (
 	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
-// The lines in this file keep something from happening twice, or see that it still happens.
+// This file reads the lines that are not entities. Keys and placed names keep something from happening twice.
+// Promises and sessions see that something unfinished still happens.
 
 // key is a keyLine that has been checked.
 type key struct {
@@ -84,21 +85,24 @@ func (r *reader) checkPromises() {
 	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
 	for _, p := range slices.SortedFunc(maps.Values(r.promised), byLine) {
 		if err := r.checkCommand(p.GetCommand(), p.GetServed()); err != nil {
-			r.note(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
+			r.addMistake(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
 		}
 		if err := r.checkCommand(p.GetOtherwise(), nil); err != nil {
-			r.note(p.line, fmt.Errorf("the promise's otherwise does not fit this world: %w", err))
+			r.addMistake(p.line, fmt.Errorf("the promise's otherwise does not fit this world: %w", err))
 		}
 	}
 }
 
-// checkCommand passes a command to an entity that is not in the file, which fails whatever it says, unless a client serves it.
+// checkCommand checks a command against its entity's type. A command to an entity that is not in the file passes,
+// since it fails anyway, unless it is a call that a client serves.
 func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRoute) error {
 	typeName := served.GetType()
-	if e := r.byID[command.GetId()]; e != nil && served == nil {
+	if served == nil {
+		e := r.byID[command.GetId()]
+		if e == nil {
+			return nil
+		}
 		typeName = e.typ.Name
-	} else if served == nil {
-		return nil
 	}
 	typ, err := r.world.Schema.Type(typeName)
 	if err != nil {
@@ -174,7 +178,7 @@ func awaitedReceipts(promises map[string][]*nodepb.Promise) map[string]bool {
 func (r *reader) checkKeys(now time.Time) {
 	for _, k := range r.keys {
 		if k.receipt.GetExpires() >= now.Unix() && len(r.groupsOf(k)) > maxKeyCopies {
-			r.note(k.line, fmt.Errorf("the groups have shrunk so much that this spawn's key cannot be kept in all that a repeat may reach; "+
+			r.addMistake(k.line, fmt.Errorf("the groups have shrunk so much that this spawn's key cannot be kept in all that a repeat may reach; "+
 				"import after it expires at %s, or remove the line", time.Unix(k.receipt.GetExpires()+1, 0).UTC().Format(time.RFC3339)))
 		}
 	}

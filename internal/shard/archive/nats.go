@@ -22,10 +22,14 @@ func ScanStore(ctx context.Context, conn *relay.Conn, name string, files *world.
 		source, described := Source{World: name, Journals: moment}, moment.Description()
 		if files != nil && files.Fits(described.GetFingerprint()) == nil {
 			source.Outline = outline.Of(files)
-		} else if source.Outline, err = outline.Decode(described.GetOutline()); err != nil {
+		} else {
+			source.Outline, err = outline.Decode(described.GetOutline())
+		}
+		if err != nil {
 			return fmt.Errorf("%w; %s", err, newerWorld)
 		}
-		if contents, err = Scan(ctx, source); err != nil {
+		contents, err = Scan(ctx, source)
+		if err != nil {
 			return err
 		}
 		contents.Losses = slices.Concat(moment.Losses, contents.Losses)

@@ -24,8 +24,8 @@ const (
 )
 
 const (
-	awake  = nodepb.Activity_ACTIVITY_ACTIVE
-	asleep = nodepb.Activity_ACTIVITY_IDLE
+	active = nodepb.Activity_ACTIVITY_ACTIVE
+	idle   = nodepb.Activity_ACTIVITY_IDLE
 )
 
 // Appender is an empty store.
@@ -33,16 +33,16 @@ type Appender interface {
 	Append(ctx context.Context, key string, a nodepb.Append) (seq uint64, err error)
 }
 
-// Store gives each grain a journal of one snapshot, as if the world had come to rest in its present geometry.
+// Store gives each grain a journal of one snapshot, as if the world had gone idle in its present geometry.
 func (a *Archive) Store(ctx context.Context, now time.Time, store Appender) error {
-	l := &layout{Archive: a, parts: map[space.Key][][]byte{}, standings: map[space.Key]nodepb.Activity{}}
+	l := &layout{Archive: a, parts: map[space.Key][][]byte{}, activities: map[space.Key]nodepb.Activity{}}
 	l.addEntities()
 	l.addKeys(now)
 	l.addMaps()
 	for user, session := range a.sessions {
 		l.add(space.DirectoryOf(space.OwnerIndex(user)), &nodepb.Record{Sessions: []*nodepb.Session{session}})
 	}
-	l.addStandings()
+	l.addActivities()
 
 	writers, ctx := errgroup.WithContext(ctx)
 	writers.SetLimit(journalsAtOnce)
@@ -57,13 +57,13 @@ func (a *Archive) Store(ctx context.Context, now time.Time, store Appender) erro
 	return writers.Wait()
 }
 
-// layout is the journals that an archive comes to.
+// layout is the journals that an archive comes to. The world's groups may differ from those that it was exported from.
 type layout struct {
 	*Archive
 	// parts are encoded records, which protobuf merges when they are joined.
 	parts map[space.Key][][]byte
-	// standings has the groups that their keepers must know of.
-	standings map[space.Key]nodepb.Activity
+	// activities has the groups that their parents must know of.
+	activities map[space.Key]nodepb.Activity
 }
 
 func encode(record *nodepb.Record) []byte {
@@ -81,8 +81,8 @@ func (l *layout) addEntities() {
 		l.parts[e.group] = append(l.parts[e.group], e.record)
 		l.occupy(e.group)
 		if e.isNew {
-			// Only a group that is awake may run a hook as it starts.
-			l.standings[e.group], l.standings[space.MapKey(e.group.Map)] = awake, awake
+			// Only a group that is active may run a hook as it starts.
+			l.activities[e.group], l.activities[space.MapKey(e.group.Map)] = active, active
 		}
 		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.Name, Owner: e.owner})
 		if e.owner != "" {
@@ -104,19 +104,19 @@ func (l *layout) locate(location *nodepb.Location) {
 }
 
 func (l *layout) list(index string, e *entity) {
-	listing := &nodepb.IndexEntry{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned}
-	l.add(space.DirectoryOf(index), &nodepb.Record{IndexEntries: []*nodepb.IndexEntry{listing}})
+	entry := &nodepb.IndexEntry{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned}
+	l.add(space.DirectoryOf(index), &nodepb.Record{IndexEntries: []*nodepb.IndexEntry{entry}})
 }
 
 func (l *layout) occupy(key space.Key) {
-	if _, known := l.standings[key]; known {
+	if _, known := l.activities[key]; known {
 		return
 	}
-	standing := asleep
+	activity := idle
 	if rules, err := l.world.Map(key.Map); err == nil && rules.AlwaysOn {
-		standing = awake
+		activity = active
 	}
-	l.standings[key], l.standings[space.MapKey(key.Map)] = standing, standing
+	l.activities[key], l.activities[space.MapKey(key.Map)] = activity, activity
 }
 
 func (l *layout) addKeys(now time.Time) {
@@ -188,15 +188,15 @@ func (l *layout) addMaps() {
 	// Any group can keep a promise, and the map's is one that is sure to exist.
 	for name, promises := range l.promises {
 		l.add(space.MapKey(name), &nodepb.Record{Promised: promises})
-		l.standings[space.MapKey(name)] = awake
+		l.activities[space.MapKey(name)] = active
 	}
 }
 
-// addStandings gives each word the earliest serial, so that whatever the ward says later counts.
-func (l *layout) addStandings() {
-	for key, standing := range l.standings {
-		keeper, _ := key.Parent()
-		l.add(key, &nodepb.Record{Activity: standing})
-		l.add(keeper, &nodepb.Record{Children: []*nodepb.Child{{Grain: key.String(), Activity: standing}}})
+// addActivities gives each child the earliest serial, so that whatever the child reports later counts.
+func (l *layout) addActivities() {
+	for key, activity := range l.activities {
+		parent, _ := key.Parent()
+		l.add(key, &nodepb.Record{Activity: activity})
+		l.add(parent, &nodepb.Record{Children: []*nodepb.Child{{Grain: key.String(), Activity: activity}}})
 	}
 }
