@@ -84,14 +84,14 @@ func (c *crowd) answer() {
 		for _, in := range asked {
 			out := &nodepb.Envelope{From: in.GetTo(), Body: &nodepb.Envelope_QueryResult{QueryResult: &nodepb.QueryResult{Number: in.GetQuery().GetNumber()}}}
 			if follow := in.GetFollow(); follow != nil {
-				out.Body = &nodepb.Envelope_Delta{Delta: c.standing(in.GetTo(), follow)}
+				out.Body = &nodepb.Envelope_Delta{Delta: c.feedReply(in.GetTo(), follow)}
 			}
 			c.gateway.Receive(c.now, out)
 		}
 	}
 }
 
-func (c *crowd) standing(name string, follow *nodepb.Follow) *nodepb.Delta {
+func (c *crowd) feedReply(name string, follow *nodepb.Follow) *nodepb.Delta {
 	delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Slow: follow.GetSlow(), Epoch: 1, Probe: follow.GetProbe(), Time: c.now.UnixMicro()}
 	if !follow.GetNeedsSnapshot() {
 		return delta

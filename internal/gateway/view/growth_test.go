@@ -97,8 +97,8 @@ func (r *row) deliver(in *nodepb.Envelope) {
 		r.flushGroup(g)
 		return
 	}
-	finding := &nodepb.QueryResult{Number: in.GetQuery().GetNumber()}
-	out := &nodepb.Envelope{From: in.GetTo(), Body: &nodepb.Envelope_QueryResult{QueryResult: finding}}
+	result := &nodepb.QueryResult{Number: in.GetQuery().GetNumber()}
+	out := &nodepb.Envelope{From: in.GetTo(), Body: &nodepb.Envelope_QueryResult{QueryResult: result}}
 	if follow := in.GetFollow(); follow != nil {
 		delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Epoch: 1, Probe: follow.GetProbe()}
 		if follow.GetNeedsSnapshot() {
@@ -109,7 +109,7 @@ func (r *row) deliver(in *nodepb.Envelope) {
 	r.gateway.Receive(r.now, out)
 }
 
-// tick lets a tick pass, in which each question to a group is answered, up to ten in turn.
+// tick lets a tick pass, in which each question to a group is answered, up to ten in a row.
 func (r *row) tick() {
 	r.now = r.world.TickStart(r.world.TickAt(r.now) + 1).Add(time.Second / time.Duration(2*r.world.TickRate))
 	for _, name := range r.names {
@@ -127,7 +127,7 @@ func (r *row) tick() {
 	}
 }
 
-// settle runs until the viewers have been sent all that they are owed.
+// settle runs until the viewers have been sent all that is pending.
 func (r *row) settle() {
 	for quiet := 0; quiet < 5; quiet++ {
 		before := r.gateway.Stats()
@@ -150,7 +150,7 @@ func (r *row) look(v *crowdViewer, number, follow uint64, at *clientpb.View) {
 	r.gateway.Handle(r.now, v.session, &clientpb.ClientMessage{Commands: []*clientpb.Command{command}})
 }
 
-// watch connects spectators, to each group in turn, and checks that they get all of theirs.
+// watch connects spectators, to one group after another, and checks that they get all of theirs.
 func (r *row) watch(tb testing.TB, spectators, each int) {
 	before := r.gateway.Stats().Updates
 	for i := range spectators {

@@ -150,9 +150,9 @@ func (v *Viewer) rankIfDue() {
 	rest := v.gatherCandidates()
 	r.demoted = false
 	for level := range schema.Background {
-		var chosen []candidate
-		chosen, rest, r.cuts[level] = choose(rest, level, rules.Levels[level].Count)
-		v.assignLevel(chosen, level)
+		chosen, cut := choose(rest, level, rules.Levels[level].Count)
+		v.assignLevel(rest[:chosen], level)
+		rest, r.cuts[level] = rest[chosen:], cut
 	}
 	v.assignLevel(rest, schema.Background)
 }
@@ -187,8 +187,9 @@ func (v *Viewer) gatherCandidates() []candidate {
 	return out
 }
 
-// choose splits off the candidates that get a level: those whose floor it is, which take no place, and the count best others.
-func choose(candidates []candidate, level schema.Level, count int) (chosen, rest []candidate, cut float32) {
+// choose moves to the front the candidates that get a level, and returns how many they are: those whose floor
+// the level is, which take no place, and the count best others.
+func choose(candidates []candidate, level schema.Level, count int) (chosen int, cut float32) {
 	free := 0
 	for i := range candidates {
 		c := &candidates[i]
@@ -204,14 +205,14 @@ func choose(candidates []candidate, level schema.Level, count int) (chosen, rest
 		}
 	}
 	if len(candidates) <= free+count {
-		return candidates, nil, 0
+		return len(candidates), 0
 	}
 	selectBest(candidates[free:], count)
 	cut = math.SmallestNonzeroFloat32
 	for _, c := range candidates[free : free+count] {
 		cut = max(cut, c.key)
 	}
-	return candidates[:free+count], candidates[free+count:], cut
+	return free + count, cut
 }
 
 // selectBest moves the count candidates with the lowest keys to the front, in linear time (quickselect).

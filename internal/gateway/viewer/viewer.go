@@ -24,7 +24,7 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// Shared is what all of a gateway's viewers have in common: the round under way, and memory that each uses in its time.
+// Shared is what all of a gateway's viewers have in common: the round under way, and memory that one uses after another.
 type Shared struct {
 	// Ticks is those of the round under way, or of the last.
 	Ticks table.Ticks
