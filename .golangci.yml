@@ -158,7 +158,7 @@ linters:
             - github.com/ambit-net/ambit/internal/world
             - github.com/ambit-net/ambit/relay
             - github.com/ambit-net/ambit/internal/relay
-            - github.com/ambit-net/ambit/internal/store
+            - github.com/ambit-net/ambit/internal/store/admission
             - github.com/ambit-net/ambit/internal/gateway
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "gateways reach shards through the relay alone" }]
         host:

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"bytes"
+	"container/list"
 	"context"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/gobwas/ws"
@@ -23,7 +25,7 @@ func (g *Gateway) newHTTPServer() *http.Server {
 		ReadTimeout:       writeTimeout,
 		IdleTimeout:       writeTimeout,
 		MaxHeaderBytes:    16 << 10,
-		// Failed TLS handshakes are the weather of the internet.
+		// Failed TLS handshakes are routine on a public address.
 		ErrorLog: slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			_, local := conn.(localConn)
@@ -31,12 +33,12 @@ func (g *Gateway) newHTTPServer() *http.Server {
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
-				g.lobby.leave(conn)
+				g.pendingLogins.remove(conn)
 			}
 			if state != http.StateNew {
 				return
 			}
-			if oldest := g.lobby.enter(conn); oldest != nil {
+			if oldest := g.pendingLogins.add(conn); oldest != nil {
 				g.metrics.refused(causeCrowded)
 				go hangUp(oldest)
 			}
@@ -48,13 +50,13 @@ func (g *Gateway) serve(listener net.Listener) {
 	err := g.http.Serve(listener)
 	if !g.draining.Load() {
 		g.config.Log.Error("the gateway no longer accepts clients", "error", err)
-		g.deaf.Store(true)
+		g.listenerClosed.Store(true)
 	}
 }
 
 func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if local, _ := r.Context().Value(localKey{}).(bool); !local {
-		if err := g.guard.check(r); err != nil {
+		if err := g.origins.check(r); err != nil {
 			g.metrics.refused(causeOrigin)
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
@@ -76,11 +78,49 @@ func (g *Gateway) upgrade(w http.ResponseWriter, r *http.Request) {
 	conn, buffered, _, err := ws.HTTPUpgrader{Timeout: 5 * time.Second}.Upgrade(r, w)
 	if err != nil {
 		if conn != nil {
-			g.lobby.leave(conn)
+			g.pendingLogins.remove(conn)
 			hangUp(conn)
 		}
 		return
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	g.adopt(conn, bytes.Clone(early))
+	g.startConnection(conn, bytes.Clone(early))
+}
+
+// pendingLogins holds the connections that have not logged in, oldest first. When it is full the oldest
+// makes room, so connections that never log in cannot keep out a client that does so promptly.
+type pendingLogins struct {
+	size int
+
+	mu     sync.Mutex
+	order  list.List
+	places map[net.Conn]*list.Element
+}
+
+func newPendingLogins(size int) *pendingLogins {
+	return &pendingLogins{size: size, places: map[net.Conn]*list.Element{}}
+}
+
+// add returns the connection that has lost its place, if one has.
+func (l *pendingLogins) add(conn net.Conn) (oldest net.Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.order.Len() >= l.size {
+		oldest = l.order.Remove(l.order.Front()).(net.Conn)
+		delete(l.places, oldest)
+	}
+	l.places[conn] = l.order.PushBack(conn)
+	return oldest
+}
+
+// remove reports whether the connection still had its place.
+func (l *pendingLogins) remove(conn net.Conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	place := l.places[conn]
+	if place != nil {
+		l.order.Remove(place)
+		delete(l.places, conn)
+	}
+	return place != nil
 }

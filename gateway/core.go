@@ -9,30 +9,31 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/store/admission"
 	"github.com/ambit-net/ambit/relay"
 )
 
 const (
-	upkeepEvery = 250 * time.Millisecond
-	// inboxRun bounds the messages from NATS that are applied in one turn.
-	inboxRun = 64
+	housekeepingEvery = 250 * time.Millisecond
+	// messagesPerLock bounds the messages from NATS that are applied with the core locked once.
+	messagesPerLock = 64
 )
 
-// core lets one goroutine at a time into the view and the link to NATS. Whoever has something for
-// the view takes a turn, from enter to leave, so no message is handed between goroutines.
+// core guards the view and the link to NATS with one lock. A goroutine that has something for the view
+// locks the core and calls the view itself, so no message is handed between goroutines. Unlocking carries
+// out what the view then wants done.
 type core struct {
-	store   *storeCheck
+	store   *admission.GatewayCheck
 	metrics *metrics
 	writers *writers
-	// reachable and overloaded are for those who must not wait for a turn.
+	// reachable and overloaded are for those who must not wait for the lock.
 	reachable  atomic.Bool
 	overloaded atomic.Bool
-	// ranAt is when run last did its upkeep.
+	// ranAt is when run last did its housekeeping.
 	ranAt atomic.Pointer[time.Time]
-	// sending guards the link's idea of the shards, so that leases can be renewed outside a turn.
+	// sending guards the link's idea of the shards, so that leases can be renewed without mu.
 	sending sync.Mutex
 
 	mu    sync.Mutex
@@ -42,12 +43,12 @@ type core struct {
 	timer *time.Timer
 	// wakeAt is when the timer fires, or zero if it is not running.
 	wakeAt time.Time
-	// unsent holds the sockets that the view has sent to in this turn.
+	// unsent holds the sockets that the view has sent to since the core was locked.
 	unsent *batch
 	closed bool
 }
 
-func newCore(config Config, store *storeCheck, m *metrics, verify func(string) (view.Identity, error)) (*core, error) {
+func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify func(string) (view.Identity, error)) (*core, error) {
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:])
 	c := &core{store: store, metrics: m, timer: time.NewTimer(0), load: loadGauge{tickRate: config.World.TickRate, log: config.Log}}
@@ -69,18 +70,19 @@ func newCore(config Config, store *storeCheck, m *metrics, verify func(string) (
 	return c, nil
 }
 
-func (c *core) enter() time.Time {
+// lock returns the time to give the view.
+func (c *core) lock() time.Time {
 	c.mu.Lock()
 	return time.Now()
 }
 
-// leave passes on what the turn has brought. Frames are left to run, so that no reader's stack grows.
-func (c *core) leave(now time.Time) { c.leaveAfter(now, (*view.Gateway).Pass) }
+// unlock sends on commands and replies. Building frames is left to run, so that no reader's stack grows.
+func (c *core) unlock(now time.Time) { c.unlockAfter(now, (*view.Gateway).Pass) }
 
-// leaveAfter ends the turn, and only then writes to sockets.
-func (c *core) leaveAfter(now time.Time, flush func(*view.Gateway, time.Time) view.Effects) {
+// unlockAfter performs the effects that flush returns. It writes to sockets only once the lock is free.
+func (c *core) unlockAfter(now time.Time, flush func(*view.Gateway, time.Time) view.Effects) {
 	if !c.closed {
-		c.carryOut(now, flush(c.view, now))
+		c.perform(now, flush(c.view, now))
 	}
 	unsent := c.unsent
 	c.unsent = nil
@@ -90,7 +92,7 @@ func (c *core) leaveAfter(now time.Time, flush func(*view.Gateway, time.Time) vi
 	}
 }
 
-func (c *core) carryOut(now time.Time, effects view.Effects) {
+func (c *core) perform(now time.Time, effects view.Effects) {
 	for _, topic := range effects.Unsubscribe {
 		c.link.Unsubscribe(topic.Route, topic.Name)
 	}
@@ -107,7 +109,7 @@ func (c *core) carryOut(now time.Time, effects view.Effects) {
 	}
 }
 
-// send needs no turn.
+// send may be called without the core locked.
 func (c *core) send(envelopes []*nodepb.Envelope) {
 	c.sending.Lock()
 	defer c.sending.Unlock()
@@ -120,7 +122,7 @@ func (c *core) linkReachable() bool {
 	return c.link.Reachable()
 }
 
-// writeLater is called during a turn.
+// writeLater has a socket flushed when the core, which must be locked, is unlocked.
 func (c *core) writeLater(s *socket) {
 	if c.unsent == nil {
 		c.unsent = newBatch()
@@ -128,50 +130,44 @@ func (c *core) writeLater(s *socket) {
 	c.unsent.sockets = append(c.unsent.sockets, s)
 }
 
-// run gives turns to NATS and to the clock.
+// run gives the view what comes from NATS, and wakes it when it is due. All frames are built here.
 func (c *core) run(ctx context.Context) {
-	upkeep := time.NewTicker(upkeepEvery)
-	defer upkeep.Stop()
+	housekeeping := time.NewTicker(housekeepingEvery)
+	defer housekeeping.Stop()
 	inbox := c.link.Inbox()
 	var now time.Time
 	receive := func(envelope *nodepb.Envelope) { c.view.Receive(now, envelope) }
 	applyInbox := func() {
-		for range min(len(inbox), inboxRun) {
+		for range min(len(inbox), messagesPerLock) {
 			c.link.Decode(<-inbox, receive)
 		}
 	}
 	for {
 		select {
 		case message := <-inbox:
-			now = c.enter()
+			now = c.lock()
 			c.link.Decode(message, receive)
 			applyInbox()
 			c.checkReachable(now)
 		case <-c.timer.C:
-			now = c.enter()
+			now = c.lock()
 			c.wakeAt = time.Time{}
 			// Deltas that have already arrived belong in this round of frames.
 			applyInbox()
-		case <-upkeep.C:
-			now = c.enter()
+		case <-housekeeping.C:
+			now = c.lock()
 			c.checkReachable(now)
 			c.watchLoad(now)
 			c.ranAt.Store(new(now))
 		case <-ctx.Done():
 			return
 		}
-		c.leaveAfter(now, (*view.Gateway).Flush)
+		c.unlockAfter(now, (*view.Gateway).Flush)
 	}
 }
 
-func (c *core) refresh() {
-	now := c.enter()
-	c.checkReachable(now)
-	c.leave(now)
-}
-
 func (c *core) checkReachable(now time.Time) {
-	if reachable := c.linkReachable() && c.store.state() == nil; reachable != c.reachable.Load() {
+	if reachable := c.linkReachable() && c.store.Err() == nil; reachable != c.reachable.Load() {
 		c.reachable.Store(reachable)
 		c.view.SetReachable(now, reachable)
 	}
@@ -180,7 +176,8 @@ func (c *core) checkReachable(now time.Time) {
 func (c *core) watchLoad(now time.Time) {
 	stats := c.view.Stats()
 	c.metrics.sampleDelay(stats)
-	if c.load.observe(now, stats.Overruns) {
+	changed := c.load.observe(now, stats.Overruns)
+	if changed {
 		c.view.Shed(min(c.load.level, mostShed))
 	}
 	c.overloaded.Store(c.load.level > mostShed && stats.Clients >= fewClients)
@@ -191,12 +188,6 @@ func (c *core) ready() error {
 		return err
 	}
 	return errors.New("the gateway has not heard from a shard yet; start one with ambit shard")
-}
-
-func (c *core) explain(user, entity string) (inspect.Explanation, bool) {
-	now := c.enter()
-	defer c.leave(now)
-	return c.view.Inspector(now).Explain(user, entity)
 }
 
 func (c *core) countClients() int {

@@ -24,11 +24,11 @@ func delayed(conn net.Conn, delay, jitter time.Duration) net.Conn {
 	near, far := net.Pipe()
 	oneWay := func() time.Duration { return (delay + rand.N(max(jitter, 1))) / 2 }
 	go func() {
-		carry(ctx, far, conn, oneWay)
+		copyDelayed(ctx, far, conn, oneWay)
 		_ = far.Close()
 	}()
 	go func() {
-		carry(ctx, conn, far, oneWay)
+		copyDelayed(ctx, conn, far, oneWay)
 		cancel()
 	}()
 	return &delayedConn{Conn: near, beneath: conn, stop: cancel}
@@ -48,8 +48,8 @@ func (c *delayedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// carry copies in order, as TCP would: a late piece holds up those behind it.
-func carry(ctx context.Context, to io.Writer, from io.Reader, oneWay func() time.Duration) {
+// copyDelayed copies in order, as TCP would: a late piece holds up those behind it.
+func copyDelayed(ctx context.Context, to io.Writer, from io.Reader, oneWay func() time.Duration) {
 	type piece struct {
 		data []byte
 		due  time.Time

@@ -18,15 +18,15 @@ type direct struct {
 	quiet bool
 
 	// receive is bound once and finds its arguments here, so that a read allocates nothing.
-	receive          func(fd uintptr) bool
-	take             func([]byte) bool
-	rests            func() bool
-	buffer           readBuffer
-	resting, muffled bool
+	receive                func(fd uintptr) bool
+	take                   func([]byte) bool
+	shouldPoll             func() bool
+	buffer                 readBuffer
+	polled, lowWaterRaised bool
 }
 
-// muffledBytes is more than a tick's moves.
-const muffledBytes = 1024
+// polledLowWater is more than a tick's moves.
+const polledLowWater = 1024
 
 func newDirect(conn net.Conn) *direct {
 	tcp, ok := conn.(*net.TCPConn)
@@ -38,11 +38,11 @@ func newDirect(conn net.Conn) *direct {
 		return nil
 	}
 	d := &direct{raw: raw}
-	d.receive = d.readDry
+	d.receive = d.readUntilEmpty
 	return d
 }
 
-func transfer(call, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno) {
+func socketCall(call, fd uintptr, data []byte, flags uintptr) (int, syscall.Errno) {
 	n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags|unix.MSG_DONTWAIT, 0, 0)
 	if errno != 0 {
 		return 0, errno
@@ -60,30 +60,31 @@ func (d *direct) descriptor() (number descriptor) {
 
 // write returns how much the socket took. An error shows when the rest is written the usual way.
 func (fd descriptor) write(data []byte) int {
-	written, _ := transfer(unix.SYS_SENDTO, uintptr(fd), data, unix.MSG_NOSIGNAL)
+	written, _ := socketCall(unix.SYS_SENDTO, uintptr(fd), data, unix.MSG_NOSIGNAL)
 	return written
 }
 
 // read takes what has arrived, if anything has.
 func (fd descriptor) read(room []byte) (n int, open bool) {
-	n, errno := transfer(unix.SYS_RECVFROM, uintptr(fd), room, 0)
+	n, errno := socketCall(unix.SYS_RECVFROM, uintptr(fd), room, 0)
 	return n, n > 0 || errno == unix.EAGAIN
 }
 
 // read takes a short read to mean that the socket is empty, where net.Conn would read again to be
 // told so. It stays inside one RawConn.Read, since a new one forgets that more has arrived.
-func (d *direct) read(take func([]byte) bool, rests func() bool) (resting bool) {
-	d.take, d.rests, d.resting = take, rests, false
-	return d.raw.Read(d.receive) == nil && d.resting
+func (d *direct) read(take func([]byte) bool, shouldPoll func() bool) (polled bool) {
+	d.take, d.shouldPoll = take, shouldPoll
+	d.polled = false
+	return d.raw.Read(d.receive) == nil && d.polled
 }
 
-func (d *direct) readDry(fd uintptr) (done bool) {
+func (d *direct) readUntilEmpty(fd uintptr) (done bool) {
 	for {
 		data := d.buffer.space()
-		n, errno := transfer(unix.SYS_RECVFROM, fd, data, 0)
+		n, errno := socketCall(unix.SYS_RECVFROM, fd, data, 0)
 		if errno != unix.EAGAIN {
 			if n == 0 || !d.take(data[:n]) {
-				d.resting = false
+				d.polled = false
 				return true
 			}
 			d.buffer.fit(n)
@@ -92,19 +93,21 @@ func (d *direct) readDry(fd uintptr) (done bool) {
 		if n == len(data) {
 			continue
 		}
-		if d.resting = d.rests(); d.resting == d.muffled {
-			return d.resting
+		d.polled = d.shouldPoll()
+		if d.polled == d.lowWaterRaised {
+			return d.polled
 		}
 		// Reading once more finds whatever came while the socket could wake nobody.
-		d.muffle(fd, d.resting)
+		d.setLowWater(fd, d.polled)
 	}
 }
 
-// muffle keeps small messages from waking the process at all.
-func (d *direct) muffle(fd uintptr, on bool) {
+// setLowWater raises the socket's low-water mark, so that small messages do not wake the process at all, or restores it.
+func (d *direct) setLowWater(fd uintptr, raised bool) {
 	lowWater := 1
-	if d.muffled = on; on {
-		lowWater = muffledBytes
+	d.lowWaterRaised = raised
+	if raised {
+		lowWater = polledLowWater
 	}
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, lowWater)
 }
@@ -112,7 +115,8 @@ func (d *direct) muffle(fd uintptr, on bool) {
 // missedEnd finds the one thing that read can miss: an end of input that came with the last data.
 // It looks once each time that a connection falls quiet.
 func (d *direct) missedEnd() (ended bool) {
-	if d.heard.Swap(false) {
+	heard := d.heard.Swap(false)
+	if heard {
 		d.quiet = false
 		return false
 	}
@@ -122,7 +126,7 @@ func (d *direct) missedEnd() (ended bool) {
 	d.quiet = true
 	_ = d.raw.Control(func(fd uintptr) {
 		var one [1]byte
-		n, errno := transfer(unix.SYS_RECVFROM, fd, one[:], unix.MSG_PEEK)
+		n, errno := socketCall(unix.SYS_RECVFROM, fd, one[:], unix.MSG_PEEK)
 		ended = n == 0 && errno != unix.EAGAIN
 	})
 	return ended

@@ -1,5 +1,9 @@
-// Package gateway holds clients' WebSockets, checks their tokens and drives the core that works out
-// what each viewer gets. It reaches shards through relay alone.
+// Package gateway is the shell around the gateway's core, internal/gateway/view. It holds clients'
+// WebSockets, checks their tokens, and gives the core their messages, NATS's messages and the time.
+// It does not know what a command means, and reaches shards through relay alone.
+//
+// A client's bytes come in by connection.go, or by poller.go while it only moves. They reach the core
+// under the lock in core.go, and the core's frames leave by socket.go.
 //
 // It is a part for package host, which is what games use. Its API carries no compatibility promise.
 package gateway
@@ -9,8 +13,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,9 +26,11 @@ import (
 
 	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/token"
+	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/process/address"
 	"github.com/ambit-net/ambit/internal/process/memory"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/store/admission"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -55,30 +63,30 @@ type Config struct {
 
 // Gateway is a running gateway.
 type Gateway struct {
-	config  Config
-	core    *core
-	guard   guard
-	lobby   *lobby
-	http    *http.Server
-	local   *localListener
-	store   *storeCheck
-	metrics *metrics
+	config        Config
+	core          *core
+	origins       originPolicy
+	pendingLogins *pendingLogins
+	http          *http.Server
+	local         *localListener
+	store         *admission.GatewayCheck
+	metrics       *metrics
 
 	// ctx ends when the gateway closes.
 	ctx      context.Context
 	cancel   context.CancelFunc
 	routines sync.WaitGroup
 	draining atomic.Bool
-	// deaf means that a listener was closed under the gateway.
-	deaf atomic.Bool
-	once sync.Once
-	// admitted counts the peers that have logged in.
-	admitted  atomic.Int64
-	gatherers gatherers
+	// listenerClosed means that a listener was closed under the gateway.
+	listenerClosed atomic.Bool
+	once           sync.Once
+	// admitted counts the connections that have logged in.
+	admitted atomic.Int64
+	pollers  pollers
 
 	mu sync.Mutex
-	// peers is nil once the gateway has closed.
-	peers map[*peer]struct{}
+	// connections is nil once the gateway has closed.
+	connections map[*connection]struct{}
 }
 
 // Start serves at once, even while NATS is down. Clients are welcomed when a shard can be reached.
@@ -86,30 +94,34 @@ func Start(config Config) (*Gateway, error) {
 	if config.Log == nil {
 		config.Log = slog.Default()
 	}
-	g := &Gateway{config: config, lobby: newLobby(config.World.Limits.ConnectionsLoggingIn), local: newLocalListener(), peers: map[*peer]struct{}{}}
-	var err error
-	if g.guard, err = newGuard(config); err != nil {
+	origins, err := newOriginPolicy(config)
+	if err != nil {
 		return nil, err
 	}
-	if g.metrics, err = newMetrics(config.Meter); err != nil {
+	metrics, err := newMetrics(config.Meter)
+	if err != nil {
 		return nil, err
 	}
-	g.store = &storeCheck{done: make(chan struct{})}
-	if g.core, err = newCore(config, g.store, g.metrics, g.verifyRenewal); err != nil {
+	g := &Gateway{
+		config: config, origins: origins, metrics: metrics, store: admission.NewGatewayCheck(), local: newLocalListener(),
+		pendingLogins: newPendingLogins(config.World.Limits.ConnectionsLoggingIn), connections: map[*connection]struct{}{},
+	}
+	g.core, err = newCore(config, g.store, metrics, g.verifyRenewal)
+	if err != nil {
 		return nil, err
 	}
 	g.http = g.newHTTPServer()
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.routines.Go(func() {
-		g.store.open(g.ctx, config)
-		g.core.refresh()
+		g.store.Run(g.ctx, config.Relay, config.World, config.Log)
+		g.WithCore(func(now time.Time, _ *view.Gateway) { g.core.checkReachable(now) })
 	})
 	g.routines.Go(func() { g.core.run(g.ctx) })
-	g.routines.Go(g.sweep)
+	g.routines.Go(g.housekeeping)
 	g.routines.Go(func() { g.serve(g.local) })
 	g.routines.Go(g.keepLeases)
 	if listener := config.Listener; listener != nil {
-		if config.Dev && !g.guard.loopback {
+		if config.Dev && !g.origins.loopback {
 			config.Log.Warn("ANYONE WHO CAN REACH THIS ADDRESS CAN LOG IN AS ANY USER, WITH ANY ROLE; beyond a trusted network, run a gateway with tokens",
 				"address", listener.Addr().String())
 		}
@@ -138,8 +150,8 @@ func (g *Gateway) URL() string {
 // An error other than ctx's is lasting.
 func (g *Gateway) WaitChecked(ctx context.Context) error {
 	select {
-	case <-g.store.done:
-		return g.store.state()
+	case <-g.store.Done():
+		return g.store.Err()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -151,13 +163,13 @@ func (g *Gateway) Ready() error {
 	if g.draining.Load() {
 		return errors.New("the gateway is shutting down")
 	}
-	if g.deaf.Load() {
+	if g.listenerClosed.Load() {
 		return errors.New("the gateway's listener has been closed; restart it")
 	}
 	if err := g.config.Relay.Ready(); err != nil {
 		return err
 	}
-	if err := g.store.state(); err != nil {
+	if err := g.store.Err(); err != nil {
 		return err
 	}
 	if err := g.core.ready(); err != nil {
@@ -170,8 +182,16 @@ func (g *Gateway) Ready() error {
 }
 
 // Explain says why a user sees an entity at its level, or not at all. It reports false if the user is not here.
-func (g *Gateway) Explain(user, entity string) (inspect.Explanation, bool) {
-	return g.core.explain(user, entity)
+func (g *Gateway) Explain(user, entity string) (explanation inspect.Explanation, here bool) {
+	g.WithCore(func(now time.Time, core *view.Gateway) { explanation, here = core.Inspector(now).Explain(user, entity) })
+	return explanation, here
+}
+
+// WithCore calls use with the core locked. No frame is built meanwhile, so use must be brief.
+func (g *Gateway) WithCore(use func(now time.Time, core *view.Gateway)) {
+	now := g.core.lock()
+	defer g.core.unlock(now)
+	use(now, g.core.view)
 }
 
 // Drain tells clients to go elsewhere, a few at a time so that the other gateways are not stormed,
@@ -185,17 +205,17 @@ func (g *Gateway) Drain(ctx context.Context) {
 	defer g.Close()
 	g.draining.Store(true)
 	_ = g.http.Close()
-	peers := g.allPeers()
-	perStep := max(batch, len(peers)/int(longest/step)+1)
-	for i, p := range peers {
+	connections := g.allConnections()
+	perStep := max(batch, len(connections)/int(longest/step)+1)
+	for i, c := range connections {
 		if i > 0 && i%perStep == 0 {
 			pause(ctx, step)
 		}
-		p.dismiss(clientpb.Reason_REASON_SHUTDOWN, shuttingDown)
+		c.dismiss(clientpb.Reason_REASON_SHUTDOWN, shuttingDown)
 	}
-	for _, p := range peers {
+	for _, c := range connections {
 		select {
-		case <-p.gone:
+		case <-c.gone:
 		case <-ctx.Done():
 		}
 	}
@@ -208,36 +228,32 @@ func (g *Gateway) Close() {
 		g.cancel()
 		_ = g.http.Close()
 		g.mu.Lock()
-		peers := g.peers
-		g.peers = nil
+		connections := g.connections
+		g.connections = nil
 		g.mu.Unlock()
-		for p := range peers {
-			p.socket.cut()
+		for c := range connections {
+			c.socket.cut()
 		}
-		for p := range peers {
-			<-p.gone
+		for c := range connections {
+			<-c.gone
 		}
 		g.routines.Wait()
-		g.store.close()
+		g.store.Close()
 		g.core.close()
 	})
 }
 
-func (g *Gateway) allPeers() []*peer {
+func (g *Gateway) allConnections() []*connection {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	peers := make([]*peer, 0, len(g.peers))
-	for p := range g.peers {
-		peers = append(peers, p)
-	}
-	return peers
+	return slices.Collect(maps.Keys(g.connections))
 }
 
-// sweep does for every connection the upkeep that is not worth a timer each.
-func (g *Gateway) sweep() {
+// housekeeping does for every connection the periodic work that is not worth a timer each.
+func (g *Gateway) housekeeping() {
 	for pause(g.ctx, time.Second) {
-		for _, p := range g.allPeers() {
-			p.socket.tidy()
+		for _, c := range g.allConnections() {
+			c.socket.housekeep()
 		}
 		g.shedClients()
 	}

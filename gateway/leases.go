@@ -16,7 +16,8 @@ const (
 	coreDeadAfter = 5 * time.Minute
 )
 
-// keepLeases renews the players' leases while the core stands still, which is no fault of theirs.
+// keepLeases renews the players' leases while the core is stalled. The directory would otherwise take
+// them all for gone, and apply on_disconnect to their entities.
 func (g *Gateway) keepLeases() {
 	var reported *time.Time
 	for pause(g.ctx, renewEvery) {
@@ -26,8 +27,8 @@ func (g *Gateway) keepLeases() {
 			continue
 		}
 		var leases []*nodepb.Session
-		for _, p := range g.allPeers() {
-			if lease := p.lease.Load(); lease != nil {
+		for _, c := range g.allConnections() {
+			if lease := c.lease.Load(); lease != nil {
 				leases = append(leases, lease)
 			}
 		}

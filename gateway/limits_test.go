@@ -53,19 +53,24 @@ func TestAFloodIsSlowedToItsRateAndAnHonestClientNever(t *testing.T) {
 		if took := time.Since(before); took != 10*time.Second {
 			t.Errorf("a burst of 4,000 and 20,000 more took %v", took)
 		}
+		before = time.Now()
+		flood.charge(1_000_000)
+		if took := time.Since(before); took > burstSeconds*time.Second {
+			t.Errorf("one charge held the reader for %v, which would hold up closing its socket", took)
+		}
 	})
 }
 
-func TestAFullLobbyLosesItsOldest(t *testing.T) {
-	l := newLobby(2)
+func TestTooManyPendingLoginsLoseTheOldest(t *testing.T) {
+	l := newPendingLogins(2)
 	a, b, c, d := &net.TCPConn{}, &net.TCPConn{}, &net.TCPConn{}, &net.TCPConn{}
-	l.enter(a)
-	l.enter(b)
-	l.leave(a)
-	if lost := l.enter(c); lost != nil {
+	l.add(a)
+	l.add(b)
+	l.remove(a)
+	if lost := l.add(c); lost != nil {
 		t.Error("a connection lost its place while there was room")
 	}
-	if lost := l.enter(d); lost != b {
+	if lost := l.add(d); lost != b {
 		t.Error("the oldest connection kept its place")
 	}
 }

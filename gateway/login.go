@@ -55,71 +55,73 @@ var (
 
 var errNoTokens = errors.New("this gateway was given no AMBIT_TOKEN_SECRET, so it cannot check a token; log in with a user and a role instead")
 
-func (p *peer) login(hello *clientpb.Hello) {
-	g := p.gateway
+// login takes a connection's Hello, and either refuses it or gives the view a session.
+func (c *connection) login(hello *clientpb.Hello) {
+	g := c.gateway
 	switch {
 	case hello.Protocol != wire.Protocol:
-		p.refuse(causeProtocol, fmt.Sprintf("the client speaks protocol %d and the gateway %d; use an SDK of the gateway's release", hello.Protocol, wire.Protocol))
+		c.refuse(causeProtocol, fmt.Sprintf("the client speaks protocol %d and the gateway %d; use an SDK of the gateway's release", hello.Protocol, wire.Protocol))
 		return
 	case g.draining.Load():
-		p.refuse(causeDraining, shuttingDown)
+		c.refuse(causeDraining, shuttingDown)
 		return
-	case g.core.overloaded.Load() && !p.local:
-		p.refuse(causeOverloaded, "the gateway is overloaded; try again shortly")
+	case g.core.overloaded.Load() && !c.local:
+		c.refuse(causeOverloaded, "the gateway is overloaded; try again shortly")
 		return
 	}
-	identity, err := p.identify(hello)
+	identity, err := c.identify(hello)
 	switch {
 	case errors.Is(err, token.ErrExpired):
-		p.refuse(causeExpired, err.Error())
+		c.refuse(causeExpired, err.Error())
 	case errors.Is(err, token.ErrNoKeys):
-		p.refuse(causeNoKeys, err.Error())
+		c.refuse(causeNoKeys, err.Error())
 	case err != nil:
-		p.refuse(causeToken, err.Error())
-	case p.mayBeShed(identity) && g.config.Memory.Reaches(memory.Full):
-		p.refuse(causeMemory, shortOfMemory)
+		c.refuse(causeToken, err.Error())
+	case c.mayBeShed(identity) && g.config.Memory.Reaches(memory.Full):
+		c.refuse(causeMemory, shortOfMemory)
 	default:
-		p.sheddable.Store(p.mayBeShed(identity))
-		p.admit(hello, identity)
+		c.sheddable.Store(c.mayBeShed(identity))
+		c.admit(hello, identity)
 	}
 }
 
-func (p *peer) admit(hello *clientpb.Hello, identity view.Identity) {
-	g := p.gateway
+func (c *connection) admit(hello *clientpb.Hello, identity view.Identity) {
+	g := c.gateway
 	limits := &g.config.World.Limits
-	if g.admitted.Add(1) > int64(limits.ConnectionsPerGateway) {
+	admitted := g.admitted.Add(1)
+	if admitted > int64(limits.ConnectionsPerGateway) {
 		g.admitted.Add(-1)
-		p.refuse(causeFull, fmt.Sprintf("the gateway is full: limits.connections_per_gateway is %d; try again shortly", limits.ConnectionsPerGateway))
+		c.refuse(causeFull, fmt.Sprintf("the gateway is full: limits.connections_per_gateway is %d; try again shortly", limits.ConnectionsPerGateway))
 		return
 	}
-	p.leaveLobby()
-	p.frames.maxBytes = limits.MessageBytes
+	c.endLoginLimits()
+	c.reader.maxBytes = limits.MessageBytes
 	if identity.Role == clientpb.Role_ROLE_SERVER {
-		p.pace = pacer{}
-		p.socket.setMaxPending(limits.QueuedServerBytes)
+		c.pace = pacer{}
+		c.socket.setMaxPending(limits.QueuedServerBytes)
 	}
-	now := g.core.enter()
-	defer g.core.leave(now)
+	now := g.core.lock()
+	defer g.core.unlock(now)
 	// A client that was dismissed meanwhile must not replace its user's other login.
-	if !p.socket.closing.Load() {
-		p.session = g.core.view.Connect(now, p, hello, identity)
+	if !c.socket.closing.Load() {
+		c.session = g.core.view.Connect(now, c, hello, identity)
 	}
-	if p.session == nil {
+	if c.session == nil {
 		g.admitted.Add(-1)
 		return
 	}
-	p.lease.Store(p.session.Lease())
+	c.lease.Store(c.session.Lease())
 }
 
-func (p *peer) timeOut() {
-	timeout := p.gateway.config.World.Limits.AuthenticateTimeout
-	if !p.socket.closing.Load() {
-		p.refuse(causeSilent, fmt.Sprintf("the client did not log in within limits.authenticate_timeout, which is %v; send a Hello first", timeout))
+func (c *connection) timeOut() {
+	timeout := c.gateway.config.World.Limits.AuthenticateTimeout
+	if !c.socket.closing.Load() {
+		c.refuse(causeSilent, fmt.Sprintf("the client did not log in within limits.authenticate_timeout, which is %v; send a Hello first", timeout))
 	}
 }
 
-func (p *peer) identify(hello *clientpb.Hello) (view.Identity, error) {
-	g := p.gateway
+func (c *connection) identify(hello *clientpb.Hello) (view.Identity, error) {
+	g := c.gateway
 	switch {
 	case hello.Token != "" && g.config.Tokens == nil:
 		return view.Identity{}, errNoTokens
@@ -129,7 +131,7 @@ func (p *peer) identify(hello *clientpb.Hello) (view.Identity, error) {
 			return view.Identity{}, err
 		}
 		return g.identity(claims)
-	case !g.config.Dev && !p.local:
+	case !g.config.Dev && !c.local:
 		return view.Identity{}, errors.New("this gateway needs a token; make one with ambit token, since only ambit dev takes a bare user")
 	case hello.User == "":
 		return view.Identity{}, errors.New("the Hello names nobody; give a token, or a user")
@@ -142,7 +144,7 @@ func (p *peer) identify(hello *clientpb.Hello) (view.Identity, error) {
 	}
 }
 
-// verify may wait for keys, and so must not be called during a turn.
+// verify may wait for keys, and so must not be called with the core locked.
 func (g *Gateway) verify(text string) (token.Claims, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, g.config.World.Limits.AuthenticateTimeout)
 	defer cancel()
@@ -150,13 +152,14 @@ func (g *Gateway) verify(text string) (token.Claims, error) {
 }
 
 // prepareRenewal fetches the key of a renewed token if it is new, which the view cannot wait for.
-func (p *peer) prepareRenewal(text string) {
-	if g := p.gateway; g.config.Tokens != nil && len(text) <= maxHelloBytes && !p.socket.closing.Load() {
+func (c *connection) prepareRenewal(text string) {
+	if g := c.gateway; g.config.Tokens != nil && len(text) <= maxHelloBytes && !c.socket.closing.Load() {
 		_, _ = g.verify(text)
-		p.pace.charge(renewalUnits)
+		c.pace.charge(renewalUnits)
 	}
 }
 
+// verifyRenewal is the view's Verify. It never waits.
 func (g *Gateway) verifyRenewal(text string) (view.Identity, error) {
 	if g.config.Tokens == nil {
 		return view.Identity{}, errNoTokens

@@ -1,6 +1,10 @@
 package gateway
 
-import "time"
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
 
 // Input is measured in units: a frame or a command is one.
 const (
@@ -8,34 +12,31 @@ const (
 	renewalUnits = 50
 	// leastUnitsPerSecond leaves room for acknowledgements and large messages in a world with low rates.
 	leastUnitsPerSecond = 2000
-	// paceBurst is how much unused time a client may save up.
-	paceBurst = 2 * time.Second
-	// shortestPause makes a flood cost few wake-ups.
-	shortestPause = 20 * time.Millisecond
+	// burstSeconds is how much unused time a client may save up.
+	burstSeconds = 2
+	// chargesPerSecond keeps the limiter's lock off most messages, and makes a flood cost few wake-ups.
+	chargesPerSecond = 50
 )
 
 // pacer slows a flooding client by not reading its socket. The zero pacer never pauses.
 type pacer struct {
-	unit time.Duration
-	// paidUntil is when the input so far would have been read at the full rate.
-	paidUntil time.Time
-	// owed is what has been charged since the clock was last read.
-	owed time.Duration
+	limiter *rate.Limiter
+	// The limiter is charged once there is a batch of pending units.
+	pending, batch int
 }
 
 // newPacer allows twice the view's rate, so that a client hears rate_limited before it is slowed.
 func newPacer(commandsPerSecond int) pacer {
-	return pacer{unit: time.Second / time.Duration(max(2*commandsPerSecond, leastUnitsPerSecond))}
+	perSecond := max(2*commandsPerSecond, leastUnitsPerSecond)
+	return pacer{limiter: rate.NewLimiter(rate.Limit(perSecond), burstSeconds*perSecond), batch: perSecond / chargesPerSecond}
 }
 
 func (p *pacer) charge(units int) {
-	if p.owed += time.Duration(units) * p.unit; p.owed < shortestPause {
-		return
+	p.pending += units
+	if p.limiter != nil && p.pending >= p.batch {
+		// The limiter would never grant more than its burst. Only a connection that is closing asks for that.
+		granted := p.limiter.ReserveN(time.Now(), min(p.pending, p.limiter.Burst()))
+		time.Sleep(granted.Delay())
+		p.pending = 0
 	}
-	now := time.Now()
-	if earliest := now.Add(-paceBurst); p.paidUntil.Before(earliest) {
-		p.paidUntil = earliest
-	}
-	p.paidUntil, p.owed = p.paidUntil.Add(p.owed), 0
-	time.Sleep(p.paidUntil.Sub(now))
 }

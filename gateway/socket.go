@@ -24,6 +24,9 @@ const (
 )
 
 // socket is the bytes of one connection. No method but read and linger waits for the client.
+//
+// The core queues messages, and a flush tries to write them with one system call. Only if the client is
+// slow to take them does the socket get a goroutine, which writes until nothing is pending.
 type socket struct {
 	conn net.Conn
 	// direct is nil unless conn is a bare TCP socket that can be read and written without waiting.
@@ -32,20 +35,20 @@ type socket struct {
 	closing atomic.Bool
 
 	mu sync.Mutex
-	// fd is set from own until cut, which clears it before the number can pass to another connection.
+	// fd is set from useDescriptor until cut, which clears it before the number can pass to another connection.
 	fd      descriptor
 	pending []byte
 	// maxPending bounds what may gather behind a blocked write.
 	maxPending int
-	// peak is the most that has been pending since the last tidy.
+	// peak is the most that has been pending since the last housekeep.
 	peak int
 	// spare is the buffer of the last blocking write.
 	spare []byte
 	// fullAt is zero unless a goroutine is writing. It is then when the socket counts as full.
 	fullAt time.Time
 	// writeMore is drain, bound once so that starting it allocates nothing.
-	writeMore func()
-	reaper    *time.Timer
+	writeMore  func()
+	closeTimer *time.Timer
 }
 
 func newSocket(conn net.Conn, maxPending int) *socket {
@@ -54,8 +57,8 @@ func newSocket(conn net.Conn, maxPending int) *socket {
 	return s
 }
 
-// own says that nothing but cut will close the connection, which lets a bare TCP socket be used by its number.
-func (s *socket) own() {
+// useDescriptor says that nothing but cut will close the connection, which lets a bare TCP socket be used by its number.
+func (s *socket) useDescriptor() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.direct != nil && !s.closing.Load() {
@@ -63,7 +66,7 @@ func (s *socket) own() {
 	}
 }
 
-// readOnce takes what has arrived at a resting socket.
+// readOnce takes what has arrived at a polled socket.
 func (s *socket) readOnce(room []byte) (n int, open bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -73,11 +76,11 @@ func (s *socket) readOnce(room []byte) (n int, open bool) {
 	return s.fd.read(room)
 }
 
-// read hands over what arrives, until the connection fails or take returns false. A bare TCP socket
-// that has run dry asks rests. If that says so, it returns true, and wakes nobody until it is read again.
-func (s *socket) read(take func([]byte) bool, rests func() bool) (resting bool) {
+// read hands over what arrives, until the connection fails or take returns false. A bare TCP socket that has
+// been read empty asks shouldPoll. If that agrees, read returns true, and small messages wake nobody until the next read.
+func (s *socket) read(take func([]byte) bool, shouldPoll func() bool) (polled bool) {
 	if s.direct != nil {
-		return s.direct.read(take, rests)
+		return s.direct.read(take, shouldPoll)
 	}
 	var buffer readBuffer
 	for {
@@ -90,7 +93,7 @@ func (s *socket) read(take func([]byte) bool, rests func() bool) (resting bool) 
 	}
 }
 
-// queue adds a frame for the next flush. It reports whether the socket needs a flush that it did
+// queue adds a message for the next flush. It reports whether the socket needs a flush that it did
 // not need before, and whether the client is too far behind to be sent anything.
 func (s *socket) queue(op ws.OpCode, payload []byte) (first, overflow bool) {
 	s.mu.Lock()
@@ -102,7 +105,7 @@ func (s *socket) queue(op ws.OpCode, payload []byte) (first, overflow bool) {
 		return false, true
 	}
 	first = len(s.pending) == 0
-	s.pending = appendFrame(s.pending, op, payload)
+	s.pending = appendWebSocketFrame(s.pending, op, payload)
 	s.peak = max(s.peak, len(s.pending))
 	return first, false
 }
@@ -183,33 +186,34 @@ func (s *socket) writeAll(data []byte) bool {
 func (s *socket) finish(last []byte, dropPending bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closing.Swap(true) {
+	already := s.closing.Swap(true)
+	if already {
 		return
 	}
 	if dropPending {
 		s.pending = nil
 	}
 	if last != nil {
-		s.pending = appendFrame(s.pending, ws.OpBinary, last)
+		s.pending = appendWebSocketFrame(s.pending, ws.OpBinary, last)
 	}
-	s.pending = appendFrame(s.pending, ws.OpClose, ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))
-	s.reaper = time.AfterFunc(closeGrace, s.cut)
+	s.pending = appendWebSocketFrame(s.pending, ws.OpClose, ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))
+	s.closeTimer = time.AfterFunc(closeGrace, s.cut)
 }
 
 // linger ends the connection once its reader has stopped. It first lets the client hang up, since
 // closing with input unread sends a reset, which can overtake the goodbye.
 func (s *socket) linger() {
 	s.mu.Lock()
-	reaper := s.reaper
+	closeTimer := s.closeTimer
 	s.mu.Unlock()
-	if reaper != nil {
+	if closeTimer != nil {
 		_, _ = io.Copy(io.Discard, s.conn)
-		reaper.Stop()
+		closeTimer.Stop()
 	}
 	s.cut()
 }
 
-// cut closes the connection. It waits for the reader to return, so call it outside the core's turn.
+// cut closes the connection. It waits for the reader to return, so never call it with the core locked.
 func (s *socket) cut() {
 	s.closing.Store(true)
 	s.mu.Lock()
@@ -218,7 +222,7 @@ func (s *socket) cut() {
 	hangUp(s.conn)
 }
 
-// hangUp skips TLS's own farewell, which would wait for a client that does not read.
+// hangUp skips TLS's closing alert, which would wait for a client that does not read.
 func hangUp(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
@@ -226,8 +230,8 @@ func hangUp(conn net.Conn) {
 	_ = conn.Close()
 }
 
-// tidy gives back buffers that a burst has grown, and notices a client that left in mid-sentence.
-func (s *socket) tidy() {
+// housekeep gives back buffers that a burst has grown, and notices a client that left right after a message.
+func (s *socket) housekeep() {
 	s.mu.Lock()
 	roomy := max(keptBytes, 4*s.peak)
 	if len(s.pending) == 0 && cap(s.pending) > roomy {

@@ -46,7 +46,7 @@ func bothWays(t *testing.T, test func(t *testing.T, server net.Conn, client *net
 
 func ownSocket(conn net.Conn, maxPending int) *socket {
 	s := newSocket(conn, maxPending)
-	s.own()
+	s.useDescriptor()
 	return s
 }
 
@@ -74,7 +74,7 @@ func TestAClientThatStopsReadingBlocksNobodyAndLosesNothing(t *testing.T) {
 		s.finish([]byte("bye"), false)
 		s.flush()
 		rest, err := io.ReadAll(client)
-		if want := appendFrame(appendFrame(nil, ws.OpBinary, []byte("bye")), ws.OpClose, []byte{0x03, 0xe8}); err != nil || !bytes.Equal(rest, want) {
+		if want := appendWebSocketFrame(appendWebSocketFrame(nil, ws.OpBinary, []byte("bye")), ws.OpClose, []byte{0x03, 0xe8}); err != nil || !bytes.Equal(rest, want) {
 			t.Errorf("the connection ended with %q, %v", rest, err)
 		}
 	})
@@ -112,7 +112,7 @@ func TestAClientThatLeavesRightAfterItsLastMessageIsNoticed(t *testing.T) {
 		s.read(func([]byte) bool { return true }, func() bool { return false })
 		close(ended)
 	}()
-	for deadline := time.After(time.Minute); ; s.tidy() {
+	for deadline := time.After(time.Minute); ; s.housekeep() {
 		select {
 		case <-ended:
 			return
@@ -131,8 +131,8 @@ func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
 	if _, err := wsutil.ReadServerBinary(client); err != nil {
 		t.Fatal(err)
 	}
-	s.tidy()
-	s.tidy()
+	s.housekeep()
+	s.housekeep()
 	if cap(s.pending) > keptBytes {
 		t.Errorf("a quiet socket holds %d bytes", cap(s.pending))
 	}
@@ -142,15 +142,15 @@ func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
 func frameRound(t testing.TB, clients int) func() {
 	c := &core{writers: newWriters()}
 	t.Cleanup(c.writers.stop)
-	var peers []*peer
+	var connections []*connection
 	var ends []net.Conn
 	for range clients {
 		server, client := tcpPair(t)
-		peers, ends = append(peers, &peer{gateway: &Gateway{core: c}, socket: ownSocket(server, 0)}), append(ends, client)
+		connections, ends = append(connections, &connection{gateway: &Gateway{core: c}, socket: ownSocket(server, 0)}), append(ends, client)
 	}
 	frame, received := make([]byte, 300), make([]byte, 304)
 	return func() {
-		for _, p := range peers {
+		for _, p := range connections {
 			p.Send(frame)
 		}
 		c.writers.write(c.unsent)
@@ -180,12 +180,12 @@ func BenchmarkRoundOf200Frames(b *testing.B) {
 	}
 }
 
-func TestARestingSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
+func TestAPolledSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
 	server, client := tcpPair(t)
 	_ = server.SetDeadline(time.Now().Add(time.Minute))
 	s := ownSocket(server, 0)
 	if s.direct == nil {
-		t.Skip("only a bare TCP socket on Linux rests")
+		t.Skip("only a bare TCP socket on Linux shouldPoll")
 	}
 	var got []byte
 	take := func(data []byte) bool {
@@ -196,11 +196,11 @@ func TestARestingSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
 		_, _ = client.Write([]byte(sent))
 		for !bytes.HasSuffix(got, []byte(sent)) {
 			if !s.read(take, func() bool { return true }) {
-				t.Fatalf("the socket did not rest, having read %q", got)
+				t.Fatalf("the socket was not left to be polled, having read %q", got)
 			}
 		}
 	}
-	// One byte is far below what wakes a resting socket.
+	// One byte is far below what wakes a polled socket.
 	var write sync.Once
 	awake := func() bool {
 		write.Do(func() { go func() { _, _ = client.Write([]byte("c")) }() })
@@ -245,17 +245,17 @@ func TestAFailedWriteLeavesAClientsLastWordsToBeRead(t *testing.T) {
 	}
 }
 
-func TestASocketThatIsToldToStopDoesNotRest(t *testing.T) {
+func TestASocketThatIsToldToStopIsNotPolled(t *testing.T) {
 	server, client := tcpPair(t)
 	if newDirect(server) == nil {
-		t.Skip("sockets rest only on Linux")
+		t.Skip("sockets are polled only on Linux")
 	}
 	stopped := false
-	resting := ownSocket(server, 0).read(func([]byte) bool { stopped = true; return false }, func() bool {
-		_, _ = client.Write([]byte("just as it comes to rest"))
+	polled := ownSocket(server, 0).read(func([]byte) bool { stopped = true; return false }, func() bool {
+		_, _ = client.Write([]byte("just as polling begins"))
 		return true
 	})
-	if resting && stopped {
-		t.Error("it rests")
+	if polled && stopped {
+		t.Error("it shouldPoll")
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 )
 
-// socketsPerWriter is how many writes make it worth waking another core.
+// socketsPerWriter is how many writes make it worth waking another processor.
 const socketsPerWriter = 64
 
-// batch is the sockets that one turn of the core has sent to.
+// batch is the sockets that the core has sent to while it was locked once.
 type batch struct {
 	sockets []*socket
-	// taken counts the sockets that writers have claimed, and hands the writers still at work.
-	taken, hands atomic.Int32
+	// taken counts the sockets that writers have claimed, and working the writers still at work.
+	taken, working atomic.Int32
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -24,7 +24,8 @@ func (b *batch) work() {
 	for i := int(b.taken.Add(1)); i <= len(b.sockets); i = int(b.taken.Add(1)) {
 		b.sockets[i-1].flush()
 	}
-	if b.hands.Add(-1) == 0 {
+	stillWorking := b.working.Add(-1)
+	if stillWorking == 0 {
 		clear(b.sockets)
 		b.sockets = b.sockets[:0]
 		b.taken.Store(0)
@@ -32,7 +33,7 @@ func (b *batch) work() {
 	}
 }
 
-// writers spreads a round of frames over the machine's cores.
+// writers spreads a round of frames over the machine's processors.
 type writers struct {
 	helpers int
 	offers  chan *batch
@@ -49,13 +50,13 @@ func newWriters() *writers {
 
 // write flushes a batch with the help of whichever helpers are idle.
 func (w *writers) write(b *batch) {
-	b.hands.Store(1)
+	b.working.Store(1)
 	for range min(w.helpers, len(b.sockets)/socketsPerWriter) {
-		b.hands.Add(1)
+		b.working.Add(1)
 		select {
 		case w.offers <- b:
 		default:
-			b.hands.Add(-1)
+			b.working.Add(-1)
 		}
 	}
 	b.work()

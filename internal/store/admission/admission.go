@@ -19,12 +19,7 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-// Gateway makes one attempt to open the store for a gateway. Only journal.ErrRefused is lasting.
-func Gateway(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger) (*journal.Store, error) {
-	return open(ctx, conn, w, journal.Config{World: w.Name, Joins: w.Joins, Log: log})
-}
-
-// Shard is the same for a shard.
+// Shard makes one attempt to open the store for a shard. Only journal.ErrRefused is lasting.
 func Shard(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger, meter metric.MeterProvider) (*journal.Store, error) {
 	store, err := open(ctx, conn, w, journal.Config{
 		World: w.Name, Joins: w.Joins, Outline: outline.Of(w).Encode(),

@@ -20,7 +20,7 @@ func masked(op ws.OpCode, fin bool, payload []byte) []byte {
 }
 
 // readInPieces feeds a stream to a reader, in pieces of the sizes that size gives.
-func readInPieces(r *frameReader, stream []byte, size func() int) (messages []wsMessage, err error) {
+func readInPieces(r *webSocketReader, stream []byte, size func() int) (messages []wsMessage, err error) {
 	for len(stream) > 0 {
 		n := min(size(), len(stream))
 		data := bytes.Clone(stream[:n])
@@ -56,7 +56,7 @@ func TestMessagesSurviveAnyFragmentingAndAnyReads(t *testing.T) {
 			}
 			want = append(want, wsMessage{ws.OpBinary, string(whole)})
 		}
-		got, err := readInPieces(&frameReader{maxBytes: 1 << 22}, stream, func() int { return 1 << random.IntN(12) })
+		got, err := readInPieces(&webSocketReader{maxBytes: 1 << 22}, stream, func() int { return 1 << random.IntN(12) })
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("round %d: %d messages of %d, %v", round, len(got), len(want), err)
 		}
@@ -67,7 +67,7 @@ func TestFragmentsCannotAddUpToMoreThanTheLimit(t *testing.T) {
 	first := masked(ws.OpBinary, false, make([]byte, 60))
 	for last, want := range map[int]error{40: nil, 41: errTooLarge} {
 		stream := slices.Concat(first, masked(ws.OpContinuation, true, make([]byte, last)))
-		if _, err := readInPieces(&frameReader{maxBytes: 100}, stream, func() int { return 9 }); !errors.Is(err, want) {
+		if _, err := readInPieces(&webSocketReader{maxBytes: 100}, stream, func() int { return 9 }); !errors.Is(err, want) {
 			t.Errorf("60 and %d bytes: got %v, want %v", last, err, want)
 		}
 	}
@@ -76,7 +76,7 @@ func TestFragmentsCannotAddUpToMoreThanTheLimit(t *testing.T) {
 func TestFramesThatWeWriteAreThoseOfTheLibrary(t *testing.T) {
 	for _, size := range []int{0, 125, 126, 65535, 65536} {
 		payload := make([]byte, size)
-		if !bytes.Equal(appendFrame(nil, ws.OpBinary, payload), ws.MustCompileFrame(ws.NewBinaryFrame(payload))) {
+		if !bytes.Equal(appendWebSocketFrame(nil, ws.OpBinary, payload), ws.MustCompileFrame(ws.NewBinaryFrame(payload))) {
 			t.Errorf("a frame of %d bytes differs", size)
 		}
 	}
@@ -88,8 +88,8 @@ func FuzzFrameReader(f *testing.F) {
 	f.Add([]byte{0x82, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0}, uint8(3))
 	f.Fuzz(func(t *testing.T, stream []byte, piece uint8) {
 		const limit = 300
-		whole, wholeErr := readInPieces(&frameReader{maxBytes: limit}, stream, func() int { return len(stream) })
-		split, splitErr := readInPieces(&frameReader{maxBytes: limit}, stream, func() int { return int(piece) + 1 })
+		whole, wholeErr := readInPieces(&webSocketReader{maxBytes: limit}, stream, func() int { return len(stream) })
+		split, splitErr := readInPieces(&webSocketReader{maxBytes: limit}, stream, func() int { return int(piece) + 1 })
 		if !slices.Equal(whole, split) || (wholeErr == nil) != (splitErr == nil) {
 			t.Fatalf("read whole: %v, %v; in pieces: %v, %v", whole, wholeErr, split, splitErr)
 		}

@@ -11,24 +11,24 @@ import (
 	"github.com/ambit-net/ambit/internal/process/address"
 )
 
-// guard decides which web pages may use the gateway.
-type guard struct {
+// originPolicy decides which web pages may use the gateway.
+type originPolicy struct {
 	dev, loopback bool
 	// origins holds the allowed origins, and hosts their host names.
 	origins, hosts map[string]bool
 }
 
-func newGuard(config Config) (guard, error) {
-	g := guard{dev: config.Dev, origins: map[string]bool{}, hosts: map[string]bool{}}
-	g.loopback = config.Listener == nil || address.IsLoopback(config.Listener.Addr().String())
+func newOriginPolicy(config Config) (originPolicy, error) {
+	p := originPolicy{dev: config.Dev, origins: map[string]bool{}, hosts: map[string]bool{}}
+	p.loopback = config.Listener == nil || address.IsLoopback(config.Listener.Addr().String())
 	for _, text := range config.Origins {
 		origin, ok := parseOrigin(text)
 		if !ok {
-			return guard{}, fmt.Errorf("--origins: %q is not an origin; write each in full and with no path, like https://play.example.com", text)
+			return originPolicy{}, fmt.Errorf("--origins: %q is not an origin; write each in full and with no path, like https://play.example.com", text)
 		}
-		g.origins[origin.String()], g.hosts[origin.Hostname()] = true, true
+		p.origins[origin.String()], p.hosts[origin.Hostname()] = true, true
 	}
-	return g, nil
+	return p, nil
 }
 
 // parseOrigin returns an origin as a browser writes it.
@@ -41,27 +41,28 @@ func parseOrigin(text string) (*url.URL, bool) {
 	return &url.URL{Scheme: origin.Scheme, Host: strings.TrimSuffix(origin.Host, usualPort)}, true
 }
 
-func (g guard) check(r *http.Request) error {
-	if g.dev && !g.ownHost(r.Host) {
+func (p originPolicy) check(r *http.Request) error {
+	if p.dev && !p.ownHost(r.Host) {
 		return errors.New("this gateway lets anyone in, so it answers only to localhost and its IP address; add other names with --origins")
 	}
 	// Only browsers send an origin, and only they can be made to connect by someone else's page.
-	if text := r.Header.Get("Origin"); text != "" && !g.allows(text, r.Host) {
+	if text := r.Header.Get("Origin"); text != "" && !p.allows(text, r.Host) {
 		return errors.New("pages of this origin may not connect; add it with --origins")
 	}
 	return nil
 }
 
-// ownHost refuses names, since a foreign page can point one of its own at this machine.
-func (g guard) ownHost(host string) bool {
+// ownHost reports whether a Host header surely means this gateway. It refuses names that are not listed,
+// since a foreign page can point a name of its own at this machine (DNS rebinding).
+func (p originPolicy) ownHost(host string) bool {
 	_, notIP := netip.ParseAddr(address.Host(host))
-	return address.IsLoopback(host) || g.hosts[address.Host(host)] || notIP == nil && !g.loopback
+	return address.IsLoopback(host) || p.hosts[address.Host(host)] || notIP == nil && !p.loopback
 }
 
-func (g guard) allows(text, host string) bool {
-	if !g.dev && len(g.origins) == 0 {
+func (p originPolicy) allows(text, host string) bool {
+	if !p.dev && len(p.origins) == 0 {
 		return true
 	}
 	origin, ok := parseOrigin(text)
-	return ok && (g.origins[origin.String()] || g.dev && (address.IsLoopback(origin.Host) || strings.EqualFold(origin.Host, host)))
+	return ok && (p.origins[origin.String()] || p.dev && (address.IsLoopback(origin.Host) || strings.EqualFold(origin.Host, host)))
 }

@@ -3,6 +3,10 @@ package gateway
 import (
 	"log/slog"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
 const (
@@ -16,7 +20,7 @@ const (
 	calmSeconds     = 5
 )
 
-// loadGauge turns the view's overruns into a level of overload.
+// loadGauge turns the view's overruns, the ticks that it has lost, into a level of overload.
 type loadGauge struct {
 	tickRate int
 	log      *slog.Logger
@@ -54,4 +58,32 @@ func (l *loadGauge) observe(now time.Time, overruns uint64) bool {
 	}
 	l.strained, l.calm = 0, 0
 	return true
+}
+
+const (
+	// shedShare is the part of its clients that a gateway sends away each second while its memory is critical.
+	shedShare     = 20
+	shortOfMemory = "the gateway is near its memory limit; connect again"
+)
+
+// mayBeShed spares servers, which may have come to put things right, and clients within the process.
+func (c *connection) mayBeShed(identity view.Identity) bool {
+	return !c.local && identity.Role != clientpb.Role_ROLE_SERVER
+}
+
+// shedClients sends a few clients to other gateways, where they resume. If the process
+// were killed for its memory, all would go at once.
+func (g *Gateway) shedClients() {
+	if !g.config.Memory.Reaches(memory.Critical) {
+		return
+	}
+	connections := g.allConnections()
+	left := len(connections)/shedShare + 1
+	for _, c := range connections {
+		if left > 0 && c.sheddable.Load() {
+			left--
+			c.sheddable.Store(false)
+			c.refuse(causeMemory, shortOfMemory)
+		}
+	}
 }

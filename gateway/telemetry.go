@@ -6,11 +6,15 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const instrumentation = "github.com/ambit-net/ambit/gateway"
@@ -18,7 +22,7 @@ const instrumentation = "github.com/ambit-net/ambit/gateway"
 // metrics reads the view's own counters when asked, so the hot path pays nothing for them.
 type metrics struct {
 	meter    metric.Meter
-	turnaway metric.Int64Counter
+	refusals metric.Int64Counter
 	delay    metric.Float64Histogram
 	// updates is the view's count at the last sample of the delay.
 	updates uint64
@@ -30,7 +34,7 @@ func newMetrics(provider metric.MeterProvider) (*metrics, error) {
 	}
 	m := &metrics{meter: provider.Meter(instrumentation)}
 	var counterErr, histogramErr error
-	m.turnaway, counterErr = m.meter.Int64Counter("ambit.gateway.connections.refused",
+	m.refusals, counterErr = m.meter.Int64Counter("ambit.gateway.connections.refused",
 		metric.WithDescription("Connections turned away or cut off, by cause."))
 	m.delay, histogramErr = m.meter.Float64Histogram("ambit.gateway.delivery.delay", metric.WithUnit("s"),
 		metric.WithDescription("From a group's tick to the frames that tell of it, sampled four times a second."),
@@ -48,7 +52,7 @@ func newMetrics(provider metric.MeterProvider) (*metrics, error) {
 func (m *metrics) refused(why cause) { m.countRefusals(why, 1) }
 
 func (m *metrics) countRefusals(why cause, n int64) {
-	m.turnaway.Add(context.Background(), n, metric.WithAttributes(attribute.String("cause", why.name)))
+	m.refusals.Add(context.Background(), n, metric.WithAttributes(attribute.String("cause", why.name)))
 }
 
 func (m *metrics) sampleDelay(stats view.Stats) {
@@ -113,4 +117,28 @@ func (m *metrics) observe(figures func(read func(view.Stats, int))) error {
 
 func codeName(code clientpb.Code) string {
 	return strings.ToLower(strings.TrimPrefix(code.String(), "CODE_"))
+}
+
+// traceCommands returns the view's hook that begins a sampled command's trace, or nil with no provider.
+func traceCommands(provider trace.TracerProvider) func(*nodepb.Command) func(*clientpb.Failure) {
+	if provider == nil {
+		return nil
+	}
+	tracer, kind := provider.Tracer(instrumentation), trace.WithSpanKind(trace.SpanKindServer)
+	return func(command *nodepb.Command) func(*clientpb.Failure) {
+		ctx, span := tracer.Start(context.Background(), "gateway.command", kind)
+		if !span.IsRecording() {
+			return nil
+		}
+		span.SetAttributes(attribute.String("ambit.op", command.GetBody().Spec().Name))
+		carrier := propagation.MapCarrier{}
+		propagation.TraceContext{}.Inject(ctx, carrier)
+		command.Trace = carrier.Get("traceparent")
+		return func(failure *clientpb.Failure) {
+			if failure != nil {
+				span.SetStatus(codes.Error, codeName(failure.Code))
+			}
+			span.End()
+		}
+	}
 }

@@ -17,9 +17,9 @@ var (
 // incomplete is the opcode with which next says that no message has ended yet.
 const incomplete = ws.OpContinuation
 
-// frameReader assembles a client's WebSocket messages from bytes as they come. Unlike a library's
+// webSocketReader assembles a client's WebSocket messages from bytes as they come. Unlike a library's
 // reader it never asks for more, which is what keeps a message to one system call.
-type frameReader struct {
+type webSocketReader struct {
 	maxBytes int
 
 	head     [ws.MaxHeaderSize]byte
@@ -33,10 +33,11 @@ type frameReader struct {
 	message, control []byte
 }
 
-// next consumes data up to the end of one frame. The payload holds until data is reused.
-func (r *frameReader) next(data []byte) (op ws.OpCode, payload, rest []byte, err error) {
+// next consumes data up to the end of one WebSocket frame. The payload is valid until data is reused.
+func (r *webSocketReader) next(data []byte) (op ws.OpCode, payload, rest []byte, err error) {
 	if !r.inPayload {
-		if data, err = r.readHeader(data); err != nil || !r.inPayload {
+		data, err = r.readHeader(data)
+		if err != nil || !r.inPayload {
 			return incomplete, nil, nil, err
 		}
 	}
@@ -46,23 +47,23 @@ func (r *frameReader) next(data []byte) (op ws.OpCode, payload, rest []byte, err
 	r.got += n
 	r.inPayload = r.got < int(r.header.Length)
 
-	op, gathered := ws.OpBinary, &r.message
+	op, assembled := ws.OpBinary, &r.message
 	if r.header.OpCode.IsControl() {
-		op, gathered = r.header.OpCode, &r.control
+		op, assembled = r.header.OpCode, &r.control
 	}
 	if r.inPayload || !r.header.Fin {
-		*gathered = append(*gathered, payload...)
+		*assembled = append(*assembled, payload...)
 		return incomplete, nil, rest, nil
 	}
-	if *gathered != nil {
-		payload = append(*gathered, payload...)
-		*gathered = nil
+	if *assembled != nil {
+		payload = append(*assembled, payload...)
+		*assembled = nil
 	}
 	return op, payload, rest, nil
 }
 
 // between reports whether no part of a message is waiting for the rest.
-func (r *frameReader) between() bool { return r.headSize == 0 && !r.inPayload && !r.fragmented }
+func (r *webSocketReader) between() bool { return r.headSize == 0 && !r.inPayload && !r.fragmented }
 
 // unmaskWhole copies out a binary message if data starts with one in a single frame, and returns the
 // frame's size or else zero. It changes nothing, so that next can take over.
@@ -78,7 +79,7 @@ func unmaskWhole(data, room []byte, maxBytes int) (payload []byte, size int) {
 	return payload, size
 }
 
-func (r *frameReader) readHeader(data []byte) (rest []byte, err error) {
+func (r *webSocketReader) readHeader(data []byte) (rest []byte, err error) {
 	had := r.headSize
 	r.headSize += copy(r.head[had:], data)
 	header, size := parseHeader(r.head[:r.headSize])
@@ -101,7 +102,8 @@ func (r *frameReader) readHeader(data []byte) (rest []byte, err error) {
 		}
 		r.fragmented = !header.Fin
 	}
-	r.header, r.headSize, r.got, r.inPayload = header, 0, 0, true
+	r.header, r.inPayload = header, true
+	r.headSize, r.got = 0, 0
 	return data[size-had:], nil
 }
 
@@ -132,8 +134,8 @@ func parseHeader(head []byte) (header ws.Header, size int) {
 	return header, size + len(header.Mask)
 }
 
-// appendFrame appends a whole, unmasked frame, as a server sends it.
-func appendFrame(to []byte, op ws.OpCode, payload []byte) []byte {
+// appendWebSocketFrame appends a whole, unmasked frame, as a server sends it.
+func appendWebSocketFrame(to []byte, op ws.OpCode, payload []byte) []byte {
 	to = append(to, 0x80|byte(op))
 	switch n := len(payload); {
 	case n < 126:
