@@ -3,7 +3,7 @@ import { byId, setText } from "../shared/dom.js";
 import { count, duration } from "../shared/format.js";
 import type { History } from "./history.js";
 import { pendingColour } from "./plan.js";
-import { activeCells, type Choice, type Dossier, nameOf, pendingCells, type Report } from "./report.js";
+import { activeCells, type Choice, type EntityDetail, nameOf, pendingCells, type Report } from "./report.js";
 import { fill, type Row } from "./table.js";
 
 type Choose = (choice: Partial<Choice>) => void;
@@ -58,7 +58,7 @@ export function showEntity(report: Report, choice: Choice, choose: Choose): void
   );
 }
 
-function factsOf(entity: Dossier, { groups }: Report, choose: Choose): Row[] {
+function factsOf(entity: EntityDetail, { groups }: Report, choose: Choose): Row[] {
   const { owner = "", parent = "", group } = entity;
   const states = (["hidden", "asleep", "parked"] as const).filter((state) => entity[state]);
   const rows: Row[] = [

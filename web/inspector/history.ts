@@ -1,4 +1,4 @@
-import { type Dossier, type Group, nameOf, type Report } from "./report.js";
+import { type EntityDetail, type Group, nameOf, type Report } from "./report.js";
 
 const eventsKept = 30;
 const movedForMs = 4000;
@@ -13,7 +13,7 @@ export class History {
   #groups = new Map<string, Group>();
   #movedAtMs = new Map<string, number>();
   #colours = new Map<string, string>();
-  #entity: Dossier | undefined;
+  #entity: EntityDetail | undefined;
   #atMs = 0;
 
   /** A shard keeps its colour for as long as it lives. */

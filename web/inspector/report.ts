@@ -36,7 +36,7 @@ export interface Dot {
   level?: Level;
 }
 
-export interface Dossier extends Dot {
+export interface EntityDetail extends Dot {
   group: string;
   parent?: string;
   hidden: boolean;
@@ -69,7 +69,7 @@ export interface Report {
   traffic: { total: number; shares: { type: string; field: string; rate: number }[] };
   sight: { views: Vantage[]; levels: [number, number, number]; dots: Dot[] } | null;
   explanation: { seen: boolean; level?: Level; reason: string } | null;
-  entity: Dossier | null;
+  entity: EntityDetail | null;
   members: Dot[] | null;
   late: boolean;
 }

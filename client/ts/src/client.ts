@@ -98,7 +98,7 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
     });
   }
 
-  /** Is `do` with a callback, which takes its turn among the listeners' as a promise cannot. */
+  /** Like `do`, with a callback. Unlike a promise's, the callback runs in order with the listeners'. */
   send(command: Command<W>, done?: (outcome: Reply<W> | CommandError) => void): void {
     this.#core.issue(command as Command, false, (outcome) => {
       if (done) this.#core.notices.reply(() => done(outcome as Reply<W> | CommandError));

@@ -1,15 +1,18 @@
+import type { Position } from "./predict/vector.js";
 import type { Point } from "./world.js";
 
-interface Placed {
+interface Placed extends Position {
   readonly type: string;
-  readonly x: number;
-  readonly y: number;
-  readonly z: number;
+}
+
+interface Source {
+  readonly entities: ReadonlyMap<string, Placed>;
+  readonly revision: number;
 }
 
 /** Says where to draw an entity, as a prediction Manager does. */
 export interface Placer<E> {
-  at(entity: E): { readonly x: number; readonly y: number; readonly z: number };
+  at(entity: E): Position;
 }
 
 export interface Placing<E> {
@@ -23,7 +26,7 @@ const zero: Point = [0, 0, 0];
 
 /** Entities as dense arrays, for instanced drawing. It does nothing between reads, and needs no closing. */
 export class Crowd<E extends Placed> {
-  readonly #replica: { readonly entities: ReadonlyMap<string, Placed>; readonly revision: number };
+  readonly #replica: Source;
   readonly #types: readonly string[];
   readonly #entities: E[] = [];
   #revision = -1;
@@ -31,10 +34,7 @@ export class Crowd<E extends Placed> {
   #positions = this.#storage;
 
   /** Use `Client.crowd`. */
-  constructor(
-    replica: { readonly entities: ReadonlyMap<string, Placed>; readonly revision: number },
-    types: readonly string[],
-  ) {
+  constructor(replica: Source, types: readonly string[]) {
     this.#replica = replica;
     this.#types = types;
   }

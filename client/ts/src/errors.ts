@@ -1,18 +1,23 @@
+// Each list is in the order of its enum in client.proto, from 1.
+export const codes = [
+  "invalid",
+  "not_found",
+  "exists",
+  "forbidden",
+  "not_authority",
+  "conflict",
+  "too_large",
+  "rate_limited",
+  "unavailable",
+  "unknown",
+] as const;
+export const reasons = ["lost", "shutdown", "too_slow", "replaced", "kicked", "token_expired", "refused"] as const;
+
 /** Why a command failed. `unavailable` means that it was not applied, and `unknown` that it may have been. */
-export type Code =
-  | "invalid"
-  | "not_found"
-  | "exists"
-  | "forbidden"
-  | "not_authority"
-  | "conflict"
-  | "too_large"
-  | "rate_limited"
-  | "unavailable"
-  | "unknown";
+export type Code = (typeof codes)[number];
 
 /** Why a connection ended. */
-export type Reason = "lost" | "shutdown" | "too_slow" | "replaced" | "kicked" | "token_expired" | "refused";
+export type Reason = (typeof reasons)[number];
 
 /** A command's failure. */
 export class CommandError extends Error {

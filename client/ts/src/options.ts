@@ -24,7 +24,7 @@ export interface Options {
   /** These two serve in place of a token at a development gateway. */
   readonly user?: string;
   readonly role?: Role;
-  /** The URLs of other gateways, which are tried in turn. */
+  /** The URLs of other gateways, which are tried in order. */
   readonly fallbacks?: readonly string[];
   /**
    * How long a command waits for a connection before it fails, and how long a first login goes on trying while gateways

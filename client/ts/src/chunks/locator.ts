@@ -42,7 +42,7 @@ export function keyOf({ map, x, y, z }: Chunk): string {
   return `${x} ${y} ${z} ${map}`;
 }
 
-/** The chunks that the upright box around an entity's turned extent overlaps. */
+/** The chunks that the upright box around an entity's rotated extent overlaps. */
 export function regionOf({ map, x, y, z, extent, heading }: Handle, side: number): Region {
   const sin = Math.abs(Math.sin((heading * Math.PI) / 180));
   const cos = Math.abs(Math.cos((heading * Math.PI) / 180));

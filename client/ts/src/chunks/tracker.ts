@@ -14,8 +14,8 @@ import {
   sizeOf,
 } from "./locator.js";
 
-/** The most chunks to which one entity listens. A larger one is asked at each change instead. */
-const maxListened = 4096;
+/** The most chunks under which one entity is indexed. A larger entity is checked at each load instead. */
+const maxIndexed = 4096;
 
 export interface ChunkListener<W extends World = AnyWorld> {
   /** These two alternate for each entity, from `show`. One that leaves the replica is hidden first. */
@@ -30,7 +30,7 @@ interface Tracked {
   chunk: Chunk;
   region: Region;
   /** How many chunks of the region are loaded. */
-  footholds: number;
+  loadedChunks: number;
   concealed: boolean;
   /** What the listener was last told. */
   shown: boolean;
@@ -45,8 +45,8 @@ export class Tracker<W extends World = AnyWorld> {
   readonly #listener: ChunkListener;
   readonly #tracked = new Map<unknown, Tracked>();
   readonly #loaded = new Map<string, Chunk>();
-  readonly #listening = new Map<string, Set<Tracked>>();
-  readonly #giants = new Set<Tracked>();
+  readonly #byChunk = new Map<string, Set<Tracked>>();
+  readonly #oversized = new Set<Tracked>();
 
   /** Follows a client's entities, present and future. No chunk is loaded at first. */
   constructor(client: Client<W>, listener: ChunkListener<W> = {}) {
@@ -54,10 +54,10 @@ export class Tracker<W extends World = AnyWorld> {
     this.#listener = listener as ChunkListener;
     const follow = (entity: Entity) => this.#follow(entity);
     this.close = this.#client.listen({
-      add: (entity) => this.#tell(this.#admit(entity)),
+      add: (entity) => this.#notify(this.#admit(entity)),
       move: follow,
       wrote: follow,
-      // It may have turned.
+      // Its heading may have changed.
       change: (entity) => isBox(entity) && follow(entity),
       remove: (entity) => this.#remove(entity),
     });
@@ -78,7 +78,7 @@ export class Tracker<W extends World = AnyWorld> {
   conceal(entity: Entity<W>, concealed: boolean): void {
     const it = this.#admit(entity as Entity);
     if (it) it.concealed = concealed;
-    this.#tell(it);
+    this.#notify(it);
   }
 
   shown(entity: Entity<W>): boolean {
@@ -96,9 +96,9 @@ export class Tracker<W extends World = AnyWorld> {
     if (known || this.#client.entity(entity.id) !== entity) return known;
     const side = this.#client.chunkSize(entity.map);
     const chunk = chunkOf(entity.map, entity.x, entity.y, entity.z, side);
-    const it = { entity, chunk, region: regionOf(entity, side), footholds: 0, concealed: false, shown: false };
+    const it = { entity, chunk, region: regionOf(entity, side), loadedChunks: 0, concealed: false, shown: false };
     this.#tracked.set(entity, it);
-    this.#listen(it);
+    this.#index(it);
     return it;
   }
 
@@ -113,43 +113,43 @@ export class Tracker<W extends World = AnyWorld> {
     if (!crossed && !isBox(entity)) return;
     const region = regionOf(entity, side);
     if (keyOf(region.low) !== keyOf(it.region.low) || keyOf(region.high) !== keyOf(it.region.high)) {
-      this.#unlisten(it);
+      this.#unindex(it);
       it.region = region;
-      this.#listen(it);
+      this.#index(it);
     }
     it.chunk = chunkOf(map, x, y, z, side);
     try {
       if (crossed) this.#listener.cross?.(entity, from, it.chunk);
     } finally {
-      this.#tell(it);
+      this.#notify(it);
     }
   }
 
   #remove(entity: Entity): void {
     const it = this.#tracked.get(entity);
-    if (it) this.#unlisten(it);
+    if (it) this.#unindex(it);
     this.#tracked.delete(entity);
-    this.#tell(it);
+    this.#notify(it);
   }
 
-  #listen(it: Tracked): void {
-    if (sizeOf(it.region) > maxListened) {
-      this.#giants.add(it);
-      for (const chunk of this.#loaded.values()) if (contains(it.region, chunk)) it.footholds++;
+  #index(it: Tracked): void {
+    if (sizeOf(it.region) > maxIndexed) {
+      this.#oversized.add(it);
+      for (const chunk of this.#loaded.values()) if (contains(it.region, chunk)) it.loadedChunks++;
       return;
     }
     for (const key of keysIn(it.region)) {
-      this.#listening.set(key, (this.#listening.get(key) ?? new Set<Tracked>()).add(it));
-      if (this.#loaded.has(key)) it.footholds++;
+      this.#byChunk.set(key, (this.#byChunk.get(key) ?? new Set<Tracked>()).add(it));
+      if (this.#loaded.has(key)) it.loadedChunks++;
     }
   }
 
-  #unlisten(it: Tracked): void {
-    it.footholds = 0;
-    if (this.#giants.delete(it)) return;
+  #unindex(it: Tracked): void {
+    it.loadedChunks = 0;
+    if (this.#oversized.delete(it)) return;
     for (const key of keysIn(it.region)) {
-      const listening = this.#listening.get(key);
-      if (listening?.delete(it) && listening.size === 0) this.#listening.delete(key);
+      const overlapping = this.#byChunk.get(key);
+      if (overlapping?.delete(it) && overlapping.size === 0) this.#byChunk.delete(key);
     }
   }
 
@@ -160,17 +160,17 @@ export class Tracker<W extends World = AnyWorld> {
       if (this.#loaded.has(key) === loaded) continue;
       if (loaded) this.#loaded.set(key, { ...chunk });
       else this.#loaded.delete(key);
-      const giants = [...this.#giants].filter((it) => contains(it.region, chunk));
-      for (const it of [...(this.#listening.get(key) ?? []), ...giants]) {
-        it.footholds += loaded ? 1 : -1;
+      const oversized = [...this.#oversized].filter((it) => contains(it.region, chunk));
+      for (const it of [...(this.#byChunk.get(key) ?? []), ...oversized]) {
+        it.loadedChunks += loaded ? 1 : -1;
         touched.add(it);
       }
     }
-    for (const it of touched) this.#tell(it);
+    for (const it of touched) this.#notify(it);
   }
 
-  #tell(it: Tracked | undefined): void {
-    if (!it || it.shown === (it.footholds > 0 && !it.concealed)) return;
+  #notify(it: Tracked | undefined): void {
+    if (!it || it.shown === (it.loadedChunks > 0 && !it.concealed)) return;
     it.shown = !it.shown;
     if (it.shown) this.#listener.show?.(it.entity);
     else this.#listener.hide?.(it.entity);

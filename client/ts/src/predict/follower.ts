@@ -1,7 +1,7 @@
 import { type Json, same } from "../values/json.js";
 import { clamp, slew } from "./clock.js";
-import type { Driver, Instance, News } from "./instance.js";
-import { Vector } from "./vector.js";
+import type { Driver, Instance, Update } from "./instance.js";
+import { type Position, Vector } from "./vector.js";
 
 const maxSamples = 64;
 /** A longer gap between two states is a rest, and says nothing of how often they come. */
@@ -33,19 +33,19 @@ export class Follower implements Driver {
   private gapMs = 0;
   /** Puts an entity whose states are further apart than the cushion that much further in the past. */
   private lagMs = 0;
-  /** News may have changed where the last frame should have shown the entity. */
+  /** An update may have changed where the last frame should have shown the entity. */
   private revised = true;
 
   constructor(private readonly instance: Instance) {
     this.restart();
   }
 
-  hear(news: News): void {
+  note(update: Update): void {
     const { instance } = this;
-    if (news === "teleported") this.restart();
-    else if (news === "moved") this.add(instance.entity.time, instance.observe());
-    else if (news === "changed" && instance.kind.model?.observe) this.amend(instance.observe());
-    else if (news === "changed") return;
+    if (update === "teleported") this.restart();
+    else if (update === "moved") this.add(instance.entity.time, instance.observe());
+    else if (update === "changed" && instance.kind.model?.observe) this.amend(instance.observe());
+    else if (update === "changed") return;
     this.revised = true;
   }
 
@@ -69,7 +69,7 @@ export class Follower implements Driver {
     return this.samples[index] as Sample;
   }
 
-  private append(takenMs: number, at: { x: number; y: number; z: number }, state: unknown): void {
+  private append(takenMs: number, at: Position, state: unknown): void {
     if (this.count === this.samples.length) this.samples.push(new Sample());
     const sample = this.sample(this.count++);
     sample.copy(at);

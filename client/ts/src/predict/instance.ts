@@ -4,7 +4,7 @@ import type { Model } from "./model.js";
 import { Vector } from "./vector.js";
 
 /** A distance, in metres, that is only rounding. */
-export const unseen = 1e-6;
+export const negligible = 1e-6;
 
 /** The entities of one type. Without a model, their state is just their position. */
 export interface Kind {
@@ -14,11 +14,11 @@ export interface Kind {
   corrections: number;
 }
 
-export type News = "recast" | "moved" | "teleported" | "changed";
+export type Update = "reassigned" | "moved" | "teleported" | "changed";
 
 /** Works out an instance's state and its raw position in each frame. */
 export interface Driver {
-  hear(news: News): void;
+  note(update: Update): void;
   run(): void;
 }
 
@@ -31,8 +31,8 @@ export class Instance {
   jumped = true;
   readonly raw = new Vector();
   readonly shown = new Vector();
-  private readonly miss = new Vector();
-  private missForMs = 0;
+  private readonly offset = new Vector();
+  private offsetForMs = 0;
 
   constructor(
     readonly entity: Entity,
@@ -53,21 +53,21 @@ export class Instance {
   }
 
   /**
-   * Takes where the last frame would have put the instance, had it known what this one does, and keeps
-   * the difference to be smoothed away. It uses up its argument.
+   * Keeps a correction from showing as a jump. It takes where the last frame would have put the instance, had it known
+   * what this frame does, and adds the difference to the offset that `finalise` fades out. It changes its argument.
    */
   absorb(hindsight: Vector): void {
-    if (hindsight.add(this.miss).near(this.shown, unseen)) return;
-    this.miss.add(this.shown).subtract(hindsight);
-    this.missForMs = this.clock.smoothingMs;
+    if (hindsight.add(this.offset).near(this.shown, negligible)) return;
+    this.offset.add(this.shown).subtract(hindsight);
+    this.offsetForMs = this.clock.smoothingMs;
   }
 
   finalise(): void {
     this.shown.copy(this.raw);
-    if (this.missForMs > 0) {
-      const leftMs = this.jumped ? 0 : this.missForMs - this.clock.lengthMs;
-      this.shown.add(this.miss.scale(leftMs < 1 ? 0 : leftMs / this.missForMs));
-      this.missForMs = leftMs < 1 ? 0 : leftMs;
+    if (this.offsetForMs > 0) {
+      const leftMs = this.jumped ? 0 : this.offsetForMs - this.clock.lengthMs;
+      this.shown.add(this.offset.scale(leftMs < 1 ? 0 : leftMs / this.offsetForMs));
+      this.offsetForMs = leftMs < 1 ? 0 : leftMs;
     }
     this.jumped = false;
   }

@@ -2,7 +2,7 @@ import type { Client } from "../client.js";
 import type { AnyWorld, Entity, TypeName, World } from "../world.js";
 import { FrameClock } from "./clock.js";
 import { Follower } from "./follower.js";
-import { type Driver, Instance, type Kind, type News } from "./instance.js";
+import { type Driver, Instance, type Kind, type Update } from "./instance.js";
 import { defaultMode, type Model } from "./model.js";
 import { Pilot } from "./pilot.js";
 import { Predictor } from "./predictor.js";
@@ -46,17 +46,17 @@ export class Manager<W extends World = AnyWorld> {
   constructor(client: Client<W>, { cushionMs = 100, smoothingMs = 100 }: ManagerOptions = {}) {
     this.#client = client as unknown as Client;
     this.#clock = new FrameClock(cushionMs, smoothingMs);
-    this.#meetGateway();
-    const recast = (entity: Entity) => this.#hear(entity, "recast");
+    this.#followGateway();
+    const reassigned = (entity: Entity) => this.#note(entity, "reassigned");
     this.close = this.#client.listen({
-      ready: () => this.#meetGateway(),
-      resumed: () => this.#meetGateway(),
+      ready: () => this.#followGateway(),
+      resumed: () => this.#followGateway(),
       add: (entity) => this.#admit(entity),
-      level: recast,
-      owner: recast,
-      parent: recast,
-      move: (entity, { teleport }) => this.#hear(entity, teleport ? "teleported" : "moved"),
-      change: (entity) => this.#hear(entity, "changed"),
+      level: reassigned,
+      owner: reassigned,
+      parent: reassigned,
+      move: (entity, { teleport }) => this.#note(entity, teleport ? "teleported" : "moved"),
+      change: (entity) => this.#note(entity, "changed"),
       remove: (entity) => this.#remove(entity),
     });
   }
@@ -115,7 +115,7 @@ export class Manager<W extends World = AnyWorld> {
     return this.#clock.view.nowMs;
   }
 
-  #meetGateway(): void {
+  #followGateway(): void {
     this.#clock.rate = this.#client.session?.tickRate ?? 1;
     this.#newestMoveMs = 0;
     this.#pingAtMs = -Infinity;
@@ -141,7 +141,7 @@ export class Manager<W extends World = AnyWorld> {
     const instance = new Instance(entity, kind, this.#clock);
     kind.instances.set(entity, instance);
     this.#instances.set(entity, instance);
-    this.#cast(instance);
+    this.#chooseDriver(instance);
   }
 
   #remove(entity: Entity): void {
@@ -152,19 +152,19 @@ export class Manager<W extends World = AnyWorld> {
     instance.kind.instances.delete(entity);
   }
 
-  #hear(entity: Entity, news: News): void {
+  #note(entity: Entity, update: Update): void {
     const instance = this.#instances.get(entity);
     if (!instance) return;
-    if (news === "recast") this.#cast(instance);
-    else if (news === "teleported") instance.jumped = true;
-    else if (news === "moved" && entity.level !== "background") {
+    if (update === "reassigned") this.#chooseDriver(instance);
+    else if (update === "teleported") instance.jumped = true;
+    else if (update === "moved" && entity.level !== "background") {
       this.#newestMoveMs = Math.max(this.#newestMoveMs, entity.time);
     }
-    instance.driver?.hear(news);
+    instance.driver?.note(update);
   }
 
   /** Gives an instance the driver that its role and level call for, and keeps the one that it has if that fits. */
-  #cast(instance: Instance): void {
+  #chooseDriver(instance: Instance): void {
     const client = this.#client;
     const { entity, kind, driver } = instance;
     const { model } = kind;

@@ -1,6 +1,6 @@
 import type { Client } from "../client.js";
 import { maxCatchUpMs } from "./clock.js";
-import type { Driver, Instance, News } from "./instance.js";
+import type { Driver, Instance, Update } from "./instance.js";
 import type { IndependentModel } from "./model.js";
 import { Vector } from "./vector.js";
 
@@ -18,8 +18,8 @@ export class Pilot implements Driver {
     private readonly client: Client,
   ) {}
 
-  hear(news: News): void {
-    this.moved ||= news === "moved" || news === "teleported";
+  note(update: Update): void {
+    this.moved ||= update === "moved" || update === "teleported";
   }
 
   run(): void {

@@ -22,7 +22,7 @@ export class Predictor implements Driver {
   private base: unknown;
   private steps: Step[] = [];
   private started = false;
-  private unheeded = true;
+  private unapplied = true;
 
   /** The last input's number, the tick that it is for, and its JSON. */
   private number = 0;
@@ -34,8 +34,8 @@ export class Predictor implements Driver {
   /** What the entity is attached to, and where that was in the world of `base`. */
   private parent: Entity | undefined;
   private readonly anchor = new Vector();
-  /** Where the parent was at the last news of the entity. */
-  private readonly heardAnchor = new Vector();
+  /** Where the parent was at the last update of the entity. */
+  private readonly latestAnchor = new Vector();
 
   constructor(
     private readonly instance: Instance,
@@ -43,27 +43,27 @@ export class Predictor implements Driver {
     private readonly client: Client,
     private readonly shownAt: (entity: Entity) => Position,
   ) {
-    this.hear();
+    this.note();
   }
 
-  hear(): void {
-    this.unheeded = true;
+  note(): void {
+    this.unapplied = true;
     const parent = this.client.entity(this.instance.entity.parent);
-    if (parent) this.heardAnchor.copy(parent);
+    if (parent) this.latestAnchor.copy(parent);
   }
 
-  /** Is for inputs that a lost connection has either delivered by now or never will. */
+  /** Forgets the inputs that a lost connection has either delivered by now or never will. */
   forgetInputs(): void {
     if (this.steps.length === 0) return;
     this.steps = [];
     this.started = false;
-    this.unheeded = true;
+    this.unapplied = true;
   }
 
   run(): void {
     const { instance, model } = this;
     const { server } = instance.clock;
-    if (this.unheeded) this.rollBack();
+    if (this.unapplied) this.rollBack();
     this.takeInput();
     // The picture moves from where it was so as to reach the newest state when that one's tick ends.
     const endMs = instance.clock.startOf(this.tick + 1);
@@ -72,7 +72,7 @@ export class Predictor implements Driver {
     instance.raw.setPoint(model.position(instance.state));
   }
 
-  /** Keeps a passenger on the deck as it is drawn, which is in the past. */
+  /** Keeps a predicted child on its parent, although the child is drawn in the future and the parent in the past. */
   carry(at: Vector): Vector {
     return this.parent ? at.add(this.shownAt(this.parent)).subtract(this.anchor) : at;
   }
@@ -103,12 +103,12 @@ export class Predictor implements Driver {
     const fresh = !this.started || instance.jumped;
     const continuing = !fresh && parent === this.parent;
     this.started = true;
-    this.unheeded = false;
+    this.unapplied = false;
     if (continuing && model.equal(this.base, actual.s)) return;
     if (continuing && !parent) instance.kind.corrections++;
 
     this.parent = parent;
-    this.anchor.copy(this.heardAnchor);
+    this.anchor.copy(this.latestAnchor);
     let state = actual.s;
     this.base = state;
     for (const step of this.steps) {
@@ -143,7 +143,7 @@ export class Predictor implements Driver {
         this.step(this.readInput());
         continue;
       }
-      // If all were lost, this one's acknowledgement ends the wait.
+      // Too far ahead to take new input. Repeat the last, in case all were lost: its acknowledgement ends the wait.
       this.steady = false;
       this.transmit();
     }

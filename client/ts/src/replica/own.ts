@@ -23,7 +23,11 @@ export const position = "";
 
 const reachMetres = 10_000_000;
 
-/** An owner's writes, which show in its replica at once and get no echo. */
+/**
+ * An owner's writes show in its replica at once, and get no echo. So a state that left the gateway before a write
+ * arrived there must not undo it. Each state says how many commands the gateway had read (`seen`), and the owner's
+ * value stands until that reaches the number of the command that wrote it.
+ */
 export class OwnWrites {
   /** The last writing of each value that is ahead of what the gateway has said. */
   readonly ahead = new Map<HeldEntity, Map<string, Writing>>();
@@ -82,8 +86,8 @@ export class OwnWrites {
   }
 
   /**
-   * Has `rewrite` send the present value of whatever `lost` picks out and may be written again. What
-   * it picks out and may not is forgotten, so that the gateway's value counts.
+   * Goes through the writes that `lost` picks out. `rewrite` sends the present value of each that may be written again.
+   * The others are forgotten, so that the gateway's value counts.
    */
   rewrite(
     lost: (entity: HeldEntity, name: string, writing: Writing) => boolean,

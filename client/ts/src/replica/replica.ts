@@ -38,7 +38,7 @@ export class Replica {
     return [...this.entities.values()].filter((entity) => entity.audience === Audience.owner).map(({ id }) => id);
   }
 
-  /** Takes a Welcome's news, for the `resume`. */
+  /** Notes the entities that a Welcome lists as destroyed, for the `resume`. */
   noteDestroyed(ids: readonly string[]): void {
     for (const id of ids) this.destroyed.add(id);
   }
@@ -59,7 +59,7 @@ export class Replica {
     }
   }
 
-  /** Notes, of a message that is not applied yet, what the decoder will have forgotten by the `resume`. */
+  /** Stands in for `applyFrame` during a resume. The decoder forgets a removed slot, so destructions are noted here. */
   skipFrame({ removed }: Decoder): void {
     for (let i = 0; i < removed.length; i++) {
       const { id, destroyed } = removed.at(i);
@@ -89,10 +89,11 @@ export class Replica {
 
   /** A child may have been attached, during the resume, to an entity that came after it. */
   private addAfterParents(slot: Slot<HeldEntity>, decoder: Decoder): void {
-    const line = new Set<Slot<HeldEntity>>();
+    const chain = new Set<Slot<HeldEntity>>();
     let next: Slot<HeldEntity> | undefined = slot;
-    for (; next && !this.entities.has(next.id) && !line.has(next); next = decoder.byId.get(next.parent)) line.add(next);
-    for (const member of [...line].reverse()) this.add(member, decoder);
+    for (; next && !this.entities.has(next.id) && !chain.has(next); next = decoder.byId.get(next.parent))
+      chain.add(next);
+    for (const member of [...chain].reverse()) this.add(member, decoder);
   }
 
   private add(slot: Slot<HeldEntity>, decoder: Decoder): void {

@@ -24,7 +24,7 @@ export class Backlog {
     if (!track(this.onlineNow, event)) this.kept.push(event);
   }
 
-  /** Past its bound it gives up the calls, to be told early, and forgets the writes. */
+  /** If too many events are kept, returns the calls so that they are delivered early, and forgets the writes. */
   overflow(): Called[] {
     if (this.kept.length <= maxKept) return [];
     return this.kept.splice(0).flatMap((event) => (event.kind === "called" ? event.called : []));

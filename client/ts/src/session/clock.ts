@@ -4,7 +4,7 @@ const drift = 1e-3;
 /** Estimates the gateway's clock from the reading that had the shortest round trip. */
 export class GatewayClock {
   private offsetMs = Date.now() - performance.now();
-  private doubtMs = Infinity;
+  private errorMs = Infinity;
   private readAtMs = 0;
 
   now(): number {
@@ -12,21 +12,21 @@ export class GatewayClock {
   }
 
   /** Each gateway has its own clock. */
-  meet(gatewayMs: number): void {
+  restart(gatewayMs: number): void {
     this.offsetMs = gatewayMs - performance.now();
-    this.doubtMs = Infinity;
+    this.errorMs = Infinity;
   }
 
   /** Takes the answer to a question that was sent at a time of `performance.now`. */
   read(gatewayMs: number, askedAtMs: number): void {
     const nowMs = performance.now();
-    const doubtMs = (nowMs - askedAtMs) / 2;
-    const offsetMs = gatewayMs + doubtMs - nowMs;
-    const bestDoubtMs = this.doubtMs + (nowMs - this.readAtMs) * drift;
+    const errorMs = (nowMs - askedAtMs) / 2;
+    const offsetMs = gatewayMs + errorMs - nowMs;
+    const bestErrorMs = this.errorMs + (nowMs - this.readAtMs) * drift;
     // Readings that contradict each other mean that a clock was set, or that this machine slept.
-    if (doubtMs > bestDoubtMs && Math.abs(offsetMs - this.offsetMs) <= doubtMs + bestDoubtMs) return;
+    if (errorMs > bestErrorMs && Math.abs(offsetMs - this.offsetMs) <= errorMs + bestErrorMs) return;
     this.offsetMs = offsetMs;
-    this.doubtMs = doubtMs;
+    this.errorMs = errorMs;
     this.readAtMs = nowMs;
   }
 }

@@ -14,7 +14,6 @@ export async function defaultSocket(): Promise<SocketConstructor> {
 }
 
 export interface Receiver {
-  opened(): void;
   receive(message: Uint8Array): void;
   lost(cause: string): void;
 }
@@ -26,7 +25,7 @@ export class Connection {
 
   constructor(
     private readonly socket: Socket,
-    receiver: Receiver,
+    receiver: Receiver & { opened(): void },
   ) {
     const on = (type: Parameters<Socket["addEventListener"]>[0], hear: (event: Record<string, unknown>) => void) =>
       socket.addEventListener(type, (event) => {

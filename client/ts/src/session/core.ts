@@ -9,11 +9,11 @@ import { Backlog } from "./backlog.js";
 import { GatewayClock } from "./clock.js";
 import type { Connection } from "./connection.js";
 import { Issuer, type Settle } from "./issuer.js";
+import { Lasting } from "./lasting.js";
 import { Link } from "./link.js";
-import { type Errand, Outbox } from "./outbox.js";
-import { Standing } from "./standing.js";
+import { Outbox, type Request } from "./outbox.js";
 
-const choresEveryMs = 250;
+const housekeepingEveryMs = 250;
 
 interface Waiter {
   reached(): boolean;
@@ -33,18 +33,18 @@ export class Core {
   private readonly link: Link;
   private readonly outbox = new Outbox();
   private readonly issuer: Issuer;
-  private readonly standing: Standing;
+  private readonly lasting: Lasting;
   private readonly backlog = new Backlog();
   private decoder: Decoder | undefined;
-  /** From a lost connection until `resumed`. */
+  /** Set from a lost connection until `resumed`. Frames then fill the decoder's slots, and the replica waits. */
   private stale = false;
-  /** What the present gateway has said, and what the user has heard. */
+  /** What the present gateway has said, and what the user was last told. */
   private stalled = false;
-  private toldStalled = false;
+  private reportedStalled = false;
   private syncedMeanwhile = 0;
   private started = false;
   private waiters: Waiter[] = [];
-  private chores: ReturnType<typeof setInterval> | undefined;
+  private housekeeping: ReturnType<typeof setInterval> | undefined;
 
   constructor(
     url: string,
@@ -53,8 +53,8 @@ export class Core {
     this.notices = new Notices(options.onError ?? ((thrown) => console.error(thrown)));
     this.replica = new Replica(this.notices);
     this.issuer = new Issuer(this.outbox, this.replica, this.notices);
-    this.standing = new Standing(
-      (command, settle) => this.issuer.fleeting(command, settle),
+    this.lasting = new Lasting(
+      (command, settle) => this.issuer.ephemeral(command, settle),
       () => this.welcome?.session.role === "server",
     );
     this.link = new Link([url, ...(options.fallbacks ?? [])], options, {
@@ -77,14 +77,14 @@ export class Core {
   connect(): Promise<void> {
     if (!this.started && !this.error) {
       this.started = true;
-      this.startChores();
+      this.startHousekeeping();
       this.link.dial();
     }
     return this.until(() => this.welcome !== undefined);
   }
 
   waitSynced(): Promise<void> {
-    return this.until(() => this.current && this.standing.fulfilled);
+    return this.until(() => this.current && this.lasting.fulfilled);
   }
 
   /** Rejects if the client ends first. */
@@ -101,19 +101,19 @@ export class Core {
       settle(new CommandError("unavailable", this.error.message));
       return;
     }
-    this.startChores();
-    let errand: Errand | undefined;
-    const watch = this.standing.watch(command, () => errand);
-    errand = this.issuer.issue(command, quiet, (outcome) => {
+    this.startHousekeeping();
+    let request: Request | undefined;
+    const watch = this.lasting.watch(command, () => request);
+    request = this.issuer.issue(command, quiet, (outcome) => {
       watch?.(outcome);
-      if (errand && !(outcome instanceof CommandError)) {
-        if (command.op === "ping") this.clock.read(outcome.time, errand.sinceMs);
+      if (request && !(outcome instanceof CommandError)) {
+        if (command.op === "ping") this.clock.read(outcome.time, request.sinceMs);
         if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
       }
       settle(outcome);
     });
     // A refusal's callback must not run inside the call that issued the command.
-    if (!errand) queueMicrotask(() => this.deliver());
+    if (!request) queueMicrotask(() => this.deliver());
   }
 
   close(): void {
@@ -129,12 +129,12 @@ export class Core {
     if (!this.welcome) this.notices.post("link", "ready", welcome.session);
     this.welcome = welcome;
     this.decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
-    this.clock.meet(welcome.timeMs);
+    this.clock.restart(welcome.timeMs);
     this.link.tokens.expires(welcome.expiresMs, welcome.timeMs);
     this.stalled = false;
     this.replica.noteDestroyed(welcome.destroyed);
     this.backlog.restart();
-    this.outbox.open(connection, welcome, () => this.standing.repeatAll());
+    this.outbox.open(connection, welcome, () => this.lasting.repeatAll());
     this.issuer.rewriteLost();
     this.advance();
   }
@@ -153,16 +153,16 @@ export class Core {
       const awaited = this.outbox.answer(number, outcome);
       if (!awaited && outcome instanceof CommandError) this.notices.post("replies", "refused", outcome);
     }
-    for (const event of message.events) this.hear(event);
+    for (const event of message.events) this.route(event);
     if (this.stale) this.replica.skipFrame(decoder);
     else this.replica.applyFrame(decoder, message.events);
     this.advance();
     if (message.goodbye) this.link.end(message.goodbye);
   }
 
-  private hear(event: Event): void {
+  private route(event: Event): void {
     if (event.kind === "synced") {
-      if (!this.standing.synced(event.number)) return;
+      if (!this.lasting.synced(event.number)) return;
       if (this.stale) this.syncedMeanwhile++;
       else this.notices.post("synced", "synced");
     } else if (!this.stale) {
@@ -182,8 +182,8 @@ export class Core {
     if (!decoder) {
       this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
     } else {
-      if (this.stale && this.standing.caughtUp(decoder, nowMs)) this.resume(decoder);
-      this.tellStall();
+      if (this.stale && this.lasting.caughtUp(decoder, nowMs)) this.resume(decoder);
+      this.reportStall();
       this.link.tokens.renewIfDue(this.clock.now(), this.renew);
     }
     this.deliver();
@@ -191,9 +191,9 @@ export class Core {
   }
 
   /** The end of a stall is reported only once the replica is current again. */
-  private tellStall(): void {
-    if (this.stalled === this.toldStalled || (!this.stalled && this.stale)) return;
-    this.toldStalled = this.stalled;
+  private reportStall(): void {
+    if (this.stalled === this.reportedStalled || (!this.stalled && this.stale)) return;
+    this.reportedStalled = this.stalled;
     this.notices.post("link", "stalled", this.stalled);
   }
 
@@ -227,7 +227,7 @@ export class Core {
 
   private finish(error: ConnectionError): void {
     this.error = error;
-    clearInterval(this.chores);
+    clearInterval(this.housekeeping);
     this.disconnect();
     this.outbox.expire(Infinity, error.message);
   }
@@ -243,7 +243,7 @@ export class Core {
     });
   }
 
-  private startChores(): void {
-    this.chores ??= setInterval(() => this.advance(), choresEveryMs);
+  private startHousekeeping(): void {
+    this.housekeeping ??= setInterval(() => this.advance(), housekeepingEveryMs);
   }
 }

@@ -7,11 +7,11 @@ import { same } from "../values/json.js";
 import { Audience } from "../values/schema.js";
 import { encodeCommand } from "../wire/commands.js";
 import { noBytes, type Wide } from "../wire/protobuf.js";
-import { Errand, type Outbox, type Outcome } from "./outbox.js";
+import { type Outbox, type Outcome, Request } from "./outbox.js";
 
 export type Settle = (outcome: Outcome) => void;
 
-/** Turns commands into errands, and shows an owner's writes in the replica as they go out. */
+/** Turns commands into requests, and shows an owner's writes in the replica as they go out. */
 export class Issuer {
   constructor(
     private readonly outbox: Outbox,
@@ -20,30 +20,30 @@ export class Issuer {
   ) {}
 
   /** `settle` runs once, which is before this returns if the command cannot be sent. */
-  issue(command: Command, quiet: boolean, settle: Settle): Errand | undefined {
+  issue(command: Command, quiet: boolean, settle: Settle): Request | undefined {
     const { own, entities } = this.replica;
     const entity = command.op === "set" ? entities.get(String(command.id).toLowerCase()) : undefined;
     const planned = entity && own.plan(entity, command as SetCommand);
     // A grant of 0 tells the gateway that the write is not shown here, so it comes back if it succeeds.
     const grant = entity && (planned || entity.audience !== Audience.owner) ? entity.grant : 0;
-    const errand = this.prepare(command, quiet, grant, settle);
-    if (!errand) return undefined;
+    const request = this.prepare(command, quiet, grant, settle);
+    if (!request) return undefined;
     // With no connection, an owner's move is only remembered. The newest is written on the next one.
-    if (!(quiet && planned && !this.outbox.connected)) this.outbox.push(errand);
+    if (!(quiet && planned && !this.outbox.connected)) this.outbox.push(request);
     if (planned) {
-      own.apply(entity, command as SetCommand, planned, errand);
+      own.apply(entity, command as SetCommand, planned, request);
       this.notices.now("wrote", entity);
     }
-    return errand;
+    return request;
   }
 
   /** Sends a command of the client's own, on the present connection alone. */
-  fleeting(command: Command, settle: Settle, grant: Wide = 0): Errand | undefined {
-    const errand = this.prepare(command, false, grant, settle);
-    if (!errand) return undefined;
-    errand.fleeting = true;
-    this.outbox.push(errand);
-    return errand;
+  ephemeral(command: Command, settle: Settle, grant: Wide = 0): Request | undefined {
+    const request = this.prepare(command, false, grant, settle);
+    if (!request) return undefined;
+    request.ephemeral = true;
+    this.outbox.push(request);
+    return request;
   }
 
   /** Writes again, on a new connection, what the last one may have lost. */
@@ -51,7 +51,10 @@ export class Issuer {
     this.replica.own.rewrite(() => true, this.rewrite);
   }
 
-  /** Writes once more what the gateway had read but not applied when it took an entity's first state. */
+  /**
+   * The gateway may have read a write that its group had not applied when the entity's first state was taken. That state
+   * would then undo the write in the replica, so the write is made once more.
+   */
   rewriteOvertaken(decoder: Decoder): void {
     this.replica.own.rewrite((entity, name, { number }) => {
       const slot = decoder.byId.get(entity.id);
@@ -68,9 +71,9 @@ export class Issuer {
   }
 
   private readonly rewrite = (set: SetCommand, grant: Wide): Writing =>
-    this.fleeting(set, () => {}, grant) ?? { number: 0, waiting: false, mayRewrite: false, grant };
+    this.ephemeral(set, () => {}, grant) ?? { number: 0, waiting: false, mayRewrite: false, grant };
 
-  private prepare(command: Command, quiet: boolean, grant: Wide, settle: Settle): Errand | undefined {
+  private prepare(command: Command, quiet: boolean, grant: Wide, settle: Settle): Request | undefined {
     let body = noBytes;
     let refusal: CommandError | undefined;
     try {
@@ -78,9 +81,9 @@ export class Issuer {
     } catch (thrown) {
       refusal = new CommandError("invalid", messageOf(thrown));
     }
-    const errand = new Errand(command, body, quiet, grant, settle);
-    refusal ??= this.outbox.refusal(errand);
-    if (!refusal) return errand;
+    const request = new Request(command, body, quiet, grant, settle);
+    refusal ??= this.outbox.refusal(request);
+    if (!refusal) return request;
     settle(refusal);
     return undefined;
   }

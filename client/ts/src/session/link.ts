@@ -54,7 +54,7 @@ export class Link {
   private expiredToken: string | undefined;
   private answered = false;
   /** The gateway has been silent, or has said that it is stalled. */
-  private unwell = false;
+  private unhealthy = false;
   private watchdog: Watchdog | undefined;
   private redial: ReturnType<typeof setTimeout> | undefined;
   private standby: Standby | undefined;
@@ -84,7 +84,7 @@ export class Link {
 
   end(goodbye: Goodbye): void {
     if (this.stopped) return;
-    // If it was another login that replaced this one, the next dial is told so too.
+    // This client's own standby may be what replaced it, so dial again. If it was another login, that dial fails too.
     const why: Goodbye = goodbye.reason === "replaced" && this.triedStandby ? { ...goodbye, reason: "lost" } : goodbye;
     const wasSteady = this.welcomedAtMs !== undefined && performance.now() - this.welcomedAtMs > steadyMs;
     const retrying = this.mayRetry(why);
@@ -111,7 +111,7 @@ export class Link {
     if (reason === "lost" || reason === "shutdown" || reason === "too_slow") {
       // Behind one URL there may be a better gateway than one that is stalled or silent.
       const triedForMs = performance.now() - (this.firstDialAtMs ?? 0);
-      return dialsLeft > 0 || (this.unwell && triedForMs < (this.options.patienceMs ?? defaultPatienceMs));
+      return dialsLeft > 0 || (this.unhealthy && triedForMs < (this.options.patienceMs ?? defaultPatienceMs));
     }
     // A first connection gets one try with a fresh token.
     const mayRefresh = this.everWelcomed ? this.tokens.current !== this.expiredToken : this.expiredToken === undefined;
@@ -121,7 +121,7 @@ export class Link {
   private hangUp(): void {
     this.generation++;
     this.welcomedAtMs = undefined;
-    this.answered = this.unwell = this.triedStandby = false;
+    this.answered = this.unhealthy = this.triedStandby = false;
     this.watchdog?.stop();
     clearTimeout(this.redial);
     this.standby?.stop();
@@ -133,7 +133,7 @@ export class Link {
   private watch(): void {
     this.watchdog = new Watchdog(longestDialMs, () => {
       if (!this.answered) this.timeouts++;
-      this.unwell = true;
+      this.unhealthy = true;
       this.lose("the gateway has been silent for too long");
     });
   }
@@ -157,7 +157,7 @@ export class Link {
     this.connection = this.openSocket(attempt, false, this.receiver());
   }
 
-  private openSocket(attempt: number, standby: boolean, receiver: Omit<Receiver, "opened">): Connection {
+  private openSocket(attempt: number, standby: boolean, receiver: Receiver): Connection {
     const { user, role } = this.options;
     const hello = new Writer().number(1, protocolVersion).text(2, this.tokens.current).text(3, user);
     hello.number(4, role && numberIn(roles, role));
@@ -182,7 +182,7 @@ export class Link {
     });
   }
 
-  private receiver(): Omit<Receiver, "opened"> {
+  private receiver(): Receiver {
     const pieces = new Pieces();
     return { receive: (message) => this.receive(message, pieces), lost: (cause) => this.lose(cause) };
   }
@@ -209,7 +209,7 @@ export class Link {
   }
 
   private setStalled(stalled: boolean): void {
-    this.unwell = stalled;
+    this.unhealthy = stalled;
     if (this.welcomedAtMs === undefined) return;
     this.events.stalled(stalled);
     this.standby?.stop();
@@ -225,7 +225,7 @@ export class Link {
     });
   }
 
-  private move(connection: Connection): Omit<Receiver, "opened"> {
+  private move(connection: Connection): Receiver {
     this.hangUp();
     this.connection = connection;
     this.watch();

@@ -16,10 +16,10 @@ const ackEveryBytes = 65_536;
 const ackEveryMs = 1000;
 /** A key is remembered for ten minutes, and a repeat needs time to arrive. */
 const repeatWithinMs = 9 * 60_000;
-const changeNothing = ["get", "list", "ping", "view", "pin", "serve", "presence", "token"];
+const repeatableOps = ["get", "list", "ping", "view", "pin", "serve", "presence", "token"];
 
 /** A command, from when it is issued until it has an outcome. */
-export class Errand implements Writing {
+export class Request implements Writing {
   number = Infinity;
   waiting = false;
   mayRewrite: boolean;
@@ -28,10 +28,10 @@ export class Errand implements Writing {
   /** By `Date.now`, which may be set back, and by `performance.now`, which may stop while a machine sleeps. */
   firstSent: { readonly wallMs: number; readonly steadyMs: number } | undefined;
   /** An earlier connection may have applied it. */
-  doubtful = false;
+  maybeApplied = false;
   /** It belongs to one connection, and is neither kept nor repeated after that. */
-  fleeting = false;
-  readonly harmless: boolean;
+  ephemeral = false;
+  readonly repeatable: boolean;
   readonly keyed: boolean;
 
   constructor(
@@ -41,7 +41,7 @@ export class Errand implements Writing {
     readonly grant: Wide,
     readonly settle: (outcome: Outcome) => void,
   ) {
-    this.harmless = changeNothing.includes(command.op);
+    this.repeatable = repeatableOps.includes(command.op);
     this.keyed = !!command.key;
     this.mayRewrite = command.op === "set" && !command.key && Object.keys(command.if ?? {}).length === 0;
   }
@@ -55,10 +55,10 @@ export class Errand implements Writing {
 
 /** All that a client sends after its Hello: commands, in order and within the gateway's limits, and acknowledgements. */
 export class Outbox {
-  private queue: Errand[] = [];
+  private queue: Request[] = [];
   private queuedBytes = 0;
-  private readonly inFlight = new Map<number, Errand>();
-  private line: { connection: Connection; welcome: Welcome } | undefined;
+  private readonly inFlight = new Map<number, Request>();
+  private current: { connection: Connection; welcome: Welcome } | undefined;
   private lastNumber = 0;
   private maxMessageBytes = Infinity;
   private flushPlanned = false;
@@ -69,21 +69,21 @@ export class Outbox {
   private ackedAtMs = 0;
 
   get connected(): boolean {
-    return this.line !== undefined;
+    return this.current !== undefined;
   }
 
   /** Why a command cannot be taken, if it cannot. */
-  refusal({ body }: Errand): CommandError | undefined {
+  refusal({ body }: Request): CommandError | undefined {
     if (body.length + overheadBytes > this.maxMessageBytes) return this.tooLarge(body);
     if (this.queue.length < maxWaiting && this.queuedBytes + body.length <= maxWaitingBytes) return undefined;
     return new CommandError("rate_limited", "too many commands are waiting to be sent; await some replies first");
   }
 
   /** Commands that are issued together leave in one message. */
-  push(errand: Errand): void {
-    errand.waiting = true;
-    this.queue.push(errand);
-    this.queuedBytes += errand.body.length;
+  push(request: Request): void {
+    request.waiting = true;
+    this.queue.push(request);
+    this.queuedBytes += request.body.length;
     if (this.flushPlanned) return;
     this.flushPlanned = true;
     queueMicrotask(() => {
@@ -94,56 +94,56 @@ export class Outbox {
 
   /** Starts on a new connection. What `first` issues goes ahead of the commands that waited. */
   open(connection: Connection, welcome: Welcome, first: () => void): void {
-    this.line = { connection, welcome };
+    this.current = { connection, welcome };
     this.maxMessageBytes = welcome.maxMessageBytes;
     this.lastNumber = this.frames = 0;
     this.acknowledged();
     const waited = this.take(() => true);
     first();
-    for (const errand of waited) {
-      if (errand.doubtful && errand.ageMs > repeatWithinMs) {
-        fail(errand, new CommandError("unknown", "the reply was lost, and the command's key is too old to repeat it"));
-      } else if (errand.body.length + overheadBytes > this.maxMessageBytes) {
-        fail(errand, this.tooLarge(errand.body));
+    for (const request of waited) {
+      if (request.maybeApplied && request.ageMs > repeatWithinMs) {
+        fail(request, new CommandError("unknown", "the reply was lost, and the command's key is too old to repeat it"));
+      } else if (request.body.length + overheadBytes > this.maxMessageBytes) {
+        fail(request, this.tooLarge(request.body));
       } else {
-        this.push(errand);
+        this.push(request);
       }
     }
   }
 
   /** The connection has ended. */
   interrupt(): void {
-    this.line = undefined;
-    const errands = [...this.inFlight.values(), ...this.take(() => true)];
+    this.current = undefined;
+    const requests = [...this.inFlight.values(), ...this.take(() => true)];
     this.inFlight.clear();
-    for (const errand of errands) {
-      errand.doubtful = errand.firstSent !== undefined && !errand.harmless;
-      if (errand.fleeting || (errand.doubtful && !errand.keyed)) {
-        errand.settle(new CommandError("unknown", "the connection ended before the reply came"));
+    for (const request of requests) {
+      request.maybeApplied = request.firstSent !== undefined && !request.repeatable;
+      if (request.ephemeral || (request.maybeApplied && !request.keyed)) {
+        request.settle(new CommandError("unknown", "the connection ended before the reply came"));
         continue;
       }
-      errand.number = Infinity;
-      errand.sinceMs = performance.now();
-      this.push(errand);
+      request.number = Infinity;
+      request.sinceMs = performance.now();
+      this.push(request);
     }
   }
 
   /** Fails the commands that have waited for a connection since before a time. */
   expire(beforeMs: number, why: string): void {
-    if (this.line) return;
-    for (const errand of this.take((waiting) => waiting.sinceMs < beforeMs)) {
-      fail(errand, new CommandError(errand.doubtful ? "unknown" : "unavailable", why));
+    if (this.current) return;
+    for (const request of this.take((waiting) => waiting.sinceMs < beforeMs)) {
+      fail(request, new CommandError(request.maybeApplied ? "unknown" : "unavailable", why));
     }
   }
 
   /** Reports whether the reply was awaited, as that to a quiet command is not. */
   answer(number: number, outcome: Outcome): boolean {
-    const errand = this.inFlight.get(number);
-    if (!errand) return false;
+    const request = this.inFlight.get(number);
+    if (!request) return false;
     this.inFlight.delete(number);
-    errand.mayRewrite = false;
-    const uncertain = errand.doubtful && outcome instanceof CommandError && outcome.code === "unavailable";
-    errand.settle(uncertain ? new CommandError("unknown", outcome.message) : outcome);
+    request.mayRewrite = false;
+    const uncertain = request.maybeApplied && outcome instanceof CommandError && outcome.code === "unavailable";
+    request.settle(uncertain ? new CommandError("unknown", outcome.message) : outcome);
     return true;
   }
 
@@ -155,39 +155,39 @@ export class Outbox {
 
   /** Tells the gateway now and then that a long message is still arriving. */
   reportReceiving(): void {
-    if (!this.line || performance.now() - this.ackedAtMs <= ackEveryMs) return;
-    this.send(this.line.connection, new Writer().number(4, true));
+    if (!this.current || performance.now() - this.ackedAtMs <= ackEveryMs) return;
+    this.send(this.current.connection, new Writer().number(4, true));
   }
 
   /** Sends the commands that there is room for, and an acknowledgement if one is due. */
   flush(): void {
-    if (!this.line) return;
-    const { connection, welcome } = this.line;
+    if (!this.current) return;
+    const { connection, welcome } = this.current;
     let message: Writer | undefined;
     let sent = 0;
-    for (const errand of this.queue) {
-      if (!errand.quiet && this.inFlight.size >= welcome.maxInFlight) break;
-      if (message && message.length + errand.body.length + overheadBytes > this.maxMessageBytes) {
+    for (const request of this.queue) {
+      if (!request.quiet && this.inFlight.size >= welcome.maxInFlight) break;
+      if (message && message.length + request.body.length + overheadBytes > this.maxMessageBytes) {
         this.send(connection, message);
         message = undefined;
       }
       if (!message && connection.unsentBytes > maxUnsentBytes) break;
       message ??= new Writer();
-      message.message(3, new Writer().number(1, this.dispatch(errand)).raw(errand.body));
+      message.message(3, new Writer().number(1, this.dispatch(request)).raw(request.body));
       sent++;
     }
     if (sent > 0) this.queue.splice(0, sent);
     if (message || this.ackIsDue(welcome)) this.send(connection, message ?? new Writer());
   }
 
-  private dispatch(errand: Errand): number {
-    errand.number = ++this.lastNumber;
-    errand.waiting = false;
-    errand.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
-    errand.sinceMs = performance.now();
-    this.queuedBytes -= errand.body.length;
-    if (!errand.quiet) this.inFlight.set(errand.number, errand);
-    return errand.number;
+  private dispatch(request: Request): number {
+    request.number = ++this.lastNumber;
+    request.waiting = false;
+    request.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
+    request.sinceMs = performance.now();
+    this.queuedBytes -= request.body.length;
+    if (!request.quiet) this.inFlight.set(request.number, request);
+    return request.number;
   }
 
   private ackIsDue({ ackEvery }: Welcome): boolean {
@@ -206,12 +206,12 @@ export class Outbox {
     this.ackedAtMs = performance.now();
   }
 
-  private take(wanted: (errand: Errand) => boolean): Errand[] {
+  private take(wanted: (request: Request) => boolean): Request[] {
     const taken = this.queue.filter(wanted);
-    if (taken.length > 0) this.queue = this.queue.filter((errand) => !wanted(errand));
-    for (const errand of taken) {
-      errand.waiting = false;
-      this.queuedBytes -= errand.body.length;
+    if (taken.length > 0) this.queue = this.queue.filter((request) => !wanted(request));
+    for (const request of taken) {
+      request.waiting = false;
+      this.queuedBytes -= request.body.length;
     }
     return taken;
   }
@@ -222,7 +222,7 @@ export class Outbox {
   }
 }
 
-function fail(errand: Errand, error: CommandError): void {
-  errand.mayRewrite = false;
-  errand.settle(error);
+function fail(request: Request, error: CommandError): void {
+  request.mayRewrite = false;
+  request.settle(error);
 }

@@ -7,11 +7,11 @@ const longestWaitMs = 1500;
 
 export interface StandbyLink {
   /** Opens a socket that sends a standby's Hello. */
-  open(receiver: Omit<Receiver, "opened">): Connection;
+  open(receiver: Receiver): Connection;
   dialLimitMs(): number;
   timedOut(): void;
   /** A gateway has taken the client. This gives the receiver for all that the connection brings. */
-  moved(connection: Connection): Omit<Receiver, "opened">;
+  moved(connection: Connection): Receiver;
 }
 
 /**
@@ -40,21 +40,21 @@ export class Standby {
       this.link.timedOut();
       this.retry();
     });
-    let heir: Omit<Receiver, "opened"> | undefined;
+    let accepted: Receiver | undefined;
     try {
       this.connection = this.link.open({
         receive: (message) => {
-          heir ??= this.answered(message);
-          heir?.receive(message);
+          accepted ??= this.answered(message);
+          accepted?.receive(message);
         },
-        lost: (cause) => (heir ? heir.lost(cause) : this.retry()),
+        lost: (cause) => (accepted ? accepted.lost(cause) : this.retry()),
       });
     } catch {
       this.retry();
     }
   }
 
-  private answered(message: Uint8Array): Omit<Receiver, "opened"> | undefined {
+  private answered(message: Uint8Array): Receiver | undefined {
     if (!isAcceptance(message)) {
       this.retry();
       return undefined;

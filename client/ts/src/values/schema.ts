@@ -32,25 +32,25 @@ export class Field {
 
   constructor(
     readonly index: number,
-    told: Records,
+    sent: Records,
     message: Message | undefined,
   ) {
-    this.name = told.text(1);
-    this.form = told.number(2);
-    this.level = told.number(3) - 1;
-    this.clientWrites = told.bool(4);
-    this.audience = told.number(5);
-    this.notify = told.number(6);
-    this.resets = told.bool(7);
-    this.scale = told.double(8) > 0 ? new Scale(told.double(8)) : undefined;
-    this.wrapSteps = told.number(9);
-    this.channel = told.bool(11);
+    this.name = sent.text(1);
+    this.form = sent.number(2);
+    this.level = sent.number(3) - 1;
+    this.clientWrites = sent.bool(4);
+    this.audience = sent.number(5);
+    this.notify = sent.number(6);
+    this.resets = sent.bool(7);
+    this.scale = sent.double(8) > 0 ? new Scale(sent.double(8)) : undefined;
+    this.wrapSteps = sent.number(9);
+    this.channel = sent.bool(11);
     this.member = findMember(message, this.name);
     if (this.form < Form.bool || this.form > Form.protobuf || !levels[this.level]) {
       throw new Error(`the field ${this.name} has an unknown form or level`);
     }
-    this.defaultData = told.message(10).bytes(2);
-    this.default = this.fromValue(told.message(10));
+    this.defaultData = sent.message(10).bytes(2);
+    this.default = this.fromValue(sent.message(10));
   }
 
   reaches(level: number, audience: number): boolean {
@@ -105,23 +105,23 @@ export class EntityType {
   /** For each level, the fields that are channels of a track. */
   readonly channels: readonly (readonly Field[])[];
 
-  constructor(told: Records, catalogue: ReadonlyMap<string, Message>) {
-    this.name = told.text(1);
-    this.scale = new Scale(told.double(2));
-    this.fields = told.messages(3).map((field, index) => new Field(index, field, catalogue.get(told.text(7))));
+  constructor(sent: Records, catalogue: ReadonlyMap<string, Message>) {
+    this.name = sent.text(1);
+    this.scale = new Scale(sent.double(2));
+    this.fields = sent.messages(3).map((field, index) => new Field(index, field, catalogue.get(sent.text(7))));
     this.byName = new Map(this.fields.map((field) => [field.name, field]));
-    this.clientMoves = told.bool(4);
-    const [x = 0, y = 0, z = 0] = told.doubles(5);
+    this.clientMoves = sent.bool(4);
+    const [x = 0, y = 0, z = 0] = sent.doubles(5);
     this.extent = Object.freeze([x, y, z] as const);
-    this.heading = told.text(6);
+    this.heading = sent.text(6);
     this.channels = levels.map((_, level) => this.fields.filter((field) => field.channel && field.level >= level));
   }
 }
 
 /** Reads the message Schema. */
-export function readSchema(told: Records): readonly EntityType[] {
-  const catalogue = readDescriptors(told.bytes(2));
-  return told.messages(1).map((type) => new EntityType(type, catalogue));
+export function readSchema(sent: Records): readonly EntityType[] {
+  const catalogue = readDescriptors(sent.bytes(2));
+  return sent.messages(1).map((type) => new EntityType(type, catalogue));
 }
 
 function findMember(message: Message | undefined, flatName: string): Member {

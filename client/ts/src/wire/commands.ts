@@ -1,10 +1,10 @@
 // Writes the message Command of client.proto.
 
 import type { Command, Edit } from "../command.js";
+import { codes } from "../errors.js";
 import { fromBase64, stringify } from "../values/json.js";
 import { levels } from "../values/schema.js";
 import type { Point } from "../world.js";
-import { codes } from "./messages.js";
 import { type Wide, Writer } from "./protobuf.js";
 
 /** Encodes all but the command's number. Throws at a command that has no such form. */

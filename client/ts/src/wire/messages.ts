@@ -1,7 +1,7 @@
 // Reads the message ServerMessage of client.proto.
 
 import type { Reply } from "../command.js";
-import { type Code, CommandError, type Reason } from "../errors.js";
+import { CommandError, codes, type Reason, reasons } from "../errors.js";
 import type { Called, Session } from "../listener.js";
 import type { Json } from "../values/json.js";
 import { type EntityType, readSchema } from "../values/schema.js";
@@ -10,21 +10,8 @@ import type { FrameDecoder } from "./frame.js";
 import type { Piece } from "./pieces.js";
 import { Records, unzigzag } from "./protobuf.js";
 
-// Each is in the order of its enum, from 1.
+/** In the order of the enum, from 1. */
 export const roles: readonly Role[] = ["player", "spectator", "server"];
-const reasons: readonly Reason[] = ["lost", "shutdown", "too_slow", "replaced", "kicked", "token_expired", "refused"];
-export const codes: readonly Code[] = [
-  "invalid",
-  "not_found",
-  "exists",
-  "forbidden",
-  "not_authority",
-  "conflict",
-  "too_large",
-  "rate_limited",
-  "unavailable",
-  "unknown",
-];
 
 export interface Welcome {
   readonly session: Session;

@@ -1,3 +1,5 @@
+import { join } from "./protobuf.js";
+
 const maxMessageBytes = 128 << 20;
 
 export interface Piece {
@@ -7,7 +9,7 @@ export interface Piece {
 
 /** Puts together the long messages of one connection. */
 export class Pieces {
-  private parts: Uint8Array[] = [];
+  private readonly parts: Uint8Array[] = [];
   private bytes = 0;
 
   /** Returns the whole message if this piece is its last. */
@@ -16,14 +18,7 @@ export class Pieces {
     if (this.bytes > maxMessageBytes) throw new Error("a message is over 128 MiB");
     this.parts.push(data);
     if (!last) return undefined;
-    const whole = new Uint8Array(this.bytes);
-    let offset = 0;
-    for (const part of this.parts) {
-      whole.set(part, offset);
-      offset += part.length;
-    }
-    this.parts = [];
     this.bytes = 0;
-    return whole;
+    return join(this.parts.splice(0));
   }
 }

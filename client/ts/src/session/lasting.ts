@@ -4,37 +4,40 @@ import type { Decoder } from "../replica/replica.js";
 import { stringify } from "../values/json.js";
 import { levels } from "../values/schema.js";
 import type { Level } from "../world.js";
-import type { Errand, Outcome } from "./outbox.js";
+import type { Outcome, Request } from "./outbox.js";
 
 const retryMs = 250;
 const pinWaitMs = 1000;
 const maxPins = 65_536;
-const passingFailures = ["unavailable", "unknown", "rate_limited"];
+const temporaryFailures = ["unavailable", "unknown", "rate_limited"];
 
 /** A view, the methods served, or the wish for presence. */
-interface Order {
+interface LastingCommand {
   readonly command: Command;
-  /** What carried it on this connection. */
-  errand: Errand | undefined;
+  /** The request that carried it on this connection. */
+  request: Request | undefined;
   state: "asked" | "accepted" | "fulfilled" | "toRetry";
   /** Its `synced` has been reported. */
   reported: boolean;
 }
 
-/** A user's order that has no reply yet. */
-interface Request {
+/** A user's lasting command that has no reply yet. */
+interface Unanswered {
   readonly command: Command;
-  readonly errand: () => Errand | undefined;
-  /** A later order for the same thing has been accepted. */
+  readonly request: () => Request | undefined;
+  /** A later command for the same thing has been accepted. */
   replaced: boolean;
 }
 
-/** What a client has asked for that outlasts a connection, and how far a gateway has got with it. */
-export class Standing {
-  private readonly orders = new Map<string, Order>();
+/**
+ * The commands whose effect outlasts their reply. A gateway forgets them with the connection, so they are repeated on
+ * the next, and a resume ends once all are in force again.
+ */
+export class Lasting {
+  private readonly commands = new Map<string, LastingCommand>();
   private readonly pins = new Map<string, Level>();
   /** In the order of their issue. */
-  private readonly unanswered = new Set<Request>();
+  private readonly unanswered = new Set<Unanswered>();
   private retryAtMs = 0;
   /** The pins that were repeated on this connection and have not been refused. */
   private repinned: Map<string, Level> | undefined;
@@ -42,49 +45,49 @@ export class Standing {
 
   /** `repeat` sends a command on the present connection alone. */
   constructor(
-    private readonly repeat: (command: Command, settle: (outcome: Outcome) => void) => Errand | undefined,
+    private readonly repeat: (command: Command, settle: (outcome: Outcome) => void) => Request | undefined,
     private readonly isServer: () => boolean,
   ) {}
 
   /** Whether every view has arrived, and `serve` and `presence` are in force. */
   get fulfilled(): boolean {
-    return this.unanswered.size === 0 && [...this.orders.values()].every((order) => order.state === "fulfilled");
+    return this.unanswered.size === 0 && [...this.commands.values()].every((lasting) => lasting.state === "fulfilled");
   }
 
   /** Notes a user's command, and returns what must hear of its outcome. */
-  watch(command: Command, errand: () => Errand | undefined): ((outcome: Outcome) => void) | undefined {
+  watch(command: Command, request: () => Request | undefined): ((outcome: Outcome) => void) | undefined {
     if (command.op === "pin")
       return (outcome) => outcome instanceof CommandError || this.pin(command.id.toLowerCase(), command.level);
     if (command.op !== "view" && command.op !== "serve" && command.op !== "presence") return undefined;
-    const request = { command: JSON.parse(stringify({ ...command, key: undefined })), errand, replaced: false };
-    this.unanswered.add(request);
+    const issued = { command: JSON.parse(stringify({ ...command, key: undefined })), request, replaced: false };
+    this.unanswered.add(issued);
     return (outcome) => {
-      if (!(outcome instanceof CommandError) && !request.replaced) this.accept(request);
-      this.unanswered.delete(request);
+      if (!(outcome instanceof CommandError) && !issued.replaced) this.accept(issued);
+      this.unanswered.delete(issued);
     };
   }
 
   /** Takes a `synced` event, and reports whether the user should hear of it. */
   synced(number: number): boolean {
-    const order = [...this.orders.values()].find(({ errand }) => errand?.number === number);
-    if (!order) return true;
-    const { reported } = order;
-    order.state = "fulfilled";
-    order.reported = true;
+    const lasting = [...this.commands.values()].find(({ request }) => request?.number === number);
+    if (!lasting) return true;
+    const { reported } = lasting;
+    lasting.state = "fulfilled";
+    lasting.reported = true;
     return !reported;
   }
 
   /** Starts on a new connection. */
   repeatAll(): void {
     this.repinned = undefined;
-    for (const [name, order] of this.orders) this.ask(name, order);
+    for (const [name, lasting] of this.commands) this.ask(name, lasting);
   }
 
   /** Takes a resume a step further, and reports whether the new connection has caught up. */
   caughtUp(decoder: Decoder, nowMs: number): boolean {
-    for (const [name, order] of this.orders) {
-      // Sent behind a newer order of the user's, it would undo that.
-      if (order.state === "toRetry" && nowMs >= this.retryAtMs && this.unanswered.size === 0) this.ask(name, order);
+    for (const [name, lasting] of this.commands) {
+      // A retry waits while the user has a newer command under way, which it could undo.
+      if (lasting.state === "toRetry" && nowMs >= this.retryAtMs && this.unanswered.size === 0) this.ask(name, lasting);
     }
     if (!this.fulfilled) return false;
     this.repinned ??= this.repin(decoder, nowMs);
@@ -92,18 +95,18 @@ export class Standing {
     return nowMs >= this.pinDeadlineMs || [...this.repinned].every(heldUp);
   }
 
-  private accept(request: Request): void {
-    const { command } = request;
+  private accept(issued: Unanswered): void {
+    const { command } = issued;
     const name = this.nameOf(command);
     for (const earlier of this.unanswered) {
-      if (earlier === request) break;
+      if (earlier === issued) break;
       if (this.nameOf(earlier.command) !== name) continue;
       earlier.replaced = true;
-      const errand = earlier.errand();
-      if (errand) errand.fleeting = true;
+      const request = earlier.request();
+      if (request) request.ephemeral = true;
     }
-    if (command.op === "view" && !command.map && !command.follow) this.orders.delete(name);
-    else this.orders.set(name, { command, errand: request.errand(), state: stateOnReply(command), reported: false });
+    if (command.op === "view" && !command.map && !command.follow) this.commands.delete(name);
+    else this.commands.set(name, { command, request: issued.request(), state: stateOnReply(command), reported: false });
   }
 
   private nameOf(command: Command): string {
@@ -129,21 +132,21 @@ export class Standing {
     return repinned;
   }
 
-  private ask(name: string, order: Order): void {
-    order.state = "asked";
-    order.errand = this.repeat(order.command, (outcome) => {
+  private ask(name: string, lasting: LastingCommand): void {
+    lasting.state = "asked";
+    lasting.request = this.repeat(lasting.command, (outcome) => {
       if (!(outcome instanceof CommandError)) {
-        order.state = stateOnReply(order.command);
-      } else if (passingFailures.includes(outcome.code)) {
-        order.state = "toRetry";
+        lasting.state = stateOnReply(lasting.command);
+      } else if (temporaryFailures.includes(outcome.code)) {
+        lasting.state = "toRetry";
         this.retryAtMs = performance.now() + retryMs;
-      } else if (this.orders.get(name) === order) {
-        this.orders.delete(name);
+      } else if (this.commands.get(name) === lasting) {
+        this.commands.delete(name);
       }
     });
   }
 }
 
-function stateOnReply(command: Command): Order["state"] {
+function stateOnReply(command: Command): LastingCommand["state"] {
   return command.op === "view" ? "accepted" : "fulfilled";
 }
