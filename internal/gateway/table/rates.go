@@ -7,7 +7,7 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// maxAge keeps an entity that only turns from spending bits on the age of an ever older position.
+// maxAge keeps an entity that only rotates from spending bits on the age of an ever older position.
 const maxAge = 64
 
 // Ticks is the ticks that a round stands for: several, if the gateway or a client is behind.
