@@ -218,7 +218,8 @@ func choose(candidates []candidate, level schema.Level, count int) (chosen int, 
 // selectBest moves the count candidates with the lowest keys to the front, in linear time (quickselect).
 func selectBest(c []candidate, count int) {
 	for low, high := 0, len(c)-1; low < high; {
-		pivot, i, j := c[(low+high)/2].key, low, high
+		pivot := c[(low+high)/2].key
+		i, j := low, high
 		for i <= j {
 			for c[i].key < pivot {
 				i++
