@@ -111,8 +111,8 @@ func TestAMistakeGetsItsExitCodeAndAWayOut(t *testing.T) {
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	t.Parallel()
-	_, listing, _ := strings.Cut(output(t, "", "--help"), "Available Commands:")
-	commands := regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(listing, -1)
+	_, listed, _ := strings.Cut(output(t, "", "--help"), "Available Commands:")
+	commands := regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(listed, -1)
 	if len(commands) < 10 {
 		t.Fatalf("the help lists %d commands", len(commands))
 	}

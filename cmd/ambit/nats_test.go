@@ -81,21 +81,21 @@ func selfSigned(t *testing.T) (certificateFile, keyFile string) {
 	template := &x509.Certificate{
 		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
 	}
-	certificate := sure(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	certificate := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	return inFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
-		inFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: sure(x509.MarshalPKCS8PrivateKey(private))}))
+		inFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
 }
 
 // operatorMode returns the settings of a server with one account that has JetStream, and a login to that.
 func operatorMode(t *testing.T) (config, credentialsFile string) {
-	operator, system, account, user := sure(nkeys.CreateOperator()), sure(nkeys.CreateAccount()), sure(nkeys.CreateAccount()), sure(nkeys.CreateUser())
-	systemClaims, accountClaims := jwt.NewAccountClaims(sure(system.PublicKey())), jwt.NewAccountClaims(sure(account.PublicKey()))
+	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	systemClaims, accountClaims := jwt.NewAccountClaims(must(system.PublicKey())), jwt.NewAccountClaims(must(account.PublicKey()))
 	accountClaims.Limits.DiskStorage = jwt.NoLimit
 	config = fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload { %[2]s: %q, %s: %q }",
-		sure(jwt.NewOperatorClaims(sure(operator.PublicKey())).Encode(operator)),
-		systemClaims.Subject, sure(systemClaims.Encode(operator)), accountClaims.Subject, sure(accountClaims.Encode(operator)))
-	login := sure(jwt.NewUserClaims(sure(user.PublicKey())).Encode(account))
-	return config, inFile(t, sure(jwt.FormatUserConfig(login, sure(user.Seed()))))
+		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
+		systemClaims.Subject, must(systemClaims.Encode(operator)), accountClaims.Subject, must(accountClaims.Encode(operator)))
+	login := must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account))
+	return config, inFile(t, must(jwt.FormatUserConfig(login, must(user.Seed()))))
 }
 
 func inFile(t *testing.T, content []byte) (path string) {
@@ -106,7 +106,7 @@ func inFile(t *testing.T, content []byte) (path string) {
 	return path
 }
 
-func sure[T any](value T, err error) T {
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}

@@ -42,7 +42,7 @@ func readiness(t *testing.T, node *testcluster.Process) string {
 	response, err := http.Get(node.Ready()["admin"] + "/readyz")
 	succeed(t, err)
 	defer response.Body.Close()
-	return string(sure(io.ReadAll(response.Body)))
+	return string(must(io.ReadAll(response.Body)))
 }
 
 func TestADamagedDataFolderIsNeitherServedNorExportedAsWhole(t *testing.T) {
@@ -70,7 +70,7 @@ func TestADamagedDataFolderIsNeitherServedNorExportedAsWhole(t *testing.T) {
 			dir, backup := t.TempDir(), inFile(t, []byte("the last good backup"))
 			succeed(t, os.CopyFS(dir, os.DirFS(data)))
 			block := filepath.Join(dir, "jetstream", "$G", "streams", "ambit~harbour~3", "msgs", "1.blk")
-			succeed(t, damage(block, sure(os.ReadFile(block))))
+			succeed(t, damage(block, must(os.ReadFile(block))))
 			refuses := func(args ...string) {
 				t.Helper()
 				p := ambit(t, anyPorts, append(args, "--data", dir)...)
@@ -80,7 +80,7 @@ func TestADamagedDataFolderIsNeitherServedNorExportedAsWhole(t *testing.T) {
 			}
 			refuses("export")
 			refuses("export", "--out", backup)
-			if kept := string(sure(os.ReadFile(backup))); kept != "the last good backup" {
+			if kept := string(must(os.ReadFile(backup))); kept != "the last good backup" {
 				t.Errorf("the backup has become %.100q", kept)
 			}
 
@@ -93,7 +93,7 @@ func TestADamagedDataFolderIsNeitherServedNorExportedAsWhole(t *testing.T) {
 			if code := partial.Wait(); code != 0 || !strings.Contains(partial.Stderr.String(), "harbour~3") {
 				t.Fatalf("--partial exited with %d:\n%s", code, &partial.Stderr)
 			}
-			remains := string(sure(os.ReadFile(backup)))
+			remains := string(must(os.ReadFile(backup)))
 			if saved := strings.Count(remains, `"map":"caves"`); saved < barrels/2 || !strings.Contains(remains, `"partial":true`) {
 				t.Errorf("%d barrels of %d were saved, under %.200s", saved, barrels, remains)
 			}
@@ -160,10 +160,10 @@ func TestALiveExportIsOfOneMoment(t *testing.T) {
 	var players sync.WaitGroup
 	defer players.Wait()
 	defer cancel()
-	play := func(turn func(n int) []client.Command) {
+	play := func(commandsOf func(n int) []client.Command) {
 		players.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
-				for _, command := range turn(n) {
+				for _, command := range commandsOf(n) {
 					if _, err := ops.Do(ctx, command); err != nil && ctx.Err() == nil {
 						t.Errorf("%T: %v", command, err)
 						return
@@ -200,7 +200,7 @@ func TestALiveExportIsOfOneMoment(t *testing.T) {
 	for range 4 {
 		export, total := output(t, "", "export", "--nats", c.NATS[0].URL), 0
 		for _, purse := range stocks.FindAllStringSubmatch(export, -1) {
-			total += sure(strconv.Atoi(purse[1]))
+			total += must(strconv.Atoi(purse[1]))
 		}
 		if total != purses*each && total != purses*each-1 {
 			t.Errorf("an export has %d coins, and the world always has %d or one fewer", total, purses*each)
@@ -221,7 +221,7 @@ func TestTheNATSCommandStoresAClusterAndOnlyAnUnknownServerIsWarnedOf(t *testing
 	stop(t, nats)
 	backup := filepath.Join(t.TempDir(), "backup.jsonl")
 	output(t, "", "export", "--data", data, "--out", backup)
-	if export := string(sure(os.ReadFile(backup))); !strings.Contains(export, `"map":"caves"`) {
+	if export := string(must(os.ReadFile(backup))); !strings.Contains(export, `"map":"caves"`) {
 		t.Errorf("the barrel is not in the export:\n%s", export)
 	}
 	fresh := filepath.Join(t.TempDir(), "fresh")

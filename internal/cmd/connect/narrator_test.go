@@ -207,7 +207,7 @@ func (s state) value(name, text string) wire.FieldValue {
 	return wire.FieldValue{Field: field, Value: value}
 }
 
-// with takes names and JSON values in turn.
+// with takes names and JSON values, alternating.
 func (s state) with(pairs ...string) state {
 	s.Fields = slices.Clone(s.Fields)
 	for pair := range slices.Chunk(pairs, 2) {

@@ -15,7 +15,8 @@ import (
 
 const (
 	askInspection = "inspection"
-	askLookup     = "findings"
+	// askLookup keeps the name by which nodes of earlier releases know it.
+	askLookup = "findings"
 	// lookupTimeout is short, since a gateway answers one question at a time.
 	lookupTimeout = 600 * time.Millisecond
 )
