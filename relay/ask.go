@@ -51,19 +51,19 @@ type GatewayStatus struct {
 	Clients int    `json:"clients"`
 }
 
-// Answer sets how this node answers a question. Its answers are worked out one at a time.
+// Answer sets how this node answers an operator's question. Its answers are worked out one at a time.
 func (c *Conn) Answer(question string, answer func(data []byte) []byte) {
 	c.answers.Store(SubjectToken(question), answer)
 }
 
-func (c *Conn) takeQuestions(audience NodeKind, status func() any) *subscription {
+func (c *Conn) serveQuestions(kind NodeKind, status func() any) *subscription {
 	c.Answer(askStatus, func([]byte) []byte {
 		data, _ := json.Marshal(status())
 		return data
 	})
 	var parts assembler
-	return c.subscribe(c.subjects.question(audience, "*"), func(message *nats.Msg) {
-		packet := c.open(&parts, message.Data)
+	return c.subscribe(c.subjects.question(kind, "*"), func(message *nats.Msg) {
+		packet := c.decode(&parts, message.Data)
 		if packet == nil || message.Reply == "" {
 			return
 		}
@@ -76,7 +76,7 @@ func (c *Conn) takeQuestions(audience NodeKind, status func() any) *subscription
 
 // Ask puts a question to all nodes of a kind. It returns the replies, sorted by node, as soon as
 // all the living have answered, and after a second in any case.
-func (c *Conn) Ask(ctx context.Context, audience NodeKind, question string, data []byte) ([]Reply, error) {
+func (c *Conn) Ask(ctx context.Context, kind NodeKind, question string, data []byte) ([]Reply, error) {
 	if err := c.Ready(); err != nil {
 		return nil, err
 	}
@@ -84,20 +84,20 @@ func (c *Conn) Ask(ctx context.Context, audience NodeKind, question string, data
 	subject := c.subjects.realm + "reply." + NewName(SubjectToken(c.Name()))
 	answers := c.subscribeChannel(subject, inbox)
 	defer c.out.then(func() { c.unsubscribe(answers) })
-	c.out.sendData(c.subjects.question(audience, SubjectToken(question)), subject, data)
+	c.out.sendData(c.subjects.question(kind, SubjectToken(question)), subject, data)
 
 	var parts assembler
 	replies := map[string]Reply{}
-	deadline, rollCalled := time.After(askLimit), time.After(c.untilRollCalled())
-	for waiting := true; waiting && (rollCalled != nil || c.awaits(audience, replies)); {
+	deadline, discovering := time.After(askLimit), time.After(c.untilDiscovered())
+	for waiting := true; waiting && (discovering != nil || c.awaits(kind, replies)); {
 		select {
 		case message := <-inbox:
 			// NATS answers with an empty message if nobody listens.
-			if packet := c.open(&parts, message.Data); packet.GetNode() != "" {
+			if packet := c.decode(&parts, message.Data); packet.GetNode() != "" {
 				replies[packet.Node] = Reply{Node: packet.Node, Data: packet.Data}
 			}
-		case <-rollCalled:
-			rollCalled = nil
+		case <-discovering:
+			discovering = nil
 		case <-deadline:
 			waiting = false
 		case <-ctx.Done():
@@ -108,9 +108,9 @@ func (c *Conn) Ask(ctx context.Context, audience NodeKind, question string, data
 }
 
 // awaits reports whether a living node has yet to reply.
-func (c *Conn) awaits(audience NodeKind, replies map[string]Reply) bool {
+func (c *Conn) awaits(kind NodeKind, replies map[string]Reply) bool {
 	now := time.Now()
-	for name, s := range c.sightings(audience) {
+	for name, s := range c.lastBeacons(kind) {
 		if _, replied := replies[name]; !replied && s.Alive(now) && !s.Foreign {
 			return true
 		}
@@ -120,16 +120,16 @@ func (c *Conn) awaits(audience NodeKind, replies map[string]Reply) bool {
 
 // Status asks every shard and gateway what it holds.
 func (c *Conn) Status(ctx context.Context) (Status, error) {
-	shards, err := gather[ShardStatus](ctx, c, Shards)
+	shards, err := statusOf[ShardStatus](ctx, c, Shards)
 	if err != nil {
 		return Status{}, err
 	}
-	gateways, err := gather[GatewayStatus](ctx, c, Gateways)
+	gateways, err := statusOf[GatewayStatus](ctx, c, Gateways)
 	return Status{Shards: shards, Gateways: gateways}, err
 }
 
-func gather[T any](ctx context.Context, c *Conn, audience NodeKind) ([]T, error) {
-	replies, err := c.Ask(ctx, audience, askStatus, nil)
+func statusOf[T any](ctx context.Context, c *Conn, kind NodeKind) ([]T, error) {
+	replies, err := c.Ask(ctx, kind, askStatus, nil)
 	found := []T{}
 	for _, reply := range replies {
 		var status T

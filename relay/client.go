@@ -65,7 +65,7 @@ func (c *Conn) supervise(ctx context.Context) {
 		}
 		err := c.dial()
 		if err != nil {
-			c.setTrouble(err)
+			c.setConnErr(err)
 		}
 		closed = err != nil
 	}
@@ -104,7 +104,7 @@ func (c *Conn) reconnectOptions() []nats.Option {
 		nats.DisconnectErrHandler(c.disconnected),
 		nats.ReconnectErrHandler(c.disconnected),
 		nats.ClosedHandler(c.closed),
-		nats.ErrorHandler(c.complain),
+		nats.ErrorHandler(c.logError),
 	}
 	if c.cfg.Server != nil {
 		return options
@@ -118,14 +118,15 @@ func (c *Conn) connected(client *nats.Conn) {
 		return // It has no subscriptions yet. dial calls again.
 	}
 	c.out.fit(client.MaxPayload())
-	if c.trouble.Load() == nil {
+	if c.connErr.Load() == nil {
 		return
 	}
-	if c.connectedAt.Swap(c.Clock()) != 0 {
+	before := c.connectedAt.Swap(c.Clock())
+	if before != 0 {
 		c.log.Info("connected to NATS again")
 	}
-	c.trouble.Store(nil)
-	c.out.publish(c.subjects.rollCall, "", nil)
+	c.connErr.Store(nil)
+	c.out.publish(c.subjects.discover, "", nil)
 	c.repeatBeacon()
 }
 
@@ -139,18 +140,19 @@ func (c *Conn) closed(client *nats.Conn) {
 
 func (c *Conn) disconnected(client *nats.Conn, cause error) {
 	cause = cmp.Or(cause, client.LastError(), nats.ErrDisconnected)
-	if c.setTrouble(cause) {
+	wasConnected := c.setConnErr(cause)
+	if wasConnected {
 		c.log.Warn("lost NATS; reconnecting", "error", cause)
 	}
 }
 
-// setTrouble reports whether all was well until now.
-func (c *Conn) setTrouble(cause error) bool {
+// setConnErr notes why NATS is not connected, and reports whether it was until now.
+func (c *Conn) setConnErr(cause error) bool {
 	err := fmt.Errorf("not connected to NATS (%w); check that it runs, and --nats and its credentials", cause)
-	return c.trouble.Swap(&err) == nil
+	return c.connErr.Swap(&err) == nil
 }
 
-func (c *Conn) complain(_ *nats.Conn, _ *nats.Subscription, err error) {
+func (c *Conn) logError(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if errors.Is(err, nats.ErrSlowConsumer) {
 		return // The client says this once for a run of any length. countOverflows counts the messages.
 	}

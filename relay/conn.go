@@ -1,6 +1,9 @@
 // Package relay carries envelopes between nodes over NATS, and can embed the NATS server.
 // It knows nothing of what shards and gateways do with them.
 //
+// A node has one Conn, and on it a GatewayLink or a ShardLink. Nodes find each other by beacons
+// (roster.go). All that a node sends passes its outbox. Any message may be dropped, and none is sent late.
+//
 // It is a part for package host, and carries no promise of compatibility.
 package relay
 
@@ -32,8 +35,8 @@ import (
 const (
 	// BeaconInterval is how often a node announces itself.
 	BeaconInterval = 500 * time.Millisecond
-	// Stale is the age at which mail is dropped. It is less than it takes to declare a shard dead,
-	// so a shard that thaws acts on nothing that was meant for it before its grains were taken over.
+	// Stale is the age at which a message is dropped. It is less than it takes to declare a shard dead,
+	// so a shard that was frozen acts on nothing that was meant for it before its grains were taken over.
 	Stale = 2500 * time.Millisecond
 )
 
@@ -73,9 +76,9 @@ type Conn struct {
 	roster        roster
 	dropped       metric.Int64Counter
 
-	// trouble is nil while connected. The client's own status takes a lock that a blocked write holds.
-	trouble atomic.Pointer[error]
-	// connectedAt is a reading of clock.
+	// connErr is nil while connected. The client's own status takes a lock that a blocked write holds.
+	connErr atomic.Pointer[error]
+	// connectedAt is a reading of Clock.
 	connectedAt atomic.Int64
 	beacon      atomic.Pointer[nodepb.Beacon]
 	answers     sync.Map
@@ -107,14 +110,15 @@ func Connect(cfg Config) (*Conn, error) {
 		cfg.Meter = noop.NewMeterProvider()
 	}
 	defaults := world.DefaultLimits()
-	cfg.InboxMessages, cfg.OutboxBytes = cmp.Or(cfg.InboxMessages, defaults.InboxMessages), cmp.Or(cfg.OutboxBytes, defaults.OutboxBytes)
+	cfg.InboxMessages = cmp.Or(cfg.InboxMessages, defaults.InboxMessages)
+	cfg.OutboxBytes = cmp.Or(cfg.OutboxBytes, defaults.OutboxBytes)
 	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now(), clientClosed: make(chan struct{}, 1)}
 	c.subscriptions.all = map[*subscription]bool{}
 	c.realm = hex.EncodeToString(c.Key("realm")[:5])
 	c.subjects = newSubjects(cfg.World, c.realm)
 	c.roster.nodes = map[string]LastBeacon{}
 	c.out = newOutbox(c)
-	c.setTrouble(errors.New("no answer yet"))
+	c.setConnErr(errors.New("no answer yet"))
 	var err error
 	c.dropped, err = cfg.Meter.Meter("ambit/relay").Int64Counter("ambit.relay.dropped",
 		metric.WithDescription("Messages that were dropped on their way to or from NATS, by cause."))
@@ -123,7 +127,7 @@ func Connect(cfg Config) (*Conn, error) {
 	}
 	// An alert on a rate misses the first rise of a series that did not start at zero.
 	for _, cause := range []string{"broken", "disconnected", "inbox_full", "late", "no_shard", "outbox_full"} {
-		c.dropped.Add(context.Background(), 0, metric.WithAttributes(attribute.String("cause", cause)))
+		c.dropMany(cause, 0)
 	}
 	c.listenForBeacons()
 	if err := c.dial(); err != nil {
@@ -149,7 +153,8 @@ func (c *Conn) Name() string { return c.cfg.Name }
 // Clock reads the nanoseconds since the node started. It is never zero.
 func (c *Conn) Clock() int64 { return int64(time.Since(c.started)) + 1 }
 
-// Fresh reports whether another node's echo of Clock is recent enough to act on what came with it.
+// Fresh reports whether a message is recent enough to act on. Clocks differ between nodes, so the sender
+// gives no time of its own: it echoes the latest reading of this node's Clock that it has heard.
 func (c *Conn) Fresh(echo int64) bool {
 	return echo > 0 && time.Duration(c.Clock()-echo) < Stale
 }
@@ -176,7 +181,7 @@ func (c *Conn) Volatile() bool { return c.Embedded() && c.cfg.Server.volatile }
 
 // Ready returns nil while NATS is connected, and otherwise what is wrong.
 func (c *Conn) Ready() error {
-	if err := c.trouble.Load(); err != nil {
+	if err := c.connErr.Load(); err != nil {
 		return *err
 	}
 	return nil
@@ -190,13 +195,8 @@ func (c *Conn) Close() {
 		c.out.flush()
 		c.out.stop()
 		c.NATS().Close()
-		c.setTrouble(nats.ErrConnectionClosed)
+		c.setConnErr(nats.ErrConnectionClosed)
 	})
 }
 
-func orDiscard(log *slog.Logger) *slog.Logger {
-	if log == nil {
-		return slog.New(slog.DiscardHandler)
-	}
-	return log
-}
+func orDiscard(log *slog.Logger) *slog.Logger { return cmp.Or(log, slog.New(slog.DiscardHandler)) }

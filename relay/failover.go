@@ -45,7 +45,7 @@ func (c *Conn) watchServer(ctx context.Context) {
 			continue
 		}
 		c.log.Warn("leaving a NATS server that is cut off from its cluster", "server", present.ConnectedUrlRedacted())
-		// The client takes the servers in turn, so a next one that is also cut off is left in its turn.
+		// The client takes the servers in order. If the next is cut off too, the node leaves that one as well.
 		_ = present.ForceReconnect() // It fails only on a closed client.
 		failures = 0
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 )
 
-// Message is an item of a gateway's inbox, for Open.
+// Message is an item of a gateway's inbox, for Decode.
 type Message = *nats.Msg
 
 // GatewayLink is a gateway's end of the relay. All methods but Ready and Close belong to one goroutine.
@@ -24,7 +24,7 @@ type GatewayLink struct {
 	// topics belongs to the outbox's goroutine.
 	topics  map[address]*subscription
 	done    chan struct{}
-	beating sync.WaitGroup
+	sending sync.WaitGroup
 	closing sync.Once
 
 	// The serving shards, as of a version of the roster and until the first of their beacons expires.
@@ -36,7 +36,7 @@ type GatewayLink struct {
 
 // NewGatewayLink listens for what is sent to this gateway and to all. Clients is called from another goroutine.
 func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
-	questions := c.takeQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
+	questions := c.serveQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
 	l := &GatewayLink{
 		conn:      c,
 		inbox:     make(chan Message, c.cfg.InboxMessages),
@@ -56,11 +56,11 @@ func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
 	})
 	c.announce(&nodepb.Beacon{Gateway: true})
 	c.out.flush()
-	l.beating.Go(l.beat)
+	l.sending.Go(l.sendBeacons)
 	return l
 }
 
-func (l *GatewayLink) beat() {
+func (l *GatewayLink) sendBeacons() {
 	ticker := time.NewTicker(BeaconInterval)
 	defer ticker.Stop()
 	for {
@@ -76,12 +76,12 @@ func (l *GatewayLink) beat() {
 // Inbox holds the messages of all subscriptions, in the order in which they arrived.
 func (l *GatewayLink) Inbox() <-chan Message { return l.inbox }
 
-// Decode hands over each envelope that a message holds or completes.
+// Decode passes to receive each envelope that a message holds or completes.
 func (l *GatewayLink) Decode(message Message, receive func(*nodepb.Envelope)) {
 	if message == nil {
 		return
 	}
-	for _, envelope := range l.conn.open(&l.parts, message.Data).GetEnvelopes() {
+	for _, envelope := range l.conn.decode(&l.parts, message.Data).GetEnvelopes() {
 		receive(envelope)
 	}
 }
@@ -109,7 +109,7 @@ func (l *GatewayLink) forget(topic address) {
 }
 
 // Send encodes the envelopes before it returns. It never blocks, and drops what cannot go now.
-// Mail for a grain goes to the shard that the beacons make its owner, which passes it on if need be.
+// An envelope for a grain goes to the shard that the beacons place the grain on, which passes it on if need be.
 func (l *GatewayLink) Send(envelopes []*nodepb.Envelope) {
 	if len(envelopes) == 0 {
 		return
@@ -126,6 +126,7 @@ func (l *GatewayLink) Send(envelopes []*nodepb.Envelope) {
 	}
 }
 
+// refresh brings the table of serving shards up to date.
 func (l *GatewayLink) refresh() {
 	now, version := time.Now(), l.conn.roster.version.Load()
 	if version == l.version && now.Before(l.expires) {
@@ -134,7 +135,7 @@ func (l *GatewayLink) refresh() {
 	l.version, l.expires = version, now.Add(beaconLife)
 	clear(l.clocks)
 	var names []string
-	for name, s := range l.conn.sightings(Shards) {
+	for name, s := range l.conn.lastBeacons(Shards) {
 		if s.serves(now) && !s.Foreign {
 			names = append(names, name)
 			l.clocks[name] = s.Clock
@@ -162,7 +163,7 @@ func (l *GatewayLink) Ready() error {
 		return err
 	}
 	now, err := time.Now(), errors.New("no shard serves this world; start one with the same world and --nats")
-	for name, s := range l.conn.sightings(Shards) {
+	for name, s := range l.conn.lastBeacons(Shards) {
 		switch {
 		case !s.serves(now):
 		case s.Foreign:
@@ -180,7 +181,7 @@ func (l *GatewayLink) Ready() error {
 func (l *GatewayLink) Close() {
 	l.closing.Do(func() {
 		close(l.done)
-		l.beating.Wait()
+		l.sending.Wait()
 		l.conn.onRosterChange(nil)
 		l.conn.announce(&nodepb.Beacon{Gateway: true, Gone: true})
 		l.conn.out.then(func() {

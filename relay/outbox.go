@@ -27,9 +27,9 @@ const (
 type job struct {
 	subject, reply string
 	data           []byte
-	// whole means that the data is no packet, and cannot go in parts.
-	whole bool
-	do    func()
+	// raw means that the data is no packet, and cannot go in parts.
+	raw bool
+	do  func()
 }
 
 // outbox stands between a node and the NATS client, whose calls block while the server does not
@@ -39,21 +39,22 @@ type outbox struct {
 	wake chan struct{}
 	done chan struct{}
 	// limit is the size of the largest message.
-	limit atomic.Int64
-	runs  uint64
+	limit        atomic.Int64
+	lastPacketID uint64
 
 	mu     sync.Mutex
 	jobs   []job
 	bytes  int
 	oldest time.Time
-	// open holds the newest packet for each address, and floor the newest that each grain wrote in.
-	open  map[address]int
-	floor map[string]int
+	// open holds the index of the newest packet for each address, which later envelopes may join.
+	// lastFrom holds the newest that each grain has written in. The grain must not join an older one.
+	open     map[address]int
+	lastFrom map[string]int
 }
 
 func newOutbox(conn *Conn) *outbox {
 	o := &outbox{conn: conn, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	o.open, o.floor = map[address]int{}, map[string]int{}
+	o.open, o.lastFrom = map[address]int{}, map[string]int{}
 	o.limit.Store(messageBytes)
 	return o
 }
@@ -78,7 +79,7 @@ func (o *outbox) send(to address, echo int64, envelope *nodepb.Envelope) {
 		return
 	}
 	at, joins := o.open[to]
-	if !joins || at < o.floor[envelope.From] || int64(len(o.jobs[at].data)+size) > o.limit.Load() {
+	if !joins || at < o.lastFrom[envelope.From] || int64(len(o.jobs[at].data)+size) > o.limit.Load() {
 		at = o.add()
 		o.open[to] = at
 		o.jobs[at].subject = o.conn.subjects.of(to)
@@ -86,7 +87,7 @@ func (o *outbox) send(to address, echo int64, envelope *nodepb.Envelope) {
 		size = packet.SizeVT()
 	}
 	if to.route != nodepb.Route_ROUTE_GRAIN {
-		o.floor[envelope.From] = at
+		o.lastFrom[envelope.From] = at
 	}
 	o.jobs[at].data = appendPacket(o.roomFor(o.jobs[at].data, size), &packet, size)
 	o.bytes += size
@@ -111,7 +112,7 @@ func appendPacket(data []byte, packet *nodepb.Packet, size int) []byte {
 
 // publish sends a small message that is no packet.
 func (o *outbox) publish(subject, reply string, data []byte) {
-	o.enqueue(job{subject: subject, reply: reply, data: data, whole: true})
+	o.enqueue(job{subject: subject, reply: reply, data: data, raw: true})
 }
 
 // sendData sends a packet that holds bytes, and no envelopes.
@@ -134,14 +135,14 @@ func (o *outbox) enqueue(j job) {
 	at := o.add()
 	o.jobs[at] = j
 	o.bytes += len(j.data)
-	if !j.whole {
+	if !j.raw {
 		clear(o.open) // No later envelope may get ahead of this.
 	}
 }
 
 func (o *outbox) admits() bool {
 	switch {
-	case o.conn.trouble.Load() != nil:
+	case o.conn.connErr.Load() != nil:
 		o.conn.drop("disconnected")
 	case o.bytes > o.conn.cfg.OutboxBytes:
 		o.conn.drop("outbox_full")
@@ -180,11 +181,11 @@ func (o *outbox) run() {
 		oldest := o.oldest
 		o.bytes = 0
 		clear(o.open)
-		clear(o.floor)
+		clear(o.lastFrom)
 		o.mu.Unlock()
 
 		for i, j := range jobs {
-			o.carryOut(j, oldest)
+			o.perform(j, oldest)
 			jobs[i] = job{}
 			if size := cap(j.data); size == messageBytes+partOverhead {
 				largeBuffers.Put((*[messageBytes + partOverhead]byte)(j.data[:size]))
@@ -195,24 +196,26 @@ func (o *outbox) run() {
 	}
 }
 
-func (o *outbox) carryOut(j job, queued time.Time) {
+func (o *outbox) perform(j job, queued time.Time) {
 	switch {
 	case j.do != nil:
 		j.do()
 	case time.Since(queued) > Stale:
 		o.conn.drop("late")
-	case o.write(j) != nil:
-		o.conn.drop("disconnected")
+	default:
+		if err := o.write(j); err != nil {
+			o.conn.drop("disconnected")
+		}
 	}
 }
 
 func (o *outbox) write(j job) error {
 	limit := int(o.limit.Load())
-	if j.whole || len(j.data) <= limit {
+	if j.raw || len(j.data) <= limit {
 		return o.conn.NATS().PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: j.data})
 	}
-	o.runs++
-	for message := range split(o.conn.Name(), o.runs, j.data, limit-partOverhead) {
+	o.lastPacketID++
+	for message := range split(o.conn.Name(), o.lastPacketID, j.data, limit-partOverhead) {
 		if err := o.conn.NATS().PublishMsg(&nats.Msg{Subject: j.subject, Reply: j.reply, Data: message}); err != nil {
 			return err
 		}

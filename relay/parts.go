@@ -14,20 +14,21 @@ const (
 	// assemblyBytes and assemblies bound the packets of which only some parts have come.
 	assemblyBytes = 512 << 20
 	assemblies    = 256
-	// assemblyPatience is how long the next part may take.
-	assemblyPatience = 5 * time.Second
+	// partTimeout is how long the next part may take.
+	partTimeout = 5 * time.Second
 )
 
-var errBrokenRun = errors.New("a part of a packet is missing, or there is no room for it")
+var errMissingPart = errors.New("a part of a packet is missing, or there is no room for it")
 
-// split yields the messages that carry a packet in parts. Each holds until the next is yielded.
-func split(node string, run uint64, packet []byte, size int) iter.Seq[[]byte] {
+// split yields the messages that carry a packet in parts. Each is valid until the next is yielded.
+func split(node string, id uint64, packet []byte, size int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		part := &nodepb.Part{PacketId: run, Count: uint32((len(packet) + size - 1) / size)}
+		part := &nodepb.Part{PacketId: id, Count: uint32((len(packet) + size - 1) / size)}
 		wrapper := &nodepb.Packet{Node: node, Part: part}
 		var message []byte
 		for part.Data = range slices.Chunk(packet, size) {
-			if message = appendPacket(message[:0], wrapper, wrapper.SizeVT()); !yield(message) {
+			message = appendPacket(message[:0], wrapper, wrapper.SizeVT())
+			if !yield(message) {
 				return
 			}
 			part.Index++
@@ -43,14 +44,14 @@ type assembler struct {
 }
 
 type assembly struct {
-	run   uint64
-	parts [][]byte
-	bytes int
-	heard time.Time
+	packetID   uint64
+	parts      [][]byte
+	bytes      int
+	lastPartAt time.Time
 }
 
-// open returns the packet that a message is or completes, or nil if more must come.
-func (a *assembler) open(message []byte) (*nodepb.Packet, error) {
+// decode returns the packet that a message is or completes, or nil if more must come.
+func (a *assembler) decode(message []byte) (*nodepb.Packet, error) {
 	if len(a.unfinished) > 0 {
 		a.expire(time.Now())
 	}
@@ -67,47 +68,47 @@ func (a *assembler) open(message []byte) (*nodepb.Packet, error) {
 		if a.unfinished == nil {
 			a.unfinished = map[string]*assembly{}
 		}
-		a.unfinished[node] = &assembly{run: part.PacketId}
+		a.unfinished[node] = &assembly{packetID: part.PacketId}
 	}
-	run := a.unfinished[node]
+	partial := a.unfinished[node]
 	cost := len(part.Data) + partOverhead
-	if run == nil || run.run != part.PacketId || len(run.parts) != int(part.Index) ||
+	if partial == nil || partial.packetID != part.PacketId || len(partial.parts) != int(part.Index) ||
 		a.bytes+cost > assemblyBytes || len(a.unfinished) > assemblies {
 		a.forget(node)
-		return nil, errBrokenRun
+		return nil, errMissingPart
 	}
-	run.parts, run.heard = append(run.parts, part.Data), time.Now()
-	run.bytes += cost
+	partial.parts, partial.lastPartAt = append(partial.parts, part.Data), time.Now()
+	partial.bytes += cost
 	a.bytes += cost
-	if len(run.parts) < int(part.Count) {
+	if len(partial.parts) < int(part.Count) {
 		return nil, nil
 	}
 	a.forget(node)
 	packet = &nodepb.Packet{}
-	if err := packet.UnmarshalVT(bytes.Join(run.parts, nil)); err != nil {
+	if err := packet.UnmarshalVT(bytes.Join(partial.parts, nil)); err != nil {
 		return nil, err
 	}
 	return packet, nil
 }
 
 func (a *assembler) expire(now time.Time) {
-	for node, run := range a.unfinished {
-		if now.Sub(run.heard) > assemblyPatience {
+	for node, partial := range a.unfinished {
+		if now.Sub(partial.lastPartAt) > partTimeout {
 			a.forget(node)
 		}
 	}
 }
 
 func (a *assembler) forget(node string) {
-	if run := a.unfinished[node]; run != nil {
-		a.bytes -= run.bytes
+	if partial := a.unfinished[node]; partial != nil {
+		a.bytes -= partial.bytes
 		delete(a.unfinished, node)
 	}
 }
 
-// open is assembler.open that counts its failures.
-func (c *Conn) open(a *assembler, message []byte) *nodepb.Packet {
-	packet, err := a.open(message)
+// decode is assembler.decode that counts its failures.
+func (c *Conn) decode(a *assembler, message []byte) *nodepb.Packet {
+	packet, err := a.decode(message)
 	if err != nil {
 		c.drop("broken")
 	}

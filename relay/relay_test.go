@@ -315,7 +315,7 @@ func TestAPacketThatLostAPartIsDroppedWhole(t *testing.T) {
 	var a assembler
 	var got []string
 	for _, message := range slices.Concat(first[:1], second[1:], first[:1], first[2:], second[:2], third) {
-		if packet, _ := a.open(message); packet != nil {
+		if packet, _ := a.decode(message); packet != nil {
 			got = append(got, string(packet.Data))
 		}
 	}
@@ -330,12 +330,12 @@ func FuzzPackets(f *testing.F) {
 	f.Add(parts(1, 4, []byte("ab"))[0], parts(1, 4, []byte("ab"))[1], uint8(0))
 	f.Fuzz(func(t *testing.T, first, second []byte, size uint8) {
 		var a assembler
-		_, _ = a.open(first)
-		_, _ = a.open(second)
+		_, _ = a.decode(first)
+		_, _ = a.decode(second)
 		// Whatever came before, a good packet gets through.
 		var packet *nodepb.Packet
 		for _, message := range parts(9, int(size)+1, first) {
-			packet, _ = a.open(message)
+			packet, _ = a.decode(message)
 		}
 		if packet == nil || !bytes.Equal(packet.Data, first) {
 			t.Errorf("got %v", packet)

@@ -17,8 +17,8 @@ import (
 const (
 	// beaconLife is how long a node counts as alive after a beacon.
 	beaconLife = 3 * BeaconInterval
-	// rollCallTime is how long after connecting the living take to be heard.
-	rollCallTime = 300 * time.Millisecond
+	// discoveryTime is how long the other nodes take to answer a new node's request for their beacons.
+	discoveryTime = 300 * time.Millisecond
 	// rosterMemory is how long a silent node is remembered, and rosterNodes how many nodes are.
 	rosterMemory = 10 * time.Second
 	rosterNodes  = 4096
@@ -48,24 +48,24 @@ type roster struct {
 	nodes map[string]LastBeacon
 	// version rises with each beacon of a shard.
 	version atomic.Uint64
-	// changed is called when a node appears, leaves or changes its duty.
-	changed func()
-	store   atomic.Pointer[func(*nodepb.Beacon)]
+	// changed is called when a node appears, leaves or changes its shard state.
+	changed    func()
+	beaconHook atomic.Pointer[func(*nodepb.Beacon)]
 }
 
 func (c *Conn) listenForBeacons() {
-	c.subscribe(c.subjects.beacon, c.hear)
-	c.subscribe(c.subjects.rollCall, func(*nats.Msg) { c.repeatBeacon() })
+	c.subscribe(c.subjects.beacon, c.receiveBeacon)
+	c.subscribe(c.subjects.discover, func(*nats.Msg) { c.repeatBeacon() })
 }
 
-func (c *Conn) hear(message *nats.Msg) {
+func (c *Conn) receiveBeacon(message *nats.Msg) {
 	beacon := &nodepb.Beacon{}
 	if beacon.UnmarshalVT(message.Data) != nil {
 		c.drop("broken")
 		return
 	}
 	now, r := time.Now(), &c.roster
-	sighting := LastBeacon{Beacon: beacon, At: now, Foreign: beacon.Realm != c.realm}
+	last := LastBeacon{Beacon: beacon, At: now, Foreign: beacon.Realm != c.realm}
 	r.mu.Lock()
 	before, known := r.nodes[beacon.Node]
 	if !known {
@@ -74,7 +74,7 @@ func (c *Conn) hear(message *nats.Msg) {
 	if beacon.Gone {
 		delete(r.nodes, beacon.Node)
 	} else if known || len(r.nodes) < rosterNodes {
-		r.nodes[beacon.Node] = sighting
+		r.nodes[beacon.Node] = last
 	}
 	changed := r.changed
 	r.mu.Unlock()
@@ -85,7 +85,7 @@ func (c *Conn) hear(message *nats.Msg) {
 	case known || beacon.Gone:
 	case beacon.Level != nodepb.Level:
 		c.log.Warn("ignoring a node of another release of Ambit", "other", beacon.Node)
-	case sighting.Foreign:
+	case last.Foreign:
 		c.log.Warn("ignoring a node whose AMBIT_CLUSTER_SECRET differs from this one's", "other", beacon.Node)
 	}
 	news := beacon.Gone || !before.Alive(now) || before.ShardState != beacon.ShardState || len(before.Members) != len(beacon.Members)
@@ -94,13 +94,13 @@ func (c *Conn) hear(message *nats.Msg) {
 	}
 }
 
-// sightings returns the shards, or the gateways, of this cluster level by name.
-func (c *Conn) sightings(audience NodeKind) map[string]LastBeacon {
+// lastBeacons returns the shards, or the gateways, of this cluster level by name.
+func (c *Conn) lastBeacons(kind NodeKind) map[string]LastBeacon {
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
 	found := map[string]LastBeacon{}
 	for name, s := range c.roster.nodes {
-		if s.Gateway == (audience == Gateways) && s.Level == nodepb.Level {
+		if s.Gateway == (kind == Gateways) && s.Level == nodepb.Level {
 			found[name] = s
 		}
 	}
@@ -109,7 +109,7 @@ func (c *Conn) sightings(audience NodeKind) map[string]LastBeacon {
 
 // DiscoverNodes waits until every node of the world has had time to be heard, whatever its secret, and names them.
 func (c *Conn) DiscoverNodes(ctx context.Context) ([]string, error) {
-	if !c.Embedded() || c.cfg.Server.listens {
+	if !c.alone() {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -137,12 +137,14 @@ func (c *Conn) OtherNodes() []*nodepb.Beacon {
 
 // DiscoveryDone reports whether the nodes that are connected have had time to be heard since this one connected.
 func (c *Conn) DiscoveryDone() bool {
-	alone := c.Embedded() && !c.cfg.Server.listens
-	return c.Ready() == nil && (alone || c.untilRollCalled() <= 0)
+	return c.Ready() == nil && (c.alone() || c.untilDiscovered() <= 0)
 }
 
+// alone reports whether NATS is in this process and has no socket.
+func (c *Conn) alone() bool { return c.Embedded() && !c.cfg.Server.listens }
+
 // SetBeaconHook sets what fills in each of this node's beacons with what it knows of the stored world. It may be nil.
-func (c *Conn) SetBeaconHook(stamp func(*nodepb.Beacon)) { c.roster.store.Store(&stamp) }
+func (c *Conn) SetBeaconHook(hook func(*nodepb.Beacon)) { c.roster.beaconHook.Store(&hook) }
 
 func (c *Conn) onRosterChange(changed func()) {
 	c.roster.mu.Lock()
@@ -150,17 +152,17 @@ func (c *Conn) onRosterChange(changed func()) {
 	c.roster.changed = changed
 }
 
-// untilRollCalled is how long it will be until every living node has been heard.
-func (c *Conn) untilRollCalled() time.Duration {
-	return rollCallTime - time.Duration(c.Clock()-c.connectedAt.Load())
+// untilDiscovered is how long it will be until every living node has been heard.
+func (c *Conn) untilDiscovered() time.Duration {
+	return discoveryTime - time.Duration(c.Clock()-c.connectedAt.Load())
 }
 
-// announce takes over the beacon.
+// announce fills in a beacon and publishes it. The caller must not use the beacon again.
 func (c *Conn) announce(beacon *nodepb.Beacon) {
-	beacon.Node, beacon.Realm, beacon.Clock = c.Name(), c.realm, c.Clock()
-	beacon.Level = nodepb.Level
-	if stamp := c.roster.store.Load(); stamp != nil && *stamp != nil {
-		(*stamp)(beacon)
+	beacon.Node, beacon.Realm = c.Name(), c.realm
+	beacon.Clock, beacon.Level = c.Clock(), nodepb.Level
+	if hook := c.roster.beaconHook.Load(); hook != nil && *hook != nil {
+		(*hook)(beacon)
 	}
 	c.beacon.Store(beacon)
 	c.repeatBeacon()

@@ -47,7 +47,7 @@ type Server struct {
 	nats     *server.Server
 	listens  bool
 	volatile bool
-	// dataDir is sealed at the end, unless it is empty.
+	// dataDir gets its checksums at the end, unless it is empty.
 	dataDir string
 	damage  []string
 	log     *slog.Logger
@@ -62,16 +62,19 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{listens: cfg.Listen != "", volatile: cfg.DataDir == "", log: orDiscard(cfg.Log)}
-	if options.StoreDir, s.release, err = claimDirectory(cfg.DataDir); err != nil {
+	options.StoreDir, s.release, err = claimDirectory(cfg.DataDir)
+	if err != nil {
 		return nil, err
 	}
 	if !s.volatile {
-		if s.damage, err = unseal(cfg.DataDir, cfg.Salvage); err != nil {
+		s.damage, err = checkFolder(cfg.DataDir, cfg.Salvage)
+		if err != nil {
 			return nil, errors.Join(err, s.release())
 		}
 	}
 	blocks := listBlocks(options.StoreDir)
-	if s.nats, err = server.NewServer(options); err != nil {
+	s.nats, err = server.NewServer(options)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
 	}
 	log := &serverLog{log: s.log, fatal: make(chan error, 1), errors: rate.Sometimes{First: 5, Interval: 15 * time.Second}}
@@ -117,13 +120,15 @@ func (cfg ServerConfig) options() (*server.Options, error) {
 	}
 	var err error
 	if cfg.Listen != "" {
-		if options.Host, options.Port, err = splitAddress(cfg.Listen); err != nil {
+		options.Host, options.Port, err = splitAddress(cfg.Listen)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if cfg.ClusterListen != "" {
 		options.Cluster.Name = "ambit"
-		if options.Cluster.Host, options.Cluster.Port, err = splitAddress(cfg.ClusterListen); err != nil {
+		options.Cluster.Host, options.Cluster.Port, err = splitAddress(cfg.ClusterListen)
+		if err != nil {
 			return nil, err
 		}
 		for _, route := range cfg.Routes {
@@ -155,9 +160,11 @@ func claimDirectory(dir string) (claimed string, release func() error, err error
 		return "", nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return "", nil, fmt.Errorf("cannot lock the data folder: %w", err)
-	} else if !locked {
+	}
+	if !locked {
 		return "", nil, fmt.Errorf("the data folder %s is in use by another process; stop that one or choose another folder", dir)
 	}
 	return dir, lock.Unlock, nil
@@ -193,8 +200,8 @@ func (s *Server) Close() {
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
 		if s.dataDir != "" {
-			if err := writeSeal(s.dataDir); err != nil {
-				s.log.Warn("cannot seal the data folder, so damage to its files may go unnoticed", "error", err)
+			if err := writeChecksums(s.dataDir); err != nil {
+				s.log.Warn("cannot write the data folder's checksums, so damage to its files may go unnoticed", "error", err)
 			}
 		}
 		_ = s.release()

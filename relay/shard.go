@@ -12,18 +12,18 @@ import (
 type ShardLink struct {
 	conn          *Conn
 	subscriptions []*subscription
-	storeless     atomic.Bool
+	storeLost     atomic.Bool
 }
 
 // NewShardLink returns a link that hears nothing until Listen.
 func NewShardLink(c *Conn) *ShardLink { return &ShardLink{conn: c} }
 
-// Listen hands over what gateways send to this shard, in order, and answers operators' questions.
+// Listen passes to receive what gateways send to this shard, in order, and answers operators' questions.
 func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardStatus) {
 	c := l.conn
 	var parts assembler
 	inbox := c.subscribe(c.subjects.of(address{nodepb.Route_ROUTE_GRAIN, c.Name()}), func(message *nats.Msg) {
-		packet := c.open(&parts, message.Data)
+		packet := c.decode(&parts, message.Data)
 		if packet != nil && !c.Fresh(packet.Echo) {
 			c.drop("late")
 			return
@@ -32,7 +32,7 @@ func (l *ShardLink) Listen(receive func(*nodepb.Envelope), status func() ShardSt
 			receive(envelope)
 		}
 	})
-	questions := c.takeQuestions(Shards, func() any { return status() })
+	questions := c.serveQuestions(Shards, func() any { return status() })
 	l.subscriptions = append(l.subscriptions, inbox, questions)
 }
 
@@ -41,12 +41,12 @@ func (l *ShardLink) Send(envelope *nodepb.Envelope) {
 	l.conn.out.send(address{envelope.Route, envelope.To}, 0, envelope)
 }
 
-// ListenToPeers hands over what other shards send with SendToPeer.
+// ListenToPeers passes to receive what other shards send with SendToPeer.
 func (l *ShardLink) ListenToPeers(receive func(data []byte)) {
 	c := l.conn
 	var parts assembler
 	l.subscriptions = append(l.subscriptions, c.subscribe(c.subjects.peer(c.Name()), func(message *nats.Msg) {
-		if packet := c.open(&parts, message.Data); packet != nil {
+		if packet := c.decode(&parts, message.Data); packet != nil {
 			receive(packet.Data)
 		}
 	}))
@@ -57,24 +57,24 @@ func (l *ShardLink) SendToPeer(shard string, data []byte) {
 	l.conn.out.sendData(l.conn.subjects.peer(shard), "", data)
 }
 
-// Announce publishes a beacon, which it takes over. Gateways forget a shard that misses three in a row.
+// Announce publishes a beacon, which the caller must not use again. Gateways forget a shard that misses three in a row.
 func (l *ShardLink) Announce(beacon *nodepb.Beacon) {
-	beacon.StoreLost = l.storeless.Load()
+	beacon.StoreLost = l.storeLost.Load()
 	l.conn.announce(beacon)
 }
 
 // SetStoreLost has later beacons say whether the shard's store has vanished.
-func (l *ShardLink) SetStoreLost(storeless bool) { l.storeless.Store(storeless) }
+func (l *ShardLink) SetStoreLost(lost bool) { l.storeLost.Store(lost) }
 
 // Shards returns the latest beacon of each shard, this one included.
-func (l *ShardLink) Shards() map[string]LastBeacon { return l.conn.sightings(Shards) }
+func (l *ShardLink) Shards() map[string]LastBeacon { return l.conn.lastBeacons(Shards) }
 
 // DiscoveryDone reports whether every living shard has had time to be heard since NATS was connected.
 func (l *ShardLink) DiscoveryDone() bool {
-	return l.conn.Ready() == nil && l.conn.untilRollCalled() <= 0
+	return l.conn.Ready() == nil && l.conn.untilDiscovered() <= 0
 }
 
-// OnChange sets what is called when a node appears, leaves or changes its duty. It must not block.
+// OnChange sets what is called when a node appears, leaves or changes its shard state. It must not block.
 func (l *ShardLink) OnChange(changed func()) { l.conn.onRosterChange(changed) }
 
 // Close stops listening.

@@ -19,14 +19,14 @@ type address struct {
 
 type subjects struct {
 	// Beacons are heard whatever the secret, so that a node can say why it is alone.
-	beacon, rollCall string
+	beacon, discover string
 	// realm begins all others.
 	realm string
 }
 
 func newSubjects(world, realm string) subjects {
 	prefix := "ambit." + SubjectToken(world) + "."
-	return subjects{beacon: prefix + "beacon", rollCall: prefix + "rollcall", realm: prefix + realm + "."}
+	return subjects{beacon: prefix + "beacon", discover: prefix + "rollcall", realm: prefix + realm + "."}
 }
 
 func (s subjects) of(to address) string {
@@ -56,8 +56,8 @@ func (s subjects) of(to address) string {
 // peer is where a shard hears from other shards that cannot reach it directly.
 func (s subjects) peer(shard string) string { return s.realm + "peer." + SubjectToken(shard) }
 
-func (s subjects) question(audience NodeKind, question string) string {
-	return s.realm + "ask." + string(audience) + "." + question
+func (s subjects) question(kind NodeKind, question string) string {
+	return s.realm + "ask." + string(kind) + "." + question
 }
 
 // SubjectToken writes any text as one token of a subject. url.PathUnescape reads it back, unless it is empty.

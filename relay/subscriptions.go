@@ -10,16 +10,16 @@ import (
 // pendingBytes bounds, with Config.InboxMessages, what waits for a subscription's handler.
 const pendingBytes = 64 << 20
 
-// subscription outlives the client that carries it.
+// subscription outlives any one NATS client.
 type subscription struct {
 	subject string
 	// Messages go to one of these.
 	handle  nats.MsgHandler
 	channel chan *nats.Msg
 
-	// carried is nil while no client carries it.
-	carried *nats.Subscription
-	// counted is how many of the messages that carried has dropped are in the metric.
+	// active is nil while no client has the subscription.
+	active *nats.Subscription
+	// counted is how many of the messages that active has dropped are in the metric.
 	counted int
 }
 
@@ -34,7 +34,7 @@ func (c *Conn) subscribe(subject string, handle nats.MsgHandler) *subscription {
 	return c.add(&subscription{subject: subject, handle: handle})
 }
 
-// Subscribe hands over each message on a subject outside the relay's own, until stop is called.
+// Subscribe passes to handle each message on a subject outside the relay's own, until stop is called.
 func (c *Conn) Subscribe(subject string, handle func(data []byte)) (stop func()) {
 	s := c.subscribe(subject, func(message *nats.Msg) { handle(message.Data) })
 	return func() { c.unsubscribe(s) }
@@ -50,7 +50,7 @@ func (c *Conn) add(s *subscription) *subscription {
 	defer c.subscriptions.mu.Unlock()
 	c.subscriptions.all[s] = true
 	if present := c.client.Load(); present != nil {
-		c.carry(present, s)
+		c.subscribeOn(present, s)
 	}
 	return s
 }
@@ -59,9 +59,9 @@ func (c *Conn) unsubscribe(s *subscription) {
 	c.subscriptions.mu.Lock()
 	defer c.subscriptions.mu.Unlock()
 	delete(c.subscriptions.all, s)
-	if s.carried != nil {
+	if s.active != nil {
 		c.countOverflow(s)
-		_ = s.carried.Unsubscribe() // It fails only on a closed client.
+		_ = s.active.Unsubscribe() // It fails only on a closed client.
 	}
 }
 
@@ -70,20 +70,20 @@ func (c *Conn) switchTo(next *client) {
 	c.subscriptions.mu.Lock()
 	defer c.subscriptions.mu.Unlock()
 	for s := range c.subscriptions.all {
-		c.carry(next, s)
+		c.subscribeOn(next, s)
 	}
 	c.client.Store(next)
 }
 
-func (c *Conn) carry(on *client, s *subscription) {
+func (c *Conn) subscribeOn(on *client, s *subscription) {
 	var err error
 	s.counted = 0
 	if s.channel != nil {
-		s.carried, err = on.ChanSubscribe(s.subject, s.channel)
+		s.active, err = on.ChanSubscribe(s.subject, s.channel)
 	} else {
-		s.carried, err = on.Subscribe(s.subject, s.handle)
+		s.active, err = on.Subscribe(s.subject, s.handle)
 		if err == nil {
-			err = s.carried.SetPendingLimits(c.cfg.InboxMessages, pendingBytes)
+			err = s.active.SetPendingLimits(c.cfg.InboxMessages, pendingBytes)
 		}
 	}
 	// A closed client is about to be replaced.
@@ -101,7 +101,7 @@ func (c *Conn) countOverflows() {
 }
 
 func (c *Conn) countOverflow(s *subscription) {
-	dropped, err := s.carried.Dropped()
+	dropped, err := s.active.Dropped()
 	if err == nil && dropped > s.counted {
 		c.dropMany("inbox_full", dropped-s.counted)
 		s.counted = dropped

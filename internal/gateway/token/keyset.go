@@ -22,7 +22,7 @@ const (
 	// refreshEvery bounds how long a withdrawn key is still trusted.
 	refreshEvery = 5 * time.Minute
 	retryEvery   = 2 * time.Second
-	// fetchGap keeps made-up key ids from turning the gateway on the issuer.
+	// fetchGap is the least time between fetches, so that made-up key ids cannot make the gateway flood the issuer.
 	fetchGap       = time.Second
 	fetchTimeout   = 5 * time.Second
 	maxKeySetBytes = 1 << 20
@@ -49,7 +49,7 @@ type fetch struct {
 	err  error
 }
 
-// parseKeySetURL refuses a URL on the way to which someone could put in keys of their own.
+// parseKeySetURL refuses plain http beyond this machine, over which someone could swap the keys.
 func parseKeySetURL(location string, plainHTTP bool) (*url.URL, error) {
 	parsed, err := url.Parse(location)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
@@ -90,8 +90,8 @@ func (s *keySet) find(id, algorithm string) (jwt.VerificationKeySet, error) {
 	defer s.mu.Unlock()
 	var found jwt.VerificationKeySet
 	for _, key := range s.keys {
-		about := key.Marshal()
-		if (id == "" || about.KID == id) && (about.ALG == "" || about.ALG.String() == algorithm) {
+		params := key.Marshal()
+		if (id == "" || params.KID == id) && (params.ALG == "" || params.ALG.String() == algorithm) {
 			found.Keys = append(found.Keys, key.Key())
 		}
 	}
@@ -127,6 +127,7 @@ func (s *keySet) awaitFetch(ctx context.Context) error {
 	}
 }
 
+// follow fetches the keys now and then, and sooner when awaitFetch wants them.
 func (s *keySet) follow(ctx context.Context) {
 	failing := false
 	for ctx.Err() == nil {
@@ -135,14 +136,14 @@ func (s *keySet) follow(ctx context.Context) {
 			s.log.Warn("cannot fetch the JWKS; check --jwks", "host", s.url.Host, "error", err)
 		}
 		failing = err != nil
-		rest := refreshEvery
+		interval := refreshEvery
 		if failing {
-			rest = retryEvery
+			interval = retryEvery
 		}
 		gap := time.After(fetchGap)
 		select {
 		case <-s.wanted:
-		case <-time.After(rest):
+		case <-time.After(interval):
 		case <-ctx.Done():
 		}
 		select {
@@ -193,13 +194,13 @@ func (s *keySet) download(ctx context.Context) ([]jwkset.JWK, error) {
 	if json.NewDecoder(io.LimitReader(response.Body, maxKeySetBytes)).Decode(&set) != nil || set.Keys == nil {
 		return nil, errors.New("its answer is not a key set")
 	}
-	// Issuers also list keys for other purposes, which must not spoil the rest.
+	// Issuers also list keys for other purposes, which must not spoil the interval.
 	var keys []jwkset.JWK
-	for _, about := range set.Keys {
-		if about.KTY == jwkset.KtyOct || about.USE == jwkset.UseEnc {
+	for _, params := range set.Keys {
+		if params.KTY == jwkset.KtyOct || params.USE == jwkset.UseEnc {
 			continue
 		}
-		key, err := jwkset.NewJWKFromMarshal(about, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{SkipAll: true})
+		key, err := jwkset.NewJWKFromMarshal(params, jwkset.JWKMarshalOptions{}, jwkset.JWKValidateOptions{SkipAll: true})
 		if err == nil {
 			keys = append(keys, key)
 		}

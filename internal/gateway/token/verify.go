@@ -172,3 +172,14 @@ func (v *Verifier) explain(token *jwt.Token, p *payload, err error) error {
 		return errors.New("the token is not valid yet; check its nbf claim and the clocks")
 	}
 }
+
+// minSecretBytes is what RFC 7518, 3.2, requires of a key for HS256.
+const minSecretBytes = 32
+
+// CheckSecret refuses a secret that is set and is short enough to guess. The error calls it by name.
+func CheckSecret(name, secret string) error {
+	if secret == "" || len(secret) >= minSecretBytes {
+		return nil
+	}
+	return fmt.Errorf("%s has %d bytes, and a secret needs at least %d; make one with openssl rand -hex 32", name, len(secret), minSecretBytes)
+}

@@ -25,13 +25,13 @@ const (
 	Critical
 )
 
-// marks holds the share of the limit at which each pressure begins. What lies above the last is room for
+// thresholds holds the share of the limit at which each pressure begins. What lies above the last is room for
 // garbage, for snapshots, and for what arrives between two samples.
-var marks = [...]float64{Tight: 0.5, Full: 0.65, Critical: 0.8}
+var thresholds = [...]float64{Tight: 0.5, Full: 0.65, Critical: 0.8}
 
 const (
-	// easing is how far below its mark a pressure ends, so that it does not swing.
-	easing      = 0.03
+	// hysteresis is how far below its threshold a pressure ends, so that it does not swing.
+	hysteresis  = 0.03
 	sampleEvery = 50 * time.Millisecond
 	// restFactor is how many times as long as a forced collection took must pass before the next.
 	restFactor = 10
@@ -41,10 +41,10 @@ func (p Pressure) String() string { return [...]string{"ample", "tight", "full",
 
 // after returns the pressure that follows this one when a share of the limit is in use.
 func (p Pressure) after(share float64) Pressure {
-	for p < Critical && share >= marks[p+1] {
+	for p < Critical && share >= thresholds[p+1] {
 		p++
 	}
-	for p > Ample && share < marks[p]-easing {
+	for p > Ample && share < thresholds[p]-hysteresis {
 		p--
 	}
 	return p
@@ -79,7 +79,7 @@ func (g *Gauge) Run(ctx context.Context, log *slog.Logger) {
 		usage := Read()
 		// Only a collection tells garbage from what is held. Left to itself, the runtime would make the next
 		// one when the heap is at the limit, and in a quiet process it would not notice what has been freed.
-		if began := time.Now(); usage.share(usage.withGarbage) > marks[Tight] && began.After(restUntil) {
+		if began := time.Now(); usage.share(usage.withGarbage) > thresholds[Tight] && began.After(restUntil) {
 			runtime.GC()
 			restUntil = time.Now().Add(restFactor * time.Since(began))
 			usage = Read()

@@ -410,6 +410,8 @@ type Command struct {
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// The entity that the command is about, if any.
 	Id uint64 `protobuf:"fixed64,4,opt,name=id,proto3" json:"id,omitempty"`
+	// An op is a kind of command. Each has a row in internal/proto/clientpb/ops.go.
+	//
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Set

@@ -15,17 +15,18 @@ import (
 // number, the grant, the moment that a caller saw, the order of the fields, and the layout of JSON.
 func (c *Command) Digest() uint64 {
 	same := c.CloneVT()
-	same.Number, same.Quiet, same.Key = 0, false, ""
+	same.Number, same.Quiet = 0, false
+	same.Key = ""
 	switch op := same.GetOp().(type) {
 	case *Command_Set:
 		op.Set.Grant = 0
-		tidyWrites(op.Set.GetFields())
-		tidyWrites(op.Set.GetConditions())
-		tidyEdits(op.Set.GetEdits())
+		canonicalWrites(op.Set.GetFields())
+		canonicalWrites(op.Set.GetConditions())
+		canonicalEdits(op.Set.GetEdits())
 	case *Command_Spawn:
-		tidyWrites(op.Spawn.GetFields())
+		canonicalWrites(op.Spawn.GetFields())
 	case *Command_Call:
-		op.Call.SeenAt, op.Call.Args = 0, tidyJSON(op.Call.GetArgs())
+		op.Call.SeenAt, op.Call.Args = 0, canonicalJSON(op.Call.GetArgs())
 	}
 	// Marshalling cannot fail: the message has no required fields.
 	encoded, _ := same.MarshalVT()
@@ -33,33 +34,33 @@ func (c *Command) Digest() uint64 {
 	return binary.LittleEndian.Uint64(sum[:]) | 1
 }
 
-func tidyWrites(writes []*Write) {
+func canonicalWrites(writes []*Write) {
 	slices.SortStableFunc(writes, func(a, b *Write) int { return cmp.Compare(a.GetField(), b.GetField()) })
 	for _, write := range writes {
 		if value, isJSON := write.GetValue().(*Write_Json); isJSON {
-			value.Json = tidyJSON(value.Json)
+			value.Json = canonicalJSON(value.Json)
 		}
 	}
 }
 
-func tidyEdits(edits []*Edit) {
+func canonicalEdits(edits []*Edit) {
 	slices.SortStableFunc(edits, func(a, b *Edit) int { return cmp.Compare(a.GetField(), b.GetField()) })
 	for _, edit := range edits {
 		switch change := edit.GetChange().(type) {
 		case *Edit_Append:
-			change.Append = tidyJSON(change.Append)
+			change.Append = canonicalJSON(change.Append)
 		case *Edit_Remove:
-			change.Remove = tidyJSON(change.Remove)
+			change.Remove = canonicalJSON(change.Remove)
 		case *Edit_Put:
-			change.Put = tidyJSON(change.Put)
+			change.Put = canonicalJSON(change.Put)
 		case *Edit_Delete:
-			change.Delete = tidyJSON(change.Delete)
+			change.Delete = canonicalJSON(change.Delete)
 		}
 	}
 }
 
-// tidyJSON sorts the members of objects and drops spaces. Text that is not JSON stays as it is.
-func tidyJSON(text string) string {
+// canonicalJSON sorts the members of objects and drops spaces. Text that is not JSON stays as it is.
+func canonicalJSON(text string) string {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var value any
@@ -67,6 +68,6 @@ func tidyJSON(text string) string {
 		return text
 	}
 	// What has just been decoded can be encoded.
-	tidy, _ := json.Marshal(value)
-	return string(tidy)
+	canonical, _ := json.Marshal(value)
+	return string(canonical)
 }

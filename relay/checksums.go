@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,12 +18,12 @@ import (
 )
 
 // NATS mends a damaged file by dropping what it cannot read, and then serves the rest as if that were all.
-// So a server that stops in good order seals its folder with a checksum of each file of messages, and the next
-// one checks the seal before NATS sees the folder.
+// So a server that stops in good order writes down a checksum of each file of messages, and the next
+// one compares them before NATS sees the folder.
 
 const (
-	sealFile = "seal.json"
-	// damageFile remembers a broken seal after NATS has been let at the files.
+	checksumFileName = "seal.json"
+	// damageFile remembers damage after NATS has been let at the files.
 	damageFile = "damaged.txt"
 
 	blockFiles = "jetstream/*/streams/*/msgs/*.blk"
@@ -30,18 +31,16 @@ const (
 	indexFiles = "jetstream/*/streams/*/msgs/index.db"
 )
 
-// seal has the checksums of files, by their paths in the folder.
-type seal struct {
+// checksumFile has the checksums of files, by their paths in the folder.
+type checksumFile struct {
 	Blocks  map[string]uint64 `json:"blocks"`
 	Indexes map[string]uint64 `json:"indexes"`
 }
 
-func measure(dir string) (s seal, err error) {
-	if s.Blocks, err = checksums(os.DirFS(dir), blockFiles); err != nil {
-		return seal{}, err
-	}
-	s.Indexes, err = checksums(os.DirFS(dir), indexFiles)
-	return s, err
+func measure(dir string) (checksumFile, error) {
+	blocks, blocksErr := checksums(os.DirFS(dir), blockFiles)
+	indexes, indexesErr := checksums(os.DirFS(dir), indexFiles)
+	return checksumFile{blocks, indexes}, cmp.Or(blocksErr, indexesErr)
 }
 
 func checksums(folder fs.FS, pattern string) (map[string]uint64, error) {
@@ -65,7 +64,7 @@ func checksums(folder fs.FS, pattern string) (map[string]uint64, error) {
 	return sums, nil
 }
 
-func writeSeal(dir string) error {
+func writeChecksums(dir string) error {
 	s, err := measure(dir)
 	if err != nil {
 		return err
@@ -74,7 +73,7 @@ func writeSeal(dir string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, sealFile), data, 0o600)
+	return os.WriteFile(filepath.Join(dir, checksumFileName), data, 0o600)
 }
 
 // findDamage says what is known to have happened to the folder's files since a server last stopped in it.
@@ -83,23 +82,23 @@ func findDamage(dir string) ([]string, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return strings.Split(strings.TrimSpace(string(known)), "\n"), err
 	}
-	data, err := os.ReadFile(filepath.Join(dir, sealFile))
+	data, err := os.ReadFile(filepath.Join(dir, checksumFileName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var sealed seal
-	if json.Unmarshal(data, &sealed) != nil {
-		// The last server crashed, before or while it wrote the seal.
+	var written checksumFile
+	if json.Unmarshal(data, &written) != nil {
+		// The last server crashed, before or while it wrote the checksums.
 		return nil, nil
 	}
 	found, err := measure(dir)
 	if err != nil {
 		return nil, err
 	}
-	return sealed.brokenIn(found), nil
+	return written.damageIn(found), nil
 }
 
-func (s seal) brokenIn(found seal) (damage []string) {
+func (s checksumFile) damageIn(found checksumFile) (damage []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.Blocks)) {
 		index := path.Join(path.Dir(name), "index.db")
 		if sum, exists := found.Indexes[index]; exists && sum != s.Indexes[index] {
@@ -116,8 +115,8 @@ func (s seal) brokenIn(found seal) (damage []string) {
 	return damage
 }
 
-// unseal readies a folder for NATS, and returns its damage. Unless salvage is set, damage is an error.
-func unseal(dir string, salvage bool) ([]string, error) {
+// checkFolder readies a folder for NATS, and returns its damage. Unless salvage is set, damage is an error.
+func checkFolder(dir string, salvage bool) ([]string, error) {
 	damage, err := findDamage(dir)
 	switch {
 	case err != nil:
@@ -127,7 +126,7 @@ func unseal(dir string, salvage bool) ([]string, error) {
 	case len(damage) > 0:
 		return damage, rememberDamage(dir, damage)
 	default:
-		return nil, os.RemoveAll(filepath.Join(dir, sealFile))
+		return nil, os.RemoveAll(filepath.Join(dir, checksumFileName))
 	}
 }
 
@@ -149,7 +148,7 @@ func listBlocks(dir string) []string {
 	return names
 }
 
-// findLostEnds finds damage in a folder that had no seal, once NATS has started on it. If a stream's index
+// findLostEnds finds damage in a folder that had no checksums, once NATS has started on it. If a stream's index
 // remembers later messages than its files hold, NATS says nothing, and begins a new file with one tombstone.
 func findLostEnds(dir string, blocksBefore []string) (damage []string) {
 	for _, name := range listBlocks(dir) {
