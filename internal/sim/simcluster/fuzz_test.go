@@ -66,28 +66,29 @@ func records(tb testing.TB, s *story, visit func(proto.Message)) {
 
 func fuzz(f *testing.F, from source) {
 	// Most messages are like an earlier one, so the seeds are the first of each size.
-	seeded, turn, random := map[int]bool{}, uint16(0), rand.NewChaCha8([32]byte{})
+	seeded, position, random := map[int]bool{}, uint16(0), rand.NewChaCha8([32]byte{})
 	from(f, &story{}, func(message proto.Message) {
 		if encoded, _ := proto.Marshal(message); !seeded[len(encoded)/8] {
 			seeded[len(encoded)/8] = true
 			edits := make([]byte, 64)
 			_, _ = random.Read(edits)
-			f.Add(turn, encoded, edits)
+			f.Add(position, encoded, edits)
 		}
-		turn++
+		position++
 	})
 	f.Fuzz(func(t *testing.T, at uint16, encoded, edits []byte) { from.spoil(t, int(at), encoded, edits) })
 }
 
 // spoil puts encoded in the place of one message. From that one on, each pair of edits changes a message.
 func (from source) spoil(tb testing.TB, at int, encoded, edits []byte) {
-	s, turn := &story{}, 0
+	s, position := &story{}, 0
 	from(tb, s, func(message proto.Message) {
-		if turn == at {
+		if position == at {
 			// What was read before an error is as good a message as any. Bytes that do not decode reach no core.
 			_ = proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(encoded, message)
 		}
-		if turn++; turn > at && len(edits) >= 2 {
+		position++
+		if position > at && len(edits) >= 2 {
 			edit(message, int(edits[0]), int(edits[1]), s.ids)
 			edits = edits[2:]
 		}

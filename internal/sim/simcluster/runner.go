@@ -95,7 +95,12 @@ func (r *runner) flush() time.Time {
 func (r *runner) end(end *activation.End) {
 	s := r.shard
 	r.finished = true
-	s.cluster.after(end.Backoff, &s.node, func() {
+	// Nothing may rely on the backoff, and a grain that restarts at once meets more of a short fault.
+	backoff := end.Backoff
+	if backoff > 0 && s.cluster.chance(0.5) {
+		backoff = 0
+	}
+	s.cluster.after(backoff, &s.node, func() {
 		switch {
 		case s.active[r.key] != r:
 		case end.GrainState != nil:
