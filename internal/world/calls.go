@@ -16,7 +16,7 @@ func (r *typeReader) readCalls(service protoreflect.ServiceDescriptor) {
 	if t == nil {
 		return
 	}
-	for _, d := range each(service.Methods()) {
+	for _, d := range schema.Each(service.Methods()) {
 		method := r.readMethod(d)
 		if other, err := t.Method(method.Name); err == nil {
 			r.mistakes.addAt(d, "%s already has the call %s; rename one", t.Name, label(other.Descriptor))
@@ -30,7 +30,7 @@ func (r *typeReader) readCalls(service protoreflect.ServiceDescriptor) {
 func (r *typeReader) calledType(service protoreflect.ServiceDescriptor) *schema.Type {
 	calls := option[*ambitv1.CallsOptions](service, ambitv1.E_Calls)
 	if calls == nil {
-		for _, d := range each(service.Methods()) {
+		for _, d := range schema.Each(service.Methods()) {
 			if proto.HasExtension(d.Options(), ambitv1.E_Call) {
 				r.mistakes.addAt(service, `%s has calls but names no entity type; add option (ambit.v1.calls).entity = "TYPE";`, service.Name())
 			}

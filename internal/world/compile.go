@@ -57,7 +57,7 @@ func compile(fsys fs.FS, mistakes *Mistakes) []protoreflect.FileDescriptor {
 		return nil
 	}
 	compiler := protocompile.Compiler{
-		Resolver:       protocompile.WithStandardImports(protocompile.ResolverFunc(sourceResolver(sources))),
+		Resolver:       protocompile.WithStandardImports(sourceResolver(sources)),
 		SourceInfoMode: protocompile.SourceInfoStandard,
 		Reporter:       reporter.NewReporter(report, nil),
 		// One at a time, so that a clash between two files is always blamed on the same one.
@@ -128,7 +128,7 @@ func readSource(fsys fs.FS, name string) (string, error) {
 	return text, err
 }
 
-func sourceResolver(sources map[string]string) func(string) (protocompile.SearchResult, error) {
+func sourceResolver(sources map[string]string) protocompile.ResolverFunc {
 	return func(name string) (protocompile.SearchResult, error) {
 		if text, found := sources[name]; found {
 			return protocompile.SearchResult{Source: strings.NewReader(text)}, nil

@@ -15,13 +15,13 @@ import (
 // readFields returns the fields of an entity or a component, but for those that hold components.
 // The holder is the entity's field that holds this component, or nil.
 func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder protoreflect.FieldDescriptor) (fields []*schema.Field) {
-	for _, oneof := range each(message.Oneofs()) {
+	for _, oneof := range schema.Each(message.Oneofs()) {
 		if !oneof.IsSynthetic() {
 			r.mistakes.addAt(oneof, "%s is a oneof, whose fields cannot replicate one by one; move it into a message of its own, and give %s a field of that",
 				label(oneof), message.Name())
 		}
 	}
-	for _, d := range each(message.Fields()) {
+	for _, d := range schema.Each(message.Fields()) {
 		switch {
 		case !isComponent(d.Message()):
 			fields = append(fields, r.readField(d, holder))
@@ -128,7 +128,7 @@ func (r *typeReader) checkLevel(f *schema.Field, o *ambitv1.FieldOptions) {
 		r.mistakes.addAt(d, "%s is %s in the %s, %s; move it to the foreground", label(d), kindName(d), f.Level, allowed)
 	default:
 		for _, message := range schema.Reachable(d.Message()) {
-			for _, member := range each(message.Fields()) {
+			for _, member := range schema.Each(message.Fields()) {
 				if !schema.IsRef(message) && !isSmall(member) {
 					r.mistakes.addAt(d, "%s is a %s struct in which %s is %s; such a struct takes only bools, integers, enums, references and other "+
 						"structs, so move the field to the foreground or the member out of it", label(d), f.Level, label(member), kindName(member))

@@ -128,7 +128,7 @@ func (f *fingerprint) addShape(d protoreflect.FieldDescriptor) {
 		enum := d.Enum()
 		id := "enum " + string(enum.FullName())
 		f.Parts[id] = &part{Kind: "enum", Name: string(enum.Name()), location: locationOf(enum)}
-		for _, value := range each(enum.Values()) {
+		for _, value := range schema.Each(enum.Values()) {
 			f.Parts["value "+string(enum.FullName())+" "+string(value.Name())] = &part{
 				Kind: "enum value", Name: string(enum.Name()) + "." + string(value.Name()), Within: []string{id}, location: locationOf(value),
 				Traits: map[string]string{"number": strconv.Itoa(int(value.Number()))},
@@ -143,7 +143,7 @@ func (f *fingerprint) addStruct(message protoreflect.MessageDescriptor) {
 		return
 	}
 	f.Parts[id] = &part{Kind: "struct", Name: string(message.Name()), location: locationOf(message)}
-	for _, d := range each(message.Fields()) {
+	for _, d := range schema.Each(message.Fields()) {
 		presence := "none"
 		if oneof := d.ContainingOneof(); oneof != nil && oneof.IsSynthetic() {
 			presence = "optional"

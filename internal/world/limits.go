@@ -7,7 +7,7 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// Limits is the limits section of world.yaml. A limit has a field here and a row in counts or durations, and is
+// Limits is the limits section of world.yaml. A limit has a field here and a line in readLimits, and is
 // enforced by the core that reads the field. Clients are told only MessageBytes and CommandsInFlight, in the Welcome.
 type Limits struct {
 	// MessageBytes bounds one message from a client.
@@ -59,14 +59,11 @@ type Limits struct {
 	IdleTimeout time.Duration
 }
 
-// limit is a row of the two tables below: a key in world.yaml, its field, its default, and the values that it may take.
-type limit[T int | time.Duration] struct {
-	key                  string
-	field                *T
-	initial, least, most T
-}
+// DefaultLimits returns the limits of a world that sets none.
+func DefaultLimits() Limits { return readLimits(&section{}) }
 
-func (l *Limits) counts() []limit[int] {
+// readLimits gives each limit its key in world.yaml, its default, and the least and the most that it may be.
+func readLimits(s *section) Limits {
 	const (
 		// The frame codec builds no value larger than this.
 		maxBytes = 64 << 20
@@ -76,63 +73,38 @@ func (l *Limits) counts() []limit[int] {
 		// An inbox is allocated whole.
 		maxInboxMessages = 1 << 24
 	)
-	return []limit[int]{
-		{"message_bytes", &l.MessageBytes, 1 << 20, 1, maxBytes},
-		{"field_bytes", &l.FieldBytes, 256 << 10, 1, maxBytes},
-		{"entity_bytes", &l.EntityBytes, 512 << 10, 1, maxBytes},
-		{"name_bytes", &l.NameBytes, 128, 1, 4096},
-		{"nesting_depth", &l.NestingDepth, 32, 1, schema.MaxDepth},
-		{"attach_depth", &l.AttachDepth, 16, 1, 1024},
-		{"entities_per_group", &l.EntitiesPerGroup, 250_000, 1, many},
-		{"commands_per_second", &l.CommandsPerSecond, 1000, 1, many},
-		{"calls_per_second", &l.CallsPerSecond, 500, 1, many},
-		{"commands_in_flight", &l.CommandsInFlight, 4096, 1, many},
-		{"new_groups_per_minute", &l.NewGroupsPerMinute, 1200, 1, many},
-		{"views_per_server", &l.ViewsPerServer, 256, 1, many},
-		{"client_bytes_per_second", &l.ClientBytesPerSecond, 1 << 20, 1, many},
-		{"server_bytes_per_second", &l.ServerBytesPerSecond, 32 << 20, 1, many},
-		{"queued_event_bytes", &l.QueuedEventBytes, 1 << 20, 1, many},
-		{"queued_client_bytes", &l.QueuedClientBytes, 4 << 20, minQueueBytes, many},
-		{"queued_server_bytes", &l.QueuedServerBytes, 64 << 20, minQueueBytes, many},
-		{"mailbox_messages", &l.MailboxMessages, 8192, minQueueMessages, many},
-		{"mailbox_bytes", &l.MailboxBytes, 64 << 20, minQueueBytes, many},
-		{"held_replies", &l.HeldReplies, 16384, 1, many},
-		{"inbox_messages", &l.InboxMessages, 16384, minQueueMessages, maxInboxMessages},
-		{"outbox_bytes", &l.OutboxBytes, 128 << 20, minQueueBytes, many},
-		{"connections_logging_in", &l.ConnectionsLoggingIn, 4096, 1, many},
-		{"connections_per_user", &l.ConnectionsPerUser, 64, 1, many},
-		{"connections_per_gateway", &l.ConnectionsPerGateway, 20_000, 1, many},
+	defer s.close()
+	return Limits{
+		MessageBytes:          s.integer("message_bytes", 1<<20, 1, maxBytes),
+		FieldBytes:            s.integer("field_bytes", 256<<10, 1, maxBytes),
+		EntityBytes:           s.integer("entity_bytes", 512<<10, 1, maxBytes),
+		NameBytes:             s.integer("name_bytes", 128, 1, 4096),
+		NestingDepth:          s.integer("nesting_depth", 32, 1, schema.MaxDepth),
+		AttachDepth:           s.integer("attach_depth", 16, 1, 1024),
+		EntitiesPerGroup:      s.integer("entities_per_group", 250_000, 1, many),
+		CommandsPerSecond:     s.integer("commands_per_second", 1000, 1, many),
+		CallsPerSecond:        s.integer("calls_per_second", 500, 1, many),
+		CommandsInFlight:      s.integer("commands_in_flight", 4096, 1, many),
+		NewGroupsPerMinute:    s.integer("new_groups_per_minute", 1200, 1, many),
+		ViewsPerServer:        s.integer("views_per_server", 256, 1, many),
+		ClientBytesPerSecond:  s.integer("client_bytes_per_second", 1<<20, 1, many),
+		ServerBytesPerSecond:  s.integer("server_bytes_per_second", 32<<20, 1, many),
+		QueuedEventBytes:      s.integer("queued_event_bytes", 1<<20, 1, many),
+		QueuedClientBytes:     s.integer("queued_client_bytes", 4<<20, minQueueBytes, many),
+		QueuedServerBytes:     s.integer("queued_server_bytes", 64<<20, minQueueBytes, many),
+		MailboxMessages:       s.integer("mailbox_messages", 8192, minQueueMessages, many),
+		MailboxBytes:          s.integer("mailbox_bytes", 64<<20, minQueueBytes, many),
+		HeldReplies:           s.integer("held_replies", 16384, 1, many),
+		InboxMessages:         s.integer("inbox_messages", 16384, minQueueMessages, maxInboxMessages),
+		OutboxBytes:           s.integer("outbox_bytes", 128<<20, minQueueBytes, many),
+		ConnectionsLoggingIn:  s.integer("connections_logging_in", 4096, 1, many),
+		ConnectionsPerUser:    s.integer("connections_per_user", 64, 1, many),
+		ConnectionsPerGateway: s.integer("connections_per_gateway", 20_000, 1, many),
+		AuthenticateTimeout:   s.duration("authenticate_timeout", 5*time.Second, time.Millisecond, time.Hour),
+		CommandTimeout:        s.duration("command_timeout", 8*time.Second, time.Millisecond, time.Hour),
+		CallTimeout:           s.duration("call_timeout", 5*time.Second, time.Millisecond, time.Hour),
+		IdleTimeout:           s.duration("idle_timeout", time.Minute, time.Millisecond, day),
 	}
-}
-
-func (l *Limits) durations() []limit[time.Duration] {
-	return []limit[time.Duration]{
-		{"authenticate_timeout", &l.AuthenticateTimeout, 5 * time.Second, time.Millisecond, time.Hour},
-		{"command_timeout", &l.CommandTimeout, 8 * time.Second, time.Millisecond, time.Hour},
-		{"call_timeout", &l.CallTimeout, 5 * time.Second, time.Millisecond, time.Hour},
-		{"idle_timeout", &l.IdleTimeout, time.Minute, time.Millisecond, day},
-	}
-}
-
-// DefaultLimits returns the limits of a world that sets none.
-func DefaultLimits() (l Limits) {
-	for _, row := range l.counts() {
-		*row.field = row.initial
-	}
-	for _, row := range l.durations() {
-		*row.field = row.initial
-	}
-	return l
-}
-
-func (l *Limits) read(s *section) {
-	for _, row := range l.counts() {
-		s.integer(row.key, row.field, row.least, row.most)
-	}
-	for _, row := range l.durations() {
-		s.duration(row.key, row.field, row.least, row.most)
-	}
-	s.close()
 }
 
 func (l *Limits) checkSizes(t *schema.Type, values []schema.Value) error {

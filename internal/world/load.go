@@ -48,14 +48,13 @@ func Load(fsys fs.FS) (*World, error) {
 		mistakes.addError(settingsFile, err)
 		return nil, mistakes
 	}
-	w, placedFiles := readSettings(text, &mistakes)
+	w := readSettings(text, &mistakes)
 	if files := compile(fsys, &mistakes); files != nil {
-		w.Schema = readTypes(files, &mistakes)
-		w.Schema.LimitNesting(w.Limits.NestingDepth)
+		w.Schema = readTypes(files, w.Limits.NestingDepth, &mistakes)
 		w.checkDefaults(&mistakes)
 		for _, m := range w.Maps {
-			if file := placedFiles[m]; file != "" && len(w.Schema.Types) > 0 {
-				w.readPlaced(fsys, file, m, &mistakes)
+			if m.placedFile != "" && len(w.Schema.Types) > 0 {
+				w.readPlaced(fsys, m, &mistakes)
 			}
 		}
 	}

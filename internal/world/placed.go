@@ -44,7 +44,8 @@ type placedLayout struct {
 	defaults, last, scratch []schema.Value
 }
 
-func (w *World) readPlaced(fsys fs.FS, file string, m *Map, mistakes *Mistakes) {
+func (w *World) readPlaced(fsys fs.FS, m *Map, mistakes *Mistakes) {
+	file := m.placedFile
 	text, err := readFile(fsys, file, maxPlacedBytes)
 	if errors.Is(err, errNoFile) {
 		mistakes.add(settingsFile, w.lines["maps."+m.Name+".placed"], "maps.%s.placed is %s, but %v", m.Name, file, err)
@@ -74,8 +75,7 @@ func (w *World) readPlaced(fsys fs.FS, file string, m *Map, mistakes *Mistakes) 
 		case err != nil:
 			mistakes.addError(file, err)
 		default:
-			placed := r.readRow(row)
-			r.checkRoom(row, m, placed)
+			placed := r.readRow(row, m)
 			m.Placed = append(m.Placed, placed)
 			m.PlacedDigest += xxhash.Sum64String(placed.Name) // A sum, so that sorting the sheet changes nothing.
 		}
@@ -150,7 +150,7 @@ func (r *placedReader) addColumn(column int, fields []*schema.Field) {
 	}
 }
 
-func (r *placedReader) readRow(row textfile.Row) Placed {
+func (r *placedReader) readRow(row textfile.Row, m *Map) Placed {
 	placed := Placed{Name: r.readName(row)}
 	var metres [3]float64
 	var err error
@@ -170,14 +170,11 @@ func (r *placedReader) readRow(row textfile.Row) Placed {
 		r.refuse(row, "%v", err)
 	}
 	placed.Values = r.readValues(row, placed.Type)
+	r.checkRoom(row, m.GroupOf(m.Name, placed.Type, placed.At))
 	return placed
 }
 
-func (r *placedReader) checkRoom(row textfile.Row, m *Map, placed Placed) {
-	if placed.Type == nil {
-		return
-	}
-	group := m.GroupOf(m.Name, placed.Type, placed.At)
+func (r *placedReader) checkRoom(row textfile.Row, group space.Key) {
 	r.inGroup[group]++
 	if limit := r.Limits.EntitiesPerGroup; r.inGroup[group] == limit+1 {
 		r.refuse(row, "this row puts more entities in the group %s than the limit entities_per_group, %d; spread them out, or raise it", group, limit)

@@ -27,13 +27,13 @@ func explain(cause string, sources map[string]string) string {
 	options := ambitv1.File_ambit_v1_options_proto
 	remedy := "correct it by the rules of proto3"
 	if match := unknownExtension.FindStringSubmatch(cause); match != nil {
-		names := spelling.Names(each(options.Extensions()), func(d protoreflect.ExtensionDescriptor) string { return string(d.FullName()) })
+		names := spelling.Names(schema.Each(options.Extensions()), func(d protoreflect.ExtensionDescriptor) string { return string(d.FullName()) })
 		remedy = spelling.Hint(match[1], names)
 		if slices.Contains(names, match[1]) {
 			remedy = `add import "` + optionsFile + `";`
 		}
 	} else if match := unknownValue.FindStringSubmatch(cause); match != nil && options.Enums().ByName(protoreflect.Name(match[1])) != nil {
-		remedy = spelling.Hint(match[2], shortNames(options.Enums().ByName(protoreflect.Name(match[1])).Values())[1:])
+		remedy = spelling.Hint(match[2], schema.ShortNames(options.Enums().ByName(protoreflect.Name(match[1])).Values())[1:])
 	} else if match := unknownOption.FindStringSubmatch(cause); match != nil {
 		remedy = spelling.Hint(match[1], optionNames(cause))
 	} else if match := unknownType.FindStringSubmatch(cause); match != nil {
@@ -46,11 +46,11 @@ func explain(cause string, sources map[string]string) string {
 
 // optionNames lists the members of the option that a message of the compiler speaks of, or of all.
 func optionNames(cause string) (names []string) {
-	extensions, holder := ambitv1.File_ambit_v1_options_proto.Extensions(), optionHolder.FindStringSubmatch(cause)
-	for i := range extensions.Len() {
-		if holder == nil || string(extensions.Get(i).Name()) == holder[1] {
-			for _, message := range schema.Reachable(extensions.Get(i).Message()) {
-				names = append(names, shortNames(message.Fields())...)
+	holder := optionHolder.FindStringSubmatch(cause)
+	for _, extension := range schema.Each(ambitv1.File_ambit_v1_options_proto.Extensions()) {
+		if holder == nil || string(extension.Name()) == holder[1] {
+			for _, message := range schema.Reachable(extension.Message()) {
+				names = append(names, schema.ShortNames(message.Fields())...)
 			}
 		}
 	}

@@ -22,12 +22,12 @@ const (
 	day       = 24 * time.Hour
 )
 
-// readSettings returns the world without its schema, and each map's file of placed entities.
-func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
-	w := &World{TickRate: 20, Linger: 10 * time.Second, Limits: DefaultLimits(), lines: map[string]int{}}
+// readSettings returns the world without its schema, and with no placed entities.
+func readSettings(text string, mistakes *Mistakes) *World {
+	w := &World{Limits: DefaultLimits(), lines: map[string]int{}}
 	top := (&document{mistakes: mistakes, lines: w.lines}).parse(text)
 	if top == nil {
-		return w, nil
+		return w
 	}
 	defer top.close()
 	var named bool
@@ -39,19 +39,18 @@ func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
 		top.refuse("name", "is %s; %s", spelling.Quote(w.Name), nameRule)
 	}
 	before := len(*mistakes)
-	top.integer("tick_rate", &w.TickRate, 1, 128)
+	w.TickRate = top.integer("tick_rate", 20, 1, 128)
 	if len(*mistakes) > before {
 		// The tick rate is bad. Assume the highest, so that no other rate is reported for exceeding the default.
 		w.TickRate = 128
 	}
 	tickRate := float64(w.TickRate)
-	w.ValidationRate = min(4, tickRate)
-	w.readRate(top, "validation_rate", &w.ValidationRate)
-	top.duration("linger", &w.Linger, 0, day)
-	w.Limits.read(top.child("limits"))
+	w.ValidationRate = w.readRate(top, "validation_rate", min(4, tickRate))
+	w.Linger = top.duration("linger", 10*time.Second, 0, day)
+	w.Limits = readLimits(top.child("limits"))
 	levels := w.readLevels(top.child("levels"), [schema.Levels]LevelRule{{64, tickRate}, {512, min(10, tickRate)}, {0, min(2, tickRate)}})
 
-	maps, placedFiles := top.child("maps"), map[*Map]string{}
+	maps := top.child("maps")
 	if len(maps.keys) == 0 && top.keysRead <= maxKeys {
 		top.refuse("maps", "names no map; add one, such as maps: {overworld: {}}")
 	}
@@ -59,17 +58,13 @@ func readSettings(text string, mistakes *Mistakes) (*World, map[*Map]string) {
 		if !isName(name) {
 			mistakes.add(settingsFile, w.lines["maps."+name], "%s cannot name a map; %s", spelling.Quote(name), nameRule)
 		}
-		settings := maps.child(name)
-		m := w.readMap(settings, name, levels)
-		w.Maps = append(w.Maps, m)
-		placedFiles[m] = readPath(settings, "placed")
-		settings.close()
+		w.Maps = append(w.Maps, w.readMap(maps.child(name), name, levels))
 	}
-	return w, placedFiles
+	return w
 }
 
-func (w *World) readRate(s *section, key string, to *float64) {
-	s.number(key, to, fmt.Sprintf("from %v Hz to the tick_rate, which is %d", minRate, w.TickRate), func(x float64) bool {
+func (w *World) readRate(s *section, key string, otherwise float64) float64 {
+	return s.number(key, otherwise, fmt.Sprintf("from %v Hz to the tick_rate, which is %d", minRate, w.TickRate), func(x float64) bool {
 		return minRate <= x && x <= float64(w.TickRate)
 	})
 }
@@ -77,9 +72,9 @@ func (w *World) readRate(s *section, key string, to *float64) {
 func (w *World) readLevels(s *section, rules [schema.Levels]LevelRule) [schema.Levels]LevelRule {
 	for level := range schema.Levels {
 		rule := s.child(level.String())
-		w.readRate(rule, "rate", &rules[level].Rate)
+		rules[level].Rate = w.readRate(rule, "rate", rules[level].Rate)
 		if level != schema.Background {
-			rule.integer("count", &rules[level].Count, 0, maxCount)
+			rules[level].Count = rule.integer("count", rules[level].Count, 0, maxCount)
 		} else if _, given := rule.text("count"); given {
 			rule.refuse("count", "has no meaning, as the background takes all the rest; remove it")
 		}
@@ -90,19 +85,18 @@ func (w *World) readLevels(s *section, rules [schema.Levels]LevelRule) [schema.L
 }
 
 func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule) *Map {
-	m := &Map{Name: name, ChunkSize: 4, GroupChunks: 10, Buffer: 1, RemovalDelay: 2 * time.Second}
-	s.number("chunk_size", &m.ChunkSize, "more than 0 and at most 10000000 metres", func(x float64) bool { return 0 < x && x <= schema.Reach })
-	s.integer("group_chunks", &m.GroupChunks, 1, maxCount)
+	defer s.close()
+	m := &Map{Name: name}
+	m.ChunkSize = s.number("chunk_size", 4, "more than 0 and at most 10000000 metres", func(x float64) bool { return 0 < x && x <= schema.Reach })
+	m.GroupChunks = s.integer("group_chunks", 10, 1, maxCount)
 	side := m.Side(0)
 	if side < minSide {
 		s.refuse("chunk_size", "gives groups of %v m; make chunk_size times group_chunks at least %v", side, minSide)
 	}
-	s.integer("buffer", &m.Buffer, 0, maxBuffer)
-	s.duration("removal_delay", &m.RemovalDelay, 0, time.Hour)
-	m.BorderMargin = side / 20
-	s.number("border_margin", &m.BorderMargin, fmt.Sprintf("at least 0 and below %v metres, which is half a group's side", side/2), func(x float64) bool {
-		return 0 <= x && x < side/2
-	})
+	m.Buffer = s.integer("buffer", 1, 0, maxBuffer)
+	m.RemovalDelay = s.duration("removal_delay", 2*time.Second, 0, time.Hour)
+	marginRule := fmt.Sprintf("at least 0 and below %v metres, which is half a group's side", side/2)
+	m.BorderMargin = s.number("border_margin", side/20, marginRule, func(x float64) bool { return 0 <= x && x < side/2 })
 	if background, given := s.text("background"); given {
 		m.WholeBackground = strings.EqualFold(background, "map")
 		if !m.WholeBackground && !strings.EqualFold(background, "groups") {
@@ -112,6 +106,7 @@ func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule
 	m.Instanced, m.AlwaysOn = s.boolean("instanced"), s.boolean("always_on")
 	m.Open = s.boolean("open")
 	m.Levels = w.readLevels(s.child("levels"), levels)
+	m.placedFile = readPath(s, "placed")
 	return m
 }
 

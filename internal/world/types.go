@@ -2,6 +2,7 @@ package world
 
 import (
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -26,14 +27,14 @@ type typeReader struct {
 	checked map[protoreflect.FullName]error
 }
 
-func readTypes(files []protoreflect.FileDescriptor, mistakes *Mistakes) *schema.Schema {
+func readTypes(files []protoreflect.FileDescriptor, nestingDepth int, mistakes *Mistakes) *schema.Schema {
 	r := typeReader{mistakes: mistakes, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
 	for _, file := range files {
 		r.known.Add(file.Messages())
 	}
 	if len(r.known) > maxMessages {
 		mistakes.add(files[0].Path(), 1, "the .proto files declare more than %d messages; move out those that the world does not use", maxMessages)
-		return schema.New(nil, nil)
+		return schema.New(nil, nil, nestingDepth)
 	}
 	// An Any may hold only what could be a field's value.
 	for name, message := range r.known {
@@ -50,11 +51,11 @@ func readTypes(files []protoreflect.FileDescriptor, mistakes *Mistakes) *schema.
 		mistakes.add(files[0].Path(), 1, "no message is an entity type; add option (ambit.v1.entity) = {}; to one")
 	}
 	for _, file := range files {
-		for _, service := range each(file.Services()) {
+		for _, service := range schema.Each(file.Services()) {
 			r.readCalls(service)
 		}
 	}
-	return schema.New(r.types, r.known)
+	return schema.New(r.types, r.known, nestingDepth)
 }
 
 func (r *typeReader) check(message protoreflect.MessageDescriptor) error {
@@ -91,7 +92,7 @@ func isComponent(message protoreflect.MessageDescriptor) bool {
 }
 
 func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
-	for _, message := range each(messages) {
+	for _, message := range schema.Each(messages) {
 		switch {
 		case isEntity(message) && isComponent(message):
 			r.mistakes.addAt(message, "%s is both an entity and a component; remove one of the options", message.Name())
@@ -101,7 +102,7 @@ func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
 			// Its mistakes count even if no type has it yet.
 			r.readFields(message, nil)
 		default:
-			for _, d := range each(message.Fields()) {
+			for _, d := range schema.Each(message.Fields()) {
 				if proto.HasExtension(d.Options(), ambitv1.E_Field) {
 					r.mistakes.addAt(d, "%s has options, but a struct replicates as one value; move them to the field that holds it, "+
 						"or make %s an (ambit.v1.component) or an (ambit.v1.entity)", label(d), message.Name())
@@ -130,6 +131,7 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 		Name: name, Message: message, Fields: r.readFields(message, nil),
 		Precision:    r.positive(message, "position_precision", o.PositionPrecision, 0.01),
 		ClientMoves:  o.PositionAuthority == ambitv1.Authority_AUTHORITY_CLIENT,
+		Extent:       [3]float64{o.Extent.GetX(), o.Extent.GetY(), o.Extent.GetZ()},
 		Relevancy:    choice[schema.Relevancy](o.Relevancy),
 		MinLevel:     schema.Background,
 		Priority:     r.positive(message, "priority", o.Priority, 1),
@@ -142,7 +144,7 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 	if o.MinLevel != ambitv1.Level_LEVEL_UNSPECIFIED {
 		t.MinLevel = choice[schema.Level](o.MinLevel)
 	}
-	for _, d := range each(message.Fields()) {
+	for _, d := range schema.Each(message.Fields()) {
 		if isComponent(d.Message()) && !d.IsList() {
 			t.Fields = append(t.Fields, r.readFields(d.Message(), d)...)
 		}
@@ -156,16 +158,11 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 	if t.MaxSpeed > 0 && !t.ClientMoves {
 		r.mistakes.addAt(message, "%s has a max_speed, which binds only clients; add position_authority: AUTHORITY_CLIENT, or remove it", name)
 	}
-	r.readExtent(t, o.Extent)
+	if schema.CheckPosition(t.Extent) != nil || slices.Min(t.Extent[:]) < 0 {
+		r.mistakes.addAt(message, "%s has an extent of %v; give half-sizes from 0 to %d metres", name, t.Extent, schema.Reach)
+	}
 	r.readHeading(t, o.Heading)
 	r.types = append(r.types, t)
-}
-
-func (r *typeReader) readExtent(t *schema.Type, extent *ambitv1.Extent) {
-	t.Extent = [3]float64{extent.GetX(), extent.GetY(), extent.GetZ()}
-	if schema.CheckPosition(t.Extent) != nil || min(t.Extent[0], t.Extent[1], t.Extent[2]) < 0 {
-		r.mistakes.addAt(t.Message, "%s has an extent of %v; give half-sizes from 0 to %d metres", t.Name, t.Extent, schema.Reach)
-	}
 }
 
 func (r *typeReader) readHeading(t *schema.Type, heading string) {
@@ -200,7 +197,7 @@ func choice[To ~uint8, From ~int32](value From) To {
 func (r *typeReader) checkEnums(at protoreflect.Descriptor, options proto.Message) {
 	for d, value := range options.ProtoReflect().Range {
 		if d.Enum() != nil && d.Enum().Values().ByNumber(value.Enum()) == nil {
-			r.mistakes.addAt(at, "the %s of %s is %d; %s", d.Name(), label(at), value.Enum(), spelling.Hint("", shortNames(d.Enum().Values())[1:]))
+			r.mistakes.addAt(at, "the %s of %s is %d; %s", d.Name(), label(at), value.Enum(), spelling.Hint("", schema.ShortNames(d.Enum().Values())[1:]))
 		}
 	}
 }
@@ -226,22 +223,4 @@ func label(d protoreflect.Descriptor) string {
 	default:
 		return string(d.Name())
 	}
-}
-
-// descriptorList is any of protoreflect's lists.
-type descriptorList[D protoreflect.Descriptor] interface {
-	Len() int
-	Get(int) D
-}
-
-func each[D protoreflect.Descriptor](list descriptorList[D]) []D {
-	all := make([]D, list.Len())
-	for i := range all {
-		all[i] = list.Get(i)
-	}
-	return all
-}
-
-func shortNames[D protoreflect.Descriptor](list descriptorList[D]) []string {
-	return spelling.Names(each(list), func(d D) string { return string(d.Name()) })
 }

@@ -59,6 +59,8 @@ type Map struct {
 	Placed   []Placed
 	// PlacedDigest changes with the set of names in Placed. It is zero if there are none.
 	PlacedDigest uint64
+
+	placedFile string
 }
 
 // LevelRule says how many entities a viewer holds at a level, and how often they are sent.

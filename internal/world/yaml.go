@@ -3,6 +3,7 @@ package world
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"regexp"
@@ -32,7 +33,7 @@ type document struct {
 	keysRead int
 }
 
-// section is a mapping. It remembers which keys were asked for, and so knows the valid ones.
+// section is a mapping. It remembers which keys were asked for, and so knows the valid ones. The zero section is empty.
 type section struct {
 	*document
 	// prefix is the path to the section, with a dot at its end.
@@ -166,33 +167,30 @@ func (s *section) text(key string) (text string, given bool) {
 	}
 }
 
-// number sets a number if valid allows it. The rule says in words what valid does.
-func (s *section) number(key string, to *float64, rule string, valid func(float64) bool) {
-	s.numberBy(textfile.Number, key, to, rule, valid)
+// number returns a key's value if valid allows it, and otherwise the default. The rule says in words what valid does.
+func (s *section) number(key string, otherwise float64, rule string, valid func(float64) bool) float64 {
+	return s.numberBy(textfile.Number, key, otherwise, rule, valid)
 }
 
-func (s *section) integer(key string, to *int, least, most int) {
-	x := float64(*to)
-	s.numberBy(textfile.Count, key, &x, "a whole number from "+strconv.Itoa(least)+" to "+strconv.Itoa(most), func(x float64) bool {
-		return x == math.Trunc(x) && float64(least) <= x && x <= float64(most)
-	})
-	*to = int(x)
+func (s *section) integer(key string, otherwise, least, most int) int {
+	rule := fmt.Sprintf("a whole number from %d to %d", least, most)
+	valid := func(x float64) bool { return x == math.Trunc(x) && float64(least) <= x && x <= float64(most) }
+	return int(s.numberBy(textfile.Count, key, float64(otherwise), rule, valid))
 }
 
-func (s *section) numberBy(parse func(string) (float64, error), key string, to *float64, rule string, valid func(float64) bool) {
+func (s *section) numberBy(parse func(string) (float64, error), key string, otherwise float64, rule string, valid func(float64) bool) float64 {
 	text, given := s.text(key)
-	if !given {
-		return
-	}
 	x, err := parse(text)
 	switch {
+	case !given:
 	case err != nil:
 		s.refuse(key, "cannot be read: %v", err)
 	case !valid(x):
 		s.refuse(key, "is %s; it must be %s", text, rule)
 	default:
-		*to = x
+		return x
 	}
+	return otherwise
 }
 
 // durationForm allows a decimal comma, and spaces around a unit. A space inside a number or a unit is a slip.
@@ -200,32 +198,29 @@ var durationForm = regexp.MustCompile(`^[-+]?(?:0|(?:(?:\d+|\d*\.\d+|\d+,\d{1,2}
 
 var durationForGo = strings.NewReplacer(" ", "", ",", ".")
 
-func (s *section) duration(key string, to *time.Duration, least, most time.Duration) {
+func (s *section) duration(key string, otherwise, least, most time.Duration) time.Duration {
 	text, given := s.text(key)
-	if !given {
-		return
-	}
 	d, err := time.ParseDuration(durationForGo.Replace(text))
 	switch {
+	case !given:
 	case err != nil || !durationForm.MatchString(text):
 		s.refuse(key, "is %s, which is not a duration; write a number and a unit, such as 500ms, 2s or 1m", spelling.Quote(text))
 	case d < least || d > most:
 		s.refuse(key, "is %s; it must be from %v to %v", text, least, most)
 	default:
-		*to = d
+		return d
 	}
+	return otherwise
 }
 
 func (s *section) boolean(key string) bool {
-	text, given := s.text(key)
+	text, _ := s.text(key)
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "1":
 		return true
-	case "false", "no", "off", "0":
+	case "false", "no", "off", "0", "":
 	default:
-		if given {
-			s.refuse(key, "is %s; write true or false", spelling.Quote(text))
-		}
+		s.refuse(key, "is %s; write true or false", spelling.Quote(text))
 	}
 	return false
 }

@@ -44,7 +44,7 @@ func (o *Outline) Encode() []byte {
 // Decode is the inverse of Encode. No bytes are the outline of a world with nothing in it.
 func Decode(data []byte) (*Outline, error) {
 	if len(data) == 0 {
-		return &Outline{Schema: schema.New(nil, nil)}, nil
+		return &Outline{Schema: schema.New(nil, nil, schema.MaxDepth)}, nil
 	}
 	stored, types := &nodepb.Outline{}, &clientpb.Schema{}
 	err := stored.UnmarshalVT(data)

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -30,18 +29,6 @@ func (r valueRules) tooDeep() error {
 	return fmt.Errorf("structs nest more than %d deep; flatten the value, or see the limit nesting_depth", r.depth)
 }
 
-// LimitNesting refuses new values that nest deeper than depth. Those that exist stay readable.
-func (s *Schema) LimitNesting(depth int) {
-	for _, t := range s.Types {
-		for _, field := range t.Fields {
-			field.depth = depth
-		}
-		for _, method := range t.Methods {
-			method.depth = depth
-		}
-	}
-}
-
 var (
 	deterministic = proto.MarshalOptions{Deterministic: true}
 	decoding      = proto.UnmarshalOptions{RecursionLimit: maxRecursion}
@@ -58,6 +45,7 @@ func (p path) unsetIsEmpty(d protoreflect.FieldDescriptor) bool {
 }
 
 // canonicaliser checks a protobuf value while it copies it into canonical form: the one encoding that equal values share.
+// The value comes from one of protobuf's decoders, which have refused any text that is not UTF-8.
 type canonicaliser struct {
 	valueRules
 	path path
@@ -99,9 +87,6 @@ func (c *canonicaliser) elements(to protoreflect.List, d protoreflect.FieldDescr
 
 func (c *canonicaliser) entries(to protoreflect.Map, d protoreflect.FieldDescriptor, from protoreflect.Map) error {
 	for key, value := range from.Range {
-		if _, err := c.single(d.MapKey(), key.Value()); err != nil {
-			return err
-		}
 		element, err := c.element(d.MapValue(), value)
 		if err != nil {
 			return err
@@ -123,10 +108,6 @@ func (c *canonicaliser) single(d protoreflect.FieldDescriptor, from protoreflect
 	case protoreflect.MessageKind:
 		to := dynamicpb.NewMessage(d.Message())
 		return protoreflect.ValueOfMessage(to), c.message(to, from.Message())
-	case protoreflect.StringKind:
-		if !utf8.ValidString(from.String()) {
-			return from, errNotUTF8
-		}
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		x := unsignedZero(from.Float())
 		if math.IsNaN(x) || math.IsInf(x, 0) {
@@ -137,8 +118,8 @@ func (c *canonicaliser) single(d protoreflect.FieldDescriptor, from protoreflect
 		}
 		return protoreflect.ValueOfFloat64(x), nil
 	default:
+		return from, nil
 	}
-	return from, nil
 }
 
 func (c *canonicaliser) message(to, from protoreflect.Message) error {

@@ -37,8 +37,7 @@ func (s *Schema) descriptors() *descriptorpb.FileDescriptorSet {
 	}
 	for _, message := range messages {
 		p.need(message, message.ParentFile())
-		for i := range message.Fields().Len() {
-			d := message.Fields().Get(i)
+		for _, d := range Each(message.Fields()) {
 			if used := cmp.Or[protoreflect.Descriptor](d.Message(), d.Enum()); used != nil {
 				p.need(used, message.ParentFile())
 			}
@@ -81,8 +80,7 @@ func (p *pruner) file(file protoreflect.FileDescriptor) {
 }
 
 func (p *pruner) messages(messages protoreflect.MessageDescriptors) (kept []*descriptorpb.DescriptorProto) {
-	for i := range messages.Len() {
-		message := messages.Get(i)
+	for _, message := range Each(messages) {
 		if !p.needed[message.FullName()] && !p.enclosing[message.FullName()] {
 			continue
 		}
@@ -96,11 +94,11 @@ func (p *pruner) messages(messages protoreflect.MessageDescriptors) (kept []*des
 		if message.IsMapEntry() {
 			out.Options = &descriptorpb.MessageOptions{MapEntry: new(true)}
 		}
-		for j := range message.Oneofs().Len() {
-			out.OneofDecl = append(out.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: new(string(message.Oneofs().Get(j).Name()))})
+		for _, name := range ShortNames(message.Oneofs()) {
+			out.OneofDecl = append(out.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: &name})
 		}
-		for j := range message.Fields().Len() {
-			out.Field = append(out.Field, bareField(message.Fields().Get(j)))
+		for _, d := range Each(message.Fields()) {
+			out.Field = append(out.Field, bareField(d))
 		}
 	}
 	return kept
@@ -118,14 +116,12 @@ func bareField(d protoreflect.FieldDescriptor) *descriptorpb.FieldDescriptorProt
 }
 
 func (p *pruner) enums(enums protoreflect.EnumDescriptors) (kept []*descriptorpb.EnumDescriptorProto) {
-	for i := range enums.Len() {
-		enum := enums.Get(i)
+	for _, enum := range Each(enums) {
 		if !p.needed[enum.FullName()] {
 			continue
 		}
 		out := &descriptorpb.EnumDescriptorProto{Name: new(string(enum.Name()))}
-		for j := range enum.Values().Len() {
-			value := enum.Values().Get(j)
+		for _, value := range Each(enum.Values()) {
 			out.Value = append(out.Value, &descriptorpb.EnumValueDescriptorProto{Name: new(string(value.Name())), Number: new(int32(value.Number()))})
 			if enum.Values().ByNumber(value.Number()) != value {
 				out.Options = &descriptorpb.EnumOptions{AllowAlias: new(true)}

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -29,7 +31,12 @@ func (f *Field) editList(v Value, edits []*clientpb.Edit) (Value, error) {
 			removals[string(change.element)]++
 		}
 	}
-	out := newListWriter(f.Descriptor, len(v.Data))
+	// A packed list has one tag, which is added last. Any other has a tag before each element.
+	d, out := f.Descriptor, make([]byte, 0, len(v.Data))
+	var tag []byte
+	if !d.IsPacked() {
+		tag = protowire.AppendTag(nil, d.Number(), wireTypeOf(d.Kind()))
+	}
 	err = f.eachElement([]byte(v.Data), func(element []byte) {
 		if len(removals) > 0 {
 			if known := f.knownPart(element); removed[string(known)] < removals[string(known)] {
@@ -37,20 +44,21 @@ func (f *Field) editList(v Value, edits []*clientpb.Edit) (Value, error) {
 				return
 			}
 		}
-		out.add(element)
+		out = append(append(out, tag...), element...)
 	})
 	if err != nil {
 		return Value{}, err
 	}
 	for _, element := range survivors(changes, removed) {
-		if element != nil {
-			out.add(element)
-		}
+		out = append(append(out, tag...), element...)
 	}
-	return out.value(), nil
+	if d.IsPacked() && len(out) > 0 {
+		out = protowire.AppendBytes(protowire.AppendTag(nil, d.Number(), protowire.BytesType), out)
+	}
+	return Value{Data: string(out)}, nil
 }
 
-// survivors returns the appended elements, with nil for those that a later change removes.
+// survivors returns the appended elements that no later change removes.
 // removed counts, by value, the removals that have already taken a held element.
 func survivors(changes []listChange, removed map[string]int) [][]byte {
 	var appended [][]byte
@@ -68,7 +76,7 @@ func survivors(changes []listChange, removed map[string]int) [][]byte {
 			places[value] = places[value][1:]
 		}
 	}
-	return appended
+	return slices.DeleteFunc(appended, func(element []byte) bool { return element == nil })
 }
 
 func (f *Field) listChanges(edits []*clientpb.Edit) ([]listChange, error) {
@@ -160,31 +168,4 @@ func hasUnknownMembers(message protoreflect.MessageDescriptor, members []byte, d
 		members = members[size:]
 	}
 	return false
-}
-
-// listWriter encodes a list as protobuf would.
-type listWriter struct {
-	number protowire.Number
-	// elementTag is empty if the list is packed.
-	elementTag []byte
-	elements   []byte
-}
-
-func newListWriter(d protoreflect.FieldDescriptor, capacity int) *listWriter {
-	w := &listWriter{number: d.Number(), elements: make([]byte, 0, capacity)}
-	if !d.IsPacked() {
-		w.elementTag = protowire.AppendTag(nil, d.Number(), wireTypeOf(d.Kind()))
-	}
-	return w
-}
-
-func (w *listWriter) add(element []byte) {
-	w.elements = append(append(w.elements, w.elementTag...), element...)
-}
-
-func (w *listWriter) value() Value {
-	if len(w.elementTag) > 0 || len(w.elements) == 0 {
-		return Value{Data: string(w.elements)}
-	}
-	return Value{Data: string(protowire.AppendBytes(protowire.AppendTag(nil, w.number, protowire.BytesType), w.elements))}
 }

@@ -57,7 +57,8 @@ func formOf(descriptor protoreflect.FieldDescriptor) clientpb.Form {
 }
 
 // New numbers the types and their fields, and builds the tables that follow from them.
-func New(types []*Type, known Catalogue) *Schema {
+// From then on they refuse new values that nest deeper than depth. Those that exist stay readable.
+func New(types []*Type, known Catalogue, depth int) *Schema {
 	s := &Schema{Types: types, byName: make(map[string]*Type, len(types)), known: known}
 	for i, t := range types {
 		t.Index = i
@@ -65,12 +66,13 @@ func New(types []*Type, known Catalogue) *Schema {
 		t.byName, t.Channels = make(map[string]*Field, len(t.Fields)), [Levels][]*Field{}
 		for j, field := range t.Fields {
 			field.Index, t.byName[field.Name] = j, field
+			field.depth = depth
 			for level := Foreground; field.Channel && level <= field.Level; level++ {
 				t.Channels[level] = append(t.Channels[level], field)
 			}
 		}
 		for _, method := range t.Methods {
-			method.valueRules = valueRules{known, MaxDepth}
+			method.valueRules = valueRules{known, depth}
 		}
 	}
 	return s

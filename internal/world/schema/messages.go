@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
 const (
@@ -33,6 +35,26 @@ func hasOwnJSON(message protoreflect.MessageDescriptor) bool {
 	default:
 		return false
 	}
+}
+
+// descriptorList is any of protoreflect's lists.
+type descriptorList[D protoreflect.Descriptor] interface {
+	Len() int
+	Get(int) D
+}
+
+// Each copies one of protoreflect's lists, for a range statement.
+func Each[D protoreflect.Descriptor](list descriptorList[D]) []D {
+	all := make([]D, list.Len())
+	for i := range all {
+		all[i] = list.Get(i)
+	}
+	return all
+}
+
+// ShortNames returns the names in one of protoreflect's lists.
+func ShortNames[D protoreflect.Descriptor](list descriptorList[D]) []string {
+	return spelling.Names(Each(list), func(d D) string { return string(d.Name()) })
 }
 
 // Reachable returns the given messages and every message that their fields lead to, each once.
@@ -76,8 +98,7 @@ func defaultsFit(message protoreflect.MessageDescriptor, enclosing path, budget 
 		return false
 	}
 	enclosing = append(enclosing, message.FullName())
-	for i := range fields.Len() {
-		d := fields.Get(i)
+	for _, d := range Each(fields) {
 		expands := d.Message() != nil && d.Cardinality() != protoreflect.Repeated && enclosing.unsetIsEmpty(d)
 		if expands && !defaultsFit(d.Message(), enclosing, budget) {
 			return false

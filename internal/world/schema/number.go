@@ -32,14 +32,10 @@ func (f *Field) IsNumber() bool {
 
 // Is32Bit reports whether the field is a single 32-bit integer or an enum.
 func (f *Field) Is32Bit() bool {
-	return !f.HasData() && is32Bit(f.Descriptor.Kind())
-}
-
-func is32Bit(kind protoreflect.Kind) bool {
-	switch kind {
+	switch f.Descriptor.Kind() {
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind, protoreflect.EnumKind,
 		protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return true
+		return !f.HasData()
 	default:
 		return false
 	}

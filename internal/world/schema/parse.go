@@ -116,11 +116,7 @@ func (f *Field) fromEnumCell(cell string) (Value, error) {
 }
 
 func (f *Field) unknownEnum(name string) error {
-	values := f.Descriptor.Enum().Values()
-	names := make([]string, values.Len())
-	for i := range names {
-		names[i] = string(values.Get(i).Name())
-	}
+	names := ShortNames(f.Descriptor.Enum().Values())
 	return fmt.Errorf("%w; %s", f.mismatch(spelling.Quote(name)), spelling.Hint(name, names))
 }
 
@@ -179,35 +175,27 @@ func (f *Field) fromNested(text string) (Value, error) {
 
 // Args checks a call's arguments and returns them as canonical JSON. Empty text stands for {}.
 func (m *Method) Args(text string) (string, error) {
-	canonical, err := m.canonicalJSON(m.Descriptor.Input(), text)
-	if err != nil {
-		return "", fmt.Errorf("the arguments of %s must be the JSON of %s: %w", m.Name, m.Descriptor.Input().Name(), err)
-	}
-	return canonical, nil
+	return m.canonicalJSON("arguments", m.Descriptor.Input(), text)
 }
 
 // Result checks a call's result and returns it as canonical JSON. Empty text stands for {}.
 func (m *Method) Result(text string) (string, error) {
-	canonical, err := m.canonicalJSON(m.Descriptor.Output(), text)
-	if err != nil {
-		return "", fmt.Errorf("the result of %s must be the JSON of %s: %w", m.Name, m.Descriptor.Output().Name(), err)
-	}
-	return canonical, nil
+	return m.canonicalJSON("result", m.Descriptor.Output(), text)
 }
 
-func (r valueRules) canonicalJSON(descriptor protoreflect.MessageDescriptor, text string) (string, error) {
+func (m *Method) canonicalJSON(what string, descriptor protoreflect.MessageDescriptor, text string) (string, error) {
 	message := dynamicpb.NewMessage(descriptor)
 	text = strings.Trim(text, jsonSpace)
 	if text != "" && text != "null" {
-		parsed, err := r.parse(descriptor, text)
-		if err != nil {
-			return "", err
+		parsed, err := m.parse(descriptor, text)
+		if err == nil {
+			err = (&canonicaliser{valueRules: m.valueRules}).message(message, parsed)
 		}
-		if err := (&canonicaliser{valueRules: r}).message(message, parsed); err != nil {
-			return "", err
+		if err != nil {
+			return "", fmt.Errorf("the %s of %s must be the JSON of %s: %w", what, m.Name, descriptor.Name(), err)
 		}
 	}
-	return string((&printer{known: r.known}).message(nil, message)), nil
+	return string((&printer{known: m.known}).message(nil, message)), nil
 }
 
 var (
@@ -237,9 +225,7 @@ func (r valueRules) parse(descriptor protoreflect.MessageDescriptor, text string
 
 func memberNames(root protoreflect.MessageDescriptor) (names []string) {
 	for _, message := range Reachable(root) {
-		for i := range message.Fields().Len() {
-			names = append(names, string(message.Fields().Get(i).Name()))
-		}
+		names = append(names, ShortNames(message.Fields())...)
 	}
 	return names
 }

@@ -163,6 +163,7 @@ func appendFloat(out []byte, x float64, width int) []byte {
 	}
 }
 
+// appendString quotes text. encoding/json would print other bytes for \r, \b, \f, U+2028 and U+2029, and would allocate.
 func appendString(out []byte, text string) []byte {
 	const hex = "0123456789abcdef"
 	out = append(out, '"')

@@ -69,7 +69,7 @@ func FromProto(sent *clientpb.Schema) (*Schema, error) {
 			return nil, fmt.Errorf("the schema's type %s is malformed: %w", clip(t.GetName(), 80), err)
 		}
 	}
-	s := New(types, known)
+	s := New(types, known, MaxDepth)
 	if len(s.byName) != len(types) {
 		return nil, errors.New("the schema names a type twice")
 	}

@@ -27,10 +27,6 @@ var (
 		`(?:[ _'’\x{a0}\x{202f}]\d{3})+([.,]\d*)?)$`)
 )
 
-func looksNumeric(cell string) bool {
-	return numeric.MatchString(cell)
-}
-
 // mayBeThousands reports whether a number is like 1,234 or 1.234, whose mark could be of either kind.
 func mayBeThousands(text string) bool {
 	text = strings.TrimLeft(text, "+-")
@@ -61,7 +57,7 @@ func withPoint(text string) string {
 		}, strings.TrimSuffix(text, decimals))
 		return whole + strings.Replace(decimals, ",", ".", 1)
 	}
-	if looksNumeric(text) {
+	if numeric.MatchString(text) {
 		return strings.Replace(text, ",", ".", 1)
 	}
 	return text
@@ -167,6 +163,6 @@ func (m *numberStyle) note(cell string) {
 	}
 	if !*seen && !mayBeThousands(cell) {
 		plain := withPoint(cell)
-		*seen = looksNumeric(plain) && strings.Contains(plain, ".")
+		*seen = numeric.MatchString(plain) && strings.Contains(plain, ".")
 	}
 }

@@ -109,7 +109,7 @@ func (t *Table) checkTitle(text string, required int) error {
 		cells, _ := s.record(nil)
 		cells = slices.DeleteFunc(cells, func(cell string) bool { return cell == "" })
 		filled := len(cells)
-		if numbers := len(slices.DeleteFunc(cells, func(cell string) bool { return !looksNumeric(cell) })); filled >= required && numbers >= 2 {
+		if numbers := len(slices.DeleteFunc(cells, func(cell string) bool { return !numeric.MatchString(cell) })); filled >= required && numbers >= 2 {
 			return t.Mistake(line, "this row is above the header on line %d; move the header up", t.HeaderLine)
 		}
 	}

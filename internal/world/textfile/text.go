@@ -58,7 +58,12 @@ func Read(name string, r io.Reader, limit int) (string, error) {
 
 func readAll(r io.Reader, limit int) (string, error) {
 	tooLarge := fmt.Errorf("the file is larger than %d MiB; split it or leave some out", limit>>20)
-	size := sizeOf(r)
+	var size int64 // It stays zero for a stream.
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			size = max(info.Size(), 0)
+		}
+	}
 	if size > int64(limit) {
 		return "", tooLarge
 	}
@@ -76,19 +81,6 @@ func readAll(r io.Reader, limit int) (string, error) {
 		return "", tooLarge
 	}
 	return text.String(), nil
-}
-
-// sizeOf returns the size of a file, or 0 for a stream.
-func sizeOf(r io.Reader) int64 {
-	file, ok := r.(fs.File)
-	if !ok {
-		return 0
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return 0
-	}
-	return max(info.Size(), 0)
 }
 
 // isText refuses zero bytes too: UTF-16 that has no byte-order mark is full of them, and is often valid as UTF-8.
