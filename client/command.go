@@ -11,7 +11,7 @@ import (
 
 // Command is something to ask of the world, by [Client.Send] or [Client.Do].
 type Command interface {
-	encode(*clientpb.Command) error
+	encode() (*clientpb.Command, error)
 }
 
 // WithKey gives a command a key. One that the same user repeats with the same key, within ten
@@ -24,9 +24,12 @@ type keyed struct {
 	Command
 }
 
-func (k keyed) encode(cmd *clientpb.Command) error {
-	cmd.Key = k.key
-	return k.Command.encode(cmd)
+func (k keyed) encode() (*clientpb.Command, error) {
+	cmd, err := k.Command.encode()
+	if err == nil {
+		cmd.Key = k.key
+	}
+	return cmd, err
 }
 
 // View says what the client sees: the surroundings of a place, or of an entity. A player may only
@@ -39,16 +42,15 @@ type View struct {
 	Name string
 }
 
-func (v View) encode(cmd *clientpb.Command) error {
+func (v View) encode() (*clientpb.Command, error) {
 	view := &clientpb.View{Map: v.Map, Name: v.Name}
 	if v.Map != "" {
 		view.At = v.At.proto()
 	}
-	cmd.Id, cmd.Op = uint64(v.Follow), &clientpb.Command_View{View: view}
 	if v.Map != "" && v.Follow != 0 {
-		return errors.New("a view has a map and a position, or follows an entity, and not both")
+		return nil, errors.New("a view has a map and a position, or follows an entity, and not both")
 	}
-	return nil
+	return &clientpb.Command{Id: uint64(v.Follow), Op: &clientpb.Command_View{View: view}}, nil
 }
 
 // Spawn makes an entity. A player becomes its owner.
@@ -59,20 +61,17 @@ type Spawn struct {
 	Owner, Name string
 }
 
-func (s Spawn) encode(cmd *clientpb.Command) error {
+func (s Spawn) encode() (*clientpb.Command, error) {
 	fields, err := s.Fields.writes()
-	cmd.Op = &clientpb.Command_Spawn{Spawn: &clientpb.Spawn{
-		Type: s.Type, Map: s.Map, At: s.At.proto(), Fields: fields, Owner: s.Owner, Name: s.Name,
-	}}
-	return err
+	spawn := &clientpb.Spawn{Type: s.Type, Map: s.Map, At: s.At.proto(), Fields: fields, Owner: s.Owner, Name: s.Name}
+	return &clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: spawn}}, err
 }
 
 // Destroy ends an entity.
 type Destroy struct{ ID ID }
 
-func (d Destroy) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(d.ID), &clientpb.Command_Destroy{Destroy: &clientpb.Destroy{}}
-	return nil
+func (d Destroy) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(d.ID), Op: &clientpb.Command_Destroy{Destroy: &clientpb.Destroy{}}}, nil
 }
 
 // Get finds an entity anywhere, by its ID or by Map and Name. It needs the server role.
@@ -81,9 +80,8 @@ type Get struct {
 	Map, Name string
 }
 
-func (g Get) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(g.ID), &clientpb.Command_Get{Get: &clientpb.Get{Map: g.Map, Name: g.Name}}
-	return nil
+func (g Get) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(g.ID), Op: &clientpb.Command_Get{Get: &clientpb.Get{Map: g.Map, Name: g.Name}}}, nil
 }
 
 // List gives a page of the entities on a map that match whatever else is set. It needs the server role.
@@ -94,13 +92,12 @@ type List struct {
 	After ID
 }
 
-func (l List) encode(cmd *clientpb.Command) error {
+func (l List) encode() (*clientpb.Command, error) {
 	list := &clientpb.List{Map: l.Map, Type: l.Type, Owner: l.Owner, After: uint64(l.After)}
 	if l.Box != nil {
 		list.Box = []*clientpb.Point{l.Box[0].proto(), l.Box[1].proto()}
 	}
-	cmd.Op = &clientpb.Command_List{List: list}
-	return nil
+	return &clientpb.Command{Op: &clientpb.Command_List{List: list}}, nil
 }
 
 // Teleport makes an entity jump, whoever moves it otherwise. It needs the server role.
@@ -111,9 +108,8 @@ type Teleport struct {
 	At  Point
 }
 
-func (t Teleport) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(t.ID), &clientpb.Command_Teleport{Teleport: &clientpb.Teleport{Map: t.Map, At: t.At.proto()}}
-	return nil
+func (t Teleport) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(t.ID), Op: &clientpb.Command_Teleport{Teleport: &clientpb.Teleport{Map: t.Map, At: t.At.proto()}}}, nil
 }
 
 // Own gives an entity to a user, or with no Owner to nobody. It needs the server role.
@@ -122,49 +118,43 @@ type Own struct {
 	Owner string
 }
 
-func (o Own) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(o.ID), &clientpb.Command_Own{Own: &clientpb.Own{Owner: o.Owner}}
-	return nil
+func (o Own) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(o.ID), Op: &clientpb.Command_Own{Own: &clientpb.Own{Owner: o.Owner}}}, nil
 }
 
 // Attach makes an entity move with a parent, or with no Parent lets it go. It needs the server role.
 type Attach struct{ ID, Parent ID }
 
-func (a Attach) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(a.ID), &clientpb.Command_Attach{Attach: &clientpb.Attach{Parent: uint64(a.Parent)}}
-	return nil
+func (a Attach) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(a.ID), Op: &clientpb.Command_Attach{Attach: &clientpb.Attach{Parent: uint64(a.Parent)}}}, nil
 }
 
 // Hide keeps an entity from all but its owner and servers. It needs the server role.
 type Hide struct{ ID ID }
 
-func (h Hide) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(h.ID), &clientpb.Command_Hide{Hide: &clientpb.Hide{Hidden: true}}
-	return nil
+func (h Hide) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(h.ID), Op: &clientpb.Command_Hide{Hide: &clientpb.Hide{Hidden: true}}}, nil
 }
 
 // Show undoes Hide.
 type Show struct{ ID ID }
 
-func (s Show) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(s.ID), &clientpb.Command_Hide{Hide: &clientpb.Hide{}}
-	return nil
+func (s Show) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(s.ID), Op: &clientpb.Command_Hide{Hide: &clientpb.Hide{}}}, nil
 }
 
 // Sleep makes an entity dormant: it stays in every replica and costs no tick. It needs the server role.
 type Sleep struct{ ID ID }
 
-func (s Sleep) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(s.ID), &clientpb.Command_Sleep{Sleep: &clientpb.Sleep{Asleep: true}}
-	return nil
+func (s Sleep) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(s.ID), Op: &clientpb.Command_Sleep{Sleep: &clientpb.Sleep{Asleep: true}}}, nil
 }
 
 // Wake undoes Sleep.
 type Wake struct{ ID ID }
 
-func (w Wake) encode(cmd *clientpb.Command) error {
-	cmd.Id, cmd.Op = uint64(w.ID), &clientpb.Command_Sleep{Sleep: &clientpb.Sleep{}}
-	return nil
+func (w Wake) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Id: uint64(w.ID), Op: &clientpb.Command_Sleep{Sleep: &clientpb.Sleep{}}}, nil
 }
 
 // Pin holds an entity at Level or nearer for this viewer. With no Level it unpins.
@@ -173,15 +163,16 @@ type Pin struct {
 	Level Level
 }
 
-func (p Pin) encode(cmd *clientpb.Command) error {
+func (p Pin) encode() (*clientpb.Command, error) {
 	pin := &clientpb.Pin{}
-	cmd.Id, cmd.Op = uint64(p.ID), &clientpb.Command_Pin{Pin: pin}
-	if p.Level == "" {
-		return nil
+	if p.Level != "" {
+		level, err := schema.ParseLevel(string(p.Level))
+		if err != nil {
+			return nil, err
+		}
+		pin.Level = level.Proto()
 	}
-	level, err := schema.ParseLevel(string(p.Level))
-	pin.Level = level.Proto()
-	return err
+	return &clientpb.Command{Id: uint64(p.ID), Op: &clientpb.Command_Pin{Pin: pin}}, nil
 }
 
 // Call calls a method of an entity. Args is a protobuf message, or anything that encodes to its JSON.
@@ -194,23 +185,21 @@ type Call struct {
 	SeenAt time.Time
 }
 
-func (c Call) encode(cmd *clientpb.Command) error {
+func (c Call) encode() (*clientpb.Command, error) {
 	args, err := messageJSON("args", c.Args)
 	call := &clientpb.Call{Method: c.Method, Args: args}
 	if !c.SeenAt.IsZero() {
 		call.SeenAt = c.SeenAt.UnixMicro()
 	}
-	cmd.Id, cmd.Op = uint64(c.ID), &clientpb.Command_Call{Call: call}
-	return err
+	return &clientpb.Command{Id: uint64(c.ID), Op: &clientpb.Command_Call{Call: call}}, err
 }
 
 // Serve replaces the methods whose calls this client answers. A name is Method or Type.Method.
 // It needs the server role.
 type Serve struct{ Methods []string }
 
-func (s Serve) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Serve{Serve: &clientpb.Serve{Methods: append([]string(nil), s.Methods...)}}
-	return nil
+func (s Serve) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Serve{Serve: &clientpb.Serve{Methods: append([]string(nil), s.Methods...)}}}, nil
 }
 
 // Answer ends a call that was served, with a result or an error.
@@ -221,50 +210,45 @@ type Answer struct {
 	Err error
 }
 
-func (a Answer) encode(cmd *clientpb.Command) error {
+func (a Answer) encode() (*clientpb.Command, error) {
 	result, err := messageJSON("result", a.Result)
-	cmd.Op = &clientpb.Command_Answer{Answer: &clientpb.Answer{Call: a.Ticket, Result: result, Failure: failureOf(a.Err)}}
-	return err
+	answer := &clientpb.Answer{Call: a.Ticket, Result: result, Failure: failureOf(a.Err)}
+	return &clientpb.Command{Op: &clientpb.Command_Answer{Answer: answer}}, err
 }
 
 // Presence starts the Joined and Left callbacks, beginning with those online. It needs the server role.
 type Presence struct{}
 
-func (Presence) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Presence{Presence: &clientpb.Presence{}}
-	return nil
+func (Presence) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Presence{Presence: &clientpb.Presence{}}}, nil
 }
 
 // Drop deletes an instance of a map and all that is in it. It needs the server role.
 type Drop struct{ Map string }
 
-func (d Drop) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Drop{Drop: &clientpb.Drop{Map: d.Map}}
-	return nil
+func (d Drop) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Drop{Drop: &clientpb.Drop{Map: d.Map}}}, nil
 }
 
 // Renew replaces the session's token, for reconnects too. [Options.FetchToken] does that by itself.
 type Renew struct{ Token string }
 
-func (r Renew) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Renew{Renew: &clientpb.Renew{Token: r.Token}}
-	return nil
+func (r Renew) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Renew{Renew: &clientpb.Renew{Token: r.Token}}}, nil
 }
 
 // Kick disconnects a user. It needs the server role.
 type Kick struct{ User, Reason string }
 
-func (k Kick) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Kick{Kick: &clientpb.Kick{User: k.User, Reason: k.Reason}}
-	return nil
+func (k Kick) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Kick{Kick: &clientpb.Kick{User: k.User, Reason: k.Reason}}}, nil
 }
 
 // Ping reads the gateway's clock, and improves [Client.Now].
 type Ping struct{}
 
-func (Ping) encode(cmd *clientpb.Command) error {
-	cmd.Op = &clientpb.Command_Ping{Ping: &clientpb.Ping{}}
-	return nil
+func (Ping) encode() (*clientpb.Command, error) {
+	return &clientpb.Command{Op: &clientpb.Command_Ping{Ping: &clientpb.Ping{}}}, nil
 }
 
 func messageJSON(what string, message any) (string, error) {
@@ -281,8 +265,8 @@ func messageJSON(what string, message any) (string, error) {
 // MarshalCommand returns a command as the protocol's Command message, without a number.
 // It is how game logic speaks the same commands as a client.
 func MarshalCommand(command Command) ([]byte, error) {
-	var encoded clientpb.Command
-	if err := command.encode(&encoded); err != nil {
+	encoded, err := command.encode()
+	if err != nil {
 		return nil, err
 	}
 	return encoded.MarshalVT()

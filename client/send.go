@@ -37,8 +37,8 @@ type Record struct {
 // to one entity take effect in that order. Done may be nil; otherwise it runs once, as a callback,
 // and its error is an [*Error].
 func (c *Client) Send(command Command, done func(Reply, error)) {
-	cmd := &clientpb.Command{}
-	failure := failureOf(command.encode(cmd))
+	cmd, err := command.encode()
+	failure := failureOf(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {

@@ -39,22 +39,21 @@ type Set struct {
 	If Fields
 }
 
-func (s Set) encode(cmd *clientpb.Command) error {
+func (s Set) encode() (*clientpb.Command, error) {
 	fields, err := s.Fields.writes()
-	set := &clientpb.Set{At: s.At.proto(), Offset: s.Offset.proto(), Fields: fields}
-	cmd.Id, cmd.Op = uint64(s.ID), &clientpb.Command_Set{Set: set}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	set := &clientpb.Set{At: s.At.proto(), Offset: s.Offset.proto(), Fields: fields}
 	for _, e := range s.Edits {
 		edit, err := e.proto()
 		if err != nil {
-			return fmt.Errorf("the edit of %q: %w", e.Field, err)
+			return nil, fmt.Errorf("the edit of %q: %w", e.Field, err)
 		}
 		set.Edits = append(set.Edits, edit)
 	}
 	set.Conditions, err = s.If.writes()
-	return err
+	return &clientpb.Command{Id: uint64(s.ID), Op: &clientpb.Command_Set{Set: set}}, err
 }
 
 // Edit changes part of a field without reading it first. It has just one of Add, Append, Remove,

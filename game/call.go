@@ -34,9 +34,7 @@ func (l *Logic) Handle(typeName, method string, run func(Context, Entity, Call) 
 			return "", failureOf(err)
 		}
 		text, err := schema.GoToJSON(result)
-		if err != nil {
-			panic(err)
-		}
+		must(err)
 		return text, nil
 	}
 	l.forType("handler "+method, typeName, func(typ *schema.Type, rules *logic.TypeRules) error {

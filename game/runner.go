@@ -35,9 +35,7 @@ type clientSystem struct {
 func NewRunner(l *Logic, c *client.Client) *Runner {
 	r := &Runner{client: c, byType: map[string][]client.Entity{}, indexes: map[client.Entity]int{}}
 	for _, system := range l.declarations().Client() {
-		if system, ok := system.(System); ok {
-			r.systems = append(r.systems, clientSystem{System: system})
-		}
+		r.systems = append(r.systems, clientSystem{System: system.(System)})
 	}
 	c.Inspect(func() {
 		for _, e := range c.Entities() {

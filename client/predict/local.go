@@ -179,6 +179,6 @@ func (s *store[I, S]) stepFrame(in *instance[I, S]) {
 	in.raw = s.Position(in.state)
 	if now := m.clock.tick(); now != l.tick && in.raw != l.reported {
 		l.tick, l.reported = now, in.raw
-		s.checkSent(in, m.client.Move(in.entity.ID(), in.raw.point()))
+		s.checkSent(in, m.client.Move(in.entity.ID(), client.Point(in.raw)))
 	}
 }

@@ -37,7 +37,7 @@ type Manager struct {
 	pingDelay time.Duration
 
 	stores   []modelStore
-	services [serviceKinds][]runner
+	services [serviceKinds][]func()
 	poses    map[client.Entity]*pose
 
 	user   string
@@ -132,8 +132,8 @@ func (m *Manager) Frame(now time.Time) error {
 		m.clock.measure(newest)
 	}
 	for _, ofOneKind := range m.services {
-		for _, service := range ofOneKind {
-			service.run()
+		for _, run := range ofOneKind {
+			run()
 		}
 	}
 	return m.err
@@ -180,7 +180,7 @@ func (m *Manager) fail(e client.Entity, err error) {
 // its position in the replica.
 func (m *Manager) At(e client.Entity) client.Point {
 	if p := m.poses[e]; p != nil && p.mask != 0 {
-		return p.shown.point()
+		return client.Point(p.shown)
 	}
 	return e.At()
 }

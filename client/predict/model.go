@@ -84,11 +84,11 @@ func (m *Model[I, S]) check() error {
 }
 
 // positionModel is the model of a type that has none: its state is its position.
-func positionModel(typeName string) Model[struct{}, client.Point] {
-	return Model[struct{}, client.Point]{
+func positionModel(typeName string) Model[struct{}, vector] {
+	return Model[struct{}, vector]{
 		Type:     typeName,
-		Position: func(at client.Point) [3]float64 { return at },
-		Place:    func(_ client.Point, at [3]float64) client.Point { return at },
-		Blend:    func(a, b client.Point, t float64) client.Point { return vector(a).towards(vector(b), t).point() },
+		Position: func(at vector) [3]float64 { return at },
+		Place:    func(_ vector, at [3]float64) vector { return at },
+		Blend:    vector.towards,
 	}
 }

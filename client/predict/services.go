@@ -29,9 +29,6 @@ func maskOf(kinds ...serviceKind) (m mask) {
 
 func (m mask) has(kind serviceKind) bool { return m&(1<<kind) != 0 }
 
-// runner is a service, whatever its model's types.
-type runner interface{ run() }
-
 // service does one job in each frame, for a dense list of one model's instances.
 type service[I, S any] struct {
 	members []*instance[I, S]
@@ -52,7 +49,7 @@ func (s *store[I, S]) service(kind serviceKind) *service[I, S] {
 			interpolation: s.interpolate, extrapolation: s.extrapolate, finalise: s.finalise, carry: s.carry,
 		}
 		s.services[kind] = &service[I, S]{serve: jobs[kind]}
-		s.manager.services[kind] = append(s.manager.services[kind], s.services[kind])
+		s.manager.services[kind] = append(s.manager.services[kind], s.services[kind].run)
 	}
 	return s.services[kind]
 }

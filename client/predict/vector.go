@@ -1,15 +1,9 @@
 package predict
 
-import (
-	"math"
-
-	"github.com/ambit-net/ambit/client"
-)
+import "math"
 
 // vector is a position or a displacement, in metres.
 type vector [3]float64
-
-func (v vector) point() client.Point { return client.Point(v) }
 
 func (v vector) plus(w vector) vector { return vector{v[0] + w[0], v[1] + w[1], v[2] + w[2]} }
 

@@ -107,16 +107,14 @@ func (r *Replica) synced(events []*clientpb.Event) {
 		}
 		i := slices.IndexFunc(r.lasting.views, func(v *view) bool { return v.number == kind.Synced && v.number != 0 })
 		if i >= 0 {
-			r.lasting.views[i].synced = true
+			v := r.lasting.views[i]
+			v.synced = true
+			v.reported = v.reported || r.resume == nil
 		}
-		switch {
-		case r.resume != nil:
-			r.resume.teleported = r.resume.teleported || kind.Synced == 0
-		case i >= 0:
-			r.lasting.views[i].reported = true
+		if r.resume == nil {
 			r.emit(Event{Kind: Synced})
-		default:
-			r.emit(Event{Kind: Synced})
+		} else if kind.Synced == 0 {
+			r.resume.teleported = true
 		}
 	}
 }

@@ -11,6 +11,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -19,6 +20,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -70,9 +72,7 @@ type mapName struct{ onMap, name string }
 
 // New returns a client that wants to dial at once.
 func New(config Config) *Replica {
-	if config.Patience == 0 {
-		config.Patience = 10 * time.Second
-	}
+	config.Patience = cmp.Or(config.Patience, 10*time.Second)
 	return &Replica{
 		config:    config,
 		link:      link{token: config.Token, stale: config.Renewable && config.Token == ""},
@@ -208,13 +208,13 @@ func (r *Replica) WakeAt() time.Time {
 	}
 	at := r.link.wakeAt(r.conn != nil)
 	if r.conn != nil {
-		at = earlier(at, earlier(r.conn.deadline, r.conn.standbyWakeAt()))
+		at = deadline.Earliest(at, r.conn.deadline, r.conn.standbyWakeAt())
 	}
 	if r.loggedIn() && r.resume != nil {
-		at = earlier(at, r.resume.wakeAt)
+		at = deadline.Earliest(at, r.resume.wakeAt)
 	}
 	if !r.loggedIn() && len(r.queue.waiting) > 0 {
-		at = earlier(at, r.queue.waiting[0].deadline)
+		at = deadline.Earliest(at, r.queue.waiting[0].deadline)
 	}
 	return at
 }
@@ -222,11 +222,3 @@ func (r *Replica) WakeAt() time.Time {
 func (r *Replica) loggedIn() bool { return r.conn != nil && r.conn.decoder != nil }
 
 func (r *Replica) emit(e Event) { r.events = append(r.events, e) }
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
@@ -155,7 +156,7 @@ func (r *Replica) retryRepeats(now time.Time) {
 	s.wakeAt = time.Time{}
 	retry := func(at *time.Time, cmd *clientpb.Command) {
 		if at.IsZero() || now.Before(*at) {
-			s.wakeAt = earlier(s.wakeAt, *at)
+			s.wakeAt = deadline.Earliest(s.wakeAt, *at)
 			return
 		}
 		if !r.replacing(cmd) {
