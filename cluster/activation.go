@@ -78,21 +78,21 @@ func (a *Activation) TakeMail(now time.Time) iter.Seq[*Mail] {
 
 // Retire ends the activation. Mail that it has not taken goes to the grain's next one.
 func (a *Activation) Retire() {
-	n := a.node
-	n.update(func(time.Time) {
-		if n.lookup.active[a.Key] == a {
-			n.placement.Retire(a.Key)
-		}
-	})
+	a.unlessStopped(func() { a.node.placement.Retire(a.Key) })
 }
 
 // Offer answers Migrate with the grain's state, which is kept until its next owner has it.
 // The mail must be paused by now, and follows the state.
 func (a *Activation) Offer(grainState []byte) {
-	n := a.node
-	n.update(func(time.Time) {
-		if n.lookup.active[a.Key] == a {
-			n.placement.Offer(&nodepb.Migration{Grain: a.Key, LastSeq: a.LastSeq.Load(), GrainState: grainState})
+	offer := &nodepb.Migration{Grain: a.Key, LastSeq: a.LastSeq.Load(), GrainState: grainState}
+	a.unlessStopped(func() { a.node.placement.Offer(offer) })
+}
+
+// unlessStopped keeps an activation that was stopped from speaking for its successor, which has the same key.
+func (a *Activation) unlessStopped(event func()) {
+	a.node.update(func(time.Time) {
+		if a.node.lookup.active[a.Key] == a {
+			event()
 		}
 	})
 }

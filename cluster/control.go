@@ -7,6 +7,7 @@ import (
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
 	"github.com/ambit-net/ambit/internal/cluster/membership"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // update runs an event with the cores locked, and carries out what placement then asks.
@@ -44,12 +45,7 @@ func (n *Node) carryOut(now time.Time) (untaken []*Mail) {
 	return untaken
 }
 
-func (n *Node) stepSoon() {
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
-}
+func (n *Node) stepSoon() { wait.Offer(n.wake, struct{}{}) }
 
 // controlLoop is the one goroutine that steps the cores, and tells the other members what has changed.
 func (n *Node) controlLoop() {

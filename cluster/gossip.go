@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/ambit-net/ambit/internal/cluster/membership"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -94,10 +95,8 @@ func (g *gossip) joinNamed(ctx context.Context) {
 				}
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, joinInterval) {
 			return
-		case <-time.After(joinInterval):
 		}
 	}
 }
@@ -108,13 +107,14 @@ func (g *gossip) knows(address string) bool {
 	return g.node.membership.GossipsWith(address)
 }
 
-func (g *gossip) leave() {
-	if err := g.list.Leave(leaveLimit); err != nil {
-		g.node.cfg.Log.Debug("left without being heard", "error", err)
+func (g *gossip) stop(announce bool) {
+	if announce {
+		if err := g.list.Leave(leaveLimit); err != nil {
+			g.node.cfg.Log.Debug("left without being heard", "error", err)
+		}
 	}
+	_ = g.list.Shutdown()
 }
-
-func (g *gossip) stop() { _ = g.list.Shutdown() }
 
 // NodeMeta implements memberlist.Delegate.
 func (g *gossip) NodeMeta(int) []byte {

@@ -93,7 +93,7 @@ func Start(cfg Config) (*Node, error) {
 	}
 	cfg.Beacons.OnChange(n.stepSoon)
 	cfg.Beacons.ListenToPeers(n.receiveByNATS)
-	n.goroutines.Go(n.workers.shrink)
+	n.goroutines.Go(func() { n.workers.shrink(ctx) })
 	n.goroutines.Go(n.controlLoop)
 	return n, nil
 }
@@ -186,14 +186,10 @@ func (n *Node) shutDown(announce bool) {
 		if announce {
 			n.cfg.Beacons.Announce(&nodepb.Beacon{Gone: true})
 		}
-		if n.gossip == nil {
-			return
+		if n.gossip != nil {
+			n.gossip.stop(announce)
+			n.transport.stop()
 		}
-		if announce {
-			n.gossip.leave()
-		}
-		n.gossip.stop()
-		n.transport.stop()
 	})
 }
 

@@ -50,8 +50,7 @@ func (n *Node) removePeer(name string) {
 }
 
 func (n *Node) forward(to *peer, mail *Mail) {
-	envelope, _ := mail.Envelope.MarshalVT()
-	forward := &nodepb.Forward{Envelope: envelope, Hops: mail.hops, Trace: mail.Trace}
+	forward := &nodepb.Forward{Hops: mail.hops, Trace: mail.Trace}
 	message := &nodepb.PeerMessage{To: to.name, Body: &nodepb.PeerMessage_Forward{Forward: forward}}
 	n.mu.RLock()
 	path := n.membership.Stamp(time.Now(), message)
@@ -60,6 +59,7 @@ func (n *Node) forward(to *peer, mail *Mail) {
 		n.cfg.Dropped("unreachable")
 		return
 	}
+	forward.Envelope, _ = mail.Envelope.MarshalVT()
 	n.transmit(to, message, path)
 }
 

@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -52,20 +55,10 @@ func (p *workerPool) next() func() {
 }
 
 // shrink keeps ending half of the idle workers, so that a burst does not leave its goroutines behind.
-func (p *workerPool) shrink() {
-	ticker := time.NewTicker(shrinkEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-p.stopped:
-			return
-		case <-ticker.C:
-		}
+func (p *workerPool) shrink(ctx context.Context) {
+	for range wait.Every(ctx, shrinkEvery) {
 		for range (p.idle.Load() + 1) / 2 {
-			select {
-			case p.jobs <- nil:
-			default:
-			}
+			wait.Offer(p.jobs, nil)
 		}
 	}
 }

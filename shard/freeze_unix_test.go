@@ -58,13 +58,11 @@ func TestAFrozenShardIsReplacedAndThenRejoinsWithNothingStale(t *testing.T) {
 	r.insist(write(""), grains...)
 	want := r.ask(touch(), grains...)
 	// Half of the grains leave memory, so the child gets no migration to replace the copy that it still has.
-	other.runners.mu.Lock()
-	for runner := range other.runners.all {
+	for runner := range other.activeRunners {
 		if runner.key.Cell[0]%2 == 1 {
 			runner.activation.Retire()
 		}
 	}
-	other.runners.mu.Unlock()
 
 	r.must(child.Signal(syscall.SIGCONT))
 	r.until("the child has its share back", func() bool {

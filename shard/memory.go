@@ -17,12 +17,12 @@ func (s *Shard) signalTightMemory() {
 	if !s.cfg.Memory.Reaches(memory.Tight) {
 		return
 	}
-	s.runners.each(func(r *runner) {
+	for r := range s.activeRunners {
 		// A runner that is busy is not told twice, which bounds its signals.
 		if r.memorySignalled.CompareAndSwap(false, true) {
 			r.activation.Signal(memoryTight{})
 		}
-	})
+	}
 }
 
 // checkMemory keeps cells in their journals while memory is critical. Otherwise the groups of a shard that has

@@ -8,14 +8,15 @@ import (
 
 // ruleWatch is one activation's grain.RuleWatch. Of rules that nest, it knows the outermost.
 type ruleWatch struct {
-	mu      sync.Mutex
-	depth   int
-	running ruleRun
+	mu    sync.Mutex
+	depth int
+	// running is the latest run, and polled what that was when the watchdog last looked.
+	running, polled ruleRun
 	// suspects is what the group's note said when the activation began, less those that have since returned.
 	suspects map[string]suspect
 }
 
-// ruleRun is one run of a rule. The zero value is none.
+// ruleRun is one run of a rule.
 type ruleRun struct {
 	rule   string
 	serial uint64
@@ -46,13 +47,19 @@ func (w *ruleWatch) Holds(rule string) bool {
 	return suspected && time.Now().Before(s.heldUntil())
 }
 
-func (w *ruleWatch) current() ruleRun {
+// poll returns the latest run, and whether it has been under way since the poll before.
+func (w *ruleWatch) poll() (run ruleRun, lasting bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.depth == 0 {
-		return ruleRun{}
-	}
-	return w.running
+	lasting = w.depth > 0 && w.running == w.polled
+	w.polled = w.running
+	return w.running, lasting
+}
+
+func (w *ruleWatch) isRunning(run ruleRun) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.depth > 0 && w.running == run
 }
 
 // held returns the rules that are held back, and until when.

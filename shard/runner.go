@@ -85,7 +85,7 @@ func (r *runner) start() {
 		r.retire(faultBackoff)
 		return
 	}
-	r.shard.runners.add(r)
+	r.shard.runners.Store(r, true)
 	grainState := r.activation.GrainState
 	r.activation.GrainState = nil
 	if r.core.Resume(time.Now(), grainState) {
@@ -287,5 +287,5 @@ func (r *runner) finish() {
 	r.cancel()
 	r.setAlarm(time.Time{})
 	r.spans.flushed()
-	r.shard.runners.remove(r)
+	r.shard.runners.Delete(r)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ambit-net/ambit/cluster"
 	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/activation"
 	"github.com/ambit-net/ambit/internal/shard/grain"
@@ -71,9 +72,9 @@ type Shard struct {
 	link      *relay.ShardLink
 	node      *cluster.Node
 	telemetry *telemetry
-	runners   runnerSet
-	handOvers atomic.Uint64
 	watchdog  watchdog
+	// runners has a key for each runner whose grain is active.
+	runners sync.Map
 
 	// ctx ends when the shard closes.
 	ctx        context.Context
@@ -100,7 +101,6 @@ func Start(cfg Config) (*Shard, error) {
 		cfg.NewGrain = activation.NewGrain
 	}
 	s := &Shard{cfg: cfg, log: cfg.Log, link: relay.NewShardLink(cfg.Relay), changed: make(chan struct{}, 1)}
-	s.runners.all = map[*runner]bool{}
 	s.watchdog.shard, s.watchdog.blocked = s, map[string]int{"": 0}
 	s.unopened.Store(new(errors.New("opening the stored world")))
 	var err error
@@ -113,7 +113,7 @@ func Start(cfg Config) (*Shard, error) {
 		Gossip: cfg.Gossip, RPC: cfg.RPC, Advertise: cfg.Advertise, Join: cfg.Join, Standalone: cfg.Standalone,
 		MailboxMessages: cfg.World.Limits.MailboxMessages, MailboxBytes: cfg.World.Limits.MailboxBytes,
 		Activate: func(a *cluster.Activation) actor.Actor { return &runner{shard: s, activation: a} },
-		Changed:  s.noteChange,
+		Changed:  func() { wait.Offer(s.changed, struct{}{}) },
 		Dropped:  s.telemetry.drop,
 		Migrated: func() { s.telemetry.migrations.Add(context.Background(), 1) },
 	})
@@ -121,8 +121,8 @@ func Start(cfg Config) (*Shard, error) {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.answerQuestions()
-	s.link.Listen(s.fromGateway, s.status)
+	cfg.Relay.Answer(AskGrains, s.answerGrains)
+	s.link.Listen(func(envelope *nodepb.Envelope) { s.node.Send(&cluster.Mail{Envelope: envelope}) }, s.status)
 	if err := s.telemetry.observe(s); err != nil {
 		s.Close()
 		return nil, err
@@ -185,10 +185,8 @@ func (s *Shard) open() bool {
 			warned = time.Now()
 			s.log.Warn("waiting for storage", "error", err)
 		}
-		select {
-		case <-s.ctx.Done():
+		if !wait.For(s.ctx, openPause) {
 			return false
-		case <-time.After(openPause):
 		}
 	}
 }
@@ -207,11 +205,8 @@ func (s *Shard) openOnce() error {
 	return nil
 }
 
-func (s *Shard) noteChange() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+func (s *Shard) activeRunners(yield func(*runner) bool) {
+	s.runners.Range(func(r, _ any) bool { return yield(r.(*runner)) })
 }
 
 // activateDirectory keeps this shard's partitions running, since they have no parent grain to do so.
@@ -222,10 +217,6 @@ func (s *Shard) activateDirectory() {
 			s.node.Send(&cluster.Mail{Envelope: activate})
 		}
 	}
-}
-
-func (s *Shard) fromGateway(envelope *nodepb.Envelope) {
-	s.node.Send(&cluster.Mail{Envelope: envelope})
 }
 
 // Name is the shard's name.
@@ -258,10 +249,8 @@ func (s *Shard) WaitReady(ctx context.Context) error {
 		if err == nil || errors.Is(err, journal.ErrRefused) || s.ctx.Err() != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return errors.Join(err, ctx.Err())
-		case <-time.After(pause):
 		}
 	}
 }

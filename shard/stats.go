@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
+
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
@@ -23,32 +25,6 @@ type GrainStats struct {
 	HandOvers uint64 `json:"hand_overs"`
 	// TickTime is an average of how long its recent ticks took.
 	TickTime time.Duration `json:"tick_time_ns"`
-}
-
-// runnerSet holds the runners whose grains are active.
-type runnerSet struct {
-	mu  sync.Mutex
-	all map[*runner]bool
-}
-
-func (s *runnerSet) add(r *runner) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.all[r] = true
-}
-
-func (s *runnerSet) remove(r *runner) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.all, r)
-}
-
-func (s *runnerSet) each(visit func(*runner)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for r := range s.all {
-		visit(r)
-	}
 }
 
 // runnerStats holds a runner's figures.
@@ -70,14 +46,16 @@ func (r *runner) recordStats(flushBegan time.Time) {
 	if after.Ticks > before.Ticks {
 		r.recordTick(time.Since(flushBegan))
 	}
-	if after.HandOvers > before.HandOvers {
-		r.shard.handOvers.Add(after.HandOvers - before.HandOvers)
-	}
-	if after.SkippedTicks > before.SkippedTicks || after.Panics > before.Panics {
-		r.shard.telemetry.skippedTicks.Add(r.ctx, int64(after.SkippedTicks-before.SkippedTicks))
-		r.shard.telemetry.logicPanics.Add(r.ctx, int64(after.Panics-before.Panics))
-	}
+	r.countRise(r.shard.telemetry.handOvers, before.HandOvers, after.HandOvers)
+	r.countRise(r.shard.telemetry.skippedTicks, before.SkippedTicks, after.SkippedTicks)
+	r.countRise(r.shard.telemetry.logicPanics, before.Panics, after.Panics)
 	r.stats.grain, r.stats.due = after, time.Time{}
+}
+
+func (r *runner) countRise(counter metric.Int64Counter, before, after uint64) {
+	if after > before {
+		counter.Add(r.ctx, int64(after-before))
+	}
 }
 
 func (r *runner) recordTick(took time.Duration) {
@@ -92,37 +70,35 @@ func (r *runner) recordTick(took time.Duration) {
 	}
 }
 
-func (s *Shard) eachStats(visit func(space.Kind, GrainStats)) {
-	s.runners.each(func(r *runner) {
-		r.stats.mu.Lock()
-		defer r.stats.mu.Unlock()
-		g := r.stats.grain
-		visit(r.key.Kind, GrainStats{Key: r.activation.Key, Entities: g.Entities, Ticks: g.Ticks, HandOvers: g.HandOvers, TickTime: r.stats.tickTime})
-	})
+func (r *runner) describe() GrainStats {
+	r.stats.mu.Lock()
+	defer r.stats.mu.Unlock()
+	g := r.stats.grain
+	return GrainStats{Key: r.activation.Key, Entities: g.Entities, Ticks: g.Ticks, HandOvers: g.HandOvers, TickTime: r.stats.tickTime}
 }
 
 // Grains describes the active grains, in the order of their keys.
 func (s *Shard) Grains() []GrainStats {
 	grains := []GrainStats{}
-	s.eachStats(func(_ space.Kind, stats GrainStats) { grains = append(grains, stats) })
+	for r := range s.activeRunners {
+		grains = append(grains, r.describe())
+	}
 	slices.SortFunc(grains, func(a, b GrainStats) int { return cmp.Compare(a.Key, b.Key) })
 	return grains
 }
 
 func (s *Shard) status() relay.ShardStatus {
 	status := relay.ShardStatus{Name: s.Name()}
-	s.eachStats(func(kind space.Kind, stats GrainStats) {
-		if kind != space.DirectoryGrain {
+	for r := range s.activeRunners {
+		if r.key.Kind != space.DirectoryGrain {
 			status.Groups++
-			status.Entities += stats.Entities
+			status.Entities += r.describe().Entities
 		}
-	})
+	}
 	return status
 }
 
-func (s *Shard) answerQuestions() {
-	s.cfg.Relay.Answer(AskGrains, func([]byte) []byte {
-		answer, _ := json.Marshal(s.Grains())
-		return answer
-	})
+func (s *Shard) answerGrains([]byte) []byte {
+	answer, _ := json.Marshal(s.Grains())
+	return answer
 }

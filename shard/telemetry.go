@@ -21,7 +21,7 @@ type telemetry struct {
 
 	tickTime                                      metric.Float64Histogram
 	overruns, migrations, fenced, panics, dropped metric.Int64Counter
-	skippedTicks, logicPanics                     metric.Int64Counter
+	handOvers, skippedTicks, logicPanics          metric.Int64Counter
 }
 
 func newTelemetry(cfg Config) (*telemetry, error) {
@@ -40,6 +40,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 	}
 	t.overruns = counter("tick.overruns", "Ticks that ended after the next was due.")
 	t.migrations = counter("moves", "Grains that were moved to another shard with their state.")
+	t.handOvers = counter("hand_overs", "Hand-overs between groups.")
 	t.fenced = counter("fenced", "Activations that were dropped because another had taken over.")
 	t.panics = counter("panics", "Activations that were dropped because they panicked.")
 	t.skippedTicks = counter("logic.skipped_ticks", "Ticks that game logic missed because an earlier one overran.")
@@ -52,7 +53,7 @@ func newTelemetry(cfg Config) (*telemetry, error) {
 		return nil, err
 	}
 	// An alert on a rate misses the first rise of a series that did not start at zero.
-	for _, started := range []metric.Int64Counter{t.overruns, t.migrations, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
+	for _, started := range []metric.Int64Counter{t.overruns, t.migrations, t.handOvers, t.fenced, t.panics, t.skippedTicks, t.logicPanics} {
 		started.Add(context.Background(), 0)
 	}
 	for _, cause := range []string{"broken", "hops", "late", "mailbox_full", "no_memory", "no_shard", "unknown_grain", "unreachable"} {
@@ -76,23 +77,21 @@ func (t *telemetry) observe(s *Shard) error {
 		blocked  = gauge("logic.blocked", "Runs of a rule that have gone on for over a second, by rule.")
 		held     = gauge("logic.held", "Active groups that hold a rule back, by rule.")
 	)
-	handOvers, err := t.meter.Int64ObservableCounter("ambit.shard.hand_overs", metric.WithDescription("Hand-overs between groups."))
-	if err := errors.Join(errs, err); err != nil {
-		return err
+	if errs != nil {
+		return errs
 	}
-	t.observer, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+	t.observer, errs = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		status := s.status()
 		o.ObserveInt64(groups, int64(status.Groups))
 		o.ObserveInt64(entities, int64(status.Entities))
 		o.ObserveInt64(members, int64(s.Members()))
-		o.ObserveInt64(handOvers, int64(s.handOvers.Load()))
 		rpc, gossip := s.node.CutLinks()
 		o.ObserveInt64(cutLinks, int64(rpc), metric.WithAttributes(attribute.String("link", "rpc")))
 		o.ObserveInt64(cutLinks, int64(gossip), metric.WithAttributes(attribute.String("link", "gossip")))
 		s.watchdog.observe(o, blocked, held)
 		return nil
-	}, groups, entities, members, handOvers, cutLinks, blocked, held)
-	return err
+	}, groups, entities, members, cutLinks, blocked, held)
+	return errs
 }
 
 func (t *telemetry) drop(cause string) {

@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -38,29 +39,14 @@ type watchdog struct {
 }
 
 func (d *watchdog) run() {
-	s := d.shard
 	thisBuild() // When a rule runs away there is no time to hash the program.
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	before, now := map[*runner]ruleRun{}, map[*runner]ruleRun{}
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		s.runners.each(func(r *runner) {
-			if run := r.rules.current(); run != (ruleRun{}) {
-				now[r] = run
-			}
-		})
-		for r, run := range now {
-			if run == before[r] {
+	for range wait.Every(d.shard.ctx, pollInterval) {
+		for r := range d.shard.activeRunners {
+			run, lasting := r.rules.poll()
+			if lasting {
 				d.startFollowing(r, run)
 			}
 		}
-		before, now = now, before
-		clear(now)
 	}
 }
 
@@ -100,13 +86,8 @@ func (d *watchdog) follow(r *runner, run ruleRun) {
 // ends reports whether a run ends, or the shard closes, within some polls.
 func (d *watchdog) ends(r *runner, run ruleRun, polls int) bool {
 	for range polls {
-		if r.rules.current() != run {
+		if !r.rules.isRunning(run) || !wait.For(d.shard.ctx, pollInterval) {
 			return true
-		}
-		select {
-		case <-d.shard.ctx.Done():
-			return true
-		case <-time.After(pollInterval):
 		}
 	}
 	return false
@@ -130,11 +111,11 @@ func (d *watchdog) observe(o metric.Observer, blocked, held metric.Int64Observab
 	// The series with no rule lets an alert be checked against a shard that is well.
 	groups := map[string]int{"": 0}
 	now := time.Now()
-	d.shard.runners.each(func(r *runner) {
+	for r := range d.shard.activeRunners {
 		for rule := range r.rules.held(now) {
 			groups[rule]++
 		}
-	})
+	}
 	for rule, count := range groups {
 		o.ObserveInt64(held, int64(count), metric.WithAttributes(attribute.String("rule", rule)))
 	}
@@ -171,6 +152,6 @@ func (r *runner) loadSuspects() error {
 // the runner finds its context cancelled, and carries out nothing that the grain asks.
 func (r *runner) giveUp() {
 	r.cancel()
-	r.shard.runners.remove(r)
+	r.shard.runners.Delete(r)
 	r.activation.Retire()
 }

@@ -279,11 +279,11 @@ func TestAWorldSurvivesExportAndImportInAnyGeometry(t *testing.T) {
 }
 
 func withoutKeys(export string) string {
-	var hasParent strings.Builder
+	var kept strings.Builder
 	for line := range strings.Lines(export) {
 		if !strings.HasPrefix(line, `{"kind":"key"`) {
-			hasParent.WriteString(line)
+			kept.WriteString(line)
 		}
 	}
-	return hasParent.String()
+	return kept.String()
 }

@@ -11,7 +11,6 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/store/outline"
 	"github.com/ambit-net/ambit/internal/world"
@@ -60,15 +59,19 @@ func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error
 	if err != nil || len(lacked) == 0 {
 		return err
 	}
-	stranded := map[string]bool{}
+	// stranded has the type of each living entity that the world cannot hold.
+	stranded := map[uint64]string{}
 	for partition := range space.Partitions {
 		records, _, err := store.Load(ctx, space.PartitionKey(partition).String())
 		if err != nil {
 			return err
 		}
-		for _, name := range typesOfLiving(records) {
-			if slices.Contains(lacked, name) {
-				stranded[name] = true
+		for _, record := range records {
+			for _, l := range record.GetLocations() {
+				delete(stranded, l.GetId())
+				if !l.GetDestroyed() && !l.GetTransient() && slices.Contains(lacked, l.GetType()) {
+					stranded[l.GetId()] = l.GetType()
+				}
 			}
 		}
 	}
@@ -77,20 +80,5 @@ func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error
 	}
 	return fmt.Errorf("%w: it has entities of types that this node's world lacks: %s; start the node with a world that has them, "+
 		"or export the world, remove those entities and import it into a fresh store",
-		journal.ErrRefused, strings.Join(slices.Sorted(maps.Keys(stranded)), ", "))
-}
-
-// typesOfLiving returns the type of each living entity that a directory partition knows of.
-func typesOfLiving(records []*nodepb.Record) map[uint64]string {
-	types := map[uint64]string{}
-	for _, record := range records {
-		for _, l := range record.GetLocations() {
-			if l.GetDestroyed() || l.GetTransient() {
-				delete(types, l.GetId())
-			} else {
-				types[l.GetId()] = l.GetType()
-			}
-		}
-	}
-	return types
+		journal.ErrRefused, strings.Join(slices.Compact(slices.Sorted(maps.Values(stranded))), ", "))
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/relay"
@@ -30,7 +31,7 @@ func NewGatewayCheck() *GatewayCheck {
 // Run tries to open the store until that succeeds, is refused for good, or ctx ends.
 func (c *GatewayCheck) Run(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger) {
 	const attemptTimeout = time.Minute
-	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		store, err := open(attempt, conn, w, journal.Config{World: w.Name, Joins: w.Joins, Log: log})
 		cancel()
@@ -41,9 +42,7 @@ func (c *GatewayCheck) Run(ctx context.Context, conn *relay.Conn, w *world.World
 			close(c.done)
 			return
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
 		}
 	}

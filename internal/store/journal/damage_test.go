@@ -13,6 +13,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -282,11 +284,11 @@ func TestAWorldsDescriptionMayBeLargerThanAMessage(t *testing.T) {
 		})
 		must(t, err)
 		s.Close()
-		if again := open(t, server); !bytes.Equal(again.Fingerprint(), large) || !bytes.Equal(again.Outline(), large) {
-			t.Errorf("%d and %d bytes came back, or others than were stored", len(again.Fingerprint()), len(again.Outline()))
+		if again := open(t, server); !bytes.Equal(again.Fingerprint(), large) || !bytes.Equal(again.description.GetOutline(), large) {
+			t.Errorf("%d and %d bytes came back, or others than were stored", len(again.Fingerprint()), len(again.description.GetOutline()))
 		}
-		if info, err := s.info(t.Context(), s.manifestStream(), ""); err != nil || info.State.Messages != uint64(s.manifest.DescriptionParts)+1 {
-			t.Errorf("%d messages hold a description of %d parts, %v", info.State.Messages, s.manifest.DescriptionParts, err)
+		if info, err := s.info(t.Context(), s.manifestStream(), ""); err != nil || info.State.Msgs != uint64(s.manifest.DescriptionParts)+1 {
+			t.Errorf("%d messages hold a description of %d parts, %v", info.State.Msgs, s.manifest.DescriptionParts, err)
 		}
 	}
 }
@@ -355,7 +357,7 @@ func TestACrashAfterAStreamsLastMessageWasDeletedIsNotTakenForDamage(t *testing.
 		server.Close()
 
 		s = open(t, serve(t, relay.ServerConfig{DataDir: dir}))
-		must(t, s.purge(t.Context(), st.name, purge{Subject: subject.name}))
+		must(t, s.purge(t.Context(), st.name, jetstream.StreamPurgeRequest{Subject: subject.name}))
 		crashed := t.TempDir()
 		must(t, os.CopyFS(crashed, os.DirFS(dir)))
 		serve(t, relay.ServerConfig{DataDir: crashed})

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -83,6 +85,6 @@ func (s *Store) replaceManifest(ctx context.Context, next *nodepb.Manifest, desc
 // forgetDescription frees the room of a description that no stored manifest names. Failing to costs only that room.
 func (s *Store) forgetDescription(ctx context.Context, manifest *nodepb.Manifest) {
 	if manifest.Description != "" {
-		_ = s.purge(ctx, s.manifestStream(), purge{Subject: s.descriptionPrefix(manifest) + "*"})
+		_ = s.purge(ctx, s.manifestStream(), jetstream.StreamPurgeRequest{Subject: s.descriptionPrefix(manifest) + "*"})
 	}
 }

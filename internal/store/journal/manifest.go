@@ -136,23 +136,20 @@ func (s *Store) checkNoOlderNode(ctx context.Context) error {
 // and must not replace the newer world's outline.
 func (s *Store) outlineFor(merged []byte) []byte {
 	own, _ := s.cfg.Joins(nil)
-	if len(s.Outline()) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
+	stored := s.description.GetOutline()
+	if len(stored) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
 		return s.cfg.Outline
 	}
-	return s.Outline()
+	return stored
 }
 
 // begin stores the manifest of a new world, on which nodes that start together then agree.
 func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
-	remains, err := s.hasRemains(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	if remains {
-		// Either another node has just begun the world, or its manifest has been lost.
+	if why := s.explainNoManifest(ctx); !errors.Is(why, ErrNoStore) {
+		// What looks like a lost manifest may be a world that another node has just begun.
 		manifest, seq, err := s.readManifest(ctx)
 		if errors.Is(err, ErrNoStore) {
-			err = s.lost(s.manifestStream())
+			err = why
 		}
 		return manifest, seq, err
 	}
@@ -165,14 +162,14 @@ func (s *Store) begin(ctx context.Context) (*nodepb.Manifest, uint64, error) {
 	return manifest, seq, err
 }
 
-// hasRemains reports whether NATS has a stream of this world's journals.
-func (s *Store) hasRemains(ctx context.Context) (bool, error) {
+// explainNoManifest returns ErrNoStore only if NATS has no stream of this world's journals either.
+func (s *Store) explainNoManifest(ctx context.Context) error {
+	why := ErrNoStore
 	names := s.conn.JetStream().StreamNames(ctx, jetstream.WithStreamListSubject(s.prefix+"journal.>"))
-	found := false
 	for range names.Name() {
-		found = true
+		why = s.lost(s.manifestStream())
 	}
-	return found, names.Err()
+	return cmp.Or(names.Err(), why)
 }
 
 func newManifest() *nodepb.Manifest {

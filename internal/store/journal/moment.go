@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -70,7 +71,7 @@ func ReadMoment(ctx context.Context, conn *relay.Conn, world string, read func(*
 	keeping.Go(func() {
 		for ctx.Err() == nil {
 			s.ask(askKeep)
-			sleep(ctx, keepInterval)
+			wait.For(ctx, keepInterval)
 		}
 	})
 	for range momentAttempts {
@@ -125,18 +126,6 @@ func (s *Store) openToRead(ctx context.Context) (faults []error, err error) {
 	return s.survey(ctx)
 }
 
-func (s *Store) explainNoManifest(ctx context.Context) error {
-	remains, err := s.hasRemains(ctx)
-	switch {
-	case err != nil:
-		return err
-	case remains:
-		return s.lost(s.manifestStream())
-	default:
-		return ErrNoStore
-	}
-}
-
 func (s *Store) ask(request string) {
 	// If the request is lost, the streams go on changing, and the export notices that.
 	_ = s.conn.NATS().Publish(s.exportSubject(), []byte(request))
@@ -158,7 +147,7 @@ func (s *Store) findMoment(ctx context.Context) ([]streamEnd, error) {
 			before = ends
 		}
 		s.ask(askRelease)
-		sleep(ctx, holdLimit)
+		wait.For(ctx, holdLimit)
 	}
 	return nil, errBusy
 }
@@ -176,7 +165,7 @@ func (s *Store) ends(ctx context.Context) ([]streamEnd, error) {
 					ends[i].missing = true
 					return nil
 				}
-				ends[i] = streamEnd{lastSeq: info.State.LastSeq, trimmed: info.State.LastSeq - info.State.Messages}
+				ends[i] = streamEnd{lastSeq: info.State.LastSeq, trimmed: info.State.LastSeq - info.State.Msgs}
 				return err
 			})
 		})

@@ -3,6 +3,8 @@ package journal
 import (
 	"context"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -26,7 +28,7 @@ func (s *Store) ReadNote(ctx context.Context, key string) ([]byte, error) {
 // WriteNote makes one attempt to replace a grain's note, or with nil to delete it.
 func (s *Store) WriteNote(ctx context.Context, key string, note []byte) error {
 	if note == nil {
-		return s.purge(ctx, s.manifestStream(), purge{Subject: s.noteSubject(key)})
+		return s.purge(ctx, s.manifestStream(), jetstream.StreamPurgeRequest{Subject: s.noteSubject(key)})
 	}
 	_, err := s.publish(ctx, s.noteSubject(key), note)
 	return err

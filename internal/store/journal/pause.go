@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // An export asks the shards to hold their appends while it notes where the streams end, and to trim nothing
@@ -68,13 +70,12 @@ func (p *pause) waitToAppend(ctx context.Context) {
 }
 
 func (p *pause) waitToTrim(ctx context.Context) {
-	for ctx.Err() == nil {
+	for {
 		p.mu.Lock()
 		left := time.Until(p.keepUntil)
 		p.mu.Unlock()
-		if left <= 0 {
+		if left <= 0 || !wait.For(ctx, left) {
 			return
 		}
-		sleep(ctx, left)
 	}
 }

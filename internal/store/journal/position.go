@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -126,7 +127,7 @@ func (s *Store) awaitDiscovery(ctx context.Context) error {
 		if err := cmp.Or(s.conn.Ready(), ctx.Err()); err != nil {
 			return err
 		}
-		sleep(ctx, 10*time.Millisecond)
+		wait.For(ctx, 10*time.Millisecond)
 	}
 	return nil
 }

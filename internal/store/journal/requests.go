@@ -45,10 +45,7 @@ func (s subject) Last(ctx context.Context) (Message, error) {
 // Count implements Subject.
 func (s subject) Count(ctx context.Context) (int, error) {
 	info, err := s.store.info(ctx, s.stream, s.name)
-	if err != nil {
-		return 0, err
-	}
-	return int(info.State.Subjects[s.name]), nil
+	return int(info.State.Subjects[s.name]), err
 }
 
 // From implements Subject, with one request and no consumer. Any replica may answer.
@@ -119,33 +116,18 @@ func (s *Store) get(ctx context.Context, stream string, q query) (Message, error
 	return answer.Message, err
 }
 
-// streamInfo is the part of a stream's description that Ambit reads.
-type streamInfo struct {
-	apiAnswer
-	Config struct {
-		Subjects []string `json:"subjects"`
-		Replicas int      `json:"num_replicas"`
-	} `json:"config"`
-	Cluster struct {
-		Leader string `json:"leader"`
-	} `json:"cluster"`
-	State struct {
-		Messages uint64 `json:"messages"`
-		LastSeq  uint64 `json:"last_seq"`
-		// Subjects counts the messages of each subject that was asked about.
-		Subjects map[string]uint64 `json:"subjects"`
-	} `json:"state"`
-}
-
 // info asks a stream's leader for its state, and for the count of one subject if that is given.
-func (s *Store) info(ctx context.Context, stream, subject string) (streamInfo, error) {
-	var info streamInfo
-	err := s.request(ctx, "STREAM.INFO."+stream, map[string]string{"subjects_filter": subject}, &info)
-	if err == nil && info.Config.Replicas > 1 && info.Cluster.Leader == "" {
-		// During an election any replica answers, however far behind it is.
-		return info, fmt.Errorf("stream %s has no leader: %w", stream, jetstream.ErrNoStreamResponse)
+func (s *Store) info(ctx context.Context, stream, subject string) (jetstream.StreamInfo, error) {
+	var info struct {
+		apiAnswer
+		jetstream.StreamInfo
 	}
-	return info, err
+	err := s.request(ctx, "STREAM.INFO."+stream, map[string]string{"subjects_filter": subject}, &info)
+	if err == nil && info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+		// During an election any replica answers, however far behind it is.
+		err = fmt.Errorf("stream %s has no leader: %w", stream, jetstream.ErrNoStreamResponse)
+	}
+	return info.StreamInfo, err
 }
 
 // request calls JetStream's API. The client's own calls let any replica give a message, and cannot share a stream's handle.

@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -183,9 +184,6 @@ func (s *Store) Close() {
 // Fingerprint is the stored world's, as it was when the store was opened.
 func (s *Store) Fingerprint() []byte { return s.description.GetFingerprint() }
 
-// Outline is likewise the stored one. It is empty until a shard has opened the store.
-func (s *Store) Outline() []byte { return s.description.GetOutline() }
-
 // Ready returns nil unless the store has lately failed.
 func (s *Store) Ready() error {
 	if err := s.Unfit(); err != nil {
@@ -247,31 +245,28 @@ func (s *Store) Keys(ctx context.Context) ([]string, error) {
 
 func (s *Store) keys(ctx context.Context, wanted func(*stream) bool) (keys []string, err error) {
 	for i := range s.streams {
-		if st := &s.streams[i]; wanted(st) && err == nil {
-			keys, err = s.appendKeys(ctx, keys, st)
+		st := &s.streams[i]
+		if !wanted(st) {
+			continue
+		}
+		handle, err := s.conn.JetStream().Stream(ctx, st.name)
+		if err != nil {
+			return nil, explain(err)
+		}
+		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(st.prefix+"*"))
+		if err != nil {
+			return nil, explain(err)
+		}
+		delete(info.State.Subjects, st.marker())
+		for subject := range info.State.Subjects {
+			key, err := url.PathUnescape(strings.TrimPrefix(subject, st.prefix))
+			if err != nil {
+				return nil, fmt.Errorf("%w: %s is not the subject of a journal", ErrRefused, subject)
+			}
+			keys = append(keys, key)
 		}
 	}
 	slices.Sort(keys)
-	return keys, err
-}
-
-func (s *Store) appendKeys(ctx context.Context, keys []string, st *stream) ([]string, error) {
-	handle, err := s.conn.JetStream().Stream(ctx, st.name)
-	if err != nil {
-		return nil, explain(err)
-	}
-	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(st.prefix+"*"))
-	if err != nil {
-		return nil, explain(err)
-	}
-	delete(info.State.Subjects, st.marker())
-	for subject := range info.State.Subjects {
-		key, err := url.PathUnescape(strings.TrimPrefix(subject, st.prefix))
-		if err != nil {
-			return nil, fmt.Errorf("%w: %s is not the subject of a journal", ErrRefused, subject)
-		}
-		keys = append(keys, key)
-	}
 	return keys, nil
 }
 
@@ -295,10 +290,8 @@ func (s *Store) retry(ctx context.Context, try func() error) error {
 		if ctx.Err() == nil && !errors.Is(err, errUnsettled) {
 			s.recordFailure(ctx, explain(err))
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return errors.Join(ctx.Err(), explain(err))
-		case <-time.After(pause):
 		}
 	}
 }

@@ -3,6 +3,10 @@ package journal
 import (
 	"context"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -18,12 +22,8 @@ type trim struct {
 	before  uint64
 }
 
-func (s *Store) queueTrim(t trim) {
-	select {
-	case s.trims <- t:
-	default: // The next snapshot makes up for it.
-	}
-}
+// queueTrim drops a trim for which there is no room. The next snapshot makes up for it.
+func (s *Store) queueTrim(t trim) { wait.Offer(s.trims, t) }
 
 func (s *Store) trimAt(at time.Time, t trim) {
 	if s.lapsing.Add(1) > maxLapsing {
@@ -63,7 +63,7 @@ func (s *Store) trim(ctx context.Context, t trim) error {
 		}
 	}
 	// To JetStream a sequence of 1 means everything, but a snapshot that follows a message is past that.
-	return s.purge(ctx, t.st.name, purge{Subject: t.subject, Before: t.before})
+	return s.purge(ctx, t.st.name, jetstream.StreamPurgeRequest{Subject: t.subject, Sequence: t.before})
 }
 
 // marker is a subject that is no grain's, since no key is empty.
@@ -78,16 +78,10 @@ func (s *Store) appendMarker(ctx context.Context, st *stream) error {
 		return err
 	}
 	st.reach(seq)
-	return s.purge(ctx, st.name, purge{Subject: st.marker(), Keep: 1})
+	return s.purge(ctx, st.name, jetstream.StreamPurgeRequest{Subject: st.marker(), Keep: 1})
 }
 
 // purge deletes the messages of a subject: those before a sequence, all but the last few, or else all.
-type purge struct {
-	Subject string `json:"filter"`
-	Before  uint64 `json:"seq,omitempty"`
-	Keep    uint64 `json:"keep,omitempty"`
-}
-
-func (s *Store) purge(ctx context.Context, stream string, p purge) error {
+func (s *Store) purge(ctx context.Context, stream string, p jetstream.StreamPurgeRequest) error {
 	return s.request(ctx, "STREAM.PURGE."+stream, p, &apiAnswer{})
 }

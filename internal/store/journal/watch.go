@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -48,10 +49,7 @@ func (s *Store) usable(st *stream) error {
 	case v.over == s.connection():
 		return nil
 	}
-	select {
-	case s.recheck <- struct{}{}:
-	default:
-	}
+	wait.Offer(s.recheck, struct{}{})
 	return errUnsettled
 }
 
@@ -186,11 +184,4 @@ func (s *Store) rereadManifest(ctx context.Context) (*nodepb.Manifest, error) {
 		return nil, gone(errOtherWorld)
 	}
 	return manifest, err
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
