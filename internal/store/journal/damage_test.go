@@ -130,7 +130,7 @@ func TestWhicheverMessagesCannotBeReadAJournalIsWholeOrTriedAgain(t *testing.T) 
 		for endSeq := range uint64(length + 1) {
 			j, err := ReadUntil(t.Context(), subject, endSeq)
 			if errors.Is(err, ErrRefused) || err == nil && len(j.Records) != int(endSeq) || err != nil && set == 0 {
-				t.Errorf("hiding %05b, up to %d: %d records, %v", set, until, len(j.Records), err)
+				t.Errorf("hiding %05b, up to %d: %d records, %v", set, endSeq, len(j.Records), err)
 			}
 		}
 	}
