@@ -12,6 +12,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/group"
+	"github.com/ambit-net/ambit/internal/shard/group/dedup"
 	"github.com/ambit-net/ambit/internal/store/journal"
 	"github.com/ambit-net/ambit/internal/store/outline"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
@@ -97,6 +98,21 @@ func (m moment) export(t *testing.T, now time.Time) string {
 	var out strings.Builder
 	must(t, m.scan(t).Write(t.Context(), now, &out))
 	return out.String()
+}
+
+func TestAReceiptThatWasReplacedIsNotExported(t *testing.T) {
+	now := time.Now()
+	receipt := func(expires int64) *nodepb.Record {
+		return &nodepb.Record{Receipts: []*nodepb.Receipt{{Key: []byte("join"), Expires: expires}}}
+	}
+	journals := moment{"caves:map": {receipt(dedup.UntilReplaced)}}
+	if export := journals.export(t, now); !strings.Contains(export, `"kind":"key"`) {
+		t.Errorf("a receipt that lasts until it is replaced is missing:\n%s", export)
+	}
+	journals["caves:map"] = append(journals["caves:map"], receipt(now.Unix()-1))
+	if export := journals.export(t, now); strings.Contains(export, `"kind":"key"`) {
+		t.Errorf("the receipt has outlasted the one that replaced it:\n%s", export)
+	}
 }
 
 func addStock(id uint64, key string) *clientpb.Command {
