@@ -122,7 +122,7 @@ func Start(cfg Config) (*Shard, error) {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	cfg.Relay.Answer(AskGrains, s.answerGrains)
-	s.link.Listen(func(envelope *nodepb.Envelope) { s.node.Send(&cluster.Mail{Envelope: envelope}) }, s.status)
+	s.link.Listen(s.fromGateway, s.status)
 	if err := s.telemetry.observe(s); err != nil {
 		s.Close()
 		return nil, err
@@ -217,6 +217,10 @@ func (s *Shard) activateDirectory() {
 			s.node.Send(&cluster.Mail{Envelope: activate})
 		}
 	}
+}
+
+func (s *Shard) fromGateway(envelope *nodepb.Envelope) {
+	s.node.Send(&cluster.Mail{Envelope: envelope})
 }
 
 // Name is the shard's name.
