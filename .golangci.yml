@@ -93,7 +93,7 @@ linters:
           allow:
             - github.com/ambit-net/ambit/client
             - github.com/ambit-net/ambit/internal/client
-            - github.com/ambit-net/ambit/internal/process/deadline
+            - github.com/ambit-net/ambit/internal/process
             - github.com/ambit-net/ambit/internal/proto/clientpb
             - github.com/ambit-net/ambit/internal/proto/wire
             - github.com/ambit-net/ambit/internal/world/schema

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/client/replica"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const tokenTimeout = 10 * time.Second
@@ -86,12 +87,7 @@ func (c *Client) await(ctx context.Context, until <-chan struct{}) error {
 }
 
 // wakeUp asks for a poll as soon as possible.
-func (c *Client) wakeUp() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
+func (c *Client) wakeUp() { wait.Offer(c.wake, struct{}{}) }
 
 // poll returns when it should next be called, or zero. Self is the calling goroutine, if that is known.
 func (c *Client) poll(now time.Time, self uint64) time.Time {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // closeGrace is how long Close waits for the last messages to leave.
@@ -61,10 +63,7 @@ func (s *socket) Send(message []byte) {
 		s.to.Lost(errors.New("the gateway is not taking what this client sends"))
 		s.abort()
 	}
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	wait.Offer(s.wake, struct{}{})
 }
 
 func (s *socket) Close() {
