@@ -1,6 +1,7 @@
 package clientpb
 
 import (
+	"encoding/binary"
 	"math"
 	"unsafe"
 
@@ -47,8 +48,8 @@ type MoveDecoder struct {
 func (d *MoveDecoder) Decode(data []byte) *ClientMessage {
 	m := &d.message
 	m.Ack, m.Commands = 0, m.Commands[:0]
-	in := Scanner{Rest: data}
-	for len(in.Rest) > 0 {
+	in := Scanner{Input: data}
+	for in.More() {
 		switch in.Next() {
 		case 2<<3 | Varint:
 			m.Ack = in.Number
@@ -56,7 +57,7 @@ func (d *MoveDecoder) Decode(data []byte) *ClientMessage {
 			if len(m.Commands) == maxMovesPerMessage {
 				return nil
 			}
-			move := d.moves[len(m.Commands)].Decode(in.Data)
+			move := d.moves[len(m.Commands)].Decode(in.Data())
 			if move == nil {
 				return nil
 			}
@@ -92,8 +93,8 @@ func (b *MoveBuffer) Decode(data []byte) *Command {
 	b.set.At, b.set.Grant = nil, 0
 	b.set.Fields = b.fields[:0]
 	b.at.X, b.at.Y, b.at.Z = 0, 0, 0
-	in := Scanner{Rest: data}
-	for len(in.Rest) > 0 {
+	in := Scanner{Input: data}
+	for in.More() {
 		switch in.Next() {
 		case 1<<3 | Varint:
 			c.Number = in.Number
@@ -103,7 +104,7 @@ func (b *MoveBuffer) Decode(data []byte) *Command {
 			c.Id = in.Number
 		case 5<<3 | Sized:
 			b.op.Set, c.Op = &b.set, &b.op
-			if !b.decodeSet(in.Data) {
+			if !b.decodeSet(in.Data()) {
 				return nil
 			}
 		default:
@@ -118,14 +119,14 @@ func (b *MoveBuffer) Decode(data []byte) *Command {
 
 func (b *MoveBuffer) decodeSet(data []byte) bool {
 	ok := true
-	in := Scanner{Rest: data}
-	for ok && len(in.Rest) > 0 {
+	in := Scanner{Input: data}
+	for ok && in.More() {
 		switch in.Next() {
 		case 1<<3 | Sized:
 			b.set.At = &b.at
-			ok = b.decodePoint(in.Data)
+			ok = b.decodePoint(in.Data())
 		case 2<<3 | Sized:
-			ok = b.decodeWrite(in.Data)
+			ok = b.decodeWrite(in.Data())
 		case 3<<3 | Varint:
 			b.set.Grant = in.Number
 		default:
@@ -135,37 +136,44 @@ func (b *MoveBuffer) decodeSet(data []byte) bool {
 	return ok
 }
 
+// doubleBytes is the size of a field that holds a double, with its tag. Such fields are read without
+// a Scanner, which is much quicker.
+const doubleBytes = 1 + 8
+
+func double(field []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(field[1:])) }
+
 func (b *MoveBuffer) decodePoint(data []byte) bool {
-	in := Scanner{Rest: data}
-	for len(in.Rest) > 0 {
-		switch in.Next() {
+	for ; len(data) >= doubleBytes; data = data[doubleBytes:] {
+		switch data[0] {
 		case 1<<3 | Fixed64:
-			b.at.X = math.Float64frombits(in.Number)
+			b.at.X = double(data)
 		case 2<<3 | Fixed64:
-			b.at.Y = math.Float64frombits(in.Number)
+			b.at.Y = double(data)
 		case 3<<3 | Fixed64:
-			b.at.Z = math.Float64frombits(in.Number)
+			b.at.Z = double(data)
 		default:
 			return false
 		}
 	}
-	return true
+	return len(data) == 0
 }
 
 // decodeWrite takes a name, which protobuf leaves out if it is empty, and then a number.
 func (b *MoveBuffer) decodeWrite(data []byte) bool {
-	in := Scanner{Rest: data}
 	var name []byte
-	tag := in.Next()
-	if tag == 1<<3|Sized {
-		name = in.Data
-		tag = in.Next()
+	if len(data) > doubleBytes {
+		in := Scanner{Input: data}
+		tag := in.Next()
+		if tag != 1<<3|Sized {
+			return false
+		}
+		name, data = in.Data(), data[in.at:]
 	}
-	if tag != 2<<3|Fixed64 || len(in.Rest) > 0 || len(b.set.Fields) == maxMoveFields {
+	if len(data) != doubleBytes || data[0] != 2<<3|Fixed64 || len(b.set.Fields) == maxMoveFields {
 		return false
 	}
 	w := &b.writes[len(b.set.Fields)]
-	w.number.Number = math.Float64frombits(in.Number)
+	w.number.Number = double(data)
 	w.Value = &w.number
 	if b.Borrow {
 		w.Field = unsafe.String(unsafe.SliceData(name), len(name))
@@ -186,38 +194,37 @@ const (
 
 // Scanner walks the fields, numbered below 16, of an encoded protobuf message.
 type Scanner struct {
-	Rest []byte
-	// Data is the value of the last Sized field, and Number that of the last of another type.
-	Data   []byte
+	Input []byte
+	// Number is the value of the last field, or its length if it is Sized.
 	Number uint64
+	at     int
 }
+
+// More reports whether a field is left.
+func (s *Scanner) More() bool { return s.at < len(s.Input) }
+
+// Data returns the value of the last field, which must be Sized.
+func (s *Scanner) Data() []byte { return s.Input[s.at-int(s.Number) : s.at] }
 
 // Next reads a field and returns the first byte of its tag, or zero if the field is cut short.
 // The caller must stop at any tag that it does not expect.
-func (s *Scanner) Next() (tag byte) {
-	if len(s.Rest) < 2 {
+func (s *Scanner) Next() byte {
+	if len(s.Input)-s.at < 2 {
 		return 0
 	}
-	tag, rest := s.Rest[0], s.Rest[1:]
-	size := 1
-	switch {
-	case tag&7 == Fixed64:
-		s.Number, size = protowire.ConsumeFixed64(rest)
-	case rest[0] < 0x80:
-		s.Number = uint64(rest[0])
-	default:
-		s.Number, size = protowire.ConsumeVarint(rest)
+	tag, value := s.Input[s.at], s.Input[s.at+1:]
+	number, size := uint64(value[0]), 1
+	if tag&7 == Fixed64 {
+		number, size = protowire.ConsumeFixed64(value)
+	} else if number >= 0x80 {
+		number, size = protowire.ConsumeVarint(value)
 	}
-	if size < 0 {
+	if size < 0 || tag&7 == Sized && number > uint64(len(value)-size) {
 		return 0
 	}
-	rest = rest[size:]
 	if tag&7 == Sized {
-		if s.Number > uint64(len(rest)) {
-			return 0
-		}
-		s.Data, rest = rest[:s.Number], rest[s.Number:]
+		size += int(number)
 	}
-	s.Rest = rest
+	s.Number, s.at = number, s.at+1+size
 	return tag
 }

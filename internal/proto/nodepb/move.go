@@ -48,21 +48,21 @@ func (r *MoveReader) Next() *Command {
 	r.rest = r.rest[size:]
 	c := &r.command
 	*c = Command{Attempt: 1, Maps: c.Maps[:0]}
-	in := clientpb.Scanner{Rest: encoded}
-	for len(in.Rest) > 0 {
+	in := clientpb.Scanner{Input: encoded}
+	for in.More() {
 		switch in.Next() {
 		case 1<<3 | clientpb.Varint:
 			c.Seq = in.Number
 		case 2<<3 | clientpb.Varint:
 			c.After = in.Number
 		case 3<<3 | clientpb.Sized:
-			c.Body = r.body.Decode(in.Data)
+			c.Body = r.body.Decode(in.Data())
 		case 4<<3 | clientpb.Sized:
-			c.User = borrow(in.Data)
+			c.User = borrow(in.Data())
 		case 5<<3 | clientpb.Varint:
 			c.Role = clientpb.Role(in.Number)
 		case 6<<3 | clientpb.Sized:
-			c.Maps = append(c.Maps, borrow(in.Data))
+			c.Maps = append(c.Maps, borrow(in.Data()))
 		default:
 			return nil
 		}
