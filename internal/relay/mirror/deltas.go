@@ -101,7 +101,7 @@ func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 	e, header := m.entities[in.GetId()], in.GetHeader()
 	switch {
-	case header != nil && header.GetGeneration() < m.minGeneration(e, in.GetId()):
+	case header != nil && m.outdated(e, in):
 		return
 	case e == nil && in.GetWhole():
 		m.add(g, in, at)
@@ -141,13 +141,10 @@ func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 	m.updateSpan(e)
 }
 
-// minGeneration returns the lowest generation of an entity that is still news.
-func (m *Mirror) minGeneration(e *Entity, id uint64) uint64 {
-	floor := m.tombstones.floor(id)
-	if e != nil {
-		return max(floor, e.generation)
-	}
-	return floor
+// outdated reports whether a header is from before a hand-over, or the destruction, that the mirror knows of.
+func (m *Mirror) outdated(e *Entity, in *nodepb.Entity) bool {
+	generation := in.GetHeader().GetGeneration()
+	return generation < m.tombstones.floors[in.GetId()] || e != nil && generation < e.generation
 }
 
 // add makes an entity, unless its type is one that only a newer version of the world has.

@@ -16,15 +16,15 @@ const (
 
 // feedState is how far the mirror can trust its copy of one group.
 //
-//	state             on                                             becomes
-//	(not followed)    a viewer needs the group                       awaitingSnapshot
-//	awaitingSnapshot  a snapshot from an epoch known to be replaced  staleEpochSeen
-//	either of those   the first page of a snapshot                   loadingPages
-//	loadingPages      the last page, which may also be the first     live
-//	either of those   a first page that is ahead of the mirror       loadingPages
-//	either of those   a gap, a new epoch, a delta that does not      awaitingSnapshot
-//	                  fit, or a switch between fast and slow feeds
-//	any               no viewer needs the group                      unfollowed
+//	state                             on                                      becomes
+//	(not followed)                    a viewer needs the group                awaitingSnapshot
+//	awaitingSnapshot                  a snapshot from a replaced epoch        staleEpochSeen
+//	awaitingSnapshot, staleEpochSeen  the first page of a snapshot            loadingPages
+//	loadingPages                      the last page, which may be the first   live
+//	loadingPages, live                a first page ahead of the mirror        loadingPages
+//	loadingPages, live                a gap, a new epoch, a delta that does   awaitingSnapshot
+//	                                  not fit, or a switch of fast and slow
+//	any                               no viewer needs the group               unfollowed
 //
 // Being live does not make the copy current, since the last delta may have been lost. See probes.go for that.
 type feedState uint8

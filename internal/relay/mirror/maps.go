@@ -104,7 +104,7 @@ func (m *Mirror) mapNamed(name string) *Map {
 			on.tiers = append(on.tiers, tier)
 		}
 	}
-	m.maps[name], m.mapList = on, append(m.mapList, on)
+	m.maps[name] = on
 	return on
 }
 
@@ -208,17 +208,16 @@ func (on *Map) applyOccupancy(vacated, occupied []string, whole bool) {
 	}
 }
 
+// sweepMaps forgets empty homes, and maps that nothing is left of.
 func (m *Mirror) sweepMaps() {
-	m.mapList = slices.DeleteFunc(m.mapList, func(on *Map) bool {
-		empty := func(home *Home) bool { return len(home.Entities) == 0 }
+	empty := func(home *Home) bool { return len(home.Entities) == 0 }
+	for name, on := range m.maps {
 		if slices.ContainsFunc(on.Homes, empty) {
 			on.Homes = slices.DeleteFunc(on.Homes, empty)
 			maps.DeleteFunc(on.homes, func(_ space.Key, home *Home) bool { return empty(home) })
 		}
-		if on.watchers+len(on.Homes)+len(on.groups) > 0 {
-			return false
+		if on.watchers+len(on.Homes)+len(on.groups) == 0 {
+			delete(m.maps, name)
 		}
-		delete(m.maps, on.Name)
-		return true
-	})
+	}
 }

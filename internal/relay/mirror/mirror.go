@@ -52,7 +52,6 @@ type Mirror struct {
 	movers     []mover
 
 	maps     map[string]*Map
-	mapList  []*Map
 	groups   map[string]*group
 	followed []*group
 	// loading is the queue of the groups that wait for a further page of their snapshots.
@@ -82,7 +81,7 @@ func New(w *world.World, listener Listener, log *slog.Logger) *Mirror {
 	return &Mirror{
 		world: w, listener: listener, log: log, probe: 1,
 		entities: map[uint64]*Entity{}, children: map[uint64][]*Entity{},
-		maps: map[string]*Map{}, groups: map[string]*group{}, tombstones: tombstones{floors: map[uint64]*tombstone{}},
+		maps: map[string]*Map{}, groups: map[string]*group{}, tombstones: tombstones{floors: map[uint64]uint64{}},
 	}
 }
 
@@ -100,7 +99,7 @@ func (m *Mirror) PollSoon() { m.pollAt, m.sweepAt = m.now, m.now }
 
 // Advance does what is due, and returns when to call it again, or zero.
 func (m *Mirror) Advance() time.Time {
-	if len(m.mapList) == 0 {
+	if len(m.maps) == 0 {
 		return time.Time{}
 	}
 	if m.now.Before(m.sweepAt) {

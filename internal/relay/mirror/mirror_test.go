@@ -149,6 +149,28 @@ func TestAGapIsMendedByASnapshotAndTheDeltasThatCameMeanwhile(t *testing.T) {
 	s.expect(live, "moved to 2", "moved to 3", "moved to 4")
 }
 
+func TestADeltaThatIsCutShortStopsTheFeedUntilASnapshot(t *testing.T) {
+	s := newStory(t)
+	probe := s.on.Confirm(bothCells, false)
+	s.tick(west, &nodepb.Delta{Seq: 1, Moves: barrelMovesTo(1)[:4]})
+	s.tick(west, &nodepb.Delta{Seq: 2, Moves: barrelMovesTo(2)})
+	s.allAnswer()
+	s.expect(awaitingSnapshot)
+	if s.on.Current(bothCells, probe) {
+		t.Error("the mirror counts as current, though it lacks a move")
+	}
+	s.page(west, &nodepb.Delta{Seq: 1, Entities: wholeBarrel(barrel, 0, 1)})
+	s.expect(live, "moved to 1", "moved to 2")
+}
+
+func TestAGapWhilePagesLoadStartsTheSnapshotAgain(t *testing.T) {
+	s := newStory(t)
+	s.page(west, &nodepb.Delta{Seq: 5, Entities: wholeBarrel(3, 0, 0), NextId: barrel})
+	s.tick(west, &nodepb.Delta{Seq: 7})
+	s.page(west, &nodepb.Delta{Seq: 5, FromId: barrel, Entities: wholeBarrel(barrel, 0, 75)})
+	s.expect(awaitingSnapshot, "added")
+}
+
 func TestAProbeFindsALostLastDelta(t *testing.T) {
 	s := newStory(t)
 	probe := s.on.Confirm(bothCells, false)
@@ -228,4 +250,18 @@ func TestALateDeltaDoesNotBringBackADestroyedEntity(t *testing.T) {
 	s.tick(east, &nodepb.Delta{Seq: 1, Gone: []*nodepb.Gone{{Id: barrel, Generation: 1}}})
 	s.tick(west, &nodepb.Delta{Seq: 1, Entities: wholeBarrel(barrel, 0, 5)})
 	s.expect(live, "removed")
+}
+
+func TestATombstoneLastsFromWhenItWasLastRaised(t *testing.T) {
+	stones, start := tombstones{floors: map[uint64]uint64{}}, time.Unix(1000, 0)
+	stones.raise(start, barrel, 1)
+	stones.raise(start.Add(2*time.Second), barrel, 2)
+	stones.sweep(start.Add(tombstoneLife + time.Second))
+	if stones.floors[barrel] != 2 {
+		t.Error("the later tombstone went with the earlier")
+	}
+	stones.sweep(start.Add(tombstoneLife + 3*time.Second))
+	if len(stones.floors)+len(stones.raised) > 0 {
+		t.Errorf("%v is left", stones)
+	}
 }

@@ -111,37 +111,31 @@ const (
 	tombstoneLife = 30 * time.Second
 )
 
-// tombstone holds the lowest generation of an entity that is still news: its floor.
+// tombstones keeps a late delta from a group that an entity has left from bringing the entity back.
+type tombstones struct {
+	// floors holds, by id, the lowest generation of an entity that is still news.
+	floors map[uint64]uint64
+	// raised is the queue in which they expire.
+	raised []tombstone
+}
+
 type tombstone struct {
 	id, floor uint64
 	at        time.Time
 }
 
-// tombstones keeps a late delta from a group that an entity has left from bringing the entity back.
-type tombstones struct {
-	floors map[uint64]*tombstone
-	order  []*tombstone
-}
-
-func (t *tombstones) floor(id uint64) uint64 {
-	if found := t.floors[id]; found != nil {
-		return found.floor
-	}
-	return 0
-}
-
 func (t *tombstones) raise(now time.Time, id, floor uint64) {
-	if floor > t.floor(id) {
-		t.floors[id] = &tombstone{id, floor, now}
-		t.order = append(t.order, t.floors[id])
+	if floor > t.floors[id] {
+		t.floors[id] = floor
+		t.raised = append(t.raised, tombstone{id, floor, now})
 	}
 }
 
 func (t *tombstones) sweep(now time.Time) {
-	for len(t.order) > 0 && now.Sub(t.order[0].at) > tombstoneLife {
-		if oldest := t.order[0]; t.floors[oldest.id] == oldest {
+	for len(t.raised) > 0 && now.Sub(t.raised[0].at) > tombstoneLife {
+		if oldest := t.raised[0]; t.floors[oldest.id] == oldest.floor {
 			delete(t.floors, oldest.id)
 		}
-		t.order[0], t.order = nil, t.order[1:]
+		t.raised = t.raised[1:]
 	}
 }

@@ -74,8 +74,8 @@ func New(config Config) *Router {
 // not applied, which is more use to their senders than an unknown outcome.
 func (r *Router) SetReachable(reachable bool) { r.unreachable = !reachable }
 
-// Receive takes an envelope of outcomes or a query's result, and reports whether it was one of those.
-func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
+// Receive takes an envelope of outcomes or a query's result, and ignores any other.
+func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) {
 	r.now = now
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Outcomes:
@@ -84,10 +84,7 @@ func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) bool {
 		}
 	case *nodepb.Envelope_QueryResult:
 		r.endQuery(r.queries[body.QueryResult.GetNumber()], body.QueryResult)
-	default:
-		return false
 	}
-	return true
 }
 
 // Flush returns what to send and when to call again. The caller fills in each envelope's From.
