@@ -71,6 +71,8 @@ linters:
         process:
           list-mode: lax
           files: ["${base-path}/internal/process/**", "!$test"]
+          allow:
+            - github.com/ambit-net/ambit/internal/process
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "internal/process imports nothing else of ours" }]
         proto:
           list-mode: lax

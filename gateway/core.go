@@ -27,7 +27,6 @@ const (
 type core struct {
 	store   *admission.GatewayCheck
 	metrics *metrics
-	writers *writers
 	// reachable and overloaded are for those who must not wait for the lock.
 	reachable  atomic.Bool
 	overloaded atomic.Bool
@@ -61,12 +60,11 @@ func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify fu
 		Log:    config.Log,
 		Trace:  traceCommands(config.Tracer),
 	})
-	c.link = relay.NewGatewayLink(config.Relay, c.countClients)
+	c.link = relay.NewGatewayLink(config.Relay, func() int { return c.figures().Clients })
 	if err := m.observe(c.figures); err != nil {
 		c.link.Close()
 		return nil, err
 	}
-	c.writers = newWriters()
 	return c, nil
 }
 
@@ -88,7 +86,7 @@ func (c *core) unlockAfter(now time.Time, flush func(*view.Gateway, time.Time) v
 	c.unsent = nil
 	c.mu.Unlock()
 	if unsent != nil {
-		c.writers.write(unsent)
+		unsent.write()
 	}
 }
 
@@ -125,7 +123,7 @@ func (c *core) linkReachable() bool {
 // writeLater has a socket flushed when the core, which must be locked, is unlocked.
 func (c *core) writeLater(s *socket) {
 	if c.unsent == nil {
-		c.unsent = newBatch()
+		c.unsent = batches.Get().(*batch)
 	}
 	c.unsent.sockets = append(c.unsent.sockets, s)
 }
@@ -190,16 +188,10 @@ func (c *core) ready() error {
 	return errors.New("the gateway has not heard from a shard yet; start one with ambit shard")
 }
 
-func (c *core) countClients() int {
+func (c *core) figures() figures {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.view.Stats().Clients
-}
-
-func (c *core) figures(read func(stats view.Stats, loadLevel int)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	read(c.view.Stats(), c.load.level)
+	return figures{c.view.Stats(), c.load.level}
 }
 
 func (c *core) close() {
@@ -208,5 +200,4 @@ func (c *core) close() {
 	c.timer.Stop()
 	c.mu.Unlock()
 	c.link.Close()
-	c.writers.stop()
 }

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -73,7 +75,7 @@ func copyDelayed(ctx context.Context, to io.Writer, from io.Reader, oneWay func(
 		}
 	}()
 	for p := range line {
-		if !pause(ctx, time.Until(p.due)) {
+		if !wait.For(ctx, time.Until(p.due)) {
 			return
 		}
 		if _, err := to.Write(p.data); err != nil {

@@ -9,6 +9,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -29,6 +30,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/process/address"
 	"github.com/ambit-net/ambit/internal/process/memory"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/store/admission"
 	"github.com/ambit-net/ambit/internal/world"
@@ -91,9 +93,7 @@ type Gateway struct {
 
 // Start serves at once, even while NATS is down. Clients are welcomed when a shard can be reached.
 func Start(config Config) (*Gateway, error) {
-	if config.Log == nil {
-		config.Log = slog.Default()
-	}
+	config.Log = cmp.Or(config.Log, slog.Default())
 	origins, err := newOriginPolicy(config)
 	if err != nil {
 		return nil, err
@@ -166,13 +166,7 @@ func (g *Gateway) Ready() error {
 	if g.listenerClosed.Load() {
 		return errors.New("the gateway's listener has been closed; restart it")
 	}
-	if err := g.config.Relay.Ready(); err != nil {
-		return err
-	}
-	if err := g.store.Err(); err != nil {
-		return err
-	}
-	if err := g.core.ready(); err != nil {
+	if err := cmp.Or(g.config.Relay.Ready(), g.store.Err(), g.core.ready()); err != nil {
 		return err
 	}
 	if g.config.Tokens != nil && !g.config.Dev {
@@ -209,7 +203,7 @@ func (g *Gateway) Drain(ctx context.Context) {
 	perStep := max(batch, len(connections)/int(longest/step)+1)
 	for i, c := range connections {
 		if i > 0 && i%perStep == 0 {
-			pause(ctx, step)
+			wait.For(ctx, step)
 		}
 		c.dismiss(clientpb.Reason_REASON_SHUTDOWN, shuttingDown)
 	}
@@ -251,20 +245,10 @@ func (g *Gateway) allConnections() []*connection {
 
 // housekeeping does for every connection the periodic work that is not worth a timer each.
 func (g *Gateway) housekeeping() {
-	for pause(g.ctx, time.Second) {
+	for wait.For(g.ctx, time.Second) {
 		for _, c := range g.allConnections() {
 			c.socket.housekeep()
 		}
 		g.shedClients()
-	}
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/session"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -20,7 +21,7 @@ const (
 // them all for gone, and apply on_disconnect to their entities.
 func (g *Gateway) keepLeases() {
 	var reported *time.Time
-	for pause(g.ctx, renewEvery) {
+	for wait.For(g.ctx, renewEvery) {
 		ranAt := g.core.ranAt.Load()
 		stalled := time.Since(*ranAt)
 		if stalled < coreStalledAfter || stalled > coreDeadAfter {

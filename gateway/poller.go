@@ -15,7 +15,7 @@ const (
 	// pollFrom is how many clients make waking for each of their messages a cost worth saving.
 	pollFrom = 32
 	// A client is polled while its last steadyMessages held nothing but quiet commands, and one came in the
-	// last idleGathers ticks.
+	// last idlePolls ticks.
 	steadyMessages = 20
 	idlePolls      = 3
 	// clientsPerPoller spreads many clients over several processors.

@@ -140,8 +140,7 @@ func TestABurstDoesNotKeepItsBuffer(t *testing.T) {
 
 // frameRound returns a function that sends one frame to each of some clients, as a tick does, and reads it.
 func frameRound(t testing.TB, clients int) func() {
-	c := &core{writers: newWriters()}
-	t.Cleanup(c.writers.stop)
+	c := &core{}
 	var connections []*connection
 	var ends []net.Conn
 	for range clients {
@@ -153,7 +152,7 @@ func frameRound(t testing.TB, clients int) func() {
 		for _, p := range connections {
 			p.Send(frame)
 		}
-		c.writers.write(c.unsent)
+		c.unsent.write()
 		c.unsent = nil
 		for _, end := range ends {
 			if _, err := io.ReadFull(end, received); err != nil {

@@ -62,8 +62,14 @@ func (m *metrics) sampleDelay(stats view.Stats) {
 	}
 }
 
-// observe registers the metrics that are read from the view.
-func (m *metrics) observe(figures func(read func(view.Stats, int))) error {
+// figures is what the core says of itself for the metrics.
+type figures struct {
+	view.Stats
+	loadLevel int
+}
+
+// observe registers the metrics that are read from the core.
+func (m *metrics) observe(read func() figures) error {
 	var (
 		failures error
 		all      []metric.Observable
@@ -94,22 +100,21 @@ func (m *metrics) observe(figures func(read func(view.Stats, int))) error {
 		return failures
 	}
 	_, err := m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		figures(func(stats view.Stats, loadLevel int) {
-			o.ObserveInt64(clients, int64(stats.Clients))
-			o.ObserveInt64(groups, int64(stats.Groups))
-			o.ObserveInt64(entities, int64(stats.Entities))
-			o.ObserveInt64(overload, int64(loadLevel))
-			o.ObserveInt64(frames, int64(stats.Frames))
-			o.ObserveInt64(sent, int64(stats.Bytes))
-			o.ObserveInt64(updates, int64(stats.Updates))
-			o.ObserveInt64(snapshots, int64(stats.GapSnapshots))
-			o.ObserveInt64(overruns, int64(stats.Overruns))
-			for number := range clientpb.Code_name {
-				if code := clientpb.Code(number); code != clientpb.Code_CODE_UNSPECIFIED {
-					o.ObserveInt64(refusals, int64(stats.Refusals[code]), metric.WithAttributes(attribute.String("cause", codeName(code))))
-				}
+		stats := read()
+		o.ObserveInt64(clients, int64(stats.Clients))
+		o.ObserveInt64(groups, int64(stats.Groups))
+		o.ObserveInt64(entities, int64(stats.Entities))
+		o.ObserveInt64(overload, int64(stats.loadLevel))
+		o.ObserveInt64(frames, int64(stats.Frames))
+		o.ObserveInt64(sent, int64(stats.Bytes))
+		o.ObserveInt64(updates, int64(stats.Updates))
+		o.ObserveInt64(snapshots, int64(stats.GapSnapshots))
+		o.ObserveInt64(overruns, int64(stats.Overruns))
+		for number := range clientpb.Code_name {
+			if code := clientpb.Code(number); code != clientpb.Code_CODE_UNSPECIFIED {
+				o.ObserveInt64(refusals, int64(stats.Refusals[code]), metric.WithAttributes(attribute.String("cause", codeName(code))))
 			}
-		})
+		}
 		return nil
 	}, all...)
 	return err

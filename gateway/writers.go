@@ -9,16 +9,31 @@ import (
 // socketsPerWriter is how many writes make it worth waking another processor.
 const socketsPerWriter = 64
 
+var processors = runtime.GOMAXPROCS(0)
+
 // batch is the sockets that the core has sent to while it was locked once.
 type batch struct {
 	sockets []*socket
 	// taken counts the sockets that writers have claimed, and working the writers still at work.
 	taken, working atomic.Int32
+	// help is work, bound once so that starting it allocates nothing.
+	help func()
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
-func newBatch() *batch { return batches.Get().(*batch) }
+// write flushes the sockets, and spreads a round of frames over the machine's processors. It gives up the batch.
+func (b *batch) write() {
+	helpers := min(processors-1, len(b.sockets)/socketsPerWriter)
+	b.working.Store(int32(1 + helpers))
+	if b.help == nil {
+		b.help = b.work
+	}
+	for range helpers {
+		go b.help()
+	}
+	b.work()
+}
 
 func (b *batch) work() {
 	for i := int(b.taken.Add(1)); i <= len(b.sockets); i = int(b.taken.Add(1)) {
@@ -32,45 +47,3 @@ func (b *batch) work() {
 		batches.Put(b)
 	}
 }
-
-// writers spreads a round of frames over the machine's processors.
-type writers struct {
-	helpers int
-	offers  chan *batch
-	stopped chan struct{}
-}
-
-func newWriters() *writers {
-	w := &writers{helpers: runtime.GOMAXPROCS(0) - 1, offers: make(chan *batch), stopped: make(chan struct{})}
-	for range w.helpers {
-		go w.help()
-	}
-	return w
-}
-
-// write flushes a batch with the help of whichever helpers are idle.
-func (w *writers) write(b *batch) {
-	b.working.Store(1)
-	for range min(w.helpers, len(b.sockets)/socketsPerWriter) {
-		b.working.Add(1)
-		select {
-		case w.offers <- b:
-		default:
-			b.working.Add(-1)
-		}
-	}
-	b.work()
-}
-
-func (w *writers) help() {
-	for {
-		select {
-		case b := <-w.offers:
-			b.work()
-		case <-w.stopped:
-			return
-		}
-	}
-}
-
-func (w *writers) stop() { close(w.stopped) }

@@ -88,7 +88,7 @@ func (c *Conn) Ask(ctx context.Context, kind NodeKind, question string, data []b
 
 	var parts assembler
 	replies := map[string]Reply{}
-	deadline, discovering := time.After(askLimit), time.After(c.untilDiscovered())
+	deadline, discovering := time.After(askLimit), time.After(discoveryTime-c.sinceConnected())
 	for waiting := true; waiting && (discovering != nil || c.awaits(kind, replies)); {
 		select {
 		case message := <-inbox:

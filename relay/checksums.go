@@ -38,19 +38,20 @@ type checksumFile struct {
 }
 
 func measure(dir string) (checksumFile, error) {
-	blocks, blocksErr := checksums(os.DirFS(dir), blockFiles)
-	indexes, indexesErr := checksums(os.DirFS(dir), indexFiles)
+	blocks, blocksErr := checksums(dir, blockFiles)
+	indexes, indexesErr := checksums(dir, indexFiles)
 	return checksumFile{blocks, indexes}, cmp.Or(blocksErr, indexesErr)
 }
 
-func checksums(folder fs.FS, pattern string) (map[string]uint64, error) {
-	names, err := fs.Glob(folder, pattern)
-	if err != nil {
-		return nil, err
-	}
+func listFiles(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // It fails only for a bad pattern.
+	return names
+}
+
+func checksums(dir, pattern string) (map[string]uint64, error) {
 	sums := map[string]uint64{}
-	for _, name := range names {
-		file, err := folder.Open(name)
+	for _, name := range listFiles(dir, pattern) {
+		file, err := os.DirFS(dir).Open(name)
 		if err != nil {
 			return nil, err
 		}
@@ -142,16 +143,10 @@ func damageError(dir string, damage []string) error {
 // tombstoneBytes is the size of a record by which NATS keeps a sequence that has no message.
 const tombstoneBytes = 30
 
-func listBlocks(dir string) []string {
-	// It fails only for a bad pattern.
-	names, _ := fs.Glob(os.DirFS(dir), blockFiles)
-	return names
-}
-
 // findLostEnds finds damage in a folder that had no checksums, once NATS has started on it. If a stream's index
 // remembers later messages than its files hold, NATS says nothing, and begins a new file with one tombstone.
 func findLostEnds(dir string, blocksBefore []string) (damage []string) {
-	for _, name := range listBlocks(dir) {
+	for _, name := range listFiles(dir, blockFiles) {
 		info, err := os.Stat(filepath.Join(dir, name))
 		if err == nil && info.Size() == tombstoneBytes && !slices.Contains(blocksBefore, name) {
 			damage = append(damage, fmt.Sprintf("the last messages in %s are lost", path.Dir(name)))

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -48,26 +50,16 @@ func (c *Conn) dial() error {
 
 // supervise replaces a client that has closed itself, and counts what the subscriptions drop.
 func (c *Conn) supervise(ctx context.Context) {
-	ticker := time.NewTicker(reconnectPause)
-	defer ticker.Stop()
-	for closed := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.clientClosed:
-			closed = true
-			continue
-		case <-ticker.C:
-		}
+	for range wait.Every(ctx, reconnectPause) {
 		c.countOverflows()
-		if !closed {
+		if !c.clientClosed.Load() {
 			continue
 		}
-		err := c.dial()
-		if err != nil {
+		c.clientClosed.Store(false)
+		if err := c.dial(); err != nil {
 			c.setConnErr(err)
+			c.clientClosed.Store(true)
 		}
-		closed = err != nil
 	}
 }
 
@@ -126,16 +118,13 @@ func (c *Conn) connected(client *nats.Conn) {
 		c.log.Info("connected to NATS again")
 	}
 	c.connErr.Store(nil)
-	c.out.publish(c.subjects.discover, "", nil)
+	c.out.publish(c.subjects.discover, nil)
 	c.repeatBeacon()
 }
 
 func (c *Conn) closed(client *nats.Conn) {
 	c.disconnected(client, nil)
-	select {
-	case c.clientClosed <- struct{}{}:
-	default:
-	}
+	c.clientClosed.Store(true)
 }
 
 func (c *Conn) disconnected(client *nats.Conn, cause error) {

@@ -84,7 +84,7 @@ type Conn struct {
 	answers     sync.Map
 
 	// clientClosed tells the supervisor that the client has given up.
-	clientClosed chan struct{}
+	clientClosed atomic.Bool
 	stop         context.CancelFunc
 	supervising  sync.WaitGroup
 	closing      sync.Once
@@ -112,7 +112,7 @@ func Connect(cfg Config) (*Conn, error) {
 	defaults := world.DefaultLimits()
 	cfg.InboxMessages = cmp.Or(cfg.InboxMessages, defaults.InboxMessages)
 	cfg.OutboxBytes = cmp.Or(cfg.OutboxBytes, defaults.OutboxBytes)
-	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now(), clientClosed: make(chan struct{}, 1)}
+	c := &Conn{cfg: cfg, log: orDiscard(cfg.Log), started: time.Now()}
 	c.subscriptions.all = map[*subscription]bool{}
 	c.realm = hex.EncodeToString(c.Key("realm")[:5])
 	c.subjects = newSubjects(cfg.World, c.realm)
@@ -129,7 +129,8 @@ func Connect(cfg Config) (*Conn, error) {
 	for _, cause := range []string{"broken", "disconnected", "inbox_full", "late", "no_shard", "outbox_full"} {
 		c.dropMany(cause, 0)
 	}
-	c.listenForBeacons()
+	c.subscribe(c.subjects.beacon, c.receiveBeacon)
+	c.subscribe(c.subjects.discover, func(*nats.Msg) { c.repeatBeacon() })
 	if err := c.dial(); err != nil {
 		return nil, err
 	}
@@ -179,6 +180,13 @@ func (c *Conn) Embedded() bool { return c.cfg.Server != nil }
 // Volatile reports whether the server is embedded and keeps nothing on disk.
 func (c *Conn) Volatile() bool { return c.Embedded() && c.cfg.Server.volatile }
 
+// Durable reports whether a write that NATS has acknowledged is known to outlast a power cut on one machine,
+// or is not meant to.
+func (c *Conn) Durable() bool {
+	client := c.NATS()
+	return c.Embedded() || client.ConnectedClusterName() != "" || strings.HasSuffix(client.ConnectedServerName(), SyncedSuffix)
+}
+
 // Ready returns nil while NATS is connected, and otherwise what is wrong.
 func (c *Conn) Ready() error {
 	if err := c.connErr.Load(); err != nil {
@@ -193,7 +201,7 @@ func (c *Conn) Close() {
 		c.stop()
 		c.supervising.Wait()
 		c.out.flush()
-		c.out.stop()
+		close(c.out.done)
 		c.NATS().Close()
 		c.setConnErr(nats.ErrConnectionClosed)
 	})

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -23,14 +25,8 @@ const (
 // No server can while the cluster elects a leader, or has lost most of its servers. Changing servers
 // would then only interrupt what still works, so the node stays until it has found one that is better.
 func (c *Conn) watchServer(ctx context.Context) {
-	ticker := time.NewTicker(probeInterval)
-	defer ticker.Stop()
-	for failures := 0; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	failures := 0
+	for range wait.Every(ctx, probeInterval) {
 		present := c.client.Load()
 		if present.ConnectedClusterName() == "" || reachesLeader(ctx, present.jetStream) {
 			failures = 0

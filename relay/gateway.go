@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -8,24 +9,22 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/ambit-net/ambit/internal/process/deadline"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 )
 
-// Message is an item of a gateway's inbox, for Decode.
-type Message = *nats.Msg
-
 // GatewayLink is a gateway's end of the relay. All methods but Ready and Close belong to one goroutine.
 type GatewayLink struct {
 	conn      *Conn
-	inbox     chan Message
+	inbox     chan *nats.Msg
 	parts     assembler
 	questions *subscription
 	// topics belongs to the outbox's goroutine.
-	topics  map[address]*subscription
-	done    chan struct{}
-	sending sync.WaitGroup
-	closing sync.Once
+	topics      map[address]*subscription
+	stopBeacons context.CancelFunc
+	sending     sync.WaitGroup
 
 	// The serving shards, as of a version of the roster and until the first of their beacons expires.
 	shards  rendezvous.Table
@@ -39,45 +38,32 @@ func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
 	questions := c.serveQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
 	l := &GatewayLink{
 		conn:      c,
-		inbox:     make(chan Message, c.cfg.InboxMessages),
+		inbox:     make(chan *nats.Msg, c.cfg.InboxMessages),
 		questions: questions,
 		topics:    map[address]*subscription{},
-		done:      make(chan struct{}),
 		clocks:    map[string]int64{},
 	}
 	l.Subscribe(nodepb.Route_ROUTE_GATEWAY, c.Name())
 	l.Subscribe(nodepb.Route_ROUTE_GATEWAYS, "")
-	c.onRosterChange(func() {
-		// An empty message wakes the gateway, to look at Reachable.
-		select {
-		case l.inbox <- nil:
-		default:
-		}
-	})
+	// An empty message wakes the gateway, to look at Reachable.
+	c.onRosterChange(func() { wait.Offer(l.inbox, nil) })
 	c.announce(&nodepb.Beacon{Gateway: true})
 	c.out.flush()
-	l.sending.Go(l.sendBeacons)
+	ctx, stop := context.WithCancel(context.Background())
+	l.stopBeacons = stop
+	l.sending.Go(func() {
+		for range wait.Every(ctx, BeaconInterval) {
+			c.announce(&nodepb.Beacon{Gateway: true})
+		}
+	})
 	return l
 }
 
-func (l *GatewayLink) sendBeacons() {
-	ticker := time.NewTicker(BeaconInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			l.conn.announce(&nodepb.Beacon{Gateway: true})
-		case <-l.done:
-			return
-		}
-	}
-}
-
 // Inbox holds the messages of all subscriptions, in the order in which they arrived.
-func (l *GatewayLink) Inbox() <-chan Message { return l.inbox }
+func (l *GatewayLink) Inbox() <-chan *nats.Msg { return l.inbox }
 
 // Decode passes to receive each envelope that a message holds or completes.
-func (l *GatewayLink) Decode(message Message, receive func(*nodepb.Envelope)) {
+func (l *GatewayLink) Decode(message *nats.Msg, receive func(*nodepb.Envelope)) {
 	if message == nil {
 		return
 	}
@@ -139,9 +125,7 @@ func (l *GatewayLink) refresh() {
 		if s.serves(now) && !s.Foreign {
 			names = append(names, name)
 			l.clocks[name] = s.Clock
-			if end := s.At.Add(beaconLife); end.Before(l.expires) {
-				l.expires = end
-			}
+			l.expires = deadline.Earliest(l.expires, s.At.Add(beaconLife))
 		}
 	}
 	l.shards = rendezvous.New(names)
@@ -179,17 +163,15 @@ func (l *GatewayLink) Ready() error {
 
 // Close waits, within a bound, for what was sent to leave.
 func (l *GatewayLink) Close() {
-	l.closing.Do(func() {
-		close(l.done)
-		l.sending.Wait()
-		l.conn.onRosterChange(nil)
-		l.conn.announce(&nodepb.Beacon{Gateway: true, Gone: true})
-		l.conn.out.then(func() {
-			l.conn.unsubscribe(l.questions)
-			for topic := range l.topics {
-				l.forget(topic)
-			}
-		})
-		l.conn.out.flush()
+	l.stopBeacons()
+	l.sending.Wait()
+	l.conn.onRosterChange(nil)
+	l.conn.announce(&nodepb.Beacon{Gateway: true, Gone: true})
+	l.conn.out.then(func() {
+		l.conn.unsubscribe(l.questions)
+		for topic := range l.topics {
+			l.forget(topic)
+		}
 	})
+	l.conn.out.flush()
 }

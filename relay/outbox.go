@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -111,8 +112,8 @@ func appendPacket(data []byte, packet *nodepb.Packet, size int) []byte {
 }
 
 // publish sends a small message that is no packet.
-func (o *outbox) publish(subject, reply string, data []byte) {
-	o.enqueue(job{subject: subject, reply: reply, data: data, raw: true})
+func (o *outbox) publish(subject string, data []byte) {
+	o.enqueue(job{subject: subject, data: data, raw: true})
 }
 
 // sendData sends a packet that holds bytes, and no envelopes.
@@ -158,10 +159,7 @@ func (o *outbox) add() int {
 	o.jobs = slices.Grow(o.jobs, 1)[:at+1]
 	if at == 0 {
 		o.oldest = time.Now()
-		select {
-		case o.wake <- struct{}{}:
-		default:
-		}
+		wait.Offer(o.wake, struct{}{})
 	}
 	return at
 }
@@ -238,5 +236,3 @@ func (o *outbox) flush() {
 	case <-time.After(flushLimit):
 	}
 }
-
-func (o *outbox) stop() { close(o.done) }

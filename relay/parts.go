@@ -52,8 +52,10 @@ type assembly struct {
 
 // decode returns the packet that a message is or completes, or nil if more must come.
 func (a *assembler) decode(message []byte) (*nodepb.Packet, error) {
-	if len(a.unfinished) > 0 {
-		a.expire(time.Now())
+	for node, partial := range a.unfinished {
+		if time.Since(partial.lastPartAt) > partTimeout {
+			a.forget(node)
+		}
 	}
 	packet := &nodepb.Packet{}
 	if err := packet.UnmarshalVT(message); err != nil {
@@ -89,14 +91,6 @@ func (a *assembler) decode(message []byte) (*nodepb.Packet, error) {
 		return nil, err
 	}
 	return packet, nil
-}
-
-func (a *assembler) expire(now time.Time) {
-	for node, partial := range a.unfinished {
-		if now.Sub(partial.lastPartAt) > partTimeout {
-			a.forget(node)
-		}
-	}
 }
 
 func (a *assembler) forget(node string) {

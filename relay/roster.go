@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -51,11 +52,6 @@ type roster struct {
 	// changed is called when a node appears, leaves or changes its shard state.
 	changed    func()
 	beaconHook atomic.Pointer[func(*nodepb.Beacon)]
-}
-
-func (c *Conn) listenForBeacons() {
-	c.subscribe(c.subjects.beacon, c.receiveBeacon)
-	c.subscribe(c.subjects.discover, func(*nats.Msg) { c.repeatBeacon() })
 }
 
 func (c *Conn) receiveBeacon(message *nats.Msg) {
@@ -109,12 +105,8 @@ func (c *Conn) lastBeacons(kind NodeKind) map[string]LastBeacon {
 
 // DiscoverNodes waits until every node of the world has had time to be heard, whatever its secret, and names them.
 func (c *Conn) DiscoverNodes(ctx context.Context) ([]string, error) {
-	if !c.alone() {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(beaconLife - time.Duration(c.Clock()-c.connectedAt.Load())):
-		}
+	if !c.alone() && !wait.For(ctx, beaconLife-c.sinceConnected()) {
+		return nil, ctx.Err()
 	}
 	c.roster.mu.Lock()
 	defer c.roster.mu.Unlock()
@@ -137,7 +129,7 @@ func (c *Conn) OtherNodes() []*nodepb.Beacon {
 
 // DiscoveryDone reports whether the nodes that are connected have had time to be heard since this one connected.
 func (c *Conn) DiscoveryDone() bool {
-	return c.Ready() == nil && (c.alone() || c.untilDiscovered() <= 0)
+	return c.Ready() == nil && (c.alone() || c.sinceConnected() >= discoveryTime)
 }
 
 // alone reports whether NATS is in this process and has no socket.
@@ -152,10 +144,7 @@ func (c *Conn) onRosterChange(changed func()) {
 	c.roster.changed = changed
 }
 
-// untilDiscovered is how long it will be until every living node has been heard.
-func (c *Conn) untilDiscovered() time.Duration {
-	return discoveryTime - time.Duration(c.Clock()-c.connectedAt.Load())
-}
+func (c *Conn) sinceConnected() time.Duration { return time.Duration(c.Clock() - c.connectedAt.Load()) }
 
 // announce fills in a beacon and publishes it. The caller must not use the beacon again.
 func (c *Conn) announce(beacon *nodepb.Beacon) {
@@ -171,6 +160,6 @@ func (c *Conn) announce(beacon *nodepb.Beacon) {
 func (c *Conn) repeatBeacon() {
 	if beacon := c.beacon.Load(); beacon != nil && c.Ready() == nil {
 		data, _ := beacon.MarshalVT()
-		c.out.publish(c.subjects.beacon, "", data)
+		c.out.publish(c.subjects.beacon, data)
 	}
 }

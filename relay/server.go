@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,6 +16,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"golang.org/x/time/rate"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -34,12 +35,7 @@ type ServerConfig struct {
 	Salvage bool
 	// Listen is a host and port. Without it the server has no socket.
 	Listen string
-	// Name, ClusterListen and Routes make the server a member of a NATS cluster.
-	// Routes holds the ClusterListen of each member.
-	Name          string
-	ClusterListen string
-	Routes        []string
-	Log           *slog.Logger
+	Log    *slog.Logger
 }
 
 // Server is NATS with JetStream, in this process.
@@ -72,7 +68,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 			return nil, errors.Join(err, s.release())
 		}
 	}
-	blocks := listBlocks(options.StoreDir)
+	blocks := listFiles(options.StoreDir, blockFiles)
 	s.nats, err = server.NewServer(options)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), s.release())
@@ -89,8 +85,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 			return nil, fmt.Errorf("embedded NATS: %w", <-log.fatal)
 		}
 	}
-	// A member of a cluster gets what it has lost from the others.
-	if lost := findLostEnds(options.StoreDir, blocks); len(lost) > 0 && cfg.ClusterListen == "" {
+	if lost := findLostEnds(options.StoreDir, blocks); len(lost) > 0 {
 		s.damage = append(s.damage, lost...)
 		err := rememberDamage(cfg.DataDir, s.damage)
 		if err != nil || !cfg.Salvage {
@@ -108,43 +103,20 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 }
 
 func (cfg ServerConfig) options() (*server.Options, error) {
-	options := &server.Options{
-		ServerName: cfg.Name,
-		JetStream:  true,
-		SyncAlways: true,
-		NoSigs:     true,
-		DontListen: cfg.Listen == "",
-	}
-	if cfg.DataDir != "" && cfg.Name == "" {
+	options := &server.Options{JetStream: true, SyncAlways: true, NoSigs: true, DontListen: cfg.Listen == ""}
+	if cfg.DataDir != "" {
 		options.ServerName = "ambit" + SyncedSuffix
 	}
-	var err error
-	if cfg.Listen != "" {
-		options.Host, options.Port, err = splitAddress(cfg.Listen)
-		if err != nil {
-			return nil, err
-		}
+	if cfg.Listen == "" {
+		return options, nil
 	}
-	if cfg.ClusterListen != "" {
-		options.Cluster.Name = "ambit"
-		options.Cluster.Host, options.Cluster.Port, err = splitAddress(cfg.ClusterListen)
-		if err != nil {
-			return nil, err
-		}
-		for _, route := range cfg.Routes {
-			options.Routes = append(options.Routes, &url.URL{Scheme: "nats", Host: route})
-		}
-	}
-	return options, nil
-}
-
-func splitAddress(address string) (string, int, error) {
-	host, digits, _ := net.SplitHostPort(address)
+	host, digits, _ := net.SplitHostPort(cfg.Listen)
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil {
-		return "", 0, fmt.Errorf("%q is not an address for NATS; give a host and port, such as 127.0.0.1:4222", address)
+		return nil, fmt.Errorf("%q is not an address for NATS; give a host and port, such as 127.0.0.1:4222", cfg.Listen)
 	}
-	return cmp.Or(host, "127.0.0.1"), cmp.Or(int(port), server.RANDOM_PORT), nil
+	options.Host, options.Port = cmp.Or(host, "127.0.0.1"), cmp.Or(int(port), server.RANDOM_PORT)
+	return options, nil
 }
 
 // claimDirectory locks dir, since two servers in one folder would corrupt it. Without dir it makes a temporary one.
@@ -186,13 +158,6 @@ func (s *Server) Loopback() bool {
 
 // Damage says what has happened to the files of a server that was started with Salvage.
 func (s *Server) Damage() []string { return s.damage }
-
-// Durable reports whether a write that NATS has acknowledged is known to outlast a power cut on one machine,
-// or is not meant to.
-func (c *Conn) Durable() bool {
-	client := c.NATS()
-	return c.Embedded() || client.ConnectedClusterName() != "" || strings.HasSuffix(client.ConnectedServerName(), SyncedSuffix)
-}
 
 // Close stops the server.
 func (s *Server) Close() {
@@ -238,8 +203,5 @@ func (l *serverLog) Errorf(format string, args ...any) {
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	l.Errorf(format, args...)
-	select {
-	case l.fatal <- fmt.Errorf(format, args...):
-	default:
-	}
+	wait.Offer(l.fatal, fmt.Errorf(format, args...))
 }

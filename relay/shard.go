@@ -71,7 +71,7 @@ func (l *ShardLink) Shards() map[string]LastBeacon { return l.conn.lastBeacons(S
 
 // DiscoveryDone reports whether every living shard has had time to be heard since NATS was connected.
 func (l *ShardLink) DiscoveryDone() bool {
-	return l.conn.Ready() == nil && l.conn.untilDiscovered() <= 0
+	return l.conn.Ready() == nil && l.conn.sinceConnected() >= discoveryTime
 }
 
 // OnChange sets what is called when a node appears, leaves or changes its shard state. It must not block.

@@ -16,6 +16,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/ambit-net/ambit/internal/process/address"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -115,10 +116,7 @@ func (s *keySet) awaitFetch(ctx context.Context) error {
 	s.mu.Lock()
 	next := s.next
 	s.mu.Unlock()
-	select {
-	case s.wanted <- struct{}{}:
-	default:
-	}
+	wait.Offer(s.wanted, struct{}{})
 	select {
 	case <-next.done:
 		return next.err
@@ -140,16 +138,13 @@ func (s *keySet) follow(ctx context.Context) {
 		if failing {
 			interval = retryEvery
 		}
-		gap := time.After(fetchGap)
+		notBefore := time.Now().Add(fetchGap)
 		select {
 		case <-s.wanted:
 		case <-time.After(interval):
 		case <-ctx.Done():
 		}
-		select {
-		case <-gap:
-		case <-ctx.Done():
-		}
+		wait.For(ctx, time.Until(notBefore))
 	}
 }
 
@@ -194,7 +189,7 @@ func (s *keySet) download(ctx context.Context) ([]jwkset.JWK, error) {
 	if json.NewDecoder(io.LimitReader(response.Body, maxKeySetBytes)).Decode(&set) != nil || set.Keys == nil {
 		return nil, errors.New("its answer is not a key set")
 	}
-	// Issuers also list keys for other purposes, which must not spoil the interval.
+	// Issuers also list keys for other purposes, which must not spoil the rest.
 	var keys []jwkset.JWK
 	for _, params := range set.Keys {
 		if params.KTY == jwkset.KtyOct || params.USE == jwkset.UseEnc {

@@ -67,11 +67,7 @@ func Sign(secret string, claims Claims) (string, error) {
 		}
 	}
 	if claims.Maps != nil {
-		maps, err := json.Marshal(claims.Maps)
-		if err != nil {
-			return "", err
-		}
-		p.Maps = maps
+		p.Maps, _ = json.Marshal(claims.Maps) // Strings can always be encoded.
 	}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, p).SignedString([]byte(secret))
 }

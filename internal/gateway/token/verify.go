@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,9 +72,7 @@ func NewVerifier(config Config) (*Verifier, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	if config.Log == nil {
-		config.Log = slog.Default()
-	}
+	config.Log = cmp.Or(config.Log, slog.Default())
 	v := &Verifier{config: config}
 	if config.Secret != "" {
 		v.algorithms = append(v.algorithms, secretAlgorithm)

@@ -9,6 +9,8 @@ import (
 	"runtime/metrics"
 	"sync/atomic"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // Pressure is how near the limit is.
@@ -67,15 +69,8 @@ func (g *Gauge) Run(ctx context.Context, log *slog.Logger) {
 	if Read().Limit == 0 {
 		return
 	}
-	ticker := time.NewTicker(sampleEvery)
-	defer ticker.Stop()
 	var restUntil time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for range wait.Every(ctx, sampleEvery) {
 		usage := Read()
 		// Only a collection tells garbage from what is held. Left to itself, the runtime would make the next
 		// one when the heap is at the limit, and in a quiet process it would not notice what has been freed.

@@ -3,8 +3,13 @@ package journal
 import (
 	"fmt"
 	"net"
+	"net/url"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
@@ -17,15 +22,36 @@ func freeAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
+// natsCluster starts three servers that replicate to each other, and returns them by name.
+func natsCluster(t *testing.T) map[string]*server.Server {
+	routes := []*url.URL{{Scheme: "nats", Host: freeAddress(t)}, {Scheme: "nats", Host: freeAddress(t)}, {Scheme: "nats", Host: freeAddress(t)}}
+	servers := map[string]*server.Server{}
+	for i, route := range routes {
+		port, err := strconv.Atoi(route.Port())
+		must(t, err)
+		s, err := server.NewServer(&server.Options{
+			ServerName: fmt.Sprint("nats-", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
+			JetStream: true, SyncAlways: true, StoreDir: t.TempDir(),
+			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: port}, Routes: routes,
+		})
+		must(t, err)
+		s.Start()
+		t.Cleanup(func() {
+			s.Shutdown()
+			s.WaitForShutdown()
+		})
+		until(t, "the server takes clients", func() bool { return s.ReadyForConnections(time.Second) })
+		servers[s.Name()] = s
+	}
+	return servers
+}
+
 func TestLosingOneNATSServerOfThreeLosesAndDoublesNothing(t *testing.T) {
 	t.Parallel()
-	routes := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
-	servers := map[string]*relay.Server{}
+	servers := natsCluster(t)
 	var urls []string
-	for i, route := range routes {
-		name := fmt.Sprint("nats-", i)
-		servers[name] = serve(t, relay.ServerConfig{Name: name, DataDir: t.TempDir(), Listen: "127.0.0.1:0", ClusterListen: route, Routes: routes})
-		urls = append(urls, servers[name].URL())
+	for _, s := range servers {
+		urls = append(urls, s.ClientURL())
 	}
 	conn := connect(t, relay.Config{URL: strings.Join(urls, ",")})
 	var s *Store
@@ -46,7 +72,7 @@ func TestLosingOneNATSServerOfThreeLosesAndDoublesNothing(t *testing.T) {
 			if info.Config.Replicas != 3 {
 				t.Fatalf("the stream has %d replicas", info.Config.Replicas)
 			}
-			go servers[info.Cluster.Leader].Close()
+			go servers[info.Cluster.Leader].Shutdown()
 		}
 		last, numbers = put(t, s, nodepb.Append{After: last, Record: record(number, 0)}), append(numbers, number)
 	}
