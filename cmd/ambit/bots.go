@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bots"

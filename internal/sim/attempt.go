@@ -122,19 +122,17 @@ type setting struct {
 	aspect, value string
 }
 
-// settings is all that were sent to one entity.
-type settings []*setting
-
-func (h *history) issueSetting(w *witness, sent *settings, aspect, value string, command *clientpb.Command) {
+func (h *history) issueSetting(w *witness, aspect, value string, command *clientpb.Command) {
 	s := &setting{aspect: aspect, value: value}
-	*sent = append(*sent, s)
+	h.settings[command.GetId()] = append(h.settings[command.GetId()], s)
 	h.issue(w, &s.attempt, command, ignore)
 }
 
 // checkSetting checks one stored aspect of an entity. Commands race, so any of them may have been the last to apply,
 // but for one that was refused, or that an acknowledged one surely followed. The stored value must come from such a
 // command, or be the initial value if no command was acknowledged.
-func (h *history) checkSetting(sent settings, ent *entity, aspect, initial, stored string) {
+func (h *history) checkSetting(ent *entity, aspect, initial, stored string) {
+	sent := h.settings[ent.id]
 	explains := func(s *setting) bool {
 		return s.aspect == aspect && s.value == stored && !s.refused && !slices.ContainsFunc(sent, func(later *setting) bool {
 			return later.aspect == aspect && later.ok && s.ok && (later.sent > s.answered || later.sent > s.sent && later.by == s.by && s.firstTry)

@@ -39,6 +39,8 @@ type history struct {
 	commands int
 	// spawned holds the entities whose spawns were acknowledged.
 	spawned map[uint64]bool
+	// settings holds all that were sent to each entity.
+	settings map[uint64][]*setting
 	// counts holds the highest count that each witness has seen of each entity.
 	counts map[sighting]int64
 	faultState
@@ -51,19 +53,11 @@ type sighting struct {
 
 // Run plays the history of a seed, and returns the first guarantee that it breaks, or nil.
 func Run(seed uint64, options Options) error {
-	h, err := newHistory(seed, options)
+	kind, err := kindOf(seed, options.Kind)
 	if err != nil {
 		return err
 	}
-	return h.judge(h.play)
-}
-
-func newHistory(seed uint64, options Options) (*history, error) {
-	kind, err := kindOf(seed, options.Kind)
-	if err != nil {
-		return nil, err
-	}
-	h := &history{kind: kind, spawned: map[uint64]bool{}, counts: map[sighting]int64{}, patience: recovery}
+	h := &history{kind: kind, spawned: map[uint64]bool{}, settings: map[uint64][]*setting{}, counts: map[sighting]int64{}, patience: recovery}
 	h.trial = newTrial(seed, new(*kind.world()), options, h.explainsEnd)
 	h.oracle.changed = h.checkStored
 	h.backups.plant = options.PlantInExport
@@ -71,10 +65,10 @@ func newHistory(seed uint64, options Options) (*history, error) {
 	h.world.Limits.CommandTimeout = pick(h.trial, time.Second, 2*time.Second, 8*time.Second)
 	h.world.Limits.IdleTimeout = pick(h.trial, 300*time.Millisecond, 1500*time.Millisecond, time.Minute)
 	if err := h.planDisaster(options.Disaster); err != nil {
-		return nil, err
+		return err
 	}
 	h.note("a history of the kind %s", kind.name)
-	return h, nil
+	return h.judge(h.play)
 }
 
 func (h *history) play() {
@@ -151,15 +145,12 @@ func (h *history) join(user string, role clientpb.Role) *witness {
 }
 
 // watch has a map watched by a spectator, or by a server, which sees private fields too.
-func (h *history) watch(onMap string) *witness {
-	w := h.servers[0]
+func (h *history) watch(onMap string) {
+	w, viewName := h.servers[0], onMap
 	if h.chance(0.5) {
-		w = h.join("spectator-"+onMap, clientpb.Role_ROLE_SPECTATOR)
-		w.look("", viewpoint{onMap: onMap, point: h.inYard()})
-	} else {
-		w.look(onMap, viewpoint{onMap: onMap, point: h.inYard()})
+		w, viewName = h.join("spectator-"+onMap, clientpb.Role_ROLE_SPECTATOR), ""
 	}
-	return w
+	w.look(viewName, viewpoint{onMap: onMap, point: h.inYard()})
 }
 
 const yard, cellar = "plain", "cellar"
@@ -296,7 +287,7 @@ func (h *history) checkReachable() {
 			if reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && h.oracle.living[id] != nil && h.spawned[id] {
 				h.fail(lost, "%x is stored and its spawn was acknowledged, but a get does not find it", id)
 			}
-			return reply.GetFailure() == nil || h.oracle.living[id] == nil
+			return succeeded(reply) || h.oracle.living[id] == nil
 		})
 	}
 }

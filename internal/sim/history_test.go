@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"testing"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/sim/simcluster"
@@ -32,4 +33,18 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAnErrorThatACoreLogsFailsTheHistoryUnlessItWasDeliberate(t *testing.T) {
+	v := &verdict{elapsed: func() time.Duration { return 0 }}
+	log := v.logger().With("grain", "plain:map")
+	log.Warn("a warning")
+	log.Error("a rule failed", "error", errDeliberate)
+	if v.failed() {
+		t.Fatal(v.err)
+	}
+	log.Error("a record cannot be read")
+	if !errors.Is(v.err, malformed) {
+		t.Fatalf("the verdict is %v", v.err)
+	}
 }

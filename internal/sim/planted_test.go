@@ -165,12 +165,12 @@ func bugsInLogic() []plantedBug {
 		},
 		{
 			"a hand-over forgets how far an entity has come", "track",
-			inTransfers(func(header *nodepb.Header) { header.TravelledBy = 0 }),
+			inHandOvers(func(header *nodepb.Header) { header.TravelledBy = 0 }),
 			[]error{misjudged},
 		},
 		{
 			"a hand-over uses up an entity's speed", "track",
-			inTransfers(func(header *nodepb.Header) { header.TravelledBy += time.Second.Microseconds() }),
+			inHandOvers(func(header *nodepb.Header) { header.TravelledBy += time.Second.Microseconds() }),
 			[]error{misjudged},
 		},
 		{
@@ -354,7 +354,7 @@ func inCommands(change func(*nodepb.Command)) Options {
 	})
 }
 
-func inTransfers(change func(*nodepb.Header)) Options {
+func inHandOvers(change func(*nodepb.Header)) Options {
 	return inMessages(func(envelope *nodepb.Envelope) {
 		for _, letter := range envelope.GetLetters().GetLetters() {
 			for _, moved := range letter.GetHandover().GetEntities() {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -27,7 +28,7 @@ func (h *history) playWithSpark(w *witness) {
 		return
 	}
 	w.do(spawn("Spark", yard, h.clearOfBorders(), ""), func(reply *clientpb.Reply) {
-		if reply.GetFailure() == nil {
+		if succeeded(reply) {
 			h.transients.ids = append(h.transients.ids, reply.GetId())
 		}
 	})
@@ -41,14 +42,11 @@ func (h *history) withTransients() map[uint64]*entity {
 		h.transients.found = nil
 		return found
 	}
-	ids := map[uint64]bool{}
-	for _, id := range h.transients.ids {
-		ids[id] = true
-	}
+	ids := slices.Clone(h.transients.ids)
 	for _, w := range h.witnesses() {
 		for id, e := range w.held {
 			if typ, _ := h.world.Schema.Type(e.Type.Name); typ.Transient {
-				ids[id] = true
+				ids = append(ids, id)
 			}
 		}
 	}
@@ -57,7 +55,8 @@ func (h *history) withTransients() map[uint64]*entity {
 	}
 	found := map[uint64]*entity{}
 	h.transients.found = found
-	for _, id := range sortedKeys(ids) {
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
 		h.auditorClient().do(get(id), func(reply *clientpb.Reply) {
 			for _, e := range reply.GetEntities() {
 				ent := &entity{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}

@@ -12,9 +12,10 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"runtime/debug"
@@ -56,6 +57,7 @@ type trial struct {
 	messages int
 }
 
+// maxMessages ends a history in which messages multiply. They may do so with no time passing, so only a panic gets out.
 const maxMessages = 200_000
 
 func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity) bool) *trial {
@@ -66,7 +68,10 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 	t.oracle = newOracle(t.verdict, w.Schema, mayEnd)
 	taps := options.Plant
 	taps.Deliver = func(envelope *nodepb.Envelope) {
-		t.countMessage(envelope)
+		t.messages++
+		if t.messages > maxMessages {
+			panic(fmt.Sprintf("more than %d messages, the last being %v", maxMessages, envelope))
+		}
 		if options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}
@@ -79,7 +84,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 		t.oracle.stored(key, write)
 	}
 	t.Cluster = simcluster.New(simcluster.Config{
-		Env: grain.Env{World: w, Log: slog.New(t.verdict)}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
+		Env: grain.Env{World: w, Log: t.logger()}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
 	})
 	start := t.Now()
 	t.elapsed = func() time.Duration { return t.Now().Sub(start) }
@@ -109,14 +114,6 @@ func (t *trial) judge(play func()) (err error) {
 
 func (t *trial) run(d time.Duration) { t.RunUntil(d, t.failed) }
 
-// countMessage ends a history in which messages multiply. They may do so with no time passing, so only a panic gets out.
-func (t *trial) countMessage(envelope *nodepb.Envelope) {
-	t.messages++
-	if t.messages > maxMessages {
-		panic(fmt.Sprintf("more than %d messages, the last being %v", maxMessages, envelope))
-	}
-}
-
 // await runs until obstacle returns nil. If it still returns an error at the limit, the history fails with the
 // guarantee that the error names, or else with broken.
 func (t *trial) await(limit time.Duration, broken guaranteeError, obstacle func() error) {
@@ -126,8 +123,11 @@ func (t *trial) await(limit time.Duration, broken guaranteeError, obstacle func(
 		if err == nil {
 			return
 		}
+		if !errors.As(err, new(guaranteeError)) {
+			err = broken.errorf("%v", err)
+		}
 		if t.elapsed() >= end {
-			t.fail(guaranteeIn(err, broken), "%v", err)
+			t.failWith(err)
 		}
 	}
 }
@@ -148,3 +148,5 @@ func replies(witnesses []*witness) error {
 	}
 	return nil
 }
+
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

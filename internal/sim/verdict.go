@@ -1,14 +1,9 @@
 package sim
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 )
@@ -50,27 +45,12 @@ const (
 	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 
-// obstacleError is a guarantee that is broken if the present state lasts.
-type obstacleError struct {
-	guarantee guaranteeError
-	detail    string
+// errorf says how the guarantee is broken, or will be if the present state lasts.
+func (g guaranteeError) errorf(format string, args ...any) error {
+	return fmt.Errorf("broke the guarantee that %w: %s", g, fmt.Sprintf(format, args...))
 }
 
-func (o obstacleError) Error() string { return o.detail }
-
-func (g guaranteeError) notYet(format string, args ...any) error {
-	return obstacleError{g, fmt.Sprintf(format, args...)}
-}
-
-func guaranteeIn(err error, otherwise guaranteeError) guaranteeError {
-	if obstacle, ok := errors.AsType[obstacleError](err); ok {
-		return obstacle.guarantee
-	}
-	return otherwise
-}
-
-// verdict holds the first broken guarantee of a history. It is also the cores' log handler: an error that they log
-// fails the history, unless it tells of a rule that was meant to fail.
+// verdict holds the first broken guarantee of a history.
 type verdict struct {
 	err error
 	// elapsed returns the history's time, and log, if set, is told what happens.
@@ -79,8 +59,12 @@ type verdict struct {
 }
 
 func (v *verdict) fail(broken guaranteeError, format string, args ...any) {
+	v.failWith(broken.errorf(format, args...))
+}
+
+func (v *verdict) failWith(err error) {
 	if v.err == nil {
-		v.err = fmt.Errorf("at %v, broke the guarantee that %w: %s", v.elapsed(), broken, fmt.Sprintf(format, args...))
+		v.err = fmt.Errorf("at %v, %w", v.elapsed(), err)
 		v.note("%v", v.err)
 	}
 }
@@ -93,25 +77,16 @@ func (v *verdict) note(format string, args ...any) {
 	}
 }
 
-func (v *verdict) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelError }
+// logger is for the cores. An error that they log fails the history, unless it tells of a rule that was meant to fail.
+func (v *verdict) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(v, &slog.HandlerOptions{Level: slog.LevelError}))
+}
 
-func (v *verdict) Handle(_ context.Context, record slog.Record) error {
-	text := record.Message
-	for attr := range record.Attrs {
-		text += " " + attr.String()
-	}
+// Write takes one line of the logger's.
+func (v *verdict) Write(line []byte) (int, error) {
+	_, text, _ := strings.Cut(strings.TrimSpace(string(line)), "msg=")
 	if !strings.Contains(text, errDeliberate.Error()) {
 		v.fail(malformed, "a core logged: %s", text)
 	}
-	return nil
-}
-
-func (v *verdict) WithAttrs([]slog.Attr) slog.Handler { return v }
-
-func (v *verdict) WithGroup(string) slog.Handler { return v }
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K {
-	keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
-	slices.Sort(keys)
-	return keys
+	return len(line), nil
 }

@@ -75,7 +75,7 @@ func (w *witness) look(name string, s viewpoint) {
 func (w *witness) follow(id uint64, missing func()) {
 	w.do(&clientpb.Command{Id: id, Op: &clientpb.Command_View{View: &clientpb.View{}}}, func(reply *clientpb.Reply) {
 		switch {
-		case reply.GetFailure() == nil:
+		case succeeded(reply):
 			w.views[""] = viewpoint{follow: id}
 		case w.Replica.Ended():
 		case temporary(reply):

@@ -122,11 +122,11 @@ func (b *bank) stored() {
 
 func (b *bank) unsettled(entities map[uint64]*entity) error {
 	if promised := b.oracle.promised(); len(promised) > 0 {
-		return unkept.notYet("%v is still promised", promised[0])
+		return unkept.errorf("%v is still promised", promised[0])
 	}
 	for _, id := range sortedKeys(entities) {
 		if ent := entities[id]; isPouch(ent) || ent.value("orders").N > 0 {
-			return stuck.notYet("the rules of %x in %v have yet to run", id, ent.group)
+			return stuck.errorf("the rules of %x in %v have yet to run", id, ent.group)
 		}
 	}
 	return nil

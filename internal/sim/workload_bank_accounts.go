@@ -87,7 +87,7 @@ func (a *accounts) recount(entities map[uint64]*entity, promised []*clientpb.Com
 
 func (a *accounts) addPurse(ent *entity) {
 	a.total += ent.value("gold").N
-	if ent.value("heir").N == 0 {
+	if !isPouch(ent) {
 		a.opening += openingGold
 	}
 	for log := []byte(ent.value("log").Data); len(log) > 0; {
@@ -122,9 +122,7 @@ func deliveryOf(command *clientpb.Command) delivery {
 		return delivery{p.Amount, []entry{{p.Token, credited}}}
 	}
 	edits := command.GetSet().GetEdits()
-	amount, err := strconv.ParseInt(strings.Trim(edits[0].GetAdd(), `"`), 10, 64)
-	must(err)
-	d := delivery{amount: amount}
+	d := delivery{amount: valueOf(strconv.ParseInt(strings.Trim(edits[0].GetAdd(), `"`), 10, 64))}
 	for _, line := range fromJSON[[]string](edits[1].GetAppend()) {
 		d.entries = append(d.entries, parseEntry(line))
 	}

@@ -137,7 +137,7 @@ func (b *bells) unsettled(map[uint64]*entity) error {
 	for _, c := range b.calls {
 		for _, w := range c.audience {
 			if c.ok && !slices.Contains(c.heardBy, w) && w.breaks == 0 && !b.reactivated && !b.long {
-				return misheard.notYet("%s never heard %v", w.user, c.command)
+				return misheard.errorf("%s never heard %v", w.user, c.command)
 			}
 		}
 	}

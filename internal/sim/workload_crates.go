@@ -18,9 +18,7 @@ type crate struct {
 	// left is set once something was asked that may take it out of view, and doomed once that was its end.
 	left, doomed bool
 	parents      []*crate
-
-	writes   []*write
-	settings settings
+	writes       []*write
 }
 
 // mayHaveLeft follows attachments, which over time may have gone round in a cycle.
@@ -104,10 +102,10 @@ func (c *crates) command(w *witness) {
 	case n < 50 && cr.rover:
 		cr.left = true
 		hidden := c.chance(0.5)
-		c.issueSetting(w, &cr.settings, "hidden", strconv.FormatBool(hidden), hide(cr.id, hidden))
+		c.issueSetting(w, "hidden", strconv.FormatBool(hidden), hide(cr.id, hidden))
 	case n < 55:
 		owner := pick(c.trial, "", "player0", "player1")
-		c.issueSetting(w, &cr.settings, "owner", owner, own(cr.id, owner))
+		c.issueSetting(w, "owner", owner, own(cr.id, owner))
 	case n < 62:
 		c.attach(w, cr, pick(c.trial, c.all...))
 	default:
@@ -126,7 +124,7 @@ func (c *crates) shift(w *witness, cr *crate) {
 	if c.chance(0.5) {
 		w.do(move(cr.id, to), ignore)
 	} else {
-		c.issueSetting(w, &cr.settings, "map", onMap, teleport(cr.id, onMap, to))
+		c.issueSetting(w, "map", onMap, teleport(cr.id, onMap, to))
 	}
 }
 
@@ -252,9 +250,9 @@ func (c *crates) checkSettings(cr *crate) {
 	if ent == nil {
 		return
 	}
-	c.checkSetting(cr.settings, ent, "owner", "", ent.header.GetOwner())
-	c.checkSetting(cr.settings, ent, "hidden", "false", strconv.FormatBool(ent.header.GetHidden()))
+	c.checkSetting(ent, "owner", "", ent.header.GetOwner())
+	c.checkSetting(ent, "hidden", "false", strconv.FormatBool(ent.header.GetHidden()))
 	if len(cr.parents) == 0 {
-		c.checkSetting(cr.settings, ent, "map", yard, ent.group.Map)
+		c.checkSetting(ent, "map", yard, ent.group.Map)
 	}
 }

@@ -103,7 +103,7 @@ func (d *dungeons) stored() { d.checkNames() }
 func (d *dungeons) unsettled(entities map[uint64]*entity) error {
 	for _, id := range sortedKeys(entities) {
 		if ent := entities[id]; ent.value("flights").N > 0 {
-			return stuck.notYet("the bat %x in %v does not fly", id, ent.group)
+			return stuck.errorf("the bat %x in %v does not fly", id, ent.group)
 		}
 	}
 	return nil

@@ -11,13 +11,7 @@ import (
 type ferries struct {
 	unchecked
 	*history
-	ships      []uint64
-	passengers []*passenger
-}
-
-type passenger struct {
-	id       uint64
-	settings settings
+	ships, passengers []uint64
 }
 
 func startFerries(h *history) workload {
@@ -26,7 +20,7 @@ func startFerries(h *history) workload {
 		h.spawnOnce("Crate", "", func(id uint64) { f.ships = append(f.ships, id) })
 	}
 	for range 2 {
-		h.spawnOnce("Crate", "", func(id uint64) { f.passengers = append(f.passengers, &passenger{id: id}) })
+		h.spawnOnce("Crate", "", func(id uint64) { f.passengers = append(f.passengers, id) })
 	}
 	for _, w := range h.servers {
 		h.every(150*time.Millisecond, func() { f.command(w) })
@@ -38,9 +32,9 @@ func (f *ferries) command(w *witness) {
 	if len(f.ships) == 0 || len(f.passengers) == 0 {
 		return
 	}
-	ship, p := pick(f.trial, f.ships...), pick(f.trial, f.passengers...)
+	ship, passenger := pick(f.trial, f.ships...), pick(f.trial, f.passengers...)
 	if f.chance(0.6) {
-		f.issueSetting(w, &p.settings, "parent", schema.FormatID(ship), attach(p.id, ship))
+		f.issueSetting(w, "parent", schema.FormatID(ship), attach(passenger, ship))
 	}
 	if f.chance(0.5) {
 		onMap, to := f.anywhere()
@@ -49,8 +43,8 @@ func (f *ferries) command(w *witness) {
 }
 
 func (f *ferries) finish() {
-	for _, p := range f.passengers {
-		stored := f.oracle.living[p.id]
-		f.checkSetting(p.settings, stored, "parent", schema.FormatID(0), schema.FormatID(stored.header.GetParent()))
+	for _, id := range f.passengers {
+		stored := f.oracle.living[id]
+		f.checkSetting(stored, "parent", schema.FormatID(0), schema.FormatID(stored.header.GetParent()))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/game"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
@@ -75,9 +77,8 @@ func (a *avatars) placeFor(p *player) [3]float64 {
 func (a *avatars) logIn(p *player) {
 	w := a.connect(p.user, clientpb.Role_ROLE_PLAYER)
 	p.witness = w
-	var follow func(id uint64, tries int)
 	var spawnAvatar func(tries int)
-	follow = func(id uint64, tries int) {
+	follow := func(id uint64, tries int) {
 		p.avatar = id
 		w.follow(id, func() { spawnAvatar(tries) })
 	}
@@ -86,7 +87,7 @@ func (a *avatars) logIn(p *player) {
 			return
 		}
 		w.do(spawn(p.avatarType, yard, a.placeFor(p), ""), func(reply *clientpb.Reply) {
-			if reply.GetFailure() == nil {
+			if succeeded(reply) {
 				follow(reply.GetId(), tries-1)
 			} else {
 				spawnAvatar(tries - 1)
@@ -174,10 +175,10 @@ func (a *avatars) unsettled(entities map[uint64]*entity) error {
 	for _, p := range a.players {
 		own := owned(entities, p.user, p.avatarType)
 		if len(own) > 1 {
-			return twinned.notYet("%s has both %x and %x", p.user, own[0].id, own[1].id)
+			return twinned.errorf("%s has both %x and %x", p.user, own[0].id, own[1].id)
 		}
 		if len(own) == 1 && p.present() == own[0].header.GetParked() {
-			return mistimed.notYet("%s is present: %v, and its %s %x is parked: %v", p.user, p.present(), p.avatarType, own[0].id, p.present())
+			return mistimed.errorf("%s is present: %v, and its %s %x is parked: %v", p.user, p.present(), p.avatarType, own[0].id, p.present())
 		}
 		p.lacksAvatar = len(own) == 0
 	}
@@ -194,4 +195,49 @@ func (a *avatars) finish() {
 			return succeeded(reply) || len(owned(a.oracle.living, p.user, p.avatarType)) > 0
 		})
 	}
+}
+
+// badgeRules gives a player a badge for as long as it is online. A hook that runs twice, out of order or never
+// leaves the wrong number.
+func badgeRules() *game.Logic {
+	rules := &game.Logic{}
+	rules.OnJoin(yard, func(c game.Context, p game.Player) {
+		_, err := c.Spawn(client.Spawn{Type: "Badge", Owner: p.User})
+		must(err)
+	})
+	rules.OnLeave(yard, func(c game.Context, p game.Player) {
+		for _, id := range p.Owned["Badge"] {
+			must(c.Send(client.Destroy{ID: id}))
+		}
+	})
+	return rules
+}
+
+// badges checks what badgeRules make of the players of another workload.
+type badges struct {
+	unchecked
+	*history
+}
+
+func startBadges(h *history) workload { return badges{history: h} }
+
+func (b badges) mayEnd(ent *entity) bool {
+	return ent.typ.Name == "Badge" && b.mayHaveBeenGone(ent.header.GetOwner())
+}
+
+func (b badges) stored() {
+	for _, p := range b.players {
+		if own := owned(b.oracle.living, p.user, "Badge"); len(own) > 1 {
+			b.fail(mistimed, "OnJoin ran twice for %s with no OnLeave between, and made %x and %x", p.user, own[0].id, own[1].id)
+		}
+	}
+}
+
+func (b badges) unsettled(entities map[uint64]*entity) error {
+	for _, p := range b.players {
+		if own := owned(entities, p.user, "Badge"); p.present() != (len(own) == 1) {
+			return mistimed.errorf("%s is present: %v, and has %d badges", p.user, p.present(), len(own))
+		}
+	}
+	return nil
 }

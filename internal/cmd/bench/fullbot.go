@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
@@ -25,7 +26,7 @@ func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, err
 	if err != nil {
 		return nil, err
 	}
-	b := &fullBot{Client: c, run: r, history: r.histories[number]}
+	b := &fullBot{Client: c, run: r, history: newHistory(at)}
 	c.Listen(client.Listener{
 		Move: b.moved, Change: b.changed,
 		Refused:      func(err error) { r.refusal.Store(err.Error()) },
@@ -86,4 +87,56 @@ func (b *fullBot) Write(walker *Walker, due time.Time) {
 	b.history.note(walker.At, due)
 	// A move that fails here leaves the world unlike the history, which the check finds.
 	_ = bots.Move(b.Client, b.id, walker.At, walker.Yaw, b.run.hasYaw)
+}
+
+// nearShare is half a step of a position's precision, and a little for the rounding of floats.
+const nearShare = 0.501
+
+// historyLength is how many writes back a received position can be matched with its time.
+const historyLength = 128
+
+type position struct {
+	at  client.Point
+	due time.Time
+}
+
+// history is a bot's latest positions, and when each was first due. It lets a viewer tell how late a position is.
+type history struct {
+	mu    sync.Mutex
+	ring  [historyLength]position
+	count int
+}
+
+func newHistory(at client.Point) *history {
+	return &history{ring: [historyLength]position{{at, time.Now()}}, count: 1}
+}
+
+func (h *history) note(at client.Point, due time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ring[(h.count-1)%historyLength].at != at {
+		h.ring[h.count%historyLength] = position{at, due}
+		h.count++
+	}
+}
+
+func (h *history) last() client.Point {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.ring[(h.count-1)%historyLength].at
+}
+
+// dueAt returns when the latest visit to a position began, or the oldest time in the ring if the visit is older.
+func (h *history) dueAt(at client.Point, precision float64) time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	oldest := max(0, h.count-historyLength)
+	i := h.count - 1
+	for i > oldest && !bots.Near(h.ring[i%historyLength].at, at, precision*nearShare) {
+		i--
+	}
+	for i > oldest && bots.Near(h.ring[(i-1)%historyLength].at, at, precision*nearShare) {
+		i--
+	}
+	return h.ring[i%historyLength].due
 }

@@ -33,18 +33,18 @@ func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *b
 	if r.spectators() {
 		hello.Role = clientpb.Role_ROLE_SPECTATOR
 	}
-	var err error
 	if r.Token != nil {
-		hello.Token, err = r.Token(user, role)
-	}
-	if err != nil {
-		return nil, err
+		token, err := r.Token(user, role)
+		if err != nil {
+			return nil, err
+		}
+		hello.Token = token
 	}
 	socket, err := Dial(ctx, r.URL, meter)
 	if err != nil {
 		return nil, err
 	}
-	b := &lightBot{Socket: socket, run: r, history: r.histories[number]}
+	b := &lightBot{Socket: socket, run: r, history: newHistory(at)}
 	if err := b.enter(hello, clientpb.PointAt(at)); err != nil {
 		b.Close()
 		return nil, err

@@ -55,17 +55,6 @@ type Measurement struct {
 	FrameShare float64
 }
 
-// TickRateHeld reports whether clients got their frames.
-func (m Measurement) TickRateHeld() bool { return m.FrameShare >= heldShare }
-
-// TotalCPU sums the processes.
-func (m Measurement) TotalCPU() (total time.Duration) {
-	for _, cpu := range m.CPU {
-		total += cpu
-	}
-	return total
-}
-
 // Measure connects a workload's bots and moves them for a while.
 func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, progress func(done, total int)) (Measurement, error) {
 	var m Measurement

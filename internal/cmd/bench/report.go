@@ -1,6 +1,10 @@
 package bench
 
-import "github.com/ambit-net/ambit/internal/cmd/bots"
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/cmd/bots"
+)
 
 // Report is the result of a benchmark. The figures of CPU and memory are zero for a cluster that runs
 // elsewhere, and off Linux.
@@ -41,12 +45,16 @@ type Variant struct {
 
 // Report gives the figures of a measurement in which so many updates were delivered.
 func (m Measurement) Report(w Workload, updates int64) Report {
+	var cpu time.Duration
+	for _, ofProcess := range m.CPU {
+		cpu += ofProcess
+	}
 	report := Report{
-		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: m.AddedRSS / int64(w.Clients), TickRateHeld: m.TickRateHeld(),
-		CPUCores: m.TotalCPU().Seconds() / m.Seconds, ClientBytesPerSecond: float64(m.Bytes) / m.Seconds / float64(w.Clients),
+		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: m.AddedRSS / int64(w.Clients), TickRateHeld: m.FrameShare >= heldShare,
+		CPUCores: cpu.Seconds() / m.Seconds, ClientBytesPerSecond: float64(m.Bytes) / m.Seconds / float64(w.Clients),
 	}
 	if updates > 0 {
-		report.CPUPerUpdate, report.BytesPerUpdate = float64(m.TotalCPU())/float64(updates), float64(m.Bytes)/float64(updates)
+		report.CPUPerUpdate, report.BytesPerUpdate = float64(cpu)/float64(updates), float64(m.Bytes)/float64(updates)
 	}
 	return report
 }

@@ -45,8 +45,7 @@ type run struct {
 	// prefix keeps the users of two runs against one cluster apart.
 	prefix string
 
-	// histories is by the bots' numbers, and historyOf by their entities. The latter is written while bots join, and read only later.
-	histories []*history
+	// historyOf is by the bots' entities. It is written while bots join, and read only later.
 	historyOf map[client.ID]*history
 	joining   sync.Mutex
 
@@ -86,9 +85,6 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 	w := options.Workload
 	r := &run{Options: options, ownWorld: options.URL == "", historyOf: map[client.ID]*history{}}
 	r.full = make([]*fullBot, (w.Clients+fullEvery-1)/fullEvery)
-	for range w.Clients {
-		r.histories = append(r.histories, &history{})
-	}
 	if r.ownWorld {
 		dir, err := os.MkdirTemp("", "ambit-bench")
 		if err != nil {
@@ -174,7 +170,6 @@ func (r *run) register(id client.ID, h *history) {
 }
 
 func (r *run) join(ctx context.Context, number int, at [3]float64, meter *bots.Meter) (Bot, error) {
-	r.histories[number].note(at, time.Now())
 	if number%fullEvery == 0 {
 		return r.joinFull(ctx, number, at)
 	}

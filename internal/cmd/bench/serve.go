@@ -10,9 +10,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/ambit-net/ambit/host"
 	"github.com/ambit-net/ambit/internal/host/node"
-	"github.com/ambit-net/ambit/internal/world"
-	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/relay"
 )
 
@@ -56,35 +55,25 @@ func (c serverConfig) start(ctx context.Context, stopped *atomic.Bool, log *slog
 		}
 		return server.URL(), server.Close, nil
 	}
-	w, err := world.Load(c.Workload.World())
-	if err != nil {
-		return "", nil, err
-	}
+	config := host.Config{World: c.Workload.World(), Log: log}
 	if c.Workload.Extras > 0 || c.Workload.Quiet != "" {
-		if err = w.SetLogic((*logic.Declarations)(c.Workload.logic(stopped))); err != nil {
-			return "", nil, err
-		}
+		config.Logic = c.Workload.logic(stopped)
 	}
-	config, cluster := node.Config{World: w, Log: log}, node.Cluster{NATS: c.NATS, Secret: c.Secret}
 	if c.Role != "shard" {
 		node.KeepHeapSmall()
 	}
-	var n *node.Node
-	access := node.Access{Listen: node.AnyPort, Dev: true}
+	var h *host.Host
+	cluster, access := host.Cluster{NATS: c.NATS, Secret: c.Secret}, host.Access{Listen: node.AnyPort, Dev: true}
 	switch c.Role {
 	case "shard":
-		n, err = node.StartShard(config, cluster, node.Peering{})
+		h, err = host.StartShard(ctx, config, cluster, host.Peering{})
 	case "gateway":
-		n, err = node.StartGateway(config, cluster, access)
+		h, err = host.StartGateway(ctx, config, cluster, access)
 	default:
-		n, err = node.StartEmbedded(config, node.Embedded{DataDir: c.DataDir}, access)
+		h, err = host.Start(ctx, config, host.Options{DataDir: c.DataDir, Access: access})
 	}
 	if err != nil {
 		return "", nil, err
 	}
-	if err := n.WaitReady(ctx); err != nil {
-		n.Close()
-		return "", nil, err
-	}
-	return n.URL(), n.Close, nil
+	return h.URL(), h.Close, nil
 }

@@ -6,10 +6,10 @@ package bots
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
-	"net"
 	"net/http"
-	"sync/atomic"
+	"testing/fstest"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,39 +36,6 @@ func (t Target) Dial(ctx context.Context, user string, role client.Role, via *ht
 		options = client.Options{HTTPClient: via, FetchToken: func(context.Context) (string, error) { return t.Token(user, role) }}
 	}
 	return client.Dial(ctx, t.URL, options)
-}
-
-// Meter counts what sockets receive.
-type Meter struct {
-	// Bytes includes WebSocket headers.
-	Bytes atomic.Int64
-	// Whoever reads the sockets counts their Messages, and the connections that were Broken before they were closed.
-	Messages, Broken atomic.Int64
-}
-
-// DialContext opens a connection whose bytes the meter counts.
-func (m *Meter) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return meteredConn{conn, m}, nil
-}
-
-// HTTPClient returns a client for Target.Dial whose bytes the meter counts.
-func (m *Meter) HTTPClient() *http.Client {
-	return &http.Client{Transport: &http.Transport{DialContext: m.DialContext}}
-}
-
-type meteredConn struct {
-	net.Conn
-	meter *Meter
-}
-
-func (c meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.meter.Bytes.Add(int64(n))
-	return n, err
 }
 
 // ForEach runs a job for each number below count, a bounded number at once. The first error stops the rest.
@@ -116,4 +83,37 @@ func DestroyAll(ctx context.Context, server *client.Client, ids []client.ID, tim
 		_, _ = server.Do(ctx, client.Destroy{ID: ids[i]})
 		return nil
 	})
+}
+
+// YawField is where a bot writes its heading, in degrees.
+const YawField = "yaw"
+
+const playerProto = `syntax = "proto3";
+
+package %s;
+
+import "ambit/v1/options.proto";
+
+message %s {
+  option (ambit.v1.entity) = {position_authority: AUTHORITY_CLIENT, player_spawns: 1, on_disconnect: ON_DISCONNECT_DESTROY};
+
+  float yaw = 1 [(ambit.v1.field) = {authority: AUTHORITY_CLIENT, level: LEVEL_BACKGROUND, fast_in_midground: true, precision: 1.40625, wrap: 360}];
+}
+%s`
+
+// World returns the files of a world in which each bot may spawn one playerType, and write its position and yaw.
+// The settings are the rest of world.yaml, and otherTypes the rest of the .proto file.
+func World(name, settings, playerType, otherTypes string) fstest.MapFS {
+	return fstest.MapFS{
+		"world.yaml":    {Data: fmt.Appendf(nil, "name: %s\n%s", name, settings)},
+		name + ".proto": {Data: fmt.Appendf(nil, playerProto, name, playerType, otherTypes)},
+	}
+}
+
+// Move writes a position, and the yaw too if the type has one, as an operator's may not.
+func Move(c *client.Client, id client.ID, at client.Point, yaw float64, hasYaw bool) error {
+	if !hasYaw {
+		return c.Move(id, at)
+	}
+	return c.Move(id, at, client.Number{Field: YawField, Value: yaw})
 }

@@ -109,16 +109,15 @@ func (b *wanderer) enter(ctx context.Context, p Plan) error {
 // Walk moves the bots until ctx ends, and then disconnects them.
 func (w *Wanderers) Walk(ctx context.Context) {
 	defer w.close()
-	ticker := time.NewTicker(w.plan.tick)
-	defer ticker.Stop()
+	ticks := time.Tick(w.plan.tick)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-		}
-		for _, b := range w.bots {
-			b.step(w.plan)
+		case <-ticks:
+			for _, b := range w.bots {
+				b.step(w.plan)
+			}
 		}
 	}
 }

@@ -7,8 +7,10 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -17,6 +19,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -191,4 +194,32 @@ func version() string {
 		release = info.Main.Version
 	}
 	return fmt.Sprintf("%s, protocol %d, %s %s/%s", release, wire.Protocol, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// PrintJSON prints a value on one line.
+func PrintJSON(out io.Writer, value any) error {
+	return json.NewEncoder(out).Encode(value)
+}
+
+// PrintTable prints rows in aligned columns.
+func PrintTable(out io.Writer, rows [][]any) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			if i > 0 {
+				fmt.Fprint(table, "\t")
+			}
+			fmt.Fprint(table, cell)
+		}
+		fmt.Fprintln(table)
+	}
+	return table.Flush()
+}
+
+// Count writes a number with its noun.
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
 }

@@ -2,6 +2,7 @@ package connect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -30,11 +31,7 @@ func readMembers(text []byte) (*members, error) {
 	return m, nil
 }
 
-func (m *members) fail(err error) {
-	if m.mistake == nil {
-		m.mistake = err
-	}
-}
+func (m *members) fail(err error) { m.mistake = cmp.Or(m.mistake, err) }
 
 // finish returns what is wrong with the object, once all that it may hold has been asked for.
 func (m *members) finish(what string) error {

@@ -6,10 +6,9 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/game"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
 // Bots keep within these distances of their map's origin, in metres.
@@ -45,19 +44,15 @@ func Populate(ctx context.Context, server *client.Client, count int) error {
 	// Bots beyond roomFor get a wider area, or one group would hold thousands.
 	const atOnce, roomFor = 256, 6000
 	room := max(1, math.Sqrt(float64(count)/roomFor))
-	spawning, ctx := errgroup.WithContext(ctx)
-	spawning.SetLimit(atOnce)
-	for i := 0; i < count && ctx.Err() == nil; i++ {
+	err := bots.ForEach(ctx, count, atOnce, func(ctx context.Context, i int) error {
 		spawn := newBot("meadow", room*meadowRadius)
 		if i%10 == 9 {
 			spawn = newBot("cavern", room*cavernRadius)
 		}
-		spawning.Go(func() error {
-			_, err := server.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
-			return err
-		})
-	}
-	if err := spawning.Wait(); err != nil {
+		_, err := server.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("cannot spawn the demo's bots; try fewer with --bots: %w", err)
 	}
 	return nil

@@ -11,9 +11,8 @@ import (
 
 // ClientConfig describes a client.
 type ClientConfig struct {
-	User  string
-	Role  clientpb.Role
-	Token string
+	User string
+	Role clientpb.Role
 	// Gateway is the index of the gateway that it dials first. It tries the others in turn.
 	Gateway int
 	Link    Link
@@ -25,13 +24,10 @@ type ClientConfig struct {
 type Client struct {
 	// Replica is for reading. Commands go through Submit.
 	Replica *replica.Replica
-	// Received counts the bytes that the client has read.
-	Received int
 
-	cluster *Cluster
-	config  ClientConfig
-	node    node
-	timer   *timer
+	config ClientConfig
+	node   node
+	timer  *timer
 	// standby is a second connection, with which the client tries other gateways while its own is stalled.
 	conn, standby *Conn
 }
@@ -42,8 +38,8 @@ func (cluster *Cluster) Connect(config ClientConfig) *Client {
 	for i := range urls {
 		urls[i] = strconv.Itoa((config.Gateway + i) % len(urls))
 	}
-	c := &Client{cluster: cluster, config: config, node: node{cluster: cluster}}
-	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Token: config.Token, Rand: cluster.newRand()})
+	c := &Client{config: config, node: node{cluster: cluster}}
+	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Rand: cluster.newRand()})
 	c.timer = cluster.newTimer(&c.node, c.flush)
 	c.timer.flushSoon()
 	return c
@@ -57,7 +53,6 @@ func (c *Client) Submit(command *clientpb.Command, tag any) *clientpb.Failure {
 
 // Receive implements Peer.
 func (c *Client) Receive(now time.Time, message []byte) {
-	c.Received += len(message)
 	c.Replica.Receive(now, message)
 	c.deliverEvents()
 	c.timer.flushSoon()
@@ -78,7 +73,7 @@ func (c *Client) deliverEvents() {
 }
 
 func (c *Client) flush() time.Time {
-	now, r := c.cluster.Now(), c.Replica
+	now, r := c.node.cluster.Now(), c.Replica
 	r.Advance(now)
 	if c.conn != nil && !r.Linked() {
 		c.conn.Close()
@@ -97,7 +92,7 @@ func (c *Client) flush() time.Time {
 
 func (c *Client) dial(url string, peer Peer) *Conn {
 	index, _ := strconv.Atoi(url)
-	return c.cluster.gateways[index].Dial(peer, c.config.Link)
+	return c.node.cluster.gateways[index].Dial(peer, c.config.Link)
 }
 
 func (c *Client) flushStandby(now time.Time) {
@@ -141,7 +136,7 @@ func (c *Client) Stall(d time.Duration) {
 func (c *Client) Interrupt() {
 	if c.conn != nil {
 		c.conn.Vanish()
-		c.Lost(c.cluster.Now(), errors.New("the signal was lost"))
+		c.Lost(c.node.cluster.Now(), errors.New("the signal was lost"))
 	}
 }
 

@@ -1,6 +1,9 @@
 package simcluster
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// spinDelay is how long a core waits that asks to be woken at a time already past.
@@ -28,7 +31,7 @@ type clock struct {
 	// events is a binary heap. container/heap would allocate for each event.
 	events []event
 	// pending holds the timers whose cores have been called in this instant, and so need a Flush.
-	pending, spare []*timer
+	pending []*timer
 }
 
 // Now returns the true time, which clients and the store go by. A node's own clock may differ.
@@ -68,13 +71,12 @@ func (c *clock) finishInstant() {
 		if len(c.pending) == 0 {
 			return
 		}
-		pending := c.pending
-		c.pending = c.spare[:0]
-		for _, t := range pending {
+		// A flush may add timers, which wait for the next round.
+		round := len(c.pending)
+		for _, t := range c.pending[:round] {
 			t.node.run(t.flush)
 		}
-		clear(pending)
-		c.spare = pending
+		c.pending = slices.Delete(c.pending, 0, round)
 	}
 }
 

@@ -21,8 +21,6 @@ type Config struct {
 	Seed uint64
 	// Shards and Gateways are one if zero.
 	Shards, Gateways int
-	// Start is the time at which the clock begins. Zero means the start of 2030.
-	Start time.Time
 	// Verify checks tokens. Without it gateways take only logins by user and role.
 	Verify func(token string) (view.Identity, error)
 	Taps   Taps
@@ -83,14 +81,12 @@ type Cluster struct {
 
 // New returns a cluster that has just been started, with an empty store.
 func New(config Config) *Cluster {
-	if config.Start.IsZero() {
-		config.Start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
-	}
+	start := time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 	if config.Env.Log == nil {
 		config.Env.Log = slog.New(slog.DiscardHandler)
 	}
 	c := &Cluster{
-		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)), clock: clock{now: config.Start.UnixNano()},
+		config: config, rand: rand.New(rand.NewPCG(config.Seed, 0)), clock: clock{now: start.UnixNano()},
 		topics: map[view.Topic][]*gatewayProcess{},
 	}
 	c.config.Env.NewID, c.store = c.newID, c.NewStore()

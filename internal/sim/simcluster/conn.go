@@ -48,9 +48,9 @@ type Conn struct {
 
 // Dial connects to the gateway. The first message must be a hello.
 func (g *Gateway) Dial(peer Peer, link Link) *Conn {
-	c := &Conn{Link: link, gateway: g.process, peer: peer}
-	g.process.conns = append(g.process.conns, c)
-	if g.process.dead {
+	c := &Conn{Link: link, gateway: g.gatewayProcess, peer: peer}
+	g.conns = append(g.conns, c)
+	if g.dead {
 		c.hangUp()
 	}
 	return c

@@ -12,7 +12,7 @@ import (
 )
 
 // Gateway is an address at which a gateway runs, through any number of restarts.
-type Gateway struct{ process *gatewayProcess }
+type Gateway struct{ *gatewayProcess }
 
 // gatewayProcess is one run of a gateway, and the simulated shell around its core.
 type gatewayProcess struct {
@@ -37,8 +37,8 @@ func (c *Cluster) startGateway() *gatewayProcess {
 	env := &c.config.Env
 	g.view = view.New(view.Config{World: env.World, Name: g.name, Rand: c.newRand(), Verify: c.verify, Log: env.Log})
 	g.timer = c.newTimer(&g.node, g.flush)
-	c.subscribe(g, view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: g.name})
-	c.subscribe(g, view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS})
+	g.subscribe(view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: g.name})
+	g.subscribe(view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS})
 	g.checkReachable()
 	g.every(storeCheckInterval, func() {
 		wasOK := g.storeOK
@@ -75,10 +75,10 @@ func (g *gatewayProcess) receive(envelope *nodepb.Envelope) {
 func (g *gatewayProcess) flush() time.Time {
 	effects := g.view.Flush(g.Now())
 	for _, topic := range effects.Unsubscribe {
-		g.cluster.unsubscribe(g, topic)
+		g.unsubscribe(topic)
 	}
 	for _, topic := range effects.Subscribe {
-		g.cluster.subscribe(g, topic)
+		g.subscribe(topic)
 	}
 	for _, envelope := range effects.Send {
 		g.send(envelope)
@@ -87,51 +87,45 @@ func (g *gatewayProcess) flush() time.Time {
 }
 
 // View returns the core of the gateway's present process, for its figures and explanations.
-func (g *Gateway) View() *view.Gateway { return g.process.view }
+func (g *Gateway) View() *view.Gateway { return g.view }
 
 // Crash ends the gateway at once. Its clients find their connections reset.
 func (g *Gateway) Crash() {
-	process := g.process
-	process.dead = true
-	for _, conn := range slices.Clone(process.conns) {
+	g.dead = true
+	for _, conn := range slices.Clone(g.conns) {
 		conn.hangUp()
 	}
-	for topic := range process.cluster.topics {
-		process.cluster.unsubscribe(process, topic)
+	for topic := range g.cluster.topics {
+		g.unsubscribe(topic)
 	}
 }
 
 // Drain sends the gateway's clients elsewhere, and ends it.
 func (g *Gateway) Drain() {
-	process := g.process
-	process.run(func() {
-		for _, conn := range slices.Clone(process.conns) {
+	g.run(func() {
+		for _, conn := range slices.Clone(g.conns) {
 			if conn.session != nil {
-				process.view.Dismiss(process.Now(), conn.session, clientpb.Reason_REASON_SHUTDOWN, "the gateway is shutting down")
+				g.view.Dismiss(g.Now(), conn.session, clientpb.Reason_REASON_SHUTDOWN, "the gateway is shutting down")
 			}
 		}
-		process.flush()
+		g.flush()
 	})
 	g.Crash()
 }
 
-// Freeze stops the gateway in its tracks, until Heal.
-func (g *Gateway) Freeze() { g.process.frozen = true }
-
 // Isolate cuts the gateway off from the other nodes, but not from its clients, until Heal.
 func (g *Gateway) Isolate() {
-	g.process.isolated = true
-	g.process.run(g.process.checkReachable)
+	g.isolated = true
+	g.run(g.checkReachable)
 }
 
 // Heal undoes Freeze and Isolate, and starts the gateway again if it has ended.
 func (g *Gateway) Heal() {
-	process := g.process
-	if process.dead {
-		g.process = process.cluster.startGateway()
+	if g.dead {
+		g.gatewayProcess = g.cluster.startGateway()
 		return
 	}
-	process.thaw()
-	process.isolated = false
-	process.setTable(process.cluster.table)
+	g.thaw()
+	g.isolated = false
+	g.setTable(g.cluster.table)
 }

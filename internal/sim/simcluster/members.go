@@ -27,7 +27,7 @@ func (c *Cluster) updateMembers() {
 		s.setMembers(members)
 	}
 	for _, g := range c.gateways {
-		g.process.setTable(c.table)
+		g.setTable(c.table)
 	}
 }
 
@@ -62,9 +62,6 @@ func (s *Shard) Drain() {
 // Crash ends the shard at once. Its grains are out of reach until it is declared dead.
 func (s *Shard) Crash() { s.dead = true }
 
-// Freeze stops the shard in its tracks, until Heal.
-func (s *Shard) Freeze() { s.frozen = true }
-
 // Isolate cuts the shard off from the other nodes and the store, until Heal. It keeps running.
 func (s *Shard) Isolate() { s.isolated = true }
 
@@ -74,7 +71,7 @@ func (s *Shard) DeclareDead(unaware ...*Gateway) {
 	s.declaredDead = true
 	s.cluster.updateMembers()
 	for _, g := range unaware {
-		g.process.setTable(s.table)
+		g.setTable(s.table)
 	}
 }
 

@@ -55,6 +55,9 @@ func (n *node) every(interval time.Duration, do func()) {
 	n.cluster.after(interval, n, again)
 }
 
+// Freeze stops a shard or a gateway in its tracks, until Heal.
+func (n *node) Freeze() { n.frozen = true }
+
 func (n *node) thaw() {
 	for _, do := range n.missed {
 		n.cluster.after(0, n, do)
@@ -93,8 +96,6 @@ func (n *node) send(envelope *nodepb.Envelope) {
 	switch envelope.GetRoute() {
 	case nodepb.Route_ROUTE_GRAIN:
 		n.sendToShard(c.shardNamed(n.table.Owner(envelope.GetTo())), envelope, 0)
-	case nodepb.Route_ROUTE_GATEWAY:
-		n.publish(c.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: envelope.GetTo()}], envelope)
 	case nodepb.Route_ROUTE_GATEWAYS:
 		n.publish(c.topics[view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS}], envelope)
 	default:
@@ -127,17 +128,17 @@ func (n *node) publish(subscribers []*gatewayProcess, envelope *nodepb.Envelope)
 	}
 }
 
-func (c *Cluster) subscribe(g *gatewayProcess, topic view.Topic) {
-	if !slices.Contains(c.topics[topic], g) {
-		c.topics[topic] = append(c.topics[topic], g)
+func (g *gatewayProcess) subscribe(topic view.Topic) {
+	if topics := g.cluster.topics; !slices.Contains(topics[topic], g) {
+		topics[topic] = append(topics[topic], g)
 	}
 }
 
-func (c *Cluster) unsubscribe(g *gatewayProcess, topic view.Topic) {
-	if rest := slices.DeleteFunc(c.topics[topic], func(other *gatewayProcess) bool { return other == g }); len(rest) > 0 {
-		c.topics[topic] = rest
-	} else {
-		delete(c.topics, topic)
+func (g *gatewayProcess) unsubscribe(topic view.Topic) {
+	topics := g.cluster.topics
+	topics[topic] = slices.DeleteFunc(topics[topic], func(other *gatewayProcess) bool { return other == g })
+	if len(topics[topic]) == 0 {
+		delete(topics, topic)
 	}
 }
 

@@ -27,7 +27,7 @@ func (c *Cluster) SwapStore(s *Store) {
 	c.store = s
 	c.natsRestarts++
 	for _, g := range c.gateways {
-		g.process.run(g.process.checkReachable)
+		g.run(g.checkReachable)
 	}
 }
 
@@ -76,7 +76,7 @@ func (c *Cluster) beacons() []*nodepb.Beacon {
 		hear(&s.node)
 	}
 	for _, g := range c.gateways {
-		hear(&g.process.node)
+		hear(&g.node)
 	}
 	return beacons
 }

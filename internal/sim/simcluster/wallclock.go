@@ -28,6 +28,3 @@ func (n *node) Now() time.Time {
 
 // StepClock sets the node's wall clock forward, or with a negative step back. Timers that are set keep their length.
 func (n *node) StepClock(step time.Duration) { n.skew += step }
-
-// StepClock sets the wall clock of the gateway's present process forward, or with a negative step back.
-func (g *Gateway) StepClock(step time.Duration) { g.process.StepClock(step) }

@@ -1,10 +1,46 @@
 package bots
 
 import (
+	"context"
 	"fmt"
+	"net"
+	"net/http"
 	"sync/atomic"
 	"time"
 )
+
+// Meter counts what sockets receive.
+type Meter struct {
+	// Bytes includes WebSocket headers.
+	Bytes atomic.Int64
+	// Whoever reads the sockets counts their Messages, and the connections that were Broken before they were closed.
+	Messages, Broken atomic.Int64
+}
+
+// DialContext opens a connection whose bytes the meter counts.
+func (m *Meter) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return meteredConn{conn, m}, nil
+}
+
+// HTTPClient returns a client for Target.Dial whose bytes the meter counts.
+func (m *Meter) HTTPClient() *http.Client {
+	return &http.Client{Transport: &http.Transport{DialContext: m.DialContext}}
+}
+
+type meteredConn struct {
+	net.Conn
+	meter *Meter
+}
+
+func (c meteredConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.meter.Bytes.Add(int64(n))
+	return n, err
+}
 
 const bucketWidth = 250 * time.Microsecond
 
