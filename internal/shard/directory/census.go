@@ -27,7 +27,6 @@ type Census struct {
 	failure       *clientpb.Failure
 }
 
-// Ask takes a query.
 func (c *Census) Ask(query *nodepb.Envelope) {
 	repeats := func(other *nodepb.Envelope) bool {
 		return other.GetFrom() == query.GetFrom() && other.GetQuery().GetNumber() == query.GetQuery().GetNumber()

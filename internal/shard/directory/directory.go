@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/btree"
+
 	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/route"
@@ -29,7 +31,7 @@ const (
 	everyIndex = ""
 )
 
-// Directory is the state machine of one partition's grain.
+// Directory is the grain.StateMachine of one partition.
 type Directory struct {
 	k            *grain.Kernel
 	locations    locations
@@ -55,8 +57,8 @@ func Replay(key space.Key, records []*nodepb.Record) *nodepb.Record {
 
 func newDirectory(key space.Key, env grain.Env) *Directory {
 	d := &Directory{
-		locations:    newLocations(),
-		indexes:      newIndexes(),
+		locations:    locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, listItem.less)},
+		indexes:      indexes{live: btree.NewG(treeDegree, (*entry).less), expiring: map[entryKey]*entry{}},
 		reservations: reservations{},
 		held:         heldQueries{byIndex: map[string][]heldQuery{}},
 		sessions:     sessions{byUser: map[string]*session{}, ended: map[string]endedSession{}},
@@ -65,7 +67,6 @@ func newDirectory(key space.Key, env grain.Env) *Directory {
 	return d
 }
 
-// Apply implements grain.StateMachine.
 func (d *Directory) Apply(record *nodepb.Record) {
 	for _, location := range record.GetLocations() {
 		d.locations.put(d.k.Now, location)
@@ -78,19 +79,24 @@ func (d *Directory) Apply(record *nodepb.Record) {
 	}
 }
 
-// Collect implements grain.StateMachine.
+// Collect has nothing to add to a record of changes, since each change goes straight into Kernel.Unsaved.
 func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
-	record.Locations = d.locations.collect(scope)
-	record.IndexEntries = d.indexes.collect(scope)
-	if scope != grain.Changes {
-		for _, r := range d.reservations.all() {
-			record.IndexEntries = append(record.IndexEntries, r.IndexEntry)
-		}
+	if scope == grain.Changes {
+		return
 	}
-	record.Sessions = d.sessions.collect(scope)
+	record.Locations, record.IndexEntries = d.locations.snapshot(), d.indexes.snapshot()
+	if scope != grain.Everything {
+		record.Locations = slices.DeleteFunc(record.Locations, (*nodepb.Location).Leased)
+		record.IndexEntries = slices.DeleteFunc(record.IndexEntries, (*nodepb.IndexEntry).Leased)
+	}
+	for _, r := range d.reservations.all() {
+		record.IndexEntries = append(record.IndexEntries, r.IndexEntry)
+	}
+	for _, s := range grain.InKeyOrder(d.sessions.byUser) {
+		record.Sessions = append(record.Sessions, s.CloneVT())
+	}
 }
 
-// Start implements grain.StateMachine.
 func (d *Directory) Start() {
 	d.router = route.New(route.Config{Sender: d.k.NewID(), Timeout: d.k.World.Limits.CommandTimeout})
 	if slices.ContainsFunc(d.k.World.Schema.Types, func(t *schema.Type) bool { return t.Transient }) {
@@ -101,12 +107,12 @@ func (d *Directory) Start() {
 	d.resumeSessions()
 }
 
-// ReceiveLetter implements grain.StateMachine. Revisions make a repeated or overtaken letter harmless.
+// ReceiveLetter may get a repeated or overtaken letter, which revisions make harmless.
 func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
 	if location := letter.GetLocation(); location != nil {
 		current := d.locations.put(d.k.Now, location)
 		if current && !location.Leased() {
-			d.locations.unsaved = append(d.locations.unsaved, location)
+			d.k.Unsaved.Locations = append(d.k.Unsaved.Locations, location)
 			d.k.Touch()
 		}
 	}
@@ -116,10 +122,8 @@ func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
 	return true
 }
 
-// LetterDelivered implements grain.StateMachine.
 func (d *Directory) LetterDelivered(*nodepb.Letter) {}
 
-// Handle implements grain.StateMachine.
 func (d *Directory) Handle(envelope *nodepb.Envelope) {
 	d.router.Receive(d.k.Now, envelope)
 	if envelope.GetQuery() == nil || d.k.Stalled() {
@@ -174,7 +178,6 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 	return nil
 }
 
-// Advance implements grain.StateMachine.
 func (d *Directory) Advance(bool) time.Time {
 	if !d.k.Now.Before(d.sweepAt) {
 		d.sweepAt = d.k.Now.Add(sweepEvery)
@@ -203,8 +206,7 @@ func (d *Directory) activateAlwaysOn() {
 	}
 }
 
-// Activity implements grain.StateMachine. A partition has no parent, so it never stops for being idle.
+// Activity never changes. A partition has no parent, so it never stops for being idle.
 func (d *Directory) Activity() nodepb.Activity { return nodepb.Activity_ACTIVITY_ACTIVE }
 
-// Stats implements grain.StateMachine.
 func (d *Directory) Stats() grain.Stats { return grain.Stats{} }

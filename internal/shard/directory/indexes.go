@@ -10,7 +10,6 @@ import (
 	"github.com/google/btree"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 // treeDegree is the usual one for a B-tree in memory.
@@ -20,10 +19,6 @@ const treeDegree = 32
 type entryKey struct {
 	index string
 	id    uint64
-}
-
-func (s entryKey) compare(other entryKey) int {
-	return cmp.Or(cmp.Compare(s.index, other.index), cmp.Compare(s.id, other.id))
 }
 
 // entry is the latest report on an entity in an index.
@@ -42,6 +37,10 @@ type entry struct {
 	foundAt  int64
 }
 
+func (e *entry) less(other *entry) bool {
+	return cmp.Or(cmp.Compare(e.index, other.index), cmp.Compare(e.id, other.id)) < 0
+}
+
 func (e *entry) encode() *nodepb.IndexEntry {
 	return &nodepb.IndexEntry{
 		Index: e.index, Id: e.id, Revision: uint64(e.revision), Type: e.typeName.Value(), Group: e.group.Value(),
@@ -55,12 +54,6 @@ type indexes struct {
 	// expiring holds the entries that expire: those of entities that have left, and leases.
 	expiring map[entryKey]*entry
 	arrivals uint64
-	unsaved  []*nodepb.IndexEntry
-}
-
-func newIndexes() indexes {
-	less := func(a, b *entry) bool { return a.compare(b.entryKey) < 0 }
-	return indexes{live: btree.NewG(treeDegree, less), expiring: map[entryKey]*entry{}}
 }
 
 // put takes a report, and returns false if the report is out of date.
@@ -100,8 +93,7 @@ func (ix *indexes) holds(e *entry) bool {
 }
 
 // entries returns the entities in an index, in the order in which they came.
-func (ix *indexes) entries(index string) []*entry {
-	var entries []*entry
+func (ix *indexes) entries(index string) (entries []*entry) {
 	ix.live.AscendGreaterOrEqual(&entry{entryKey: entryKey{index: index}}, func(e *entry) bool {
 		if e.index == index {
 			entries = append(entries, e)
@@ -114,8 +106,7 @@ func (ix *indexes) entries(index string) []*entry {
 
 func byArrival(a, b *entry) int { return cmp.Compare(a.arrival, b.arrival) }
 
-func (ix *indexes) ids(index string) []uint64 {
-	var ids []uint64
+func (ix *indexes) ids(index string) (ids []uint64) {
 	for _, e := range ix.entries(index) {
 		ids = append(ids, e.id)
 	}
@@ -131,12 +122,7 @@ func (ix *indexes) sweep(now time.Time) {
 	}
 }
 
-func (ix *indexes) collect(scope grain.Scope) []*nodepb.IndexEntry {
-	changes := ix.unsaved
-	ix.unsaved = nil
-	if scope == grain.Changes {
-		return changes
-	}
+func (ix *indexes) snapshot() (all []*nodepb.IndexEntry) {
 	entries := slices.Collect(maps.Values(ix.expiring))
 	ix.live.Ascend(func(e *entry) bool {
 		if e.expires == 0 {
@@ -145,13 +131,10 @@ func (ix *indexes) collect(scope grain.Scope) []*nodepb.IndexEntry {
 		return true
 	})
 	slices.SortFunc(entries, byArrival)
-	out := make([]*nodepb.IndexEntry, 0, len(entries))
 	for _, e := range entries {
-		if encoded := e.encode(); scope == grain.Everything || !encoded.Leased() {
-			out = append(out, encoded)
-		}
+		all = append(all, e.encode())
 	}
-	return out
+	return all
 }
 
 // applyEntry reports whether an index entry changed anything. An entry with no id makes a reservation or, if it is
@@ -176,7 +159,7 @@ func (d *Directory) storeEntry(in *nodepb.IndexEntry) {
 	}
 	d.held.release(in.GetIndex())
 	if !in.Leased() {
-		d.indexes.unsaved = append(d.indexes.unsaved, in)
+		d.k.Unsaved.IndexEntries = append(d.k.Unsaved.IndexEntries, in)
 		d.k.Touch()
 	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 // tombstoneLifetime outlasts a command's key, whose receipt lies in the group where the entity ended.
@@ -83,11 +82,6 @@ type locations struct {
 	ordered *btree.BTreeG[listItem]
 	// expiring is at least the number of entries that will expire.
 	expiring int
-	unsaved  []*nodepb.Location
-}
-
-func newLocations() locations {
-	return locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, listItem.less)}
 }
 
 // put takes a report, and returns false if the report is out of date.
@@ -170,17 +164,9 @@ func (ls *locations) sweep(now time.Time) {
 	}
 }
 
-func (ls *locations) collect(scope grain.Scope) []*nodepb.Location {
-	out := ls.unsaved
-	ls.unsaved = nil
-	if scope == grain.Changes {
-		return out
-	}
-	out = make([]*nodepb.Location, 0, len(ls.byID))
+func (ls *locations) snapshot() (all []*nodepb.Location) {
 	for _, id := range slices.Sorted(maps.Keys(ls.byID)) {
-		if l := ls.get(id); scope == grain.Everything || !l.Leased() {
-			out = append(out, l)
-		}
+		all = append(all, ls.get(id))
 	}
-	return out
+	return all
 }

@@ -22,7 +22,7 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Qu
 	case s == nil:
 		s = d.arrive(in)
 		s.noteLogin(d.k.Now, in)
-	case s.phase == leaving:
+	case s.Phase == leaving:
 		s.waitingLogin = query
 		return nil
 	case s.is(in):
@@ -34,14 +34,14 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Qu
 		return &nodepb.QueryResult{Failure: clientpb.Failf(clientpb.Code_CODE_CONFLICT, "the user has only just logged in")}
 	default:
 		d.evict(s)
-		s.remember(s.login)
-		s.login, s.attempt = in.GetLogin(), in.GetAttempt()
+		s.remember(s.Login)
+		s.Login, s.Attempt = in.GetLogin(), in.GetAttempt()
 		s.closed, s.welcomed = false, false
 		s.noteLogin(d.k.Now, in)
-		d.enter(s, s.phase)
+		d.enter(s, s.Phase)
 	}
 	d.renew(s)
-	if s.phase != online {
+	if s.Phase != online {
 		s.waitingLogin = query
 		return nil
 	}
@@ -51,7 +51,7 @@ func (d *Directory) login(query *nodepb.Envelope, in *nodepb.Session) *nodepb.Qu
 // welcome answers a login with what the player owns. It waits until that list is true: a spawn of an earlier
 // connection may still add an entity, and a crash may have taken a transient one.
 func (d *Directory) welcome(query *nodepb.Envelope, s *session) *nodepb.QueryResult {
-	index := space.OwnerIndex(s.user)
+	index := space.OwnerIndex(s.User)
 	if !s.welcomed {
 		d.revoke(d.reservations[index], 0)
 		if len(d.reservations[index]) > 0 || !d.confirmAll(d.trackedOf(s)) {
@@ -64,7 +64,7 @@ func (d *Directory) welcome(query *nodepb.Envelope, s *session) *nodepb.QueryRes
 }
 
 func (d *Directory) arrive(in *nodepb.Session) *session {
-	s := &session{user: in.GetUser(), login: in.GetLogin(), attempt: in.GetAttempt(), visit: d.k.NewID()}
+	s := &session{Session: &nodepb.Session{User: in.GetUser(), Login: in.GetLogin(), Attempt: in.GetAttempt(), Visit: d.k.NewID()}}
 	d.sessions.add(s)
 	d.enter(s, arriving)
 	d.runPhase(s)
@@ -73,8 +73,8 @@ func (d *Directory) arrive(in *nodepb.Session) *session {
 
 func (d *Directory) evict(s *session) {
 	d.k.Commit()
-	d.k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: s.user, Body: &nodepb.Envelope_Eviction{Eviction: &nodepb.Eviction{
-		Session: s.encode(), Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REPLACED, Message: "the user has logged in again"},
+	d.k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: s.User, Body: &nodepb.Envelope_Eviction{Eviction: &nodepb.Eviction{
+		Session: s.CloneVT(), Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REPLACED, Message: "the user has logged in again"},
 	}}})
 }
 
@@ -87,7 +87,7 @@ func (d *Directory) renew(s *session) {
 func (d *Directory) logout(in *nodepb.Session) {
 	switch s := d.sessions.byUser[in.GetUser()]; {
 	case s == nil:
-	case s.login != in.GetLogin():
+	case s.Login != in.GetLogin():
 		s.remember(in.GetLogin())
 	case s.is(in) && !s.closed:
 		s.closed, s.leasedUntil = true, d.k.Now
@@ -109,7 +109,7 @@ func (d *Directory) renewAll(renewal *nodepb.SessionRenewal) (replaced []*nodepb
 			d.renew(d.arrive(in))
 		case s.is(in):
 			d.renew(s)
-		case s.phase != leaving:
+		case s.Phase != leaving:
 			// A replaced activation has missed logins, so this answer needs a fence check.
 			d.k.Commit()
 			replaced = append(replaced, in)

@@ -38,18 +38,18 @@ type sessionWatch struct {
 func (d *Directory) resumeSessions() {
 	for _, s := range grain.InKeyOrder(d.sessions.byUser) {
 		s.leasedUntil = d.k.Now.Add(nodepb.RenewSessionsEvery)
-		if s.phase != online {
+		if s.Phase != online {
 			d.runPhase(s)
 		}
 	}
 }
 
 func (d *Directory) enter(s *session, phase nodepb.SessionPhase) {
-	if (s.phase == online) != (phase == online) {
-		d.sessions.presence.add(s.user, phase == online)
+	if (s.Phase == online) != (phase == online) {
+		d.sessions.presence.add(s.User, phase == online)
 	}
-	s.phase = phase
-	d.sessions.unsaved = append(d.sessions.unsaved, s.encode())
+	s.Phase = phase
+	d.k.Unsaved.Sessions = append(d.k.Unsaved.Sessions, s.CloneVT())
 	d.k.Commit()
 }
 
@@ -69,7 +69,7 @@ func (d *Directory) watchSessions() (wakeAt time.Time) {
 	var due []*session
 	anyAbsent, next := false, now.Add(nodepb.RenewSessionsEvery)
 	for _, s := range d.sessions.byUser {
-		absent := s.phase == online && !now.Before(s.leasedUntil)
+		absent := s.Phase == online && !now.Before(s.leasedUntil)
 		if absent && healthy && !w.stepStart.Before(s.leasedUntil) {
 			s.absent += now.Sub(w.stepStart)
 		}
@@ -82,9 +82,9 @@ func (d *Directory) watchSessions() (wakeAt time.Time) {
 			next = deadline.Earliest(next, s.leasedUntil)
 		}
 	}
-	slices.SortFunc(due, func(a, b *session) int { return strings.Compare(a.user, b.user) })
+	slices.SortFunc(due, func(a, b *session) int { return strings.Compare(a.User, b.User) })
 	for _, s := range due {
-		if s.phase == online {
+		if s.Phase == online {
 			d.enter(s, leaving)
 		}
 		d.runPhase(s)
@@ -101,9 +101,9 @@ func (d *Directory) watchSessions() (wakeAt time.Time) {
 func (d *Directory) runPhase(s *session) {
 	// A replaced activation may hear of entities that the player got after coming back, so this needs a fence check.
 	d.k.Commit()
-	index := space.OwnerIndex(s.user)
+	index := space.OwnerIndex(s.User)
 	s.failed = false
-	if s.phase == leaving && len(d.reservations[index]) > 0 {
+	if s.Phase == leaving && len(d.reservations[index]) > 0 {
 		// A spawn that is under way may yet make an entity.
 		d.revoke(d.reservations[index], 0)
 		s.failed = true
@@ -116,7 +116,7 @@ func (d *Directory) runPhase(s *session) {
 		}
 	}
 	// A player's hooks must not be told of an avatar that a crash has taken.
-	s.unannounced = s.phase == arriving && len(d.trackedOf(s)) > 0
+	s.unannounced = s.Phase == arriving && len(d.trackedOf(s)) > 0
 	if !s.unannounced {
 		d.announce(s)
 	}
@@ -130,26 +130,26 @@ func (d *Directory) needsCommand(s *session, e *entry) bool {
 	if err != nil || typ.OnDisconnect == schema.Park {
 		return true
 	}
-	if s.phase == leaving {
+	if s.Phase == leaving {
 		return typ.OnDisconnect == schema.Destroy
 	}
 	return e.tracked
 }
 
 func (d *Directory) trackedOf(s *session) []*entry {
-	return slices.DeleteFunc(d.indexes.entries(space.OwnerIndex(s.user)), func(e *entry) bool { return !e.tracked })
+	return slices.DeleteFunc(d.indexes.entries(space.OwnerIndex(s.User)), func(e *entry) bool { return !e.tracked })
 }
 
 // sendCommand signs a command with this activation's epoch. An entity refuses an older epoch than it has heard from,
 // so a late command of a replaced activation cannot park the avatar of a player who has come back.
 func (d *Directory) sendCommand(s *session, e *entry) {
 	internal := nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_BACK
-	if s.phase == leaving {
+	if s.Phase == leaving {
 		internal = nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_LEFT
 	}
 	send := func(done func(*nodepb.Outcome)) {
 		d.router.Send(d.k.Now, &nodepb.Command{
-			Body: &clientpb.Command{Id: e.id}, InternalCommand: internal, User: s.user, Role: clientpb.Role_ROLE_SERVER,
+			Body: &clientpb.Command{Id: e.id}, InternalCommand: internal, User: s.User, Role: clientpb.Role_ROLE_SERVER,
 			Fence: &nodepb.Fence{Partition: uint32(d.k.Key.Partition), Epoch: d.k.Epoch},
 		}, d.k.Now, route.SinkFunc(done))
 	}
@@ -167,12 +167,12 @@ func (d *Directory) announce(s *session) {
 
 // announcement has a map run the game's hooks for a player who joins or leaves.
 func (d *Directory) announcement(s *session) *nodepb.Command {
-	command := &nodepb.Command{InternalCommand: nodepb.InternalCommand_INTERNAL_COMMAND_JOINED, User: s.user, Role: clientpb.Role_ROLE_SERVER}
-	if s.phase == leaving {
+	command := &nodepb.Command{InternalCommand: nodepb.InternalCommand_INTERNAL_COMMAND_JOINED, User: s.User, Role: clientpb.Role_ROLE_SERVER}
+	if s.Phase == leaving {
 		command.InternalCommand = nodepb.InternalCommand_INTERNAL_COMMAND_LEFT
 	}
-	command.Body = &clientpb.Command{Key: AnnouncementKey(s.encode())}
-	for _, e := range d.indexes.entries(space.OwnerIndex(s.user)) {
+	command.Body = &clientpb.Command{Key: AnnouncementKey(s.Session)}
+	for _, e := range d.indexes.entries(space.OwnerIndex(s.User)) {
 		command.Owned = append(command.Owned, &nodepb.IndexEntry{Id: e.id, Type: e.typeName.Value()})
 	}
 	return command
@@ -202,12 +202,12 @@ func (d *Directory) commandEnded(s *session, outcome *nodepb.Outcome) {
 
 func (d *Directory) endPhase(s *session) {
 	for _, mapName := range d.k.World.Logic.PresenceMaps() {
-		d.k.SendLetter(&nodepb.Letter{To: space.MapKey(mapName).String(), Lazy: true, Body: &nodepb.Letter_Announced{Announced: s.encode()}})
+		d.k.SendLetter(&nodepb.Letter{To: space.MapKey(mapName).String(), Lazy: true, Body: &nodepb.Letter_Announced{Announced: s.CloneVT()}})
 	}
-	if s.phase == leaving {
+	if s.Phase == leaving {
 		d.enter(s, gone)
-		delete(d.sessions.byUser, s.user)
-		d.sessions.ended[s.user] = endedSession{s.login, s.former, d.k.Now}
+		delete(d.sessions.byUser, s.User)
+		d.sessions.ended[s.User] = endedSession{s.Login, s.former, d.k.Now}
 	} else {
 		d.enter(s, online)
 	}

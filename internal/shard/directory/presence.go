@@ -53,8 +53,8 @@ func (d *Directory) presenceSince(since *nodepb.Serial) *nodepb.PresenceChanges 
 	}
 	out.Whole = true
 	for _, s := range grain.InKeyOrder(d.sessions.byUser) {
-		if s.phase == online {
-			out.Changes = append(out.Changes, &nodepb.Session{User: s.user, Phase: online})
+		if s.Phase == online {
+			out.Changes = append(out.Changes, &nodepb.Session{User: s.User, Phase: online})
 		}
 	}
 	return out

@@ -63,7 +63,7 @@ func (rs reservations) all() []*reservation { return slices.Concat(grain.InKeyOr
 // reserve returns nil while the answer depends on a spawn that is under way, or on an entity that may be gone.
 func (d *Directory) reserve(query *nodepb.Envelope, want *nodepb.Reserve) *nodepb.QueryResult {
 	index, limit := want.GetIndex(), int(want.GetLimit())
-	if s := d.sessions.byUser[want.GetUser()]; want.GetUser() != "" && (s == nil || s.phase == leaving) {
+	if s := d.sessions.byUser[want.GetUser()]; want.GetUser() != "" && (s == nil || s.Phase == leaving) {
 		// An entity that the player spawned now would escape on_disconnect. A player who is still connected will join again.
 		return nil
 	}

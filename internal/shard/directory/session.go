@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 const (
@@ -22,13 +21,10 @@ const (
 	gone     = nodepb.SessionPhase_SESSION_PHASE_GONE
 )
 
-// session is a user's stay in the world, across any reconnects. Its first five fields are stored.
+// session is a user's stay in the world, across any reconnects.
 type session struct {
-	user    string
-	login   uint64
-	attempt uint32
-	phase   nodepb.SessionPhase
-	visit   uint64
+	// Session is the part that is stored. It changes, so only copies may leave the directory.
+	*nodepb.Session
 
 	// freshAt is when the login came, unless it was a reconnect.
 	freshAt     time.Time
@@ -50,19 +46,15 @@ type session struct {
 	waitingLogin *nodepb.Envelope
 }
 
-func (s *session) encode() *nodepb.Session {
-	return &nodepb.Session{User: s.user, Login: s.login, Attempt: s.attempt, Phase: s.phase, Visit: s.visit}
-}
-
 func (s *session) is(other *nodepb.Session) bool {
-	return s.login == other.GetLogin() && s.attempt == other.GetAttempt()
+	return s.Login == other.GetLogin() && s.Attempt == other.GetAttempt()
 }
 
 // outlives reports whether another connection of the user's must give way to this one.
 func (s *session) outlives(other *nodepb.Session) bool {
 	switch {
-	case s.login == other.GetLogin():
-		return s.attempt > other.GetAttempt()
+	case s.Login == other.GetLogin():
+		return s.Attempt > other.GetAttempt()
 	case other.GetResuming():
 		return !s.closed
 	default:
@@ -86,7 +78,7 @@ func (s *session) noteLogin(now time.Time, in *nodepb.Session) {
 // overtook reports whether a login looks like an earlier attempt of this session's own client. Until its
 // first welcome a client has no login to repeat, so only its count of attempts can tell.
 func (s *session) overtook(now time.Time, in *nodepb.Session) bool {
-	return !s.closed && !in.GetResuming() && in.GetAttempt() < s.attempt && now.Sub(s.freshAt) < overtaking
+	return !s.closed && !in.GetResuming() && in.GetAttempt() < s.Attempt && now.Sub(s.freshAt) < overtaking
 }
 
 // endedSession is kept, in memory alone, for a while after a session is gone. A gateway that was cut off renews the
@@ -102,17 +94,16 @@ type endedSession struct {
 type sessions struct {
 	byUser   map[string]*session
 	ended    map[string]endedSession
-	unsaved  []*nodepb.Session
 	presence presenceLog
 }
 
 // add gives a new session the earlier logins of its user.
 func (ss *sessions) add(s *session) {
-	last, known := ss.ended[s.user]
-	delete(ss.ended, s.user)
-	ss.byUser[s.user] = s
+	last, known := ss.ended[s.User]
+	delete(ss.ended, s.User)
+	ss.byUser[s.User] = s
 	s.former = last.former
-	if known && last.login != s.login {
+	if known && last.login != s.Login {
 		s.remember(last.login)
 	}
 }
@@ -131,21 +122,7 @@ func (ss *sessions) sweep(now time.Time) {
 func (ss *sessions) apply(stored *nodepb.Session) {
 	if stored.GetPhase() == gone {
 		delete(ss.byUser, stored.GetUser())
-		return
+	} else {
+		ss.byUser[stored.GetUser()] = &session{Session: stored.CloneVT()}
 	}
-	ss.byUser[stored.GetUser()] = &session{
-		user: stored.GetUser(), login: stored.GetLogin(), attempt: stored.GetAttempt(), phase: stored.GetPhase(), visit: stored.GetVisit(),
-	}
-}
-
-func (ss *sessions) collect(scope grain.Scope) []*nodepb.Session {
-	out := ss.unsaved
-	ss.unsaved = nil
-	if scope != grain.Changes {
-		out = nil
-		for _, s := range grain.InKeyOrder(ss.byUser) {
-			out = append(out, s.encode())
-		}
-	}
-	return out
 }

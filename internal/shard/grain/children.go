@@ -38,20 +38,14 @@ type Children struct {
 
 	all        map[string]child
 	active     map[string]bool
-	unsaved    []*nodepb.Child
-	activation periodic
+	activation Periodic
 	// cursor is the last child that was activated.
 	cursor string
 }
 
 // Occupied returns the children that may hold entities, sorted.
 func (c *Children) Occupied() []string {
-	var names []string
-	for name, known := range c.all {
-		if known.GetActivity() != vacant {
-			names = append(names, name)
-		}
-	}
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(c.all)), func(name string) bool { return !c.isOccupied(name) })
 	slices.Sort(names)
 	return names
 }
@@ -73,38 +67,30 @@ func (c *Children) set(now time.Time, report *nodepb.Child) {
 	}
 }
 
-// update takes a child's report of its activity, unless the parent has a later one.
-func (c *Children) update(now time.Time, report *nodepb.Child) {
-	name := report.GetGrain()
+// receiveActivity takes a child's report of its activity, unless the parent has a later one.
+func (k *Kernel) receiveActivity(report *nodepb.Child) {
+	c, name := &k.Children, report.GetGrain()
+	k.Touch()
 	if !After(report.GetSerial(), c.all[name].GetSerial()) {
 		return
 	}
 	wasOccupied := c.isOccupied(name)
-	c.set(now, report)
-	c.unsaved = append(c.unsaved, report)
+	c.set(k.Now, report)
+	k.Unsaved.Children = append(k.Unsaved.Children, report)
 	if c.isOccupied(name) != wasOccupied && c.OnChange != nil {
 		c.OnChange(name, !wasOccupied)
 	}
 }
 
-func (c *Children) apply(now time.Time, record *nodepb.Record) {
-	for _, report := range record.GetChildren() {
-		c.set(now, report)
-	}
-}
-
-func (c *Children) collect(now time.Time, record *nodepb.Record, scope Scope) {
-	record.Children, c.unsaved = c.unsaved, nil
-	if scope == Changes {
-		return
-	}
+// snapshot also forgets the children that have long been vacant.
+func (c *Children) snapshot(now time.Time) (reports []*nodepb.Child) {
 	maps.DeleteFunc(c.all, func(_ string, old child) bool {
 		return old.GetActivity() == vacant && now.Sub(old.heardAt) > nodepb.TombstoneLife
 	})
-	record.Children = nil
 	for _, known := range InKeyOrder(c.all) {
-		record.Children = append(record.Children, known.Child)
+		reports = append(reports, known.Child)
 	}
+	return reports
 }
 
 // Activate has a grain loaded, on whichever shard it belongs.
@@ -114,7 +100,7 @@ func (k *Kernel) Activate(grain string) {
 
 func (k *Kernel) activateChildren() (wakeAt time.Time) {
 	c := &k.Children
-	if c.activation.due(k.Now, activateEvery, len(c.active) > 0) {
+	if c.activation.Due(k.Now, activateEvery, len(c.active) > 0) {
 		names := c.Active()
 		start, _ := slices.BinarySearch(names, c.cursor)
 		for i := range min(len(names), maxActivated) {
@@ -122,7 +108,7 @@ func (k *Kernel) activateChildren() (wakeAt time.Time) {
 			k.Activate(c.cursor)
 		}
 	}
-	return c.activation.at
+	return c.activation.At
 }
 
 // EnsureActive reports whether the parent has stored that this grain is active, so that the grain may send letters.
@@ -135,7 +121,7 @@ func (k *Kernel) EnsureActive() bool {
 	case k.activity != active:
 		k.reportActivity(parent.String(), active)
 		return false
-	case k.letters.total.urgent == 0:
+	case k.letters.total.Urgent == 0:
 		return true
 	}
 	to := k.letters.byName[parent.String()]
@@ -146,7 +132,7 @@ func (k *Kernel) EnsureActive() bool {
 func (k *Kernel) Inactive() bool { return k.activity != active }
 
 func (k *Kernel) reportActivity(parent string, activity nodepb.Activity) {
-	k.activity, k.activityChanged = activity, true
+	k.activity, k.Unsaved.Activity = activity, activity
 	k.SendLetter(&nodepb.Letter{To: parent, Body: &nodepb.Letter_Activity{Activity: activity}})
 }
 
@@ -167,7 +153,7 @@ func (k *Kernel) stopIfIdle() (wakeAt time.Time) {
 		return time.Time{}
 	case k.Now.Before(idleAt):
 		return idleAt
-	case k.letters.total.all > 0:
+	case k.letters.total.All > 0:
 		return time.Time{}
 	}
 	activity := k.machine.Activity()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -54,7 +55,7 @@ func TestIdleGrainsTellTheirParentsAndStopAndOnlyAVacantOnesJournalLapses(t *tes
 
 func TestACellThatBecomesActiveDuringADropIsSealed(t *testing.T) {
 	s := newStory(t)
-	s.start(caves).SetSealed(true)
+	s.start(caves).SetSeal(nodepb.Seal_SEAL_CLOSED)
 	s.want("the cell is sealed", s.start(west).Sealed())
 	s.want("the seal is stored", s.load(west).Sealed())
 }

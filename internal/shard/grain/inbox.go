@@ -21,11 +21,10 @@ import (
 const maxSettling = 1024
 
 type inbox struct {
-	last    map[string]*nodepb.Delivered
-	unsaved []*nodepb.Delivered
+	last map[string]*nodepb.Delivered
 	// forgotten counts the senders that this activation has forgotten. With the epoch it makes the challenge.
 	forgotten uint64
-	settling  periodic
+	settling  Periodic
 	// refused is the last letter of an unknown kind to be logged.
 	refused *nodepb.Serial
 }
@@ -39,26 +38,13 @@ func (in *inbox) set(last *nodepb.Delivered) {
 	}
 }
 
-func (in *inbox) apply(record *nodepb.Record) {
-	for _, last := range record.GetReceived() {
-		in.set(last)
-	}
-}
-
-func (in *inbox) collect(record *nodepb.Record, scope Scope) {
-	record.Received, in.unsaved = in.unsaved, nil
-	if scope != Changes {
-		record.Received = InKeyOrder(in.last)
-	}
-}
-
 func (k *Kernel) storeSender(last *nodepb.Delivered) {
-	in := &k.inbox
-	if n := len(in.unsaved); n > 0 && in.unsaved[n-1].GetPeer() == last.GetPeer() {
-		in.unsaved = in.unsaved[:n-1]
+	k.inbox.set(last)
+	unsaved := k.Unsaved.Received
+	if n := len(unsaved); n > 0 && unsaved[n-1].GetPeer() == last.GetPeer() {
+		unsaved = unsaved[:n-1]
 	}
-	in.set(last)
-	in.unsaved = append(in.unsaved, last)
+	k.Unsaved.Received = append(unsaved, last) //nolint:gocritic // It is the same list.
 	k.Touch()
 }
 
@@ -86,7 +72,7 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 	}
 	k.outbox.acks.needs = k.journal.covering()
 	k.outbox.acks.push(&nodepb.Envelope{
-		Route: nodepb.Route_ROUTE_GRAIN, To: from, From: k.Name, Body: &nodepb.Envelope_Delivered{Delivered: last},
+		Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Delivered{Delivered: last},
 		Sealed: k.Sealed() && k.Children.active[from],
 	})
 }
@@ -96,8 +82,7 @@ func (k *Kernel) receiveOnce(from string, letter *nodepb.Letter, answered *nodep
 	last := k.inbox.last[from]
 	switch {
 	case letter.GetActivity() != noActivity:
-		k.Children.update(k.Now, &nodepb.Child{Grain: from, Activity: letter.GetActivity(), Serial: letter.GetSerial()})
-		k.Touch()
+		k.receiveActivity(&nodepb.Child{Grain: from, Activity: letter.GetActivity(), Serial: letter.GetSerial()})
 		return true
 	case k.Key.Kind == space.DirectoryGrain:
 		// The directory remembers no senders, since revisions make a repeat harmless.
@@ -128,7 +113,7 @@ func (k *Kernel) RefuseLetter(letter *nodepb.Letter) {
 // settleSenders asks before a quiet sender would leave memory, so that asking seldom loads one.
 func (k *Kernel) settleSenders() (wakeAt time.Time) {
 	in, period := &k.inbox, k.World.Limits.IdleTimeout/4
-	if in.settling.due(k.Now, period, len(in.last) > 0) {
+	if in.settling.Due(k.Now, period, len(in.last) > 0) {
 		quiet := slices.DeleteFunc(InKeyOrder(in.last), func(last *nodepb.Delivered) bool {
 			return k.Now.Sub(time.Unix(last.GetTime(), 0)) < 2*period
 		})
@@ -136,7 +121,7 @@ func (k *Kernel) settleSenders() (wakeAt time.Time) {
 			k.SendNow(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: last.GetPeer(), Body: &nodepb.Envelope_Settle{Settle: last.GetSerial()}})
 		}
 	}
-	return in.settling.at
+	return in.settling.At
 }
 
 func (k *Kernel) forgetSender(from string, settled *nodepb.Serial) {

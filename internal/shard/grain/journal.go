@@ -69,11 +69,6 @@ func (j *journal) countBytes(bytes int) {
 	}
 }
 
-func (j *journal) acknowledge(seq uint64) {
-	j.stored, j.lastSeq = j.open-1, seq
-	j.fenceCheckedAt = j.sentAt
-}
-
 // Touch says that something has changed that the next checkpoint must store.
 func (k *Kernel) Touch() {
 	if k.journal.checkpointAt.IsZero() {

@@ -1,6 +1,7 @@
 package grain
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ type StateMachine interface {
 	// Advance does what is due, and returns when something next will be, or zero.
 	// With last set, it must send all that it has kept back.
 	Advance(last bool) time.Time
-	// Collect fills a record, after which nothing counts as changed.
+	// Collect fills a record, after which nothing counts as changed. A record of Changes starts as Kernel.Unsaved.
 	Collect(record *nodepb.Record, scope Scope)
 	// Activity returns idle or vacant if the grain may leave memory, and otherwise active.
 	Activity() nodepb.Activity
@@ -66,6 +67,8 @@ type Kernel struct {
 	Children Children
 	// Skew is how far this shard's clock is ahead of the sender's, travel included, while a letter is received.
 	Skew time.Duration
+	// Unsaved is the next record of changes, as far as it is known. Whoever adds to it must call Touch or Commit.
+	Unsaved *nodepb.Record
 
 	machine   StateMachine
 	phase     phase
@@ -76,11 +79,10 @@ type Kernel struct {
 	outbox    outbox
 	letters   letters
 	inbox     inbox
-	seal      seal
 	rules     runningRules
-	// activity is what the grain last told its parent. activityChanged is set until that is in a record.
-	activity        nodepb.Activity
-	activityChanged bool
+	sealed    bool
+	// activity is what the grain last told its parent.
+	activity nodepb.Activity
 }
 
 // NewKernel returns a kernel that waits for Restore.
@@ -89,15 +91,15 @@ func NewKernel(key space.Key, env Env, machine StateMachine) *Kernel {
 		env.Rules = unwatched{}
 	}
 	return &Kernel{
-		Env: env, Key: key, Name: key.String(), machine: machine,
+		Env: env, Key: key, Name: key.String(), machine: machine, Unsaved: &nodepb.Record{},
 		Children: Children{all: map[string]child{}, active: map[string]bool{}},
 		journal:  journal{open: 1},
-		letters:  letters{byName: map[string]*peer{}, byEntity: map[uint64]tally{}},
+		letters:  letters{byName: map[string]*peer{}, byEntity: map[uint64]Tally{}},
 		inbox:    inbox{last: map[string]*nodepb.Delivered{}},
 	}
 }
 
-// Restore implements Grain. Its commit is the claim.
+// Restore ends with a commit, which is the claim.
 func (k *Kernel) Restore(now time.Time, records []*nodepb.Record, lastSeq uint64) {
 	k.Now, k.usedAt = now, now
 	for _, record := range records {
@@ -115,10 +117,10 @@ func (k *Kernel) Replay(records []*nodepb.Record) *nodepb.Record {
 	return k.collect(Everything)
 }
 
-// Stored implements Grain.
 func (k *Kernel) Stored(now time.Time, seq uint64) {
 	k.Now = now
-	k.journal.acknowledge(seq)
+	k.journal.stored, k.journal.lastSeq = k.journal.open-1, seq
+	k.journal.fenceCheckedAt = k.journal.sentAt
 	if k.phase == claiming {
 		k.phase, k.Epoch = running, seq
 		k.machine.Start()
@@ -126,13 +128,10 @@ func (k *Kernel) Stored(now time.Time, seq uint64) {
 	}
 }
 
-// Migrate implements Grain.
 func (k *Kernel) Migrate(now time.Time) { k.Now, k.migrating = now, true }
 
-// Stats implements Grain.
 func (k *Kernel) Stats() Stats { return k.machine.Stats() }
 
-// Receive implements Grain.
 func (k *Kernel) Receive(now time.Time, envelope *nodepb.Envelope) {
 	k.Now = now
 	switch {
@@ -165,7 +164,6 @@ func (k *Kernel) dispatch(envelope *nodepb.Envelope) {
 	}
 }
 
-// Flush implements Grain.
 func (k *Kernel) Flush(now time.Time) Effects {
 	k.Now = now
 	var effects Effects
@@ -190,7 +188,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 		resendAt := k.sendLetters()
 		effects.WakeAt = deadline.Earliest(effects.WakeAt, resendAt, k.journal.wakeAt())
 	}
-	effects.Send = k.outbox.release(k.journal.stored)
+	effects.Send = k.outbox.release(k.Name, k.journal.stored)
 	if k.phase == stopping && !k.journal.dirty() && !k.journal.outstanding() {
 		k.phase = stopped
 		effects.Stopped, effects.WakeAt = true, time.Time{}
@@ -203,25 +201,31 @@ func (k *Kernel) Flush(now time.Time) Effects {
 
 // apply and collect are inverses, and the only way in and out of a record. A new stored part goes in both.
 func (k *Kernel) apply(record *nodepb.Record) {
-	if record.GetActivity() != noActivity {
-		k.activity = record.GetActivity()
+	k.activity = cmp.Or(record.GetActivity(), k.activity)
+	if record.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
+		k.sealed = record.GetSeal() == nodepb.Seal_SEAL_CLOSED
 	}
 	k.letters.apply(record)
-	k.inbox.apply(record)
-	k.seal.apply(record)
-	k.Children.apply(k.Now, record)
+	for _, last := range record.GetReceived() {
+		k.inbox.set(last)
+	}
+	for _, report := range record.GetChildren() {
+		k.Children.set(k.Now, report)
+	}
 	k.machine.Apply(record)
 }
 
 func (k *Kernel) collect(scope Scope) *nodepb.Record {
-	record := &nodepb.Record{}
-	if k.activityChanged || scope != Changes {
-		record.Activity, k.activityChanged = k.activity, false
+	record := k.Unsaved
+	k.Unsaved = &nodepb.Record{}
+	if scope != Changes {
+		record = &nodepb.Record{
+			Activity: k.activity, Posted: k.letters.snapshot(scope), Received: InKeyOrder(k.inbox.last), Children: k.Children.snapshot(k.Now),
+		}
+		if k.sealed {
+			record.Seal = nodepb.Seal_SEAL_CLOSED
+		}
 	}
-	k.letters.collect(record, scope)
-	k.inbox.collect(record, scope)
-	k.seal.collect(record, scope)
-	k.Children.collect(k.Now, record, scope)
 	k.machine.Collect(record, scope)
 	return record
 }
@@ -235,18 +239,18 @@ func InKeyOrder[V any](m map[string]V) []V {
 	return values
 }
 
-// periodic times a job that repeats while it has work. Its first run is one period after the work appears.
-type periodic struct{ at time.Time }
+// Periodic times a job that repeats while it has work. Its first run is one period after the work appears.
+type Periodic struct{ At time.Time }
 
-// due reports whether the job must run now, and sets at to the time of the next run, or zero.
-func (p *periodic) due(now time.Time, period time.Duration, hasWork bool) bool {
+// Due reports whether the job must run now, and sets At to the time of the next run, or zero.
+func (p *Periodic) Due(now time.Time, period time.Duration, hasWork bool) bool {
 	if !hasWork {
-		p.at = time.Time{}
+		p.At = time.Time{}
 		return false
 	}
-	due := !p.at.IsZero() && !now.Before(p.at)
-	if due || p.at.IsZero() {
-		p.at = now.Add(period)
+	due := !p.At.IsZero() && !now.Before(p.At)
+	if due || p.At.IsZero() {
+		p.At = now.Add(period)
 	}
 	return due
 }

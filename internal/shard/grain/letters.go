@@ -60,13 +60,19 @@ type peer struct {
 	fenceCheck Ticket
 }
 
-// tally counts unacknowledged letters.
-type tally struct{ all, urgent int }
+// Tally counts unacknowledged letters: all of them, those that are not lazy, and those of two kinds.
+type Tally struct{ All, Urgent, Promises, Seals int32 }
 
-func (t *tally) add(letter *nodepb.Letter, n int) {
-	t.all += n
+func (t *Tally) add(letter *nodepb.Letter, n int32) {
+	t.All += n
 	if !letter.GetLazy() {
-		t.urgent += n
+		t.Urgent += n
+	}
+	switch letter.GetBody().(type) {
+	case *nodepb.Letter_Promise:
+		t.Promises += n
+	case *nodepb.Letter_Seal:
+		t.Seals += n
 	}
 }
 
@@ -75,13 +81,10 @@ type letters struct {
 	// peers is a list as well, since the order of sending must not be a map's.
 	peers    []*peer
 	byName   map[string]*peer
-	byEntity map[uint64]tally
-	total    tally
+	byEntity map[uint64]Tally
+	total    Tally
 	// count numbers this activation's letters.
 	count uint64
-
-	unsaved     []*nodepb.Letter
-	unsavedAcks []*nodepb.Delivered
 }
 
 func (ls *letters) enqueue(l pendingLetter) {
@@ -95,12 +98,12 @@ func (ls *letters) enqueue(l pendingLetter) {
 	ls.tally(l.letter, 1)
 }
 
-func (ls *letters) tally(letter *nodepb.Letter, n int) {
+func (ls *letters) tally(letter *nodepb.Letter, n int32) {
 	ls.total.add(letter, n)
 	about := func(id uint64) {
 		t := ls.byEntity[id]
 		t.add(letter, n)
-		if t.all == 0 {
+		if t.All == 0 {
 			delete(ls.byEntity, id)
 		} else {
 			ls.byEntity[id] = t
@@ -141,22 +144,17 @@ func (ls *letters) apply(record *nodepb.Record) {
 	}
 }
 
-func (ls *letters) collect(record *nodepb.Record, scope Scope) {
-	unsaved, acks := ls.unsaved, ls.unsavedAcks
-	ls.unsaved, ls.unsavedAcks = nil, nil
-	if scope == Changes {
-		record.Posted, record.Delivered = unsaved, acks
-		return
-	}
+func (ls *letters) snapshot(scope Scope) (posted []*nodepb.Letter) {
 	for _, to := range ls.peers {
 		for _, l := range to.pending {
 			if scope == Everything {
-				record.Posted = append(record.Posted, l.letter)
+				posted = append(posted, l.letter)
 			} else if l.stored != nil {
-				record.Posted = append(record.Posted, l.stored)
+				posted = append(posted, l.stored)
 			}
 		}
 	}
+	return posted
 }
 
 // storedPart returns a letter less what is transient. A hand-over is stored even if that empties it:
@@ -196,7 +194,7 @@ func (k *Kernel) SendLetter(letter *nodepb.Letter) {
 				k.Commit()
 			}
 			pending.needs = k.journal.open
-			k.letters.unsaved = append(k.letters.unsaved, pending.stored)
+			k.Unsaved.Posted = append(k.Unsaved.Posted, pending.stored)
 		}
 		k.letters.enqueue(pending)
 	})
@@ -220,14 +218,9 @@ func (k *Kernel) LastSerial() *nodepb.Serial {
 	return &nodepb.Serial{Epoch: k.Epoch, Count: k.letters.count}
 }
 
-// UrgentLetters counts the urgent letters that await acknowledgement.
-func (k *Kernel) UrgentLetters() int { return k.letters.total.urgent }
-
-// HasLettersAbout reports whether letters about an entity await acknowledgement: any, and any urgent.
-func (k *Kernel) HasLettersAbout(id uint64) (some, urgent bool) {
-	t := k.letters.byEntity[id]
-	return t.all > 0, t.urgent > 0
-}
+// Pending counts the letters that await acknowledgement, and PendingAbout those of them that concern an entity.
+func (k *Kernel) Pending() Tally               { return k.letters.total }
+func (k *Kernel) PendingAbout(id uint64) Tally { return k.letters.byEntity[id] }
 
 // renewFenceCheck holds unchallenged letters back until a recent append shows that they are still this activation's
 // to send. An activation that was replaced long ago would otherwise tell the directory of an entity
@@ -246,7 +239,7 @@ func (k *Kernel) renewFenceCheck() {
 func (k *Kernel) sendLetters() (wakeAt time.Time) {
 	for _, to := range k.letters.peers {
 		// An urgent letter does not wait for the acknowledgement of lazy ones.
-		mayOvertake := !to.sentUrgent && k.letters.total.urgent > 0
+		mayOvertake := !to.sentUrgent && k.letters.total.Urgent > 0
 		if to.sent == 0 || !k.Now.Before(to.resendAt) || mayOvertake {
 			k.sendBatch(to)
 		}
@@ -288,10 +281,10 @@ func (k *Kernel) receiveAck(ack *nodepb.Envelope) {
 	done := k.letters.dequeue(from, serial)
 	if ack.GetSealed() && slices.ContainsFunc(done, pendingLetter.reportsActive) {
 		// This cell has become active in an instance that is being dropped.
-		k.SetSealed(true)
+		k.SetSeal(nodepb.Seal_SEAL_CLOSED)
 	}
 	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
-		k.letters.unsavedAcks = append(k.letters.unsavedAcks, &nodepb.Delivered{Peer: from, Serial: serial})
+		k.Unsaved.Delivered = append(k.Unsaved.Delivered, &nodepb.Delivered{Peer: from, Serial: serial})
 		k.Touch()
 	}
 	for _, l := range done {

@@ -3,6 +3,8 @@ package grain
 import (
 	"testing"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 func TestALetterLeavesOnlyOnceStoredAndIsAcknowledgedOnlyOnceStored(t *testing.T) {
@@ -22,9 +24,9 @@ func TestALetterLeavesOnlyOnceStoredAndIsAcknowledgedOnlyOnceStored(t *testing.T
 	target.store()
 	s.want("the acknowledgement then leaves", target.flush()[0].GetDelivered() != nil)
 
-	s.want("the source has kept the letter until now", source.UrgentLetters() == 1)
+	s.want("the source has kept the letter until now", source.Pending().Urgent == 1)
 	s.deliver()
-	s.want("the source is done with the letter", source.UrgentLetters() == 0)
+	s.want("the source is done with the letter", source.Pending().Urgent == 0)
 }
 
 func TestALetterCountsOnceWheneverEitherEndCrashes(t *testing.T) {
@@ -53,7 +55,7 @@ func TestALetterCountsOnceWheneverEitherEndCrashes(t *testing.T) {
 			s.runFor(3 * activateEvery)
 			s.wantHeld(west)
 			s.wantHeld(east, 7)
-			s.want("the letter has been acknowledged", s.running[west].UrgentLetters() == 0)
+			s.want("the letter has been acknowledged", s.running[west].Pending().Urgent == 0)
 		}
 	}
 }
@@ -115,9 +117,21 @@ func TestWhatAFailedRuleSentIsDropped(t *testing.T) {
 	inner := b.BeginRule()
 	b.handOver(8, east)
 	b.AbortRule(inner)
-	s.want("nothing is sent while a rule runs", b.UrgentLetters() == 0)
+	s.want("nothing is sent while a rule runs", b.Pending().Urgent == 0)
 	b.EndRule()
 
 	s.runFor(time.Second)
 	s.wantHeld(east, 7)
+}
+
+func TestPendingLettersAreCountedByKindAlsoAfterACrash(t *testing.T) {
+	s := newStory(t)
+	source := s.start(west)
+	source.SendLetter(&nodepb.Letter{To: east, Body: &nodepb.Letter_Promise{Promise: &nodepb.Promise{}}})
+	source.SendLetter(&nodepb.Letter{To: east, Lazy: true, Body: &nodepb.Letter_Seal{Seal: nodepb.Seal_SEAL_OPEN}})
+	want := Tally{All: 2, Urgent: 1, Promises: 1, Seals: 1}
+	s.want("both letters are counted", source.Pending() == want)
+	source.flush()
+	source.store()
+	s.want("the next activation counts the same", s.load(west).Pending() == want)
 }

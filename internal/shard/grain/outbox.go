@@ -26,16 +26,6 @@ type queue struct {
 
 func (q *queue) push(envelope *nodepb.Envelope) { q.held = append(q.held, held{q.needs, envelope}) }
 
-func (q *queue) release(stored Ticket, out []*nodepb.Envelope) []*nodepb.Envelope {
-	q.held = slices.DeleteFunc(q.held, func(h held) bool {
-		if h.needs <= stored {
-			out = append(out, h.envelope)
-		}
-		return h.needs <= stored
-	})
-	return out
-}
-
 // outbox has a queue for each kind of message, so that a hand-over's append delays no delta, and the
 // acknowledgement of a lazy letter, which waits for a checkpoint, delays no reply.
 type outbox struct {
@@ -43,35 +33,33 @@ type outbox struct {
 	released              []*nodepb.Envelope
 }
 
-func (o *outbox) release(stored Ticket) []*nodepb.Envelope {
+// release returns the messages that need no later append, and names their sender.
+func (o *outbox) release(from string, stored Ticket) []*nodepb.Envelope {
 	clear(o.released)
 	o.released = o.released[:0]
 	for _, q := range [...]*queue{&o.feed, &o.now, &o.mail, &o.acks} {
-		o.released = q.release(stored, o.released)
+		q.held = slices.DeleteFunc(q.held, func(h held) bool {
+			if h.needs <= stored {
+				h.envelope.From = from
+				o.released = append(o.released, h.envelope)
+			}
+			return h.needs <= stored
+		})
 	}
 	return o.released
 }
 
 // Send sends a message once everything committed so far is stored.
-func (k *Kernel) Send(envelope *nodepb.Envelope) {
-	envelope.From = k.Name
-	k.outbox.mail.push(envelope)
-}
+func (k *Kernel) Send(envelope *nodepb.Envelope) { k.outbox.mail.push(envelope) }
 
 // HeldMessages counts the messages that Send has queued and that still wait.
 func (k *Kernel) HeldMessages() int { return len(k.outbox.mail.held) }
 
 // SendNow sends a message that promises nothing about storage.
-func (k *Kernel) SendNow(envelope *nodepb.Envelope) {
-	envelope.From = k.Name
-	k.outbox.now.push(envelope)
-}
+func (k *Kernel) SendNow(envelope *nodepb.Envelope) { k.outbox.now.push(envelope) }
 
 // Publish sends a message once the last CommitBeforePublish is stored.
-func (k *Kernel) Publish(envelope *nodepb.Envelope) {
-	envelope.From = k.Name
-	k.outbox.feed.push(envelope)
-}
+func (k *Kernel) Publish(envelope *nodepb.Envelope) { k.outbox.feed.push(envelope) }
 
 // CanPublish reports whether there is room to Publish. Until there is, changes must pile up in place.
 func (k *Kernel) CanPublish() bool {

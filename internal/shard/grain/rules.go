@@ -18,10 +18,12 @@ func (unwatched) Holds(string) bool { return false }
 // runningRules defers what cannot be undone. A game's rule takes effect whole or not at all, and a
 // message cannot be taken back. So what a rule sends waits here until the rule has succeeded.
 type runningRules struct {
-	// depth counts the rules, since one may set off another.
 	depth    int
 	deferred []func()
 }
+
+// RuleDepth counts the rules that are running, each inside the one before.
+func (k *Kernel) RuleDepth() int { return k.rules.depth }
 
 // BeginRule returns the savepoint to which AbortRule goes back.
 func (k *Kernel) BeginRule() (savepoint int) {

@@ -10,42 +10,20 @@ import (
 // its map's acknowledgement, before the cell can take in anything. And a hand-over that is under way within the
 // instance says that its source is sealed.
 
-type seal struct {
-	closed bool
-	// changed is set until the seal is in a record.
-	changed bool
-}
-
-func (s *seal) apply(record *nodepb.Record) {
-	if record.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
-		s.closed = record.GetSeal() == nodepb.Seal_SEAL_CLOSED
-	}
-}
-
-func (s *seal) collect(record *nodepb.Record, scope Scope) {
-	switch {
-	case s.closed && (s.changed || scope != Changes):
-		record.Seal = nodepb.Seal_SEAL_CLOSED
-	case s.changed && scope == Changes:
-		record.Seal = nodepb.Seal_SEAL_OPEN
-	}
-	s.changed = false
-}
-
 // Sealed reports whether the group's instance is being dropped.
-func (k *Kernel) Sealed() bool { return k.seal.closed }
+func (k *Kernel) Sealed() bool { return k.sealed }
 
-// SetSealed closes or opens the group's seal, and commits.
-func (k *Kernel) SetSealed(closed bool) {
-	if k.seal.closed != closed {
-		k.seal = seal{closed: closed, changed: true}
+// SetSeal closes or opens the group's seal, and commits.
+func (k *Kernel) SetSeal(seal nodepb.Seal) {
+	if closed := seal == nodepb.Seal_SEAL_CLOSED; closed != k.sealed {
+		k.sealed, k.Unsaved.Seal = closed, seal
 		k.Commit()
 	}
 }
 
 // Dooms reports whether a letter of this group's holds entities that its instance's drop must destroy.
 func (k *Kernel) Dooms(letter *nodepb.Letter) bool {
-	if !k.seal.closed || letter.GetHandover() == nil {
+	if !k.sealed || letter.GetHandover() == nil {
 		return false
 	}
 	to, _ := space.ParseKey(letter.GetTo())

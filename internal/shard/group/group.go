@@ -122,7 +122,6 @@ func PromiseReceiptKey(body *clientpb.Command) string { return dedup.UserKey("",
 // PlacedName returns the hash by which a map's journal says that a placed entity has been created.
 func PlacedName(name string) uint64 { return worldmap.NameHash(name) }
 
-// Apply implements grain.StateMachine.
 func (g *Group) Apply(record *nodepb.Record) {
 	g.store.Apply(record)
 	g.dedup.Apply(record)
@@ -133,7 +132,6 @@ func (g *Group) Apply(record *nodepb.Record) {
 	}
 }
 
-// Collect implements grain.StateMachine.
 func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.store.Collect(record, scope)
 	// After the store, which may raise the horizon by leaving out expired marks.
@@ -145,7 +143,6 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	}
 }
 
-// Start implements grain.StateMachine.
 func (g *Group) Start() {
 	g.store.Start()
 	g.handovers.Start()
@@ -158,7 +155,6 @@ func (g *Group) Start() {
 	g.rules.Start()
 }
 
-// Handle implements grain.StateMachine.
 func (g *Group) Handle(envelope *nodepb.Envelope) {
 	g.checkClock()
 	switch body := envelope.GetBody().(type) {
@@ -189,7 +185,7 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 	case query.GetRoom() != nil:
 		g.handovers.HoldCapacity(envelope, query.GetRoom())
 	case query.GetCensus():
-		g.registry.AskCensus(envelope)
+		g.registry.Census.Ask(envelope)
 	case query.GetOpen() && g.worldMap != nil:
 		g.worldMap.Open(envelope)
 	case query.GetDrop() && g.worldMap != nil:
@@ -197,7 +193,6 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 	}
 }
 
-// ReceiveLetter implements grain.StateMachine.
 func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	g.checkClock()
 	switch body := letter.GetBody().(type) {
@@ -221,20 +216,14 @@ func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	return true
 }
 
-// LetterDelivered implements grain.StateMachine.
 func (g *Group) LetterDelivered(letter *nodepb.Letter) {
 	g.commands.LetterDelivered()
-	switch {
-	case letter.GetHandover() != nil:
+	if letter.GetHandover() != nil {
 		g.handovers.Delivered(letter)
-	case letter.GetPromise() != nil:
-		g.promises.Delivered()
-	case letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED && g.worldMap != nil:
-		g.worldMap.SealDelivered()
 	}
 }
 
-// Advance implements grain.StateMachine. The feed comes last, so that a delta holds all that its tick has changed.
+// Advance has the feed come last, so that a delta holds all that its tick has changed.
 func (g *Group) Advance(last bool) time.Time {
 	g.checkClock()
 	g.commands.ReleaseOutcomes()
@@ -254,7 +243,7 @@ func (g *Group) Advance(last bool) time.Time {
 		g.registry.RenewLeases(),
 		g.feed.Tick(last),
 	)
-	if g.promises.Changed() {
+	if g.promises.Changed {
 		// The router has answered a promise during its flush.
 		return deadline.Earliest(wakeAt, g.k.Now)
 	}
@@ -276,7 +265,7 @@ func (g *Group) checkClock() {
 	g.handovers.ClockStepped(step)
 }
 
-// Activity implements grain.StateMachine. Transient entities exist nowhere else, so they keep their group in memory.
+// Activity keeps a group with transient entities in memory, since those exist nowhere else.
 func (g *Group) Activity() nodepb.Activity {
 	isMap, settings := g.worldMap != nil, g.store.Map
 	empty := g.store.Len() == 0 && (!isMap || len(g.k.Children.Occupied()) == 0)
@@ -292,7 +281,6 @@ func (g *Group) Activity() nodepb.Activity {
 	}
 }
 
-// Stats implements grain.StateMachine.
 func (g *Group) Stats() grain.Stats {
 	return grain.Stats{
 		Entities: g.store.Len(), Ticks: g.feed.Ticks, HandOvers: g.handovers.Sent,

@@ -27,7 +27,7 @@ func list(k *grain.Kernel, store *entity.Store, query *clientpb.List) *nodepb.Qu
 			break
 		}
 	}
-	for _, t := range store.Tombstones {
+	for _, t := range store.Tombstones.All {
 		if t.GetId() > query.GetAfter() && t.GetMovedTo() != "" && (!t.Reported || k.Now.Sub(t.At) < recentlyLeft) {
 			ids = append(ids, t.GetId())
 		}

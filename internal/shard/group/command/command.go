@@ -92,7 +92,7 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 		p.Handovers.SendDepartures()
 		id := command.GetBody().GetId() | r.spawned
 		switch {
-		case r.redirect == 0 && r.postsLetters() && p.awaitsLetters(id):
+		case r.redirect == 0 && r.postsLetters() && p.k.PendingAbout(id).Urgent > 0:
 			p.awaiting = append(p.awaiting, awaitingOutcome{id, r.sender, grain.ReplyTo(envelope), r.outcome()})
 		case r.held:
 			r.addTo(held)
@@ -247,7 +247,7 @@ func (p *Processor) concealed(r *request, e *entity.Entity) bool {
 // answerAbsent answers a command to an entity that is not here.
 func (p *Processor) answerAbsent(r *request) {
 	r.held = true
-	switch tombstone := p.Store.Tombstone(r.GetBody().GetId()); {
+	switch tombstone := p.Store.Tombstones.Get(r.GetBody().GetId()); {
 	case tombstone == nil:
 		r.redirect = nodepb.Redirect_REDIRECT_ABSENT
 		p.k.Commit()
@@ -290,17 +290,12 @@ func (p *Processor) ReleaseOutcomes() {
 	}
 	p.lettersDelivered = false
 	p.awaiting = slices.DeleteFunc(p.awaiting, func(a awaitingOutcome) bool {
-		if p.awaitsLetters(a.entity) {
+		if p.k.PendingAbout(a.entity).Urgent > 0 {
 			return false
 		}
 		sendOutcomes(p.k.Send, a.reply, &nodepb.Outcomes{Sender: a.sender, Outcomes: []*nodepb.Outcome{a.outcome}})
 		return true
 	})
-}
-
-func (p *Processor) awaitsLetters(id uint64) bool {
-	_, urgent := p.k.HasLettersAbout(id)
-	return urgent
 }
 
 func sendOutcomes(send func(*nodepb.Envelope), reply *nodepb.Envelope, outcomes *nodepb.Outcomes) {

@@ -29,16 +29,16 @@ func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Va
 		return failure
 	}
 	writes := [...]fieldWrite{{field, value}}
-	if failure := p.checkSizes(e, writes[:]); failure != nil {
+	if failure := checkSizes(p.k, e, writes[:]); failure != nil {
 		return failure
 	}
 	if field.Notify == clientpb.Notify_NOTIFY_ALWAYS && p.TooManyEvents() {
 		return clientpb.Failf(unavailable, "the group has too many events waiting")
 	}
-	p.Store.CheckUndoLimit()
+	p.Store.Undo.CheckLimit()
 	rotated := p.writeAll(e, "", writes[:])
 	if rotated {
-		p.Store.SaveAttachment(e)
+		p.Store.Undo.SaveAttachment(e)
 		p.Store.SyncAttachments(e, false)
 	}
 	return nil
@@ -54,8 +54,8 @@ func (p *Processor) Move(e *entity.Entity, metres [3]float64) *clientpb.Failure 
 	if err != nil {
 		return clientpb.Invalid(err)
 	}
-	p.Store.CheckUndoLimit()
-	p.Store.SaveAttachment(e)
+	p.Store.Undo.CheckLimit()
+	p.Store.Undo.SaveAttachment(e)
 	p.Store.Move(e, at)
 	p.Store.SyncAttachments(e, true)
 	p.Handovers.CheckLater(e)
@@ -65,11 +65,11 @@ func (p *Processor) Move(e *entity.Entity, metres [3]float64) *clientpb.Failure 
 // RunForRule runs a rule's command to an entity that is here.
 func (p *Processor) RunForRule(body *clientpb.Command, e *entity.Entity) *clientpb.Failure {
 	// A command may change the entity's old parent, its whole tree, and its new parent.
-	p.Store.SaveHeader(p.Store.Parent(e))
+	p.Store.Undo.SaveHeader(p.Store.Parent(e))
 	for _, member := range e.Tree() {
-		p.Store.SaveHeader(member)
+		p.Store.Undo.SaveHeader(member)
 	}
-	p.Store.SaveHeader(p.Store.Get(body.GetAttach().GetParent()))
+	p.Store.Undo.SaveHeader(p.Store.Get(body.GetAttach().GetParent()))
 	teleport := body.GetTeleport()
 	if teleport != nil {
 		teleport.Map = cmp.Or(teleport.GetMap(), p.Store.MapOf(e))
@@ -95,7 +95,7 @@ func (p *Processor) SpawnForRule(body *clientpb.Command, defaultMap string) (*en
 	if spawn.GetName() != "" {
 		return nil, clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client")
 	}
-	if p.k.UrgentLetters()+p.k.Deferred() >= maxUnregistered {
+	if int(p.k.Pending().Urgent)+p.k.Deferred() >= maxUnregistered {
 		return nil, clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns")
 	}
 	spawn.Map = cmp.Or(spawn.GetMap(), defaultMap)

@@ -45,7 +45,7 @@ func (p *Processor) spawn(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 	if err != nil {
 		return nil, clientpb.Invalid(err)
 	}
-	writes, failure := p.planWrites(r, e, &clientpb.Set{Fields: spawn.GetFields()}, nil)
+	writes, failure := r.planWrites(p.k, e, &clientpb.Set{Fields: spawn.GetFields()}, nil)
 	if failure != nil {
 		return nil, failure
 	}

@@ -48,11 +48,7 @@ func (p *Processor) findReceipt(r *request) *nodepb.Receipt {
 	return p.Dedup.Find(body.GetId(), r.receiptKey)
 }
 
-func bigEndian(n uint64) string {
-	var encoded [8]byte
-	binary.BigEndian.PutUint64(encoded[:], n)
-	return string(encoded[:])
-}
+func bigEndian(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
 
 // hashKey must not change: stored receipts are found by it.
 func (r *request) hashKey() string {

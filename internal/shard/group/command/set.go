@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/internal/process/memory"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
@@ -30,7 +31,7 @@ func (p *Processor) set(r *request, e *entity.Entity, set *clientpb.Set) *client
 		return clientpb.Failf(notAuthority, "only its owner and servers may write to an entity")
 	}
 	var buffer [8]fieldWrite
-	writes, failure := p.planWrites(r, e, set, buffer[:0])
+	writes, failure := r.planWrites(p.k, e, set, buffer[:0])
 	if failure != nil {
 		return failure
 	}
@@ -86,7 +87,7 @@ func (p *Processor) writeAll(e *entity.Entity, user string, writes []fieldWrite)
 }
 
 // planWrites checks a set's writes and edits, and appends the values that they come to.
-func (p *Processor) planWrites(r *request, e *entity.Entity, set *clientpb.Set, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
+func (r *request) planWrites(k *grain.Kernel, e *entity.Entity, set *clientpb.Set, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
 	mostEdits := maxPlayerEdits
 	if r.byServer() {
 		mostEdits = maxEdits
@@ -105,15 +106,15 @@ func (p *Processor) planWrites(r *request, e *entity.Entity, set *clientpb.Set, 
 		}
 		writes = append(writes, fieldWrite{field, value})
 	}
-	writes, failure := p.planEdits(r, e, set.GetEdits(), writes)
+	writes, failure := r.planEdits(k, e, set.GetEdits(), writes)
 	if failure != nil {
 		return nil, failure
 	}
-	return writes, cmp.Or(p.checkSizes(e, writes), p.checkGrowth(e, writes))
+	return writes, cmp.Or(checkSizes(k, e, writes), checkGrowth(k, e, writes))
 }
 
 // planEdits makes all the edits of one field together, so that the field is copied only once.
-func (p *Processor) planEdits(r *request, e *entity.Entity, edits []*clientpb.Edit, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
+func (r *request) planEdits(k *grain.Kernel, e *entity.Entity, edits []*clientpb.Edit, writes []fieldWrite) ([]fieldWrite, *clientpb.Failure) {
 	if len(edits) == 0 {
 		return writes, nil
 	}
@@ -124,7 +125,7 @@ func (p *Processor) planEdits(r *request, e *entity.Entity, edits []*clientpb.Ed
 		if failure != nil {
 			return nil, failure
 		}
-		if limit := p.k.World.Limits.FieldBytes; int(edit.GetSplice().GetOffset()) > limit {
+		if limit := k.World.Limits.FieldBytes; int(edit.GetSplice().GetOffset()) > limit {
 			return nil, clientpb.Failf(tooLarge, "the offset into %s is past the limit field_bytes, %d", field.Name, limit)
 		}
 		if byField[field] == nil {
@@ -144,17 +145,17 @@ func (p *Processor) planEdits(r *request, e *entity.Entity, edits []*clientpb.Ed
 
 // planned returns the value that a field has after some writes.
 func planned(e *entity.Entity, field *schema.Field, writes []fieldWrite) schema.Value {
-	for i := len(writes) - 1; i >= 0; i-- {
-		if writes[i].field == field {
-			return writes[i].value
+	for _, w := range slices.Backward(writes) {
+		if w.field == field {
+			return w.value
 		}
 	}
 	return e.Values[field.Index]
 }
 
 // checkSizes tests only a total that grows, so an entity that is over a lowered limit can still be changed.
-func (p *Processor) checkSizes(e *entity.Entity, writes []fieldWrite) *clientpb.Failure {
-	limits := &p.k.World.Limits
+func checkSizes(k *grain.Kernel, e *entity.Entity, writes []fieldWrite) *clientpb.Failure {
+	limits := &k.World.Limits
 	var grows [schema.SizeTotals]bool
 	for _, w := range writes {
 		if len(w.value.Data) > limits.FieldBytes {
@@ -251,15 +252,15 @@ func noMemory() *clientpb.Failure {
 }
 
 // checkGrowth refuses writes that would make an entity larger while the shard has no memory for that.
-func (p *Processor) checkGrowth(e *entity.Entity, writes []fieldWrite) *clientpb.Failure {
-	if len(writes) == 0 || !p.k.Memory.Reaches(memory.Full) {
+func checkGrowth(k *grain.Kernel, e *entity.Entity, writes []fieldWrite) *clientpb.Failure {
+	if len(writes) == 0 || !k.Memory.Reaches(memory.Full) {
 		return nil
 	}
 	growth := 0
 	for _, field := range e.Type().Fields {
 		growth += len(planned(e, field, writes).Data) - len(e.Values[field.Index].Data)
 	}
-	if growth > smallGrowth || growth > 0 && p.k.Memory.Reaches(memory.Critical) {
+	if growth > smallGrowth || growth > 0 && k.Memory.Reaches(memory.Critical) {
 		return noMemory()
 	}
 	return nil

@@ -20,29 +20,26 @@ import (
 // Table holds a group's receipts and its horizon. Marks are kept on their entities.
 type Table struct {
 	k *grain.Kernel
-	// forgotten is the horizon, and saved is the horizon as the journal has it. Both are in Unix seconds.
-	forgotten, saved int64
+	// Horizon is in Unix seconds, and saved is the horizon as the journal has it.
+	Horizon, saved int64
 
 	byID     map[receiptID]*nodepb.Receipt
 	byEntity map[uint64][]*nodepb.Receipt
-	// all and unsaved are in order of arrival. They may still hold stale receipts.
-	all     []receipt
-	unsaved []*nodepb.Receipt
+	// all is in order of arrival, and may still hold stale receipts.
+	all []receipt
 	// sweepAt is the count at which to look for expired receipts, which keeps the cost per receipt constant.
 	sweepAt int
 }
 
-// New returns an empty table.
-func New(k *grain.Kernel) *Table { return &Table{k: k} }
+func New(k *grain.Kernel) *Table {
+	return &Table{k: k, byID: map[receiptID]*nodepb.Receipt{}, byEntity: map[uint64][]*nodepb.Receipt{}}
+}
 
 // Cutoff returns the Unix second after which a command must expire, or be rejected.
-func (t *Table) Cutoff() int64 { return max(t.forgotten, t.k.Now.Unix()-1) }
-
-// Horizon returns the latest expiry of anything that has been forgotten.
-func (t *Table) Horizon() int64 { return t.forgotten }
+func (t *Table) Cutoff() int64 { return max(t.Horizon, t.k.Now.Unix()-1) }
 
 // RaiseHorizon takes the horizon of a record or of a hand-over.
-func (t *Table) RaiseHorizon(horizon int64) { t.forgotten = max(t.forgotten, horizon) }
+func (t *Table) RaiseHorizon(horizon int64) { t.Horizon = max(t.Horizon, horizon) }
 
 // expire reports whether a mark or a receipt has expired. If so the horizon now covers it, and it may be dropped.
 func (t *Table) expire(expires int64) bool {
@@ -53,7 +50,6 @@ func (t *Table) expire(expires int64) bool {
 	return true
 }
 
-// Apply replays a record.
 func (t *Table) Apply(record *nodepb.Record) {
 	// Receipts leave with their entity. If the record also holds some, the entity has come back with them.
 	for _, letter := range record.GetPosted() {
@@ -64,14 +60,14 @@ func (t *Table) Apply(record *nodepb.Record) {
 	for _, r := range record.GetReceipts() {
 		t.Add(r, true)
 	}
-	t.unsaved = nil
+	t.k.Unsaved.Receipts = nil
 	t.RaiseHorizon(record.GetHorizon())
 }
 
 // Collect fills in a record. Call it after encoding the record's marks, which may raise the horizon.
 func (t *Table) Collect(record *nodepb.Record, scope grain.Scope) {
 	if scope == grain.Changes {
-		record.Receipts = slices.DeleteFunc(t.unsaved, t.isStale)
+		record.Receipts = slices.DeleteFunc(record.Receipts, t.isStale)
 	} else {
 		t.sweep()
 		for _, r := range t.all {
@@ -80,10 +76,10 @@ func (t *Table) Collect(record *nodepb.Record, scope grain.Scope) {
 			}
 		}
 	}
-	if scope != grain.Changes || t.forgotten != t.saved {
-		record.Horizon = t.forgotten
+	if scope != grain.Changes || t.Horizon != t.saved {
+		record.Horizon = t.Horizon
 	}
-	t.unsaved, t.saved = nil, t.forgotten
+	t.saved = t.Horizon
 }
 
 // Mark is how far an entity has got with one sender's commands.
@@ -126,7 +122,6 @@ func (t *Table) EncodeMarks(marks []Mark) (encoded []*nodepb.Mark) {
 	return encoded
 }
 
-// DecodeMarks is the reverse of EncodeMarks.
 func DecodeMarks(encoded []*nodepb.Mark) (marks []Mark) {
 	for _, m := range encoded {
 		marks = append(marks, Mark{m.GetSender(), m.GetHandled(), m.GetRefused(), m.GetExpires()})

@@ -54,7 +54,7 @@ func TestAReceiptIsFoundUntilItExpiresAndOnlyOnItsEntity(t *testing.T) {
 func TestReceiptsLeaveWithTheirEntityInAReplayToo(t *testing.T) {
 	table := at(100)
 	table.Issue(&nodepb.Receipt{Entity: 1, Key: []byte("buy"), Expires: 160}, true)
-	issued := &nodepb.Record{}
+	issued := table.k.Unsaved
 	table.Collect(issued, grain.Changes)
 	if taken := table.TakeOut(1); len(taken) != 1 || table.Find(1, "buy") != nil {
 		t.Errorf("took %v, and left %v", taken, table.Find(1, "buy"))
@@ -76,6 +76,9 @@ func TestATransientEntitysReceiptMigratesButIsNeverStored(t *testing.T) {
 	for scope, want := range map[grain.Scope]int{grain.Changes: 0, grain.Snapshot: 0, grain.Everything: 1} {
 		table, record := at(100), &nodepb.Record{}
 		table.Issue(&nodepb.Receipt{Entity: 1, Key: []byte("buy"), Expires: 160}, false)
+		if scope == grain.Changes {
+			record = table.k.Unsaved
+		}
 		table.Collect(record, scope)
 		if len(record.GetReceipts()) != want {
 			t.Errorf("scope %d has %d receipts, want %d", scope, len(record.GetReceipts()), want)

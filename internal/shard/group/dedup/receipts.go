@@ -72,16 +72,13 @@ func (t *Table) Remembers(key string) bool { return t.Find(0, key) != nil }
 
 // Add takes a receipt from a record or a hand-over, unless one that lasts as long is here already.
 func (t *Table) Add(r *nodepb.Receipt, stored bool) {
-	if t.byID == nil {
-		t.byID, t.byEntity = map[receiptID]*nodepb.Receipt{}, map[uint64][]*nodepb.Receipt{}
-	}
 	if old := t.byID[idOf(r)].GetExpires(); old >= r.GetExpires() && old != UntilReplaced {
 		return
 	}
 	t.all = append(t.all, receipt{r, stored})
 	t.index(r)
 	if stored {
-		t.unsaved = append(t.unsaved, r)
+		t.k.Unsaved.Receipts = append(t.k.Unsaved.Receipts, r)
 	}
 }
 

@@ -30,8 +30,6 @@ type changes struct {
 	journal            DirtyList
 	// reading is the readers for which changes are being noted.
 	reading readers
-	// removed holds the ids that the next record must remove.
-	removed []uint64
 	// StoredChanges rises with each change that the journal must take.
 	StoredChanges uint64
 }
@@ -39,7 +37,6 @@ type changes struct {
 // Start begins to note changes for the journal. Until then the store is being restored from it.
 func (s *Store) Start() { s.reading = journal }
 
-// Write sets a field.
 func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 	old := e.Values[field.Index]
 	if old == value {
@@ -53,22 +50,20 @@ func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 			}
 		}
 	}
-	s.undo.add(undoEntry{entity: e, field: field, value: old})
+	s.Undo.add(undoEntry{entity: e, field: field, value: old})
 	e.Values[field.Index] = value
 	e.changed[field.Index] |= to
 	s.touch(e)
 }
 
-// Move sets the position.
 func (s *Store) Move(e *Entity, at schema.Steps) {
 	if e.At != at {
-		s.undo.add(undoEntry{entity: e, at: e.At})
+		s.Undo.add(undoEntry{entity: e, at: e.At})
 		e.At = at
 		s.touch(e)
 	}
 }
 
-// TouchHeader notes a change to the header.
 func (s *Store) TouchHeader(e *Entity) {
 	e.headerChanged |= s.readersOf(e)
 	s.touch(e)
@@ -124,7 +119,6 @@ func (s *Store) Enabled(feed *DirtyList) bool { return s.reading&feed.reader != 
 // Collect fills in a journal record's entities, after which the journal has no changes left to take.
 func (s *Store) Collect(record *nodepb.Record, scope grain.Scope) {
 	if scope == grain.Changes {
-		record.Removed = s.removed
 		for _, e := range s.journal.Entities {
 			if !e.gone {
 				record.Entities = append(record.Entities, s.WithPrivateState(e, s.journal.Change(e)))
@@ -138,7 +132,6 @@ func (s *Store) Collect(record *nodepb.Record, scope grain.Scope) {
 		}
 	}
 	s.journal.Reset()
-	s.removed = nil
 	if record.GetActivity() == nodepb.Activity_ACTIVITY_IDLE || s.k.Inactive() && len(record.GetEntities()) > 0 {
 		record.RestedAt = s.k.Now.UnixMicro()
 	}

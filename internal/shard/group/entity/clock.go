@@ -46,18 +46,18 @@ func (s *Store) resume(e *Entity) {
 	e.UpdateAwake()
 	s.clampClock(e)
 	if s.k.World.Logic != nil {
-		s.queueTimers(e)
+		s.Timers.add(e)
 	}
 }
 
 // ClockStepped restates the times of all entities after the wall clock has jumped ahead by step.
 func (s *Store) ClockStepped(step time.Duration) {
-	s.timers.entries = nil
+	s.Timers.entries = nil
 	for e := range s.All() {
 		if e.extra != nil {
 			e.shiftClock(step)
 			s.clampClock(e)
-			s.queueTimers(e)
+			s.Timers.add(e)
 			s.SetTravelledBy(e, e.extra.TravelledBy)
 		}
 	}

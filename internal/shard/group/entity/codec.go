@@ -51,7 +51,6 @@ func (s *Store) WithPrivateState(e *Entity, encoded *nodepb.Entity) *nodepb.Enti
 	return encoded
 }
 
-// Apply replays a record.
 func (s *Store) Apply(record *nodepb.Record) {
 	for _, id := range record.GetRemoved() {
 		if e := s.byID[id]; e != nil {

@@ -36,7 +36,7 @@ type Entity struct {
 	Tracked bool
 }
 
-// bookkeeping is an entity's place in the store's lists, which is no part of its state.
+// bookkeeping is an entity's place in the group's lists, which is no part of its state.
 type bookkeeping struct {
 	// index is the place in Table.All. awakeIndex is one more than the place in Table.Awake, or zero.
 	index, awakeIndex int32
@@ -44,6 +44,8 @@ type bookkeeping struct {
 	// entity, and that have yet to take its header.
 	listed, fresh, headerChanged readers
 	gone                         bool
+	// AwaitsCheck is set while package handover has yet to see whether the entity belongs in another group.
+	AwaitsCheck bool
 }
 
 // Extra is the state that most entities never need.

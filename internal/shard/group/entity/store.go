@@ -40,9 +40,9 @@ type Store struct {
 	ordered *btree.BTreeG[uint64]
 
 	changes
-	tombstones
-	undo   undoLog
-	timers timerQueue
+	Tombstones Tombstones
+	Undo       UndoLog
+	Timers     Timers
 	// restedAt is the Unix microsecond at which the group last went idle, by the clock of its shard then.
 	restedAt int64
 	// Misfit is the first stored change that could not be applied.
@@ -51,10 +51,11 @@ type Store struct {
 
 // NewStore returns an empty store, which notes no changes until Start.
 func NewStore(k *grain.Kernel, settings *world.Map, marks *dedup.Table) *Store {
-	s := &Store{k: k, dedup: marks, Map: settings, byID: map[uint64]*Entity{}}
-	s.FastFeed.reader, s.SlowFeed.reader = fastFeed, slowFeed
-	s.journal.reader = journal
-	return s
+	return &Store{
+		k: k, dedup: marks, Map: settings, byID: map[uint64]*Entity{},
+		changes:    changes{FastFeed: DirtyList{reader: fastFeed}, SlowFeed: DirtyList{reader: slowFeed}, journal: DirtyList{reader: journal}},
+		Tombstones: Tombstones{k: k, byID: map[uint64]*Tombstone{}}, Undo: UndoLog{k: k}, Timers: Timers{k: k},
+	}
 }
 
 // Get returns nil for an entity that is not here.
@@ -92,7 +93,7 @@ func (s *Store) After(after uint64) iter.Seq[*Entity] {
 
 // KnownIDs returns the ids of all entities and tombstones, sorted.
 func (s *Store) KnownIDs() []uint64 {
-	ids := slices.AppendSeq(slices.Collect(maps.Keys(s.byID)), maps.Keys(s.tombstoneByID))
+	ids := slices.AppendSeq(slices.Collect(maps.Keys(s.byID)), maps.Keys(s.Tombstones.byID))
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
@@ -131,11 +132,11 @@ func (s *Store) New(id uint64, typeName string) *Entity {
 // Insert adds an entity, which every reader will take whole.
 func (s *Store) Insert(e *Entity) {
 	s.index(e)
-	delete(s.tombstoneByID, e.ID)
+	delete(s.Tombstones.byID, e.ID)
 	e.fresh = s.reading
 	s.touch(e)
-	if s.undo.depth > 0 {
-		s.OnUndo(func() {
+	if s.k.RuleDepth() > 0 {
+		s.Undo.Add(func() {
 			s.unindex(e)
 			s.Unlist(e)
 		})
@@ -145,13 +146,13 @@ func (s *Store) Insert(e *Entity) {
 // Remove takes an entity out. The entity stays on the feeds' dirty lists, so that its last changes are published.
 func (s *Store) Remove(e *Entity) {
 	s.unindex(e)
-	s.OnUndo(func() {
+	s.Undo.Add(func() {
 		s.index(e)
 		e.UpdateAwake()
-		s.queueTimers(e)
+		s.Timers.add(e)
 	})
 	if s.reading != 0 && !e.Type().Transient {
-		s.k.Defer(func() { s.removed = append(s.removed, e.ID) })
+		s.k.Defer(func() { s.k.Unsaved.Removed = append(s.k.Unsaved.Removed, e.ID) })
 		s.NoteStoredChange()
 	}
 }

@@ -46,6 +46,10 @@ func write(t *testing.T, s *Store, e *Entity, name string, value schema.Value) {
 
 func collect(s *Store, scope grain.Scope) *nodepb.Record {
 	record := &nodepb.Record{}
+	if scope == grain.Changes {
+		record = s.k.Unsaved
+	}
+	s.k.Unsaved = &nodepb.Record{}
 	s.Collect(record, scope)
 	return record
 }
@@ -93,14 +97,14 @@ func TestASnapshotAndTheChangesAfterItRestoreTheStore(t *testing.T) {
 
 func TestRollingBackUndoesTheRulesThatRanInside(t *testing.T) {
 	s, barrel := started("Barrel")
-	outer := s.Begin()
+	outer := s.Undo.Begin()
 	write(t, s, barrel, "stock", schema.Value{N: 1})
 	s.Move(barrel, schema.Steps{1, 2, 3})
-	s.Begin()
+	s.Undo.Begin()
 	add(s, 2, "Whale")
 	s.Remove(barrel)
-	s.Commit()
-	s.RollBack(outer)
+	s.Undo.Commit()
+	s.Undo.RollBack(outer)
 
 	if s.Get(1) != barrel || s.Get(2) != nil || barrel.At != (schema.Steps{}) || barrel.Values[0].N != 0 {
 		t.Errorf("%d entities are left, and the barrel is %v", s.Len(), barrel.Whole())
@@ -143,12 +147,12 @@ func TestOnlyAUsersOwnEntityMayConcealAnotherOfTheirs(t *testing.T) {
 func TestATombstoneLastsUntilItsEntityComesBack(t *testing.T) {
 	s, barrel := started("Barrel")
 	s.Remove(barrel)
-	s.AddTombstone(1, 0, "elsewhere")
-	if s.Tombstone(1).GetMovedTo() != "elsewhere" {
-		t.Errorf("the tombstone is %v", s.Tombstone(1))
+	s.Tombstones.Add(1, 0, "elsewhere")
+	if s.Tombstones.Get(1).GetMovedTo() != "elsewhere" {
+		t.Errorf("the tombstone is %v", s.Tombstones.Get(1))
 	}
 	s.Restore(barrel.Whole())
-	if s.Tombstone(1) != nil {
+	if s.Tombstones.Get(1) != nil {
 		t.Error("an entity that is here has a tombstone")
 	}
 }

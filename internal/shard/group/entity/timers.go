@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 // A timer is part of its entity's logic state, so it is stored and handed over with the entity.
-// The store indexes the timers of all its entities by when they are due.
 
 // maxTimers bounds the timers of one entity.
 const maxTimers = 64
@@ -30,40 +30,43 @@ func (t dueTimer) index() int {
 	return slices.IndexFunc(t.entity.Extra().Logic.GetTimers(), func(timer *nodepb.Timer) bool { return timer.GetDue() == t.due })
 }
 
-// timerQueue is a heap.Interface.
-type timerQueue struct {
-	entries []dueTimer
-	// compactedLen is how long the queue was when its stale entries were last dropped.
+// timerHeap is a heap.Interface.
+type timerHeap []dueTimer
+
+func (h timerHeap) Len() int           { return len(h) }
+func (h timerHeap) Less(i, j int) bool { return h[i].due < h[j].due }
+func (h timerHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *timerHeap) Push(x any)        { *h = append(*h, x.(dueTimer)) }
+
+// Pop returns nothing, since callers look at the first entry before they pop it.
+func (h *timerHeap) Pop() any {
+	*h = slices.Delete(*h, len(*h)-1, len(*h))
+	return nil
+}
+
+// Timers indexes the timers of all a store's entities by when they are due.
+type Timers struct {
+	k       *grain.Kernel
+	entries timerHeap
+	// compactedLen is how many entries were left when the stale ones were last dropped.
 	compactedLen int
 }
 
-func (q *timerQueue) Len() int           { return len(q.entries) }
-func (q *timerQueue) Less(i, j int) bool { return q.entries[i].due < q.entries[j].due }
-func (q *timerQueue) Swap(i, j int)      { q.entries[i], q.entries[j] = q.entries[j], q.entries[i] }
-func (q *timerQueue) Push(x any)         { q.entries = append(q.entries, x.(dueTimer)) }
-
-func (q *timerQueue) Pop() any {
-	last := len(q.entries) - 1
-	timer := q.entries[last]
-	q.entries = slices.Delete(q.entries, last, last+1)
-	return timer
-}
-
 // compact drops stale entries, and the repeats that come of undoing a rule.
-func (q *timerQueue) compact() {
+func (q *Timers) compact() {
 	seen := map[dueTimer]bool{}
 	q.entries = slices.DeleteFunc(q.entries, func(t dueTimer) bool {
 		repeated := seen[t]
 		seen[t] = true
 		return repeated || t.index() < 0
 	})
-	heap.Init(q)
-	q.compactedLen = q.Len()
+	heap.Init(&q.entries)
+	q.compactedLen = len(q.entries)
 }
 
-func (s *Store) queueTimers(e *Entity) {
+func (q *Timers) add(e *Entity) {
 	for _, timer := range e.Extra().Logic.GetTimers() {
-		heap.Push(&s.timers, dueTimer{timer.GetDue(), e})
+		heap.Push(&q.entries, dueTimer{timer.GetDue(), e})
 	}
 }
 
@@ -71,9 +74,9 @@ func (s *Store) queueTimers(e *Entity) {
 func (s *Store) SetTimer(e *Entity, name string, delay time.Duration, data string) error {
 	state := e.MutableLogic()
 	before := state.GetTimers()
-	s.OnUndo(func() {
+	s.Undo.Add(func() {
 		state.Timers = before
-		s.queueTimers(e)
+		s.Timers.add(e)
 	})
 	state.Timers = slices.DeleteFunc(slices.Clone(before), func(timer *nodepb.Timer) bool { return timer.GetName() == name })
 	s.TouchStored(e)
@@ -86,28 +89,28 @@ func (s *Store) SetTimer(e *Entity, name string, delay time.Duration, data strin
 	// Never in this very tick, or a timer that sets itself would not let the tick end.
 	due := s.k.Now.Add(delay).UnixMicro() + 1
 	state.Timers = append(state.Timers, &nodepb.Timer{Name: name, Due: due, Data: data})
-	if s.timers.Len() > s.timers.compactedLen*2+maxTimers {
-		s.timers.compact()
+	if len(s.Timers.entries) > s.Timers.compactedLen*2+maxTimers {
+		s.Timers.compact()
 	}
-	heap.Push(&s.timers, dueTimer{due, e})
+	heap.Push(&s.Timers.entries, dueTimer{due, e})
 	return nil
 }
 
-// NextTimer returns the Unix microsecond before which no timer is due, if there may be any timer.
-func (s *Store) NextTimer() (due int64, ok bool) {
-	if s.timers.Len() == 0 {
+// Next returns the Unix microsecond before which no timer is due, if there may be any timer.
+func (q *Timers) Next() (due int64, ok bool) {
+	if len(q.entries) == 0 {
 		return 0, false
 	}
-	return s.timers.entries[0].due, true
+	return q.entries[0].due, true
 }
 
-// DueTimers takes each timer that is due off the queue, and yields its entity and its index among that
+// Due takes each timer that is due off the queue, and yields its entity and its index among that
 // entity's timers. The timer stays on its entity.
-func (s *Store) DueTimers() iter.Seq2[*Entity, int] {
+func (q *Timers) Due() iter.Seq2[*Entity, int] {
 	return func(yield func(*Entity, int) bool) {
-		for s.timers.Len() > 0 && s.timers.entries[0].due <= s.k.Now.UnixMicro() {
-			next := s.timers.entries[0]
-			heap.Pop(&s.timers)
+		for len(q.entries) > 0 && q.entries[0].due <= q.k.Now.UnixMicro() {
+			next := q.entries[0]
+			heap.Pop(&q.entries)
 			if i := next.index(); i >= 0 && !yield(next.entity, i) {
 				return
 			}
@@ -115,12 +118,12 @@ func (s *Store) DueTimers() iter.Seq2[*Entity, int] {
 	}
 }
 
-// PostponeTimer makes a timer due again after a delay.
-func (s *Store) PostponeTimer(e *Entity, index int, delay time.Duration) {
+// Postpone makes a timer due again after a delay.
+func (q *Timers) Postpone(e *Entity, index int, delay time.Duration) {
 	state := e.MutableLogic()
 	later := state.GetTimers()[index].CloneVT()
-	later.Due = s.k.Now.Add(delay).UnixMicro()
+	later.Due = q.k.Now.Add(delay).UnixMicro()
 	state.Timers = slices.Clone(state.GetTimers())
 	state.Timers[index] = later
-	heap.Push(&s.timers, dueTimer{later.GetDue(), e})
+	heap.Push(&q.entries, dueTimer{later.GetDue(), e})
 }

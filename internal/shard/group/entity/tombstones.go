@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 )
 
 // tombstoneLifetime is how long a group remembers where an entity went, once the directory knows too.
@@ -20,47 +21,46 @@ type Tombstone struct {
 	Last *nodepb.Entity
 }
 
-type tombstones struct {
-	tombstoneByID map[uint64]*Tombstone
-	// Tombstones is oldest first. It may still hold some whose entity has come back.
-	Tombstones []*Tombstone
+// Tombstones holds a tombstone for each entity that has lately left.
+type Tombstones struct {
+	k    *grain.Kernel
+	byID map[uint64]*Tombstone
+	// All is oldest first. It may still hold some whose entity has come back.
+	All []*Tombstone
 }
 
-// Tombstone returns nil for an entity that is here, or that has not left lately.
-func (s *Store) Tombstone(id uint64) *Tombstone { return s.tombstoneByID[id] }
+// Get returns nil for an entity that is here, or that has not left lately.
+func (ts *Tombstones) Get(id uint64) *Tombstone { return ts.byID[id] }
 
-// TombstoneOfHandover returns the tombstone that was left when an entity was put in a letter. It returns
+// OfHandover returns the tombstone that was left when an entity was put in a letter. It returns
 // nil if the entity has come back since, even if it has then left again.
-func (s *Store) TombstoneOfHandover(sent *nodepb.Entity) *Tombstone {
-	if t := s.tombstoneByID[sent.GetId()]; t != nil && t.GetGeneration()+1 == sent.GetHeader().GetGeneration() {
+func (ts *Tombstones) OfHandover(sent *nodepb.Entity) *Tombstone {
+	if t := ts.byID[sent.GetId()]; t != nil && t.GetGeneration()+1 == sent.GetHeader().GetGeneration() {
 		return t
 	}
 	return nil
 }
 
-// AddTombstone takes an empty target for an entity that was destroyed.
-func (s *Store) AddTombstone(id, generation uint64, target string) *Tombstone {
-	if s.tombstoneByID == nil {
-		s.tombstoneByID = map[uint64]*Tombstone{}
-	}
-	s.expireTombstones()
-	t := &Tombstone{Gone: &nodepb.Gone{Id: id, Generation: generation, MovedTo: target}, At: s.k.Now}
-	s.tombstoneByID[id] = t
-	s.Tombstones = append(s.Tombstones, t)
+// Add takes an empty target for an entity that was destroyed.
+func (ts *Tombstones) Add(id, generation uint64, target string) *Tombstone {
+	ts.expire()
+	t := &Tombstone{Gone: &nodepb.Gone{Id: id, Generation: generation, MovedTo: target}, At: ts.k.Now}
+	ts.byID[id] = t
+	ts.All = append(ts.All, t)
 	return t
 }
 
-func (s *Store) expireTombstones() {
-	for len(s.Tombstones) > 0 && s.k.Now.Sub(s.Tombstones[0].At) > tombstoneLifetime {
-		t := s.Tombstones[0]
-		s.Tombstones[0], s.Tombstones = nil, s.Tombstones[1:]
-		if s.tombstoneByID[t.GetId()] != t {
+func (ts *Tombstones) expire() {
+	for len(ts.All) > 0 && ts.k.Now.Sub(ts.All[0].At) > tombstoneLifetime {
+		t := ts.All[0]
+		ts.All[0], ts.All = nil, ts.All[1:]
+		if ts.byID[t.GetId()] != t {
 			continue
 		}
-		if directoryLags, _ := s.k.HasLettersAbout(t.GetId()); directoryLags {
-			t.At, s.Tombstones = s.k.Now, append(s.Tombstones, t)
+		if directoryLags := ts.k.PendingAbout(t.GetId()).All > 0; directoryLags {
+			t.At, ts.All = ts.k.Now, append(ts.All, t)
 		} else {
-			delete(s.tombstoneByID, t.GetId())
+			delete(ts.byID, t.GetId())
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -14,10 +15,9 @@ import (
 // maxUndo bounds the changes of one rule, so that an endless loop does not fill the shard's memory.
 const maxUndo = 1 << 21
 
-// undoLog holds the changes of the rules that are running, oldest first.
-type undoLog struct {
-	// depth counts those rules. While it is zero, nothing is logged.
-	depth   int
+// UndoLog holds the changes of the rules that are running, oldest first. While none is, nothing is logged.
+type UndoLog struct {
+	k       *grain.Kernel
 	entries []undoEntry
 }
 
@@ -35,36 +35,28 @@ type undoEntry struct {
 // Savepoint is where the undo log and the deferred effects stood when a rule began.
 type Savepoint struct{ entries, effects int }
 
-func (u *undoLog) add(entry undoEntry) {
-	if u.depth > 0 {
+func (u *UndoLog) add(entry undoEntry) {
+	if u.k.RuleDepth() > 0 {
 		u.entries = append(u.entries, entry)
 	}
 }
 
-func (u *undoLog) truncate(length int) {
-	clear(u.entries[length:])
-	u.entries = u.entries[:length]
-}
-
 // Begin starts a rule, which Commit or RollBack must end.
-func (s *Store) Begin() Savepoint {
-	s.undo.depth++
-	return Savepoint{entries: len(s.undo.entries), effects: s.k.BeginRule()}
-}
+func (u *UndoLog) Begin() Savepoint { return Savepoint{len(u.entries), u.k.BeginRule()} }
 
 // Commit keeps a rule's changes. If another rule set this one off, they can still be undone with that rule's.
-func (s *Store) Commit() {
-	s.undo.depth--
-	if s.undo.depth == 0 {
-		s.undo.truncate(0)
+func (u *UndoLog) Commit() {
+	if u.k.RuleDepth() == 1 {
+		clear(u.entries)
+		u.entries = u.entries[:0]
 	}
-	s.k.EndRule()
+	u.k.EndRule()
 }
 
 // RollBack takes back all that has happened since a rule began. The entities stay on the dirty lists,
 // which at worst sends a value that has not changed.
-func (s *Store) RollBack(to Savepoint) {
-	for _, entry := range slices.Backward(s.undo.entries[to.entries:]) {
+func (u *UndoLog) RollBack(to Savepoint) {
+	for _, entry := range slices.Backward(u.entries[to.entries:]) {
 		switch {
 		case entry.revert != nil:
 			entry.revert()
@@ -74,35 +66,31 @@ func (s *Store) RollBack(to Savepoint) {
 			entry.entity.At = entry.at
 		}
 	}
-	s.undo.truncate(to.entries)
-	s.undo.depth--
-	s.k.AbortRule(to.effects)
+	u.entries = slices.Delete(u.entries, to.entries, len(u.entries))
+	u.k.AbortRule(to.effects)
 }
 
-// RuleDepth counts the rules that are running, each inside the one before.
-func (s *Store) RuleDepth() int { return s.undo.depth }
-
-// CheckUndoLimit ends the running rule with a panic if it has changed too much. Call it only between two changes.
-func (s *Store) CheckUndoLimit() {
-	if len(s.undo.entries) >= maxUndo {
+// CheckLimit ends the running rule with a panic if it has changed too much. Call it only between two changes.
+func (u *UndoLog) CheckLimit() {
+	if len(u.entries) >= maxUndo {
 		panic(fmt.Sprintf("a rule may make at most %d changes", maxUndo))
 	}
 }
 
-// OnUndo notes how to take back a change, if a rule is running.
-func (s *Store) OnUndo(revert func()) { s.undo.add(undoEntry{revert: revert}) }
+// Add notes how to take back a change, if a rule is running.
+func (u *UndoLog) Add(revert func()) { u.add(undoEntry{revert: revert}) }
 
 // SaveAttachment lets a rule's change to how an entity stands on its parent be undone.
-func (s *Store) SaveAttachment(e *Entity) {
+func (u *UndoLog) SaveAttachment(e *Entity) {
 	if saved := e.Extra().Attachment; saved.Parent != 0 {
-		s.OnUndo(func() { e.extra.Attachment = saved })
+		u.Add(func() { e.extra.Attachment = saved })
 	}
 }
 
 // SaveHeader lets a rule's changes to an entity be undone, other than those to its fields and its logic state.
 // It takes nil.
-func (s *Store) SaveHeader(e *Entity) {
-	if e == nil || s.undo.depth == 0 {
+func (u *UndoLog) SaveHeader(e *Entity) {
+	if e == nil || u.k.RuleDepth() == 0 {
 		return
 	}
 	saved := *e
@@ -110,7 +98,7 @@ func (s *Store) SaveHeader(e *Entity) {
 		saved.extra = new(*e.extra)
 		saved.extra.Children = slices.Clone(e.extra.Children)
 	}
-	s.OnUndo(func() {
+	u.Add(func() {
 		saved.bookkeeping = e.bookkeeping
 		*e = saved
 		e.UpdateAwake()

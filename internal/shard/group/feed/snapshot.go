@@ -52,7 +52,7 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 		var gone *nodepb.Gone
 		if e := p.store.Get(id); e != nil {
 			state = e.Whole()
-		} else if t := p.store.Tombstone(id); t != nil && t.Reported && p.k.Now.Sub(t.At) <= age {
+		} else if t := p.store.Tombstones.Get(id); t != nil && t.Reported && p.k.Now.Sub(t.At) <= age {
 			gone, departed = t.Gone, t.Last
 		}
 		bytesLeft -= state.SizeVT() + departed.SizeVT() + gone.SizeVT()
@@ -84,7 +84,7 @@ func (p *Publisher) leaving() map[uint64]*nodepb.Entity {
 	leaving := map[uint64]*nodepb.Entity{}
 	for letter := range p.k.PendingLetters() {
 		for _, sent := range letter.GetHandover().GetEntities() {
-			if t := p.store.TombstoneOfHandover(sent); t != nil {
+			if t := p.store.Tombstones.OfHandover(sent); t != nil {
 				frozen := sent.CloneVT()
 				frozen.Marks, frozen.LogicState = nil, nil
 				frozen.Header.Generation, frozen.Header.BoundFor = t.GetGeneration(), letter.GetTo()

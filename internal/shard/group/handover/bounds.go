@@ -41,7 +41,7 @@ func (m *Manager) AfterCommand(e *entity.Entity, destination space.Key) {
 	case e.Gone():
 	case destination.Kind != 0:
 		m.send(e, destination, false)
-	case !m.outOfBounds(e) || m.checking[e]:
+	case !m.outOfBounds(e) || e.AwaitsCheck:
 	case m.k.Stalled():
 		m.scheduleCheck(e, m.k.Now.Add(retryAfter))
 	default:
@@ -51,17 +51,14 @@ func (m *Manager) AfterCommand(e *entity.Entity, destination space.Key) {
 
 // CheckLater has RunChecks hand an entity over if it is outside the group.
 func (m *Manager) CheckLater(e *entity.Entity) {
-	if m.outOfBounds(e) && !m.checking[e] {
+	if m.outOfBounds(e) && !e.AwaitsCheck {
 		m.scheduleCheck(e, m.k.Now)
 	}
 }
 
 func (m *Manager) scheduleCheck(e *entity.Entity, at time.Time) {
-	if m.checking == nil {
-		m.checking = map[*entity.Entity]bool{}
-	}
 	m.checks = append(m.checks, boundsCheck{e, at})
-	m.checking[e] = true
+	e.AwaitsCheck = true
 }
 
 // RunChecks makes the checks that are due, and returns when the next will be, or zero.
@@ -71,10 +68,10 @@ func (m *Manager) RunChecks() (wakeAt time.Time) {
 		switch {
 		case m.k.Now.Before(check.at):
 		case !m.outOfBounds(check.entity):
-			delete(m.checking, check.entity)
+			check.entity.AwaitsCheck = false
 			continue
 		case m.k.EnsureActive() && !m.k.Stalled():
-			delete(m.checking, check.entity)
+			check.entity.AwaitsCheck = false
 			m.sendHome(check.entity)
 			continue
 		default:

@@ -28,9 +28,6 @@ type capacityHolds struct {
 }
 
 func (c *capacityHolds) add(h *hold) {
-	if c.byID == nil {
-		c.byID = map[uint64]*hold{}
-	}
 	c.byID[h.id] = h
 	c.order = append(c.order, h)
 	c.total += h.count

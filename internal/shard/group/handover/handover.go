@@ -53,16 +53,17 @@ type Manager struct {
 	// Sent counts the entities that this activation has handed over.
 	Sent uint64
 
-	// checks holds the entities that may belong in another group, and checking is the same as a set.
-	checks   []boundsCheck
-	checking map[*entity.Entity]bool
+	// checks holds the entities that may belong in another group.
+	checks []boundsCheck
 	// departures holds the entities that the running rules have teleported, or spawned on another map.
 	departures []*entity.Entity
 	visitors   []*visitor
 	holds      capacityHolds
 }
 
-func New(k *grain.Kernel, parts Parts) *Manager { return &Manager{k: k, Parts: parts} }
+func New(k *grain.Kernel, parts Parts) *Manager {
+	return &Manager{k: k, Parts: parts, holds: capacityHolds{byID: map[uint64]*hold{}}}
+}
 
 // send puts an entity, and all that is attached below it, in a letter. A visit is a hand-over to the
 // group of a parent, whatever the entity's position.
@@ -99,7 +100,7 @@ func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 		m.leaveTombstone(e, target)
 		m.Sent++
 	}
-	handover.Horizon = m.Dedup.Horizon()
+	handover.Horizon = m.Dedup.Horizon
 	m.k.SendLetter(&nodepb.Letter{To: target, Body: &nodepb.Letter_Handover{Handover: handover}})
 }
 
@@ -164,8 +165,8 @@ func (m *Manager) admit(sent *nodepb.Entity, visit bool) *entity.Entity {
 	}
 	if visit && e.Extra().Parent == 0 {
 		m.scheduleCheck(e, m.k.Now.Add(visitLasts))
-	} else if m.outOfBounds(e) {
-		m.scheduleCheck(e, m.k.Now)
+	} else {
+		m.CheckLater(e)
 	}
 	return e
 }
@@ -179,7 +180,7 @@ func (m *Manager) Delivered(letter *nodepb.Letter) {
 	for _, sent := range letter.GetHandover().Members() {
 		lazy := !isPlaced(sent) && target.Map == m.k.Key.Map
 		m.Registry.Moved(sent, letter.GetTo(), lazy)
-		if tombstone := m.Store.TombstoneOfHandover(sent); tombstone != nil {
+		if tombstone := m.Store.Tombstones.OfHandover(sent); tombstone != nil {
 			m.Feed.ReportGone(tombstone)
 		}
 	}
@@ -194,7 +195,7 @@ func (m *Manager) Discard(e *entity.Entity) {
 }
 
 func (m *Manager) leaveTombstone(e *entity.Entity, target string) *entity.Tombstone {
-	tombstone := m.Store.AddTombstone(e.ID, uint64(e.Generation), target)
+	tombstone := m.Store.Tombstones.Add(e.ID, uint64(e.Generation), target)
 	if m.Feed.HasRecentEvents(e) {
 		tombstone.Last = e.Whole()
 	}
@@ -208,9 +209,7 @@ func (m *Manager) Start() {
 		m.noteVisitor(e)
 		m.Store.ResumeRestored(e)
 		m.Logic.ResumeInputs(e)
-		if m.outOfBounds(e) {
-			m.scheduleCheck(e, m.k.Now)
-		}
+		m.CheckLater(e)
 	}
 	for e := range m.Store.All() {
 		// A store of format 1 may hold a user's entity that another's conceals.
@@ -231,7 +230,7 @@ func (m *Manager) restoreTombstones() {
 	restore := func(id, revision, generation uint64, target string) {
 		if newest, seen := revisions[id]; m.Store.Get(id) == nil && (!seen || revision > newest) {
 			revisions[id] = revision
-			m.Store.AddTombstone(id, generation, target)
+			m.Store.Tombstones.Add(id, generation, target)
 		}
 	}
 	for letter := range m.k.PendingLetters() {

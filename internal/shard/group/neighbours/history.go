@@ -74,9 +74,6 @@ func (w *Watcher) RecordPositions(tick int64) {
 }
 
 func (w *Watcher) record(id uint64, now int64, newest sample) {
-	if w.history == nil {
-		w.history = map[uint64]*path{}
-	}
 	p := w.history[id]
 	if p == nil {
 		p = &path{samples: []sample{newest}}
@@ -98,4 +95,4 @@ func (w *Watcher) record(id uint64, now int64, newest sample) {
 }
 
 // ClockStepped forgets the paths, whose times are from the old clock.
-func (w *Watcher) ClockStepped() { w.history = nil }
+func (w *Watcher) ClockStepped() { clear(w.history) }

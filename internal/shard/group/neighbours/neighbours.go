@@ -74,7 +74,9 @@ func (*following) FieldChanged(*mirror.Entity, *schema.Field, schema.Value) {}
 func (*following) VisibilityChanged(*mirror.Entity, bool)                   {}
 func (*following) EventOccurred(*mirror.Entity, *nodepb.Event)              {}
 
-func New(k *grain.Kernel, store *entity.Store) *Watcher { return &Watcher{k: k, store: store} }
+func New(k *grain.Kernel, store *entity.Store) *Watcher {
+	return &Watcher{k: k, store: store, history: map[uint64]*path{}}
+}
 
 // GroupOf returns the group that has an entity as far as is known here, or "".
 func (w *Watcher) GroupOf(id uint64) string {

@@ -48,7 +48,7 @@ func (s *Sender) Send(body *clientpb.Command) *clientpb.Failure {
 		return clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the group has %d commands under way already", maxUnderWay)
 	}
 	s.underWay++
-	s.store.OnUndo(func() { s.underWay-- })
+	s.store.Undo.Add(func() { s.underWay-- })
 	s.k.Defer(func() {
 		// If the command left before its cause was stored, a crash would have the rule send it again.
 		s.k.Commit()

@@ -48,18 +48,14 @@ type Queue struct {
 	Parts
 
 	held []*promise
-	// inLetters counts the promises on their way from this group to another.
-	inLetters int
 	// served counts the promises that wait for a serving client. Each Advance counts afresh.
 	served int
 	// offered holds those that a serving client has been sent, by the id of the call.
 	offered map[uint64]*promise
-	// changed means that a promise can take another step since the last Advance.
-	changed bool
-
-	// added and ended are what the next record must hold.
+	// added holds those that are new since the last record, which leaves out any that has ended already.
 	added []*promise
-	ended []string
+	// Changed means that Advance has more to do, because an answer or a promise has come since it last ran.
+	Changed bool
 }
 
 type promise struct {
@@ -86,12 +82,12 @@ func (p *promise) command() *nodepb.Command {
 	return &nodepb.Command{Body: p.GetCommand(), Role: clientpb.Role_ROLE_SERVER, Promised: true}
 }
 
-func New(k *grain.Kernel, parts Parts) *Queue { return &Queue{k: k, Parts: parts} }
+func New(k *grain.Kernel, parts Parts) *Queue {
+	return &Queue{k: k, Parts: parts, offered: map[uint64]*promise{}}
+}
 
-// Len counts the promises that the group holds.
 func (q *Queue) Len() int { return len(q.held) }
 
-// Apply replays a record.
 func (q *Queue) Apply(record *nodepb.Record) {
 	for _, stored := range record.GetPromised() {
 		q.held = append(q.held, &promise{Promise: stored})
@@ -106,35 +102,28 @@ func (q *Queue) Apply(record *nodepb.Record) {
 	q.held = slices.DeleteFunc(q.held, func(p *promise) bool { return ended[p.GetKey()] })
 }
 
-// Collect fills in a record.
 func (q *Queue) Collect(record *nodepb.Record, scope grain.Scope) {
 	promises := q.held
 	if scope == grain.Changes {
-		promises, record.Kept = q.added, q.ended
+		promises = q.added
 	}
 	for _, p := range promises {
 		if !p.ended {
 			record.Promised = append(record.Promised, p.Promise)
 		}
 	}
-	q.added, q.ended = nil, nil
+	q.added = nil
 }
 
-// Start takes up what the journal has restored.
 func (q *Queue) Start() {
 	for _, p := range q.held {
 		p.follows = q.k.LastSerial()
-	}
-	for letter := range q.k.PendingLetters() {
-		if letter.GetPromise() != nil {
-			q.inLetters++
-		}
 	}
 }
 
 // Make takes a rule's promise. If the command is refused, then otherwise is promised in its place, unless that is nil.
 func (q *Queue) Make(body, otherwise *clientpb.Command) *clientpb.Failure {
-	if len(q.held)+q.inLetters >= maxPromises {
+	if len(q.held)+int(q.k.Pending().Promises) >= maxPromises {
 		return clientpb.Failf(unavailable, "the group has %d promises to keep already", maxPromises)
 	}
 	q.add(body, otherwise)
@@ -163,30 +152,24 @@ func (q *Queue) newKey() string { return schema.FormatID(q.k.NewID()) }
 // Take takes a promise from a letter.
 func (q *Queue) Take(sent *nodepb.Promise) { q.hold(sent) }
 
-// Delivered says that another group has stored a promise of this group's.
-func (q *Queue) Delivered() { q.inLetters-- }
-
 func (q *Queue) hold(stored *nodepb.Promise) *promise {
 	p := &promise{Promise: stored}
 	q.held, q.added = append(q.held, p), append(q.added, p)
-	q.changed = true
-	q.Store.OnUndo(func() { p.ended = true })
+	q.Changed = true
+	q.Store.Undo.Add(func() { p.ended = true })
 	q.Store.NoteStoredChange()
 	return p
 }
 
 func (q *Queue) end(p *promise) {
 	p.ended = true
-	q.ended = append(q.ended, p.GetKey())
+	q.k.Unsaved.Kept = append(q.k.Unsaved.Kept, p.GetKey())
 	q.k.Touch()
 }
 
-// Changed reports whether Advance has more to do, because an answer has come since it last ran.
-func (q *Queue) Changed() bool { return q.changed }
-
 // Advance has each promise take its next step, and returns when one must be tried again, or zero.
 func (q *Queue) Advance() (wakeAt time.Time) {
-	q.changed = false
+	q.Changed = false
 	if len(q.held) == 0 || q.k.Stalled() || !q.k.EnsureActive() {
 		return time.Time{}
 	}
@@ -212,7 +195,7 @@ func (q *Queue) Advance() (wakeAt time.Time) {
 	}
 	q.locate(unlocated)
 	q.held = slices.DeleteFunc(q.held, func(p *promise) bool { return p.ended })
-	q.changed = false
+	q.Changed = false
 	return wakeAt
 }
 
@@ -229,7 +212,7 @@ func (q *Queue) oldestUnheardLocation() (oldest *nodepb.Serial) {
 
 // step returns false if nobody here knows where the promise's entity is.
 func (q *Queue) step(p *promise) (located bool) {
-	e, tombstone := q.Store.Get(p.entityID()), q.Store.Tombstone(p.entityID())
+	e, tombstone := q.Store.Get(p.entityID()), q.Store.Tombstones.Get(p.entityID())
 	switch {
 	case p.GetServed() != nil:
 		q.offer(p)
@@ -251,7 +234,6 @@ func (q *Queue) step(p *promise) (located bool) {
 
 func (q *Queue) post(p *promise, group string) {
 	q.end(p)
-	q.inLetters++
 	q.k.SendLetter(&nodepb.Letter{To: group, Body: &nodepb.Letter_Promise{Promise: p.Promise}})
 }
 
@@ -265,7 +247,7 @@ func (q *Queue) locate(promises []*promise) {
 	for _, id := range slices.Sorted(maps.Keys(byEntity)) {
 		asking := byEntity[id]
 		q.Sender.Locate(id, func(outcome *nodepb.Outcome) {
-			q.changed = true
+			q.Changed = true
 			for _, p := range asking {
 				p.asking, p.hint = false, outcome.GetGroup()
 				if failure := outcome.GetFailure(); failure.GetCode() == notFound {
@@ -317,7 +299,7 @@ func (q *Queue) refusedForNow(p *promise, failure *clientpb.Failure) bool {
 func (q *Queue) sendByRouter(p *promise) {
 	p.asking = true
 	q.Sender.Router().Send(q.k.Now, p.command(), q.k.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
-		p.asking, q.changed = false, true
+		p.asking, q.Changed = false, true
 		// An outcome with no seq comes from the router itself, and from no group.
 		unanswered := outcome != nil && outcome.GetSeq() == 0 && outcome.GetFailure().GetCode() != notFound
 		if unanswered {

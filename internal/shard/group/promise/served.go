@@ -84,9 +84,6 @@ func (q *Queue) offer(p *promise) {
 		q.retryLater(p)
 		return
 	}
-	if q.offered == nil {
-		q.offered = map[uint64]*promise{}
-	}
 	p.call, p.retryAt = call.GetCallRoute().GetCall(), q.k.Now.Add(q.k.World.Limits.CallTimeout)
 	q.offered[p.call] = p
 }

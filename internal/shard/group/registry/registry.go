@@ -3,8 +3,6 @@
 package registry
 
 import (
-	"time"
-
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/directory"
 	"github.com/ambit-net/ambit/internal/shard/grain"
@@ -26,17 +24,16 @@ type Registry struct {
 
 	// restored holds the tracked entities that the journal names, until the activation starts.
 	restored map[uint64]*nodepb.Entity
-	// unsaved holds the ids of the tracked entities that have changed since the last record.
-	unsaved []uint64
-	// renewAt is when to renew the leases of the other transient entities.
-	renewAt time.Time
-	census  directory.Census
+	// renewal times the leases of the other transient entities.
+	renewal grain.Periodic
+	// Census takes the census queries, which AdvanceCensus answers.
+	Census directory.Census
 	// censusLetter is the last letter that the census under way has posted.
 	censusLetter *nodepb.Serial
 }
 
 func New(k *grain.Kernel, store *entity.Store, receipts *dedup.Table, feeds *feed.Publisher, sender *outbound.Sender) *Registry {
-	return &Registry{k: k, store: store, dedup: receipts, feed: feeds, sender: sender}
+	return &Registry{k: k, store: store, dedup: receipts, feed: feeds, sender: sender, restored: map[uint64]*nodepb.Entity{}}
 }
 
 // entryOptions is what an index entry says beside the entity's own state.
@@ -127,7 +124,7 @@ func entryLetter(lazy bool, entry *nodepb.IndexEntry) *nodepb.Letter {
 // AnswerRegistered confirms that the directory knows all that the group does of an entity. While letters about
 // the entity are under way there is no answer, and the asker repeats its query.
 func (r *Registry) AnswerRegistered(query *nodepb.Envelope, id uint64) {
-	if pending, _ := r.k.HasLettersAbout(id); !pending {
+	if r.k.PendingAbout(id).All == 0 {
 		r.k.Commit()
 		r.k.Answer(query, &nodepb.QueryResult{})
 	}

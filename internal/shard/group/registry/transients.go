@@ -23,39 +23,30 @@ import (
 // NoteTracked is for an entity that comes, goes or changes owner.
 func (r *Registry) NoteTracked(e *entity.Entity) {
 	if e.Tracked {
-		r.unsaved = append(r.unsaved, e.ID)
+		r.k.Unsaved.Tracked = append(r.k.Unsaved.Tracked, &nodepb.Entity{Id: e.ID})
 		r.k.Touch()
 	}
 }
 
-// Apply replays a record.
 func (r *Registry) Apply(record *nodepb.Record) {
 	for _, tracked := range record.GetTracked() {
-		if r.restored == nil {
-			r.restored = map[uint64]*nodepb.Entity{}
-		}
 		r.restored[tracked.GetId()] = tracked
 	}
 }
 
-// Collect fills in a record. An id with no header says that the entity is no longer here.
+// Collect gives a record's tracked entities their headers. An id with no header says that the entity is no longer here.
 func (r *Registry) Collect(record *nodepb.Record, scope grain.Scope) {
-	ids := r.unsaved
-	r.unsaved = nil
 	if scope != grain.Changes {
-		ids = nil
 		for e := range r.store.All() {
 			if e.Tracked {
-				ids = append(ids, e.ID)
+				record.Tracked = append(record.Tracked, &nodepb.Entity{Id: e.ID})
 			}
 		}
 	}
-	for _, id := range ids {
-		tracked := &nodepb.Entity{Id: id}
-		if e := r.store.Get(id); e != nil && e.Tracked {
+	for _, tracked := range record.GetTracked() {
+		if e := r.store.Get(tracked.GetId()); e != nil && e.Tracked {
 			tracked.Header = e.Header()
 		}
-		record.Tracked = append(record.Tracked, tracked)
 	}
 }
 
@@ -73,44 +64,35 @@ func (r *Registry) Start() {
 func (r *Registry) ReportLost(lost *nodepb.Entity) {
 	e := r.store.Lost(lost)
 	r.Unregister(e)
-	r.feed.ReportGone(r.store.AddTombstone(e.ID, uint64(e.Generation), ""))
+	r.feed.ReportGone(r.store.Tombstones.Add(e.ID, uint64(e.Generation), ""))
 }
 
 func leased(e *entity.Entity) bool { return e.Type().Transient && !e.Tracked }
 
 // RenewLeases renews the leases if they are due, and returns when they next will be, or zero.
 func (r *Registry) RenewLeases() time.Time {
-	switch {
-	case !r.store.HoldsTransients():
-		r.renewAt = time.Time{}
-	case r.renewAt.IsZero():
-		r.renewAt = r.k.Now.Add(directory.RenewEvery)
-	case !r.k.Now.Before(r.renewAt):
-		r.renewAt = r.k.Now.Add(directory.RenewEvery)
+	if r.renewal.Due(r.k.Now, directory.RenewEvery, r.store.HoldsTransients()) {
 		for e := range r.store.All() {
-			if pending, _ := r.k.HasLettersAbout(e.ID); leased(e) && !pending {
+			if leased(e) && r.k.PendingAbout(e.ID).All == 0 {
 				r.postAll(e, entryOptions{lazy: true})
 			}
 		}
 	}
-	return r.renewAt
+	return r.renewal.At
 }
-
-// AskCensus takes a census query, which AdvanceCensus answers.
-func (r *Registry) AskCensus(query *nodepb.Envelope) { r.census.Ask(query) }
 
 // AdvanceCensus answers a census once the child grains have answered, and the directory has taken this group's letters.
 func (r *Registry) AdvanceCensus() {
 	for {
-		if r.census.Due() {
-			r.census.Begin(r.k, r.sender.Router())
+		if r.Census.Due() {
+			r.Census.Begin(r.k, r.sender.Router())
 			r.repostLeased()
 			r.censusLetter = r.k.LastSerial()
 		}
-		if !r.census.Counted() || r.censusLettersPending() {
+		if !r.Census.Counted() || r.censusLettersPending() {
 			return
 		}
-		r.census.End(r.k)
+		r.Census.End(r.k)
 	}
 }
 

@@ -35,7 +35,6 @@ func inputsOf(e *entity.Entity, field string) *nodepb.Inputs {
 	return inputs
 }
 
-// ResumeInputs implements handover.Logic.
 func (r *Runtime) ResumeInputs(e *entity.Entity) {
 	if r.k.World.Logic != nil && hasInputs(e) {
 		r.withInputs = append(r.withInputs, e)
@@ -107,10 +106,7 @@ func (r *Runtime) stepModel(e *entity.Entity, model logic.Model, inputs *nodepb.
 		input := inputs.GetWaiting()[0]
 		inputs.Waiting = inputs.GetWaiting()[1:]
 		inputs.UsedUntil = max(inputs.GetUsedUntil(), r.tick-int64(r.k.World.TickRate/4+steadyInputs)) + 1
-		r.runRule("model "+model.Field.Name, e, func() bool {
-			model.Step(scope{r}, local{e}, input)
-			return true
-		})
+		r.runFor("model "+model.Field.Name, e, func(s logic.Scope, e logic.Entity) { model.Step(s, e, input) })
 	}
 	applyOne()
 	if len(inputs.GetWaiting()) > steadyInputs && inputs.GetUsedUntil() < r.tick {

@@ -46,13 +46,13 @@ func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending
 	if e != nil {
 		r.mapName = r.Store.MapOf(e)
 	}
-	start := r.Store.Begin()
+	start := r.Store.Undo.Begin()
 	end := r.catchPanic(name, e, run)
 	r.mapName = outerMap
 	if end == succeeded {
-		r.Store.Commit()
+		r.Store.Undo.Commit()
 	} else {
-		r.Store.RollBack(start)
+		r.Store.Undo.RollBack(start)
 	}
 	return end
 }
@@ -71,7 +71,7 @@ func (r *Runtime) catchPanic(name string, e *entity.Entity, run func() bool) (en
 		}
 		r.logPanic(name, e, cause)
 	}()
-	if r.Store.RuleDepth() > maxNesting {
+	if r.k.RuleDepth() > maxNesting {
 		panic("hooks set each other off without end")
 	}
 	keep := run()
@@ -104,7 +104,7 @@ func (r *Runtime) runSystemFrom(system logic.Rule, first int) (next int) {
 	defer func() {
 		if running != nil {
 			r.logPanic(system.Name, running, recover())
-			r.Store.RollBack(start)
+			r.Store.Undo.RollBack(start)
 		}
 	}()
 	for next = first; next < len(r.batch); {
@@ -114,11 +114,11 @@ func (r *Runtime) runSystemFrom(system logic.Rule, first int) (next int) {
 		if !e.Awake() || e.Extra().Logic.GetTick() >= r.tick {
 			continue
 		}
-		start = r.Store.Begin()
+		start = r.Store.Undo.Begin()
 		running = e
 		system.Run(scope{r}, local{e})
 		running = nil
-		r.Store.Commit()
+		r.Store.Undo.Commit()
 		r.Handovers.SendDepartures()
 	}
 	return next
@@ -139,7 +139,6 @@ func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
 		"system", rule, "entity", which, "group", r.k.Name, "panic", cause, "stack", string(debug.Stack()))
 }
 
-// RunHandler implements command.Logic.
 func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic.Call) (result string, failure *clientpb.Failure) {
 	end := r.runRule(command.HandlerRule(method.Name), e, func() bool {
 		result, failure = e.Table.Rules.Handlers[method.Name](scope{r}, local{e}, call)
@@ -166,9 +165,10 @@ func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic
 	}
 }
 
-func (r *Runtime) runHook(hook logic.Rule, e *entity.Entity) ending {
-	return r.runRule(hook.Name, e, func() bool {
-		hook.Run(scope{r}, local{e})
+// runFor runs, for an entity, a rule that cannot refuse.
+func (r *Runtime) runFor(name string, e *entity.Entity, run func(logic.Scope, logic.Entity)) ending {
+	return r.runRule(name, e, func() bool {
+		run(scope{r}, local{e})
 		return true
 	})
 }
@@ -178,23 +178,22 @@ func (r *Runtime) runHook(hook logic.Rule, e *entity.Entity) ending {
 func (r *Runtime) RunSpawnHooks(e *entity.Entity) {
 	if !r.Store.OnOtherMap(e) {
 		for _, hook := range e.Table.Rules.Spawned {
-			r.runHook(hook, e)
+			r.runFor(hook.Name, e, hook.Run)
 		}
 		return
 	}
-	start := r.Store.Begin()
+	start := r.Store.Undo.Begin()
 	for _, hook := range e.Table.Rules.Spawned {
-		end := r.runHook(hook, e)
+		end := r.runFor(hook.Name, e, hook.Run)
 		if end == lookedAtOtherMap {
-			r.Store.RollBack(start)
+			r.Store.Undo.RollBack(start)
 			e.MutableExtra().AwaitsSpawnHooks = true
 			return
 		}
 	}
-	r.Store.Commit()
+	r.Store.Undo.Commit()
 }
 
-// ResumeSpawnHooks implements handover.Logic.
 func (r *Runtime) ResumeSpawnHooks(e *entity.Entity) {
 	if e.Extra().AwaitsSpawnHooks && !e.Gone() {
 		e.MutableExtra().AwaitsSpawnHooks = false
@@ -217,14 +216,12 @@ func (r *Runtime) Start() {
 	}
 }
 
-// RunDestroyHooks implements command.Logic.
 func (r *Runtime) RunDestroyHooks(e *entity.Entity) {
 	for _, hook := range e.Table.Rules.Destroyed {
-		r.runHook(hook, e)
+		r.runFor(hook.Name, e, hook.Run)
 	}
 }
 
-// RunPresenceHooks implements command.Logic.
 func (r *Runtime) RunPresenceHooks(user string, left bool, owned []logic.Owned) {
 	if r.k.World.Logic == nil {
 		return

@@ -56,7 +56,6 @@ func New(k *grain.Kernel, parts Parts) *Runtime {
 	return &Runtime{k: k, Parts: parts, loggedAt: map[string]time.Time{}}
 }
 
-// LastTick implements handover.Logic.
 func (r *Runtime) LastTick() int64 { return r.tick }
 
 // ClockStepped drops the times that were set by the old clock.
@@ -91,7 +90,7 @@ func (r *Runtime) running() bool { return r.Store.Map.AlwaysOn || r.Feed.Watched
 func (r *Runtime) nextTick() int64 {
 	w := r.k.World
 	next := max(r.tick, w.TickAt(r.k.Now)) + 1
-	switch due, hasTimer := r.Store.NextTimer(); {
+	switch due, hasTimer := r.Store.Timers.Next(); {
 	case len(r.withInputs) > 0:
 		return next
 	case !r.running():
@@ -134,22 +133,19 @@ func (r *Runtime) runTick() {
 }
 
 func (r *Runtime) fireTimers() {
-	for e, i := range r.Store.DueTimers() {
+	for e, i := range r.Store.Timers.Due() {
 		state := e.MutableLogic()
 		timer := state.GetTimers()[i]
 		name, run := "timer "+timer.GetName(), r.k.World.Logic.Timers[timer.GetName()]
 		switch {
 		case r.k.Rules.Holds(name):
-			r.Store.PostponeTimer(e, i, heldTimerDelay)
+			r.Store.Timers.Postpone(e, i, heldTimerDelay)
 		case run == nil:
 			// A timer that only a newer version of the game knows stays with the entity.
 		default:
 			state.Timers = slices.Delete(state.Timers, i, i+1)
 			r.Store.TouchStored(e)
-			r.runRule(name, e, func() bool {
-				run(scope{r}, local{e}, timer.GetData())
-				return true
-			})
+			r.runFor(name, e, func(s logic.Scope, e logic.Entity) { run(s, e, timer.GetData()) })
 			r.Handovers.SendDepartures()
 		}
 	}

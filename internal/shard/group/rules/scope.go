@@ -125,7 +125,7 @@ func (s scope) SetTimer(e logic.Entity, name string, delay time.Duration, data s
 	if !e.Local() {
 		return errNotLocal
 	}
-	s.Store.CheckUndoLimit()
+	s.Store.Undo.CheckLimit()
 	switch limit := s.k.World.Limits.FieldBytes; {
 	case s.k.World.Logic.Timers[name] == nil:
 		return fmt.Errorf("the game's logic has no timer named %q", name)
@@ -136,7 +136,7 @@ func (s scope) SetTimer(e logic.Entity, name string, delay time.Duration, data s
 }
 
 func (s scope) Send(body *clientpb.Command) (logic.Entity, error) {
-	s.Store.CheckUndoLimit()
+	s.Store.Undo.CheckLimit()
 	switch e := s.Store.Get(body.GetId()); {
 	case body.GetSpawn() != nil:
 		spawned, failure := s.Commands.SpawnForRule(body, s.Map())

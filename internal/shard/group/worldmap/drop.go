@@ -39,10 +39,7 @@ func (m *Map) Drop(query *nodepb.Envelope) {
 	}
 }
 
-// SealDelivered says that a cell has acknowledged a seal letter.
-func (m *Map) SealDelivered() { m.sealsPending-- }
-
-func (m *Map) beingDropped() bool { return m.k.Sealed() || m.sealsPending > 0 }
+func (m *Map) beingDropped() bool { return m.k.Sealed() || m.k.Pending().Seals > 0 }
 
 func (m *Map) advanceDrop() {
 	if !m.beingDropped() {
@@ -62,14 +59,14 @@ func (m *Map) advanceDrop() {
 			m.k.Commit()
 		}
 	}
-	if m.sealsPending > 0 || m.Seal.clearing() {
+	if m.k.Pending().Seals > 0 || m.Seal.clearing() {
 		return
 	}
 	clear(m.made)
-	m.digest, m.unsaved = 0, &nodepb.PlacedEntities{Reset_: true}
+	m.digest, m.k.Unsaved.PlacedEntities = 0, &nodepb.PlacedEntities{Reset_: true}
 	m.planned, m.todo = false, nil
 	m.opening = len(m.openQueries) > 0
-	m.k.SetSealed(false)
+	m.k.SetSeal(nodepb.Seal_SEAL_OPEN)
 	m.sendSeals(nodepb.Seal_SEAL_OPEN)
 	m.advanceDrop()
 }
@@ -89,7 +86,6 @@ func (m *Map) sendSeals(seal nodepb.Seal) {
 }
 
 func (m *Map) sendSeal(cell string, seal nodepb.Seal) {
-	m.sealsPending++
 	m.k.SendLetter(&nodepb.Letter{To: cell, Body: &nodepb.Letter_Seal{Seal: seal}})
 }
 
@@ -113,13 +109,13 @@ func (s *Seal) Take(seal nodepb.Seal) bool {
 		return false
 	}
 	if seal == nodepb.Seal_SEAL_OPEN {
-		s.k.SetSealed(false)
+		s.k.SetSeal(nodepb.Seal_SEAL_OPEN)
 	}
 	return true
 }
 
 func (s *Seal) close() {
-	s.k.SetSealed(true)
+	s.k.SetSeal(nodepb.Seal_SEAL_CLOSED)
 	s.Clear()
 }
 

@@ -44,20 +44,16 @@ type Map struct {
 
 	// made holds the names of the placed entities that have been created. Each name is created once, even if its
 	// row later changes. digest is that of the last file whose rows were all created.
-	made    map[uint64]bool
-	digest  uint64
-	unsaved *nodepb.PlacedEntities
+	made   map[uint64]bool
+	digest uint64
 
 	// opening is set from when the map is first used until its placed entities are all in their groups.
 	opening bool
 	// planned is set once todo has been filled.
-	planned     bool
-	todo        []placedRow
-	openQueries []*nodepb.Envelope
+	planned bool
+	todo    []placedRow
 
-	dropQueries []*nodepb.Envelope
-	// sealsPending counts the seal letters that await acknowledgement.
-	sealsPending int
+	openQueries, dropQueries []*nodepb.Envelope
 }
 
 type placedRow struct {
@@ -74,7 +70,6 @@ func New(k *grain.Kernel, parts Parts) *Map {
 // NameHash returns the hash by which a map remembers that it has created a placed entity.
 func NameHash(name string) uint64 { return xxhash.Sum64String(name) }
 
-// Apply replays a record.
 func (m *Map) Apply(record *nodepb.Record) {
 	stored := record.GetPlacedEntities()
 	if stored == nil {
@@ -89,9 +84,7 @@ func (m *Map) Apply(record *nodepb.Record) {
 	m.digest = stored.GetDigest()
 }
 
-// Collect fills in a record.
 func (m *Map) Collect(record *nodepb.Record, scope grain.Scope) {
-	record.PlacedEntities, m.unsaved = m.unsaved, nil
 	if scope != grain.Changes {
 		record.PlacedEntities = &nodepb.PlacedEntities{Names: slices.Sorted(maps.Keys(m.made))}
 	}
@@ -100,15 +93,8 @@ func (m *Map) Collect(record *nodepb.Record, scope grain.Scope) {
 	}
 }
 
-// Start opens any map but an instance, which waits to be asked, and finds how far a drop had got before a crash.
-func (m *Map) Start() {
-	m.opening = !m.Store.Map.Instanced
-	for letter := range m.k.PendingLetters() {
-		if letter.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
-			m.sealsPending++
-		}
-	}
-}
+// Start opens any map but an instance, which waits to be asked.
+func (m *Map) Start() { m.opening = !m.Store.Map.Instanced }
 
 // Open takes a query that is answered once all placed entities are in their groups.
 func (m *Map) Open(query *nodepb.Envelope) {
@@ -131,19 +117,19 @@ func (m *Map) Advance() {
 	if !m.planned {
 		m.planned, m.todo = true, m.unmadeRows()
 	}
-	if len(m.todo) > 0 && (!m.k.EnsureActive() || m.k.UrgentLetters() > maxPlacing/2) {
+	if len(m.todo) > 0 && (!m.k.EnsureActive() || m.k.Pending().Urgent > maxPlacing/2) {
 		return
 	}
-	for len(m.todo) > 0 && m.k.UrgentLetters() < maxPlacing {
+	for len(m.todo) > 0 && m.k.Pending().Urgent < maxPlacing {
 		m.place(m.todo[0])
 		m.todo = m.todo[1:]
 	}
-	if len(m.todo) > 0 || m.k.UrgentLetters() > 0 {
+	if len(m.todo) > 0 || m.k.Pending().Urgent > 0 {
 		return
 	}
 	if m.digest != m.Store.Map.PlacedDigest {
 		m.digest = m.Store.Map.PlacedDigest
-		m.unsaved = cmp.Or(m.unsaved, &nodepb.PlacedEntities{})
+		m.k.Unsaved.PlacedEntities = cmp.Or(m.k.Unsaved.PlacedEntities, &nodepb.PlacedEntities{})
 		m.k.Touch()
 	}
 	for _, query := range m.openQueries {
@@ -177,8 +163,9 @@ func (m *Map) place(row placedRow) {
 	e.Tracked = row.Type.Transient
 	copy(e.Values, row.Values)
 	m.made[NameHash(row.Name)] = true
-	m.unsaved = cmp.Or(m.unsaved, &nodepb.PlacedEntities{})
-	m.unsaved.Names = append(m.unsaved.Names, NameHash(row.Name))
+	unsaved := cmp.Or(m.k.Unsaved.PlacedEntities, &nodepb.PlacedEntities{})
+	unsaved.Names = append(unsaved.Names, NameHash(row.Name))
+	m.k.Unsaved.PlacedEntities = unsaved
 	m.k.CommitBeforePublish()
 	if row.group == m.k.Key {
 		m.Commands.Create(e, 0)
