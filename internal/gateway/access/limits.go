@@ -18,8 +18,8 @@ const (
 	maxEntered  = 256
 )
 
-// bucket is a token bucket, kept as the time until which it has been used up. Every move takes from
-// one, so it has no lock, as a rate.Limiter would.
+// bucket is a token bucket, kept as the time until which it has been used up. A rate.Limiter will not do. Its burst is
+// a whole number, and a method's max_rate may be 1.5. It would also take a lock for every move.
 type bucket struct{ spentUntil time.Time }
 
 // take reports whether one more fits a rate. A burst may use what the rate gives in that long.
@@ -44,7 +44,6 @@ type Limiter struct {
 	sweepAt   time.Time
 }
 
-// NewLimiter returns a limiter that has charged nobody.
 func NewLimiter(limits *world.Limits) *Limiter {
 	return &Limiter{limits: limits, newGroups: map[string]bucket{}}
 }
@@ -55,13 +54,15 @@ type Quota struct {
 	id                      *Identity
 	inFlight, quietInFlight int
 	commands, calls         bucket
-	methods                 map[*schema.Method]*bucket
+	methods                 map[*schema.Method]bucket
 	// entered holds the groups that recent moves have been charged for.
 	entered map[space.Key]bool
 }
 
 // NewQuota returns the quota of a new connection.
-func (l *Limiter) NewQuota(id *Identity) Quota { return Quota{limiter: l, id: id} }
+func (l *Limiter) NewQuota(id *Identity) Quota {
+	return Quota{limiter: l, id: id, methods: map[*schema.Method]bucket{}, entered: map[space.Key]bool{}}
+}
 
 // BeginCommand checks the limits that bind every command. Refused or not, the command is in flight until EndCommand.
 func (q *Quota) BeginCommand(now time.Time, command *clientpb.Command) *clientpb.Failure {
@@ -119,16 +120,12 @@ func (q *Quota) ChargeMethod(now time.Time, method *schema.Method) *clientpb.Fai
 	if q.id.IsServer() || method.MaxRate == 0 {
 		return nil
 	}
-	if q.methods == nil {
-		q.methods = map[*schema.Method]*bucket{}
+	b := q.methods[method]
+	if !b.take(now, method.MaxRate, time.Second) {
+		return clientpb.Failf(rateLimited, "%s may be called %v times a second", method.Name, method.MaxRate)
 	}
-	if q.methods[method] == nil {
-		q.methods[method] = &bucket{}
-	}
-	if q.methods[method].take(now, method.MaxRate, time.Second) {
-		return nil
-	}
-	return clientpb.Failf(rateLimited, "%s may be called %v times a second", method.Name, method.MaxRate)
+	q.methods[method] = b
+	return nil
 }
 
 // ChargeNewGroup charges the user for a command that may make a grain where there was none.
@@ -170,8 +167,8 @@ func (q *Quota) ChargeMove(now time.Time, owned *mirror.Entity, to [3]float64) *
 	if failure := q.ChargeNewGroup(now); failure != nil {
 		return failure
 	}
-	if q.entered == nil || len(q.entered) >= maxEntered {
-		q.entered = map[space.Key]bool{}
+	if len(q.entered) >= maxEntered {
+		clear(q.entered)
 	}
 	q.entered[group] = true
 	return nil

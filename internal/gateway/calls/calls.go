@@ -42,8 +42,7 @@ type Exchange struct {
 	served  map[uint64]*servedCall
 	direct  []directCopy
 	order   order
-	// events and deliveries are used again in each round.
-	events     []table.Event
+	// deliveries is used again in each round.
 	deliveries []viewer.Delivery
 }
 
@@ -64,7 +63,6 @@ type servedCall struct {
 	at     time.Time
 }
 
-// New returns an exchange with no calls.
 func New(w *world.World, up *uplink.Uplink, t *table.Table, sessions *session.Registry, rand *rand.Rand) *Exchange {
 	return &Exchange{
 		Servers: Servers{schema: w.Schema, up: up}, world: w, up: up, table: t, sessions: sessions, rand: rand,

@@ -52,10 +52,8 @@ func (x *Exchange) Idle() bool { return len(x.direct) == 0 }
 
 // Deliveries returns the round's events, in the order in which they happened. The next call reuses the slice.
 func (x *Exchange) Deliveries() []viewer.Delivery {
-	x.events = append(x.events[:0], x.table.Events...)
-	x.releaseDirectCopies()
 	x.deliveries = x.deliveries[:0]
-	for _, event := range x.events {
+	for _, event := range x.withDirectCopies(x.table.Events) {
 		d := viewer.Delivery{Entry: x.table.ByID[event.GetId()], From: event.GetFrom(), Concealed: event.GetConcealed()}
 		if event.GetWritten() != nil {
 			x.deliverWrite(event, d)
@@ -63,13 +61,12 @@ func (x *Exchange) Deliveries() []viewer.Delivery {
 			x.deliverCall(event, d)
 		}
 	}
-	clear(x.events)
 	return x.deliveries
 }
 
-// releaseDirectCopies adds to the round's events the direct copies that overtake nothing.
-func (x *Exchange) releaseDirectCopies() {
-	fromFeeds := len(x.events)
+// withDirectCopies returns the events from the feeds, and releases among them the direct copies that overtake nothing.
+func (x *Exchange) withDirectCopies(fromFeeds []table.Event) []table.Event {
+	events := slices.Clip(fromFeeds)
 	x.direct = slices.DeleteFunc(x.direct, func(c directCopy) bool {
 		// Whether anybody sees the entity does not matter, since a viewer may come to in this very round.
 		e := x.table.ByID[c.event.GetId()]
@@ -77,12 +74,13 @@ func (x *Exchange) releaseDirectCopies() {
 		if feedLags && x.up.Now.Before(c.until) {
 			return false
 		}
-		x.events = append(x.events, c.event)
+		events = append(events, c.event)
 		return true
 	})
-	if len(x.events) > fromFeeds {
-		slices.SortStableFunc(x.events, func(a, b table.Event) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
+	if len(events) > len(fromFeeds) {
+		slices.SortStableFunc(events, func(a, b table.Event) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
 	}
+	return events
 }
 
 func (x *Exchange) deliverWrite(event table.Event, d viewer.Delivery) {

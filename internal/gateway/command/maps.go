@@ -30,9 +30,9 @@ func (d *Dispatcher) view(s *session.Session, command *clientpb.Command, in *cli
 		return failure
 	}
 	if id := command.GetId(); id != 0 {
-		s.Viewer.Follow(view, command.GetNumber(), id, func(failure *clientpb.Failure) { s.Finish(command, failure) })
+		view.Follow(command.GetNumber(), id, func(failure *clientpb.Failure) { s.Finish(command, failure) })
 	} else {
-		s.Viewer.Look(view, command.GetNumber(), in.GetMap(), in.GetAt().Metres())
+		view.Look(command.GetNumber(), in.GetMap(), in.GetAt().Metres())
 		s.Finish(command, nil)
 	}
 	return nil

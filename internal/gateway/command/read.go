@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/gateway/session"
-
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
@@ -23,16 +22,13 @@ const (
 // fetch reads an entity from its group, after this gateway's earlier commands to it.
 func (d *Dispatcher) fetch(s *session.Session, id uint64, done func(*clientpb.Entity, *clientpb.Failure)) {
 	get := &clientpb.Command{Id: id, Op: &clientpb.Command_Get{Get: &clientpb.Get{}}}
-	s.Send(s.Wrap(get), d.Uplink.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
-		if failure := outcome.GetFailure(); failure != nil {
-			done(nil, failure)
-		} else {
-			done(d.describe(outcome))
-		}
-	}))
+	s.Send(s.Wrap(get), d.Uplink.Now, route.SinkFunc(func(outcome *nodepb.Outcome) { done(d.describe(outcome)) }))
 }
 
 func (d *Dispatcher) describe(outcome *nodepb.Outcome) (*clientpb.Entity, *clientpb.Failure) {
+	if failure := outcome.GetFailure(); failure != nil {
+		return nil, failure
+	}
 	in, header := outcome.GetEntity(), outcome.GetEntity().GetHeader()
 	typ, err := d.World.Schema.Type(header.GetType())
 	if err != nil {

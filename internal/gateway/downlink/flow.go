@@ -32,8 +32,6 @@ type sentFrame struct {
 	inFlight int
 }
 
-func newFlow() flow { return flow{window: minWindow, roundTrip: maxRoundTrip} }
-
 // Window returns how many bytes may be unacknowledged.
 func (f *flow) Window() int { return f.window }
 

@@ -51,7 +51,7 @@ type Link struct {
 
 // NewLink returns the link of a client that has just said hello.
 func (s *Shared) NewLink(now time.Time, conn Conn, revision uint32) Link {
-	return Link{flow: newFlow(), shared: s, conn: conn, revision: revision, heardAt: now, sentAt: now}
+	return Link{flow: flow{window: minWindow, roundTrip: maxRoundTrip}, shared: s, conn: conn, revision: revision, heardAt: now, sentAt: now}
 }
 
 // Control encodes a message that holds no frame.
@@ -149,5 +149,4 @@ func (l *Link) Stuck(now time.Time) bool {
 	return !l.behindSince.IsZero() && now.Sub(l.behindSince) > silenceLimit
 }
 
-// Close ends the connection once what was sent has gone.
 func (l *Link) Close() { l.conn.Close() }

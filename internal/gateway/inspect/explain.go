@@ -1,13 +1,13 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/gateway/session"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
-
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -31,10 +31,7 @@ func (in *Inspector) Explain(user, entity string) (Explanation, bool) {
 			best = in.explain(s, in.entryNamed(s, entity))
 		}
 	}
-	best.User = user
-	if best.Entity == "" {
-		best.Entity = entity
-	}
+	best.User, best.Entity = user, cmp.Or(best.Entity, entity)
 	return best, len(in.sessions.OfUser(user)) > 0
 }
 
@@ -54,18 +51,18 @@ func (in *Inspector) entryNamed(s *session.Session, entity string) *table.Entry 
 
 func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 	switch {
-	case !slices.ContainsFunc(s.Viewer.Views(), func(v *viewer.View) bool { return v.On != nil }):
+	case !slices.ContainsFunc(s.Viewer.Views, func(v *viewer.View) bool { return v.On != nil }):
 		return Explanation{Reason: "the user has no view"}
 	case e == nil || e.Removed:
 		return Explanation{Reason: "it is in none of the groups in the user's view: it is further away, on another map, or does not exist"}
 	}
 	out := Explanation{Entity: schema.FormatID(e.ID)}
-	i := slices.IndexFunc(s.Viewer.Views(), func(v *viewer.View) bool { return v.On == e.Home.Map })
+	i := slices.IndexFunc(s.Viewer.Views, func(v *viewer.View) bool { return v.On == e.Home.Map })
 	if i < 0 {
 		out.Reason = fmt.Sprintf("it is on %s, which the user does not view", e.Home.Key.Map)
 		return out
 	}
-	out.Distance = float64(viewer.Score(&s.Viewer.Views()[i].Point, in.table.Point(e.Slot), e.Type)) * e.Type.Priority
+	out.Distance = float64(viewer.Score(&s.Viewer.Views[i].Point, in.table.Point(e.Slot), e.Type)) * e.Type.Priority
 	out.Seen = s.Viewer.Sees(e.Slot)
 	if !out.Seen {
 		out.Reason = whyUnseen(s, e)
@@ -74,7 +71,7 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 	out.Level = s.Viewer.Level(e.Slot).String()
 	out.Rank = s.Viewer.Rank(e)
 	out.Reason = whySeen(s, e, out.Rank)
-	if v := s.Viewer.Views()[i]; e.Parent == 0 && e.Type.Relevancy == schema.Spatial && v.Covers(e.Span) && !v.Box.Overlaps(e.Span) {
+	if v := s.Viewer.Views[i]; e.Parent == 0 && e.Type.Relevancy == schema.Spatial && v.Covers(e.Span) && !v.Box.Overlaps(e.Span) {
 		out.Reason += "; its group has left the buffer, and goes when the removal delay is over"
 	}
 	return out

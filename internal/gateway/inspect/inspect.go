@@ -10,7 +10,6 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/world"
-
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -57,7 +56,6 @@ type Sight struct {
 	Dots   []Dot              `json:"dots"`
 }
 
-// View is one view.
 type View struct {
 	Map string     `json:"map"`
 	At  [3]float64 `json:"at"`
@@ -94,7 +92,7 @@ func (in *Inspector) Inspect(user, entity string) Inspection {
 
 func sightOf(of *viewer.Viewer) *Sight {
 	out := &Sight{Views: []View{}, Dots: []Dot{}}
-	for _, v := range of.Views() {
+	for _, v := range of.Views {
 		if v.On == nil {
 			continue
 		}

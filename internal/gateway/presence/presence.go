@@ -39,7 +39,6 @@ type Tracker struct {
 	polls      uint64
 }
 
-// New returns a tracker that nobody watches.
 func New(up *uplink.Uplink) *Tracker { return &Tracker{up: up} }
 
 // Watch tells a listener of everyone who is online, calls started, and goes on to tell of every change.

@@ -18,13 +18,12 @@ func (s *Session) Receive(message *clientpb.ClientMessage, dispatch func(*Sessio
 		return
 	}
 	for _, command := range message.GetCommands() {
-		if command.GetNumber() <= s.lastCommand {
+		if command.GetNumber() <= s.Viewer.LastCommand {
 			s.Dismiss(clientpb.Reason_REASON_REFUSED, "each command's number must be higher than the last")
 		}
 		if s.ended {
 			return
 		}
-		s.lastCommand = command.GetNumber()
 		if id := command.GetId(); id != 0 && !s.IsServer() && !s.Viewer.HoldsAsOwner(id) {
 			s.absences.noteQuestion(now, command.GetNumber())
 		}

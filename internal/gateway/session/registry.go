@@ -26,7 +26,6 @@ const (
 	replacedText = "the user has logged in again"
 )
 
-// Config is what a registry needs.
 type Config struct {
 	World   *world.World
 	Uplink  *uplink.Uplink
@@ -61,7 +60,6 @@ type Registry struct {
 	renewAt             time.Time
 }
 
-// NewRegistry returns a registry with no sessions.
 func NewRegistry(config Config) *Registry {
 	w := config.World
 	r := &Registry{
@@ -143,19 +141,12 @@ func (r *Registry) Housekeep() {
 	}
 	r.housekeptAt = now
 	for _, s := range r.all {
-		if !s.ended {
-			s.absences.release(now)
-		}
-		if !s.Expires.IsZero() && !now.Before(s.Expires) {
-			s.Dismiss(clientpb.Reason_REASON_TOKEN_EXPIRED, "the token has expired")
-		}
-	}
-	for _, s := range r.all {
 		if stoodStill {
 			s.link.Progress(now)
 		}
 		if !s.ended {
-			r.checkLink(s)
+			s.absences.release(now)
+			r.checkSession(s)
 		}
 	}
 	r.all = slices.DeleteFunc(r.all, func(s *Session) bool { return s.ended })
@@ -169,9 +160,11 @@ func (r *Registry) stalled() bool {
 	return !r.Uplink.Reachable() && r.Uplink.ReachAge() >= stalledAfter
 }
 
-func (r *Registry) checkLink(s *Session) {
+func (r *Registry) checkSession(s *Session) {
 	now, stalled := r.Uplink.Now, r.stalled()
 	switch {
+	case !s.Expires.IsZero() && !now.Before(s.Expires):
+		s.Dismiss(clientpb.Reason_REASON_TOKEN_EXPIRED, "the token has expired")
 	case s.welcomed && s.link.Silent(now):
 		s.Dismiss(clientpb.Reason_REASON_LOST, "the client has been silent for too long")
 	case s.link.Stuck(now):

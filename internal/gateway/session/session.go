@@ -29,8 +29,6 @@ type Session struct {
 	welcomed, ended bool
 	// toldStalled is what the client last heard of the gateway's state.
 	toldStalled bool
-	// lastCommand is the number of the last command read.
-	lastCommand uint64
 	// control is nil unless something waits to be sent outside a frame.
 	control  *clientpb.ServerMessage
 	absences absences
@@ -114,7 +112,7 @@ const PrefetchRun = 32
 func Prefetch(sessions []*Session) {
 	var sum int64
 	for _, s := range sessions {
-		sum += int64(len(s.User)) + int64(s.lastCommand) + s.Viewer.Prefetch()
+		sum += int64(len(s.User)) + s.Viewer.Prefetch()
 	}
 	for _, s := range sessions {
 		sum += s.Viewer.PrefetchOwned()

@@ -31,7 +31,8 @@ type laneSet uint8
 
 func (l Lane) bit() laneSet { return 1 << l }
 
-func (l Lane) level() schema.Level {
+// Level returns the level at which a lane's subscribers have their entities.
+func (l Lane) Level() schema.Level {
 	if l == ServerLane {
 		return schema.Foreground
 	}
@@ -113,7 +114,7 @@ func (e *Entry) Unsubscribe(l Lane) {
 
 func (e *Entry) resetTrack(l Lane) {
 	if e.subscribers[l] > 0 {
-		e.tracks[l].Reset(&wire.Motion{At: e.At, Values: e.Values, Fields: e.Type.Channels[l.level()]})
+		e.tracks[l].Reset(&wire.Motion{At: e.At, Values: e.Values, Fields: e.Type.Channels[l.Level()]})
 	}
 }
 
@@ -194,7 +195,7 @@ func (t *Table) encodeEntry(tick int64, e *Entry, due *Due) (unsent bool) {
 
 // encodeUpdate adds to a lane those of an entry's changes that are due, and reports whether others are left.
 func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard bool) (left bool) {
-	level, fields := l.level(), t.fields[:0]
+	level, fields := l.Level(), t.fields[:0]
 	for i, lanes := range e.unsent {
 		if lanes&l.bit() == 0 {
 			continue

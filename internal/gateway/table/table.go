@@ -79,10 +79,8 @@ type Table struct {
 	Shed int
 	// Meter is nil unless somebody wants to know what the bits are spent on.
 	Meter *Meter
-	// Pages holds the slots.
 	Pages []*Page
-	// ByID holds every entry.
-	ByID map[uint64]*Entry
+	ByID  map[uint64]*Entry
 
 	world *world.World
 	// withRoom lists, by kind, the pages that have a free slot.
@@ -94,7 +92,6 @@ type Table struct {
 	fields  []wire.FieldValue
 }
 
-// New returns an empty table.
 func New(w *world.World) *Table {
 	return &Table{Round: 1, ByID: map[uint64]*Entry{}, world: w, withRoom: map[pageKind][]uint32{}}
 }
@@ -105,6 +102,17 @@ func (t *Table) Parent(e *Entry) *Entry {
 		return nil
 	}
 	return t.ByID[e.Parent]
+}
+
+// Root returns the entity by whose place an attached one is seen, or nil if that is not known.
+func (t *Table) Root(e *Entry) *Entry {
+	for depth := 0; e != nil && e.Parent != 0; depth++ {
+		if depth > t.world.Limits.AttachDepth {
+			return nil
+		}
+		e = t.Parent(e)
+	}
+	return e
 }
 
 // Added implements mirror.Listener. An entity that comes back while some viewer still holds it keeps its entry.

@@ -41,7 +41,6 @@ type (
 	Topic    = mirror.Topic
 )
 
-// Config describes a gateway.
 type Config struct {
 	World *world.World
 	// Name is never used again after a restart.
@@ -274,7 +273,6 @@ func (g *Gateway) Inspector(now time.Time) *inspect.Inspector {
 	return g.inspector
 }
 
-// Stats returns the gateway's figures.
 func (g *Gateway) Stats() Stats {
 	stats := g.stats
 	stats.Clients, stats.Refusals = g.sessions.Clients, maps.Clone(g.sessions.Refusals)

@@ -105,13 +105,14 @@ func (v *Viewer) moveSlot(from, to, number uint32) {
 		*v.pending.add(to, &v.shared.spareSets) = moved
 	}
 	if v.Sees(from) {
-		old := *v.pageOf(from)
-		v.pageOf(from).forget(table.Bit(from))
-		moved := func(set uint64) uint64 { return set >> (from % table.PageSlots) & 1 << (to % table.PageSlots) }
+		old, bit := v.pageOf(from), table.Bit(from)
+		level, far := old.level(bit), old.far&bit != 0
+		old.forget(bit)
 		page := v.ensurePage(to)
-		page.seen |= moved(old.seen)
-		page.far |= moved(old.far)
-		page.mid |= moved(old.mid)
-		page.back |= moved(old.back)
+		page.seen |= table.Bit(to)
+		page.atLevel[level] |= table.Bit(to)
+		if far {
+			page.far |= table.Bit(to)
+		}
 	}
 }

@@ -106,14 +106,3 @@ func (v *Viewer) gets(d *Delivery) bool {
 	echo := audience == schema.Owner && d.Field.ClientWrites && d.From == v.id.User
 	return hasField && d.Field.Reaches(level, audience) && !echo
 }
-
-// hearsSecrets reports whether the viewer may hear what an entity did while it was concealed.
-func (v *Viewer) hearsSecrets(e *table.Entry) bool {
-	for depth := 0; e != nil && depth <= v.shared.world.Limits.AttachDepth; depth++ {
-		if v.owns(e) {
-			return true
-		}
-		e = v.table.Parent(e)
-	}
-	return v.id.IsServer()
-}

@@ -122,7 +122,7 @@ func (v *Viewer) PrefetchOwned() (sum int64) {
 // NoteCommand takes every command of the client, even one that will be refused. It does to the owner's copy what
 // the client has done to its replica. A set with no grant was not applied there.
 func (v *Viewer) NoteCommand(command *clientpb.Command) {
-	v.lastCommand = command.GetNumber()
+	v.LastCommand = command.GetNumber()
 	set := command.GetSet()
 	if set.GetGrant() == 0 {
 		return
@@ -187,7 +187,7 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	c.unsettled, c.urgent = false, false
 	c.comparedIn = v.table.Round
 
-	state := wire.State{Slot: v.aliases.numberOf(e), Type: e.Type, Audience: schema.Owner, Seen: v.lastCommand, Header: v.headerOf(e)}
+	state := wire.State{Slot: v.aliases.numberOf(e), Type: e.Type, Audience: schema.Owner, Seen: v.LastCommand, Header: v.headerOf(e)}
 	state.HasHeader = state.Header != c.header
 	movesOverruled := state.Header.Grant != c.header.Grant || state.Header.Parent != c.header.Parent
 	if movesOverruled || c.mustSend(c.lastMove(), c.at != e.At, due[schema.Foreground]) {

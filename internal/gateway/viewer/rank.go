@@ -67,7 +67,7 @@ func (v *Viewer) Rank(e *table.Entry) int {
 	if !v.isRanked(v.pageOf(e.Slot), e) {
 		return 0
 	}
-	score, rank := Score(&v.views[0].Point, v.table.Point(e.Slot), e.Type), 1
+	score, rank := Score(&v.Views[0].Point, v.table.Point(e.Slot), e.Type), 1
 	for _, c := range v.gatherCandidates() {
 		if c.score < score {
 			rank++
@@ -86,18 +86,10 @@ func (v *Viewer) floorOf(e *table.Entry) schema.Level {
 
 func (v *Viewer) setLevel(page *seenPage, e *table.Entry, level schema.Level) {
 	bit := table.Bit(e.Slot)
-	if page.level(bit) == level {
-		return
-	}
-	v.markPending(page, e)
-	page.mid &^= bit
-	page.back &^= bit
-	switch level {
-	case schema.Midground:
-		page.mid |= bit
-	case schema.Background:
-		page.back |= bit
-	default:
+	if old := page.level(bit); old != level {
+		v.markPending(page, e)
+		page.atLevel[old] &^= bit
+		page.atLevel[level] |= bit
 	}
 }
 
@@ -105,7 +97,7 @@ func (v *Viewer) setLevel(page *seenPage, e *table.Entry, level schema.Level) {
 func (v *Viewer) rankNewcomer(page *seenPage, e *table.Entry) {
 	r, level := &v.ranking, v.floorOf(e)
 	if v.isRanked(page, e) {
-		score := Score(&v.views[0].Point, v.table.Point(e.Slot), e.Type)
+		score := Score(&v.Views[0].Point, v.table.Point(e.Slot), e.Type)
 		for l := range level {
 			if r.cuts[l] == 0 || score < r.cuts[l] {
 				level = l
@@ -132,7 +124,7 @@ func (v *Viewer) rankIfDue() {
 	r := &v.ranking
 	due := r.soon || v.shared.Ticks.Due(v.shared.world, r.phase, rankRate)
 	r.soon, r.arrivals = false, 0
-	if !due || v.id.IsServer() || len(v.views) == 0 || v.views[0].On == nil {
+	if !due || v.id.IsServer() || len(v.Views) == 0 || v.Views[0].On == nil {
 		return
 	}
 	v.holdPinnedFeeds()
@@ -142,7 +134,7 @@ func (v *Viewer) rankIfDue() {
 			r.candidates += bits.OnesCount64(page.seen &^ page.far)
 		}
 	}
-	rules := v.views[0].On.Rules
+	rules := v.Views[0].On.Rules
 	if r.candidates <= rules.Levels[schema.Foreground].Count && !r.demoted {
 		r.cuts = [schema.Background]float32{}
 		return
@@ -158,7 +150,7 @@ func (v *Viewer) rankIfDue() {
 }
 
 func (v *Viewer) gatherCandidates() []candidate {
-	out, from := v.shared.candidates[:0], &v.views[0].Point
+	out, from := v.shared.candidates[:0], &v.Views[0].Point
 	for i := range v.pages {
 		page := &v.pages[i]
 		slots := v.table.Pages[page.index]

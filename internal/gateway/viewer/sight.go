@@ -19,41 +19,13 @@ const (
 	inBuffer
 )
 
-// MayKnow reports whether the viewer may know of an entity, wherever the entity stands.
-// What is attached to a concealed entity would give that entity away, so it is concealed too.
-func (v *Viewer) MayKnow(e *table.Entry) bool {
-	privileged := v.id.IsServer() || v.owns(e)
-	for depth := 0; e != nil && depth <= v.shared.world.Limits.AttachDepth; depth++ {
-		if e.Parked && (depth == 0 || !privileged) {
-			return false
-		}
-		secret := e.Hidden || e.Type.Relevancy == schema.OwnerOnly
-		if secret && !privileged && !v.owns(e) {
-			return false
-		}
-		e = v.table.Parent(e)
-	}
-	return true
-}
-
-// rootOf returns the entity by whose place an attached one is seen, or nil if that is not known.
-func (v *Viewer) rootOf(e *table.Entry) *table.Entry {
-	for depth := 0; e != nil && e.Parent != 0; depth++ {
-		if depth > v.shared.world.Limits.AttachDepth {
-			return nil
-		}
-		e = v.table.Parent(e)
-	}
-	return e
-}
-
 // visibilityOf goes by place and privacy. It does not ask whether the entity still exists.
 func (v *Viewer) visibilityOf(e *table.Entry) visibility {
-	root, best := v.rootOf(e), invisible
+	root, best := v.table.Root(e), invisible
 	if root == nil {
 		return invisible
 	}
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		switch {
 		case view.On != e.Home.Map:
 		case view.Covers(root.Span) || root.Type.Relevancy != schema.Spatial || view.follow == e.ID && v.owns(e):
@@ -71,15 +43,15 @@ func (v *Viewer) visibilityOf(e *table.Entry) visibility {
 // updateSight reviews whatever may have come into the viewer's sight or left it since the last round.
 func (v *Viewer) updateSight() {
 	s, jumped := v.shared, false
-	for _, view := range v.views {
-		v.advanceView(view)
+	for _, view := range v.Views {
+		view.advance()
 		jumped = jumped || view.jumped
 	}
 	if jumped {
 		v.jumpedIn = v.table.Round
 		v.eachSeen(func(_ *seenPage, e *table.Entry) { v.review(e) })
 	}
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		if !view.jumped && !view.shifted {
 			continue
 		}
@@ -93,7 +65,7 @@ func (v *Viewer) updateSight() {
 		v.findNear(&s.reviewIndex)
 		s.found.Drain(func(i uint32) { v.review(v.table.ToReview[i]) })
 	}
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		v.advanceSync(view)
 	}
 }
@@ -146,7 +118,7 @@ func (v *Viewer) findNear(index *table.Index) {
 		index.FindAll(found)
 		return
 	}
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		if view.On == nil {
 			continue
 		}
@@ -198,6 +170,7 @@ func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 		v.markPending(page, e)
 	}
 	page.seen |= table.Bit(e.Slot)
+	page.atLevel[schema.Foreground] |= table.Bit(e.Slot)
 	return page
 }
 

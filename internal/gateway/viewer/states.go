@@ -48,9 +48,9 @@ func (v *Viewer) sortPending() {
 	var starts [priorityClasses + 1]int
 	for _, p := range v.pending.list {
 		priority := float32(v.table.Round - p.since + 1)
-		if !v.id.IsServer() && len(v.views) > 0 && !p.done {
+		if !v.id.IsServer() && len(v.Views) > 0 && !p.done {
 			page := v.table.Pages[p.slot/table.PageSlots]
-			priority /= 1 + Score(&v.views[0].Point, &page.Points[p.slot%table.PageSlots], page.Type)
+			priority /= 1 + Score(&v.Views[0].Point, &page.Points[p.slot%table.PageSlots], page.Type)
 		}
 		p.class = classOf(priority)
 		starts[int(p.class)+1]++
@@ -91,7 +91,7 @@ func (v *Viewer) writeAndSubscribe(p *pendingState, tick int64) {
 	page, bit := v.pageOf(e.Slot), table.Bit(e.Slot)
 	state := wire.State{
 		Slot: v.aliases.numberOf(e), New: !p.known, ID: e.ID, Name: e.Name, Type: e.Type,
-		Level: page.level(bit), Audience: v.audienceFor(e), Seen: v.lastCommand,
+		Level: page.level(bit), Audience: v.audienceFor(e), Seen: v.LastCommand,
 		HasHeader: !p.known || e.HeaderChangedIn >= p.since, Header: v.headerOf(e),
 		HasPosition: true, At: e.At, Age: v.table.Age(tick, e),
 	}

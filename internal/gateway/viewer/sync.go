@@ -32,10 +32,10 @@ type viewSync struct {
 }
 
 func (v *Viewer) syncing() bool {
-	return slices.ContainsFunc(v.views, func(view *View) bool { return len(view.sync.commands) > 0 })
+	return slices.ContainsFunc(v.Views, func(view *View) bool { return len(view.sync.commands) > 0 })
 }
 
-func (v *Viewer) startSync(view *View, command uint64) {
+func (view *View) startSync(command uint64) {
 	sync := &view.sync
 	if !slices.Contains(sync.commands, command) {
 		sync.commands = append(sync.commands[max(0, len(sync.commands)-maxSyncing):], command)
@@ -47,19 +47,20 @@ func (v *Viewer) startSync(view *View, command uint64) {
 	case sync.opened && !view.On.Rules.Instanced, view.On.Rules.Instanced && !sync.makesInstances:
 		sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
 	default:
-		v.openMap(view, sync.attempt)
+		view.openMap()
 	}
 }
 
-func (v *Viewer) openMap(view *View, attempt int) {
-	up, sync := v.shared.up, &view.sync
+func (view *View) openMap() {
+	up, sync := view.shared.up, &view.sync
+	attempt := sync.attempt
 	wanted := func() bool { return sync.attempt == attempt && view.On != nil }
 	open := &nodepb.Query{Kind: &nodepb.Query_Open{Open: true}}
 	up.Router.AskWhile(up.Now, space.MapKey(view.On.Name), open, wanted, func(result *nodepb.QueryResult) {
 		switch {
 		case !wanted():
 		case result.GetFailure() != nil:
-			v.openMap(view, attempt)
+			view.openMap()
 		default:
 			sync.opened = true
 			sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
@@ -84,7 +85,7 @@ func (view *View) current() bool {
 
 // finishSyncs adds synced to the frame that has the last of the arrivals and removals which a view waited for.
 func (v *Viewer) finishSyncs() {
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		sync := &view.sync
 		awaited := func(p *pendingState) bool { return (!p.known || !v.Sees(p.slot)) && p.since <= sync.currentIn }
 		if sync.currentIn == 0 || slices.ContainsFunc(v.pending.list, awaited) {

@@ -15,7 +15,9 @@ const maxLeaving = 64
 
 // View is one place from which a viewer sees: a point, or an entity that it follows. Only a server has more than one.
 type View struct {
-	name string
+	*client
+	name   string
+	closed bool
 	// On is nil while the view is nowhere.
 	On    *mirror.Map
 	Point [3]float64
@@ -53,15 +55,8 @@ type LeftBox struct {
 
 // Covers reports whether the view sees any of a span of cells.
 func (view *View) Covers(span space.Box) bool {
-	if view.HasBox && view.Box.Overlaps(span) {
-		return true
-	}
-	for i := range view.Leaving {
-		if view.Leaving[i].Box.Overlaps(span) {
-			return true
-		}
-	}
-	return false
+	overlaps := func(left LeftBox) bool { return left.Box.Overlaps(span) }
+	return view.HasBox && view.Box.Overlaps(span) || slices.ContainsFunc(view.Leaving, overlaps)
 }
 
 // feedHold keeps an entity's group on the fast feed, even if the group is beyond every buffer.
@@ -85,61 +80,58 @@ func (h *feedHold) release() {
 	*h = feedHold{}
 }
 
-// Views returns the views, including those that are nowhere. The caller must not change them.
-func (v *Viewer) Views() []*View { return v.views }
-
 // ViewNamed returns the view with a name. If there is none it makes one, where possible in the place of one that has ended.
 func (v *Viewer) ViewNamed(name string) (*View, *clientpb.Failure) {
-	i := slices.IndexFunc(v.views, func(view *View) bool { return view.name == name })
+	i := slices.IndexFunc(v.Views, func(view *View) bool { return view.name == name })
 	if i < 0 {
-		i = slices.IndexFunc(v.views, func(view *View) bool { return view.On == nil && view.follow == 0 && view.locating == 0 })
+		i = slices.IndexFunc(v.Views, func(view *View) bool { return view.On == nil && view.follow == 0 && view.locating == 0 })
 	}
 	if i < 0 {
-		i = len(v.views)
+		i = len(v.Views)
 		if i >= v.shared.world.Limits.ViewsPerServer {
 			return nil, clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "the connection has as many views as the limit views_per_server allows, %d", i)
 		}
-		v.views = append(v.views, &View{sync: viewSync{needsFenceCheck: v.resuming, makesInstances: v.id.MakesInstances()}})
+		v.Views = append(v.Views, &View{client: &v.client, sync: viewSync{needsFenceCheck: v.resuming, makesInstances: v.id.MakesInstances()}})
 	}
-	v.views[i].name = name
-	return v.views[i], nil
+	v.Views[i].name = name
+	return v.Views[i], nil
 }
 
 // Look obeys a command to see from a point, or with no map to end a view. The caller has checked that the client may.
-func (v *Viewer) Look(view *View, command uint64, mapName string, point [3]float64) {
+func (view *View) Look(command uint64, mapName string, point [3]float64) {
 	view.stopFollowing()
 	if mapName == "" {
-		v.leaveMap(view)
+		view.leaveMap()
 	} else {
-		rules, _ := v.shared.world.Map(mapName)
-		v.moveView(view, mapName, point, space.CellOf(point, rules.Side(0)))
+		rules, _ := view.shared.world.Map(mapName)
+		view.moveTo(mapName, point, space.CellOf(point, rules.Side(0)))
 	}
 	view.lastCommand = command
-	v.startSync(view, command)
+	view.startSync(command)
 }
 
-// moveView puts a view at a point, with its buffer around a cell.
-func (v *Viewer) moveView(view *View, mapName string, point [3]float64, cell space.Cell) {
+// moveTo puts a view at a point, with its buffer around a cell.
+func (view *View) moveTo(mapName string, point [3]float64, cell space.Cell) {
 	if view.On == nil || view.On.Name != mapName {
-		v.leaveMap(view)
-		view.On = v.shared.up.Mirror.Watch(mapName)
+		view.leaveMap()
+		view.On = view.shared.up.Mirror.Watch(mapName)
 	}
 	view.Point = point
 	if box := cell.Around(int32(view.On.Rules.Buffer)); !view.HasBox || box != view.Box {
 		view.On.Want(box, 1)
-		v.leaveBox(view)
+		view.leaveBox()
 		view.Box, view.HasBox = box, true
 		view.shifted = true
 	}
 }
 
 // leaveBox starts the removal delay for the buffer.
-func (v *Viewer) leaveBox(view *View) {
+func (view *View) leaveBox() {
 	if !view.HasBox {
 		return
 	}
 	view.HasBox = false
-	view.Leaving = append(view.Leaving, LeftBox{view.Box, v.shared.up.Now.Add(view.On.Rules.RemovalDelay)})
+	view.Leaving = append(view.Leaving, LeftBox{view.Box, view.shared.up.Now.Add(view.On.Rules.RemovalDelay)})
 	if len(view.Leaving) > maxLeaving {
 		view.dropOldestBox()
 	}
@@ -151,12 +143,12 @@ func (view *View) dropOldestBox() {
 	view.shifted = true
 }
 
-func (v *Viewer) leaveMap(view *View) {
+func (view *View) leaveMap() {
 	view.jumped = true
 	if view.On == nil {
 		return
 	}
-	v.leaveBox(view)
+	view.leaveBox()
 	for len(view.Leaving) > 0 {
 		view.dropOldestBox()
 	}
@@ -165,29 +157,29 @@ func (v *Viewer) leaveMap(view *View) {
 	view.On, view.sync.opened = nil, false
 }
 
-// advanceView moves a view with the entity that it follows, and lets go of what the view has left behind.
-func (v *Viewer) advanceView(view *View) {
+// advance moves a view with the entity that it follows, and lets go of what the view has left behind.
+func (view *View) advance() {
 	if view.follow != 0 {
-		v.trackFollowed(view)
+		view.trackFollowed()
 	}
-	for len(view.Leaving) > 0 && !v.shared.up.Now.Before(view.Leaving[0].until) {
+	for len(view.Leaving) > 0 && !view.shared.up.Now.Before(view.Leaving[0].until) {
 		view.dropOldestBox()
 	}
 	if view.On != nil && !view.HasBox && len(view.Leaving) == 0 {
-		v.leaveMap(view)
+		view.leaveMap()
 	}
 }
 
 // EndForbiddenViews is for a client whose token has been renewed, and may now allow fewer maps.
 func (v *Viewer) EndForbiddenViews() {
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		if view.On == nil {
 			continue
 		}
 		ownsThere := v.id.IsPlayer() && v.id.AllowsMap(view.On.Name)
 		if !ownsThere && !v.id.Invited(view.On.Rules, view.On.Name) {
 			view.stopFollowing()
-			v.leaveMap(view)
+			view.leaveMap()
 		}
 	}
 }
@@ -195,11 +187,11 @@ func (v *Viewer) EndForbiddenViews() {
 // Retune takes up a change to the rules of the maps.
 func (v *Viewer) Retune() {
 	v.ranking.soon = true
-	for _, view := range v.views {
+	for _, view := range v.Views {
 		// A view that follows an entity takes up the new buffer when it next looks for the entity.
 		view.steady = nil
 		if view.HasBox && view.follow == 0 {
-			v.moveView(view, view.On.Name, view.Point, space.CellOf(view.Point, view.On.Rules.Side(0)))
+			view.moveTo(view.On.Name, view.Point, space.CellOf(view.Point, view.On.Rules.Side(0)))
 		}
 	}
 }

@@ -19,7 +19,6 @@ import (
 // adminHeader lets a client tell our refusals from those of some other server.
 const adminHeader = "Ambit-Admin"
 
-// Config describes an admin address.
 type Config struct {
 	Listen string
 	// Token guards all but probes and metrics. With none set, loopback serves the status too.

@@ -66,10 +66,8 @@ func start(config Config, build func(*Node, *generation) error) (*Node, error) {
 	return n, nil
 }
 
-// Shards returns the node's shards.
 func (n *Node) Shards() []*shard.Shard { return n.current.Load().shards }
 
-// Gateways returns the node's gateways.
 func (n *Node) Gateways() []*gateway.Gateway { return n.current.Load().gateways }
 
 // Relay returns one of the node's connections, for asking the whole cluster.

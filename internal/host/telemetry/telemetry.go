@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
@@ -135,3 +137,28 @@ func (t *Telemetry) Retire(name string) {
 
 // Close waits for the last exports. Retire every node first.
 func (t *Telemetry) Close() { t.retiring.Wait() }
+
+// NewLogger returns a logger of a level (debug, info, warn or error) and a format (text or json).
+func NewLogger(out io.Writer, level, format string) (*slog.Logger, error) {
+	var least slog.Level
+	if least.UnmarshalText([]byte(level)) != nil {
+		return nil, fmt.Errorf("%q is not a log level; use debug, info, warn or error", level)
+	}
+	options := &slog.HandlerOptions{Level: least}
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	default:
+		return nil, fmt.Errorf("%q is not a log format; use text or json", format)
+	}
+}
+
+// CaptureLibraryLogs sends what libraries log by global means to log. It is for a program's main.
+func CaptureLibraryLogs(log *slog.Logger) {
+	slog.SetDefault(log)
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		log.Warn("telemetry was not exported; check the OTEL_ variables", "error", err)
+	}))
+}

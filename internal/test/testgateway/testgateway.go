@@ -162,7 +162,7 @@ func (p *Parts) Join(user string, role clientpb.Role) *Client {
 // Look gives the client a view of the group, and lets the tick pass in which the view is synced.
 func (c *Client) Look() {
 	view, _ := c.Viewer.ViewNamed("")
-	c.Viewer.Look(view, 1, "coast", [3]float64{})
+	view.Look(1, "coast", [3]float64{})
 	c.parts.Flush()
 	c.parts.Tick(1)
 }
