@@ -27,9 +27,9 @@ const (
 )
 
 // Reply is one node's answer.
-type Reply struct {
-	Node string
-	Data []byte
+type Reply[A any] struct {
+	Node   string
+	Answer A
 }
 
 // Status says who holds what.
@@ -51,16 +51,25 @@ type GatewayStatus struct {
 	Clients int    `json:"clients"`
 }
 
-// Answer sets how this node answers an operator's question. Its answers are worked out one at a time.
-func (c *Conn) Answer(question string, answer func(data []byte) []byte) {
-	c.answers.Store(SubjectToken(question), answer)
+// Answer sets how this node answers an operator's question. The function reports false if the node has
+// nothing to say. A node's answers are worked out one at a time.
+func Answer[Q, A any](c *Conn, question string, answer func(Q) (A, bool)) {
+	c.answers.Store(SubjectToken(question), func(data []byte) []byte {
+		var details Q
+		if json.Unmarshal(data, &details) != nil {
+			return nil
+		}
+		value, ok := answer(details)
+		if !ok {
+			return nil
+		}
+		data, _ = json.Marshal(value)
+		return data
+	})
 }
 
 func (c *Conn) serveQuestions(kind NodeKind, status func() any) *subscription {
-	c.Answer(askStatus, func([]byte) []byte {
-		data, _ := json.Marshal(status())
-		return data
-	})
+	Answer(c, askStatus, func(any) (any, bool) { return status(), true })
 	var parts assembler
 	return c.subscribe(c.subjects.question(kind, "*"), func(message *nats.Msg) {
 		packet := c.decode(&parts, message.Data)
@@ -74,10 +83,11 @@ func (c *Conn) serveQuestions(kind NodeKind, status func() any) *subscription {
 	})
 }
 
-// Ask puts a question to all nodes of a kind. It returns the replies, sorted by node, as soon as
-// all the living have answered, and after a second in any case.
-func (c *Conn) Ask(ctx context.Context, kind NodeKind, question string, data []byte) ([]Reply, error) {
-	if err := c.Ready(); err != nil {
+// Ask puts a question to all nodes of a kind, with its details in JSON. It returns as soon as all the living have
+// answered, and after a second in any case. The replies are sorted by node, and lack those that had nothing to say.
+func Ask[A any](ctx context.Context, c *Conn, kind NodeKind, question string, details any) ([]Reply[A], error) {
+	data, err := json.Marshal(details)
+	if err := cmp.Or(err, c.Ready()); err != nil {
 		return nil, err
 	}
 	inbox := make(chan *nats.Msg, rosterNodes)
@@ -87,14 +97,14 @@ func (c *Conn) Ask(ctx context.Context, kind NodeKind, question string, data []b
 	c.out.sendData(c.subjects.question(kind, SubjectToken(question)), subject, data)
 
 	var parts assembler
-	replies := map[string]Reply{}
+	replies := map[string][]byte{}
 	deadline, discovering := time.After(askLimit), time.After(discoveryTime-c.sinceConnected())
 	for waiting := true; waiting && (discovering != nil || c.awaits(kind, replies)); {
 		select {
 		case message := <-inbox:
 			// NATS answers with an empty message if nobody listens.
 			if packet := c.decode(&parts, message.Data); packet.GetNode() != "" {
-				replies[packet.Node] = Reply{Node: packet.Node, Data: packet.Data}
+				replies[packet.Node] = packet.Data
 			}
 		case <-discovering:
 			discovering = nil
@@ -104,11 +114,18 @@ func (c *Conn) Ask(ctx context.Context, kind NodeKind, question string, data []b
 			return nil, ctx.Err()
 		}
 	}
-	return slices.SortedFunc(maps.Values(replies), func(a, b Reply) int { return cmp.Compare(a.Node, b.Node) }), nil
+	var decoded []Reply[A]
+	for _, node := range slices.Sorted(maps.Keys(replies)) {
+		reply := Reply[A]{Node: node}
+		if json.Unmarshal(replies[node], &reply.Answer) == nil {
+			decoded = append(decoded, reply)
+		}
+	}
+	return decoded, nil
 }
 
 // awaits reports whether a living node has yet to reply.
-func (c *Conn) awaits(kind NodeKind, replies map[string]Reply) bool {
+func (c *Conn) awaits(kind NodeKind, replies map[string][]byte) bool {
 	now := time.Now()
 	for name, s := range c.lastBeacons(kind) {
 		if _, replied := replies[name]; !replied && s.Alive(now) && !s.Foreign {
@@ -129,13 +146,10 @@ func (c *Conn) Status(ctx context.Context) (Status, error) {
 }
 
 func statusOf[T any](ctx context.Context, c *Conn, kind NodeKind) ([]T, error) {
-	replies, err := c.Ask(ctx, kind, askStatus, nil)
+	replies, err := Ask[T](ctx, c, kind, askStatus, nil)
 	found := []T{}
 	for _, reply := range replies {
-		var status T
-		if json.Unmarshal(reply.Data, &status) == nil {
-			found = append(found, status)
-		}
+		found = append(found, reply.Answer)
 	}
 	return found, err
 }

@@ -221,18 +221,18 @@ func TestQuestionsReachEveryNodeOfAKind(t *testing.T) {
 	}
 	shard(t, cfg)
 	for range 2 {
-		gateway(t, cfg).conn.Answer("repeat", func(data []byte) []byte { return bytes.Repeat(data, 1<<20) })
+		Answer(gateway(t, cfg).conn, "repeat", func(text string) (string, bool) { return strings.Repeat(text, 1<<20), true })
 	}
 	until(t, "the status has all three", func() bool {
 		status, err = asker.Status(t.Context())
 		return err == nil && len(status.Shards) == 1 && status.Shards[0].Groups == 3 && len(status.Gateways) == 2 && status.Gateways[1].Clients == 7
 	})
-	var replies []Reply
+	var replies []Reply[string]
 	until(t, "both answer within the time that a question waits", func() bool {
-		replies, err = asker.Ask(t.Context(), Gateways, "repeat", []byte("ab"))
+		replies, err = Ask[string](t.Context(), asker, Gateways, "repeat", "ab")
 		return err != nil || len(replies) >= 2
 	})
-	if err != nil || len(replies) != 2 || len(replies[0].Data) != 2<<20 || len(replies[1].Data) != 2<<20 {
+	if err != nil || len(replies) != 2 || len(replies[0].Answer) != 2<<20 || len(replies[1].Answer) != 2<<20 {
 		t.Errorf("got %d replies and %v, want two of 2 MB", len(replies), err)
 	}
 }

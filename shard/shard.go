@@ -121,7 +121,7 @@ func Start(cfg Config) (*Shard, error) {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	cfg.Relay.Answer(AskGrains, s.answerGrains)
+	relay.Answer(cfg.Relay, AskGrains, func(any) ([]GrainStats, bool) { return s.Grains(), true })
 	s.link.Listen(s.fromGateway, s.status)
 	if err := s.telemetry.observe(s); err != nil {
 		s.Close()

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -14,7 +13,7 @@ import (
 	"github.com/ambit-net/ambit/relay"
 )
 
-// AskGrains is a question for relay.Conn.Ask. A shard answers with the JSON of its Grains.
+// AskGrains is a question for relay.Ask. A shard answers with its Grains.
 const AskGrains = "grains"
 
 // GrainStats describes an active grain. Its counts start from zero with each activation.
@@ -96,9 +95,4 @@ func (s *Shard) status() relay.ShardStatus {
 		}
 	}
 	return status
-}
-
-func (s *Shard) answerGrains([]byte) []byte {
-	answer, _ := json.Marshal(s.Grains())
-	return answer
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/view"
-	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -37,13 +36,13 @@ type lookupQuestion struct {
 
 // Answer makes a gateway answer every inspector of its cluster.
 func Answer(conn *relay.Conn, g *gateway.Gateway) {
-	admin.Answer(conn, askInspection, func(choice Choice) (inspection inspect.Inspection, ok bool) {
+	relay.Answer(conn, askInspection, func(choice Choice) (inspection inspect.Inspection, ok bool) {
 		g.WithCore(func(now time.Time, core *view.Gateway) {
 			inspection = core.Inspector(now).Inspect(choice.Viewer, choice.Entity)
 		})
 		return inspection, true
 	})
-	admin.Answer(conn, askLookup, func(q lookupQuestion) (Lookup, bool) {
+	relay.Answer(conn, askLookup, func(q lookupQuestion) (Lookup, bool) {
 		if q.Gateway != conn.Name() {
 			return Lookup{}, false
 		}

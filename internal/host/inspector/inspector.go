@@ -93,7 +93,7 @@ func (in *inspector) report(ctx context.Context, choice Choice) (*Report, error)
 		return nil, err
 	}
 	if len(report.Gateways) > 0 && choice.Entity+choice.Group != "" {
-		found, err := admin.Ask[Lookup](ctx, in.conn, relay.Gateways, askLookup, lookupQuestion{Choice: choice, Gateway: report.Gateways[0].Name})
+		found, err := relay.Ask[Lookup](ctx, in.conn, relay.Gateways, askLookup, lookupQuestion{Choice: choice, Gateway: report.Gateways[0].Name})
 		if len(found) == 0 {
 			return report, err
 		}
@@ -104,7 +104,7 @@ func (in *inspector) report(ctx context.Context, choice Choice) (*Report, error)
 
 // addInspections sums what each gateway says of its clients and their traffic.
 func (in *inspector) addInspections(ctx context.Context, report *Report, choice Choice) error {
-	replies, err := admin.Ask[inspect.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
+	replies, err := relay.Ask[inspect.Inspection](ctx, in.conn, relay.Gateways, askInspection, choice)
 	report.Gateways, report.Users = []relay.GatewayStatus{}, []string{}
 	rates := map[[2]string]float64{}
 	for _, reply := range replies {

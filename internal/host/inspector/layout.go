@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ambit-net/ambit/internal/host/admin"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/relay"
@@ -72,7 +71,7 @@ func (c *groupCache) get(ctx context.Context, conn *relay.Conn) ([]Group, []stri
 	if time.Since(c.takenAt) < cacheLife {
 		return c.groups, c.shards, nil
 	}
-	replies, err := admin.Ask[[]shard.GrainStats](ctx, conn, relay.Shards, shard.AskGrains, nil)
+	replies, err := relay.Ask[[]shard.GrainStats](ctx, conn, relay.Shards, shard.AskGrains, nil)
 	if err != nil {
 		return nil, nil, err
 	}
