@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // JoinsAtOnce bounds the bots that are connecting at any moment.
@@ -52,20 +53,11 @@ func ForEach(ctx context.Context, count, atOnce int, job func(ctx context.Contex
 // context's: the caller keeps the outcome of the last try.
 func Retry(ctx context.Context, deadline time.Time, pause time.Duration, try func() bool) error {
 	for !try() && time.Now().Before(deadline) {
-		if err := SleepUntil(ctx, time.Now().Add(pause)); err != nil {
-			return err
+		if !wait.For(ctx, pause) {
+			return ctx.Err()
 		}
 	}
 	return nil
-}
-
-// SleepUntil returns early, with an error, if the context ends.
-func SleepUntil(ctx context.Context, wake time.Time) error {
-	select {
-	case <-time.After(time.Until(wake)):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // Near reports whether two points are within a tolerance of each other on every axis.

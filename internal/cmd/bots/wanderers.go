@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
@@ -109,15 +110,9 @@ func (b *wanderer) enter(ctx context.Context, p Plan) error {
 // Walk moves the bots until ctx ends, and then disconnects them.
 func (w *Wanderers) Walk(ctx context.Context) {
 	defer w.close()
-	ticks := time.Tick(w.plan.tick)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			for _, b := range w.bots {
-				b.step(w.plan)
-			}
+	for range wait.Every(ctx, w.plan.tick) {
+		for _, b := range w.bots {
+			b.step(w.plan)
 		}
 	}
 }

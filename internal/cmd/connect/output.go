@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // object is a JSON object that keeps its members in order, and still lacks its closing brace.
@@ -51,10 +52,7 @@ func (p *printer) print(o object) {
 	defer p.mu.Unlock()
 	// The writer keeps its error for flush.
 	_, _ = p.out.Write(append(o, "}\n"...))
-	select {
-	case p.dirty <- struct{}{}:
-	default:
-	}
+	wait.Offer(p.dirty, struct{}{})
 }
 
 func (p *printer) flush() error {

@@ -11,6 +11,7 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/cmd/recording"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -99,8 +100,8 @@ func (p *player) join(ctx context.Context) error {
 func (p *player) play(ctx context.Context) error {
 	r := p.replay
 	if p.client == nil {
-		if err := bots.SleepUntil(ctx, r.timeOf(p.Samples[0].T)); err != nil {
-			return err
+		if !wait.For(ctx, time.Until(r.timeOf(p.Samples[0].T))) {
+			return ctx.Err()
 		}
 		if err := p.join(ctx); err != nil {
 			return err
@@ -127,12 +128,8 @@ func (p *player) writeSamples(ctx context.Context) error {
 	r := p.replay
 	var notBefore time.Time
 	for rest := p.Samples[1:]; len(rest) > 0; {
-		wake := r.timeOf(rest[0].T)
-		if wake.Before(notBefore) {
-			wake = notBefore
-		}
-		if err := bots.SleepUntil(ctx, wake); err != nil {
-			return err
+		if !wait.For(ctx, max(time.Until(r.timeOf(rest[0].T)), time.Until(notBefore))) {
+			return ctx.Err()
 		}
 		now, due := time.Now(), 1
 		for due < len(rest) && !r.timeOf(rest[due].T).After(now) {

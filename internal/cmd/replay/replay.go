@@ -24,6 +24,7 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/cmd/recording"
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 // Options says what to replay, and where.
@@ -131,10 +132,10 @@ func (r *replay) play(ctx context.Context) error {
 	r.start = time.Now()
 	var showing sync.WaitGroup
 	defer showing.Wait()
-	ended := make(chan struct{})
-	defer close(ended)
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	if r.Progress != nil {
-		showing.Go(func() { r.showProgress(ended) })
+		showing.Go(func() { r.showProgress(ctx) })
 	}
 	return forEach(ctx, r.players, len(r.players), (*player).play)
 }
@@ -145,13 +146,9 @@ func (r *replay) timeOf(t float64) time.Time {
 }
 
 // showProgress calls Progress now and then, and once more at the end.
-func (r *replay) showProgress(ended <-chan struct{}) {
-	for last := false; !last; {
-		select {
-		case <-ended:
-			last = true
-		case <-time.After(progressInterval):
-		}
+func (r *replay) showProgress(ctx context.Context) {
+	for playing := true; playing; {
+		playing = wait.For(ctx, progressInterval)
 		r.Progress(int(r.played.Load()), r.report.Samples)
 	}
 }

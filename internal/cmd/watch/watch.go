@@ -10,6 +10,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/wait"
 )
 
 const (
@@ -35,12 +37,8 @@ func New(dir string) *Folder {
 
 // WaitChanged waits until the files have changed and then stood still for a moment. It reports false if ctx ends first.
 func (f *Folder) WaitChanged(ctx context.Context) bool {
-	for last, pause := f.known, shortestPause; ; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
-		}
+	last, pause := f.known, shortestPause
+	for wait.For(ctx, pause) {
 		began := time.Now()
 		now := f.scan()
 		if maps.Equal(now, last) && !maps.Equal(now, f.known) {
@@ -50,6 +48,7 @@ func (f *Folder) WaitChanged(ctx context.Context) bool {
 		last = now
 		pause = max(shortestPause, min(restRatio*time.Since(began), 8*shortestPause))
 	}
+	return false
 }
 
 // scan goes by extension, so that a log or a --data folder beside the world's files sets nothing off.
