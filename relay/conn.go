@@ -164,7 +164,7 @@ func (c *Conn) Fresh(echo int64) bool {
 // so a node of an older release that was frozen during an upgrade can reach no newer one.
 func (c *Conn) Key(purpose string) []byte {
 	mac := hmac.New(sha256.New, []byte(c.cfg.Secret))
-	fmt.Fprintf(mac, "ambit %d\x00%s\x00%s", nodepb.Level, c.cfg.World, purpose)
+	fmt.Fprintf(mac, "ambit %d\x00%s\x00%s", nodepb.ClusterLevel, c.cfg.World, purpose)
 	return mac.Sum(nil)
 }
 

@@ -79,7 +79,7 @@ func (c *Conn) receiveBeacon(message *nats.Msg) {
 	}
 	switch {
 	case known || beacon.Gone:
-	case beacon.Level != nodepb.Level:
+	case beacon.Level != nodepb.ClusterLevel:
 		c.log.Warn("ignoring a node of another release of Ambit", "other", beacon.Node)
 	case last.Foreign:
 		c.log.Warn("ignoring a node whose AMBIT_CLUSTER_SECRET differs from this one's", "other", beacon.Node)
@@ -96,7 +96,7 @@ func (c *Conn) lastBeacons(kind NodeKind) map[string]LastBeacon {
 	defer c.roster.mu.Unlock()
 	found := map[string]LastBeacon{}
 	for name, s := range c.roster.nodes {
-		if s.Gateway == (kind == Gateways) && s.Level == nodepb.Level {
+		if s.Gateway == (kind == Gateways) && s.Level == nodepb.ClusterLevel {
 			found[name] = s
 		}
 	}
@@ -149,7 +149,7 @@ func (c *Conn) sinceConnected() time.Duration { return time.Duration(c.Clock() -
 // announce fills in a beacon and publishes it. The caller must not use the beacon again.
 func (c *Conn) announce(beacon *nodepb.Beacon) {
 	beacon.Node, beacon.Realm = c.Name(), c.realm
-	beacon.Clock, beacon.Level = c.Clock(), nodepb.Level
+	beacon.Clock, beacon.Level = c.Clock(), nodepb.ClusterLevel
 	if hook := c.roster.beaconHook.Load(); hook != nil && *hook != nil {
 		(*hook)(beacon)
 	}

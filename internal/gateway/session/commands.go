@@ -89,8 +89,8 @@ func (s *Session) Done(command *nodepb.Command, outcome *nodepb.Outcome) {
 	s.Finish(command.GetBody(), outcome.GetFailure())
 }
 
-// Moved implements route.MoveSink.
-func (s *Session) Moved(id, number uint64) {
+// MoveDone implements route.MoveSink.
+func (s *Session) MoveDone(id, number uint64) {
 	s.Quota.EndCommand(true)
 	s.absences.takeQuestion(number)
 	s.Viewer.NoteOutcome(id, number, false)

@@ -34,7 +34,7 @@ type Node struct {
 	admin     *admin.Server
 	// access is kept for the gateways of a reload.
 	access  Access
-	current atomic.Pointer[generation]
+	current atomic.Pointer[lineup]
 
 	// cleanups run once the shards and gateways have closed.
 	cleanups cleanups
@@ -43,7 +43,7 @@ type Node struct {
 }
 
 // start runs the steps that build a node, and undoes them if one fails.
-func start(config Config, build func(*Node, *generation) error) (*Node, error) {
+func start(config Config, build func(*Node, *lineup) error) (*Node, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func start(config Config, build func(*Node, *generation) error) (*Node, error) {
 	n := &Node{config: config, telemetry: telemetry.New(config.Log)}
 	n.cleanups.add(n.telemetry.Close)
 	n.watchMemory()
-	first := &generation{world: config.World}
+	first := &lineup{world: config.World}
 	n.current.Store(first)
 	err := build(n, first)
 	if err == nil {

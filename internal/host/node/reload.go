@@ -27,7 +27,7 @@ func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, er
 	if err := w.Fits(old.world.Fingerprint()); err != nil {
 		return false, err
 	}
-	next := &generation{world: w, gateways: old.gateways, listeners: old.listeners, gatewayCleanups: old.gatewayCleanups}
+	next := &lineup{world: w, gateways: old.gateways, listeners: old.listeners, gatewayCleanups: old.gatewayCleanups}
 	if err := n.startShardsBeside(ctx, next, old); err != nil {
 		// The new shards may hold groups by now.
 		_ = drainShards(ctx, next.shards)
@@ -46,7 +46,7 @@ func (n *Node) Reload(ctx context.Context, w *world.World) (socketsKept bool, er
 	return true, err
 }
 
-func (n *Node) startShardsBeside(ctx context.Context, next, old *generation) error {
+func (n *Node) startShardsBeside(ctx context.Context, next, old *lineup) error {
 	join := old.shards[0].GossipAddr()
 	if join == "" {
 		return errors.New("the cluster was not started as reloadable")
@@ -65,8 +65,8 @@ func (n *Node) startShardsBeside(ctx context.Context, next, old *generation) err
 }
 
 // replaceGateways starts new gateways on copies of the old ones' sockets, so that no dial is refused.
-func (n *Node) replaceGateways(ctx context.Context, old *generation) error {
-	next := &generation{world: old.world, shards: old.shards, shardCleanups: old.shardCleanups}
+func (n *Node) replaceGateways(ctx context.Context, old *lineup) error {
+	next := &lineup{world: old.world, shards: old.shards, shardCleanups: old.shardCleanups}
 	for i, listener := range old.listeners {
 		listener, err := duplicate(listener)
 		if err == nil {

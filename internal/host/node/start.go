@@ -13,7 +13,7 @@ import (
 // StartEmbedded starts a whole cluster. With one shard, no listener and no admin address it opens no socket.
 // Like StartShard and StartGateway, it returns before the node serves: call WaitReady.
 func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, error) {
-	return start(config, func(n *Node, gen *generation) error {
+	return start(config, func(n *Node, nodes *lineup) error {
 		server, err := relay.StartServer(relay.ServerConfig{DataDir: embedded.DataDir, Log: n.config.Log})
 		if err != nil {
 			return err
@@ -23,15 +23,15 @@ func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, erro
 		shards := max(embedded.Shards, 1)
 		for range shards {
 			var peering Peering
-			if len(gen.shards) > 0 {
-				peering.Join = []string{gen.shards[0].GossipAddr()}
+			if len(nodes.shards) > 0 {
+				peering.Join = []string{nodes.shards[0].GossipAddr()}
 			}
-			if err := n.addShard(gen, peering, shards == 1 && !embedded.Reloadable); err != nil {
+			if err := n.addShard(nodes, peering, shards == 1 && !embedded.Reloadable); err != nil {
 				return err
 			}
 		}
 		for range max(embedded.Gateways, 1) {
-			if err := n.listenAndAddGateway(gen, access); err != nil {
+			if err := n.listenAndAddGateway(nodes, access); err != nil {
 				return err
 			}
 		}
@@ -41,27 +41,27 @@ func StartEmbedded(config Config, embedded Embedded, access Access) (*Node, erro
 
 // StartShard starts one shard of a cluster. NATS need not be up yet.
 func StartShard(config Config, cluster Cluster, peering Peering) (*Node, error) {
-	return start(config, func(n *Node, gen *generation) error {
+	return start(config, func(n *Node, nodes *lineup) error {
 		if err := cluster.Check(); err != nil {
 			return err
 		}
 		n.relay = cluster.Relay()
-		return n.addShard(gen, peering, false)
+		return n.addShard(nodes, peering, false)
 	})
 }
 
 // StartGateway starts one gateway of a cluster. NATS need not be up yet.
 func StartGateway(config Config, cluster Cluster, access Access) (*Node, error) {
-	return start(config, func(n *Node, gen *generation) error {
+	return start(config, func(n *Node, nodes *lineup) error {
 		if err := cluster.Check(); err != nil {
 			return err
 		}
 		n.relay = cluster.Relay()
-		return n.listenAndAddGateway(gen, access)
+		return n.listenAndAddGateway(nodes, access)
 	})
 }
 
-func (n *Node) listenAndAddGateway(gen *generation, access Access) (err error) {
+func (n *Node) listenAndAddGateway(nodes *lineup, access Access) (err error) {
 	if err := access.Check(); err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (n *Node) listenAndAddGateway(gen *generation, access Access) (err error) {
 			return err
 		}
 	}
-	return n.addGateway(gen, listener)
+	return n.addGateway(nodes, listener)
 }
 
 func (n *Node) serveAdmin() (err error) {

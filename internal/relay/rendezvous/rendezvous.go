@@ -24,7 +24,7 @@ func New(names []string) Table {
 	for _, name := range t.names {
 		hash := xxhash.Sum64String(name)
 		t.hashes = append(t.hashes, hash)
-		t.digest = Mix(t.digest^hash) + nodepb.Level
+		t.digest = Mix(t.digest^hash) + nodepb.ClusterLevel
 	}
 	return t
 }

@@ -11,7 +11,7 @@ import (
 type moveCounter struct{ moved int }
 
 func (c *moveCounter) Done(*nodepb.Command, *nodepb.Outcome) {}
-func (c *moveCounter) Moved(_, _ uint64)                     { c.moved++ }
+func (c *moveCounter) MoveDone(_, _ uint64)                  { c.moved++ }
 
 // BenchmarkMovesFromClientsToAGroup takes a move of each of 1,000 players from its client's bytes,
 // through the router, to the command that its group runs, and answers them.

@@ -32,10 +32,10 @@ type Sink interface {
 	Done(command *nodepb.Command, outcome *nodepb.Outcome)
 }
 
-// MoveSink is the Sink of a move. Plain success usually comes by Moved, which needs no decoded command.
+// MoveSink is the Sink of a move. Plain success usually comes by MoveDone, which needs no decoded command.
 type MoveSink interface {
 	Sink
-	Moved(id, number uint64)
+	MoveDone(id, number uint64)
 }
 
 // SinkFunc is a function as a Sink.
@@ -340,7 +340,7 @@ func (r *Router) end(c *command, outcome *nodepb.Outcome) {
 	*c = command{encodedMove: c.encodedMove}
 	r.spareCommands.Put(c)
 	if ended.body == nil {
-		ended.sink.(MoveSink).Moved(q.id, ended.moveNumber)
+		ended.sink.(MoveSink).MoveDone(q.id, ended.moveNumber)
 	} else {
 		ended.sink.Done(ended.body, outcome)
 	}

@@ -46,7 +46,7 @@ func (s *sender) Done(command *nodepb.Command, outcome *nodepb.Outcome) {
 	s.ended = append(s.ended, fmt.Sprint(command.GetBody().GetNumber(), " ", outcome.GetFailure().GetCode()))
 }
 
-func (s *sender) Moved(_, number uint64) { s.ended = append(s.ended, fmt.Sprint(number, " moved")) }
+func (s *sender) MoveDone(_, number uint64) { s.ended = append(s.ended, fmt.Sprint(number, " moved")) }
 
 func (s *sender) hide(number uint64) {
 	body := &clientpb.Command{Number: number, Id: ship, Op: &clientpb.Command_Hide{Hide: &clientpb.Hide{}}}

@@ -120,7 +120,7 @@ func TestWhicheverMessagesCannotBeReadAJournalIsWholeOrTriedAgain(t *testing.T) 
 	const length = 5
 	subject := &forgetful{}
 	for seq := range uint64(length) {
-		subject.add(&nodepb.Entry{Format: nodepb.Level, After: seq, Data: record(seq, 0)})
+		subject.add(&nodepb.Entry{Format: nodepb.ClusterLevel, After: seq, Data: record(seq, 0)})
 	}
 	for set := range 1 << length {
 		subject.hidden = map[uint64]bool{}
@@ -336,7 +336,7 @@ func TestANodeDoesNotRaiseTheLevelBesideAnOlderOne(t *testing.T) {
 	}
 	hear(&nodepb.Beacon{Node: "shard-old", Gone: true})
 	open(t, server)
-	if level() != nodepb.Level {
+	if level() != nodepb.ClusterLevel {
 		t.Errorf("alone, it left level %d", level())
 	}
 }

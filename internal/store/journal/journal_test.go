@@ -141,7 +141,7 @@ func TestOnlyOneOfTwoWritersAppends(t *testing.T) {
 func TestAnAppendWhoseAnswerWasLostIsStoredOnce(t *testing.T) {
 	s := fresh(t)
 	st, subject := s.locate(key)
-	entry := &nodepb.Entry{Format: nodepb.Level, Append: 7, After: put(t, s, nodepb.Append{}), Data: record(1, 0)}
+	entry := &nodepb.Entry{Format: nodepb.ClusterLevel, Append: 7, After: put(t, s, nodepb.Append{}), Data: record(1, 0)}
 	first, err := s.appendEntry(t.Context(), st, subject, entry)
 	must(t, err)
 	last := put(t, s, nodepb.Append{After: first, Record: record(2, 0)})
@@ -174,7 +174,7 @@ func TestASnapshotTrimsWhatItReplacesAndStillFences(t *testing.T) {
 func TestARecordThatWasCutShortCountsForNothing(t *testing.T) {
 	s := fresh(t)
 	st, subject := s.locate(key)
-	torn := &nodepb.Entry{Format: nodepb.Level, Append: 7, Remaining: 1, Snapshot: true, Data: []byte{0xff}}
+	torn := &nodepb.Entry{Format: nodepb.ClusterLevel, Append: 7, Remaining: 1, Snapshot: true, Data: []byte{0xff}}
 	torn.After = put(t, s, nodepb.Append{Record: record(1, 0)})
 	last, err := s.appendEntry(t.Context(), st, subject, torn)
 	must(t, err)
@@ -196,7 +196,7 @@ func TestAJournalWithAHoleIsRefused(t *testing.T) {
 func TestANewerFormatIsRefusedClearly(t *testing.T) {
 	s := fresh(t)
 	st, subject := s.locate(key)
-	_, err := s.appendEntry(t.Context(), st, subject, &nodepb.Entry{Format: nodepb.Level + 1})
+	_, err := s.appendEntry(t.Context(), st, subject, &nodepb.Entry{Format: nodepb.ClusterLevel + 1})
 	must(t, err)
 	_, _, loading := s.Load(t.Context(), key)
 
@@ -301,8 +301,8 @@ func TestNodesThatStartTogetherMakeOneStoreAndShareNoID(t *testing.T) {
 func FuzzStoredMessages(f *testing.F) {
 	encode := func(e *nodepb.Entry) []byte { data, _ := e.MarshalVT(); return data }
 	whole := record(1, 4)
-	f.Add(encode(&nodepb.Entry{Format: nodepb.Level, Remaining: 1, Data: whole[:3]}), encode(&nodepb.Entry{Format: nodepb.Level, After: 1, Part: 1, Data: whole[3:]}))
-	f.Add([]byte{8, 1, 16, 8}, encode(&nodepb.Entry{Format: nodepb.Level, After: 9, Snapshot: true, Data: whole}))
+	f.Add(encode(&nodepb.Entry{Format: nodepb.ClusterLevel, Remaining: 1, Data: whole[:3]}), encode(&nodepb.Entry{Format: nodepb.ClusterLevel, After: 1, Part: 1, Data: whole[3:]}))
+	f.Add([]byte{8, 1, 16, 8}, encode(&nodepb.Entry{Format: nodepb.ClusterLevel, After: 9, Snapshot: true, Data: whole}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		var r reader
 		_, opening := decodeManifest(first)

@@ -57,13 +57,13 @@ func (s *Store) tryJoin(ctx context.Context) error {
 		return cmp.Or(err, cmp.Or(faults...))
 	}
 	next := s.manifest.CloneVT()
-	next.Complete, next.Format = true, nodepb.Level
+	next.Complete, next.Format = true, nodepb.ClusterLevel
 	next.HasRules = next.HasRules || s.cfg.Rules
 	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
 	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
 		return nil
 	}
-	if s.manifest.Format < nodepb.Level {
+	if s.manifest.Format < nodepb.ClusterLevel {
 		if err := s.upgrade(ctx); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (s *Store) checkNoOlderNode(ctx context.Context) error {
 		return err
 	}
 	for _, other := range s.conn.OtherNodes() {
-		if other.Level < nodepb.Level {
+		if other.Level < nodepb.ClusterLevel {
 			return fmt.Errorf("%w: %s runs an older release of Ambit, which cannot serve beside this one; "+
 				"stop every shard and gateway of that release, and then start this one", ErrRefused, other.Node)
 		}
@@ -175,7 +175,7 @@ func (s *Store) explainNoManifest(ctx context.Context) error {
 func newManifest() *nodepb.Manifest {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:])
-	return &nodepb.Manifest{Format: nodepb.Level, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
+	return &nodepb.Manifest{Format: nodepb.ClusterLevel, Streams: newStreams, Salt: binary.LittleEndian.Uint64(salt[:])}
 }
 
 // findStreams names the streams of journals, and makes them if the manifest is not complete.

@@ -38,7 +38,7 @@ func Entries(a nodepb.Append, size int) []*nodepb.Entry {
 	entries := make([]*nodepb.Entry, max(1, (len(a.Record)+size-1)/size))
 	for part := range entries {
 		entries[part] = &nodepb.Entry{
-			Format: nodepb.Level, Append: id, After: a.After, Snapshot: a.Snapshot,
+			Format: nodepb.ClusterLevel, Append: id, After: a.After, Snapshot: a.Snapshot,
 			Part: uint32(part), Remaining: uint32(len(entries) - part - 1),
 			Data: a.Record[part*size : min((part+1)*size, len(a.Record))],
 		}

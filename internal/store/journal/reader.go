@@ -128,8 +128,8 @@ func decodeEntry(data []byte) (*nodepb.Entry, error) {
 // checkLevel judges a decoded message. The level comes first, since a newer message may not decode.
 func checkLevel(level uint32, decoding error) error {
 	switch {
-	case level > nodepb.Level:
-		return fmt.Errorf("%w: it is in format %d, and this release reads up to %d; upgrade Ambit", ErrRefused, level, nodepb.Level)
+	case level > nodepb.ClusterLevel:
+		return fmt.Errorf("%w: it is in format %d, and this release reads up to %d; upgrade Ambit", ErrRefused, level, nodepb.ClusterLevel)
 	case decoding != nil:
 		return damaged(decoding)
 	case level == 0:

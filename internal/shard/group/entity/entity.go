@@ -21,9 +21,11 @@ type Entity struct {
 	// changed has, for each field, the readers that have yet to take its value.
 	changed []readers
 
-	Name, Owner string
-	Marks       []dedup.Mark
-	extra       *Extra
+	// Name never changes: the directory reserves it at the spawn, and viewers are sent it only once.
+	Name  string
+	Owner string
+	Marks []dedup.Mark
+	extra *Extra
 
 	bookkeeping
 	// Generation counts hand-overs, and Revision the changes that the directory is told of. A new Grant

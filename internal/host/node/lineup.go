@@ -15,8 +15,8 @@ import (
 	"github.com/ambit-net/ambit/shard"
 )
 
-// generation is the shards and gateways that serve one version of a world. A reload makes a new one.
-type generation struct {
+// lineup is the shards and gateways that serve one version of a world. A reload makes a new one.
+type lineup struct {
 	world    *world.World
 	shards   []*shard.Shard
 	gateways []*gateway.Gateway
@@ -71,53 +71,53 @@ func (n *Node) newResources(w *world.World, role string, undo *cleanups) (r reso
 	return r, nil
 }
 
-func (n *Node) addShard(gen *generation, peering Peering, standalone bool) error {
-	r, err := n.newResources(gen.world, "shard", &gen.shardCleanups)
+func (n *Node) addShard(nodes *lineup, peering Peering, standalone bool) error {
+	r, err := n.newResources(nodes.world, "shard", &nodes.shardCleanups)
 	if err != nil {
 		return err
 	}
 	s, err := shard.Start(shard.Config{
-		World: gen.world, Relay: r.conn, Standalone: standalone,
+		World: nodes.world, Relay: r.conn, Standalone: standalone,
 		Gossip: peering.Gossip, RPC: peering.RPC, Advertise: peering.Advertise, Join: peering.Join,
 		Memory: n.memory.Pressure, Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
 	})
 	if err != nil {
 		return err
 	}
-	gen.shardCleanups.add(s.Close)
-	gen.shards = append(gen.shards, s)
+	nodes.shardCleanups.add(s.Close)
+	nodes.shards = append(nodes.shards, s)
 	return nil
 }
 
-func (n *Node) addGateway(gen *generation, listener net.Listener) error {
-	gen.listeners = append(gen.listeners, listener)
+func (n *Node) addGateway(nodes *lineup, listener net.Listener) error {
+	nodes.listeners = append(nodes.listeners, listener)
 	if listener != nil {
-		gen.gatewayCleanups.add(func() { _ = listener.Close() })
+		nodes.gatewayCleanups.add(func() { _ = listener.Close() })
 	}
-	r, err := n.newResources(gen.world, "gateway", &gen.gatewayCleanups)
+	r, err := n.newResources(nodes.world, "gateway", &nodes.gatewayCleanups)
 	if err != nil {
 		return err
 	}
 	access := n.access
 	config := gateway.Config{
-		World: withOwnMaps(gen.world), Relay: r.conn, Listener: listener,
+		World: withOwnMaps(nodes.world), Relay: r.conn, Listener: listener,
 		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
 		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
-		Memory: n.gatewayPressure(len(gen.shards) > 0), Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
+		Memory: n.gatewayPressure(len(nodes.shards) > 0), Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
 	}
 	if access.takesTokens() {
 		config.Tokens, err = token.NewVerifier(access.tokens(r.log))
 		if err != nil {
 			return err
 		}
-		gen.gatewayCleanups.add(config.Tokens.Close)
+		nodes.gatewayCleanups.add(config.Tokens.Close)
 	}
 	g, err := gateway.Start(config)
 	if err != nil {
 		return err
 	}
-	gen.gatewayCleanups.add(g.Close)
-	gen.gateways = append(gen.gateways, g)
+	nodes.gatewayCleanups.add(g.Close)
+	nodes.gateways = append(nodes.gateways, g)
 	admin.AnswerExplain(r.conn, g.Explain)
 	inspector.Answer(r.conn, g)
 	return nil
