@@ -2,8 +2,8 @@
 // name or an owner (indexes.go, reservations.go), and who is online (session.go, logins.go, phases.go).
 // It knows nothing of fields or viewers, and owns no goroutine, socket, lock or clock.
 //
-// Groups report to the directory by letter, so the directory lags behind them. No timeout decides anything here that
-// a late letter could make wrong.
+// Groups report to the directory by letter, so the directory lags behind them. For stored and tracked entities, no
+// timeout decides anything here that a late letter could make wrong.
 package directory
 
 import (

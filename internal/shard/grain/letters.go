@@ -1,6 +1,7 @@
 package grain
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -109,7 +110,7 @@ func (ls *letters) tally(letter *nodepb.Letter, n int32) {
 			ls.byEntity[id] = t
 		}
 	}
-	about(letter.GetLocation().GetId() | letter.GetIndexEntry().GetId())
+	about(cmp.Or(letter.GetLocation().GetId(), letter.GetIndexEntry().GetId()))
 	for _, entity := range letter.GetHandover().Members() {
 		about(entity.GetId())
 	}

@@ -6,6 +6,7 @@
 package command
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -90,7 +91,7 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 		r := request{Command: command, sender: batch.GetSender()}
 		p.handle(&r)
 		p.Handovers.SendDepartures()
-		id := command.GetBody().GetId() | r.spawned
+		id := cmp.Or(r.spawned, command.GetBody().GetId())
 		switch {
 		case r.redirect == 0 && r.postsLetters() && p.k.PendingAbout(id).Urgent > 0:
 			p.awaiting = append(p.awaiting, awaitingOutcome{id, r.sender, grain.ReplyTo(envelope), r.outcome()})
