@@ -184,7 +184,7 @@ func TestAPolledSocketLosesNothingAndWakesAgainAfterwards(t *testing.T) {
 	_ = server.SetDeadline(time.Now().Add(time.Minute))
 	s := ownSocket(server, 0)
 	if s.direct == nil {
-		t.Skip("only a bare TCP socket on Linux shouldPoll")
+		t.Skip("only a bare TCP socket on Linux is polled")
 	}
 	var got []byte
 	take := func(data []byte) bool {
@@ -255,6 +255,6 @@ func TestASocketThatIsToldToStopIsNotPolled(t *testing.T) {
 		return true
 	})
 	if polled && stopped {
-		t.Error("it shouldPoll")
+		t.Error("it is polled")
 	}
 }

@@ -42,10 +42,17 @@ func TestAPlayerMaySendTwoSecondsOfCommandsAtOnceAndAServerAnyNumber(t *testing.
 func TestARefusedCommandIsInFlightUntilItIsEnded(t *testing.T) {
 	q := access.NewLimiter(&world.Limits{CommandsInFlight: 1}).NewQuota(server)
 	first, second := q.BeginCommand(now, &clientpb.Command{}), q.BeginCommand(now, &clientpb.Command{})
+	if first != nil || second == nil {
+		t.Fatalf("got %v and %v; want only the second refused", first, second)
+	}
+	q.EndCommand(false)
+	if q.BeginCommand(now, &clientpb.Command{}) == nil {
+		t.Error("a third command was taken while one of the first two had not ended")
+	}
 	q.EndCommand(false)
 	q.EndCommand(false)
-	if third := q.BeginCommand(now, &clientpb.Command{}); first != nil || second == nil || third != nil {
-		t.Errorf("got %v, %v and %v; want only the second refused", first, second, third)
+	if failure := q.BeginCommand(now, &clientpb.Command{}); failure != nil {
+		t.Errorf("with all three ended: %v", failure)
 	}
 }
 

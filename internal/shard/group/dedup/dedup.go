@@ -107,9 +107,9 @@ func (t *Table) MarkOf(marks *[]Mark, sender uint64) *Mark {
 			return mark
 		}
 	}
-	live := slices.DeleteFunc(*marks, func(m Mark) bool { return t.expire(m.expires) })
-	*marks = append(live, Mark{sender: sender})
-	return &(*marks)[len(live)]
+	*marks = slices.DeleteFunc(*marks, func(m Mark) bool { return t.expire(m.expires) })
+	*marks = append(*marks, Mark{sender: sender})
+	return &(*marks)[len(*marks)-1]
 }
 
 // EncodeMarks leaves out the marks that have expired.
