@@ -27,7 +27,9 @@ export class Chat {
         const speaker = game.entity(called.id);
         if (speaker && called.method === "Say") this.#hear(speaker, called.args.text);
       },
-      level: (entity) => entity.type === "Bot" && this.bubbles.delete(entity),
+      level: (entity) => {
+        if (entity.type === "Bot") this.bubbles.delete(entity);
+      },
       remove: (entity) => this.bubbles.delete(entity),
     });
   }
@@ -35,7 +37,9 @@ export class Chat {
   #hear(speaker: Thing, text: string): void {
     const bubble = { text };
     this.bubbles.set(speaker, bubble);
-    setTimeout(() => this.bubbles.get(speaker) === bubble && this.bubbles.delete(speaker), bubbleMs);
+    setTimeout(() => {
+      if (this.bubbles.get(speaker) === bubble) this.bubbles.delete(speaker);
+    }, bubbleMs);
     if (speaker.type !== "Player") return;
     const log = byId("chat");
     const entry = make("li");

@@ -44,8 +44,10 @@ export class Figures {
     const rate = (1000 * this.#bytes) / (nowMs - this.#sinceMs);
     setText(byId("download"), byteRate(rate));
     setText(byId("thrift"), this.#moves > 0 ? (this.#bytes / this.#moves).toFixed(1) : "–");
-    [this.#bytes, this.#moves, this.#sinceMs] = [0, 0, nowMs];
-    if (this.#rates.push(rate) > secondsKept) this.#rates.shift();
+    this.#bytes = this.#moves = 0;
+    this.#sinceMs = nowMs;
+    this.#rates.push(rate);
+    if (this.#rates.length > secondsKept) this.#rates.shift();
 
     this.#chart.begin();
     const { pen, width, height } = this.#chart;

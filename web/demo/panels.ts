@@ -1,6 +1,6 @@
 import { ConnectionError } from "@ambit-net/client";
 import { levels } from "../shared/canvas.js";
-import { byId, children, make, setText } from "../shared/dom.js";
+import { byId, make, setText, showEach } from "../shared/dom.js";
 import { count } from "../shared/format.js";
 import type { Avatar } from "./avatar.js";
 import type { Game, Thing } from "./world.js";
@@ -48,9 +48,8 @@ export function showCompany(game: Game, avatar: Avatar): void {
   setText(byId("held"), count(game.entities.size));
   setText(byId("place"), avatar.entity ? `on the map “${avatar.entity.map}”` : "");
 
-  const rows = children(byId("players"), "li", players.length);
-  players.forEach(({ fields, owner, x, y }, i) => {
-    rows[i]?.replaceChildren(make("b", fields.label || owner), make("span", `${Math.round(x)}, ${Math.round(y)}`));
+  showEach(byId("players"), "li", players, (row, { fields, owner, x, y }) => {
+    row.replaceChildren(make("b", fields.label || owner), make("span", `${Math.round(x)}, ${Math.round(y)}`));
   });
 
   const fountain = fountainOf(game);

@@ -1,5 +1,5 @@
 import type { Manager } from "@ambit-net/client";
-import { type Camera, caption, circle, levelColours, ring } from "../shared/canvas.js";
+import { type Camera, caption, circle, levelColours, outline, ring } from "../shared/canvas.js";
 import { shorten } from "../shared/format.js";
 import type { World } from "./ambit.gen.js";
 import type { Avatar } from "./avatar.js";
@@ -95,8 +95,9 @@ export class Scene {
   #drawViewFrame(): void {
     const { camera } = this;
     const { pen } = camera;
-    const [x, y] = [(this.#frame.x - 1) * groupSide, (this.#frame.y + 2) * groupSide];
-    const [left, top, side] = [Math.round(camera.left(x)), Math.round(camera.top(y)), 3 * groupSide * camera.scale];
+    const left = Math.round(camera.left((this.#frame.x - 1) * groupSide));
+    const top = Math.round(camera.top((this.#frame.y + 2) * groupSide));
+    const side = 3 * groupSide * camera.scale;
     pen.fillStyle = "#060c1a94";
     pen.fillRect(0, 0, camera.width, top);
     pen.fillRect(0, top + side, camera.width, camera.height);
@@ -110,14 +111,10 @@ export class Scene {
       pen.moveTo(left, top + third);
       pen.lineTo(left + side, top + third);
     }
-    pen.lineWidth = 1;
-    pen.strokeStyle = "#ffffff14";
-    pen.stroke();
+    outline(pen, "#ffffff14", 1);
     pen.beginPath();
     pen.rect(left, top, side, side);
-    pen.lineWidth = 1.5;
-    pen.strokeStyle = "#dff3ff70";
-    pen.stroke();
+    outline(pen, "#dff3ff70", 1.5);
     caption(pen, "Your view. Whatever is beyond it costs you nothing.", left + side / 2, top - 13, "#c5d6ea", 12);
   }
 
@@ -167,7 +164,8 @@ export class Scene {
       const { colour, radius } = this.#look(entity);
       const label = shorten(entity.fields.label ?? "", 20) + (entity === this.avatar.entity ? " (you)" : "");
       const [x, top] = this.#place(entity);
-      const [y, half] = [top + radius + 11, 3.6 * label.length];
+      const y = top + radius + 11;
+      const half = 3.6 * label.length;
       const covers = taken.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 14);
       if (covers && entity.type === "Bot") continue;
       taken.push({ x, y, half });

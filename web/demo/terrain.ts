@@ -55,7 +55,8 @@ function paint(pen: Pen, shore: number, colours: typeof meadow): void {
     return seed / 2147483647;
   };
   const somewhere = (radius: number): [number, number] => {
-    const [angle, distance] = [2 * Math.PI * random(), radius * Math.sqrt(random())];
+    const angle = 2 * Math.PI * random();
+    const distance = radius * Math.sqrt(random());
     return [distance * Math.cos(angle), distance * Math.sin(angle)];
   };
   const pick = (from: string[]) => from[Math.floor(random() * from.length)] ?? "";
@@ -102,16 +103,13 @@ function paint(pen: Pen, shore: number, colours: typeof meadow): void {
 /** A tree, or in the cavern a boulder: its shadow, its body and its lit side. */
 function paintClump(pen: Pen, x: number, y: number, size: number, shades: string[]): void {
   shades.forEach((shade, layer) => {
-    const [shift, radius] = [(1 - layer) * 0.24 * size, layer < 2 ? size : 0.6 * size];
+    const shift = (1 - layer) * 0.24 * size;
+    const radius = layer < 2 ? size : 0.6 * size;
     pen.beginPath();
     for (let lobe = 0; lobe < 6; lobe++) {
       const angle = x + (lobe * Math.PI) / 3;
-      circle(
-        pen,
-        x + shift + 0.5 * radius * Math.cos(angle),
-        y + shift + 0.5 * radius * Math.sin(angle),
-        0.56 * radius,
-      );
+      const [dx, dy] = [0.5 * radius * Math.cos(angle), 0.5 * radius * Math.sin(angle)];
+      circle(pen, x + shift + dx, y + shift + dy, 0.56 * radius);
     }
     pen.fillStyle = shade;
     pen.fill();

@@ -3,10 +3,16 @@ import { byId, setText } from "../shared/dom.js";
 import { count, duration } from "../shared/format.js";
 import type { History } from "./history.js";
 import { pendingColour } from "./plan.js";
-import { activeCells, type Choice, type EntityDetail, nameOf, pendingCells, type Report } from "./report.js";
+import {
+  activeCells,
+  type Choice,
+  type Choose,
+  type EntityDetail,
+  nameOf,
+  pendingCells,
+  type Report,
+} from "./report.js";
 import { fill, type Row } from "./table.js";
-
-type Choose = (choice: Partial<Choice>) => void;
 
 const usersShown = 5;
 
@@ -15,23 +21,18 @@ export function showViewer({ sight, users }: Report, { viewer }: Choice, choose:
   if (!sight) {
     const lack = viewer ? "No such user is connected." : "Choose a user to see what they see.";
     setText(note, users.length > 0 ? lack : "Nobody is connected.");
-    fill(
-      "sight",
-      users.slice(0, usersShown).map((user) => ({ cells: [user, "›"], pick: () => choose({ viewer: user }) })),
-    );
+    fill("sight", users.slice(0, usersShown), (user) => ({ cells: [user, "›"], pick: () => choose({ viewer: user }) }));
     return;
   }
   const held = sight.levels[0] + sight.levels[1] + sight.levels[2];
   const cut = held > sight.dots.length ? `The map draws the first ${count(sight.dots.length)}.` : "";
   setText(note, sight.views.length > 0 ? cut : "This user has no view.");
-  fill("sight", [
-    ...levels.map((level, i) => ({
-      cells: [`In the ${level}`, count(sight.levels[i] ?? 0)],
-      swatch: levelColours[level],
-    })),
-    { cells: ["Active groups", count(sight.views.flatMap(activeCells).length)], swatch: "#ffffff" },
-    { cells: ["Groups pending removal", count(sight.views.flatMap(pendingCells).length)], swatch: pendingColour },
-  ]);
+  const tallies = [
+    ...levels.map((level, i) => ({ name: `In the ${level}`, n: sight.levels[i] ?? 0, swatch: levelColours[level] })),
+    { name: "Active groups", n: sight.views.flatMap(activeCells).length, swatch: "#ffffff" },
+    { name: "Groups pending removal", n: sight.views.flatMap(pendingCells).length, swatch: pendingColour },
+  ];
+  fill("sight", tallies, ({ name, n, swatch }) => ({ cells: [name, count(n)], swatch }));
 }
 
 export function showEntity(report: Report, choice: Choice, choose: Choose): void {
@@ -51,11 +52,8 @@ export function showEntity(report: Report, choice: Choice, choose: Choose): void
     setText(verdict, `${choice.viewer} ${level ? `sees it in the ${level}` : "does not see it"}: ${reason}.`);
     verdict.style.setProperty("--swatch", level ? levelColours[level] : pendingColour);
   }
-  fill("facts", entity ? factsOf(entity, report, choose) : []);
-  fill(
-    "fields",
-    (entity?.fields ?? []).map(({ name, value, reach }) => ({ cells: [name, JSON.stringify(value), reach] })),
-  );
+  fill("facts", entity ? factsOf(entity, report, choose) : [], (row) => row);
+  fill("fields", entity?.fields ?? [], ({ name, value, reach }) => ({ cells: [name, JSON.stringify(value), reach] }));
 }
 
 function factsOf(entity: EntityDetail, { groups }: Report, choose: Choose): Row[] {
@@ -82,19 +80,13 @@ export function showGroup({ groups, members }: Report, choice: Choice, history: 
   setText(byId("group-note"), about ?? "Click a group on the map to list its entities.");
   // The map is flat, so this is the way to the groups above and below.
   const column = groups.filter(({ cell }) => group && cell?.[0] === group.cell?.[0] && cell?.[1] === group.cell?.[1]);
-  fill(
-    "column",
-    column.map(({ key, shard, tick_time_ns }) => ({
-      cells: [key, duration(tick_time_ns)],
-      swatch: history.colourOf(shard),
-      pick: () => choose({ group: key }),
-    })),
-  );
-  fill(
-    "members",
-    (members ?? []).map((dot) => ({
-      cells: [nameOf(dot), dot.at.map(Math.round).join(", ")],
-      pick: () => choose({ entity: dot.id }),
-    })),
-  );
+  fill("column", column, ({ key, shard, tick_time_ns }) => ({
+    cells: [key, duration(tick_time_ns)],
+    swatch: history.colourOf(shard),
+    pick: () => choose({ group: key }),
+  }));
+  fill("members", members ?? [], (dot) => ({
+    cells: [nameOf(dot), dot.at.map(Math.round).join(", ")],
+    pick: () => choose({ entity: dot.id }),
+  }));
 }

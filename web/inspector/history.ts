@@ -68,7 +68,9 @@ export class History {
     }
     for (const [shard, n] of arrivals) this.#note(`${n} ${n === 1 ? "group" : "groups"} moved to ${shard}`);
     for (const [key, atMs] of this.#movedAtMs) if (nowMs - atMs > movedForMs) this.#movedAtMs.delete(key);
-    [this.rates, this.#groups, this.#atMs] = [rates, new Map(groups.map((group) => [group.key, group])), nowMs];
+    this.rates = rates;
+    this.#groups = new Map(groups.map((group) => [group.key, group]));
+    this.#atMs = nowMs;
   }
 
   #note(text: string): void {

@@ -1,4 +1,4 @@
-import { type Camera, caption, circle, disc, font, levelColours, levels, ring } from "../shared/canvas.js";
+import { type Camera, caption, circle, disc, font, levelColours, levels, outline, ring } from "../shared/canvas.js";
 import { count, duration, shorten } from "../shared/format.js";
 import type { History } from "./history.js";
 import { type Choice, type Dot, type Group, nameOf, pendingCells, type Report } from "./report.js";
@@ -22,7 +22,8 @@ function squaresOf({ groups, side }: Report): Square[] {
   for (const group of groups) {
     const { cell, tier, entities, tick_time_ns: tickNs } = group;
     if (!cell) continue;
-    const [key, size] = [`${cell[0]},${cell[1]},${tier}`, side * 2 ** tier];
+    const key = `${cell[0]},${cell[1]},${tier}`;
+    const size = side * 2 ** tier;
     const square = squares.get(key);
     if (square) {
       square.groups.push(group);
@@ -62,7 +63,8 @@ export class Plan {
       const starts = ordinary.length > 0 ? ordinary.map(({ x, y }) => (axis ? y : x)) : [0];
       return [Math.min(...starts), Math.max(...starts) + side];
     };
-    const [[west, east], [south, north]] = [extent(0), extent(1)];
+    const [west, east] = extent(0);
+    const [south, north] = extent(1);
     [camera.x, camera.y] = [(west + east) / 2, (south + north) / 2];
     const scale = Math.min((camera.width - 32) / (east - west), (camera.height - 96) / (north - south));
     camera.scale = Math.min(scale, 160 / (side || 1));
@@ -70,12 +72,10 @@ export class Plan {
 
   /** What a click at a point of the map chooses. */
   pick({ x, y }: { x: number; y: number }): Partial<Choice> {
-    let [nearest, reach] = ["", 9 / this.camera.scale];
-    for (const { id, at } of this.#dots) {
-      const distance = Math.hypot(at[0] - x, at[1] - y);
-      if (distance < reach) [nearest, reach] = [id, distance];
-    }
-    if (nearest) return { entity: nearest };
+    const distanceTo = ({ at }: Dot) => Math.hypot(at[0] - x, at[1] - y);
+    const inReach = this.#dots.filter((dot) => distanceTo(dot) < 9 / this.camera.scale);
+    const [nearest] = inReach.sort((a, b) => distanceTo(a) - distanceTo(b));
+    if (nearest) return { entity: nearest.id };
     const square = this.#squares.find((s) => x >= s.x && x < s.x + s.side && y >= s.y && y < s.y + s.side);
     return { group: square?.groups[0].key ?? "" };
   }
@@ -124,11 +124,7 @@ export class Plan {
     if (gap > 0 || !ordinary) pen.stroke();
     pen.globalAlpha = 1;
     const moved = square.groups.some(({ key }) => history.hasJustMoved(key));
-    if (moved || square.groups.some(({ key }) => key === chosen)) {
-      pen.strokeStyle = moved ? "#ffe27a" : "#fff";
-      pen.lineWidth = 2;
-      pen.stroke();
-    }
+    if (moved || square.groups.some(({ key }) => key === chosen)) outline(pen, moved ? "#ffe27a" : "#fff", 2);
     if (ordinary && size >= 34) this.#label(square, left, top, size);
   }
 
@@ -179,10 +175,9 @@ export class Plan {
       if (view.active) {
         const [low, high] = view.active;
         const [width, height] = [high[0] + 1 - low[0], high[1] + 1 - low[1]];
-        pen.strokeStyle = "#fff";
         pen.beginPath();
         pen.roundRect(...camera.rect(low[0] * side, low[1] * side, width * side, height * side), 8);
-        pen.stroke();
+        outline(pen, "#fff", 2);
       }
       const [x, y] = [camera.left(view.at[0]), camera.top(view.at[1])];
       disc(pen, x, y, 7.5, "#fff");

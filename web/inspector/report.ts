@@ -9,6 +9,8 @@ export interface Choice {
   group: string;
 }
 
+export type Choose = (change: Partial<Choice>) => void;
+
 export interface Total {
   name: string;
   groups: number;

@@ -1,4 +1,4 @@
-import { byId, children, setText } from "../shared/dom.js";
+import { byId, setText, showEach } from "../shared/dom.js";
 
 export interface Row {
   cells: string[];
@@ -9,12 +9,9 @@ export interface Row {
 }
 
 /** Rewrites a table's body in place, so that clicks, focus and selections outlast a report. */
-export function fill(id: string, rows: Row[]): void {
-  const elements = children(byId(id), "tr", rows.length);
-  rows.forEach(({ cells, swatch, share, pick }, i) => {
-    const row = elements[i];
-    if (!row) return;
-    for (const [j, cell] of children(row, "td", cells.length).entries()) setText(cell, cells[j] ?? "");
+export function fill<T>(id: string, items: T[], rowOf: (item: T) => Row): void {
+  showEach(byId(id), "tr", items.map(rowOf), (row, { cells, swatch, share, pick }) => {
+    showEach(row, "td", cells, setText);
     row.classList.toggle("swatch", swatch !== undefined);
     row.classList.toggle("bar", share !== undefined);
     row.style.setProperty("--swatch", swatch ?? "");

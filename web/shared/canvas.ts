@@ -29,6 +29,11 @@ export function disc(pen: Pen, x: number, y: number, radius: number, fill: strin
 export function ring(pen: Pen, x: number, y: number, radius: number, stroke: string, width: number): void {
   pen.beginPath();
   circle(pen, x, y, radius);
+  outline(pen, stroke, width);
+}
+
+/** Strokes the path. */
+export function outline(pen: Pen, stroke: string, width: number): void {
   pen.strokeStyle = stroke;
   pen.lineWidth = width;
   pen.stroke();
@@ -68,7 +73,8 @@ export class Camera {
     const density = Math.min(2, devicePixelRatio);
     this.width = canvas.clientWidth;
     this.height = canvas.clientHeight;
-    const [width, height] = [Math.round(this.width * density), Math.round(this.height * density)];
+    const width = Math.round(this.width * density);
+    const height = Math.round(this.height * density);
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     this.pen.setTransform(density, 0, 0, density, 0, 0);
   }

@@ -1,5 +1,7 @@
 // Both pages write only text nodes, so nothing that a user names can become markup.
 
+type Tag = keyof HTMLElementTagNameMap;
+
 export function byId<T extends HTMLElement = HTMLElement>(id: string): T {
   const element = document.getElementById(id);
   if (!element) throw new Error(`the page has no element ${id}`);
@@ -11,19 +13,15 @@ export function setText(element: Element, text: string): void {
   if (element.textContent !== text) element.textContent = text;
 }
 
-export function make<K extends keyof HTMLElementTagNameMap>(tag: K, text = ""): HTMLElementTagNameMap[K] {
+export function make(tag: Tag, text = ""): HTMLElement {
   const element = document.createElement(tag);
   element.textContent = text;
   return element;
 }
 
-/** Gives a parent exactly so many children, and keeps those that it has. */
-export function children<K extends keyof HTMLElementTagNameMap>(
-  parent: Element,
-  tag: K,
-  count: number,
-): HTMLElementTagNameMap[K][] {
-  while (parent.children.length > count) parent.lastElementChild?.remove();
-  while (parent.children.length < count) parent.append(make(tag));
-  return [...parent.children] as HTMLElementTagNameMap[K][];
+/** Gives a parent one child for each item. It keeps the children that it has, and `show` rewrites them. */
+export function showEach<T>(parent: Element, tag: Tag, items: T[], show: (child: HTMLElement, item: T) => void): void {
+  while (parent.children.length > items.length) parent.lastElementChild?.remove();
+  while (parent.children.length < items.length) parent.append(make(tag));
+  for (const [i, item] of items.entries()) show(parent.children[i] as HTMLElement, item);
 }

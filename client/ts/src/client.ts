@@ -90,12 +90,7 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
   }
 
   do(command: Command<W>): Promise<Reply<W>> {
-    return new Promise((resolve, reject) => {
-      this.#core.issue(command as Command, false, (outcome) => {
-        if (outcome instanceof CommandError) reject(outcome);
-        else resolve(outcome as Reply<W>);
-      });
-    });
+    return this.#core.do(command as Command) as Promise<Reply<W>>;
   }
 
   /** Like `do`, with a callback. Unlike a promise's, the callback runs in order with the listeners'. */

@@ -17,12 +17,6 @@ export interface Locator {
   readonly block: Block;
 }
 
-/** The chunks of one map from low to high, both included. */
-export interface Region {
-  readonly low: Chunk;
-  readonly high: Chunk;
-}
-
 /** Says where a point is. Until the client has connected, and on a map that its world lacks, the chunk is at 0. */
 export function locate(client: { chunkSize(map: string): number }, map: string, at: Point): Locator {
   const block = { x: cell(at[0], 1), y: cell(at[1], 1), z: cell(at[2], 1) };
@@ -42,30 +36,43 @@ export function keyOf({ map, x, y, z }: Chunk): string {
   return `${x} ${y} ${z} ${map}`;
 }
 
-/** The chunks that the upright box around an entity's rotated extent overlaps. */
-export function regionOf({ map, x, y, z, extent, heading }: Handle, side: number): Region {
-  const sin = Math.abs(Math.sin((heading * Math.PI) / 180));
-  const cos = Math.abs(Math.cos((heading * Math.PI) / 180));
-  // A box that only touches a chunk does not overlap it.
-  const reach = (half: number) => Math.max(0, half - 1e-6);
-  const dx = reach(extent[0] * cos + extent[1] * sin);
-  const dy = reach(extent[0] * sin + extent[1] * cos);
-  const dz = reach(extent[2]);
-  return { low: chunkOf(map, x - dx, y - dy, z - dz, side), high: chunkOf(map, x + dx, y + dy, z + dz, side) };
-}
+/** The chunks that the upright box around an entity's rotated extent overlaps: from low to high, both included. */
+export class Region {
+  private readonly low: Chunk;
+  private readonly high: Chunk;
 
-export function contains({ low, high }: Region, { map, x, y, z }: Chunk): boolean {
-  return map === low.map && low.x <= x && x <= high.x && low.y <= y && y <= high.y && low.z <= z && z <= high.z;
-}
+  constructor({ map, x, y, z, extent, heading }: Handle, side: number) {
+    const sin = Math.abs(Math.sin((heading * Math.PI) / 180));
+    const cos = Math.abs(Math.cos((heading * Math.PI) / 180));
+    // A box that only touches a chunk does not overlap it.
+    const reach = (half: number) => Math.max(0, half - 1e-6);
+    const dx = reach(extent[0] * cos + extent[1] * sin);
+    const dy = reach(extent[0] * sin + extent[1] * cos);
+    const dz = reach(extent[2]);
+    this.low = chunkOf(map, x - dx, y - dy, z - dz, side);
+    this.high = chunkOf(map, x + dx, y + dy, z + dz, side);
+  }
 
-export function sizeOf({ low, high }: Region): number {
-  return (high.x - low.x + 1) * (high.y - low.y + 1) * (high.z - low.z + 1);
-}
+  get size(): number {
+    const { low, high } = this;
+    return (high.x - low.x + 1) * (high.y - low.y + 1) * (high.z - low.z + 1);
+  }
 
-export function* keysIn({ low, high }: Region): Generator<string> {
-  for (let x = low.x; x <= high.x; x++) {
-    for (let y = low.y; y <= high.y; y++) {
-      for (let z = low.z; z <= high.z; z++) yield keyOf({ map: low.map, x, y, z });
+  contains({ map, x, y, z }: Chunk): boolean {
+    const { low, high } = this;
+    return map === low.map && low.x <= x && x <= high.x && low.y <= y && y <= high.y && low.z <= z && z <= high.z;
+  }
+
+  equals(other: Region): boolean {
+    return keyOf(this.low) === keyOf(other.low) && keyOf(this.high) === keyOf(other.high);
+  }
+
+  *keys(): Generator<string> {
+    const { low, high } = this;
+    for (let x = low.x; x <= high.x; x++) {
+      for (let y = low.y; y <= high.y; y++) {
+        for (let z = low.z; z <= high.z; z++) yield keyOf({ map: low.map, x, y, z });
+      }
     }
   }
 }

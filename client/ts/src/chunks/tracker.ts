@@ -1,18 +1,6 @@
 import type { Client } from "../client.js";
 import type { AnyWorld, Entity, World } from "../world.js";
-import {
-  type Chunk,
-  cell,
-  chunkOf,
-  contains,
-  keyOf,
-  keysIn,
-  type Locator,
-  locate,
-  type Region,
-  regionOf,
-  sizeOf,
-} from "./locator.js";
+import { type Chunk, cell, chunkOf, keyOf, type Locator, locate, Region } from "./locator.js";
 
 /** The most chunks under which one entity is indexed. A larger entity is checked at each load instead. */
 const maxIndexed = 4096;
@@ -58,7 +46,9 @@ export class Tracker<W extends World = AnyWorld> {
       move: follow,
       wrote: follow,
       // Its heading may have changed.
-      change: (entity) => isBox(entity) && follow(entity),
+      change: (entity) => {
+        if (isBox(entity)) follow(entity);
+      },
       remove: (entity) => this.#remove(entity),
     });
     for (const entity of this.#client.entities.values()) this.#admit(entity);
@@ -96,7 +86,7 @@ export class Tracker<W extends World = AnyWorld> {
     if (known || this.#client.entity(entity.id) !== entity) return known;
     const side = this.#client.chunkSize(entity.map);
     const chunk = chunkOf(entity.map, entity.x, entity.y, entity.z, side);
-    const it = { entity, chunk, region: regionOf(entity, side), loadedChunks: 0, concealed: false, shown: false };
+    const it = { entity, chunk, region: new Region(entity, side), loadedChunks: 0, concealed: false, shown: false };
     this.#tracked.set(entity, it);
     this.#index(it);
     return it;
@@ -111,8 +101,8 @@ export class Tracker<W extends World = AnyWorld> {
     const crossed =
       map !== from.map || cell(x, side) !== from.x || cell(y, side) !== from.y || cell(z, side) !== from.z;
     if (!crossed && !isBox(entity)) return;
-    const region = regionOf(entity, side);
-    if (keyOf(region.low) !== keyOf(it.region.low) || keyOf(region.high) !== keyOf(it.region.high)) {
+    const region = new Region(entity, side);
+    if (!region.equals(it.region)) {
       this.#unindex(it);
       it.region = region;
       this.#index(it);
@@ -133,12 +123,12 @@ export class Tracker<W extends World = AnyWorld> {
   }
 
   #index(it: Tracked): void {
-    if (sizeOf(it.region) > maxIndexed) {
+    if (it.region.size > maxIndexed) {
       this.#oversized.add(it);
-      for (const chunk of this.#loaded.values()) if (contains(it.region, chunk)) it.loadedChunks++;
+      for (const chunk of this.#loaded.values()) if (it.region.contains(chunk)) it.loadedChunks++;
       return;
     }
-    for (const key of keysIn(it.region)) {
+    for (const key of it.region.keys()) {
       this.#byChunk.set(key, (this.#byChunk.get(key) ?? new Set<Tracked>()).add(it));
       if (this.#loaded.has(key)) it.loadedChunks++;
     }
@@ -146,10 +136,12 @@ export class Tracker<W extends World = AnyWorld> {
 
   #unindex(it: Tracked): void {
     it.loadedChunks = 0;
-    if (this.#oversized.delete(it)) return;
-    for (const key of keysIn(it.region)) {
+    this.#oversized.delete(it);
+    if (it.region.size > maxIndexed) return;
+    for (const key of it.region.keys()) {
       const overlapping = this.#byChunk.get(key);
-      if (overlapping?.delete(it) && overlapping.size === 0) this.#byChunk.delete(key);
+      overlapping?.delete(it);
+      if (overlapping?.size === 0) this.#byChunk.delete(key);
     }
   }
 
@@ -160,7 +152,7 @@ export class Tracker<W extends World = AnyWorld> {
       if (this.#loaded.has(key) === loaded) continue;
       if (loaded) this.#loaded.set(key, { ...chunk });
       else this.#loaded.delete(key);
-      const oversized = [...this.#oversized].filter((it) => contains(it.region, chunk));
+      const oversized = [...this.#oversized].filter((it) => it.region.contains(chunk));
       for (const it of [...(this.#byChunk.get(key) ?? []), ...oversized]) {
         it.loadedChunks += loaded ? 1 : -1;
         touched.add(it);

@@ -19,7 +19,6 @@ class Sample extends Vector {
 }
 
 const hindsight = new Vector();
-const overshoot = new Vector();
 
 /** Shows an entity that is not predicted, from the states that have arrived. */
 export class Follower implements Driver {
@@ -78,7 +77,9 @@ export class Follower implements Driver {
   }
 
   private restart(): void {
-    this.count = this.intervalMs = this.gapMs = this.lagMs = 0;
+    this.count = 0;
+    this.lagMs = 0;
+    this.intervalMs = this.gapMs = 0;
     this.append(this.instance.entity.time, this.instance.entity, this.instance.observe());
   }
 
@@ -87,7 +88,8 @@ export class Follower implements Driver {
     const last = this.sample(this.count - 1);
     const gapMs = takenMs - last.takenMs;
     if (gapMs < roundingMs) {
-      last.copy(entity).state = state;
+      last.copy(entity);
+      last.state = state;
       return;
     }
     // One long gap is a pause, and two in a row are a slow rate.
@@ -127,12 +129,9 @@ export class Follower implements Driver {
     if (next === 0 || next === this.count) {
       at.copy(a);
       if (next < 2 || !this.extrapolates) return a.state;
-      at.add(
-        overshoot
-          .copy(a)
-          .subtract(this.sample(next - 2))
-          .scale(this.aheadMs(whenMs - a.takenMs) / this.gapMs),
-      );
+      const overshoot = this.aheadMs(whenMs - a.takenMs) / this.gapMs;
+      const earlier = this.sample(next - 2);
+      at.subtract(earlier).scale(overshoot).add(a);
       return model?.place(a.state, at.point);
     }
     const b = this.sample(next);

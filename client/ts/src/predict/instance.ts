@@ -4,7 +4,7 @@ import type { Model } from "./model.js";
 import { Vector } from "./vector.js";
 
 /** A distance, in metres, that is only rounding. */
-export const negligible = 1e-6;
+const negligible = 1e-6;
 
 /** The entities of one type. Without a model, their state is just their position. */
 export interface Kind {
@@ -57,7 +57,8 @@ export class Instance {
    * what this frame does, and adds the difference to the offset that `finalise` fades out. It changes its argument.
    */
   absorb(hindsight: Vector): void {
-    if (hindsight.add(this.offset).near(this.shown, negligible)) return;
+    hindsight.add(this.offset);
+    if (hindsight.near(this.shown, negligible)) return;
     this.offset.add(this.shown).subtract(hindsight);
     this.offsetForMs = this.clock.smoothingMs;
   }
@@ -66,7 +67,8 @@ export class Instance {
     this.shown.copy(this.raw);
     if (this.offsetForMs > 0) {
       const leftMs = this.jumped ? 0 : this.offsetForMs - this.clock.lengthMs;
-      this.shown.add(this.offset.scale(leftMs < 1 ? 0 : leftMs / this.offsetForMs));
+      this.offset.scale(leftMs < 1 ? 0 : leftMs / this.offsetForMs);
+      this.shown.add(this.offset);
       this.offsetForMs = leftMs < 1 ? 0 : leftMs;
     }
     this.jumped = false;

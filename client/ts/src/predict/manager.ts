@@ -70,8 +70,7 @@ export class Manager<W extends World = AnyWorld> {
     model: Model<I, S, W, T>,
     input?: (entity: Entity<W, T>) => I,
   ): Instances<Entity<W, T>, S> {
-    const kind = { model, input, instances: new Map(), corrections: 0 } as Kind;
-    this.#add(model.type, kind);
+    const kind = this.#add(model.type, { model, input } as Partial<Kind>);
     return {
       state: (entity) => kind.instances.get(entity as Entity)?.shownState() as S | undefined,
       get corrections() {
@@ -85,8 +84,7 @@ export class Manager<W extends World = AnyWorld> {
 
   /** Smooths the positions of types that have no model. An entity that this client moves is shown where it was put. */
   interpolate(...types: TypeName<W>[]): void {
-    for (const type of types)
-      this.#add(type, { model: undefined, input: undefined, instances: new Map(), corrections: 0 });
+    for (const type of types) this.#add(type, {});
   }
 
   /** Sends the inputs that are due, and works out where to show each entity. It takes a time of `performance.now`. */
@@ -129,10 +127,12 @@ export class Manager<W extends World = AnyWorld> {
     });
   }
 
-  #add(type: string, kind: Kind): void {
+  #add(type: string, { model, input }: Partial<Kind>): Kind {
     if (this.#kinds.has(type)) throw new Error(`${type} is registered already; give it one model, or interpolate it`);
+    const kind: Kind = { model, input, instances: new Map(), corrections: 0 };
     this.#kinds.set(type, kind);
     for (const entity of this.#client.entities.values()) if (entity.type === type) this.#admit(entity);
+    return kind;
   }
 
   #admit(entity: Entity): void {
@@ -202,7 +202,8 @@ export class Manager<W extends World = AnyWorld> {
     instance.driver = driver;
     this.#followed.delete(instance);
     this.#steered.delete(instance);
-    if (driver) (driver instanceof Follower ? this.#followed : this.#steered).add(instance);
+    if (driver instanceof Follower) this.#followed.add(instance);
+    else if (driver) this.#steered.add(instance);
   }
 }
 

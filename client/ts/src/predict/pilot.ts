@@ -2,7 +2,7 @@ import type { Client } from "../client.js";
 import { maxCatchUpMs } from "./clock.js";
 import type { Driver, Instance, Update } from "./instance.js";
 import type { IndependentModel } from "./model.js";
-import { Vector } from "./vector.js";
+import { Vector, vectorOf } from "./vector.js";
 
 /** Steps an independent model once a frame, and reports its position once a tick. */
 export class Pilot implements Driver {
@@ -28,7 +28,7 @@ export class Pilot implements Driver {
     if (this.moved) {
       if (this.started && !instance.jumped) kind.corrections++;
       instance.state = this.started ? model.place(instance.state, entity.at) : instance.observe();
-      instance.absorb(new Vector().copy(entity));
+      instance.absorb(vectorOf(entity.at));
       this.reported.copy(entity);
       this.started = true;
       this.moved = false;
@@ -37,6 +37,7 @@ export class Pilot implements Driver {
     instance.raw.setPoint(model.position(instance.state));
     if (clock.tick === this.tick || instance.raw.near(this.reported, 0)) return;
     this.tick = clock.tick;
-    this.client.move(entity, this.reported.copy(instance.raw).point);
+    this.reported.copy(instance.raw);
+    this.client.move(entity, this.reported.point);
   }
 }

@@ -6,25 +6,18 @@ import type { HeldEntity } from "./entity.js";
 type Callback = keyof Listener;
 type Arguments<C extends Callback> = Parameters<NonNullable<Listener[C]>>;
 
-/** The rows of the protocol's table of callbacks, but for moves and changes, and one for the link's news. */
-type Row = "adds" | "headers" | "events" | "removals" | "replies" | "synced" | "link";
+/** The rows of the protocol's table of callbacks, in order, and one for the link's news. */
+const order = ["adds", "headers", "moves", "changes", "events", "removals", "replies", "synced", "link"] as const;
+type Row = (typeof order)[number];
 
 /** Gathers what a message must fire, and fires it in the protocol's order once the replica is whole. */
 export class Notices {
   private listeners: readonly Listener[] = [];
   private silenced = false;
   private firing = false;
-  private readonly rows: Record<Row, (() => void)[]> = {
-    adds: [],
-    headers: [],
-    events: [],
-    removals: [],
-    replies: [],
-    synced: [],
-    link: [],
-  };
+  private readonly rows = new Map<Row, (() => void)[]>(order.map((row) => [row, []]));
 
-  // Moves and changes come by the thousand, so they get no closure each.
+  // Moves and changes come by the thousand, so each of those rows has one closure for all.
   private readonly moved = new ReusedList<HeldEntity>();
   private readonly motions = new ReusedList<Motion>();
   private readonly changed = new ReusedList<HeldEntity>();
@@ -49,7 +42,7 @@ export class Notices {
   }
 
   post<C extends Callback>(row: Row, callback: C, ...args: Arguments<C>): void {
-    this.rows[row].push(() => this.now(callback, ...args));
+    this.rows.get(row)?.push(() => this.now(callback, ...args));
   }
 
   now<C extends Callback>(callback: C, ...args: Arguments<C>): void {
@@ -60,15 +53,17 @@ export class Notices {
   }
 
   reply(done: () => void): void {
-    this.rows.replies.push(() => this.guard(done));
+    this.rows.get("replies")?.push(() => this.guard(done));
   }
 
   move(entity: HeldEntity, motion: Motion): void {
+    if (this.moved.length === 0) this.rows.get("moves")?.push(() => this.fireMoves());
     this.moved.push(entity);
     this.motions.push(motion);
   }
 
   change(entity: HeldEntity, field: string, value: Json): void {
+    if (this.changed.length === 0) this.rows.get("changes")?.push(() => this.fireChanges());
     this.changed.push(entity);
     this.changedFields.push(field);
     this.changedValues.push(value);
@@ -77,16 +72,10 @@ export class Notices {
   fire(): void {
     if (this.firing) return;
     this.firing = true;
-    const { adds, headers, events, removals, replies, synced, link } = this.rows;
-    run(adds);
-    run(headers);
-    this.fireMoves();
-    this.fireChanges();
-    run(events);
-    run(removals);
-    run(replies);
-    run(synced);
-    run(link);
+    for (const row of this.rows.values()) {
+      for (const notice of row) notice();
+      row.length = 0;
+    }
     this.firing = false;
   }
 
@@ -134,10 +123,4 @@ export class Notices {
       console.error(again);
     }
   }
-}
-
-function run(row: (() => void)[]): void {
-  if (row.length === 0) return;
-  for (const notice of row) notice();
-  row.length = 0;
 }

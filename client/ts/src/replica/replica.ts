@@ -46,25 +46,19 @@ export class Replica {
   /** Applies the message that the decoder has just read. */
   applyFrame(decoder: Decoder, events: readonly Event[]): void {
     this.begin(events);
-    const { touched, removed } = decoder;
+    const { touched } = decoder;
     for (let i = 0; i < touched.length; i++) {
       const slot = touched.at(i);
       if (slot.held) this.update(slot.held, slot, decoder, false);
       else this.add(slot, decoder);
     }
     this.postEvents();
-    for (let i = 0; i < removed.length; i++) {
-      const slot = removed.at(i);
-      if (slot.held) this.remove(slot.held, slot.destroyed);
-    }
+    for (const { held, destroyed } of decoder.removed) if (held) this.remove(held, destroyed);
   }
 
   /** Stands in for `applyFrame` during a resume. The decoder forgets a removed slot, so destructions are noted here. */
   skipFrame({ removed }: Decoder): void {
-    for (let i = 0; i < removed.length; i++) {
-      const { id, destroyed } = removed.at(i);
-      if (destroyed && this.entities.has(id)) this.destroyed.add(id);
-    }
+    for (const { id, destroyed } of removed) if (destroyed && this.entities.has(id)) this.destroyed.add(id);
   }
 
   /** Takes on all that a new connection has said, as if it were one frame. */
@@ -91,8 +85,10 @@ export class Replica {
   private addAfterParents(slot: Slot<HeldEntity>, decoder: Decoder): void {
     const chain = new Set<Slot<HeldEntity>>();
     let next: Slot<HeldEntity> | undefined = slot;
-    for (; next && !this.entities.has(next.id) && !chain.has(next); next = decoder.byId.get(next.parent))
+    while (next && !this.entities.has(next.id) && !chain.has(next)) {
       chain.add(next);
+      next = decoder.byId.get(next.parent);
+    }
     for (const member of [...chain].reverse()) this.add(member, decoder);
   }
 
@@ -116,7 +112,8 @@ export class Replica {
     }
     // At most the track has advanced, as in nearly every update.
     if (slot.positionFrame !== decoder.frames) return;
-    if (takePosition(entity, slot, decoder)) this.notices.move(entity, glide);
+    const moved = takePosition(entity, slot, decoder);
+    if (moved) this.notices.move(entity, glide);
     for (const field of slot.channels as readonly Field[]) {
       this.take(entity, field, slot.values[field.index] as Json, true);
     }
@@ -135,7 +132,8 @@ export class Replica {
     const hasPosition = resuming || slot.positionFrame === decoder.frames;
     const taken = hasPosition && !this.own.stands(entity, position, slot.positionSeen);
     if (motion.teleport) entity.time = timeOf(slot, decoder);
-    if ((taken && takePosition(entity, slot, decoder)) || motion.teleport) this.notices.move(entity, motion);
+    const moved = taken && takePosition(entity, slot, decoder);
+    if (moved || motion.teleport) this.notices.move(entity, motion);
 
     for (const field of slot.type.fields) {
       const reached = field.reaches(levelNumber, audience);
@@ -220,10 +218,9 @@ export class Replica {
 
 /** Reports whether the position differs. */
 function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean {
-  const { scale } = slot.type;
-  const x = scale.fromSteps(slot.steps(0));
-  const y = scale.fromSteps(slot.steps(1));
-  const z = scale.fromSteps(slot.steps(2));
+  const x = slot.metres(0);
+  const y = slot.metres(1);
+  const z = slot.metres(2);
   const differs = x !== entity.x || y !== entity.y || z !== entity.z;
   entity.x = x;
   entity.y = y;

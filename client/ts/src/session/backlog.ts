@@ -21,7 +21,8 @@ export class Backlog {
   }
 
   keep(event: Event): void {
-    if (!track(this.onlineNow, event)) this.kept.push(event);
+    if ("user" in event) track(this.onlineNow, event);
+    else this.kept.push(event);
   }
 
   /** If too many events are kept, returns the calls so that they are delivered early, and forgets the writes. */
@@ -41,10 +42,7 @@ export class Backlog {
   }
 }
 
-/** Reports whether the event is about presence. */
-function track(online: Set<string>, event: Event): boolean {
+function track(online: Set<string>, event: Event): void {
   if (event.kind === "joined") online.add(event.user);
   else if (event.kind === "left") online.delete(event.user);
-  else return false;
-  return true;
 }

@@ -15,31 +15,36 @@ export async function defaultSocket(): Promise<SocketConstructor> {
 
 export interface Receiver {
   receive(message: Uint8Array): void;
-  lost(cause: string): void;
+  lose(cause: string): void;
 }
 
-/** One socket. Once it is closed, its receiver hears nothing more. */
+/** One socket, which sends its Hello as soon as it opens. Once it is closed, its receiver hears nothing more. */
 export class Connection {
   private closed = false;
   private gone = false;
+  private readonly socket: Socket;
 
   constructor(
-    private readonly socket: Socket,
-    receiver: Receiver & { opened(): void },
+    WebSocket: SocketConstructor,
+    url: string,
+    hello: Uint8Array<ArrayBuffer>,
+    public receiver: Receiver,
   ) {
+    this.socket = new WebSocket(url);
+    const lose = (cause: string) => this.receiver.lose(`${url}: ${cause}`);
     const on = (type: Parameters<Socket["addEventListener"]>[0], hear: (event: Record<string, unknown>) => void) =>
-      socket.addEventListener(type, (event) => {
+      this.socket.addEventListener(type, (event) => {
         this.gone ||= type === "close";
         if (!this.closed) hear(event as Record<string, unknown>);
       });
-    socket.binaryType = "arraybuffer";
-    on("open", () => receiver.opened());
+    this.socket.binaryType = "arraybuffer";
+    on("open", () => this.send(hello));
     on("message", ({ data }) => {
-      if (typeof data === "string") receiver.lost("the gateway sent text");
-      else receiver.receive(new Uint8Array(data as ArrayBuffer));
+      if (typeof data === "string") lose("the gateway sent text");
+      else this.receiver.receive(new Uint8Array(data as ArrayBuffer));
     });
-    on("error", ({ message }) => receiver.lost(messageOf(message || "the connection failed")));
-    on("close", () => receiver.lost("the connection was closed"));
+    on("error", ({ message }) => lose(messageOf(message || "the connection failed")));
+    on("close", () => lose("the connection was closed"));
   }
 
   get unsentBytes(): number {

@@ -1,4 +1,4 @@
-import type { Command } from "../command.js";
+import type { Command, Reply } from "../command.js";
 import { CommandError, ConnectionError, messageOf } from "../errors.js";
 import { defaultPatienceMs, type Options } from "../options.js";
 import { Notices } from "../replica/notices.js";
@@ -8,18 +8,12 @@ import { type Event, type Goodbye, readMessage, type ServerMessage, type Welcome
 import { Backlog } from "./backlog.js";
 import { GatewayClock } from "./clock.js";
 import type { Connection } from "./connection.js";
-import { Issuer, type Settle } from "./issuer.js";
-import { Lasting } from "./lasting.js";
+import { Issuer } from "./issuer.js";
+import { copyIfLasting, Lasting } from "./lasting.js";
 import { Link } from "./link.js";
-import { Outbox, type Request } from "./outbox.js";
+import { Outbox, type Outcome, type Request, type Settle } from "./outbox.js";
 
 const housekeepingEveryMs = 250;
-
-interface Waiter {
-  reached(): boolean;
-  resolve(): void;
-  reject(error: ConnectionError): void;
-}
 
 /** One login to a world, over as many connections as that takes. */
 export class Core {
@@ -43,7 +37,8 @@ export class Core {
   private reportedStalled = false;
   private syncedMeanwhile = 0;
   private started = false;
-  private waiters: Waiter[] = [];
+  /** Each settles a promise of `until`, or puts itself back. */
+  private readonly waiters: (() => void)[] = [];
   private housekeeping: ReturnType<typeof setInterval> | undefined;
 
   constructor(
@@ -90,9 +85,18 @@ export class Core {
   /** Rejects if the client ends first. */
   until(reached: () => boolean): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.error) reject(this.error);
-      else if (reached()) resolve();
-      else this.waiters.push({ reached, resolve, reject });
+      const check = () => {
+        if (this.error) reject(this.error);
+        else if (reached()) resolve();
+        else this.waiters.push(check);
+      };
+      check();
+    });
+  }
+
+  do(command: Command): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      this.issue(command, false, (outcome) => (outcome instanceof CommandError ? reject(outcome) : resolve(outcome)));
     });
   }
 
@@ -102,18 +106,16 @@ export class Core {
       return;
     }
     this.startHousekeeping();
+    const lasting = copyIfLasting(command);
+    // The callback runs before `request` is set only if the command is refused here.
     let request: Request | undefined;
-    const watch = this.lasting.watch(command, () => request);
     request = this.issuer.issue(command, quiet, (outcome) => {
-      watch?.(outcome);
-      if (request && !(outcome instanceof CommandError)) {
-        if (command.op === "ping") this.clock.read(outcome.time, request.sinceMs);
-        if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
-      }
+      if (request) this.noteOutcome(command, request, outcome);
       settle(outcome);
     });
     // A refusal's callback must not run inside the call that issued the command.
     if (!request) queueMicrotask(() => this.deliver());
+    else if (lasting) this.lasting.issued(lasting, request);
   }
 
   close(): void {
@@ -123,6 +125,14 @@ export class Core {
     this.link.stop();
     this.finish(new ConnectionError("closed", "the client is closed"));
     this.deliver();
+  }
+
+  private noteOutcome(command: Command, request: Request, outcome: Outcome): void {
+    this.lasting.settled(request, outcome);
+    if (outcome instanceof CommandError) return;
+    if (command.op === "pin") this.lasting.pin(command.id.toLowerCase(), command.level);
+    if (command.op === "ping") this.clock.read(outcome.time, request.sinceMs);
+    if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
   }
 
   private welcomed(welcome: Welcome, connection: Connection): void {
@@ -162,7 +172,8 @@ export class Core {
 
   private route(event: Event): void {
     if (event.kind === "synced") {
-      if (!this.lasting.synced(event.number)) return;
+      const isNews = this.lasting.synced(event.number);
+      if (!isNews) return;
       if (this.stale) this.syncedMeanwhile++;
       else this.notices.post("synced", "synced");
     } else if (!this.stale) {
@@ -182,9 +193,9 @@ export class Core {
     if (!decoder) {
       this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
     } else {
-      if (this.stale && this.lasting.caughtUp(decoder, nowMs)) this.resume(decoder);
+      if (this.stale) this.tryResume(decoder, nowMs);
       this.reportStall();
-      this.link.tokens.renewIfDue(this.clock.now(), this.renew);
+      this.link.tokens.renewIfDue(this.clock.now(), (token) => this.do({ op: "token", token }));
     }
     this.deliver();
     this.outbox.flush();
@@ -197,12 +208,9 @@ export class Core {
     this.notices.post("link", "stalled", this.stalled);
   }
 
-  private readonly renew = (token: string): Promise<void> =>
-    new Promise((resolve, reject) => {
-      this.issue({ op: "token", token }, false, (outcome) => (outcome instanceof Error ? reject(outcome) : resolve()));
-    });
-
-  private resume(decoder: Decoder): void {
+  private tryResume(decoder: Decoder, nowMs: number): void {
+    const caughtUp = this.lasting.catchUp(decoder, nowMs);
+    if (!caughtUp) return;
     this.stale = false;
     this.issuer.rewriteOvertaken(decoder);
     this.replica.resume(decoder, this.backlog.release());
@@ -234,13 +242,7 @@ export class Core {
 
   private deliver(): void {
     this.notices.fire();
-    if (this.waiters.length === 0) return;
-    this.waiters = this.waiters.filter((waiter) => {
-      if (this.error) waiter.reject(this.error);
-      else if (waiter.reached()) waiter.resolve();
-      else return true;
-      return false;
-    });
+    for (const check of this.waiters.splice(0)) check();
   }
 
   private startHousekeeping(): void {

@@ -7,9 +7,7 @@ import { same } from "../values/json.js";
 import { Audience } from "../values/schema.js";
 import { encodeCommand } from "../wire/commands.js";
 import { noBytes, type Wide } from "../wire/protobuf.js";
-import { type Outbox, type Outcome, Request } from "./outbox.js";
-
-export type Settle = (outcome: Outcome) => void;
+import { type Outbox, Request, type Settle } from "./outbox.js";
 
 /** Turns commands into requests, and shows an owner's writes in the replica as they go out. */
 export class Issuer {
@@ -60,13 +58,12 @@ export class Issuer {
       const slot = decoder.byId.get(entity.id);
       if (slot?.audience !== Audience.owner) return false;
       if (name === position) {
-        const there = [0, 1, 2].map((axis) => slot.type.scale.fromSteps(slot.steps(axis)));
+        const there = [0, 1, 2].map((axis) => slot.metres(axis));
         return number <= slot.positionSeen && slot.grant === entity.grant && !same(there, entity.at);
       }
       const field = slot.type.byName.get(name);
-      return (
-        !!field && number <= (slot.fieldSeen?.get(field) ?? 0) && !same(slot.values[field.index], entity.fields[name])
-      );
+      if (!field) return false;
+      return number <= (slot.fieldSeen?.get(field) ?? 0) && !same(slot.values[field.index], entity.fields[name]);
     }, this.rewrite);
   }
 

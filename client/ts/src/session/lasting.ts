@@ -4,7 +4,7 @@ import type { Decoder } from "../replica/replica.js";
 import { stringify } from "../values/json.js";
 import { levels } from "../values/schema.js";
 import type { Level } from "../world.js";
-import type { Outcome, Request } from "./outbox.js";
+import type { Outcome, Request, Settle } from "./outbox.js";
 
 const retryMs = 250;
 const pinWaitMs = 1000;
@@ -21,14 +21,6 @@ interface LastingCommand {
   reported: boolean;
 }
 
-/** A user's lasting command that has no reply yet. */
-interface Unanswered {
-  readonly command: Command;
-  readonly request: () => Request | undefined;
-  /** A later command for the same thing has been accepted. */
-  replaced: boolean;
-}
-
 /**
  * The commands whose effect outlasts their reply. A gateway forgets them with the connection, so they are repeated on
  * the next, and a resume ends once all are in force again.
@@ -36,8 +28,8 @@ interface Unanswered {
 export class Lasting {
   private readonly commands = new Map<string, LastingCommand>();
   private readonly pins = new Map<string, Level>();
-  /** In the order of their issue. */
-  private readonly unanswered = new Set<Unanswered>();
+  /** The user's lasting commands that have no reply yet, in the order of their issue. */
+  private readonly unanswered = new Map<Request, Command>();
   private retryAtMs = 0;
   /** The pins that were repeated on this connection and have not been refused. */
   private repinned: Map<string, Level> | undefined;
@@ -45,7 +37,7 @@ export class Lasting {
 
   /** `repeat` sends a command on the present connection alone. */
   constructor(
-    private readonly repeat: (command: Command, settle: (outcome: Outcome) => void) => Request | undefined,
+    private readonly repeat: (command: Command, settle: Settle) => Request | undefined,
     private readonly isServer: () => boolean,
   ) {}
 
@@ -54,17 +46,23 @@ export class Lasting {
     return this.unanswered.size === 0 && [...this.commands.values()].every((lasting) => lasting.state === "fulfilled");
   }
 
-  /** Notes a user's command, and returns what must hear of its outcome. */
-  watch(command: Command, request: () => Request | undefined): ((outcome: Outcome) => void) | undefined {
-    if (command.op === "pin")
-      return (outcome) => outcome instanceof CommandError || this.pin(command.id.toLowerCase(), command.level);
-    if (command.op !== "view" && command.op !== "serve" && command.op !== "presence") return undefined;
-    const issued = { command: JSON.parse(stringify({ ...command, key: undefined })), request, replaced: false };
-    this.unanswered.add(issued);
-    return (outcome) => {
-      if (!(outcome instanceof CommandError) && !issued.replaced) this.accept(issued);
-      this.unanswered.delete(issued);
-    };
+  /** Takes what `copyIfLasting` gave for a user's command. */
+  issued(command: Command, request: Request): void {
+    this.unanswered.set(request, command);
+  }
+
+  settled(request: Request, outcome: Outcome): void {
+    const command = this.unanswered.get(request);
+    // A user's request is ephemeral only once a later one has replaced it.
+    if (command && !request.ephemeral && !(outcome instanceof CommandError)) this.accept(command, request);
+    this.unanswered.delete(request);
+  }
+
+  pin(id: string, level: Level | "" | undefined): void {
+    this.pins.delete(id);
+    if (level) this.pins.set(id, level);
+    const [oldest = ""] = this.pins.keys();
+    if (this.pins.size > maxPins) this.pins.delete(oldest);
   }
 
   /** Takes a `synced` event, and reports whether the user should hear of it. */
@@ -84,7 +82,7 @@ export class Lasting {
   }
 
   /** Takes a resume a step further, and reports whether the new connection has caught up. */
-  caughtUp(decoder: Decoder, nowMs: number): boolean {
+  catchUp(decoder: Decoder, nowMs: number): boolean {
     for (const [name, lasting] of this.commands) {
       // A retry waits while the user has a newer command under way, which it could undo.
       if (lasting.state === "toRetry" && nowMs >= this.retryAtMs && this.unanswered.size === 0) this.ask(name, lasting);
@@ -95,38 +93,27 @@ export class Lasting {
     return nowMs >= this.pinDeadlineMs || [...this.repinned].every(heldUp);
   }
 
-  private accept(issued: Unanswered): void {
-    const { command } = issued;
+  private accept(command: Command, request: Request): void {
     const name = this.nameOf(command);
-    for (const earlier of this.unanswered) {
-      if (earlier === issued) break;
-      if (this.nameOf(earlier.command) !== name) continue;
-      earlier.replaced = true;
-      const request = earlier.request();
-      if (request) request.ephemeral = true;
+    for (const [earlier, itsCommand] of this.unanswered) {
+      if (earlier === request) break;
+      if (this.nameOf(itsCommand) === name) earlier.ephemeral = true;
     }
     if (command.op === "view" && !command.map && !command.follow) this.commands.delete(name);
-    else this.commands.set(name, { command, request: issued.request(), state: stateOnReply(command), reported: false });
+    else this.commands.set(name, { command, request, state: stateOnReply(command), reported: false });
   }
 
   private nameOf(command: Command): string {
     return command.op === "view" && this.isServer() ? `view ${command.name ?? ""}` : command.op;
   }
 
-  private pin(id: string, level: Level | "" | undefined): void {
-    this.pins.delete(id);
-    if (level) this.pins.set(id, level);
-    for (const oldest of this.pins.keys()) {
-      if (this.pins.size <= maxPins) break;
-      this.pins.delete(oldest);
-    }
-  }
-
   private repin(decoder: Decoder, nowMs: number): Map<string, Level> {
     for (const id of this.pins.keys()) if (!decoder.byId.has(id)) this.pins.delete(id);
     const repinned = new Map(this.pins);
     for (const [id, level] of this.pins) {
-      this.repeat({ op: "pin", id, level }, (outcome) => outcome instanceof CommandError && repinned.delete(id));
+      this.repeat({ op: "pin", id, level }, (outcome) => {
+        if (outcome instanceof CommandError) repinned.delete(id);
+      });
     }
     this.pinDeadlineMs = nowMs + pinWaitMs;
     return repinned;
@@ -145,6 +132,12 @@ export class Lasting {
       }
     });
   }
+}
+
+/** It copies, since the user may reuse the object, and drops the key, since each repeat must take effect. */
+export function copyIfLasting(command: Command): Command | undefined {
+  if (command.op !== "view" && command.op !== "serve" && command.op !== "presence") return undefined;
+  return JSON.parse(stringify({ ...command, key: undefined }));
 }
 
 function stateOnReply(command: Command): LastingCommand["state"] {

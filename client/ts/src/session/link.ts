@@ -35,11 +35,12 @@ export interface LinkEvents {
 }
 
 /** Keeps a client connected: it dials, logs in, notices silence, and dials again. */
-export class Link {
+export class Link implements Receiver {
   readonly tokens: Tokens;
 
   private WebSocket: SocketConstructor | undefined;
   private connection: Connection | undefined;
+  private pieces = new Pieces();
   /** Rises when a dial or a connection ends, which voids whatever it still awaits. */
   private generation = 0;
   private stopped = false;
@@ -121,11 +122,13 @@ export class Link {
   private hangUp(): void {
     this.generation++;
     this.welcomedAtMs = undefined;
-    this.answered = this.unhealthy = this.triedStandby = false;
+    this.answered = false;
+    this.unhealthy = false;
+    this.triedStandby = false;
+    this.pieces = new Pieces();
     this.watchdog?.stop();
     clearTimeout(this.redial);
     this.standby?.stop();
-    this.standby = undefined;
     this.connection?.close();
     this.connection = undefined;
   }
@@ -154,7 +157,7 @@ export class Link {
       return;
     }
     this.watchdog?.allow(this.dialLimitMs());
-    this.connection = this.openSocket(attempt, false, this.receiver());
+    this.connection = this.openSocket(attempt, false, this);
   }
 
   private openSocket(attempt: number, standby: boolean, receiver: Receiver): Connection {
@@ -166,12 +169,7 @@ export class Link {
 
     const url = this.urls[attempt % this.urls.length] as string;
     const WebSocket = this.WebSocket as SocketConstructor;
-    const connection: Connection = new Connection(new WebSocket(url), {
-      opened: () => connection.send(new Writer().message(1, hello).finish()),
-      receive: receiver.receive,
-      lost: (cause) => receiver.lost(`${url}: ${cause}`),
-    });
-    return connection;
+    return new Connection(WebSocket, url, new Writer().message(1, hello).finish(), receiver);
   }
 
   private nextToken(): Promise<string> {
@@ -182,12 +180,7 @@ export class Link {
     });
   }
 
-  private receiver(): Receiver {
-    const pieces = new Pieces();
-    return { receive: (message) => this.receive(message, pieces), lost: (cause) => this.lose(cause) };
-  }
-
-  private receive(arrived: Uint8Array, pieces: Pieces): void {
+  receive(arrived: Uint8Array): void {
     this.answered = true;
     this.watchdog?.allow(silenceLimitMs);
     let message: Uint8Array | undefined = arrived;
@@ -195,7 +188,7 @@ export class Link {
     try {
       signal = readSignal(arrived);
       if (signal?.piece) {
-        message = pieces.join(signal.piece);
+        message = this.pieces.join(signal.piece);
         signal = message && readSignal(message);
       }
     } catch (thrown) {
@@ -213,7 +206,6 @@ export class Link {
     if (this.welcomedAtMs === undefined) return;
     this.events.stalled(stalled);
     this.standby?.stop();
-    this.standby = undefined;
     this.timeouts = 0;
     if (!stalled) return;
     this.triedStandby = true;
@@ -221,18 +213,19 @@ export class Link {
       open: (receiver) => this.openSocket(this.dials++, true, receiver),
       dialLimitMs: () => this.dialLimitMs(),
       timedOut: () => this.timeouts++,
-      moved: (connection) => this.move(connection),
+      moved: (connection, first) => this.move(connection, first),
     });
   }
 
-  private move(connection: Connection): Receiver {
+  private move(connection: Connection, first: Uint8Array): void {
     this.hangUp();
     this.connection = connection;
+    connection.receiver = this;
     this.watch();
     const message = "the gateway cannot reach the rest of its cluster, and another can";
     this.events.ended({ reason: "lost", message }, true);
     // A callback may have closed the client.
-    return this.stopped ? { receive() {}, lost() {} } : this.receiver();
+    if (!this.stopped) this.receive(first);
   }
 
   private greeted(message: Uint8Array): void {

@@ -6,6 +6,7 @@ import { type Wide, Writer } from "../wire/protobuf.js";
 import type { Connection } from "./connection.js";
 
 export type Outcome = Reply | CommandError;
+export type Settle = (outcome: Outcome) => void;
 
 const maxWaiting = 65_536;
 const maxWaitingBytes = 64 << 20;
@@ -39,7 +40,7 @@ export class Request implements Writing {
     readonly body: Uint8Array,
     readonly quiet: boolean,
     readonly grant: Wide,
-    readonly settle: (outcome: Outcome) => void,
+    readonly settle: Settle,
   ) {
     this.repeatable = repeatableOps.includes(command.op);
     this.keyed = !!command.key;
@@ -173,21 +174,21 @@ export class Outbox {
       }
       if (!message && connection.unsentBytes > maxUnsentBytes) break;
       message ??= new Writer();
-      message.message(3, new Writer().number(1, this.dispatch(request)).raw(request.body));
+      this.dispatch(request);
+      message.message(3, new Writer().number(1, request.number).raw(request.body));
       sent++;
     }
     if (sent > 0) this.queue.splice(0, sent);
     if (message || this.ackIsDue(welcome)) this.send(connection, message ?? new Writer());
   }
 
-  private dispatch(request: Request): number {
+  private dispatch(request: Request): void {
     request.number = ++this.lastNumber;
     request.waiting = false;
     request.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
     request.sinceMs = performance.now();
     this.queuedBytes -= request.body.length;
     if (!request.quiet) this.inFlight.set(request.number, request);
-    return request.number;
   }
 
   private ackIsDue({ ackEvery }: Welcome): boolean {

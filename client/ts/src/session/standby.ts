@@ -10,8 +10,8 @@ export interface StandbyLink {
   open(receiver: Receiver): Connection;
   dialLimitMs(): number;
   timedOut(): void;
-  /** A gateway has taken the client. This gives the receiver for all that the connection brings. */
-  moved(connection: Connection): Receiver;
+  /** A gateway has taken the client, with this first message. The connection is now the link's. */
+  moved(connection: Connection, first: Uint8Array): void;
 }
 
 /**
@@ -40,33 +40,27 @@ export class Standby {
       this.link.timedOut();
       this.retry();
     });
-    let accepted: Receiver | undefined;
     try {
-      this.connection = this.link.open({
-        receive: (message) => {
-          accepted ??= this.answered(message);
-          accepted?.receive(message);
-        },
-        lost: (cause) => (accepted ? accepted.lost(cause) : this.retry()),
-      });
+      this.connection = this.link.open({ receive: (message) => this.answered(message), lose: () => this.retry() });
     } catch {
       this.retry();
     }
   }
 
-  private answered(message: Uint8Array): Receiver | undefined {
+  private answered(message: Uint8Array): void {
     if (!isAcceptance(message)) {
       this.retry();
-      return undefined;
+      return;
     }
     const connection = this.connection as Connection;
     this.connection = undefined;
-    return this.link.moved(connection);
+    this.link.moved(connection, message);
   }
 
   private retry(): void {
     this.stop();
-    this.redial = setTimeout(() => this.dial(), backOffMs(++this.failures, longestWaitMs));
+    this.failures++;
+    this.redial = setTimeout(() => this.dial(), backOffMs(this.failures, longestWaitMs));
   }
 }
 

@@ -94,34 +94,28 @@ export class Field {
   }
 }
 
-export class EntityType {
-  readonly name: string;
-  readonly scale: Scale;
-  readonly fields: readonly Field[];
-  readonly byName: ReadonlyMap<string, Field>;
-  readonly clientMoves: boolean;
-  readonly extent: readonly [number, number, number];
-  readonly heading: string;
-  /** For each level, the fields that are channels of a track. */
-  readonly channels: readonly (readonly Field[])[];
+export type EntityType = Readonly<ReturnType<typeof readType>>;
 
-  constructor(sent: Records, catalogue: ReadonlyMap<string, Message>) {
-    this.name = sent.text(1);
-    this.scale = new Scale(sent.double(2));
-    this.fields = sent.messages(3).map((field, index) => new Field(index, field, catalogue.get(sent.text(7))));
-    this.byName = new Map(this.fields.map((field) => [field.name, field]));
-    this.clientMoves = sent.bool(4);
-    const [x = 0, y = 0, z = 0] = sent.doubles(5);
-    this.extent = Object.freeze([x, y, z] as const);
-    this.heading = sent.text(6);
-    this.channels = levels.map((_, level) => this.fields.filter((field) => field.channel && field.level >= level));
-  }
+function readType(sent: Records, catalogue: ReadonlyMap<string, Message>) {
+  const fields = sent.messages(3).map((field, index) => new Field(index, field, catalogue.get(sent.text(7))));
+  const [x = 0, y = 0, z = 0] = sent.doubles(5);
+  return {
+    name: sent.text(1),
+    scale: new Scale(sent.double(2)),
+    fields,
+    byName: new Map(fields.map((field) => [field.name, field])),
+    clientMoves: sent.bool(4),
+    extent: Object.freeze([x, y, z] as const),
+    heading: sent.text(6),
+    /** For each level, the fields that are channels of a track. */
+    channels: levels.map((_, level) => fields.filter((field) => field.channel && field.level >= level)),
+  };
 }
 
 /** Reads the message Schema. */
 export function readSchema(sent: Records): readonly EntityType[] {
   const catalogue = readDescriptors(sent.bytes(2));
-  return sent.messages(1).map((type) => new EntityType(type, catalogue));
+  return sent.messages(1).map((type) => readType(type, catalogue));
 }
 
 function findMember(message: Message | undefined, flatName: string): Member {

@@ -85,7 +85,8 @@ export class BitReader {
 
   private longSmall(): number {
     let n = 0;
-    while (!this.flag()) if (++n > 52) throw new Error("a small number has over 52 bits");
+    while (n <= 52 && !this.flag()) n++;
+    if (n > 52) throw new Error("a small number has over 52 bits");
     return powerOfTwo(n) - 1 + this.bits(n);
   }
 

@@ -15,7 +15,7 @@ export class FrameDecoder<Held> {
   readonly byId = new Map<string, Slot<Held>>();
   /** What the last message brought news of and what it removed, in its order. */
   readonly touched = new ReusedList<Slot<Held>>();
-  readonly removed = new ReusedList<Slot<Held>>();
+  readonly removed: Slot<Held>[] = [];
   /** How many frames have been read. */
   frames = 0;
 
@@ -45,12 +45,9 @@ export class FrameDecoder<Held> {
   }
 
   forgetLastFrame(): void {
-    for (let i = 0; i < this.removed.length; i++) {
-      const slot = this.removed.at(i);
-      if (this.byId.get(slot.id) === slot) this.byId.delete(slot.id);
-    }
+    for (const slot of this.removed) if (this.byId.get(slot.id) === slot) this.byId.delete(slot.id);
     this.touched.clear();
-    this.removed.clear();
+    this.removed.length = 0;
   }
 
   private readUpdates(reader: BitReader): void {
@@ -60,7 +57,8 @@ export class FrameDecoder<Held> {
       const slot = this.touch(this.inUse(number));
       if (!slot.channels) throw new Error(`slot ${number} has an update but no track`);
       const plain = reader.flag();
-      if (plain || reader.flag()) {
+      const advances = plain || reader.flag();
+      if (advances) {
         if (!plain) slot.trackAge = reader.small();
         slot.advance(reader, slot.channels, !plain, this.frames);
         slot.tick = this.tick - slot.trackAge;
@@ -71,7 +69,8 @@ export class FrameDecoder<Held> {
 
   private readState(reader: BitReader): void {
     const number = reader.big();
-    const slot = this.touch(reader.flag() ? this.readNewEntity(reader, number) : this.inUse(number));
+    const isNew = reader.flag();
+    const slot = this.touch(isNew ? this.readNewEntity(reader, number) : this.inUse(number));
     slot.detailFrame = this.frames;
     slot.level = reader.small();
     slot.audience = reader.small();
@@ -80,7 +79,8 @@ export class FrameDecoder<Held> {
     if (slot.audience !== Audience.owner) slot.fieldSeen = undefined;
     // An owner's first state speaks for the fields that it leaves out too.
     else slot.fieldSeen ??= new Map(slot.type.fields.map((field) => [field, seen]));
-    if (reader.flag()) this.readHeader(reader, slot);
+    const hasHeader = reader.flag();
+    if (hasHeader) this.readHeader(reader, slot);
     const hasPosition = reader.flag();
     if (hasPosition) {
       slot.tick = this.tick - reader.small();
@@ -90,7 +90,8 @@ export class FrameDecoder<Held> {
     }
     this.readFields(reader, slot, seen);
     slot.channels = undefined;
-    if (hasPosition && reader.flag()) slot.readTrack(reader);
+    const hasTrack = hasPosition && reader.flag();
+    if (hasTrack) slot.readTrack(reader);
   }
 
   private readNewEntity(reader: BitReader, number: number): Slot<Held> {
@@ -109,7 +110,8 @@ export class FrameDecoder<Held> {
   private readHeader(reader: BitReader, slot: Slot): void {
     slot.owner = reader.text();
     slot.parent = reader.flag() ? reader.id() : "";
-    if (reader.flag()) this.lastMap = reader.text();
+    const hasMap = reader.flag();
+    if (hasMap) this.lastMap = reader.text();
     const teleports = reader.wide();
     if (teleports !== slot.teleports || this.lastMap !== slot.map) slot.tick = this.tick;
     slot.map = this.lastMap;

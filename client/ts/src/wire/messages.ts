@@ -2,33 +2,17 @@
 
 import type { Reply } from "../command.js";
 import { CommandError, codes, type Reason, reasons } from "../errors.js";
-import type { Called, Session } from "../listener.js";
+import type { Called } from "../listener.js";
 import type { Json } from "../values/json.js";
 import { type EntityType, readSchema } from "../values/schema.js";
 import type { EntityRecord, Role } from "../world.js";
 import type { FrameDecoder } from "./frame.js";
-import type { Piece } from "./pieces.js";
 import { Records, unzigzag } from "./protobuf.js";
 
 /** In the order of the enum, from 1. */
 export const roles: readonly Role[] = ["player", "spectator", "server"];
 
-export interface Welcome {
-  readonly session: Session;
-  readonly timeMs: number;
-  readonly login: string;
-  readonly types: readonly EntityType[];
-  /** In metres, by the name of a map. */
-  readonly chunkSizes: ReadonlyMap<string, number>;
-  readonly tick: number;
-  readonly ackEvery: number;
-  readonly maxMessageBytes: number;
-  /** Zero if the login never expires. */
-  readonly expiresMs: number;
-  readonly maxInFlight: number;
-  /** The entities that the client held as their owner and that have been destroyed. */
-  readonly destroyed: readonly string[];
-}
+export type Welcome = Readonly<ReturnType<typeof readWelcome>>;
 
 export interface Goodbye {
   readonly reason: Reason;
@@ -50,15 +34,10 @@ export interface ServerMessage {
 const nothing: ServerMessage = { events: [], replies: [] };
 
 /** What a message with no frame says about the link itself. */
-export interface Signal {
-  readonly heartbeat: boolean;
-  readonly goodbye: boolean;
-  readonly piece: Piece | undefined;
-  readonly stalled: boolean | undefined;
-}
+export type Signal = NonNullable<ReturnType<typeof readSignal>>;
 
 /** Gives undefined for a frame. */
-export function readSignal(message: Uint8Array): Signal | undefined {
+export function readSignal(message: Uint8Array) {
   if (message[0] !== 0) return undefined;
   const records = new Records(message.subarray(1));
   const piece = records.has(5) ? records.message(5) : undefined;
@@ -74,8 +53,10 @@ export function readSignal(message: Uint8Array): Signal | undefined {
 export function readGreeting(message: Uint8Array): Welcome | Goodbye {
   if (message[0] !== 0) throw new Error("a frame came before the welcome");
   const records = new Records(message.subarray(1));
-  if (records.has(4)) return readGoodbye(records.message(4));
-  const welcome = records.message(1);
+  return records.has(4) ? readGoodbye(records.message(4)) : readWelcome(records.message(1));
+}
+
+function readWelcome(welcome: Records) {
   const schema = welcome.message(6);
   const tickRate = welcome.number(7);
   if (tickRate === 0) throw new Error("the first message is not a welcome");
@@ -84,12 +65,15 @@ export function readGreeting(message: Uint8Array): Welcome | Goodbye {
     timeMs: welcome.number(4) / 1000,
     login: welcome.id(5),
     types: readSchema(schema),
+    /** In metres, by the name of a map. */
     chunkSizes: new Map(schema.messages(3).map((map) => [map.text(1), map.double(2)])),
     tick: welcome.number(8),
     ackEvery: welcome.number(9) || 1,
     maxMessageBytes: welcome.number(10) || Infinity,
+    /** Zero if the login never expires. */
     expiresMs: welcome.number(11) * 1000,
     maxInFlight: welcome.number(12) || Infinity,
+    /** The entities that the client held as their owner and that have been destroyed. */
     destroyed: welcome.ids(13),
   };
 }
@@ -148,6 +132,10 @@ function readRecord(entity: Records, types: readonly EntityType[]): EntityRecord
   const type = types[entity.number(2)];
   if (!type) throw new Error("a reply has an entity of an unknown type");
   const values = entity.messages(10);
+  const fields = type.fields.map((field) => {
+    const value = values[field.index];
+    return [field.name, value ? field.fromValue(value) : field.default];
+  });
   const metres = (field: number) => type.scale.fromSteps(unzigzag(entity.number(field)));
   return {
     id: entity.id(1),
@@ -158,12 +146,7 @@ function readRecord(entity: Records, types: readonly EntityType[]): EntityRecord
     map: entity.text(6),
     at: [metres(7), metres(8), metres(9)],
     level: "foreground",
-    fields: Object.fromEntries(
-      type.fields.map((field) => {
-        const value = values[field.index];
-        return [field.name, value ? field.fromValue(value) : field.default];
-      }),
-    ),
+    fields: Object.fromEntries(fields),
     hidden: entity.bool(11),
     asleep: entity.bool(12),
     parked: entity.bool(13),

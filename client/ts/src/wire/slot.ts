@@ -67,8 +67,8 @@ export class Slot<Held = unknown> {
     this.numbers[0] = tick;
   }
 
-  steps(axis: number): number {
-    return this.numbers[positionAt + axis] as number;
+  metres(axis: number): number {
+    return this.type.scale.fromSteps(this.numbers[positionAt + axis] as number);
   }
 
   readPosition(reader: BitReader): void {
@@ -80,7 +80,7 @@ export class Slot<Held = unknown> {
     this.trackAge = reader.small();
     for (let i = 0; i < axes + this.channels.length; i++) {
       const at = trackAt + i * stride;
-      this.numbers[at + base] = (i < axes ? this.steps(i) : 0) + reader.signed();
+      this.numbers[at + base] = (i < axes ? (this.numbers[positionAt + i] as number) : 0) + reader.signed();
       this.numbers[at + step] = reader.signed();
       this.numbers[at + energy] = reader.big();
     }
