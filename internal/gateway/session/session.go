@@ -18,7 +18,9 @@ import (
 type Session struct {
 	access.Identity
 	Viewer viewer.Viewer
-	Quota  access.Quota
+	// The end of every move reads both of these, so they lie side by side in memory.
+	absences absences
+	Quota    access.Quota
 
 	registry *Registry
 	link     downlink.Link
@@ -31,7 +33,6 @@ type Session struct {
 	toldStalled bool
 	// control is nil unless something waits to be sent outside a frame.
 	control  *clientpb.ServerMessage
-	absences absences
 	attaches attachQueues
 	// traced ends the spans of sampled commands, by their numbers.
 	traced map[uint64]func(*clientpb.Failure)
