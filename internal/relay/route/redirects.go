@@ -12,6 +12,8 @@ import (
 const (
 	// maxPause bounds the wait between attempts that are redirected.
 	maxPause = 200 * time.Millisecond
+	// longChase is how many redirects in a row make a router doubt the groups' forwarding addresses.
+	longChase = 10
 	// maxRemembered and rememberFor bound each generation of a locationCache.
 	maxRemembered = 1 << 16
 	rememberFor   = 2 * time.Minute
@@ -60,7 +62,7 @@ func (r *Router) redirect(c *command, from string, outcome *nodepb.Outcome) {
 	}
 	switch outcome.GetRedirect() {
 	case nodepb.Redirect_REDIRECT_MOVED:
-		q.leftGroup, q.group = from, outcome.GetGroup()
+		q.followForwardingAddress(from, outcome.GetGroup())
 	case nodepb.Redirect_REDIRECT_ABSENT:
 		// A hand-over may be just behind the command, so a guessed group gets a few tries before the directory is asked.
 		if q.located.GetGroup() == from {
@@ -77,6 +79,22 @@ func (r *Router) redirect(c *command, from string, outcome *nodepb.Outcome) {
 	default:
 	}
 	r.startOver(q)
+}
+
+// followForwardingAddress takes a group's word that the entity has gone to another group.
+//
+// The address may be out of date. A group that restarts rebuilds its addresses from its unacknowledged letters, and
+// does not recall that the entity has since come back and been destroyed. Such an address leads nowhere, or round in a
+// circle. So the directory is asked during a long chase, and is believed if it says that the entity ended in this group.
+func (q *queue) followForwardingAddress(from, to string) {
+	switch {
+	case q.located.GetDestroyed() && q.located.GetGroup() == from:
+		q.group, q.denied = "", q.located
+	case (q.redirects+1)%longChase == 0:
+		q.leftGroup, q.group = from, ""
+	default:
+		q.leftGroup, q.group = from, to
+	}
 }
 
 // startOver sends a whole queue again: at once the first time, and then after ever longer pauses.

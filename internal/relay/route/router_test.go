@@ -138,6 +138,31 @@ func TestAnEntityIsMissingOnlyIfTheDirectoryStandsByAGroupThatDeniesIt(t *testin
 	s.expectEnded("1 CODE_NOT_FOUND")
 }
 
+func TestForwardingAddressesInACircleDoNotHideThatAnEntityWasDestroyed(t *testing.T) {
+	s := newSender(t)
+	s.Remember(ship, "west")
+	s.hide(1)
+	here, there, attempt := "west", "east", uint32(0)
+	forward := func() {
+		attempt++
+		s.expectSent(maxPause, fmt.Sprintf("%s: 1 after 0, attempt %d", here, attempt))
+		s.groupRedirects(here, &nodepb.Outcome{Seq: 1, Attempt: attempt, Redirect: nodepb.Redirect_REDIRECT_MOVED, Group: there})
+		here, there = there, here
+	}
+	for range longChase {
+		forward()
+	}
+	destroyed := &nodepb.Location{Group: here, Revision: 3, Destroyed: true}
+	s.expectSent(maxPause, "locate, fence check false")
+	s.directoryAnswers(destroyed)
+
+	// The group is still asked, since it may have a receipt for the command.
+	forward()
+	s.expectSent(maxPause, "locate, fence check true")
+	s.directoryAnswers(destroyed)
+	s.expectEnded("1 CODE_NOT_FOUND")
+}
+
 func TestACommandThatTimesOutIsUnknownOnlyIfItWasSent(t *testing.T) {
 	s := newSender(t)
 	s.Remember(ship, "west")

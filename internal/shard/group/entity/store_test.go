@@ -156,3 +156,12 @@ func TestATombstoneLastsUntilItsEntityComesBack(t *testing.T) {
 		t.Error("an entity that is here has a tombstone")
 	}
 }
+
+func TestATombstoneExpiresThoughNoOtherEntityLeaves(t *testing.T) {
+	s := newStore()
+	s.Tombstones.Add(1, 0, "elsewhere")
+	s.k.Now = s.k.Now.Add(tombstoneLifetime + 1)
+	if tombstone := s.Tombstones.Get(1); tombstone != nil {
+		t.Errorf("the tombstone is still %v", tombstone)
+	}
+}

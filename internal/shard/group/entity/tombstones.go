@@ -30,7 +30,10 @@ type Tombstones struct {
 }
 
 // Get returns nil for an entity that is here, or that has not left lately.
-func (ts *Tombstones) Get(id uint64) *Tombstone { return ts.byID[id] }
+func (ts *Tombstones) Get(id uint64) *Tombstone {
+	ts.expire()
+	return ts.byID[id]
+}
 
 // OfHandover returns the tombstone that was left when an entity was put in a letter. It returns
 // nil if the entity has come back since, even if it has then left again.
