@@ -133,7 +133,10 @@ func bugsInLogic() []plantedBug {
 			"a refused promise is tried for ever", "bank",
 			inMessages(func(envelope *nodepb.Envelope) {
 				if outcomes := envelope.GetOutcomes(); outcomes != nil && envelope.GetRoute() == nodepb.Route_ROUTE_GRAIN {
-					outcomes.Outcomes = slices.DeleteFunc(outcomes.Outcomes, func(o *nodepb.Outcome) bool { return o.GetFailure() != nil })
+					outcomes.Outcomes = slices.DeleteFunc(outcomes.Outcomes, func(o *nodepb.Outcome) bool {
+						// A group says that a destroyed entity is absent once its tombstone has expired.
+						return o.GetFailure() != nil || o.GetRedirect() == nodepb.Redirect_REDIRECT_ABSENT
+					})
 				}
 			}),
 			[]error{unkept},
