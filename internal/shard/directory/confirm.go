@@ -25,7 +25,8 @@ func (d *Directory) reach(e *entry, send func(done func(*nodepb.Outcome)), done 
 	}
 	send(func(outcome *nodepb.Outcome) {
 		source, err := space.ParseKey(e.group.Value())
-		if err != nil || !notFound(outcome) || !d.indexes.holds(e) {
+		// Another report may have replaced the entry meanwhile, if only a repeat of the same letter.
+		if err != nil || !notFound(outcome) || !d.indexes.live.Has(e) {
 			conclude(outcome)
 			return
 		}

@@ -3,9 +3,11 @@ package directory
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -102,4 +104,22 @@ func TestAnAnnouncementHasTheKeyThatEarlierReleasesStored(t *testing.T) {
 			t.Errorf("the key for %v is %s, want %s", phase, got, want)
 		}
 	}
+}
+
+func TestALeavingPlayersNewEntityIsLookedForAgainThoughItsReportCameTwice(t *testing.T) {
+	s := newStory(t)
+	s.login(ada(1))
+	dinghy := &nodepb.IndexEntry{Index: space.OwnerIndex("ada"), Id: 7, Revision: 1, Type: "Dinghy"}
+	s.reportEntry(dinghy)
+	s.logout(ada(1))
+	for i := 0; i < 100 && len(s.commands) == 0; i++ {
+		s.runFor(100 * time.Millisecond)
+	}
+
+	// The dinghy's location has yet to reach its partition.
+	s.reportEntry(dinghy)
+	s.obey(nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_LEFT, &nodepb.Outcome{Failure: clientpb.NoEntity(7)})
+	s.want("the player is still leaving", s.storedPhase() == leaving)
+	s.obey(nodepb.InternalCommand_INTERNAL_COMMAND_OWNER_LEFT, &nodepb.Outcome{})
+	s.want("the player is gone", s.storedPhase() == gone)
 }
