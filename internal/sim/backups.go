@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -94,11 +95,17 @@ func (h *history) checkExport(stored map[uint64]*entity, dropped map[uint64]bool
 	}
 }
 
-// asExported returns a copy of an entity. One that has left its parent for an attach that is still under way is put back.
+// asExported returns a copy of an entity. One that has left its parent for an attach that is still under way is put back,
+// unless that parent now hangs below it.
 func (h *history) asExported(ent *entity) *entity {
 	copied := *ent
 	copied.values = slices.Clone(ent.values)
-	if parent := h.oracle.living[ent.header.GetPriorAttachment().GetParent()]; parent != nil && parent.group.Map == ent.group.Map {
+	parent := h.oracle.living[ent.header.GetPriorAttachment().GetParent()]
+	above := parent
+	for steps := 0; above != nil && above != ent && steps < len(h.oracle.living); steps++ {
+		above = h.oracle.living[cmp.Or(above.header.GetPriorAttachment().GetParent(), above.header.GetParent())]
+	}
+	if parent != nil && parent.group.Map == ent.group.Map && above != ent {
 		copied.header = ent.header.CloneVT()
 		copied.header.Parent = parent.id
 	}

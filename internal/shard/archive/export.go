@@ -34,6 +34,7 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 	buffer := bufio.NewWriterSize(out, 256<<10)
 	x := &exporter{Contents: s, lines: json.NewEncoder(buffer)}
 	x.lines.SetEscapeHTML(false)
+	x.breakCycles()
 	x.write(headerLine{
 		Kind: kindHeader, Format: format, World: s.source.World, Time: now.UTC().Truncate(time.Second),
 		Partial: len(s.Losses) > 0, Largest: x.largest(),
@@ -89,6 +90,20 @@ func (x *exporter) writeEntities(ctx context.Context) {
 		line, x.err = x.describe(e)
 		line.Shadowed = shadowed[e.id]
 		x.write(line)
+	}
+}
+
+// breakCycles leaves an entity loose whose attach is under way, if its old parent has since been attached below it.
+// Putting the entity back would close a cycle, and that later attach has been acknowledged.
+func (x *exporter) breakCycles() {
+	var loose []*foundEntity
+	for _, e := range x.entities {
+		if e.attaching && !x.isAttached(e) {
+			loose = append(loose, e)
+		}
+	}
+	for _, e := range loose {
+		e.parent = 0
 	}
 }
 

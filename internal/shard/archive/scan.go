@@ -46,6 +46,8 @@ type foundEntity struct {
 	name                   string
 	// arriving means that it is on its way from another map.
 	arriving bool
+	// attaching means that parent is the one that it has left, for an attach that is still under way.
+	attaching bool
 	// encoded is the nodepb.Entity, in a tenth of the memory.
 	encoded []byte
 }
@@ -272,7 +274,7 @@ func (s *Contents) addEntity(group *space.Key, e *nodepb.Entity, arriving bool) 
 	encoded, _ := e.MarshalVT()
 	s.entities[e.GetId()] = &foundEntity{
 		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(),
-		arriving: arriving, encoded: encoded,
+		arriving: arriving, attaching: h.GetPriorAttachment() != nil, encoded: encoded,
 	}
 }
 

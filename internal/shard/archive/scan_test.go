@@ -195,3 +195,14 @@ func TestAnEntityThatAnExportCatchesBeforeItsOnSpawnGetsItAfterTheImport(t *test
 		t.Errorf("the buoy did not get its OnSpawn:\n%s", after)
 	}
 }
+
+func TestAnAttachUnderWayDoesNotUndoOneThatWasAcknowledged(t *testing.T) {
+	// The visitor has left the rider to be attached elsewhere, and the rider has since been attached to the visitor.
+	rider, visitor := storedBarrel(7), storedBarrel(8)
+	rider.Header.Parent, visitor.Header.PriorAttachment = 8, &nodepb.PriorAttachment{Parent: 7}
+	var out strings.Builder
+	must(t, moment{"caves:0,0,0": {{Entities: []*nodepb.Entity{rider, visitor}}}}.scan(t).Write(t.Context(), time.Now(), &out))
+	if text := out.String(); strings.Count(text, `"parent"`) != 1 || !strings.Contains(text, `"parent":"0000000000000008"`) {
+		t.Errorf("only the rider should have a parent in:\n%s", text)
+	}
+}
