@@ -72,9 +72,13 @@ func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 		}
 	}
 	for _, entity := range delta.GetDeparted() {
-		if m.entities[entity.GetId()] != nil {
-			m.applyEntity(g, entity, delta.GetTime())
+		if m.entities[entity.GetId()] == nil {
+			continue
 		}
+		if g.loading != nil {
+			g.loading.present[entity.GetId()] = true
+		}
+		m.applyEntity(g, entity, delta.GetTime())
 	}
 	wellFormed := m.applyMoves(g, delta.GetMoves(), delta.GetTime())
 	if !wellFormed {

@@ -265,3 +265,11 @@ func TestATombstoneLastsFromWhenItWasLastRaised(t *testing.T) {
 		t.Errorf("%v is left", stones)
 	}
 }
+
+func TestADepartedEntityIsKeptByAMirrorThatHasItAndAddedByNone(t *testing.T) {
+	s := newStory(t)
+	s.page(west, &nodepb.Delta{Epoch: 2, Departed: append(wholeBarrel(barrel, 0, 0), wholeBarrel(barrel+1, 0, 0)...)})
+	if s.Entity(barrel).orphan != nil || s.Entity(barrel+1) != nil {
+		t.Errorf("the known barrel is %+v, and the unknown one %+v", s.Entity(barrel), s.Entity(barrel+1))
+	}
+}

@@ -17,6 +17,8 @@ type Tombstone struct {
 	// At is when the entity left or, once Reported is set, when the feeds were told.
 	At       time.Time
 	Reported bool
+	// LeftAt is zero if the entity left before this activation began.
+	LeftAt time.Time
 	// Last is the state of an entity that left just after an event, since a follower needs both together.
 	Last *nodepb.Entity
 }

@@ -113,3 +113,24 @@ func TestThePagesOfASnapshotHoldEachEntityOnce(t *testing.T) {
 		t.Errorf("%d pages hold %v, want 3 that hold %v", pages, paged, spawned)
 	}
 }
+
+// The target may have taken such an entity long ago, and destroyed it, with only the acknowledgement lost.
+func TestASnapshotDoesNotVouchForAnEntityInAnOverdueOrRestoredLetter(t *testing.T) {
+	for name, then := range map[string]func(*testgroup.Story){
+		"overdue":  func(s *testgroup.Story) { s.Wait(3 * time.Second) },
+		"restored": func(s *testgroup.Story) { s.Crash(west) },
+	} {
+		s, sailor := begin(t)
+		for range 50 {
+			s.Lose("hand-over")
+		}
+		move(s, sailor, 21)
+		s.Wait(100 * time.Millisecond)
+		then(s)
+		s.Follow(west, &nodepb.Follow{})
+		page := s.Received[len(s.Received)-1].GetDelta()
+		if len(page.GetEntities()) != 0 || len(page.GetDeparted()) != 1 || len(page.GetGone()) != 0 {
+			t.Errorf("%s: the snapshot is %v", name, page)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/group/entity"
 )
 
 // A group can hold far more than one message should, so its snapshot comes in pages, each a range of
@@ -54,6 +55,8 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 			state = e.Whole()
 		} else if t := p.store.Tombstones.Get(id); t != nil && t.Reported && p.k.Now.Sub(t.At) <= age {
 			gone, departed = t.Gone, t.Last
+		} else if state != nil && p.mayHaveEnded(t) {
+			state, departed = nil, state
 		}
 		bytesLeft -= state.SizeVT() + departed.SizeVT() + gone.SizeVT()
 		if bytesLeft < 0 && (i > 0 || from == 0) {
@@ -70,6 +73,13 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 	page.Events = slices.DeleteFunc(p.recent.since(p.k.Now, age), func(event *nodepb.Event) bool {
 		return event.GetId() < from || page.GetNextId() != 0 && event.GetId() >= page.GetNextId()
 	})
+}
+
+// mayHaveEnded reports whether an entity in an unacknowledged letter may have been destroyed too long ago for its
+// target to tell a new follower so. The target may have taken the letter at once, and lost only its acknowledgement.
+// Such an entity is news only to a follower that still holds it. Any other hears of it from the target.
+func (p *Publisher) mayHaveEnded(t *entity.Tombstone) bool {
+	return p.k.Now.Sub(t.LeftAt) > newFollowerLag/2
 }
 
 func appendIfSet[T any](list []*T, element *T) []*T {

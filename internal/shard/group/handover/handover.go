@@ -196,6 +196,7 @@ func (m *Manager) Discard(e *entity.Entity) {
 
 func (m *Manager) leaveTombstone(e *entity.Entity, target string) *entity.Tombstone {
 	tombstone := m.Store.Tombstones.Add(e.ID, uint64(e.Generation), target)
+	tombstone.LeftAt = m.k.Now
 	if m.Feed.HasRecentEvents(e) {
 		tombstone.Last = e.Whole()
 	}
