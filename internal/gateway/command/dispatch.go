@@ -147,9 +147,3 @@ func (d *Dispatcher) ask(s *session.Session, command *clientpb.Command, to space
 		}
 	})
 }
-
-// openMap is the step that has a map make its placed entities, if it has not yet.
-func (d *Dispatcher) openMap(s *session.Session, command *clientpb.Command, name string, then func()) {
-	open := &nodepb.Query{Kind: &nodepb.Query_Open{Open: true}}
-	d.ask(s, command, space.MapKey(name), open, func(*nodepb.QueryResult) { then() })
-}

@@ -1,9 +1,12 @@
 package command
 
 import (
+	"cmp"
+
 	"github.com/ambit-net/ambit/internal/gateway/session"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -95,14 +98,10 @@ func (d *Dispatcher) enterMap(s *session.Session, command *clientpb.Command, rul
 }
 
 func (d *Dispatcher) drop(s *session.Session, command *clientpb.Command, drop *clientpb.Drop) *clientpb.Failure {
-	rules, failure := s.MapRules(d.World, drop.GetMap())
-	if failure != nil {
-		return failure
+	_, failure := s.MapRules(d.World, drop.GetMap())
+	failure = cmp.Or(failure, route.CheckDrop(d.World, drop.GetMap()))
+	if failure == nil {
+		d.Uplink.Router.Drop(d.Uplink.Now, s.User, command, func(failure *clientpb.Failure) { s.Finish(command, failure) })
 	}
-	if !rules.Instanced {
-		return clientpb.Failf(invalid, "%s is not an instance, so it cannot be dropped", drop.GetMap())
-	}
-	query := &nodepb.Query{Kind: &nodepb.Query_Drop{Drop: true}, User: s.User, Key: command.GetKey()}
-	d.ask(s, command, space.MapKey(drop.GetMap()), query, func(*nodepb.QueryResult) { s.Finish(command, nil) })
-	return nil
+	return failure
 }

@@ -64,16 +64,12 @@ func (d *Dispatcher) get(s *session.Session, command *clientpb.Command, get *cli
 	if _, failure := s.MapRules(d.World, get.GetMap()); failure != nil {
 		return failure
 	}
-	index := space.NameIndex(get.GetMap(), get.GetName())
-	d.openMap(s, command, get.GetMap(), func() {
-		query := &nodepb.Query{Kind: &nodepb.Query_ReadIndex{ReadIndex: index}, FenceCheck: true}
-		d.ask(s, command, space.DirectoryOf(index), query, func(result *nodepb.QueryResult) {
-			if ids := result.GetIds(); len(ids) > 0 {
-				d.fetch(s, ids[0], reply)
-			} else {
-				reply(nil, clientpb.Failf(notFound, "nothing on %s is named %q", get.GetMap(), get.GetName()))
-			}
-		})
+	d.Uplink.Router.FindName(d.Uplink.Now, get.GetMap(), get.GetName(), func(id uint64, failure *clientpb.Failure) {
+		if failure != nil {
+			reply(nil, failure)
+		} else {
+			d.fetch(s, id, reply)
+		}
 	})
 	return nil
 }
@@ -105,13 +101,16 @@ func (d *Dispatcher) list(s *session.Session, command *clientpb.Command, list *c
 		}
 	}
 	l := &lister{d: d, s: s, command: command}
-	d.openMap(s, command, list.GetMap(), func() {
-		if len(list.GetBox()) > 0 {
+	d.Uplink.Router.OpenMap(d.Uplink.Now, list.GetMap(), func(failure *clientpb.Failure) {
+		switch {
+		case failure != nil:
+			s.Finish(command, failure)
+		case len(list.GetBox()) > 0:
 			l.gather(space.MapKey(list.GetMap()))
-			return
-		}
-		for partition := range space.Partitions {
-			l.gather(space.PartitionKey(partition))
+		default:
+			for partition := range space.Partitions {
+				l.gather(space.PartitionKey(partition))
+			}
 		}
 	})
 	return nil
