@@ -17,17 +17,27 @@ type Command interface {
 // WithKey gives a command a key. One that the same user repeats with the same key, within ten
 // minutes, takes effect once. The client repeats it by itself if the connection is lost. A different
 // command to the same entity with that key is [ErrInvalid].
-func WithKey(key string, command Command) Command { return keyed{key, command} }
+func WithKey(key string, command Command) Command { return keyed{key, 0, command} }
+
+// WithKeyFor is [WithKey] for a key that must hold for longer than ten minutes, up to 30 days.
+// It needs the server role.
+func WithKeyFor(key string, lifetime time.Duration, command Command) Command {
+	return keyed{key, lifetime, command}
+}
 
 type keyed struct {
-	key string
+	key      string
+	lifetime time.Duration
 	Command
 }
 
 func (k keyed) encode() (*clientpb.Command, error) {
+	if k.lifetime < 0 || k.lifetime > clientpb.MaxKeyLifetime {
+		return nil, fmt.Errorf("key_for is at most 30 days and not negative, and this one is %v", k.lifetime)
+	}
 	cmd, err := k.Command.encode()
 	if err == nil {
-		cmd.Key = k.key
+		cmd.Key, cmd.KeyFor = k.key, uint32((k.lifetime+time.Second-1)/time.Second)
 	}
 	return cmd, err
 }

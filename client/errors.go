@@ -40,6 +40,8 @@ func (c Code) Error() string { return string(c) }
 type Error struct {
 	Code    Code
 	Message string
+	// Index says which command of a [Transact] was refused. It is nil for any other failure.
+	Index *int
 }
 
 // Error returns the code and the message.
@@ -56,7 +58,11 @@ func errorOf(failure *clientpb.Failure) error {
 	if code == "" || failure.Code == clientpb.Code_CODE_UNSPECIFIED {
 		code = ErrUnknown
 	}
-	return &Error{Code: code, Message: failure.Message}
+	err := &Error{Code: code, Message: failure.Message}
+	if failure.Index != nil {
+		err.Index = new(int(*failure.Index))
+	}
+	return err
 }
 
 // failureOf converts an error for the protocol. One that has no [Code] counts as invalid.
@@ -67,6 +73,9 @@ func failureOf(err error) *clientpb.Failure {
 	failure := clientpb.Invalid(err)
 	if coded, ok := errors.AsType[*Error](err); ok {
 		failure.Message = coded.Message
+		if coded.Index != nil {
+			failure = failure.At(*coded.Index)
+		}
 	}
 	if code, ok := errors.AsType[Code](err); ok {
 		if number := clientpb.Code_value["CODE_"+strings.ToUpper(string(code))]; number != 0 {

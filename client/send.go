@@ -23,6 +23,8 @@ type Reply struct {
 	Result json.RawMessage
 	// Time is the gateway's clock when it answered a Ping.
 	Time time.Time
+	// Replies has one reply for each command of a Transact, in order.
+	Replies []Reply
 }
 
 // Record is an entity as it was when a Get or a List found it, with every field.
@@ -162,6 +164,9 @@ func (c *Client) reply(r *clientpb.Reply) (Reply, error) {
 		return Reply{}, errorOf(r.Failure)
 	}
 	reply := Reply{ID: ID(r.Id), Next: ID(r.Next), Result: rawJSON(r.Result)}
+	for _, inner := range r.Replies {
+		reply.Replies = append(reply.Replies, Reply{ID: ID(inner.Id)})
+	}
 	if r.Time != 0 {
 		reply.Time = time.UnixMicro(r.Time)
 	}

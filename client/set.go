@@ -62,6 +62,10 @@ type Edit struct {
 	Field string
 	// Add is a number.
 	Add any
+	// Min and Max are numbers beside Add. If the sum would be outside them, the Set fails with ErrConflict.
+	Min, Max any
+	// Entry is a key beside Add, which then adds to that entry of a map of numbers. An absent entry counts as 0.
+	Entry any
 	// Append and Remove are slices of a list's values. Each removes its first occurrence.
 	Append, Remove any
 	// Put is a map of entries, and Delete a slice of keys.
@@ -102,5 +106,13 @@ func (e Edit) proto() (*clientpb.Edit, error) {
 	if given != 1 || e.Offset != 0 && e.Bytes == nil {
 		return nil, errors.New("it needs just one of add, append, remove, put, delete, or offset with bytes")
 	}
+	if err != nil || e.Min == nil && e.Max == nil && e.Entry == nil {
+		return edit, err
+	}
+	if e.Add == nil {
+		return nil, errors.New("min, max and entry go only beside add")
+	}
+	adjust, err := schema.GoToAdjust(e.Add, e.Min, e.Max, e.Entry)
+	edit.Change = &clientpb.Edit_Adjust{Adjust: adjust}
 	return edit, err
 }

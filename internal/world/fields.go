@@ -49,6 +49,7 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	f.Fast = o.FastInMidground
 	f.Notify = clientpb.Notify(choice[uint8](o.Notify))
 	f.ClientWrites = o.Authority == ambitv1.Authority_AUTHORITY_CLIENT
+	f.Transactional = o.Transactional
 	f.Resets = o.OnRelevancyLost == ambitv1.OnRelevancyLost_ON_RELEVANCY_LOST_DEFAULT
 	switch {
 	case o.ServerOnly:
@@ -103,6 +104,7 @@ func (r *typeReader) checkConflicts(f *schema.Field, o *ambitv1.FieldOptions) {
 		{o.OwnerOnly && far, "is owner_only in the " + level + ", but an owner always holds its entity in the foreground; remove the level"},
 		{o.OwnerOnly && f.ClientWrites, "is owner_only with client authority, but owner_only is for what the server tells the owner; " +
 			"remove one, or move the field to an authority_only component"},
+		{o.Transactional && f.ClientWrites, "is transactional with client authority, but an owner's writes cannot wait for a transaction; remove one"},
 		{o.ServerOnly && o.OwnerOnly, "is both owner_only and server_only; keep one"},
 		{o.ServerOnly && f.ClientWrites, "is server_only with client authority, so its writer would never get it; remove one"},
 		{f.Notify == clientpb.Notify_NOTIFY_ALWAYS && far, "has NOTIFY_ALWAYS in the " + level + ", where values may be skipped; " +

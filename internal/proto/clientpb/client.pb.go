@@ -410,6 +410,8 @@ type Command struct {
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// The entity that the command is about, if any.
 	Id uint64 `protobuf:"fixed64,4,opt,name=id,proto3" json:"id,omitempty"`
+	// From a server: the seconds for which the key holds, up to 30 days. It always holds for ten minutes.
+	KeyFor uint32 `protobuf:"varint,27,opt,name=key_for,json=keyFor,proto3" json:"key_for,omitempty"`
 	// An op is a kind of command. Each has a row in internal/proto/clientpb/ops.go.
 	//
 	// Types that are valid to be assigned to Op:
@@ -435,6 +437,7 @@ type Command struct {
 	//	*Command_Kick
 	//	*Command_Ping
 	//	*Command_Input
+	//	*Command_Transact
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -494,6 +497,13 @@ func (x *Command) GetKey() string {
 func (x *Command) GetId() uint64 {
 	if x != nil {
 		return x.Id
+	}
+	return 0
+}
+
+func (x *Command) GetKeyFor() uint32 {
+	if x != nil {
+		return x.KeyFor
 	}
 	return 0
 }
@@ -694,6 +704,15 @@ func (x *Command) GetInput() *Input {
 	return nil
 }
 
+func (x *Command) GetTransact() *Transact {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Transact); ok {
+			return x.Transact
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -782,6 +801,10 @@ type Command_Input struct {
 	Input *Input `protobuf:"bytes,25,opt,name=input,proto3,oneof"`
 }
 
+type Command_Transact struct {
+	Transact *Transact `protobuf:"bytes,26,opt,name=transact,proto3,oneof"`
+}
+
 func (*Command_Set) isCommand_Op() {}
 
 func (*Command_View) isCommand_Op() {}
@@ -823,6 +846,8 @@ func (*Command_Kick) isCommand_Op() {}
 func (*Command_Ping) isCommand_Op() {}
 
 func (*Command_Input) isCommand_Op() {}
+
+func (*Command_Transact) isCommand_Op() {}
 
 // Metres.
 type Point struct {
@@ -991,6 +1016,7 @@ type Edit struct {
 	//	*Edit_Put
 	//	*Edit_Delete
 	//	*Edit_Splice
+	//	*Edit_Adjust
 	Change        isEdit_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1094,6 +1120,15 @@ func (x *Edit) GetSplice() *Splice {
 	return nil
 }
 
+func (x *Edit) GetAdjust() *Adjust {
+	if x != nil {
+		if x, ok := x.Change.(*Edit_Adjust); ok {
+			return x.Adjust
+		}
+	}
+	return nil
+}
+
 type isEdit_Change interface {
 	isEdit_Change()
 }
@@ -1127,6 +1162,10 @@ type Edit_Splice struct {
 	Splice *Splice `protobuf:"bytes,7,opt,name=splice,proto3,oneof"`
 }
 
+type Edit_Adjust struct {
+	Adjust *Adjust `protobuf:"bytes,8,opt,name=adjust,proto3,oneof"`
+}
+
 func (*Edit_Add) isEdit_Change() {}
 
 func (*Edit_Append) isEdit_Change() {}
@@ -1139,6 +1178,80 @@ func (*Edit_Delete) isEdit_Change() {}
 
 func (*Edit_Splice) isEdit_Change() {}
 
+func (*Edit_Adjust) isEdit_Change() {}
+
+// An add with bounds, or to an entry of a map. It is a change of its own so that a gateway that does not know it
+// refuses the edit, where it would pass over bounds that stood beside add.
+type Adjust struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Numbers, as JSON. An empty bound is none.
+	Add string `protobuf:"bytes,1,opt,name=add,proto3" json:"add,omitempty"`
+	Min string `protobuf:"bytes,2,opt,name=min,proto3" json:"min,omitempty"`
+	Max string `protobuf:"bytes,3,opt,name=max,proto3" json:"max,omitempty"`
+	// The entry's key, spelled as the name of a member of the map's JSON object, without the quotes.
+	Entry         *string `protobuf:"bytes,4,opt,name=entry,proto3,oneof" json:"entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adjust) Reset() {
+	*x = Adjust{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adjust) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adjust) ProtoMessage() {}
+
+func (x *Adjust) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adjust.ProtoReflect.Descriptor instead.
+func (*Adjust) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Adjust) GetAdd() string {
+	if x != nil {
+		return x.Add
+	}
+	return ""
+}
+
+func (x *Adjust) GetMin() string {
+	if x != nil {
+		return x.Min
+	}
+	return ""
+}
+
+func (x *Adjust) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
+func (x *Adjust) GetEntry() string {
+	if x != nil && x.Entry != nil {
+		return *x.Entry
+	}
+	return ""
+}
+
 // Overwrites part of a bytes field, which grows if the data runs past its end.
 type Splice struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1150,7 +1263,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1275,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1288,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{6}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Splice) GetOffset() uint32 {
@@ -1209,7 +1322,7 @@ type Set struct {
 
 func (x *Set) Reset() {
 	*x = Set{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1334,7 @@ func (x *Set) String() string {
 func (*Set) ProtoMessage() {}
 
 func (x *Set) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1347,7 @@ func (x *Set) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Set.ProtoReflect.Descriptor instead.
 func (*Set) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{7}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Set) GetAt() *Point {
@@ -1291,7 +1404,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1416,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1429,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{8}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *View) GetMap() string {
@@ -1354,7 +1467,7 @@ type Spawn struct {
 
 func (x *Spawn) Reset() {
 	*x = Spawn{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1479,7 @@ func (x *Spawn) String() string {
 func (*Spawn) ProtoMessage() {}
 
 func (x *Spawn) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1492,7 @@ func (x *Spawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spawn.ProtoReflect.Descriptor instead.
 func (*Spawn) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{9}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Spawn) GetType() string {
@@ -1432,7 +1545,7 @@ type Destroy struct {
 
 func (x *Destroy) Reset() {
 	*x = Destroy{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1557,7 @@ func (x *Destroy) String() string {
 func (*Destroy) ProtoMessage() {}
 
 func (x *Destroy) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1570,52 @@ func (x *Destroy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destroy.ProtoReflect.Descriptor instead.
 func (*Destroy) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{11}
+}
+
+// Up to 16 of set, own, spawn and destroy, which all take effect or none. They have no number and no key.
+type Transact struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Commands      []*Command             `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transact) Reset() {
+	*x = Transact{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transact) ProtoMessage() {}
+
+func (x *Transact) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transact.ProtoReflect.Descriptor instead.
+func (*Transact) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Transact) GetCommands() []*Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
 }
 
 // By id, or by map and name.
@@ -1471,7 +1629,7 @@ type Get struct {
 
 func (x *Get) Reset() {
 	*x = Get{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1641,7 @@ func (x *Get) String() string {
 func (*Get) ProtoMessage() {}
 
 func (x *Get) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1654,7 @@ func (x *Get) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Get.ProtoReflect.Descriptor instead.
 func (*Get) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Get) GetMap() string {
@@ -1527,7 +1685,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1697,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1710,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *List) GetMap() string {
@@ -1601,7 +1759,7 @@ type Teleport struct {
 
 func (x *Teleport) Reset() {
 	*x = Teleport{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1771,7 @@ func (x *Teleport) String() string {
 func (*Teleport) ProtoMessage() {}
 
 func (x *Teleport) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1784,7 @@ func (x *Teleport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Teleport.ProtoReflect.Descriptor instead.
 func (*Teleport) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Teleport) GetMap() string {
@@ -1652,7 +1810,7 @@ type Own struct {
 
 func (x *Own) Reset() {
 	*x = Own{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1822,7 @@ func (x *Own) String() string {
 func (*Own) ProtoMessage() {}
 
 func (x *Own) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1835,7 @@ func (x *Own) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Own.ProtoReflect.Descriptor instead.
 func (*Own) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Own) GetOwner() string {
@@ -1697,7 +1855,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1709,7 +1867,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1722,7 +1880,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Attach) GetParent() uint64 {
@@ -1741,7 +1899,7 @@ type Hide struct {
 
 func (x *Hide) Reset() {
 	*x = Hide{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1753,7 +1911,7 @@ func (x *Hide) String() string {
 func (*Hide) ProtoMessage() {}
 
 func (x *Hide) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1766,7 +1924,7 @@ func (x *Hide) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hide.ProtoReflect.Descriptor instead.
 func (*Hide) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Hide) GetHidden() bool {
@@ -1785,7 +1943,7 @@ type Sleep struct {
 
 func (x *Sleep) Reset() {
 	*x = Sleep{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +1955,7 @@ func (x *Sleep) String() string {
 func (*Sleep) ProtoMessage() {}
 
 func (x *Sleep) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +1968,7 @@ func (x *Sleep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sleep.ProtoReflect.Descriptor instead.
 func (*Sleep) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sleep) GetAsleep() bool {
@@ -1830,7 +1988,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1842,7 +2000,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +2013,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pin) GetLevel() Level {
@@ -1878,7 +2036,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +2048,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2061,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Call) GetMethod() string {
@@ -1937,7 +2095,7 @@ type Serve struct {
 
 func (x *Serve) Reset() {
 	*x = Serve{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2107,7 @@ func (x *Serve) String() string {
 func (*Serve) ProtoMessage() {}
 
 func (x *Serve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2120,7 @@ func (x *Serve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serve.ProtoReflect.Descriptor instead.
 func (*Serve) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Serve) GetMethods() []string {
@@ -1984,7 +2142,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2154,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2167,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Answer) GetCall() uint64 {
@@ -2041,7 +2199,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2211,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2224,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 type Drop struct {
@@ -2078,7 +2236,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2248,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2261,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Drop) GetMap() string {
@@ -2122,7 +2280,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2134,7 +2292,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2147,7 +2305,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Renew) GetToken() string {
@@ -2167,7 +2325,7 @@ type Kick struct {
 
 func (x *Kick) Reset() {
 	*x = Kick{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2337,7 @@ func (x *Kick) String() string {
 func (*Kick) ProtoMessage() {}
 
 func (x *Kick) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2350,7 @@ func (x *Kick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kick.ProtoReflect.Descriptor instead.
 func (*Kick) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Kick) GetUser() string {
@@ -2218,7 +2376,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2388,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2401,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 // One fixed tick of input, from an entity's owner to a model that the game's logic runs.
@@ -2260,7 +2418,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2430,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2443,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Input) GetField() string {
@@ -2325,7 +2483,7 @@ type ServerMessage struct {
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2337,7 +2495,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2350,7 +2508,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ServerMessage) GetWelcome() *Welcome {
@@ -2406,7 +2564,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2418,7 +2576,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2431,7 +2589,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Piece) GetData() []byte {
@@ -2476,7 +2634,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2488,7 +2646,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2501,7 +2659,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Welcome) GetUser() string {
@@ -2605,7 +2763,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2617,7 +2775,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2630,7 +2788,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -2660,14 +2818,16 @@ type Reply struct {
 	// call: JSON, by protobuf's mapping.
 	Result string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	// ping: Unix microseconds.
-	Time          int64 `protobuf:"varint,7,opt,name=time,proto3" json:"time,omitempty"`
+	Time int64 `protobuf:"varint,7,opt,name=time,proto3" json:"time,omitempty"`
+	// transact: one for each command, in order.
+	Replies       []*Reply `protobuf:"bytes,8,rep,name=replies,proto3" json:"replies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2679,7 +2839,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2692,7 +2852,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -2744,17 +2904,26 @@ func (x *Reply) GetTime() int64 {
 	return 0
 }
 
+func (x *Reply) GetReplies() []*Reply {
+	if x != nil {
+		return x.Replies
+	}
+	return nil
+}
+
 type Failure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Code          Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=ambit.client.v1.Code" json:"code,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Code    Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=ambit.client.v1.Code" json:"code,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// transact: which of its commands was refused, from 0. Absent if the failure is not one command's.
+	Index         *uint32 `protobuf:"varint,3,opt,name=index,proto3,oneof" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2766,7 +2935,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2779,7 +2948,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Failure) GetCode() Code {
@@ -2794,6 +2963,13 @@ func (x *Failure) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Failure) GetIndex() uint32 {
+	if x != nil && x.Index != nil {
+		return *x.Index
+	}
+	return 0
 }
 
 type Entity struct {
@@ -2822,7 +2998,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2834,7 +3010,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2847,7 +3023,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -2964,7 +3140,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2976,7 +3152,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2989,7 +3165,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -3095,7 +3271,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3107,7 +3283,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3120,7 +3296,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Called) GetId() uint64 {
@@ -3178,7 +3354,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3190,7 +3366,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3203,7 +3379,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3246,12 +3422,13 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\aattempt\x18\x06 \x01(\rR\aattempt\x12\x1a\n" +
 	"\brevision\x18\a \x01(\rR\brevision\x12\x18\n" +
 	"\astandby\x18\b \x01(\bR\astandby\x12\x14\n" +
-	"\x05owned\x18\t \x03(\x06R\x05owned\"\xc0\b\n" +
+	"\x05owned\x18\t \x03(\x06R\x05owned\"\x92\t\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x0e\n" +
-	"\x02id\x18\x04 \x01(\x06R\x02id\x12(\n" +
+	"\x02id\x18\x04 \x01(\x06R\x02id\x12\x17\n" +
+	"\akey_for\x18\x1b \x01(\rR\x06keyFor\x12(\n" +
 	"\x03set\x18\x05 \x01(\v2\x14.ambit.client.v1.SetH\x00R\x03set\x12+\n" +
 	"\x04view\x18\x06 \x01(\v2\x15.ambit.client.v1.ViewH\x00R\x04view\x12.\n" +
 	"\x05spawn\x18\a \x01(\v2\x16.ambit.client.v1.SpawnH\x00R\x05spawn\x124\n" +
@@ -3273,7 +3450,8 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05renew\x18\x16 \x01(\v2\x16.ambit.client.v1.RenewH\x00R\x05renew\x12+\n" +
 	"\x04kick\x18\x17 \x01(\v2\x15.ambit.client.v1.KickH\x00R\x04kick\x12+\n" +
 	"\x04ping\x18\x18 \x01(\v2\x15.ambit.client.v1.PingH\x00R\x04ping\x12.\n" +
-	"\x05input\x18\x19 \x01(\v2\x16.ambit.client.v1.InputH\x00R\x05inputB\x04\n" +
+	"\x05input\x18\x19 \x01(\v2\x16.ambit.client.v1.InputH\x00R\x05input\x127\n" +
+	"\btransact\x18\x1a \x01(\v2\x19.ambit.client.v1.TransactH\x00R\btransactB\x04\n" +
 	"\x02op\"1\n" +
 	"\x05Point\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
@@ -3283,7 +3461,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
 	"\x04json\x18\x03 \x01(\tH\x00R\x04jsonB\a\n" +
-	"\x05value\"\xcf\x01\n" +
+	"\x05value\"\x82\x02\n" +
 	"\x04Edit\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
 	"\x03add\x18\x02 \x01(\tH\x00R\x03add\x12\x18\n" +
@@ -3291,8 +3469,15 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06remove\x18\x04 \x01(\tH\x00R\x06remove\x12\x12\n" +
 	"\x03put\x18\x05 \x01(\tH\x00R\x03put\x12\x18\n" +
 	"\x06delete\x18\x06 \x01(\tH\x00R\x06delete\x121\n" +
-	"\x06splice\x18\a \x01(\v2\x17.ambit.client.v1.SpliceH\x00R\x06spliceB\b\n" +
-	"\x06change\"4\n" +
+	"\x06splice\x18\a \x01(\v2\x17.ambit.client.v1.SpliceH\x00R\x06splice\x121\n" +
+	"\x06adjust\x18\b \x01(\v2\x17.ambit.client.v1.AdjustH\x00R\x06adjustB\b\n" +
+	"\x06change\"c\n" +
+	"\x06Adjust\x12\x10\n" +
+	"\x03add\x18\x01 \x01(\tR\x03add\x12\x10\n" +
+	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
+	"\x03max\x18\x03 \x01(\tR\x03max\x12\x19\n" +
+	"\x05entry\x18\x04 \x01(\tH\x00R\x05entry\x88\x01\x01B\b\n" +
+	"\x06_entry\"4\n" +
 	"\x06Splice\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\rR\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"\x88\x02\n" +
@@ -3316,7 +3501,9 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06fields\x18\x04 \x03(\v2\x16.ambit.client.v1.WriteR\x06fields\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x12\n" +
 	"\x04name\x18\x06 \x01(\tR\x04name\"\t\n" +
-	"\aDestroy\"+\n" +
+	"\aDestroy\"@\n" +
+	"\bTransact\x124\n" +
+	"\bcommands\x18\x01 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\"+\n" +
 	"\x03Get\x12\x10\n" +
 	"\x03map\x18\x01 \x01(\tR\x03map\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x82\x01\n" +
@@ -3392,7 +3579,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\tdestroyed\x18\r \x03(\x06R\tdestroyed\"T\n" +
 	"\aGoodbye\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.ambit.client.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xd8\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x8a\x02\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x0e\n" +
@@ -3400,10 +3587,13 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\bentities\x18\x04 \x03(\v2\x17.ambit.client.v1.EntityR\bentities\x12\x12\n" +
 	"\x04next\x18\x05 \x01(\x06R\x04next\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x12\n" +
-	"\x04time\x18\a \x01(\x03R\x04time\"N\n" +
+	"\x04time\x18\a \x01(\x03R\x04time\x120\n" +
+	"\areplies\x18\b \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\"s\n" +
 	"\aFailure\x12)\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x15.ambit.client.v1.CodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc1\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
+	"\x05index\x18\x03 \x01(\rH\x00R\x05index\x88\x01\x01B\b\n" +
+	"\x06_index\"\xc1\x02\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x12\n" +
@@ -3480,7 +3670,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Role)(0),             // 0: ambit.client.v1.Role
 	(Reason)(0),           // 1: ambit.client.v1.Reason
@@ -3491,100 +3681,106 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Point)(nil),         // 6: ambit.client.v1.Point
 	(*Write)(nil),         // 7: ambit.client.v1.Write
 	(*Edit)(nil),          // 8: ambit.client.v1.Edit
-	(*Splice)(nil),        // 9: ambit.client.v1.Splice
-	(*Set)(nil),           // 10: ambit.client.v1.Set
-	(*View)(nil),          // 11: ambit.client.v1.View
-	(*Spawn)(nil),         // 12: ambit.client.v1.Spawn
-	(*Destroy)(nil),       // 13: ambit.client.v1.Destroy
-	(*Get)(nil),           // 14: ambit.client.v1.Get
-	(*List)(nil),          // 15: ambit.client.v1.List
-	(*Teleport)(nil),      // 16: ambit.client.v1.Teleport
-	(*Own)(nil),           // 17: ambit.client.v1.Own
-	(*Attach)(nil),        // 18: ambit.client.v1.Attach
-	(*Hide)(nil),          // 19: ambit.client.v1.Hide
-	(*Sleep)(nil),         // 20: ambit.client.v1.Sleep
-	(*Pin)(nil),           // 21: ambit.client.v1.Pin
-	(*Call)(nil),          // 22: ambit.client.v1.Call
-	(*Serve)(nil),         // 23: ambit.client.v1.Serve
-	(*Answer)(nil),        // 24: ambit.client.v1.Answer
-	(*Presence)(nil),      // 25: ambit.client.v1.Presence
-	(*Drop)(nil),          // 26: ambit.client.v1.Drop
-	(*Renew)(nil),         // 27: ambit.client.v1.Renew
-	(*Kick)(nil),          // 28: ambit.client.v1.Kick
-	(*Ping)(nil),          // 29: ambit.client.v1.Ping
-	(*Input)(nil),         // 30: ambit.client.v1.Input
-	(*ServerMessage)(nil), // 31: ambit.client.v1.ServerMessage
-	(*Piece)(nil),         // 32: ambit.client.v1.Piece
-	(*Welcome)(nil),       // 33: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 34: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 35: ambit.client.v1.Reply
-	(*Failure)(nil),       // 36: ambit.client.v1.Failure
-	(*Entity)(nil),        // 37: ambit.client.v1.Entity
-	(*Event)(nil),         // 38: ambit.client.v1.Event
-	(*Called)(nil),        // 39: ambit.client.v1.Called
-	(*Written)(nil),       // 40: ambit.client.v1.Written
-	(Level)(0),            // 41: ambit.client.v1.Level
-	(*Schema)(nil),        // 42: ambit.client.v1.Schema
-	(*Value)(nil),         // 43: ambit.client.v1.Value
+	(*Adjust)(nil),        // 9: ambit.client.v1.Adjust
+	(*Splice)(nil),        // 10: ambit.client.v1.Splice
+	(*Set)(nil),           // 11: ambit.client.v1.Set
+	(*View)(nil),          // 12: ambit.client.v1.View
+	(*Spawn)(nil),         // 13: ambit.client.v1.Spawn
+	(*Destroy)(nil),       // 14: ambit.client.v1.Destroy
+	(*Transact)(nil),      // 15: ambit.client.v1.Transact
+	(*Get)(nil),           // 16: ambit.client.v1.Get
+	(*List)(nil),          // 17: ambit.client.v1.List
+	(*Teleport)(nil),      // 18: ambit.client.v1.Teleport
+	(*Own)(nil),           // 19: ambit.client.v1.Own
+	(*Attach)(nil),        // 20: ambit.client.v1.Attach
+	(*Hide)(nil),          // 21: ambit.client.v1.Hide
+	(*Sleep)(nil),         // 22: ambit.client.v1.Sleep
+	(*Pin)(nil),           // 23: ambit.client.v1.Pin
+	(*Call)(nil),          // 24: ambit.client.v1.Call
+	(*Serve)(nil),         // 25: ambit.client.v1.Serve
+	(*Answer)(nil),        // 26: ambit.client.v1.Answer
+	(*Presence)(nil),      // 27: ambit.client.v1.Presence
+	(*Drop)(nil),          // 28: ambit.client.v1.Drop
+	(*Renew)(nil),         // 29: ambit.client.v1.Renew
+	(*Kick)(nil),          // 30: ambit.client.v1.Kick
+	(*Ping)(nil),          // 31: ambit.client.v1.Ping
+	(*Input)(nil),         // 32: ambit.client.v1.Input
+	(*ServerMessage)(nil), // 33: ambit.client.v1.ServerMessage
+	(*Piece)(nil),         // 34: ambit.client.v1.Piece
+	(*Welcome)(nil),       // 35: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 36: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 37: ambit.client.v1.Reply
+	(*Failure)(nil),       // 38: ambit.client.v1.Failure
+	(*Entity)(nil),        // 39: ambit.client.v1.Entity
+	(*Event)(nil),         // 40: ambit.client.v1.Event
+	(*Called)(nil),        // 41: ambit.client.v1.Called
+	(*Written)(nil),       // 42: ambit.client.v1.Written
+	(Level)(0),            // 43: ambit.client.v1.Level
+	(*Schema)(nil),        // 44: ambit.client.v1.Schema
+	(*Value)(nil),         // 45: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
 	5,  // 1: ambit.client.v1.ClientMessage.commands:type_name -> ambit.client.v1.Command
 	0,  // 2: ambit.client.v1.Hello.role:type_name -> ambit.client.v1.Role
-	10, // 3: ambit.client.v1.Command.set:type_name -> ambit.client.v1.Set
-	11, // 4: ambit.client.v1.Command.view:type_name -> ambit.client.v1.View
-	12, // 5: ambit.client.v1.Command.spawn:type_name -> ambit.client.v1.Spawn
-	13, // 6: ambit.client.v1.Command.destroy:type_name -> ambit.client.v1.Destroy
-	14, // 7: ambit.client.v1.Command.get:type_name -> ambit.client.v1.Get
-	15, // 8: ambit.client.v1.Command.list:type_name -> ambit.client.v1.List
-	16, // 9: ambit.client.v1.Command.teleport:type_name -> ambit.client.v1.Teleport
-	17, // 10: ambit.client.v1.Command.own:type_name -> ambit.client.v1.Own
-	18, // 11: ambit.client.v1.Command.attach:type_name -> ambit.client.v1.Attach
-	19, // 12: ambit.client.v1.Command.hide:type_name -> ambit.client.v1.Hide
-	22, // 13: ambit.client.v1.Command.call:type_name -> ambit.client.v1.Call
-	20, // 14: ambit.client.v1.Command.sleep:type_name -> ambit.client.v1.Sleep
-	21, // 15: ambit.client.v1.Command.pin:type_name -> ambit.client.v1.Pin
-	23, // 16: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
-	24, // 17: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
-	25, // 18: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
-	26, // 19: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
-	27, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
-	28, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
-	29, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
-	30, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
-	9,  // 24: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
-	6,  // 25: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
-	7,  // 26: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
-	6,  // 27: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
-	8,  // 28: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
-	7,  // 29: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
-	6,  // 30: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
-	6,  // 31: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
-	7,  // 32: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
-	6,  // 33: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
-	6,  // 34: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	41, // 35: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
-	36, // 36: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
-	33, // 37: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	38, // 38: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	35, // 39: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	34, // 40: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	32, // 41: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
-	0,  // 42: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	42, // 43: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	1,  // 44: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	36, // 45: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	37, // 46: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	2,  // 47: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	43, // 48: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	39, // 49: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	40, // 50: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	43, // 51: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	11, // 3: ambit.client.v1.Command.set:type_name -> ambit.client.v1.Set
+	12, // 4: ambit.client.v1.Command.view:type_name -> ambit.client.v1.View
+	13, // 5: ambit.client.v1.Command.spawn:type_name -> ambit.client.v1.Spawn
+	14, // 6: ambit.client.v1.Command.destroy:type_name -> ambit.client.v1.Destroy
+	16, // 7: ambit.client.v1.Command.get:type_name -> ambit.client.v1.Get
+	17, // 8: ambit.client.v1.Command.list:type_name -> ambit.client.v1.List
+	18, // 9: ambit.client.v1.Command.teleport:type_name -> ambit.client.v1.Teleport
+	19, // 10: ambit.client.v1.Command.own:type_name -> ambit.client.v1.Own
+	20, // 11: ambit.client.v1.Command.attach:type_name -> ambit.client.v1.Attach
+	21, // 12: ambit.client.v1.Command.hide:type_name -> ambit.client.v1.Hide
+	24, // 13: ambit.client.v1.Command.call:type_name -> ambit.client.v1.Call
+	22, // 14: ambit.client.v1.Command.sleep:type_name -> ambit.client.v1.Sleep
+	23, // 15: ambit.client.v1.Command.pin:type_name -> ambit.client.v1.Pin
+	25, // 16: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
+	26, // 17: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
+	27, // 18: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
+	28, // 19: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
+	29, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
+	30, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
+	31, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
+	32, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
+	15, // 24: ambit.client.v1.Command.transact:type_name -> ambit.client.v1.Transact
+	10, // 25: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
+	9,  // 26: ambit.client.v1.Edit.adjust:type_name -> ambit.client.v1.Adjust
+	6,  // 27: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
+	7,  // 28: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
+	6,  // 29: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
+	8,  // 30: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
+	7,  // 31: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
+	6,  // 32: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
+	6,  // 33: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
+	7,  // 34: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
+	5,  // 35: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
+	6,  // 36: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
+	6,  // 37: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
+	43, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	38, // 39: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	35, // 40: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	40, // 41: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	37, // 42: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	36, // 43: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	34, // 44: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
+	0,  // 45: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	44, // 46: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	1,  // 47: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	38, // 48: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	39, // 49: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	37, // 50: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
+	2,  // 51: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	45, // 52: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	41, // 53: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	42, // 54: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	45, // 55: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -3615,6 +3811,7 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Command_Kick)(nil),
 		(*Command_Ping)(nil),
 		(*Command_Input)(nil),
+		(*Command_Transact)(nil),
 	}
 	file_ambit_client_v1_client_proto_msgTypes[4].OneofWrappers = []any{
 		(*Write_Number)(nil),
@@ -3627,9 +3824,12 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Put)(nil),
 		(*Edit_Delete)(nil),
 		(*Edit_Splice)(nil),
+		(*Edit_Adjust)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[28].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[35].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[30].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[35].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[37].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -3642,7 +3842,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,12 +12,20 @@ import (
 // Digest tells whether two commands with one key are the same command. It is never zero, and it is stored.
 //
 // A repeat may come from another process or connection, so the digest leaves out what may then differ: the
-// number, the grant, the moment that a caller saw, the order of the fields, and the layout of JSON.
+// number, key_for, the grant, the moment that a caller saw, the order of the fields, and the layout of JSON.
 func (c *Command) Digest() uint64 {
 	same := c.CloneVT()
-	same.Number, same.Quiet = 0, false
-	same.Key = ""
-	switch op := same.GetOp().(type) {
+	canonicalCommand(same)
+	// Marshalling cannot fail: the message has no required fields.
+	encoded, _ := same.MarshalVT()
+	sum := sha256.Sum256(encoded)
+	return binary.LittleEndian.Uint64(sum[:]) | 1
+}
+
+func canonicalCommand(c *Command) {
+	c.Number, c.Quiet = 0, false
+	c.Key, c.KeyFor = "", 0
+	switch op := c.GetOp().(type) {
 	case *Command_Set:
 		op.Set.Grant = 0
 		canonicalWrites(op.Set.GetFields())
@@ -25,13 +33,13 @@ func (c *Command) Digest() uint64 {
 		canonicalEdits(op.Set.GetEdits())
 	case *Command_Spawn:
 		canonicalWrites(op.Spawn.GetFields())
+	case *Command_Transact:
+		for _, command := range op.Transact.GetCommands() {
+			canonicalCommand(command)
+		}
 	case *Command_Call:
 		op.Call.SeenAt, op.Call.Args = 0, canonicalJSON(op.Call.GetArgs())
 	}
-	// Marshalling cannot fail: the message has no required fields.
-	encoded, _ := same.MarshalVT()
-	sum := sha256.Sum256(encoded)
-	return binary.LittleEndian.Uint64(sum[:]) | 1
 }
 
 func canonicalWrites(writes []*Write) {
@@ -55,6 +63,11 @@ func canonicalEdits(edits []*Edit) {
 			change.Put = canonicalJSON(change.Put)
 		case *Edit_Delete:
 			change.Delete = canonicalJSON(change.Delete)
+		case *Edit_Adjust:
+			// One SDK sends a 64-bit integer as a string, and another as a number.
+			for _, number := range []*string{&change.Adjust.Add, &change.Adjust.Min, &change.Adjust.Max} {
+				*number = strings.Trim(*number, "\" \t\r\n")
+			}
 		}
 	}
 }

@@ -20,7 +20,7 @@ const (
 )
 
 // Trait is a set of an op's properties.
-type Trait uint8
+type Trait uint16
 
 const (
 	// ToEntity ops need an entity's id, and run in the group that has the entity. The gateway serves
@@ -39,32 +39,36 @@ const (
 	// Unstored ops are answered without waiting for the journal even when a server gives them, unless
 	// they have a key or run a handler. Whether a set waits depends on what it writes.
 	Unstored
+	// InTransaction ops may be among the commands of a transaction.
+	InTransaction
 )
 
 // Spec is the table of ops. A command with no op, or one from a later protocol, is named "none".
 func (c *Command) Spec() OpSpec {
 	switch c.GetOp().(type) {
 	case *Command_Set:
-		return OpSpec{"set", PlayersAndServers, ToEntity | FromLogic}
+		return OpSpec{"set", PlayersAndServers, ToEntity | FromLogic | InTransaction}
 	case *Command_Input:
 		return OpSpec{"input", PlayersAndServers, ToEntity | Unstored}
 	case *Command_Call:
 		return OpSpec{"call", PlayersAndServers, ToEntity | FromLogic | Unstored}
 	case *Command_Spawn:
-		return OpSpec{"spawn", PlayersAndServers, LeavesReceipt | PostsLetters}
+		return OpSpec{"spawn", PlayersAndServers, LeavesReceipt | PostsLetters | InTransaction}
 	case *Command_Destroy:
-		return OpSpec{"destroy", PlayersAndServers, ToEntity | FromLogic | LeavesReceipt | PostsLetters}
+		return OpSpec{"destroy", PlayersAndServers, ToEntity | FromLogic | LeavesReceipt | PostsLetters | InTransaction}
 
 	case *Command_Teleport:
 		return OpSpec{"teleport", ServersOnly, ToEntity | FromLogic | PostsLetters}
 	case *Command_Own:
-		return OpSpec{"own", ServersOnly, ToEntity | FromLogic | PostsLetters}
+		return OpSpec{"own", ServersOnly, ToEntity | FromLogic | PostsLetters | InTransaction}
 	case *Command_Attach:
 		return OpSpec{"attach", ServersOnly, ToEntity | FromLogic}
 	case *Command_Hide:
 		return OpSpec{"hide", ServersOnly, ToEntity | FromLogic}
 	case *Command_Sleep:
 		return OpSpec{"sleep", ServersOnly, ToEntity | FromLogic}
+	case *Command_Transact:
+		return OpSpec{"transact", ServersOnly, LeavesReceipt | PostsLetters}
 	case *Command_Get:
 		return OpSpec{"get", ServersOnly, Repeatable}
 	case *Command_List:

@@ -150,6 +150,8 @@ type Field struct {
 	Default   Value
 	// Fast fields go at the rate of the entity's level. Clients are not told.
 	Fast bool
+	// Transactional fields may be written by a transaction. Clients are not told.
+	Transactional bool
 	// Channel fields are coded with the position, as differences from a prediction.
 	Channel bool
 

@@ -713,7 +713,9 @@ type FieldOptions struct {
 	OnRelevancyLost OnRelevancyLost `protobuf:"varint,8,opt,name=on_relevancy_lost,json=onRelevancyLost,proto3,enum=ambit.v1.OnRelevancyLost" json:"on_relevancy_lost,omitempty"`
 	Notify          Notify          `protobuf:"varint,9,opt,name=notify,proto3,enum=ambit.v1.Notify" json:"notify,omitempty"`
 	// The value of a new entity's field, written as in a file of placed entities.
-	DefaultValue  *string `protobuf:"bytes,10,opt,name=default_value,json=defaultValue,proto3,oneof" json:"default_value,omitempty"`
+	DefaultValue *string `protobuf:"bytes,10,opt,name=default_value,json=defaultValue,proto3,oneof" json:"default_value,omitempty"`
+	// A transaction may write the field. It needs server authority.
+	Transactional bool `protobuf:"varint,11,opt,name=transactional,proto3" json:"transactional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -816,6 +818,13 @@ func (x *FieldOptions) GetDefaultValue() string {
 		return *x.DefaultValue
 	}
 	return ""
+}
+
+func (x *FieldOptions) GetTransactional() bool {
+	if x != nil {
+		return x.Transactional
+	}
+	return false
 }
 
 type CallsOptions struct {
@@ -1099,7 +1108,7 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
 	"\x01z\x18\x03 \x01(\x01R\x01z\"9\n" +
 	"\x10ComponentOptions\x12%\n" +
-	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xd4\x03\n" +
+	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xfa\x03\n" +
 	"\fFieldOptions\x12%\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x0f.ambit.v1.LevelR\x05level\x121\n" +
 	"\tauthority\x18\x02 \x01(\x0e2\x13.ambit.v1.AuthorityR\tauthority\x12!\n" +
@@ -1113,7 +1122,8 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x11on_relevancy_lost\x18\b \x01(\x0e2\x19.ambit.v1.OnRelevancyLostR\x0fonRelevancyLost\x12(\n" +
 	"\x06notify\x18\t \x01(\x0e2\x10.ambit.v1.NotifyR\x06notify\x12(\n" +
 	"\rdefault_value\x18\n" +
-	" \x01(\tH\x02R\fdefaultValue\x88\x01\x01B\f\n" +
+	" \x01(\tH\x02R\fdefaultValue\x88\x01\x01\x12$\n" +
+	"\rtransactional\x18\v \x01(\bR\rtransactionalB\f\n" +
 	"\n" +
 	"_precisionB\a\n" +
 	"\x05_wrapB\x10\n" +
