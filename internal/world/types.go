@@ -140,6 +140,8 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 		PlayerSpawns: int(o.PlayerSpawns),
 		OnDisconnect: choice[schema.OnDisconnect](o.OnDisconnect),
 		Transient:    o.Transient,
+		Lifetime:     r.readLifetime(message, o.Lifetime),
+		KeepsRunning: o.KeepsRunning,
 	}
 	if o.MinLevel != ambitv1.Level_LEVEL_UNSPECIFIED {
 		t.MinLevel = choice[schema.Level](o.MinLevel)

@@ -508,8 +508,10 @@ type LogicState struct {
 	ValidatedAt    *clientpb.Point `protobuf:"bytes,4,opt,name=validated_at,json=validatedAt,proto3" json:"validated_at,omitempty"`
 	ValidatedTime  int64           `protobuf:"varint,5,opt,name=validated_time,json=validatedTime,proto3" json:"validated_time,omitempty"`
 	ValidatedGrant uint64          `protobuf:"varint,6,opt,name=validated_grant,json=validatedGrant,proto3" json:"validated_grant,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// When its lifetime began, in Unix microseconds. Zero if its type has never had one.
+	BornAt        int64 `protobuf:"varint,20,opt,name=born_at,json=bornAt,proto3" json:"born_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogicState) Reset() {
@@ -580,6 +582,13 @@ func (x *LogicState) GetValidatedTime() int64 {
 func (x *LogicState) GetValidatedGrant() uint64 {
 	if x != nil {
 		return x.ValidatedGrant
+	}
+	return 0
+}
+
+func (x *LogicState) GetBornAt() int64 {
+	if x != nil {
+		return x.BornAt
 	}
 	return 0
 }
@@ -2542,7 +2551,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06fields\x18\a \x03(\v2\x14.ambit.node.v1.FieldR\x06fields\x12)\n" +
 	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\x12:\n" +
 	"\vlogic_state\x18\t \x01(\v2\x19.ambit.node.v1.LogicStateR\n" +
-	"logicState\"\x88\x02\n" +
+	"logicState\"\xa1\x02\n" +
 	"\n" +
 	"LogicState\x12,\n" +
 	"\x06timers\x18\x01 \x03(\v2\x14.ambit.node.v1.TimerR\x06timers\x12-\n" +
@@ -2550,7 +2559,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04tick\x18\x03 \x01(\x03R\x04tick\x129\n" +
 	"\fvalidated_at\x18\x04 \x01(\v2\x16.ambit.client.v1.PointR\vvalidatedAt\x12%\n" +
 	"\x0evalidated_time\x18\x05 \x01(\x03R\rvalidatedTime\x12'\n" +
-	"\x0fvalidated_grant\x18\x06 \x01(\x04R\x0evalidatedGrant\"A\n" +
+	"\x0fvalidated_grant\x18\x06 \x01(\x04R\x0evalidatedGrant\x12\x17\n" +
+	"\aborn_at\x18\x14 \x01(\x03R\x06bornAt\"A\n" +
 	"\x05Timer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x12\n" +

@@ -175,6 +175,7 @@ func (m *LogicState) CloneVT() *LogicState {
 	r.Tick = m.Tick
 	r.ValidatedTime = m.ValidatedTime
 	r.ValidatedGrant = m.ValidatedGrant
+	r.BornAt = m.BornAt
 	if rhs := m.Timers; rhs != nil {
 		tmpContainer := make([]*Timer, len(rhs))
 		for k, v := range rhs {
@@ -1174,6 +1175,13 @@ func (m *LogicState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.BornAt != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BornAt))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa0
 	}
 	if m.ValidatedGrant != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ValidatedGrant))
@@ -3275,6 +3283,9 @@ func (m *LogicState) SizeVT() (n int) {
 	if m.ValidatedGrant != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.ValidatedGrant))
 	}
+	if m.BornAt != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.BornAt))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5156,6 +5167,25 @@ func (m *LogicState) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.ValidatedGrant |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 20:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BornAt", wireType)
+			}
+			m.BornAt = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.BornAt |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -139,6 +139,9 @@ func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 		line.Parent = schema.FormatID(found.parent)
 		line.Offset, line.RelativeHeading = numbersOf(h.GetOffset().Metres()), h.GetRelativeHeading()
 	}
+	if born := e.GetLogicState().GetBornAt(); born != 0 {
+		line.Born = time.UnixMicro(born).UTC()
+	}
 	for _, t := range e.GetLogicState().GetTimers() {
 		line.Timers = append(line.Timers, timer{t.GetName(), time.UnixMicro(t.GetDue()).UTC(), []byte(t.GetData())})
 	}

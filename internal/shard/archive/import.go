@@ -80,8 +80,8 @@ func (l *layout) addEntities() {
 	for _, e := range l.entities {
 		l.parts[e.group] = append(l.parts[e.group], e.record)
 		l.occupy(e.group)
-		if e.isNew {
-			// Only a group that is active may run a hook as it starts.
+		if e.isNew || e.typ.Lifetime > 0 || e.typ.KeepsRunning {
+			// Only a group that is active starts by itself, and may run a hook as it does.
 			l.activities[e.group], l.activities[space.MapKey(e.group.Map)] = active, active
 		}
 		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.Name, Owner: e.owner})

@@ -56,6 +56,8 @@ type entityLine struct {
 	Parked          bool    `json:"parked,omitempty"`
 	// New means that OnSpawn has yet to run for it.
 	New bool `json:"new,omitempty"`
+	// Born is when its lifetime began.
+	Born time.Time `json:"born,omitzero"`
 	// Reservation is in exports of the first release, and is ignored.
 	Reservation string                     `json:"reservation,omitempty"`
 	Timers      []timer                    `json:"timers,omitempty"`

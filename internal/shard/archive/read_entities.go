@@ -58,7 +58,7 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
-	stored := &nodepb.Entity{Id: e.id, Whole: true, X: at[0], Y: at[1], Z: at[2], LogicState: logicState(line.Timers)}
+	stored := &nodepb.Entity{Id: e.id, Whole: true, X: at[0], Y: at[1], Z: at[2], LogicState: logicState(line)}
 	stored.Header, err = r.header(e, line)
 	if err != nil {
 		return err
@@ -124,12 +124,16 @@ func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, er
 	return fields, nil
 }
 
-func logicState(timers []timer) *nodepb.LogicState {
-	if len(timers) == 0 {
+func logicState(line *entityLine) *nodepb.LogicState {
+	if len(line.Timers) == 0 && line.Born.IsZero() {
 		return nil
 	}
 	p := &nodepb.LogicState{}
-	for _, t := range timers {
+	if !line.Born.IsZero() {
+		// Zero would mean that the lifetime has yet to begin.
+		p.BornAt = max(line.Born.UnixMicro(), 1)
+	}
+	for _, t := range line.Timers {
 		p.Timers = append(p.Timers, &nodepb.Timer{Name: t.Name, Due: t.Due.UnixMicro(), Data: string(t.Data)})
 	}
 	return p

@@ -156,7 +156,7 @@ func (g *Group) Start() {
 }
 
 func (g *Group) Handle(envelope *nodepb.Envelope) {
-	g.checkClock()
+	g.catchUp()
 	switch body := envelope.GetBody().(type) {
 	case *nodepb.Envelope_Commands:
 		g.commands.HandleBatch(envelope, body.Commands)
@@ -194,7 +194,7 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 }
 
 func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
-	g.checkClock()
+	g.catchUp()
 	switch body := letter.GetBody().(type) {
 	case *nodepb.Letter_Handover:
 		return g.handovers.Take(letter)
@@ -225,7 +225,7 @@ func (g *Group) LetterDelivered(letter *nodepb.Letter) {
 
 // Advance has the feed come last, so that a delta holds all that its tick has changed.
 func (g *Group) Advance(last bool) time.Time {
-	g.checkClock()
+	g.catchUp()
 	g.commands.ReleaseOutcomes()
 	g.feed.AnswerFenceChecks()
 	if g.worldMap != nil {
@@ -240,6 +240,7 @@ func (g *Group) Advance(last bool) time.Time {
 		g.servers.Advance(),
 		g.sender.Flush(),
 		g.handovers.RunChecks(),
+		g.commands.NextLifetimeEnd(),
 		g.registry.RenewLeases(),
 		g.feed.Tick(last),
 	)
@@ -248,6 +249,12 @@ func (g *Group) Advance(last bool) time.Time {
 		return deadline.Earliest(wakeAt, g.k.Now)
 	}
 	return wakeAt
+}
+
+// catchUp does what the passing of time requires before the group does anything else.
+func (g *Group) catchUp() {
+	g.checkClock()
+	g.commands.EndLifetimes()
 }
 
 // checkClock has the parts restate their times if the wall clock has been stepped, which the monotonic clock shows.
@@ -272,7 +279,7 @@ func (g *Group) Activity() nodepb.Activity {
 	switch {
 	case g.k.Sealed(), g.store.HoldsTransients(), g.handovers.Busy(), g.feed.KeepsEvents(), g.promises.Len() > 0, g.servers.Waiting() > 0:
 		return nodepb.Activity_ACTIVITY_ACTIVE
-	case settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
+	case g.store.NeedsTime(), settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
 		return nodepb.Activity_ACTIVITY_ACTIVE
 	case empty:
 		return nodepb.Activity_ACTIVITY_VACANT

@@ -6,6 +6,8 @@
 package schema
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -122,6 +124,9 @@ type Type struct {
 	PlayerSpawns int
 	OnDisconnect OnDisconnect
 	Transient    bool
+	// Lifetime is zero if the type sets none.
+	Lifetime     time.Duration
+	KeepsRunning bool
 	Methods      []*Method
 
 	byName map[string]*Field

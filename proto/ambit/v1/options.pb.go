@@ -469,7 +469,11 @@ type EntityOptions struct {
 	// Metres a second that a client-authority position may move.
 	MaxSpeed *float64 `protobuf:"fixed64,11,opt,name=max_speed,json=maxSpeed,proto3,oneof" json:"max_speed,omitempty"`
 	// Never stored.
-	Transient     bool `protobuf:"varint,12,opt,name=transient,proto3" json:"transient,omitempty"`
+	Transient bool `protobuf:"varint,12,opt,name=transient,proto3" json:"transient,omitempty"`
+	// The entity is destroyed this long after its spawn, watched or not. A number and a unit, such as "3s".
+	Lifetime *string `protobuf:"bytes,13,opt,name=lifetime,proto3,oneof" json:"lifetime,omitempty"`
+	// While an entity of the type is awake in a group, that group's logic runs with no viewer.
+	KeepsRunning  bool `protobuf:"varint,14,opt,name=keeps_running,json=keepsRunning,proto3" json:"keeps_running,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -584,6 +588,20 @@ func (x *EntityOptions) GetMaxSpeed() float64 {
 func (x *EntityOptions) GetTransient() bool {
 	if x != nil {
 		return x.Transient
+	}
+	return false
+}
+
+func (x *EntityOptions) GetLifetime() string {
+	if x != nil && x.Lifetime != nil {
+		return *x.Lifetime
+	}
+	return ""
+}
+
+func (x *EntityOptions) GetKeepsRunning() bool {
+	if x != nil {
+		return x.KeepsRunning
 	}
 	return false
 }
@@ -1083,7 +1101,7 @@ var File_ambit_v1_options_proto protoreflect.FileDescriptor
 
 const file_ambit_v1_options_proto_rawDesc = "" +
 	"\n" +
-	"\x16ambit/v1/options.proto\x12\bambit.v1\x1a google/protobuf/descriptor.proto\"\xce\x04\n" +
+	"\x16ambit/v1/options.proto\x12\bambit.v1\x1a google/protobuf/descriptor.proto\"\xa1\x05\n" +
 	"\rEntityOptions\x12B\n" +
 	"\x12position_authority\x18\x01 \x01(\x0e2\x13.ambit.v1.AuthorityR\x11positionAuthority\x122\n" +
 	"\x12position_precision\x18\x02 \x01(\x01H\x00R\x11positionPrecision\x88\x01\x01\x121\n" +
@@ -1097,12 +1115,15 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\ron_disconnect\x18\n" +
 	" \x01(\x0e2\x16.ambit.v1.OnDisconnectR\fonDisconnect\x12 \n" +
 	"\tmax_speed\x18\v \x01(\x01H\x03R\bmaxSpeed\x88\x01\x01\x12\x1c\n" +
-	"\ttransient\x18\f \x01(\bR\ttransientB\x15\n" +
+	"\ttransient\x18\f \x01(\bR\ttransient\x12\x1f\n" +
+	"\blifetime\x18\r \x01(\tH\x04R\blifetime\x88\x01\x01\x12#\n" +
+	"\rkeeps_running\x18\x0e \x01(\bR\fkeepsRunningB\x15\n" +
 	"\x13_position_precisionB\v\n" +
 	"\t_priorityB\v\n" +
 	"\t_max_rateB\f\n" +
 	"\n" +
-	"_max_speed\"2\n" +
+	"_max_speedB\v\n" +
+	"\t_lifetime\"2\n" +
 	"\x06Extent\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +

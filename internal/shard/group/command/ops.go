@@ -78,6 +78,7 @@ func (p *Processor) Create(e *entity.Entity, reservation uint64) {
 	if e.Type().MaxSpeed > 0 {
 		e.MutableExtra().TravelledBy = p.k.Now.Add(-firstBurst).UnixMicro()
 	}
+	p.Store.BeginLifetime(e)
 	e.UpdateAwake()
 	p.Logic.RunSpawnHooks(e)
 }

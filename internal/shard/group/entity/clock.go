@@ -6,7 +6,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
-// Ticks, timers and speeds go by the wall clock. That clock may be stepped, and an entity brings times with it
+// Ticks, timers, lifetimes and speeds go by the wall clock. That clock may be stepped, and an entity brings times with it
 // from the clock of its last shard. If those times were left as they are, the entity would stand still until
 // the clock caught up, and an honest owner would seem too fast.
 
@@ -45,6 +45,7 @@ func (s *Store) ResumeArrived(e *Entity) {
 func (s *Store) resume(e *Entity) {
 	e.UpdateAwake()
 	s.clampClock(e)
+	s.resumeLifetime(e)
 	if s.k.World.Logic != nil {
 		s.Timers.add(e)
 	}
@@ -52,12 +53,13 @@ func (s *Store) resume(e *Entity) {
 
 // ClockStepped restates the times of all entities after the wall clock has jumped ahead by step.
 func (s *Store) ClockStepped(step time.Duration) {
-	s.Timers.entries = nil
+	s.Timers.entries, s.lifetimes.entries = nil, nil
 	for e := range s.All() {
 		if e.extra != nil {
 			e.shiftClock(step)
 			s.clampClock(e)
 			s.Timers.add(e)
+			s.queueLifetime(e)
 			s.SetTravelledBy(e, e.extra.TravelledBy)
 		}
 	}
@@ -84,6 +86,9 @@ func ShiftTimes(travelledBy *int64, state *nodepb.LogicState, skew time.Duration
 	if state.GetValidatedTime() != 0 {
 		state.ValidatedTime += skew.Microseconds()
 	}
+	if state.GetBornAt() != 0 {
+		state.BornAt += skew.Microseconds()
+	}
 	for _, timer := range state.GetTimers() {
 		timer.Due += skew.Microseconds()
 	}
@@ -101,6 +106,7 @@ func (s *Store) clampClock(e *Entity) {
 	}
 	tick := s.k.World.TickAt(s.k.Now)
 	state.Tick = min(state.GetTick(), tick)
+	state.BornAt = min(state.GetBornAt(), s.k.Now.UnixMicro())
 	state.ValidatedTime = min(state.GetValidatedTime(), s.k.Now.Add(restoreGrace).UnixMicro())
 	for _, inputs := range state.GetInputs() {
 		inputs.Tick, inputs.UsedUntil = min(inputs.GetTick(), tick), min(inputs.GetUsedUntil(), tick)

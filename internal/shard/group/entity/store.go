@@ -20,7 +20,7 @@ type Table struct {
 	Type  *schema.Type
 	Rules *logic.TypeRules
 	All   []*Entity
-	// Awake is the entities that systems run for. It is empty if the type has no systems or validators.
+	// Awake is the entities that systems run for. It is empty unless the type has systems or validators, or keeps_running.
 	Awake []*Entity
 	// Foreign is set for a type that only a newer version of the world has. Its entities are kept
 	// and published as they came.
@@ -43,6 +43,7 @@ type Store struct {
 	Tombstones Tombstones
 	Undo       UndoLog
 	Timers     Timers
+	lifetimes  lifetimes
 	// restedAt is the Unix microsecond at which the group last went idle, by the clock of its shard then.
 	restedAt int64
 	// Misfit is the first stored change that could not be applied.
@@ -150,6 +151,7 @@ func (s *Store) Remove(e *Entity) {
 		s.index(e)
 		e.UpdateAwake()
 		s.Timers.add(e)
+		s.queueLifetime(e)
 	})
 	if s.reading != 0 && !e.Type().Transient {
 		s.k.Defer(func() { s.k.Unsaved.Removed = append(s.k.Unsaved.Removed, e.ID) })
@@ -182,7 +184,7 @@ func (s *Store) unindex(e *Entity) {
 // UpdateAwake puts an entity on its table's Awake list, or takes it off. Call it after changing Asleep or Parked.
 func (e *Entity) UpdateAwake() {
 	t := e.Table
-	wanted := t.Rules.Ticks() && !e.gone && !e.Asleep && !e.Parked
+	wanted := (t.Rules.Ticks() || t.Type.KeepsRunning) && !e.gone && !e.Asleep && !e.Parked
 	switch {
 	case wanted && !e.Awake():
 		t.Awake = append(t.Awake, e)

@@ -84,7 +84,9 @@ func (r *Runtime) Advance() time.Time {
 }
 
 // running reports whether systems and timers run. Inputs are applied in any case.
-func (r *Runtime) running() bool { return r.Store.Map.AlwaysOn || r.Feed.Watched() }
+func (r *Runtime) running() bool {
+	return r.Store.Map.AlwaysOn || r.Feed.Watched() || r.Store.KeepsRunning()
+}
 
 // nextTick returns the first tick that game logic needs, or zero.
 func (r *Runtime) nextTick() int64 {
@@ -107,7 +109,7 @@ func (r *Runtime) nextTick() int64 {
 func (r *Runtime) needsEveryTick(t *entity.Table) bool {
 	// Any handler may ask where a neighbour's entities were.
 	recordsPositions := t.Rules.LagCompensated || r.k.World.Logic.LagCompensated && len(t.Rules.Handlers) > 0
-	return len(t.Awake) > 0 || len(t.All) > 0 && recordsPositions
+	return len(t.Awake) > 0 && t.Rules.Ticks() || len(t.All) > 0 && recordsPositions
 }
 
 func (r *Runtime) runTick() {
