@@ -113,7 +113,11 @@ func (c *connection) tooLarge() string {
 
 func (c *connection) receiveMessage(payload []byte) {
 	message := new(clientpb.ClientMessage)
-	if err := message.UnmarshalVT(payload); err != nil {
+	err := clientpb.CheckNesting(payload)
+	if err == nil {
+		err = message.UnmarshalVT(payload)
+	}
+	if err != nil {
 		c.refuse(causeMalformed, fmt.Sprintf("the message is malformed: it is not a ClientMessage (%v)", err))
 		return
 	}

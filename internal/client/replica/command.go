@@ -128,7 +128,8 @@ func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*c
 			r.answer(now, r.queue.pop(), &clientpb.Reply{Failure: tooOld})
 			continue
 		}
-		full := maxInFlight > 0 && len(c.inFlight) >= maxInFlight || c.inFlightBytes >= maxInFlightBytes
+		weight := req.cmd.Weight()
+		full := maxInFlight > 0 && c.inFlightWeight+weight > max(maxInFlight, weight) || c.inFlightBytes >= maxInFlightBytes
 		size += req.size
 		if maxBytes > 0 && size > maxBytes || full && !req.cmd.Quiet {
 			break
@@ -139,6 +140,7 @@ func (r *Replica) nextCommands(now time.Time, commands []*clientpb.Command) []*c
 		if !req.cmd.Quiet {
 			c.inFlight[c.sent] = req
 			c.inFlightBytes += req.size
+			c.inFlightWeight += weight
 		}
 		commands = append(commands, req.cmd)
 	}
@@ -155,6 +157,7 @@ func (r *Replica) replied(now time.Time, reply *clientpb.Reply) {
 	}
 	delete(r.conn.inFlight, reply.Number)
 	r.conn.inFlightBytes -= req.size
+	r.conn.inFlightWeight -= req.cmd.Weight()
 	if reply.Failure == nil {
 		r.succeeded(now, req, reply)
 	} else if req.maybeApplied && reply.Failure.Code == clientpb.Code_CODE_UNAVAILABLE {

@@ -46,6 +46,8 @@ type connection struct {
 	sent          uint64
 	inFlight      map[uint64]*request
 	inFlightBytes int
+	// inFlightWeight counts a transaction as each of its commands, as the gateway does.
+	inFlightWeight int
 
 	commands []*clientpb.Command
 	out      []byte

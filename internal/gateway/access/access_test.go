@@ -45,12 +45,12 @@ func TestARefusedCommandIsInFlightUntilItIsEnded(t *testing.T) {
 	if first != nil || second == nil {
 		t.Fatalf("got %v and %v; want only the second refused", first, second)
 	}
-	q.EndCommand(false)
+	q.EndCommand(false, 1)
 	if q.BeginCommand(now, &clientpb.Command{}) == nil {
 		t.Error("a third command was taken while one of the first two had not ended")
 	}
-	q.EndCommand(false)
-	q.EndCommand(false)
+	q.EndCommand(false, 1)
+	q.EndCommand(false, 1)
 	if failure := q.BeginCommand(now, &clientpb.Command{}); failure != nil {
 		t.Errorf("with all three ended: %v", failure)
 	}

@@ -65,11 +65,13 @@ func (l *Limiter) NewQuota(id *Identity) Quota {
 }
 
 // BeginCommand checks the limits that bind every command. Refused or not, the command is in flight until EndCommand.
+// A transaction counts as each of its commands, but one that is alone in flight always fits.
 func (q *Quota) BeginCommand(now time.Time, command *clientpb.Command) *clientpb.Failure {
+	weight := command.Weight()
 	if command.GetQuiet() {
-		q.quietInFlight++
+		q.quietInFlight += weight
 	} else {
-		q.inFlight++
+		q.inFlight += weight
 	}
 	limits := q.limiter.limits
 	quietLimit := limits.CommandsInFlight
@@ -78,23 +80,23 @@ func (q *Quota) BeginCommand(now time.Time, command *clientpb.Command) *clientpb
 		quietLimit *= 16
 	}
 	switch {
-	case q.inFlight > limits.CommandsInFlight || q.quietInFlight > quietLimit:
+	case q.inFlight > max(limits.CommandsInFlight, weight) || q.quietInFlight > quietLimit:
 		return clientpb.Failf(rateLimited, "more commands await replies than the limit commands_in_flight, %d", limits.CommandsInFlight)
 	case len(command.GetKey()) > limits.NameBytes:
 		return q.CheckName("key", command.GetKey())
 	case !q.id.IsServer() && !q.commands.take(now, float64(limits.CommandsPerSecond), 2*time.Second):
 		return clientpb.Failf(rateLimited, "commands come faster than the limit commands_per_second, %d", limits.CommandsPerSecond)
 	default:
-		return nil
+		return command.CheckKeyFor(q.id.Role)
 	}
 }
 
-// EndCommand says that a command is no longer in flight.
-func (q *Quota) EndCommand(quiet bool) {
+// EndCommand says that a command of some Weight is no longer in flight.
+func (q *Quota) EndCommand(quiet bool, weight int) {
 	if quiet {
-		q.quietInFlight--
+		q.quietInFlight -= weight
 	} else {
-		q.inFlight--
+		q.inFlight -= weight
 	}
 }
 

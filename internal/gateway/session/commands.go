@@ -28,13 +28,17 @@ func (s *Session) Receive(message *clientpb.ClientMessage, dispatch func(*Sessio
 			s.absences.noteQuestion(now, command.GetNumber())
 		}
 		s.Viewer.NoteCommand(command)
-		failure := s.Quota.BeginCommand(now, command)
-		if failure == nil {
-			failure = dispatch(s, command)
-		}
-		if failure != nil {
-			s.Finish(command, failure)
-		}
+		s.begin(command, dispatch)
+	}
+}
+
+func (s *Session) begin(command *clientpb.Command, dispatch func(*Session, *clientpb.Command) *clientpb.Failure) {
+	failure := s.Quota.BeginCommand(s.registry.Uplink.Now, command)
+	if failure == nil {
+		failure = dispatch(s, command)
+	}
+	if failure != nil {
+		s.Finish(command, failure)
 	}
 }
 
@@ -50,7 +54,7 @@ func (s *Session) Finish(command *clientpb.Command, failure *clientpb.Failure) {
 // FinishWith is Finish for a reply that may hold more.
 func (s *Session) FinishWith(command *clientpb.Command, reply *clientpb.Reply) {
 	number, failure := command.GetNumber(), reply.GetFailure()
-	s.Quota.EndCommand(command.GetQuiet())
+	s.Quota.EndCommand(command.GetQuiet(), command.Weight())
 	askedAt := s.absences.takeQuestion(number)
 	if end := s.traced[number]; end != nil {
 		delete(s.traced, number)
@@ -80,6 +84,10 @@ func (s *Session) FinishWith(command *clientpb.Command, reply *clientpb.Reply) {
 }
 
 func (s *Session) reply(reply *clientpb.Reply) {
+	if s.answerRequest != nil {
+		s.answerRequest(reply)
+		return
+	}
 	out := s.outgoing()
 	out.Replies = append(out.Replies, reply)
 }
@@ -91,7 +99,7 @@ func (s *Session) Done(command *nodepb.Command, outcome *nodepb.Outcome) {
 
 // MoveDone implements route.MoveSink.
 func (s *Session) MoveDone(id, number uint64) {
-	s.Quota.EndCommand(true)
+	s.Quota.EndCommand(true, 1)
 	s.absences.takeQuestion(number)
 	s.Viewer.NoteOutcome(id, number, false)
 }

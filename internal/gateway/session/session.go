@@ -34,6 +34,8 @@ type Session struct {
 	// control is nil unless something waits to be sent outside a frame.
 	control  *clientpb.ServerMessage
 	attaches attachQueues
+	// answerRequest is set on a session that has no connection, and takes the reply to its one command.
+	answerRequest func(*clientpb.Reply)
 	// traced ends the spans of sampled commands, by their numbers.
 	traced map[uint64]func(*clientpb.Failure)
 }

@@ -124,6 +124,12 @@ func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMess
 	s.Receive(message, g.commands.Dispatch)
 }
 
+// Request carries out one command of a server that has no connection. It calls done once, now or in a later call.
+func (g *Gateway) Request(now time.Time, identity Identity, command *clientpb.Command, done func(*clientpb.Reply)) {
+	g.up.SetTime(now)
+	g.sessions.Request(identity, command, g.commands.Dispatch, done)
+}
+
 // Disconnect says that a session's socket has died. It may be called more than once.
 func (g *Gateway) Disconnect(now time.Time, s *Session) {
 	g.up.SetTime(now)

@@ -1321,7 +1321,9 @@ type Receipt struct {
 	// A hash of the player who gave the key, or zero.
 	Player uint32 `protobuf:"fixed32,7,opt,name=player,proto3" json:"player,omitempty"`
 	// Tells the command from another with the same key. Zero, as in format 1, matches any.
-	Digest        uint64 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest uint64 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The command had a key_for, so the receipt counts against the quotas of long receipts.
+	Long          bool `protobuf:"varint,12,opt,name=long,proto3" json:"long,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1410,6 +1412,13 @@ func (x *Receipt) GetDigest() uint64 {
 		return x.Digest
 	}
 	return 0
+}
+
+func (x *Receipt) GetLong() bool {
+	if x != nil {
+		return x.Long
+	}
+	return false
 }
 
 // A message from one grain to another that is stored before it is sent, and sent until acknowledged.
@@ -2210,15 +2219,17 @@ func (x *PlacedEntities) GetDigest() uint64 {
 
 // Where the directory last heard that an entity is.
 type Location struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
-	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Group         string                 `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
-	Type          string                 `protobuf:"bytes,4,opt,name=type,proto3" json:"type,omitempty"`
-	Owner         string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
-	Destroyed     bool                   `protobuf:"varint,6,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
-	Transient     bool                   `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
-	Tracked       bool                   `protobuf:"varint,8,opt,name=tracked,proto3" json:"tracked,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Revision  uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Group     string                 `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	Type      string                 `protobuf:"bytes,4,opt,name=type,proto3" json:"type,omitempty"`
+	Owner     string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	Destroyed bool                   `protobuf:"varint,6,opt,name=destroyed,proto3" json:"destroyed,omitempty"`
+	Transient bool                   `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
+	Tracked   bool                   `protobuf:"varint,8,opt,name=tracked,proto3" json:"tracked,omitempty"`
+	// Of a destroyed entity: the Unix second until which its group holds a long receipt, which a repeat must find.
+	KeptUntil     int64 `protobuf:"varint,9,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2307,6 +2318,13 @@ func (x *Location) GetTracked() bool {
 		return x.Tracked
 	}
 	return false
+}
+
+func (x *Location) GetKeptUntil() int64 {
+	if x != nil {
+		return x.KeptUntil
+	}
+	return 0
 }
 
 // An entity's place in an index: of a name on a map, or of an owner.
@@ -2622,7 +2640,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xe3\x01\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xf7\x01\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
@@ -2631,7 +2649,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
-	"\x06digest\x18\b \x01(\x06R\x06digest\"\xd7\x04\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\x12\x12\n" +
+	"\x04long\x18\f \x01(\bR\x04long\"\xd7\x04\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2697,7 +2716,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x0ePlacedEntities\x12\x14\n" +
 	"\x05reset\x18\x01 \x01(\bR\x05reset\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\x06R\x05names\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\xcc\x01\n" +
+	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\xeb\x01\n" +
 	"\bLocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x14\n" +
@@ -2706,7 +2725,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tdestroyed\x18\x06 \x01(\bR\tdestroyed\x12\x1c\n" +
 	"\ttransient\x18\a \x01(\bR\ttransient\x12\x18\n" +
-	"\atracked\x18\b \x01(\bR\atracked\"\x86\x02\n" +
+	"\atracked\x18\b \x01(\bR\atracked\x12\x1d\n" +
+	"\n" +
+	"kept_until\x18\t \x01(\x03R\tkeptUntil\"\x86\x02\n" +
 	"\n" +
 	"IndexEntry\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12\x0e\n" +

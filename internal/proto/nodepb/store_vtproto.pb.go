@@ -440,6 +440,7 @@ func (m *Receipt) CloneVT() *Receipt {
 	r.Result = m.Result
 	r.Player = m.Player
 	r.Digest = m.Digest
+	r.Long = m.Long
 	if rhs := m.Key; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
@@ -760,6 +761,7 @@ func (m *Location) CloneVT() *Location {
 	r.Destroyed = m.Destroyed
 	r.Transient = m.Transient
 	r.Tracked = m.Tracked
+	r.KeptUntil = m.KeptUntil
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1974,6 +1976,16 @@ func (m *Receipt) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Long {
+		i--
+		if m.Long {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x60
+	}
 	if m.Digest != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Digest))
@@ -2852,6 +2864,11 @@ func (m *Location) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.KeptUntil != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeptUntil))
+		i--
+		dAtA[i] = 0x48
+	}
 	if m.Tracked {
 		i--
 		if m.Tracked {
@@ -3608,6 +3625,9 @@ func (m *Receipt) SizeVT() (n int) {
 	if m.Digest != 0 {
 		n += 9
 	}
+	if m.Long {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3991,6 +4011,9 @@ func (m *Location) SizeVT() (n int) {
 	}
 	if m.Tracked {
 		n += 2
+	}
+	if m.KeptUntil != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeptUntil))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7021,6 +7044,26 @@ func (m *Receipt) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Digest = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Long", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Long = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9061,6 +9104,25 @@ func (m *Location) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Tracked = bool(v != 0)
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeptUntil", wireType)
+			}
+			m.KeptUntil = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeptUntil |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

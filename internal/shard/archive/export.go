@@ -220,7 +220,7 @@ func (x *exporter) writePromises() {
 func (x *exporter) writeKeys() {
 	for _, r := range grain.InKeyOrder(x.receipts) {
 		line := keyLine{
-			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(),
+			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(), Long: r.GetLong(),
 			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
 		}
 		if e := x.entities[r.GetEntity()]; e != nil {

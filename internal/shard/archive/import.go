@@ -134,7 +134,7 @@ func (l *layout) addKeys(now time.Time) {
 			l.parts[key] = append(l.parts[key], record)
 		}
 		if id := k.receipt.GetEntity(); id != 0 && l.byID[id] == nil {
-			l.locate(&nodepb.Location{Id: id, Group: space.MapKey(k.mapName).String(), Destroyed: true})
+			l.locate(&nodepb.Location{Id: id, Group: space.MapKey(k.mapName).String(), Destroyed: true, KeptUntil: k.receipt.GetExpires()})
 		}
 	}
 }

@@ -105,6 +105,8 @@ type keyLine struct {
 	Map     string    `json:"map"`
 	Hash    []byte    `json:"hash"`
 	Expires time.Time `json:"expires"`
+	// Long is set if the command had a key_for.
+	Long bool `json:"long,omitempty"`
 	// Digest tells the command from another with the same key. Without it, any matches.
 	Digest string `json:"digest,omitempty"`
 	// A repeat looks for the reply at the entity, or else in the area, or else at the map.

@@ -154,6 +154,8 @@ func anyValueFits(edit *clientpb.Edit) *clientpb.Edit {
 	switch change := edit.GetChange().(type) {
 	case *clientpb.Edit_Add:
 		change.Add = strings.TrimPrefix(strings.Trim(change.Add, `"`), "-")
+	case *clientpb.Edit_Adjust:
+		change.Adjust = &clientpb.Adjust{Add: "0", Entry: change.Adjust.Entry}
 	case *clientpb.Edit_Splice:
 		change.Splice = &clientpb.Splice{}
 	}
@@ -189,7 +191,7 @@ func (r *reader) takeKey(line *keyLine) error {
 	if err != nil {
 		return err
 	}
-	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Expires: line.Expires.Unix()}
+	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Expires: line.Expires.Unix(), Long: line.Long}
 	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
 		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
 		return err

@@ -3,6 +3,7 @@ package directory
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,8 @@ func (e expiry) passed(now time.Time) bool { return e != 0 && int64(e) < now.Uni
 type attributes struct {
 	group, typeName, owner        string
 	destroyed, transient, tracked bool
+	// kept is set on a tombstone that must outlast a long receipt.
+	kept bool
 }
 
 // listKey names a list: the entities on a map that have one type, or else one owner, or else all of them.
@@ -94,9 +97,13 @@ func (ls *locations) put(now time.Time, in *nodepb.Location) bool {
 	if known {
 		from = old.shared.Value()
 	}
-	to := attributes{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked()}
+	to := attributes{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked(), in.GetKeptUntil() != 0}
 	ls.relist(in.GetId(), from, to)
 	l := location{shared: unique.Make(to), revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.Leased())}
+	if to.kept {
+		// An import reports a destroyed entity once for each of its receipts, in any order.
+		l.expires = max(l.expires, old.expires, expiry(min(in.GetKeptUntil(), math.MaxUint32)))
+	}
 	ls.byID[in.GetId()] = l
 	if l.expires != 0 {
 		ls.expiring++
@@ -123,10 +130,14 @@ func (ls *locations) get(id uint64) *nodepb.Location {
 		return nil
 	}
 	p := l.shared.Value()
-	return &nodepb.Location{
+	out := &nodepb.Location{
 		Id: id, Revision: uint64(l.revision), Group: p.group, Type: p.typeName, Owner: p.owner,
 		Destroyed: p.destroyed, Transient: p.transient, Tracked: p.tracked,
 	}
+	if p.kept {
+		out.KeptUntil = int64(l.expires)
+	}
+	return out
 }
 
 // list returns the lowest matching ids: one more than a page, to show whether there is another.

@@ -3,7 +3,6 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"math/big"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -17,7 +16,7 @@ const maxSpliced = 64 << 20
 
 var errDamaged = errors.New("the held value is damaged")
 
-// Edit returns what some edits, in order, make of a value.
+// Edit returns what some edits, in order, make of a value. EditFailure gives the failure for its error.
 //
 // Lists and maps are edited as they are encoded, in one pass for all the edits. That is far quicker than
 // decoding them, and keeps the members that only a newer version of the world knows.
@@ -37,7 +36,7 @@ func (f *Field) Edit(v Value, edits ...*clientpb.Edit) (Value, error) {
 	}
 	for _, edit := range edits {
 		var err error
-		v, err = f.add(v, edit.GetAdd())
+		v, err = f.add(v, adjustOf(edit))
 		if err != nil {
 			return Value{}, err
 		}
@@ -53,7 +52,13 @@ func (f *Field) checkEditFits(edit *clientpb.Edit) error {
 		return fmt.Errorf("%s edits %s, and field %s takes %s", name, needs, f.Name, f.takes())
 	}
 	switch edit.GetChange().(type) {
-	case *clientpb.Edit_Add:
+	case *clientpb.Edit_Add, *clientpb.Edit_Adjust:
+		if adjust := edit.GetAdjust(); adjust != nil && adjust.Entry != nil {
+			return check(f.isMapOfNumbers(), "add with entry", "a map of numbers")
+		}
+		if f.isMapOfNumbers() {
+			return fmt.Errorf("add edits a number, and field %s is a map; name one of its numbers with entry", f.Name)
+		}
 		return check(f.IsNumber(), "add", "a number")
 	case *clientpb.Edit_Append:
 		return check(f.Descriptor.IsList(), "append", "a list")
@@ -68,32 +73,6 @@ func (f *Field) checkEditFits(edit *clientpb.Edit) error {
 	default:
 		return f.errorIn(errors.New("the edit has no change; give add, append, remove, put, delete, or offset and bytes"))
 	}
-}
-
-func (f *Field) add(v Value, operand string) (Value, error) {
-	operand = strings.Trim(operand, jsonSpace)
-	if err := checkJSON(operand); err != nil {
-		return Value{}, f.errorIn(err)
-	}
-	if operand[0] == '"' {
-		operand = operand[1 : len(operand)-1]
-	}
-	if f.IsFloat() {
-		x, err := f.parseFloat(operand)
-		if err != nil {
-			return Value{}, err
-		}
-		return f.FromNumber(f.Float(v) + x)
-	}
-	n, err := f.parseWhole(operand)
-	if err != nil {
-		return Value{}, err
-	}
-	held := big.NewInt(v.N)
-	if f.Form == clientpb.Form_FORM_UNSIGNED {
-		held.SetUint64(uint64(v.N))
-	}
-	return f.fromBig(held.Add(held, n))
 }
 
 // encodeOperand returns the canonical encoding of a list or map that an edit gives.

@@ -33,12 +33,12 @@ type mapEntry struct {
 
 // editMap merges the edits' entries, sorted by key, into the held ones, which already are.
 func (f *Field) editMap(v Value, edits []*clientpb.Edit) (Value, error) {
-	changes, err := f.mapChanges(edits)
+	held, out := []byte(v.Data), make([]byte, 0, len(v.Data))
+	changes, err := f.mapChanges(held, edits)
 	if err != nil {
 		return Value{}, err
 	}
 	keyKind := f.Descriptor.MapKey().Kind()
-	held, out := []byte(v.Data), make([]byte, 0, len(v.Data))
 	for _, change := range changes {
 		start, end, ok := findEntry(held, change.key, keyKind)
 		if !ok {
@@ -66,18 +66,26 @@ func findEntry(records []byte, key mapKey, keyKind protoreflect.Kind) (start, en
 }
 
 // mapChanges returns the last change to each key, in the order of the keys.
-func (f *Field) mapChanges(edits []*clientpb.Edit) ([]mapEntry, error) {
+func (f *Field) mapChanges(held []byte, edits []*clientpb.Edit) ([]mapEntry, error) {
+	records, err := f.recordsToAddTo(held, edits)
+	if err != nil {
+		return nil, err
+	}
 	var changes []mapEntry
 	for _, edit := range edits {
-		var err error
-		if put, puts := edit.GetChange().(*clientpb.Edit_Put); puts {
-			changes, err = f.appendPuts(changes, put.Put)
-		} else {
+		before := len(changes)
+		switch change := edit.GetChange().(type) {
+		case *clientpb.Edit_Put:
+			changes, err = f.appendPuts(changes, change.Put)
+		case *clientpb.Edit_Adjust:
+			changes, err = f.appendSum(changes, records, change.Adjust)
+		default:
 			changes, err = f.appendDeletions(changes, edit.GetDelete())
 		}
 		if err != nil {
 			return nil, err
 		}
+		records.note(changes[before:]...)
 	}
 	slices.Reverse(changes)
 	slices.SortStableFunc(changes, func(a, b mapEntry) int { return a.key.compare(b.key) })

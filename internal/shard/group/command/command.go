@@ -131,7 +131,10 @@ func (p *Processor) handle(r *request) {
 	case receipt != nil:
 		r.replay(receipt, p.k.Name)
 	case r.GetBody().GetSpawn() != nil:
-		_, r.failure = p.spawn(r, r.GetBody().GetSpawn())
+		r.failure = p.admitKeyFor(r, nil)
+		if r.failure == nil {
+			_, r.failure = p.spawn(r, r.GetBody().GetSpawn())
+		}
 		p.issueReceipt(r, p.mustStore(r))
 	case r.announcesPlayer():
 		p.announcePlayer(r)
@@ -209,6 +212,9 @@ func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
 		return clientpb.Failf(forbidden, "the token does not allow the entity's map")
 	}
 	if failure := r.GetBody().CheckRole(r.GetRole()); failure != nil {
+		return failure
+	}
+	if failure := p.admitKeyFor(r, e); failure != nil {
 		return failure
 	}
 	switch op := r.GetBody().GetOp().(type) {
@@ -335,6 +341,8 @@ type request struct {
 	// receiptKey is empty for a command that leaves no receipt.
 	receiptKey string
 	digest     uint64
+	// longKey is set once the command's key_for has been admitted.
+	longKey bool
 }
 
 func (r *request) byServer() bool  { return r.GetRole() == clientpb.Role_ROLE_SERVER }

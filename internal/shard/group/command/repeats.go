@@ -103,12 +103,15 @@ func (p *Processor) issueReceipt(r *request, stored bool) {
 	} else if r.GetBody().GetKey() != "" {
 		lifetime = dedup.KeyLifetime
 	}
-	expires := max(r.GetExpires(), p.k.Now.Add(lifetime).Unix()+1)
+	if r.longKey {
+		lifetime = max(lifetime, r.GetBody().KeyLifetime())
+	}
+	expires := max(r.GetExpires(), p.expiryAfter(lifetime))
 	if r.announcesPlayer() {
 		expires = dedup.UntilReplaced
 	}
 	p.Dedup.Issue(&nodepb.Receipt{
 		Key: []byte(r.receiptKey), Digest: r.digest, Entity: r.GetBody().GetId(), Player: r.player(),
-		Failure: r.failure, Spawned: r.spawned, Result: r.result, Expires: expires,
+		Failure: r.failure, Spawned: r.spawned, Result: r.result, Expires: expires, Long: r.longKey,
 	}, stored)
 }

@@ -136,7 +136,7 @@ func (r *request) planEdits(k *grain.Kernel, e *entity.Entity, edits []*clientpb
 	for _, field := range fields {
 		value, err := field.Edit(planned(e, field, writes), byField[field]...)
 		if err != nil {
-			return nil, clientpb.Invalid(err)
+			return nil, schema.EditFailure(err)
 		}
 		writes = append(writes, fieldWrite{field, value})
 	}

@@ -12,6 +12,7 @@ package dedup
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/grain"
@@ -29,6 +30,12 @@ type Table struct {
 	all []receipt
 	// sweepAt is the count at which to look for expired receipts, which keeps the cost per receipt constant.
 	sweepAt int
+
+	long longReceipts
+	// expectedFor is the entity of the last command that ExpectLong admitted, and expectedUntil when its receipt expires.
+	expectedFor   uint64
+	expectedUntil int64
+	fullSweepAt   time.Time
 }
 
 func New(k *grain.Kernel) *Table {

@@ -3,14 +3,14 @@ package dedup
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"time"
 
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 const (
 	// KeyLifetime is how long a command that is repeated with its key gets the first reply.
-	KeyLifetime = 10 * time.Minute
+	KeyLifetime = clientpb.DefaultKeyLifetime
 	// MaxPerPlayer bounds the receipts that one player's keys may leave on one entity.
 	MaxPerPlayer = 4096
 	// UntilReplaced, the year 2200, is the expiry of a receipt that lasts until another replaces it.
@@ -95,6 +95,7 @@ func (t *Table) TakeOut(entity uint64) (taken []*nodepb.Receipt) {
 		}
 	}
 	delete(t.byEntity, entity)
+	t.long.takeOut(entity)
 	if len(t.all) > 2*len(t.byID) {
 		t.dropStale()
 	}
@@ -118,6 +119,9 @@ func (t *Table) Full(entity uint64, player uint32) bool {
 
 func (t *Table) index(r *nodepb.Receipt) {
 	t.byID[idOf(r)] = r
+	if r.GetLong() {
+		t.long.add(r)
+	}
 	if r.GetEntity() != 0 {
 		t.byEntity[r.GetEntity()] = append(t.byEntity[r.GetEntity()], r)
 	}
@@ -146,6 +150,7 @@ func (t *Table) dropStale() {
 	}
 	t.all, t.sweepAt = live, 2*len(live)+64
 	t.byID, t.byEntity = make(map[receiptID]*nodepb.Receipt, len(live)), map[uint64][]*nodepb.Receipt{}
+	t.long = longReceipts{}
 	for _, r := range live {
 		t.index(r.Receipt)
 	}

@@ -110,6 +110,9 @@ func (m *Manager) Take(letter *nodepb.Letter) bool {
 	switch {
 	case letter.GetSourceSealed():
 		// The entities were between two groups of an instance when it was dropped.
+		for _, receipt := range handover.GetReceipts() {
+			m.Dedup.Add(receipt, true)
+		}
 		for _, sent := range handover.GetEntities() {
 			m.Discard(m.Store.Restore(sent))
 		}

@@ -86,7 +86,9 @@ func (r *Registry) postAll(e *entity.Entity, options entryOptions) {
 
 func (r *Registry) postLocation(e *entity.Entity, lazy bool) {
 	letter := locationLetter(e.ID, e.Header(), r.k.Name, lazy)
-	letter.GetLocation().Destroyed = e.Gone()
+	if e.Gone() {
+		letter.GetLocation().Destroyed, letter.GetLocation().KeptUntil = true, r.dedup.KeptUntil(e.ID)
+	}
 	r.k.SendLetter(letter)
 	r.NoteTracked(e)
 }
