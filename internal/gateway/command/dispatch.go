@@ -64,6 +64,8 @@ func (d *Dispatcher) Dispatch(s *session.Session, command *clientpb.Command) *cl
 		return d.Calls.Call(s, command)
 	case *clientpb.Command_Spawn:
 		return d.spawn(s, command, op.Spawn)
+	case *clientpb.Command_Transact:
+		return d.transact(s, command)
 	case *clientpb.Command_Get:
 		return d.get(s, command, op.Get)
 	case *clientpb.Command_List:

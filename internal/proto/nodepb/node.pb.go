@@ -97,6 +97,72 @@ func (Route) EnumDescriptor() ([]byte, []int) {
 	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{0}
 }
 
+// What a transaction asks of a grain.
+type Step int32
+
+const (
+	Step_STEP_UNSPECIFIED Step = 0
+	// The whole transaction: to its anchor's group, and then if need be to its coordinator.
+	Step_STEP_RUN Step = 1
+	// Check the commands for one entity, and lock it. The commands for others are there, and empty.
+	Step_STEP_PREPARE Step = 2
+	// The same, but if the entity is locked, wait for it.
+	Step_STEP_PREPARE_IN_TURN Step = 3
+	Step_STEP_COMMIT          Step = 4
+	Step_STEP_ABORT           Step = 5
+	// To a group: answer once the directory knows of the entity that the transaction has spawned there.
+	Step_STEP_CONFIRM Step = 6
+)
+
+// Enum value maps for Step.
+var (
+	Step_name = map[int32]string{
+		0: "STEP_UNSPECIFIED",
+		1: "STEP_RUN",
+		2: "STEP_PREPARE",
+		3: "STEP_PREPARE_IN_TURN",
+		4: "STEP_COMMIT",
+		5: "STEP_ABORT",
+		6: "STEP_CONFIRM",
+	}
+	Step_value = map[string]int32{
+		"STEP_UNSPECIFIED":     0,
+		"STEP_RUN":             1,
+		"STEP_PREPARE":         2,
+		"STEP_PREPARE_IN_TURN": 3,
+		"STEP_COMMIT":          4,
+		"STEP_ABORT":           5,
+		"STEP_CONFIRM":         6,
+	}
+)
+
+func (x Step) Enum() *Step {
+	p := new(Step)
+	*p = x
+	return p
+}
+
+func (x Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_ambit_node_v1_node_proto_enumTypes[1].Descriptor()
+}
+
+func (Step) Type() protoreflect.EnumType {
+	return &file_ambit_node_v1_node_proto_enumTypes[1]
+}
+
+func (x Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Step.Descriptor instead.
+func (Step) EnumDescriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{1}
+}
+
 // Commands that only nodes give.
 type InternalCommand int32
 
@@ -144,11 +210,11 @@ func (x InternalCommand) String() string {
 }
 
 func (InternalCommand) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_node_v1_node_proto_enumTypes[1].Descriptor()
+	return file_ambit_node_v1_node_proto_enumTypes[2].Descriptor()
 }
 
 func (InternalCommand) Type() protoreflect.EnumType {
-	return &file_ambit_node_v1_node_proto_enumTypes[1]
+	return &file_ambit_node_v1_node_proto_enumTypes[2]
 }
 
 func (x InternalCommand) Number() protoreflect.EnumNumber {
@@ -157,7 +223,7 @@ func (x InternalCommand) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InternalCommand.Descriptor instead.
 func (InternalCommand) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{1}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{2}
 }
 
 // Why a group did not run a command, and what the sender must do first. Groups queue and forward nothing.
@@ -179,19 +245,22 @@ const (
 	Redirect_REDIRECT_LATE Redirect = 6
 	// teleport: have group hold room for as many entities as depth says.
 	Redirect_REDIRECT_NO_ROOM Redirect = 7
+	// The group cannot run the transaction alone.
+	Redirect_REDIRECT_COORDINATOR Redirect = 50
 )
 
 // Enum value maps for Redirect.
 var (
 	Redirect_name = map[int32]string{
-		0: "REDIRECT_UNSPECIFIED",
-		1: "REDIRECT_MOVED",
-		2: "REDIRECT_ABSENT",
-		3: "REDIRECT_EARLY",
-		4: "REDIRECT_BUSY",
-		5: "REDIRECT_NO_PARENT",
-		6: "REDIRECT_LATE",
-		7: "REDIRECT_NO_ROOM",
+		0:  "REDIRECT_UNSPECIFIED",
+		1:  "REDIRECT_MOVED",
+		2:  "REDIRECT_ABSENT",
+		3:  "REDIRECT_EARLY",
+		4:  "REDIRECT_BUSY",
+		5:  "REDIRECT_NO_PARENT",
+		6:  "REDIRECT_LATE",
+		7:  "REDIRECT_NO_ROOM",
+		50: "REDIRECT_COORDINATOR",
 	}
 	Redirect_value = map[string]int32{
 		"REDIRECT_UNSPECIFIED": 0,
@@ -202,6 +271,7 @@ var (
 		"REDIRECT_NO_PARENT":   5,
 		"REDIRECT_LATE":        6,
 		"REDIRECT_NO_ROOM":     7,
+		"REDIRECT_COORDINATOR": 50,
 	}
 )
 
@@ -216,11 +286,11 @@ func (x Redirect) String() string {
 }
 
 func (Redirect) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_node_v1_node_proto_enumTypes[2].Descriptor()
+	return file_ambit_node_v1_node_proto_enumTypes[3].Descriptor()
 }
 
 func (Redirect) Type() protoreflect.EnumType {
-	return &file_ambit_node_v1_node_proto_enumTypes[2]
+	return &file_ambit_node_v1_node_proto_enumTypes[3]
 }
 
 func (x Redirect) Number() protoreflect.EnumNumber {
@@ -229,7 +299,7 @@ func (x Redirect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Redirect.Descriptor instead.
 func (Redirect) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{2}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{3}
 }
 
 // What a Delta holds.
@@ -270,11 +340,11 @@ func (x DeltaKind) String() string {
 }
 
 func (DeltaKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_node_v1_node_proto_enumTypes[3].Descriptor()
+	return file_ambit_node_v1_node_proto_enumTypes[4].Descriptor()
 }
 
 func (DeltaKind) Type() protoreflect.EnumType {
-	return &file_ambit_node_v1_node_proto_enumTypes[3]
+	return &file_ambit_node_v1_node_proto_enumTypes[4]
 }
 
 func (x DeltaKind) Number() protoreflect.EnumNumber {
@@ -283,7 +353,7 @@ func (x DeltaKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DeltaKind.Descriptor instead.
 func (DeltaKind) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{4}
 }
 
 // One message, with its addresses.
@@ -759,7 +829,13 @@ type Command struct {
 	// The Unix second until which a group remembers the command. A group that may have forgotten it turns it away.
 	Expires int64 `protobuf:"varint,18,opt,name=expires,proto3" json:"expires,omitempty"`
 	// How many milliseconds the sender has waited for an answer from the entity's group, if that is long.
-	Waited        uint32 `protobuf:"varint,19,opt,name=waited,proto3" json:"waited,omitempty"`
+	Waited uint32 `protobuf:"varint,19,opt,name=waited,proto3" json:"waited,omitempty"`
+	// Set for a step of a transaction, which has no place in its sender's order. seq only names the outcome.
+	Step Step `protobuf:"varint,50,opt,name=step,proto3,enum=ambit.node.v1.Step" json:"step,omitempty"`
+	// run, and the anchor's prepare.
+	Transaction *Transaction `protobuf:"bytes,51,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	// prepare: the coordinator and its attempt. commit and abort: the nonce.
+	Lock          *Lock `protobuf:"bytes,52,opt,name=lock,proto3" json:"lock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,6 +1017,117 @@ func (x *Command) GetWaited() uint32 {
 	return 0
 }
 
+func (x *Command) GetStep() Step {
+	if x != nil {
+		return x.Step
+	}
+	return Step_STEP_UNSPECIFIED
+}
+
+func (x *Command) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *Command) GetLock() *Lock {
+	if x != nil {
+		return x.Lock
+	}
+	return nil
+}
+
+// What tells a repeat of a transaction from a new one.
+type Transaction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key of its receipt. A transaction with no key of its own is given one by its router.
+	Key    []byte `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Digest uint64 `protobuf:"fixed64,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// How long its own key holds, or zero.
+	KeySeconds uint32 `protobuf:"varint,3,opt,name=key_seconds,json=keySeconds,proto3" json:"key_seconds,omitempty"`
+	// The entity whose group may run it without a coordinator, or zero.
+	Anchor uint64 `protobuf:"fixed64,4,opt,name=anchor,proto3" json:"anchor,omitempty"`
+	// Command.expires of the attempts at the anchor's group, if any went unanswered.
+	InDoubtUntil int64 `protobuf:"varint,5,opt,name=in_doubt_until,json=inDoubtUntil,proto3" json:"in_doubt_until,omitempty"`
+	// Where the sender sees the entities.
+	Hints         []*Location `protobuf:"bytes,6,rep,name=hints,proto3" json:"hints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transaction) Reset() {
+	*x = Transaction{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transaction) ProtoMessage() {}
+
+func (x *Transaction) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
+func (*Transaction) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Transaction) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Transaction) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *Transaction) GetKeySeconds() uint32 {
+	if x != nil {
+		return x.KeySeconds
+	}
+	return 0
+}
+
+func (x *Transaction) GetAnchor() uint64 {
+	if x != nil {
+		return x.Anchor
+	}
+	return 0
+}
+
+func (x *Transaction) GetInDoubtUntil() int64 {
+	if x != nil {
+		return x.InDoubtUntil
+	}
+	return 0
+}
+
+func (x *Transaction) GetHints() []*Location {
+	if x != nil {
+		return x.Hints
+	}
+	return nil
+}
+
 // A group's answers to Commands. One batch may be answered in several, since some answers wait for the journal.
 type Outcomes struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -955,7 +1142,7 @@ type Outcomes struct {
 
 func (x *Outcomes) Reset() {
 	*x = Outcomes{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1154,7 @@ func (x *Outcomes) String() string {
 func (*Outcomes) ProtoMessage() {}
 
 func (x *Outcomes) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1167,7 @@ func (x *Outcomes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
 func (*Outcomes) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcomes) GetDone() []uint64 {
@@ -1024,14 +1211,18 @@ type Outcome struct {
 	// peek: how many entities it hangs from.
 	Depth uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
 	// With REDIRECT_LATE: the group takes only commands that expire after this Unix second.
-	Horizon       int64 `protobuf:"varint,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Horizon int64 `protobuf:"varint,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// run: the reply. prepare: the reply, if the anchor's group has run the transaction already.
+	Receipt *Receipt `protobuf:"bytes,50,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// prepare: the lock that was taken. With no nonce, receipt or failure, another transaction has the entity.
+	Nonce         uint64 `protobuf:"fixed64,51,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1234,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1247,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetSeq() uint64 {
@@ -1136,6 +1327,20 @@ func (x *Outcome) GetHorizon() int64 {
 	return 0
 }
 
+func (x *Outcome) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *Outcome) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
 // A mirror's request to a group, which says how far it has got. The answer is a snapshot or a position.
 type Follow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1157,7 +1362,7 @@ type Follow struct {
 
 func (x *Follow) Reset() {
 	*x = Follow{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1374,7 @@ func (x *Follow) String() string {
 func (*Follow) ProtoMessage() {}
 
 func (x *Follow) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1387,7 @@ func (x *Follow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Follow.ProtoReflect.Descriptor instead.
 func (*Follow) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Follow) GetSlow() bool {
@@ -1266,7 +1471,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1483,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1496,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Delta) GetKind() DeltaKind {
@@ -1420,7 +1625,7 @@ type Gone struct {
 
 func (x *Gone) Reset() {
 	*x = Gone{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1637,7 @@ func (x *Gone) String() string {
 func (*Gone) ProtoMessage() {}
 
 func (x *Gone) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1650,7 @@ func (x *Gone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gone.ProtoReflect.Descriptor instead.
 func (*Gone) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Gone) GetId() uint64 {
@@ -1483,7 +1688,7 @@ type Letters struct {
 
 func (x *Letters) Reset() {
 	*x = Letters{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1700,7 @@ func (x *Letters) String() string {
 func (*Letters) ProtoMessage() {}
 
 func (x *Letters) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1713,7 @@ func (x *Letters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letters.ProtoReflect.Descriptor instead.
 func (*Letters) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Letters) GetLetters() []*Letter {
@@ -1552,6 +1757,8 @@ type Query struct {
 	//	*Query_Registered
 	//	*Query_Room
 	//	*Query_Census
+	//	*Query_Verdict
+	//	*Query_Draft
 	Kind isQuery_Kind `protobuf_oneof:"kind"`
 	// Prove by an append that no newer activation would answer otherwise.
 	FenceCheck bool `protobuf:"varint,13,opt,name=fence_check,json=fenceCheck,proto3" json:"fence_check,omitempty"`
@@ -1564,7 +1771,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1783,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1796,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Query) GetNumber() uint64 {
@@ -1732,6 +1939,24 @@ func (x *Query) GetCensus() bool {
 	return false
 }
 
+func (x *Query) GetVerdict() *Lock {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Verdict); ok {
+			return x.Verdict
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetDraft() *Command {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Draft); ok {
+			return x.Draft
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetFenceCheck() bool {
 	if x != nil {
 		return x.FenceCheck
@@ -1821,6 +2046,16 @@ type Query_Census struct {
 	Census bool `protobuf:"varint,22,opt,name=census,proto3,oneof"`
 }
 
+type Query_Verdict struct {
+	// To a coordinator: is this lock still wanted?
+	Verdict *Lock `protobuf:"bytes,50,opt,name=verdict,proto3,oneof"`
+}
+
+type Query_Draft struct {
+	// To a group: check a transaction's spawn, and hold room for it. The body has the new entity's id.
+	Draft *Command `protobuf:"bytes,51,opt,name=draft,proto3,oneof"`
+}
+
 func (*Query_Locate) isQuery_Kind() {}
 
 func (*Query_ReadIndex) isQuery_Kind() {}
@@ -1849,6 +2084,10 @@ func (*Query_Room) isQuery_Kind() {}
 
 func (*Query_Census) isQuery_Kind() {}
 
+func (*Query_Verdict) isQuery_Kind() {}
+
+func (*Query_Draft) isQuery_Kind() {}
+
 // Holds a place in an index for an entity that is about to be spawned.
 type Reserve struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1867,7 +2106,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1879,7 +2118,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1892,7 +2131,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reserve) GetIndex() string {
@@ -1950,7 +2189,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2201,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2214,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Room) GetId() uint64 {
@@ -2004,7 +2243,7 @@ type SessionRenewal struct {
 
 func (x *SessionRenewal) Reset() {
 	*x = SessionRenewal{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2255,7 @@ func (x *SessionRenewal) String() string {
 func (*SessionRenewal) ProtoMessage() {}
 
 func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2268,7 @@ func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRenewal.ProtoReflect.Descriptor instead.
 func (*SessionRenewal) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SessionRenewal) GetSessions() []*Session {
@@ -2059,14 +2298,18 @@ type QueryResult struct {
 	Replaced        []*Session       `protobuf:"bytes,5,rep,name=replaced,proto3" json:"replaced,omitempty"`
 	PresenceChanges *PresenceChanges `protobuf:"bytes,6,opt,name=presence_changes,json=presenceChanges,proto3" json:"presence_changes,omitempty"`
 	// list, from a map: the occupied cells that may hold something in the box.
-	Cells         []string `protobuf:"bytes,7,rep,name=cells,proto3" json:"cells,omitempty"`
+	Cells []string `protobuf:"bytes,7,rep,name=cells,proto3" json:"cells,omitempty"`
+	// verdict: no transaction will commit the lock.
+	Abandoned bool `protobuf:"varint,50,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
+	// draft: the entity that the spawn would make.
+	Draft         *Entity `protobuf:"bytes,51,opt,name=draft,proto3" json:"draft,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2321,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2334,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *QueryResult) GetNumber() uint64 {
@@ -2143,6 +2386,20 @@ func (x *QueryResult) GetCells() []string {
 	return nil
 }
 
+func (x *QueryResult) GetAbandoned() bool {
+	if x != nil {
+		return x.Abandoned
+	}
+	return false
+}
+
+func (x *QueryResult) GetDraft() *Entity {
+	if x != nil {
+		return x.Draft
+	}
+	return nil
+}
+
 // Who has come and gone in one directory partition, up to serial.
 type PresenceChanges struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2157,7 +2414,7 @@ type PresenceChanges struct {
 
 func (x *PresenceChanges) Reset() {
 	*x = PresenceChanges{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2426,7 @@ func (x *PresenceChanges) String() string {
 func (*PresenceChanges) ProtoMessage() {}
 
 func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2439,7 @@ func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceChanges.ProtoReflect.Descriptor instead.
 func (*PresenceChanges) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PresenceChanges) GetSerial() *Serial {
@@ -2218,7 +2475,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2487,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2500,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -2272,7 +2529,7 @@ type ServedMethods struct {
 
 func (x *ServedMethods) Reset() {
 	*x = ServedMethods{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2284,7 +2541,7 @@ func (x *ServedMethods) String() string {
 func (*ServedMethods) ProtoMessage() {}
 
 func (x *ServedMethods) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2297,7 +2554,7 @@ func (x *ServedMethods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedMethods.ProtoReflect.Descriptor instead.
 func (*ServedMethods) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ServedMethods) GetMethods() []string {
@@ -2326,7 +2583,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2338,7 +2595,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2351,7 +2608,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -2401,7 +2658,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xda\x05\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xea\x06\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2425,11 +2682,22 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x17\n" +
 	"\aroom_in\x18\x1f \x01(\tR\x06roomIn\x12\x18\n" +
 	"\aexpires\x18\x12 \x01(\x03R\aexpires\x12\x16\n" +
-	"\x06waited\x18\x13 \x01(\rR\x06waited\"j\n" +
+	"\x06waited\x18\x13 \x01(\rR\x06waited\x12'\n" +
+	"\x04step\x182 \x01(\x0e2\x13.ambit.node.v1.StepR\x04step\x12<\n" +
+	"\vtransaction\x183 \x01(\v2\x1a.ambit.node.v1.TransactionR\vtransaction\x12'\n" +
+	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\"\xc5\x01\n" +
+	"\vTransaction\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x1f\n" +
+	"\vkey_seconds\x18\x03 \x01(\rR\n" +
+	"keySeconds\x12\x16\n" +
+	"\x06anchor\x18\x04 \x01(\x06R\x06anchor\x12$\n" +
+	"\x0ein_doubt_until\x18\x05 \x01(\x03R\finDoubtUntil\x12-\n" +
+	"\x05hints\x18\x06 \x03(\v2\x17.ambit.node.v1.LocationR\x05hints\"j\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\x12\x16\n" +
-	"\x06sender\x18\x03 \x01(\x06R\x06sender\"\xe3\x02\n" +
+	"\x06sender\x18\x03 \x01(\x06R\x06sender\"\xab\x03\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x123\n" +
@@ -2442,7 +2710,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
 	" \x01(\rR\x05depth\x12\x18\n" +
-	"\ahorizon\x18\v \x01(\x03R\ahorizon\"\xbb\x01\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\x120\n" +
+	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
+	"\x05nonce\x183 \x01(\x06R\x05nonce\"\xbb\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -2480,7 +2750,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aLetters\x12/\n" +
 	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
 	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\x12\x17\n" +
-	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\xb2\x05\n" +
+	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\x93\x06\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -2500,7 +2770,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"registered\x18\x14 \x01(\x06H\x00R\n" +
 	"registered\x12)\n" +
 	"\x04room\x18\x15 \x01(\v2\x13.ambit.node.v1.RoomH\x00R\x04room\x12\x18\n" +
-	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12\x1f\n" +
+	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12/\n" +
+	"\averdict\x182 \x01(\v2\x13.ambit.node.v1.LockH\x00R\averdict\x12.\n" +
+	"\x05draft\x183 \x01(\v2\x16.ambit.node.v1.CommandH\x00R\x05draft\x12\x1f\n" +
 	"\vfence_check\x18\r \x01(\bR\n" +
 	"fenceCheck\x12\x12\n" +
 	"\x04user\x18\x0e \x01(\tR\x04user\x12\x10\n" +
@@ -2519,7 +2791,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eSessionRenewal\x122\n" +
 	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x12\x1d\n" +
 	"\n" +
-	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\xb5\x02\n" +
+	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\x80\x03\n" +
 	"\vQueryResult\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x123\n" +
@@ -2527,7 +2799,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x03ids\x18\x04 \x03(\x06R\x03ids\x122\n" +
 	"\breplaced\x18\x05 \x03(\v2\x16.ambit.node.v1.SessionR\breplaced\x12I\n" +
 	"\x10presence_changes\x18\x06 \x01(\v2\x1e.ambit.node.v1.PresenceChangesR\x0fpresenceChanges\x12\x14\n" +
-	"\x05cells\x18\a \x03(\tR\x05cells\"\x88\x01\n" +
+	"\x05cells\x18\a \x03(\tR\x05cells\x12\x1c\n" +
+	"\tabandoned\x182 \x01(\bR\tabandoned\x12+\n" +
+	"\x05draft\x183 \x01(\v2\x15.ambit.node.v1.EntityR\x05draft\"\x88\x01\n" +
 	"\x0fPresenceChanges\x12-\n" +
 	"\x06serial\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x120\n" +
@@ -2551,14 +2825,23 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0fROUTE_SLOW_FEED\x10\x04\x12\x0e\n" +
 	"\n" +
 	"ROUTE_USER\x10\x05\x12\x12\n" +
-	"\x0eROUTE_GATEWAYS\x10\x06*\xc8\x01\n" +
+	"\x0eROUTE_GATEWAYS\x10\x06*\x89\x01\n" +
+	"\x04Step\x12\x14\n" +
+	"\x10STEP_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bSTEP_RUN\x10\x01\x12\x10\n" +
+	"\fSTEP_PREPARE\x10\x02\x12\x18\n" +
+	"\x14STEP_PREPARE_IN_TURN\x10\x03\x12\x0f\n" +
+	"\vSTEP_COMMIT\x10\x04\x12\x0e\n" +
+	"\n" +
+	"STEP_ABORT\x10\x05\x12\x10\n" +
+	"\fSTEP_CONFIRM\x10\x06*\xc8\x01\n" +
 	"\x0fInternalCommand\x12 \n" +
 	"\x1cINTERNAL_COMMAND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15INTERNAL_COMMAND_PEEK\x10\x01\x12\x1f\n" +
 	"\x1bINTERNAL_COMMAND_OWNER_LEFT\x10\x02\x12\x1f\n" +
 	"\x1bINTERNAL_COMMAND_OWNER_BACK\x10\x03\x12\x1b\n" +
 	"\x17INTERNAL_COMMAND_JOINED\x10\x04\x12\x19\n" +
-	"\x15INTERNAL_COMMAND_LEFT\x10\x05*\xb5\x01\n" +
+	"\x15INTERNAL_COMMAND_LEFT\x10\x05*\xcf\x01\n" +
 	"\bRedirect\x12\x18\n" +
 	"\x14REDIRECT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREDIRECT_MOVED\x10\x01\x12\x13\n" +
@@ -2567,7 +2850,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\rREDIRECT_BUSY\x10\x04\x12\x16\n" +
 	"\x12REDIRECT_NO_PARENT\x10\x05\x12\x11\n" +
 	"\rREDIRECT_LATE\x10\x06\x12\x14\n" +
-	"\x10REDIRECT_NO_ROOM\x10\a*n\n" +
+	"\x10REDIRECT_NO_ROOM\x10\a\x12\x18\n" +
+	"\x14REDIRECT_COORDINATOR\x102*n\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELTA_KIND_TICK\x10\x01\x12\x17\n" +
@@ -2586,107 +2870,119 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 	return file_ambit_node_v1_node_proto_rawDescData
 }
 
-var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
-	(InternalCommand)(0),     // 1: ambit.node.v1.InternalCommand
-	(Redirect)(0),            // 2: ambit.node.v1.Redirect
-	(DeltaKind)(0),           // 3: ambit.node.v1.DeltaKind
-	(*Envelope)(nil),         // 4: ambit.node.v1.Envelope
-	(*Commands)(nil),         // 5: ambit.node.v1.Commands
-	(*Command)(nil),          // 6: ambit.node.v1.Command
-	(*Outcomes)(nil),         // 7: ambit.node.v1.Outcomes
-	(*Outcome)(nil),          // 8: ambit.node.v1.Outcome
-	(*Follow)(nil),           // 9: ambit.node.v1.Follow
-	(*Delta)(nil),            // 10: ambit.node.v1.Delta
-	(*Gone)(nil),             // 11: ambit.node.v1.Gone
-	(*Letters)(nil),          // 12: ambit.node.v1.Letters
-	(*Query)(nil),            // 13: ambit.node.v1.Query
-	(*Reserve)(nil),          // 14: ambit.node.v1.Reserve
-	(*Room)(nil),             // 15: ambit.node.v1.Room
-	(*SessionRenewal)(nil),   // 16: ambit.node.v1.SessionRenewal
-	(*QueryResult)(nil),      // 17: ambit.node.v1.QueryResult
-	(*PresenceChanges)(nil),  // 18: ambit.node.v1.PresenceChanges
-	(*Eviction)(nil),         // 19: ambit.node.v1.Eviction
-	(*ServedMethods)(nil),    // 20: ambit.node.v1.ServedMethods
-	(*GrainState)(nil),       // 21: ambit.node.v1.GrainState
-	(*Serial)(nil),           // 22: ambit.node.v1.Serial
-	(*Event)(nil),            // 23: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 24: ambit.client.v1.Answer
-	(*clientpb.Command)(nil), // 25: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 26: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 27: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 28: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 29: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 30: ambit.node.v1.Fence
-	(*Entity)(nil),           // 31: ambit.node.v1.Entity
-	(*Letter)(nil),           // 32: ambit.node.v1.Letter
-	(*Session)(nil),          // 33: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 34: ambit.client.v1.List
-	(*Location)(nil),         // 35: ambit.node.v1.Location
-	(*clientpb.Goodbye)(nil), // 36: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 37: ambit.node.v1.Record
+	(Step)(0),                // 1: ambit.node.v1.Step
+	(InternalCommand)(0),     // 2: ambit.node.v1.InternalCommand
+	(Redirect)(0),            // 3: ambit.node.v1.Redirect
+	(DeltaKind)(0),           // 4: ambit.node.v1.DeltaKind
+	(*Envelope)(nil),         // 5: ambit.node.v1.Envelope
+	(*Commands)(nil),         // 6: ambit.node.v1.Commands
+	(*Command)(nil),          // 7: ambit.node.v1.Command
+	(*Transaction)(nil),      // 8: ambit.node.v1.Transaction
+	(*Outcomes)(nil),         // 9: ambit.node.v1.Outcomes
+	(*Outcome)(nil),          // 10: ambit.node.v1.Outcome
+	(*Follow)(nil),           // 11: ambit.node.v1.Follow
+	(*Delta)(nil),            // 12: ambit.node.v1.Delta
+	(*Gone)(nil),             // 13: ambit.node.v1.Gone
+	(*Letters)(nil),          // 14: ambit.node.v1.Letters
+	(*Query)(nil),            // 15: ambit.node.v1.Query
+	(*Reserve)(nil),          // 16: ambit.node.v1.Reserve
+	(*Room)(nil),             // 17: ambit.node.v1.Room
+	(*SessionRenewal)(nil),   // 18: ambit.node.v1.SessionRenewal
+	(*QueryResult)(nil),      // 19: ambit.node.v1.QueryResult
+	(*PresenceChanges)(nil),  // 20: ambit.node.v1.PresenceChanges
+	(*Eviction)(nil),         // 21: ambit.node.v1.Eviction
+	(*ServedMethods)(nil),    // 22: ambit.node.v1.ServedMethods
+	(*GrainState)(nil),       // 23: ambit.node.v1.GrainState
+	(*Serial)(nil),           // 24: ambit.node.v1.Serial
+	(*Event)(nil),            // 25: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 26: ambit.client.v1.Answer
+	(*clientpb.Command)(nil), // 27: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 28: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 29: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 30: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 31: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 32: ambit.node.v1.Fence
+	(*Lock)(nil),             // 33: ambit.node.v1.Lock
+	(*Location)(nil),         // 34: ambit.node.v1.Location
+	(*Entity)(nil),           // 35: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 36: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 37: ambit.node.v1.Letter
+	(*Session)(nil),          // 38: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 39: ambit.client.v1.List
+	(*clientpb.Goodbye)(nil), // 40: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 41: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
-	5,  // 1: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
-	7,  // 2: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
-	10, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
-	9,  // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
-	13, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	17, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
-	12, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	22, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	23, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	24, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	19, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	20, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	22, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	22, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	22, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	6,  // 16: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	25, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	26, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	27, // 19: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
-	1,  // 20: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	28, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	29, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	30, // 23: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
-	8,  // 24: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	2,  // 25: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	28, // 26: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	31, // 27: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	3,  // 28: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	31, // 29: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	23, // 30: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	11, // 31: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	31, // 32: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	32, // 33: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	22, // 34: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	14, // 35: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	14, // 36: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	33, // 37: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	33, // 38: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	16, // 39: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	22, // 40: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	34, // 41: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	15, // 42: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	33, // 43: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	28, // 44: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	35, // 45: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	33, // 46: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	18, // 47: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	22, // 48: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	33, // 49: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	36, // 50: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	33, // 51: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	37, // 52: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	6,  // 1: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
+	9,  // 2: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
+	12, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
+	11, // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
+	15, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
+	19, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
+	14, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
+	24, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	25, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	26, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	21, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	22, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
+	24, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	24, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	24, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	7,  // 16: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	27, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	28, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	29, // 19: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	2,  // 20: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
+	30, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	31, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	32, // 23: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	1,  // 24: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
+	8,  // 25: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
+	33, // 26: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	34, // 27: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	10, // 28: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	3,  // 29: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	30, // 30: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	35, // 31: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	36, // 32: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 33: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	35, // 34: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	25, // 35: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	13, // 36: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	35, // 37: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	37, // 38: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	24, // 39: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	16, // 40: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	16, // 41: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	38, // 42: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	38, // 43: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	18, // 44: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	24, // 45: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	39, // 46: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	17, // 47: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	33, // 48: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 49: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	38, // 50: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	30, // 51: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	34, // 52: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	38, // 53: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	20, // 54: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	35, // 55: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	24, // 56: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	38, // 57: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	40, // 58: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	38, // 59: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	41, // 60: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -2713,7 +3009,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Settle)(nil),
 		(*Envelope_Settled)(nil),
 	}
-	file_ambit_node_v1_node_proto_msgTypes[9].OneofWrappers = []any{
+	file_ambit_node_v1_node_proto_msgTypes[10].OneofWrappers = []any{
 		(*Query_Locate)(nil),
 		(*Query_ReadIndex)(nil),
 		(*Query_Reserve)(nil),
@@ -2728,14 +3024,16 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Query_Registered)(nil),
 		(*Query_Room)(nil),
 		(*Query_Census)(nil),
+		(*Query_Verdict)(nil),
+		(*Query_Draft)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   18,
+			NumEnums:      5,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

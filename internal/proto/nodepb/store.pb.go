@@ -219,9 +219,12 @@ type Record struct {
 	// From a group at rest: the clock by which its entities' times are stated, in Unix microseconds.
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Directory partitions.
-	Locations     []*Location   `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
-	IndexEntries  []*IndexEntry `protobuf:"bytes,11,rep,name=index_entries,json=indexEntries,proto3" json:"index_entries,omitempty"`
-	Sessions      []*Session    `protobuf:"bytes,12,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	Locations    []*Location   `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
+	IndexEntries []*IndexEntry `protobuf:"bytes,11,rep,name=index_entries,json=indexEntries,proto3" json:"index_entries,omitempty"`
+	Sessions     []*Session    `protobuf:"bytes,12,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// Transactions that have been committed, and the attempts of those that have since taken effect everywhere.
+	Decided       []*Decision `protobuf:"bytes,50,rep,name=decided,proto3" json:"decided,omitempty"`
+	Finished      []uint64    `protobuf:"fixed64,51,rep,packed,name=finished,proto3" json:"finished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +385,20 @@ func (x *Record) GetSessions() []*Session {
 	return nil
 }
 
+func (x *Record) GetDecided() []*Decision {
+	if x != nil {
+		return x.Decided
+	}
+	return nil
+}
+
+func (x *Record) GetFinished() []uint64 {
+	if x != nil {
+		return x.Finished
+	}
+	return nil
+}
+
 // An entity, or what changed about it. Types go by name and fields by protobuf number, so that
 // nodes with different versions of a world understand each other.
 type Entity struct {
@@ -399,7 +416,9 @@ type Entity struct {
 	// Not sent to gateways.
 	Marks []*Mark `protobuf:"bytes,8,rep,name=marks,proto3" json:"marks,omitempty"`
 	// Not sent to gateways either. Like marks, it replaces what was there.
-	LogicState    *LogicState `protobuf:"bytes,9,opt,name=logic_state,json=logicState,proto3" json:"logic_state,omitempty"`
+	LogicState *LogicState `protobuf:"bytes,9,opt,name=logic_state,json=logicState,proto3" json:"logic_state,omitempty"`
+	// Not sent to gateways, and replaces what was there.
+	Lock          *Lock `protobuf:"bytes,50,opt,name=lock,proto3" json:"lock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +516,294 @@ func (x *Entity) GetLogicState() *LogicState {
 	return nil
 }
 
+func (x *Entity) GetLock() *Lock {
+	if x != nil {
+		return x.Lock
+	}
+	return nil
+}
+
+// A transaction's hold on an entity's transactional fields, owner and life, and what a commit will make of them.
+type Lock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The directory partition that decides, and its number for this attempt at the transaction.
+	Coordinator string `protobuf:"bytes,1,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
+	Attempt     uint64 `protobuf:"fixed64,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// New each time that a lock is taken. A late copy of a prepare may lock the entity again, and no commit names that lock.
+	Nonce    uint64   `protobuf:"fixed64,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Writes   []*Field `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
+	Owner    *string  `protobuf:"bytes,5,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
+	Destroys bool     `protobuf:"varint,6,opt,name=destroys,proto3" json:"destroys,omitempty"`
+	// Who gave the transaction.
+	User          string `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lock) Reset() {
+	*x = Lock{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lock) ProtoMessage() {}
+
+func (x *Lock) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lock.ProtoReflect.Descriptor instead.
+func (*Lock) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Lock) GetCoordinator() string {
+	if x != nil {
+		return x.Coordinator
+	}
+	return ""
+}
+
+func (x *Lock) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Lock) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *Lock) GetWrites() []*Field {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *Lock) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *Lock) GetDestroys() bool {
+	if x != nil {
+		return x.Destroys
+	}
+	return false
+}
+
+func (x *Lock) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+// A coordinator's word that a transaction takes effect. The record that holds it also posts the births.
+type Decision struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       uint64                 `protobuf:"fixed64,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Receipt       *Receipt               `protobuf:"bytes,2,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	Participants  []*Participant         `protobuf:"bytes,3,rep,name=participants,proto3" json:"participants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decision) Reset() {
+	*x = Decision{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decision) ProtoMessage() {}
+
+func (x *Decision) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decision.ProtoReflect.Descriptor instead.
+func (*Decision) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Decision) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Decision) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *Decision) GetParticipants() []*Participant {
+	if x != nil {
+		return x.Participants
+	}
+	return nil
+}
+
+// An entity that a transaction has locked or, with no nonce, spawns.
+type Participant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Where it was at the time.
+	Group         string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Nonce         uint64 `protobuf:"fixed64,3,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Reservation   uint64 `protobuf:"fixed64,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Participant) Reset() {
+	*x = Participant{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Participant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Participant) ProtoMessage() {}
+
+func (x *Participant) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Participant.ProtoReflect.Descriptor instead.
+func (*Participant) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Participant) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Participant) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Participant) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *Participant) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
+// An entity that a committed transaction spawns.
+type Birth struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Entity *Entity                `protobuf:"bytes,1,opt,name=entity,proto3" json:"entity,omitempty"`
+	// The place that the directory holds for its name, or zero.
+	Reservation   uint64 `protobuf:"fixed64,2,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Birth) Reset() {
+	*x = Birth{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Birth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Birth) ProtoMessage() {}
+
+func (x *Birth) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Birth.ProtoReflect.Descriptor instead.
+func (*Birth) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Birth) GetEntity() *Entity {
+	if x != nil {
+		return x.Entity
+	}
+	return nil
+}
+
+func (x *Birth) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
 // What game logic has in store for an entity.
 type LogicState struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -516,7 +823,7 @@ type LogicState struct {
 
 func (x *LogicState) Reset() {
 	*x = LogicState{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +835,7 @@ func (x *LogicState) String() string {
 func (*LogicState) ProtoMessage() {}
 
 func (x *LogicState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +848,7 @@ func (x *LogicState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogicState.ProtoReflect.Descriptor instead.
 func (*LogicState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LogicState) GetTimers() []*Timer {
@@ -606,7 +913,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +925,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +938,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Timer) GetName() string {
@@ -672,7 +979,7 @@ type Inputs struct {
 
 func (x *Inputs) Reset() {
 	*x = Inputs{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +991,7 @@ func (x *Inputs) String() string {
 func (*Inputs) ProtoMessage() {}
 
 func (x *Inputs) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +1004,7 @@ func (x *Inputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inputs.ProtoReflect.Descriptor instead.
 func (*Inputs) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Inputs) GetField() string {
@@ -753,7 +1060,7 @@ type Promise struct {
 
 func (x *Promise) Reset() {
 	*x = Promise{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +1072,7 @@ func (x *Promise) String() string {
 func (*Promise) ProtoMessage() {}
 
 func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +1085,7 @@ func (x *Promise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Promise.ProtoReflect.Descriptor instead.
 func (*Promise) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Promise) GetKey() string {
@@ -858,7 +1165,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1177,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1190,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Header) GetType() string {
@@ -1052,7 +1359,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1371,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1384,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -1108,7 +1415,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1427,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1440,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -1179,7 +1486,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1498,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1511,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -1251,7 +1558,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1570,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1583,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -1323,14 +1630,18 @@ type Receipt struct {
 	// Tells the command from another with the same key. Zero, as in format 1, matches any.
 	Digest uint64 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The command had a key_for, so the receipt counts against the quotas of long receipts.
-	Long          bool `protobuf:"varint,12,opt,name=long,proto3" json:"long,omitempty"`
+	Long bool `protobuf:"varint,12,opt,name=long,proto3" json:"long,omitempty"`
+	// For a transaction: the entities that it spawned, in the order of its commands.
+	Spawns []uint64 `protobuf:"fixed64,50,rep,packed,name=spawns,proto3" json:"spawns,omitempty"`
+	// On an anchor: this is no reply. The key's transaction has gone to its coordinator, and so must any repeat.
+	Coordinated   bool `protobuf:"varint,51,opt,name=coordinated,proto3" json:"coordinated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1653,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1666,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1421,6 +1732,20 @@ func (x *Receipt) GetLong() bool {
 	return false
 }
 
+func (x *Receipt) GetSpawns() []uint64 {
+	if x != nil {
+		return x.Spawns
+	}
+	return nil
+}
+
+func (x *Receipt) GetCoordinated() bool {
+	if x != nil {
+		return x.Coordinated
+	}
+	return false
+}
+
 // A message from one grain to another that is stored before it is sent, and sent until acknowledged.
 type Letter struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1437,6 +1762,8 @@ type Letter struct {
 	//	*Letter_Seal
 	//	*Letter_Revocation
 	//	*Letter_Announced
+	//	*Letter_Birth
+	//	*Letter_Heard
 	Body isLetter_Body `protobuf_oneof:"body"`
 	// Nobody waits for it, so both ends store it with their next checkpoint.
 	Lazy bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
@@ -1448,7 +1775,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1787,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1800,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Letter) GetTo() string {
@@ -1578,6 +1905,24 @@ func (x *Letter) GetAnnounced() *Session {
 	return nil
 }
 
+func (x *Letter) GetBirth() *Birth {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Birth); ok {
+			return x.Birth
+		}
+	}
+	return nil
+}
+
+func (x *Letter) GetHeard() []byte {
+	if x != nil {
+		if x, ok := x.Body.(*Letter_Heard); ok {
+			return x.Heard
+		}
+	}
+	return nil
+}
+
 func (x *Letter) GetLazy() bool {
 	if x != nil {
 		return x.Lazy
@@ -1636,6 +1981,16 @@ type Letter_Announced struct {
 	Announced *Session `protobuf:"bytes,22,opt,name=announced,proto3,oneof"`
 }
 
+type Letter_Birth struct {
+	// From a coordinator.
+	Birth *Birth `protobuf:"bytes,50,opt,name=birth,proto3,oneof"`
+}
+
+type Letter_Heard struct {
+	// To a coordinator: the promised transaction with this receipt key will not be sent again.
+	Heard []byte `protobuf:"bytes,51,opt,name=heard,proto3,oneof"`
+}
+
 func (*Letter_Handover) isLetter_Body() {}
 
 func (*Letter_Location) isLetter_Body() {}
@@ -1654,6 +2009,10 @@ func (*Letter_Revocation) isLetter_Body() {}
 
 func (*Letter_Announced) isLetter_Body() {}
 
+func (*Letter_Birth) isLetter_Body() {}
+
+func (*Letter_Heard) isLetter_Body() {}
+
 // Orders a grain's letters, across its activations.
 type Serial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1665,7 +2024,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +2036,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +2049,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -1720,7 +2079,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +2091,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +2104,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -1789,7 +2148,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +2160,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +2173,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -1884,7 +2243,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2255,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2268,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetId() uint64 {
@@ -2008,7 +2367,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2379,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2392,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -2104,7 +2463,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2475,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2488,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Child) GetGrain() string {
@@ -2168,7 +2527,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2180,7 +2539,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,7 +2552,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -2236,7 +2595,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2248,7 +2607,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2261,7 +2620,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Location) GetId() uint64 {
@@ -2349,7 +2708,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2361,7 +2720,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2374,7 +2733,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -2464,7 +2823,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2835,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2848,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Session) GetUser() string {
@@ -2538,7 +2897,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xd9\x06\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xa8\a\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -2558,7 +2917,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x12>\n" +
 	"\rindex_entries\x18\v \x03(\v2\x19.ambit.node.v1.IndexEntryR\findexEntries\x122\n" +
-	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\"\x9c\x02\n" +
+	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x121\n" +
+	"\adecided\x182 \x03(\v2\x17.ambit.node.v1.DecisionR\adecided\x12\x1a\n" +
+	"\bfinished\x183 \x03(\x06R\bfinished\"\xc5\x02\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12-\n" +
@@ -2569,7 +2930,29 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06fields\x18\a \x03(\v2\x14.ambit.node.v1.FieldR\x06fields\x12)\n" +
 	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\x12:\n" +
 	"\vlogic_state\x18\t \x01(\v2\x19.ambit.node.v1.LogicStateR\n" +
-	"logicState\"\xa1\x02\n" +
+	"logicState\x12'\n" +
+	"\x04lock\x182 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\"\xdb\x01\n" +
+	"\x04Lock\x12 \n" +
+	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x06R\aattempt\x12\x14\n" +
+	"\x05nonce\x18\x03 \x01(\x06R\x05nonce\x12,\n" +
+	"\x06writes\x18\x04 \x03(\v2\x14.ambit.node.v1.FieldR\x06writes\x12\x19\n" +
+	"\x05owner\x18\x05 \x01(\tH\x00R\x05owner\x88\x01\x01\x12\x1a\n" +
+	"\bdestroys\x18\x06 \x01(\bR\bdestroys\x12\x12\n" +
+	"\x04user\x18\a \x01(\tR\x04userB\b\n" +
+	"\x06_owner\"\x96\x01\n" +
+	"\bDecision\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\x06R\aattempt\x120\n" +
+	"\areceipt\x18\x02 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12>\n" +
+	"\fparticipants\x18\x03 \x03(\v2\x1a.ambit.node.v1.ParticipantR\fparticipants\"k\n" +
+	"\vParticipant\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
+	"\x05nonce\x18\x03 \x01(\x06R\x05nonce\x12 \n" +
+	"\vreservation\x18\x04 \x01(\x06R\vreservation\"X\n" +
+	"\x05Birth\x12-\n" +
+	"\x06entity\x18\x01 \x01(\v2\x15.ambit.node.v1.EntityR\x06entity\x12 \n" +
+	"\vreservation\x18\x02 \x01(\x06R\vreservation\"\xa1\x02\n" +
 	"\n" +
 	"LogicState\x12,\n" +
 	"\x06timers\x18\x01 \x03(\v2\x14.ambit.node.v1.TimerR\x06timers\x12-\n" +
@@ -2640,7 +3023,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xf7\x01\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xb1\x02\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
@@ -2650,7 +3033,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
 	"\x06digest\x18\b \x01(\x06R\x06digest\x12\x12\n" +
-	"\x04long\x18\f \x01(\bR\x04long\"\xd7\x04\n" +
+	"\x04long\x18\f \x01(\bR\x04long\x12\x16\n" +
+	"\x06spawns\x182 \x03(\x06R\x06spawns\x12 \n" +
+	"\vcoordinated\x183 \x01(\bR\vcoordinated\"\x9d\x05\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -2665,7 +3050,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"revocation\x18\x15 \x01(\v2\x19.ambit.node.v1.IndexEntryH\x00R\n" +
 	"revocation\x126\n" +
-	"\tannounced\x18\x16 \x01(\v2\x16.ambit.node.v1.SessionH\x00R\tannounced\x12\x12\n" +
+	"\tannounced\x18\x16 \x01(\v2\x16.ambit.node.v1.SessionH\x00R\tannounced\x12,\n" +
+	"\x05birth\x182 \x01(\v2\x14.ambit.node.v1.BirthH\x00R\x05birth\x12\x16\n" +
+	"\x05heard\x183 \x01(\fH\x00R\x05heard\x12\x12\n" +
 	"\x04lazy\x18\b \x01(\bR\x04lazy\x12#\n" +
 	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealedB\x06\n" +
 	"\x04body\"4\n" +
@@ -2777,94 +3164,105 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
 	(SessionPhase)(0),        // 2: ambit.node.v1.SessionPhase
 	(*Record)(nil),           // 3: ambit.node.v1.Record
 	(*Entity)(nil),           // 4: ambit.node.v1.Entity
-	(*LogicState)(nil),       // 5: ambit.node.v1.LogicState
-	(*Timer)(nil),            // 6: ambit.node.v1.Timer
-	(*Inputs)(nil),           // 7: ambit.node.v1.Inputs
-	(*Promise)(nil),          // 8: ambit.node.v1.Promise
-	(*Header)(nil),           // 9: ambit.node.v1.Header
-	(*Fence)(nil),            // 10: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 11: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 12: ambit.node.v1.Field
-	(*Mark)(nil),             // 13: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 14: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 15: ambit.node.v1.Letter
-	(*Serial)(nil),           // 16: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 17: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 18: ambit.node.v1.Handover
-	(*Event)(nil),            // 19: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 20: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 21: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 22: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 23: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 24: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 25: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 26: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 27: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 28: ambit.client.v1.Command
-	(*clientpb.Failure)(nil), // 29: ambit.client.v1.Failure
+	(*Lock)(nil),             // 5: ambit.node.v1.Lock
+	(*Decision)(nil),         // 6: ambit.node.v1.Decision
+	(*Participant)(nil),      // 7: ambit.node.v1.Participant
+	(*Birth)(nil),            // 8: ambit.node.v1.Birth
+	(*LogicState)(nil),       // 9: ambit.node.v1.LogicState
+	(*Timer)(nil),            // 10: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 11: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 12: ambit.node.v1.Promise
+	(*Header)(nil),           // 13: ambit.node.v1.Header
+	(*Fence)(nil),            // 14: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 15: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 16: ambit.node.v1.Field
+	(*Mark)(nil),             // 17: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 18: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 19: ambit.node.v1.Letter
+	(*Serial)(nil),           // 20: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 21: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 22: ambit.node.v1.Handover
+	(*Event)(nil),            // 23: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 24: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 25: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 26: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 27: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 28: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 29: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 30: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 31: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 32: ambit.client.v1.Command
+	(*clientpb.Failure)(nil), // 33: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	15, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	17, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	19, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	21, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	21, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	25, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	14, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	17, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	22, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
-	8,  // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	18, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	21, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	26, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	12, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	23, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	24, // 12: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	25, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	9,  // 14: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	12, // 15: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	13, // 16: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	5,  // 17: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	6,  // 18: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	7,  // 19: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	26, // 20: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	27, // 21: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	28, // 22: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	28, // 23: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	20, // 24: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	26, // 25: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	10, // 26: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	11, // 27: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	26, // 28: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	29, // 29: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	16, // 30: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	18, // 31: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	23, // 32: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	24, // 33: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 34: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	8,  // 35: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 36: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	24, // 37: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	25, // 38: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	16, // 39: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 40: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	14, // 41: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	19, // 42: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 43: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	12, // 44: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	20, // 45: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 46: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	16, // 47: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 48: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	27, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	28, // 12: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	29, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	6,  // 14: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	13, // 15: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	16, // 16: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	17, // 17: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	9,  // 18: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	5,  // 19: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	16, // 20: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	18, // 21: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	7,  // 22: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	4,  // 23: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	10, // 24: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	11, // 25: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	30, // 26: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	31, // 27: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	32, // 28: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	32, // 29: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	24, // 30: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	30, // 31: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	14, // 32: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	15, // 33: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	30, // 34: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	33, // 35: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	20, // 36: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	22, // 37: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	27, // 38: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	28, // 39: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 40: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	12, // 41: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 42: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	28, // 43: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	29, // 44: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	8,  // 45: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	20, // 46: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 47: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	18, // 48: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	23, // 49: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 50: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	16, // 51: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	24, // 52: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 53: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	20, // 54: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 55: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -2872,7 +3270,8 @@ func file_ambit_node_v1_store_proto_init() {
 	if File_ambit_node_v1_store_proto != nil {
 		return
 	}
-	file_ambit_node_v1_store_proto_msgTypes[12].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
+	file_ambit_node_v1_store_proto_msgTypes[16].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -2882,6 +3281,8 @@ func file_ambit_node_v1_store_proto_init() {
 		(*Letter_Seal)(nil),
 		(*Letter_Revocation)(nil),
 		(*Letter_Announced)(nil),
+		(*Letter_Birth)(nil),
+		(*Letter_Heard)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2889,7 +3290,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   23,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

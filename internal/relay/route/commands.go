@@ -85,7 +85,7 @@ func (c *command) decoded() *nodepb.Command {
 	return c.body
 }
 
-// queue is the unanswered commands to one entity, oldest first. A spawn, or a peek, has a queue of its own.
+// queue is the unanswered commands to one entity, oldest first. A spawn, a peek or a step has a queue of its own.
 //
 // Each command names the one before it, and a group runs none out of order. So when the oldest is lost
 // or redirected, the queue starts over and sends them all again. The group recognises any repeats.
@@ -100,7 +100,8 @@ type queue struct {
 	inReady, inDelayed bool
 	// blocked is set while a look-up must be answered before anything is sent.
 	blocked bool
-	isPeek  bool
+	// unordered is set for the queue of a peek, or of a step of a transaction, which is not its entity's own.
+	unordered bool
 
 	// redirects counts the times that the queue has started over for its oldest command.
 	redirects int
@@ -304,8 +305,9 @@ func (r *Router) ran(c *command, outcome *nodepb.Outcome) {
 // fail ends a command that no group has run on its last attempt. If an earlier attempt went
 // unanswered, the command may have been applied, and its outcome is unknown.
 func (r *Router) fail(c *command, failure *clientpb.Failure) {
-	onlyReads := c.decoded().GetBody().Has(clientpb.Repeatable) || c.queue.isPeek
-	if c.mayBeApplied() && !onlyReads {
+	// A peek only reads, and the sink of a step is told of the doubt.
+	plain := c.decoded().GetBody().Has(clientpb.Repeatable) || c.queue.unordered
+	if c.mayBeApplied() && !plain {
 		failure = unknown()
 	}
 	r.end(c, &nodepb.Outcome{Failure: failure})
@@ -341,6 +343,8 @@ func (r *Router) end(c *command, outcome *nodepb.Outcome) {
 	r.spareCommands.Put(c)
 	if ended.body == nil {
 		ended.sink.(MoveSink).MoveDone(q.id, ended.moveNumber)
+	} else if done, isStep := ended.sink.(StepDone); isStep {
+		r.endStep(q.id, &ended, outcome, done)
 	} else {
 		ended.sink.Done(ended.body, outcome)
 	}
@@ -365,7 +369,7 @@ func (r *Router) sweepQueues() {
 		if len(q.commands) > 0 || q.blocked || q.inReady || q.inDelayed || r.now.Before(q.resendAt) {
 			return false
 		}
-		if q.id != 0 && !q.isPeek {
+		if q.id != 0 && !q.unordered {
 			r.Remember(q.id, q.group)
 			delete(r.byEntity, q.id)
 		}

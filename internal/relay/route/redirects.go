@@ -61,6 +61,9 @@ func (r *Router) redirect(c *command, from string, outcome *nodepb.Outcome) {
 		return
 	}
 	switch outcome.GetRedirect() {
+	case nodepb.Redirect_REDIRECT_COORDINATOR:
+		r.end(c, outcome)
+		return
 	case nodepb.Redirect_REDIRECT_MOVED:
 		q.followForwardingAddress(from, outcome.GetGroup())
 	case nodepb.Redirect_REDIRECT_ABSENT:
@@ -142,7 +145,7 @@ func (r *Router) Peek(now time.Time, id uint64, as *nodepb.Command, done func(*n
 		User: as.GetUser(), Role: as.GetRole(), Maps: as.GetMaps(),
 	}
 	q := r.newQueue(id, "")
-	q.isPeek = true
+	q.unordered = true
 	r.enqueue(now, q, peek, now, SinkFunc(done))
 }
 
