@@ -99,6 +99,7 @@ linters:
             - github.com/ambit-net/ambit/internal/proto/clientpb
             - github.com/ambit-net/ambit/internal/proto/wire
             - github.com/ambit-net/ambit/internal/world/schema
+            - github.com/ambit-net/ambit/internal/world/spelling
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "clients never learn of nodes or groups" }]
         game:
           list-mode: lax
@@ -161,6 +162,8 @@ linters:
             - github.com/ambit-net/ambit/internal/world
             - github.com/ambit-net/ambit/relay
             - github.com/ambit-net/ambit/internal/relay
+            - github.com/ambit-net/ambit/client$
+            - github.com/ambit-net/ambit/internal/client/opjson
             - github.com/ambit-net/ambit/internal/store/admission
             - github.com/ambit-net/ambit/internal/gateway
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "gateways reach shards through the relay alone" }]

@@ -2,13 +2,11 @@ package client
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/client/replica"
-	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Entity is a handle on an entity of the replica, whose getters give its present state. The handle
@@ -147,30 +145,7 @@ func (e Entity) Resolve(ref Ref) (Entity, bool) {
 // MarshalJSON prints the entity as ambit connect does.
 func (e Entity) MarshalJSON() ([]byte, error) {
 	defer e.lock().Unlock()
-	fields := []byte{'{'}
-	for i, field := range e.e.Type.Fields {
-		if !e.e.Held[i] {
-			continue
-		}
-		if len(fields) > 1 {
-			fields = append(fields, ',')
-		}
-		fields = field.AppendJSON(append(fields, `"`+field.Name+`":`...), e.e.Values[i])
-	}
-	return json.Marshal(struct {
-		ID     ID              `json:"id"`
-		Type   string          `json:"type"`
-		Name   string          `json:"name"`
-		Owner  string          `json:"owner"`
-		Parent string          `json:"parent"`
-		Map    string          `json:"map"`
-		At     Point           `json:"at"`
-		Level  string          `json:"level"`
-		Fields json.RawMessage `json:"fields"`
-	}{
-		e.ID(), e.e.Type.Name, e.e.Name, e.e.Owner, schema.FormatID(e.e.Parent), e.e.Map,
-		e.e.Type.Metres(e.e.At), e.e.Level.String(), append(fields, '}'),
-	})
+	return e.e.MarshalJSON()
 }
 
 func (e Entity) lock() *sync.Mutex {

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/gateway/openapi"
 )
 
 const socketPath = "/ws"
 
-// localKey marks the context of a request from within the process.
-type localKey struct{}
+// connKey finds a request's connection in its context.
+type connKey struct{}
 
 func (g *Gateway) newHTTPServer() *http.Server {
 	return &http.Server{
@@ -28,21 +31,24 @@ func (g *Gateway) newHTTPServer() *http.Server {
 		// Failed TLS handshakes are routine on a public address.
 		ErrorLog: slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			_, local := conn.(localConn)
-			return context.WithValue(ctx, localKey{}, local)
+			return context.WithValue(ctx, connKey{}, conn)
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				g.pendingLogins.remove(conn)
 			}
-			if state != http.StateNew {
-				return
-			}
-			if oldest := g.pendingLogins.add(conn); oldest != nil {
-				g.metrics.refused(causeCrowded)
-				go hangUp(oldest)
+			if state == http.StateNew {
+				g.awaitLogin(conn)
 			}
 		},
+	}
+}
+
+// awaitLogin counts a connection among those that have not logged in.
+func (g *Gateway) awaitLogin(conn net.Conn) {
+	if oldest := g.pendingLogins.add(conn); oldest != nil {
+		g.metrics.refused(causeCrowded)
+		go hangUp(oldest)
 	}
 }
 
@@ -55,14 +61,21 @@ func (g *Gateway) serve(listener net.Listener) {
 }
 
 func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	if local, _ := r.Context().Value(localKey{}).(bool); !local {
-		if err := g.origins.check(r); err != nil {
-			g.metrics.refused(causeOrigin)
-			http.Error(w, err.Error(), http.StatusForbidden)
-			return
-		}
+	var foreign error
+	if _, local := r.Context().Value(connKey{}).(localConn); !local {
+		foreign = g.origins.check(r)
 	}
+	if foreign != nil {
+		g.metrics.refused(causeOrigin)
+	}
+	forAPI := r.URL.Path == openapi.CommandsPath || r.URL.Path == openapi.DescriptionPath
 	switch {
+	case foreign != nil && forAPI:
+		refusef(client.ErrForbidden, "%v", foreign).write(w)
+	case foreign != nil:
+		http.Error(w, foreign.Error(), http.StatusForbidden)
+	case forAPI:
+		g.api.serve(w, r)
 	case r.URL.Path == socketPath && r.Header.Get("Upgrade") == "":
 		http.Error(w, "this path takes WebSockets; connect with an SDK or with ambit connect", http.StatusUpgradeRequired)
 	case r.URL.Path == socketPath:
@@ -70,7 +83,7 @@ func (g *Gateway) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	case g.config.Handler != nil:
 		g.config.Handler.ServeHTTP(w, r)
 	default:
-		http.Error(w, "this is an Ambit gateway; its WebSocket is at "+socketPath, http.StatusNotFound)
+		http.Error(w, "this is an Ambit gateway; its WebSocket is at "+socketPath+", and its HTTP API at "+openapi.CommandsPath, http.StatusNotFound)
 	}
 }
 

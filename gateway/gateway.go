@@ -3,7 +3,7 @@
 // It does not know what a command means, and reaches shards through relay alone.
 //
 // A client's bytes come in by connection.go, or by poller.go while it only moves. They reach the core
-// under the lock in core.go, and the core's frames leave by socket.go.
+// under the lock in core.go, and the core's frames leave by socket.go. A back end's requests come in by api.go.
 //
 // It is a part for package host, which is what games use. Its API carries no compatibility promise.
 package gateway
@@ -53,7 +53,7 @@ type Config struct {
 	Dev bool
 	// Delay is added to each round trip, and so is a random part of Jitter.
 	Delay, Jitter time.Duration
-	// Handler, if set, gets every path but /ws.
+	// Handler, if set, gets every path but /ws and those of the HTTP API.
 	Handler http.Handler
 	// Memory, if set, says when to take no more clients, and when to send some away.
 	Memory memory.Source
@@ -70,6 +70,7 @@ type Gateway struct {
 	origins       originPolicy
 	pendingLogins *pendingLogins
 	http          *http.Server
+	api           *api
 	local         *localListener
 	store         *admission.GatewayCheck
 	metrics       *metrics
@@ -110,7 +111,7 @@ func Start(config Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.http = g.newHTTPServer()
+	g.api, g.http = newAPI(g), g.newHTTPServer()
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.routines.Go(func() {
 		g.store.Run(g.ctx, config.Relay, config.World, config.Log)
@@ -198,6 +199,7 @@ func (g *Gateway) Drain(ctx context.Context) {
 	)
 	defer g.Close()
 	g.draining.Store(true)
+	g.api.drain(ctx)
 	_ = g.http.Close()
 	connections := g.allConnections()
 	perStep := max(batch, len(connections)/int(longest/step)+1)

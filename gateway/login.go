@@ -69,7 +69,7 @@ func (c *connection) login(hello *clientpb.Hello) {
 		c.refuse(causeOverloaded, "the gateway is overloaded; try again shortly")
 		return
 	}
-	identity, err := c.identify(hello)
+	identity, err := g.identify(hello, c.local)
 	switch {
 	case errors.Is(err, token.ErrExpired):
 		c.refuse(causeExpired, err.Error())
@@ -120,8 +120,8 @@ func (c *connection) timeOut() {
 	}
 }
 
-func (c *connection) identify(hello *clientpb.Hello) (view.Identity, error) {
-	g := c.gateway
+// identify says who a Hello comes from. Local means that it comes from within the process.
+func (g *Gateway) identify(hello *clientpb.Hello, local bool) (view.Identity, error) {
 	switch {
 	case hello.Token != "" && g.config.Tokens == nil:
 		return view.Identity{}, errNoTokens
@@ -131,7 +131,7 @@ func (c *connection) identify(hello *clientpb.Hello) (view.Identity, error) {
 			return view.Identity{}, err
 		}
 		return g.identity(claims)
-	case !g.config.Dev && !c.local:
+	case !g.config.Dev && !local:
 		return view.Identity{}, errors.New("this gateway needs a token; make one with ambit token, since only ambit dev takes a bare user")
 	case hello.User == "":
 		return view.Identity{}, errors.New("the Hello names nobody; give a token, or a user")

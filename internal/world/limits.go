@@ -51,7 +51,9 @@ type Limits struct {
 	ConnectionsLoggingIn  int
 	ConnectionsPerUser    int
 	ConnectionsPerGateway int
-	AuthenticateTimeout   time.Duration
+	// RequestsPerGateway bounds the requests to a gateway's HTTP API that are in progress.
+	RequestsPerGateway  int
+	AuthenticateTimeout time.Duration
 	// CommandTimeout bounds the wait for a reply, and CallTimeout that for a serving client's answer.
 	CommandTimeout time.Duration
 	CallTimeout    time.Duration
@@ -100,6 +102,7 @@ func readLimits(s *section) Limits {
 		ConnectionsLoggingIn:  s.integer("connections_logging_in", 4096, 1, many),
 		ConnectionsPerUser:    s.integer("connections_per_user", 64, 1, many),
 		ConnectionsPerGateway: s.integer("connections_per_gateway", 20_000, 1, many),
+		RequestsPerGateway:    s.integer("requests_per_gateway", 256, 1, many),
 		AuthenticateTimeout:   s.duration("authenticate_timeout", 5*time.Second, time.Millisecond, time.Hour),
 		CommandTimeout:        s.duration("command_timeout", 8*time.Second, time.Millisecond, time.Hour),
 		CallTimeout:           s.duration("call_timeout", 5*time.Second, time.Millisecond, time.Hour),

@@ -1,5 +1,5 @@
 // Package connect is ambit connect: a client that takes commands and prints events as JSON lines.
-// It is built on the public SDK alone, and knows nothing of the protocol.
+// It is built on the public SDK and on package opjson, and knows nothing of the protocol.
 package connect
 
 import (
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/client/opjson"
 	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
@@ -57,7 +58,7 @@ func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) erro
 // session carries out lines on one client.
 type session struct {
 	client *client.Client
-	print  func(object)
+	print  func(opjson.Object)
 	// unanswered counts the commands that await their replies. Calls are counted apart: the answer to a call may
 	// be on a later line of the input, so a dump must not wait for them.
 	unanswered, calls *semaphore.Weighted
@@ -69,7 +70,7 @@ type session struct {
 	viewOpened bool
 }
 
-func newSession(c *client.Client, print func(object)) *session {
+func newSession(c *client.Client, print func(opjson.Object)) *session {
 	s := &session{client: c, print: print, unanswered: semaphore.NewWeighted(maxUnanswered), calls: semaphore.NewWeighted(maxUnanswered)}
 	s.setOnline(true)
 	c.Listen(client.Listener{
@@ -139,39 +140,54 @@ func awaitReplies(ctx context.Context, unanswered *semaphore.Weighted) {
 	}
 }
 
+// parse returns a request even with an error, which is a *client.Error that names the line.
+func parse(l line) (*opjson.Request, error) {
+	r, failure := &opjson.Request{}, opjson.ErrorOf(l.Fault)
+	if errors.Is(l.Fault, textfile.ErrLineTooLong) {
+		failure = &client.Error{Code: client.ErrTooLarge, Message: fmt.Sprintf("it is longer than %d MiB", maxLineBytes>>20)}
+	} else if l.Fault == nil {
+		r, failure = opjson.Parse(l.Text)
+	}
+	if failure == nil {
+		return r, nil
+	}
+	failure.Message = fmt.Sprintf("line %d: %s", l.Number, failure.Message)
+	return r, failure
+}
+
 func (s *session) carryOut(ctx context.Context, l line) {
 	r, err := parse(l)
 	switch {
 	case err != nil:
-		s.print(r.reply(client.Reply{}, err))
-	case r.op == "dump":
+		s.print(r.Reply(client.Reply{}, err))
+	case r.Op == "dump":
 		s.dump(ctx, r)
-	case r.op == "call":
+	case r.Op == "call":
 		s.send(ctx, r, s.calls)
 	default:
 		s.send(ctx, r, s.unanswered)
 	}
 }
 
-func (s *session) send(ctx context.Context, r *request, unanswered *semaphore.Weighted) {
+func (s *session) send(ctx context.Context, r *opjson.Request, unanswered *semaphore.Weighted) {
 	if unanswered.Acquire(ctx, 1) != nil {
 		return
 	}
-	s.client.Send(r.command, func(reply client.Reply, err error) {
-		s.print(r.reply(reply, err))
+	s.client.Send(r.Command, func(reply client.Reply, err error) {
+		s.print(r.Reply(reply, err))
 		s.mu.Lock()
-		s.viewOpened = s.viewOpened || r.op == "view" && err == nil
+		s.viewOpened = s.viewOpened || r.Op == "view" && err == nil
 		s.mu.Unlock()
 		unanswered.Release(1)
 	})
 }
 
 // dump prints the replica after the replies to earlier lines, calls apart, and after the views that they opened.
-func (s *session) dump(ctx context.Context, r *request) {
+func (s *session) dump(ctx context.Context, r *opjson.Request) {
 	awaitReplies(ctx, s.unanswered)
 	s.awaitViews(ctx)
 	s.client.Inspect(func() {
-		s.print(r.reply(client.Reply{}, nil).with("entities", append([]client.Entity{}, s.client.Entities()...)))
+		s.print(r.Reply(client.Reply{}, nil).With("entities", append([]client.Entity{}, s.client.Entities()...)))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/client/opjson"
 	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
@@ -63,7 +64,7 @@ func newPlayer(t *testing.T) *player {
 	return p
 }
 
-func (p *player) record(o object) {
+func (p *player) record(o opjson.Object) {
 	var event map[string]any
 	if err := json.Unmarshal(append(o, '}'), &event); err != nil {
 		p.t.Fatalf("%s: %v", o, err)
@@ -97,7 +98,7 @@ func (p *player) play(s step) []map[string]any {
 
 func (p *player) replica() any {
 	p.events = nil
-	p.record(event("dump").with("entities", append([]client.Entity{}, p.client.Entities()...)))
+	p.record(opjson.Event("dump").With("entities", append([]client.Entity{}, p.client.Entities()...)))
 	return p.events[0]["entities"]
 }
 

@@ -1,4 +1,4 @@
-package connect
+package opjson
 
 import (
 	"bytes"
@@ -12,10 +12,10 @@ import (
 	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
-// members reads a JSON object. It keeps the first mistake, and which names were asked for.
+// members reads a JSON object. It keeps the first mistake, and which names were asked for or needed.
 type members struct {
-	values map[string]json.RawMessage
-	asked  []string
+	values        map[string]json.RawMessage
+	asked, needed []string
 	// mistake is a bad value. A member that is lacking comes second, as it may only be misspelt.
 	mistake, lacking error
 }
@@ -55,6 +55,7 @@ func (m *members) has(name string) bool {
 }
 
 func (m *members) need(names ...string) {
+	m.needed = append(m.needed, names...)
 	for _, name := range names {
 		if (!m.has(name) || string(m.values[name]) == `""`) && m.lacking == nil {
 			m.lacking = fmt.Errorf("needs %q", name)
