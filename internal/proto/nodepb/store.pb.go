@@ -815,6 +815,10 @@ type LogicState struct {
 	ValidatedAt    *clientpb.Point `protobuf:"bytes,4,opt,name=validated_at,json=validatedAt,proto3" json:"validated_at,omitempty"`
 	ValidatedTime  int64           `protobuf:"varint,5,opt,name=validated_time,json=validatedTime,proto3" json:"validated_time,omitempty"`
 	ValidatedGrant uint64          `protobuf:"varint,6,opt,name=validated_grant,json=validatedGrant,proto3" json:"validated_grant,omitempty"`
+	// Set while the entity's systems have runs to make up: the first tick that they have not finished, and one more
+	// than the place of the system that was obstructed in that tick, if any was.
+	ResumeTick   int64  `protobuf:"varint,30,opt,name=resume_tick,json=resumeTick,proto3" json:"resume_tick,omitempty"`
+	ResumeSystem uint32 `protobuf:"varint,31,opt,name=resume_system,json=resumeSystem,proto3" json:"resume_system,omitempty"`
 	// When its lifetime began, in Unix microseconds. Zero if its type has never had one.
 	BornAt        int64 `protobuf:"varint,20,opt,name=born_at,json=bornAt,proto3" json:"born_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -889,6 +893,20 @@ func (x *LogicState) GetValidatedTime() int64 {
 func (x *LogicState) GetValidatedGrant() uint64 {
 	if x != nil {
 		return x.ValidatedGrant
+	}
+	return 0
+}
+
+func (x *LogicState) GetResumeTick() int64 {
+	if x != nil {
+		return x.ResumeTick
+	}
+	return 0
+}
+
+func (x *LogicState) GetResumeSystem() uint32 {
+	if x != nil {
+		return x.ResumeSystem
 	}
 	return 0
 }
@@ -2952,7 +2970,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\vreservation\x18\x04 \x01(\x06R\vreservation\"X\n" +
 	"\x05Birth\x12-\n" +
 	"\x06entity\x18\x01 \x01(\v2\x15.ambit.node.v1.EntityR\x06entity\x12 \n" +
-	"\vreservation\x18\x02 \x01(\x06R\vreservation\"\xa1\x02\n" +
+	"\vreservation\x18\x02 \x01(\x06R\vreservation\"\xe7\x02\n" +
 	"\n" +
 	"LogicState\x12,\n" +
 	"\x06timers\x18\x01 \x03(\v2\x14.ambit.node.v1.TimerR\x06timers\x12-\n" +
@@ -2960,7 +2978,10 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04tick\x18\x03 \x01(\x03R\x04tick\x129\n" +
 	"\fvalidated_at\x18\x04 \x01(\v2\x16.ambit.client.v1.PointR\vvalidatedAt\x12%\n" +
 	"\x0evalidated_time\x18\x05 \x01(\x03R\rvalidatedTime\x12'\n" +
-	"\x0fvalidated_grant\x18\x06 \x01(\x04R\x0evalidatedGrant\x12\x17\n" +
+	"\x0fvalidated_grant\x18\x06 \x01(\x04R\x0evalidatedGrant\x12\x1f\n" +
+	"\vresume_tick\x18\x1e \x01(\x03R\n" +
+	"resumeTick\x12#\n" +
+	"\rresume_system\x18\x1f \x01(\rR\fresumeSystem\x12\x17\n" +
 	"\aborn_at\x18\x14 \x01(\x03R\x06bornAt\"A\n" +
 	"\x05Timer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +

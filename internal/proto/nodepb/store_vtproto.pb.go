@@ -283,6 +283,8 @@ func (m *LogicState) CloneVT() *LogicState {
 	r.Tick = m.Tick
 	r.ValidatedTime = m.ValidatedTime
 	r.ValidatedGrant = m.ValidatedGrant
+	r.ResumeTick = m.ResumeTick
+	r.ResumeSystem = m.ResumeSystem
 	r.BornAt = m.BornAt
 	if rhs := m.Timers; rhs != nil {
 		tmpContainer := make([]*Timer, len(rhs))
@@ -1606,6 +1608,20 @@ func (m *LogicState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.ResumeSystem != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ResumeSystem))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf8
+	}
+	if m.ResumeTick != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ResumeTick))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf0
 	}
 	if m.BornAt != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BornAt))
@@ -3910,6 +3926,12 @@ func (m *LogicState) SizeVT() (n int) {
 	}
 	if m.BornAt != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.BornAt))
+	}
+	if m.ResumeTick != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.ResumeTick))
+	}
+	if m.ResumeSystem != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.ResumeSystem))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6532,6 +6554,44 @@ func (m *LogicState) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.BornAt |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 30:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ResumeTick", wireType)
+			}
+			m.ResumeTick = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ResumeTick |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 31:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ResumeSystem", wireType)
+			}
+			m.ResumeSystem = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ResumeSystem |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

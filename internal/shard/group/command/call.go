@@ -41,6 +41,10 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 			handled.SeenAt = time.UnixMicro(seenAt)
 		}
 		result, failure := p.Logic.RunHandler(e, method, handled)
+		if obstacle := p.Store.Undo.Obstacle(); obstacle != nil {
+			p.obstructed(r, obstacle)
+			return r.failure
+		}
 		r.result = result
 		return failure
 	}

@@ -44,7 +44,7 @@ type Logic interface {
 	RunHandler(e *entity.Entity, method *schema.Method, call logic.Call) (result string, failure *clientpb.Failure)
 	RunSpawnHooks(e *entity.Entity)
 	RunDestroyHooks(e *entity.Entity)
-	RunPresenceHooks(user string, left bool, owned []logic.Owned)
+	RunPresenceHooks(user string, left bool, owned []logic.Owned) *entity.Obstacle
 	QueueInput(e *entity.Entity, input *clientpb.Input) *clientpb.Failure
 }
 
@@ -206,6 +206,9 @@ func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
 	switch {
 	case p.concealed(r, e):
 		return clientpb.NoEntity(e.ID)
+	case e.Withheld() && !r.peeks():
+		r.busy("the entity's OnSpawn has yet to run")
+		return r.failure
 	case r.player() != 0 && p.Dedup.Full(e.ID, r.player()):
 		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from one player in ten minutes", dedup.MaxPerPlayer)
 	case !world.MapAllowed(r.GetMaps(), p.k.Key.Map):
@@ -240,6 +243,7 @@ func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
 		p.sleep(e, op.Sleep.GetAsleep())
 	case nil:
 		p.runInternal(r, e)
+		return r.failure
 	default:
 		return clientpb.Failf(invalid, "a group does not know that op")
 	}

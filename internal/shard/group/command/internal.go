@@ -31,7 +31,7 @@ func (p *Processor) runInternal(r *request, e *entity.Entity) {
 	switch {
 	case !current || e.Owner != r.GetUser():
 	case left && e.Type().OnDisconnect == schema.Destroy:
-		p.destroy(e)
+		p.destroy(r, e)
 	case e.Type().OnDisconnect == schema.Park:
 		e.Parked = left
 		e.UpdateAwake()
@@ -62,8 +62,11 @@ func (p *Processor) announcePlayer(r *request) {
 		owned = append(owned, logic.Owned{ID: entry.GetId(), Type: entry.GetType()})
 	}
 	p.announced, p.lastSpawned = r.GetUser(), 0
-	p.Logic.RunPresenceHooks(r.GetUser(), r.GetInternalCommand() == playerLeft, owned)
+	obstacle := p.Logic.RunPresenceHooks(r.GetUser(), r.GetInternalCommand() == playerLeft, owned)
 	r.spawned, p.announced = p.lastSpawned, ""
+	if obstacle != nil {
+		p.obstructed(r, obstacle)
+	}
 }
 
 // EndAnnouncement lets the receipt of an announcement expire, now that the directory will not repeat it.

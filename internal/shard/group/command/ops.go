@@ -87,13 +87,15 @@ func (p *Processor) destroyFor(r *request, e *entity.Entity) *clientpb.Failure {
 	if !r.byServer() && (!e.Spawned || e.Owner != r.GetUser()) {
 		return clientpb.Failf(forbidden, "a player may destroy only what it spawned")
 	}
-	p.destroy(e)
-	return nil
+	p.destroy(r, e)
+	return r.failure
 }
 
-func (p *Processor) destroy(e *entity.Entity) {
-	p.Handovers.Discard(e)
-	p.Logic.RunDestroyHooks(e)
+func (p *Processor) destroy(r *request, e *entity.Entity) {
+	obstacle := p.Destroy(e)
+	if obstacle != nil {
+		p.obstructed(r, obstacle)
+	}
 }
 
 func (p *Processor) own(e *entity.Entity, owner string) {

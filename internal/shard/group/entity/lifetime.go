@@ -88,6 +88,24 @@ func (s *Store) Outlived() iter.Seq[*Entity] {
 	}
 }
 
+// ProlongLifetimes has Outlived yield some entities again in the next tick, because their hooks were obstructed.
+func (s *Store) ProlongLifetimes(entities []*Entity) {
+	if len(entities) == 0 {
+		return
+	}
+	// Undoing a destruction has put its entity back on the queue, at a time that is past.
+	q, w := &s.lifetimes, s.k.World
+	waiting := map[*Entity]bool{}
+	for _, e := range entities {
+		waiting[e] = true
+	}
+	q.entries = slices.DeleteFunc(q.entries, func(t dueTimer) bool { return waiting[t.entity] })
+	for _, e := range entities {
+		q.entries = append(q.entries, dueTimer{w.TickStart(w.TickAt(s.k.Now)+1).UnixMicro() + 1, e})
+	}
+	heap.Init(&q.entries)
+}
+
 // KeepsRunning reports whether an awake entity keeps the game's logic running with no viewer.
 func (s *Store) KeepsRunning() bool {
 	return s.k.World.Logic != nil && slices.ContainsFunc(s.Tables, func(t *Table) bool { return t.Type.KeepsRunning && len(t.Awake) > 0 })

@@ -17,8 +17,9 @@ const maxUndo = 1 << 21
 
 // UndoLog holds the changes of the rules that are running, oldest first. While none is, nothing is logged.
 type UndoLog struct {
-	k       *grain.Kernel
-	entries []undoEntry
+	k        *grain.Kernel
+	entries  []undoEntry
+	obstacle *Obstacle
 }
 
 // undoEntry is one change. Systems write and move in every tick, so those two need no allocation.
@@ -42,7 +43,12 @@ func (u *UndoLog) add(entry undoEntry) {
 }
 
 // Begin starts a rule, which Commit or RollBack must end.
-func (u *UndoLog) Begin() Savepoint { return Savepoint{len(u.entries), u.k.BeginRule()} }
+func (u *UndoLog) Begin() Savepoint {
+	if u.obstacle != nil && u.k.RuleDepth() == 0 {
+		u.obstacle = nil
+	}
+	return Savepoint{len(u.entries), u.k.BeginRule()}
+}
 
 // Commit keeps a rule's changes. If another rule set this one off, they can still be undone with that rule's.
 func (u *UndoLog) Commit() {

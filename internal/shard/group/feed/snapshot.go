@@ -51,7 +51,9 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 		state := leaving[id]
 		var departed *nodepb.Entity
 		var gone *nodepb.Gone
-		if e := p.store.Get(id); e != nil {
+		if e := p.store.Get(id); e != nil && e.Withheld() {
+			continue
+		} else if e != nil {
 			state = e.Whole()
 		} else if t := p.store.Tombstones.Get(id); t != nil && t.Reported && p.k.Now.Sub(t.At) <= age {
 			gone, departed = t.Gone, t.Last

@@ -32,6 +32,8 @@ type Logic interface {
 	LastTick() int64
 	// ResumeInputs takes up the waiting inputs of an entity that has arrived or been restored.
 	ResumeInputs(e *entity.Entity)
+	// ResumeSystems does the same for the runs that the entity's systems have missed.
+	ResumeSystems(e *entity.Entity)
 	// ResumeSpawnHooks runs OnSpawn, if the entity has had to wait for it.
 	ResumeSpawnHooks(e *entity.Entity)
 }
@@ -161,6 +163,7 @@ func (m *Manager) admit(sent *nodepb.Entity, visit bool) *entity.Entity {
 	m.noteVisitor(e)
 	m.Store.ResumeArrived(e)
 	m.Logic.ResumeInputs(e)
+	m.Logic.ResumeSystems(e)
 	m.Registry.NoteTracked(e)
 	m.holds.end(e.ID)
 	if isPlaced(sent) && len(e.Table.Rules.Spawned) > 0 {
@@ -213,6 +216,7 @@ func (m *Manager) Start() {
 		m.noteVisitor(e)
 		m.Store.ResumeRestored(e)
 		m.Logic.ResumeInputs(e)
+		m.Logic.ResumeSystems(e)
 		m.CheckLater(e)
 	}
 	for e := range m.Store.All() {

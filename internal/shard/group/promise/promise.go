@@ -272,6 +272,9 @@ func (q *Queue) run(p *promise, e *entity.Entity) {
 	}
 	outcome, destination := q.Commands.RunForPromise(p.command(), e)
 	switch {
+	case outcome.GetRedirect() == nodepb.Redirect_REDIRECT_BUSY:
+		// A rule was obstructed, and has changed nothing.
+		p.retryAt = q.k.World.TickStart(q.k.World.TickAt(q.k.Now) + 1)
 	case outcome.GetRedirect() != 0:
 		// The command must wait for another group, and has changed nothing. The router knows how to see that through.
 		q.end(p)

@@ -32,11 +32,15 @@ const (
 	lookedAtOtherMap
 	// heldBack is a rule that was not run, because it has blocked the group or killed its shards.
 	heldBack
+	// obstructed is a rule that must run again later. Store.Undo.Obstacle says why.
+	obstructed
 )
 
 // runRule runs game logic for an entity, which may be nil. The logic reports whether its changes are to be kept.
 func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending {
 	if r.k.Rules.Holds(name) {
+		// A rule that is not run must not seem to have met the last rule's obstacle.
+		r.Store.Undo.RollBack(r.Store.Undo.Begin())
 		return heldBack
 	}
 	r.k.Rules.Enter(name)
@@ -47,7 +51,13 @@ func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending
 		r.mapName = r.Store.MapOf(e)
 	}
 	start := r.Store.Undo.Begin()
+	r.nesting++
 	end := r.catchPanic(name, e, run)
+	r.nesting--
+	if r.Store.Undo.Obstacle() != nil {
+		end = obstructed
+		r.noteObstacle(name, e)
+	}
 	r.mapName = outerMap
 	if end == succeeded {
 		r.Store.Undo.Commit()
@@ -69,9 +79,12 @@ func (r *Runtime) catchPanic(name string, e *entity.Entity, run func() bool) (en
 			end = lookedAtOtherMap
 			return
 		}
-		r.logPanic(name, e, cause)
+		if r.Store.Undo.Obstacle() == nil {
+			r.logPanic(name, e, cause)
+		}
 	}()
-	if r.k.RuleDepth() > maxNesting {
+	r.Store.Undo.Unwind()
+	if r.nesting > maxNesting {
 		panic("hooks set each other off without end")
 	}
 	keep := run()
@@ -82,7 +95,7 @@ func (r *Runtime) catchPanic(name string, e *entity.Entity, run func() bool) (en
 }
 
 // runSystem runs a system for each awake entity of a type. Each entity's run is kept or undone alone.
-func (r *Runtime) runSystem(table *entity.Table, system logic.Rule) {
+func (r *Runtime) runSystem(table *entity.Table, system logic.Rule, place int) {
 	if len(table.Awake) == 0 || r.k.Rules.Holds(system.Name) {
 		return
 	}
@@ -91,21 +104,29 @@ func (r *Runtime) runSystem(table *entity.Table, system logic.Rule) {
 	r.batch = append(r.batch[:0], table.Awake...)
 	entity.Prefetch(r.batch)
 	for next := 0; next < len(r.batch); {
-		next = r.runSystemFrom(system, next)
+		next = r.runSystemFrom(system, place, next)
 	}
 	clear(r.batch)
 }
 
 // runSystemFrom is runRule for the rest of the batch, at the cost of one deferred call. It returns where
 // to go on after a panic.
-func (r *Runtime) runSystemFrom(system logic.Rule, first int) (next int) {
+func (r *Runtime) runSystemFrom(system logic.Rule, place, first int) (next int) {
 	var running *entity.Entity
 	var start entity.Savepoint
 	defer func() {
-		if running != nil {
-			r.logPanic(system.Name, running, recover())
-			r.Store.Undo.RollBack(start)
+		if running == nil {
+			return
 		}
+		cause := recover()
+		if r.Store.Undo.Obstacle() == nil {
+			r.logPanic(system.Name, running, cause)
+			r.Store.Undo.RollBack(start)
+			return
+		}
+		r.noteObstacle(system.Name, running)
+		r.Store.Undo.RollBack(start)
+		r.fallBehind(running, r.tick, place)
 	}()
 	for next = first; next < len(r.batch); {
 		e := r.batch[next]
@@ -117,6 +138,7 @@ func (r *Runtime) runSystemFrom(system logic.Rule, first int) (next int) {
 		start = r.Store.Undo.Begin()
 		running = e
 		system.Run(scope{r}, local{e})
+		r.Store.Undo.Unwind()
 		running = nil
 		r.Store.Undo.Commit()
 		r.Handovers.SendDepartures()
@@ -175,33 +197,37 @@ func (r *Runtime) runFor(name string, e *entity.Entity, run func(logic.Scope, lo
 
 // RunSpawnHooks implements command.Logic. An entity may be spawned onto another map, and a hook that looks around
 // cannot see that map from here. All the hooks are then undone, and run again when the entity arrives there.
+// If a hook is obstructed, so is the rule that spawned the entity. With no such rule, the entity is withheld.
 func (r *Runtime) RunSpawnHooks(e *entity.Entity) {
-	if !r.Store.OnOtherMap(e) {
-		for _, hook := range e.Table.Rules.Spawned {
-			r.runFor(hook.Name, e, hook.Run)
-		}
+	if len(e.Table.Rules.Spawned) == 0 {
 		return
 	}
 	start := r.Store.Undo.Begin()
 	for _, hook := range e.Table.Rules.Spawned {
 		end := r.runFor(hook.Name, e, hook.Run)
-		if end == lookedAtOtherMap {
-			r.Store.Undo.RollBack(start)
-			e.MutableExtra().AwaitsSpawnHooks = true
-			return
+		if end != lookedAtOtherMap && end != obstructed {
+			continue
 		}
+		r.Store.Undo.RollBack(start)
+		if end == lookedAtOtherMap {
+			e.MutableExtra().AwaitsSpawnHooks = true
+		} else if r.k.RuleDepth() == 0 {
+			r.Store.Withhold(e)
+			r.withheld = append(r.withheld, e)
+		}
+		return
 	}
 	r.Store.Undo.Commit()
 }
 
 func (r *Runtime) ResumeSpawnHooks(e *entity.Entity) {
 	if e.Extra().AwaitsSpawnHooks && !e.Gone() {
-		e.MutableExtra().AwaitsSpawnHooks = false
+		r.Store.Reveal(e)
 		r.RunSpawnHooks(e)
 	}
 }
 
-// Start runs OnSpawn for imported entities, if the export caught them on their way to their first group.
+// Start runs OnSpawn for the entities that were withheld, or that an export caught on their way to their first group.
 func (r *Runtime) Start() {
 	var waiting []*entity.Entity
 	for e := range r.Store.All() {
@@ -210,7 +236,6 @@ func (r *Runtime) Start() {
 		}
 	}
 	for _, e := range waiting {
-		r.Store.TouchHeader(e)
 		r.ResumeSpawnHooks(e)
 		r.Handovers.SendDepartures()
 	}
@@ -222,17 +247,21 @@ func (r *Runtime) RunDestroyHooks(e *entity.Entity) {
 	}
 }
 
-func (r *Runtime) RunPresenceHooks(user string, left bool, owned []logic.Owned) {
+// RunPresenceHooks implements command.Logic. If one hook is obstructed, all are undone.
+func (r *Runtime) RunPresenceHooks(user string, left bool, owned []logic.Owned) *entity.Obstacle {
 	if r.k.World.Logic == nil {
-		return
+		return nil
 	}
-	for _, hook := range r.k.World.Logic.Presence {
-		if hook.Map == r.k.Key.Map && hook.Leaves == left {
-			r.runRule("hook for a player", nil, func() bool {
-				hook.Run(scope{r}, user, owned)
-				return true
-			})
-			r.Handovers.SendDepartures()
+	obstacle := r.Store.Undo.Attempt(func() {
+		for _, hook := range r.k.World.Logic.Presence {
+			if hook.Map == r.k.Key.Map && hook.Leaves == left {
+				r.runRule("hook for a player", nil, func() bool {
+					hook.Run(scope{r}, user, owned)
+					return true
+				})
+			}
 		}
-	}
+	})
+	r.Handovers.SendDepartures()
+	return obstacle
 }

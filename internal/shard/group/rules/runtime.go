@@ -50,6 +50,9 @@ type Runtime struct {
 	// mapName is the map of the rule that is running. It is empty for the group's own.
 	mapName  string
 	loggedAt map[string]time.Time
+	// nesting counts the rules that are running, other than a system.
+	nesting int
+	reruns
 }
 
 func New(k *grain.Kernel, parts Parts) *Runtime {
@@ -93,7 +96,7 @@ func (r *Runtime) nextTick() int64 {
 	w := r.k.World
 	next := max(r.tick, w.TickAt(r.k.Now)) + 1
 	switch due, hasTimer := r.Store.Timers.Next(); {
-	case len(r.withInputs) > 0:
+	case len(r.withInputs) > 0, len(r.withheld) > 0:
 		return next
 	case !r.running():
 		return 0
@@ -113,22 +116,21 @@ func (r *Runtime) needsEveryTick(t *entity.Table) bool {
 }
 
 func (r *Runtime) runTick() {
+	r.rerunSpawnHooks()
 	r.applyInputs()
 	r.Handovers.SendDepartures()
 	if !r.running() {
 		return
 	}
 	r.fireTimers()
-	w := r.k.World
+	r.catchUp()
 	for i := 0; i < len(r.Store.Tables); i++ { //nolint:intrange // A rule may spawn the first entity of another type.
 		table := r.Store.Tables[i]
-		for _, system := range table.Rules.Systems {
-			if system.Rate == 0 || w.Due(r.tick, system.Rate) {
-				r.runSystem(table, system)
+		for place := range len(table.Rules.Systems) + 1 {
+			system, due := r.systemOf(table, place, r.tick)
+			if due {
+				r.runSystem(table, system, place)
 			}
-		}
-		if len(table.Rules.Validators) > 0 && w.Due(r.tick, w.ValidationRate) {
-			r.runSystem(table, logic.Rule{Name: "validator of " + table.Type.Name, Run: r.validate})
 		}
 	}
 	r.Neighbours.RecordPositions(r.tick)
@@ -147,7 +149,11 @@ func (r *Runtime) fireTimers() {
 		default:
 			state.Timers = slices.Delete(state.Timers, i, i+1)
 			r.Store.TouchStored(e)
-			r.runFor(name, e, func(s logic.Scope, e logic.Entity) { run(s, e, timer.GetData()) })
+			end := r.runFor(name, e, func(s logic.Scope, e logic.Entity) { run(s, e, timer.GetData()) })
+			if end == obstructed {
+				state.Timers = append(state.Timers, timer)
+				r.Store.Timers.Postpone(e, len(state.Timers)-1, time.Microsecond)
+			}
 			r.Handovers.SendDepartures()
 		}
 	}
@@ -163,6 +169,13 @@ func (r *Runtime) validate(s logic.Scope, validated logic.Entity) {
 	state := e.MutableLogic()
 	from, elapsed := state.GetValidatedAt(), r.k.Now.Sub(time.UnixMicro(state.GetValidatedTime()))
 	continues := from != nil && state.GetValidatedGrant() == uint64(e.Grant)
+	validatedTime := state.GetValidatedTime()
+	r.Store.Undo.Add(func() {
+		// A check that is run again must cover the same stretch. One that has panicked is not run again.
+		if r.Store.Undo.Obstacle() != nil {
+			state.ValidatedAt, state.ValidatedTime = from, validatedTime
+		}
+	})
 	state.ValidatedAt, state.ValidatedTime = clientpb.PointAt(e.Metres()), now
 	state.ValidatedGrant = uint64(e.Grant)
 	for _, validator := range e.Table.Rules.Validators {

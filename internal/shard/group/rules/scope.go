@@ -136,6 +136,13 @@ func (s scope) SetTimer(e logic.Entity, name string, delay time.Duration, data s
 }
 
 func (s scope) Send(body *clientpb.Command) (logic.Entity, error) {
+	spawned, err := s.send(body)
+	// The command may have set off a rule that was obstructed.
+	s.Store.Undo.Unwind()
+	return spawned, err
+}
+
+func (s scope) send(body *clientpb.Command) (logic.Entity, error) {
 	s.Store.Undo.CheckLimit()
 	switch e := s.Store.Get(body.GetId()); {
 	case body.GetSpawn() != nil:
