@@ -28,6 +28,8 @@ type Listener struct {
 	Change func(e Entity, field string, value Value)
 	// Call fires for a call to this viewer, to this owner, or to a method that this client serves.
 	Call func(Called)
+	// Carried fires when an entity's [Entity.Offset] has become known, or has changed.
+	Carried func(Entity)
 	// Joined and Left fire after a [Presence] command.
 	Joined func(user string)
 	Left   func(user string)
@@ -142,6 +144,8 @@ func (l *Listener) notify(c *Client, e *replica.Event) {
 			ID: ID(call.GetId()), Method: call.GetMethod(), Args: rawJSON(call.GetArgs()),
 			From: call.GetFrom(), Key: call.GetKey(), Ticket: call.GetCall(),
 		})
+	case kind == replica.Carried && l.Carried != nil:
+		l.Carried(entity)
 	case kind == replica.Joined && l.Joined != nil:
 		l.Joined(e.Text)
 	case kind == replica.Left && l.Left != nil:

@@ -85,8 +85,13 @@ type Number struct {
 
 // Move is the cheap way to set a position, and numbers such as a heading, many times a second.
 // It asks for no reply: [Listener.Refused] hears if the gateway turns it down. While an owner is
-// disconnected only its newest move is kept.
+// disconnected only its newest move is kept. Move once a tick, or in every frame, and others see an even motion.
 func (c *Client) Move(id ID, at Point, numbers ...Number) error {
+	return c.MoveAgo(0, id, at, numbers...)
+}
+
+// MoveAgo is [Client.Move] for where the entity was a moment ago, such as at the start of the present tick.
+func (c *Client) MoveAgo(ago time.Duration, id ID, at Point, numbers ...Number) error {
 	if err := schema.CheckPosition(at); err != nil {
 		return &Error{Code: ErrInvalid, Message: err.Error()}
 	}
@@ -113,6 +118,9 @@ func (c *Client) Move(id ID, at Point, numbers ...Number) error {
 		write.Field, write.Value = n.Field, number
 		m.set.Fields = append(m.set.Fields, write)
 	}
+	c.mu.Lock()
+	m.set.MadeAt = clientpb.DateOf(c.now().Add(-ago))
+	c.mu.Unlock()
 	return c.sendQuiet(&m.cmd)
 }
 

@@ -28,6 +28,14 @@ func (r *Replica) ServerTime(now time.Time) time.Time {
 	return r.clock.server.Add(now.Sub(r.clock.local))
 }
 
+// AsOf returns when the tick of the newest frame began, or the zero time while there is no connection.
+func (r *Replica) AsOf() time.Time {
+	if r.conn == nil {
+		return time.Time{}
+	}
+	return r.TimeOf(r.conn.tick)
+}
+
 // TimeOf returns when a tick began, by the gateway's clock.
 func (r *Replica) TimeOf(tick uint64) time.Time {
 	rate := uint64(max(r.welcome.GetTickRate(), 1))

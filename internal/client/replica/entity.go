@@ -24,6 +24,9 @@ type Entity struct {
 	ID   uint64
 	Name string
 	wire.Header
+	// Predicted and Carried are the last such events about the entity, or nil.
+	Predicted *clientpb.Predicted
+	Carried   *clientpb.Carried
 
 	slot uint32
 	// arrival orders the entities of one connection.
@@ -39,6 +42,20 @@ func newEntity(s *wire.State) *Entity {
 		e.Held[i] = field.Reaches(s.Level, s.Audience)
 	}
 	return e
+}
+
+// Offset returns how an entity stands on its parent. The gateway keeps that current only below the client's own entities.
+func (r *Replica) Offset(e *Entity) *clientpb.Point {
+	if e.Carried.GetParent() != e.Parent {
+		return nil
+	}
+	// Frames of two ticks may for a moment make a cycle of attachments.
+	for above, left := r.entities[e.Parent], len(r.entities); above != nil && left > 0; above, left = r.entities[above.Parent], left-1 {
+		if above.Audience == schema.Owner {
+			return e.Carried.GetOffset()
+		}
+	}
+	return nil
 }
 
 // Detached converts an entity of a reply. It holds every field and is no part of the replica.

@@ -28,6 +28,7 @@ const (
 	Resumed                  // nothing
 	Wrote                    // Entity; only a shell makes these
 	Stalled                  // Stalled
+	Carried                  // Entity
 )
 
 // Event is something that a client's user is told.

@@ -140,6 +140,15 @@ func (r *Replica) reportEvent(event *clientpb.Event) {
 		if e := r.entities[w.GetId()]; e != nil && int(w.GetField()) < len(e.Type.Fields) {
 			r.emit(Event{Kind: Change, Entity: e, Field: e.Type.Fields[w.GetField()], Value: valueOf(w.GetValue())})
 		}
+	case *clientpb.Event_Predicted:
+		if e := r.entities[kind.Predicted.GetId()]; e != nil {
+			e.Predicted = kind.Predicted
+		}
+	case *clientpb.Event_Carried:
+		if e := r.entities[kind.Carried.GetId()]; e != nil {
+			e.Carried = kind.Carried
+			r.emit(Event{Kind: Carried, Entity: e})
+		}
 	case *clientpb.Event_Joined:
 		r.setOnline(kind.Joined, true)
 	case *clientpb.Event_Left:

@@ -45,7 +45,7 @@ func (s *resumption) keep(event *clientpb.Event) bool {
 		s.online[kind.Joined] = true
 	case *clientpb.Event_Left:
 		delete(s.online, kind.Left)
-	case *clientpb.Event_Called, *clientpb.Event_Written:
+	case *clientpb.Event_Called, *clientpb.Event_Written, *clientpb.Event_Carried:
 		if event.GetCalled().GetCall() != 0 {
 			return false
 		}

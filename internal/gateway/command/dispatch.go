@@ -104,10 +104,29 @@ func (d *Dispatcher) set(s *session.Session, command *clientpb.Command, set *cli
 		}
 	}
 	if command.IsMove() {
-		s.SendMove(command, d.sendBy(command))
+		d.move(s, command, set)
 		return nil
 	}
 	return forward(s, command, d.sendBy(command))
+}
+
+// move holds a move that has come early, by its date, for a later tick than the next.
+func (d *Dispatcher) move(s *session.Session, command *clientpb.Command, set *clientpb.Set) {
+	var tick int64
+	if date := set.GetMadeAt(); date != 0 {
+		set.MadeAt = 0
+		tick = s.Pacer.TickFor(d.World, d.Uplink.Now, date)
+	}
+	if tick > d.World.TickAt(d.Uplink.Now)+1 {
+		s.SendMove(command, d.justBefore(tick), true)
+	} else {
+		s.SendMove(command, d.sendBy(command), false)
+	}
+}
+
+// justBefore returns when the quiet writes for a tick leave the gateway.
+func (d *Dispatcher) justBefore(tick int64) time.Time {
+	return d.World.TickStart(tick).Add(-time.Second / time.Duration(d.World.TickRate) / 5)
 }
 
 // sendBy keeps a quiet write until just before the next tick. The write is seen no later for that, and a
@@ -118,7 +137,7 @@ func (d *Dispatcher) sendBy(command *clientpb.Command) time.Time {
 		return now
 	}
 	length := time.Second / time.Duration(d.World.TickRate)
-	usual := d.World.TickStart(d.World.TickAt(now) + 1).Add(-length / 5)
+	usual := d.justBefore(d.World.TickAt(now) + 1)
 	// A write that comes later than that may still make the tick, with those that follow it closely.
 	if soon := now.Add(length / 25); soon.After(usual) {
 		return soon

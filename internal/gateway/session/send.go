@@ -31,15 +31,19 @@ func (s *Session) Send(command *nodepb.Command, sendBy time.Time, sink route.Sin
 }
 
 // SendMove is Send for a move, which it finishes. It keeps nothing of the command, and as a rule allocates nothing.
-func (s *Session) SendMove(command *clientpb.Command, sendBy time.Time) {
+// A move that is held does not leave before sendBy either, unless a later command to its entity must.
+func (s *Session) SendMove(command *clientpb.Command, sendBy time.Time, held bool) {
 	up, move := s.registry.Uplink, &s.registry.move
 	move.Body, move.Trace = command, ""
 	move.User, move.Role = s.User, s.Role
 	move.Maps = s.Maps
 	traced := s.startTrace(move)
-	if traced || s.attaches[command.GetId()] != nil {
+	switch {
+	case traced || s.attaches[command.GetId()] != nil:
 		s.Send(move.CloneVT(), sendBy, s)
-	} else {
+	case held:
+		up.Router.HoldMove(up.Now, move, sendBy, s)
+	default:
 		up.Router.SendMove(up.Now, move, sendBy, s)
 	}
 }

@@ -21,6 +21,7 @@ type Session struct {
 	// The end of every move reads both of these, so they lie side by side in memory.
 	absences absences
 	Quota    access.Quota
+	Pacer    Pacer
 
 	registry *Registry
 	link     downlink.Link

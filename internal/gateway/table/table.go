@@ -44,6 +44,10 @@ type Entry struct {
 	// if its header has too.
 	NeedsReview, HeaderChanged bool
 	inRemoved                  bool
+	// addedIn is the round in which the entry was made. Fleeting is set during that round if the entity has been
+	// destroyed already. Viewers are sent it all the same, and its removal in the next round.
+	addedIn  int64
+	Fleeting bool
 	// lastArea is where the entity was in the last round.
 	lastArea area
 }
@@ -120,7 +124,7 @@ func (t *Table) Added(entity *mirror.Entity) {
 	e := t.ByID[entity.ID]
 	if e == nil {
 		fields := len(entity.Values)
-		e = &Entry{Entity: entity, unsent: make([]laneSet, fields), fieldChangedIn: make([]int64, fields)}
+		e = &Entry{Entity: entity, unsent: make([]laneSet, fields), fieldChangedIn: make([]int64, fields), addedIn: t.Round}
 		t.ByID[e.ID] = e
 		t.takeSlot(e, t.concealedFromSome(e))
 	} else {
@@ -135,7 +139,11 @@ func (t *Table) Added(entity *mirror.Entity) {
 
 // Removed implements mirror.Listener.
 func (t *Table) Removed(entity *mirror.Entity) {
-	if e := t.At(entity.Slot); !e.inRemoved {
+	e := t.At(entity.Slot)
+	// Destruction detaches an entity, and so would reveal one that its parent concealed. Detaching changes the grant.
+	neverDetached := e.Grant == 1
+	e.Fleeting = e.Destroyed && e.addedIn == t.Round && !e.Concealed && neverDetached
+	if !e.inRemoved {
 		e.inRemoved = true
 		t.removed = append(t.removed, e)
 	}
@@ -224,6 +232,10 @@ func (t *Table) EndRound() {
 			delete(t.ByID, e.ID)
 		default:
 			held = append(held, e)
+			if e.Fleeting {
+				e.Fleeting = false
+				t.VisibilityChanged(e.Entity, false)
+			}
 		}
 	}
 	clear(t.removed[len(held):])

@@ -100,6 +100,7 @@ func (v *Viewer) buildFrame(tick int64) {
 	}
 	for _, c := range v.owned.list {
 		v.writeCorrection(c, tick)
+		v.tellOffsets(c.id, 0)
 	}
 	if len(v.pending.list) > 0 {
 		v.writeRemovals()

@@ -15,6 +15,8 @@ type pendingState struct {
 	slot  uint32
 	// since is the first round whose changes the client may lack.
 	since int64
+	// headerSince is the same for the header.
+	headerSince int64
 	// known is set if the client has the entity, and then at this level and for this audience.
 	known    bool
 	level    schema.Level
@@ -39,11 +41,13 @@ func (v *Viewer) markPending(page *seenPage, e *table.Entry) *pendingState {
 	if v.missedSince != 0 {
 		p.since = v.missedSince
 	}
+	p.headerSince = p.since
 	if page.subscribed&bit != 0 {
 		page.subscribed &^= bit
 		e.Unsubscribe(v.laneAt(p.level))
 	} else if p.known {
 		// The owner's replica may be ahead of the world or behind it, so everything goes again.
+		p.headerSince = v.owned.byID[e.ID].comparedIn + 1
 		v.owned.remove(e.ID)
 		p.audience, p.since = schema.Owner, 0
 	}

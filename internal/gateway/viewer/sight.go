@@ -138,7 +138,7 @@ func (v *Viewer) review(e *table.Entry) {
 	page, bit := v.pageOf(e.Slot), table.Bit(e.Slot)
 	seen := page != nil && page.seen&bit != 0
 	visible := v.visibilityOf(e)
-	if visible == invisible || e.Removed {
+	if visible == invisible || e.Removed && (!e.Fleeting || visible != inBuffer) {
 		if seen {
 			v.removeFromSight(page, e, e.Destroyed && visible != invisible)
 		}

@@ -87,6 +87,7 @@ func (v *Viewer) writeAndSubscribe(p *pendingState, tick int64) {
 	}
 	if !p.known {
 		v.aliases.assign(e)
+		v.tellOrigin(e)
 	}
 	page, bit := v.pageOf(e.Slot), table.Bit(e.Slot)
 	state := wire.State{
@@ -120,7 +121,8 @@ func (v *Viewer) writeLastChanges(p *pendingState, tick int64) {
 	}
 	state := wire.State{Slot: v.aliases.numberOf(e), Type: e.Type, Level: p.level, Audience: min(p.audience, v.audienceFor(e))}
 	state.Fields = v.missingFields(p, &state)
-	if p.destroyed && e.ChangedIn(state.Audience) >= p.since && e.HeaderChangedIn < p.since {
+	movesItself := state.Audience == schema.Owner && e.Type.ClientMoves
+	if p.destroyed && e.ChangedIn(state.Audience) >= p.since && e.HeaderChangedIn < p.headerSince && !movesItself {
 		state.HasPosition = true
 		state.At, state.Age = e.At, v.table.Age(tick, e)
 	}
@@ -141,6 +143,7 @@ func (v *Viewer) writeRemovals() {
 		default:
 			v.shared.frame.Removal(wire.Removal{Slot: v.aliases.numberOf(p.entry), Destroyed: p.destroyed})
 			v.aliases.release(p.entry)
+			delete(v.offsets, p.entry.ID)
 			v.pending.finish(p)
 			p.entry.Holders--
 		}

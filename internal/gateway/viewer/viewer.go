@@ -75,6 +75,8 @@ type Viewer struct {
 	pending pendingSet
 	aliases aliases
 	owned   ownerCopies
+	// offsets holds what the client has been told of the entities that it carries.
+	offsets map[uint64]attachment
 	// LastCommand is the number of the last command read from the client.
 	LastCommand uint64
 

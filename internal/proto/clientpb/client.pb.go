@@ -1315,7 +1315,9 @@ type Set struct {
 	Offset *Point  `protobuf:"bytes,4,opt,name=offset,proto3" json:"offset,omitempty"`
 	Edits  []*Edit `protobuf:"bytes,5,rep,name=edits,proto3" json:"edits,omitempty"`
 	// The set applies only if these fields have these values.
-	Conditions    []*Write `protobuf:"bytes,6,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	Conditions []*Write `protobuf:"bytes,6,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	// A move's date: 1 + (the sender's own clock in milliseconds, modulo 16,000), or zero for none.
+	MadeAt        uint32 `protobuf:"varint,15,opt,name=made_at,json=madeAt,proto3" json:"made_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1392,6 +1394,13 @@ func (x *Set) GetConditions() []*Write {
 	return nil
 }
 
+func (x *Set) GetMadeAt() uint32 {
+	if x != nil {
+		return x.MadeAt
+	}
+	return 0
+}
+
 // With neither a map nor an id to follow, the view of this name ends.
 type View struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1454,13 +1463,15 @@ func (x *View) GetName() string {
 }
 
 type Spawn struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Map           string                 `protobuf:"bytes,2,opt,name=map,proto3" json:"map,omitempty"`
-	At            *Point                 `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
-	Fields        []*Write               `protobuf:"bytes,4,rep,name=fields,proto3" json:"fields,omitempty"`
-	Owner         string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
-	Name          string                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Type   string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Map    string                 `protobuf:"bytes,2,opt,name=map,proto3" json:"map,omitempty"`
+	At     *Point                 `protobuf:"bytes,3,opt,name=at,proto3" json:"at,omitempty"`
+	Fields []*Write               `protobuf:"bytes,4,rep,name=fields,proto3" json:"fields,omitempty"`
+	Owner  string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	Name   string                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	// Not zero if the sender shows the entity already. It comes back in Predicted.
+	Prediction    uint64 `protobuf:"varint,15,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1535,6 +1546,13 @@ func (x *Spawn) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *Spawn) GetPrediction() uint64 {
+	if x != nil {
+		return x.Prediction
+	}
+	return 0
 }
 
 type Destroy struct {
@@ -2029,7 +2047,9 @@ type Call struct {
 	// JSON, by protobuf's mapping.
 	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
 	// The server's time at which the caller saw the world, in Unix microseconds, or zero for now.
-	SeenAt        int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	SeenAt int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	// Not zero if the caller shows what the handler will spawn. It comes back in Predicted.
+	Prediction    uint64 `protobuf:"varint,8,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2081,6 +2101,13 @@ func (x *Call) GetArgs() string {
 func (x *Call) GetSeenAt() int64 {
 	if x != nil {
 		return x.SeenAt
+	}
+	return 0
+}
+
+func (x *Call) GetPrediction() uint64 {
+	if x != nil {
+		return x.Prediction
 	}
 	return 0
 }
@@ -3133,6 +3160,8 @@ type Event struct {
 	//	*Event_Synced
 	//	*Event_Joined
 	//	*Event_Left
+	//	*Event_Predicted
+	//	*Event_Carried
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3220,6 +3249,24 @@ func (x *Event) GetLeft() string {
 	return ""
 }
 
+func (x *Event) GetPredicted() *Predicted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Predicted); ok {
+			return x.Predicted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetCarried() *Carried {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Carried); ok {
+			return x.Carried
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -3245,6 +3292,14 @@ type Event_Left struct {
 	Left string `protobuf:"bytes,5,opt,name=left,proto3,oneof"`
 }
 
+type Event_Predicted struct {
+	Predicted *Predicted `protobuf:"bytes,6,opt,name=predicted,proto3,oneof"`
+}
+
+type Event_Carried struct {
+	Carried *Carried `protobuf:"bytes,7,opt,name=carried,proto3,oneof"`
+}
+
 func (*Event_Called) isEvent_Kind() {}
 
 func (*Event_Written) isEvent_Kind() {}
@@ -3254,6 +3309,134 @@ func (*Event_Synced) isEvent_Kind() {}
 func (*Event_Joined) isEvent_Kind() {}
 
 func (*Event_Left) isEvent_Kind() {}
+
+func (*Event_Predicted) isEvent_Kind() {}
+
+func (*Event_Carried) isEvent_Kind() {}
+
+// An entity that is new in this frame was spawned by a command of this user that had a prediction.
+type Predicted struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Prediction uint64                 `protobuf:"varint,2,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	// How many entities of its type the command had spawned before it, other than those concealed from the user.
+	Index         uint32 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Predicted) Reset() {
+	*x = Predicted{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Predicted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Predicted) ProtoMessage() {}
+
+func (x *Predicted) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Predicted.ProtoReflect.Descriptor instead.
+func (*Predicted) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Predicted) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Predicted) GetPrediction() uint64 {
+	if x != nil {
+		return x.Prediction
+	}
+	return 0
+}
+
+func (x *Predicted) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+// How an entity stands on its parent. It is for a player who owns that parent, or an entity above it.
+type Carried struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Parent uint64                 `protobuf:"fixed64,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	// In the parent's own axes.
+	Offset        *Point `protobuf:"bytes,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Carried) Reset() {
+	*x = Carried{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Carried) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Carried) ProtoMessage() {}
+
+func (x *Carried) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Carried.ProtoReflect.Descriptor instead.
+func (*Carried) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Carried) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Carried) GetParent() uint64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *Carried) GetOffset() *Point {
+	if x != nil {
+		return x.Offset
+	}
+	return nil
+}
 
 type Called struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -3271,7 +3454,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3283,7 +3466,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3296,7 +3479,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Called) GetId() uint64 {
@@ -3354,7 +3537,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3366,7 +3549,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3379,7 +3562,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3480,7 +3663,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06_entry\"4\n" +
 	"\x06Splice\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\rR\x06offset\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x88\x02\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xa1\x02\n" +
 	"\x03Set\x12&\n" +
 	"\x02at\x18\x01 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12.\n" +
 	"\x06fields\x18\x02 \x03(\v2\x16.ambit.client.v1.WriteR\x06fields\x12\x14\n" +
@@ -3489,18 +3672,22 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05edits\x18\x05 \x03(\v2\x15.ambit.client.v1.EditR\x05edits\x126\n" +
 	"\n" +
 	"conditions\x18\x06 \x03(\v2\x16.ambit.client.v1.WriteR\n" +
-	"conditions\"T\n" +
+	"conditions\x12\x17\n" +
+	"\amade_at\x18\x0f \x01(\rR\x06madeAt\"T\n" +
 	"\x04View\x12\x10\n" +
 	"\x03map\x18\x01 \x01(\tR\x03map\x12&\n" +
 	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\xaf\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xcf\x01\n" +
 	"\x05Spawn\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x10\n" +
 	"\x03map\x18\x02 \x01(\tR\x03map\x12&\n" +
 	"\x02at\x18\x03 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12.\n" +
 	"\x06fields\x18\x04 \x03(\v2\x16.ambit.client.v1.WriteR\x06fields\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x12\n" +
-	"\x04name\x18\x06 \x01(\tR\x04name\"\t\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name\x12\x1e\n" +
+	"\n" +
+	"prediction\x18\x0f \x01(\x04R\n" +
+	"prediction\"\t\n" +
 	"\aDestroy\"@\n" +
 	"\bTransact\x124\n" +
 	"\bcommands\x18\x01 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\"+\n" +
@@ -3525,11 +3712,14 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Sleep\x12\x16\n" +
 	"\x06asleep\x18\x01 \x01(\bR\x06asleep\"3\n" +
 	"\x03Pin\x12,\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"K\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"k\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\tR\x04args\x12\x17\n" +
-	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\"!\n" +
+	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\x12\x1e\n" +
+	"\n" +
+	"prediction\x18\b \x01(\x04R\n" +
+	"prediction\"!\n" +
 	"\x05Serve\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\"h\n" +
 	"\x06Answer\x12\x12\n" +
@@ -3610,14 +3800,26 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06asleep\x18\f \x01(\bR\x06asleep\x12\x16\n" +
 	"\x06parked\x18\r \x01(\bR\x06parked\x12\x1d\n" +
 	"\n" +
-	"hand_overs\x18\x0e \x01(\x04R\thandOvers\"\xc2\x01\n" +
+	"hand_overs\x18\x0e \x01(\x04R\thandOvers\"\xb4\x02\n" +
 	"\x05Event\x121\n" +
 	"\x06called\x18\x01 \x01(\v2\x17.ambit.client.v1.CalledH\x00R\x06called\x124\n" +
 	"\awritten\x18\x02 \x01(\v2\x18.ambit.client.v1.WrittenH\x00R\awritten\x12\x18\n" +
 	"\x06synced\x18\x03 \x01(\x04H\x00R\x06synced\x12\x18\n" +
 	"\x06joined\x18\x04 \x01(\tH\x00R\x06joined\x12\x14\n" +
-	"\x04left\x18\x05 \x01(\tH\x00R\x04leftB\x06\n" +
-	"\x04kind\"~\n" +
+	"\x04left\x18\x05 \x01(\tH\x00R\x04left\x12:\n" +
+	"\tpredicted\x18\x06 \x01(\v2\x1a.ambit.client.v1.PredictedH\x00R\tpredicted\x124\n" +
+	"\acarried\x18\a \x01(\v2\x18.ambit.client.v1.CarriedH\x00R\acarriedB\x06\n" +
+	"\x04kind\"Q\n" +
+	"\tPredicted\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
+	"\n" +
+	"prediction\x18\x02 \x01(\x04R\n" +
+	"prediction\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\rR\x05index\"a\n" +
+	"\aCarried\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
+	"\x06parent\x18\x02 \x01(\x06R\x06parent\x12.\n" +
+	"\x06offset\x18\x03 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\"~\n" +
 	"\x06Called\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -3670,7 +3872,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Role)(0),             // 0: ambit.client.v1.Role
 	(Reason)(0),           // 1: ambit.client.v1.Reason
@@ -3713,11 +3915,13 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Failure)(nil),       // 38: ambit.client.v1.Failure
 	(*Entity)(nil),        // 39: ambit.client.v1.Entity
 	(*Event)(nil),         // 40: ambit.client.v1.Event
-	(*Called)(nil),        // 41: ambit.client.v1.Called
-	(*Written)(nil),       // 42: ambit.client.v1.Written
-	(Level)(0),            // 43: ambit.client.v1.Level
-	(*Schema)(nil),        // 44: ambit.client.v1.Schema
-	(*Value)(nil),         // 45: ambit.client.v1.Value
+	(*Predicted)(nil),     // 41: ambit.client.v1.Predicted
+	(*Carried)(nil),       // 42: ambit.client.v1.Carried
+	(*Called)(nil),        // 43: ambit.client.v1.Called
+	(*Written)(nil),       // 44: ambit.client.v1.Written
+	(Level)(0),            // 45: ambit.client.v1.Level
+	(*Schema)(nil),        // 46: ambit.client.v1.Schema
+	(*Value)(nil),         // 47: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
@@ -3758,7 +3962,7 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	5,  // 35: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
 	6,  // 36: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
 	6,  // 37: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	43, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	45, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
 	38, // 39: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
 	35, // 40: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
 	40, // 41: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
@@ -3766,21 +3970,24 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	36, // 43: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
 	34, // 44: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
 	0,  // 45: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	44, // 46: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	46, // 46: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
 	1,  // 47: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
 	38, // 48: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
 	39, // 49: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
 	37, // 50: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
 	2,  // 51: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	45, // 52: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	41, // 53: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	42, // 54: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	45, // 55: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	47, // 52: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	43, // 53: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	44, // 54: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	41, // 55: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
+	42, // 56: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
+	6,  // 57: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
+	47, // 58: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -3835,6 +4042,8 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Event_Synced)(nil),
 		(*Event_Joined)(nil),
 		(*Event_Left)(nil),
+		(*Event_Predicted)(nil),
+		(*Event_Carried)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3842,7 +4051,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,7 +12,8 @@ import (
 // Digest tells whether two commands with one key are the same command. It is never zero, and it is stored.
 //
 // A repeat may come from another process or connection, so the digest leaves out what may then differ: the
-// number, key_for, the grant, the moment that a caller saw, the order of the fields, and the layout of JSON.
+// number, key_for, the grant, a date, a prediction,
+// the moment that a caller saw, the order of the fields, and the layout of JSON.
 func (c *Command) Digest() uint64 {
 	same := c.CloneVT()
 	canonicalCommand(same)
@@ -27,17 +28,19 @@ func canonicalCommand(c *Command) {
 	c.Key, c.KeyFor = "", 0
 	switch op := c.GetOp().(type) {
 	case *Command_Set:
-		op.Set.Grant = 0
+		op.Set.Grant, op.Set.MadeAt = 0, 0
 		canonicalWrites(op.Set.GetFields())
 		canonicalWrites(op.Set.GetConditions())
 		canonicalEdits(op.Set.GetEdits())
 	case *Command_Spawn:
+		op.Spawn.Prediction = 0
 		canonicalWrites(op.Spawn.GetFields())
 	case *Command_Transact:
 		for _, command := range op.Transact.GetCommands() {
 			canonicalCommand(command)
 		}
 	case *Command_Call:
+		op.Call.Prediction = 0
 		op.Call.SeenAt, op.Call.Args = 0, canonicalJSON(op.Call.GetArgs())
 	}
 }

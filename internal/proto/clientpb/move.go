@@ -91,6 +91,7 @@ func (b *MoveBuffer) Decode(data []byte) *Command {
 	c.Number, c.Id = 0, 0
 	c.Quiet, c.Op = false, nil
 	b.set.At, b.set.Grant = nil, 0
+	b.set.MadeAt = 0
 	b.set.Fields = b.fields[:0]
 	b.at.X, b.at.Y, b.at.Z = 0, 0, 0
 	in := Scanner{Input: data}
@@ -129,6 +130,8 @@ func (b *MoveBuffer) decodeSet(data []byte) bool {
 			ok = b.decodeWrite(in.Data())
 		case 3<<3 | Varint:
 			b.set.Grant = in.Number
+		case 15<<3 | Varint:
+			b.set.MadeAt = uint32(in.Number)
 		default:
 			ok = false
 		}

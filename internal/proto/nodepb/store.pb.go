@@ -1177,8 +1177,10 @@ type Header struct {
 	PriorAttachment *PriorAttachment `protobuf:"bytes,26,opt,name=prior_attachment,json=priorAttachment,proto3" json:"prior_attachment,omitempty"`
 	// It was spawned from another map, and OnSpawn runs when it arrives.
 	AwaitsSpawnHooks bool `protobuf:"varint,30,opt,name=awaits_spawn_hooks,json=awaitsSpawnHooks,proto3" json:"awaits_spawn_hooks,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// On a feed and in a hand-over. A record of the group's entities leaves it out.
+	Origin        *Origin `protobuf:"bytes,50,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -1365,6 +1367,74 @@ func (x *Header) GetAwaitsSpawnHooks() bool {
 	return false
 }
 
+func (x *Header) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+// The command that spawned an entity, if its sender predicted the spawn. See ambit.client.v1.Predicted.
+type Origin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Prediction    uint64                 `protobuf:"varint,2,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	Index         uint32                 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Origin) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Origin) GetPrediction() uint64 {
+	if x != nil {
+		return x.Prediction
+	}
+	return 0
+}
+
+func (x *Origin) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 // The newest activation of a directory partition that has given an entity an internal command.
 // The entity takes none from an older one.
 type Fence struct {
@@ -1377,7 +1447,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1459,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1472,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -1433,7 +1503,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1515,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1528,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -1504,7 +1574,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1586,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1599,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -1576,7 +1646,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1658,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1671,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -1659,7 +1729,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1741,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1754,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1793,7 +1863,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +1875,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +1888,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Letter) GetTo() string {
@@ -2042,7 +2112,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2124,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2137,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2097,7 +2167,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2109,7 +2179,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2122,7 +2192,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2166,7 +2236,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2178,7 +2248,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2261,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2261,7 +2331,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2343,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2356,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Event) GetId() uint64 {
@@ -2385,7 +2455,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2467,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2480,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -2481,7 +2551,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2493,7 +2563,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2506,7 +2576,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Child) GetGrain() string {
@@ -2545,7 +2615,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +2627,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +2640,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -2613,7 +2683,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2695,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2708,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Location) GetId() uint64 {
@@ -2726,7 +2796,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2738,7 +2808,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2751,7 +2821,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -2841,7 +2911,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2853,7 +2923,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2866,7 +2936,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Session) GetUser() string {
@@ -2999,7 +3069,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
 	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\x120\n" +
 	"\x06served\x18\x04 \x01(\v2\x18.ambit.node.v1.CallRouteR\x06served\x12'\n" +
-	"\x0fotherwise_group\x18\x05 \x01(\tR\x0eotherwiseGroup\"\xc9\x05\n" +
+	"\x0fotherwise_group\x18\x05 \x01(\tR\x0eotherwiseGroup\"\xf8\x05\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -3026,7 +3096,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\atracked\x18\x18 \x01(\bR\atracked\x12,\n" +
 	"\x06fences\x18\x19 \x03(\v2\x14.ambit.node.v1.FenceR\x06fences\x12I\n" +
 	"\x10prior_attachment\x18\x1a \x01(\v2\x1e.ambit.node.v1.PriorAttachmentR\x0fpriorAttachment\x12,\n" +
-	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\";\n" +
+	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\x12-\n" +
+	"\x06origin\x182 \x01(\v2\x15.ambit.node.v1.OriginR\x06origin\"R\n" +
+	"\x06Origin\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1e\n" +
+	"\n" +
+	"prediction\x18\x02 \x01(\x04R\n" +
+	"prediction\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\rR\x05index\";\n" +
 	"\x05Fence\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\xa2\x01\n" +
@@ -3185,7 +3262,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -3201,89 +3278,91 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Inputs)(nil),           // 11: ambit.node.v1.Inputs
 	(*Promise)(nil),          // 12: ambit.node.v1.Promise
 	(*Header)(nil),           // 13: ambit.node.v1.Header
-	(*Fence)(nil),            // 14: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 15: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 16: ambit.node.v1.Field
-	(*Mark)(nil),             // 17: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 18: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 19: ambit.node.v1.Letter
-	(*Serial)(nil),           // 20: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 21: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 22: ambit.node.v1.Handover
-	(*Event)(nil),            // 23: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 24: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 25: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 26: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 27: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 28: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 29: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 30: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 31: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 32: ambit.client.v1.Command
-	(*clientpb.Failure)(nil), // 33: ambit.client.v1.Failure
+	(*Origin)(nil),           // 14: ambit.node.v1.Origin
+	(*Fence)(nil),            // 15: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 16: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 17: ambit.node.v1.Field
+	(*Mark)(nil),             // 18: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 19: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 20: ambit.node.v1.Letter
+	(*Serial)(nil),           // 21: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 22: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 23: ambit.node.v1.Handover
+	(*Event)(nil),            // 24: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 25: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 26: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 27: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 28: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 29: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 30: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 31: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 32: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 33: ambit.client.v1.Command
+	(*clientpb.Failure)(nil), // 34: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	19, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	21, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	20, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	22, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	25, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	26, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	18, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	21, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	26, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	19, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	22, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	27, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
 	12, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	27, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	28, // 12: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	29, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	28, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	29, // 12: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	30, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
 	6,  // 14: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
 	13, // 15: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	16, // 16: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	17, // 17: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	17, // 16: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	18, // 17: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
 	9,  // 18: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
 	5,  // 19: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	16, // 20: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	18, // 21: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	17, // 20: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	19, // 21: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
 	7,  // 22: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
 	4,  // 23: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
 	10, // 24: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
 	11, // 25: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	30, // 26: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	31, // 27: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	32, // 28: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	32, // 29: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	24, // 30: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	30, // 31: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	14, // 32: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	15, // 33: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	30, // 34: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	33, // 35: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	20, // 36: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	22, // 37: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	27, // 38: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	28, // 39: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 40: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	12, // 41: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 42: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	28, // 43: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	29, // 44: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	8,  // 45: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	20, // 46: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 47: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	18, // 48: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	23, // 49: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 50: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	16, // 51: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	24, // 52: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 53: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	20, // 54: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 55: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	31, // 26: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	32, // 27: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	33, // 28: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	33, // 29: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	25, // 30: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	31, // 31: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	15, // 32: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	16, // 33: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	14, // 34: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	31, // 35: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	34, // 36: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	21, // 37: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	23, // 38: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	28, // 39: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	29, // 40: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 41: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	12, // 42: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 43: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	29, // 44: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	30, // 45: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	8,  // 46: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	21, // 47: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 48: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	19, // 49: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	24, // 50: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 51: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	17, // 52: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	25, // 53: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 54: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	21, // 55: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 56: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -3292,7 +3371,7 @@ func file_ambit_node_v1_store_proto_init() {
 		return
 	}
 	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
-	file_ambit_node_v1_store_proto_msgTypes[16].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[17].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -3311,7 +3390,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -235,6 +235,7 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 	}
 	granted := e.Grant != in.GetGrant()
 	e.Header = header
+	e.Offset, e.Origin = in.GetOffset().Metres(), in.GetOrigin()
 	e.Grant, e.generation = in.GetGrant(), in.GetGeneration()
 	newHome := m.setHome(e, key)
 	if newHome || headerChanged || granted {

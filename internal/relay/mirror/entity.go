@@ -29,6 +29,9 @@ type Entity struct {
 	Name string
 	Header
 	Grant uint64
+	// Offset is where it stands on its parent, in the parent's own axes. Origin is set if a client predicted its spawn.
+	Offset [3]float64
+	Origin *nodepb.Origin
 
 	// Home is the group that has the entity, or that it is on its way to.
 	Home *Home
@@ -71,6 +74,9 @@ func ValuesOf(typ *schema.Type, in *nodepb.Entity) []schema.Value {
 	}
 	return values
 }
+
+// Children returns what is attached to an entity, in no order. The slice is good until the mirror next changes.
+func (m *Mirror) Children(id uint64) []*Entity { return m.children[id] }
 
 // link adds an entity to its parent's children, whether or not the mirror has the parent.
 func (m *Mirror) link(e *Entity, parent uint64) {

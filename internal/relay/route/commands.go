@@ -54,6 +54,8 @@ type command struct {
 	moveNumber  uint64
 
 	giveUpAt time.Time
+	// heldUntil is set for a move that must not leave sooner, unless a later command to its entity has to.
+	heldUntil time.Time
 	// expires is the Unix second of the last attempt's expiry.
 	expires int64
 	// waitingSince is the queue's, as of when the command joined it.
@@ -124,8 +126,18 @@ func (r *Router) Send(now time.Time, body *nodepb.Command, sendBy time.Time, sin
 // SendMove is Send for a command that has a move for its body, and only its user, role and maps besides.
 // It keeps no pointer into the command, and allocates nothing.
 func (r *Router) SendMove(now time.Time, move *nodepb.Command, sendBy time.Time, sink MoveSink) {
+	r.enqueueMove(now, move, sendBy, sink)
+}
+
+// HoldMove is SendMove for a move that does not leave along with the commands before it, but waits for its own time.
+func (r *Router) HoldMove(now time.Time, move *nodepb.Command, until time.Time, sink MoveSink) {
+	r.enqueueMove(now, move, until, sink).heldUntil = until
+}
+
+func (r *Router) enqueueMove(now time.Time, move *nodepb.Command, sendBy time.Time, sink MoveSink) *command {
 	c := r.enqueue(now, r.queueFor(move.GetBody().GetId()), nil, sendBy, sink)
 	c.encodedMove, c.moveNumber = nodepb.EncodeMove(c.encodedMove, move), move.GetBody().GetNumber()
+	return c
 }
 
 // SendTo takes a command for a group itself, such as a spawn.
@@ -201,11 +213,12 @@ func (r *Router) send(q *queue) {
 		return
 	}
 	r.dropSuperseded(q)
+	end := r.holdBack(q)
 	if q.sent == 0 {
 		q.resendAt = r.now.Add(q.commands[0].resendAfter())
 	}
 	// A group takes a batch's moves before its commands, so nothing goes as a move once a command has gone.
-	for asMove := true; q.sent < len(q.commands); q.sent++ {
+	for asMove := true; q.sent < end; q.sent++ {
 		c, batch := q.commands[q.sent], r.batchFor(q.group)
 		var after uint64
 		if q.sent > 0 {
@@ -224,6 +237,18 @@ func (r *Router) send(q *queue) {
 			batch.Commands = append(batch.Commands, c.attempt(after, waited))
 		}
 	}
+}
+
+// holdBack returns where the held moves at the end of a queue begin, and schedules the queue for the first that is due.
+func (r *Router) holdBack(q *queue) (end int) {
+	var due time.Time
+	for end = len(q.commands); end > q.sent && r.now.Before(q.commands[end-1].heldUntil); end-- {
+		due = deadline.Earliest(due, q.commands[end-1].heldUntil)
+	}
+	if !due.IsZero() {
+		r.schedule(q, due)
+	}
+	return end
 }
 
 // attempt returns the body, filled in for the present attempt.

@@ -77,6 +77,8 @@ type Call struct {
 	From, Args, Key string
 	// SeenAt is when the caller saw the world, or zero.
 	SeenAt time.Time
+	// Prediction is not zero if the caller already shows what the handler will spawn.
+	Prediction uint64
 }
 
 // Handler returns a result in JSON.

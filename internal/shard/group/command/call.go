@@ -36,7 +36,7 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 		return clientpb.Invalid(err)
 	}
 	if hasHandler(r, e) {
-		handled := logic.Call{From: r.GetUser(), Args: args, Key: r.GetBody().GetKey()}
+		handled := logic.Call{From: r.GetUser(), Args: args, Key: r.GetBody().GetKey(), Prediction: call.GetPrediction()}
 		if seenAt := call.GetSeenAt(); seenAt != 0 {
 			handled.SeenAt = time.UnixMicro(seenAt)
 		}

@@ -57,7 +57,7 @@ func (p *Processor) spawn(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 	if mapName != p.k.Key.Map {
 		p.Handovers.NoteDeparture(e, mapName)
 	}
-	p.Create(e, r.GetReservation())
+	p.Store.MarkOrigins(r.GetUser(), spawn.GetPrediction(), func() { p.Create(e, r.GetReservation()) })
 	r.spawned, r.group = e.ID, p.k.Name
 	return e, nil
 }
@@ -74,6 +74,7 @@ func (p *Processor) mustTrack(r *request, e *entity.Entity) bool {
 // Create adds a new entity to the group, registers it, and runs its OnSpawn hooks.
 func (p *Processor) Create(e *entity.Entity, reservation uint64) {
 	p.Store.Insert(e)
+	p.Store.NoteSpawn(e)
 	p.Registry.Register(e, reservation)
 	if e.Type().MaxSpeed > 0 {
 		e.MutableExtra().TravelledBy = p.k.Now.Add(-firstBurst).UnixMicro()

@@ -21,7 +21,7 @@ func (e *Entity) Header() *nodepb.Header {
 		Teleports: uint64(e.Teleports), Grant: uint64(e.Grant),
 		Hidden: e.Hidden, Asleep: e.Asleep, Parked: e.Parked, Tracked: e.Tracked,
 		Parent: extra.Parent, RelativeHeading: extra.RelativeHeading, PriorAttachment: extra.Prior,
-		BoundFor: extra.BoundFor, Fences: extra.Fences,
+		BoundFor: extra.BoundFor, Fences: extra.Fences, Origin: extra.Origin,
 		LastEvent: extra.LastEvent, TravelledBy: extra.TravelledBy, AwaitsSpawnHooks: extra.AwaitsSpawnHooks,
 	}
 	if extra.Parent != 0 {
@@ -116,6 +116,9 @@ func (e *Entity) decodeHeader(h *nodepb.Header) {
 	e.Asleep = h.GetAsleep()
 	if e.Table.Foreign {
 		e.Table.Type.Transient = h.GetTransient()
+	}
+	if origin := h.GetOrigin(); origin != nil {
+		e.MutableExtra().Origin = origin
 	}
 	needsExtra := h.GetParent() != 0 || h.GetPriorAttachment() != nil || len(h.GetFences()) > 0 ||
 		h.GetLastEvent() != 0 || h.GetTravelledBy() != 0 || h.GetAwaitsSpawnHooks()

@@ -43,6 +43,7 @@ type Store struct {
 	Tombstones Tombstones
 	Undo       UndoLog
 	Timers     Timers
+	spawns     spawnLog
 	lifetimes  lifetimes
 	// restedAt is the Unix microsecond at which the group last went idle, by the clock of its shard then.
 	restedAt int64

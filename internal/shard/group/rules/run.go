@@ -163,7 +163,9 @@ func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
 
 func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic.Call) (result string, failure *clientpb.Failure) {
 	end := r.runRule(command.HandlerRule(method.Name), e, func() bool {
-		result, failure = e.Table.Rules.Handlers[method.Name](scope{r}, local{e}, call)
+		r.Store.MarkOrigins(call.From, call.Prediction, func() {
+			result, failure = e.Table.Rules.Handlers[method.Name](scope{r}, local{e}, call)
+		})
 		if failure != nil {
 			return false
 		}
