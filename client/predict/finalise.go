@@ -8,7 +8,8 @@ const negligible = 1e-6
 // pose is where an instance is drawn: where its services put it, plus what is left of its
 // corrections, plus how far its parent has carried it.
 type pose struct {
-	mask mask
+	mask   mask
+	figure *Figure
 	// revised means that an update may have changed where the last frame should have shown the instance,
 	// and jumped that the change must not be smoothed.
 	revised, jumped bool
@@ -26,15 +27,20 @@ func (p *pose) absorb(hindsight vector, smoothing time.Duration) {
 }
 
 func (s *store[I, S]) finalise(in *instance[I, S]) {
-	length := s.manager.clock.length
-	if in.jumped || in.offsetFor < length+time.Millisecond {
-		in.offset, in.offsetFor = vector{}, 0
-	} else {
-		in.offset = in.offset.times(1 - float64(length)/float64(in.offsetFor))
-		in.offsetFor -= length
+	if in.jumped {
+		in.offsetFor = 0
 	}
+	in.offset, in.offsetFor = fade(in.offset, in.offsetFor, s.manager.clock.length)
 	in.shown, in.carried = in.raw.plus(in.offset), vector{}
 	in.revised, in.jumped = false, false
+}
+
+// fade returns what a frame leaves of a correction, and of the time over which that is spread.
+func fade(correction vector, left, frame time.Duration) (vector, time.Duration) {
+	if left < frame+time.Millisecond {
+		return vector{}, 0
+	}
+	return correction.times(1 - float64(frame)/float64(left)), left - frame
 }
 
 // carry keeps a predicted child on its parent, although the child is drawn in the future and the parent in the past.

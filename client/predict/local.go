@@ -175,10 +175,27 @@ func (s *store[I, S]) stepFrame(in *instance[I, S]) {
 		l.started, l.unapplied = true, false
 		in.absorb(l.latest.at, m.options.Smoothing)
 	}
+	before := vector(s.Position(in.state))
 	in.state = s.Step(in.state, l.input, min(m.clock.length, maxCatchUp).Seconds())
 	in.raw = s.Position(in.state)
-	if now := m.clock.tick(); now != l.tick && in.raw != l.reported {
-		l.tick, l.reported = now, in.raw
-		s.checkSent(in, m.client.Move(in.entity.ID(), client.Point(in.raw)))
+	if now := m.clock.tick(); now != l.tick {
+		l.tick = now
+		s.reportPosition(in, before)
+	}
+}
+
+// reportPosition sends where an independent model was when the present tick began. Frames fall unevenly among
+// ticks, and others take the positions to be a tick apart.
+func (s *store[I, S]) reportPosition(in *instance[I, S], lastFrame vector) {
+	c, at := &s.manager.clock, in.raw
+	ago, frame := c.server.now-c.startOf(in.local.tick), c.server.now-c.server.last
+	if ago < frame {
+		at = at.towards(lastFrame, float64(ago)/float64(frame))
+	} else {
+		ago = 0
+	}
+	if at != in.local.reported {
+		in.local.reported = at
+		s.checkSent(in, s.manager.client.MoveAgo(ago, in.entity.ID(), client.Point(at)))
 	}
 }

@@ -35,10 +35,19 @@ type Manager struct {
 	resumed bool
 	// pingDelay is how long the last ping's reply took to come.
 	pingDelay time.Duration
+	inbox     eventInbox
 
 	stores   []modelStore
 	services [serviceKinds][]func()
 	poses    map[client.Entity]*pose
+	cargo    map[client.Entity]*cargo
+
+	// figures holds those that are shown. Arriving and leaving hold those that wait for the drawn clock, as events
+	// do, and predicted those that wait for their entities.
+	figures, arriving, leaving, predicted []*Figure
+	events                                []event
+	listeners                             []*Listener
+	lastPrediction                        uint64
 
 	user   string
 	start  time.Time
@@ -60,7 +69,10 @@ type modelStore interface {
 func NewManager(c *client.Client, options Options) *Manager {
 	options.Cushion = cmp.Or(options.Cushion, 100*time.Millisecond)
 	options.Smoothing = cmp.Or(options.Smoothing, 100*time.Millisecond)
-	m := &Manager{client: c, options: options, byType: map[string]modelStore{}, poses: map[client.Entity]*pose{}}
+	m := &Manager{
+		client: c, options: options, byType: map[string]modelStore{},
+		poses: map[client.Entity]*pose{}, cargo: map[client.Entity]*cargo{},
+	}
 	m.stop = c.Listen(m.listener())
 	return m
 }
@@ -136,7 +148,18 @@ func (m *Manager) Frame(now time.Time) error {
 			run()
 		}
 	}
+	m.updateFigures()
 	return m.err
+}
+
+// updateFigures ends a frame, and runs its callbacks.
+func (m *Manager) updateFigures() {
+	m.takeEvents()
+	m.updateCargo(m.events)
+	m.showArrivals()
+	m.fireEvents()
+	m.removeDepartures()
+	m.withdrawOverdue()
 }
 
 // followGateway starts following a gateway's clock, since each has its own. It reports false until the client has connected.
@@ -147,6 +170,9 @@ func (m *Manager) followGateway(now time.Time) bool {
 	}
 	if m.clock.rate == 0 {
 		m.start = now
+		for _, e := range m.client.Entities() {
+			m.addCargo(e)
+		}
 	}
 	m.user, m.clock.rate = session.User, int64(session.TickRate)
 	m.pingAt = 0
@@ -177,13 +203,8 @@ func (m *Manager) fail(e client.Entity, err error) {
 }
 
 // At returns where to draw an entity in this frame. For one that the manager does not move, that is
-// its position in the replica.
-func (m *Manager) At(e client.Entity) client.Point {
-	if p := m.poses[e]; p != nil && p.mask != 0 {
-		return client.Point(p.shown)
-	}
-	return e.At()
-}
+// its position in the replica, unless the player carries the entity.
+func (m *Manager) At(e client.Entity) client.Point { return client.Point(m.drawnAt(e, 0)) }
 
 // SeenAt returns the gateway's time at which this frame shows the entities that are not predicted.
 // Put it in a [client.Call], and the handler can judge the call by what the player saw. It is zero
@@ -202,10 +223,12 @@ type Instances[S any] struct {
 	corrections *int
 }
 
-// State returns an entity's state in this frame, or false if the last Frame did not know it.
+// State returns an entity's state in this frame, or false if the last Frame did not know it. An entity that has
+// left the replica is known for as long as its [Figure] is drawn.
 func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.state(e) }
 
-// All yields every entity of the model with its state in this frame.
+// All yields every entity of the model that is in the replica, with its state in this frame. [Manager.Figures] yields
+// what is to be drawn, which comes and goes a little later.
 func (in *Instances[S]) All() iter.Seq2[client.Entity, S] {
 	return func(yield func(client.Entity, S) bool) {
 		for i := 0; ; i++ {

@@ -53,14 +53,12 @@ func (s *store[I, S]) admit(e client.Entity) *instance[I, S] {
 	return in
 }
 
-func (s *store[I, S]) remove(in *instance[I, S]) {
-	s.setServices(in, 0)
+// unlist is for an instance whose entity has left the replica.
+func (s *store[I, S]) unlist(in *instance[I, S]) {
 	last := len(s.instances) - 1
 	swapped := s.instances[last]
 	s.instances[in.index], swapped.index = swapped, in.index
 	s.instances = slices.Delete(s.instances, last, last+1)
-	delete(s.byEntity, in.entity)
-	delete(s.manager.poses, in.entity)
 }
 
 // chooseServices gives an instance the services that its role and level call for.
@@ -73,7 +71,7 @@ func (s *store[I, S]) chooseServices(in *instance[I, S], n *update[S]) {
 	switch {
 	case !want.has(localInput):
 		in.local = nil
-		if !was.has(interpolation) && !was.has(extrapolation) {
+		if !was.inPast() {
 			in.timeline.restart(n.sample)
 		}
 	case in.local == nil:
@@ -123,13 +121,17 @@ func (s *store[I, S]) fits(n *update[S]) bool {
 }
 
 func (s *store[I, S]) shownState(in *instance[I, S]) S {
+	state := in.state
+	if in.mask == 0 {
+		state = s.observe(in.entity).state
+	}
 	switch {
-	case in.mask == 0:
-		return s.observe(in.entity).state
-	case in.shown != in.raw:
-		return s.Place(in.state, in.shown)
+	case s.manager.cargo[in.entity] != nil:
+		return s.Place(state, s.manager.At(in.entity))
+	case in.mask != 0 && in.shown != in.raw:
+		return s.Place(state, in.shown)
 	default:
-		return in.state
+		return state
 	}
 }
 

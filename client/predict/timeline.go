@@ -28,6 +28,10 @@ type timeline[S any] struct {
 	interval, gap time.Duration
 	// lag puts an entity whose states are further apart than the cushion that much further in the past.
 	lag time.Duration
+	// course is set while a predicted spawn is drawn ahead of other entities. The lag is then below zero.
+	course *course
+	// ended means that the entity was destroyed at its newest sample.
+	ended bool
 }
 
 func (t *timeline[S]) restart(first sample[S]) {
@@ -93,7 +97,7 @@ func (t *timeline[S]) around(when instant) (a, b *sample[S], share float64) {
 func (t *timeline[S]) overshoot(when instant) vector {
 	last, horizon := t.newest(), min(max(t.gap, minHorizon), maxHorizon)
 	ahead := min(when-last.taken, 2*horizon-(when-last.taken))
-	if ahead <= 0 || len(t.samples) < 2 {
+	if ahead <= 0 || len(t.samples) < 2 || t.ended {
 		return vector{}
 	}
 	return last.at.minus(t.samples[len(t.samples)-2].at).times(float64(ahead) / float64(t.gap))
@@ -110,6 +114,9 @@ func (s *store[I, S]) stateAt(t *timeline[S], when instant) (S, vector) {
 
 func (s *store[I, S]) interpolate(in *instance[I, S]) {
 	m, t := s.manager, &in.timeline
+	if t.course != nil && s.followCourse(in) {
+		return
+	}
 	if in.revised {
 		_, hindsight := s.stateAt(t, m.clock.view.last-t.lag)
 		in.absorb(hindsight, m.options.Smoothing)
@@ -123,6 +130,9 @@ func (s *store[I, S]) interpolate(in *instance[I, S]) {
 
 func (s *store[I, S]) extrapolate(in *instance[I, S]) {
 	view, t := s.manager.clock.view, &in.timeline
+	if t.course != nil && s.followCourse(in) {
+		return
+	}
 	t.lag = 0
 	if in.revised {
 		_, hindsight := s.stateAt(t, view.last)

@@ -13,7 +13,9 @@ const (
 	moved
 	teleported
 	changed
+	// removed is for an entity that has gone out of view.
 	removed
+	destroyed
 )
 
 // update is an entity as a callback found it. Callbacks may run on another goroutine and several
@@ -21,6 +23,8 @@ const (
 type update[S any] struct {
 	entity client.Entity
 	kind   updateKind
+	// asOf is when an entity arrived or left, or zero if that is long past.
+	asOf instant
 	sample[S]
 	level client.Level
 	owner string
@@ -51,12 +55,27 @@ func (m *Manager) listener() client.Listener {
 		Move: func(e client.Entity, motion client.Motion) {
 			if motion.Teleport {
 				note(e, teleported)
+				m.noteEvent(event{kind: jumped, entity: e})
 			} else {
 				note(e, moved)
 			}
 		},
-		Change:       func(e client.Entity, _ string, _ client.Value) { note(e, changed) },
-		Remove:       func(e client.Entity, _ bool) { note(e, removed) },
+		Change: func(e client.Entity, field string, value client.Value) {
+			note(e, changed)
+			m.noteEvent(event{kind: fieldChanged, entity: e, field: field, value: value})
+		},
+		Call: func(call client.Called) {
+			e, _ := m.client.Entity(call.ID)
+			m.noteEvent(event{kind: called, entity: e, call: &call})
+		},
+		Carried: func(e client.Entity) { m.noteEvent(event{kind: offsetChanged, entity: e}) },
+		Remove: func(e client.Entity, isDestroyed bool) {
+			if isDestroyed {
+				note(e, destroyed)
+			} else {
+				note(e, removed)
+			}
+		},
 		Disconnected: func(client.Disconnection) { setOffline(true) },
 		Resumed:      func() { setOffline(false) },
 	}
@@ -68,7 +87,11 @@ func (s *store[I, S]) note(e client.Entity, kind updateKind) {
 	case len(s.inbox) >= maxUpdates:
 		s.inbox, s.stale = nil, true
 	default:
-		s.inbox = append(s.inbox, s.read(e, kind))
+		n := s.read(e, kind)
+		if kind == reassigned || kind >= removed {
+			n.asOf = s.manager.asOf()
+		}
+		s.inbox = append(s.inbox, n)
 	}
 }
 
@@ -143,9 +166,9 @@ func (s *store[I, S]) resync() {
 func (s *store[I, S]) apply(n *update[S]) {
 	in := s.byEntity[n.entity]
 	switch {
-	case n.kind == removed:
-		if in != nil {
-			s.remove(in)
+	case n.kind >= removed:
+		if in != nil && in.figure.ending == "" {
+			s.depart(in, n)
 		}
 		return
 	case in == nil:
@@ -167,5 +190,8 @@ func (s *store[I, S]) apply(n *update[S]) {
 	case s.Observe != nil:
 		in.timeline.amend(n.sample, &s.manager.clock, in.mask)
 		in.revised = true
+	}
+	if in.figure == nil {
+		s.giveFigure(in, n)
 	}
 }
