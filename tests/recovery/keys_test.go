@@ -45,8 +45,8 @@ func TestALongKeyOutlastsHandOversCrashesAndItsEntity(t *testing.T) {
 		s.server.must(command)
 	}
 	s.crash(groupAt("coast", 45))
-	s.Run(pastShortKeys)
 	s.crash(space.DirectoryOfID(doomed).String())
+	s.Run(pastShortKeys)
 
 	// The first gateway has never heard where these entities are.
 	s.server = s.connect("server", clientpb.Role_ROLE_SERVER, 0)

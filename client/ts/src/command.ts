@@ -7,6 +7,8 @@ import type { AnyWorld, EntityRecord, FieldName, Fields, Level, MethodName, Poin
 export interface Keyed {
   /** A command that the same user repeats with the same key, within ten minutes, takes effect once. */
   readonly key?: string;
+  /** Makes the key hold for longer, such as "72h", up to "30d". It needs the server role. */
+  readonly key_for?: string;
 }
 
 /** The surroundings of a place or of an entity. With neither `map` nor `follow`, the view ends. */
@@ -28,9 +30,20 @@ export interface Spawn<W extends World = AnyWorld, T extends TypeName<W> = TypeN
   readonly name?: string;
 }
 
+type Amount = number | bigint | string;
+
+interface Add {
+  readonly add: Amount;
+  /** If the sum would be outside these, the command fails with `conflict`. */
+  readonly min?: Amount;
+  readonly max?: Amount;
+  /** Adds to the entry of a map of numbers that has this key. An absent entry counts as 0. */
+  readonly entry?: Amount | boolean;
+}
+
 /** Changes part of a field without reading it first. */
 export type Edit<Name extends string = string> = { readonly field: Name } & (
-  | { readonly add: number | bigint | string }
+  | Add
   | { readonly append: readonly unknown[] }
   | { readonly remove: readonly unknown[] }
   | { readonly put: object }
@@ -65,12 +78,20 @@ export interface CallOptions extends Keyed {
   readonly seenAt?: number;
 }
 
+/** A command of a transaction. A `set` may write only transactional fields. */
+export type Step<W extends World = AnyWorld> =
+  | ({ op: "spawn" } & Omit<Spawn<W>, keyof Keyed>)
+  | ({ op: "set"; id: string } & Pick<Change<W>, "fields" | "edit" | "if">)
+  | { op: "own"; id: string; owner?: string }
+  | { op: "destroy"; id: string };
+
 export type Command<W extends World = AnyWorld> = Keyed &
   (
     | ({ op: "view" } & View)
     | ({ op: "spawn" } & Spawn<W>)
     | ({ op: "set"; id: string } & Change<W>)
     | { op: "destroy" | "hide" | "show" | "sleep" | "wake"; id: string }
+    | { op: "transact"; commands: readonly Step<W>[] }
     | { op: "get"; id?: string; map?: string; name?: string }
     | ({ op: "list" } & Query<TypeName<W>>)
     | { op: "teleport"; id: string; map?: string; at: Point }
@@ -99,4 +120,6 @@ export interface Reply<W extends World = AnyWorld> {
   readonly result: Json;
   /** Of `ping`: the gateway's clock in Unix milliseconds. */
   readonly time: number;
+  /** Of `transact`: one for each command. That of a `spawn` has an id. */
+  readonly replies: readonly { readonly id: string }[];
 }

@@ -1,4 +1,4 @@
-import type { CallOptions, Change, Command, Keyed, Query, Reply, Spawn, View } from "./command.js";
+import type { CallOptions, Change, Command, Keyed, Query, Reply, Spawn, Step, View } from "./command.js";
 import { CommandError, messageOf } from "./errors.js";
 import type { EntityRecord, Level, Method, MethodName, Point, TypeName, World, Written } from "./world.js";
 
@@ -58,6 +58,11 @@ export abstract class Commands<W extends World> {
   }
 
   // The rest need the server role.
+
+  /** Makes up to 16 commands take effect together or not at all. A refusal has the `index` of the command refused. */
+  async transact(commands: readonly Step<W>[], options?: Keyed): Promise<Reply<W>["replies"]> {
+    return (await this.do({ ...options, op: "transact", commands })).replies;
+  }
 
   /** Finds an entity anywhere, by id or by map and name. */
   async get(which: string | { readonly map: string; readonly name: string }): Promise<EntityRecord<W>> {

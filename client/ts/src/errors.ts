@@ -26,6 +26,8 @@ export class CommandError extends Error {
   constructor(
     readonly code: Code,
     message: string,
+    /** Which command of a transaction was refused, from 0. */
+    readonly index?: number,
   ) {
     super(message);
   }

@@ -1,7 +1,7 @@
 export { type Block, type Chunk, type Locator, locate } from "./chunks/locator.js";
 export { type ChunkListener, Tracker } from "./chunks/tracker.js";
 export { Client, dial } from "./client.js";
-export type { CallOptions, Change, Command, Edit, Keyed, Query, Reply, Spawn, View } from "./command.js";
+export type { CallOptions, Change, Command, Edit, Keyed, Query, Reply, Spawn, Step, View } from "./command.js";
 export type { Target } from "./commands.js";
 export type { Crowd, Placer, Placing } from "./crowd.js";
 export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";

@@ -76,7 +76,7 @@ export class Issuer {
     try {
       body = encodeCommand(command, quiet, grant);
     } catch (thrown) {
-      refusal = new CommandError("invalid", messageOf(thrown));
+      refusal = thrown instanceof CommandError ? thrown : new CommandError("invalid", messageOf(thrown));
     }
     const request = new Request(command, body, quiet, grant, settle);
     refusal ??= this.outbox.refusal(request);

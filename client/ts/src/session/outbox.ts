@@ -34,6 +34,8 @@ export class Request implements Writing {
   ephemeral = false;
   readonly repeatable: boolean;
   readonly keyed: boolean;
+  /** How many commands it counts as, among those in flight. */
+  readonly weight: number;
 
   constructor(
     command: Command,
@@ -44,6 +46,7 @@ export class Request implements Writing {
   ) {
     this.repeatable = repeatableOps.includes(command.op);
     this.keyed = !!command.key;
+    this.weight = (command.op === "transact" && Math.min(command.commands?.length, 16)) || 1;
     this.mayRewrite = command.op === "set" && !command.key && Object.keys(command.if ?? {}).length === 0;
   }
 
@@ -59,6 +62,7 @@ export class Outbox {
   private queue: Request[] = [];
   private queuedBytes = 0;
   private readonly inFlight = new Map<number, Request>();
+  private inFlightWeight = 0;
   private current: { connection: Connection; welcome: Welcome } | undefined;
   private lastNumber = 0;
   private maxMessageBytes = Infinity;
@@ -117,6 +121,7 @@ export class Outbox {
     this.current = undefined;
     const requests = [...this.inFlight.values(), ...this.take(() => true)];
     this.inFlight.clear();
+    this.inFlightWeight = 0;
     for (const request of requests) {
       request.maybeApplied = request.firstSent !== undefined && !request.repeatable;
       if (request.ephemeral || (request.maybeApplied && !request.keyed)) {
@@ -142,6 +147,7 @@ export class Outbox {
     const request = this.inFlight.get(number);
     if (!request) return false;
     this.inFlight.delete(number);
+    this.inFlightWeight -= request.weight;
     request.mayRewrite = false;
     const uncertain = request.maybeApplied && outcome instanceof CommandError && outcome.code === "unavailable";
     request.settle(uncertain ? new CommandError("unknown", outcome.message) : outcome);
@@ -167,7 +173,8 @@ export class Outbox {
     let message: Writer | undefined;
     let sent = 0;
     for (const request of this.queue) {
-      if (!request.quiet && this.inFlight.size >= welcome.maxInFlight) break;
+      const full = this.inFlightWeight + request.weight > Math.max(welcome.maxInFlight, request.weight);
+      if (!request.quiet && full) break;
       if (message && message.length + request.body.length + overheadBytes > this.maxMessageBytes) {
         this.send(connection, message);
         message = undefined;
@@ -188,7 +195,9 @@ export class Outbox {
     request.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
     request.sinceMs = performance.now();
     this.queuedBytes -= request.body.length;
-    if (!request.quiet) this.inFlight.set(request.number, request);
+    if (request.quiet) return;
+    this.inFlight.set(request.number, request);
+    this.inFlightWeight += request.weight;
   }
 
   private ackIsDue({ ackEvery }: Welcome): boolean {

@@ -1,4 +1,4 @@
-import { entryOf, isFloat } from "./descriptors.js";
+import { entryOf, isFloat, type Member } from "./descriptors.js";
 import { fromBase64, frozenObject, type Json, type JsonObject, same, toBase64 } from "./json.js";
 import { asFloat, asList, asObject, asText, asWhole, normaliseKey, normaliseMember } from "./normalise.js";
 import { type Field, Form } from "./schema.js";
@@ -8,7 +8,7 @@ const maxSplicedBytes = 64 << 20;
 /** What an edit makes of a field's value. Throws if a gateway would refuse it. */
 export function applyEdit(field: Field, held: Json, edit: JsonObject): Json {
   const { member } = field;
-  if (edit.add !== undefined && field.form < Form.string && !member.enum) return add(field, held, edit.add);
+  if (edit.add !== undefined) return add(field, held, edit);
   if (edit.append !== undefined) {
     return Object.freeze([...asList(held), ...asList(normaliseMember(member, edit.append))]);
   }
@@ -27,10 +27,35 @@ export function applyEdit(field: Field, held: Json, edit: JsonObject): Json {
   throw new Error(`the edit does not suit ${field.name}`);
 }
 
-function add(field: Field, held: Json, operand: Json): Json {
-  if (!isFloat(field.member)) return field.fromWrite(String(asWhole(held) + asWhole(operand)));
-  const exact = field.form === Form.float ? Math.fround : Number;
-  return field.fromWrite(exact(asFloat(held)) + exact(asFloat(operand)));
+function add(field: Field, held: Json, edit: JsonObject): Json {
+  const [key, value] = entryOf(field.member) ?? [];
+  if (edit.entry == null && field.form < Form.string) return field.fromWrite(sum(field.member, held, edit, field));
+  if (edit.entry == null || !key || !value) throw new Error(`add does not suit ${field.name}`);
+  const entries = asObject(held);
+  const name = normaliseKey(key, String(edit.entry));
+  const before = Object.hasOwn(entries, name) ? entries[name] : 0;
+  return Object.freeze({ ...entries, [name]: normaliseMember(value, sum(value, before ?? 0, edit)) });
+}
+
+/** Throws if the sum is outside the edit's bounds. A float counts as it is rounded, and before any wrap. */
+function sum(member: Member, held: Json, { add = null, min, max }: JsonObject, field?: Field): Json {
+  const check = <N extends number | bigint>(read: (value: Json) => N, high: N, low = high): void => {
+    if ((min != null && high < read(min)) || (max != null && low > read(max))) throw new Error("out of bounds");
+  };
+  if (member.enum) throw new Error("add does not suit an enum");
+  if (!isFloat(member)) {
+    const whole = asWhole(held) + asWhole(add);
+    check(asWhole, whole);
+    return String(whole);
+  }
+  const scale = field?.scale;
+  const exact = member.kind === "float" && !scale ? Math.fround : Number;
+  const read = (value: Json) => exact(asFloat(value));
+  const total = read(held) + read(add);
+  const rounded = scale ? scale.fromSteps(scale.toSteps(total)) : exact(total);
+  const slack = (scale?.precision ?? 0) * 1e-6;
+  check(read, rounded + slack, rounded - slack);
+  return total;
 }
 
 function remove(held: readonly Json[], unwanted: readonly Json[]): Json {

@@ -1,7 +1,7 @@
 // Writes the message Command of client.proto.
 
 import type { Command, Edit } from "../command.js";
-import { codes } from "../errors.js";
+import { CommandError, codes, messageOf } from "../errors.js";
 import { fromBase64, stringify } from "../values/json.js";
 import { levels } from "../values/schema.js";
 import type { Point } from "../world.js";
@@ -11,7 +11,13 @@ import { type Wide, Writer } from "./protobuf.js";
 export function encodeCommand(command: Command, quiet: boolean, grant: Wide): Uint8Array {
   const id = command.op === "view" ? command.follow : "id" in command ? command.id : undefined;
   const [field, op] = encodeOp(command, new Writer(), grant);
-  return new Writer().number(2, quiet).text(3, command.key).id(4, id).message(field, op).finish();
+  return new Writer()
+    .number(2, quiet)
+    .text(3, command.key)
+    .number(27, seconds(command.key_for))
+    .id(4, id)
+    .message(field, op)
+    .finish();
 }
 
 function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
@@ -27,6 +33,9 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
       return [7, writes(op, 4, c.fields).message(3, point(c.at ?? [0, 0, 0]))];
     case "destroy":
       return [8, op];
+    case "transact":
+      for (const [index, step] of c.commands.entries()) op.bytes(1, encodeStep(step, index));
+      return [26, op];
     case "get":
       return [9, op.text(1, c.map).text(2, c.name)];
     case "list":
@@ -73,6 +82,30 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
   }
 }
 
+function encodeStep(step: Command, index: number): Uint8Array {
+  try {
+    return encodeCommand(step, false, 0);
+  } catch (thrown) {
+    throw new CommandError("invalid", messageOf(thrown), index);
+  }
+}
+
+const unitSeconds: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+
+/** Reads a `key_for`. */
+function seconds(duration: string | undefined): number {
+  if (duration === undefined) return 0;
+  let total = 0;
+  const rest = String(duration).replace(/(\d+(?:\.\d+)?)(ms|[smhd])/g, (_, count: string, unit: string) => {
+    total += Number(count) * (unitSeconds[unit] ?? 0);
+    return "";
+  });
+  if (rest || total <= 0 || total > 30 * 86_400) {
+    throw new Error(`key_for is a duration of up to 30 days, such as "72h", not ${stringify(duration)}`);
+  }
+  return Math.ceil(total);
+}
+
 /** The number in a protobuf enum whose first value is unspecified. */
 export function numberIn(names: readonly string[], name: string): number {
   if (!names.includes(name)) throw new Error(`${stringify(name)} is none of ${names.join(", ")}`);
@@ -101,6 +134,15 @@ function encodeEdit(edit: Edit): Writer {
   const [only] = given;
   if (!only || given.length > 1) throw new Error(`an edit takes just one of ${editOperands.join(", ")}`);
   const encoded = new Writer().text(1, edit.field);
+  const { min, max, entry } = edit as Extract<Edit, { add: unknown }>;
+  if ((min ?? max ?? entry) != null) {
+    if (only[0] !== "add") throw new Error("min, max and entry go only beside add");
+    const adjust = new Writer();
+    for (const [i, amount] of [only[1], min, max].entries()) if (amount != null) adjust.text(1 + i, stringify(amount));
+    // An empty key is still a key, which `text` would leave out.
+    if (entry != null) adjust.bytes(4, new TextEncoder().encode(String(entry)));
+    return encoded.message(8, adjust);
+  }
   if (only[0] !== "bytes") return encoded.text(2 + editOperands.indexOf(only[0]), stringify(only[1]));
   const { offset = 0, bytes } = edit as Extract<Edit, { bytes: unknown }>;
   if (offset >= 2 ** 32) throw new Error(`the offset ${offset} is out of range`);

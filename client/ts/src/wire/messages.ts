@@ -117,7 +117,8 @@ function readEvent(event: Records, decoder: FrameDecoder<unknown>): Event | unde
 function readReply(reply: Records, types: readonly EntityType[]): Reply | CommandError {
   if (reply.has(2)) {
     const failure = reply.message(2);
-    return new CommandError(codes[failure.number(1) - 1] ?? "unknown", failure.text(2));
+    const index = failure.has(3) ? failure.number(3) : undefined;
+    return new CommandError(codes[failure.number(1) - 1] ?? "unknown", failure.text(2), index);
   }
   return {
     id: reply.id(3),
@@ -125,6 +126,7 @@ function readReply(reply: Records, types: readonly EntityType[]): Reply | Comman
     next: reply.id(5),
     result: JSON.parse(reply.text(6) || "{}"),
     time: reply.number(7) / 1000,
+    replies: reply.messages(8).map((inner) => ({ id: inner.id(3) })),
   };
 }
 
