@@ -79,6 +79,8 @@ func (c *counter) Stored(_ time.Time, seq uint64) {
 	c.ready, c.waiting = append(c.ready, c.waiting...), nil
 }
 
+func (c *counter) FenceChecked(grain.FenceCheck) {}
+
 func (c *counter) Migrate(time.Time) { c.migrating = true }
 
 func (c *counter) Flush(now time.Time) (effects grain.Effects) {

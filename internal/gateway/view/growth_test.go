@@ -83,6 +83,10 @@ func (r *row) flushGroup(g grain.Grain) {
 				}
 			})
 		}
+		if effects.FenceCheck != 0 {
+			g.FenceChecked(effects.FenceCheck)
+			continue
+		}
 		if effects.Append == nil {
 			return
 		}

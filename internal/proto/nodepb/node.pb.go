@@ -245,6 +245,8 @@ const (
 	Redirect_REDIRECT_LATE Redirect = 6
 	// teleport: have group hold room for as many entities as depth says.
 	Redirect_REDIRECT_NO_ROOM Redirect = 7
+	// call: unstored_in names an earlier activation.
+	Redirect_REDIRECT_NEWER_EPOCH Redirect = 33
 	// The group cannot run the transaction alone.
 	Redirect_REDIRECT_COORDINATOR Redirect = 50
 )
@@ -260,6 +262,7 @@ var (
 		5:  "REDIRECT_NO_PARENT",
 		6:  "REDIRECT_LATE",
 		7:  "REDIRECT_NO_ROOM",
+		33: "REDIRECT_NEWER_EPOCH",
 		50: "REDIRECT_COORDINATOR",
 	}
 	Redirect_value = map[string]int32{
@@ -271,6 +274,7 @@ var (
 		"REDIRECT_NO_PARENT":   5,
 		"REDIRECT_LATE":        6,
 		"REDIRECT_NO_ROOM":     7,
+		"REDIRECT_NEWER_EPOCH": 33,
 		"REDIRECT_COORDINATOR": 50,
 	}
 )
@@ -384,6 +388,8 @@ type Envelope struct {
 	//	*Envelope_Challenge
 	//	*Envelope_Settle
 	//	*Envelope_Settled
+	//	*Envelope_Invitation
+	//	*Envelope_Heard
 	Body          isEnvelope_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -605,6 +611,24 @@ func (x *Envelope) GetSettled() *Serial {
 	return nil
 }
 
+func (x *Envelope) GetInvitation() *Invitation {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Invitation); ok {
+			return x.Invitation
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetHeard() *Heard {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Heard); ok {
+			return x.Heard
+		}
+	}
+	return nil
+}
+
 type isEnvelope_Body interface {
 	isEnvelope_Body()
 }
@@ -681,6 +705,15 @@ type Envelope_Settled struct {
 	Settled *Serial `protobuf:"bytes,32,opt,name=settled,proto3,oneof"`
 }
 
+type Envelope_Invitation struct {
+	// To the source of a hand-over that is not stored.
+	Invitation *Invitation `protobuf:"bytes,33,opt,name=invitation,proto3,oneof"`
+}
+
+type Envelope_Heard struct {
+	Heard *Heard `protobuf:"bytes,34,opt,name=heard,proto3,oneof"`
+}
+
 func (*Envelope_Commands) isEnvelope_Body() {}
 
 func (*Envelope_Outcomes) isEnvelope_Body() {}
@@ -712,6 +745,10 @@ func (*Envelope_Challenge) isEnvelope_Body() {}
 func (*Envelope_Settle) isEnvelope_Body() {}
 
 func (*Envelope_Settled) isEnvelope_Body() {}
+
+func (*Envelope_Invitation) isEnvelope_Body() {}
+
+func (*Envelope_Heard) isEnvelope_Body() {}
 
 // One router's commands for one group.
 type Commands struct {
@@ -830,6 +867,10 @@ type Command struct {
 	Expires int64 `protobuf:"varint,18,opt,name=expires,proto3" json:"expires,omitempty"`
 	// How many milliseconds the sender has waited for an answer from the entity's group, if that is long.
 	Waited uint32 `protobuf:"varint,19,opt,name=waited,proto3" json:"waited,omitempty"`
+	// call: the epoch of the activation that may answer without an append. Zero if none may, as for a repeat.
+	UnstoredIn uint64 `protobuf:"varint,33,opt,name=unstored_in,json=unstoredIn,proto3" json:"unstored_in,omitempty"`
+	// The directory has not named this group, so REDIRECT_ABSENT will decide nothing and needs no fence check.
+	Guessed bool `protobuf:"varint,34,opt,name=guessed,proto3" json:"guessed,omitempty"`
 	// Set for a step of a transaction, which has no place in its sender's order. seq only names the outcome.
 	Step Step `protobuf:"varint,50,opt,name=step,proto3,enum=ambit.node.v1.Step" json:"step,omitempty"`
 	// run, and the anchor's prepare.
@@ -1017,6 +1058,20 @@ func (x *Command) GetWaited() uint32 {
 	return 0
 }
 
+func (x *Command) GetUnstoredIn() uint64 {
+	if x != nil {
+		return x.UnstoredIn
+	}
+	return 0
+}
+
+func (x *Command) GetGuessed() bool {
+	if x != nil {
+		return x.Guessed
+	}
+	return false
+}
+
 func (x *Command) GetStep() Step {
 	if x != nil {
 		return x.Step
@@ -1135,7 +1190,9 @@ type Outcomes struct {
 	Done     []uint64   `protobuf:"varint,1,rep,packed,name=done,proto3" json:"done,omitempty"`
 	Outcomes []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
 	// Whose commands they were. A grain's next activation has the same address, and counts from 1 again.
-	Sender        uint64 `protobuf:"fixed64,3,opt,name=sender,proto3" json:"sender,omitempty"`
+	Sender uint64 `protobuf:"fixed64,3,opt,name=sender,proto3" json:"sender,omitempty"`
+	// The activation that answers.
+	Epoch         uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1191,6 +1248,58 @@ func (x *Outcomes) GetSender() uint64 {
 	return 0
 }
 
+func (x *Outcomes) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+// A router's word that it has taken some unstored outcomes, and so will not send their commands again.
+type Heard struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Replies       []*Serial              `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heard) Reset() {
+	*x = Heard{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heard) ProtoMessage() {}
+
+func (x *Heard) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heard.ProtoReflect.Descriptor instead.
+func (*Heard) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Heard) GetReplies() []*Serial {
+	if x != nil {
+		return x.Replies
+	}
+	return nil
+}
+
 // What became of one attempt at a command.
 type Outcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1212,6 +1321,10 @@ type Outcome struct {
 	Depth uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
 	// With REDIRECT_LATE: the group takes only commands that expire after this Unix second.
 	Horizon int64 `protobuf:"varint,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// call: the handler changed nothing stored, and a crash would forget that it has run.
+	Unstored bool `protobuf:"varint,33,opt,name=unstored,proto3" json:"unstored,omitempty"`
+	// With unstored: the call's effects wait for a Heard with this serial.
+	AwaitedAs *Serial `protobuf:"bytes,34,opt,name=awaited_as,json=awaitedAs,proto3" json:"awaited_as,omitempty"`
 	// run: the reply. prepare: the reply, if the anchor's group has run the transaction already.
 	Receipt *Receipt `protobuf:"bytes,50,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// prepare: the lock that was taken. With no nonce, receipt or failure, another transaction has the entity.
@@ -1222,7 +1335,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1347,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1360,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Outcome) GetSeq() uint64 {
@@ -1327,6 +1440,20 @@ func (x *Outcome) GetHorizon() int64 {
 	return 0
 }
 
+func (x *Outcome) GetUnstored() bool {
+	if x != nil {
+		return x.Unstored
+	}
+	return false
+}
+
+func (x *Outcome) GetAwaitedAs() *Serial {
+	if x != nil {
+		return x.AwaitedAs
+	}
+	return nil
+}
+
 func (x *Outcome) GetReceipt() *Receipt {
 	if x != nil {
 		return x.Receipt
@@ -1362,7 +1489,7 @@ type Follow struct {
 
 func (x *Follow) Reset() {
 	*x = Follow{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1501,7 @@ func (x *Follow) String() string {
 func (*Follow) ProtoMessage() {}
 
 func (x *Follow) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1514,7 @@ func (x *Follow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Follow.ProtoReflect.Descriptor instead.
 func (*Follow) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Follow) GetSlow() bool {
@@ -1471,7 +1598,7 @@ type Delta struct {
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1610,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1623,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Delta) GetKind() DeltaKind {
@@ -1625,7 +1752,7 @@ type Gone struct {
 
 func (x *Gone) Reset() {
 	*x = Gone{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1764,7 @@ func (x *Gone) String() string {
 func (*Gone) ProtoMessage() {}
 
 func (x *Gone) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1777,7 @@ func (x *Gone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gone.ProtoReflect.Descriptor instead.
 func (*Gone) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Gone) GetId() uint64 {
@@ -1688,7 +1815,7 @@ type Letters struct {
 
 func (x *Letters) Reset() {
 	*x = Letters{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1827,7 @@ func (x *Letters) String() string {
 func (*Letters) ProtoMessage() {}
 
 func (x *Letters) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1840,7 @@ func (x *Letters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letters.ProtoReflect.Descriptor instead.
 func (*Letters) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Letters) GetLetters() []*Letter {
@@ -1771,7 +1898,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1910,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1923,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Query) GetNumber() uint64 {
@@ -2106,7 +2233,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2245,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2258,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reserve) GetIndex() string {
@@ -2189,7 +2316,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2201,7 +2328,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2214,7 +2341,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Room) GetId() uint64 {
@@ -2243,7 +2370,7 @@ type SessionRenewal struct {
 
 func (x *SessionRenewal) Reset() {
 	*x = SessionRenewal{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2382,7 @@ func (x *SessionRenewal) String() string {
 func (*SessionRenewal) ProtoMessage() {}
 
 func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2395,7 @@ func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRenewal.ProtoReflect.Descriptor instead.
 func (*SessionRenewal) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SessionRenewal) GetSessions() []*Session {
@@ -2309,7 +2436,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2321,7 +2448,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2334,7 +2461,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *QueryResult) GetNumber() uint64 {
@@ -2414,7 +2541,7 @@ type PresenceChanges struct {
 
 func (x *PresenceChanges) Reset() {
 	*x = PresenceChanges{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2426,7 +2553,7 @@ func (x *PresenceChanges) String() string {
 func (*PresenceChanges) ProtoMessage() {}
 
 func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2439,7 +2566,7 @@ func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceChanges.ProtoReflect.Descriptor instead.
 func (*PresenceChanges) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PresenceChanges) GetSerial() *Serial {
@@ -2475,7 +2602,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2487,7 +2614,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2500,7 +2627,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -2529,7 +2656,7 @@ type ServedMethods struct {
 
 func (x *ServedMethods) Reset() {
 	*x = ServedMethods{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2668,7 @@ func (x *ServedMethods) String() string {
 func (*ServedMethods) ProtoMessage() {}
 
 func (x *ServedMethods) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2681,7 @@ func (x *ServedMethods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedMethods.ProtoReflect.Descriptor instead.
 func (*ServedMethods) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ServedMethods) GetMethods() []string {
@@ -2583,7 +2710,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2595,7 +2722,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2608,7 +2735,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -2629,7 +2756,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xda\a\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xc5\b\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
@@ -2652,13 +2779,17 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eserved_methods\x18\x11 \x01(\v2\x1c.ambit.node.v1.ServedMethodsH\x00R\rservedMethods\x125\n" +
 	"\tchallenge\x18\x1e \x01(\v2\x15.ambit.node.v1.SerialH\x00R\tchallenge\x12/\n" +
 	"\x06settle\x18\x1f \x01(\v2\x15.ambit.node.v1.SerialH\x00R\x06settle\x121\n" +
-	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettledB\x06\n" +
+	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettled\x12;\n" +
+	"\n" +
+	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationH\x00R\n" +
+	"invitation\x12,\n" +
+	"\x05heard\x18\" \x01(\v2\x14.ambit.node.v1.HeardH\x00R\x05heardB\x06\n" +
 	"\x04body\"\x86\x01\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xea\x06\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xa5\a\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2682,7 +2813,10 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x17\n" +
 	"\aroom_in\x18\x1f \x01(\tR\x06roomIn\x12\x18\n" +
 	"\aexpires\x18\x12 \x01(\x03R\aexpires\x12\x16\n" +
-	"\x06waited\x18\x13 \x01(\rR\x06waited\x12'\n" +
+	"\x06waited\x18\x13 \x01(\rR\x06waited\x12\x1f\n" +
+	"\vunstored_in\x18! \x01(\x04R\n" +
+	"unstoredIn\x12\x18\n" +
+	"\aguessed\x18\" \x01(\bR\aguessed\x12'\n" +
 	"\x04step\x182 \x01(\x0e2\x13.ambit.node.v1.StepR\x04step\x12<\n" +
 	"\vtransaction\x183 \x01(\v2\x1a.ambit.node.v1.TransactionR\vtransaction\x12'\n" +
 	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\"\xc5\x01\n" +
@@ -2693,11 +2827,14 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"keySeconds\x12\x16\n" +
 	"\x06anchor\x18\x04 \x01(\x06R\x06anchor\x12$\n" +
 	"\x0ein_doubt_until\x18\x05 \x01(\x03R\finDoubtUntil\x12-\n" +
-	"\x05hints\x18\x06 \x03(\v2\x17.ambit.node.v1.LocationR\x05hints\"j\n" +
+	"\x05hints\x18\x06 \x03(\v2\x17.ambit.node.v1.LocationR\x05hints\"\x80\x01\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x16.ambit.node.v1.OutcomeR\boutcomes\x12\x16\n" +
-	"\x06sender\x18\x03 \x01(\x06R\x06sender\"\xab\x03\n" +
+	"\x06sender\x18\x03 \x01(\x06R\x06sender\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\"8\n" +
+	"\x05Heard\x12/\n" +
+	"\areplies\x18\x01 \x03(\v2\x15.ambit.node.v1.SerialR\areplies\"\xfd\x03\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x123\n" +
@@ -2710,7 +2847,10 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
 	" \x01(\rR\x05depth\x12\x18\n" +
-	"\ahorizon\x18\v \x01(\x03R\ahorizon\x120\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\x12\x1a\n" +
+	"\bunstored\x18! \x01(\bR\bunstored\x124\n" +
+	"\n" +
+	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
 	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
 	"\x05nonce\x183 \x01(\x06R\x05nonce\"\xbb\x01\n" +
 	"\x06Follow\x12\x12\n" +
@@ -2841,7 +2981,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x1bINTERNAL_COMMAND_OWNER_LEFT\x10\x02\x12\x1f\n" +
 	"\x1bINTERNAL_COMMAND_OWNER_BACK\x10\x03\x12\x1b\n" +
 	"\x17INTERNAL_COMMAND_JOINED\x10\x04\x12\x19\n" +
-	"\x15INTERNAL_COMMAND_LEFT\x10\x05*\xcf\x01\n" +
+	"\x15INTERNAL_COMMAND_LEFT\x10\x05*\xe9\x01\n" +
 	"\bRedirect\x12\x18\n" +
 	"\x14REDIRECT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREDIRECT_MOVED\x10\x01\x12\x13\n" +
@@ -2851,6 +2991,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x12REDIRECT_NO_PARENT\x10\x05\x12\x11\n" +
 	"\rREDIRECT_LATE\x10\x06\x12\x14\n" +
 	"\x10REDIRECT_NO_ROOM\x10\a\x12\x18\n" +
+	"\x14REDIRECT_NEWER_EPOCH\x10!\x12\x18\n" +
 	"\x14REDIRECT_COORDINATOR\x102*n\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
@@ -2871,7 +3012,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Step)(0),                // 1: ambit.node.v1.Step
@@ -2883,106 +3024,112 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*Command)(nil),          // 7: ambit.node.v1.Command
 	(*Transaction)(nil),      // 8: ambit.node.v1.Transaction
 	(*Outcomes)(nil),         // 9: ambit.node.v1.Outcomes
-	(*Outcome)(nil),          // 10: ambit.node.v1.Outcome
-	(*Follow)(nil),           // 11: ambit.node.v1.Follow
-	(*Delta)(nil),            // 12: ambit.node.v1.Delta
-	(*Gone)(nil),             // 13: ambit.node.v1.Gone
-	(*Letters)(nil),          // 14: ambit.node.v1.Letters
-	(*Query)(nil),            // 15: ambit.node.v1.Query
-	(*Reserve)(nil),          // 16: ambit.node.v1.Reserve
-	(*Room)(nil),             // 17: ambit.node.v1.Room
-	(*SessionRenewal)(nil),   // 18: ambit.node.v1.SessionRenewal
-	(*QueryResult)(nil),      // 19: ambit.node.v1.QueryResult
-	(*PresenceChanges)(nil),  // 20: ambit.node.v1.PresenceChanges
-	(*Eviction)(nil),         // 21: ambit.node.v1.Eviction
-	(*ServedMethods)(nil),    // 22: ambit.node.v1.ServedMethods
-	(*GrainState)(nil),       // 23: ambit.node.v1.GrainState
-	(*Serial)(nil),           // 24: ambit.node.v1.Serial
-	(*Event)(nil),            // 25: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 26: ambit.client.v1.Answer
-	(*clientpb.Command)(nil), // 27: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 28: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 29: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 30: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 31: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 32: ambit.node.v1.Fence
-	(*Lock)(nil),             // 33: ambit.node.v1.Lock
-	(*Location)(nil),         // 34: ambit.node.v1.Location
-	(*Entity)(nil),           // 35: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 36: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 37: ambit.node.v1.Letter
-	(*Session)(nil),          // 38: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 39: ambit.client.v1.List
-	(*clientpb.Goodbye)(nil), // 40: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 41: ambit.node.v1.Record
+	(*Heard)(nil),            // 10: ambit.node.v1.Heard
+	(*Outcome)(nil),          // 11: ambit.node.v1.Outcome
+	(*Follow)(nil),           // 12: ambit.node.v1.Follow
+	(*Delta)(nil),            // 13: ambit.node.v1.Delta
+	(*Gone)(nil),             // 14: ambit.node.v1.Gone
+	(*Letters)(nil),          // 15: ambit.node.v1.Letters
+	(*Query)(nil),            // 16: ambit.node.v1.Query
+	(*Reserve)(nil),          // 17: ambit.node.v1.Reserve
+	(*Room)(nil),             // 18: ambit.node.v1.Room
+	(*SessionRenewal)(nil),   // 19: ambit.node.v1.SessionRenewal
+	(*QueryResult)(nil),      // 20: ambit.node.v1.QueryResult
+	(*PresenceChanges)(nil),  // 21: ambit.node.v1.PresenceChanges
+	(*Eviction)(nil),         // 22: ambit.node.v1.Eviction
+	(*ServedMethods)(nil),    // 23: ambit.node.v1.ServedMethods
+	(*GrainState)(nil),       // 24: ambit.node.v1.GrainState
+	(*Serial)(nil),           // 25: ambit.node.v1.Serial
+	(*Event)(nil),            // 26: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 27: ambit.client.v1.Answer
+	(*Invitation)(nil),       // 28: ambit.node.v1.Invitation
+	(*clientpb.Command)(nil), // 29: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 30: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 31: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 32: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 33: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 34: ambit.node.v1.Fence
+	(*Lock)(nil),             // 35: ambit.node.v1.Lock
+	(*Location)(nil),         // 36: ambit.node.v1.Location
+	(*Entity)(nil),           // 37: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 38: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 39: ambit.node.v1.Letter
+	(*Session)(nil),          // 40: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 41: ambit.client.v1.List
+	(*clientpb.Goodbye)(nil), // 42: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 43: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
 	6,  // 1: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
 	9,  // 2: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
-	12, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
-	11, // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
-	15, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	19, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
-	14, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	24, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	25, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	26, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	21, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	22, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	24, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	24, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	24, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	7,  // 16: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	27, // 17: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	28, // 18: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	29, // 19: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
-	2,  // 20: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	30, // 21: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	31, // 22: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	32, // 23: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
-	1,  // 24: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
-	8,  // 25: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	33, // 26: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	34, // 27: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
-	10, // 28: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	3,  // 29: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	30, // 30: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	35, // 31: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	36, // 32: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 33: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	35, // 34: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	25, // 35: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	13, // 36: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	35, // 37: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	37, // 38: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	24, // 39: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	16, // 40: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	16, // 41: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	38, // 42: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	38, // 43: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	18, // 44: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	24, // 45: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	39, // 46: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	17, // 47: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	33, // 48: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 49: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	38, // 50: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	30, // 51: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	34, // 52: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	38, // 53: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	20, // 54: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	35, // 55: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	24, // 56: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	38, // 57: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	40, // 58: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	38, // 59: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	41, // 60: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	13, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
+	12, // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
+	16, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
+	20, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
+	15, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
+	25, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	26, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	27, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	22, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	23, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
+	25, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	25, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	25, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	28, // 16: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
+	10, // 17: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
+	7,  // 18: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	29, // 19: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	30, // 20: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	31, // 21: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	2,  // 22: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
+	32, // 23: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	33, // 24: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	34, // 25: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	1,  // 26: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
+	8,  // 27: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
+	35, // 28: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	36, // 29: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	11, // 30: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	25, // 31: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	3,  // 32: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	32, // 33: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	37, // 34: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	25, // 35: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	38, // 36: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 37: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	37, // 38: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	26, // 39: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	14, // 40: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	37, // 41: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	39, // 42: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	25, // 43: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	17, // 44: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	17, // 45: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	40, // 46: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	40, // 47: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	19, // 48: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	25, // 49: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	41, // 50: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	18, // 51: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	35, // 52: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 53: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	40, // 54: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	32, // 55: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	36, // 56: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	40, // 57: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	21, // 58: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	37, // 59: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	25, // 60: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	40, // 61: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	42, // 62: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	40, // 63: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	43, // 64: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -3008,8 +3155,10 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Challenge)(nil),
 		(*Envelope_Settle)(nil),
 		(*Envelope_Settled)(nil),
+		(*Envelope_Invitation)(nil),
+		(*Envelope_Heard)(nil),
 	}
-	file_ambit_node_v1_node_proto_msgTypes[10].OneofWrappers = []any{
+	file_ambit_node_v1_node_proto_msgTypes[11].OneofWrappers = []any{
 		(*Query_Locate)(nil),
 		(*Query_ReadIndex)(nil),
 		(*Query_Reserve)(nil),
@@ -3033,7 +3182,7 @@ func file_ambit_node_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -218,6 +218,8 @@ type Record struct {
 	Horizon int64 `protobuf:"varint,15,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	// From a group at rest: the clock by which its entities' times are stated, in Unix microseconds.
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
+	// Only in a migration, and never stored.
+	Guests []*Guest `protobuf:"bytes,33,rep,name=guests,proto3" json:"guests,omitempty"`
 	// Directory partitions.
 	Locations    []*Location   `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	IndexEntries []*IndexEntry `protobuf:"bytes,11,rep,name=index_entries,json=indexEntries,proto3" json:"index_entries,omitempty"`
@@ -362,6 +364,13 @@ func (x *Record) GetRestedAt() int64 {
 		return x.RestedAt
 	}
 	return 0
+}
+
+func (x *Record) GetGuests() []*Guest {
+	if x != nil {
+		return x.Guests
+	}
+	return nil
 }
 
 func (x *Record) GetLocations() []*Location {
@@ -1856,7 +1865,9 @@ type Letter struct {
 	// Nobody waits for it, so both ends store it with their next checkpoint.
 	Lazy bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
 	// A hand-over within an instance whose source has been sealed since, so its entities are destroyed. This is never stored.
-	SourceSealed  bool `protobuf:"varint,23,opt,name=source_sealed,json=sourceSealed,proto3" json:"source_sealed,omitempty"`
+	SourceSealed bool `protobuf:"varint,23,opt,name=source_sealed,json=sourceSealed,proto3" json:"source_sealed,omitempty"`
+	// Only for a hand-over that is not stored, which its target takes only with this.
+	Invitation    *Invitation `protobuf:"bytes,33,opt,name=invitation,proto3" json:"invitation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2025,6 +2036,13 @@ func (x *Letter) GetSourceSealed() bool {
 	return false
 }
 
+func (x *Letter) GetInvitation() *Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
 type isLetter_Body interface {
 	isLetter_Body()
 }
@@ -2101,6 +2119,132 @@ func (*Letter_Birth) isLetter_Body() {}
 
 func (*Letter_Heard) isLetter_Body() {}
 
+// Names a group's memory of one sender's hand-overs that are not stored.
+type Invitation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the memory began: the group's epoch, and a count.
+	Since *Serial `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// How often the instance has been dropped since.
+	Drops         uint64 `protobuf:"varint,2,opt,name=drops,proto3" json:"drops,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invitation) Reset() {
+	*x = Invitation{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invitation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invitation) ProtoMessage() {}
+
+func (x *Invitation) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
+func (*Invitation) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Invitation) GetSince() *Serial {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Invitation) GetDrops() uint64 {
+	if x != nil {
+		return x.Drops
+	}
+	return 0
+}
+
+// A group's memory of a sender that it has invited.
+type Guest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Grain      string                 `protobuf:"bytes,1,opt,name=grain,proto3" json:"grain,omitempty"`
+	Invitation *Invitation            `protobuf:"bytes,2,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	// The last letter that it took.
+	Taken *Serial `protobuf:"bytes,3,opt,name=taken,proto3" json:"taken,omitempty"`
+	// Unix seconds.
+	InvitedAt     int64 `protobuf:"varint,4,opt,name=invited_at,json=invitedAt,proto3" json:"invited_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Guest) Reset() {
+	*x = Guest{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Guest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Guest) ProtoMessage() {}
+
+func (x *Guest) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Guest.ProtoReflect.Descriptor instead.
+func (*Guest) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Guest) GetGrain() string {
+	if x != nil {
+		return x.Grain
+	}
+	return ""
+}
+
+func (x *Guest) GetInvitation() *Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
+func (x *Guest) GetTaken() *Serial {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
+func (x *Guest) GetInvitedAt() int64 {
+	if x != nil {
+		return x.InvitedAt
+	}
+	return 0
+}
+
 // Orders a grain's letters, across its activations.
 type Serial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2112,7 +2256,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2268,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2281,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2167,7 +2311,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2323,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2336,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2236,7 +2380,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2248,7 +2392,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2261,7 +2405,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2331,7 +2475,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2487,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2500,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Event) GetId() uint64 {
@@ -2455,7 +2599,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2467,7 +2611,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2480,7 +2624,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -2551,7 +2695,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +2707,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +2720,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Child) GetGrain() string {
@@ -2615,7 +2759,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2627,7 +2771,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +2784,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -2683,7 +2827,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2695,7 +2839,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2708,7 +2852,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Location) GetId() uint64 {
@@ -2796,7 +2940,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2808,7 +2952,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2821,7 +2965,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -2911,7 +3055,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3067,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3080,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Session) GetUser() string {
@@ -2985,7 +3129,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xa8\a\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xd6\a\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -3001,7 +3145,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04kept\x18\x0e \x03(\tR\x04kept\x12/\n" +
 	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x12\x18\n" +
 	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x12\x1b\n" +
-	"\trested_at\x18\x10 \x01(\x03R\brestedAt\x125\n" +
+	"\trested_at\x18\x10 \x01(\x03R\brestedAt\x12,\n" +
+	"\x06guests\x18! \x03(\v2\x14.ambit.node.v1.GuestR\x06guests\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x12>\n" +
 	"\rindex_entries\x18\v \x03(\v2\x19.ambit.node.v1.IndexEntryR\findexEntries\x122\n" +
@@ -3133,7 +3278,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06digest\x18\b \x01(\x06R\x06digest\x12\x12\n" +
 	"\x04long\x18\f \x01(\bR\x04long\x12\x16\n" +
 	"\x06spawns\x182 \x03(\x06R\x06spawns\x12 \n" +
-	"\vcoordinated\x183 \x01(\bR\vcoordinated\"\x9d\x05\n" +
+	"\vcoordinated\x183 \x01(\bR\vcoordinated\"\xd8\x05\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -3152,8 +3297,23 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x05birth\x182 \x01(\v2\x14.ambit.node.v1.BirthH\x00R\x05birth\x12\x16\n" +
 	"\x05heard\x183 \x01(\fH\x00R\x05heard\x12\x12\n" +
 	"\x04lazy\x18\b \x01(\bR\x04lazy\x12#\n" +
-	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealedB\x06\n" +
-	"\x04body\"4\n" +
+	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealed\x129\n" +
+	"\n" +
+	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationR\n" +
+	"invitationB\x06\n" +
+	"\x04body\"O\n" +
+	"\n" +
+	"Invitation\x12+\n" +
+	"\x05since\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x05since\x12\x14\n" +
+	"\x05drops\x18\x02 \x01(\x04R\x05drops\"\xa4\x01\n" +
+	"\x05Guest\x12\x14\n" +
+	"\x05grain\x18\x01 \x01(\tR\x05grain\x129\n" +
+	"\n" +
+	"invitation\x18\x02 \x01(\v2\x19.ambit.node.v1.InvitationR\n" +
+	"invitation\x12+\n" +
+	"\x05taken\x18\x03 \x01(\v2\x15.ambit.node.v1.SerialR\x05taken\x12\x1d\n" +
+	"\n" +
+	"invited_at\x18\x04 \x01(\x03R\tinvitedAt\"4\n" +
 	"\x06Serial\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\"b\n" +
@@ -3262,7 +3422,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -3285,84 +3445,91 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Mark)(nil),             // 18: ambit.node.v1.Mark
 	(*Receipt)(nil),          // 19: ambit.node.v1.Receipt
 	(*Letter)(nil),           // 20: ambit.node.v1.Letter
-	(*Serial)(nil),           // 21: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 22: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 23: ambit.node.v1.Handover
-	(*Event)(nil),            // 24: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 25: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 26: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 27: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 28: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 29: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 30: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 31: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 32: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 33: ambit.client.v1.Command
-	(*clientpb.Failure)(nil), // 34: ambit.client.v1.Failure
+	(*Invitation)(nil),       // 21: ambit.node.v1.Invitation
+	(*Guest)(nil),            // 22: ambit.node.v1.Guest
+	(*Serial)(nil),           // 23: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 24: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 25: ambit.node.v1.Handover
+	(*Event)(nil),            // 26: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 27: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 28: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 29: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 30: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 31: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 32: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 33: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 34: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 35: ambit.client.v1.Command
+	(*clientpb.Failure)(nil), // 36: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	20, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	22, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	24, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	26, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	28, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
 	19, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	22, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	27, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	24, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	29, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
 	12, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	28, // 11: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	29, // 12: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	30, // 13: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	6,  // 14: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	13, // 15: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	17, // 16: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	18, // 17: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	9,  // 18: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	5,  // 19: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	17, // 20: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	19, // 21: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	7,  // 22: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	4,  // 23: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	10, // 24: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	11, // 25: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	31, // 26: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	32, // 27: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	33, // 28: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	33, // 29: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	25, // 30: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	31, // 31: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	15, // 32: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	16, // 33: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	14, // 34: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	31, // 35: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	34, // 36: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	21, // 37: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	23, // 38: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	28, // 39: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	29, // 40: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 41: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	12, // 42: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 43: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	29, // 44: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	30, // 45: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	8,  // 46: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	21, // 47: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 48: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	19, // 49: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	24, // 50: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 51: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	17, // 52: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	25, // 53: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 54: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	21, // 55: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 56: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	22, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	30, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	31, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	32, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	6,  // 15: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	13, // 16: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	17, // 17: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	18, // 18: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	9,  // 19: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	5,  // 20: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	17, // 21: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	19, // 22: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	7,  // 23: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	4,  // 24: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	10, // 25: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	11, // 26: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	33, // 27: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	34, // 28: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	35, // 29: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	35, // 30: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	27, // 31: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	33, // 32: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	15, // 33: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	16, // 34: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	14, // 35: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	33, // 36: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	36, // 37: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	23, // 38: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	25, // 39: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	30, // 40: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	31, // 41: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 42: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	12, // 43: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 44: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	31, // 45: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	32, // 46: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	8,  // 47: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	21, // 48: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	23, // 49: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	21, // 50: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	23, // 51: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	23, // 52: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 53: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	19, // 54: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	26, // 55: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 56: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	17, // 57: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	27, // 58: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 59: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	23, // 60: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 61: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -3390,7 +3557,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

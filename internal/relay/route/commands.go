@@ -66,6 +66,8 @@ type command struct {
 	lastFailure *clientpb.Failure
 	// redirected means that the last attempt was redirected while older commands were unanswered.
 	redirected bool
+	// repeated means that an attempt has been sent while an earlier one was unanswered.
+	repeated bool
 }
 
 func (c *command) mayBeApplied() bool { return c.unapplied < c.attempts }
@@ -227,6 +229,7 @@ func (r *Router) send(q *queue) {
 		if !c.mayBeApplied() {
 			c.expires = batch.GetExpires() + q.clockAhead
 		}
+		unstoredIn := r.unstoredIn(c)
 		c.attempts++
 		c.redirected = false
 		waited := r.now.Sub(c.waitingSince)
@@ -234,7 +237,9 @@ func (r *Router) send(q *queue) {
 		if asMove {
 			batch.Moves = nodepb.AppendMove(batch.Moves, c.seq, after, c.encodedMove)
 		} else {
-			batch.Commands = append(batch.Commands, c.attempt(after, waited))
+			body := c.attempt(after, waited)
+			body.UnstoredIn, body.Guessed = unstoredIn, q.located.GetGroup() != q.group
+			batch.Commands = append(batch.Commands, body)
 		}
 	}
 }
@@ -297,15 +302,17 @@ func (r *Router) batchFor(group string) *nodepb.Commands {
 }
 
 func (r *Router) receiveOutcomes(from string, outcomes *nodepb.Outcomes) {
+	r.noteEpoch(from, outcomes.GetEpoch())
 	for _, seq := range outcomes.GetDone() {
 		if c := r.commands.get(seq); c != nil {
 			r.ran(c, nil)
 		}
 	}
+	var heard []*nodepb.Serial
 	for _, outcome := range outcomes.GetOutcomes() {
 		c := r.commands.get(outcome.GetSeq())
 		switch {
-		case c == nil:
+		case c == nil, outcome.GetUnstored() && !c.mayHear(outcome):
 		case outcome.GetRedirect() != nodepb.Redirect_REDIRECT_UNSPECIFIED:
 			r.redirect(c, from, outcome)
 		case outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND:
@@ -316,9 +323,13 @@ func (r *Router) receiveOutcomes(from string, outcomes *nodepb.Outcomes) {
 			if outcome.GetSpawned() != 0 {
 				r.Remember(outcome.GetSpawned(), outcome.GetGroup())
 			}
+			if reply := outcome.GetAwaitedAs(); reply != nil {
+				heard = append(heard, reply)
+			}
 			r.ran(c, outcome)
 		}
 	}
+	r.sendHeard(from, heard)
 }
 
 // ran ends a command that a group has run.

@@ -46,6 +46,8 @@ type Router struct {
 	queues, ready, delayed []*queue
 	delayedUntil           time.Time
 	locations              locationCache
+	// epochs holds the newest activation of each group that has answered.
+	epochs map[string]uint64
 
 	lastQuery  uint64
 	queries    map[uint64]*query
@@ -64,7 +66,7 @@ type Router struct {
 func New(config Config) *Router {
 	return &Router{
 		Config: config, byEntity: map[uint64]*queue{}, locations: locationCache{newer: map[uint64]string{}},
-		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
+		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{}, epochs: map[string]uint64{},
 		// A result for an earlier router at the same address must not pass for this one's.
 		lastQuery: config.Sender >> 1,
 	}

@@ -36,6 +36,8 @@ type Core struct {
 	needsFenceCheck, checkingFence          bool
 	// checkedFrom is what lastSeq was when the fence check began.
 	checkedFrom uint64
+	// askedCheck is a fence check that the grain has asked for, and reading the one that the shell is making for it.
+	askedCheck, reading grain.FenceCheck
 }
 
 // Effects is what the shell must do.
@@ -120,11 +122,14 @@ func (c *Core) RequireFenceCheck() { c.needsFenceCheck = true }
 
 // FenceChecked says where the journal ended.
 func (c *Core) FenceChecked(found uint64) {
-	c.checkingFence = false
+	check := c.reading
+	c.checkingFence, c.reading = false, 0
 	// An append that began meanwhile may have moved the end, and is a fence check in itself.
 	appended := c.appending || c.lastSeq != c.checkedFrom
 	if found != c.checkedFrom && !appended {
 		c.Fenced()
+	} else if found == c.checkedFrom && check != 0 {
+		c.grain.FenceChecked(check)
 	}
 }
 
@@ -155,7 +160,9 @@ func (c *Core) Flush(now time.Time) Effects {
 		write.Record = bytes.Clone(write.Record)
 		effects.Append, effects.Claim = &write, !c.claimed
 		c.appending, c.claimed = true, true
+		c.askedCheck = 0
 	}
+	c.askedCheck = max(c.askedCheck, asked.FenceCheck)
 	switch {
 	case asked.Stopped:
 		c.end = &End{}
@@ -163,8 +170,11 @@ func (c *Core) Flush(now time.Time) Effects {
 			c.end.GrainState, _ = asked.GrainState.MarshalVT()
 		}
 		effects.End = c.end
-	case c.needsFenceCheck && !c.checkingFence && !c.appending:
-		c.needsFenceCheck, c.checkingFence = false, true
+	case c.checkingFence || c.reading != 0 || c.appending:
+	case c.needsFenceCheck || c.askedCheck != 0:
+		// The grain's own checks hold back only its output, and not its mail.
+		c.checkingFence, c.reading = c.needsFenceCheck, c.askedCheck
+		c.needsFenceCheck, c.askedCheck = false, 0
 		c.checkedFrom = c.lastSeq
 		effects.CheckFence = true
 	}

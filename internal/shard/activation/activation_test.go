@@ -22,6 +22,7 @@ type puppet struct {
 
 func (p *puppet) Restore(_ time.Time, records []*nodepb.Record, _ uint64) { p.records = records }
 func (p *puppet) Stored(_ time.Time, seq uint64)                          { p.stored = seq }
+func (p *puppet) FenceChecked(grain.FenceCheck)                           {}
 func (p *puppet) Migrate(time.Time)                                       { p.migrating = true }
 
 func (p *puppet) Flush(time.Time) grain.Effects {

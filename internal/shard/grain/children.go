@@ -133,6 +133,8 @@ func (k *Kernel) Inactive() bool { return k.activity != active }
 
 func (k *Kernel) reportActivity(parent string, activity nodepb.Activity) {
 	k.activity, k.Unsaved.Activity = activity, activity
+	// A drop passes over a vacant group, so no invitation may outlast the activity.
+	clear(k.guests.byName)
 	k.SendLetter(&nodepb.Letter{To: parent, Body: &nodepb.Letter_Activity{Activity: activity}})
 }
 
@@ -148,6 +150,9 @@ func (k *Kernel) idleTimeout() time.Duration {
 func (k *Kernel) stopIfIdle() (wakeAt time.Time) {
 	parent, hasParent := k.Key.Parent()
 	idleAt := k.usedAt.Add(k.idleTimeout())
+	if lapsesAt := k.guests.invitedAt.Add(invitationLasts); lapsesAt.After(idleAt) {
+		idleAt = lapsesAt
+	}
 	switch {
 	case !hasParent:
 		return time.Time{}

@@ -5,6 +5,7 @@
 //   - a journal that fences out a replaced activation (journal.go),
 //   - output that waits until what it tells of is stored (outbox.go),
 //   - letters to other grains that arrive once despite crashes (letters.go sends, inbox.go receives),
+//   - ways to do without an append where nothing stored has changed (fence.go, unstored.go, invitations.go),
 //   - a parent grain that activates it again after a crash (children.go).
 package grain
 
@@ -29,6 +30,8 @@ type Grain interface {
 	// Stored says that the outstanding append is in the journal, at seq. The shell retries an append until it
 	// knows the outcome. If another activation has appended first, the shell drops the grain.
 	Stored(now time.Time, seq uint64)
+	// FenceChecked says that the journal still ended with this activation's last append, when read for that check.
+	FenceChecked(check FenceCheck)
 	// Migrate asks the grain to store everything and stop, so that another shard can run it.
 	// The shell keeps later messages for the successor.
 	Migrate(now time.Time)
@@ -44,6 +47,8 @@ type Effects struct {
 	Send []*nodepb.Envelope
 	// Append is never set while an earlier one is outstanding.
 	Append *nodepb.Append
+	// FenceCheck, unless zero, asks the shell to read where the journal ends. It needs no answer if an append follows.
+	FenceCheck FenceCheck
 	// WakeAt is when to call Flush if nothing happens sooner. Zero means never.
 	WakeAt time.Time
 	// Stopped means that all is stored and the grain is finished, because it migrates or was idle.

@@ -55,26 +55,32 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 	}
 	k.Skew = k.Now.Sub(time.UnixMicro(batch.GetSentAt()))
 	var last *nodepb.Serial
-	urgent := false
+	urgent, stored := false, false
 	for _, letter := range batch.GetLetters() {
 		taken := k.receiveOnce(from, letter, batch.GetProof())
 		if !taken {
 			break
 		}
 		last = letter.GetSerial()
-		urgent = urgent || !letter.GetLazy()
+		urgent, stored = urgent || !letter.GetLazy(), stored || isStored(letter)
 	}
 	if last == nil {
+		return
+	}
+	ack := &nodepb.Envelope{
+		Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Delivered{Delivered: last},
+		Sealed: k.Sealed() && k.Children.active[from],
+	}
+	if !stored {
+		// A batch starts with its sender's oldest letter, so this acknowledges no stored one.
+		k.SendNow(ack)
 		return
 	}
 	if urgent && k.journal.dirty() {
 		k.Commit()
 	}
 	k.outbox.acks.needs = k.journal.covering()
-	k.outbox.acks.push(&nodepb.Envelope{
-		Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Delivered{Delivered: last},
-		Sealed: k.Sealed() && k.Children.active[from],
-	})
+	k.outbox.acks.push(ack)
 }
 
 // receiveOnce reports whether the letter has been taken, now or before.
@@ -87,6 +93,8 @@ func (k *Kernel) receiveOnce(from string, letter *nodepb.Letter, answered *nodep
 	case k.Key.Kind == space.DirectoryGrain:
 		// The directory remembers no senders, since revisions make a repeat harmless.
 		return k.machine.ReceiveLetter(letter)
+	case !isStored(letter):
+		return k.receiveUnstored(from, letter)
 	case last == nil && (answered.GetEpoch() != k.Epoch || answered.GetCount() != k.inbox.forgotten):
 		challenge := &nodepb.Serial{Epoch: k.Epoch, Count: k.inbox.forgotten}
 		k.SendNow(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Challenge{Challenge: challenge}})

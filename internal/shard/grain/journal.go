@@ -34,6 +34,10 @@ type journal struct {
 	// committed means that the open append must leave at once. Otherwise it leaves at checkpointAt, if that is set.
 	committed    bool
 	checkpointAt time.Time
+	// lazy means that there are changes for the open append which do not make it leave.
+	lazy bool
+	// lastBytes is the size of the last record.
+	lastBytes int
 	// The journal's size decides when a snapshot replaces it.
 	snapshotBytes, laterBytes int
 }
@@ -71,6 +75,7 @@ func (j *journal) countBytes(bytes int) {
 
 // Touch says that something has changed that the next checkpoint must store.
 func (k *Kernel) Touch() {
+	k.changed.Stored++
 	if k.journal.checkpointAt.IsZero() {
 		k.journal.checkpointAt = k.Now.Add(checkpointDelay)
 	}
@@ -79,6 +84,7 @@ func (k *Kernel) Touch() {
 // Commit appends at once, and makes every later Send wait until that append is stored.
 // With nothing changed, it is a fence check.
 func (k *Kernel) Commit() Ticket {
+	k.changed.Stored++
 	k.journal.committed = true
 	k.outbox.mail.needs = k.journal.open
 	return k.journal.open
@@ -90,9 +96,9 @@ func (k *Kernel) CommitBeforePublish() { k.outbox.feed.needs = k.Commit() }
 // IsStored reports whether an append is stored.
 func (k *Kernel) IsStored(ticket Ticket) bool { return k.journal.stored >= ticket }
 
-// Stalled reports whether the journal is not keeping up, or takes no writes.
+// Stalled reports whether the journal is not keeping up, takes no writes, or cannot be read.
 func (k *Kernel) Stalled() bool {
-	return k.journal.outstanding() && k.Now.Sub(k.journal.sentAt) > stallAfter
+	return k.fence.outstanding() && k.Now.Sub(k.fence.leftAt) > stallAfter
 }
 
 // nextAppend closes the open append.
@@ -120,6 +126,8 @@ func (k *Kernel) nextAppend() *nodepb.Append {
 	j.open++
 	j.sentAt = k.Now
 	j.committed, j.checkpointAt = false, time.Time{}
+	j.lazy, j.lastBytes = false, len(out.Record)
+	k.fence.byAppend = k.fence.leave(k.Now)
 	return out
 }
 

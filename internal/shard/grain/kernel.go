@@ -76,11 +76,17 @@ type Kernel struct {
 	backlog   []waiting
 	usedAt    time.Time
 	journal   journal
+	fence     fence
 	outbox    outbox
+	unheard   unheard
+	guests    guests
 	letters   letters
 	inbox     inbox
 	rules     runningRules
 	sealed    bool
+	changed   ChangeCount
+	// causesStoredBy is the append that holds the last rule to have changed both stored and transient state.
+	causesStoredBy Ticket
 	// activity is what the grain last told its parent.
 	activity nodepb.Activity
 }
@@ -95,6 +101,7 @@ func NewKernel(key space.Key, env Env, machine StateMachine) *Kernel {
 		Children: Children{all: map[string]child{}, active: map[string]bool{}},
 		journal:  journal{open: 1},
 		letters:  letters{byName: map[string]*peer{}, byEntity: map[uint64]Tally{}},
+		guests:   guests{byName: map[string]*nodepb.Guest{}},
 		inbox:    inbox{last: map[string]*nodepb.Delivered{}},
 	}
 }
@@ -121,6 +128,7 @@ func (k *Kernel) Stored(now time.Time, seq uint64) {
 	k.Now = now
 	k.journal.stored, k.journal.lastSeq = k.journal.open-1, seq
 	k.journal.fenceCheckedAt = k.journal.sentAt
+	k.FenceChecked(k.fence.byAppend)
 	if k.phase == claiming {
 		k.phase, k.Epoch = running, seq
 		k.machine.Start()
@@ -154,6 +162,10 @@ func (k *Kernel) dispatch(envelope *nodepb.Envelope) {
 		k.receiveAck(envelope)
 	case *nodepb.Envelope_Challenge:
 		k.answerChallenge(envelope.GetFrom(), body.Challenge)
+	case *nodepb.Envelope_Invitation:
+		k.acceptInvitation(envelope.GetFrom(), body.Invitation)
+	case *nodepb.Envelope_Heard:
+		k.receiveHeard(body.Heard)
 	case *nodepb.Envelope_Settle:
 		k.answerSettle(envelope.GetFrom(), body.Settle)
 	case *nodepb.Envelope_Settled:
@@ -178,18 +190,21 @@ func (k *Kernel) Flush(now time.Time) Effects {
 			k.phase = stopping
 		}
 	}
-	if k.phase == stopping && k.journal.dirty() {
+	hearBy := k.settleReplies()
+	if k.phase == stopping && k.hasUnsaved() || k.fence.due(now) && k.journal.lastBytes > maxReadBytes {
 		k.Commit()
 	}
 	if k.journal.due(now) {
 		effects.Append = k.nextAppend()
+	} else if k.phase != stopped && k.fence.due(now) {
+		effects.FenceCheck = k.fence.leave(now)
 	}
 	if k.phase == running || k.phase == stopping {
 		resendAt := k.sendLetters()
-		effects.WakeAt = deadline.Earliest(effects.WakeAt, resendAt, k.journal.wakeAt())
+		effects.WakeAt = deadline.Earliest(effects.WakeAt, resendAt, hearBy, k.journal.wakeAt(), k.fence.wakeAt())
 	}
-	effects.Send = k.outbox.release(k.Name, k.journal.stored)
-	if k.phase == stopping && !k.journal.dirty() && !k.journal.outstanding() {
+	effects.Send = k.outbox.release(k.Name, k.progress())
+	if k.phase == stopping && !k.hasUnsaved() && !k.journal.outstanding() && !k.fence.outstanding() {
 		k.phase = stopped
 		effects.Stopped, effects.WakeAt = true, time.Time{}
 		if k.migrating {
@@ -199,6 +214,8 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	return effects
 }
 
+func (k *Kernel) hasUnsaved() bool { return k.journal.dirty() || k.journal.lazy }
+
 // apply and collect are inverses, and the only way in and out of a record. A new stored part goes in both.
 func (k *Kernel) apply(record *nodepb.Record) {
 	k.activity = cmp.Or(record.GetActivity(), k.activity)
@@ -206,6 +223,7 @@ func (k *Kernel) apply(record *nodepb.Record) {
 		k.sealed = record.GetSeal() == nodepb.Seal_SEAL_CLOSED
 	}
 	k.letters.apply(record)
+	k.guests.apply(k.Now, record)
 	for _, last := range record.GetReceived() {
 		k.inbox.set(last)
 	}
@@ -225,6 +243,9 @@ func (k *Kernel) collect(scope Scope) *nodepb.Record {
 		if k.sealed {
 			record.Seal = nodepb.Seal_SEAL_CLOSED
 		}
+	}
+	if scope == Everything {
+		record.Guests = InKeyOrder(k.guests.byName)
 	}
 	k.machine.Collect(record, scope)
 	return record

@@ -34,8 +34,17 @@ type pendingLetter struct {
 	letter *nodepb.Letter
 	// stored is the letter less what is transient, or nil if that leaves nothing.
 	stored *nodepb.Letter
-	// needs is the append that must be stored before the letter leaves.
-	needs Ticket
+	// gate is what the letter waits for before it leaves.
+	gate
+}
+
+func (l pendingLetter) isUnstoredHandover() bool {
+	return l.stored == nil && l.letter.GetHandover() != nil
+}
+
+// mayLeave lets a hand-over ask for an invitation at once, since its target will not take it yet.
+func (l pendingLetter) mayLeave(progress gate) bool {
+	return l.opensAt(progress) || l.isUnstoredHandover() && l.letter.GetInvitation() == nil
 }
 
 func (l pendingLetter) reportsActive() bool { return l.letter.GetActivity() == active }
@@ -158,10 +167,9 @@ func (ls *letters) snapshot(scope Scope) (posted []*nodepb.Letter) {
 	return posted
 }
 
-// storedPart returns a letter less what is transient. A hand-over is stored even if that empties it:
-// the append proves that this activation still owns what it gives away.
+// storedPart returns a letter less what is transient, or nil if that leaves nothing.
 func storedPart(letter *nodepb.Letter) *nodepb.Letter {
-	if letter.GetLocation().Leased() || letter.GetIndexEntry().Leased() {
+	if !isStored(letter) {
 		return nil
 	}
 	whole := letter.GetHandover()
@@ -196,6 +204,8 @@ func (k *Kernel) SendLetter(letter *nodepb.Letter) {
 			}
 			pending.needs = k.journal.open
 			k.Unsaved.Posted = append(k.Unsaved.Posted, pending.stored)
+		} else if pending.isUnstoredHandover() {
+			pending.gate = k.effectGate()
 		}
 		k.letters.enqueue(pending)
 	})
@@ -255,7 +265,7 @@ func (k *Kernel) sendBatch(to *peer) {
 	var batch []*nodepb.Letter
 	bytes, urgent := 0, false
 	for _, l := range to.pending {
-		if !k.IsStored(max(l.needs, to.fenceCheck)) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
+		if !l.mayLeave(k.progress()) || !k.IsStored(to.fenceCheck) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
 		}
 		batch = append(batch, k.asSent(l.letter))
@@ -286,6 +296,10 @@ func (k *Kernel) receiveAck(ack *nodepb.Envelope) {
 	}
 	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
 		k.Unsaved.Delivered = append(k.Unsaved.Delivered, &nodepb.Delivered{Peer: from, Serial: serial})
+		k.TouchLazily()
+	}
+	// A crash would only have the grain say again that it is active.
+	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil && !l.reportsActive() }) {
 		k.Touch()
 	}
 	for _, l := range done {

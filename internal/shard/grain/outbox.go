@@ -12,38 +12,52 @@ import (
 // maxHeldFeed bounds the deltas and snapshots that wait for the journal.
 const maxHeldFeed = 64
 
+// gate is what a message waits for: an append, a fence check, and the hearing of an unstored reply.
+type gate struct {
+	needs Ticket
+	check FenceCheck
+	reply uint64
+}
+
+// progress returns the latest gate that is open.
+func (k *Kernel) progress() gate { return gate{k.journal.stored, k.fence.passed, k.unheard.settled} }
+
+func (g gate) opensAt(progress gate) bool {
+	return g.needs <= progress.needs && g.check <= progress.check && g.reply <= progress.reply
+}
+
 type held struct {
-	needs    Ticket
+	gate
 	envelope *nodepb.Envelope
 }
 
 // queue holds messages until the appends that they tell of are stored.
 type queue struct {
-	// needs is the append that the next message must wait for.
-	needs Ticket
-	held  []held
+	// gate is what the next message must wait for.
+	gate
+	held []held
 }
 
-func (q *queue) push(envelope *nodepb.Envelope) { q.held = append(q.held, held{q.needs, envelope}) }
+func (q *queue) push(envelope *nodepb.Envelope) { q.held = append(q.held, held{q.gate, envelope}) }
 
 // outbox has a queue for each kind of message, so that a hand-over's append delays no delta, and the
 // acknowledgement of a lazy letter, which waits for a checkpoint, delays no reply.
 type outbox struct {
-	feed, now, mail, acks queue
-	released              []*nodepb.Envelope
+	feed, now, mail, effects, acks queue
+	released                       []*nodepb.Envelope
 }
 
-// release returns the messages that need no later append, and names their sender.
-func (o *outbox) release(from string, stored Ticket) []*nodepb.Envelope {
+// release returns the messages whose gates are open, and names their sender.
+func (o *outbox) release(from string, progress gate) []*nodepb.Envelope {
 	clear(o.released)
 	o.released = o.released[:0]
-	for _, q := range [...]*queue{&o.feed, &o.now, &o.mail, &o.acks} {
+	for _, q := range [...]*queue{&o.feed, &o.now, &o.mail, &o.effects, &o.acks} {
 		q.held = slices.DeleteFunc(q.held, func(h held) bool {
-			if h.needs <= stored {
+			if h.opensAt(progress) {
 				h.envelope.From = from
 				o.released = append(o.released, h.envelope)
 			}
-			return h.needs <= stored
+			return h.opensAt(progress)
 		})
 	}
 	return o.released
@@ -63,7 +77,7 @@ func (k *Kernel) Publish(envelope *nodepb.Envelope) { k.outbox.feed.push(envelop
 
 // CanPublish reports whether there is room to Publish. Until there is, changes must pile up in place.
 func (k *Kernel) CanPublish() bool {
-	return len(k.outbox.feed.held) < maxHeldFeed || k.IsStored(k.outbox.feed.needs)
+	return len(k.outbox.feed.held) < maxHeldFeed || k.outbox.feed.opensAt(k.progress())
 }
 
 // Answer sends the result of a query, once everything committed so far is stored.

@@ -140,6 +140,15 @@ func (b *box) store() bool {
 	return true
 }
 
+// checkFence answers the last Flush's fence check, and returns false if the journal has gone on without the grain.
+func (b *box) checkFence() bool {
+	current := b.journal.lastSeq == uint64(len(b.story.journals[b.Name]))
+	if current {
+		b.FenceChecked(b.last.FenceCheck)
+	}
+	return current
+}
+
 func (b *box) handOver(id uint64, to string) {
 	b.entities = slices.DeleteFunc(b.entities, func(held uint64) bool { return held == id })
 	b.SendLetter(&nodepb.Letter{To: to, Body: &nodepb.Letter_Handover{Handover: &nodepb.Handover{Entities: []*nodepb.Entity{{Id: id}}}}})
@@ -170,6 +179,10 @@ func (s *story) run() {
 			b.flush()
 			if b.last.Stopped {
 				delete(s.running, name)
+			}
+			if b.last.FenceCheck != 0 {
+				s.want("the running activation of "+name+" is not fenced", b.checkFence())
+				busy = true
 			}
 			if b.outstanding != nil {
 				s.want("the running activation of "+name+" is not fenced", b.store())

@@ -20,6 +20,8 @@ func (unwatched) Holds(string) bool { return false }
 type runningRules struct {
 	depth    int
 	deferred []func()
+	// before is the count of changes when the outermost rule began.
+	before ChangeCount
 }
 
 // RuleDepth counts the rules that are running, each inside the one before.
@@ -27,6 +29,9 @@ func (k *Kernel) RuleDepth() int { return k.rules.depth }
 
 // BeginRule returns the savepoint to which AbortRule goes back.
 func (k *Kernel) BeginRule() (savepoint int) {
+	if k.rules.depth == 0 {
+		k.rules.before = k.changed
+	}
 	k.rules.depth++
 	return len(k.rules.deferred)
 }
@@ -41,7 +46,11 @@ func (k *Kernel) AbortRule(savepoint int) {
 // EndRule ends a rule that has succeeded. What it deferred is done when the outermost rule ends.
 func (k *Kernel) EndRule() {
 	k.rules.depth--
-	if k.rules.depth > 0 || len(k.rules.deferred) == 0 {
+	if k.rules.depth > 0 {
+		return
+	}
+	k.NoteCause(k.rules.before)
+	if len(k.rules.deferred) == 0 {
 		return
 	}
 	deferred := k.rules.deferred

@@ -18,6 +18,9 @@ func (k *Kernel) SetSeal(seal nodepb.Seal) {
 	if closed := seal == nodepb.Seal_SEAL_CLOSED; closed != k.sealed {
 		k.sealed, k.Unsaved.Seal = closed, seal
 		k.Commit()
+		if !closed {
+			k.guests.voidInvitations()
+		}
 	}
 }
 
@@ -35,5 +38,5 @@ func (k *Kernel) asSent(letter *nodepb.Letter) *nodepb.Letter {
 	if !k.Dooms(letter) {
 		return letter
 	}
-	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), SourceSealed: true}
+	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), Invitation: letter.GetInvitation(), SourceSealed: true}
 }

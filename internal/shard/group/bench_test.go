@@ -53,6 +53,10 @@ func (b *bench) flush() {
 				b.deltas++
 			}
 		}
+		if effects.FenceCheck != 0 {
+			b.k.FenceChecked(effects.FenceCheck)
+			continue
+		}
 		if b.wakeAt = effects.WakeAt; effects.Append == nil {
 			return
 		}

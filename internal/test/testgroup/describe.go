@@ -58,6 +58,7 @@ func (s *Story) describeMessage(envelope *nodepb.Envelope) string {
 	var p phrases
 	p.add(envelope.GetDelivered() != nil, "ack")
 	p.add(envelope.GetChallenge() != nil, "challenge")
+	p.add(envelope.GetInvitation() != nil, "invitation")
 	p.add(envelope.GetQueryResult() != nil, "answer")
 	p.add(envelope.GetCall() != nil, "call %s", envelope.GetCall().GetMethod())
 	for _, letter := range envelope.GetLetters().GetLetters() {

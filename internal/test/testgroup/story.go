@@ -178,6 +178,10 @@ func (s *Story) flush(a *activation) {
 			s.queue = append(s.queue, envelope.CloneVT())
 		}
 		a.wakeAt = effects.WakeAt
+		if effects.FenceCheck != 0 {
+			s.checkFence(a, effects.FenceCheck)
+			continue
+		}
 		if effects.Append == nil {
 			return
 		}
@@ -196,6 +200,15 @@ func (s *Story) flush(a *activation) {
 		a.journal = append(a.journal, record)
 		a.lastSeq++
 		a.Stored(s.Now, a.lastSeq)
+	}
+}
+
+func (s *Story) checkFence(a *activation, check grain.FenceCheck) {
+	_, lost := s.write(a.name + " checks its fence")
+	if lost {
+		s.restart(a)
+	} else {
+		a.FenceChecked(check)
 	}
 }
 
