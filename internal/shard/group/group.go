@@ -85,6 +85,10 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.feed = feed.New(k, g.store)
 	g.neighbours = neighbours.New(k, g.store)
 	g.sender = outbound.NewSender(k, g.store, g.neighbours.GroupOf)
+	g.sender.SeenTransient = func(id uint64) bool {
+		e := g.neighbours.Find(id)
+		return e != nil && e.Type.Transient
+	}
 	g.servers = outbound.NewServers(k)
 	g.registry = registry.New(k, g.store, g.dedup, g.feed, g.sender)
 	g.handovers = handover.New(k, handover.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Sender: g.sender})

@@ -111,8 +111,8 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 	for _, command := range batch.GetCommands() {
 		take(command)
 	}
-	sendOutcomes(p.k.SendNow, grain.ReplyTo(envelope), prompt)
-	sendOutcomes(p.k.Send, grain.ReplyTo(envelope), held)
+	p.sendOutcomes(p.k.SendNow, grain.ReplyTo(envelope), prompt)
+	p.sendOutcomes(p.k.Send, grain.ReplyTo(envelope), held)
 }
 
 func (p *Processor) handle(r *request) {
@@ -145,7 +145,13 @@ func (p *Processor) handle(r *request) {
 	}
 	r.held = r.held || r.redirect == 0 && p.mustStore(r)
 	switch {
+	case !r.held && r.unstored:
+		// The handler has judged by this activation's state.
+		r.held = true
+		p.k.CheckFence()
 	case !r.held:
+	case receipt != nil && p.isTransient(r, e):
+		// The first attempt has committed whatever it changed of stored entities.
 	case r.readsOnly() || r.failure != nil || r.redirect != 0:
 		p.k.Commit()
 	default:
@@ -184,6 +190,8 @@ func (p *Processor) handleInOrder(r *request, e *entity.Entity, receipt *nodepb.
 		r.replay(receipt, p.k.Name)
 	case repeated && !r.readsOnly():
 		p.replayWithoutReceipt(r, e, mark)
+	case r.hasHandler:
+		r.failure = p.callHandler(r, e)
 	default:
 		r.failure = p.run(r, e)
 	}
@@ -192,7 +200,7 @@ func (p *Processor) handleInOrder(r *request, e *entity.Entity, receipt *nodepb.
 		return
 	}
 	mark.Advance(r.Command, r.failure != nil && !repeated)
-	p.Store.TouchStored(e)
+	p.touchMark(r, e)
 	// A concealed entity keeps no receipt of a stranger's command, just as an entity that does not exist keeps none.
 	if receipt == nil && !repeated && (r.failure == nil || !p.concealed(r, e)) {
 		p.issueReceipt(r, !e.Type().Transient)
@@ -261,7 +269,9 @@ func (p *Processor) answerAbsent(r *request) {
 	switch tombstone := p.Store.Tombstones.Get(r.GetBody().GetId()); {
 	case tombstone == nil:
 		r.redirect = nodepb.Redirect_REDIRECT_ABSENT
-		p.k.Commit()
+		if !r.GetGuessed() {
+			p.k.Commit()
+		}
 	case tombstone.GetMovedTo() != "":
 		r.redirect, r.group = nodepb.Redirect_REDIRECT_MOVED, tombstone.GetMovedTo()
 	default:
@@ -283,7 +293,7 @@ func (p *Processor) isTransient(r *request, e *entity.Entity) bool {
 		typ, err := p.k.World.Schema.Type(spawn.GetType())
 		return err == nil && typ.Transient
 	}
-	return false
+	return p.Store.Tombstones.WasTransient(r.GetBody().GetId())
 }
 
 // TooManyEvents reports whether the group must take no more commands until its next tick.
@@ -304,13 +314,14 @@ func (p *Processor) ReleaseOutcomes() {
 		if p.k.PendingAbout(a.entity).Urgent > 0 {
 			return false
 		}
-		sendOutcomes(p.k.Send, a.reply, &nodepb.Outcomes{Sender: a.sender, Outcomes: []*nodepb.Outcome{a.outcome}})
+		p.sendOutcomes(p.k.Send, a.reply, &nodepb.Outcomes{Sender: a.sender, Outcomes: []*nodepb.Outcome{a.outcome}})
 		return true
 	})
 }
 
-func sendOutcomes(send func(*nodepb.Envelope), reply *nodepb.Envelope, outcomes *nodepb.Outcomes) {
+func (p *Processor) sendOutcomes(send func(*nodepb.Envelope), reply *nodepb.Envelope, outcomes *nodepb.Outcomes) {
 	if len(outcomes.GetDone())+len(outcomes.GetOutcomes()) > 0 {
+		outcomes.Epoch = p.k.Epoch
 		reply.Body = &nodepb.Envelope_Outcomes{Outcomes: outcomes}
 		send(reply)
 	}
@@ -338,6 +349,9 @@ type request struct {
 	destination space.Key
 	// durable is set if the outcome needs storage, whatever the command turns out to change.
 	durable bool
+	// unstored is set for a handled call that has changed nothing stored. Its effects wait until awaitedAs is heard.
+	unstored  bool
+	awaitedAs *nodepb.Serial
 	// changesBefore is Store.StoredChanges before the command ran.
 	changesBefore uint64
 	// held is set if the outcome waits until the journal has everything committed so far.
@@ -389,12 +403,13 @@ func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Redirect: r.redirect, Failure: r.failure, Horizon: r.horizon,
 		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result, Depth: r.depth,
+		Unstored: r.unstored, AwaitedAs: r.awaitedAs,
 	}
 }
 
 // addTo adds only the command's number, if there is no more to say than that it was done.
 func (r *request) addTo(outcomes *nodepb.Outcomes) {
-	if r.redirect == 0 && r.failure == nil && r.group == "" && r.result == "" && !r.forwarded {
+	if r.redirect == 0 && r.failure == nil && r.group == "" && r.result == "" && !r.forwarded && !r.unstored {
 		outcomes.Done = append(outcomes.Done, r.GetSeq())
 	} else {
 		outcomes.Outcomes = append(outcomes.Outcomes, r.outcome())

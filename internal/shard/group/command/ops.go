@@ -63,12 +63,13 @@ func (p *Processor) spawn(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 }
 
 // mustTrack reports whether a name or a player depends on a new transient entity. That is not so of
-// the bullets that a rule makes for their shooter.
+// the bullets that a rule makes for their shooter, or that a server does if they end by themselves.
 func (p *Processor) mustTrack(r *request, e *entity.Entity) bool {
 	if e.Owner == "" {
 		return e.Name != ""
 	}
-	return !r.byRule() || e.Owner == p.announced || e.Type().OnDisconnect != schema.Keep
+	endsByItself := r.byServer() && e.Name == "" && e.Type().Lifetime > 0
+	return !r.byRule() && !endsByItself || e.Owner == p.announced || e.Type().OnDisconnect != schema.Keep
 }
 
 // Create adds a new entity to the group, registers it, and runs its OnSpawn hooks.

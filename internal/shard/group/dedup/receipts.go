@@ -3,6 +3,7 @@ package dedup
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -148,6 +149,8 @@ func (t *Table) dropStale() {
 			live = append(live, r)
 		}
 	}
+	// Calls that change nothing leave receipts, and cause no append that would take those.
+	t.k.Unsaved.Receipts = slices.DeleteFunc(t.k.Unsaved.Receipts, t.isStale)
 	t.all, t.sweepAt = live, 2*len(live)+64
 	t.byID, t.byEntity = make(map[receiptID]*nodepb.Receipt, len(live)), map[uint64][]*nodepb.Receipt{}
 	t.long = longReceipts{}

@@ -77,6 +77,14 @@ func (s *Store) TouchStored(e *Entity) {
 	}
 }
 
+// TouchLazily is TouchStored for a change that is worth no append of its own.
+func (s *Store) TouchLazily(e *Entity) {
+	if !e.Type().Transient && !e.gone {
+		s.journal.add(e)
+		s.k.TouchLazily()
+	}
+}
+
 // NoteStoredChange counts a change that the next checkpoint must store.
 func (s *Store) NoteStoredChange() {
 	s.StoredChanges++
@@ -88,6 +96,8 @@ func (s *Store) touch(e *Entity) {
 	to := s.readersOf(e)
 	if to&journal != 0 {
 		s.TouchStored(e)
+	} else {
+		s.k.TouchTransient()
 	}
 	if to&fastFeed != 0 {
 		s.FastFeed.add(e)

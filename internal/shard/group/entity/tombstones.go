@@ -15,8 +15,9 @@ const tombstoneLifetime = 20 * time.Second
 type Tombstone struct {
 	*nodepb.Gone
 	// At is when the entity left or, once Reported is set, when the feeds were told.
-	At       time.Time
-	Reported bool
+	At        time.Time
+	Reported  bool
+	Transient bool
 	// LeftAt is zero if the entity left before this activation began.
 	LeftAt time.Time
 	// Last is the state of an entity that left just after an event, since a follower needs both together.
@@ -35,6 +36,12 @@ type Tombstones struct {
 func (ts *Tombstones) Get(id uint64) *Tombstone {
 	ts.expire()
 	return ts.byID[id]
+}
+
+// WasTransient reports whether an entity that has lately left is known to be transient.
+func (ts *Tombstones) WasTransient(id uint64) bool {
+	t := ts.Get(id)
+	return t != nil && t.Transient
 }
 
 // OfHandover returns the tombstone that was left when an entity was put in a letter. It returns

@@ -10,6 +10,7 @@
 //
 // The kernel (package grain) sends a letter until it is acknowledged, also after a crash, and drops repeats by
 // their number. The source never takes an entity back: the target may have stored it and lost only its acknowledgement.
+// A tree of untracked transient entities takes the same steps, but the kernel stores none of them.
 package handover
 
 import (
@@ -202,7 +203,7 @@ func (m *Manager) Discard(e *entity.Entity) {
 
 func (m *Manager) leaveTombstone(e *entity.Entity, target string) *entity.Tombstone {
 	tombstone := m.Store.Tombstones.Add(e.ID, uint64(e.Generation), target)
-	tombstone.LeftAt = m.k.Now
+	tombstone.LeftAt, tombstone.Transient = m.k.Now, e.Type().Transient
 	if m.Feed.HasRecentEvents(e) {
 		tombstone.Last = e.Whole()
 	}

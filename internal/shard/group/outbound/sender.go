@@ -21,6 +21,8 @@ type Sender struct {
 	store *entity.Store
 	// GroupOf returns the group that probably has an entity, or "".
 	GroupOf func(id uint64) string
+	// SeenTransient reports whether an entity of a neighbouring group is known to be transient. It may be nil.
+	SeenTransient func(id uint64) bool
 	// router is made when it is first needed, since most groups send nothing.
 	router   *route.Router
 	underWay int
@@ -49,13 +51,29 @@ func (s *Sender) Send(body *clientpb.Command) *clientpb.Failure {
 	}
 	s.underWay++
 	s.store.Undo.Add(func() { s.underWay-- })
+	transient := s.isTransient(body.GetId())
+	if transient {
+		s.k.TouchTransient()
+	}
 	s.k.Defer(func() {
 		// If the command left before its cause was stored, a crash would have the rule send it again.
-		s.k.Commit()
+		if transient {
+			// The kernel stores the cause, if the rule has changed anything stored.
+			s.k.CheckFence()
+		} else {
+			s.k.Commit()
+		}
 		command := &nodepb.Command{Body: body, Role: clientpb.Role_ROLE_SERVER}
 		s.Router().Send(s.k.Now, command, s.k.Now, route.SinkFunc(func(*nodepb.Outcome) { s.underWay-- }))
 	})
 	return nil
+}
+
+func (s *Sender) isTransient(id uint64) bool {
+	if e := s.store.Get(id); e != nil {
+		return e.Type().Transient
+	}
+	return s.store.Tombstones.WasTransient(id) || s.SeenTransient != nil && s.SeenTransient(id)
 }
 
 // Kick disconnects a user, unless the rule that asks for it is undone.
@@ -79,7 +97,12 @@ func (s *Sender) Flush() time.Time {
 	s.router.SetReachable(!s.k.Stalled())
 	send, wakeAt := s.router.Flush(s.k.Now)
 	for _, envelope := range send {
-		s.k.Send(envelope)
+		if envelope.GetHeard() != nil {
+			// Two groups that call each other would otherwise each wait for the other to hear.
+			s.k.SendNow(envelope)
+		} else {
+			s.k.SendEffect(envelope)
+		}
 	}
 	return wakeAt
 }

@@ -195,6 +195,7 @@ func (q *Queue) Advance() (wakeAt time.Time) {
 	}
 	q.locate(unlocated)
 	q.held = slices.DeleteFunc(q.held, func(p *promise) bool { return p.ended })
+	q.added = slices.DeleteFunc(q.added, func(p *promise) bool { return p.ended })
 	q.Changed = false
 	return wakeAt
 }

@@ -23,7 +23,7 @@ import (
 // NoteTracked is for an entity that comes, goes or changes owner.
 func (r *Registry) NoteTracked(e *entity.Entity) {
 	if e.Tracked {
-		r.k.Unsaved.Tracked = append(r.k.Unsaved.Tracked, &nodepb.Entity{Id: e.ID})
+		r.k.Defer(func() { r.k.Unsaved.Tracked = append(r.k.Unsaved.Tracked, &nodepb.Entity{Id: e.ID}) })
 		r.k.Touch()
 	}
 }

@@ -147,6 +147,7 @@ func (r *Runtime) fireTimers() {
 		case run == nil:
 			// A timer that only a newer version of the game knows stays with the entity.
 		default:
+			before := r.k.Changed()
 			state.Timers = slices.Delete(state.Timers, i, i+1)
 			r.Store.TouchStored(e)
 			end := r.runFor(name, e, func(s logic.Scope, e logic.Entity) { run(s, e, timer.GetData()) })
@@ -154,6 +155,8 @@ func (r *Runtime) fireTimers() {
 				state.Timers = append(state.Timers, timer)
 				r.Store.Timers.Postpone(e, len(state.Timers)-1, time.Microsecond)
 			}
+			// The end of the timer is part of its rule's effect.
+			r.k.NoteCause(before)
 			r.Handovers.SendDepartures()
 		}
 	}
