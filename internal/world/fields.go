@@ -57,6 +57,7 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	case o.OwnerOnly || option[*ambitv1.ComponentOptions](d.Parent(), ambitv1.E_Component).GetAuthorityOnly():
 		f.Audience = schema.Owner
 	}
+	r.readInput(f, o)
 	// A number that changes often, and that every viewer gets alike, is predicted along with the position.
 	smooth := f.Fast && (f.Precision > 0 || f.Is32Bit()) || f.Precision > 0 && f.Level == schema.Foreground
 	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS

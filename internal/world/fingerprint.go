@@ -95,14 +95,19 @@ func (f *fingerprint) addType(t *schema.Type) {
 	}}
 	for _, field := range t.Fields {
 		d := field.Descriptor
-		f.Parts[fmt.Sprintf("field %s %d", t.Name, field.Tag)] = &part{
+		declared := &part{
 			Kind: "field", Name: t.Name + "." + field.Name, Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{
 				"name": field.Name, "type": typeName(d),
 				"precision": decimal(field.Precision), "wrap": decimal(float64(field.WrapSteps) * field.Precision),
 			},
 		}
+		f.Parts[fmt.Sprintf("field %s %d", t.Name, field.Tag)] = declared
 		f.addShape(d)
+		if field.Input != nil {
+			declared.Traits["input"] = string(field.Input.FullName())
+			f.addStruct(field.Input)
+		}
 	}
 	for _, method := range t.Methods {
 		d := method.Descriptor

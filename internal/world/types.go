@@ -164,6 +164,7 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 		r.mistakes.addAt(message, "%s has an extent of %v; give half-sizes from 0 to %d metres", name, t.Extent, schema.Reach)
 	}
 	r.readHeading(t, o.Heading)
+	r.checkModels(t)
 	r.types = append(r.types, t)
 }
 

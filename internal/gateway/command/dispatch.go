@@ -51,6 +51,9 @@ func (d *Dispatcher) Dispatch(s *session.Session, command *clientpb.Command) *cl
 	case *clientpb.Command_Set:
 		return d.set(s, command, op.Set)
 	case *clientpb.Command_Input:
+		if failure := s.Viewer.VetSightings(&op.Input.Sightings); failure != nil {
+			return failure
+		}
 		return forward(s, command, d.sendBy(command))
 	case *clientpb.Command_Own:
 		if failure := s.Quota.CheckName("owner", op.Own.GetOwner()); failure != nil {
@@ -60,6 +63,9 @@ func (d *Dispatcher) Dispatch(s *session.Session, command *clientpb.Command) *cl
 	case *clientpb.Command_Call:
 		if command.GetId() == 0 {
 			return noID()
+		}
+		if failure := s.Viewer.VetSightings(&op.Call.Sightings); failure != nil {
+			return failure
 		}
 		return d.Calls.Call(s, command)
 	case *clientpb.Command_Spawn:

@@ -10,6 +10,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
+	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -50,6 +51,8 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "a user's name must have at least one byte, and no more than the limit name_bytes")
 	case len(r.byUser[s.User]) > limits.ConnectionsPerUser:
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "the user has as many connections as the limit connections_per_user allows")
+	case hello.GetRevision() < wire.RevisionModels && slices.ContainsFunc(r.World.Schema.Types, hasModel):
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a predicted model with the field option input, which this client cannot read; rebuild it with a newer SDK")
 	default:
 		// Either query returns what the user owns.
 		query := &nodepb.Query{Kind: &nodepb.Query_ReadIndex{ReadIndex: space.OwnerIndex(s.User)}}
@@ -62,6 +65,8 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 	}
 	return s
 }
+
+func hasModel(t *schema.Type) bool { return t.ModelField() != nil }
 
 // turnsAway reports whether a client is better off trying another gateway than waiting for this one.
 func (r *Registry) turnsAway(hello *clientpb.Hello) bool {

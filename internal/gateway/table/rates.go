@@ -38,17 +38,22 @@ var AllDue = Due{true, true, true}
 // Due returns the levels that are due for an entry, and so for all of its page that are on the same map.
 // Each page has its own phase, so that a slow level's share of each frame is even.
 func (t *Table) Due(ticks Ticks, e *Entry) (due Due) {
-	for level, rule := range e.Home.Map.Rules.Levels {
-		rate := rule.Rate
-		if level > int(schema.Foreground) {
-			rate /= float64(int(1) << t.Shed)
-		}
-		if e.Type.MaxRate > 0 {
-			rate = min(rate, e.Type.MaxRate)
-		}
-		due[level] = ticks.Due(t.world, int64(e.Number/PageSlots), rate)
+	for level := range schema.Levels {
+		due[level] = ticks.Due(t.world, int64(e.Number/PageSlots), t.Rate(e, level))
 	}
 	return due
+}
+
+// Rate returns how often an entry's changes are sent at a level, in Hz.
+func (t *Table) Rate(e *Entry, level schema.Level) float64 {
+	rate := e.Home.Map.Rules.Levels[level].Rate
+	if level > schema.Foreground {
+		rate /= float64(int(1) << t.Shed)
+	}
+	if e.Type.MaxRate > 0 {
+		rate = min(rate, e.Type.MaxRate)
+	}
+	return rate
 }
 
 func (t *Table) age(tick int64, e *Entry) uint64 {

@@ -35,7 +35,9 @@ type ownerCopy struct {
 	regained bool
 	// urgent makes the next comparison ignore rates, because a call must not arrive first.
 	urgent bool
-	feed   feedHold
+	// reportedAt is the tick in which a model's state was last sent.
+	reportedAt int64
+	feed       feedHold
 }
 
 // localWrite is the owner's last write to a value.
@@ -184,11 +186,16 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	if !c.urgent {
 		due = v.table.Due(table.TicksAfter(s.world, v.lastTick, tick), e)
 	}
+	urgent := c.urgent
 	c.unsettled, c.urgent = false, false
 	c.comparedIn = v.table.Round
 
 	state := wire.State{Slot: v.aliases.numberOf(e), Type: e.Type, Audience: schema.Owner, Seen: v.LastCommand, Header: v.headerOf(e)}
 	state.HasHeader = state.Header != c.header
+	if state.HasHeader && e.Type.ModelField() != nil {
+		// The owner takes a teleport or a new parent together with the model's state and the position.
+		due = table.AllDue
+	}
 	movesOverruled := state.Header.Grant != c.header.Grant || state.Header.Parent != c.header.Parent
 	if movesOverruled || c.mustSend(c.lastMove(), c.at != e.At, due[schema.Foreground]) {
 		state.HasPosition = true
@@ -201,8 +208,14 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	state.Fields = s.fields[:0]
 	for i, field := range e.Type.Fields {
 		fieldDue := due[field.Level] || field.Fast && due[schema.Foreground]
+		if field.Input != nil {
+			fieldDue = state.HasHeader || urgent || fieldDue && c.reportDue(i, tick, s.world.TickRate)
+		}
 		if field.Audience == schema.Servers || !c.mustSend(&c.writes[i], c.values[i] != e.Values[i], fieldDue) {
 			continue
+		}
+		if field.Input != nil {
+			c.reportedAt = tick
 		}
 		before := c.values[i].Data
 		if field.ClientWrites {
@@ -216,6 +229,16 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	if state.HasHeader || state.HasPosition || len(state.Fields) > 0 {
 		v.writeState(&state)
 	}
+}
+
+// reportsPerSecond is how often an owner is sent its model's state while the state merely follows from the inputs.
+// The owner has worked that state out already, and needs it only to find out that it has gone astray.
+const reportsPerSecond = 5
+
+// reportDue reports whether a change to the model's field at an index is worth sending now.
+func (c *ownerCopy) reportDue(index int, tick int64, tickRate int) bool {
+	overridden := schema.Overrides(c.values[index]) != schema.Overrides(c.entry.Values[index])
+	return overridden || tick < c.reportedAt || tick-c.reportedAt >= int64(tickRate/reportsPerSecond)
 }
 
 // mustSend reports whether a value must be sent now. If it may have to be sent later, the copy stays unsettled.

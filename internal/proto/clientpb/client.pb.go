@@ -2049,7 +2049,8 @@ type Call struct {
 	// The server's time at which the caller saw the world, in Unix microseconds, or zero for now.
 	SeenAt int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
 	// Not zero if the caller shows what the handler will spawn. It comes back in Predicted.
-	Prediction    uint64 `protobuf:"varint,8,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	Prediction    uint64      `protobuf:"varint,8,opt,name=prediction,proto3" json:"prediction,omitempty"`
+	Sightings     []*Sighting `protobuf:"bytes,10,rep,name=sightings,proto3" json:"sightings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2112,6 +2113,75 @@ func (x *Call) GetPrediction() uint64 {
 	return 0
 }
 
+func (x *Call) GetSightings() []*Sighting {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
+}
+
+// Where a client drew an entity, for lag compensation. A call or an input has at most 8.
+type Sighting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	At    *Point                 `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	// The gateway sets this: the seconds between two of the entity's states at this client.
+	Interval      float64 `protobuf:"fixed64,3,opt,name=interval,proto3" json:"interval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sighting) Reset() {
+	*x = Sighting{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sighting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sighting) ProtoMessage() {}
+
+func (x *Sighting) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
+func (*Sighting) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Sighting) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Sighting) GetAt() *Point {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Sighting) GetInterval() float64 {
+	if x != nil {
+		return x.Interval
+	}
+	return 0
+}
+
 // Replaces the methods that this connection serves. A name is Method or Type.Method.
 type Serve struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2122,7 +2192,7 @@ type Serve struct {
 
 func (x *Serve) Reset() {
 	*x = Serve{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2134,7 +2204,7 @@ func (x *Serve) String() string {
 func (*Serve) ProtoMessage() {}
 
 func (x *Serve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2147,7 +2217,7 @@ func (x *Serve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serve.ProtoReflect.Descriptor instead.
 func (*Serve) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Serve) GetMethods() []string {
@@ -2169,7 +2239,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2181,7 +2251,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2194,7 +2264,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Answer) GetCall() uint64 {
@@ -2226,7 +2296,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2308,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2321,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 type Drop struct {
@@ -2263,7 +2333,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2345,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2358,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Drop) GetMap() string {
@@ -2307,7 +2377,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2319,7 +2389,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2332,7 +2402,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Renew) GetToken() string {
@@ -2352,7 +2422,7 @@ type Kick struct {
 
 func (x *Kick) Reset() {
 	*x = Kick{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2364,7 +2434,7 @@ func (x *Kick) String() string {
 func (*Kick) ProtoMessage() {}
 
 func (x *Kick) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2377,7 +2447,7 @@ func (x *Kick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kick.ProtoReflect.Descriptor instead.
 func (*Kick) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Kick) GetUser() string {
@@ -2403,7 +2473,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2485,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2498,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 // One fixed tick of input, from an entity's owner to a model that the game's logic runs.
@@ -2437,15 +2507,20 @@ type Input struct {
 	// The field in which the model keeps its state.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// Rises by one with each input. One that is not above the last is dropped.
-	Number        uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Json          string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Json   string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	// The protobuf encoding of the message that the field's input names.
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// As in a Call.
+	SeenAt        int64       `protobuf:"varint,5,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	Sightings     []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2532,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2545,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Input) GetField() string {
@@ -2494,6 +2569,27 @@ func (x *Input) GetJson() string {
 	return ""
 }
 
+func (x *Input) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Input) GetSeenAt() int64 {
+	if x != nil {
+		return x.SeenAt
+	}
+	return 0
+}
+
+func (x *Input) GetSightings() []*Sighting {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
+}
+
 type ServerMessage struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Welcome *Welcome               `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
@@ -2510,7 +2606,7 @@ type ServerMessage struct {
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2522,7 +2618,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2535,7 +2631,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ServerMessage) GetWelcome() *Welcome {
@@ -2591,7 +2687,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2603,7 +2699,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2616,7 +2712,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Piece) GetData() []byte {
@@ -2661,7 +2757,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2769,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +2782,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Welcome) GetUser() string {
@@ -2790,7 +2886,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2802,7 +2898,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2815,7 +2911,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -2854,7 +2950,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2866,7 +2962,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2879,7 +2975,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -2950,7 +3046,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2962,7 +3058,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2975,7 +3071,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Failure) GetCode() Code {
@@ -3025,7 +3121,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3037,7 +3133,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3050,7 +3146,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -3169,7 +3265,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3181,7 +3277,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3194,7 +3290,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -3327,7 +3423,7 @@ type Predicted struct {
 
 func (x *Predicted) Reset() {
 	*x = Predicted{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3339,7 +3435,7 @@ func (x *Predicted) String() string {
 func (*Predicted) ProtoMessage() {}
 
 func (x *Predicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3352,7 +3448,7 @@ func (x *Predicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Predicted.ProtoReflect.Descriptor instead.
 func (*Predicted) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Predicted) GetId() uint64 {
@@ -3389,7 +3485,7 @@ type Carried struct {
 
 func (x *Carried) Reset() {
 	*x = Carried{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3401,7 +3497,7 @@ func (x *Carried) String() string {
 func (*Carried) ProtoMessage() {}
 
 func (x *Carried) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3414,7 +3510,7 @@ func (x *Carried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Carried.ProtoReflect.Descriptor instead.
 func (*Carried) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Carried) GetId() uint64 {
@@ -3454,7 +3550,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3466,7 +3562,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3479,7 +3575,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Called) GetId() uint64 {
@@ -3537,7 +3633,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3549,7 +3645,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3562,7 +3658,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3712,14 +3808,20 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Sleep\x12\x16\n" +
 	"\x06asleep\x18\x01 \x01(\bR\x06asleep\"3\n" +
 	"\x03Pin\x12,\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"k\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"\xa4\x01\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\tR\x04args\x12\x17\n" +
 	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\x12\x1e\n" +
 	"\n" +
 	"prediction\x18\b \x01(\x04R\n" +
-	"prediction\"!\n" +
+	"prediction\x127\n" +
+	"\tsightings\x18\n" +
+	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"^\n" +
+	"\bSighting\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12&\n" +
+	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x1a\n" +
+	"\binterval\x18\x03 \x01(\x01R\binterval\"!\n" +
 	"\x05Serve\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\"h\n" +
 	"\x06Answer\x12\x12\n" +
@@ -3735,11 +3837,14 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04Kick\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x06\n" +
-	"\x04Ping\"I\n" +
+	"\x04Ping\"\xaf\x01\n" +
 	"\x05Input\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04json\x18\x03 \x01(\tR\x04json\"\xb2\x02\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x17\n" +
+	"\aseen_at\x18\x05 \x01(\x03R\x06seenAt\x127\n" +
+	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"\xb2\x02\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +
@@ -3872,7 +3977,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Role)(0),             // 0: ambit.client.v1.Role
 	(Reason)(0),           // 1: ambit.client.v1.Reason
@@ -3899,29 +4004,30 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Sleep)(nil),         // 22: ambit.client.v1.Sleep
 	(*Pin)(nil),           // 23: ambit.client.v1.Pin
 	(*Call)(nil),          // 24: ambit.client.v1.Call
-	(*Serve)(nil),         // 25: ambit.client.v1.Serve
-	(*Answer)(nil),        // 26: ambit.client.v1.Answer
-	(*Presence)(nil),      // 27: ambit.client.v1.Presence
-	(*Drop)(nil),          // 28: ambit.client.v1.Drop
-	(*Renew)(nil),         // 29: ambit.client.v1.Renew
-	(*Kick)(nil),          // 30: ambit.client.v1.Kick
-	(*Ping)(nil),          // 31: ambit.client.v1.Ping
-	(*Input)(nil),         // 32: ambit.client.v1.Input
-	(*ServerMessage)(nil), // 33: ambit.client.v1.ServerMessage
-	(*Piece)(nil),         // 34: ambit.client.v1.Piece
-	(*Welcome)(nil),       // 35: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 36: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 37: ambit.client.v1.Reply
-	(*Failure)(nil),       // 38: ambit.client.v1.Failure
-	(*Entity)(nil),        // 39: ambit.client.v1.Entity
-	(*Event)(nil),         // 40: ambit.client.v1.Event
-	(*Predicted)(nil),     // 41: ambit.client.v1.Predicted
-	(*Carried)(nil),       // 42: ambit.client.v1.Carried
-	(*Called)(nil),        // 43: ambit.client.v1.Called
-	(*Written)(nil),       // 44: ambit.client.v1.Written
-	(Level)(0),            // 45: ambit.client.v1.Level
-	(*Schema)(nil),        // 46: ambit.client.v1.Schema
-	(*Value)(nil),         // 47: ambit.client.v1.Value
+	(*Sighting)(nil),      // 25: ambit.client.v1.Sighting
+	(*Serve)(nil),         // 26: ambit.client.v1.Serve
+	(*Answer)(nil),        // 27: ambit.client.v1.Answer
+	(*Presence)(nil),      // 28: ambit.client.v1.Presence
+	(*Drop)(nil),          // 29: ambit.client.v1.Drop
+	(*Renew)(nil),         // 30: ambit.client.v1.Renew
+	(*Kick)(nil),          // 31: ambit.client.v1.Kick
+	(*Ping)(nil),          // 32: ambit.client.v1.Ping
+	(*Input)(nil),         // 33: ambit.client.v1.Input
+	(*ServerMessage)(nil), // 34: ambit.client.v1.ServerMessage
+	(*Piece)(nil),         // 35: ambit.client.v1.Piece
+	(*Welcome)(nil),       // 36: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 37: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 38: ambit.client.v1.Reply
+	(*Failure)(nil),       // 39: ambit.client.v1.Failure
+	(*Entity)(nil),        // 40: ambit.client.v1.Entity
+	(*Event)(nil),         // 41: ambit.client.v1.Event
+	(*Predicted)(nil),     // 42: ambit.client.v1.Predicted
+	(*Carried)(nil),       // 43: ambit.client.v1.Carried
+	(*Called)(nil),        // 44: ambit.client.v1.Called
+	(*Written)(nil),       // 45: ambit.client.v1.Written
+	(Level)(0),            // 46: ambit.client.v1.Level
+	(*Schema)(nil),        // 47: ambit.client.v1.Schema
+	(*Value)(nil),         // 48: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
@@ -3940,14 +4046,14 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	24, // 13: ambit.client.v1.Command.call:type_name -> ambit.client.v1.Call
 	22, // 14: ambit.client.v1.Command.sleep:type_name -> ambit.client.v1.Sleep
 	23, // 15: ambit.client.v1.Command.pin:type_name -> ambit.client.v1.Pin
-	25, // 16: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
-	26, // 17: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
-	27, // 18: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
-	28, // 19: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
-	29, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
-	30, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
-	31, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
-	32, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
+	26, // 16: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
+	27, // 17: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
+	28, // 18: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
+	29, // 19: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
+	30, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
+	31, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
+	32, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
+	33, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
 	15, // 24: ambit.client.v1.Command.transact:type_name -> ambit.client.v1.Transact
 	10, // 25: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
 	9,  // 26: ambit.client.v1.Edit.adjust:type_name -> ambit.client.v1.Adjust
@@ -3962,32 +4068,35 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	5,  // 35: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
 	6,  // 36: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
 	6,  // 37: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	45, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
-	38, // 39: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
-	35, // 40: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	40, // 41: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	37, // 42: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	36, // 43: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	34, // 44: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
-	0,  // 45: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	46, // 46: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	1,  // 47: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	38, // 48: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	39, // 49: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	37, // 50: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
-	2,  // 51: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	47, // 52: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	43, // 53: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	44, // 54: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	41, // 55: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
-	42, // 56: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
-	6,  // 57: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
-	47, // 58: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	46, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	25, // 39: ambit.client.v1.Call.sightings:type_name -> ambit.client.v1.Sighting
+	6,  // 40: ambit.client.v1.Sighting.at:type_name -> ambit.client.v1.Point
+	39, // 41: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	25, // 42: ambit.client.v1.Input.sightings:type_name -> ambit.client.v1.Sighting
+	36, // 43: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	41, // 44: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	38, // 45: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	37, // 46: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	35, // 47: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
+	0,  // 48: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	47, // 49: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	1,  // 50: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	39, // 51: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	40, // 52: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	38, // 53: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
+	2,  // 54: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	48, // 55: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	44, // 56: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	45, // 57: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	42, // 58: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
+	43, // 59: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
+	6,  // 60: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
+	48, // 61: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -4034,9 +4143,9 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Adjust)(nil),
 	}
 	file_ambit_client_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[30].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[35].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[37].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[31].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[36].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[38].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -4051,7 +4160,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   42,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -42,6 +42,7 @@ func canonicalCommand(c *Command) {
 	case *Command_Call:
 		op.Call.Prediction = 0
 		op.Call.SeenAt, op.Call.Args = 0, canonicalJSON(op.Call.GetArgs())
+		op.Call.Sightings = nil
 	}
 }
 

@@ -478,7 +478,9 @@ type Field struct {
 	WrapSteps    uint64 `protobuf:"varint,9,opt,name=wrap_steps,json=wrapSteps,proto3" json:"wrap_steps,omitempty"`
 	DefaultValue *Value `protobuf:"bytes,10,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
 	// The field is coded with the position, as a difference from a prediction.
-	Channel       bool `protobuf:"varint,11,opt,name=channel,proto3" json:"channel,omitempty"`
+	Channel bool `protobuf:"varint,11,opt,name=channel,proto3" json:"channel,omitempty"`
+	// Revision 1. If set, the field holds a model's state, and this is the full name of the message of its inputs.
+	Input         string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,6 +592,13 @@ func (x *Field) GetChannel() bool {
 	return false
 }
 
+func (x *Field) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
 // A number or data, as the field's form says.
 type Value struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -663,7 +672,7 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\fclient_moves\x18\x04 \x01(\bR\vclientMoves\x12\x16\n" +
 	"\x06extent\x18\x05 \x03(\x01R\x06extent\x12\x18\n" +
 	"\aheading\x18\x06 \x01(\tR\aheading\x12\x18\n" +
-	"\amessage\x18\a \x01(\tR\amessage\"\xad\x03\n" +
+	"\amessage\x18\a \x01(\tR\amessage\"\xc3\x03\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04form\x18\x02 \x01(\x0e2\x15.ambit.client.v1.FormR\x04form\x12,\n" +
@@ -677,7 +686,8 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"wrap_steps\x18\t \x01(\x04R\twrapSteps\x12;\n" +
 	"\rdefault_value\x18\n" +
 	" \x01(\v2\x16.ambit.client.v1.ValueR\fdefaultValue\x12\x18\n" +
-	"\achannel\x18\v \x01(\bR\achannel\"3\n" +
+	"\achannel\x18\v \x01(\bR\achannel\x12\x14\n" +
+	"\x05input\x18\f \x01(\tR\x05input\"3\n" +
 	"\x05Value\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x12R\x06number\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data*\xa4\x01\n" +

@@ -999,7 +999,15 @@ type Inputs struct {
 	// The tick up to which the inputs so far have used up time.
 	UsedUntil int64 `protobuf:"varint,4,opt,name=used_until,json=usedUntil,proto3" json:"used_until,omitempty"`
 	// The last tick in which the buffer was not empty.
-	Tick          int64 `protobuf:"varint,5,opt,name=tick,proto3" json:"tick,omitempty"`
+	Tick int64 `protobuf:"varint,5,opt,name=tick,proto3" json:"tick,omitempty"`
+	// An input has come since the model was last at rest, so the next is waited for.
+	Steered bool `protobuf:"varint,6,opt,name=steered,proto3" json:"steered,omitempty"`
+	// How many idle steps in a row the model has taken with nobody watching.
+	IdleSteps uint32 `protobuf:"varint,7,opt,name=idle_steps,json=idleSteps,proto3" json:"idle_steps,omitempty"`
+	// A hash of the fields that the last step read.
+	Read uint64 `protobuf:"fixed64,8,opt,name=read,proto3" json:"read,omitempty"`
+	// Where the last few steps have put the entity, oldest first: x, y and z of each.
+	Trail         []float64 `protobuf:"fixed64,9,rep,packed,name=trail,proto3" json:"trail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1067,6 +1075,34 @@ func (x *Inputs) GetTick() int64 {
 		return x.Tick
 	}
 	return 0
+}
+
+func (x *Inputs) GetSteered() bool {
+	if x != nil {
+		return x.Steered
+	}
+	return false
+}
+
+func (x *Inputs) GetIdleSteps() uint32 {
+	if x != nil {
+		return x.IdleSteps
+	}
+	return 0
+}
+
+func (x *Inputs) GetRead() uint64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *Inputs) GetTrail() []float64 {
+	if x != nil {
+		return x.Trail
+	}
+	return nil
 }
 
 // A command of game logic that is stored until it has an outcome. It travels to its entity's group.
@@ -3201,14 +3237,19 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x05Timer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\tR\x04data\"\x9d\x01\n" +
+	"\x04data\x18\x03 \x01(\tR\x04data\"\x80\x02\n" +
 	"\x06Inputs\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x120\n" +
 	"\awaiting\x18\x02 \x03(\v2\x16.ambit.client.v1.InputR\awaiting\x12\x18\n" +
 	"\aapplied\x18\x03 \x01(\x04R\aapplied\x12\x1d\n" +
 	"\n" +
 	"used_until\x18\x04 \x01(\x03R\tusedUntil\x12\x12\n" +
-	"\x04tick\x18\x05 \x01(\x03R\x04tick\"\xe2\x01\n" +
+	"\x04tick\x18\x05 \x01(\x03R\x04tick\x12\x18\n" +
+	"\asteered\x18\x06 \x01(\bR\asteered\x12\x1d\n" +
+	"\n" +
+	"idle_steps\x18\a \x01(\rR\tidleSteps\x12\x12\n" +
+	"\x04read\x18\b \x01(\x06R\x04read\x12\x14\n" +
+	"\x05trail\x18\t \x03(\x01R\x05trail\"\xe2\x01\n" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +

@@ -353,6 +353,9 @@ func (m *Inputs) CloneVT() *Inputs {
 	r.Applied = m.Applied
 	r.UsedUntil = m.UsedUntil
 	r.Tick = m.Tick
+	r.Steered = m.Steered
+	r.IdleSteps = m.IdleSteps
+	r.Read = m.Read
 	if rhs := m.Waiting; rhs != nil {
 		tmpContainer := make([]*clientpb.Input, len(rhs))
 		for k, v := range rhs {
@@ -363,6 +366,11 @@ func (m *Inputs) CloneVT() *Inputs {
 			}
 		}
 		r.Waiting = tmpContainer
+	}
+	if rhs := m.Trail; rhs != nil {
+		tmpContainer := make([]float64, len(rhs))
+		copy(tmpContainer, rhs)
+		r.Trail = tmpContainer
 	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
@@ -1855,6 +1863,37 @@ func (m *Inputs) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Trail) > 0 {
+		for iNdEx := len(m.Trail) - 1; iNdEx >= 0; iNdEx-- {
+			f1 := math.Float64bits(float64(m.Trail[iNdEx]))
+			i -= 8
+			binary.LittleEndian.PutUint64(dAtA[i:], uint64(f1))
+		}
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Trail)*8))
+		i--
+		dAtA[i] = 0x4a
+	}
+	if m.Read != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Read))
+		i--
+		dAtA[i] = 0x41
+	}
+	if m.IdleSteps != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.IdleSteps))
+		i--
+		dAtA[i] = 0x38
+	}
+	if m.Steered {
+		i--
+		if m.Steered {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
 	}
 	if m.Tick != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Tick))
@@ -4261,6 +4300,18 @@ func (m *Inputs) SizeVT() (n int) {
 	}
 	if m.Tick != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Tick))
+	}
+	if m.Steered {
+		n += 2
+	}
+	if m.IdleSteps != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.IdleSteps))
+	}
+	if m.Read != 0 {
+		n += 9
+	}
+	if len(m.Trail) > 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.Trail)*8)) + len(m.Trail)*8
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7288,6 +7339,109 @@ func (m *Inputs) UnmarshalVT(dAtA []byte) error {
 				if b < 0x80 {
 					break
 				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Steered", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Steered = bool(v != 0)
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field IdleSteps", wireType)
+			}
+			m.IdleSteps = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.IdleSteps |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 8:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Read", wireType)
+			}
+			m.Read = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Read = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+		case 9:
+			if wireType == 1 {
+				var v uint64
+				if (iNdEx + 8) > l {
+					return io.ErrUnexpectedEOF
+				}
+				v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+				iNdEx += 8
+				v2 := float64(math.Float64frombits(v))
+				m.Trail = append(m.Trail, v2)
+			} else if wireType == 2 {
+				var packedLen int
+				for shift := uint(0); ; shift += 7 {
+					if shift >= 64 {
+						return protohelpers.ErrIntOverflow
+					}
+					if iNdEx >= l {
+						return io.ErrUnexpectedEOF
+					}
+					b := dAtA[iNdEx]
+					iNdEx++
+					packedLen |= int(b&0x7F) << shift
+					if b < 0x80 {
+						break
+					}
+				}
+				if packedLen < 0 {
+					return protohelpers.ErrInvalidLength
+				}
+				postIndex := iNdEx + packedLen
+				if postIndex < 0 {
+					return protohelpers.ErrInvalidLength
+				}
+				if postIndex > l {
+					return io.ErrUnexpectedEOF
+				}
+				var elementCount int
+				elementCount = packedLen / 8
+				if elementCount != 0 && len(m.Trail) == 0 {
+					m.Trail = make([]float64, 0, elementCount)
+				}
+				for iNdEx < postIndex {
+					var v uint64
+					if (iNdEx + 8) > l {
+						return io.ErrUnexpectedEOF
+					}
+					v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+					iNdEx += 8
+					v2 := float64(math.Float64frombits(v))
+					m.Trail = append(m.Trail, v2)
+				}
+			} else {
+				return fmt.Errorf("proto: wrong wireType = %d for field Trail", wireType)
 			}
 		default:
 			iNdEx = preIndex

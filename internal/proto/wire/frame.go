@@ -12,6 +12,8 @@ const Protocol = 1
 const (
 	// RevisionLinks brings heartbeats, pieces and news of a stall.
 	RevisionLinks = 1
+	// RevisionModels brings models whose inputs and state are binary. It came in the same release.
+	RevisionModels = RevisionLinks
 	// Revision is the newest.
 	Revision = RevisionLinks
 )

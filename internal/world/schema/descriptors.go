@@ -23,6 +23,9 @@ func (s *Schema) descriptors() *descriptorpb.FileDescriptorSet {
 	var roots []protoreflect.MessageDescriptor
 	for _, t := range s.Types {
 		roots = append(roots, t.Message)
+		if model := t.ModelField(); model != nil {
+			roots = append(roots, model.Input)
+		}
 	}
 	messages := Reachable(roots...)
 	if slices.ContainsFunc(messages, func(m protoreflect.MessageDescriptor) bool { return m.FullName() == anyName }) {

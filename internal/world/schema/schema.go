@@ -159,6 +159,8 @@ type Field struct {
 	Transactional bool
 	// Channel fields are coded with the position, as differences from a prediction.
 	Channel bool
+	// Input is set if the field holds a model's state.
+	Input protoreflect.MessageDescriptor
 
 	valueRules
 }

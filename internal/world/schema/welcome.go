@@ -175,6 +175,9 @@ func (f *Field) proto() *clientpb.Field {
 		Audience: clientpb.Audience(f.Audience), Notify: f.Notify, Resets: f.Resets,
 		Precision: f.Precision, WrapSteps: uint64(f.WrapSteps), Channel: f.Channel,
 	}
+	if f.Input != nil {
+		out.Input = string(f.Input.FullName())
+	}
 	if f.Default != (Value{}) {
 		out.DefaultValue = &clientpb.Value{Number: f.Default.N, Data: []byte(f.Default.Data)}
 	}
@@ -201,6 +204,7 @@ func readField(sent *clientpb.Field, message protoreflect.MessageDescriptor, kno
 	f.Resets = sent.GetResets()
 	f.Channel = sent.GetChannel()
 	f.WrapSteps = int64(sent.GetWrapSteps())
+	f.Input = known[protoreflect.FullName(sent.GetInput())]
 	switch {
 	case f.Form != sent.GetForm() || f.Precision != sent.GetPrecision() || !isSize(f.Precision):
 		return nil, errors.New("its form or precision does not fit its protobuf type")
@@ -210,6 +214,9 @@ func readField(sent *clientpb.Field, message protoreflect.MessageDescriptor, kno
 		return nil, errors.New("it cannot wrap so")
 	case f.Channel && f.Precision == 0 && !f.Is32Bit():
 		return nil, errors.New("it cannot be a channel")
+	case sent.GetInput() != "" && (f.Input == nil || descriptor.Message() == nil || descriptor.Cardinality() == protoreflect.Repeated ||
+		CheckModelMessage(f.Input) != nil || CheckModelMessage(descriptor.Message()) != nil):
+		return nil, errors.New("it cannot be a model's")
 	}
 	// A damaged value prints as null, which reads back as zero while the field has no default yet.
 	given := Value{N: sent.GetDefaultValue().GetNumber(), Data: string(sent.GetDefaultValue().GetData())}

@@ -734,6 +734,9 @@ type FieldOptions struct {
 	DefaultValue *string `protobuf:"bytes,10,opt,name=default_value,json=defaultValue,proto3,oneof" json:"default_value,omitempty"`
 	// A transaction may write the field. It needs server authority.
 	Transactional bool `protobuf:"varint,11,opt,name=transactional,proto3" json:"transactional,omitempty"`
+	// Makes the field hold the state of a predicted model, and names the message that is the model's input.
+	// Only the entity's owner and servers get the field.
+	Input         string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +846,13 @@ func (x *FieldOptions) GetTransactional() bool {
 		return x.Transactional
 	}
 	return false
+}
+
+func (x *FieldOptions) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
 }
 
 type CallsOptions struct {
@@ -1129,7 +1139,7 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
 	"\x01z\x18\x03 \x01(\x01R\x01z\"9\n" +
 	"\x10ComponentOptions\x12%\n" +
-	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xfa\x03\n" +
+	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\x90\x04\n" +
 	"\fFieldOptions\x12%\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x0f.ambit.v1.LevelR\x05level\x121\n" +
 	"\tauthority\x18\x02 \x01(\x0e2\x13.ambit.v1.AuthorityR\tauthority\x12!\n" +
@@ -1144,7 +1154,8 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x06notify\x18\t \x01(\x0e2\x10.ambit.v1.NotifyR\x06notify\x12(\n" +
 	"\rdefault_value\x18\n" +
 	" \x01(\tH\x02R\fdefaultValue\x88\x01\x01\x12$\n" +
-	"\rtransactional\x18\v \x01(\bR\rtransactionalB\f\n" +
+	"\rtransactional\x18\v \x01(\bR\rtransactional\x12\x14\n" +
+	"\x05input\x18\f \x01(\tR\x05inputB\f\n" +
 	"\n" +
 	"_precisionB\a\n" +
 	"\x05_wrapB\x10\n" +

@@ -1,0 +1,32 @@
+package viewer
+
+import (
+	"slices"
+
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// VetSightings keeps those of a client's sightings that can be true: of entities that it holds. It gives each the
+// time between two of the entity's states at this client, which bounds how far off the picture can have been.
+func (v *Viewer) VetSightings(list *[]*clientpb.Sighting) *clientpb.Failure {
+	sightings := *list
+	if len(sightings) > clientpb.MaxSightings {
+		return clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "a call or an input may have at most %d sightings", clientpb.MaxSightings)
+	}
+	for _, sighting := range sightings {
+		if err := schema.CheckPosition(sighting.GetAt().Metres()); err != nil {
+			return clientpb.Failf(clientpb.Code_CODE_INVALID, "a sighting is not of a position: %v", err)
+		}
+	}
+	sightings = slices.DeleteFunc(sightings, func(sighting *clientpb.Sighting) bool {
+		e := v.table.ByID[sighting.GetId()]
+		return e == nil || !v.Sees(e.Slot)
+	})
+	for _, sighting := range sightings {
+		e := v.table.ByID[sighting.GetId()]
+		sighting.Interval = 1 / min(v.table.Rate(e, v.Level(e.Slot)), float64(v.shared.world.TickRate))
+	}
+	*list = sightings
+	return nil
+}
