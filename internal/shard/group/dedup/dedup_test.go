@@ -55,6 +55,7 @@ func TestReceiptsLeaveWithTheirEntityInAReplayToo(t *testing.T) {
 	table := at(100)
 	table.Issue(&nodepb.Receipt{Entity: 1, Key: []byte("buy"), Expires: 160}, true)
 	issued := table.k.Unsaved
+	table.k.Unsaved = &nodepb.Record{}
 	table.Collect(issued, grain.Changes)
 	if taken := table.TakeOut(1); len(taken) != 1 || table.Find(1, "buy") != nil {
 		t.Errorf("took %v, and left %v", taken, table.Find(1, "buy"))
