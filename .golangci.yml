@@ -109,6 +109,7 @@ linters:
             - github.com/ambit-net/ambit/internal/proto/clientpb
             - github.com/ambit-net/ambit/internal/world/logic
             - github.com/ambit-net/ambit/internal/world/schema
+            - github.com/ambit-net/ambit/internal/world/spatial
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "rules never learn of nodes or groups" }]
         relay:
           list-mode: lax

@@ -114,7 +114,6 @@ func TestLogicAttachesAnEntityToAParentInAnotherGroup(t *testing.T) {
 func rewinding(t *testing.T, from float64) (f *farm, truth map[time.Time]float64, ask func(time.Time) float64) {
 	rules := &game.Logic{}
 	truth = map[time.Time]float64{}
-	rules.Remember("Sheep")
 	rules.System(walk(4))
 	rules.System(game.System{Name: "note", Types: sheep, Run: func(c game.Context, e game.Entity) { truth[c.Now().Truncate(tick).UTC()] = e.At()[0] }})
 	rules.Handle("Farmer", "Work", func(c game.Context, e game.Entity, call game.Call) (any, error) {

@@ -2,7 +2,6 @@ package game
 
 import (
 	"errors"
-	"iter"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
@@ -16,6 +15,8 @@ type Context struct {
 	scope  logic.Scope
 	runner *Runner
 	rate   float64
+	// asSeen is set by AsSeen.
+	asSeen *logic.Call
 }
 
 var errOnClient = errors.New("only the authority can do that, and this system is running on a client")
@@ -52,7 +53,8 @@ func (c Context) Map() string {
 	return c.scope.Map()
 }
 
-// Find looks for an entity in this group, and in the neighbours that [Context.Within] has lately reached.
+// Find looks for an entity by its id. It finds at least every entity that a viewer in this group would hold within its
+// buffer, and like [Context.Within] it has the rule run again rather than miss one.
 func (c Context) Find(id client.ID) (Entity, bool) {
 	if c.scope == nil {
 		e, found := c.runner.client.Entity(id)
@@ -60,35 +62,6 @@ func (c Context) Find(id client.ID) (Entity, bool) {
 	}
 	e := c.scope.Find(uint64(id))
 	return Entity{scope: c.scope, held: e}, e != nil
-}
-
-// Within yields the entities of a type whose positions are within a radius, across borders, up to two
-// groups away. Those of other groups are as of their last tick. A group that has not been looked into
-// in the last few seconds shows only in a later tick, unless the type is named in [Logic.Remember].
-func (c Context) Within(typeName string, centre client.Point, radius float64) iter.Seq[Entity] {
-	return func(yield func(Entity) bool) {
-		c.within(typeName, centre, radius, time.Time{}, func(e Entity, _ client.Point) bool { return yield(e) })
-	}
-}
-
-// WithinAsSeen is Within for where entities were as the caller saw them, up to a second ago, and yields
-// those positions too. The type must be named in [Logic.Remember].
-func (c Context) WithinAsSeen(call Call, typeName string, centre client.Point, radius float64) iter.Seq2[Entity, client.Point] {
-	return func(yield func(Entity, client.Point) bool) { c.within(typeName, centre, radius, call.SeenAt, yield) }
-}
-
-func (c Context) within(typeName string, centre client.Point, radius float64, then time.Time, yield func(Entity, client.Point) bool) {
-	if c.scope == nil {
-		c.runner.within(typeName, centre, radius, yield)
-		return
-	}
-	typ, err := c.scope.Schema().Type(typeName)
-	must(err)
-	for e, at := range c.scope.Within(typ, centre, radius, then) {
-		if !yield(Entity{scope: c.scope, held: e}, at) {
-			return
-		}
-	}
 }
 
 // Spawn makes an entity, which the rule can use at once wherever it belongs. An empty Map is this one.

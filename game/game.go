@@ -164,13 +164,10 @@ func (l *Logic) Validate(typeName string, run func(Context, Entity, Progress)) {
 	})
 }
 
-// Remember keeps the last second of the positions of some types, for [Context.WithinAsSeen].
-// To that end a group follows those around it for as long as its logic runs.
+// Remember only checks that the types exist. No game needs to call it: the recent positions of all types are
+// kept for [Context.AsSeen].
 func (l *Logic) Remember(typeNames ...string) {
 	for _, typeName := range typeNames {
-		l.forType(fmt.Sprintf("Remember(%q)", typeName), typeName, func(_ *schema.Type, rules *logic.TypeRules) error {
-			rules.LagCompensated = true
-			return nil
-		})
+		l.forType(fmt.Sprintf("Remember(%q)", typeName), typeName, func(*schema.Type, *logic.TypeRules) error { return nil })
 	}
 }

@@ -99,13 +99,3 @@ func (r *Runner) run(system *clientSystem) {
 	}()
 	system.Run(Context{runner: r}, Entity{runner: r, seen: r.current})
 }
-
-func (r *Runner) within(typeName string, centre client.Point, radius float64, yield func(Entity, client.Point) bool) {
-	for _, e := range r.byType[typeName] {
-		at := e.At()
-		x, y, z := at[0]-centre[0], at[1]-centre[1], at[2]-centre[2]
-		if x*x+y*y+z*z <= radius*radius && e.Map() == r.current.Map() && !yield(Entity{runner: r, seen: e}, at) {
-			return
-		}
-	}
-}

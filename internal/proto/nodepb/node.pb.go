@@ -1482,7 +1482,9 @@ type Follow struct {
 	// Prove by an append that no newer activation would answer otherwise.
 	FenceCheck bool `protobuf:"varint,6,opt,name=fence_check,json=fenceCheck,proto3" json:"fence_check,omitempty"`
 	// Asks for the page of a snapshot that starts at this id.
-	FromId        uint64 `protobuf:"fixed64,7,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
+	FromId uint64 `protobuf:"fixed64,7,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
+	// A snapshot is to hold the paths of its entities. Only a neighbouring group asks for those.
+	WithPaths     bool `protobuf:"varint,20,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1566,6 +1568,13 @@ func (x *Follow) GetFromId() uint64 {
 	return 0
 }
 
+func (x *Follow) GetWithPaths() bool {
+	if x != nil {
+		return x.WithPaths
+	}
+	return false
+}
+
 // One tick of a group, or a page of its snapshot: the change from nothing.
 type Delta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1590,8 +1599,11 @@ type Delta struct {
 	// Counts an activation's pages of snapshots. Each is ahead of the feed, so two with one seq may differ.
 	PageNumber uint64 `protobuf:"varint,14,opt,name=page_number,json=pageNumber,proto3" json:"page_number,omitempty"`
 	// A page of a snapshot covers the ids from from_id up to next_id. The first has no from_id, and the last no next_id.
-	FromId        uint64 `protobuf:"fixed64,15,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
-	NextId        uint64 `protobuf:"fixed64,16,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
+	FromId uint64 `protobuf:"fixed64,15,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
+	NextId uint64 `protobuf:"fixed64,16,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
+	// In a snapshot that was asked for with paths: those of the entities that have lately moved, gone ones too.
+	WithPaths     bool    `protobuf:"varint,30,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
+	Paths         []*Path `protobuf:"bytes,31,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1738,6 +1750,83 @@ func (x *Delta) GetNextId() uint64 {
 	return 0
 }
 
+func (x *Delta) GetWithPaths() bool {
+	if x != nil {
+		return x.WithPaths
+	}
+	return false
+}
+
+func (x *Delta) GetPaths() []*Path {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+// How an entity has moved in the last second, for lag compensation.
+type Path struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Type  string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// Seven numbers for each tick in which it moved: the ticks since the last such, and then for each axis how far the
+	// move starts from the last one's end, and how far it goes. The first counts from zero.
+	Steps         []int64 `protobuf:"zigzag64,3,rep,packed,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Path) Reset() {
+	*x = Path{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Path) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Path) ProtoMessage() {}
+
+func (x *Path) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Path.ProtoReflect.Descriptor instead.
+func (*Path) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Path) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Path) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Path) GetSteps() []int64 {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 // An entity has left a group, by a hand-over or for good.
 type Gone struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1752,7 +1841,7 @@ type Gone struct {
 
 func (x *Gone) Reset() {
 	*x = Gone{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1853,7 @@ func (x *Gone) String() string {
 func (*Gone) ProtoMessage() {}
 
 func (x *Gone) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1866,7 @@ func (x *Gone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gone.ProtoReflect.Descriptor instead.
 func (*Gone) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Gone) GetId() uint64 {
@@ -1815,7 +1904,7 @@ type Letters struct {
 
 func (x *Letters) Reset() {
 	*x = Letters{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1916,7 @@ func (x *Letters) String() string {
 func (*Letters) ProtoMessage() {}
 
 func (x *Letters) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1929,7 @@ func (x *Letters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letters.ProtoReflect.Descriptor instead.
 func (*Letters) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Letters) GetLetters() []*Letter {
@@ -1898,7 +1987,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +1999,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2012,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Query) GetNumber() uint64 {
@@ -2233,7 +2322,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2245,7 +2334,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2258,7 +2347,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reserve) GetIndex() string {
@@ -2316,7 +2405,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2328,7 +2417,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2341,7 +2430,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Room) GetId() uint64 {
@@ -2370,7 +2459,7 @@ type SessionRenewal struct {
 
 func (x *SessionRenewal) Reset() {
 	*x = SessionRenewal{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2471,7 @@ func (x *SessionRenewal) String() string {
 func (*SessionRenewal) ProtoMessage() {}
 
 func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2484,7 @@ func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRenewal.ProtoReflect.Descriptor instead.
 func (*SessionRenewal) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SessionRenewal) GetSessions() []*Session {
@@ -2436,7 +2525,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2448,7 +2537,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2461,7 +2550,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueryResult) GetNumber() uint64 {
@@ -2541,7 +2630,7 @@ type PresenceChanges struct {
 
 func (x *PresenceChanges) Reset() {
 	*x = PresenceChanges{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2553,7 +2642,7 @@ func (x *PresenceChanges) String() string {
 func (*PresenceChanges) ProtoMessage() {}
 
 func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2566,7 +2655,7 @@ func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceChanges.ProtoReflect.Descriptor instead.
 func (*PresenceChanges) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PresenceChanges) GetSerial() *Serial {
@@ -2602,7 +2691,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2703,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2716,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -2656,7 +2745,7 @@ type ServedMethods struct {
 
 func (x *ServedMethods) Reset() {
 	*x = ServedMethods{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2668,7 +2757,7 @@ func (x *ServedMethods) String() string {
 func (*ServedMethods) ProtoMessage() {}
 
 func (x *ServedMethods) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2681,7 +2770,7 @@ func (x *ServedMethods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedMethods.ProtoReflect.Descriptor instead.
 func (*ServedMethods) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ServedMethods) GetMethods() []string {
@@ -2710,7 +2799,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +2811,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +2824,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -2852,7 +2941,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
 	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
-	"\x05nonce\x183 \x01(\x06R\x05nonce\"\xbb\x01\n" +
+	"\x05nonce\x183 \x01(\x06R\x05nonce\"\xda\x01\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -2861,7 +2950,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x1f\n" +
 	"\vfence_check\x18\x06 \x01(\bR\n" +
 	"fenceCheck\x12\x17\n" +
-	"\afrom_id\x18\a \x01(\x06R\x06fromId\"\xf7\x03\n" +
+	"\afrom_id\x18\a \x01(\x06R\x06fromId\x12\x1d\n" +
+	"\n" +
+	"with_paths\x18\x14 \x01(\bR\twithPaths\"\xc1\x04\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -2880,7 +2971,14 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\vpage_number\x18\x0e \x01(\x04R\n" +
 	"pageNumber\x12\x17\n" +
 	"\afrom_id\x18\x0f \x01(\x06R\x06fromId\x12\x17\n" +
-	"\anext_id\x18\x10 \x01(\x06R\x06nextId\"Q\n" +
+	"\anext_id\x18\x10 \x01(\x06R\x06nextId\x12\x1d\n" +
+	"\n" +
+	"with_paths\x18\x1e \x01(\bR\twithPaths\x12)\n" +
+	"\x05paths\x18\x1f \x03(\v2\x13.ambit.node.v1.PathR\x05paths\"@\n" +
+	"\x04Path\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
+	"\x05steps\x18\x03 \x03(\x12R\x05steps\"Q\n" +
 	"\x04Gone\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
 	"\n" +
@@ -3012,7 +3110,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Step)(0),                // 1: ambit.node.v1.Step
@@ -3028,36 +3126,37 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*Outcome)(nil),          // 11: ambit.node.v1.Outcome
 	(*Follow)(nil),           // 12: ambit.node.v1.Follow
 	(*Delta)(nil),            // 13: ambit.node.v1.Delta
-	(*Gone)(nil),             // 14: ambit.node.v1.Gone
-	(*Letters)(nil),          // 15: ambit.node.v1.Letters
-	(*Query)(nil),            // 16: ambit.node.v1.Query
-	(*Reserve)(nil),          // 17: ambit.node.v1.Reserve
-	(*Room)(nil),             // 18: ambit.node.v1.Room
-	(*SessionRenewal)(nil),   // 19: ambit.node.v1.SessionRenewal
-	(*QueryResult)(nil),      // 20: ambit.node.v1.QueryResult
-	(*PresenceChanges)(nil),  // 21: ambit.node.v1.PresenceChanges
-	(*Eviction)(nil),         // 22: ambit.node.v1.Eviction
-	(*ServedMethods)(nil),    // 23: ambit.node.v1.ServedMethods
-	(*GrainState)(nil),       // 24: ambit.node.v1.GrainState
-	(*Serial)(nil),           // 25: ambit.node.v1.Serial
-	(*Event)(nil),            // 26: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 27: ambit.client.v1.Answer
-	(*Invitation)(nil),       // 28: ambit.node.v1.Invitation
-	(*clientpb.Command)(nil), // 29: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 30: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 31: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 32: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 33: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 34: ambit.node.v1.Fence
-	(*Lock)(nil),             // 35: ambit.node.v1.Lock
-	(*Location)(nil),         // 36: ambit.node.v1.Location
-	(*Entity)(nil),           // 37: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 38: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 39: ambit.node.v1.Letter
-	(*Session)(nil),          // 40: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 41: ambit.client.v1.List
-	(*clientpb.Goodbye)(nil), // 42: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 43: ambit.node.v1.Record
+	(*Path)(nil),             // 14: ambit.node.v1.Path
+	(*Gone)(nil),             // 15: ambit.node.v1.Gone
+	(*Letters)(nil),          // 16: ambit.node.v1.Letters
+	(*Query)(nil),            // 17: ambit.node.v1.Query
+	(*Reserve)(nil),          // 18: ambit.node.v1.Reserve
+	(*Room)(nil),             // 19: ambit.node.v1.Room
+	(*SessionRenewal)(nil),   // 20: ambit.node.v1.SessionRenewal
+	(*QueryResult)(nil),      // 21: ambit.node.v1.QueryResult
+	(*PresenceChanges)(nil),  // 22: ambit.node.v1.PresenceChanges
+	(*Eviction)(nil),         // 23: ambit.node.v1.Eviction
+	(*ServedMethods)(nil),    // 24: ambit.node.v1.ServedMethods
+	(*GrainState)(nil),       // 25: ambit.node.v1.GrainState
+	(*Serial)(nil),           // 26: ambit.node.v1.Serial
+	(*Event)(nil),            // 27: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 28: ambit.client.v1.Answer
+	(*Invitation)(nil),       // 29: ambit.node.v1.Invitation
+	(*clientpb.Command)(nil), // 30: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 31: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 32: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 33: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 34: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 35: ambit.node.v1.Fence
+	(*Lock)(nil),             // 36: ambit.node.v1.Lock
+	(*Location)(nil),         // 37: ambit.node.v1.Location
+	(*Entity)(nil),           // 38: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 39: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 40: ambit.node.v1.Letter
+	(*Session)(nil),          // 41: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 42: ambit.client.v1.List
+	(*clientpb.Goodbye)(nil), // 43: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 44: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -3065,71 +3164,72 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	9,  // 2: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
 	13, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
 	12, // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
-	16, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	20, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
-	15, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	25, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	26, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	27, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	22, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	23, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	25, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	25, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	25, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	28, // 16: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
+	17, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
+	21, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
+	16, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
+	26, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	27, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	28, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	23, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	24, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
+	26, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	26, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	26, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	29, // 16: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
 	10, // 17: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
 	7,  // 18: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	29, // 19: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	30, // 20: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	31, // 21: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	30, // 19: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	31, // 20: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	32, // 21: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
 	2,  // 22: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	32, // 23: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	33, // 24: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	34, // 25: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	33, // 23: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	34, // 24: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	35, // 25: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
 	1,  // 26: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
 	8,  // 27: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	35, // 28: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	36, // 29: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	36, // 28: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	37, // 29: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
 	11, // 30: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	25, // 31: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	26, // 31: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
 	3,  // 32: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	32, // 33: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	37, // 34: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	25, // 35: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	38, // 36: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	33, // 33: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	38, // 34: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	26, // 35: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	39, // 36: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
 	4,  // 37: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	37, // 38: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	26, // 39: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	14, // 40: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	37, // 41: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	39, // 42: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	25, // 43: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	17, // 44: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	17, // 45: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	40, // 46: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	40, // 47: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	19, // 48: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	25, // 49: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	41, // 50: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	18, // 51: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	35, // 52: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 53: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	40, // 54: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	32, // 55: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	36, // 56: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	40, // 57: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	21, // 58: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	37, // 59: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	25, // 60: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	40, // 61: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	42, // 62: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	40, // 63: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	43, // 64: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	38, // 38: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	27, // 39: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	15, // 40: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	38, // 41: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	14, // 42: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	40, // 43: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	26, // 44: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	18, // 45: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	18, // 46: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	41, // 47: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	41, // 48: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	20, // 49: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	26, // 50: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	42, // 51: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	19, // 52: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	36, // 53: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 54: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	41, // 55: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	33, // 56: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	37, // 57: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	41, // 58: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	22, // 59: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	38, // 60: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	26, // 61: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	41, // 62: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	43, // 63: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	41, // 64: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	44, // 65: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -3158,7 +3258,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Invitation)(nil),
 		(*Envelope_Heard)(nil),
 	}
-	file_ambit_node_v1_node_proto_msgTypes[11].OneofWrappers = []any{
+	file_ambit_node_v1_node_proto_msgTypes[12].OneofWrappers = []any{
 		(*Query_Locate)(nil),
 		(*Query_ReadIndex)(nil),
 		(*Query_Reserve)(nil),
@@ -3182,7 +3282,7 @@ func file_ambit_node_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

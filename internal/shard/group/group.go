@@ -5,9 +5,10 @@
 // below it. Each imports only parts that come before it in this list:
 //
 //	dedup       marks, receipts and the horizon, by which a command applies once
+//	motion      how entities have moved in the last second
 //	entity      the entities, their dirty lists, tombstones and the undo log
 //	feed        deltas, snapshots and events for followers
-//	neighbours  mirrors of other groups, and recent positions, for game logic
+//	neighbours  mirrors of other groups, and the queries of game logic
 //	outbound    commands to other groups, and calls to serving clients
 //	registry    letters to the directory
 //	handover    entities that leave and arrive
@@ -85,10 +86,7 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.feed = feed.New(k, g.store)
 	g.neighbours = neighbours.New(k, g.store)
 	g.sender = outbound.NewSender(k, g.store, g.neighbours.GroupOf)
-	g.sender.SeenTransient = func(id uint64) bool {
-		e := g.neighbours.Find(id)
-		return e != nil && e.Type.Transient
-	}
+	g.sender.SeenTransient = g.neighbours.SeenTransient
 	g.servers = outbound.NewServers(k)
 	g.registry = registry.New(k, g.store, g.dedup, g.feed, g.sender)
 	g.handovers = handover.New(k, handover.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Sender: g.sender})

@@ -5,16 +5,16 @@ package logic
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
 const (
-	// LagWindow is how far back Within can look.
+	// LagWindow is how far back a query can look.
 	LagWindow = time.Second
 	// PanicLogEvery keeps a system that panics in every tick from flooding the log.
 	PanicLogEvery = 5 * time.Second
@@ -41,11 +41,12 @@ type Scope interface {
 	Map() string
 	Schema() *schema.Schema
 
-	// Find returns nil for an entity that is neither here nor in a neighbour that is being read.
+	// Find and Near give a whole answer, or else panic. The rule is then undone, and may be run again.
+	//
+	// Find returns nil for an entity that is neither in this group nor in view of it.
 	Find(id uint64) Entity
-	// Within yields the entities of a type within a radius, and where they are. With a time that is
-	// not zero it goes by where they were then.
-	Within(typ *schema.Type, centre [3]float64, radius float64, then time.Time) iter.Seq2[Entity, [3]float64]
+	// Near yields the entities that a query finds, and where they are, nearest to the start of its region first.
+	Near(query Query, yield func(Entity, spatial.Point) bool)
 
 	// Write and Move take a local entity.
 	Write(e Entity, field *schema.Field, value schema.Value) error
@@ -58,6 +59,16 @@ type Scope interface {
 	Send(command *clientpb.Command) (Entity, error)
 	// Promise stores a command with the group's other changes, and sees that it runs exactly once.
 	Promise(command, otherwise *clientpb.Command) error
+}
+
+// Query asks for the entities of a type whose positions are in a region.
+type Query struct {
+	Type   *schema.Type
+	Region spatial.Region
+	// AsSeen, if set, has the query go by where that call's caller saw the entities.
+	AsSeen *Call
+	// Outward is for a sphere of which only the first few entities are wanted. The loop over them may move none.
+	Outward bool
 }
 
 // Rule is something that runs for one entity.
@@ -100,8 +111,6 @@ type TypeRules struct {
 	Validators                  []Validator
 	Models                      []Model
 	Handlers                    map[string]Handler
-	// LagCompensated types have their recent positions kept, for lag compensation.
-	LagCompensated bool
 }
 
 // Ticks reports whether awake entities of the type need ticks.
@@ -126,8 +135,6 @@ type Rules struct {
 	Types    []TypeRules
 	Timers   map[string]func(s Scope, e Entity, data string)
 	Presence []PresenceHook
-	// LagCompensated is set if any type is.
-	LagCompensated bool
 }
 
 var none TypeRules
@@ -138,6 +145,11 @@ func (r *Rules) Of(typ *schema.Type) *TypeRules {
 		return &none
 	}
 	return &r.Types[typ.Index]
+}
+
+// HearsPlayers reports whether any rule is set off by a call or an input, and so may ask what a player saw.
+func (r *Rules) HearsPlayers() bool {
+	return r != nil && slices.ContainsFunc(r.Types, func(t TypeRules) bool { return len(t.Handlers)+len(t.Models) > 0 })
 }
 
 // PresenceMaps returns the maps that hear who joins and leaves.
@@ -191,6 +203,5 @@ func (d *Declarations) Bind(s *schema.Schema) (*Rules, error) {
 			errs = append(errs, fmt.Errorf("game logic: %s: %w", e.what, err))
 		}
 	}
-	rules.LagCompensated = slices.ContainsFunc(rules.Types, func(t TypeRules) bool { return t.LagCompensated })
 	return rules, errors.Join(errs...)
 }

@@ -59,7 +59,9 @@ func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 func (s *Store) Move(e *Entity, at schema.Steps) {
 	if e.At != at {
 		s.Undo.add(undoEntry{entity: e, at: e.At})
+		from := e.At
 		e.At = at
+		s.moved(e, from)
 		s.touch(e)
 	}
 }

@@ -104,7 +104,9 @@ func (e *Entity) decode(encoded *nodepb.Entity) error {
 			return err
 		}
 	}
-	return e.checkSteps()
+	err := e.checkSteps()
+	e.updateIndex()
+	return err
 }
 
 func (e *Entity) decodeHeader(h *nodepb.Header) {

@@ -10,9 +10,11 @@ import (
 
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/shard/group/dedup"
+	"github.com/ambit-net/ambit/internal/shard/group/motion"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
 // Table holds the entities of one type: dense, and in no order.
@@ -25,6 +27,10 @@ type Table struct {
 	// Foreign is set for a type that only a newer version of the world has. Its entities are kept
 	// and published as they came.
 	Foreign bool
+	// LooksAsFar is the reach of the longest query that the type's systems have made, in metres.
+	LooksAsFar float64
+	// positions is nil until Positions is called.
+	positions *spatial.Index
 }
 
 // Store holds a group's entities, and a tombstone for each that has lately left.
@@ -43,8 +49,11 @@ type Store struct {
 	Tombstones Tombstones
 	Undo       UndoLog
 	Timers     Timers
-	spawns     spawnLog
-	lifetimes  lifetimes
+	History    *motion.History
+	// OnRemove, if set, is told of each entity that is destroyed or handed over.
+	OnRemove  func(*Entity)
+	spawns    spawnLog
+	lifetimes lifetimes
 	// restedAt is the Unix microsecond at which the group last went idle, by the clock of its shard then.
 	restedAt int64
 	// Misfit is the first stored change that could not be applied.
@@ -53,11 +62,13 @@ type Store struct {
 
 // NewStore returns an empty store, which notes no changes until Start.
 func NewStore(k *grain.Kernel, settings *world.Map, marks *dedup.Table) *Store {
-	return &Store{
+	s := &Store{
 		k: k, dedup: marks, Map: settings, byID: map[uint64]*Entity{},
 		changes:    changes{FastFeed: DirtyList{reader: fastFeed}, SlowFeed: DirtyList{reader: slowFeed}, journal: DirtyList{reader: journal}},
-		Tombstones: Tombstones{k: k, byID: map[uint64]*Tombstone{}}, Undo: UndoLog{k: k}, Timers: Timers{k: k},
+		Tombstones: Tombstones{k: k, byID: map[uint64]*Tombstone{}}, Timers: Timers{k: k}, History: motion.New(k),
 	}
+	s.Undo = UndoLog{k: k, store: s}
+	return s
 }
 
 // Get returns nil for an entity that is not here.
@@ -148,6 +159,9 @@ func (s *Store) Insert(e *Entity) {
 // Remove takes an entity out. The entity stays on the feeds' dirty lists, so that its last changes are published.
 func (s *Store) Remove(e *Entity) {
 	s.unindex(e)
+	if s.OnRemove != nil {
+		s.OnRemove(e)
+	}
 	s.Undo.Add(func() {
 		s.index(e)
 		e.UpdateAwake()
@@ -163,6 +177,9 @@ func (s *Store) Remove(e *Entity) {
 func (s *Store) index(e *Entity) {
 	e.index, e.gone = int32(len(e.Table.All)), false
 	e.Table.All = append(e.Table.All, e)
+	if index := e.Table.positions; index != nil {
+		index.Append(e.Metres(), 0)
+	}
 	s.byID[e.ID] = e
 	if s.ordered != nil {
 		s.ordered.ReplaceOrInsert(e.ID)
@@ -170,6 +187,9 @@ func (s *Store) index(e *Entity) {
 }
 
 func (s *Store) unindex(e *Entity) {
+	if index := e.Table.positions; index != nil {
+		index.Remove(int(e.index))
+	}
 	all := e.Table.All
 	last := all[len(all)-1]
 	all[e.index], last.index = last, e.index

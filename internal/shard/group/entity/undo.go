@@ -17,6 +17,7 @@ const maxUndo = 1 << 21
 
 // UndoLog holds the changes of the rules that are running, oldest first. While none is, nothing is logged.
 type UndoLog struct {
+	store    *Store
 	k        *grain.Kernel
 	entries  []undoEntry
 	obstacle *Obstacle
@@ -69,7 +70,9 @@ func (u *UndoLog) RollBack(to Savepoint) {
 		case entry.field != nil:
 			entry.entity.Values[entry.field.Index] = entry.value
 		default:
+			from := entry.entity.At
 			entry.entity.At = entry.at
+			u.store.moved(entry.entity, from)
 		}
 	}
 	u.entries = slices.Delete(u.entries, to.entries, len(u.entries))

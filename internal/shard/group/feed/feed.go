@@ -273,6 +273,7 @@ func (p *Publisher) answer(question *nodepb.Envelope) {
 		}
 		// The page is ahead of the feed, so the next delta can hold no patch.
 		f.changes.ForgetPatchBases()
+		delta.WithPaths = follow.GetWithPaths()
 		p.fillPage(delta, follow.GetEpoch() != 0)
 		p.send(reply, f, nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, delta)
 	case !f.pending():

@@ -60,12 +60,17 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 		} else if state != nil && p.mayHaveEnded(t) {
 			state, departed = nil, state
 		}
-		bytesLeft -= state.SizeVT() + departed.SizeVT() + gone.SizeVT()
+		var path *nodepb.Path
+		if page.GetWithPaths() {
+			path = p.store.History.Encode(id)
+		}
+		bytesLeft -= state.SizeVT() + departed.SizeVT() + gone.SizeVT() + path.SizeVT()
 		if bytesLeft < 0 && (i > 0 || from == 0) {
 			page.NextId = id
 			break
 		}
 		page.Entities = appendIfSet(page.Entities, state)
+		page.Paths = appendIfSet(page.Paths, path)
 		page.Gone = appendIfSet(page.Gone, gone)
 		page.Departed = appendIfSet(page.Departed, departed)
 	}

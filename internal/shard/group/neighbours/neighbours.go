@@ -1,11 +1,10 @@
-// Package neighbours lets a group's game logic look across its borders, and back in time. It mirrors the groups
-// that the logic looks into, just as a gateway does for its viewers, and changes no entity.
-// A group whose logic never looks across a border follows no other group.
+// Package neighbours answers the queries of a group's game logic, across its borders and back in time. It mirrors the
+// groups that the logic looks into, just as a gateway does for its viewers, and changes no entity.
+// An answer is whole, or else there is an obstacle in its place. A group whose logic makes no query follows no other group.
 package neighbours
 
 import (
-	"iter"
-	"math"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,16 +12,12 @@ import (
 	"github.com/ambit-net/ambit/internal/relay/mirror"
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
-	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
-const (
-	// followLasts is how long a neighbour is followed after game logic last looked into it.
-	followLasts = 5 * time.Second
-	// maxReach bounds how many groups away from its own centre a query looks.
-	maxReach = 2
-)
+// followLasts is how long a neighbour is followed after game logic last looked into it.
+const followLasts = 5 * time.Second
 
 // Watcher is a group's view of the groups around it.
 type Watcher struct {
@@ -30,195 +25,166 @@ type Watcher struct {
 	store *entity.Store
 	tiers []tier
 	// following is nil while no group is followed.
-	following *following
-	// history goes by id, so it outlasts a hand-over between this group and a neighbour.
-	history map[uint64]*path
+	*following
+	matches []spatial.Match
 }
 
-// tier is a size of cell in which the world's types can be.
-type tier struct {
-	tier uint8
-	// reach is how far outside such a cell an entity of it can be: within the border margin, or attached to something large.
-	reach float64
-	// lastBox spares a run of queries over the same cells from going through them again.
-	lastBox space.Box
-	lastAt  time.Time
-}
-
-// following is the mirror, and the observer that lists its entities by type.
+// following is all that the Watcher keeps only while rules are looking.
 type following struct {
 	mirror *mirror.Mirror
 	onMap  *mirror.Map
-	// wanted has when each group was last looked into, and wantedAt when any was.
-	wanted            map[space.Key]time.Time
-	wantedAt, sweepAt time.Time
-	// byType is indexed as the schema's types are. An entity's Slot is its place in its list.
-	byType [][]*mirror.Entity
+	copies copies
+	// followed holds the cells that have lately been looked into, and the map's own grain.
+	followed          map[space.Key]*neighbour
+	lookedAt, sweepAt time.Time
+	coverage
+	transits
 }
 
-func (f *following) Added(e *mirror.Entity) {
-	list := f.byType[e.Type.Index]
-	e.Slot = uint32(len(list))
-	f.byType[e.Type.Index] = append(list, e)
+// neighbour is a group that is followed.
+type neighbour struct {
+	// heardAt is when the mirror last had all of the group. missedAt is when a query first found that it had not, or zero.
+	lookedAt, heardAt, missedAt time.Time
 }
 
-func (f *following) Removed(e *mirror.Entity) {
-	list := f.byType[e.Type.Index]
-	last := list[len(list)-1]
-	list[e.Slot], last.Slot = last, e.Slot
-	f.byType[e.Type.Index] = slices.Delete(list, len(list)-1, len(list))
-}
-
-func (*following) Moved(*mirror.Entity)                                     {}
-func (*following) FieldChanged(*mirror.Entity, *schema.Field, schema.Value) {}
-func (*following) VisibilityChanged(*mirror.Entity, bool)                   {}
-func (*following) EventOccurred(*mirror.Entity, *nodepb.Event)              {}
-
-func New(k *grain.Kernel, store *entity.Store) *Watcher {
-	return &Watcher{k: k, store: store, history: map[uint64]*path{}}
-}
+func New(k *grain.Kernel, store *entity.Store) *Watcher { return &Watcher{k: k, store: store} }
 
 // GroupOf returns the group that has an entity as far as is known here, or "".
 func (w *Watcher) GroupOf(id uint64) string {
 	if w.store.Get(id) != nil {
 		return w.k.Name
 	}
-	if e := w.mirrored(id); e != nil {
+	if e := w.copyOf(id); e != nil {
 		return e.Home.Name
 	}
 	return ""
 }
 
-// Find returns a neighbour's entity, or nil.
-func (w *Watcher) Find(id uint64) *mirror.Entity {
-	if e := w.mirrored(id); e != nil && w.visible(e) {
-		return e
-	}
-	return nil
+// SeenTransient reports whether a neighbour is known to have a transient entity with an id.
+func (w *Watcher) SeenTransient(id uint64) bool {
+	e := w.copyOf(id)
+	return e != nil && e.Type.Transient
 }
 
-// OfType yields the neighbours' entities of a type.
-func (w *Watcher) OfType(typ *schema.Type) iter.Seq[*mirror.Entity] {
-	return func(yield func(*mirror.Entity) bool) {
-		if w.following == nil {
-			return
-		}
-		for _, e := range w.following.byType[typ.Index] {
-			if w.visible(e) && !yield(e) {
-				return
-			}
-		}
-	}
-}
-
-func (w *Watcher) mirrored(id uint64) *mirror.Entity {
+func (w *Watcher) copyOf(id uint64) *mirror.Entity {
 	if w.following == nil {
 		return nil
 	}
-	return w.following.mirror.Entity(id)
+	return w.mirror.Entity(id)
 }
 
-// visible reports whether a mirrored entity is on this map, in another group, and not parked.
-func (w *Watcher) visible(e *mirror.Entity) bool {
-	return e.Home.Key.Map == w.k.Key.Map && e.Home.Key != w.k.Key && w.store.Get(e.ID) == nil && !e.Parked
-}
-
-// Follow follows the groups in which entities of a type may be within a radius. Those are in every tier,
-// since a passenger is in the group of its ship.
-func (w *Watcher) Follow(typ *schema.Type, centre [3]float64, radius float64) {
-	if typ.Relevancy != schema.Spatial {
-		if w.k.Key.Kind != space.MapGrain {
-			w.followMap()
-		}
-		return
-	}
-	if w.tiers == nil {
-		w.findTiers()
-	}
-	for i := range w.tiers {
-		t := &w.tiers[i]
-		side := w.store.Map.Side(t.tier)
-		reach := min(radius+t.reach, maxReach*side)
-		box := space.Cover(centre, [3]float64{reach, reach, reach}, side)
-		if box == t.lastBox && t.lastAt.Equal(w.k.Now) {
-			continue
-		}
-		t.lastBox, t.lastAt = box, w.k.Now
-		for cell := range box.Cells() {
-			key := space.Key{Kind: space.CellGrain, Map: w.k.Key.Map, Tier: t.tier, Cell: cell}
-			if key == w.k.Key {
-				continue
-			}
-			f := w.followMap()
-			if _, followed := f.wanted[key]; !followed {
-				f.onMap.WantGroup(key, 1)
-			}
-			f.wanted[key] = w.k.Now
-		}
-	}
-}
-
-func (w *Watcher) findTiers() {
-	settings := w.store.Map
-	for _, typ := range w.k.World.Schema.Types {
-		if typ.Relevancy != schema.Spatial {
-			continue
-		}
-		i := slices.IndexFunc(w.tiers, func(t tier) bool { return t.tier == settings.Tier(typ) })
-		if i < 0 {
-			i = len(w.tiers)
-			w.tiers = append(w.tiers, tier{tier: settings.Tier(typ)})
-		}
-		extent := max(math.Hypot(typ.Extent[0], typ.Extent[1]), typ.Extent[2])
-		w.tiers[i].reach = max(w.tiers[i].reach, settings.BorderMargin+extent)
-	}
-}
-
-// followMap starts or keeps the mirror, which learns from the map which cells are occupied.
-func (w *Watcher) followMap() *following {
-	f := w.following
-	if f == nil {
-		f = &following{wanted: map[space.Key]time.Time{}, byType: make([][]*mirror.Entity, len(w.k.World.Schema.Types))}
-		f.mirror = mirror.New(w.k.World, f, w.k.Log)
+// follow starts or keeps the mirror, which learns from the map's own grain which cells are occupied.
+func (w *Watcher) follow() {
+	if w.following == nil {
+		types := len(w.k.World.Schema.Types)
+		f := &following{followed: map[space.Key]*neighbour{space.MapKey(w.k.Key.Map): {}}}
+		f.copies = copies{byType: make([]typeCopies, types)}
+		f.departures = make([][]*entity.Entity, types)
+		f.mirror = mirror.New(w.k.World, &f.copies, w.k.Log)
 		f.mirror.NearOnly = true
 		f.mirror.SetTime(w.k.Now)
 		f.onMap = f.mirror.Watch(w.k.Key.Map)
 		w.following = f
+		w.startDepartures()
+		w.send()
 	}
-	f.mirror.SetTime(w.k.Now)
-	f.wantedAt = w.k.Now
-	return f
+	if !w.lookedAt.Equal(w.k.Now) {
+		w.lookedAt = w.k.Now
+		w.mirror.SetTime(w.k.Now)
+		w.coverage.forget()
+	}
+}
+
+// want follows a cell, or goes on following it.
+func (w *Watcher) want(key space.Key) *neighbour {
+	n := w.followed[key]
+	if n == nil {
+		n = &neighbour{}
+		w.followed[key] = n
+		w.onMap.WantGroup(key, 1)
+	}
+	n.lookedAt = w.k.Now
+	return n
 }
 
 // Receive takes a delta of a followed group.
 func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
-	if f := w.following; f != nil {
-		f.mirror.SetTime(w.k.Now)
-		f.mirror.Receive(from, delta)
+	key, err := space.ParseKey(from)
+	if w.following == nil || err != nil {
+		return
+	}
+	isPage := delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT
+	if isPage && w.copies.history != nil && !delta.GetWithPaths() {
+		// The page was asked for before the first query into the past, and has been asked for again since.
+		return
+	}
+	if key == w.k.Key {
+		delta = onlyOccupancy(delta)
+	}
+	w.mirror.SetTime(w.k.Now)
+	w.coverage.forget()
+	w.copies.tick = 0
+	if isPage {
+		w.noteArrivals(delta)
+		for _, path := range delta.GetPaths() {
+			w.store.History.Merge(path)
+		}
+	} else {
+		// A tick's delta is dated in whole microseconds, which may be just before the tick's start.
+		w.copies.tick = w.k.World.TickAt(time.UnixMicro(delta.GetTime() + 1))
+	}
+	w.mirror.Receive(from, delta)
+	w.dropStaleCopies()
+
+	epoch, live := w.onMap.Live(key)
+	if n := w.followed[key]; n != nil && live && epoch == delta.GetEpoch() {
+		n.heardAt, n.missedAt = w.k.Now, time.Time{}
+	}
+	if live && key.Kind == space.MapGrain {
+		w.wantAwaited()
+	}
+}
+
+// onlyOccupancy strips a delta of its entities. A map's grain follows its own feed, to learn which cells are occupied.
+func onlyOccupancy(d *nodepb.Delta) *nodepb.Delta {
+	return &nodepb.Delta{
+		Kind: d.GetKind(), Epoch: d.GetEpoch(), Seq: d.GetSeq(), Probe: d.GetProbe(), PageNumber: d.GetPageNumber(),
+		Occupied: d.GetOccupied(), Vacated: d.GetVacated(),
 	}
 }
 
 // Advance stops following what is no longer looked into, sends the mirror's questions, and returns when to call it next.
 func (w *Watcher) Advance() time.Time {
-	f, now := w.following, w.k.Now
-	if f == nil || now.Sub(f.wantedAt) > followLasts {
-		w.following = nil
+	now := w.k.Now
+	if w.following == nil || now.Sub(w.lookedAt) > followLasts {
+		w.following, w.store.OnRemove = nil, nil
 		return time.Time{}
 	}
-	f.mirror.SetTime(now)
-	if !now.Before(f.sweepAt) {
-		f.sweepAt = now.Add(time.Second)
-		for key, at := range f.wanted {
-			if now.Sub(at) > followLasts {
-				f.onMap.WantGroup(key, -1)
-				delete(f.wanted, key)
+	w.mirror.SetTime(now)
+	if !now.Before(w.sweepAt) {
+		w.sweepAt = now.Add(time.Second)
+		maps.DeleteFunc(w.followed, func(key space.Key, n *neighbour) bool {
+			idle := key.Kind == space.CellGrain && now.Sub(n.lookedAt) > followLasts
+			if idle {
+				w.onMap.WantGroup(key, -1)
 			}
-		}
+			return idle
+		})
+		w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool { return now.Sub(a.heardAt) > staleAfter })
 	}
-	wakeAt := f.mirror.Advance()
-	for _, envelope := range f.mirror.Send {
-		w.k.SendNow(envelope)
-	}
-	f.mirror.Send, f.mirror.Subscriptions = nil, nil
+	w.sweepDepartures()
+	wakeAt := w.mirror.Advance()
+	w.send()
 	return wakeAt
 }
+
+func (w *Watcher) send() {
+	for _, envelope := range w.mirror.Send {
+		envelope.GetFollow().WithPaths = w.copies.history != nil
+		w.k.SendNow(envelope)
+	}
+	w.mirror.Send, w.mirror.Subscriptions = nil, nil
+}
+
+// ClockStepped forgets the paths, whose times are from the old clock.
+func (w *Watcher) ClockStepped() { w.store.History.ClockStepped() }

@@ -78,8 +78,9 @@ func (r *Runtime) fallBehind(e *entity.Entity, tick int64, place int) {
 	r.behind = append(r.behind, e)
 }
 
-// ResumeSystems takes up an entity that has arrived, or been restored, with runs of its systems still to make up.
+// ResumeSystems takes up an entity that has arrived, or been restored. Its systems may have runs to make up.
 func (r *Runtime) ResumeSystems(e *entity.Entity) {
+	r.Neighbours.Arrived(e)
 	if e.Extra().Logic.GetResumeTick() != 0 && r.k.World.Logic != nil {
 		r.behind = append(r.behind, e)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ambit-net/ambit/internal/test/testgroup"
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
 const west, east = testgroup.West, testgroup.East
@@ -96,11 +97,13 @@ func TestARuleSeesAcrossABorderButCannotWriteThere(t *testing.T) {
 	var moveErr error
 	s := begin(t, `^$`, func(whales *logic.TypeRules, _ *logic.Rules) {
 		whales.Systems = []logic.Rule{{Run: func(scope logic.Scope, whale logic.Entity) {
-			for other := range scope.Within(whale.Type(), whale.Metres(), 3, time.Time{}) {
+			query := logic.Query{Type: whale.Type(), Region: spatial.Sphere(whale.Metres(), 3)}
+			scope.Near(query, func(other logic.Entity, _ spatial.Point) bool {
 				if other.ID() != whale.ID() {
 					across, moveErr = other, scope.Move(other, whale.Metres())
 				}
-			}
+				return true
+			})
 		}}}
 	})
 	s.Spawn(west, whaleAt(19))

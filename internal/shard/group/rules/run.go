@@ -103,9 +103,11 @@ func (r *Runtime) runSystem(table *entity.Table, system logic.Rule, place int) {
 	defer r.k.Rules.Leave()
 	r.batch = append(r.batch[:0], table.Awake...)
 	entity.Prefetch(r.batch)
+	r.lookedAsFar = 0
 	for next := 0; next < len(r.batch); {
 		next = r.runSystemFrom(system, place, next)
 	}
+	table.LooksAsFar = max(table.LooksAsFar, r.lookedAsFar)
 	clear(r.batch)
 }
 
@@ -137,10 +139,14 @@ func (r *Runtime) runSystemFrom(system logic.Rule, place, first int) (next int) 
 		}
 		start = r.Store.Undo.Begin()
 		running = e
+		from := e.At
 		system.Run(scope{r}, local{e})
 		r.Store.Undo.Unwind()
 		running = nil
 		r.Store.Undo.Commit()
+		if e.Table.LooksAsFar > 0 && e.At != from {
+			r.followAhead(e, from)
+		}
 		r.Handovers.SendDepartures()
 	}
 	return next
@@ -149,6 +155,7 @@ func (r *Runtime) runSystemFrom(system logic.Rule, place, first int) (next int) 
 // logPanic does not let a rule that panics in every tick flood the log.
 func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
 	r.Panics++
+	r.lastPanic = cause
 	if r.k.Now.Sub(r.loggedAt[rule]) < logic.PanicLogEvery {
 		return
 	}
@@ -183,6 +190,9 @@ func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic
 		return "", clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE,
 			"the handler of %s is held back in this group, because it did not return; see the shard's log", method.Name)
 	case panicked:
+		if tooFar, ok := r.lastPanic.(tooFarError); ok {
+			return "", clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "the handler of %s was undone: %v", method.Name, tooFar)
+		}
 		return "", clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the handler of %s panicked, and what it did was undone", method.Name)
 	default:
 		return "", failure

@@ -52,7 +52,10 @@ type Runtime struct {
 	loggedAt map[string]time.Time
 	// nesting counts the rules that are running, other than a system.
 	nesting int
+	// lastPanic is what the last rule that panicked did so with.
+	lastPanic any
 	reruns
+	queries
 }
 
 func New(k *grain.Kernel, parts Parts) *Runtime {
@@ -74,7 +77,9 @@ func (r *Runtime) Advance() time.Time {
 	if !r.tickAt.IsZero() && !r.k.Now.Before(r.tickAt) && r.k.EnsureActive() {
 		r.tick = w.TickAt(r.k.Now)
 		r.SkippedTicks += uint64(r.tick - w.TickAt(r.tickAt))
+		r.Store.History.SetInTick(true)
 		r.runTick()
+		r.Store.History.SetInTick(false)
 		// What the tick has changed goes out with it.
 		r.Feed.TickNow()
 	}
@@ -100,7 +105,7 @@ func (r *Runtime) nextTick() int64 {
 		return next
 	case !r.running():
 		return 0
-	case slices.ContainsFunc(r.Store.Tables, r.needsEveryTick):
+	case slices.ContainsFunc(r.Store.Tables, needsEveryTick):
 		return next
 	case hasTimer:
 		return max(next, w.TickAt(time.UnixMicro(due-1))+1)
@@ -109,11 +114,7 @@ func (r *Runtime) nextTick() int64 {
 	}
 }
 
-func (r *Runtime) needsEveryTick(t *entity.Table) bool {
-	// Any handler may ask where a neighbour's entities were.
-	recordsPositions := t.Rules.LagCompensated || r.k.World.Logic.LagCompensated && len(t.Rules.Handlers) > 0
-	return len(t.Awake) > 0 && t.Rules.Ticks() || len(t.All) > 0 && recordsPositions
-}
+func needsEveryTick(t *entity.Table) bool { return len(t.Awake) > 0 }
 
 func (r *Runtime) runTick() {
 	r.rerunSpawnHooks()
@@ -133,7 +134,6 @@ func (r *Runtime) runTick() {
 			}
 		}
 	}
-	r.Neighbours.RecordPositions(r.tick)
 }
 
 func (r *Runtime) fireTimers() {

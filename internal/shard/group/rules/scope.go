@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -57,55 +55,6 @@ func (s scope) Now() time.Time            { return s.k.Now }
 func (s scope) TickLength() time.Duration { return time.Second / time.Duration(s.k.World.TickRate) }
 func (s scope) Map() string               { return cmp.Or(s.mapName, s.k.Key.Map) }
 func (s scope) Schema() *schema.Schema    { return s.k.World.Schema }
-
-func (s scope) Find(id uint64) logic.Entity {
-	if e := s.Store.Get(id); e != nil {
-		return local{e}
-	}
-	if e := s.Neighbours.Find(id); e != nil {
-		return mirrored{e}
-	}
-	return nil
-}
-
-func (s scope) Within(typ *schema.Type, centre [3]float64, radius float64, then time.Time) iter.Seq2[logic.Entity, [3]float64] {
-	return func(yield func(logic.Entity, [3]float64) bool) {
-		if schema.CheckPosition(centre) != nil || !(radius >= 0) {
-			return
-		}
-		if s.Map() != s.k.Key.Map {
-			panic(errLooksAtOtherMap)
-		}
-		s.Neighbours.Follow(typ, centre, radius)
-		positionOf := func(id uint64, at [3]float64) (_ [3]float64, near bool) {
-			if !then.IsZero() {
-				at = s.Neighbours.PositionAt(id, then, at)
-			}
-			x, y, z := at[0]-centre[0], at[1]-centre[1], at[2]-centre[2]
-			return at, x*x+y*y+z*z <= radius*radius
-		}
-		// The caller's loop may spawn and destroy, which reorders the table. So find all before yielding any.
-		var buffer [32]*entity.Entity
-		found := buffer[:0]
-		for _, e := range slices.Backward(s.Store.TableOf(typ.Name).All) {
-			if _, near := positionOf(e.ID, e.Metres()); near {
-				found = append(found, e)
-			}
-		}
-		for _, e := range found {
-			at, near := positionOf(e.ID, e.Metres())
-			if near && !e.Gone() && !e.Parked && !s.Store.OnOtherMap(e) && !yield(local{e}, at) {
-				return
-			}
-		}
-		for e := range s.Neighbours.OfType(typ) {
-			at, near := positionOf(e.ID, e.Metres())
-			if near && !yield(mirrored{e}, at) {
-				return
-			}
-		}
-	}
-}
 
 func (s scope) Write(e logic.Entity, field *schema.Field, value schema.Value) error {
 	if !e.Local() {
