@@ -27,6 +27,7 @@ func (c Call) Args(into any) error { return schema.JSONToGo([]byte(c.args), into
 // The result is a protobuf message or anything that encodes to its JSON. An error reaches the caller
 // with its [client.Code], or else as invalid, and undoes all that the handler did. The reply waits until
 // the handler's changes are stored, and a call that is repeated with its key gets the same reply without running again.
+// A handler whose reply depends on a request passes the reply on to a [ReplyContinuation].
 func (l *Logic) Handle(typeName, method string, run func(Context, Entity, Call) (any, error)) {
 	handler := func(s logic.Scope, e logic.Entity, call logic.Call) (string, *clientpb.Failure) {
 		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, Call{From: call.From, SeenAt: call.SeenAt, args: call.Args})
@@ -76,7 +77,11 @@ func failureOf(err error) *clientpb.Failure {
 func errorOf(err error) error {
 	if refusal, ok := errors.AsType[logic.RefusalError](err); ok {
 		code := strings.ToLower(strings.TrimPrefix(refusal.GetCode().String(), codePrefix))
-		return &client.Error{Code: client.Code(code), Message: refusal.GetMessage()}
+		detailed := &client.Error{Code: client.Code(code), Message: refusal.GetMessage()}
+		if refusal.Index != nil {
+			detailed.Index = new(int(refusal.GetIndex()))
+		}
+		return detailed
 	}
 	return err
 }

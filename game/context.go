@@ -65,7 +65,7 @@ func (c Context) Find(id client.ID) (Entity, bool) {
 }
 
 // Spawn makes an entity, which the rule can use at once wherever it belongs. An empty Map is this one.
-// It cannot have a Name.
+// A Name needs [Context.Await].
 func (c Context) Spawn(spawn client.Spawn) (Entity, error) {
 	if c.scope == nil {
 		return Entity{}, errOnClient
@@ -97,7 +97,7 @@ func (c Context) Send(command client.Command) error {
 // Promise is Send for what must happen exactly once. The command is stored in one piece with the rule's
 // changes to this group, and reaches its entity through any crash or outage. If it is refused,
 // as when its entity is gone, then otherwise is promised next, unless it is nil.
-// It takes neither a Spawn nor a Kick, and promises may overtake each other.
+// It takes what [Context.Await] takes, and promises may overtake each other.
 func (c Context) Promise(command, otherwise client.Command) error {
 	if c.scope == nil {
 		return errOnClient

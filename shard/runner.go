@@ -176,6 +176,10 @@ func (r *runner) flush() {
 }
 
 func (r *runner) send(envelope *nodepb.Envelope) {
+	if envelope.Route == nodepb.Route_ROUTE_SERVICE {
+		r.shard.callService(envelope)
+		return
+	}
 	if envelope.Route != nodepb.Route_ROUTE_GRAIN {
 		r.shard.link.Send(envelope)
 		return

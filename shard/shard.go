@@ -75,6 +75,8 @@ type Shard struct {
 	watchdog  watchdog
 	// runners has a key for each runner whose grain is active.
 	runners sync.Map
+	// services has a pool for each outside service of the game, by its name.
+	services map[string]*servicePool
 
 	// ctx ends when the shard closes.
 	ctx        context.Context
@@ -101,6 +103,7 @@ func Start(cfg Config) (*Shard, error) {
 		cfg.NewGrain = activation.NewGrain
 	}
 	s := &Shard{cfg: cfg, log: cfg.Log, link: relay.NewShardLink(cfg.Relay), changed: make(chan struct{}, 1)}
+	s.services = newServicePools(cfg.World.Logic)
 	s.watchdog.shard, s.watchdog.blocked = s, map[string]int{"": 0}
 	s.unopened.Store(new(errors.New("opening the stored world")))
 	var err error

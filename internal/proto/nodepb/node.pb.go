@@ -46,6 +46,8 @@ const (
 	Route_ROUTE_USER Route = 5
 	// To every gateway.
 	Route_ROUTE_GATEWAYS Route = 6
+	// To an outside service, which the sender's own shell calls.
+	Route_ROUTE_SERVICE Route = 7
 )
 
 // Enum value maps for Route.
@@ -58,6 +60,7 @@ var (
 		4: "ROUTE_SLOW_FEED",
 		5: "ROUTE_USER",
 		6: "ROUTE_GATEWAYS",
+		7: "ROUTE_SERVICE",
 	}
 	Route_value = map[string]int32{
 		"ROUTE_UNSPECIFIED": 0,
@@ -67,6 +70,7 @@ var (
 		"ROUTE_SLOW_FEED":   4,
 		"ROUTE_USER":        5,
 		"ROUTE_GATEWAYS":    6,
+		"ROUTE_SERVICE":     7,
 	}
 )
 
@@ -388,6 +392,8 @@ type Envelope struct {
 	//	*Envelope_Challenge
 	//	*Envelope_Settle
 	//	*Envelope_Settled
+	//	*Envelope_ServiceCall
+	//	*Envelope_ServiceAnswer
 	//	*Envelope_Invitation
 	//	*Envelope_Heard
 	Body          isEnvelope_Body `protobuf_oneof:"body"`
@@ -611,6 +617,24 @@ func (x *Envelope) GetSettled() *Serial {
 	return nil
 }
 
+func (x *Envelope) GetServiceCall() *ServiceCall {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_ServiceCall); ok {
+			return x.ServiceCall
+		}
+	}
+	return nil
+}
+
+func (x *Envelope) GetServiceAnswer() *ServiceAnswer {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_ServiceAnswer); ok {
+			return x.ServiceAnswer
+		}
+	}
+	return nil
+}
+
 func (x *Envelope) GetInvitation() *Invitation {
 	if x != nil {
 		if x, ok := x.Body.(*Envelope_Invitation); ok {
@@ -705,6 +729,15 @@ type Envelope_Settled struct {
 	Settled *Serial `protobuf:"bytes,32,opt,name=settled,proto3,oneof"`
 }
 
+type Envelope_ServiceCall struct {
+	// From a group to its own shell, and back.
+	ServiceCall *ServiceCall `protobuf:"bytes,18,opt,name=service_call,json=serviceCall,proto3,oneof"`
+}
+
+type Envelope_ServiceAnswer struct {
+	ServiceAnswer *ServiceAnswer `protobuf:"bytes,19,opt,name=service_answer,json=serviceAnswer,proto3,oneof"`
+}
+
 type Envelope_Invitation struct {
 	// To the source of a hand-over that is not stored.
 	Invitation *Invitation `protobuf:"bytes,33,opt,name=invitation,proto3,oneof"`
@@ -745,6 +778,10 @@ func (*Envelope_Challenge) isEnvelope_Body() {}
 func (*Envelope_Settle) isEnvelope_Body() {}
 
 func (*Envelope_Settled) isEnvelope_Body() {}
+
+func (*Envelope_ServiceCall) isEnvelope_Body() {}
+
+func (*Envelope_ServiceAnswer) isEnvelope_Body() {}
 
 func (*Envelope_Invitation) isEnvelope_Body() {}
 
@@ -867,6 +904,8 @@ type Command struct {
 	Expires int64 `protobuf:"varint,18,opt,name=expires,proto3" json:"expires,omitempty"`
 	// How many milliseconds the sender has waited for an answer from the entity's group, if that is long.
 	Waited uint32 `protobuf:"varint,19,opt,name=waited,proto3" json:"waited,omitempty"`
+	// Set in place of body's op: answer once the entity's receipt with this key is no longer pending.
+	AwaitedReceipt []byte `protobuf:"bytes,40,opt,name=awaited_receipt,json=awaitedReceipt,proto3" json:"awaited_receipt,omitempty"`
 	// call: the epoch of the activation that may answer without an append. Zero if none may, as for a repeat.
 	UnstoredIn uint64 `protobuf:"varint,33,opt,name=unstored_in,json=unstoredIn,proto3" json:"unstored_in,omitempty"`
 	// The directory has not named this group, so REDIRECT_ABSENT will decide nothing and needs no fence check.
@@ -1056,6 +1095,13 @@ func (x *Command) GetWaited() uint32 {
 		return x.Waited
 	}
 	return 0
+}
+
+func (x *Command) GetAwaitedReceipt() []byte {
+	if x != nil {
+		return x.AwaitedReceipt
+	}
+	return nil
 }
 
 func (x *Command) GetUnstoredIn() uint64 {
@@ -1321,11 +1367,15 @@ type Outcome struct {
 	Depth uint32 `protobuf:"varint,10,opt,name=depth,proto3" json:"depth,omitempty"`
 	// With REDIRECT_LATE: the group takes only commands that expire after this Unix second.
 	Horizon int64 `protobuf:"varint,11,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// call: its handler has passed the reply on. The reply will be in the receipt with this key.
+	PendingReceipt []byte `protobuf:"bytes,40,opt,name=pending_receipt,json=pendingReceipt,proto3" json:"pending_receipt,omitempty"`
+	// With not_found, from the router itself: the group in which the entity ended, if that is known.
+	EndedIn string `protobuf:"bytes,41,opt,name=ended_in,json=endedIn,proto3" json:"ended_in,omitempty"`
 	// call: the handler changed nothing stored, and a crash would forget that it has run.
 	Unstored bool `protobuf:"varint,33,opt,name=unstored,proto3" json:"unstored,omitempty"`
 	// With unstored: the call's effects wait for a Heard with this serial.
 	AwaitedAs *Serial `protobuf:"bytes,34,opt,name=awaited_as,json=awaitedAs,proto3" json:"awaited_as,omitempty"`
-	// run: the reply. prepare: the reply, if the anchor's group has run the transaction already.
+	// run and awaited_receipt: the reply. prepare: the reply, if the anchor's group has run the transaction already.
 	Receipt *Receipt `protobuf:"bytes,50,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// prepare: the lock that was taken. With no nonce, receipt or failure, another transaction has the entity.
 	Nonce         uint64 `protobuf:"fixed64,51,opt,name=nonce,proto3" json:"nonce,omitempty"`
@@ -1438,6 +1488,20 @@ func (x *Outcome) GetHorizon() int64 {
 		return x.Horizon
 	}
 	return 0
+}
+
+func (x *Outcome) GetPendingReceipt() []byte {
+	if x != nil {
+		return x.PendingReceipt
+	}
+	return nil
+}
+
+func (x *Outcome) GetEndedIn() string {
+	if x != nil {
+		return x.EndedIn
+	}
+	return ""
 }
 
 func (x *Outcome) GetUnstored() bool {
@@ -2787,6 +2851,68 @@ func (x *ServedMethods) GetAsking() bool {
 	return false
 }
 
+// What came of one attempt at a ServiceCall. The code unknown means that the call must be repeated.
+type ServiceAnswer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// JSON.
+	Result        string            `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Failure       *clientpb.Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServiceAnswer) Reset() {
+	*x = ServiceAnswer{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceAnswer) ProtoMessage() {}
+
+func (x *ServiceAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceAnswer.ProtoReflect.Descriptor instead.
+func (*ServiceAnswer) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ServiceAnswer) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ServiceAnswer) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
+func (x *ServiceAnswer) GetFailure() *clientpb.Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
 // A grain's whole state, transient parts included, as it migrates between live shards.
 type GrainState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2799,7 +2925,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +2937,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +2950,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -2845,7 +2971,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xc5\b\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xcd\t\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
@@ -2868,7 +2994,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eserved_methods\x18\x11 \x01(\v2\x1c.ambit.node.v1.ServedMethodsH\x00R\rservedMethods\x125\n" +
 	"\tchallenge\x18\x1e \x01(\v2\x15.ambit.node.v1.SerialH\x00R\tchallenge\x12/\n" +
 	"\x06settle\x18\x1f \x01(\v2\x15.ambit.node.v1.SerialH\x00R\x06settle\x121\n" +
-	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettled\x12;\n" +
+	"\asettled\x18  \x01(\v2\x15.ambit.node.v1.SerialH\x00R\asettled\x12?\n" +
+	"\fservice_call\x18\x12 \x01(\v2\x1a.ambit.node.v1.ServiceCallH\x00R\vserviceCall\x12E\n" +
+	"\x0eservice_answer\x18\x13 \x01(\v2\x1c.ambit.node.v1.ServiceAnswerH\x00R\rserviceAnswer\x12;\n" +
 	"\n" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationH\x00R\n" +
 	"invitation\x12,\n" +
@@ -2878,7 +3006,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xa5\a\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xce\a\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -2902,7 +3030,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x05fence\x18\x1e \x01(\v2\x14.ambit.node.v1.FenceR\x05fence\x12\x17\n" +
 	"\aroom_in\x18\x1f \x01(\tR\x06roomIn\x12\x18\n" +
 	"\aexpires\x18\x12 \x01(\x03R\aexpires\x12\x16\n" +
-	"\x06waited\x18\x13 \x01(\rR\x06waited\x12\x1f\n" +
+	"\x06waited\x18\x13 \x01(\rR\x06waited\x12'\n" +
+	"\x0fawaited_receipt\x18( \x01(\fR\x0eawaitedReceipt\x12\x1f\n" +
 	"\vunstored_in\x18! \x01(\x04R\n" +
 	"unstoredIn\x12\x18\n" +
 	"\aguessed\x18\" \x01(\bR\aguessed\x12'\n" +
@@ -2923,7 +3052,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x03 \x01(\x06R\x06sender\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\"8\n" +
 	"\x05Heard\x12/\n" +
-	"\areplies\x18\x01 \x03(\v2\x15.ambit.node.v1.SerialR\areplies\"\xfd\x03\n" +
+	"\areplies\x18\x01 \x03(\v2\x15.ambit.node.v1.SerialR\areplies\"\xc1\x04\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x123\n" +
@@ -2936,7 +3065,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06result\x18\t \x01(\tR\x06result\x12\x14\n" +
 	"\x05depth\x18\n" +
 	" \x01(\rR\x05depth\x12\x18\n" +
-	"\ahorizon\x18\v \x01(\x03R\ahorizon\x12\x1a\n" +
+	"\ahorizon\x18\v \x01(\x03R\ahorizon\x12'\n" +
+	"\x0fpending_receipt\x18( \x01(\fR\x0ependingReceipt\x12\x19\n" +
+	"\bended_in\x18) \x01(\tR\aendedIn\x12\x1a\n" +
 	"\bunstored\x18! \x01(\bR\bunstored\x124\n" +
 	"\n" +
 	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
@@ -3049,11 +3180,15 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\asession\x18\x02 \x01(\v2\x16.ambit.node.v1.SessionR\asession\"A\n" +
 	"\rServedMethods\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\x12\x16\n" +
-	"\x06asking\x18\x02 \x01(\bR\x06asking\"T\n" +
+	"\x06asking\x18\x02 \x01(\bR\x06asking\"m\n" +
+	"\rServiceAnswer\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
+	"\x06result\x18\x02 \x01(\tR\x06result\x122\n" +
+	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\"T\n" +
 	"\n" +
 	"GrainState\x12+\n" +
 	"\x05state\x18\x01 \x01(\v2\x15.ambit.node.v1.RecordR\x05state\x12\x19\n" +
-	"\blast_seq\x18\x02 \x01(\x04R\alastSeq*\x8b\x01\n" +
+	"\blast_seq\x18\x02 \x01(\x04R\alastSeq*\x9e\x01\n" +
 	"\x05Route\x12\x15\n" +
 	"\x11ROUTE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROUTE_GRAIN\x10\x01\x12\x11\n" +
@@ -3063,7 +3198,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0fROUTE_SLOW_FEED\x10\x04\x12\x0e\n" +
 	"\n" +
 	"ROUTE_USER\x10\x05\x12\x12\n" +
-	"\x0eROUTE_GATEWAYS\x10\x06*\x89\x01\n" +
+	"\x0eROUTE_GATEWAYS\x10\x06\x12\x11\n" +
+	"\rROUTE_SERVICE\x10\a*\x89\x01\n" +
 	"\x04Step\x12\x14\n" +
 	"\x10STEP_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bSTEP_RUN\x10\x01\x12\x10\n" +
@@ -3110,7 +3246,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Step)(0),                // 1: ambit.node.v1.Step
@@ -3137,26 +3273,28 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*PresenceChanges)(nil),  // 22: ambit.node.v1.PresenceChanges
 	(*Eviction)(nil),         // 23: ambit.node.v1.Eviction
 	(*ServedMethods)(nil),    // 24: ambit.node.v1.ServedMethods
-	(*GrainState)(nil),       // 25: ambit.node.v1.GrainState
-	(*Serial)(nil),           // 26: ambit.node.v1.Serial
-	(*Event)(nil),            // 27: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 28: ambit.client.v1.Answer
-	(*Invitation)(nil),       // 29: ambit.node.v1.Invitation
-	(*clientpb.Command)(nil), // 30: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 31: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 32: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 33: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 34: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 35: ambit.node.v1.Fence
-	(*Lock)(nil),             // 36: ambit.node.v1.Lock
-	(*Location)(nil),         // 37: ambit.node.v1.Location
-	(*Entity)(nil),           // 38: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 39: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 40: ambit.node.v1.Letter
-	(*Session)(nil),          // 41: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 42: ambit.client.v1.List
-	(*clientpb.Goodbye)(nil), // 43: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 44: ambit.node.v1.Record
+	(*ServiceAnswer)(nil),    // 25: ambit.node.v1.ServiceAnswer
+	(*GrainState)(nil),       // 26: ambit.node.v1.GrainState
+	(*Serial)(nil),           // 27: ambit.node.v1.Serial
+	(*Event)(nil),            // 28: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 29: ambit.client.v1.Answer
+	(*ServiceCall)(nil),      // 30: ambit.node.v1.ServiceCall
+	(*Invitation)(nil),       // 31: ambit.node.v1.Invitation
+	(*clientpb.Command)(nil), // 32: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 33: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 34: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 35: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 36: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 37: ambit.node.v1.Fence
+	(*Lock)(nil),             // 38: ambit.node.v1.Lock
+	(*Location)(nil),         // 39: ambit.node.v1.Location
+	(*Entity)(nil),           // 40: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 41: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 42: ambit.node.v1.Letter
+	(*Session)(nil),          // 43: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 44: ambit.client.v1.List
+	(*clientpb.Goodbye)(nil), // 45: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 46: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -3167,69 +3305,72 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	17, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
 	21, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
 	16, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	26, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	27, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	28, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	27, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	28, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	29, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
 	23, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
 	24, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	26, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	26, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	26, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	29, // 16: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
-	10, // 17: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
-	7,  // 18: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	30, // 19: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	31, // 20: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	32, // 21: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
-	2,  // 22: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	33, // 23: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	34, // 24: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	35, // 25: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
-	1,  // 26: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
-	8,  // 27: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	36, // 28: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	37, // 29: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
-	11, // 30: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	26, // 31: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
-	3,  // 32: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	33, // 33: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	38, // 34: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	26, // 35: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	39, // 36: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 37: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	38, // 38: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	27, // 39: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	15, // 40: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	38, // 41: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	14, // 42: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
-	40, // 43: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	26, // 44: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	18, // 45: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	18, // 46: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	41, // 47: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	41, // 48: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	20, // 49: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	26, // 50: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	42, // 51: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	19, // 52: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	36, // 53: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 54: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	41, // 55: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	33, // 56: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	37, // 57: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	41, // 58: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	22, // 59: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	38, // 60: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	26, // 61: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	41, // 62: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	43, // 63: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	41, // 64: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	44, // 65: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	27, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	27, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	27, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	30, // 16: ambit.node.v1.Envelope.service_call:type_name -> ambit.node.v1.ServiceCall
+	25, // 17: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
+	31, // 18: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
+	10, // 19: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
+	7,  // 20: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	32, // 21: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	33, // 22: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	34, // 23: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	2,  // 24: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
+	35, // 25: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	36, // 26: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	37, // 27: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	1,  // 28: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
+	8,  // 29: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
+	38, // 30: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	39, // 31: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	11, // 32: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	27, // 33: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	3,  // 34: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	35, // 35: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	40, // 36: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	27, // 37: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	41, // 38: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 39: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	40, // 40: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	28, // 41: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	15, // 42: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	40, // 43: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	14, // 44: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	42, // 45: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	27, // 46: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	18, // 47: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	18, // 48: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	43, // 49: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	43, // 50: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	20, // 51: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	27, // 52: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	44, // 53: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	19, // 54: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	38, // 55: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 56: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	43, // 57: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	35, // 58: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	39, // 59: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	43, // 60: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	22, // 61: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	40, // 62: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	27, // 63: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	43, // 64: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	45, // 65: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	43, // 66: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	35, // 67: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
+	46, // 68: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -3255,6 +3396,8 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Challenge)(nil),
 		(*Envelope_Settle)(nil),
 		(*Envelope_Settled)(nil),
+		(*Envelope_ServiceCall)(nil),
+		(*Envelope_ServiceAnswer)(nil),
 		(*Envelope_Invitation)(nil),
 		(*Envelope_Heard)(nil),
 	}
@@ -3282,7 +3425,7 @@ func file_ambit_node_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1105,7 +1105,8 @@ func (x *Inputs) GetTrail() []float64 {
 	return nil
 }
 
-// A command of game logic that is stored until it has an outcome. It travels to its entity's group.
+// A request of game logic that is stored until it has an outcome, or an outcome that is stored until its continuation
+// has run. It has one of command, open, service and outcome, and travels to the group that can carry it out.
 type Promise struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1117,8 +1118,16 @@ type Promise struct {
 	Served *CallRoute `protobuf:"bytes,4,opt,name=served,proto3" json:"served,omitempty"`
 	// The group that had the entity of otherwise when the promise was made, if known. The directory may not have heard of it yet.
 	OtherwiseGroup string `protobuf:"bytes,5,opt,name=otherwise_group,json=otherwiseGroup,proto3" json:"otherwise_group,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// An instance to bring into being.
+	Open    string       `protobuf:"bytes,6,opt,name=open,proto3" json:"open,omitempty"`
+	Service *ServiceCall `protobuf:"bytes,7,opt,name=service,proto3" json:"service,omitempty"`
+	// What gets the outcome.
+	Then    *Continuation   `protobuf:"bytes,8,opt,name=then,proto3" json:"then,omitempty"`
+	Outcome *clientpb.Reply `protobuf:"bytes,9,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// With outcome: the entity of which the directory must have heard before the continuation runs.
+	Subject       uint64 `protobuf:"fixed64,10,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Promise) Reset() {
@@ -1186,6 +1195,264 @@ func (x *Promise) GetOtherwiseGroup() string {
 	return ""
 }
 
+func (x *Promise) GetOpen() string {
+	if x != nil {
+		return x.Open
+	}
+	return ""
+}
+
+func (x *Promise) GetService() *ServiceCall {
+	if x != nil {
+		return x.Service
+	}
+	return nil
+}
+
+func (x *Promise) GetThen() *Continuation {
+	if x != nil {
+		return x.Then
+	}
+	return nil
+}
+
+func (x *Promise) GetOutcome() *clientpb.Reply {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *Promise) GetSubject() uint64 {
+	if x != nil {
+		return x.Subject
+	}
+	return 0
+}
+
+// A call to an outside service.
+type ServiceCall struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	// JSON.
+	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
+	// The promise's key. It is set only on the way to the shell.
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServiceCall) Reset() {
+	*x = ServiceCall{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceCall) ProtoMessage() {}
+
+func (x *ServiceCall) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceCall.ProtoReflect.Descriptor instead.
+func (*ServiceCall) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ServiceCall) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *ServiceCall) GetArgs() string {
+	if x != nil {
+		return x.Args
+	}
+	return ""
+}
+
+func (x *ServiceCall) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// Where game logic goes on with an outcome.
+type Continuation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// JSON.
+	Data string `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// Zero for one that runs in the map's own group.
+	Entity uint64 `protobuf:"fixed64,3,opt,name=entity,proto3" json:"entity,omitempty"`
+	// The map of the rule that made the request.
+	Map string `protobuf:"bytes,4,opt,name=map,proto3" json:"map,omitempty"`
+	// The group that had the entity then, if known. The directory may not have heard of the entity yet.
+	Group         string     `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
+	Reply         *OwedReply `protobuf:"bytes,6,opt,name=reply,proto3" json:"reply,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Continuation) Reset() {
+	*x = Continuation{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Continuation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Continuation) ProtoMessage() {}
+
+func (x *Continuation) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Continuation.ProtoReflect.Descriptor instead.
+func (*Continuation) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Continuation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Continuation) GetData() string {
+	if x != nil {
+		return x.Data
+	}
+	return ""
+}
+
+func (x *Continuation) GetEntity() uint64 {
+	if x != nil {
+		return x.Entity
+	}
+	return 0
+}
+
+func (x *Continuation) GetMap() string {
+	if x != nil {
+		return x.Map
+	}
+	return ""
+}
+
+func (x *Continuation) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Continuation) GetReply() *OwedReply {
+	if x != nil {
+		return x.Reply
+	}
+	return nil
+}
+
+// The reply to a call, which its handler has passed on to a continuation. With neither a receipt nor a caller, nobody hears it.
+type OwedReply struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Method string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
+	// For a call that a router brought: its receipt but for the reply, and for how many seconds to keep that.
+	Receipt *Receipt `protobuf:"bytes,2,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	KeptFor int64    `protobuf:"varint,3,opt,name=kept_for,json=keptFor,proto3" json:"kept_for,omitempty"`
+	// For a promised call: the promise, which has ended but for its otherwise or its continuation.
+	Caller        *Promise `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OwedReply) Reset() {
+	*x = OwedReply{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OwedReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OwedReply) ProtoMessage() {}
+
+func (x *OwedReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OwedReply.ProtoReflect.Descriptor instead.
+func (*OwedReply) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *OwedReply) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *OwedReply) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *OwedReply) GetKeptFor() int64 {
+	if x != nil {
+		return x.KeptFor
+	}
+	return 0
+}
+
+func (x *OwedReply) GetCaller() *Promise {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
 // All about an entity that is neither its position nor a field.
 type Header struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1230,7 +1497,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1509,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1522,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Header) GetType() string {
@@ -1431,7 +1698,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1443,7 +1710,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1456,7 +1723,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Origin) GetUser() string {
@@ -1492,7 +1759,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1771,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1784,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -1548,7 +1815,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1827,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1840,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -1619,7 +1886,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1898,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1911,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -1691,7 +1958,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1970,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1983,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -1762,6 +2029,8 @@ type Receipt struct {
 	Player uint32 `protobuf:"fixed32,7,opt,name=player,proto3" json:"player,omitempty"`
 	// Tells the command from another with the same key. Zero, as in format 1, matches any.
 	Digest uint64 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The call's handler has passed its reply on, and the continuation will replace this receipt.
+	Pending bool `protobuf:"varint,9,opt,name=pending,proto3" json:"pending,omitempty"`
 	// The command had a key_for, so the receipt counts against the quotas of long receipts.
 	Long bool `protobuf:"varint,12,opt,name=long,proto3" json:"long,omitempty"`
 	// For a transaction: the entities that it spawned, in the order of its commands.
@@ -1774,7 +2043,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +2055,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2068,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1858,6 +2127,13 @@ func (x *Receipt) GetDigest() uint64 {
 	return 0
 }
 
+func (x *Receipt) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
+}
+
 func (x *Receipt) GetLong() bool {
 	if x != nil {
 		return x.Long
@@ -1910,7 +2186,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2198,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2211,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Letter) GetTo() string {
@@ -2168,7 +2444,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2180,7 +2456,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,7 +2469,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Invitation) GetSince() *Serial {
@@ -2225,7 +2501,7 @@ type Guest struct {
 
 func (x *Guest) Reset() {
 	*x = Guest{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2237,7 +2513,7 @@ func (x *Guest) String() string {
 func (*Guest) ProtoMessage() {}
 
 func (x *Guest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2250,7 +2526,7 @@ func (x *Guest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Guest.ProtoReflect.Descriptor instead.
 func (*Guest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Guest) GetGrain() string {
@@ -2292,7 +2568,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2304,7 +2580,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2317,7 +2593,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2347,7 +2623,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2635,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2648,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2416,7 +2692,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2428,7 +2704,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2441,7 +2717,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2511,7 +2787,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2523,7 +2799,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2536,7 +2812,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Event) GetId() uint64 {
@@ -2635,7 +2911,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2647,7 +2923,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2660,7 +2936,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -2731,7 +3007,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2743,7 +3019,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2756,7 +3032,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Child) GetGrain() string {
@@ -2795,7 +3071,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2807,7 +3083,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2820,7 +3096,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -2863,7 +3139,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2875,7 +3151,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2888,7 +3164,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Location) GetId() uint64 {
@@ -2976,7 +3252,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2988,7 +3264,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3001,7 +3277,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -3091,7 +3367,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3103,7 +3379,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3116,7 +3392,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Session) GetUser() string {
@@ -3249,13 +3525,35 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"idle_steps\x18\a \x01(\rR\tidleSteps\x12\x12\n" +
 	"\x04read\x18\b \x01(\x06R\x04read\x12\x14\n" +
-	"\x05trail\x18\t \x03(\x01R\x05trail\"\xe2\x01\n" +
+	"\x05trail\x18\t \x03(\x01R\x05trail\"\xa9\x03\n" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
 	"\totherwise\x18\x03 \x01(\v2\x18.ambit.client.v1.CommandR\totherwise\x120\n" +
 	"\x06served\x18\x04 \x01(\v2\x18.ambit.node.v1.CallRouteR\x06served\x12'\n" +
-	"\x0fotherwise_group\x18\x05 \x01(\tR\x0eotherwiseGroup\"\xf8\x05\n" +
+	"\x0fotherwise_group\x18\x05 \x01(\tR\x0eotherwiseGroup\x12\x12\n" +
+	"\x04open\x18\x06 \x01(\tR\x04open\x124\n" +
+	"\aservice\x18\a \x01(\v2\x1a.ambit.node.v1.ServiceCallR\aservice\x12/\n" +
+	"\x04then\x18\b \x01(\v2\x1b.ambit.node.v1.ContinuationR\x04then\x120\n" +
+	"\aoutcome\x18\t \x01(\v2\x16.ambit.client.v1.ReplyR\aoutcome\x12\x18\n" +
+	"\asubject\x18\n" +
+	" \x01(\x06R\asubject\"M\n" +
+	"\vServiceCall\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
+	"\x04args\x18\x02 \x01(\tR\x04args\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xa6\x01\n" +
+	"\fContinuation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\tR\x04data\x12\x16\n" +
+	"\x06entity\x18\x03 \x01(\x06R\x06entity\x12\x10\n" +
+	"\x03map\x18\x04 \x01(\tR\x03map\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\x12.\n" +
+	"\x05reply\x18\x06 \x01(\v2\x18.ambit.node.v1.OwedReplyR\x05reply\"\xa0\x01\n" +
+	"\tOwedReply\x12\x16\n" +
+	"\x06method\x18\x01 \x01(\tR\x06method\x120\n" +
+	"\areceipt\x18\x02 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x19\n" +
+	"\bkept_for\x18\x03 \x01(\x03R\akeptFor\x12.\n" +
+	"\x06caller\x18\x04 \x01(\v2\x16.ambit.node.v1.PromiseR\x06caller\"\xf8\x05\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -3307,7 +3605,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xb1\x02\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xcb\x02\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
@@ -3316,7 +3614,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\x03R\aexpires\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x16\n" +
 	"\x06player\x18\a \x01(\aR\x06player\x12\x16\n" +
-	"\x06digest\x18\b \x01(\x06R\x06digest\x12\x12\n" +
+	"\x06digest\x18\b \x01(\x06R\x06digest\x12\x18\n" +
+	"\apending\x18\t \x01(\bR\apending\x12\x12\n" +
 	"\x04long\x18\f \x01(\bR\x04long\x12\x16\n" +
 	"\x06spawns\x182 \x03(\x06R\x06spawns\x12 \n" +
 	"\vcoordinated\x183 \x01(\bR\vcoordinated\"\xd8\x05\n" +
@@ -3463,7 +3762,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -3478,99 +3777,109 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Timer)(nil),            // 10: ambit.node.v1.Timer
 	(*Inputs)(nil),           // 11: ambit.node.v1.Inputs
 	(*Promise)(nil),          // 12: ambit.node.v1.Promise
-	(*Header)(nil),           // 13: ambit.node.v1.Header
-	(*Origin)(nil),           // 14: ambit.node.v1.Origin
-	(*Fence)(nil),            // 15: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 16: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 17: ambit.node.v1.Field
-	(*Mark)(nil),             // 18: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 19: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 20: ambit.node.v1.Letter
-	(*Invitation)(nil),       // 21: ambit.node.v1.Invitation
-	(*Guest)(nil),            // 22: ambit.node.v1.Guest
-	(*Serial)(nil),           // 23: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 24: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 25: ambit.node.v1.Handover
-	(*Event)(nil),            // 26: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 27: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 28: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 29: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 30: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 31: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 32: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 33: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 34: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 35: ambit.client.v1.Command
-	(*clientpb.Failure)(nil), // 36: ambit.client.v1.Failure
+	(*ServiceCall)(nil),      // 13: ambit.node.v1.ServiceCall
+	(*Continuation)(nil),     // 14: ambit.node.v1.Continuation
+	(*OwedReply)(nil),        // 15: ambit.node.v1.OwedReply
+	(*Header)(nil),           // 16: ambit.node.v1.Header
+	(*Origin)(nil),           // 17: ambit.node.v1.Origin
+	(*Fence)(nil),            // 18: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 19: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 20: ambit.node.v1.Field
+	(*Mark)(nil),             // 21: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 22: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 23: ambit.node.v1.Letter
+	(*Invitation)(nil),       // 24: ambit.node.v1.Invitation
+	(*Guest)(nil),            // 25: ambit.node.v1.Guest
+	(*Serial)(nil),           // 26: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 27: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 28: ambit.node.v1.Handover
+	(*Event)(nil),            // 29: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 30: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 31: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 32: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 33: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 34: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 35: ambit.node.v1.Session
+	(*clientpb.Point)(nil),   // 36: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 37: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 38: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 39: ambit.client.v1.Reply
+	(*clientpb.Failure)(nil), // 40: ambit.client.v1.Failure
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	20, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	24, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	23, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	27, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	28, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	31, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	19, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	24, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	29, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	22, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	27, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	32, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
 	12, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	22, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	30, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	31, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	32, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	25, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	33, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	34, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	35, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
 	6,  // 15: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	13, // 16: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	17, // 17: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	18, // 18: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	16, // 16: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	20, // 17: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	21, // 18: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
 	9,  // 19: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
 	5,  // 20: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	17, // 21: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	19, // 22: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	20, // 21: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	22, // 22: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
 	7,  // 23: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
 	4,  // 24: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
 	10, // 25: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
 	11, // 26: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	33, // 27: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	34, // 28: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	35, // 29: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	35, // 30: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	27, // 31: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	33, // 32: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	15, // 33: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	16, // 34: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	14, // 35: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	33, // 36: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	36, // 37: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	23, // 38: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	25, // 39: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	30, // 40: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	31, // 41: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 42: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	12, // 43: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 44: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	31, // 45: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	32, // 46: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	8,  // 47: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	21, // 48: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	23, // 49: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	21, // 50: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	23, // 51: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	23, // 52: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 53: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	19, // 54: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	26, // 55: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 56: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	17, // 57: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	27, // 58: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 59: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	23, // 60: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 61: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	36, // 27: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	37, // 28: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	38, // 29: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	38, // 30: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	30, // 31: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	13, // 32: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	14, // 33: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	39, // 34: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	15, // 35: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	22, // 36: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	12, // 37: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	36, // 38: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	18, // 39: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	19, // 40: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	17, // 41: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	36, // 42: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	40, // 43: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	26, // 44: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	28, // 45: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	33, // 46: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	34, // 47: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 48: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	12, // 49: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 50: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	34, // 51: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	35, // 52: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	8,  // 53: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	24, // 54: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	26, // 55: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	24, // 56: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	26, // 57: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	26, // 58: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 59: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	22, // 60: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	29, // 61: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 62: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	20, // 63: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	30, // 64: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 65: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	26, // 66: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 67: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -3579,7 +3888,7 @@ func file_ambit_node_v1_store_proto_init() {
 		return
 	}
 	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
-	file_ambit_node_v1_store_proto_msgTypes[17].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[20].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -3598,7 +3907,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   30,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -315,10 +315,12 @@ func (r *Router) receiveOutcomes(from string, outcomes *nodepb.Outcomes) {
 		case c == nil, outcome.GetUnstored() && !c.mayHear(outcome):
 		case outcome.GetRedirect() != nodepb.Redirect_REDIRECT_UNSPECIFIED:
 			r.redirect(c, from, outcome)
+		case outcome.GetPendingReceipt() != nil:
+			r.awaitReply(c, from, outcome)
 		case outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND:
 			// An earlier attempt may have run before the entity was destroyed.
 			c.unapplied++
-			r.fail(c, outcome.GetFailure())
+			r.fail(c, outcome.GetFailure(), from)
 		default:
 			if outcome.GetSpawned() != 0 {
 				r.Remember(outcome.GetSpawned(), outcome.GetGroup())
@@ -339,14 +341,14 @@ func (r *Router) ran(c *command, outcome *nodepb.Outcome) {
 }
 
 // fail ends a command that no group has run on its last attempt. If an earlier attempt went
-// unanswered, the command may have been applied, and its outcome is unknown.
-func (r *Router) fail(c *command, failure *clientpb.Failure) {
+// unanswered, the command may have been applied, and its outcome is unknown. endedIn is for Outcome.EndedIn.
+func (r *Router) fail(c *command, failure *clientpb.Failure, endedIn string) {
 	// A peek only reads, and the sink of a step is told of the doubt.
 	plain := c.decoded().GetBody().Has(clientpb.Repeatable) || c.queue.unordered
 	if c.mayBeApplied() && !plain {
 		failure = unknown()
 	}
-	r.end(c, &nodepb.Outcome{Failure: failure})
+	r.end(c, &nodepb.Outcome{Failure: failure, EndedIn: endedIn})
 }
 
 // end forgets a command, and only then tells its sink, which may use the router.
@@ -392,7 +394,7 @@ func (r *Router) sweepQueues() {
 	for i := 0; i < len(r.queues); i++ { //nolint:intrange // A sink may add queues.
 		q := r.queues[i]
 		for len(q.commands) > 0 && !r.now.Before(q.commands[0].giveUpAt) {
-			r.fail(q.commands[0], cmp.Or(q.commands[0].lastFailure, unavailable()))
+			r.fail(q.commands[0], cmp.Or(q.commands[0].lastFailure, unavailable()), "")
 		}
 		if q.sent > 0 && !r.now.Before(q.resendAt) {
 			q.sent, q.sendAt = 0, r.now

@@ -125,7 +125,7 @@ func (r *Router) locate(q *queue) {
 		location := result.GetLocation()
 		missing := location == nil || query.GetFenceCheck() && q.denied != nil && location.GetRevision() == q.denied.GetRevision()
 		for result.GetFailure() == nil && missing && len(q.commands) > 0 && q.commands[0].seq <= lastAsked {
-			r.fail(q.commands[0], clientpb.NoEntity(q.id))
+			r.fail(q.commands[0], clientpb.NoEntity(q.id), location.GetGroup())
 		}
 		if !missing {
 			q.group, q.located = location.GetGroup(), location

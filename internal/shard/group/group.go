@@ -13,7 +13,7 @@
 //	registry    letters to the directory
 //	handover    entities that leave and arrive
 //	command     commands and their ops
-//	promise     commands of game logic that must take effect exactly once
+//	promise     requests of game logic that must take effect exactly once, and their continuations
 //	rules       game logic, which handover and command call through interfaces
 //	worldmap    placed entities, and drops
 package group
@@ -98,6 +98,7 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 		Store: g.store, Feed: g.feed, Neighbours: g.neighbours, Sender: g.sender, Handovers: g.handovers, Commands: g.commands, Promises: g.promises,
 	})
 	g.handovers.Logic, g.commands.Logic = g.rules, g.rules
+	g.promises.Logic = g.rules
 	g.seal = worldmap.NewSeal(k, g.store, g.handovers)
 	if key.Kind == space.MapGrain {
 		g.worldMap = worldmap.New(k, worldmap.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Commands: g.commands, Seal: g.seal})
@@ -173,6 +174,8 @@ func (g *Group) Handle(envelope *nodepb.Envelope) {
 		g.promises.ServersChanged()
 	case *nodepb.Envelope_Answer:
 		g.promises.TakeAnswer(body.Answer)
+	case *nodepb.Envelope_ServiceAnswer:
+		g.promises.TakeServiceAnswer(body.ServiceAnswer)
 	case *nodepb.Envelope_Outcomes, *nodepb.Envelope_QueryResult:
 		g.sender.Router().Receive(g.k.Now, envelope)
 	}

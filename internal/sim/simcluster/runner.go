@@ -78,7 +78,11 @@ func (r *runner) flush() time.Time {
 	}
 	effects := r.core.Flush(now)
 	for _, envelope := range effects.Send {
-		r.shard.send(envelope)
+		if envelope.GetRoute() == nodepb.Route_ROUTE_SERVICE {
+			r.shard.callService(envelope)
+		} else {
+			r.shard.send(envelope)
+		}
 	}
 	if effects.Append != nil {
 		r.append(*effects.Append)

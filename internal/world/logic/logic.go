@@ -59,6 +59,8 @@ type Scope interface {
 	Send(command *clientpb.Command) (Entity, error)
 	// Promise stores a command with the group's other changes, and sees that it runs exactly once.
 	Promise(command, otherwise *clientpb.Command) error
+	// Await is Promise for a request whose outcome a continuation gets.
+	Await(request Request, then Then) error
 }
 
 // Query asks for the entities of a type whose positions are in a region.
@@ -135,6 +137,9 @@ type Rules struct {
 	Types    []TypeRules
 	Timers   map[string]func(s Scope, e Entity, data string)
 	Presence []PresenceHook
+	// Continuations and Services are by name.
+	Continuations map[string]*Continuation
+	Services      map[string]*Service
 }
 
 var none TypeRules
@@ -197,6 +202,7 @@ func (d *Declarations) Client() []any { return d.client }
 // Bind resolves the declarations against a world's types, and reports everything that does not fit.
 func (d *Declarations) Bind(s *schema.Schema) (*Rules, error) {
 	rules := &Rules{Types: make([]TypeRules, len(s.Types)), Timers: map[string]func(Scope, Entity, string){}}
+	rules.Continuations, rules.Services = map[string]*Continuation{}, map[string]*Service{}
 	var errs []error
 	for _, e := range d.entries {
 		if err := e.bind(s, rules); err != nil {

@@ -40,12 +40,18 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 		if seenAt := call.GetSeenAt(); seenAt != 0 {
 			handled.SeenAt = time.UnixMicro(seenAt)
 		}
-		result, failure := p.Logic.RunHandler(e, method, handled)
+		var result string
+		var failure *clientpb.Failure
+		passedOn := p.Owing(e.ID, method.Name, func() { result, failure = p.Logic.RunHandler(e, method, handled) })
 		if obstacle := p.Store.Undo.Obstacle(); obstacle != nil {
 			p.obstructed(r, obstacle)
 			return r.failure
 		}
-		r.result = result
+		if failure == nil && passedOn != nil {
+			r.passedOn = passedOn
+		} else {
+			r.result = result
+		}
 		return failure
 	}
 	event := &nodepb.Event{From: r.GetUser(), Method: method.Name, Args: args, Sender: r.sender, Seq: r.GetSeq()}

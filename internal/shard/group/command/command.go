@@ -70,6 +70,7 @@ type Processor struct {
 	// announced is the player whose presence hooks are running, and lastSpawned the last entity that they made for that player.
 	announced   string
 	lastSpawned uint64
+	replies     replies
 }
 
 type awaitingOutcome struct {
@@ -109,6 +110,10 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 	}
 	moveReaders.Put(moves)
 	for _, command := range batch.GetCommands() {
+		if command.GetAwaitedReceipt() != nil {
+			p.takeAsker(envelope, batch.GetSender(), command)
+			continue
+		}
 		take(command)
 	}
 	p.sendOutcomes(p.k.SendNow, grain.ReplyTo(envelope), prompt)
@@ -342,7 +347,11 @@ type request struct {
 	depth     uint32
 	horizon   int64
 	forwarded bool
+	// pendingReceipt is the key of the receipt in which a continuation will put the reply.
+	pendingReceipt []byte
 
+	// passedOn is set for a call whose handler has passed the reply on.
+	passedOn *nodepb.OwedReply
 	// hasHandler is set for a call that the game's logic answers.
 	hasHandler bool
 	// destination is where a teleport sends its entity, once the mark and the receipt are ready to go along.
@@ -403,13 +412,14 @@ func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Redirect: r.redirect, Failure: r.failure, Horizon: r.horizon,
 		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result, Depth: r.depth,
-		Unstored: r.unstored, AwaitedAs: r.awaitedAs,
+		PendingReceipt: r.pendingReceipt,
+		Unstored:       r.unstored, AwaitedAs: r.awaitedAs,
 	}
 }
 
 // addTo adds only the command's number, if there is no more to say than that it was done.
 func (r *request) addTo(outcomes *nodepb.Outcomes) {
-	if r.redirect == 0 && r.failure == nil && r.group == "" && r.result == "" && !r.forwarded && !r.unstored {
+	if r.redirect == 0 && r.failure == nil && r.group == "" && r.result == "" && !r.forwarded && !r.unstored && r.pendingReceipt == nil {
 		outcomes.Done = append(outcomes.Done, r.GetSeq())
 	} else {
 		outcomes.Outcomes = append(outcomes.Outcomes, r.outcome())

@@ -93,7 +93,7 @@ func (p *Processor) RunForRule(body *clientpb.Command, e *entity.Entity) *client
 func (p *Processor) SpawnForRule(body *clientpb.Command, defaultMap string) (*entity.Entity, *clientpb.Failure) {
 	spawn := body.GetSpawn()
 	if spawn.GetName() != "" {
-		return nil, clientpb.Failf(invalid, "game logic spawns no named entities; place them, or spawn them from a server client")
+		return nil, clientpb.Failf(invalid, "a spawn with a name must first reserve the name, so it needs Await")
 	}
 	if int(p.k.Pending().Urgent)+p.k.Deferred() >= maxUnregistered {
 		return nil, clientpb.Failf(unavailable, "the cluster is not keeping up with this group's spawns")
@@ -115,9 +115,9 @@ func (p *Processor) SpawnForRule(body *clientpb.Command, defaultMap string) (*en
 }
 
 // RunForPromise runs a promise's command to an entity that is here. The caller must pass the destination
-// to Handovers.AfterCommand, once it has ended the promise.
-func (p *Processor) RunForPromise(command *nodepb.Command, e *entity.Entity) (_ *nodepb.Outcome, destination space.Key) {
+// to Handovers.AfterCommand, once it has ended the promise. passedOn is as from Owing.
+func (p *Processor) RunForPromise(command *nodepb.Command, e *entity.Entity) (_ *nodepb.Outcome, destination space.Key, passedOn *nodepb.OwedReply) {
 	r := request{Command: command}
 	r.failure = p.run(&r, e)
-	return r.outcome(), r.destination
+	return r.outcome(), r.destination, r.passedOn
 }

@@ -74,6 +74,9 @@ func (r *request) replay(receipt *nodepb.Receipt, group string) {
 		return
 	}
 	r.failure, r.result = receipt.GetFailure(), receipt.GetResult()
+	if receipt.GetPending() {
+		r.pendingReceipt = receipt.GetKey()
+	}
 	if spawned := receipt.GetSpawned(); spawned != 0 {
 		r.spawned, r.group = spawned, group
 	}
@@ -110,8 +113,12 @@ func (p *Processor) issueReceipt(r *request, stored bool) {
 	if r.announcesPlayer() {
 		expires = dedup.UntilReplaced
 	}
-	p.Dedup.Issue(&nodepb.Receipt{
+	receipt := &nodepb.Receipt{
 		Key: []byte(r.receiptKey), Digest: r.digest, Entity: r.GetBody().GetId(), Player: r.player(),
 		Failure: r.failure, Spawned: r.spawned, Result: r.result, Expires: expires, Long: r.longKey,
-	}, stored)
+	}
+	if r.passedOn != nil {
+		receipt = p.pend(r, receipt)
+	}
+	p.Dedup.Issue(receipt, stored)
 }

@@ -72,8 +72,9 @@ func (t *Table) Remember(key string) {
 func (t *Table) Remembers(key string) bool { return t.Find(0, key) != nil }
 
 // Add takes a receipt from a record or a hand-over, unless one that lasts as long is here already.
+// A pending receipt gives way to any other.
 func (t *Table) Add(r *nodepb.Receipt, stored bool) {
-	if old := t.byID[idOf(r)].GetExpires(); old >= r.GetExpires() && old != UntilReplaced {
+	if old := t.byID[idOf(r)]; old.GetExpires() >= r.GetExpires() && old.GetExpires() != UntilReplaced && !old.GetPending() {
 		return
 	}
 	t.all = append(t.all, receipt{r, stored})

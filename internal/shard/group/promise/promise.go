@@ -1,5 +1,5 @@
-// Package promise sees that a command which game logic has promised takes effect exactly once, however long the
-// cluster is down in between. It does not know the rules that make promises.
+// Package promise sees that a request of game logic takes effect exactly once, however long the cluster is down in
+// between, and that its continuation runs exactly once. It reaches the game's rules only through Logic.
 //
 // Receipts cannot do that, since they expire. So a promise is handed over as an entity is: it is always in one
 // journal or one letter, it travels to the group of its entity, and the record that holds its effect also ends it.
@@ -20,6 +20,7 @@ import (
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/shard/group/handover"
 	"github.com/ambit-net/ambit/internal/shard/group/outbound"
+	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -29,8 +30,14 @@ const (
 	// retryAfter is the pause before a promise that got no outcome is tried again.
 	retryAfter = time.Second
 
+	// A continuation or an outside service that keeps failing is tried after pauses that double between these.
+	firstBackOff, lastBackOff = 250 * time.Millisecond, 30 * time.Second
+
+	invalid     = clientpb.Code_CODE_INVALID
 	notFound    = clientpb.Code_CODE_NOT_FOUND
+	tooLarge    = clientpb.Code_CODE_TOO_LARGE
 	unavailable = clientpb.Code_CODE_UNAVAILABLE
+	unknown     = clientpb.Code_CODE_UNKNOWN
 )
 
 // Parts is the other parts of the group that a Queue uses.
@@ -40,6 +47,7 @@ type Parts struct {
 	Handovers *handover.Manager
 	Sender    *outbound.Sender
 	Servers   *outbound.Servers
+	Logic     Logic
 }
 
 // Queue holds the promises that are one group's to keep.
@@ -52,6 +60,11 @@ type Queue struct {
 	served int
 	// offered holds those that a serving client has been sent, by the id of the call.
 	offered map[uint64]*promise
+	// calling holds those that the shell has been asked to call, by their service and their key.
+	calling map[string]map[string]*promise
+	// resuming is set while a continuation runs.
+	resuming bool
+	warnedAt map[string]time.Time
 	// added holds those that are new since the last record, which leaves out any that has ended already.
 	added []*promise
 	// Changed means that Advance has more to do, because an answer or a promise has come since it last ran.
@@ -71,19 +84,35 @@ type promise struct {
 	// asking is set while the router has a question or a command of the promise's under way.
 	asking  bool
 	retryAt time.Time
+	// pause is the last by which backOff put the promise off.
+	pause time.Duration
 	// call is the promise's key in Queue.offered, or zero.
-	call  uint64
-	ended bool
+	call     uint64
+	spawning *spawning
+	// destroyed is set once the entity of an outcome's continuation is known to have ended in this group.
+	destroyed bool
+	ended     bool
 }
 
-func (p *promise) entityID() uint64 { return p.GetCommand().GetId() }
+// entityID returns the entity to which the promise goes, or zero.
+func (p *promise) entityID() uint64 {
+	if p.GetOutcome() != nil {
+		return p.GetThen().GetEntity()
+	}
+	return p.GetCommand().GetId()
+}
+
+// heedsRefusal reports whether game logic would make up for a refusal of the promise.
+func (p *promise) heedsRefusal() bool { return p.GetOtherwise() != nil || p.GetThen() != nil }
+
+func refused(failure *clientpb.Failure) *clientpb.Reply { return &clientpb.Reply{Failure: failure} }
 
 func (p *promise) command() *nodepb.Command {
 	return &nodepb.Command{Body: p.GetCommand(), Role: clientpb.Role_ROLE_SERVER, Promised: true}
 }
 
 func New(k *grain.Kernel, parts Parts) *Queue {
-	return &Queue{k: k, Parts: parts, offered: map[uint64]*promise{}}
+	return &Queue{k: k, Parts: parts, offered: map[uint64]*promise{}, calling: map[string]map[string]*promise{}, warnedAt: map[string]time.Time{}}
 }
 
 func (q *Queue) Len() int { return len(q.held) }
@@ -122,24 +151,31 @@ func (q *Queue) Start() {
 }
 
 // Make takes a rule's promise. If the command is refused, then otherwise is promised in its place, unless that is nil.
-func (q *Queue) Make(body, otherwise *clientpb.Command) *clientpb.Failure {
-	if len(q.held)+int(q.k.Pending().Promises) >= maxPromises {
-		return clientpb.Failf(unavailable, "the group has %d promises to keep already", maxPromises)
+// A command that names no map is on mapName.
+func (q *Queue) Make(body, otherwise *clientpb.Command, mapName string) *clientpb.Failure {
+	failure := cmp.Or(q.checkRoom(), q.checkCommand(body, mapName))
+	if failure == nil && otherwise != nil {
+		failure = q.checkCommand(otherwise, mapName)
 	}
-	q.add(body, otherwise)
-	return nil
+	if failure == nil {
+		q.add(&nodepb.Promise{Command: body, Otherwise: otherwise, OtherwiseGroup: q.Sender.GroupOf(otherwise.GetId())})
+	}
+	return failure
 }
 
-func (q *Queue) add(body, otherwise *clientpb.Command) *promise {
-	key := q.newKey()
-	body.Key = ""
-	// Two kinds stay here and go by the router with a key, and it is harmless to repeat either. An attach takes its entity
-	// to the parent's group. A served call may wait long, and must count against the limit of the group that made it.
-	if body.GetAttach() != nil || q.onlyServed(body.GetCall().GetMethod()) {
-		body.Key = key
+// add gives a new request its key, and holds it.
+func (q *Queue) add(stored *nodepb.Promise) *promise {
+	stored.Key = q.newKey()
+	if body := stored.GetCommand(); body != nil {
+		body.Key, body.KeyFor = "", 0
+		// Some commands stay here and go by the router with a key. An attach takes its entity to the parent's group. A served
+		// call may wait long, and must count against the limit of the group that made it. The others have no one entity.
+		if body.GetAttach() != nil || q.onlyServed(body.GetCall().GetMethod()) || body.GetDrop() != nil || body.GetTransact() != nil {
+			body.Key = stored.GetKey()
+		}
 	}
-	p := q.hold(&nodepb.Promise{Key: key, Command: body, Otherwise: otherwise, OtherwiseGroup: q.Sender.GroupOf(otherwise.GetId())})
-	p.hint = q.Sender.GroupOf(body.GetId())
+	p := q.hold(stored)
+	p.hint = q.Sender.GroupOf(p.entityID())
 	q.k.Defer(func() {
 		q.k.CommitBeforePublish()
 		p.storedBy, p.follows = q.k.Commit(), q.k.LastSerial()
@@ -213,29 +249,76 @@ func (q *Queue) oldestUnheardLocation() (oldest *nodepb.Serial) {
 
 // step returns false if nobody here knows where the promise's entity is.
 func (q *Queue) step(p *promise) (located bool) {
-	e, tombstone := q.Store.Get(p.entityID()), q.Store.Tombstones.Get(p.entityID())
-	switch {
+	switch body := p.GetCommand(); {
+	case p.GetOutcome() != nil && q.k.PendingAbout(p.GetSubject()).Urgent > 0 && p.GetSubject() != 0:
+		// As with a client's reply, the continuation may count on the directory knowing what the command did.
+	case p.GetOutcome() != nil && p.entityID() == 0:
+		q.resumeOnMap(p)
+	case p.destroyed:
+		q.resume(p, nil)
+	case p.GetService() != nil:
+		q.callService(p)
+	case p.GetOpen() != "":
+		q.open(p)
 	case p.GetServed() != nil:
 		q.offer(p)
-	case p.GetCommand().GetKey() != "":
+	case body.GetSpawn() != nil:
+		q.spawn(p)
+	case body.GetGet() != nil:
+		q.find(p)
+	case body.GetDrop() != nil:
+		q.drop(p)
+	case body.GetTransact() != nil:
+		q.transact(p)
+	case body.GetKey() != "":
 		q.sendByRouter(p)
+	default:
+		return q.stepToEntity(p)
+	}
+	return true
+}
+
+func (q *Queue) stepToEntity(p *promise) (located bool) {
+	e, tombstone := q.Store.Get(p.entityID()), q.Store.Tombstones.Get(p.entityID())
+	hint := p.hint
+	if p.GetOutcome() != nil {
+		hint = cmp.Or(hint, p.GetThen().GetGroup())
+	}
+	switch {
+	case e != nil && p.GetOutcome() != nil:
+		q.resume(p, e)
 	case e != nil:
 		q.run(p, e)
 	case tombstone != nil && tombstone.GetMovedTo() == "":
-		q.settle(p, clientpb.NoEntity(p.entityID()))
+		q.notFound(p, q.k.Name)
 	case tombstone != nil:
 		q.post(p, tombstone.GetMovedTo())
-	case p.hint != "" && p.hint != q.k.Name:
-		q.post(p, p.hint)
+	case hint != "" && hint != q.k.Name:
+		q.post(p, hint)
 	default:
 		return false
 	}
 	return true
 }
 
+// notFound takes word that a promise's entity no longer exists, and of the group in which it ended, or "".
+func (q *Queue) notFound(p *promise, endedIn string) {
+	if p.GetOutcome() != nil {
+		q.resumeWithout(p, endedIn)
+	} else {
+		q.settle(p, refused(clientpb.NoEntity(p.entityID())))
+	}
+}
+
 func (q *Queue) post(p *promise, group string) {
 	q.end(p)
-	q.k.SendLetter(&nodepb.Letter{To: group, Body: &nodepb.Letter_Promise{Promise: p.Promise}})
+	sent := p.Promise
+	if p.GetOutcome() != nil && p.GetThen().GetGroup() != "" {
+		// The hint is used once, or it could lead the outcome round in a circle.
+		sent = sent.CloneVT()
+		sent.Then.Group = ""
+	}
+	q.k.SendLetter(&nodepb.Letter{To: group, Body: &nodepb.Letter_Promise{Promise: sent}})
 }
 
 // locate asks where the promises' entities are, once for each entity.
@@ -252,7 +335,7 @@ func (q *Queue) locate(promises []*promise) {
 			for _, p := range asking {
 				p.asking, p.hint = false, outcome.GetGroup()
 				if failure := outcome.GetFailure(); failure.GetCode() == notFound {
-					q.settle(p, failure)
+					q.notFound(p, outcome.GetEndedIn())
 				} else if failure != nil {
 					q.retryLater(p)
 				}
@@ -263,6 +346,22 @@ func (q *Queue) locate(promises []*promise) {
 
 func (q *Queue) retryLater(p *promise) { p.retryAt = q.k.Now.Add(retryAfter) }
 
+// retrySoon is for a promise that has met an obstacle, such as a lock, and has changed nothing.
+func (q *Queue) retrySoon(p *promise) { p.retryAt = q.k.World.TickStart(q.k.World.TickAt(q.k.Now) + 1) }
+
+func (q *Queue) backOff(p *promise) {
+	p.pause = min(max(2*p.pause, firstBackOff), lastBackOff)
+	p.retryAt = q.k.Now.Add(p.pause)
+}
+
+// warn logs about a continuation, a service or a method, but not so often for one as to flood the log.
+func (q *Queue) warn(message, name string, details ...any) {
+	if q.k.Now.Sub(q.warnedAt[name]) >= logic.PanicLogEvery {
+		q.warnedAt[name] = q.k.Now
+		q.k.Log.Warn(message, append([]any{"name", name, "group", q.k.Name}, details...)...)
+	}
+}
+
 func (q *Queue) run(p *promise, e *entity.Entity) {
 	if !q.k.IsStored(p.storedBy) {
 		return
@@ -271,11 +370,14 @@ func (q *Queue) run(p *promise, e *entity.Entity) {
 		q.retryLater(p)
 		return
 	}
-	outcome, destination := q.Commands.RunForPromise(p.command(), e)
+	if p.GetCommand().GetCall() != nil && callersOf(p.Promise) > maxCallers {
+		q.settle(p, refused(clientpb.Failf(tooLarge, "more than %d calls each wait for the reply of the next", maxCallers)))
+		return
+	}
+	outcome, destination, passedOn := q.Commands.RunForPromise(p.command(), e)
 	switch {
 	case outcome.GetRedirect() == nodepb.Redirect_REDIRECT_BUSY:
-		// A rule was obstructed, and has changed nothing.
-		p.retryAt = q.k.World.TickStart(q.k.World.TickAt(q.k.Now) + 1)
+		q.retrySoon(p)
 	case outcome.GetRedirect() != 0:
 		// The command must wait for another group, and has changed nothing. The router knows how to see that through.
 		q.end(p)
@@ -284,19 +386,24 @@ func (q *Queue) run(p *promise, e *entity.Entity) {
 		keyed.Command.Key = keyed.GetKey()
 		q.hold(keyed)
 		q.k.Commit()
-	case p.GetOtherwise() == nil && q.refusedForNow(p, outcome.GetFailure()):
-		// The promise may itself be a refund, and nothing would make up for it.
+	case q.mustOutlast(p, outcome.GetFailure()):
 		q.retryLater(p)
+	case passedOn != nil:
+		q.end(p)
+		passedOn.Caller = p.Promise
+		q.Handovers.AfterCommand(e, destination)
 	default:
 		q.conclude(p, outcome)
 		q.Handovers.AfterCommand(e, destination)
 	}
 }
 
-// refusedForNow reports whether the shard refused a command, and not the game: memory is full, or the handler is held back.
-func (q *Queue) refusedForNow(p *promise, failure *clientpb.Failure) bool {
+// mustOutlast reports whether a promise must wait for a refusal to pass. That is so if the shard refused it and not
+// the game, as when memory is full or the handler is held back, and if nothing would make up for it: it may be a refund.
+func (q *Queue) mustOutlast(p *promise, failure *clientpb.Failure) bool {
 	call := p.GetCommand().GetCall()
-	return failure.GetCode() == unavailable && (call == nil || q.k.Rules.Holds(command.HandlerRule(call.GetMethod())))
+	byShard := failure.GetCode() == unavailable && (call == nil || q.k.Rules.Holds(command.HandlerRule(call.GetMethod())))
+	return byShard && !p.heedsRefusal()
 }
 
 // sendByRouter repeats a promise's command, with its key, until a group has run it.
@@ -319,20 +426,30 @@ func (q *Queue) conclude(p *promise, outcome *nodepb.Outcome) {
 	if outcome.GetForwarded() {
 		q.awaitServer(p, outcome)
 	} else {
-		q.settle(p, outcome.GetFailure())
+		q.settle(p, &clientpb.Reply{Result: outcome.GetResult(), Failure: outcome.GetFailure()})
 	}
 }
 
 // settle ends a promise that has taken effect, or has been refused.
-func (q *Queue) settle(p *promise, refusal *clientpb.Failure) {
+func (q *Queue) settle(p *promise, reply *clientpb.Reply) {
 	q.end(p)
+	q.followUp(p.Promise, reply)
+}
+
+// followUp promises what comes after a promise that has ended: its continuation, or its otherwise.
+func (q *Queue) followUp(ended *nodepb.Promise, reply *clientpb.Reply) {
 	q.k.CommitBeforePublish()
-	switch {
+	switch refusal := reply.GetFailure(); {
+	case ended.GetThen() != nil:
+		next := q.hold(&nodepb.Promise{Key: q.newKey(), Then: ended.GetThen(), Outcome: reply, Subject: subjectOf(ended, reply)})
+		next.follows = q.k.LastSerial()
 	case refusal == nil:
-	case p.GetOtherwise() != nil:
-		next := q.add(p.GetOtherwise().CloneVT(), nil)
-		next.hint = cmp.Or(next.hint, p.GetOtherwiseGroup())
+	case ended.GetOtherwise() != nil:
+		next := q.add(&nodepb.Promise{Command: ended.GetOtherwise().CloneVT()})
+		next.hint = cmp.Or(next.hint, ended.GetOtherwiseGroup())
+	case ended.GetService() != nil:
+		q.k.Log.Warn("an outside service refused a call", "group", q.k.Name, "service", ended.GetService().GetService(), "cause", refusal.GetMessage())
 	default:
-		q.k.Log.Warn("a promised command was refused", "group", q.k.Name, "entity", schema.FormatID(p.entityID()), "cause", refusal.GetMessage())
+		q.k.Log.Warn("a promised command was refused", "group", q.k.Name, "entity", schema.FormatID(ended.GetCommand().GetId()), "cause", refusal.GetMessage())
 	}
 }

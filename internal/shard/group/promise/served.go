@@ -46,15 +46,15 @@ func (q *Queue) countServed() {
 // awaitServer replaces a promise whose call has passed its checks. From here on a server may have acted on the call,
 // so only a server's answer can end the promise, even if the entity is destroyed.
 func (q *Queue) awaitServer(p *promise, checked *nodepb.Outcome) {
-	if q.served >= maxPromises && p.GetOtherwise() != nil {
-		q.settle(p, clientpb.Failf(unavailable, "%d promised calls wait for a server already", maxPromises))
+	if q.served >= maxPromises && p.heedsRefusal() {
+		q.settle(p, refused(clientpb.Failf(unavailable, "%d promised calls wait for a server already", maxPromises)))
 		return
 	}
 	q.served++
 	group, _ := space.ParseKey(checked.GetGroup())
 	q.end(p)
 	q.hold(&nodepb.Promise{
-		Key: q.newKey(), Command: p.GetCommand(), Otherwise: p.GetOtherwise(), OtherwiseGroup: p.GetOtherwiseGroup(),
+		Key: q.newKey(), Command: p.GetCommand(), Otherwise: p.GetOtherwise(), OtherwiseGroup: p.GetOtherwiseGroup(), Then: p.GetThen(),
 		Served: &nodepb.CallRoute{Type: checked.GetEntity().GetHeader().GetType(), Map: group.Map},
 	})
 	q.k.Commit()
@@ -73,7 +73,7 @@ func (q *Queue) offer(p *promise) {
 	}
 	call, err := q.callOf(p)
 	if err != nil {
-		q.settle(p, clientpb.Invalid(err))
+		q.settle(p, refused(clientpb.Invalid(err)))
 		return
 	}
 	if !p.retryAt.IsZero() {
@@ -121,6 +121,6 @@ func (q *Queue) ServersChanged() {
 func (q *Queue) TakeAnswer(answer *clientpb.Answer) {
 	if p := q.offered[answer.GetCall()]; p != nil && answer.GetFailure().GetCode() != clientpb.Code_CODE_UNKNOWN {
 		delete(q.offered, p.call)
-		q.settle(p, answer.GetFailure())
+		q.settle(p, &clientpb.Reply{Result: answer.GetResult(), Failure: answer.GetFailure()})
 	}
 }

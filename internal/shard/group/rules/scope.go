@@ -128,14 +128,11 @@ func (s scope) runsHere(body *clientpb.Command, e *entity.Entity) bool {
 }
 
 func (s scope) Promise(body, otherwise *clientpb.Command) error {
-	if !forEntity(body) || otherwise != nil && !forEntity(otherwise) {
-		return notForEntity()
-	}
-	return asError(s.Promises.Make(body, otherwise))
+	return asError(s.Promises.Make(body, otherwise, s.Map()))
 }
 
 func forEntity(body *clientpb.Command) bool { return body.Has(clientpb.FromLogic) && body.GetId() != 0 }
 
 func notForEntity() error {
-	return asError(clientpb.Failf(clientpb.Code_CODE_INVALID, "game logic sends commands that change one entity, and they need its id"))
+	return asError(clientpb.Failf(clientpb.Code_CODE_INVALID, "Send takes a command that changes one entity, and it needs the entity's id; Await takes others"))
 }

@@ -1,0 +1,86 @@
+package game
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// Then is where a rule goes on: a continuation, its entity and its data. With the zero Then the rule does
+// not go on, and a refusal is only logged.
+type Then struct {
+	to  logic.Then
+	err error
+}
+
+// Outcome is what came of a request, in the form that [client.Client.Do] returns.
+type Outcome struct {
+	// Reply has the ID that a Spawn made or a Get found, the Result of a Call or an outside service, or the Replies
+	// of a Transact.
+	Reply client.Reply
+	// Err is nil if the request took effect. Otherwise it is a [*client.Error], and the request has been refused for good.
+	Err error
+}
+
+// Await has a command carried out exactly once, and then has a continuation run with its outcome. It returns at once.
+// The request is stored in one piece with the rule's changes, and is undone with them. An error means that nothing was asked.
+//
+// It takes a Transact, a Spawn with or without a Name, a Get, a Drop, and all that [Context.Send] takes but a Kick.
+// An empty Map in a Spawn or a Get is this one. Requests may overtake each other.
+func (c Context) Await(command client.Command, then Then) error {
+	encoded, err := encode(command)
+	if err != nil {
+		return err
+	}
+	return c.await(logic.Request{Command: encoded}, then)
+}
+
+// AwaitInstance is Await for making an instance, such as "dungeon/7". The continuation runs once the instance's placed
+// entities exist. An instance that exists already is left as it is.
+func (c Context) AwaitInstance(mapName string, then Then) error {
+	return c.await(logic.Request{Open: mapName}, then)
+}
+
+func (c Context) await(request logic.Request, then Then) error {
+	switch {
+	case c.scope == nil:
+		return errOnClient
+	case then.err != nil:
+		return then.err
+	default:
+		return errorOf(c.scope.Await(request, then.to))
+	}
+}
+
+func outcomeOf(reply *clientpb.Reply) Outcome {
+	if failure := reply.GetFailure(); failure != nil {
+		return Outcome{Err: errorOf(logic.RefusalError{Failure: failure})}
+	}
+	return Outcome{Reply: replyOf(reply)}
+}
+
+func replyOf(reply *clientpb.Reply) client.Reply {
+	out := client.Reply{ID: client.ID(reply.GetId())}
+	if result := reply.GetResult(); result != "" {
+		out.Result = json.RawMessage(result)
+	}
+	for _, inner := range reply.GetReplies() {
+		out.Replies = append(out.Replies, replyOf(inner))
+	}
+	return out
+}
+
+// decode is the inverse of schema.GoToJSON.
+func decode[T any](text string) (value T, err error) {
+	if _, isMessage := any(value).(proto.Message); !isMessage || text == "null" {
+		return value, schema.JSONToGo([]byte(text), &value)
+	}
+	value = reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	return value, schema.JSONToGo([]byte(text), value)
+}
