@@ -25,12 +25,13 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 30, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"yard", 25, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
 	{"bank", 17, time.Second, worldWith(bankRules), workloads(startBank)},
-	{"lobby", 20, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"lobby", 17, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
 	{"harbour", 13, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
 	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
-	{"dungeon", 15, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"dungeon", 13, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"range", 10, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
 }
 
 func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }

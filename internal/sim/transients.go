@@ -60,8 +60,11 @@ func (h *history) withTransients() map[uint64]*entity {
 		h.auditorClient().do(get(id), func(reply *clientpb.Reply) {
 			for _, e := range reply.GetEntities() {
 				ent := &entity{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
-				rules, _ := h.world.Map(yard)
-				ent.group = space.Key{Kind: space.CellGrain, Map: yard, Cell: space.CellOf(ent.metres(), side(rules))}
+				for _, value := range e.GetValues() {
+					ent.values = append(ent.values, schema.Value{N: value.GetNumber(), Data: string(value.GetData())})
+				}
+				rules, _ := h.world.Map(e.GetMap())
+				ent.group = space.Key{Kind: space.CellGrain, Map: e.GetMap(), Cell: space.CellOf(ent.metres(), side(rules))}
 				found[id] = ent
 			}
 		})

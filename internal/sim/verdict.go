@@ -42,6 +42,7 @@ const (
 	misjudged    guaranteeError = "max_speed holds a cheat back, and nobody else"
 	forked       guaranteeError = "no node uses a store that lacks what a node knows to be stored"
 	miscopied    guaranteeError = "an export is the store at one moment"
+	outlived     guaranteeError = "a lifetime ends on time"
 	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 

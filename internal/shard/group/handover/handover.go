@@ -62,6 +62,7 @@ type Manager struct {
 	departures []*entity.Entity
 	visitors   []*visitor
 	holds      capacityHolds
+	skews      []skewSample
 }
 
 func New(k *grain.Kernel, parts Parts) *Manager {
@@ -120,7 +121,7 @@ func (m *Manager) Take(letter *nodepb.Letter) bool {
 			m.Discard(m.Store.Restore(sent))
 		}
 		m.k.CommitBeforePublish()
-	case m.k.Sealed():
+	case m.k.Sealed(), !m.knowsAge(handover):
 		return false
 	default:
 		m.arrive(handover)
