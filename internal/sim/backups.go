@@ -96,10 +96,14 @@ func (h *history) checkExport(stored map[uint64]*entity, dropped map[uint64]bool
 }
 
 // asExported returns a copy of an entity. One that has left its parent for an attach that is still under way is put back,
-// unless that parent now hangs below it.
+// unless that parent now hangs below it. One whose parent is transient is loose.
 func (h *history) asExported(ent *entity) *entity {
 	copied := *ent
 	copied.values = slices.Clone(ent.values)
+	if h.oracle.latest(ent.header.GetParent()) == nil {
+		copied.header = ent.header.CloneVT()
+		copied.header.Parent = 0
+	}
 	parent := h.oracle.living[ent.header.GetPriorAttachment().GetParent()]
 	above := parent
 	for steps := 0; above != nil && above != ent && steps < len(h.oracle.living); steps++ {

@@ -13,3 +13,15 @@ func Earliest(times ...time.Time) time.Time {
 	}
 	return earliest
 }
+
+// Soonest is Earliest for times of which only some have a monotonic reading, as the start of a tick has not.
+// Two such times compare by the wall clock, which may have been stepped since one of them was taken.
+func Soonest(now time.Time, times ...time.Time) time.Time {
+	var soonest time.Time
+	for _, t := range times {
+		if soonest.IsZero() || !t.IsZero() && t.Sub(now) < soonest.Sub(now) {
+			soonest = t
+		}
+	}
+	return soonest
+}

@@ -184,7 +184,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 		activateAt := k.activateChildren()
 		settleAt := k.settleSenders()
 		idleAt := k.stopIfIdle()
-		effects.WakeAt = deadline.Earliest(advanceAt, activateAt, settleAt, idleAt)
+		effects.WakeAt = deadline.Soonest(now, advanceAt, activateAt, settleAt, idleAt)
 		k.renewFenceCheck()
 		if k.migrating {
 			k.phase = stopping
@@ -201,7 +201,7 @@ func (k *Kernel) Flush(now time.Time) Effects {
 	}
 	if k.phase == running || k.phase == stopping {
 		resendAt := k.sendLetters()
-		effects.WakeAt = deadline.Earliest(effects.WakeAt, resendAt, hearBy, k.journal.wakeAt(), k.fence.wakeAt())
+		effects.WakeAt = deadline.Soonest(now, effects.WakeAt, resendAt, hearBy, k.journal.wakeAt(), k.fence.wakeAt())
 	}
 	effects.Send = k.outbox.release(k.Name, k.progress())
 	if k.phase == stopping && !k.hasUnsaved() && !k.journal.outstanding() && !k.fence.outstanding() {
