@@ -58,7 +58,7 @@ type Access struct {
 
 	// Delay is added to every client's round trip, and so is a random part of Jitter.
 	Delay, Jitter time.Duration
-	// Handler serves every path but /ws, such as a game's web page.
+	// Handler serves every path but /ws, /v1/commands and /v1/openapi.json, such as a game's web page.
 	Handler http.Handler
 }
 

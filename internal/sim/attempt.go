@@ -33,6 +33,10 @@ func (h *history) issue(w *witness, a *attempt, command *clientpb.Command, appli
 	if command.GetKey() == "" && h.chance(0.5) {
 		command.Key = strconv.Itoa(h.commands + 1)
 	}
+	if command.GetKey() != "" && len(command.GetSet().GetEdits()) > 0 && h.commands%2 == 0 {
+		// Only servers edit here, and only entities that are stored.
+		command.KeyFor = 3600
+	}
 	h.try(w, a, command, applied)
 }
 

@@ -1,0 +1,5 @@
+name: bank
+maps:
+  hall: {}
+limits:
+  commands_in_flight: 8
