@@ -237,7 +237,7 @@ func (g *Group) Advance(last bool) time.Time {
 		g.worldMap.Advance()
 	}
 	g.registry.AdvanceCensus()
-	wakeAt := deadline.Earliest(
+	wakeAt := deadline.Soonest(g.k.Now,
 		g.handovers.ReturnVisitors(),
 		g.rules.Advance(),
 		g.neighbours.Advance(),
@@ -251,7 +251,7 @@ func (g *Group) Advance(last bool) time.Time {
 	)
 	if g.promises.Changed {
 		// The router has answered a promise during its flush.
-		return deadline.Earliest(wakeAt, g.k.Now)
+		return g.k.Now
 	}
 	return wakeAt
 }

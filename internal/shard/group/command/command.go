@@ -220,7 +220,7 @@ func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
 	case p.concealed(r, e):
 		return clientpb.NoEntity(e.ID)
 	case e.Withheld() && !r.peeks():
-		r.busy("the entity's OnSpawn has yet to run")
+		r.busy("the entity's OnSpawn or OnDestroy has yet to run")
 		return r.failure
 	case r.player() != 0 && p.Dedup.Full(e.ID, r.player()):
 		return clientpb.Failf(rateLimited, "an entity takes at most %d keys from one player in ten minutes", dedup.MaxPerPlayer)

@@ -20,7 +20,8 @@ func (p *Processor) EndLifetimes() {
 			continue
 		}
 		tried[e] = true
-		if e.Withheld() || p.Destroy(e) != nil {
+		p.Store.MarkOutlived(e)
+		if e.Extra().AwaitsSpawnHooks || p.Destroy(e) != nil {
 			waiting = append(waiting, e)
 			continue
 		}

@@ -70,6 +70,8 @@ type Extra struct {
 	// Destination is the map to which a rule has sent the entity, until the entity leaves.
 	Destination      string
 	AwaitsSpawnHooks bool
+	// Outlived is set once the lifetime has ended. The entity stays only while its OnDestroy hooks are obstructed.
+	Outlived bool
 	// Origin is set if a client predicted the spawn.
 	Origin *nodepb.Origin
 	// foreign holds the fields that only a newer version of the world has.

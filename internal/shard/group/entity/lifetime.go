@@ -88,6 +88,18 @@ func (s *Store) Outlived() iter.Seq[*Entity] {
 	}
 }
 
+// MarkOutlived stops an entity whose lifetime has ended from doing any more. If it has only just arrived, its time may
+// have run out long ago in its letter, so the feeds are not told that it came.
+func (s *Store) MarkOutlived(e *Entity) {
+	e.MutableExtra().Outlived = true
+	e.UpdateAwake()
+	for _, feed := range [...]*DirtyList{&s.FastFeed, &s.SlowFeed} {
+		if e.Generation > 0 && e.fresh&feed.reader != 0 {
+			feed.remove(e)
+		}
+	}
+}
+
 // ProlongLifetimes has Outlived yield some entities again in the next tick, because their hooks were obstructed.
 func (s *Store) ProlongLifetimes(entities []*Entity) {
 	if len(entities) == 0 {

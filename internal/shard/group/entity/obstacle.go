@@ -52,10 +52,10 @@ func (u *UndoLog) Attempt(change func()) *Obstacle {
 	return obstacle
 }
 
-// Withheld reports whether the entity is in the group where it belongs, and its OnSpawn hooks are obstructed.
-// Nobody may see or change such an entity.
+// Withheld reports whether the entity is in the group where it belongs, and its OnSpawn hooks are obstructed,
+// or whether it has outlived its lifetime. Nobody may see or change such an entity.
 func (e *Entity) Withheld() bool {
-	return e.extra != nil && e.extra.AwaitsSpawnHooks && e.extra.Destination == ""
+	return e.extra != nil && (e.extra.AwaitsSpawnHooks && e.extra.Destination == "" || e.extra.Outlived)
 }
 
 // Withhold keeps a new entity out of the feeds until Reveal. The journal takes the entity as usual.

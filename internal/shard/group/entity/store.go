@@ -205,7 +205,7 @@ func (s *Store) unindex(e *Entity) {
 // UpdateAwake puts an entity on its table's Awake list, or takes it off. Call it after changing Asleep or Parked.
 func (e *Entity) UpdateAwake() {
 	t := e.Table
-	wanted := (t.Rules.Ticks() || t.Type.KeepsRunning) && !e.gone && !e.Asleep && !e.Parked && !e.Extra().AwaitsSpawnHooks
+	wanted := (t.Rules.Ticks() || t.Type.KeepsRunning) && !e.gone && !e.Asleep && !e.Parked && !e.Extra().AwaitsSpawnHooks && !e.Extra().Outlived
 	switch {
 	case wanted && !e.Awake():
 		t.Awake = append(t.Awake, e)

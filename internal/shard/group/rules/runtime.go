@@ -142,6 +142,7 @@ func (r *Runtime) fireTimers() {
 		timer := state.GetTimers()[i]
 		name, run := "timer "+timer.GetName(), r.k.World.Logic.Timers[timer.GetName()]
 		switch {
+		case e.Extra().Outlived:
 		case r.k.Rules.Holds(name):
 			r.Store.Timers.Postpone(e, i, heldTimerDelay)
 		case run == nil:
