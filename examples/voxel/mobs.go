@@ -16,18 +16,16 @@ func addMobs(rules *game.Logic) {
 	mobs := []string{world.TypeMob}
 	rules.System(game.System{Name: "hunt", Types: mobs, Rate: 5, Run: world.ForMob(hunt)})
 	rules.System(game.System{Name: "chase", Types: mobs, Run: world.ForMob(chase)})
-	rules.Remember(world.TypeMob)
 	world.HandlePlayerSwing(rules, swing)
 	world.HandleMobSlay(rules, slay)
 }
 
 // hunt picks the nearest player, on whichever side of a border.
 func hunt(c game.Context, mob world.Mob) {
-	quarry, nearest := client.Ref{}, float64(mobSight)
-	for player := range world.PlayerWithin(c, mob.At(), mobSight) {
-		if d := distance(mob.At(), player.At()); d <= nearest && !player.Hidden() {
-			quarry.ID, nearest = player.ID(), d
-		}
+	var quarry client.Ref
+	player, found := world.PlayerNearest(c, mob.At(), mobSight, func(player world.Player) bool { return !player.Hidden() })
+	if found {
+		quarry.ID = player.Entity.ID()
 	}
 	mob.SetQuarry(quarry)
 }

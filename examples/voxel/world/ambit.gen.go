@@ -50,6 +50,22 @@ func PlayerWithin(c game.Context, centre client.Point, radius float64) iter.Seq[
 	}
 }
 
+// PlayerNearest is [game.Context.Nearest] for the type.
+func PlayerNearest(c game.Context, centre client.Point, radius float64, accept func(Player) bool) (game.Hit[Player], bool) {
+	hit, found := c.Nearest(TypePlayer, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Player{e}) })
+	return game.HitsAs[Player](hit)[0], found
+}
+
+// PlayerRaycast is [game.Context.Raycast] for the type.
+func PlayerRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Player] {
+	return game.HitsAs[Player](c.Raycast(TypePlayer, body, from, to)...)
+}
+
+// PlayerSweep is [game.Context.Sweep] for the type.
+func PlayerSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Player] {
+	return game.HitsAs[Player](c.Sweep(TypePlayer, body, from, to, radius)...)
+}
+
 // Motion reads motion.
 func (e Player) Motion() string { return e.Text(fieldPlayerMotion) }
 
@@ -172,6 +188,22 @@ func ChunkWithin(c game.Context, centre client.Point, radius float64) iter.Seq[C
 	}
 }
 
+// ChunkNearest is [game.Context.Nearest] for the type.
+func ChunkNearest(c game.Context, centre client.Point, radius float64, accept func(Chunk) bool) (game.Hit[Chunk], bool) {
+	hit, found := c.Nearest(TypeChunk, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Chunk{e}) })
+	return game.HitsAs[Chunk](hit)[0], found
+}
+
+// ChunkRaycast is [game.Context.Raycast] for the type.
+func ChunkRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Chunk] {
+	return game.HitsAs[Chunk](c.Raycast(TypeChunk, body, from, to)...)
+}
+
+// ChunkSweep is [game.Context.Sweep] for the type.
+func ChunkSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Chunk] {
+	return game.HitsAs[Chunk](c.Sweep(TypeChunk, body, from, to, radius)...)
+}
+
 // Blocks reads blocks.
 func (e Chunk) Blocks() []byte { return []byte(e.Text(fieldChunkBlocks)) }
 
@@ -254,6 +286,22 @@ func MobWithin(c game.Context, centre client.Point, radius float64) iter.Seq[Mob
 	}
 }
 
+// MobNearest is [game.Context.Nearest] for the type.
+func MobNearest(c game.Context, centre client.Point, radius float64, accept func(Mob) bool) (game.Hit[Mob], bool) {
+	hit, found := c.Nearest(TypeMob, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Mob{e}) })
+	return game.HitsAs[Mob](hit)[0], found
+}
+
+// MobRaycast is [game.Context.Raycast] for the type.
+func MobRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Mob] {
+	return game.HitsAs[Mob](c.Raycast(TypeMob, body, from, to)...)
+}
+
+// MobSweep is [game.Context.Sweep] for the type.
+func MobSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Mob] {
+	return game.HitsAs[Mob](c.Sweep(TypeMob, body, from, to, radius)...)
+}
+
 // Quarry reads quarry.
 func (e Mob) Quarry() (value client.Ref) {
 	e.Decode(fieldMobQuarry, &value)
@@ -317,6 +365,22 @@ func ShipWithin(c game.Context, centre client.Point, radius float64) iter.Seq[Sh
 	return func(yield func(Ship) bool) {
 		c.Within(TypeShip, centre, radius)(func(e game.Entity) bool { return yield(Ship{e}) })
 	}
+}
+
+// ShipNearest is [game.Context.Nearest] for the type.
+func ShipNearest(c game.Context, centre client.Point, radius float64, accept func(Ship) bool) (game.Hit[Ship], bool) {
+	hit, found := c.Nearest(TypeShip, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Ship{e}) })
+	return game.HitsAs[Ship](hit)[0], found
+}
+
+// ShipRaycast is [game.Context.Raycast] for the type.
+func ShipRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Ship] {
+	return game.HitsAs[Ship](c.Raycast(TypeShip, body, from, to)...)
+}
+
+// ShipSweep is [game.Context.Sweep] for the type.
+func ShipSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Ship] {
+	return game.HitsAs[Ship](c.Sweep(TypeShip, body, from, to, radius)...)
 }
 
 // UnderWay reads under_way.
@@ -392,6 +456,22 @@ func PortalWithin(c game.Context, centre client.Point, radius float64) iter.Seq[
 	}
 }
 
+// PortalNearest is [game.Context.Nearest] for the type.
+func PortalNearest(c game.Context, centre client.Point, radius float64, accept func(Portal) bool) (game.Hit[Portal], bool) {
+	hit, found := c.Nearest(TypePortal, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Portal{e}) })
+	return game.HitsAs[Portal](hit)[0], found
+}
+
+// PortalRaycast is [game.Context.Raycast] for the type.
+func PortalRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Portal] {
+	return game.HitsAs[Portal](c.Raycast(TypePortal, body, from, to)...)
+}
+
+// PortalSweep is [game.Context.Sweep] for the type.
+func PortalSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Portal] {
+	return game.HitsAs[Portal](c.Sweep(TypePortal, body, from, to, radius)...)
+}
+
 // LeadsTo reads leads_to.
 func (e Portal) LeadsTo() string { return e.Text(fieldPortalLeadsTo) }
 
@@ -436,6 +516,22 @@ func KiteWithin(c game.Context, centre client.Point, radius float64) iter.Seq[Ki
 	}
 }
 
+// KiteNearest is [game.Context.Nearest] for the type.
+func KiteNearest(c game.Context, centre client.Point, radius float64, accept func(Kite) bool) (game.Hit[Kite], bool) {
+	hit, found := c.Nearest(TypeKite, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Kite{e}) })
+	return game.HitsAs[Kite](hit)[0], found
+}
+
+// KiteRaycast is [game.Context.Raycast] for the type.
+func KiteRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Kite] {
+	return game.HitsAs[Kite](c.Raycast(TypeKite, body, from, to)...)
+}
+
+// KiteSweep is [game.Context.Sweep] for the type.
+func KiteSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Kite] {
+	return game.HitsAs[Kite](c.Sweep(TypeKite, body, from, to, radius)...)
+}
+
 // KiteView is an entity of that type as a client has it. A field that has not reached it reads as zero.
 type KiteView struct{ client.Entity }
 
@@ -462,6 +558,22 @@ func HenWithin(c game.Context, centre client.Point, radius float64) iter.Seq[Hen
 	return func(yield func(Hen) bool) {
 		c.Within(TypeHen, centre, radius)(func(e game.Entity) bool { return yield(Hen{e}) })
 	}
+}
+
+// HenNearest is [game.Context.Nearest] for the type.
+func HenNearest(c game.Context, centre client.Point, radius float64, accept func(Hen) bool) (game.Hit[Hen], bool) {
+	hit, found := c.Nearest(TypeHen, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Hen{e}) })
+	return game.HitsAs[Hen](hit)[0], found
+}
+
+// HenRaycast is [game.Context.Raycast] for the type.
+func HenRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Hen] {
+	return game.HitsAs[Hen](c.Raycast(TypeHen, body, from, to)...)
+}
+
+// HenSweep is [game.Context.Sweep] for the type.
+func HenSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Hen] {
+	return game.HitsAs[Hen](c.Sweep(TypeHen, body, from, to, radius)...)
 }
 
 // Eggs reads eggs.

@@ -30,10 +30,11 @@ type goSource struct {
 type goConstant struct{ Name, Value string }
 
 type goEntity struct {
-	Name, View, For, Within string
-	Constant                goConstant
-	Fields                  []goField
-	Methods                 []goMethod
+	Name, View, For                 string
+	Within, Nearest, Raycast, Sweep string
+	Constant                        goConstant
+	Fields                          []goField
+	Methods                         []goMethod
 }
 
 type goField struct {
@@ -78,6 +79,10 @@ func Go(w *world.World, packageName string) ([]byte, error) {
 	}
 	for i, typ := range w.Schema.Types {
 		source.Entities[i].deriveNames(names, typ)
+	}
+	// These came later, and must not take a name that a game already uses for something else.
+	for _, e := range source.Entities {
+		e.Nearest, e.Raycast, e.Sweep = names.claim(e.Name+"Nearest"), names.claim(e.Name+"Raycast"), names.claim(e.Name+"Sweep")
 	}
 
 	var text bytes.Buffer

@@ -81,6 +81,22 @@ func FuncWithin(c game.Context, centre client.Point, radius float64) iter.Seq[Fu
 	}
 }
 
+// FuncNearest is [game.Context.Nearest] for the type.
+func FuncNearest(c game.Context, centre client.Point, radius float64, accept func(Func) bool) (game.Hit[Func], bool) {
+	hit, found := c.Nearest(TypeFunc, centre, radius, func(e game.Entity) bool { return accept == nil || accept(Func{e}) })
+	return game.HitsAs[Func](hit)[0], found
+}
+
+// FuncRaycast is [game.Context.Raycast] for the type.
+func FuncRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[Func] {
+	return game.HitsAs[Func](c.Raycast(TypeFunc, body, from, to)...)
+}
+
+// FuncSweep is [game.Context.Sweep] for the type.
+func FuncSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[Func] {
+	return game.HitsAs[Func](c.Sweep(TypeFunc, body, from, to, radius)...)
+}
+
 // IDField reads id.
 func (e Func) IDField() int32 { return int32(e.Int(fieldFuncID)) }
 
@@ -343,6 +359,22 @@ func FuncViewWithin(c game.Context, centre client.Point, radius float64) iter.Se
 	return func(yield func(FuncView) bool) {
 		c.Within(TypeFuncView, centre, radius)(func(e game.Entity) bool { return yield(FuncView{e}) })
 	}
+}
+
+// FuncViewNearest is [game.Context.Nearest] for the type.
+func FuncViewNearest(c game.Context, centre client.Point, radius float64, accept func(FuncView) bool) (game.Hit[FuncView], bool) {
+	hit, found := c.Nearest(TypeFuncView, centre, radius, func(e game.Entity) bool { return accept == nil || accept(FuncView{e}) })
+	return game.HitsAs[FuncView](hit)[0], found
+}
+
+// FuncViewRaycast is [game.Context.Raycast] for the type.
+func FuncViewRaycast(c game.Context, body game.Body, from, to client.Point) []game.Hit[FuncView] {
+	return game.HitsAs[FuncView](c.Raycast(TypeFuncView, body, from, to)...)
+}
+
+// FuncViewSweep is [game.Context.Sweep] for the type.
+func FuncViewSweep(c game.Context, body game.Body, from, to client.Point, radius float64) []game.Hit[FuncView] {
+	return game.HitsAs[FuncView](c.Sweep(TypeFuncView, body, from, to, radius)...)
 }
 
 // FuncViewView is an entity of that type as a client has it. A field that has not reached it reads as zero.

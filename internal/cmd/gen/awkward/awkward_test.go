@@ -104,6 +104,11 @@ func TestWhatASetterWritesIsReadInTheGroupAndReachesClients(t *testing.T) {
 		for near := range FuncWithin(c, e.At(), 1) {
 			same(t, "the secret in the group", near.Secret(), "kept")
 		}
+		nearest, found := FuncNearest(c, e.At(), 1, func(other Func) bool { return other.Secret() == "kept" })
+		same(t, "the nearest", found && nearest.Entity.ID() == e.ID(), true)
+		from, to, body := client.Point{-5}, client.Point{5}, game.Body{Radius: 1}
+		same(t, "the secret at the end of a ray", FuncRaycast(c, body, from, to)[0].Entity.Secret(), "kept")
+		same(t, "the way of a sphere", FuncSweep(c, body, from, to, 1.5)[0].Distance, 2.5)
 		return tree, c.Send(CallFuncGo(e.ID(), tree.Rings))
 	})
 	w := must(ambittest.New(ambittest.Config{World: os.DirFS("."), Logic: rules}))

@@ -5,7 +5,6 @@ package neighbours
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -124,8 +123,8 @@ func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
 	w.mirror.SetTime(w.k.Now)
 	w.coverage.forget()
 	w.copies.tick = 0
+	w.noteArrivals(key, delta)
 	if isPage {
-		w.noteArrivals(delta)
 		for _, path := range delta.GetPaths() {
 			w.store.History.Merge(path)
 		}
@@ -170,7 +169,7 @@ func (w *Watcher) Advance() time.Time {
 			}
 			return idle
 		})
-		w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool { return now.Sub(a.heardAt) > staleAfter })
+		w.sweepArrivals()
 	}
 	w.sweepDepartures()
 	wakeAt := w.mirror.Advance()

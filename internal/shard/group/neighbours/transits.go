@@ -27,11 +27,13 @@ type transits struct {
 	arrivals   []*arrival
 }
 
-// arrival is an entity of which a snapshot has said only that it has gone to another neighbour.
+// arrival is an entity of which a snapshot has said only that it has left for another group.
 type arrival struct {
-	*nodepb.Gone
-	target  space.Key
-	heardAt time.Time
+	id, generation uint64
+	source, target space.Key
+	heardAt        time.Time
+	// overdue is set while the source has no acknowledgement. The target may then have the entity or not.
+	overdue bool
 	// probe is zero until the target has been asked.
 	probe uint64
 }
@@ -117,38 +119,75 @@ func (w *Watcher) sweepDepartures() {
 	}
 }
 
-func (w *Watcher) noteArrivals(page *nodepb.Delta) {
-	for _, gone := range page.GetGone() {
-		target, err := space.ParseKey(gone.GetMovedTo())
-		if err == nil && target.Map == w.k.Key.Map && target != w.k.Key && w.mirror.Entity(gone.GetId()) == nil {
-			w.arrivals = append(w.arrivals, &arrival{Gone: gone, target: target, heardAt: w.k.Now})
+// noteArrivals is for a delta that the mirror has yet to take.
+func (w *Watcher) noteArrivals(source space.Key, delta *nodepb.Delta) {
+	isPage := delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT
+	if isPage {
+		w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool {
+			inPage := a.id >= delta.GetFromId() && (delta.GetNextId() == 0 || a.id < delta.GetNextId())
+			return a.overdue && a.source == source && inPage
+		})
+		for _, gone := range delta.GetGone() {
+			w.noteArrival(&arrival{id: gone.GetId(), generation: gone.GetGeneration(), source: source}, gone.GetMovedTo())
+		}
+		for _, left := range delta.GetDeparted() {
+			header := left.GetHeader()
+			w.noteArrival(&arrival{id: left.GetId(), generation: header.GetGeneration(), source: source, overdue: true}, header.GetBoundFor())
+		}
+	}
+	for _, a := range w.arrivals {
+		if a.overdue && slices.ContainsFunc(delta.GetGone(), func(gone *nodepb.Gone) bool { return gone.GetId() == a.id }) {
+			a.overdue, a.heardAt = false, w.k.Now
 		}
 	}
 }
 
-// requireArrivals is for an area whose groups are all live.
-func (w *Watcher) requireArrivals(a area) (obstacle *entity.Obstacle) {
-	var asked map[space.Key]uint64
-	w.arrivals = slices.DeleteFunc(w.arrivals, func(coming *arrival) bool {
-		target := coming.target
-		switch {
-		case w.mirror.HeardAfter(coming.GetId(), coming.GetGeneration()):
-			return true
-		case target.Kind != space.CellGrain || target.Tier != a.tier || !a.Contains(target.Cell):
-			return false
-		case coming.probe != 0 && w.onMap.Answered(target, coming.probe):
-			return true
-		case coming.probe == 0:
-			if asked == nil {
-				asked = map[space.Key]uint64{}
-			}
-			if asked[target] == 0 {
-				asked[target] = w.onMap.Ask(target)
-			}
-			coming.probe = asked[target]
+func (w *Watcher) noteArrival(a *arrival, target string) {
+	key, err := space.ParseKey(target)
+	if err == nil && key.Map == w.k.Key.Map && w.mirror.Entity(a.id) == nil {
+		a.target, a.heardAt = key, w.k.Now
+		w.arrivals = append(w.arrivals, a)
+	}
+}
+
+// sweepArrivals relies on a query trusting no copy from before staleAfter.
+func (w *Watcher) sweepArrivals() {
+	w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool {
+		if a.overdue {
+			return w.followed[a.source] == nil
 		}
-		obstacle = earlier(obstacle, waitFor(coming.GetMovedTo(), coming.heardAt))
-		return false
+		return w.k.Now.Sub(a.heardAt) > staleAfter
 	})
+}
+
+// hasArrived reports whether the group has all the word of an entity that its target can give.
+func (w *Watcher) hasArrived(a *arrival) bool {
+	switch t := w.store.Tombstones.Get(a.id); {
+	case w.store.Get(a.id) != nil, t != nil && (t.GetMovedTo() == "" || t.GetGeneration() > a.generation):
+		return true
+	case w.mirror.HeardAfter(a.id, a.generation):
+		return true
+	default:
+		return !a.overdue && (a.target == w.k.Key || a.probe != 0 && w.onMap.Answered(a.target, a.probe))
+	}
+}
+
+// requireArrivals is for an area whose groups are all live.
+func (w *Watcher) requireArrivals(looked area) (obstacle *entity.Obstacle) {
+	w.arrivals = slices.DeleteFunc(w.arrivals, w.hasArrived)
+	for i, a := range w.arrivals {
+		if a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !looked.Contains(a.target.Cell)) {
+			continue
+		}
+		if a.probe == 0 && !a.overdue {
+			probe := w.onMap.Ask(a.target)
+			for _, other := range w.arrivals[i:] {
+				if other.target == a.target && other.probe == 0 && !other.overdue {
+					other.probe = probe
+				}
+			}
+		}
+		obstacle = earlier(obstacle, waitFor(a.target.String(), a.heardAt))
+	}
 	return obstacle
 }
