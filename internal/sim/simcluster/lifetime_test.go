@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ambit-net/ambit/game"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/sim/simcluster"
@@ -140,4 +141,26 @@ func TestAnAwakeEntityKeepsItsGroupRunningEvenAfterARestart(t *testing.T) {
 	}
 	sleep(false)
 	wantFlights("woken", 18, 20)
+}
+
+func TestAnEntityWhoseOnDestroyMustWaitForANeighbourDoesNothingMeanwhile(t *testing.T) {
+	flights, blasts := 0, 0
+	rules := &game.Logic{}
+	rules.System(game.System{Name: "fly", Types: []string{"Rocket"}, Run: func(game.Context, game.Entity) { flights++ }})
+	rules.OnDestroy("Rocket", func(c game.Context, e game.Entity) {
+		for range c.Within("Gun", e.At(), 10) {
+			blasts++
+		}
+	})
+	r := &shootingRange{rig: rigWith(t, simcluster.Config{Env: grain.Env{World: loadRange(t, rangeProto, rules)}})}
+	r.do(spawnOf("Gun", 25))
+	id := r.do(spawnOf("Rocket", 19)).GetId()
+	r.Faults.StoreDelay = 100 * time.Millisecond
+	r.restart(4 * time.Second)
+	flights = 0
+	shown := r.watch(5)
+	r.Run(10 * time.Second)
+	if flights != 0 || shown["Rocket"] != 0 || blasts != 1 || r.get(id) != notFound {
+		t.Errorf("the rocket flew %d times, was shown %d times, and hit %d guns", flights, shown["Rocket"], blasts)
+	}
 }
