@@ -208,11 +208,7 @@ func (x *exporter) writePromises() {
 	for _, group := range slices.Sorted(maps.Keys(x.promises)) {
 		name, _, _ := strings.Cut(group, ":")
 		for _, p := range x.promises[group] {
-			line := promiseLine{Kind: kindPromise, Map: name, Key: p.GetKey(), Command: x.message(p.GetCommand()), Otherwise: x.message(p.GetOtherwise())}
-			if route := p.GetServed(); route != nil {
-				line.Served = &served{route.GetType(), route.GetMap()}
-			}
-			x.write(line)
+			x.write(x.describePromise(name, p))
 		}
 	}
 }
@@ -222,6 +218,7 @@ func (x *exporter) writeKeys() {
 		line := keyLine{
 			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(), Long: r.GetLong(),
 			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
+			Pending: r.GetPending(),
 		}
 		if e := x.entities[r.GetEntity()]; e != nil {
 			line.Map = e.group.Map

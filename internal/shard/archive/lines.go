@@ -83,22 +83,6 @@ type placedLine struct {
 	Hashes []string `json:"hashes"`
 }
 
-type promiseLine struct {
-	Kind      string          `json:"kind"`
-	Map       string          `json:"map"`
-	Key       string          `json:"key"`
-	Command   json.RawMessage `json:"command"`
-	Otherwise json.RawMessage `json:"otherwise,omitempty"`
-	// Served is set for a call that only a serving client's answer can end.
-	Served *served `json:"served,omitempty"`
-}
-
-// served says which clients may answer a call: those that serve its entity's type on its map.
-type served struct {
-	Type string `json:"type"`
-	Map  string `json:"map"`
-}
-
 // keyLine is the reply to a command that must not run twice.
 type keyLine struct {
 	Kind    string    `json:"kind"`
@@ -107,6 +91,8 @@ type keyLine struct {
 	Expires time.Time `json:"expires"`
 	// Long is set if the command had a key_for.
 	Long bool `json:"long,omitempty"`
+	// Pending is set for a call whose continuation has yet to reply.
+	Pending bool `json:"pending,omitempty"`
 	// Digest tells the command from another with the same key. Without it, any matches.
 	Digest string `json:"digest,omitempty"`
 	// A repeat looks for the reply at the entity, or else in the area, or else at the map.

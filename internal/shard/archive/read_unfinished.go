@@ -13,6 +13,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/shard/group"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -51,35 +52,6 @@ func (r *reader) takePlaced(line *placedLine) error {
 	return nil
 }
 
-func (r *reader) takePromise(line *promiseLine) error {
-	if _, err := r.world.Map(line.Map); err != nil {
-		return err
-	}
-	p := &nodepb.Promise{Key: line.Key, Command: &clientpb.Command{}}
-	err := protojson.Unmarshal(line.Command, p.Command)
-	if err == nil && len(line.Otherwise) > 0 && string(line.Otherwise) != "null" {
-		p.Otherwise = &clientpb.Command{}
-		err = protojson.Unmarshal(line.Otherwise, p.Otherwise)
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("the promise's command cannot be read (%w); write it as ambit export does", err)
-	case p.GetCommand().GetId() == 0 || p.GetCommand().GetOp() == nil:
-		return errors.New("the promise's command lacks its entity or what to do; write it as ambit export does")
-	case line.Key == "" || r.promised[line.Key].Promise != nil:
-		return errors.New("the promise has no key, or that of another; remove it")
-	}
-	if line.Served != nil {
-		if _, err := r.world.Map(line.Served.Map); err != nil {
-			return err
-		}
-		p.Served = &nodepb.CallRoute{Type: line.Served.Type, Map: line.Served.Map}
-	}
-	r.promised[line.Key] = promise{p, r.line}
-	r.promises[line.Map] = append(r.promises[line.Map], p)
-	return nil
-}
-
 // checkPromises refuses a promise that the world would discard as invalid, perhaps with a refund in it.
 func (r *reader) checkPromises() {
 	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
@@ -96,6 +68,18 @@ func (r *reader) checkPromises() {
 // checkCommand checks a command against its entity's type. A command to an entity that is not in the file passes,
 // since it fails anyway, unless it is a call that a client serves.
 func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRoute) error {
+	for _, part := range command.GetTransact().GetCommands() {
+		if err := r.checkCommand(part, nil); err != nil {
+			return err
+		}
+	}
+	if spawn := command.GetSpawn(); spawn != nil {
+		plan, failure := route.PlanSpawn(r.world, spawn, "", 0)
+		if failure != nil {
+			return errors.New(failure.GetMessage())
+		}
+		return checkSet(plan.Type, &clientpb.Set{Fields: spawn.GetFields()})
+	}
 	typeName := served.GetType()
 	if served == nil {
 		e := r.byID[command.GetId()]
@@ -191,7 +175,7 @@ func (r *reader) takeKey(line *keyLine) error {
 	if err != nil {
 		return err
 	}
-	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Expires: line.Expires.Unix(), Long: line.Long}
+	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Pending: line.Pending, Expires: line.Expires.Unix(), Long: line.Long}
 	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
 		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
 		return err

@@ -114,6 +114,8 @@ func (q *Queue) resume(p *promise, e *entity.Entity) {
 		q.warn("an outcome waits for a build of the game that has its continuation", then.GetName())
 	case q.k.Sealed() || q.Commands.TooManyEvents():
 		q.retryLater(p)
+	case e != nil && e.Withheld():
+		q.retrySoon(p)
 	case e != nil || declared.OnMap:
 		q.runContinuation(p, e, declared, declared.Run)
 	case declared.IfDestroyed != nil:
