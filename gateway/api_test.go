@@ -49,7 +49,7 @@ func (b backEnd) send(method, path string, body io.Reader, header ...string) api
 		request.Header.Set(header[i], header[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	return b.read(http.DefaultClient.Do(request)) //nolint:bodyclose // read closes it.
+	return b.read(http.DefaultClient.Do(request))
 }
 
 func (b backEnd) read(response *http.Response, err error) (reply apiReply) {
@@ -92,7 +92,7 @@ func (b backEnd) stall(body string) (rest func(string) apiReply) {
 		b.t.Fatal(err)
 	}
 	b.t.Cleanup(func() { conn.Close() })
-	conn.SetDeadline(time.Now().Add(testcluster.Patience))
+	_ = conn.SetDeadline(time.Now().Add(testcluster.Patience))
 	fmt.Fprintf(conn, "POST /v1/commands HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n%s",
 		b.host, b.token, len(body)+1, body)
 	answers := bufio.NewReader(conn)
@@ -102,8 +102,8 @@ func (b backEnd) stall(body string) (rest func(string) apiReply) {
 	}
 	goOn.Body.Close()
 	return func(last string) apiReply {
-		io.WriteString(conn, last)
-		return b.read(http.ReadResponse(answers, nil)) //nolint:bodyclose // read closes it.
+		_, _ = io.WriteString(conn, last)
+		return b.read(http.ReadResponse(answers, nil))
 	}
 }
 
@@ -159,9 +159,10 @@ func TestABadRequestIsToldWhyAndChangesNothing(t *testing.T) {
 	b.expect(b.post(add, "Idempotency-Key", strings.Repeat("k", 129)), 413, client.ErrTooLarge, "name_bytes")
 	b.expect(b.post(`{"op":"destroy","id":"0000000000000001"}`), 404, client.ErrNotFound, "no entity")
 	b.expect(b.send(http.MethodGet, "/v1/commands", nil), 405, client.ErrInvalid, "POST")
-	misspelt := b.post(`{"op":"transact","commands":[` + add + `,{"op":"destory","id":"` + id + `"}]}`)
-	if b.expect(misspelt, 400, client.ErrInvalid, "destory"); misspelt.Index == nil || *misspelt.Index != 1 {
-		t.Errorf("the index is %v", misspelt.Index)
+	wrongOp := b.post(`{"op":"transact","commands":[` + add + `,{"op":"remove","id":"` + id + `"}]}`)
+	b.expect(wrongOp, 400, client.ErrInvalid, "remove")
+	if wrongOp.Index == nil || *wrongOp.Index != 1 {
+		t.Errorf("the index is %v", wrongOp.Index)
 	}
 
 	expired := token.Claims{User: "shop", Role: clientpb.Role_ROLE_SERVER, Expires: time.Now().Add(-time.Hour)}
