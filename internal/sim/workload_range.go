@@ -54,6 +54,12 @@ func startRange(h *history) workload {
 	h.spawnOnce("Crate", "", func(id uint64) { r.burr = id })
 	h.watch(yard)
 	h.eachServer(r.command)
+	if h.chance(0.4) {
+		// What is not stored is at risk when a reply or an acknowledgement is lost just before a crash.
+		at := h.between(300*time.Millisecond, 500*time.Millisecond)
+		h.After(at-h.between(0, 250*time.Millisecond), h.lose)
+		h.After(at, h.crashShard)
+	}
 	return r
 }
 
