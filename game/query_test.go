@@ -246,7 +246,7 @@ func TestAnEntityInMidHandOverIsFoundExactlyOnce(t *testing.T) {
 }
 
 func TestNoneOfAThousandBulletsPassesThroughItsTargetWhereNobodyWatches(t *testing.T) {
-	const bullets, lanes, step = 1000, 50, 4
+	const bullets, lanes, step = 1000, 20, 4
 	heading := game.NewField("heading")
 	ahead := func(bullet game.Entity, metres float64) client.Point {
 		sin, cos := math.Sincos(bullet.Float(heading))
@@ -278,7 +278,7 @@ func TestNoneOfAThousandBulletsPassesThroughItsTargetWhereNobodyWatches(t *testi
 			at := client.Point{wolf.At()[0] - distance*math.Cos(angle), wolf.At()[1] - distance*math.Sin(angle), 10}
 			f.server.Send(client.Spawn{Type: "Bullet", Map: "range", At: at, Fields: client.Fields{"heading": angle}}, nil)
 		}
-		f.Run(250 * time.Millisecond)
+		f.Run(2 * tick)
 	}
 	f.Run(3 * time.Second)
 	var hits int64

@@ -25,11 +25,12 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 25, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
-	{"bank", 17, time.Second, worldWith(bankRules), workloads(startBank)},
+	{"yard", 22, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 15, time.Second, worldWith(bankRules), workloads(startBank)},
 	{"lobby", 17, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
 	{"harbour", 13, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
 	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
+	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
 	{"dungeon", 13, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 	{"range", 10, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
 }

@@ -35,6 +35,8 @@ const (
 	unkept       guaranteeError = "a promise is kept, or else its otherwise"
 	misled       guaranteeError = "an entity is on the map that its rule named last"
 	stuck        guaranteeError = "timers and systems run where someone watches"
+	miscounted   guaranteeError = "a query finds each entity exactly once"
+	unrepeated   guaranteeError = "a rule that has had to wait takes effect once"
 	misheard     guaranteeError = "a call reaches its audience once and in order"
 	twinned      guaranteeError = "a name, or a place among player_spawns, has one entity"
 	barred       guaranteeError = "a name, or a place among player_spawns, is free once it has no entity"
