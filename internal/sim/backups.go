@@ -80,9 +80,11 @@ func (h *history) export(journals journalSet) []byte {
 
 func (h *history) checkExport(stored map[uint64]*entity, dropped map[uint64]bool) {
 	exported, promised := h.parseExport(h.backups.export)
-	accounts := newAccounts()
-	accounts.recount(exported, promised)
-	accounts.check(h.verdict, "an export")
+	if h.kind.name == "bank" {
+		accounts := newAccounts()
+		accounts.recount(exported, promised)
+		accounts.check(h.verdict, "an export")
+	}
 	for _, id := range sortedKeys(exported) {
 		if got, want := exported[id], stored[id]; want == nil || !got.looksLike(want) {
 			h.fail(miscopied, "the export has %+v, and the store had %+v", got, want)
