@@ -67,10 +67,10 @@ func (e Entity) Parent() client.ID {
 // Hidden reports whether [client.Hide] is in force for the entity. A client cannot tell, and gets false.
 func (e Entity) Hidden() bool { return e.held != nil && e.held.Hidden() }
 
-// At returns the position, in the map's coordinates.
+// At returns the position, in the map's coordinates. Where the entity is moved, that is not rounded to its precision.
 func (e Entity) At() client.Point {
 	if e.held == nil {
-		return e.seen.At()
+		return e.runner.exactPosition(e.seen)
 	}
 	return e.held.Metres()
 }
@@ -83,10 +83,14 @@ func (e Entity) MoveTo(at client.Point) {
 	}
 	to := at
 	must(e.context().Send(client.Set{ID: e.ID(), At: &to}))
+	if e.held == nil {
+		e.runner.keepPosition(e.seen, at)
+	}
 }
 
 // After sets a local entity's timer, in place of any of that name. The name is one of [Logic.Timer].
 // The timer goes where the entity goes, and is stored with it. Where nobody watches it waits.
+// The delay counts from when the running rule was due, so a timer that sets itself again keeps its period.
 func (e Entity) After(delay time.Duration, timer, data string) {
 	e.setTimer(timer, max(0, delay), data)
 }

@@ -49,13 +49,12 @@ func (e Entity) Int(f *Field) int64 {
 	return value.N
 }
 
-// Float reads any number.
+// Float reads any number. Where the entity is written, the number is not rounded to the field's precision.
 func (e Entity) Float(f *Field) float64 {
 	if e.held == nil {
-		return e.seen.Field(f.name).Float()
+		return e.runner.exactField(e.seen, f.name)
 	}
-	field, value := e.value(f)
-	return field.Float(value)
+	return e.held.Number(f.of(e.held.Type()))
 }
 
 // Bool reads a bool.
@@ -97,6 +96,13 @@ func (e Entity) Decode(f *Field, into any) {
 func (e Entity) Set(f *Field, value any) {
 	if !e.Local() {
 		must(e.context().Send(client.Set{ID: e.ID(), Fields: client.Fields{f.name: value}}))
+		if x, isFloat := asFloat(value); isFloat && e.held == nil {
+			e.runner.keepField(e.seen, f.name, x)
+		}
+		return
+	}
+	if x, isFloat := asFloat(value); isFloat {
+		e.SetFloat(f, x)
 		return
 	}
 	field := f.of(e.held.Type())
@@ -111,10 +117,15 @@ func (e Entity) SetFloat(f *Field, value float64) {
 		e.Set(f, value)
 		return
 	}
-	field := f.of(e.held.Type())
-	converted, err := field.FromNumber(value)
-	must(err)
-	must(e.scope.Write(e.held, field, converted))
+	must(e.scope.WriteNumber(e.held, f.of(e.held.Type()), value))
+}
+
+func asFloat(value any) (x float64, isFloat bool) {
+	if narrow, is32 := value.(float32); is32 {
+		return float64(narrow), true
+	}
+	x, isFloat = value.(float64)
+	return x, isFloat
 }
 
 // SetInt is Set for an integer or an enum, with no allocation.

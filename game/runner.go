@@ -16,11 +16,13 @@ type Runner struct {
 	client  *client.Client
 	systems []clientSystem
 	// byType holds a dense list for each type, and indexes says where in its list each entity is.
-	byType  map[string][]client.Entity
-	indexes map[client.Entity]int
-	stop    func()
+	byType     map[string][]client.Entity
+	indexes    map[client.Entity]int
+	stop       func()
+	remainders map[client.Entity]*remainders
 
 	dt      float64
+	running string
 	current client.Entity
 }
 
@@ -33,7 +35,7 @@ type clientSystem struct {
 
 // NewRunner starts to keep track of a client's entities, until Close.
 func NewRunner(l *Logic, c *client.Client) *Runner {
-	r := &Runner{client: c, byType: map[string][]client.Entity{}, indexes: map[client.Entity]int{}}
+	r := &Runner{client: c, byType: map[string][]client.Entity{}, indexes: map[client.Entity]int{}, remainders: map[client.Entity]*remainders{}}
 	for _, system := range l.declarations().Client() {
 		r.systems = append(r.systems, clientSystem{System: system.(System)})
 	}
@@ -67,6 +69,7 @@ func (r *Runner) remove(e client.Entity, _ bool) {
 	r.indexes[list[index]] = index
 	r.byType[e.Type()] = slices.Delete(list, last, last+1)
 	delete(r.indexes, e)
+	delete(r.remainders, e)
 }
 
 // Frame runs the systems that are due, dt seconds after the last frame. The replica stands still meanwhile.
@@ -79,7 +82,7 @@ func (r *Runner) Frame(dt float64) {
 			if system.progress < 1 && system.Rate > 0 {
 				continue
 			}
-			r.dt = system.waited
+			r.dt, r.running = system.waited, system.Name
 			system.waited, system.progress = 0, math.Mod(system.progress, 1)
 			for _, typeName := range system.Types {
 				for _, r.current = range r.byType[typeName] {

@@ -87,7 +87,7 @@ func (p *Program) Run(extra ...*cobra.Command) int {
 	root.PersistentFlags().StringVar(&format, "log-format", "text", "`format` of logs: text or json")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(p.dev(), p.shard(), p.gateway(), p.nats(), p.token(), p.connect())
-	root.AddCommand(p.status(), p.explain(), p.probe(), p.export(), p.importWorld(), p.version())
+	root.AddCommand(p.status(), p.explain(), p.watch(), p.probe(), p.export(), p.importWorld(), p.version())
 	root.AddCommand(extra...)
 	p.addCompletion(root)
 

@@ -37,6 +37,17 @@ func (c Client) Explain(ctx context.Context, user, entity string) (inspect.Expla
 	return get[inspect.Explanation](ctx, c, explainPath+"?"+url.Values{"user": {user}, "entity": {entity}}.Encode())
 }
 
+// passingError is the error of a node that is down, or that cannot reach its cluster.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+// MayPass reports whether a question that has failed may succeed if it is asked again.
+func MayPass(err error) bool {
+	_, passing := errors.AsType[passingError](err)
+	return passing
+}
+
 func get[T any](ctx context.Context, c Client, path string) (answer T, err error) {
 	const remedy = "pass the admin= address of a node's ready line as --admin"
 	base := strings.TrimSuffix(c.Address, "/")
@@ -54,15 +65,17 @@ func get[T any](ctx context.Context, c Client, path string) (answer T, err error
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return answer, fmt.Errorf("no node answers at %s (%w); start one, or %s", base, errors.Unwrap(err), remedy)
+		return answer, passingError{fmt.Errorf("no node answers at %s (%w); start one, or %s", base, errors.Unwrap(err), remedy)}
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	switch {
 	case err != nil:
-		return answer, err
+		return answer, passingError{err}
 	case response.Header.Get(adminHeader) == "":
 		return answer, fmt.Errorf("%s is not an admin address; %s", base, remedy)
+	case response.StatusCode == http.StatusServiceUnavailable:
+		return answer, passingError{errors.New(strings.TrimSpace(string(body)))}
 	case response.StatusCode != http.StatusOK:
 		return answer, errors.New(strings.TrimSpace(string(body)))
 	}

@@ -119,6 +119,7 @@ func (n *Node) addGateway(nodes *lineup, listener net.Listener) error {
 	nodes.gatewayCleanups.add(g.Close)
 	nodes.gateways = append(nodes.gateways, g)
 	admin.AnswerExplain(r.conn, g.Explain)
+	admin.AnswerWatch(r.conn, g)
 	inspector.Answer(r.conn, g)
 	return nil
 }

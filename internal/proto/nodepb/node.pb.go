@@ -915,7 +915,9 @@ type Command struct {
 	// run, and the anchor's prepare.
 	Transaction *Transaction `protobuf:"bytes,51,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// prepare: the coordinator and its attempt. commit and abort: the nonce.
-	Lock          *Lock `protobuf:"bytes,52,opt,name=lock,proto3" json:"lock,omitempty"`
+	Lock *Lock `protobuf:"bytes,52,opt,name=lock,proto3" json:"lock,omitempty"`
+	// The rule that gives it, if one does.
+	Cause         *Cause `protobuf:"bytes,70,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1135,6 +1137,13 @@ func (x *Command) GetTransaction() *Transaction {
 func (x *Command) GetLock() *Lock {
 	if x != nil {
 		return x.Lock
+	}
+	return nil
+}
+
+func (x *Command) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
 	}
 	return nil
 }
@@ -2037,6 +2046,7 @@ type Query struct {
 	//	*Query_Registered
 	//	*Query_Room
 	//	*Query_Census
+	//	*Query_Watch
 	//	*Query_Verdict
 	//	*Query_Draft
 	Kind isQuery_Kind `protobuf_oneof:"kind"`
@@ -2219,6 +2229,15 @@ func (x *Query) GetCensus() bool {
 	return false
 }
 
+func (x *Query) GetWatch() *Watch {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Watch); ok {
+			return x.Watch
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetVerdict() *Lock {
 	if x != nil {
 		if x, ok := x.Kind.(*Query_Verdict); ok {
@@ -2326,6 +2345,11 @@ type Query_Census struct {
 	Census bool `protobuf:"varint,22,opt,name=census,proto3,oneof"`
 }
 
+type Query_Watch struct {
+	// To a group.
+	Watch *Watch `protobuf:"bytes,70,opt,name=watch,proto3,oneof"`
+}
+
 type Query_Verdict struct {
 	// To a coordinator: is this lock still wanted?
 	Verdict *Lock `protobuf:"bytes,50,opt,name=verdict,proto3,oneof"`
@@ -2363,6 +2387,8 @@ func (*Query_Registered) isQuery_Kind() {}
 func (*Query_Room) isQuery_Kind() {}
 
 func (*Query_Census) isQuery_Kind() {}
+
+func (*Query_Watch) isQuery_Kind() {}
 
 func (*Query_Verdict) isQuery_Kind() {}
 
@@ -2582,7 +2608,11 @@ type QueryResult struct {
 	// verdict: no transaction will commit the lock.
 	Abandoned bool `protobuf:"varint,50,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// draft: the entity that the spawn would make.
-	Draft         *Entity `protobuf:"bytes,51,opt,name=draft,proto3" json:"draft,omitempty"`
+	Draft *Entity `protobuf:"bytes,51,opt,name=draft,proto3" json:"draft,omitempty"`
+	// watch: absent if the group has neither the entity nor a log of it.
+	WatchLog *WatchLog `protobuf:"bytes,70,opt,name=watch_log,json=watchLog,proto3" json:"watch_log,omitempty"`
+	// read_index and login: the type of each of the ids.
+	Types         []string `protobuf:"bytes,71,rep,name=types,proto3" json:"types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2676,6 +2706,20 @@ func (x *QueryResult) GetAbandoned() bool {
 func (x *QueryResult) GetDraft() *Entity {
 	if x != nil {
 		return x.Draft
+	}
+	return nil
+}
+
+func (x *QueryResult) GetWatchLog() *WatchLog {
+	if x != nil {
+		return x.WatchLog
+	}
+	return nil
+}
+
+func (x *QueryResult) GetTypes() []string {
+	if x != nil {
+		return x.Types
 	}
 	return nil
 }
@@ -2971,7 +3015,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\"\xcd\t\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xcd\t\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
@@ -3006,7 +3050,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xce\a\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xfa\a\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -3037,7 +3081,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aguessed\x18\" \x01(\bR\aguessed\x12'\n" +
 	"\x04step\x182 \x01(\x0e2\x13.ambit.node.v1.StepR\x04step\x12<\n" +
 	"\vtransaction\x183 \x01(\v2\x1a.ambit.node.v1.TransactionR\vtransaction\x12'\n" +
-	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\"\xc5\x01\n" +
+	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\x12*\n" +
+	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\"\xc5\x01\n" +
 	"\vTransaction\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x1f\n" +
@@ -3119,7 +3164,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aLetters\x12/\n" +
 	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
 	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\x12\x17\n" +
-	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\x93\x06\n" +
+	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\xc1\x06\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -3139,7 +3184,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"registered\x18\x14 \x01(\x06H\x00R\n" +
 	"registered\x12)\n" +
 	"\x04room\x18\x15 \x01(\v2\x13.ambit.node.v1.RoomH\x00R\x04room\x12\x18\n" +
-	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12/\n" +
+	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12,\n" +
+	"\x05watch\x18F \x01(\v2\x14.ambit.node.v1.WatchH\x00R\x05watch\x12/\n" +
 	"\averdict\x182 \x01(\v2\x13.ambit.node.v1.LockH\x00R\averdict\x12.\n" +
 	"\x05draft\x183 \x01(\v2\x16.ambit.node.v1.CommandH\x00R\x05draft\x12\x1f\n" +
 	"\vfence_check\x18\r \x01(\bR\n" +
@@ -3160,7 +3206,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eSessionRenewal\x122\n" +
 	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x12\x1d\n" +
 	"\n" +
-	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\x80\x03\n" +
+	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\xcc\x03\n" +
 	"\vQueryResult\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x123\n" +
@@ -3170,7 +3216,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x10presence_changes\x18\x06 \x01(\v2\x1e.ambit.node.v1.PresenceChangesR\x0fpresenceChanges\x12\x14\n" +
 	"\x05cells\x18\a \x03(\tR\x05cells\x12\x1c\n" +
 	"\tabandoned\x182 \x01(\bR\tabandoned\x12+\n" +
-	"\x05draft\x183 \x01(\v2\x15.ambit.node.v1.EntityR\x05draft\"\x88\x01\n" +
+	"\x05draft\x183 \x01(\v2\x15.ambit.node.v1.EntityR\x05draft\x124\n" +
+	"\twatch_log\x18F \x01(\v2\x17.ambit.node.v1.WatchLogR\bwatchLog\x12\x14\n" +
+	"\x05types\x18G \x03(\tR\x05types\"\x88\x01\n" +
 	"\x0fPresenceChanges\x12-\n" +
 	"\x06serial\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x120\n" +
@@ -3287,14 +3335,17 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*IndexEntry)(nil),       // 36: ambit.node.v1.IndexEntry
 	(*Fence)(nil),            // 37: ambit.node.v1.Fence
 	(*Lock)(nil),             // 38: ambit.node.v1.Lock
-	(*Location)(nil),         // 39: ambit.node.v1.Location
-	(*Entity)(nil),           // 40: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 41: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 42: ambit.node.v1.Letter
-	(*Session)(nil),          // 43: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 44: ambit.client.v1.List
-	(*clientpb.Goodbye)(nil), // 45: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 46: ambit.node.v1.Record
+	(*Cause)(nil),            // 39: ambit.node.v1.Cause
+	(*Location)(nil),         // 40: ambit.node.v1.Location
+	(*Entity)(nil),           // 41: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 42: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 43: ambit.node.v1.Letter
+	(*Session)(nil),          // 44: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 45: ambit.client.v1.List
+	(*Watch)(nil),            // 46: ambit.node.v1.Watch
+	(*WatchLog)(nil),         // 47: ambit.node.v1.WatchLog
+	(*clientpb.Goodbye)(nil), // 48: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 49: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -3328,49 +3379,52 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	1,  // 28: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
 	8,  // 29: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
 	38, // 30: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	39, // 31: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
-	11, // 32: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	27, // 33: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
-	3,  // 34: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	35, // 35: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	40, // 36: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	27, // 37: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	41, // 38: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 39: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	40, // 40: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	28, // 41: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	15, // 42: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	40, // 43: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	14, // 44: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
-	42, // 45: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	27, // 46: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	18, // 47: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	18, // 48: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	43, // 49: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	43, // 50: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	20, // 51: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	27, // 52: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	44, // 53: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	19, // 54: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	38, // 55: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 56: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	43, // 57: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	35, // 58: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	39, // 59: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	43, // 60: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	22, // 61: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	40, // 62: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	27, // 63: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	43, // 64: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	45, // 65: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	43, // 66: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	35, // 67: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
-	46, // 68: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	39, // 31: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
+	40, // 32: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	11, // 33: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	27, // 34: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	3,  // 35: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	35, // 36: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	41, // 37: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	27, // 38: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	42, // 39: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 40: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	41, // 41: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	28, // 42: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	15, // 43: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	41, // 44: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	14, // 45: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	43, // 46: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	27, // 47: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	18, // 48: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	18, // 49: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	44, // 50: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	44, // 51: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	20, // 52: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	27, // 53: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	45, // 54: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	19, // 55: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	46, // 56: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
+	38, // 57: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 58: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	44, // 59: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	35, // 60: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	40, // 61: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	44, // 62: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	22, // 63: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	41, // 64: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	47, // 65: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
+	27, // 66: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	44, // 67: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	48, // 68: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	44, // 69: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	35, // 70: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
+	49, // 71: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -3379,6 +3433,7 @@ func file_ambit_node_v1_node_proto_init() {
 		return
 	}
 	file_ambit_node_v1_store_proto_init()
+	file_ambit_node_v1_watch_proto_init()
 	file_ambit_node_v1_node_proto_msgTypes[0].OneofWrappers = []any{
 		(*Envelope_Commands)(nil),
 		(*Envelope_Outcomes)(nil),
@@ -3416,6 +3471,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Query_Registered)(nil),
 		(*Query_Room)(nil),
 		(*Query_Census)(nil),
+		(*Query_Watch)(nil),
 		(*Query_Verdict)(nil),
 		(*Query_Draft)(nil),
 	}

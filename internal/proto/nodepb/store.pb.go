@@ -225,8 +225,10 @@ type Record struct {
 	IndexEntries []*IndexEntry `protobuf:"bytes,11,rep,name=index_entries,json=indexEntries,proto3" json:"index_entries,omitempty"`
 	Sessions     []*Session    `protobuf:"bytes,12,rep,name=sessions,proto3" json:"sessions,omitempty"`
 	// Transactions that have been committed, and the attempts of those that have since taken effect everywhere.
-	Decided       []*Decision `protobuf:"bytes,50,rep,name=decided,proto3" json:"decided,omitempty"`
-	Finished      []uint64    `protobuf:"fixed64,51,rep,packed,name=finished,proto3" json:"finished,omitempty"`
+	Decided  []*Decision `protobuf:"bytes,50,rep,name=decided,proto3" json:"decided,omitempty"`
+	Finished []uint64    `protobuf:"fixed64,51,rep,packed,name=finished,proto3" json:"finished,omitempty"`
+	// Only in a migration, and never stored.
+	WatchLogs     []*WatchLog `protobuf:"bytes,70,rep,name=watch_logs,json=watchLogs,proto3" json:"watch_logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +410,13 @@ func (x *Record) GetFinished() []uint64 {
 	return nil
 }
 
+func (x *Record) GetWatchLogs() []*WatchLog {
+	if x != nil {
+		return x.WatchLogs
+	}
+	return nil
+}
+
 // An entity, or what changed about it. Types go by name and fields by protobuf number, so that
 // nodes with different versions of a world understand each other.
 type Entity struct {
@@ -427,7 +436,9 @@ type Entity struct {
 	// Not sent to gateways either. Like marks, it replaces what was there.
 	LogicState *LogicState `protobuf:"bytes,9,opt,name=logic_state,json=logicState,proto3" json:"logic_state,omitempty"`
 	// Not sent to gateways, and replaces what was there.
-	Lock          *Lock `protobuf:"bytes,50,opt,name=lock,proto3" json:"lock,omitempty"`
+	Lock *Lock `protobuf:"bytes,50,opt,name=lock,proto3" json:"lock,omitempty"`
+	// The same goes for these.
+	Remainders    *Remainders `protobuf:"bytes,70,opt,name=remainders,proto3" json:"remainders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +539,13 @@ func (x *Entity) GetLogicState() *LogicState {
 func (x *Entity) GetLock() *Lock {
 	if x != nil {
 		return x.Lock
+	}
+	return nil
+}
+
+func (x *Entity) GetRemainders() *Remainders {
+	if x != nil {
+		return x.Remainders
 	}
 	return nil
 }
@@ -813,6 +831,112 @@ func (x *Birth) GetReservation() uint64 {
 	return 0
 }
 
+// What rounding to a precision has left over of an entity's position and fields.
+type Remainders struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            *clientpb.Point        `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	Fields        []*FieldRemainder      `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remainders) Reset() {
+	*x = Remainders{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remainders) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remainders) ProtoMessage() {}
+
+func (x *Remainders) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remainders.ProtoReflect.Descriptor instead.
+func (*Remainders) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Remainders) GetAt() *clientpb.Point {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Remainders) GetFields() []*FieldRemainder {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+// The remainder of one field.
+type FieldRemainder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tag           uint64                 `protobuf:"varint,1,opt,name=tag,proto3" json:"tag,omitempty"`
+	Remainder     float64                `protobuf:"fixed64,2,opt,name=remainder,proto3" json:"remainder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FieldRemainder) Reset() {
+	*x = FieldRemainder{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FieldRemainder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FieldRemainder) ProtoMessage() {}
+
+func (x *FieldRemainder) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FieldRemainder.ProtoReflect.Descriptor instead.
+func (*FieldRemainder) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FieldRemainder) GetTag() uint64 {
+	if x != nil {
+		return x.Tag
+	}
+	return 0
+}
+
+func (x *FieldRemainder) GetRemainder() float64 {
+	if x != nil {
+		return x.Remainder
+	}
+	return 0
+}
+
 // What game logic has in store for an entity.
 type LogicState struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -836,7 +960,7 @@ type LogicState struct {
 
 func (x *LogicState) Reset() {
 	*x = LogicState{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +972,7 @@ func (x *LogicState) String() string {
 func (*LogicState) ProtoMessage() {}
 
 func (x *LogicState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +985,7 @@ func (x *LogicState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogicState.ProtoReflect.Descriptor instead.
 func (*LogicState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogicState) GetTimers() []*Timer {
@@ -940,7 +1064,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1076,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1089,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Timer) GetName() string {
@@ -1014,7 +1138,7 @@ type Inputs struct {
 
 func (x *Inputs) Reset() {
 	*x = Inputs{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1150,7 @@ func (x *Inputs) String() string {
 func (*Inputs) ProtoMessage() {}
 
 func (x *Inputs) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1163,7 @@ func (x *Inputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inputs.ProtoReflect.Descriptor instead.
 func (*Inputs) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Inputs) GetField() string {
@@ -1125,14 +1249,16 @@ type Promise struct {
 	Then    *Continuation   `protobuf:"bytes,8,opt,name=then,proto3" json:"then,omitempty"`
 	Outcome *clientpb.Reply `protobuf:"bytes,9,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// With outcome: the entity of which the directory must have heard before the continuation runs.
-	Subject       uint64 `protobuf:"fixed64,10,opt,name=subject,proto3" json:"subject,omitempty"`
+	Subject uint64 `protobuf:"fixed64,10,opt,name=subject,proto3" json:"subject,omitempty"`
+	// The rule that made it.
+	Cause         *Cause `protobuf:"bytes,70,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Promise) Reset() {
 	*x = Promise{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1270,7 @@ func (x *Promise) String() string {
 func (*Promise) ProtoMessage() {}
 
 func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1283,7 @@ func (x *Promise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Promise.ProtoReflect.Descriptor instead.
 func (*Promise) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Promise) GetKey() string {
@@ -1230,6 +1356,13 @@ func (x *Promise) GetSubject() uint64 {
 	return 0
 }
 
+func (x *Promise) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
 // A call to an outside service.
 type ServiceCall struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1244,7 +1377,7 @@ type ServiceCall struct {
 
 func (x *ServiceCall) Reset() {
 	*x = ServiceCall{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1389,7 @@ func (x *ServiceCall) String() string {
 func (*ServiceCall) ProtoMessage() {}
 
 func (x *ServiceCall) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1402,7 @@ func (x *ServiceCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceCall.ProtoReflect.Descriptor instead.
 func (*ServiceCall) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ServiceCall) GetService() string {
@@ -1312,7 +1445,7 @@ type Continuation struct {
 
 func (x *Continuation) Reset() {
 	*x = Continuation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1457,7 @@ func (x *Continuation) String() string {
 func (*Continuation) ProtoMessage() {}
 
 func (x *Continuation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1470,7 @@ func (x *Continuation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Continuation.ProtoReflect.Descriptor instead.
 func (*Continuation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Continuation) GetName() string {
@@ -1397,7 +1530,7 @@ type OwedReply struct {
 
 func (x *OwedReply) Reset() {
 	*x = OwedReply{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1542,7 @@ func (x *OwedReply) String() string {
 func (*OwedReply) ProtoMessage() {}
 
 func (x *OwedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1555,7 @@ func (x *OwedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwedReply.ProtoReflect.Descriptor instead.
 func (*OwedReply) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OwedReply) GetMethod() string {
@@ -1497,7 +1630,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1642,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1655,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Header) GetType() string {
@@ -1698,7 +1831,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1843,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1856,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Origin) GetUser() string {
@@ -1759,7 +1892,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1904,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1917,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -1815,7 +1948,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1960,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1973,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -1886,7 +2019,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2031,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2044,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -1958,7 +2091,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2103,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2116,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -2043,7 +2176,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2188,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2201,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -2186,7 +2319,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2198,7 +2331,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2211,7 +2344,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Letter) GetTo() string {
@@ -2444,7 +2577,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2456,7 +2589,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2469,7 +2602,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Invitation) GetSince() *Serial {
@@ -2501,7 +2634,7 @@ type Guest struct {
 
 func (x *Guest) Reset() {
 	*x = Guest{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2646,7 @@ func (x *Guest) String() string {
 func (*Guest) ProtoMessage() {}
 
 func (x *Guest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2659,7 @@ func (x *Guest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Guest.ProtoReflect.Descriptor instead.
 func (*Guest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Guest) GetGrain() string {
@@ -2568,7 +2701,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2580,7 +2713,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2593,7 +2726,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2623,7 +2756,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2768,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2781,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2685,14 +2818,15 @@ type Handover struct {
 	// The id and header of each tracked transient entity that was in it until the source crashed.
 	Lost []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
 	// The source's horizon: the entities may have had marks and receipts that expired up to then.
-	Horizon       int64 `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Horizon       int64         `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	WatchLeases   []*WatchLease `protobuf:"bytes,70,rep,name=watch_leases,json=watchLeases,proto3" json:"watch_leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2704,7 +2838,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2851,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2762,6 +2896,13 @@ func (x *Handover) GetHorizon() int64 {
 	return 0
 }
 
+func (x *Handover) GetWatchLeases() []*WatchLease {
+	if x != nil {
+		return x.WatchLeases
+	}
+	return nil
+}
+
 // A call, or a write to a NOTIFY_ALWAYS field.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2787,7 +2928,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2799,7 +2940,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2812,7 +2953,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Event) GetId() uint64 {
@@ -2911,7 +3052,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3064,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3077,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -3007,7 +3148,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3019,7 +3160,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3032,7 +3173,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Child) GetGrain() string {
@@ -3071,7 +3212,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3083,7 +3224,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3096,7 +3237,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -3139,7 +3280,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3151,7 +3292,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3164,7 +3305,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Location) GetId() uint64 {
@@ -3252,7 +3393,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3264,7 +3405,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3277,7 +3418,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -3367,7 +3508,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3379,7 +3520,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3392,7 +3533,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Session) GetUser() string {
@@ -3441,7 +3582,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\"\xd6\a\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\x8e\b\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -3464,7 +3605,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\rindex_entries\x18\v \x03(\v2\x19.ambit.node.v1.IndexEntryR\findexEntries\x122\n" +
 	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x121\n" +
 	"\adecided\x182 \x03(\v2\x17.ambit.node.v1.DecisionR\adecided\x12\x1a\n" +
-	"\bfinished\x183 \x03(\x06R\bfinished\"\xc5\x02\n" +
+	"\bfinished\x183 \x03(\x06R\bfinished\x126\n" +
+	"\n" +
+	"watch_logs\x18F \x03(\v2\x17.ambit.node.v1.WatchLogR\twatchLogs\"\x80\x03\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12-\n" +
@@ -3476,7 +3619,10 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x05marks\x18\b \x03(\v2\x13.ambit.node.v1.MarkR\x05marks\x12:\n" +
 	"\vlogic_state\x18\t \x01(\v2\x19.ambit.node.v1.LogicStateR\n" +
 	"logicState\x12'\n" +
-	"\x04lock\x182 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\"\xdb\x01\n" +
+	"\x04lock\x182 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\x129\n" +
+	"\n" +
+	"remainders\x18F \x01(\v2\x19.ambit.node.v1.RemaindersR\n" +
+	"remainders\"\xdb\x01\n" +
 	"\x04Lock\x12 \n" +
 	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x06R\aattempt\x12\x14\n" +
@@ -3497,7 +3643,14 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\vreservation\x18\x04 \x01(\x06R\vreservation\"X\n" +
 	"\x05Birth\x12-\n" +
 	"\x06entity\x18\x01 \x01(\v2\x15.ambit.node.v1.EntityR\x06entity\x12 \n" +
-	"\vreservation\x18\x02 \x01(\x06R\vreservation\"\xe7\x02\n" +
+	"\vreservation\x18\x02 \x01(\x06R\vreservation\"k\n" +
+	"\n" +
+	"Remainders\x12&\n" +
+	"\x02at\x18\x01 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x125\n" +
+	"\x06fields\x18\x02 \x03(\v2\x1d.ambit.node.v1.FieldRemainderR\x06fields\"@\n" +
+	"\x0eFieldRemainder\x12\x10\n" +
+	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x1c\n" +
+	"\tremainder\x18\x02 \x01(\x01R\tremainder\"\xe7\x02\n" +
 	"\n" +
 	"LogicState\x12,\n" +
 	"\x06timers\x18\x01 \x03(\v2\x14.ambit.node.v1.TimerR\x06timers\x12-\n" +
@@ -3525,7 +3678,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"idle_steps\x18\a \x01(\rR\tidleSteps\x12\x12\n" +
 	"\x04read\x18\b \x01(\x06R\x04read\x12\x14\n" +
-	"\x05trail\x18\t \x03(\x01R\x05trail\"\xa9\x03\n" +
+	"\x05trail\x18\t \x03(\x01R\x05trail\"\xd5\x03\n" +
 	"\aPromise\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\acommand\x18\x02 \x01(\v2\x18.ambit.client.v1.CommandR\acommand\x126\n" +
@@ -3537,7 +3690,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04then\x18\b \x01(\v2\x1b.ambit.node.v1.ContinuationR\x04then\x120\n" +
 	"\aoutcome\x18\t \x01(\v2\x16.ambit.client.v1.ReplyR\aoutcome\x12\x18\n" +
 	"\asubject\x18\n" +
-	" \x01(\x06R\asubject\"M\n" +
+	" \x01(\x06R\asubject\x12*\n" +
+	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\"M\n" +
 	"\vServiceCall\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\tR\x04args\x12\x10\n" +
@@ -3660,7 +3814,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\x83\x02\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xc1\x02\n" +
 	"\bHandover\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
@@ -3669,7 +3823,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"for_attach\x18\x04 \x01(\bR\tforAttach\x12)\n" +
 	"\x04lost\x18\n" +
 	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
-	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\"\xb0\x02\n" +
+	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\x12<\n" +
+	"\fwatch_leases\x18F \x03(\v2\x19.ambit.node.v1.WatchLeaseR\vwatchLeases\"\xb0\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -3762,7 +3917,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -3773,113 +3928,124 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Decision)(nil),         // 6: ambit.node.v1.Decision
 	(*Participant)(nil),      // 7: ambit.node.v1.Participant
 	(*Birth)(nil),            // 8: ambit.node.v1.Birth
-	(*LogicState)(nil),       // 9: ambit.node.v1.LogicState
-	(*Timer)(nil),            // 10: ambit.node.v1.Timer
-	(*Inputs)(nil),           // 11: ambit.node.v1.Inputs
-	(*Promise)(nil),          // 12: ambit.node.v1.Promise
-	(*ServiceCall)(nil),      // 13: ambit.node.v1.ServiceCall
-	(*Continuation)(nil),     // 14: ambit.node.v1.Continuation
-	(*OwedReply)(nil),        // 15: ambit.node.v1.OwedReply
-	(*Header)(nil),           // 16: ambit.node.v1.Header
-	(*Origin)(nil),           // 17: ambit.node.v1.Origin
-	(*Fence)(nil),            // 18: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 19: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 20: ambit.node.v1.Field
-	(*Mark)(nil),             // 21: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 22: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 23: ambit.node.v1.Letter
-	(*Invitation)(nil),       // 24: ambit.node.v1.Invitation
-	(*Guest)(nil),            // 25: ambit.node.v1.Guest
-	(*Serial)(nil),           // 26: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 27: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 28: ambit.node.v1.Handover
-	(*Event)(nil),            // 29: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 30: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 31: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 32: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 33: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 34: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 35: ambit.node.v1.Session
-	(*clientpb.Point)(nil),   // 36: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 37: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 38: ambit.client.v1.Command
-	(*clientpb.Reply)(nil),   // 39: ambit.client.v1.Reply
-	(*clientpb.Failure)(nil), // 40: ambit.client.v1.Failure
+	(*Remainders)(nil),       // 9: ambit.node.v1.Remainders
+	(*FieldRemainder)(nil),   // 10: ambit.node.v1.FieldRemainder
+	(*LogicState)(nil),       // 11: ambit.node.v1.LogicState
+	(*Timer)(nil),            // 12: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 13: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 14: ambit.node.v1.Promise
+	(*ServiceCall)(nil),      // 15: ambit.node.v1.ServiceCall
+	(*Continuation)(nil),     // 16: ambit.node.v1.Continuation
+	(*OwedReply)(nil),        // 17: ambit.node.v1.OwedReply
+	(*Header)(nil),           // 18: ambit.node.v1.Header
+	(*Origin)(nil),           // 19: ambit.node.v1.Origin
+	(*Fence)(nil),            // 20: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 21: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 22: ambit.node.v1.Field
+	(*Mark)(nil),             // 23: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 24: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 25: ambit.node.v1.Letter
+	(*Invitation)(nil),       // 26: ambit.node.v1.Invitation
+	(*Guest)(nil),            // 27: ambit.node.v1.Guest
+	(*Serial)(nil),           // 28: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 29: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 30: ambit.node.v1.Handover
+	(*Event)(nil),            // 31: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 32: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 33: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 34: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 35: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 36: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 37: ambit.node.v1.Session
+	(*WatchLog)(nil),         // 38: ambit.node.v1.WatchLog
+	(*clientpb.Point)(nil),   // 39: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 40: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 41: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 42: ambit.client.v1.Reply
+	(*Cause)(nil),            // 43: ambit.node.v1.Cause
+	(*clientpb.Failure)(nil), // 44: ambit.client.v1.Failure
+	(*WatchLease)(nil),       // 45: ambit.node.v1.WatchLease
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	23, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	27, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	25, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	29, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	31, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	33, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	22, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	27, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	32, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
-	12, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	24, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	29, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	34, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	14, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	25, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	33, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	34, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	35, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	27, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	35, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	36, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	37, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
 	6,  // 15: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	16, // 16: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	20, // 17: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	21, // 18: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	9,  // 19: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	5,  // 20: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	20, // 21: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	22, // 22: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	7,  // 23: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	4,  // 24: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	10, // 25: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	11, // 26: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	36, // 27: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	37, // 28: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	38, // 29: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	38, // 30: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	30, // 31: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	13, // 32: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	14, // 33: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	39, // 34: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	15, // 35: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	22, // 36: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	12, // 37: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	36, // 38: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	18, // 39: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	19, // 40: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	17, // 41: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	36, // 42: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	40, // 43: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	26, // 44: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	28, // 45: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	33, // 46: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	34, // 47: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 48: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	12, // 49: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 50: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	34, // 51: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	35, // 52: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	8,  // 53: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	24, // 54: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	26, // 55: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	24, // 56: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	26, // 57: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	26, // 58: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 59: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	22, // 60: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	29, // 61: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 62: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	20, // 63: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	30, // 64: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 65: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	26, // 66: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 67: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	38, // 16: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
+	18, // 17: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	22, // 18: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	23, // 19: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	11, // 20: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	5,  // 21: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	9,  // 22: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
+	22, // 23: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	24, // 24: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	7,  // 25: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	4,  // 26: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	39, // 27: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	10, // 28: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	12, // 29: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	13, // 30: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	39, // 31: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	40, // 32: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	41, // 33: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	41, // 34: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	32, // 35: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	15, // 36: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	16, // 37: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	42, // 38: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	43, // 39: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	17, // 40: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	24, // 41: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	14, // 42: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	39, // 43: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	20, // 44: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	21, // 45: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	19, // 46: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	39, // 47: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	44, // 48: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	28, // 49: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	30, // 50: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	35, // 51: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	36, // 52: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 53: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	14, // 54: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 55: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	36, // 56: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	37, // 57: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	8,  // 58: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	26, // 59: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	28, // 60: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	26, // 61: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	28, // 62: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	28, // 63: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 64: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	24, // 65: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	31, // 66: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 67: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	45, // 68: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	22, // 69: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	32, // 70: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 71: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	28, // 72: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 73: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -3887,8 +4053,9 @@ func file_ambit_node_v1_store_proto_init() {
 	if File_ambit_node_v1_store_proto != nil {
 		return
 	}
+	file_ambit_node_v1_watch_proto_init()
 	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
-	file_ambit_node_v1_store_proto_msgTypes[20].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[22].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -3907,7 +4074,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -135,6 +135,7 @@ func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
 		New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
 	}
+	line.Remainders = describeRemainders(typ, e.GetRemainders())
 	if found.parent != 0 {
 		line.Parent = schema.FormatID(found.parent)
 		line.Offset, line.RelativeHeading = numbersOf(h.GetOffset().Metres()), h.GetRelativeHeading()

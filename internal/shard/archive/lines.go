@@ -62,6 +62,7 @@ type entityLine struct {
 	Reservation string                     `json:"reservation,omitempty"`
 	Timers      []timer                    `json:"timers,omitempty"`
 	Fields      map[string]json.RawMessage `json:"fields"`
+	Remainders  *remainders                `json:"remainders,omitempty"`
 }
 
 // numbers can hold a null, which JavaScript writes for NaN and which must not be taken for zero.

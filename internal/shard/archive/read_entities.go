@@ -67,6 +67,10 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
+	stored.Remainders, err = line.Remainders.encode(typ)
+	if err != nil {
+		return err
+	}
 	e.group, e.record = rules.GroupOf(line.Map, typ, at), encode(&nodepb.Record{Entities: []*nodepb.Entity{stored}})
 	r.entities = append(r.entities, e)
 	r.byID[e.id] = e

@@ -6,7 +6,7 @@
 //
 //	dedup       marks, receipts and the horizon, by which a command applies once
 //	motion      how entities have moved in the last second
-//	entity      the entities, their dirty lists, tombstones and the undo log
+//	entity      the entities, their dirty lists, tombstones, the undo log and watches
 //	feed        deltas, snapshots and events for followers
 //	neighbours  mirrors of other groups, and the queries of game logic
 //	outbound    commands to other groups, and calls to serving clients
@@ -189,6 +189,8 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 		g.registry.AnswerRegistered(envelope, query.GetRegistered())
 	case query.GetRoom() != nil:
 		g.handovers.HoldCapacity(envelope, query.GetRoom())
+	case query.GetWatch() != nil:
+		g.k.Answer(envelope, g.store.Watches.Answer(query.GetWatch(), g.rules.Resting()))
 	case query.GetCensus():
 		g.registry.Census.Ask(envelope)
 	case query.GetOpen() && g.worldMap != nil:
@@ -259,6 +261,7 @@ func (g *Group) Advance(last bool) time.Time {
 // catchUp does what the passing of time requires before the group does anything else.
 func (g *Group) catchUp() {
 	g.checkClock()
+	g.store.Watches.Expire()
 	g.commands.EndLifetimes()
 }
 

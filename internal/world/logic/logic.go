@@ -5,6 +5,7 @@ package logic
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -28,7 +29,9 @@ type Entity interface {
 	Owner() string
 	Parent() uint64
 	Hidden() bool
+	// Metres and Number include what rounding has left over, if the entity is local.
 	Metres() [3]float64
+	Number(field *schema.Field) float64
 	Value(field *schema.Field) schema.Value
 	// Local reports whether the group has the entity, and so can change it at once.
 	Local() bool
@@ -40,6 +43,8 @@ type Scope interface {
 	TickLength() time.Duration
 	Map() string
 	Schema() *schema.Schema
+	// Log names the running rule and its entity in each line.
+	Log() *slog.Logger
 
 	// Find and Near give a whole answer, or else panic. The rule is then undone, and may be run again.
 	//
@@ -48,7 +53,8 @@ type Scope interface {
 	// Near yields the entities that a query finds, and where they are, nearest to the start of its region first.
 	Near(query Query, yield func(Entity, spatial.Point) bool)
 
-	// Write and Move take a local entity.
+	// Write, WriteNumber and Move take a local entity. The last two keep what rounding leaves over.
+	WriteNumber(e Entity, field *schema.Field, x float64) error
 	Write(e Entity, field *schema.Field, value schema.Value) error
 	Move(e Entity, metres [3]float64) error
 	// SetTimer replaces the local entity's timer of that name. A negative delay only cancels it.

@@ -35,6 +35,7 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 	if err != nil {
 		return clientpb.Invalid(err)
 	}
+	p.Store.Watches.NoteCall(e, method.Name, args)
 	if hasHandler(r, e) {
 		handled := logic.Call{From: r.GetUser(), Args: args, Key: r.GetBody().GetKey(), Prediction: call.GetPrediction()}
 		if seenAt := call.GetSeenAt(); seenAt != 0 {

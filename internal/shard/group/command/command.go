@@ -213,9 +213,23 @@ func (p *Processor) handleInOrder(r *request, e *entity.Entity, receipt *nodepb.
 	}
 }
 
-// run makes the checks that all ops share, and dispatches to the op. An op must make all its checks before
-// it changes anything, since a command that fails is not rolled back.
+// run runs a command to an entity that is here, under its sender's name unless a rule of this group gives it.
 func (p *Processor) run(r *request, e *entity.Entity) *clientpb.Failure {
+	outer := p.Store.Cause
+	if outer.Rule == "" {
+		p.Store.Cause = r.cause()
+	}
+	failure := p.dispatch(r, e)
+	if failure != nil && r.redirect == 0 {
+		p.Store.Watches.NoteRefusal(e, r.GetBody(), failure)
+	}
+	p.Store.Cause = outer
+	return failure
+}
+
+// dispatch makes the checks that all ops share, and dispatches to the op. An op must make all its checks before
+// it changes anything, since a command that fails is not rolled back.
+func (p *Processor) dispatch(r *request, e *entity.Entity) *clientpb.Failure {
 	switch {
 	case p.concealed(r, e):
 		return clientpb.NoEntity(e.ID)
@@ -376,6 +390,17 @@ func (r *request) byServer() bool  { return r.GetRole() == clientpb.Role_ROLE_SE
 func (r *request) peeks() bool     { return r.GetInternalCommand() == peek }
 func (r *request) readsOnly() bool { return r.GetBody().Has(clientpb.Repeatable) || r.peeks() }
 func (r *request) runsRules() bool { return r.hasHandler || r.postsLetters() }
+
+func (r *request) cause() entity.Cause {
+	switch {
+	case r.GetCause() != nil:
+		return entity.DecodeCause(r.GetCause())
+	case r.GetInternalCommand() != 0:
+		return entity.Cause{Rule: "on_disconnect", User: r.GetUser()}
+	default:
+		return entity.Cause{User: r.GetUser()}
+	}
+}
 
 func (r *request) announcesPlayer() bool {
 	return r.GetInternalCommand() == playerJoined || r.GetInternalCommand() == playerLeft

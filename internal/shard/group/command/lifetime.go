@@ -13,6 +13,8 @@ func (p *Processor) EndLifetimes() {
 	if at, running := p.Store.NextEnd(); !running || !p.k.EnsureActive() || p.k.Now.Before(at) {
 		return
 	}
+	p.Store.Cause = entity.Cause{Rule: "lifetime"}
+	defer func() { p.Store.Cause = entity.Cause{} }()
 	var waiting []*entity.Entity
 	tried := map[*entity.Entity]bool{}
 	for _, e := range slices.Collect(p.Store.Outlived()) {

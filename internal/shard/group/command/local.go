@@ -22,13 +22,13 @@ var asLogic = &nodepb.Command{Role: clientpb.Role_ROLE_SERVER}
 // byRule reports whether a rule or a promise runs the command here. Routers count attempts from one.
 func (r *request) byRule() bool { return r.GetAttempt() == 0 }
 
-// Write is a rule's write to one field.
-func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Value) *clientpb.Failure {
+// Write is a rule's write to one field. The remainder is what rounding has left over of a number.
+func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Value, remainder float64) *clientpb.Failure {
 	r := request{Command: asLogic}
 	if failure := r.checkAuthority(e, field.ClientWrites, field.Name); failure != nil {
 		return failure
 	}
-	writes := [...]fieldWrite{{field, value}}
+	writes := [...]fieldWrite{{field, value, remainder}}
 	if failure := checkSizes(p.k, e, writes[:]); failure != nil {
 		return failure
 	}
@@ -57,6 +57,7 @@ func (p *Processor) Move(e *entity.Entity, metres [3]float64) *clientpb.Failure 
 	p.Store.Undo.CheckLimit()
 	p.Store.Undo.SaveAttachment(e)
 	p.Store.Move(e, at)
+	p.Store.KeepPositionRemainder(e, e.Type().Remainders(metres))
 	p.Store.SyncAttachments(e, true)
 	p.Handovers.CheckLater(e)
 	return nil

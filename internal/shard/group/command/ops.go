@@ -171,6 +171,7 @@ func (p *Processor) teleport(r *request, e *entity.Entity, teleport *clientpb.Te
 	}
 	p.Store.Detach(e)
 	p.Store.Move(e, at)
+	p.Store.KeepPositionRemainder(e, entity.PositionRemainder(e, teleport.GetAt().Metres(), r.byRule()))
 	p.Store.CarryChildren(e)
 	p.Store.NoteTeleport(e)
 	return nil

@@ -23,6 +23,8 @@ const (
 type fieldWrite struct {
 	field *schema.Field
 	value schema.Value
+	// remainder is what rounding has left over of a number.
+	remainder float64
 }
 
 // set checks everything before it changes anything.
@@ -58,6 +60,9 @@ func (p *Processor) set(r *request, e *entity.Entity, set *clientpb.Set) *client
 	}
 	rotated := p.writeAll(e, r.GetUser(), writes)
 	p.Store.Move(e, at)
+	if moves {
+		p.Store.KeepPositionRemainder(e, entity.PositionRemainder(e, set.GetAt().Metres(), r.byRule()))
+	}
 	if moves || rotated {
 		p.Store.SyncAttachments(e, moves)
 	}
@@ -78,6 +83,7 @@ func (p *Processor) writeAll(e *entity.Entity, user string, writes []fieldWrite)
 			continue
 		}
 		p.Store.Write(e, w.field, w.value)
+		p.Store.KeepRemainder(e, w.field, w.remainder)
 		rotated = rotated || w.field == e.Type().Heading
 		if w.field.Notify == clientpb.Notify_NOTIFY_ALWAYS {
 			p.Feed.Emit(e, &nodepb.Event{From: user, Written: entity.EncodeField(w.field, w.value)})
@@ -104,7 +110,7 @@ func (r *request) planWrites(k *grain.Kernel, e *entity.Entity, set *clientpb.Se
 		if err != nil {
 			return nil, clientpb.Invalid(err)
 		}
-		writes = append(writes, fieldWrite{field, value})
+		writes = append(writes, fieldWrite{field, value, entity.FieldRemainder(field, write.GetNumber(), r.byRule())})
 	}
 	writes, failure := r.planEdits(k, e, set.GetEdits(), writes)
 	if failure != nil {
@@ -134,23 +140,35 @@ func (r *request) planEdits(k *grain.Kernel, e *entity.Entity, edits []*clientpb
 		byField[field] = append(byField[field], edit)
 	}
 	for _, field := range fields {
-		value, err := field.Edit(planned(e, field, writes), byField[field]...)
+		edited, err := planned(e, field, writes).edit(e, byField[field])
 		if err != nil {
 			return nil, schema.EditFailure(err)
 		}
-		writes = append(writes, fieldWrite{field, value})
+		writes = append(writes, edited)
 	}
 	return writes, nil
 }
 
-// planned returns the value that a field has after some writes.
-func planned(e *entity.Entity, field *schema.Field, writes []fieldWrite) schema.Value {
+// edit lets adds that are finer than the field's precision add up. The exception is a field that its owner writes. The
+// owner's replica makes each add itself and is sent no echo, so the group must round just as the replica does.
+func (w fieldWrite) edit(e *entity.Entity, edits []*clientpb.Edit) (edited fieldWrite, err error) {
+	edited.field = w.field
+	if w.field.Precision == 0 || w.field.ClientWrites && e.Owner != "" {
+		edited.value, err = w.field.Edit(w.value, edits...)
+	} else {
+		edited.value, edited.remainder, err = w.field.AddExactly(w.value, w.remainder, edits)
+	}
+	return edited, err
+}
+
+// planned returns how a field stands after some writes.
+func planned(e *entity.Entity, field *schema.Field, writes []fieldWrite) fieldWrite {
 	for _, w := range slices.Backward(writes) {
 		if w.field == field {
-			return w.value
+			return w
 		}
 	}
-	return e.Values[field.Index]
+	return fieldWrite{field, e.Values[field.Index], e.Remainder(field)}
 }
 
 // checkSizes tests only a total that grows, so an entity that is over a lowered limit can still be changed.
@@ -170,7 +188,7 @@ func checkSizes(k *grain.Kernel, e *entity.Entity, writes []fieldWrite) *clientp
 	}
 	var totals [schema.SizeTotals]int
 	for _, field := range e.Type().Fields {
-		totals[field.SizeTotal()] += len(planned(e, field, writes).Data)
+		totals[field.SizeTotal()] += len(planned(e, field, writes).value.Data)
 	}
 	for i, total := range totals {
 		if grows[i] && total > limits.EntityBytes {
@@ -258,7 +276,7 @@ func checkGrowth(k *grain.Kernel, e *entity.Entity, writes []fieldWrite) *client
 	}
 	growth := 0
 	for _, field := range e.Type().Fields {
-		growth += len(planned(e, field, writes).Data) - len(e.Values[field.Index].Data)
+		growth += len(planned(e, field, writes).value.Data) - len(e.Values[field.Index].Data)
 	}
 	if growth > smallGrowth || growth > 0 && k.Memory.Reaches(memory.Critical) {
 		return noMemory()

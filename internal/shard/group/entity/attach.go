@@ -127,10 +127,13 @@ func (s *Store) SyncAttachments(e *Entity, moved bool) {
 
 func (s *Store) updateAttachment(e, parent *Entity, moved bool) {
 	if moved {
-		at, origin := e.Metres(), parent.Metres()
+		at, origin := e.ExactMetres(), parent.Metres()
 		e.extra.Offset = space.Rotate([3]float64{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]}, -parent.heading())
 	}
 	e.extra.RelativeHeading = e.heading() - parent.heading()
+	if field := e.Type().Heading; field != nil {
+		e.extra.RelativeHeading += e.Remainder(field)
+	}
 	s.TouchHeader(e)
 }
 
@@ -144,12 +147,17 @@ func (e *Entity) OffsetToMap(offset [3]float64) [3]float64 {
 // stays where it is, and a heading that an owner writes is left to the owner.
 func (s *Store) CarryChildren(parent *Entity) {
 	for _, child := range parent.Extra().Children {
-		if at, err := child.Type().Quantise(parent.OffsetToMap(child.extra.Offset)); err == nil {
+		// Only a rule may go on from where the child stands.
+		exact, metres := s.k.World.Logic != nil, parent.OffsetToMap(child.extra.Offset)
+		if at, err := child.Type().Quantise(metres); err == nil {
 			s.Move(child, at)
+			s.KeepPositionRemainder(child, PositionRemainder(child, metres, exact))
 		}
 		if field := child.Type().Heading; field != nil && (!field.ClientWrites || child.Owner == "") {
-			if value, err := field.FromNumber(parent.heading() + child.extra.RelativeHeading); err == nil {
+			heading := parent.heading() + child.extra.RelativeHeading
+			if value, err := field.FromNumber(heading); err == nil {
 				s.Write(child, field, value)
+				s.KeepRemainder(child, field, FieldRemainder(field, heading, exact))
 			}
 		}
 		s.CarryChildren(child)

@@ -50,6 +50,9 @@ func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 			}
 		}
 	}
+	if e.watched {
+		s.Watches.noteWrite(e, field, value)
+	}
 	s.Undo.add(undoEntry{entity: e, field: field, value: old})
 	e.Values[field.Index] = value
 	e.changed[field.Index] |= to
@@ -58,6 +61,9 @@ func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 
 func (s *Store) Move(e *Entity, at schema.Steps) {
 	if e.At != at {
+		if e.watched {
+			s.Watches.noteMove(e, at)
+		}
 		s.Undo.add(undoEntry{entity: e, at: e.At})
 		from := e.At
 		e.At = at
@@ -67,6 +73,9 @@ func (s *Store) Move(e *Entity, at schema.Steps) {
 }
 
 func (s *Store) TouchHeader(e *Entity) {
+	if e.watched {
+		s.Watches.noteHeader(e)
+	}
 	e.headerChanged |= s.readersOf(e)
 	s.touch(e)
 }
@@ -142,6 +151,9 @@ func (s *Store) Collect(record *nodepb.Record, scope grain.Scope) {
 				record.Entities = append(record.Entities, s.WithPrivateState(e, e.Whole()))
 			}
 		}
+	}
+	if scope == grain.Everything {
+		s.Watches.collect(record)
 	}
 	s.journal.Reset()
 	dropOrigins(record)

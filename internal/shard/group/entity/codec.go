@@ -48,6 +48,7 @@ func (e *Entity) Whole() *nodepb.Entity {
 // WithPrivateState adds what records and hand-overs hold of an entity, and feeds do not.
 func (s *Store) WithPrivateState(e *Entity, encoded *nodepb.Entity) *nodepb.Entity {
 	encoded.Marks, encoded.LogicState = s.dedup.EncodeMarks(e.Marks), e.Extra().Logic
+	encoded.Remainders = e.encodeRemainders()
 	return encoded
 }
 
@@ -60,6 +61,7 @@ func (s *Store) Apply(record *nodepb.Record) {
 	for _, encoded := range record.GetEntities() {
 		s.Restore(encoded)
 	}
+	s.Watches.apply(record)
 	s.restedAt = cmp.Or(record.GetRestedAt(), s.restedAt)
 }
 
@@ -93,6 +95,7 @@ func (s *Store) Lost(encoded *nodepb.Entity) *Entity {
 func (e *Entity) decode(encoded *nodepb.Entity) error {
 	e.At = schema.Steps{encoded.GetX(), encoded.GetY(), encoded.GetZ()}
 	e.Marks = dedup.DecodeMarks(encoded.GetMarks())
+	e.decodeRemainders(encoded.GetRemainders())
 	if state := encoded.GetLogicState(); state != nil || e.extra != nil {
 		e.MutableExtra().Logic = state.CloneVT()
 	}

@@ -16,6 +16,8 @@ type Entity struct {
 	ID    uint64
 	Table *Table
 	At    schema.Steps
+	// remainder is what rounding has left over of the position, in metres.
+	remainder [3]float64
 
 	Values []schema.Value
 	// changed has, for each field, the readers that have yet to take its value.
@@ -46,6 +48,8 @@ type bookkeeping struct {
 	// entity, and that have yet to take its header.
 	listed, fresh, headerChanged readers
 	gone                         bool
+	// watched is set while the entity has a log in Store.Watches.
+	watched bool
 	// AwaitsCheck is set while package handover has yet to see whether the entity belongs in another group.
 	AwaitsCheck bool
 }
@@ -74,6 +78,8 @@ type Extra struct {
 	Outlived bool
 	// Origin is set if a client predicted the spawn.
 	Origin *nodepb.Origin
+	// remainders is nil, or has for each field what rounding has left over.
+	remainders []float64
 	// foreign holds the fields that only a newer version of the world has.
 	foreign []*nodepb.Field
 }

@@ -49,7 +49,11 @@ type Store struct {
 	Tombstones Tombstones
 	Undo       UndoLog
 	Timers     Timers
-	History    *motion.History
+	Watches    Watches
+	// Cause is the command or rule that is running.
+	Cause    Cause
+	failures map[failureKind]failureCount
+	History  *motion.History
 	// OnRemove, if set, is told of each entity that is destroyed or handed over.
 	OnRemove  func(*Entity)
 	spawns    spawnLog
@@ -68,6 +72,7 @@ func NewStore(k *grain.Kernel, settings *world.Map, marks *dedup.Table) *Store {
 		Tombstones: Tombstones{k: k, byID: map[uint64]*Tombstone{}}, Timers: Timers{k: k}, History: motion.New(k),
 	}
 	s.Undo = UndoLog{k: k, store: s}
+	s.Watches.store = s
 	return s
 }
 
@@ -158,6 +163,9 @@ func (s *Store) Insert(e *Entity) {
 
 // Remove takes an entity out. The entity stays on the feeds' dirty lists, so that its last changes are published.
 func (s *Store) Remove(e *Entity) {
+	if e.watched {
+		s.Watches.noteRemoved(e)
+	}
 	s.unindex(e)
 	if s.OnRemove != nil {
 		s.OnRemove(e)

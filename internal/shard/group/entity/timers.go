@@ -87,7 +87,7 @@ func (s *Store) SetTimer(e *Entity, name string, delay time.Duration, data strin
 		return fmt.Errorf("an entity may have at most %d timers", maxTimers)
 	}
 	// Never in this very tick, or a timer that sets itself would not let the tick end.
-	due := s.k.Now.Add(delay).UnixMicro() + 1
+	due := max(s.k.Now.Add(delay).UnixMicro(), s.k.Now.UnixMicro()+1)
 	state.Timers = append(state.Timers, &nodepb.Timer{Name: name, Due: due, Data: data})
 	if len(s.Timers.entries) > s.Timers.compactedLen*2+maxTimers {
 		s.Timers.compact()

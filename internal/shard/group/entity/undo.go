@@ -30,6 +30,9 @@ type undoEntry struct {
 	field  *schema.Field
 	value  schema.Value
 	at     schema.Steps
+	// With ofRemainder, only the remainder of the field or the position has changed.
+	ofRemainder bool
+	remainder   [3]float64
 	// revert takes back any other change.
 	revert func()
 }
@@ -67,6 +70,8 @@ func (u *UndoLog) RollBack(to Savepoint) {
 		switch {
 		case entry.revert != nil:
 			entry.revert()
+		case entry.ofRemainder:
+			entry.restoreRemainder()
 		case entry.field != nil:
 			entry.entity.Values[entry.field.Index] = entry.value
 		default:

@@ -103,7 +103,7 @@ func (p *Publisher) leaving() map[uint64]*nodepb.Entity {
 		for _, sent := range letter.GetHandover().GetEntities() {
 			if t := p.store.Tombstones.OfHandover(sent); t != nil {
 				frozen := sent.CloneVT()
-				frozen.Marks, frozen.LogicState = nil, nil
+				frozen.Marks, frozen.LogicState, frozen.Remainders = nil, nil, nil
 				frozen.Header.Generation, frozen.Header.BoundFor = t.GetGeneration(), letter.GetTo()
 				leaving[sent.GetId()] = frozen
 			}

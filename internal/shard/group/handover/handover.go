@@ -91,6 +91,7 @@ func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 		handover.Receipts = append(handover.Receipts, m.Dedup.TakeOut(e.ID)...)
 		handover.Events = append(handover.Events, m.Feed.CarriedEvents(e)...)
 		m.Feed.FlushDirectCalls(e)
+		m.Store.Watches.Depart(e, handover)
 
 		// Gateways hear at once where the entity is going, so that only viewers of the target keep it.
 		e.MutableExtra().BoundFor = target
@@ -149,6 +150,7 @@ func (m *Manager) arrive(handover *nodepb.Handover) {
 			m.Feed.Republish(e, event)
 		}
 	}
+	m.Store.Watches.Arrive(handover)
 	// Hooks come last, so that they find all that has come with their entity.
 	for _, e := range arrived {
 		m.Logic.ResumeSpawnHooks(e)

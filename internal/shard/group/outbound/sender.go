@@ -44,12 +44,13 @@ func (s *Sender) Locate(id uint64, done func(*nodepb.Outcome)) {
 	s.Router().Peek(s.k.Now, id, &nodepb.Command{Role: clientpb.Role_ROLE_SERVER}, done)
 }
 
-// Send sends a rule's command, unless the rule is undone. Nobody hears the outcome.
+// Send sends a rule's command, unless the rule is undone. A failure is only logged.
 func (s *Sender) Send(body *clientpb.Command) *clientpb.Failure {
 	if s.underWay >= maxUnderWay {
 		return clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the group has %d commands under way already", maxUnderWay)
 	}
 	s.underWay++
+	cause := s.store.Cause
 	s.store.Undo.Add(func() { s.underWay-- })
 	transient := s.isTransient(body.GetId())
 	if transient {
@@ -63,8 +64,13 @@ func (s *Sender) Send(body *clientpb.Command) *clientpb.Failure {
 		} else {
 			s.k.Commit()
 		}
-		command := &nodepb.Command{Body: body, Role: clientpb.Role_ROLE_SERVER}
-		s.Router().Send(s.k.Now, command, s.k.Now, route.SinkFunc(func(*nodepb.Outcome) { s.underWay-- }))
+		command := &nodepb.Command{Body: body, Role: clientpb.Role_ROLE_SERVER, Cause: cause.Encode()}
+		s.Router().Send(s.k.Now, command, s.k.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
+			s.underWay--
+			if failure := outcome.GetFailure(); failure != nil {
+				s.store.LogFailure(entity.SendFailed, cause, body, failure)
+			}
+		}))
 	})
 	return nil
 }

@@ -108,7 +108,7 @@ func (p *promise) heedsRefusal() bool { return p.GetOtherwise() != nil || p.GetT
 func refused(failure *clientpb.Failure) *clientpb.Reply { return &clientpb.Reply{Failure: failure} }
 
 func (p *promise) command() *nodepb.Command {
-	return &nodepb.Command{Body: p.GetCommand(), Role: clientpb.Role_ROLE_SERVER, Promised: true}
+	return &nodepb.Command{Body: p.GetCommand(), Role: clientpb.Role_ROLE_SERVER, Promised: true, Cause: p.GetCause()}
 }
 
 func New(k *grain.Kernel, parts Parts) *Queue {
@@ -165,7 +165,7 @@ func (q *Queue) Make(body, otherwise *clientpb.Command, mapName string) *clientp
 
 // add gives a new request its key, and holds it.
 func (q *Queue) add(stored *nodepb.Promise) *promise {
-	stored.Key = q.newKey()
+	stored.Key, stored.Cause = q.newKey(), cmp.Or(stored.GetCause(), q.Store.Cause.Encode())
 	if body := stored.GetCommand(); body != nil {
 		body.Key, body.KeyFor = "", 0
 		// Some commands stay here and go by the router with a key. An attach takes its entity to the parent's group. A served
@@ -445,11 +445,17 @@ func (q *Queue) followUp(ended *nodepb.Promise, reply *clientpb.Reply) {
 		next.follows = q.k.LastSerial()
 	case refusal == nil:
 	case ended.GetOtherwise() != nil:
-		next := q.add(&nodepb.Promise{Command: ended.GetOtherwise().CloneVT()})
+		q.logRefusal(ended, refusal)
+		next := q.add(&nodepb.Promise{Command: ended.GetOtherwise().CloneVT(), Cause: ended.GetCause()})
 		next.hint = cmp.Or(next.hint, ended.GetOtherwiseGroup())
 	case ended.GetService() != nil:
-		q.k.Log.Warn("an outside service refused a call", "group", q.k.Name, "service", ended.GetService().GetService(), "cause", refusal.GetMessage())
+		q.k.Log.Warn("an outside service refused a call", "rule", ended.GetCause().GetRule(), "entity", schema.FormatID(ended.GetCause().GetEntity()),
+			"group", q.k.Name, "service", ended.GetService().GetService(), "cause", refusal.GetMessage())
 	default:
-		q.k.Log.Warn("a promised command was refused", "group", q.k.Name, "entity", schema.FormatID(ended.GetCommand().GetId()), "cause", refusal.GetMessage())
+		q.logRefusal(ended, refusal)
 	}
+}
+
+func (q *Queue) logRefusal(ended *nodepb.Promise, refusal *clientpb.Failure) {
+	q.Store.LogFailure(entity.PromiseRefused, entity.DecodeCause(ended.GetCause()), ended.GetCommand(), refusal)
 }

@@ -54,7 +54,7 @@ func (q *Queue) awaitServer(p *promise, checked *nodepb.Outcome) {
 	group, _ := space.ParseKey(checked.GetGroup())
 	q.end(p)
 	q.hold(&nodepb.Promise{
-		Key: q.newKey(), Command: p.GetCommand(), Otherwise: p.GetOtherwise(), OtherwiseGroup: p.GetOtherwiseGroup(), Then: p.GetThen(),
+		Key: q.newKey(), Command: p.GetCommand(), Otherwise: p.GetOtherwise(), OtherwiseGroup: p.GetOtherwiseGroup(), Then: p.GetThen(), Cause: p.GetCause(),
 		Served: &nodepb.CallRoute{Type: checked.GetEntity().GetHeader().GetType(), Map: group.Map},
 	})
 	q.k.Commit()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -32,6 +33,7 @@ func (r *Runtime) noteObstacle(rule string, e *entity.Entity) {
 		return
 	}
 	obstacle.Rule = rule
+	r.Store.Watches.NoteText(nodepb.LineWait, obstacle)
 	if !obstacle.Overdue(r.k.Now) || r.k.Now.Sub(r.loggedAt[rule]) < logic.PanicLogEvery {
 		return
 	}

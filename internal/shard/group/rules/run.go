@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/group/command"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/logic"
@@ -45,9 +46,10 @@ func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending
 	}
 	r.k.Rules.Enter(name)
 	defer r.k.Rules.Leave()
-	outerMap := r.mapName
-	r.mapName = ""
+	outerMap, outerCause := r.mapName, r.Store.Cause
+	r.mapName, r.Store.Cause = "", entity.Cause{Rule: name, User: outerCause.User}
 	if e != nil {
+		r.Store.Cause.Entity = e.ID
 		r.mapName = r.Store.MapOf(e)
 	}
 	start := r.Store.Undo.Begin()
@@ -58,7 +60,7 @@ func (r *Runtime) runRule(name string, e *entity.Entity, run func() bool) ending
 		end = obstructed
 		r.noteObstacle(name, e)
 	}
-	r.mapName = outerMap
+	r.mapName, r.Store.Cause = outerMap, outerCause
 	if end == succeeded {
 		r.Store.Undo.Commit()
 	} else {
@@ -103,11 +105,13 @@ func (r *Runtime) runSystem(table *entity.Table, system logic.Rule, place int) {
 	defer r.k.Rules.Leave()
 	r.batch = append(r.batch[:0], table.Awake...)
 	entity.Prefetch(r.batch)
+	r.Store.Cause = entity.Cause{Rule: system.Name}
 	r.lookedAsFar = 0
 	for next := 0; next < len(r.batch); {
 		next = r.runSystemFrom(system, place, next)
 	}
 	table.LooksAsFar = max(table.LooksAsFar, r.lookedAsFar)
+	r.Store.Cause = entity.Cause{}
 	clear(r.batch)
 }
 
@@ -138,7 +142,7 @@ func (r *Runtime) runSystemFrom(system logic.Rule, place, first int) (next int) 
 			continue
 		}
 		start = r.Store.Undo.Begin()
-		running = e
+		running, r.Store.Cause.Entity = e, e.ID
 		from := e.At
 		system.Run(scope{r}, local{e})
 		r.Store.Undo.Unwind()
@@ -155,6 +159,7 @@ func (r *Runtime) runSystemFrom(system logic.Rule, place, first int) (next int) 
 // logPanic does not let a rule that panics in every tick flood the log.
 func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
 	r.Panics++
+	r.Store.Watches.NoteText(nodepb.LinePanic, cause)
 	r.lastPanic = cause
 	if r.k.Now.Sub(r.loggedAt[rule]) < logic.PanicLogEvery {
 		return

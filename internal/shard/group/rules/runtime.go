@@ -56,6 +56,8 @@ type Runtime struct {
 	lastPanic any
 	reruns
 	queries
+	due dueTimes
+	log ruleLog
 }
 
 func New(k *grain.Kernel, parts Parts) *Runtime {
@@ -78,7 +80,9 @@ func (r *Runtime) Advance() time.Time {
 		r.tick = w.TickAt(r.k.Now)
 		r.SkippedTicks += uint64(r.tick - w.TickAt(r.tickAt))
 		r.Store.History.SetInTick(true)
+		r.due.tick = w.TickStart(r.tick)
 		r.runTick()
+		r.due = dueTimes{}
 		r.Store.History.SetInTick(false)
 		// What the tick has changed goes out with it.
 		r.Feed.TickNow()
@@ -151,7 +155,12 @@ func (r *Runtime) fireTimers() {
 			before := r.k.Changed()
 			state.Timers = slices.Delete(state.Timers, i, i+1)
 			r.Store.TouchStored(e)
-			end := r.runFor(name, e, func(s logic.Scope, e logic.Entity) { run(s, e, timer.GetData()) })
+			r.due.timer, r.due.timerOf = time.UnixMicro(timer.GetDue()), e
+			end := r.runFor(name, e, func(s logic.Scope, held logic.Entity) {
+				r.Store.Watches.NoteTimerFired(e, timer)
+				run(s, held, timer.GetData())
+			})
+			r.due.timerOf = nil
 			if end == obstructed {
 				state.Timers = append(state.Timers, timer)
 				r.Store.Timers.Postpone(e, len(state.Timers)-1, time.Microsecond)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/logic"
@@ -27,8 +28,9 @@ func (l local) Type() *schema.Type                     { return l.e.Type() }
 func (l local) Name() string                           { return l.e.Name }
 func (l local) Owner() string                          { return l.e.Owner }
 func (l local) Parent() uint64                         { return l.e.Extra().Parent }
-func (l local) Metres() [3]float64                     { return l.e.Metres() }
+func (l local) Metres() [3]float64                     { return l.e.ExactMetres() }
 func (l local) Value(field *schema.Field) schema.Value { return l.e.Values[field.Index] }
+func (l local) Number(field *schema.Field) float64     { return l.e.Exact(field) }
 func (l local) Hidden() bool                           { return l.e.Hidden }
 func (l local) Local() bool                            { return !l.e.Gone() }
 
@@ -39,6 +41,7 @@ func (m mirrored) Owner() string                          { return m.e.Owner }
 func (m mirrored) Parent() uint64                         { return m.e.Parent }
 func (m mirrored) Metres() [3]float64                     { return m.e.Metres() }
 func (m mirrored) Value(field *schema.Field) schema.Value { return m.e.Values[field.Index] }
+func (m mirrored) Number(field *schema.Field) float64     { return field.Float(m.Value(field)) }
 func (m mirrored) Hidden() bool                           { return m.e.Hidden }
 func (m mirrored) Local() bool                            { return false }
 
@@ -57,10 +60,22 @@ func (s scope) Map() string               { return cmp.Or(s.mapName, s.k.Key.Map
 func (s scope) Schema() *schema.Schema    { return s.k.World.Schema }
 
 func (s scope) Write(e logic.Entity, field *schema.Field, value schema.Value) error {
+	return s.write(e, field, value, 0)
+}
+
+func (s scope) WriteNumber(e logic.Entity, field *schema.Field, x float64) error {
+	value, err := field.FromNumber(x)
+	if err != nil {
+		return err
+	}
+	return s.write(e, field, value, schema.Remainder(x, field.Precision))
+}
+
+func (s scope) write(e logic.Entity, field *schema.Field, value schema.Value, remainder float64) error {
 	if !e.Local() {
 		return errNotLocal
 	}
-	return asError(s.Commands.Write(e.(local).e, field, value))
+	return asError(s.Commands.Write(e.(local).e, field, value, remainder))
 }
 
 func (s scope) Move(e logic.Entity, metres [3]float64) error {
@@ -81,14 +96,28 @@ func (s scope) SetTimer(e logic.Entity, name string, delay time.Duration, data s
 	case len(data) > limit:
 		return fmt.Errorf("the data of timer %q is larger than the limit field_bytes, %d", name, limit)
 	}
-	return s.Store.SetTimer(e.(local).e, name, delay, data)
+	held := e.(local).e
+	s.Store.Watches.NoteTimerSet(held, name, delay)
+	if delay > 0 {
+		delay = max(0, delay-s.lateness(held))
+	}
+	return s.Store.SetTimer(held, name, delay, data)
 }
 
 func (s scope) Send(body *clientpb.Command) (logic.Entity, error) {
+	s.Store.Watches.NoteSent(nodepb.LineSend, body)
 	spawned, err := s.send(body)
 	// The command may have set off a rule that was obstructed.
 	s.Store.Undo.Unwind()
+	s.logRefusal(entity.SendFailed, body, err)
 	return spawned, err
+}
+
+// logRefusal logs even what the rule is told of, since a rule that fires and forgets would hide the refusal.
+func (s scope) logRefusal(message string, body *clientpb.Command, err error) {
+	if refusal, refused := errors.AsType[logic.RefusalError](err); refused {
+		s.Store.LogFailure(message, s.Store.Cause, body, refusal.Failure)
+	}
 }
 
 func (s scope) send(body *clientpb.Command) (logic.Entity, error) {
@@ -128,6 +157,13 @@ func (s scope) runsHere(body *clientpb.Command, e *entity.Entity) bool {
 }
 
 func (s scope) Promise(body, otherwise *clientpb.Command) error {
+	s.Store.Watches.NoteSent(nodepb.LinePromise, body)
+	err := s.promise(body, otherwise)
+	s.logRefusal(entity.PromiseRefused, body, err)
+	return err
+}
+
+func (s scope) promise(body, otherwise *clientpb.Command) error {
 	return asError(s.Promises.Make(body, otherwise, s.Map()))
 }
 
