@@ -152,6 +152,9 @@ func (m *Manager) showArrivals() {
 		if inPast && !m.clock.reached(drawn.now, when) {
 			return false
 		}
+		if inPast {
+			f.instance.dropCorrection()
+		}
 		m.show(f)
 		return true
 	})

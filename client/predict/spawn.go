@@ -142,12 +142,14 @@ func (m *Manager) withdraw(i int) {
 
 // When its entity arrives, a predicted spawn is a round trip and a cushion ahead of it. To go back there would be a jump,
 // and to stay ahead would have a bullet fly through targets that are drawn in the past. So the instance starts with a
-// lag below zero, which shrinks to nothing. Beyond its newest state it follows the predicted path.
+// lag below zero, which shrinks to nothing. Where it has no states it follows the predicted path.
 
 // course is the path of a predicted spawn, set on its entity's timeline.
 type course struct {
 	path   func(seconds float64) client.Point
 	bornAt instant
+	// lastDrawn is the moment that the last frame showed. It stays put if the view jumps.
+	lastDrawn instant
 }
 
 func (c *course) at(when instant) vector { return vector(c.path(max(0, when-c.bornAt).Seconds())) }
@@ -163,8 +165,8 @@ func (s *store[I, S]) setCourse(in *instance[I, S], p *prediction) {
 			nearest, t.course.bornAt = distance, first.taken-age
 		}
 	}
-	lastDrawn := t.course.bornAt + max(0, p.age(c)-c.length)
-	t.lag, in.raw = c.view.last-lastDrawn, t.course.at(lastDrawn)
+	t.course.lastDrawn = t.course.bornAt + max(0, p.age(c)-c.length)
+	t.lag, in.raw = c.view.last-t.course.lastDrawn, t.course.at(t.course.lastDrawn)
 	in.revised, in.jumped = true, false
 }
 
@@ -176,6 +178,7 @@ func (s *store[I, S]) followCourse(in *instance[I, S]) bool {
 		patience = minHorizon
 	}
 	stopped := !t.ended && c.view.now > t.newest().taken+patience
+	t.lag = c.view.last - t.course.lastDrawn
 	if t.lag >= 0 || stopped {
 		t.course, t.lag = nil, 0
 		in.revised = true
@@ -186,14 +189,16 @@ func (s *store[I, S]) followCourse(in *instance[I, S]) bool {
 		in.absorb(hindsight, s.manager.options.Smoothing)
 	}
 	t.lag = min(0, t.lag+c.length/catchUpShare)
-	in.state, in.raw = s.stateOnCourse(t, c.view.now-t.lag)
+	t.course.lastDrawn = c.view.now - t.lag
+	in.state, in.raw = s.stateOnCourse(t, t.course.lastDrawn)
 	return true
 }
 
 func (s *store[I, S]) stateOnCourse(t *timeline[S], when instant) (S, vector) {
 	state, at := s.stateAt(t, when)
-	if newest := t.newest().taken; when > newest && !t.ended {
-		at = at.plus(t.course.at(when)).minus(t.course.at(newest))
+	nearest := min(max(when, t.samples[0].taken), t.newest().taken)
+	if when < nearest || when > nearest && !t.ended {
+		at = at.plus(t.course.at(when)).minus(t.course.at(nearest))
 		state = s.Place(state, at)
 	}
 	return state, at

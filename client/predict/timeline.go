@@ -62,7 +62,7 @@ func (t *timeline[S]) add(next sample[S], c *clock, services mask) {
 		passed++
 	}
 	t.samples = slices.Delete(t.samples, 0, passed)
-	if services.has(interpolation) && last.taken < shown && gap > t.interval+c.tickLength() {
+	if services.has(interpolation) && t.course == nil && last.taken < shown && gap > t.interval+c.tickLength()+time.Microsecond {
 		// It stood still until just now, and must not be shown creeping since it stopped.
 		last.taken = next.taken - t.interval
 		t.samples = append(t.samples, last)

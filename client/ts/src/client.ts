@@ -4,8 +4,12 @@ import { Crowd } from "./crowd.js";
 import { CommandError, type ConnectionError } from "./errors.js";
 import type { Listener, Session } from "./listener.js";
 import type { Options } from "./options.js";
+import type { HeldEntity } from "./replica/entity.js";
 import { Core } from "./session/core.js";
 import type { AnyWorld, Entity, FieldName, Fields, Point, Ref, TypeName, World } from "./world.js";
+
+/** The time after which a move's date comes round again. */
+const datePeriodMs = 16_000;
 
 /** Keeps a live replica of the entities in view, sends commands, and reconnects by itself. */
 export class Client<W extends World = AnyWorld> extends Commands<W> {
@@ -46,6 +50,19 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
   /** Estimates the gateway's clock, in Unix milliseconds. Each `ping` improves the estimate. */
   now(): number {
     return this.#core.clock.now();
+  }
+
+  /** The time on `now` of the newest frame's tick. In a callback, that is when the news happened. */
+  get asOf(): number {
+    return this.#core.asOfMs;
+  }
+
+  /**
+   * Where an entity stands on its parent, in the parent's own axes. It is known only of what is attached, at any depth,
+   * to an entity that this player owns.
+   */
+  offset(entity: Entity<W>): Point | undefined {
+    return this.#core.replica.offset(entity as unknown as HeldEntity);
   }
 
   /** The side of a map's chunks in metres, or 0 before the client has connected and for an unknown map. */
@@ -103,9 +120,11 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
   /**
    * The cheap way to set a position, and numbers such as a heading, many times a second. It asks for no
    * reply: `refused` hears if it is turned down. While an owner is disconnected only its newest move is kept.
+   * Move once a tick, or in every frame, and others see an even motion. `agoMs` says that the entity was there a moment ago.
    */
-  move<T extends TypeName<W>>(entity: Target<T>, at: Point, fields?: NoInfer<Fields<W, T>>): void {
-    this.#quietly({ op: "set", id: idOf(entity), at, fields: fields as Fields<AnyWorld> | undefined });
+  move<T extends TypeName<W>>(entity: Target<T>, at: Point, fields?: NoInfer<Fields<W, T>>, agoMs = 0): void {
+    const madeAt = 1 + (((Math.floor(performance.now() - agoMs) % datePeriodMs) + datePeriodMs) % datePeriodMs);
+    this.#quietly({ op: "set", id: idOf(entity), madeAt, at, fields: fields as Fields<AnyWorld> | undefined });
   }
 
   /** Sends one tick's input to a model that the authority runs, as a Manager does. `refused` hears of a failure. */

@@ -85,11 +85,16 @@ export type Step<W extends World = AnyWorld> =
   | { op: "own"; id: string; owner?: string }
   | { op: "destroy"; id: string };
 
+interface Predicted {
+  /** Marks a command whose spawns are shown already. Games leave this to `Manager.spawn`. */
+  readonly prediction?: number;
+}
+
 export type Command<W extends World = AnyWorld> = Keyed &
   (
     | ({ op: "view" } & View)
-    | ({ op: "spawn" } & Spawn<W>)
-    | ({ op: "set"; id: string } & Change<W>)
+    | ({ op: "spawn" } & Spawn<W> & Predicted)
+    | ({ op: "set"; id: string; madeAt?: number } & Change<W>)
     | { op: "destroy" | "hide" | "show" | "sleep" | "wake"; id: string }
     | { op: "transact"; commands: readonly Step<W>[] }
     | { op: "get"; id?: string; map?: string; name?: string }
@@ -98,7 +103,7 @@ export type Command<W extends World = AnyWorld> = Keyed &
     | { op: "own"; id: string; owner?: string }
     | { op: "attach"; id: string; parent?: string }
     | { op: "pin"; id: string; level?: Level | "" }
-    | ({ op: "call"; id: string; method: MethodName<W>; args?: unknown } & CallOptions)
+    | ({ op: "call"; id: string; method: MethodName<W>; args?: unknown } & Predicted & CallOptions)
     | { op: "serve"; methods: readonly string[] }
     | { op: "answer"; call: string; result?: unknown; error?: Code; message?: string }
     | { op: "presence" | "ping" }

@@ -7,8 +7,11 @@ export type { Crowd, Placer, Placing } from "./crowd.js";
 export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";
 export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
 export type { Options, Socket, SocketConstructor } from "./options.js";
+export type { Ending, Figure, Path } from "./predict/figure.js";
 export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
 export { defaultMode, type FixedModel, type IndependentModel, type Mode, type Model } from "./predict/model.js";
+export type { DrawnListener } from "./predict/scene.js";
+export type { PredictedSpawn } from "./predict/spawns.js";
 export type { Position } from "./predict/vector.js";
 export type { Json } from "./values/json.js";
 export type {

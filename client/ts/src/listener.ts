@@ -55,6 +55,8 @@ export interface Listener<W extends World = AnyWorld> {
   change?(entity: Entity<W>, field: FieldName<W>, value: FieldValue<W>): void;
   /** A call to this viewer, to this owner, or to a method that this client serves. */
   call?(called: Called<W>): void;
+  /** An entity's `Client.offset` has become known, or has changed. */
+  carried?(entity: Entity<W>): void;
   /** These two fire after `presence`. */
   joined?(user: string): void;
   left?(user: string): void;

@@ -96,6 +96,11 @@ export interface Handle<T extends string = string, F = AnyWorld[string]["fields"
   readonly heading: number;
   /** Whether its owner writes the position. */
   readonly clientMoves: boolean;
+  /**
+   * The `prediction` of this user's command that spawned it, if there was one, and how many of its type that command had
+   * spawned before. Games leave this to a Manager.
+   */
+  readonly prediction: { readonly number: number; readonly index: number } | undefined;
   /** A copy of a bytes field, which `fields` has as base64. */
   bytes(field: keyof F & string): Uint8Array;
   toJSON(): Snapshot<T, F>;

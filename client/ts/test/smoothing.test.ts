@@ -106,7 +106,7 @@ test("an independent model steps every frame, reports once a tick, and yields to
   );
   const shown = fly(1000, 0, 50);
   assertSteady(shown, 2);
-  assert.equal(moves.length, 21);
+  assert.equal(moves.length, 20);
   arrive(0);
   const corrected = fly(200, 0, 50);
   assert.ok((corrected[0] ?? 0) > 1.5 && Math.abs((corrected.at(-1) ?? 0) - 0.4) < 1e-9);

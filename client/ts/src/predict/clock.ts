@@ -1,3 +1,5 @@
+import type { Vector } from "./vector.js";
+
 /** A timeline that is off runs up to a twentieth faster or slower, which the eye does not catch. */
 export const slew = 1 / 20;
 /** How much of a long frame is made up for with steps. */
@@ -73,6 +75,21 @@ export class FrameClock {
 
   startOf(tick: number): number {
     return (tick * 1000) / this.rate;
+  }
+
+  /**
+   * Whether an entity with so much lag of its own is drawn as of a time, or later. A time that lies far ahead of the
+   * arriving states is by another gateway's clock, and is not waited for.
+   */
+  reached(lagMs: number, whenMs: number): boolean {
+    return this.view.nowMs - lagMs >= whenMs || whenMs > this.arrivingMs + 2 * snapBeyondMs;
+  }
+
+  /** Takes a frame's share off a correction, and gives the time that is left in which to spread the rest. */
+  fade(correction: Vector, forMs: number): number {
+    const leftMs = forMs - this.lengthMs;
+    correction.scale(leftMs < 1 ? 0 : leftMs / forMs);
+    return leftMs < 1 ? 0 : leftMs;
   }
 
   /** Starts a frame. Until something moves, the delay of a ping's reply stands in for that of states. */

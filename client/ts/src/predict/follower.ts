@@ -1,16 +1,20 @@
 import { type Json, same } from "../values/json.js";
 import { clamp, slew } from "./clock.js";
+import type { Path } from "./figure.js";
 import type { Driver, Instance, Update } from "./instance.js";
-import { type Position, Vector } from "./vector.js";
+import { type Position, Vector, vectorOf } from "./vector.js";
 
 const maxSamples = 64;
 /** A longer gap between two states is a rest, and says nothing of how often they come. */
 const maxIntervalMs = 1000;
 /** The gap between background states in a world that does not set their rate. */
-const minHorizonMs = 500;
+export const minHorizonMs = 500;
 const maxHorizonMs = 2000;
 /** Times that differ by less are the same tick. */
 const roundingMs = 0.01;
+
+/** A predicted spawn flies a quarter slower, until it is as far in the past as all else. */
+const catchUp = 1 / 4;
 
 /** An entity at one instant. */
 class Sample extends Vector {
@@ -31,12 +35,59 @@ export class Follower implements Driver {
   private intervalMs = 0;
   private gapMs = 0;
   /** Puts an entity whose states are further apart than the cushion that much further in the past. */
-  private lagMs = 0;
+  lagMs = 0;
+  /** Where a predicted spawn would be at a time. It is set while the entity is drawn ahead of others, with a lag below 0. */
+  private course: ((whenMs: number) => Position) | undefined = undefined;
+  /** The moment that the last frame showed on that course. It stays put if the view jumps. */
+  private drawnAsOfMs = 0;
+  /** The entity was destroyed at its newest sample. */
+  private ended = false;
   /** An update may have changed where the last frame should have shown the entity. */
   private revised = true;
 
   constructor(private readonly instance: Instance) {
     this.restart();
+  }
+
+  /** Whether the entity is to be extrapolated, and only one of its states has come. */
+  get lacksVelocity(): boolean {
+    return this.extrapolates && this.count === 1;
+  }
+
+  /**
+   * When its entity arrives, a predicted spawn is a round trip and a cushion ahead of it. To go back there would be a jump,
+   * and to stay ahead would have a bullet fly through targets that are drawn in the past. So the follower starts with a
+   * lag below zero, which shrinks to nothing. Where it has no states it follows the predicted path.
+   */
+  setCourse(path: Path, ageMs: number): void {
+    const { instance } = this;
+    const first = this.sample(0);
+    let bornAtMs = first.takenMs;
+    let nearest = Infinity;
+    // The entity may have flown for some ticks before its first state was taken.
+    for (let flownMs = 0; flownMs <= minHorizonMs; flownMs += instance.clock.tickMs) {
+      const distance = Math.hypot(...vectorOf(path(flownMs / 1000)).subtract(first).point);
+      if (distance >= nearest) continue;
+      nearest = distance;
+      bornAtMs = first.takenMs - flownMs;
+    }
+    this.course = (whenMs) => vectorOf(path(Math.max(0, whenMs - bornAtMs) / 1000));
+    this.drawnAsOfMs = bornAtMs + ageMs;
+    this.lagMs = instance.clock.view.nowMs - this.drawnAsOfMs;
+    instance.shown.setPoint(path(ageMs / 1000));
+    instance.jumped = false;
+  }
+
+  end(): void {
+    this.ended = this.revised = true;
+  }
+
+  /** Puts the entity exactly where it was destroyed. */
+  land(): void {
+    const { instance } = this;
+    instance.state = this.locate(Infinity, instance.raw);
+    instance.jumped = true;
+    instance.finalise();
   }
 
   note(update: Update): void {
@@ -51,17 +102,33 @@ export class Follower implements Driver {
   run(): void {
     const { instance } = this;
     const { view, lengthMs, cushionMs } = instance.clock;
-    if (this.extrapolates) this.lagMs = 0;
+    if (this.course) this.checkCourse();
+    if (this.extrapolates && !this.course) this.lagMs = 0;
     if (this.revised) {
       this.revised = false;
       this.locate(view.lastMs - this.lagMs, hindsight);
       instance.absorb(hindsight);
     }
-    if (!this.extrapolates) {
+    if (this.course) {
+      this.lagMs = Math.min(0, this.lagMs + lengthMs * catchUp);
+      this.drawnAsOfMs = view.nowMs - this.lagMs;
+    } else if (!this.extrapolates) {
       // Too little lag stutters, so it grows faster than it shrinks.
       this.lagMs += clamp(Math.max(0, this.intervalMs - cushionMs) - this.lagMs, -lengthMs * slew, lengthMs / 4);
     }
     instance.state = this.locate(view.nowMs - this.lagMs, instance.raw);
+  }
+
+  /** Leaves the course once the entity is no longer ahead, or has stopped. */
+  private checkCourse(): void {
+    const { view, tickMs } = this.instance.clock;
+    const patienceMs = this.extrapolates ? minHorizonMs : 2 * tickMs;
+    const stopped = !this.ended && view.nowMs > this.sample(this.count - 1).takenMs + patienceMs;
+    this.lagMs = view.lastMs - this.drawnAsOfMs;
+    if (this.lagMs < -roundingMs && !stopped) return;
+    this.course = undefined;
+    this.lagMs = 0;
+    this.revised = true;
   }
 
   private sample(index: number): Sample {
@@ -78,6 +145,7 @@ export class Follower implements Driver {
 
   private restart(): void {
     this.count = 0;
+    this.course = undefined;
     this.lagMs = 0;
     this.intervalMs = this.gapMs = 0;
     this.append(this.instance.entity.time, this.instance.entity, this.instance.observe());
@@ -99,7 +167,8 @@ export class Follower implements Driver {
 
     const shownMs = clock.view.lastMs - this.lagMs;
     while (this.count > 1 && (this.sample(1).takenMs <= shownMs || this.count >= maxSamples - 1)) this.dropOldest();
-    if (!this.extrapolates && last.takenMs < shownMs && gapMs > this.intervalMs + clock.tickMs + roundingMs) {
+    const mayHaveRested = !this.extrapolates && !this.course && last.takenMs < shownMs;
+    if (mayHaveRested && gapMs > this.intervalMs + clock.tickMs + roundingMs) {
       // It stood still until just now, and must not be shown creeping since it stopped.
       this.append(takenMs - this.intervalMs, last, last.state);
     }
@@ -128,6 +197,11 @@ export class Follower implements Driver {
     const a = this.sample(Math.max(0, next - 1));
     if (next === 0 || next === this.count) {
       at.copy(a);
+      if (next > 0 && this.ended) return a.state;
+      if (this.course) {
+        at.add(this.course(whenMs)).subtract(this.course(a.takenMs));
+        return model?.place(a.state, at.point);
+      }
       if (next < 2 || !this.extrapolates) return a.state;
       const overshoot = this.aheadMs(whenMs - a.takenMs) / this.gapMs;
       const earlier = this.sample(next - 2);

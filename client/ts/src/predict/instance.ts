@@ -1,5 +1,6 @@
 import type { Entity } from "../world.js";
 import type { FrameClock } from "./clock.js";
+import type { HeldFigure } from "./figure.js";
 import type { Model } from "./model.js";
 import { Vector } from "./vector.js";
 
@@ -27,6 +28,7 @@ export class Instance {
   /** With none, the entity is drawn as the replica has it. */
   driver: Driver | undefined = undefined;
   state: unknown = undefined;
+  figure: HeldFigure | undefined = undefined;
   /** The change since the last frame must not be smoothed. */
   jumped = true;
   readonly raw = new Vector();
@@ -63,13 +65,18 @@ export class Instance {
     this.offsetForMs = this.clock.smoothingMs;
   }
 
+  /** Puts the entity exactly where its driver has it. */
+  dropCorrection(): void {
+    if (this.offsetForMs > 0) this.shown.subtract(this.offset);
+    this.offset.set(0, 0, 0);
+    this.offsetForMs = 0;
+  }
+
   finalise(): void {
     this.shown.copy(this.raw);
     if (this.offsetForMs > 0) {
-      const leftMs = this.jumped ? 0 : this.offsetForMs - this.clock.lengthMs;
-      this.offset.scale(leftMs < 1 ? 0 : leftMs / this.offsetForMs);
+      this.offsetForMs = this.clock.fade(this.offset, this.jumped ? 0 : this.offsetForMs);
       this.shown.add(this.offset);
-      this.offsetForMs = leftMs < 1 ? 0 : leftMs;
     }
     this.jumped = false;
   }

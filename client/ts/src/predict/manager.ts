@@ -1,11 +1,18 @@
 import type { Client } from "../client.js";
+import type { Command, Reply } from "../command.js";
+import type { CommandError } from "../errors.js";
+import type { Json } from "../values/json.js";
 import type { AnyWorld, Entity, TypeName, World } from "../world.js";
+import { Cargo } from "./cargo.js";
 import { FrameClock } from "./clock.js";
+import { type Figure, HeldFigure } from "./figure.js";
 import { Follower } from "./follower.js";
 import { type Driver, Instance, type Kind, type Update } from "./instance.js";
 import { defaultMode, type Model } from "./model.js";
 import { Pilot } from "./pilot.js";
 import { Predictor } from "./predictor.js";
+import { type DrawnListener, Scene } from "./scene.js";
+import { type PredictedSpawn, Spawns } from "./spawns.js";
 import type { Position } from "./vector.js";
 
 const pingEveryMs = 1000;
@@ -20,9 +27,9 @@ export interface ManagerOptions {
   readonly smoothingMs?: number;
 }
 
-/** The states to draw, for the entities of one model. */
+/** The states to draw, for one model. Iterating gives the entities that are in the replica. */
 export interface Instances<E, S> extends Iterable<[E, S]> {
-  /** An entity's state in this frame. */
+  /** An entity's state in this frame. One that has left the replica has a state for as long as its figure is drawn. */
   state(entity: E): S | undefined;
   /** How often the authority has disagreed with a prediction, other than by a teleport or a parent's motion. */
   readonly corrections: number;
@@ -39,6 +46,9 @@ export class Manager<W extends World = AnyWorld> {
   readonly #instances = new Map<unknown, Instance>();
   readonly #steered = new Set<Instance>();
   readonly #followed = new Set<Instance>();
+  readonly #scene: Scene;
+  readonly #spawns: Spawns;
+  readonly #cargo: Cargo;
   #newestMoveMs = 0;
   #pingAtMs = -Infinity;
 
@@ -46,18 +56,37 @@ export class Manager<W extends World = AnyWorld> {
   constructor(client: Client<W>, { cushionMs = 100, smoothingMs = 100 }: ManagerOptions = {}) {
     this.#client = client as unknown as Client;
     this.#clock = new FrameClock(cushionMs, smoothingMs);
+    this.#scene = new Scene(this.#client, this.#clock, this.#instances, (instance) => this.#release(instance));
+    this.#spawns = new Spawns(this.#client, this.#clock, this.#scene);
+    this.#cargo = new Cargo(this.#client, this.#clock, {
+      looseAt: (entity) => {
+        const instance = this.#instances.get(entity);
+        return instance?.driver && !instance.jumped ? instance.shown : entity;
+      },
+      isSteered: (entity) => this.#steered.has(this.#instances.get(entity) as Instance),
+      isAwaited: (entity) => {
+        const figure = this.#instances.get(entity)?.figure;
+        return figure !== undefined && !this.#scene.shown.has(figure);
+      },
+    });
+    for (const entity of this.#client.entities.values()) if (entity.parent) this.#cargo.add(entity);
     this.#followGateway();
     const reassigned = (entity: Entity) => this.#note(entity, "reassigned");
     this.close = this.#client.listen({
       ready: () => this.#followGateway(),
       resumed: () => this.#followGateway(),
-      add: (entity) => this.#admit(entity),
+      add: (entity) => this.#admit(entity, this.#client.asOf),
       level: reassigned,
       owner: reassigned,
       parent: reassigned,
       move: (entity, { teleport }) => this.#note(entity, teleport ? "teleported" : "moved"),
-      change: (entity) => this.#note(entity, "changed"),
-      remove: (entity) => this.#remove(entity),
+      change: (entity, field, value) => this.#change(entity, field, value),
+      call: (called) => {
+        if (!this.#scene.listeners.some(({ call }) => call)) return;
+        this.#scene.happen(this.#client.entity(called.id), (listener) => listener.call?.(called));
+      },
+      carried: (entity) => this.#cargo.add(entity),
+      remove: (entity, destroyed) => this.#depart(entity, destroyed),
     });
   }
 
@@ -71,13 +100,22 @@ export class Manager<W extends World = AnyWorld> {
     input?: (entity: Entity<W, T>) => I,
   ): Instances<Entity<W, T>, S> {
     const kind = this.#add(model.type, { model, input } as Partial<Kind>);
+    const stateOf = (instance: Instance): S => {
+      const state = instance.shownState() as S;
+      if (!this.#cargo.has(instance.entity)) return state;
+      const { x, y, z } = this.at(instance.entity);
+      return model.place(state, [x, y, z]);
+    };
     return {
-      state: (entity) => kind.instances.get(entity as Entity)?.shownState() as S | undefined,
+      state: (entity) => {
+        const instance = this.#instances.get(entity);
+        return instance?.kind === kind ? stateOf(instance) : undefined;
+      },
       get corrections() {
         return kind.corrections;
       },
       *[Symbol.iterator]() {
-        for (const [entity, instance] of kind.instances) yield [entity as Entity<W, T>, instance.shownState() as S];
+        for (const [entity, instance] of kind.instances) yield [entity as Entity<W, T>, stateOf(instance)];
       },
     };
   }
@@ -100,12 +138,56 @@ export class Manager<W extends World = AnyWorld> {
     this.#steered.forEach(run);
     this.#followed.forEach(run);
     for (const { driver, shown } of this.#steered) if (driver instanceof Predictor) driver.carry(shown);
+    this.#cargo.frame();
+    this.#spawns.frame();
+    this.#scene.frame();
+  }
+
+  /** All that is to be drawn in this frame. */
+  get figures(): ReadonlySet<Figure<W>> {
+    return this.#scene.shown as ReadonlySet<unknown> as ReadonlySet<Figure<W>>;
+  }
+
+  /** Adds a listener to what happens on the drawn clock, and returns a function that takes it away. */
+  listen(listener: DrawnListener<W>): () => void {
+    const scene = this.#scene;
+    const added = listener as unknown as DrawnListener;
+    scene.listeners = [...scene.listeners, added];
+    return () => {
+      scene.listeners = scene.listeners.filter((other) => other !== added);
+    };
+  }
+
+  /**
+   * Sends a `spawn`, or a `call` whose handler spawns, and shows what that will make at once. Each spawn gets a figure,
+   * which the real entity takes over with no jump. Spawns of one type go to the entities in the order in which those were
+   * made. A figure is withdrawn if the command fails, the connection is lost, or no such entity comes.
+   */
+  spawn(
+    command: Command<W> & { readonly op: "call" | "spawn" },
+    spawns: readonly PredictedSpawn<W>[],
+    done?: (outcome: Reply<W> | CommandError) => void,
+  ): Figure<W>[] {
+    if (command.op !== "call" && command.op !== "spawn")
+      throw new Error("only a call or a spawn can have predicted spawns");
+    for (const { type, path } of spawns) {
+      if (typeof path !== "function") throw new Error(`the predicted spawn of a ${type} needs a path`);
+      if (this.#kinds.has(type)) continue;
+      throw new Error(
+        `the manager does not move ${type}; interpolate it, or register a model, before predicting its spawn`,
+      );
+    }
+    const settle = done as ((outcome: Reply | CommandError) => void) | undefined;
+    return this.#spawns.predict(
+      command as Command,
+      spawns as readonly PredictedSpawn[],
+      settle,
+    ) as unknown as Figure<W>[];
   }
 
   /** Where to draw an entity in this frame. The result is reused, so copy what you keep. */
   at(entity: Position): Position {
-    const instance = this.#instances.get(entity);
-    return instance?.driver && !instance.jumped ? instance.shown : entity;
+    return this.#cargo.at(entity);
   }
 
   /** The time on `Client.now` at which this frame shows what is not predicted, for a call's `seenAt`. */
@@ -131,28 +213,58 @@ export class Manager<W extends World = AnyWorld> {
     if (this.#kinds.has(type)) throw new Error(`${type} is registered already; give it one model, or interpolate it`);
     const kind: Kind = { model, input, instances: new Map(), corrections: 0 };
     this.#kinds.set(type, kind);
-    for (const entity of this.#client.entities.values()) if (entity.type === type) this.#admit(entity);
+    for (const entity of this.#client.entities.values()) if (entity.type === type) this.#admit(entity, 0);
     return kind;
   }
 
-  #admit(entity: Entity): void {
+  #admit(entity: Entity, asOfMs: number): void {
     const kind = this.#kinds.get(entity.type);
     if (!kind || kind.instances.has(entity)) return;
     const instance = new Instance(entity, kind, this.#clock);
     kind.instances.set(entity, instance);
     this.#instances.set(entity, instance);
-    this.#chooseDriver(instance);
+    const locate = () => this.at(entity);
+    try {
+      this.#chooseDriver(instance);
+    } finally {
+      // An entity whose model does not fit is still drawn, as the replica has it.
+      const predicted = this.#spawns.take(instance);
+      instance.figure = Object.assign(predicted ?? new HeldFigure(entity.type, locate), { entity, instance, locate });
+      if (!predicted) this.#scene.arrive(instance.figure, asOfMs);
+    }
   }
 
-  #remove(entity: Entity): void {
+  /** The instance stays until the drawn clock has got that far. */
+  #depart(entity: Entity, destroyed: boolean): void {
     const instance = this.#instances.get(entity);
-    if (!instance) return;
-    this.#drive(instance, undefined);
-    this.#instances.delete(entity);
+    if (!instance?.figure) {
+      this.#cargo.forget(entity);
+      return;
+    }
     instance.kind.instances.delete(entity);
+    // No input may go to an entity that is gone.
+    this.#steered.delete(instance);
+    this.#scene.depart(instance.figure, destroyed);
+  }
+
+  #release(instance: Instance): void {
+    this.#drive(instance, undefined);
+    this.#instances.delete(instance.entity);
+    this.#cargo.forget(instance.entity);
+  }
+
+  #change(entity: Entity, field: string, value: Json): void {
+    this.#note(entity, "changed");
+    if (this.#scene.listeners.some(takesChanges)) this.#happen(entity, field, value);
+  }
+
+  /** It stands apart from `#change`, so that a change which nobody listens to makes no closure. */
+  #happen(entity: Entity, field: string, value: Json): void {
+    this.#scene.happen(entity, (listener) => listener.change?.(entity, field, value));
   }
 
   #note(entity: Entity, update: Update): void {
+    if (update === "teleported") this.#cargo.noteJump(entity);
     const instance = this.#instances.get(entity);
     if (!instance) return;
     if (update === "reassigned") this.#chooseDriver(instance);
@@ -205,6 +317,10 @@ export class Manager<W extends World = AnyWorld> {
     if (driver instanceof Follower) this.#followed.add(instance);
     else if (driver) this.#steered.add(instance);
   }
+}
+
+function takesChanges(listener: DrawnListener): boolean {
+  return listener.change !== undefined;
 }
 
 function run(instance: Instance): void {

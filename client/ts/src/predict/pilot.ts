@@ -11,6 +11,7 @@ export class Pilot implements Driver {
   private moved = true;
   private tick = 0;
   private readonly reported = new Vector();
+  private readonly lastFrame = new Vector();
 
   constructor(
     private readonly instance: Instance,
@@ -33,11 +34,25 @@ export class Pilot implements Driver {
       this.started = true;
       this.moved = false;
     }
+    this.lastFrame.setPoint(model.position(instance.state));
     instance.state = model.step(instance.state, kind.input?.(entity), Math.min(clock.lengthMs, maxCatchUpMs) / 1000);
     instance.raw.setPoint(model.position(instance.state));
-    if (clock.tick === this.tick || instance.raw.near(this.reported, 0)) return;
+    if (clock.tick !== this.tick) this.report();
+  }
+
+  /** Sends where the model was when the tick began. Frames fall unevenly among ticks, and others take moves to be a tick apart. */
+  private report(): void {
+    const { entity, clock, raw } = this.instance;
     this.tick = clock.tick;
-    this.reported.copy(instance.raw);
-    this.client.move(entity, this.reported.point);
+    const frameMs = clock.server.nowMs - clock.server.lastMs;
+    const sinceMs = clock.server.nowMs - clock.startOf(this.tick);
+    const agoMs = sinceMs < frameMs ? sinceMs : 0;
+    const at = this.lastFrame
+      .subtract(raw)
+      .scale(agoMs > 0 ? agoMs / frameMs : 0)
+      .add(raw);
+    if (at.near(this.reported, 0)) return;
+    this.reported.copy(at);
+    this.client.move(entity, at.point, undefined, agoMs);
   }
 }

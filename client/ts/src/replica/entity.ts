@@ -21,6 +21,9 @@ export class HeldEntity implements Handle {
   audience = 0;
   teleports: Wide = 0;
   grant: Wide = 0;
+  prediction: Handle["prediction"] = undefined;
+  /** How the gateway last said that it stands on a parent. */
+  carried: { readonly parent: string; readonly offset: Point } | undefined = undefined;
 
   constructor(
     readonly id: string,

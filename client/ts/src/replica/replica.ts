@@ -4,6 +4,7 @@ import { Audience, type Field, Notify } from "../values/schema.js";
 import type { FrameDecoder } from "../wire/frame.js";
 import type { Event } from "../wire/messages.js";
 import type { Slot } from "../wire/slot.js";
+import type { Point } from "../world.js";
 import { HeldEntity } from "./entity.js";
 import type { Notices } from "./notices.js";
 import { OwnWrites, position } from "./own.js";
@@ -36,6 +37,18 @@ export class Replica {
 
   owned(): string[] {
     return [...this.entities.values()].filter((entity) => entity.audience === Audience.owner).map(({ id }) => id);
+  }
+
+  /** The gateway keeps an offset current only below the client's own entities. */
+  offset({ carried, parent }: HeldEntity): Point | undefined {
+    if (carried?.parent !== parent) return undefined;
+    let above = this.entities.get(parent);
+    // Frames of two ticks may for a moment make a cycle of attachments.
+    for (let left = this.entities.size; above && left > 0; left--) {
+      if (above.audience === Audience.owner) return carried.offset;
+      above = this.entities.get(above.parent);
+    }
+    return undefined;
   }
 
   /** Notes the entities that a Welcome lists as destroyed, for the `resume`. */
@@ -197,6 +210,14 @@ export class Replica {
       } else if (event.kind === "written") {
         const entity = this.entities.get(event.id);
         if (entity) this.notices.post("events", "change", entity, event.field, event.value);
+      } else if (event.kind === "predicted") {
+        const entity = this.entities.get(event.id);
+        if (entity) entity.prediction = { number: event.number, index: event.index };
+      } else if (event.kind === "carried") {
+        const entity = this.entities.get(event.id);
+        if (!entity) continue;
+        entity.carried = event;
+        this.notices.post("events", "carried", entity);
       } else if (event.kind !== "synced") {
         this.notices.post("events", event.kind, event.user);
       }

@@ -69,6 +69,11 @@ export class Core {
     return this.decoder !== undefined && !this.stale;
   }
 
+  /** When the tick of the newest frame began, or 0 while there is no connection. */
+  get asOfMs(): number {
+    return this.decoder ? (this.decoder.tick * 1000) / this.decoder.tickRate : 0;
+  }
+
   connect(): Promise<void> {
     if (!this.started && !this.error) {
       this.started = true;

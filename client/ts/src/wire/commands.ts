@@ -23,13 +23,13 @@ export function encodeCommand(command: Command, quiet: boolean, grant: Wide): Ui
 function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
   switch (c.op) {
     case "set":
-      op.message(1, point(c.at)).number(3, grant).message(4, point(c.offset));
+      op.message(1, point(c.at)).number(3, grant).number(15, c.madeAt).message(4, point(c.offset));
       for (const edit of c.edit ?? []) op.message(5, encodeEdit(edit));
       return [5, writes(writes(op, 2, c.fields), 6, c.if)];
     case "view":
       return [6, op.text(1, c.map).message(2, point(c.at)).text(3, c.name)];
     case "spawn":
-      op.text(1, c.type).text(2, c.map).text(5, c.owner).text(6, c.name);
+      op.text(1, c.type).text(2, c.map).text(5, c.owner).text(6, c.name).number(15, c.prediction);
       return [7, writes(op, 4, c.fields).message(3, point(c.at ?? [0, 0, 0]))];
     case "destroy":
       return [8, op];
@@ -51,7 +51,9 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "show":
       return [14, op.number(1, c.op === "hide")];
     case "call":
-      op.text(1, c.method).text(2, stringify(c.args ?? {}));
+      op.number(8, c.prediction)
+        .text(1, c.method)
+        .text(2, stringify(c.args ?? {}));
       return [15, op.number(3, Math.round((c.seenAt ?? 0) * 1000))];
     case "sleep":
     case "wake":

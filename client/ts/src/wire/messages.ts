@@ -5,7 +5,7 @@ import { CommandError, codes, type Reason, reasons } from "../errors.js";
 import type { Called } from "../listener.js";
 import type { Json } from "../values/json.js";
 import { type EntityType, readSchema } from "../values/schema.js";
-import type { EntityRecord, Role } from "../world.js";
+import type { EntityRecord, Point, Role } from "../world.js";
 import type { FrameDecoder } from "./frame.js";
 import { Records, unzigzag } from "./protobuf.js";
 
@@ -22,6 +22,8 @@ export interface Goodbye {
 export type Event =
   | { readonly kind: "called"; readonly called: Called }
   | { readonly kind: "written"; readonly id: string; readonly field: string; readonly value: Json }
+  | { readonly kind: "predicted"; readonly id: string; readonly number: number; readonly index: number }
+  | { readonly kind: "carried"; readonly id: string; readonly parent: string; readonly offset: Point }
   | { readonly kind: "synced"; readonly number: number }
   | { readonly kind: "joined" | "left"; readonly user: string };
 
@@ -108,6 +110,20 @@ function readEvent(event: Records, decoder: FrameDecoder<unknown>): Event | unde
     const id = written.id(1);
     const field = decoder.byId.get(id)?.type.fields[written.number(2)];
     return field && { kind: "written", id, field: field.name, value: field.fromValue(written.message(3)) };
+  }
+  if (event.has(6)) {
+    const predicted = event.message(6);
+    return { kind: "predicted", id: predicted.id(1), number: predicted.number(2), index: predicted.number(3) };
+  }
+  if (event.has(7)) {
+    const carried = event.message(7);
+    const offset = carried.message(3);
+    return {
+      kind: "carried",
+      id: carried.id(1),
+      parent: carried.id(2),
+      offset: [offset.double(1), offset.double(2), offset.double(3)],
+    };
   }
   if (event.has(3)) return { kind: "synced", number: event.number(3) };
   if (event.has(4)) return { kind: "joined", user: event.text(4) };
