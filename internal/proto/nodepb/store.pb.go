@@ -220,6 +220,8 @@ type Record struct {
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Only in a migration, and never stored.
 	Guests []*Guest `protobuf:"bytes,33,rep,name=guests,proto3" json:"guests,omitempty"`
+	// Absent if unchanged.
+	Remains *Remains `protobuf:"bytes,52,opt,name=remains,proto3" json:"remains,omitempty"`
 	// Directory partitions.
 	Locations    []*Location   `protobuf:"bytes,10,rep,name=locations,proto3" json:"locations,omitempty"`
 	IndexEntries []*IndexEntry `protobuf:"bytes,11,rep,name=index_entries,json=indexEntries,proto3" json:"index_entries,omitempty"`
@@ -371,6 +373,13 @@ func (x *Record) GetRestedAt() int64 {
 func (x *Record) GetGuests() []*Guest {
 	if x != nil {
 		return x.Guests
+	}
+	return nil
+}
+
+func (x *Record) GetRemains() *Remains {
+	if x != nil {
+		return x.Remains
 	}
 	return nil
 }
@@ -646,6 +655,51 @@ func (x *Lock) GetUser() string {
 	return ""
 }
 
+// The entities that transactions have destroyed in a group, and whose OnDestroy hooks have yet to run.
+type Remains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entities      []*Entity              `protobuf:"bytes,1,rep,name=entities,proto3" json:"entities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remains) Reset() {
+	*x = Remains{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remains) ProtoMessage() {}
+
+func (x *Remains) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remains.ProtoReflect.Descriptor instead.
+func (*Remains) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Remains) GetEntities() []*Entity {
+	if x != nil {
+		return x.Entities
+	}
+	return nil
+}
+
 // A coordinator's word that a transaction takes effect. The record that holds it also posts the births.
 type Decision struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -658,7 +712,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +724,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +737,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Decision) GetAttempt() uint64 {
@@ -721,7 +775,7 @@ type Participant struct {
 
 func (x *Participant) Reset() {
 	*x = Participant{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +787,7 @@ func (x *Participant) String() string {
 func (*Participant) ProtoMessage() {}
 
 func (x *Participant) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +800,7 @@ func (x *Participant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Participant.ProtoReflect.Descriptor instead.
 func (*Participant) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Participant) GetId() uint64 {
@@ -789,7 +843,7 @@ type Birth struct {
 
 func (x *Birth) Reset() {
 	*x = Birth{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +855,7 @@ func (x *Birth) String() string {
 func (*Birth) ProtoMessage() {}
 
 func (x *Birth) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +868,7 @@ func (x *Birth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Birth.ProtoReflect.Descriptor instead.
 func (*Birth) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Birth) GetEntity() *Entity {
@@ -842,7 +896,7 @@ type Remainders struct {
 
 func (x *Remainders) Reset() {
 	*x = Remainders{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +908,7 @@ func (x *Remainders) String() string {
 func (*Remainders) ProtoMessage() {}
 
 func (x *Remainders) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +921,7 @@ func (x *Remainders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remainders.ProtoReflect.Descriptor instead.
 func (*Remainders) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Remainders) GetAt() *clientpb.Point {
@@ -895,7 +949,7 @@ type FieldRemainder struct {
 
 func (x *FieldRemainder) Reset() {
 	*x = FieldRemainder{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +961,7 @@ func (x *FieldRemainder) String() string {
 func (*FieldRemainder) ProtoMessage() {}
 
 func (x *FieldRemainder) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +974,7 @@ func (x *FieldRemainder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldRemainder.ProtoReflect.Descriptor instead.
 func (*FieldRemainder) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FieldRemainder) GetTag() uint64 {
@@ -960,7 +1014,7 @@ type LogicState struct {
 
 func (x *LogicState) Reset() {
 	*x = LogicState{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1026,7 @@ func (x *LogicState) String() string {
 func (*LogicState) ProtoMessage() {}
 
 func (x *LogicState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1039,7 @@ func (x *LogicState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogicState.ProtoReflect.Descriptor instead.
 func (*LogicState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogicState) GetTimers() []*Timer {
@@ -1064,7 +1118,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1130,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1143,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Timer) GetName() string {
@@ -1138,7 +1192,7 @@ type Inputs struct {
 
 func (x *Inputs) Reset() {
 	*x = Inputs{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1204,7 @@ func (x *Inputs) String() string {
 func (*Inputs) ProtoMessage() {}
 
 func (x *Inputs) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1217,7 @@ func (x *Inputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inputs.ProtoReflect.Descriptor instead.
 func (*Inputs) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Inputs) GetField() string {
@@ -1258,7 +1312,7 @@ type Promise struct {
 
 func (x *Promise) Reset() {
 	*x = Promise{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1324,7 @@ func (x *Promise) String() string {
 func (*Promise) ProtoMessage() {}
 
 func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1337,7 @@ func (x *Promise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Promise.ProtoReflect.Descriptor instead.
 func (*Promise) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Promise) GetKey() string {
@@ -1377,7 +1431,7 @@ type ServiceCall struct {
 
 func (x *ServiceCall) Reset() {
 	*x = ServiceCall{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1443,7 @@ func (x *ServiceCall) String() string {
 func (*ServiceCall) ProtoMessage() {}
 
 func (x *ServiceCall) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1456,7 @@ func (x *ServiceCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceCall.ProtoReflect.Descriptor instead.
 func (*ServiceCall) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ServiceCall) GetService() string {
@@ -1445,7 +1499,7 @@ type Continuation struct {
 
 func (x *Continuation) Reset() {
 	*x = Continuation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1511,7 @@ func (x *Continuation) String() string {
 func (*Continuation) ProtoMessage() {}
 
 func (x *Continuation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1524,7 @@ func (x *Continuation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Continuation.ProtoReflect.Descriptor instead.
 func (*Continuation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Continuation) GetName() string {
@@ -1530,7 +1584,7 @@ type OwedReply struct {
 
 func (x *OwedReply) Reset() {
 	*x = OwedReply{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +1596,7 @@ func (x *OwedReply) String() string {
 func (*OwedReply) ProtoMessage() {}
 
 func (x *OwedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +1609,7 @@ func (x *OwedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwedReply.ProtoReflect.Descriptor instead.
 func (*OwedReply) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OwedReply) GetMethod() string {
@@ -1630,7 +1684,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1696,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1709,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Header) GetType() string {
@@ -1831,7 +1885,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1843,7 +1897,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1856,7 +1910,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Origin) GetUser() string {
@@ -1892,7 +1946,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +1958,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +1971,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -1948,7 +2002,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2014,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2027,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -2019,7 +2073,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2085,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2098,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -2091,7 +2145,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2157,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2170,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -2176,7 +2230,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2188,7 +2242,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2201,7 +2255,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -2319,7 +2373,7 @@ type Letter struct {
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2385,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2398,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Letter) GetTo() string {
@@ -2577,7 +2631,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2643,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2656,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Invitation) GetSince() *Serial {
@@ -2634,7 +2688,7 @@ type Guest struct {
 
 func (x *Guest) Reset() {
 	*x = Guest{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +2700,7 @@ func (x *Guest) String() string {
 func (*Guest) ProtoMessage() {}
 
 func (x *Guest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +2713,7 @@ func (x *Guest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Guest.ProtoReflect.Descriptor instead.
 func (*Guest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Guest) GetGrain() string {
@@ -2701,7 +2755,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2713,7 +2767,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2726,7 +2780,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2756,7 +2810,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2768,7 +2822,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2781,7 +2835,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2826,7 +2880,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2838,7 +2892,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2851,7 +2905,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2928,7 +2982,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2940,7 +2994,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2953,7 +3007,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Event) GetId() uint64 {
@@ -3052,7 +3106,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3064,7 +3118,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3077,7 +3131,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -3148,7 +3202,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3160,7 +3214,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3173,7 +3227,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Child) GetGrain() string {
@@ -3212,7 +3266,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3224,7 +3278,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3237,7 +3291,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -3280,7 +3334,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3292,7 +3346,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3305,7 +3359,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Location) GetId() uint64 {
@@ -3393,7 +3447,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3405,7 +3459,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3418,7 +3472,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -3508,7 +3562,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3520,7 +3574,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3533,7 +3587,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Session) GetUser() string {
@@ -3582,7 +3636,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\x8e\b\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\xc0\b\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -3599,7 +3653,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x12\x18\n" +
 	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x12\x1b\n" +
 	"\trested_at\x18\x10 \x01(\x03R\brestedAt\x12,\n" +
-	"\x06guests\x18! \x03(\v2\x14.ambit.node.v1.GuestR\x06guests\x125\n" +
+	"\x06guests\x18! \x03(\v2\x14.ambit.node.v1.GuestR\x06guests\x120\n" +
+	"\aremains\x184 \x01(\v2\x16.ambit.node.v1.RemainsR\aremains\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x12>\n" +
 	"\rindex_entries\x18\v \x03(\v2\x19.ambit.node.v1.IndexEntryR\findexEntries\x122\n" +
@@ -3631,7 +3686,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x05owner\x18\x05 \x01(\tH\x00R\x05owner\x88\x01\x01\x12\x1a\n" +
 	"\bdestroys\x18\x06 \x01(\bR\bdestroys\x12\x12\n" +
 	"\x04user\x18\a \x01(\tR\x04userB\b\n" +
-	"\x06_owner\"\x96\x01\n" +
+	"\x06_owner\"<\n" +
+	"\aRemains\x121\n" +
+	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\"\x96\x01\n" +
 	"\bDecision\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x06R\aattempt\x120\n" +
 	"\areceipt\x18\x02 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12>\n" +
@@ -3917,7 +3974,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -3925,127 +3982,130 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Record)(nil),           // 3: ambit.node.v1.Record
 	(*Entity)(nil),           // 4: ambit.node.v1.Entity
 	(*Lock)(nil),             // 5: ambit.node.v1.Lock
-	(*Decision)(nil),         // 6: ambit.node.v1.Decision
-	(*Participant)(nil),      // 7: ambit.node.v1.Participant
-	(*Birth)(nil),            // 8: ambit.node.v1.Birth
-	(*Remainders)(nil),       // 9: ambit.node.v1.Remainders
-	(*FieldRemainder)(nil),   // 10: ambit.node.v1.FieldRemainder
-	(*LogicState)(nil),       // 11: ambit.node.v1.LogicState
-	(*Timer)(nil),            // 12: ambit.node.v1.Timer
-	(*Inputs)(nil),           // 13: ambit.node.v1.Inputs
-	(*Promise)(nil),          // 14: ambit.node.v1.Promise
-	(*ServiceCall)(nil),      // 15: ambit.node.v1.ServiceCall
-	(*Continuation)(nil),     // 16: ambit.node.v1.Continuation
-	(*OwedReply)(nil),        // 17: ambit.node.v1.OwedReply
-	(*Header)(nil),           // 18: ambit.node.v1.Header
-	(*Origin)(nil),           // 19: ambit.node.v1.Origin
-	(*Fence)(nil),            // 20: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 21: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 22: ambit.node.v1.Field
-	(*Mark)(nil),             // 23: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 24: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 25: ambit.node.v1.Letter
-	(*Invitation)(nil),       // 26: ambit.node.v1.Invitation
-	(*Guest)(nil),            // 27: ambit.node.v1.Guest
-	(*Serial)(nil),           // 28: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 29: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 30: ambit.node.v1.Handover
-	(*Event)(nil),            // 31: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 32: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 33: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 34: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 35: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 36: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 37: ambit.node.v1.Session
-	(*WatchLog)(nil),         // 38: ambit.node.v1.WatchLog
-	(*clientpb.Point)(nil),   // 39: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 40: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 41: ambit.client.v1.Command
-	(*clientpb.Reply)(nil),   // 42: ambit.client.v1.Reply
-	(*Cause)(nil),            // 43: ambit.node.v1.Cause
-	(*clientpb.Failure)(nil), // 44: ambit.client.v1.Failure
-	(*WatchLease)(nil),       // 45: ambit.node.v1.WatchLease
+	(*Remains)(nil),          // 6: ambit.node.v1.Remains
+	(*Decision)(nil),         // 7: ambit.node.v1.Decision
+	(*Participant)(nil),      // 8: ambit.node.v1.Participant
+	(*Birth)(nil),            // 9: ambit.node.v1.Birth
+	(*Remainders)(nil),       // 10: ambit.node.v1.Remainders
+	(*FieldRemainder)(nil),   // 11: ambit.node.v1.FieldRemainder
+	(*LogicState)(nil),       // 12: ambit.node.v1.LogicState
+	(*Timer)(nil),            // 13: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 14: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 15: ambit.node.v1.Promise
+	(*ServiceCall)(nil),      // 16: ambit.node.v1.ServiceCall
+	(*Continuation)(nil),     // 17: ambit.node.v1.Continuation
+	(*OwedReply)(nil),        // 18: ambit.node.v1.OwedReply
+	(*Header)(nil),           // 19: ambit.node.v1.Header
+	(*Origin)(nil),           // 20: ambit.node.v1.Origin
+	(*Fence)(nil),            // 21: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 22: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 23: ambit.node.v1.Field
+	(*Mark)(nil),             // 24: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 25: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 26: ambit.node.v1.Letter
+	(*Invitation)(nil),       // 27: ambit.node.v1.Invitation
+	(*Guest)(nil),            // 28: ambit.node.v1.Guest
+	(*Serial)(nil),           // 29: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 30: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 31: ambit.node.v1.Handover
+	(*Event)(nil),            // 32: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 33: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 34: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 35: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 36: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 37: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 38: ambit.node.v1.Session
+	(*WatchLog)(nil),         // 39: ambit.node.v1.WatchLog
+	(*clientpb.Point)(nil),   // 40: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 41: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 42: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 43: ambit.client.v1.Reply
+	(*Cause)(nil),            // 44: ambit.node.v1.Cause
+	(*clientpb.Failure)(nil), // 45: ambit.client.v1.Failure
+	(*WatchLease)(nil),       // 46: ambit.node.v1.WatchLease
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	25, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	29, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	26, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	30, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	33, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	34, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	24, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	29, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	34, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
-	14, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	25, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	30, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	35, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	15, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	27, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	35, // 12: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	36, // 13: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	37, // 14: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	6,  // 15: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	38, // 16: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
-	18, // 17: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	22, // 18: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	23, // 19: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	11, // 20: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	5,  // 21: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	9,  // 22: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
-	22, // 23: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	24, // 24: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	7,  // 25: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	4,  // 26: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	39, // 27: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
-	10, // 28: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
-	12, // 29: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	13, // 30: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	39, // 31: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	40, // 32: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	41, // 33: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	41, // 34: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	32, // 35: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	15, // 36: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	16, // 37: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	42, // 38: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	43, // 39: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
-	17, // 40: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	24, // 41: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	14, // 42: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	39, // 43: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	20, // 44: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	21, // 45: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	19, // 46: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	39, // 47: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	44, // 48: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	28, // 49: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	30, // 50: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	35, // 51: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	36, // 52: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 53: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	14, // 54: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 55: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	36, // 56: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	37, // 57: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	8,  // 58: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	26, // 59: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	28, // 60: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	26, // 61: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	28, // 62: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	28, // 63: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 64: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	24, // 65: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	31, // 66: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 67: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	45, // 68: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
-	22, // 69: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	32, // 70: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 71: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	28, // 72: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 73: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	28, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	6,  // 12: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
+	36, // 13: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	37, // 14: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	38, // 15: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	7,  // 16: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	39, // 17: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
+	19, // 18: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	23, // 19: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	24, // 20: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	12, // 21: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	5,  // 22: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	10, // 23: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
+	23, // 24: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	4,  // 25: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
+	25, // 26: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	8,  // 27: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	4,  // 28: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	40, // 29: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	11, // 30: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	13, // 31: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	14, // 32: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	40, // 33: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	41, // 34: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	42, // 35: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	42, // 36: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	33, // 37: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	16, // 38: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	17, // 39: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	43, // 40: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	44, // 41: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	18, // 42: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	25, // 43: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	15, // 44: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	40, // 45: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	21, // 46: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	22, // 47: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	20, // 48: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	40, // 49: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	45, // 50: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	29, // 51: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	31, // 52: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	36, // 53: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	37, // 54: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 55: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	15, // 56: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 57: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	37, // 58: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	38, // 59: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	9,  // 60: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	27, // 61: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	29, // 62: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	27, // 63: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	29, // 64: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	29, // 65: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 66: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	25, // 67: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	32, // 68: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 69: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	46, // 70: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	23, // 71: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	33, // 72: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 73: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	29, // 74: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 75: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -4055,7 +4115,7 @@ func file_ambit_node_v1_store_proto_init() {
 	}
 	file_ambit_node_v1_watch_proto_init()
 	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
-	file_ambit_node_v1_store_proto_msgTypes[22].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[23].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -4074,7 +4134,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,5 +1,6 @@
 // Package directory is the core of the grains that know where each entity is (locations.go), which entities have a
 // name or an owner (indexes.go, reservations.go), and who is online (session.go, logins.go, phases.go).
+// Each partition also hosts a coordinator of transactions.
 // It knows nothing of fields or viewers, and owns no goroutine, socket, lock or clock.
 //
 // Groups report to the directory by letter, so the directory lags behind them. For stored and tracked entities, no
@@ -16,6 +17,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/transaction"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -41,6 +43,7 @@ type Directory struct {
 	sessions     sessions
 	watch        sessionWatch
 	census       Census
+	transactions *transaction.Coordinator
 	// censusPending is how many partitions have yet to answer this one's census.
 	censusPending int
 	router        *route.Router
@@ -64,6 +67,7 @@ func newDirectory(key space.Key, env grain.Env) *Directory {
 		sessions:     sessions{byUser: map[string]*session{}, ended: map[string]endedSession{}},
 	}
 	d.k = grain.NewKernel(key, env, d)
+	d.transactions = transaction.New(d.k)
 	return d
 }
 
@@ -77,10 +81,12 @@ func (d *Directory) Apply(record *nodepb.Record) {
 	for _, session := range record.GetSessions() {
 		d.sessions.apply(session)
 	}
+	d.transactions.Apply(record)
 }
 
-// Collect has nothing to add to a record of changes, since each change goes straight into Kernel.Unsaved.
+// Collect has nothing of its own to add to a record of changes, since each change goes straight into Kernel.Unsaved.
 func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
+	d.transactions.Collect(record, scope)
 	if scope == grain.Changes {
 		return
 	}
@@ -105,6 +111,7 @@ func (d *Directory) Start() {
 		}
 	}
 	d.resumeSessions()
+	d.transactions.Start(d.router)
 }
 
 // ReceiveLetter may get a repeated or overtaken letter, which revisions make harmless.
@@ -119,13 +126,20 @@ func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
 	if in := letter.GetIndexEntry(); in != nil {
 		d.storeEntry(in)
 	}
+	if reserved := letter.GetRevocation(); reserved != nil {
+		d.transactions.Revoke(reserved)
+	}
+	if key := letter.GetHeard(); key != nil {
+		d.transactions.Heard(key)
+	}
 	return true
 }
 
-func (d *Directory) LetterDelivered(*nodepb.Letter) {}
+func (d *Directory) LetterDelivered(letter *nodepb.Letter) { d.transactions.LetterDelivered(letter) }
 
 func (d *Directory) Handle(envelope *nodepb.Envelope) {
 	d.router.Receive(d.k.Now, envelope)
+	d.transactions.HandleBatch(envelope, envelope.GetCommands())
 	if envelope.GetQuery() == nil || d.k.Stalled() {
 		return
 	}
@@ -172,6 +186,8 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 		return &nodepb.QueryResult{Replaced: d.renewAll(kind.SessionRenewal)}
 	case *nodepb.Query_Presence:
 		return &nodepb.QueryResult{PresenceChanges: d.presenceSince(kind.Presence)}
+	case *nodepb.Query_Verdict:
+		return d.transactions.Verdict(kind.Verdict)
 	case *nodepb.Query_Census:
 		d.census.Ask(envelope)
 	}
@@ -190,12 +206,12 @@ func (d *Directory) Advance(bool) time.Time {
 	}
 	d.retryHeld()
 	d.advanceCensus()
-	watchAt := d.watchSessions()
+	watchAt, giveUpAt := d.watchSessions(), d.transactions.Advance()
 	send, routeAt := d.router.Flush(d.k.Now)
 	for _, envelope := range send {
 		d.k.Send(envelope)
 	}
-	return deadline.Earliest(d.sweepAt, watchAt, routeAt)
+	return deadline.Earliest(d.sweepAt, watchAt, giveUpAt, routeAt)
 }
 
 func (d *Directory) activateAlwaysOn() {

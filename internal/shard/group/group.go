@@ -12,7 +12,7 @@
 //	outbound    commands to other groups, and calls to serving clients
 //	registry    letters to the directory
 //	handover    entities that leave and arrive
-//	command     commands and their ops
+//	command     commands and their ops, and the group's part in transactions
 //	promise     requests of game logic that must take effect exactly once, and their continuations
 //	rules       game logic, which handover and command call through interfaces
 //	worldmap    placed entities, and drops
@@ -91,7 +91,7 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.registry = registry.New(k, g.store, g.dedup, g.feed, g.sender)
 	g.handovers = handover.New(k, handover.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Sender: g.sender})
 	g.commands = command.New(k, command.Parts{
-		Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Handovers: g.handovers, Servers: g.servers,
+		Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Handovers: g.handovers, Servers: g.servers, Sender: g.sender,
 	})
 	g.promises = promise.New(k, promise.Parts{Store: g.store, Commands: g.commands, Handovers: g.handovers, Sender: g.sender, Servers: g.servers})
 	g.rules = rules.New(k, rules.Parts{
@@ -129,6 +129,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	g.store.Apply(record)
 	g.dedup.Apply(record)
 	g.registry.Apply(record)
+	g.commands.Apply(record)
 	g.promises.Apply(record)
 	if g.worldMap != nil {
 		g.worldMap.Apply(record)
@@ -140,6 +141,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	// After the store, which may raise the horizon by leaving out expired marks.
 	g.dedup.Collect(record, scope)
 	g.registry.Collect(record, scope)
+	g.commands.Collect(record, scope)
 	g.promises.Collect(record, scope)
 	if g.worldMap != nil {
 		g.worldMap.Collect(record, scope)
@@ -191,6 +193,8 @@ func (g *Group) query(envelope *nodepb.Envelope, query *nodepb.Query) {
 		g.handovers.HoldCapacity(envelope, query.GetRoom())
 	case query.GetWatch() != nil:
 		g.k.Answer(envelope, g.store.Watches.Answer(query.GetWatch(), g.rules.Resting()))
+	case query.GetDraft() != nil:
+		g.commands.Draft(envelope, query.GetDraft())
 	case query.GetCensus():
 		g.registry.Census.Ask(envelope)
 	case query.GetOpen() && g.worldMap != nil:
@@ -205,6 +209,8 @@ func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	switch body := letter.GetBody().(type) {
 	case *nodepb.Letter_Handover:
 		return g.handovers.Take(letter)
+	case *nodepb.Letter_Birth:
+		return g.commands.TakeBirth(body.Birth)
 	case *nodepb.Letter_Seal:
 		return g.seal.Take(body.Seal)
 	case *nodepb.Letter_Clear:
@@ -235,6 +241,7 @@ func (g *Group) Advance(last bool) time.Time {
 	g.catchUp()
 	g.commands.ReleaseOutcomes()
 	g.feed.AnswerFenceChecks()
+	g.seal.Advance()
 	if g.worldMap != nil {
 		g.worldMap.Advance()
 	}
@@ -244,6 +251,7 @@ func (g *Group) Advance(last bool) time.Time {
 		g.rules.Advance(),
 		g.neighbours.Advance(),
 		g.promises.Advance(),
+		g.commands.AdvanceTransactions(),
 		g.servers.Advance(),
 		g.sender.Flush(),
 		g.handovers.RunChecks(),
@@ -287,7 +295,7 @@ func (g *Group) Activity() nodepb.Activity {
 	switch {
 	case g.k.Sealed(), g.store.HoldsTransients(), g.handovers.Busy(), g.feed.KeepsEvents(), g.promises.Len() > 0, g.servers.Waiting() > 0:
 		return nodepb.Activity_ACTIVITY_ACTIVE
-	case g.store.NeedsTime(), settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
+	case g.commands.InTransactions(), g.store.NeedsTime(), settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
 		return nodepb.Activity_ACTIVITY_ACTIVE
 	case empty:
 		return nodepb.Activity_ACTIVITY_VACANT

@@ -2,7 +2,7 @@
 // It alone decides who may change what. It reaches game logic only through Logic.
 //
 // A group queues and forwards no command. If a command cannot run here and now, its outcome is a redirect that says
-// why, and the sender's router tries again.
+// why, and the sender's router tries again. Only an attempt that meets a transaction's lock may wait for a moment.
 package command
 
 import (
@@ -56,6 +56,7 @@ type Parts struct {
 	Registry  *registry.Registry
 	Handovers *handover.Manager
 	Servers   *outbound.Servers
+	Sender    *outbound.Sender
 	Logic     Logic
 }
 
@@ -71,12 +72,16 @@ type Processor struct {
 	announced   string
 	lastSpawned uint64
 	replies     replies
+
+	waiters waiters
+	remains remains
 }
 
 type awaitingOutcome struct {
-	entity, sender uint64
-	reply          *nodepb.Envelope
-	outcome        *nodepb.Outcome
+	entities []uint64
+	sender   uint64
+	reply    *nodepb.Envelope
+	outcome  *nodepb.Outcome
 }
 
 func New(k *grain.Kernel, parts Parts) *Processor { return &Processor{k: k, Parts: parts} }
@@ -90,18 +95,27 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 	prompt, held := &nodepb.Outcomes{Sender: batch.GetSender()}, &nodepb.Outcomes{Sender: batch.GetSender()}
 	take := func(command *nodepb.Command) {
 		r := request{Command: command, sender: batch.GetSender()}
-		p.handle(&r)
+		if command.GetStep() == nodepb.Step_STEP_UNSPECIFIED {
+			p.handle(&r)
+		} else {
+			p.handleStep(&r)
+		}
 		p.Handovers.SendDepartures()
-		id := cmp.Or(r.spawned, command.GetBody().GetId())
+		if command.GetStep() == nodepb.Step_STEP_UNSPECIFIED && r.postsLetters() {
+			r.touched = []uint64{cmp.Or(r.spawned, command.GetBody().GetId())}
+		}
+		waits := r.lockedOut != nil && p.wait(envelope, &r)
 		switch {
-		case r.redirect == 0 && r.postsLetters() && p.k.PendingAbout(id).Urgent > 0:
-			p.awaiting = append(p.awaiting, awaitingOutcome{id, r.sender, grain.ReplyTo(envelope), r.outcome()})
+		case waits:
+		case r.redirect == 0 && p.lettersPending(r.touched):
+			p.awaiting = append(p.awaiting, awaitingOutcome{r.touched, r.sender, grain.ReplyTo(envelope), r.outcome()})
 		case r.held:
 			r.addTo(held)
 		default:
 			r.addTo(prompt)
 		}
 	}
+	p.waiters.inBatch = true
 	moves := moveReaders.Get().(*nodepb.MoveReader)
 	moves.Reset(batch.GetMoves())
 	for move := moves.Next(); move != nil; move = moves.Next() {
@@ -116,6 +130,7 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 		}
 		take(command)
 	}
+	p.waiters.inBatch = false
 	p.sendOutcomes(p.k.SendNow, grain.ReplyTo(envelope), prompt)
 	p.sendOutcomes(p.k.Send, grain.ReplyTo(envelope), held)
 }
@@ -244,6 +259,10 @@ func (p *Processor) dispatch(r *request, e *entity.Entity) *clientpb.Failure {
 	if failure := r.GetBody().CheckRole(r.GetRole()); failure != nil {
 		return failure
 	}
+	if meetsLock(r, e) {
+		p.obstructed(r, p.awaitLock(e))
+		return r.failure
+	}
 	if failure := p.admitKeyFor(r, e); failure != nil {
 		return failure
 	}
@@ -330,7 +349,7 @@ func (p *Processor) ReleaseOutcomes() {
 	}
 	p.lettersDelivered = false
 	p.awaiting = slices.DeleteFunc(p.awaiting, func(a awaitingOutcome) bool {
-		if p.k.PendingAbout(a.entity).Urgent > 0 {
+		if p.lettersPending(a.entities) {
 			return false
 		}
 		p.sendOutcomes(p.k.Send, a.reply, &nodepb.Outcomes{Sender: a.sender, Outcomes: []*nodepb.Outcome{a.outcome}})
@@ -361,6 +380,8 @@ type request struct {
 	depth     uint32
 	horizon   int64
 	forwarded bool
+	receipt   *nodepb.Receipt
+	nonce     uint64
 	// pendingReceipt is the key of the receipt in which a continuation will put the reply.
 	pendingReceipt []byte
 
@@ -379,6 +400,10 @@ type request struct {
 	changesBefore uint64
 	// held is set if the outcome waits until the journal has everything committed so far.
 	held bool
+	// touched is the entities whose letters the outcome waits for.
+	touched []uint64
+	// lockedOut is the entity whose lock has kept the command from running.
+	lockedOut *entity.Entity
 	// receiptKey is empty for a command that leaves no receipt.
 	receiptKey string
 	digest     uint64
@@ -437,6 +462,7 @@ func (r *request) outcome() *nodepb.Outcome {
 	return &nodepb.Outcome{
 		Seq: r.GetSeq(), Attempt: r.GetAttempt(), Redirect: r.redirect, Failure: r.failure, Horizon: r.horizon,
 		Group: r.group, Spawned: r.spawned, Entity: r.entity, Forwarded: r.forwarded, Result: r.result, Depth: r.depth,
+		Receipt: r.receipt, Nonce: r.nonce,
 		PendingReceipt: r.pendingReceipt,
 		Unstored:       r.unstored, AwaitedAs: r.awaitedAs,
 	}

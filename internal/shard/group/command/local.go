@@ -28,6 +28,10 @@ func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Va
 	if failure := r.checkAuthority(e, field.ClientWrites, field.Name); failure != nil {
 		return failure
 	}
+	if e.LockCovers(field) {
+		p.awaitLock(e)
+		p.Store.Undo.Unwind()
+	}
 	writes := [...]fieldWrite{{field, value, remainder}}
 	if failure := checkSizes(p.k, e, writes[:]); failure != nil {
 		return failure

@@ -7,13 +7,17 @@ import "github.com/ambit-net/ambit/internal/shard/group/entity"
 // instead, which lets those commands through. Promises and internal commands must not be lost, so they never fail.
 func (p *Processor) obstructed(r *request, obstacle *entity.Obstacle) {
 	r.busy("%v", obstacle)
+	r.lockedOut = obstacle.Locked
 	if obstacle.Overdue(p.k.Now) && !r.GetPromised() && r.GetInternalCommand() == 0 {
 		r.redirect = 0
 	}
 }
 
-// Destroy destroys an entity and runs its OnDestroy hooks. If a hook is obstructed, Destroy changes nothing.
+// Destroy destroys an entity and runs its OnDestroy hooks. If it is locked, or a hook is obstructed, Destroy changes nothing.
 func (p *Processor) Destroy(e *entity.Entity) *entity.Obstacle {
+	if e.Lock() != nil {
+		return p.awaitLock(e)
+	}
 	if len(e.Table.Rules.Destroyed) == 0 {
 		p.Handovers.Discard(e)
 		return nil

@@ -19,6 +19,20 @@ func (p *Processor) spawn(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 	if refusal := r.GetFailure(); refusal != nil {
 		return nil, refusal
 	}
+	e, failure := p.draft(r, spawn)
+	if failure != nil {
+		return nil, failure
+	}
+	if mapName := cmp.Or(spawn.GetMap(), p.k.Key.Map); mapName != p.k.Key.Map {
+		p.Handovers.NoteDeparture(e, mapName)
+	}
+	p.Store.MarkOrigins(r.GetUser(), spawn.GetPrediction(), func() { p.Create(e, r.GetReservation()) })
+	r.spawned, r.group = e.ID, p.k.Name
+	return e, nil
+}
+
+// draft checks a spawn, and returns the entity that it would make. It changes nothing.
+func (p *Processor) draft(r *request, spawn *clientpb.Spawn) (*entity.Entity, *clientpb.Failure) {
 	typ, err := p.k.World.Schema.Type(spawn.GetType())
 	if err != nil {
 		return nil, clientpb.Invalid(err)
@@ -54,11 +68,6 @@ func (p *Processor) spawn(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 	}
 	e.ID = p.k.NewID()
 	e.Tracked = typ.Transient && p.mustTrack(r, e)
-	if mapName != p.k.Key.Map {
-		p.Handovers.NoteDeparture(e, mapName)
-	}
-	p.Store.MarkOrigins(r.GetUser(), spawn.GetPrediction(), func() { p.Create(e, r.GetReservation()) })
-	r.spawned, r.group = e.ID, p.k.Name
 	return e, nil
 }
 

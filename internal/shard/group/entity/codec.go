@@ -48,7 +48,7 @@ func (e *Entity) Whole() *nodepb.Entity {
 // WithPrivateState adds what records and hand-overs hold of an entity, and feeds do not.
 func (s *Store) WithPrivateState(e *Entity, encoded *nodepb.Entity) *nodepb.Entity {
 	encoded.Marks, encoded.LogicState = s.dedup.EncodeMarks(e.Marks), e.Extra().Logic
-	encoded.Remainders = e.encodeRemainders()
+	encoded.Remainders, encoded.Lock = e.encodeRemainders(), e.Lock()
 	return encoded
 }
 
@@ -74,6 +74,9 @@ func (s *Store) Restore(encoded *nodepb.Entity) *Entity {
 		}
 		e = s.New(encoded.GetId(), encoded.GetHeader().GetType())
 		s.Insert(e)
+	}
+	if e != nil {
+		s.restoreLock(e, encoded.GetLock())
 	}
 	if e == nil {
 		s.k.Log.Error("the journal changes an entity that it never made", "group", s.k.Name, "entity", schema.FormatID(encoded.GetId()))

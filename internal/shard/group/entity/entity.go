@@ -80,6 +80,8 @@ type Extra struct {
 	Origin *nodepb.Origin
 	// remainders is nil, or has for each field what rounding has left over.
 	remainders []float64
+	// lock is set while a transaction has the entity.
+	lock *nodepb.Lock
 	// foreign holds the fields that only a newer version of the world has.
 	foreign []*nodepb.Field
 }

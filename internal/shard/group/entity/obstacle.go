@@ -11,6 +11,8 @@ type Obstacle struct {
 	Cause string
 	// GiveUpAt is when the rule is named in the log, and a client's command fails rather than waits. Zero is never.
 	GiveUpAt time.Time
+	// Locked is the entity whose lock is in the way, if that is the cause.
+	Locked *Entity
 	// Rule is filled in by the runtime.
 	Rule string
 }

@@ -46,6 +46,7 @@ type Store struct {
 	ordered *btree.BTreeG[uint64]
 
 	changes
+	locks      []*HeldLock
 	Tombstones Tombstones
 	Undo       UndoLog
 	Timers     Timers

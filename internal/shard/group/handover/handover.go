@@ -72,6 +72,10 @@ func New(k *grain.Kernel, parts Parts) *Manager {
 // send puts an entity, and all that is attached below it, in a letter. A visit is a hand-over to the
 // group of a parent, whatever the entity's position.
 func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
+	if m.k.Sealed() && to.Map == m.k.Key.Map {
+		// Only a locked entity lasts in a sealed group, and it must not get into one whose seal has been opened.
+		return
+	}
 	target := to.String()
 	handover := &nodepb.Handover{ForAttach: visit}
 	for _, e := range root.Tree() {
@@ -113,6 +117,11 @@ func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 func (m *Manager) Take(letter *nodepb.Letter) bool {
 	handover := letter.GetHandover()
 	switch {
+	case letter.GetSourceSealed() && holdsLock(handover) && !m.k.Sealed():
+		return false
+	case letter.GetSourceSealed() && holdsLock(handover):
+		// A transaction may yet have to reach the entity. This group's own seal destroys it afterwards.
+		m.arrive(handover)
 	case letter.GetSourceSealed():
 		// The entities were between two groups of an instance when it was dropped.
 		for _, receipt := range handover.GetReceipts() {

@@ -119,17 +119,29 @@ func (s *Seal) close() {
 	s.Clear()
 }
 
-// Clear destroys all the group's entities, and runs no hooks.
+// Clear destroys the group's entities, and runs no hooks. It leaves those that a transaction has locked to Advance.
 func (s *Seal) Clear() {
 	for _, e := range slices.Collect(s.store.All()) {
-		s.handovers.Discard(e)
-		s.k.CommitBeforePublish()
+		if e.Lock() == nil {
+			s.handovers.Discard(e)
+			s.k.CommitBeforePublish()
+		}
 	}
 }
 
-// clearing reports whether a sealed group still has a hand-over under way within the instance, or the directory has
-// yet to hear of what the group destroyed. It does not wait for another map, which may be sealed and waiting too.
+// Advance destroys what a sealed group has had to keep for transactions, once they have ended.
+func (s *Seal) Advance() {
+	if s.k.Sealed() && s.store.Len() > 0 && s.k.EnsureActive() {
+		s.Clear()
+	}
+}
+
+// clearing reports whether a sealed group still has a locked entity, or a hand-over under way within the instance, or the
+// directory has yet to hear of what the group destroyed. It does not wait for another map, which may be sealed and waiting too.
 func (s *Seal) clearing() bool {
+	if s.k.Sealed() && s.store.Len() > 0 {
+		return true
+	}
 	for letter := range s.k.PendingLetters() {
 		toDirectory := letter.GetLocation() != nil || letter.GetIndexEntry() != nil
 		if s.k.Dooms(letter) || toDirectory && !letter.GetLazy() {

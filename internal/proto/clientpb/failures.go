@@ -5,3 +5,11 @@ package clientpb
 func (x *Failure) Passing() bool {
 	return x.GetCode() == Code_CODE_UNAVAILABLE || x.GetCode() == Code_CODE_RATE_LIMITED
 }
+
+// Earlier returns whichever of two failures of a transaction concerns the earlier command. Either may be nil.
+func (x *Failure) Earlier(other *Failure) *Failure {
+	if x == nil || other != nil && other.GetIndex() < x.GetIndex() {
+		return other
+	}
+	return x
+}
