@@ -172,8 +172,10 @@ func (c *Client) fail(err error) {
 type Session struct {
 	User string
 	Role Role
-	// Owned holds the entities that the user owned at that moment.
+	// Owned holds the entities that the user owned at that moment, in no particular order.
 	Owned []ID
+	// OwnedByType holds the same entities by the name of their type.
+	OwnedByType map[string][]ID
 	// TickRate is in Hz.
 	TickRate int
 }
@@ -187,8 +189,12 @@ func (c *Client) Session() Session {
 		return Session{}
 	}
 	s := Session{User: w.User, Role: Role(enumName(w.Role)), Owned: make([]ID, len(w.Owned)), TickRate: int(w.TickRate)}
+	s.OwnedByType = map[string][]ID{}
 	for i, id := range w.Owned {
 		s.Owned[i] = ID(id)
+		if i < len(w.OwnedTypes) {
+			s.OwnedByType[w.OwnedTypes[i]] = append(s.OwnedByType[w.OwnedTypes[i]], ID(id))
+		}
 	}
 	return s
 }

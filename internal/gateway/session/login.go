@@ -95,7 +95,7 @@ func (r *Registry) loggedIn(s *Session, hello *clientpb.Hello, result *nodepb.Qu
 	case len(result.GetReplaced()) > 0:
 		s.Dismiss(clientpb.Reason_REASON_REPLACED, replacedText)
 	default:
-		r.findDestroyed(s, hello.GetOwned(), result.GetIds(), func(destroyed []uint64) { r.welcome(s, result.GetIds(), destroyed) })
+		r.findDestroyed(s, hello.GetOwned(), result.GetIds(), func(destroyed []uint64) { r.welcome(s, result, destroyed) })
 	}
 }
 
@@ -134,13 +134,14 @@ func (r *Registry) findDestroyed(s *Session, held, owned []uint64, done func(des
 	}
 }
 
-func (r *Registry) welcome(s *Session, owned, destroyed []uint64) {
+func (r *Registry) welcome(s *Session, owned *nodepb.QueryResult, destroyed []uint64) {
 	w, now := r.World, r.Uplink.WorldTime()
 	s.welcomed = true
 	s.link.Progress(r.Uplink.Now)
 	tick := s.Viewer.Start(now)
 	welcome := &clientpb.Welcome{
-		User: s.User, Role: s.Role, Owned: owned, Destroyed: destroyed, Time: now.UnixMicro(), Login: s.login, Schema: r.playerSchema,
+		User: s.User, Role: s.Role, Owned: owned.GetIds(), OwnedTypes: owned.GetTypes(), Destroyed: destroyed,
+		Time: now.UnixMicro(), Login: s.login, Schema: r.playerSchema,
 		TickRate: uint32(w.TickRate), Tick: uint64(tick), AckEvery: uint32(viewer.AckEvery(w)),
 		MaxMessageBytes: uint32(w.Limits.MessageBytes), MaxInFlight: uint32(w.Limits.CommandsInFlight),
 	}

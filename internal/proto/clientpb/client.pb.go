@@ -2750,7 +2750,9 @@ type Welcome struct {
 	// A command is refused while this many others that are not quiet await their replies.
 	MaxInFlight uint32 `protobuf:"varint,12,opt,name=max_in_flight,json=maxInFlight,proto3" json:"max_in_flight,omitempty"`
 	// Those of Hello.owned that have been destroyed.
-	Destroyed     []uint64 `protobuf:"fixed64,13,rep,packed,name=destroyed,proto3" json:"destroyed,omitempty"`
+	Destroyed []uint64 `protobuf:"fixed64,13,rep,packed,name=destroyed,proto3" json:"destroyed,omitempty"`
+	// The name of the type of each of owned.
+	OwnedTypes    []string `protobuf:"bytes,20,rep,name=owned_types,json=ownedTypes,proto3" json:"owned_types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2872,6 +2874,13 @@ func (x *Welcome) GetMaxInFlight() uint32 {
 func (x *Welcome) GetDestroyed() []uint64 {
 	if x != nil {
 		return x.Destroyed
+	}
+	return nil
+}
+
+func (x *Welcome) GetOwnedTypes() []string {
+	if x != nil {
+		return x.OwnedTypes
 	}
 	return nil
 }
@@ -3856,7 +3865,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\b_stalled\"/\n" +
 	"\x05Piece\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\x8f\x03\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\xb0\x03\n" +
 	"\aWelcome\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.ambit.client.v1.RoleR\x04role\x12\x14\n" +
@@ -3871,7 +3880,9 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	" \x01(\rR\x0fmaxMessageBytes\x12\x18\n" +
 	"\aexpires\x18\v \x01(\x03R\aexpires\x12\"\n" +
 	"\rmax_in_flight\x18\f \x01(\rR\vmaxInFlight\x12\x1c\n" +
-	"\tdestroyed\x18\r \x03(\x06R\tdestroyed\"T\n" +
+	"\tdestroyed\x18\r \x03(\x06R\tdestroyed\x12\x1f\n" +
+	"\vowned_types\x18\x14 \x03(\tR\n" +
+	"ownedTypes\"T\n" +
 	"\aGoodbye\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.ambit.client.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\x8a\x02\n" +

@@ -1046,6 +1046,11 @@ func (m *Welcome) CloneVT() *Welcome {
 		copy(tmpContainer, rhs)
 		r.Destroyed = tmpContainer
 	}
+	if rhs := m.OwnedTypes; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.OwnedTypes = tmpContainer
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -3879,6 +3884,17 @@ func (m *Welcome) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.OwnedTypes) > 0 {
+		for iNdEx := len(m.OwnedTypes) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.OwnedTypes[iNdEx])
+			copy(dAtA[i:], m.OwnedTypes[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.OwnedTypes[iNdEx])))
+			i--
+			dAtA[i] = 0x1
+			i--
+			dAtA[i] = 0xa2
+		}
+	}
 	if len(m.Destroyed) > 0 {
 		for iNdEx := len(m.Destroyed) - 1; iNdEx >= 0; iNdEx-- {
 			i -= 8
@@ -5836,6 +5852,12 @@ func (m *Welcome) SizeVT() (n int) {
 	}
 	if len(m.Destroyed) > 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.Destroyed)*8)) + len(m.Destroyed)*8
+	}
+	if len(m.OwnedTypes) > 0 {
+		for _, s := range m.OwnedTypes {
+			l = len(s)
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	n += len(m.unknownFields)
 	return n
@@ -11898,6 +11920,38 @@ func (m *Welcome) UnmarshalVT(dAtA []byte) error {
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Destroyed", wireType)
 			}
+		case 20:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnedTypes", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.OwnedTypes = append(m.OwnedTypes, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -171,7 +171,7 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 		}
 		return &nodepb.QueryResult{Ids: d.locations.list(kind.List)}
 	case *nodepb.Query_ReadIndex:
-		return &nodepb.QueryResult{Ids: d.indexes.ids(kind.ReadIndex)}
+		return d.indexes.read(kind.ReadIndex)
 	case *nodepb.Query_Reserve:
 		return d.reserve(envelope, kind.Reserve)
 	case *nodepb.Query_Release:

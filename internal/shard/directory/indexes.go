@@ -106,11 +106,13 @@ func (ix *indexes) entries(index string) (entries []*entry) {
 
 func byArrival(a, b *entry) int { return cmp.Compare(a.arrival, b.arrival) }
 
-func (ix *indexes) ids(index string) (ids []uint64) {
+// read returns the id and the type of each entity in an index.
+func (ix *indexes) read(index string) *nodepb.QueryResult {
+	result := &nodepb.QueryResult{}
 	for _, e := range ix.entries(index) {
-		ids = append(ids, e.id)
+		result.Ids, result.Types = append(result.Ids, e.id), append(result.Types, e.typeName.Value())
 	}
-	return ids
+	return result
 }
 
 func (ix *indexes) sweep(now time.Time) {

@@ -60,7 +60,7 @@ func (d *Directory) welcome(query *nodepb.Envelope, s *session) *nodepb.QueryRes
 		}
 	}
 	s.welcomed = true
-	return &nodepb.QueryResult{Ids: d.indexes.ids(index)}
+	return d.indexes.read(index)
 }
 
 func (d *Directory) arrive(in *nodepb.Session) *session {
