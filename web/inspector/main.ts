@@ -7,6 +7,7 @@ import { handleGestures } from "./gestures.js";
 import { History } from "./history.js";
 import { type Colouring, Plan } from "./plan.js";
 import { type Choice, fetchReport, type Report } from "./report.js";
+import { WatchPanel } from "./watch.js";
 
 const pauseMs = 400;
 const parts = ["map", "viewer", "entity", "group"] as const;
@@ -14,6 +15,7 @@ const parts = ["map", "viewer", "entity", "group"] as const;
 const camera = new Camera(byId("plan"));
 const colouring = byId<HTMLSelectElement>("colour");
 const past = new History();
+const watch = new WatchPanel();
 let choice: Choice = { map: "", viewer: "", entity: "", group: "" };
 let plan: Plan | undefined;
 /** The camera fits itself until somebody moves it. */
@@ -66,6 +68,7 @@ function show(report: Report): void {
   choice.map = report.map;
   // A name holds on one map alone, and an id anywhere.
   if (report.entity) choice.entity = report.entity.id;
+  if (report.entity || !choice.entity) watch.choose(choice.entity);
   const leadsTo = report.entity?.map ?? report.sight?.views[0]?.map;
   const lead = `${choice.entity} ${choice.viewer} ${leadsTo}`;
   if (leadsTo && lead !== lastLead && leadsTo !== report.map) choose({ map: leadsTo, group: "" });
