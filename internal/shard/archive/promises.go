@@ -30,6 +30,8 @@ type promiseLine struct {
 	// Then is the continuation that gets the outcome, and Outcome is set once there is one.
 	Then    json.RawMessage `json:"then,omitempty"`
 	Outcome json.RawMessage `json:"outcome,omitempty"`
+	// Cause is the rule that made the promise, which the log names if the promise is refused.
+	Cause json.RawMessage `json:"cause,omitempty"`
 }
 
 // served says which clients may answer a call: those that serve its entity's type on its map.
@@ -50,6 +52,7 @@ func (x *exporter) describePromise(mapName string, p *nodepb.Promise) promiseLin
 	line := promiseLine{
 		Kind: kindPromise, Map: mapName, Key: p.GetKey(), Command: x.message(p.GetCommand()), Otherwise: x.message(p.GetOtherwise()),
 		Open: p.GetOpen(), Service: x.message(p.GetService()), Then: x.message(p.GetThen()), Outcome: x.message(p.GetOutcome()),
+		Cause: x.message(p.GetCause()),
 	}
 	if route := p.GetServed(); route != nil {
 		line.Served = &served{route.GetType(), route.GetMap()}
@@ -66,7 +69,8 @@ func (r *reader) takePromise(line *promiseLine) error {
 		p.Served = &nodepb.CallRoute{Type: line.Served.Type, Map: line.Served.Map}
 	}
 	err := cmp.Or(readPart("command", line.Command, &p.Command), readPart("command", line.Otherwise, &p.Otherwise),
-		readPart("service", line.Service, &p.Service), readPart("then", line.Then, &p.Then), readPart("outcome", line.Outcome, &p.Outcome))
+		readPart("service", line.Service, &p.Service), readPart("then", line.Then, &p.Then), readPart("outcome", line.Outcome, &p.Outcome),
+		readPart("cause", line.Cause, &p.Cause))
 	if err := cmp.Or(err, checkShape(p), r.checkMaps(p)); err != nil {
 		return err
 	}
