@@ -189,11 +189,11 @@ linters:
             - ${base-path}/internal/cmd/cli/**
             - ${base-path}/internal/cmd/bots/**
             - ${base-path}/internal/cmd/connect/**
-            - ${base-path}/internal/cmd/watch/**
+            - ${base-path}/internal/cmd/worldfiles/**
             - "!$test"
           allow:
             - github.com/ambit-net/ambit/internal/cmd/cli
             - github.com/ambit-net/ambit/internal/cmd/bots
             - github.com/ambit-net/ambit/internal/cmd/connect
-            - github.com/ambit-net/ambit/internal/cmd/watch
+            - github.com/ambit-net/ambit/internal/cmd/worldfiles
           deny: [{ pkg: github.com/ambit-net/ambit/internal/cmd/, desc: "what only the ambit command has belongs in cmd/ambit" }]

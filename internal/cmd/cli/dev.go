@@ -14,7 +14,7 @@ import (
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
-	"github.com/ambit-net/ambit/internal/cmd/watch"
+	"github.com/ambit-net/ambit/internal/cmd/worldfiles"
 	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/world/logic"
 )
@@ -26,6 +26,7 @@ const (
 	DefaultDemoBots = 600
 	maxDemoBots     = 100_000
 	reloadTimeout   = time.Minute
+	maxEditsShown   = 10
 )
 
 // Demo is the game that ambit dev serves when it is given no world.
@@ -91,9 +92,9 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	case access.Delay < 0 || access.Jitter < 0:
 		return Usagef("--delay and --jitter cannot be negative")
 	}
-	var folder *watch.Folder
+	var folder *worldfiles.Folder
 	if len(args) > 0 {
-		folder = watch.New(args[0])
+		folder = worldfiles.New(args[0])
 		d.embedded.Reloadable = true
 	}
 	w, err := d.LoadWorld(args)
@@ -150,7 +151,7 @@ func (d *devRun) serveDemo(ctx context.Context, cmd *cobra.Command, n *node.Node
 func (d *devRun) reload(out io.Writer, n *node.Node, args []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
 	defer cancel()
-	socketsKept := false
+	socketsKept, older := false, n.World()
 	w, err := d.LoadWorld(args)
 	if err == nil {
 		socketsKept, err = n.Reload(ctx, w)
@@ -165,4 +166,23 @@ func (d *devRun) reload(out io.Writer, n *node.Node, args []string) {
 	default:
 		fmt.Fprintf(out, "reloaded %s; clients resume by themselves\n", w.Name)
 	}
+	if n.World() == w {
+		reportPlacedEdits(out, w.PlacedEdits(older))
+	}
+}
+
+// reportPlacedEdits says what a reload has not done. An entity may have moved or changed since it was placed, and the
+// row does not overrule that.
+func reportPlacedEdits(out io.Writer, edits []string) {
+	if len(edits) == 0 {
+		return
+	}
+	fmt.Fprintln(out, "but each row is placed only once, so entities that exist already do NOT follow these edits:")
+	for _, edit := range edits[:min(len(edits), maxEditsShown)] {
+		fmt.Fprintln(out, "  "+edit)
+	}
+	if len(edits) > maxEditsShown {
+		fmt.Fprintf(out, "  and %d more\n", len(edits)-maxEditsShown)
+	}
+	fmt.Fprintln(out, "to place all rows afresh, restart with no --data or with an empty folder; or change the entities as a server, with connect")
 }

@@ -1,6 +1,6 @@
-// Package watch notices changes to the files of a world's folder. It does not read them.
+// Package worldfiles notices changes to the files of a world's folder. It does not read them.
 // It polls, since that works alike on every system and through every editor's way of saving.
-package watch
+package worldfiles
 
 import (
 	"context"
