@@ -42,9 +42,10 @@ func (f *fence) wakeAt() time.Time {
 }
 
 // CheckFence makes every later Send wait for proof that the activation has not been replaced by now. It stores nothing.
-func (k *Kernel) CheckFence() { k.outbox.mail.check = k.wantFenceCheck() }
+func (k *Kernel) CheckFence() { k.outbox.mail.check = k.WantFenceCheck() }
 
-func (k *Kernel) wantFenceCheck() FenceCheck {
+// WantFenceCheck has a check leave as soon as it can, and returns that check for Passed.
+func (k *Kernel) WantFenceCheck() FenceCheck {
 	k.fence.wanted = true
 	return k.fence.left + 1
 }
@@ -57,3 +58,6 @@ func (k *Kernel) checkFenceLater() {
 }
 
 func (k *Kernel) FenceChecked(check FenceCheck) { k.fence.passed = max(k.fence.passed, check) }
+
+// Passed reports whether a check, or a later one, has passed.
+func (k *Kernel) Passed(check FenceCheck) bool { return k.fence.passed >= check }

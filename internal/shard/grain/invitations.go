@@ -54,7 +54,7 @@ func (k *Kernel) receiveUnstored(from string, letter *nodepb.Letter) bool {
 	case invitation == nil:
 	case invitation.GetSince().GetEpoch() > k.Epoch:
 		// This activation has been replaced, and the letter is its successor's.
-		k.wantFenceCheck()
+		k.WantFenceCheck()
 		return false
 	case !sameSerial(invitation.GetSince(), guest.GetInvitation().GetSince()), !After(letter.GetSerial(), guest.GetTaken()):
 		return true
@@ -112,7 +112,7 @@ func (k *Kernel) acceptInvitation(from string, invitation *nodepb.Invitation) {
 		void := sameSerial(old.GetSince(), invitation.GetSince()) && old.GetDrops() < invitation.GetDrops()
 		if l.isUnstoredHandover() && (old == nil || void) {
 			l.letter = &nodepb.Letter{To: from, Serial: l.letter.GetSerial(), Body: l.letter.GetBody(), Invitation: invitation}
-			l.check = k.wantFenceCheck()
+			l.check = k.WantFenceCheck()
 			to.sent, to.repeats = 0, 0
 		}
 	}

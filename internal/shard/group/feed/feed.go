@@ -59,9 +59,10 @@ type lease struct {
 	until time.Time
 }
 
-// fenceCheck is a follower's question that waits for an append to show that the group has not been replaced.
+// fenceCheck is a follower's question that waits for proof that the group has not been replaced.
 type fenceCheck struct {
 	ticket   grain.Ticket
+	read     grain.FenceCheck
 	question *nodepb.Envelope
 }
 
@@ -217,15 +218,20 @@ func (p *Publisher) Follow(question *nodepb.Envelope) {
 		return
 	}
 	p.feedFor(question).renew(p.k.Now, question)
-	if !p.k.Stalled() && len(p.fenceChecks) < maxWaiting {
-		p.fenceChecks = append(p.fenceChecks, fenceCheck{p.k.Commit(), question})
+	switch {
+	case p.k.Stalled() || len(p.fenceChecks) >= maxWaiting:
+	case question.GetFromGateway():
+		p.fenceChecks = append(p.fenceChecks, fenceCheck{ticket: p.k.Commit(), question: question})
+	default:
+		// A neighbour asks whenever it starts to follow, which must not cost a write.
+		p.fenceChecks = append(p.fenceChecks, fenceCheck{read: p.k.WantFenceCheck(), question: question})
 	}
 }
 
-// AnswerFenceChecks answers the questions whose append has been stored.
+// AnswerFenceChecks answers the questions whose proof has come.
 func (p *Publisher) AnswerFenceChecks() {
 	p.fenceChecks = slices.DeleteFunc(p.fenceChecks, func(check fenceCheck) bool {
-		passed := p.k.IsStored(check.ticket)
+		passed := p.k.IsStored(check.ticket) && p.k.Passed(check.read)
 		if passed {
 			p.answer(check.question)
 		}

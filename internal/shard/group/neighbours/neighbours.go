@@ -179,7 +179,10 @@ func (w *Watcher) Advance() time.Time {
 
 func (w *Watcher) send() {
 	for _, envelope := range w.mirror.Send {
-		envelope.GetFollow().WithPaths = w.copies.history != nil
+		follow := envelope.GetFollow()
+		follow.WithPaths = w.copies.history != nil
+		// An activation that has been replaced still answers, and a new follower has no later epoch to tell it by.
+		follow.FenceCheck = follow.GetFenceCheck() || follow.GetEpoch() == 0
 		w.k.SendNow(envelope)
 	}
 	w.mirror.Send, w.mirror.Subscriptions = nil, nil

@@ -15,6 +15,7 @@ import (
 //
 //   - The entity comes here. The source's copy stands for it until it arrives, and is then dropped.
 //   - The entity leaves from here. It stands for itself, as a departure, until the mirror hears from the target.
+//     If the target has taken the entity and says nothing for a while, the target is asked.
 //   - The entity goes between two neighbours. The mirror sees to that if it held the entity before. If it did not, the
 //     target's snapshot may be from before the arrival and the source's from after it, so the target is asked again.
 
@@ -27,7 +28,7 @@ type transits struct {
 	arrivals   []*arrival
 }
 
-// arrival is an entity of which a snapshot has said only that it has left for another group.
+// arrival is an entity of which it is known only that it has left for another group.
 type arrival struct {
 	id, generation uint64
 	source, target space.Key
@@ -93,9 +94,6 @@ func (w *Watcher) tombstoneOf(departed *entity.Entity) *entity.Tombstone {
 	if t == nil || t.GetMovedTo() == "" || t.GetGeneration() != generation || w.mirror.HeardAfter(departed.ID, generation) {
 		return nil
 	}
-	if t.Reported && w.k.Now.Sub(t.At) > transitLasts {
-		return nil
-	}
 	return t
 }
 
@@ -115,7 +113,15 @@ func (w *Watcher) standsFor(departed *entity.Entity) (bool, *entity.Obstacle) {
 
 func (w *Watcher) sweepDepartures() {
 	for i, list := range w.departures {
-		w.departures[i] = slices.DeleteFunc(list, func(e *entity.Entity) bool { return w.tombstoneOf(e) == nil })
+		w.departures[i] = slices.DeleteFunc(list, func(e *entity.Entity) bool {
+			t := w.tombstoneOf(e)
+			stale := t != nil && t.Reported && w.k.Now.Sub(t.At) > transitLasts
+			if stale {
+				w.noteArrival(&arrival{id: e.ID, generation: t.GetGeneration(), source: w.k.Key}, t.GetMovedTo())
+				w.coverage.forget()
+			}
+			return t == nil || stale
+		})
 	}
 }
 
@@ -136,7 +142,8 @@ func (w *Watcher) noteArrivals(source space.Key, delta *nodepb.Delta) {
 		}
 	}
 	for _, a := range w.arrivals {
-		if a.overdue && slices.ContainsFunc(delta.GetGone(), func(gone *nodepb.Gone) bool { return gone.GetId() == a.id }) {
+		ends := func(gone *nodepb.Gone) bool { return gone.GetId() == a.id && gone.GetGeneration() >= a.generation }
+		if a.overdue && slices.ContainsFunc(delta.GetGone(), ends) {
 			a.overdue, a.heardAt = false, w.k.Now
 		}
 	}
@@ -150,13 +157,19 @@ func (w *Watcher) noteArrival(a *arrival, target string) {
 	}
 }
 
-// sweepArrivals relies on a query trusting no copy from before staleAfter.
+// sweepArrivals drops the arrivals that no query has asked about. A query trusts no copy from before staleAfter.
 func (w *Watcher) sweepArrivals() {
 	w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool {
-		if a.overdue {
+		switch {
+		case w.hasArrived(a):
+			return true
+		case a.overdue:
 			return w.followed[a.source] == nil
+		case a.probe != 0 && w.followed[a.target] != nil:
+			return false
+		default:
+			return w.k.Now.Sub(a.heardAt) > staleAfter
 		}
-		return w.k.Now.Sub(a.heardAt) > staleAfter
 	})
 }
 
@@ -174,9 +187,9 @@ func (w *Watcher) hasArrived(a *arrival) bool {
 
 // requireArrivals is for an area whose groups are all live.
 func (w *Watcher) requireArrivals(looked area) (obstacle *entity.Obstacle) {
-	w.arrivals = slices.DeleteFunc(w.arrivals, w.hasArrived)
 	for i, a := range w.arrivals {
-		if a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !looked.Contains(a.target.Cell)) {
+		elsewhere := a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !looked.Contains(a.target.Cell))
+		if elsewhere || w.hasArrived(a) {
 			continue
 		}
 		if a.probe == 0 && !a.overdue {

@@ -347,7 +347,11 @@ func (q *Queue) locate(promises []*promise) {
 func (q *Queue) retryLater(p *promise) { p.retryAt = q.k.Now.Add(retryAfter) }
 
 // retrySoon is for a promise that has met an obstacle, such as a lock, and has changed nothing.
-func (q *Queue) retrySoon(p *promise) { p.retryAt = q.k.World.TickStart(q.k.World.TickAt(q.k.Now) + 1) }
+// The time is counted from now, so that a step of the wall clock does not put it off.
+func (q *Queue) retrySoon(p *promise) {
+	nextTick := q.k.World.TickStart(q.k.World.TickAt(q.k.Now) + 1)
+	p.retryAt = q.k.Now.Add(nextTick.Sub(q.k.Now))
+}
 
 func (q *Queue) backOff(p *promise) {
 	p.pause = min(max(2*p.pause, firstBackOff), lastBackOff)
