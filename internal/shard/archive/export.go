@@ -40,6 +40,7 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 		Partial: len(s.Losses) > 0, Largest: x.largest(),
 	})
 	x.writeEntities(ctx)
+	x.writeRemains()
 	x.writePlaced()
 	x.writePromises()
 	x.writeKeys()
@@ -220,6 +221,10 @@ func (x *exporter) writeKeys() {
 			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(), Long: r.GetLong(),
 			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
 			Pending: r.GetPending(),
+		}
+		line.Coordinator, line.Coordinated = r.group.Kind == space.DirectoryGrain, r.GetCoordinated()
+		for _, id := range r.GetSpawns() {
+			line.Spawns = append(line.Spawns, schema.FormatID(id))
 		}
 		if e := x.entities[r.GetEntity()]; e != nil {
 			line.Map = e.group.Map

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/shard/group"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -37,6 +38,7 @@ type Appender interface {
 func (a *Archive) Store(ctx context.Context, now time.Time, store Appender) error {
 	l := &layout{Archive: a, parts: map[space.Key][][]byte{}, activities: map[space.Key]nodepb.Activity{}}
 	l.addEntities()
+	l.addRemains()
 	l.addKeys(now)
 	l.addMaps()
 	for user, session := range a.sessions {
@@ -141,6 +143,9 @@ func (l *layout) addKeys(now time.Time) {
 
 // groupsOf returns the groups to which a repeat of a key's command may go. It stops once they are more than maxKeyCopies.
 func (a *Archive) groupsOf(k key) (groups []space.Key) {
+	if k.coordinator {
+		return []space.Key{route.CoordinatorOf(k.receipt.GetKey())}
+	}
 	if e := a.byID[k.receipt.GetEntity()]; e != nil {
 		return []space.Key{e.group}
 	}

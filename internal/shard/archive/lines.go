@@ -15,16 +15,18 @@ const format = 1
 
 // Each line has one of these kinds. The header comes first and the end last; the rest may be in any order.
 const (
-	kindHeader  = "header"
-	kindEntity  = "entity"
-	kindPlaced  = "placed"
-	kindPromise = "promise"
-	kindKey     = "key"
-	kindSession = "session"
-	kindEnd     = "end"
+	kindHeader = "header"
+	kindEntity = "entity"
+	// kindDestroyed has the shape of an entity's line.
+	kindDestroyed = "destroyed"
+	kindPlaced    = "placed"
+	kindPromise   = "promise"
+	kindKey       = "key"
+	kindSession   = "session"
+	kindEnd       = "end"
 )
 
-var kinds = []string{kindHeader, kindEntity, kindPlaced, kindPromise, kindKey, kindSession, kindEnd}
+var kinds = []string{kindHeader, kindEntity, kindDestroyed, kindPlaced, kindPromise, kindKey, kindSession, kindEnd}
 
 type headerLine struct {
 	Kind   string    `json:"kind"`
@@ -102,6 +104,11 @@ type keyLine struct {
 	Spawned string          `json:"spawned,omitempty"`
 	Result  string          `json:"result,omitempty"`
 	Failure json.RawMessage `json:"failure,omitempty"`
+	// Spawns is what a transaction spawned. Coordinator means that a coordinator keeps the reply, on no map.
+	// Coordinated means that the line is no reply, and sends a repeat on to the coordinator.
+	Spawns      []string `json:"spawns,omitempty"`
+	Coordinator bool     `json:"coordinator,omitempty"`
+	Coordinated bool     `json:"coordinated,omitempty"`
 }
 
 // area is the cube in which a spawn was asked for.

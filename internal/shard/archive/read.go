@@ -28,6 +28,7 @@ type Archive struct {
 	world    *world.World
 	entities []*entity
 	byID     map[uint64]*entity
+	remains  []*entity
 	placed   map[string][]uint64
 	promises map[string][]*nodepb.Promise
 	keys     []key
@@ -128,7 +129,7 @@ func (r *reader) takeLine(line textfile.Line) error {
 		return errors.New("this line comes after the end; move it up, and import one export at a time")
 	}
 	switch start.Kind {
-	case kindEntity:
+	case kindEntity, kindDestroyed:
 		return decode(text, r.takeEntity)
 	case kindPlaced:
 		return decode(text, r.takePlaced)

@@ -72,6 +72,11 @@ func (r *reader) takeEntity(line *entityLine) error {
 		return err
 	}
 	e.group, e.record = rules.GroupOf(line.Map, typ, at), encode(&nodepb.Record{Entities: []*nodepb.Entity{stored}})
+	if line.Kind == kindDestroyed {
+		e.record = encode(&nodepb.Record{Remains: &nodepb.Remains{Entities: []*nodepb.Entity{stored}}})
+		r.remains = append(r.remains, e)
+		return nil
+	}
 	r.entities = append(r.entities, e)
 	r.byID[e.id] = e
 	return nil

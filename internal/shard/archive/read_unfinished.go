@@ -30,6 +30,8 @@ type key struct {
 	rules   *world.Map
 	area    *area
 	line    int
+	// coordinator is set for a key that is on no map, and has no rules.
+	coordinator bool
 }
 
 // promise is a promiseLine that has been read, and may yet prove not to fit its entity.
@@ -172,13 +174,22 @@ func (r *reader) checkKeys(now time.Time) {
 
 func (r *reader) takeKey(line *keyLine) error {
 	rules, err := r.world.Map(line.Map)
-	if err != nil {
+	if err != nil && !line.Coordinator {
 		return err
 	}
 	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Pending: line.Pending, Expires: line.Expires.Unix(), Long: line.Long}
 	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
 		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
 		return err
+	}
+	receipt.Coordinated, receipt.Spawns = line.Coordinated, make([]uint64, len(line.Spawns))
+	for i, text := range line.Spawns {
+		if err := parseID("spawns", text, &receipt.Spawns[i]); err != nil {
+			return err
+		}
+	}
+	if line.Coordinator && (line.Entity != "" || line.Area != nil) {
+		return errors.New("a key that a coordinator keeps has no entity or area; write it as ambit export does")
 	}
 	if len(line.Failure) > 0 && string(line.Failure) != "null" {
 		receipt.Failure = &clientpb.Failure{}
@@ -192,7 +203,7 @@ func (r *reader) takeKey(line *keyLine) error {
 	if a := line.Area; a != nil && (a.Side <= 0 || a.Tier > maxTier || schema.CheckPosition(a.nearestCorner()) != nil) {
 		return errors.New("the key's area is no cube on a map; remove the key")
 	}
-	r.keys = append(r.keys, key{receipt, line.Map, rules, line.Area, r.line})
+	r.keys = append(r.keys, key{receipt, line.Map, rules, line.Area, r.line, line.Coordinator})
 	return nil
 }
 

@@ -48,6 +48,10 @@ type foundEntity struct {
 	arriving bool
 	// attaching means that parent is the one that it has left, for an attach that is still under way.
 	attaching bool
+	// sealed means that its group keeps it through a drop only until a transaction has ended.
+	sealed bool
+	// nonce is that of its lock, or zero.
+	nonce uint64
 	// encoded is the nodepb.Entity, in a tenth of the memory.
 	encoded []byte
 }
@@ -94,6 +98,10 @@ type Contents struct {
 	indexEntries []*nodepb.IndexEntry
 	sessions     map[string]*nodepb.Session
 	sizes        sizes
+
+	// committed holds the nonces of the locks of decided transactions.
+	committed map[uint64]bool
+	remains   map[uint64]*foundEntity
 }
 
 // grainLinks is what a grain has stored about other grains.
@@ -112,6 +120,7 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 		source: source, grains: map[string]*grainLinks{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
 		entities: map[uint64]*foundEntity{}, locations: map[uint64]location{}, receipts: map[string]receipt{},
 		promises: map[string][]*nodepb.Promise{}, placed: map[string][]uint64{}, sessions: map[string]*nodepb.Session{},
+		committed: map[uint64]bool{}, remains: map[uint64]*foundEntity{},
 	}
 	names, err := source.Journals.Keys(ctx)
 	if err != nil {
@@ -133,9 +142,12 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 	}
 	s.findLostJournals()
 	s.findLostEntities()
+	if err := s.commitLocks(); err != nil {
+		return nil, err
+	}
 	// A sealed cell destroys what it holds, but what arrives from another map waits for the drop to end.
 	maps.DeleteFunc(s.entities, func(id uint64, e *foundEntity) bool {
-		return s.locations[id].destroyed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
+		return s.locations[id].destroyed || e.sealed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
 	})
 	slices.Sort(s.Losses)
 	slices.Sort(s.Recovered)
@@ -207,7 +219,11 @@ func (s *Contents) addGrain(key *space.Key, state *nodepb.Record) {
 
 	for _, e := range state.GetEntities() {
 		s.addEntity(key, e, false)
+		if found := s.entities[e.GetId()]; found.group == key {
+			found.sealed = state.GetSeal() == nodepb.Seal_SEAL_CLOSED
+		}
 	}
+	s.addTransactions(key, state)
 	s.addReceipts(key, state.GetReceipts())
 	s.promises[name] = state.GetPromised()
 	switch {
@@ -253,6 +269,7 @@ func (s *Contents) addLetter(l letter) {
 	if p := l.GetPromise(); p != nil {
 		s.promises[l.GetTo()] = append(s.promises[l.GetTo()], p)
 	}
+	s.addTransactionLetter(&to, l.Letter)
 	if l.GetClear() {
 		s.cleared[to] = true
 	}
@@ -270,11 +287,9 @@ func (s *Contents) addEntity(group *space.Key, e *nodepb.Entity, arriving bool) 
 		h.Offset, h.RelativeHeading = prior.GetOffset(), prior.GetRelativeHeading()
 	}
 	s.sizes.cover(e)
-	// Marshalling cannot fail: the message has no required fields.
-	encoded, _ := e.MarshalVT()
 	s.entities[e.GetId()] = &foundEntity{
 		id: e.GetId(), parent: h.GetParent(), generation: h.GetGeneration(), group: group, name: h.GetName(),
-		arriving: arriving, attaching: h.GetPriorAttachment() != nil, encoded: encoded,
+		arriving: arriving, attaching: h.GetPriorAttachment() != nil, nonce: e.GetLock().GetNonce(), encoded: encodeEntity(e),
 	}
 }
 
@@ -288,13 +303,17 @@ func (s *Contents) addLocation(at *nodepb.Location) {
 
 func (s *Contents) addReceipts(group *space.Key, receipts []*nodepb.Receipt) {
 	for _, r := range receipts {
-		// One key may have been used for spawns in several places, and each group has its own reply.
-		id := string(r.GetKey()) + schema.FormatID(r.GetEntity())
-		if r.GetEntity() == 0 {
-			id += group.String()
-		}
-		if s.receipts[id].GetExpires() < r.GetExpires() {
+		if id := receiptID(group, r); s.receipts[id].GetExpires() < r.GetExpires() {
 			s.receipts[id] = receipt{group, r}
 		}
 	}
+}
+
+// receiptID has the group in it, since one key may have been used for spawns in several places, each with its own reply.
+func receiptID(group *space.Key, r *nodepb.Receipt) string {
+	id := string(r.GetKey()) + schema.FormatID(r.GetEntity())
+	if r.GetEntity() == 0 {
+		id += group.String()
+	}
+	return id
 }
