@@ -245,7 +245,7 @@ func TestAKeyedCallThatChangedNothingGetsItsFirstReplyAfterACrash(t *testing.T) 
 	}
 	first := r.do(keyed()).GetResult()
 	r.restart(time.Second)
-	r.do(&clientpb.Command{Id: gun, Op: &clientpb.Command_Set{Set: &clientpb.Set{Edits: []*clientpb.Edit{{Field: "rounds", Change: &clientpb.Edit_Add{Add: "7"}}}}}})
+	r.do(addRounds(gun))
 	if again, fresh := r.do(keyed()).GetResult(), r.do(callOf(gun, "Miss")).GetResult(); again != first || !strings.Contains(fresh, "7") {
 		t.Errorf("the reply was %s, and is now %s with the key and %s without", first, again, fresh)
 	}
@@ -271,4 +271,34 @@ func TestACallWhoseReplyIsLostBeforeACrashFiresOneBullet(t *testing.T) {
 			t.Errorf("with a crash after %v, the reply is %v, and the viewer saw %d bullets", crashAfter, r.reply, shown["Bullet"])
 		}
 	}
+}
+
+func TestAReplacedShardGivesNoHandlersReplyFromWhatItLastKnew(t *testing.T) {
+	r := newRange(t)
+	gun := r.gun()
+	r.do(callOf(gun, "Miss"))
+	r.Run(2 * time.Second)
+	// The server's gateway goes on with the gun's old shard, while a second gateway uses the other.
+	r.AddGateway()
+	for _, s := range r.Shards() {
+		if _, holds := s.Grains()["caves:0,0,0"]; holds {
+			s.DeclareDead(r.Gateways()[0])
+		}
+	}
+	loaded := false
+	loader := r.Connect(simcluster.ClientConfig{User: "loader", Role: clientpb.Role_ROLE_SERVER, Gateway: 1, OnEvent: func(event replica.Event) {
+		loaded = loaded || event.Kind == replica.Replied && event.Reply.GetFailure() == nil
+	}})
+	loader.Submit(addRounds(gun), nil)
+	if !r.RunUntil(time.Minute, func() bool { return loaded }) {
+		t.Fatal("the new shard did not take the write")
+	}
+	if reply := r.do(callOf(gun, "Miss")); reply.GetFailure() == nil && !strings.Contains(reply.GetResult(), "7") {
+		t.Errorf("the reply is %v, from before an acknowledged write", reply)
+	}
+}
+
+func addRounds(gun uint64) *clientpb.Command {
+	edit := &clientpb.Edit{Field: "rounds", Change: &clientpb.Edit_Add{Add: "7"}}
+	return &clientpb.Command{Id: gun, Op: &clientpb.Command_Set{Set: &clientpb.Set{Edits: []*clientpb.Edit{edit}}}}
 }
