@@ -36,6 +36,20 @@ func TestAnArrowFliesFromItsFirstFrameAndIsLastDrawnWhereItHit(t *testing.T) {
 	}
 }
 
+func TestAnArrowIsSeenToHitJustInsideAGroupThatWasEmpty(t *testing.T) {
+	for _, end := range []float64{17.5, 19, 22, 26, 34} {
+		a := newArchery(t, 1, "lawn", faraway)
+		for shots := 1; shots <= 3; shots++ {
+			a.shoot(shot{120, end, []string{"plain"}})
+			a.Run(time.Duration(shots*shots) * 3 * time.Second)
+			if len(a.bob.flights) != shots {
+				t.Fatalf("%d arrows were shown for %d shots", len(a.bob.flights), shots)
+			}
+			a.wantEnd(a.bob.flights[shots-1], client.Point{end, 1, 1})
+		}
+	}
+}
+
 func TestAnArrowsOwnerSeesWhereItHitToo(t *testing.T) {
 	a := newArchery(t, 1, "lawn", faraway)
 	a.shoot(shot{120, 42.7, []string{"owned"}})

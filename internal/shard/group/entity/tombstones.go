@@ -20,7 +20,8 @@ type Tombstone struct {
 	Transient bool
 	// LeftAt is zero if the entity left before this activation began.
 	LeftAt time.Time
-	// Last is the state of an entity that left just after an event, since a follower needs both together.
+	// Last is the state of an entity that left just after an event, since a follower needs both together,
+	// or that was destroyed before its followers may have come.
 	Last *nodepb.Entity
 }
 

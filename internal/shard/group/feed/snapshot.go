@@ -15,8 +15,8 @@ const (
 	firstPageBytes = 32 << 10
 	// pageBytes is exceeded only by a page of one entity.
 	pageBytes = 256 << 10
-	// newFollowerLag is how long a gateway may take to learn that it must follow a group.
-	newFollowerLag = 2 * time.Second
+	// NewFollowerLag is how long a gateway may take to learn that it must follow a group.
+	NewFollowerLag = 2 * time.Second
 )
 
 type pager struct {
@@ -33,7 +33,7 @@ type pager struct {
 func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 	p.pager.pages++
 	page.PageNumber = p.pager.pages
-	from, age := page.GetFromId(), newFollowerLag
+	from, age := page.GetFromId(), NewFollowerLag
 	if repair {
 		age = eventsKept
 	}
@@ -86,7 +86,7 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 // target to tell a new follower so. The target may have taken the letter at once, and lost only its acknowledgement.
 // Such an entity is news only to a follower that still holds it. Any other hears of it from the target.
 func (p *Publisher) mayHaveEnded(t *entity.Tombstone) bool {
-	return p.k.Now.Sub(t.LeftAt) > newFollowerLag/2
+	return p.k.Now.Sub(t.LeftAt) > NewFollowerLag/2
 }
 
 func appendIfSet[T any](list []*T, element *T) []*T {

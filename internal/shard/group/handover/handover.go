@@ -62,6 +62,8 @@ type Manager struct {
 	departures []*entity.Entity
 	visitors   []*visitor
 	holds      capacityHolds
+	// occupiedAt is when an entity last arrived in the group while that was empty.
+	occupiedAt time.Time
 	skews      []skewSample
 }
 
@@ -171,6 +173,9 @@ func (m *Manager) admit(sent *nodepb.Entity, visit bool) *entity.Entity {
 	if twin := m.Store.Get(sent.GetId()); twin != nil {
 		m.detachAll(twin)
 	}
+	if m.Store.Len() == 0 {
+		m.occupiedAt = m.k.Now
+	}
 	e := m.Store.Restore(sent)
 	m.Store.Link(e)
 	m.noteVisitor(e)
@@ -216,7 +221,9 @@ func (m *Manager) Discard(e *entity.Entity) {
 func (m *Manager) leaveTombstone(e *entity.Entity, target string) *entity.Tombstone {
 	tombstone := m.Store.Tombstones.Add(e.ID, uint64(e.Generation), target)
 	tombstone.LeftAt, tombstone.Transient = m.k.Now, e.Type().Transient
-	if m.Feed.HasRecentEvents(e) {
+	// Nobody follows an empty group. A bullet may fly in and hit before its viewers' gateways have begun to.
+	mayBeMissed := target == "" && m.k.Now.Sub(m.occupiedAt) < feed.NewFollowerLag
+	if mayBeMissed || m.Feed.HasRecentEvents(e) {
 		tombstone.Last = e.Whole()
 	}
 	return tombstone
