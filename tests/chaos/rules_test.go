@@ -22,6 +22,9 @@ func TestMain(m *testing.M) {
 		debug.SetMaxStack(256 << 20) // A quarter of the usual, to spare the machine.
 		host.Main(host.Config{World: testworld.FS(), Logic: badRules()})
 	}
+	if url := os.Getenv(asShop); url != "" {
+		host.Main(host.Config{World: testworld.FS(), Logic: shopRules(url, os.Getenv(shopForgets) != "")})
+	}
 	m.Run()
 }
 

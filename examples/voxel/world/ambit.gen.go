@@ -118,6 +118,11 @@ func HandlePlayerDig(l *game.Logic, run func(game.Context, Player, game.Call, Sp
 	})
 }
 
+// ContinuePlayerDig names a continuation that replies to Dig. The type parameter is that of its stored data.
+func ContinuePlayerDig[data any](name string) game.ReplyContinuation[Player, data, game.NoResult] {
+	return game.NewReplyContinuation[Player, data, game.NoResult](name, TypePlayer, MethodPlayerDig)
+}
+
 // CallPlayerBuild returns the command that calls Build.
 func CallPlayerBuild(id client.ID, args Spot) client.Call {
 	return client.Call{ID: id, Method: MethodPlayerBuild, Args: args}
@@ -140,6 +145,11 @@ func HandlePlayerBuild(l *game.Logic, run func(game.Context, Player, game.Call, 
 	})
 }
 
+// ContinuePlayerBuild names a continuation that replies to Build. The type parameter is that of its stored data.
+func ContinuePlayerBuild[data any](name string) game.ReplyContinuation[Player, data, game.NoResult] {
+	return game.NewReplyContinuation[Player, data, game.NoResult](name, TypePlayer, MethodPlayerBuild)
+}
+
 // CallPlayerSwing returns the command that calls Swing.
 func CallPlayerSwing(id client.ID) client.Call {
 	return client.Call{ID: id, Method: MethodPlayerSwing}
@@ -159,6 +169,11 @@ func HandlePlayerSwing(l *game.Logic, run func(game.Context, Player, game.Call) 
 	l.Handle(TypePlayer, MethodPlayerSwing, func(c game.Context, e game.Entity, call game.Call) (any, error) {
 		return run(c, Player{e}, call)
 	})
+}
+
+// ContinuePlayerSwing names a continuation that replies to Swing. The type parameter is that of its stored data.
+func ContinuePlayerSwing[data any](name string) game.ReplyContinuation[Player, data, Blow] {
+	return game.NewReplyContinuation[Player, data, Blow](name, TypePlayer, MethodPlayerSwing)
 }
 
 // The names of Chunk, its fields and its methods.
@@ -238,6 +253,11 @@ func HandleChunkBreak(l *game.Logic, run func(game.Context, Chunk, game.Call, Wo
 	})
 }
 
+// ContinueChunkBreak names a continuation that replies to Break. The type parameter is that of its stored data.
+func ContinueChunkBreak[data any](name string) game.ReplyContinuation[Chunk, data, game.NoResult] {
+	return game.NewReplyContinuation[Chunk, data, game.NoResult](name, TypeChunk, MethodChunkBreak)
+}
+
 // CallChunkFill returns the command that calls Fill.
 func CallChunkFill(id client.ID, args Work) client.Call {
 	return client.Call{ID: id, Method: MethodChunkFill, Args: args}
@@ -258,6 +278,11 @@ func HandleChunkFill(l *game.Logic, run func(game.Context, Chunk, game.Call, Wor
 		}
 		return nil, run(c, Chunk{e}, call, args)
 	})
+}
+
+// ContinueChunkFill names a continuation that replies to Fill. The type parameter is that of its stored data.
+func ContinueChunkFill[data any](name string) game.ReplyContinuation[Chunk, data, game.NoResult] {
+	return game.NewReplyContinuation[Chunk, data, game.NoResult](name, TypeChunk, MethodChunkFill)
 }
 
 // The names of Mob, its fields and its methods.
@@ -337,6 +362,11 @@ func HandleMobSlay(l *game.Logic, run func(game.Context, Mob, game.Call, Slayer)
 		}
 		return nil, run(c, Mob{e}, call, args)
 	})
+}
+
+// ContinueMobSlay names a continuation that replies to Slay. The type parameter is that of its stored data.
+func ContinueMobSlay[data any](name string) game.ReplyContinuation[Mob, data, game.NoResult] {
+	return game.NewReplyContinuation[Mob, data, game.NoResult](name, TypeMob, MethodMobSlay)
 }
 
 // The names of Ship, its fields and its methods.
@@ -427,6 +457,11 @@ func HandleShipSail(l *game.Logic, run func(game.Context, Ship, game.Call, Place
 		}
 		return nil, run(c, Ship{e}, call, args)
 	})
+}
+
+// ContinueShipSail names a continuation that replies to Sail. The type parameter is that of its stored data.
+func ContinueShipSail[data any](name string) game.ReplyContinuation[Ship, data, game.NoResult] {
+	return game.NewReplyContinuation[Ship, data, game.NoResult](name, TypeShip, MethodShipSail)
 }
 
 // The names of Portal, its fields and its methods.

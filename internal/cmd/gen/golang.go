@@ -52,8 +52,8 @@ type goMethod struct {
 	// Args and Result are empty for a message with no members.
 	Args, Result               string
 	Call, ReadArgs, ReadResult string
-	// Handle is empty unless the call goes to the server.
-	Handle string
+	// Handle and Continue are empty unless the call goes to the server.
+	Handle, Continue string
 }
 
 // Go returns a package's file of typed accessors for a world.
@@ -83,6 +83,10 @@ func Go(w *world.World, packageName string) ([]byte, error) {
 	// These came later, and must not take a name that a game already uses for something else.
 	for _, e := range source.Entities {
 		e.Nearest, e.Raycast, e.Sweep = names.claim(e.Name+"Nearest"), names.claim(e.Name+"Raycast"), names.claim(e.Name+"Sweep")
+	}
+	// These come last, so that they take no name that an earlier release gave to something else.
+	for i, typ := range w.Schema.Types {
+		source.Entities[i].nameContinuations(names, typ)
 	}
 
 	var text bytes.Buffer
@@ -128,6 +132,14 @@ func (e *goEntity) deriveNames(names scope, typ *schema.Type) {
 		m.ReadArgs, m.ReadResult = names.claim("ArgsOf"+name), names.claim("ResultOf"+name)
 		if method.Target == schema.ToServer {
 			m.Handle = names.claim("Handle" + name)
+		}
+	}
+}
+
+func (e *goEntity) nameContinuations(names scope, typ *schema.Type) {
+	for i, method := range typ.Methods {
+		if m := &e.Methods[i]; m.Handle != "" {
+			m.Continue = names.claim("Continue" + e.Name + goName(method.Name))
 		}
 	}
 }

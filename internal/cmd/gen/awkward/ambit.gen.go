@@ -318,6 +318,11 @@ func HandleFuncSelect(l *game.Logic, run func(game.Context, Func, game.Call, Tre
 	})
 }
 
+// ContinueFuncSelect names a continuation that replies to select. The type parameter is that of its stored data.
+func ContinueFuncSelect[data any](name string) game.ReplyContinuation[Func, data, Tree] {
+	return game.NewReplyContinuation[Func, data, Tree](name, TypeFunc, MethodFuncSelect)
+}
+
 // CallFuncSelect2 returns the command that calls Select.
 func CallFuncSelect2(id client.ID) client.Call {
 	return client.Call{ID: id, Method: MethodFuncSelect2}
@@ -328,6 +333,11 @@ func HandleFuncSelect2(l *game.Logic, run func(game.Context, Func, game.Call) er
 	l.Handle(TypeFunc, MethodFuncSelect2, func(c game.Context, e game.Entity, call game.Call) (any, error) {
 		return nil, run(c, Func{e}, call)
 	})
+}
+
+// ContinueFuncSelect2 names a continuation that replies to Select. The type parameter is that of its stored data.
+func ContinueFuncSelect2[data any](name string) game.ReplyContinuation[Func, data, game.NoResult] {
+	return game.NewReplyContinuation[Func, data, game.NoResult](name, TypeFunc, MethodFuncSelect2)
 }
 
 // CallFuncGo returns the command that calls go.
