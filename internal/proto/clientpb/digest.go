@@ -6,14 +6,15 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // Digest tells whether two commands with one key are the same command. It is never zero, and it is stored.
 //
 // A repeat may come from another process or connection, so the digest leaves out what may then differ: the
-// number, key_for, the grant, a date, a prediction,
-// the moment that a caller saw, the order of the fields, and the layout of JSON.
+// number, key_for, the grant, a date, a prediction, what a caller saw, the order of the fields, the layout of JSON,
+// and how a number is written.
 func (c *Command) Digest() uint64 {
 	same := c.CloneVT()
 	canonicalCommand(same)
@@ -49,9 +50,11 @@ func canonicalCommand(c *Command) {
 func canonicalWrites(writes []*Write) {
 	slices.SortStableFunc(writes, func(a, b *Write) int { return cmp.Compare(a.GetField(), b.GetField()) })
 	for _, write := range writes {
-		if value, isJSON := write.GetValue().(*Write_Json); isJSON {
-			value.Json = canonicalJSON(value.Json)
+		text := write.GetJson()
+		if value, isNumber := write.GetValue().(*Write_Number); isNumber {
+			text = strconv.FormatFloat(value.Number, 'g', -1, 64)
 		}
+		write.Value = &Write_Json{Json: canonicalJSON(text)}
 	}
 }
 
@@ -59,6 +62,8 @@ func canonicalEdits(edits []*Edit) {
 	slices.SortStableFunc(edits, func(a, b *Edit) int { return cmp.Compare(a.GetField(), b.GetField()) })
 	for _, edit := range edits {
 		switch change := edit.GetChange().(type) {
+		case *Edit_Add:
+			change.Add = canonicalJSON(change.Add)
 		case *Edit_Append:
 			change.Append = canonicalJSON(change.Append)
 		case *Edit_Remove:
@@ -68,15 +73,14 @@ func canonicalEdits(edits []*Edit) {
 		case *Edit_Delete:
 			change.Delete = canonicalJSON(change.Delete)
 		case *Edit_Adjust:
-			// One SDK sends a 64-bit integer as a string, and another as a number.
 			for _, number := range []*string{&change.Adjust.Add, &change.Adjust.Min, &change.Adjust.Max} {
-				*number = strings.Trim(*number, "\" \t\r\n")
+				*number = canonicalJSON(*number)
 			}
 		}
 	}
 }
 
-// canonicalJSON sorts the members of objects and drops spaces. Text that is not JSON stays as it is.
+// canonicalJSON sorts the members of objects, drops spaces and respells numbers. Text that is not JSON stays as it is.
 func canonicalJSON(text string) string {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
@@ -85,6 +89,30 @@ func canonicalJSON(text string) string {
 		return text
 	}
 	// What has just been decoded can be encoded.
-	canonical, _ := json.Marshal(value)
+	canonical, _ := json.Marshal(respellNumbers(value))
 	return string(canonical)
+}
+
+// respellNumbers turns each number into a string, in one spelling. One sender writes 5, another 5.0, and a third,
+// for a 64-bit integer, "5".
+func respellNumbers(value any) any {
+	switch value := value.(type) {
+	case json.Number:
+		float, err := value.Float64()
+		if err != nil || !strings.ContainsAny(value.String(), ".eE") {
+			return value.String()
+		}
+		// A finite number can be encoded.
+		spelt, _ := json.Marshal(float)
+		return string(spelt)
+	case []any:
+		for i, element := range value {
+			value[i] = respellNumbers(element)
+		}
+	case map[string]any:
+		for name, member := range value {
+			value[name] = respellNumbers(member)
+		}
+	}
+	return value
 }
