@@ -1,6 +1,9 @@
 package spatial
 
-import "math"
+import (
+	"math"
+	"runtime"
+)
 
 // The index is a hashed grid. A ball is in the cell of its centre, on the level whose cells are wide enough that the
 // ball reaches no more than half a cell beyond. Points are all on the lowest level. No one size of cell suits both a
@@ -10,8 +13,8 @@ const (
 	firstSide, minSide = 8.0, 0.25
 	// From minTuned balls on, the size of the cells is halved or doubled until those in use hold between sparse and
 	// crowded balls on average. One such step changes that average at most eightfold, so the size settles.
-	minTuned        = 32
-	sparse, crowded = 1.5, 14.0
+	minTuned        = 64
+	sparse, crowded = 4.0, 34.0
 )
 
 // Index finds the balls that touch a region. It numbers them from zero with no gaps, as its user's own list does.
@@ -23,6 +26,8 @@ type Index struct {
 	// cells counts the cells in use, and spare holds some that were, so that a move allocates nothing.
 	cells int
 	spare []*cell
+	// near is a search's list of cells.
+	near []*cell
 }
 
 type ball struct {
@@ -196,31 +201,40 @@ func (ix *Index) AppendTouching(matches []Match, region Region) []Match {
 	ix.tune()
 	for i := range ix.levels {
 		if l := &ix.levels[i]; len(l.cells) > 0 {
-			s := search{level: l, region: region, pad: region.Radius + l.overhang, matches: matches}
-			s.run()
-			matches = s.matches
+			s := search{level: l, region: region, pad: region.Radius + l.overhang}
+			ix.near = s.appendCells(ix.near)
 		}
 	}
+	// In a large index each cell is far off in memory. Loads in a tight loop wait for memory together.
+	var sum int
+	for _, c := range ix.near {
+		sum += c.balls[0].number + c.balls[len(c.balls)/2].number + c.balls[len(c.balls)-1].number
+	}
+	runtime.KeepAlive(sum)
+	for _, c := range ix.near {
+		for i := range c.balls {
+			if b := &c.balls[i]; region.touches(b.centre, b.radius) {
+				matches = append(matches, Match{b.number, b.centre})
+			}
+		}
+	}
+	ix.near = ix.near[:0]
 	return matches
 }
 
 // search goes through the cells of one level that lie within pad of a region's segment.
 type search struct {
 	*level
-	region  Region
-	pad     float64
-	matches []Match
+	region Region
+	pad    float64
 }
 
 // stretch is a part of the segment, as shares of its length.
 type stretch struct{ from, to float64 }
 
-func (s *search) run() {
+func (s *search) appendCells(cells []*cell) []*cell {
 	if s.estimate() > float64(len(s.cells)) {
-		for _, c := range s.cells {
-			s.visit(c)
-		}
-		return
+		return append(cells, s.cells...)
 	}
 	whole := stretch{0, 1}
 	for x, lastX := s.span(0, whole); x <= lastX; x++ {
@@ -228,11 +242,12 @@ func (s *search) run() {
 		for y, lastY := s.span(1, inSlab); y <= lastY; y++ {
 			for z, lastZ := s.span(2, s.clip(1, y, inSlab)); z <= lastZ; z++ {
 				if c := s.byKey[keyOf(x, y, z)]; c != nil {
-					s.visit(c)
+					cells = append(cells, c)
 				}
 			}
 		}
 	}
+	return cells
 }
 
 // estimate returns about how many cells the search would look up.
@@ -263,12 +278,4 @@ func (s *search) clip(axis int, layer int64, part stretch) stretch {
 	}
 	a, b := (float64(layer)*s.side-s.pad-start)/way, (float64(layer+1)*s.side+s.pad-start)/way
 	return stretch{min(max(part.from, min(a, b)), part.to), max(min(part.to, max(a, b)), part.from)}
-}
-
-func (s *search) visit(c *cell) {
-	for i := range c.balls {
-		if b := &c.balls[i]; s.region.touches(b.centre, b.radius) {
-			s.matches = append(s.matches, Match{b.number, b.centre})
-		}
-	}
 }

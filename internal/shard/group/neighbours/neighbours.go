@@ -123,7 +123,6 @@ func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
 	w.mirror.SetTime(w.k.Now)
 	w.coverage.forget()
 	w.copies.tick = 0
-	w.noteArrivals(key, delta)
 	if isPage {
 		for _, path := range delta.GetPaths() {
 			w.store.History.Merge(path)
@@ -136,7 +135,12 @@ func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
 	w.dropStaleCopies()
 
 	epoch, live := w.onMap.Live(key)
-	if n := w.followed[key]; n != nil && live && epoch == delta.GetEpoch() {
+	if epoch != delta.GetEpoch() {
+		// The mirror has not taken the delta, which may be from an activation that has been replaced.
+		return
+	}
+	w.noteArrivals(key, delta)
+	if n := w.followed[key]; n != nil && live {
 		n.heardAt, n.missedAt = w.k.Now, time.Time{}
 	}
 	if live && key.Kind == space.MapGrain {

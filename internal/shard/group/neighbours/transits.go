@@ -125,14 +125,16 @@ func (w *Watcher) sweepDepartures() {
 	}
 }
 
-// noteArrivals is for a delta that the mirror has yet to take.
+// noteArrivals is for a delta that the mirror has just taken.
 func (w *Watcher) noteArrivals(source space.Key, delta *nodepb.Delta) {
 	isPage := delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT
 	if isPage {
-		w.arrivals = slices.DeleteFunc(w.arrivals, func(a *arrival) bool {
-			inPage := a.id >= delta.GetFromId() && (delta.GetNextId() == 0 || a.id < delta.GetNextId())
-			return a.overdue && a.source == source && inPage
-		})
+		for _, a := range w.arrivals {
+			// If the hand-over is still overdue, the page says so again.
+			if a.overdue && a.source == source && a.id >= delta.GetFromId() && (delta.GetNextId() == 0 || a.id < delta.GetNextId()) {
+				a.overdue, a.heardAt = false, w.k.Now
+			}
+		}
 		for _, gone := range delta.GetGone() {
 			w.noteArrival(&arrival{id: gone.GetId(), generation: gone.GetGeneration(), source: source}, gone.GetMovedTo())
 		}
