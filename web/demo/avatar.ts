@@ -61,7 +61,7 @@ export class Avatar {
     const angle = 2 * Math.PI * Math.random();
     const at = [11 * Math.cos(angle), 11 * Math.sin(angle), 0] as const;
     try {
-      const [owned] = game.session?.owned ?? [];
+      const [owned] = game.session?.ownedByType.Player ?? [];
       this.#id = owned ?? (await game.spawn({ type: "Player", map: "meadow", at, fields: { label: this.name() } }));
       await game.view({ follow: this.#id });
     } catch (failure) {

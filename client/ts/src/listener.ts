@@ -5,8 +5,10 @@ import type { AnyWorld, Entity, FieldName, FieldValue, Method, MethodName, Role,
 export interface Session {
   readonly user: string;
   readonly role: Role;
-  /** The ids of the entities that the user owned at that moment. */
+  /** The ids of the entities that the user owned at that moment, in no particular order. */
   readonly owned: readonly string[];
+  /** The same ids, by the name of their entity's type. */
+  readonly ownedByType: Readonly<Record<string, readonly string[] | undefined>>;
   /** In Hz. */
   readonly tickRate: number;
 }

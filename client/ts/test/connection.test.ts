@@ -141,6 +141,7 @@ test("a second login replaces the first for good", async (t) => {
   const second = await join(t, { user: first.client.session?.user });
   assert.equal((await first.client.done).reason, "replaced");
   assert.deepEqual(second.session?.owned, [first.id]);
+  assert.deepEqual({ ...second.session?.ownedByType }, { Sailor: [first.id] });
   await assert.rejects(first.client.ping(), { code: "unavailable" });
 });
 

@@ -58,12 +58,24 @@ export function readGreeting(message: Uint8Array): Welcome | Goodbye {
   return records.has(4) ? readGoodbye(records.message(4)) : readWelcome(records.message(1));
 }
 
+function byType(ids: string[], types: string[]): Record<string, string[]> {
+  // With no prototype, a type may have any name.
+  const grouped: Record<string, string[]> = Object.create(null);
+  for (const [i, type] of types.entries()) {
+    grouped[type] ??= [];
+    grouped[type].push(...ids.slice(i, i + 1));
+  }
+  return grouped;
+}
+
 function readWelcome(welcome: Records) {
   const schema = welcome.message(6);
   const tickRate = welcome.number(7);
   if (tickRate === 0) throw new Error("the first message is not a welcome");
+  const owned = welcome.ids(3);
+  const role = roles[welcome.number(2) - 1] ?? "player";
   return {
-    session: { user: welcome.text(1), role: roles[welcome.number(2) - 1] ?? "player", owned: welcome.ids(3), tickRate },
+    session: { user: welcome.text(1), role, owned, ownedByType: byType(owned, welcome.texts(20)), tickRate },
     timeMs: welcome.number(4) / 1000,
     login: welcome.id(5),
     types: readSchema(schema),

@@ -117,6 +117,10 @@ export class Records {
     return toText(this.bytes(field));
   }
 
+  texts(field: number): string[] {
+    return this.all(field).map((payload) => toText(asBytes(payload)));
+  }
+
   message(field: number): Records {
     return new Records(this.bytes(field));
   }
