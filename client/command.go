@@ -193,11 +193,13 @@ type Call struct {
 	// SeenAt is the gateway's time at which the caller saw the world, for lag compensation. Package
 	// predict supplies it. The zero time means now.
 	SeenAt time.Time
+	// Sightings is where the caller drew what it aims at. Package predict supplies it.
+	Sightings *Sightings
 }
 
 func (c Call) encode() (*clientpb.Command, error) {
 	args, err := messageJSON("args", c.Args)
-	call := &clientpb.Call{Method: c.Method, Args: args}
+	call := &clientpb.Call{Method: c.Method, Sightings: c.Sightings.encode(), Args: args}
 	if !c.SeenAt.IsZero() {
 		call.SeenAt = c.SeenAt.UnixMicro()
 	}

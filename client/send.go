@@ -124,13 +124,6 @@ func (c *Client) MoveAgo(ago time.Duration, id ID, at Point, numbers ...Number) 
 	return c.sendQuiet(&m.cmd)
 }
 
-// Input sends one tick of input, as JSON, to the model that keeps its state in a field of an owned
-// entity. Games leave this to package predict. Like [Client.Move] it asks for no reply.
-func (c *Client) Input(id ID, field string, number uint64, json []byte) error {
-	input := &clientpb.Input{Field: field, Number: number, Json: string(json)}
-	return c.sendQuiet(&clientpb.Command{Id: uint64(id), Quiet: true, Op: &clientpb.Command_Input{Input: input}})
-}
-
 func (c *Client) sendQuiet(cmd *clientpb.Command) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -17,7 +17,16 @@ type Call struct {
 	From string
 	// SeenAt is when the caller saw the world, if it said. It is the caller's own word.
 	SeenAt time.Time
-	args   string
+	// Origin is where the entity stood on its owner's screen, if the owner used [predict.Manager.Aim]. That is up to
+	// a step or two behind the entity's position, and never further. For any other call it is the position.
+	Origin client.Point
+	// sightings is a pointer so that a Call can be compared.
+	sightings *[]*clientpb.Sighting
+	args      string
+}
+
+func callOf(call logic.Call) Call {
+	return Call{From: call.From, SeenAt: call.SeenAt, Origin: call.Origin, sightings: &call.Sightings, args: call.Args}
 }
 
 // Args reads the arguments into a protobuf message, or anything that takes their JSON.
@@ -30,7 +39,7 @@ func (c Call) Args(into any) error { return schema.JSONToGo([]byte(c.args), into
 // A handler whose reply depends on a request passes the reply on to a [ReplyContinuation].
 func (l *Logic) Handle(typeName, method string, run func(Context, Entity, Call) (any, error)) {
 	handler := func(s logic.Scope, e logic.Entity, call logic.Call) (string, *clientpb.Failure) {
-		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, Call{From: call.From, SeenAt: call.SeenAt, args: call.Args})
+		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, callOf(call))
 		if err != nil || result == nil {
 			return "", failureOf(err)
 		}

@@ -31,6 +31,9 @@ type Body struct{ Radius, Height float64 }
 // Only positions go back in time, and [Entity.At] does not. On a client AsSeen changes nothing.
 func (c Context) AsSeen(call Call) Context {
 	c.asSeen = &logic.Call{SeenAt: call.SeenAt}
+	if call.sightings != nil {
+		c.asSeen.Sightings = *call.sightings
+	}
 	return c
 }
 

@@ -12,15 +12,16 @@ import (
 )
 
 func Example() {
-	type Input struct{ Forward float64 }
-	type State struct{ X float64 }
-	model := predict.Model[Input, State]{
+	// The world declares: Body motion = 1 [(ambit.v1.field).input = "Stick"]. In a game, ambit gen writes these types.
+	type Stick struct{ X float64 }
+	type Body struct{ At [3]float64 }
+	model := predict.Model[Stick, Body]{
 		Type: "Runner", Field: "motion",
-		Step:     func(s State, in Input, dt float64) State { return State{s.X + 5*in.Forward*dt} },
-		Position: func(s State) [3]float64 { return [3]float64{s.X, 0, 0} },
-		Place:    func(_ State, at [3]float64) State { return State{at[0]} },
-		Equal:    func(a, b State) bool { return a == b },
-		Blend:    func(a, b State, t float64) State { return State{a.X + (b.X-a.X)*t} },
+		Step:     func(b Body, in Stick, c predict.Context) Body { b.At[0] += 5 * in.X * c.Dt; return b },
+		Position: func(b Body) [3]float64 { return b.At },
+		Place:    func(_ Body, at [3]float64) Body { return Body{at} },
+		Equal:    func(a, b Body) bool { return a == b },
+		Blend:    func(a, b Body, t float64) Body { b.At[0] = a.At[0] + (b.At[0]-a.At[0])*t; return b },
 	}
 
 	// The authority and the client run the same model.
@@ -29,9 +30,9 @@ func Example() {
 	world := must(ambittest.New(ambittest.Config{World: os.DirFS("../../ambittest/testdata/meadow"), Logic: &rules}))
 	c := must(world.Connect("ann", client.Player, ambittest.Link{RoundTrip: 200 * time.Millisecond}))
 
-	var keys Input
+	var keys Stick
 	manager := predict.NewManager(c, predict.Options{})
-	must(predict.Register(manager, model, func(client.Entity) Input { return keys }))
+	must(predict.Register(manager, model, func(client.Entity) Stick { return keys }))
 	world.OnFrame(func(now time.Time) {
 		if err := manager.Frame(now); err != nil {
 			panic(err)
@@ -43,10 +44,10 @@ func Example() {
 	world.Run(time.Second)
 	me, _ := c.Entity(id)
 
-	keys.Forward = 1
+	keys.X = 1
 	world.Run(ambittest.FrameLength)
 	fmt.Println("a frame later: drawn moving", manager.At(me)[0] > 0, "confirmed", me.At()[0] > 0)
-	keys.Forward = 0
+	keys.X = 0
 	world.Run(time.Second)
 	fmt.Println("a second later: drawn at", manager.At(me)[0], "confirmed at", me.At()[0])
 	// Output:

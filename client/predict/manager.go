@@ -121,7 +121,7 @@ func (m *Manager) add(typeName string, s modelStore) error {
 }
 
 // Frame polls a manual client, sends the inputs that are due, and works out where to show each
-// entity. An error tells of a mistake in a model, such as an input that JSON cannot hold; the rest
+// entity. An error tells of a mistake in a model, such as an input that is NaN; the rest
 // of the frame has still run.
 func (m *Manager) Frame(now time.Time) error {
 	m.client.Poll(now)

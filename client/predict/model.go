@@ -8,18 +8,21 @@ import (
 )
 
 // Model is a game's definition of something that its owner steers: an input I, a state S, and a step
-// from one state to the next. The authority and the client run the same model. Both I and S travel
-// as JSON.
+// from one state to the next. The authority and the client run the same model. I and S are structs
+// that stand for two messages of the world's .proto, and ambit gen writes them.
 type Model[I, S any] struct {
 	// Type is the entity type. Its position must have server authority, unless the model is Independent.
 	Type string
-	// Field names a string field of the type, with owner_only set, in which the authority keeps the
-	// exact state and the number of the last input that it applied.
+	// Field names the field of the type that has the input option. The authority keeps the state there.
 	Field string
 
-	// Step advances a state by one tick of dt seconds. It must depend on its arguments alone,
-	// and change nothing that they point to.
-	Step func(state S, input I, dt float64) S
+	// Step advances a state by one tick. It must depend on its arguments alone, and change nothing that they point to.
+	Step func(state S, input I, c Context) S
+	// Idle, if set, gives the input of a player who does nothing, in place of the zero one. The authority steps on it
+	// when no input comes. Once that changes nothing the player is at rest, and costs neither side anything.
+	Idle func(state S) I
+	// Aim, if set, gives the line of fire of an input that shoots. The input then carries what [Manager.Aim] adds to a call.
+	Aim func(state S, input I) (from, direction [3]float64, shoots bool)
 	// Position returns where a state puts the entity, in metres.
 	Position func(state S) [3]float64
 	// Place returns the state moved to a position, with the rest of it kept. It makes the first state,
@@ -41,6 +44,21 @@ type Model[I, S any] struct {
 	Observe func(state S, e client.Entity) S
 	// Mode, if set, replaces [DefaultMode]. It is asked again when ownership or the level changes.
 	Mode func(owned bool, level client.Level) Mode
+}
+
+// Context is what a step is told, alike on the authority and on the client.
+type Context struct {
+	// Dt is the length of the step in seconds.
+	Dt float64
+	// Map is the map that the entity is on, with its instance if it is one, as in dungeon/7.
+	Map string
+	// Fields reads the entity's fields, other than the model's own and those that are server_only.
+	Fields
+}
+
+// Fields is an entity as a step sees it. A [client.Entity] is one.
+type Fields interface {
+	Field(name string) client.Value
 }
 
 // Mode is a way of showing an entity.

@@ -1,7 +1,6 @@
 package predict_test
 
 import (
-	"encoding/json"
 	"math"
 	"strings"
 	"testing"
@@ -109,11 +108,9 @@ func TestPredictionRecoversFromLostInputsAndANumberThatGoesBack(t *testing.T) {
 			var last uint64
 			wentBack := false
 			s.ann.Listen(client.Listener{Change: func(_ client.Entity, _ string, value client.Value) {
-				var report struct{ N uint64 }
-				if err := json.Unmarshal([]byte(value.String()), &report); err != nil {
-					t.Error(err)
-				}
-				last, wentBack = report.N, wentBack || report.N < last
+				field, raw := client.UnwrapValue(value)
+				applied := field.Report(raw).Applied
+				last, wentBack = applied, wentBack || applied < last
 			}})
 			mishap(s)
 			if s.Run(12 * time.Second); name == "a fail-over" && !wentBack {
@@ -206,14 +203,14 @@ func TestAnIndependentModelStepsEachFrameAndYieldsToTheServer(t *testing.T) {
 
 func TestAModelThatDoesNotFitIsToldWhy(t *testing.T) {
 	for want, change := range map[string]func(*predict.Model[stick, body]){
-		"needs a Type":        func(m *predict.Model[stick, body]) { m.Type = "" },
-		"needs Step":          func(m *predict.Model[stick, body]) { m.Blend = nil },
-		"needs Field":         func(m *predict.Model[stick, body]) { m.Field = "" },
-		"registered already":  func(m *predict.Model[stick, body]) { m.Type = "Hare" },
-		"owner_only":          func(m *predict.Model[stick, body]) { m.Field = "notion" },
-		"AUTHORITY_CLIENT":    func(m *predict.Model[stick, body]) { m.Independent = true },
-		"server authority":    func(m *predict.Model[stick, body]) { m.Type = "Kite" },
-		"must encode as JSON": func(*predict.Model[stick, body]) {},
+		"needs a Type":       func(m *predict.Model[stick, body]) { m.Type = "" },
+		"needs Step":         func(m *predict.Model[stick, body]) { m.Blend = nil },
+		"needs Field":        func(m *predict.Model[stick, body]) { m.Field = "" },
+		"registered already": func(m *predict.Model[stick, body]) { m.Type = "Hare" },
+		"option input":       func(m *predict.Model[stick, body]) { m.Field = "notion" },
+		"AUTHORITY_CLIENT":   func(m *predict.Model[stick, body]) { m.Independent = true },
+		"server authority":   func(m *predict.Model[stick, body]) { m.Type = "Kite" },
+		"cannot be sent":     func(*predict.Model[stick, body]) {},
 	} {
 		s := newScene(t, 1, ambittest.Link{})
 		s.enter("Kite", "meadow")
@@ -241,7 +238,7 @@ func TestAPlayerStillMovesAfterAServerClearsItsState(t *testing.T) {
 	s.wantAgreement(me)
 	s.ann.Close()
 	s.Run(2 * time.Second)
-	s.do(client.Set{ID: me.ID(), Fields: map[string]any{"motion": ""}})
+	s.do(client.Set{ID: me.ID(), Fields: map[string]any{"motion": nil}})
 
 	again := must(s.Connect("ann", client.Player, faraway))
 	must(predict.Register(s.loop(again), runner, func(client.Entity) stick { return stick{Y: 1} }))

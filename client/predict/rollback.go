@@ -1,53 +1,64 @@
 package predict
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// report is what the authority writes in a model's field.
-type report[S any] struct {
-	Applied uint64 `json:"n"`
-	State   S      `json:"s"`
-}
-
-// actual returns the state from which the authority takes its next step.
-func (s *store[I, S]) actual(n *update[S]) report[S] {
-	var r report[S]
-	if n.report != "" {
-		if err := json.Unmarshal([]byte(n.report), &r); err != nil {
-			s.manager.fail(n.entity, fmt.Errorf("the field %s does not hold this model's state; run the same model on both sides: %w", s.Field, err))
+// actual returns the state from which the authority takes its next step, and the last input that went into it.
+func (s *store[I, S]) actual(l *local[I, S]) (state S, applied uint64, err error) {
+	n := &l.latest
+	field, value := client.UnwrapValue(n.report)
+	if l.codecs == nil || l.codecs.Field != field {
+		codecs, err := schema.NewCodecs[I, S](field)
+		if err != nil {
+			return state, 0, err
 		}
+		l.codecs = codecs
 	}
-	if n.report == "" || !n.at.minus(s.Position(r.State)).within(n.entity.Precision()) {
-		r.State = s.Place(r.State, n.at)
+	report := field.Report(value)
+	state, err = l.codecs.State.Decode(report.State)
+	if err != nil {
+		// The authority cannot read it either, and starts afresh.
+		state, report.State = *new(S), nil
 	}
-	return r
+	if len(report.State) == 0 || !n.at.minus(s.Position(state)).within(n.entity.Precision()) {
+		state = s.Place(state, n.at)
+	}
+	return state, report.Applied, nil
 }
 
-// rollBack compares the authority's state with what was predicted for the same input. If they differ, it starts from
-// the authority's state and takes the unacknowledged steps again.
+// rollBack starts from the authority's state and takes the unacknowledged steps again. It does so even if that state
+// is the predicted one, since the fields that those steps read may have changed.
 func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	l := in.local
 	if !l.unapplied {
 		return
 	}
-	actual, before := s.actual(&l.latest), l.head()
-	l.acknowledge(actual.Applied)
-	fresh, reparented := !l.started || in.jumped, l.parent != l.latest.parent
-	l.started, l.unapplied = true, false
-	if !fresh && !reparented && s.Equal(l.base, actual.State) {
+	actual, applied, err := s.actual(l)
+	if err != nil {
+		s.manager.fail(in.entity, err)
 		return
 	}
-	if !fresh && !reparented && l.parent == (client.Entity{}) {
-		s.corrections++
+	before := l.head()
+	l.acknowledge(applied)
+	predicted := l.base
+	s.replay(in, actual)
+	fresh, loose := !l.started || in.jumped, l.parent == client.Entity{} && l.latest.parent == client.Entity{}
+	l.started, l.unapplied = true, false
+	if !fresh && loose {
+		if s.Equal(predicted, actual) && s.Equal(before, l.head()) {
+			return
+		}
+		// The idle steps that follow a push are reported one by one, and are all one correction.
+		if l.resting || applied != l.disputed {
+			s.corrections++
+		}
 	}
-	l.base, l.stepped = actual.State, 0
+	l.resting, l.disputed = false, applied
 	l.parent, l.anchor = l.latest.parent, l.latest.anchor
-	s.simulate(l)
 
 	// The picture is part of a tick behind the newest state, and stays so.
 	if fresh {
@@ -59,6 +70,15 @@ func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	in.absorb(l.carriedBy(s.manager).plus(s.Position(in.state)), s.manager.options.Smoothing)
 }
 
+func (s *store[I, S]) replay(in *instance[I, S], state S) {
+	l, c := in.local, s.context(in, s.manager.clock.tickSeconds())
+	l.base = state
+	for i := range l.steps {
+		state = s.Step(state, l.steps[i].input, c)
+		l.steps[i].state = state
+	}
+}
+
 // acknowledge forgets the steps up to a number, and makes base what was predicted for it. A number
 // that has gone back forgets none: the authority has lost inputs, and will take the rest as they come.
 func (l *local[I, S]) acknowledge(applied uint64) {
@@ -67,5 +87,5 @@ func (l *local[I, S]) acknowledge(applied uint64) {
 		l.base = l.steps[done].state
 	}
 	l.steps = slices.Delete(l.steps, 0, done)
-	l.stepped, l.number = len(l.steps), max(l.number, applied)
+	l.applied, l.number = applied, max(l.number, applied)
 }

@@ -33,10 +33,10 @@ type body struct {
 
 var runner = predict.Model[stick, body]{
 	Type: "Runner", Field: "motion",
-	Step: func(b body, in stick, dt float64) body {
-		b.At[0] += in.X * speed * dt
-		b.At[1] += in.Y * speed * dt
-		b.Metres += math.Hypot(in.X, in.Y) * speed * dt
+	Step: func(b body, in stick, c predict.Context) body {
+		b.At[0] += in.X * speed * c.Dt
+		b.At[1] += in.Y * speed * c.Dt
+		b.Metres += math.Hypot(in.X, in.Y) * speed * c.Dt
 		return b
 	},
 	Position: func(b body) [3]float64 { return b.At },

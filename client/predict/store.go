@@ -111,8 +111,8 @@ func (s *store[I, S]) fits(n *update[S]) bool {
 		err = fmt.Errorf("an Independent model needs position_authority: AUTHORITY_CLIENT on %s", s.Type)
 	case !s.Independent && clientMoves:
 		err = fmt.Errorf("the owner moves a %s; give its position server authority, or make the model Independent", s.Type)
-	case !s.Independent && !n.hasReport:
-		err = fmt.Errorf("the model's field %q does not reach the owner; declare it as a string with owner_only", s.Field)
+	case !s.Independent && !n.report.Held():
+		err = fmt.Errorf("the model's field %q does not reach the owner; declare it with the field option input", s.Field)
 	default:
 		return true
 	}

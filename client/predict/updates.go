@@ -29,8 +29,7 @@ type update[S any] struct {
 	level client.Level
 	owner string
 	// report is the model's field, if this client holds it.
-	report    string
-	hasReport bool
+	report client.Value
 	// parent is set if the entity is attached to one in the replica, which was then at anchor.
 	parent client.Entity
 	anchor vector
@@ -98,9 +97,7 @@ func (s *store[I, S]) note(e client.Entity, kind updateKind) {
 func (s *store[I, S]) read(e client.Entity, kind updateKind) update[S] {
 	n := update[S]{entity: e, kind: kind, sample: s.observe(e), level: e.Level(), owner: e.Owner()}
 	if s.Field != "" && !s.Independent && n.owner != "" {
-		if field := e.Field(s.Field); field.Held() {
-			n.report, n.hasReport = field.String(), true
-		}
+		n.report = e.Field(s.Field)
 	}
 	if id := e.Parent(); id != 0 {
 		if parent, ok := s.manager.client.Entity(id); ok {

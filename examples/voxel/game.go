@@ -20,7 +20,7 @@ type Game struct {
 	Client *client.Client
 	Me     world.PlayerView
 	// Stick is for the game loop to set before each frame.
-	Stick Stick
+	Stick world.Stick
 	// Motion says where to draw an entity, and Ground whether to: only on a chunk that has arrived.
 	Motion *predict.Manager
 	Ground *chunks.Tracker
@@ -36,7 +36,7 @@ func Join(ctx context.Context, c *client.Client) (*Game, error) {
 	g := &Game{Client: c, Motion: predict.NewManager(c, predict.Options{}), Ground: chunks.Track(c, chunks.Listener{})}
 	g.loadChunks()
 	g.hearMobs()
-	_, err := predict.Register(g.Motion, walking, func(client.Entity) Stick { return g.Stick })
+	_, err := predict.Register(g.Motion, walking, func(client.Entity) world.Stick { return g.Stick })
 	if err := errors.Join(err, g.Motion.Interpolate(world.TypeMob, world.TypeShip, world.TypeKite)); err != nil {
 		return nil, err
 	}

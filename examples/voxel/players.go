@@ -13,23 +13,23 @@ const walkingSpeed = 8
 
 var spawnPoint = client.Point{12, 4, 0}
 
-// Stick is the direction in which a player wants to walk.
-type Stick struct{ X, Y float64 }
-
-// walking runs on the authority, and ahead of it in the owner's client. Its state is just a position.
-var walking = predict.Model[Stick, client.Point]{
+// walking runs on the authority, and ahead of it in the owner's client.
+var walking = world.PlayerModel{
 	Type:  world.TypePlayer,
 	Field: world.FieldPlayerMotion,
-	Step: func(at client.Point, stick Stick, dt float64) client.Point {
+	Step: func(b world.Body, stick world.Stick, c predict.Context) world.Body {
 		// A client may send any input, so a longer stick goes no faster.
-		stride := walkingSpeed * dt / max(1, math.Hypot(stick.X, stick.Y))
-		return client.Point{at[0] + stick.X*stride, at[1] + stick.Y*stride, at[2]}
+		stride := walkingSpeed * c.Dt / max(1, math.Hypot(stick.X, stick.Y))
+		return world.Body{X: b.X + stick.X*stride, Y: b.Y + stick.Y*stride, Z: b.Z}
 	},
-	Position: func(at client.Point) [3]float64 { return at },
-	Place:    func(_ client.Point, at [3]float64) client.Point { return at },
-	Equal:    func(a, b client.Point) bool { return distance(a, b) < 0.001 },
-	Blend:    between,
+	Position: func(b world.Body) [3]float64 { return pointOf(b) },
+	Place:    func(_ world.Body, at [3]float64) world.Body { return bodyAt(at) },
+	Equal:    func(a, b world.Body) bool { return distance(pointOf(a), pointOf(b)) < 0.001 },
+	Blend:    func(a, b world.Body, t float64) world.Body { return bodyAt(between(pointOf(a), pointOf(b), t)) },
 }
+
+func pointOf(b world.Body) client.Point { return client.Point{b.X, b.Y, b.Z} }
+func bodyAt(at client.Point) world.Body { return world.Body{X: at[0], Y: at[1], Z: at[2]} }
 
 func addPlayers(rules *game.Logic) {
 	game.Predict(rules, walking)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/examples/voxel/world"
 	"github.com/ambit-net/ambit/host"
 )
 
@@ -134,7 +135,7 @@ func (tb *table) record(onMap, name string) client.Record {
 // steer holds a player's stick towards a place, less as it gets near.
 func steer(g *Game, x, y float64) {
 	at := g.Motion.At(g.Me.Entity)
-	g.Stick = Stick{(x - at[0]) / 2, (y - at[1]) / 2}
+	g.Stick = world.Stick{X: (x - at[0]) / 2, Y: (y - at[1]) / 2}
 }
 
 // sights lists a replica, with the fields that it holds of all but chunks.

@@ -124,7 +124,7 @@ func takeTheFerry(tb *table, ada, bob *Game) {
 		steer(bob, 12, 10)
 		return near(12, 10) && ada.Me.Parent() == ferry.ID() && bob.Me.Parent() == ferry.ID()
 	})
-	ada.Stick, bob.Stick = Stick{}, Stick{}
+	ada.Stick, bob.Stick = world.Stick{}, world.Stick{}
 	must(tb.do(ada.Client, voyage))
 	tb.await("the ferry has carried both over a border", func() bool {
 		return !world.ShipView{Entity: ferry}.UnderWay() && ferry.At()[0] == 36 && ada.Me.At()[0] > 33 && bob.Me.At()[0] > 33
@@ -147,7 +147,7 @@ func enterTheDungeon(tb *table, ada, bob *Game) {
 		steer(ada, 36, 4)
 		return ada.Me.Map() != world.MapOverworld
 	})
-	ada.Stick = Stick{}
+	ada.Stick = world.Stick{}
 	tb.await("ada is in a dungeon of her own, and bob has lost sight of her", func() bool {
 		return ada.Me.Map() == "dungeon/"+ada.Me.ID().String() && !sees(bob, ada.Me.ID()) && len(ada.Client.Entities()) == 3
 	})

@@ -1,4 +1,4 @@
-import type { Command, Reply } from "./command.js";
+import type { Command, Reply, Seen } from "./command.js";
 import { Commands, idOf, type Target } from "./commands.js";
 import { Crowd } from "./crowd.js";
 import { CommandError, type ConnectionError } from "./errors.js";
@@ -6,6 +6,7 @@ import type { Listener, Session } from "./listener.js";
 import type { Options } from "./options.js";
 import type { HeldEntity } from "./replica/entity.js";
 import { Core } from "./session/core.js";
+import { completeInput, encodeStruct } from "./values/model.js";
 import type { AnyWorld, Entity, FieldName, Fields, Point, Ref, TypeName, World } from "./world.js";
 
 /** The time after which a move's date comes round again. */
@@ -128,8 +129,18 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
   }
 
   /** Sends one tick's input to a model that the authority runs, as a Manager does. `refused` hears of a failure. */
-  input<T extends TypeName<W>>(entity: Target<T>, field: FieldName<W, T>, number: number, input: unknown): void {
-    this.#quietly({ op: "input", id: idOf(entity), field, number, input });
+  input<T extends TypeName<W>>(
+    entity: Target<T>,
+    field: FieldName<W, T>,
+    number: number,
+    input: unknown,
+    seen?: Seen,
+  ): void {
+    const id = idOf(entity);
+    const message = (this.entity(id) as HeldEntity | undefined)?.schema.byName.get(field)?.input;
+    if (!message) throw new TypeError(`the replica has no entity ${id} with a model in the field ${field}`);
+    const data = encodeStruct(message, completeInput(message, input));
+    this.#quietly({ ...seen, op: "input", id, field, number, data });
   }
 
   #quietly(command: Command): void {

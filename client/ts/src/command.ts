@@ -73,10 +73,21 @@ export interface Query<T extends string = string> {
   readonly after?: string;
 }
 
-export interface CallOptions extends Keyed {
-  /** The time on `Client.now` of the world that the caller was shown, for lag compensation. */
-  readonly seenAt?: number;
+/** Where this client drew an entity. */
+export interface Sighting {
+  readonly id: string;
+  readonly at: Point;
 }
+
+/** What a player was shown, for lag compensation. `Manager.aim` supplies it. */
+export interface Seen {
+  /** The time on `Client.now` of the world that was drawn. */
+  readonly seenAt?: number;
+  /** Up to eight, of the player's own entity and of what it aims at. */
+  readonly sightings?: readonly Sighting[];
+}
+
+export interface CallOptions extends Keyed, Seen {}
 
 /** A command of a transaction. A `set` may write only transactional fields. */
 export type Step<W extends World = AnyWorld> =
@@ -110,7 +121,7 @@ export type Command<W extends World = AnyWorld> = Keyed &
     | { op: "drop"; map: string }
     | { op: "token"; token: string }
     | { op: "kick"; user: string; reason?: string }
-    | { op: "input"; id: string; field: FieldName<W>; number: number; input: unknown }
+    | ({ op: "input"; id: string; field: FieldName<W>; number: number; data: Uint8Array } & Seen)
   );
 
 /** What a command that succeeded gives back. Most give nothing. */

@@ -1,15 +1,37 @@
 export { type Block, type Chunk, type Locator, locate } from "./chunks/locator.js";
 export { type ChunkListener, Tracker } from "./chunks/tracker.js";
 export { Client, dial } from "./client.js";
-export type { CallOptions, Change, Command, Edit, Keyed, Query, Reply, Spawn, Step, View } from "./command.js";
+export type {
+  CallOptions,
+  Change,
+  Command,
+  Edit,
+  Keyed,
+  Query,
+  Reply,
+  Seen,
+  Sighting,
+  Spawn,
+  Step,
+  View,
+} from "./command.js";
 export type { Target } from "./commands.js";
 export type { Crowd, Placer, Placing } from "./crowd.js";
 export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";
 export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
 export type { Options, Socket, SocketConstructor } from "./options.js";
+export type { Ray } from "./predict/aim.js";
 export type { Ending, Figure, Path } from "./predict/figure.js";
 export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
-export { defaultMode, type FixedModel, type IndependentModel, type Mode, type Model } from "./predict/model.js";
+export {
+  defaultMode,
+  type FixedModel,
+  type IndependentModel,
+  type Mode,
+  type Model,
+  type ModelOf,
+  type Surroundings,
+} from "./predict/model.js";
 export type { DrawnListener } from "./predict/scene.js";
 export type { PredictedSpawn } from "./predict/spawns.js";
 export type { Position } from "./predict/vector.js";

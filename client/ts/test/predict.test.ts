@@ -1,26 +1,28 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
-import { type FixedModel, Manager, type Point } from "../src/index.js";
+import { Manager, type ModelOf, type Point } from "../src/index.js";
 import { Network, until, useCluster } from "./cluster.js";
 import type { World } from "./rink.gen.js";
 
 const { join } = useCluster<World>("rink", "--delay", "150ms", "--jitter", "30ms", "--shards", "2");
 
-type Glide = { at: Point; speed: number };
-
 /** The twin of the model in testdata/rink/main.go. */
-const skating: FixedModel<{ push: number }, Glide, World, "Skater"> = {
+const skating: ModelOf<World, "Skater"> = {
   type: "Skater",
   field: "motion",
-  initial: { at: [0, 0, 0], speed: 0 },
-  step({ at, speed: before }, { push }, dt) {
-    const speed = (before + push) / 2;
-    return { at: [at[0] + speed * dt, at[1], at[2]], speed };
+  initial: { at: [], speed: 0 },
+  step({ at: [x = 0, y = 0, z = 0], speed: before }, { push }, dt, { fields }) {
+    const eased = Math.fround((before + push) / 2);
+    const speed = eased < 0.01 || fields.frozen ? 0 : eased;
+    return { at: [x + speed * dt, y, z], speed };
   },
-  position: ({ at }) => at,
+  position: ({ at: [x = 0, y = 0, z = 0] }) => [x, y, z],
   place: ({ speed }, at) => ({ at, speed }),
   equal: (a, b) => a.at.every((x, i) => Math.abs(x - (b.at[i] ?? 0)) < 1e-9),
-  blend: (a, b, t) => ({ ...b, at: [a.at[0] + (b.at[0] - a.at[0]) * t, b.at[1], b.at[2]] }),
+  blend: ({ at: [from = 0] }, { at: [x = 0, y = 0, z = 0], speed }, t) => ({
+    at: [from + (x - from) * t, y, z],
+    speed,
+  }),
 };
 
 async function skate(t: TestContext, at: Point) {
@@ -38,13 +40,13 @@ async function skate(t: TestContext, at: Point) {
       manager.frame();
       return done();
     });
-  await play(() => skater.fields.motion);
+  await play(() => skater.fields.motion?.at.length);
   return { network, client, manager, controls, skaters, skater, shown, play };
 }
 
 test("a predicted player responds on the same frame, and crosses a border with no correction", async (t) => {
   const { manager, controls, skaters, skater, shown, play } = await skate(t, [36, 10, 10]);
-  controls.push = 8;
+  controls.push = 8.1;
   manager.frame(performance.now() + 1);
   assert.ok(shown().x > 36 && skater.x === 36);
   await play(() => skater.x > 48);

@@ -3,11 +3,13 @@
 export type World = {
   Skater: {
     fields: {
-      readonly motion?: string;
+      readonly motion?: Glide;
+      readonly frozen?: boolean;
     };
     calls: {
       Shove: { args: Empty; result: Empty };
     };
+    model: { input: Stride; state: Glide };
   };
   Walker: {
     fields: {
@@ -39,8 +41,17 @@ export type Base64 = string & { readonly base64?: never };
 
 export type Ref = { readonly id?: string; readonly component?: string; readonly name?: string };
 
+export type Glide = {
+  readonly at: readonly number[];
+  readonly speed: number;
+};
+
 export type Empty = {
   readonly [member: string]: never;
+};
+
+export type Stride = {
+  readonly push: number;
 };
 
 export type Page = {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/ambit-net/ambit/client"
+	"github.com/ambit-net/ambit/client/predict"
 	"github.com/ambit-net/ambit/game"
 )
 
@@ -67,10 +68,13 @@ func PlayerSweep(c game.Context, body game.Body, from, to client.Point, radius f
 }
 
 // Motion reads motion.
-func (e Player) Motion() string { return e.Text(fieldPlayerMotion) }
+func (e Player) Motion() (value Body) {
+	e.Decode(fieldPlayerMotion, &value)
+	return value
+}
 
 // SetMotion writes motion.
-func (e Player) SetMotion(value string) { e.Set(fieldPlayerMotion, value) }
+func (e Player) SetMotion(value Body) { e.Set(fieldPlayerMotion, value) }
 
 // Stock reads stock.
 func (e Player) Stock() int32 { return int32(e.Int(fieldPlayerStock)) }
@@ -88,13 +92,34 @@ func (e Player) SetTrophies(value int32) { e.SetInt(fieldPlayerTrophies, int64(v
 type PlayerView struct{ client.Entity }
 
 // Motion reads motion.
-func (e PlayerView) Motion() string { return textOf(e.Field(FieldPlayerMotion)) }
+func (e PlayerView) Motion() Body { return decodeField[Body](e.Field(FieldPlayerMotion)) }
 
 // Stock reads stock.
 func (e PlayerView) Stock() int32 { return int32(e.Field(FieldPlayerStock).Int()) }
 
 // Trophies reads trophies.
 func (e PlayerView) Trophies() int32 { return int32(e.Field(FieldPlayerTrophies).Int()) }
+
+// PlayerModel is the type of the model that moves a Player.
+type PlayerModel = predict.Model[Stick, Body]
+
+// PlayerFields is the fields of a Player as its model's step reads them.
+type PlayerFields struct{ fields predict.Fields }
+
+// PlayerFieldsOf returns the fields that a step has been given.
+func PlayerFieldsOf(c predict.Context) PlayerFields { return PlayerFields{c.Fields} }
+
+// Stock reads stock.
+func (f PlayerFields) Stock() int32 {
+	e := f.fields
+	return int32(e.Field(FieldPlayerStock).Int())
+}
+
+// Trophies reads trophies.
+func (f PlayerFields) Trophies() int32 {
+	e := f.fields
+	return int32(e.Field(FieldPlayerTrophies).Int())
+}
 
 // CallPlayerDig returns the command that calls Dig.
 func CallPlayerDig(id client.ID, args Spot) client.Call {
@@ -622,6 +647,19 @@ type HenView struct{ client.Entity }
 
 // Eggs reads eggs.
 func (e HenView) Eggs() int64 { return e.Field(FieldHenEggs).Int() }
+
+// Body is the message voxel.Body.
+type Body struct {
+	X float64 `json:"x,omitzero"`
+	Y float64 `json:"y,omitzero"`
+	Z float64 `json:"z,omitzero"`
+}
+
+// Stick is the message voxel.Stick.
+type Stick struct {
+	X float64 `json:"x,omitzero"`
+	Y float64 `json:"y,omitzero"`
+}
 
 // Spot is the message voxel.Spot.
 type Spot struct {

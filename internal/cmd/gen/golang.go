@@ -35,7 +35,12 @@ type goEntity struct {
 	Constant                        goConstant
 	Fields                          []goField
 	Methods                         []goMethod
+	// Model is nil unless the type has a field with an input.
+	Model *goModel
 }
+
+// goModel has the names of a model's Go types, and of what its step reads fields by.
+type goModel struct{ Name, Input, State, Fields, FieldsOf string }
 
 type goField struct {
 	Constant                       goConstant
@@ -45,6 +50,8 @@ type goField struct {
 	Read, Write, ReadView string
 	// Secret fields never reach a player's client.
 	Secret bool
+	// ForStep is set if a model's step may read the field.
+	ForStep bool
 }
 
 type goMethod struct {
@@ -108,7 +115,11 @@ func (s *goSource) addValues(e *goEntity, typ *schema.Type) {
 		f.Setter = "Set" + f.Getter
 		f.chooseAccess(field.Descriptor)
 		s.Decodes, s.Texts = s.Decodes || f.Read == "", s.Texts || f.Type == "string"
+		f.ForStep = !f.Secret && field.Input == nil
 		e.Fields = append(e.Fields, f)
+		if field.Input != nil {
+			e.Model, s.Models = &goModel{Input: s.ofMessage(field.Input), State: f.Type}, true
+		}
 	}
 	for _, method := range typ.Methods {
 		m := goMethod{Args: s.ofPayload(method.Descriptor.Input()), Result: s.ofPayload(method.Descriptor.Output())}
@@ -122,6 +133,9 @@ func (e *goEntity) deriveNames(names scope, typ *schema.Type) {
 	e.View = names.claim(e.Name + "View")
 	e.For = names.claim("For" + e.Name)
 	e.Within = names.claim(e.Name + "Within")
+	if m := e.Model; m != nil {
+		m.Name, m.Fields, m.FieldsOf = names.claim(e.Name+"Model"), names.claim(e.Name+"Fields"), names.claim(e.Name+"FieldsOf")
+	}
 	for i, field := range typ.Fields {
 		e.Fields[i].Constant = goConstant{names.claim("Field" + e.Name + goName(field.Name)), field.Name}
 		e.Fields[i].Variable = names.claim("field" + e.Name + goName(field.Name))

@@ -16,7 +16,7 @@ type goTypes struct {
 	// These name the types that stand in where encoding/json differs from that mapping, if any is needed.
 	Int64, Uint64, BoolKey string
 	// These say which imports and helpers are needed.
-	JSON, Time, Decodes, Texts bool
+	JSON, Time, Decodes, Texts, Models bool
 
 	names    scope
 	declared map[protoreflect.FullName]string

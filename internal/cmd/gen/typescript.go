@@ -91,7 +91,11 @@ func (s *tsSource) entity(typ *schema.Type) {
 		args, result := s.ofMessage(method.Descriptor.Input()), s.ofMessage(method.Descriptor.Output())
 		s.printf("      %s: { args: %s; result: %s };\n", method.Name, args, result)
 	}
-	s.printf("    };\n  };\n")
+	s.printf("    };\n")
+	if field := typ.ModelField(); field != nil {
+		s.printf("    model: { input: %s; state: %s };\n", s.ofMessage(field.Input), s.ofField(field.Descriptor))
+	}
+	s.printf("  };\n")
 }
 
 func (s *tsSource) member(indent, name string, optional bool, typ string) {

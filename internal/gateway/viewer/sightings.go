@@ -2,9 +2,18 @@ package viewer
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world/schema"
+)
+
+// Nothing is sent of an entity that has stopped, so a client carries it on for one more interval and then brings it
+// back. That can outlast what a group remembers of the entity's speed, so the gateway vouches for it.
+const (
+	// overshootLasts is in intervals: one until the last state is sent, two out and back, and one for the way.
+	overshootLasts      = 4
+	maxOvershootSeconds = 6
 )
 
 // VetSightings keeps those of a client's sightings that can be true: of entities that it holds. It gives each the
@@ -25,7 +34,12 @@ func (v *Viewer) VetSightings(list *[]*clientpb.Sighting) *clientpb.Failure {
 	})
 	for _, sighting := range sightings {
 		e := v.table.ByID[sighting.GetId()]
-		sighting.Interval = 1 / min(v.table.Rate(e, v.Level(e.Slot)), float64(v.shared.world.TickRate))
+		level := v.Level(e.Slot)
+		sighting.Interval = 1 / min(v.table.Rate(e, level), float64(v.shared.world.TickRate))
+		sighting.Overshoot = 0
+		if rested := v.shared.up.WorldTime().Sub(time.UnixMicro(e.MovedAt)); rested.Seconds() < min(overshootLasts*sighting.GetInterval(), maxOvershootSeconds) {
+			sighting.Overshoot = e.Stride(level)
+		}
 	}
 	*list = sightings
 	return nil

@@ -2125,8 +2125,10 @@ type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
 	At    *Point                 `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
-	// The gateway sets this: the seconds between two of the entity's states at this client.
+	// The gateway sets the rest: the seconds between two of the entity's states at this client, and
+	// the metres by which the client may have carried the entity past where it stopped.
 	Interval      float64 `protobuf:"fixed64,3,opt,name=interval,proto3" json:"interval,omitempty"`
+	Overshoot     float64 `protobuf:"fixed64,4,opt,name=overshoot,proto3" json:"overshoot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2178,6 +2180,13 @@ func (x *Sighting) GetAt() *Point {
 func (x *Sighting) GetInterval() float64 {
 	if x != nil {
 		return x.Interval
+	}
+	return 0
+}
+
+func (x *Sighting) GetOvershoot() float64 {
+	if x != nil {
+		return x.Overshoot
 	}
 	return 0
 }
@@ -2508,7 +2517,6 @@ type Input struct {
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// Rises by one with each input. One that is not above the last is dropped.
 	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Json   string `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
 	// The protobuf encoding of the message that the field's input names.
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
 	// As in a Call.
@@ -2560,13 +2568,6 @@ func (x *Input) GetNumber() uint64 {
 		return x.Number
 	}
 	return 0
-}
-
-func (x *Input) GetJson() string {
-	if x != nil {
-		return x.Json
-	}
-	return ""
 }
 
 func (x *Input) GetData() []byte {
@@ -3826,11 +3827,12 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"prediction\x18\b \x01(\x04R\n" +
 	"prediction\x127\n" +
 	"\tsightings\x18\n" +
-	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"^\n" +
+	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"|\n" +
 	"\bSighting\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12&\n" +
 	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x1a\n" +
-	"\binterval\x18\x03 \x01(\x01R\binterval\"!\n" +
+	"\binterval\x18\x03 \x01(\x01R\binterval\x12\x1c\n" +
+	"\tovershoot\x18\x04 \x01(\x01R\tovershoot\"!\n" +
 	"\x05Serve\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\"h\n" +
 	"\x06Answer\x12\x12\n" +
@@ -3846,14 +3848,13 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04Kick\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x06\n" +
-	"\x04Ping\"\xaf\x01\n" +
+	"\x04Ping\"\xa7\x01\n" +
 	"\x05Input\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04json\x18\x03 \x01(\tR\x04json\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x17\n" +
 	"\aseen_at\x18\x05 \x01(\x03R\x06seenAt\x127\n" +
-	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"\xb2\x02\n" +
+	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightingsJ\x04\b\x03\x10\x04R\x04json\"\xb2\x02\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +

@@ -259,6 +259,7 @@ func (g *Group) Advance(last bool) time.Time {
 		g.registry.RenewLeases(),
 		g.feed.Tick(last),
 	)
+	g.commands.ResumeCalls()
 	if g.promises.Changed {
 		// The router has answered a promise during its flush.
 		return g.k.Now

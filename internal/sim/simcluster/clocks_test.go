@@ -20,8 +20,10 @@ package harbour;
 import "ambit/v1/options.proto";
 message Crab {
   option (ambit.v1.entity) = {};
-  string motion = 1 [(ambit.v1.field).owner_only = true];
-}`
+  Scuttle motion = 1 [(ambit.v1.field).input = "Urge"];
+}
+message Urge { bool go = 1; }
+message Scuttle { repeated double at = 1; }`
 
 // beach has a crab whose system, timer and inputs each count their runs.
 type beach struct {
@@ -39,11 +41,18 @@ func newBeach(t *testing.T) *beach {
 		b.timers++
 		e.After(200*time.Millisecond, "count", "")
 	})
-	game.Predict(rules, predict.Model[int, [3]float64]{
+	type urge struct{ Go bool }
+	type scuttle struct{ At [3]float64 }
+	game.Predict(rules, predict.Model[urge, scuttle]{
 		Type: "Crab", Field: "motion",
-		Step:     func(at [3]float64, _ int, _ float64) [3]float64 { b.inputs++; return at },
-		Position: func(at [3]float64) [3]float64 { return at },
-		Place:    func(_, at [3]float64) [3]float64 { return at },
+		Step: func(s scuttle, in urge, _ predict.Context) scuttle {
+			if in.Go {
+				b.inputs++
+			}
+			return s
+		},
+		Position: func(s scuttle) [3]float64 { return s.At },
+		Place:    func(_ scuttle, at [3]float64) scuttle { return scuttle{at} },
 	})
 	w, err := testworld.With(func(files fstest.MapFS) { files["crab.proto"] = &fstest.MapFile{Data: []byte(crabProto)} })
 	if err != nil {
@@ -63,7 +72,7 @@ func (b *beach) wantALivelySecond() {
 	b.systems, b.timers, b.inputs = 0, 0, 0
 	for range 20 {
 		b.sent++
-		input := &clientpb.Input{Field: "motion", Number: b.sent, Json: "1"}
+		input := &clientpb.Input{Field: "motion", Number: b.sent, Data: []byte{1 << 3, 1}}
 		b.server.Submit(&clientpb.Command{Id: b.crab, Quiet: true, Op: &clientpb.Command_Input{Input: input}}, nil)
 		b.Run(50 * time.Millisecond)
 	}

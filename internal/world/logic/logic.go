@@ -96,6 +96,10 @@ type Call struct {
 	From, Args, Key string
 	// SeenAt is when the caller saw the world, or zero.
 	SeenAt time.Time
+	// Sightings is where the caller says that it drew some entities.
+	Sightings []*clientpb.Sighting
+	// Origin is where the called entity stood on the caller's screen.
+	Origin [3]float64
 	// Prediction is not zero if the caller already shows what the handler will spawn.
 	Prediction uint64
 }
@@ -103,22 +107,14 @@ type Call struct {
 // Handler returns a result in JSON.
 type Handler func(Scope, Entity, Call) (string, *clientpb.Failure)
 
-// Model is the authority's side of prediction.
-type Model struct {
-	Field *schema.Field
-	// Check refuses an input that Step could not read.
-	Check func(json string) error
-	Step  func(s Scope, e Entity, input *clientpb.Input)
-	// Applied returns the number of the last input, as the field has it. The owner numbers on from there.
-	Applied func(s Scope, e Entity) uint64
-}
-
 // TypeRules is all that runs for one type. It is worked out once, so no tick asks what applies.
 type TypeRules struct {
 	Systems, Spawned, Destroyed []Rule
 	Validators                  []Validator
-	Models                      []Model
-	Handlers                    map[string]Handler
+	// Model is nil unless the type is predicted.
+	Model      *Model
+	InputHooks []InputHook
+	Handlers   map[string]Handler
 }
 
 // Ticks reports whether awake entities of the type need ticks.
@@ -160,7 +156,7 @@ func (r *Rules) Of(typ *schema.Type) *TypeRules {
 
 // HearsPlayers reports whether any rule is set off by a call or an input, and so may ask what a player saw.
 func (r *Rules) HearsPlayers() bool {
-	return r != nil && slices.ContainsFunc(r.Types, func(t TypeRules) bool { return len(t.Handlers)+len(t.Models) > 0 })
+	return r != nil && slices.ContainsFunc(r.Types, func(t TypeRules) bool { return len(t.Handlers)+len(t.InputHooks) > 0 })
 }
 
 // PresenceMaps returns the maps that hear who joins and leaves.

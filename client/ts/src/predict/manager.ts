@@ -1,8 +1,10 @@
 import type { Client } from "../client.js";
-import type { Command, Reply } from "../command.js";
+import type { Command, Reply, Seen, Sighting } from "../command.js";
 import type { CommandError } from "../errors.js";
+import type { HeldEntity } from "../replica/entity.js";
 import type { Json } from "../values/json.js";
 import type { AnyWorld, Entity, TypeName, World } from "../world.js";
+import { type Ray, sightingsAlong } from "./aim.js";
 import { Cargo } from "./cargo.js";
 import { FrameClock } from "./clock.js";
 import { type Figure, HeldFigure } from "./figure.js";
@@ -195,6 +197,23 @@ export class Manager<W extends World = AnyWorld> {
     return this.#clock.view.nowMs;
   }
 
+  /**
+   * The options for a call that is to be judged by what this frame shows along a line of fire. A distant entity is sent
+   * seldom, and may be drawn metres from where it was at any moment, so `seenAt` alone would not do.
+   */
+  aim(shooter: Entity<W>, ray: Ray): Seen {
+    return { seenAt: this.seenAt, sightings: this.#sightings(shooter as Entity, ray) };
+  }
+
+  #sightings(shooter: Entity, ray: Ray): Sighting[] {
+    const drawn: Sighting[] = [];
+    for (const { entity } of this.#instances.values()) {
+      const { x, y, z } = this.at(entity);
+      if (entity.map === shooter.map) drawn.push({ id: entity.id, at: [x, y, z] });
+    }
+    return sightingsAlong(ray, shooter.id, drawn);
+  }
+
   #followGateway(): void {
     this.#clock.rate = this.#client.session?.tickRate ?? 1;
     this.#newestMoveMs = 0;
@@ -302,10 +321,11 @@ export class Manager<W extends World = AnyWorld> {
       throw new Error(`the model of ${entity.type} must be independent if, and only if, its owner moves it`);
     }
     if (model.independent) return new Pilot(instance, model, this.#client);
-    if (typeof entity.fields[model.field] !== "string") {
-      throw new Error(`${entity.type}.${model.field} does not reach the owner; declare it as a string with owner_only`);
+    if ((entity as HeldEntity).schema.model?.name !== model.field) {
+      throw new Error(`${entity.type}.${model.field} is not a model's field; declare it with the field option input`);
     }
-    return new Predictor(instance, model, this.#client, (parent) => this.at(parent));
+    const seen = (ray?: Ray) => ({ seenAt: this.#clock.view.lastMs, sightings: ray && this.#sightings(entity, ray) });
+    return new Predictor(instance, model, this.#client, seen, (parent) => this.at(parent));
   }
 
   #drive(instance: Instance, driver: Driver | undefined): void {

@@ -1,4 +1,5 @@
 import type { AnyWorld, Entity, FieldName, Level, Point, TypeName, World } from "../world.js";
+import type { Ray } from "./aim.js";
 
 /**
  * A way of showing an entity.
@@ -15,12 +16,18 @@ export function defaultMode(owned: boolean, level: Level): Mode {
   return level === "background" ? "extrapolated" : "interpolated";
 }
 
+/** What a step may read of its entity, alike on the authority and on the client. */
+export type Surroundings<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> = Pick<
+  Entity<W, T>,
+  "map" | "fields"
+>;
+
 interface Stepped<I, S, W extends World, T extends TypeName<W>> {
   readonly type: T;
-  /** The state before the first step, which `place` moves to the entity. In Go it is the zero value. */
+  /** What `place` moves to an entity whose state this client is not told. */
   readonly initial: S;
-  /** Advances a state by dt seconds. It must depend on its arguments alone, and change neither. */
-  step(state: S, input: I, dt: number): S;
+  /** Advances a state by dt seconds. It must depend on its arguments alone, and change none. */
+  step(state: S, input: I, dt: number, entity: Surroundings<W, T>): S;
   position(state: S): Point;
   /** Gives the state moved to a position, with the rest of it kept. */
   place(state: S, at: Point): S;
@@ -36,10 +43,14 @@ interface Stepped<I, S, W extends World, T extends TypeName<W>> {
 export interface FixedModel<I, S, W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>>
   extends Stepped<I, S, W, T> {
   readonly independent?: false;
-  /** A string field with owner_only set, in which the authority keeps the exact state and the last input's number. */
+  /** The field that has the input option. The authority keeps the state there. */
   readonly field: NoInfer<FieldName<W, T>>;
   /** Whether a predicted state is near enough to the authority's to need no correction. */
   equal(predicted: S, actual: S): boolean;
+  /** Gives the input of a player who does nothing, in place of one that is all zeros. It must agree with Go's Idle. */
+  idle?(state: S): I;
+  /** Gives the line of fire of an input that shoots. The input then carries what `Manager.aim` gives a call. */
+  aim?(state: S, input: I): Ray | undefined;
 }
 
 /** A model that only the owner runs, a frame at a time. The type's position must have client authority. */
@@ -48,7 +59,12 @@ export interface IndependentModel<I, S, W extends World = AnyWorld, T extends Ty
   readonly independent: true;
 }
 
-/** Something that its owner steers: an input I, a state S, and a step. Both I and S travel as JSON. */
+/** The model of a type, with the input and the state that the world's .proto gives it. */
+export type ModelOf<W extends World, T extends TypeName<W>> = W[T] extends { model: { input: infer I; state: infer S } }
+  ? FixedModel<I, S, W, T>
+  : never;
+
+/** Something that its owner steers: an input I, a state S, and a step. */
 export type Model<I, S, W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> =
   | FixedModel<I, S, W, T>
   | IndependentModel<I, S, W, T>;

@@ -35,7 +35,12 @@ export class Pilot implements Driver {
       this.moved = false;
     }
     this.lastFrame.setPoint(model.position(instance.state));
-    instance.state = model.step(instance.state, kind.input?.(entity), Math.min(clock.lengthMs, maxCatchUpMs) / 1000);
+    instance.state = model.step(
+      instance.state,
+      kind.input?.(entity),
+      Math.min(clock.lengthMs, maxCatchUpMs) / 1000,
+      entity,
+    );
     instance.raw.setPoint(model.position(instance.state));
     if (clock.tick !== this.tick) this.report();
   }

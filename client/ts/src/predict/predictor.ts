@@ -1,8 +1,14 @@
 import type { Client } from "../client.js";
-import { stringify } from "../values/json.js";
+import type { Seen } from "../command.js";
+import type { HeldEntity } from "../replica/entity.js";
+import type { Member, Message } from "../values/descriptors.js";
+import { type Json, same } from "../values/json.js";
+import { completeInput, readReport, roundFloats } from "../values/model.js";
+import { noBytes } from "../wire/protobuf.js";
 import type { Entity } from "../world.js";
+import type { Ray } from "./aim.js";
 import { maxCatchUpMs } from "./clock.js";
-import type { Driver, Instance } from "./instance.js";
+import type { Driver, Instance, Update } from "./instance.js";
 import type { FixedModel } from "./model.js";
 import { type Position, Vector, vectorOf } from "./vector.js";
 
@@ -24,10 +30,22 @@ export class Predictor implements Driver {
   private started = false;
   private unapplied = true;
 
-  /** The last input's number, the tick that it is for, and its JSON. */
+  /** The authority's last report, and where the entity was when that came. */
+  private report: HeldEntity["report"];
+  private readonly reportedAt = new Vector();
+  private reportedParent = "";
+
+  /** The last input's number, the tick that it is for, and the input itself. */
   private number = 0;
   private tick = 0;
-  private sent = "";
+  private sent: Json | undefined;
+  /** The last input that the authority has reported, and the last that asked for or changed anything. */
+  private applied = 0;
+  private active = 0;
+  /** No input is being sent, since the authority's idle steps come to the same. */
+  private resting = false;
+  /** What `applied` was at the last disagreement. */
+  private disputed = 0;
   /** The last two inputs were the same. */
   private steady = false;
 
@@ -41,12 +59,21 @@ export class Predictor implements Driver {
     private readonly instance: Instance,
     private readonly model: FixedModel<unknown, unknown>,
     private readonly client: Client,
+    private readonly seen: (ray?: Ray) => Seen,
     private readonly shownAt: (entity: Entity) => Position,
   ) {
-    this.note();
+    this.sent = completeInput(this.messages.input, {});
+    this.note("teleported");
   }
 
-  note(): void {
+  /** The position comes more often than the report, and the two fit together only when the report has just come. */
+  note(update: Update): void {
+    const entity = this.instance.entity as HeldEntity;
+    const placed = update === "teleported" || entity.parent !== this.reportedParent || !this.started;
+    if (!placed && entity.report === this.report) return;
+    this.report = entity.report;
+    this.reportedAt.setPoint(placed || !entity.report ? entity.at : entity.report.at);
+    this.reportedParent = entity.parent;
     this.unapplied = true;
     const parent = this.client.entity(this.instance.entity.parent);
     if (parent) this.latestAnchor.copy(parent);
@@ -63,6 +90,8 @@ export class Predictor implements Driver {
   run(): void {
     const { instance, model } = this;
     const { server } = instance.clock;
+    // A report that only acknowledges inputs changes no field, and so comes with no callback.
+    this.note("changed");
     if (this.unapplied) this.rollBack();
     this.takeInput();
     // The picture moves from where it was so as to reach the newest state when that one's tick ends.
@@ -81,40 +110,60 @@ export class Predictor implements Driver {
     return this.steps.length > 0 ? this.steps.at(-1)?.state : this.base;
   }
 
-  /** The state from which the authority takes its next step, and the last input that it applied. */
-  private actual(): { n: number; s: unknown } {
-    const { model } = this;
+  /** The model's field, and the messages of its input and its state, as the present connection describes them. */
+  private get messages(): { member: Member; input: Message; state: Message } {
     const { entity } = this.instance;
-    const report = entity.fields[model.field];
-    const { n = 0, s = model.initial } = report ? JSON.parse(String(report)) : {};
-    const agrees = report && vectorOf(model.position(s)).near(entity, entity.precision);
-    return { n, s: agrees ? s : model.place(s, entity.at) };
+    const { member, input } = (entity as HeldEntity).schema.model ?? {};
+    if (!member?.message || !input) throw new Error(`${entity.type} no longer has a model`);
+    return { member, input, state: member.message };
   }
 
+  /** The state from which the authority takes its next step, and the last input that it applied. */
+  private actual(): { applied: number; state: unknown } {
+    const { model, messages, reportedAt } = this;
+    const { entity } = this.instance;
+    const { applied, empty } = readReport(messages.member, this.report?.data ?? noBytes);
+    const state = roundFloats(messages.state, entity.fields[model.field] ?? {});
+    const agrees = !empty && vectorOf(model.position(state)).near(reportedAt, entity.precision);
+    return { applied, state: agrees ? state : model.place(state, reportedAt.point) };
+  }
+
+  private advance(state: unknown, input: unknown): unknown {
+    const { entity, clock } = this.instance;
+    return roundFloats(this.messages.state, this.model.step(state, input, 1 / clock.rate, entity) as Json);
+  }
+
+  /** Steps again even if the authority's state is the predicted one, since the fields that steps read may have changed. */
   private rollBack(): void {
     const { instance, model } = this;
-    const actual = this.actual();
+    const { applied, state: actual } = this.actual();
     const before = this.head;
     // A number that has gone back forgets nothing: the authority has lost inputs, and takes the rest as they come.
-    while ((this.steps[0]?.number ?? Infinity) <= actual.n) this.base = this.steps.shift()?.state;
-    this.number = Math.max(this.number, actual.n);
+    while ((this.steps[0]?.number ?? Infinity) <= applied) this.base = this.steps.shift()?.state;
+    this.applied = applied;
+    this.number = Math.max(this.number, applied);
+    const predicted = this.base;
+    let state = actual;
+    this.base = state;
+    for (const step of this.steps) {
+      state = this.advance(state, step.input);
+      step.state = state;
+    }
 
     const parent = this.client.entity(instance.entity.parent);
     const fresh = !this.started || instance.jumped;
-    const continuing = !fresh && parent === this.parent;
     this.started = true;
     this.unapplied = false;
-    if (continuing && model.equal(this.base, actual.s)) return;
-    if (continuing && !parent) instance.kind.corrections++;
+    if (!fresh && !parent && !this.parent) {
+      if (model.equal(predicted, actual) && model.equal(before, state)) return;
+      // The idle steps that follow a push are reported one by one, and are all one correction.
+      if (this.resting || applied !== this.disputed) instance.kind.corrections++;
+    }
+    this.resting = false;
+    this.disputed = applied;
 
     this.parent = parent;
     this.anchor.copy(this.latestAnchor);
-    let state = actual.s;
-    this.base = state;
-    for (const step of this.steps) {
-      state = model.step(state, step.input, 1 / instance.clock.rate);
-      step.state = state;
-    }
     if (fresh) {
       instance.state = state;
     } else {
@@ -134,8 +183,8 @@ export class Predictor implements Driver {
     if (this.tick === now && this.steady) {
       // Waiting for the next tick would delay the response, so a change takes that tick early. Input
       // that changes all the time is never steady, and does not end up a tick ahead for good.
-      const text = this.readInput();
-      if (text !== this.sent) this.step(text);
+      const input = this.readInput();
+      if (!same(input, this.sent)) this.step(input);
     }
     this.tick = Math.max(this.tick, now - 1 - clock.ticksIn(maxCatchUpMs));
     while (this.tick < now) {
@@ -145,26 +194,36 @@ export class Predictor implements Driver {
       }
       // Too far ahead to take new input. Repeat the last, in case all were lost: its acknowledgement ends the wait.
       this.steady = false;
+      this.tick++;
       this.transmit();
     }
   }
 
-  private readInput(): string {
-    return stringify(this.instance.kind.input?.(this.instance.entity));
+  /** The authority knows an input only by its encoding, so the prediction uses no more than that. */
+  private readInput(): Json {
+    return completeInput(this.messages.input, this.instance.kind.input?.(this.instance.entity));
   }
 
-  private step(text: string): void {
-    // The authority knows the input only by its JSON, so the prediction uses no more than that.
-    const input = JSON.parse(text);
-    const state = this.model.step(this.head, input, 1 / this.instance.clock.rate);
+  /** Takes a step on an input and sends the input, unless the player is at rest and the authority knows. */
+  private step(input: Json): void {
+    const { head, model } = this;
+    const state = this.advance(head, input);
+    this.tick++;
+    this.steady = same(input, this.sent);
+    this.sent = input;
+    const unchanged = this.steady && same(head as Json, state as Json);
+    if (!unchanged || !same(input, completeInput(this.messages.input, model.idle?.(head))))
+      this.active = this.number + 1;
+    this.resting = this.applied >= this.active;
+    if (this.resting) return;
     this.steps.push({ number: ++this.number, input, state });
-    this.steady = text === this.sent;
-    this.sent = text;
     this.transmit();
   }
 
   private transmit(): void {
-    this.tick++;
-    this.client.input(this.instance.entity, this.model.field, this.number, this.steps.at(-1)?.input);
+    const { instance, model } = this;
+    const input = this.steps.at(-1)?.input;
+    const seen = this.seen(model.aim?.(instance.shownState(), input));
+    this.client.input(instance.entity, model.field, this.number, input, seen);
   }
 }

@@ -24,6 +24,8 @@ export class HeldEntity implements Handle {
   prediction: Handle["prediction"] = undefined;
   /** How the gateway last said that it stands on a parent. */
   carried: { readonly parent: string; readonly offset: Point } | undefined = undefined;
+  /** The records of the model's field as they last came, and where the entity was then. */
+  report: { readonly data: Uint8Array; readonly at: Point } | undefined = undefined;
 
   constructor(
     readonly id: string,

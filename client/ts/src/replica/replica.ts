@@ -112,6 +112,7 @@ export class Replica {
     this.revision++;
     this.takeHeader(entity, slot);
     takePosition(entity, slot, decoder);
+    takeReport(entity, slot);
     this.notices.post("adds", "add", entity);
     for (const field of slot.type.fields) {
       if (field.reaches(slot.level, slot.audience)) this.take(entity, field, slot.values[field.index] as Json, false);
@@ -147,6 +148,7 @@ export class Replica {
     if (motion.teleport) entity.time = timeOf(slot, decoder);
     const moved = taken && takePosition(entity, slot, decoder);
     if (moved || motion.teleport) this.notices.move(entity, motion);
+    takeReport(entity, slot);
 
     for (const field of slot.type.fields) {
       const reached = field.reaches(levelNumber, audience);
@@ -248,6 +250,12 @@ function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean
   entity.z = z;
   entity.time = timeOf(slot, decoder);
   return differs;
+}
+
+function takeReport(entity: HeldEntity, slot: Slot): void {
+  const { model } = slot.type;
+  const data = model && (slot.data?.get(model) ?? model.defaultData);
+  if (data !== entity.report?.data) entity.report = data && { data, at: entity.at };
 }
 
 function timeOf(slot: Slot, decoder: Decoder): number {

@@ -27,6 +27,8 @@ export class Field {
   readonly wrapSteps: number;
   readonly channel: boolean;
   readonly member: Member;
+  /** The message of a model's inputs, if the field holds a model's state. */
+  readonly input: Message | undefined;
   readonly defaultData: Uint8Array;
   readonly default: Json;
 
@@ -46,6 +48,7 @@ export class Field {
     this.wrapSteps = sent.number(9);
     this.channel = sent.bool(11);
     this.member = findMember(message, this.name);
+    this.input = message?.catalogue.get(sent.text(12));
     if (this.form < Form.bool || this.form > Form.protobuf || !levels[this.level]) {
       throw new Error(`the field ${this.name} has an unknown form or level`);
     }
@@ -107,6 +110,7 @@ function readType(sent: Records, catalogue: ReadonlyMap<string, Message>) {
     clientMoves: sent.bool(4),
     extent: Object.freeze([x, y, z] as const),
     heading: sent.text(6),
+    model: fields.find((field) => field.input),
     /** For each level, the fields that are channels of a track. */
     channels: levels.map((_, level) => fields.filter((field) => field.channel && field.level >= level)),
   };

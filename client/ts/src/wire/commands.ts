@@ -1,6 +1,6 @@
 // Writes the message Command of client.proto.
 
-import type { Command, Edit } from "../command.js";
+import type { Command, Edit, Seen } from "../command.js";
 import { CommandError, codes, messageOf } from "../errors.js";
 import { fromBase64, stringify } from "../values/json.js";
 import { levels } from "../values/schema.js";
@@ -18,6 +18,11 @@ export function encodeCommand(command: Command, quiet: boolean, grant: Wide): Ui
     .id(4, id)
     .message(field, op)
     .finish();
+}
+
+function seen(op: Writer, timeField: number, sightingsField: number, { seenAt = 0, sightings = [] }: Seen): Writer {
+  for (const { id, at } of sightings) op.message(sightingsField, new Writer().id(1, id).message(2, point(at)));
+  return op.number(timeField, Math.round(seenAt * 1000));
 }
 
 function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
@@ -54,7 +59,7 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
       op.number(8, c.prediction)
         .text(1, c.method)
         .text(2, stringify(c.args ?? {}));
-      return [15, op.number(3, Math.round((c.seenAt ?? 0) * 1000))];
+      return [15, seen(op, 3, 10, c)];
     case "sleep":
     case "wake":
       return [16, op.number(1, c.op === "sleep")];
@@ -78,7 +83,7 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "ping":
       return [24, op];
     case "input":
-      return [25, op.text(1, c.field).number(2, c.number).text(3, stringify(c.input))];
+      return [25, seen(op.text(1, c.field).number(2, c.number).bytes(4, c.data), 5, 6, c)];
     default:
       throw new Error(`there is no op ${stringify((c as Command).op)}`);
   }

@@ -37,7 +37,7 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 	}
 	p.Store.Watches.NoteCall(e, method.Name, args)
 	if hasHandler(r, e) {
-		handled := logic.Call{From: r.GetUser(), Args: args, Key: r.GetBody().GetKey(), Prediction: call.GetPrediction()}
+		handled := logic.Call{From: r.GetUser(), Sightings: call.GetSightings(), Args: args, Key: r.GetBody().GetKey(), Prediction: call.GetPrediction()}
 		if seenAt := call.GetSeenAt(); seenAt != 0 {
 			handled.SeenAt = time.UnixMicro(seenAt)
 		}

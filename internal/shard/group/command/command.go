@@ -46,6 +46,8 @@ type Logic interface {
 	RunDestroyHooks(e *entity.Entity)
 	RunPresenceHooks(user string, left bool, owned []logic.Owned) *entity.Obstacle
 	QueueInput(e *entity.Entity, input *clientpb.Input) *clientpb.Failure
+	// CatchUp applies at once the waiting inputs that are only delay, or wholly all that the time allows.
+	CatchUp(e *entity.Entity, wholly bool)
 }
 
 // Parts is the other parts of the group that a Processor uses.
@@ -68,6 +70,7 @@ type Processor struct {
 	// awaiting holds outcomes until the directory, or a hand-over's target, has stored the command's effect too.
 	awaiting         []awaitingOutcome
 	lettersDelivered bool
+	parked           []parkedCall
 	// announced is the player whose presence hooks are running, and lastSpawned the last entity that they made for that player.
 	announced   string
 	lastSpawned uint64
@@ -109,6 +112,8 @@ func (p *Processor) HandleBatch(envelope *nodepb.Envelope, batch *nodepb.Command
 		case waits:
 		case r.redirect == 0 && p.lettersPending(r.touched):
 			p.awaiting = append(p.awaiting, awaitingOutcome{r.touched, r.sender, grain.ReplyTo(envelope), r.outcome()})
+		case r.behindInput != 0:
+			p.parkCall(&r, envelope)
 		case r.held:
 			r.addTo(held)
 		default:
@@ -210,6 +215,8 @@ func (p *Processor) handleInOrder(r *request, e *entity.Entity, receipt *nodepb.
 		r.replay(receipt, p.k.Name)
 	case repeated && !r.readsOnly():
 		p.replayWithoutReceipt(r, e, mark)
+	case overtakesInputs(r, e):
+		p.waitForInputs(r, e)
 	case r.hasHandler:
 		r.failure = p.callHandler(r, e)
 	default:
@@ -387,6 +394,8 @@ type request struct {
 
 	// passedOn is set for a call whose handler has passed the reply on.
 	passedOn *nodepb.OwedReply
+	// behindInput is set for a call that waits for the input of that number.
+	behindInput uint64
 	// hasHandler is set for a call that the game's logic answers.
 	hasHandler bool
 	// destination is where a teleport sends its entity, once the mark and the receipt are ready to go along.

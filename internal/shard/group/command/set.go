@@ -82,7 +82,7 @@ func (p *Processor) writeAll(e *entity.Entity, user string, writes []fieldWrite)
 		if slices.ContainsFunc(writes[i+1:], func(later fieldWrite) bool { return later.field == w.field }) {
 			continue
 		}
-		p.Store.Write(e, w.field, w.value)
+		p.Store.Write(e, w.field, w.field.Overwrite(e.Values[w.field.Index], w.value))
 		p.Store.KeepRemainder(e, w.field, w.remainder)
 		rotated = rotated || w.field == e.Type().Heading
 		if w.field.Notify == clientpb.Notify_NOTIFY_ALWAYS {
@@ -230,7 +230,7 @@ func (r *request) checkConditions(e *entity.Entity, conditions []*clientpb.Write
 		if err != nil {
 			return clientpb.Invalid(err)
 		}
-		if e.Values[field.Index] != want {
+		if field.Content(e.Values[field.Index]) != want {
 			return clientpb.Failf(conflict, "%s does not have the value that the command requires", field.Name)
 		}
 	}

@@ -32,6 +32,7 @@ type changes struct {
 	reading readers
 	// StoredChanges rises with each change that the journal must take.
 	StoredChanges uint64
+	stirred       []*Entity
 }
 
 // Start begins to note changes for the journal. Until then the store is being restored from it.
@@ -104,6 +105,7 @@ func (s *Store) NoteStoredChange() {
 
 // touch puts an entity on the dirty lists. Its position goes with every change, and so needs no flag.
 func (s *Store) touch(e *Entity) {
+	s.Stir(e)
 	to := s.readersOf(e)
 	if to&journal != 0 {
 		s.TouchStored(e)

@@ -50,6 +50,8 @@ type bookkeeping struct {
 	gone                         bool
 	// watched is set while the entity has a log in Store.Watches.
 	watched bool
+	// stirred is set while the entity is among those whose models the next tick looks at.
+	stirred bool
 	// AwaitsCheck is set while package handover has yet to see whether the entity belongs in another group.
 	AwaitsCheck bool
 }

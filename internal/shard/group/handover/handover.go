@@ -31,8 +31,6 @@ import (
 type Logic interface {
 	// LastTick returns the last tick in which the group's systems ran.
 	LastTick() int64
-	// ResumeInputs takes up the waiting inputs of an entity that has arrived or been restored.
-	ResumeInputs(e *entity.Entity)
 	// ResumeSystems does the same for the runs that the entity's systems have missed.
 	ResumeSystems(e *entity.Entity)
 	// ResumeSpawnHooks runs OnSpawn, if the entity has had to wait for it.
@@ -180,7 +178,6 @@ func (m *Manager) admit(sent *nodepb.Entity, visit bool) *entity.Entity {
 	m.Store.Link(e)
 	m.noteVisitor(e)
 	m.Store.ResumeArrived(e)
-	m.Logic.ResumeInputs(e)
 	m.Logic.ResumeSystems(e)
 	m.Registry.NoteTracked(e)
 	m.holds.end(e.ID)
@@ -235,7 +232,6 @@ func (m *Manager) Start() {
 		m.Store.Link(e)
 		m.noteVisitor(e)
 		m.Store.ResumeRestored(e)
-		m.Logic.ResumeInputs(e)
 		m.Logic.ResumeSystems(e)
 		m.CheckLater(e)
 	}

@@ -63,6 +63,9 @@ func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, a
 	if rewinds && obstacle == nil {
 		found, obstacle = w.rewind(found, start, typ, region, asSeen.SeenAt)
 	}
+	if rewinds && obstacle == nil {
+		found, obstacle = w.applySightings(found, start, typ, region, asSeen)
+	}
 	added := found[start:]
 	for i := range added {
 		added[i].Distance = spatial.Distance(region.From, added[i].At)

@@ -174,6 +174,7 @@ func (r *Runtime) logPanic(rule string, e *entity.Entity, cause any) {
 }
 
 func (r *Runtime) RunHandler(e *entity.Entity, method *schema.Method, call logic.Call) (result string, failure *clientpb.Failure) {
+	call.Origin = r.originOf(e, call)
 	end := r.runRule(command.HandlerRule(method.Name), e, func() bool {
 		r.Store.MarkOrigins(call.From, call.Prediction, func() {
 			result, failure = e.Table.Rules.Handlers[method.Name](scope{r}, local{e}, call)

@@ -43,8 +43,8 @@ type Runtime struct {
 	// tick is the last in which logic ran, and tickAt is when it next will, or zero.
 	tick   int64
 	tickAt time.Time
-	// withInputs holds the entities that have inputs waiting.
-	withInputs []*entity.Entity
+	// suspendedModels counts the stirred entities whose models wait for the group to be watched.
+	suspendedModels int
 	// batch is a copy of the list that is being gone through, since rules may change the original.
 	batch []*entity.Entity
 	// mapName is the map of the rule that is running. It is empty for the group's own.
@@ -105,7 +105,7 @@ func (r *Runtime) nextTick() int64 {
 	w := r.k.World
 	next := max(r.tick, w.TickAt(r.k.Now)) + 1
 	switch due, hasTimer := r.Store.Timers.Next(); {
-	case len(r.withInputs) > 0, len(r.withheld) > 0:
+	case r.modelsNeedTick(), len(r.withheld) > 0:
 		return next
 	case !r.running():
 		return 0
@@ -123,7 +123,6 @@ func needsEveryTick(t *entity.Table) bool { return len(t.Awake) > 0 }
 func (r *Runtime) runTick() {
 	r.rerunSpawnHooks()
 	r.applyInputs()
-	r.Handovers.SendDepartures()
 	if !r.running() {
 		return
 	}

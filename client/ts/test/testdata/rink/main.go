@@ -15,21 +15,24 @@ import (
 var files embed.FS
 
 type stride struct {
-	Push float64 `json:"push"`
+	Push float32 `json:"push"`
 }
 
 type glide struct {
 	At    [3]float64 `json:"at"`
-	Speed float64    `json:"speed"`
+	Speed float32    `json:"speed"`
 }
 
 // skating has a twin in predict.test.ts.
 var skating = predict.Model[stride, glide]{
 	Type:  "Skater",
 	Field: "motion",
-	Step: func(s glide, in stride, dt float64) glide {
-		s.Speed = (s.Speed + in.Push) / 2
-		s.At[0] += s.Speed * dt
+	Step: func(s glide, in stride, c predict.Context) glide {
+		s.Speed = float32((float64(s.Speed) + float64(in.Push)) / 2)
+		if s.Speed < 0.01 || c.Field("frozen").Bool() {
+			s.Speed = 0
+		}
+		s.At[0] += float64(s.Speed) * c.Dt
 		return s
 	},
 	Position: func(s glide) [3]float64 { return s.At },
