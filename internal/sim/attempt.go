@@ -20,6 +20,8 @@ type attempt struct {
 	ok, refused bool
 	// firstTry is set if the command was applied at the first try, over an unbroken connection.
 	firstTry bool
+	// heard, if set, is given every reply.
+	heard func(*clientpb.Reply)
 }
 
 // overBefore reports whether the attempt's outcome was known before another was sent, so that the two cannot race.
@@ -63,6 +65,9 @@ func (h *history) try(w *witness, a *attempt, command *clientpb.Command, applied
 			a.ok = a.ok || code == 0
 			a.firstTry = a.firstTry || code == 0 && repeats == 0 && connected && w.breaks == breaks
 			a.refused = !a.ok && !maybeApplied
+			if a.heard != nil {
+				a.heard(reply)
+			}
 			if code == 0 {
 				h.acknowledged(a, reply)
 				applied(reply)

@@ -39,7 +39,8 @@ func (h *history) backUp() {
 	read := h.BeginExport()
 	h.backups.disk = h.Store().Copy()
 	stored, dropped := map[uint64]*entity{}, map[uint64]bool{}
-	for id, ent := range h.oracle.living {
+	decided, _ := h.oracle.asDecided()
+	for id, ent := range decided {
 		stored[id] = h.asExported(ent)
 		// The map may have stored a drop that the entity's group has yet to hear of.
 		dropped[id] = slices.Contains(instances, ent.group.Map) && h.explainsEnd(ent)
@@ -79,7 +80,12 @@ func (h *history) export(journals journalSet) []byte {
 }
 
 func (h *history) checkExport(stored map[uint64]*entity, dropped map[uint64]bool) {
-	exported, promised := h.parseExport(h.backups.export)
+	exported, destroyed, promised := h.parseExport(h.backups.export)
+	for _, load := range h.workloads {
+		if m, isMarket := load.(*market); isMarket {
+			m.exported(exported, destroyed, promised)
+		}
+	}
 	if h.kind.name == "bank" {
 		accounts := newAccounts()
 		accounts.recount(exported, promised)
@@ -135,7 +141,7 @@ type exportLine struct {
 	Command                                  json.RawMessage
 }
 
-func (h *history) parseExport(export []byte) (entities map[uint64]*entity, promised []*clientpb.Command) {
+func (h *history) parseExport(export []byte) (entities map[uint64]*entity, destroyed []*entity, promised []*clientpb.Command) {
 	entities = map[uint64]*entity{}
 	for text := range strings.Lines(string(export)) {
 		switch {
@@ -145,13 +151,15 @@ func (h *history) parseExport(export []byte) (entities map[uint64]*entity, promi
 				h.fail(miscopied, "the export has %x twice", ent.id)
 			}
 			entities[ent.id] = ent
+		case strings.HasPrefix(text, `{"kind":"destroyed"`):
+			destroyed = append(destroyed, h.entityOf(fromJSON[exportLine](text)))
 		case strings.HasPrefix(text, `{"kind":"promise"`):
 			command := &clientpb.Command{}
 			must(protojson.Unmarshal(fromJSON[exportLine](text).Command, command))
 			promised = append(promised, command)
 		}
 	}
-	return entities, promised
+	return entities, destroyed, promised
 }
 
 func (h *history) entityOf(line exportLine) *entity {

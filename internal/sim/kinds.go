@@ -25,13 +25,14 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 22, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
-	{"bank", 15, time.Second, worldWith(bankRules), workloads(startBank)},
-	{"lobby", 17, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
-	{"harbour", 13, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"yard", 17, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 12, time.Second, worldWith(bankRules), workloads(startBank)},
+	{"market", 15, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
+	{"lobby", 14, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"harbour", 11, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
 	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
 	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
-	{"dungeon", 13, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"dungeon", 11, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 	{"range", 10, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
 }
 

@@ -24,6 +24,7 @@ type entity struct {
 	travelling bool
 	// source is the group that sent it, if it is travelling.
 	source space.Key
+	lock   *nodepb.Lock
 }
 
 func (ent *entity) metres() [3]float64 { return ent.typ.Metres(ent.at) }
@@ -36,7 +37,7 @@ func (ent *entity) value(field string) schema.Value {
 	return ent.values[found.Index]
 }
 
-// groupJournal is what one group's journal says.
+// groupJournal is what the journal of one group, or of one coordinator, says.
 type groupJournal struct {
 	key      space.Key
 	name     string
@@ -44,6 +45,9 @@ type groupJournal struct {
 	sent     []handOver
 	received map[string]*nodepb.Serial
 	promises []*nodepb.Promise
+	// decided is a coordinator's, and remains a group's.
+	decided []*nodepb.Decision
+	remains []*entity
 }
 
 type handOver struct {
@@ -66,8 +70,10 @@ type oracle struct {
 	// mayEnd reports whether something that was done explains why an entity is gone.
 	mayEnd    func(*entity) bool
 	handOvers int
-	// records counts those that have been stored.
-	records int
+	// records counts those that have been stored, and opened the times that the store has been taken back.
+	records, opened int
+	// checked holds the decisions that have been seen, by attempt.
+	checked map[uint64]bool
 	// wrongStore is set while NATS has a store that lacks what the nodes know to be stored.
 	wrongStore bool
 	// changed, if set, is called after each record that changes a field, a header or a promise.
@@ -77,7 +83,7 @@ type oracle struct {
 func newOracle(v *verdict, types *schema.Schema, mayEnd func(*entity) bool) *oracle {
 	return &oracle{
 		verdict: v, types: types, mayEnd: mayEnd,
-		byName: map[string]*groupJournal{}, living: map[uint64]*entity{}, last: map[uint64]*entity{},
+		byName: map[string]*groupJournal{}, living: map[uint64]*entity{}, last: map[uint64]*entity{}, checked: map[uint64]bool{},
 	}
 }
 
@@ -97,7 +103,7 @@ func (o *oracle) stored(name string, write nodepb.Append) {
 		o.fail(forked, "%s has written to it", name)
 		return
 	}
-	if len(write.Record) == 0 && !write.Snapshot || name[0] == ':' {
+	if len(write.Record) == 0 && !write.Snapshot {
 		return
 	}
 	record := &nodepb.Record{}
@@ -106,6 +112,10 @@ func (o *oracle) stored(name string, write nodepb.Append) {
 		return
 	}
 	j := o.journalOf(name)
+	if j.key.Kind == space.DirectoryGrain && !concernsTransactions(j, record) {
+		return
+	}
+	o.checkDecisions(record)
 	if write.Snapshot {
 		*j = groupJournal{key: j.key, name: j.name, received: map[string]*nodepb.Serial{}}
 	}
@@ -127,6 +137,7 @@ func changesValues(record *nodepb.Record) bool {
 // reopen forgets everything, and starts again from what a store holds now.
 func (o *oracle) reopen(store *simcluster.Cluster) {
 	o.journals, o.living = nil, nil
+	o.opened++
 	clear(o.byName)
 	clear(o.last)
 	for _, name := range store.Journals() {
@@ -191,6 +202,7 @@ func (o *oracle) enter(j *groupJournal, record *nodepb.Record) bool {
 			o.handOvers++
 		}
 	}
+	moved = o.enterTransactions(j, record) || moved
 	for _, done := range record.GetDelivered() {
 		j.sent = slices.DeleteFunc(j.sent, func(h handOver) bool { return h.to == done.GetPeer() && !grain.After(h.serial, done.GetSerial()) })
 	}
@@ -210,7 +222,7 @@ func (o *oracle) newEntity(saved *nodepb.Entity, group space.Key) *entity {
 }
 
 func (o *oracle) change(ent *entity, saved *nodepb.Entity) {
-	ent.at = schema.Steps{saved.GetX(), saved.GetY(), saved.GetZ()}
+	ent.at, ent.lock = schema.Steps{saved.GetX(), saved.GetY(), saved.GetZ()}, saved.GetLock()
 	if saved.GetHeader() != nil {
 		ent.header = saved.GetHeader()
 	}

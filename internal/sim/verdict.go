@@ -45,6 +45,9 @@ const (
 	forked       guaranteeError = "no node uses a store that lacks what a node knows to be stored"
 	miscopied    guaranteeError = "an export is the store at one moment"
 	outlived     guaranteeError = "a lifetime ends on time"
+	torn         guaranteeError = "a transaction takes effect whole, as it was checked"
+	unlocked     guaranteeError = "a lock holds until its transaction is decided"
+	lingering    guaranteeError = "every transaction ends, and leaves no lock"
 	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 
