@@ -58,9 +58,11 @@ func startMarket(h *history) workload {
 	// Timers and systems run only where someone watches.
 	h.watch(yard)
 	h.watch(cellar)
-	h.eachServer(m.trade)
-	h.eachServer(m.meddle)
-	h.every(600*time.Millisecond, h.backUp)
+	for _, w := range h.servers {
+		h.every(pick(h.trial, 100*time.Millisecond, 300*time.Millisecond), func() { m.trade(w) })
+		h.every(pick(h.trial, 100*time.Millisecond, 300*time.Millisecond), func() { m.meddle(w) })
+	}
+	h.every(time.Second, h.backUp)
 	return m
 }
 

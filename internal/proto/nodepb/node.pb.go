@@ -914,7 +914,7 @@ type Command struct {
 	Step Step `protobuf:"varint,50,opt,name=step,proto3,enum=ambit.node.v1.Step" json:"step,omitempty"`
 	// run, and the anchor's prepare.
 	Transaction *Transaction `protobuf:"bytes,51,opt,name=transaction,proto3" json:"transaction,omitempty"`
-	// prepare: the coordinator and its attempt. commit and abort: the nonce.
+	// prepare: the coordinator and its attempt. commit: the nonce. abort: the attempt.
 	Lock *Lock `protobuf:"bytes,52,opt,name=lock,proto3" json:"lock,omitempty"`
 	// The rule that gives it, if one does.
 	Cause         *Cause `protobuf:"bytes,70,opt,name=cause,proto3" json:"cause,omitempty"`

@@ -21,12 +21,18 @@ func (f StepDone) Done(_ *nodepb.Command, outcome *nodepb.Outcome) { f(outcome, 
 
 // SendStep takes a step of a transaction to the entity that its body names. A step does not wait behind the
 // entity's commands, which may be waiting for the transaction, and no command waits behind a step.
-func (r *Router) SendStep(now time.Time, step *nodepb.Command, done StepDone) {
+// Calling cancel ends the step with an empty outcome, unless it has ended already.
+func (r *Router) SendStep(now time.Time, step *nodepb.Command, done StepDone) (cancel func()) {
 	id, group := step.GetBody().GetId(), ""
 	if ordered := r.byEntity[id]; ordered != nil {
 		group = ordered.group
 	}
-	r.sendStep(now, r.newQueue(id, group), step, done)
+	seq := r.sendStep(now, r.newQueue(id, group), step, done)
+	return func() {
+		if c := r.commands.get(seq); c != nil {
+			r.end(c, nil)
+		}
+	}
 }
 
 // SendStepTo is SendStep for a step that is meant for a grain itself.
@@ -34,9 +40,9 @@ func (r *Router) SendStepTo(now time.Time, grain string, step *nodepb.Command, d
 	r.sendStep(now, r.newQueue(0, grain), step, done)
 }
 
-func (r *Router) sendStep(now time.Time, q *queue, step *nodepb.Command, done StepDone) {
+func (r *Router) sendStep(now time.Time, q *queue, step *nodepb.Command, done StepDone) (seq uint64) {
 	q.unordered = true
-	r.enqueue(now, q, step, now, done)
+	return r.enqueue(now, q, step, now, done).seq
 }
 
 // endStep tells the sink of a step that has ended.

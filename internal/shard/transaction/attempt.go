@@ -2,6 +2,7 @@ package transaction
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -22,7 +23,9 @@ type attempt struct {
 	// inTurn is set for the second attempt.
 	inTurn bool
 	locks  []*nodepb.Participant
-	spawns []*spawn
+	// preparing has the means to cancel each prepare that has no answer yet, by entity.
+	preparing map[uint64]func()
+	spawns    []*spawn
 
 	// awaited counts the answers that the present stage still needs. The rest is what they have said so far.
 	awaited int
@@ -40,7 +43,7 @@ type spawn struct {
 }
 
 func (c *Coordinator) newAttempt(t *transaction) *attempt {
-	t.attempt = &attempt{Coordinator: c, t: t, id: c.k.NewID()}
+	t.attempt = &attempt{Coordinator: c, t: t, id: c.k.NewID(), preparing: map[uint64]func(){}}
 	c.byAttempt[t.attempt.id] = t
 	return t.attempt
 }
@@ -150,13 +153,12 @@ func (a *attempt) prepare(id uint64, answered func()) {
 	if header := a.t.command.GetTransaction(); header.GetAnchor() == id {
 		step.Transaction = header
 	}
-	a.router.SendStep(a.k.Now, step, func(outcome *nodepb.Outcome, _ bool, _ int64) {
-		lock := &nodepb.Participant{Id: id, Group: outcome.GetGroup(), Nonce: outcome.GetNonce()}
+	a.preparing[id] = a.router.SendStep(a.k.Now, step, func(outcome *nodepb.Outcome, _ bool, _ int64) {
+		delete(a.preparing, id)
 		switch {
-		case lock.GetNonce() != 0 && a.over():
-			a.unlock(lock)
-		case lock.GetNonce() != 0:
-			a.locks = append(a.locks, lock)
+		case a.over():
+		case outcome.GetNonce() != 0:
+			a.locks = append(a.locks, &nodepb.Participant{Id: id, Group: outcome.GetGroup(), Nonce: outcome.GetNonce()})
 		case outcome.GetReceipt() != nil:
 			a.receipt = outcome.GetReceipt()
 		case outcome.GetFailure() != nil:
@@ -235,7 +237,12 @@ func (a *attempt) abort() {
 	a.t.attempt = nil
 	delete(a.byAttempt, a.id)
 	for _, lock := range a.locks {
-		a.unlock(lock)
+		a.unlock(lock.GetId())
+	}
+	// A prepare that went on waiting would get its lock with nobody to release it, and hold up all that wait behind it.
+	for _, id := range slices.Sorted(maps.Keys(a.preparing)) {
+		a.preparing[id]()
+		a.unlock(id)
 	}
 	for _, s := range a.spawns {
 		if s.Place != nil {
@@ -245,8 +252,10 @@ func (a *attempt) abort() {
 	}
 }
 
-func (c *Coordinator) unlock(lock *nodepb.Participant) {
-	c.router.SendStep(c.k.Now, stepFor(nodepb.Step_STEP_ABORT, lock), func(*nodepb.Outcome, bool, int64) {})
+func (a *attempt) unlock(id uint64) {
+	step := stepFor(nodepb.Step_STEP_ABORT, &nodepb.Participant{Id: id})
+	step.Lock.Attempt = a.id
+	a.router.SendStep(a.k.Now, step, func(*nodepb.Outcome, bool, int64) {})
 }
 
 // release ends a reservation under which nothing will be spawned.

@@ -101,7 +101,8 @@ func (p *Processor) abort(r *request, e *entity.Entity) {
 		return
 	}
 	r.held = false
-	if e.Lock() != nil && e.Lock().GetNonce() == r.GetLock().GetNonce() {
+	p.waiters.dropAttempt(e, r.GetLock().GetAttempt())
+	if e.Lock() != nil && e.Lock().GetAttempt() == r.GetLock().GetAttempt() {
 		p.Store.ReleaseLock(e)
 	}
 }

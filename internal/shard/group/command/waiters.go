@@ -19,7 +19,7 @@ const (
 	// maxWaiters bounds the attempts that wait in one group.
 	maxWaiters = 1 << 14
 	// waiterLasts is how long an attempt waits if its sender does not repeat it.
-	waiterLasts = 2 * time.Second
+	waiterLasts = time.Second
 	// rulesPatience is how long a rule that runs in ticks is kept out, before the entity is left unlocked for a tick.
 	rulesPatience = 250 * time.Millisecond
 )
@@ -59,6 +59,22 @@ func (w *waiters) queueFor(e *entity.Entity) *waitQueue {
 		w.queues = append(w.queues, w.byEntity[e])
 	}
 	return w.byEntity[e]
+}
+
+// drop takes the waiters of which a test holds out of a queue.
+func (w *waiters) drop(q *waitQueue, test func(*waiter) bool) {
+	w.count -= len(q.waiters)
+	q.waiters = slices.DeleteFunc(q.waiters, test)
+	w.count += len(q.waiters)
+}
+
+// dropAttempt takes away the prepare of a coordinator's attempt that has been given up.
+func (w *waiters) dropAttempt(e *entity.Entity, attempt uint64) {
+	if q := w.byEntity[e]; q != nil {
+		w.drop(q, func(old *waiter) bool {
+			return old.command.GetLock() != nil && old.command.GetLock().GetAttempt() == attempt
+		})
+	}
 }
 
 func lockedOut(e *entity.Entity) *entity.Obstacle {
@@ -154,9 +170,7 @@ func (p *Processor) serveWaiters() (wakeAt time.Time) {
 func (p *Processor) serve(q *waitQueue) (wakeAt time.Time) {
 	e := q.entity
 	free := func() bool { return e.Lock() == nil || e.Gone() }
-	p.waiters.count -= len(q.waiters)
-	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool { return p.k.Now.Sub(w.heardAt) > waiterLasts })
-	p.waiters.count += len(q.waiters)
+	p.waiters.drop(q, func(w *waiter) bool { return p.k.Now.Sub(w.heardAt) > waiterLasts })
 	if free() && !q.rulesSince.IsZero() {
 		wakeAt = p.leaveToRules(q)
 	}
