@@ -1,10 +1,12 @@
 package game_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -135,6 +137,58 @@ func TestARuleSpawnsAndFindsByName(t *testing.T) {
 	expect(t, "a placed entity", a.get(a.await(client.Get{Map: "orchard", Name: "banker"}).Reply.ID).Name(), "banker")
 }
 
+func TestAContinuationGetsTheRepliesOfATransactionOrTheIndexOfItsRefusal(t *testing.T) {
+	a := newAsker(t, &game.Logic{}, ambittest.Config{})
+	seller := a.do(client.Spawn{Type: "Trader", Map: "orchard", Fields: client.Fields{"gold": 1}}).ID
+	take := client.Set{ID: seller, Edits: []client.Edit{{Field: "gold", Add: -1, Min: 0}}}
+	trade := client.Transact{Commands: []client.Command{addGold(a.id, 1), take, client.Spawn{Type: "Trader", Name: "receipt"}}}
+	replies := a.await(trade).Reply.Replies
+	expect(t, "the spawn", a.await(client.Get{Name: "receipt"}).Reply.ID, replies[2].ID)
+
+	refusal, _ := errors.AsType[*client.Error](a.await(client.Transact{Commands: trade.Commands[:2]}).Err)
+	expect(t, "the refusal", fmt.Sprint(refusal.Code, " at ", *refusal.Index), "conflict at 1")
+	expect(t, "the gold", a.number(a.id, "gold"), 1)
+}
+
+func TestAContinuationWaitsForItsLookAcrossABorder(t *testing.T) {
+	rules, seen := &game.Logic{}, 0
+	onWork(rules, "Trader", func(c game.Context, e game.Entity, args task) error {
+		return c.Await(addGold(e.ID(), 1), afterwards.On(e, args))
+	})
+	afterwards.Declare(rules, func(c game.Context, e game.Entity, _ task, _ game.Outcome) {
+		count(e, ended)
+		seen = len(slices.Collect(c.Within("Trader", e.At(), 10)))
+	})
+	f := newStall(t, ambittest.Config{Logic: rules})
+	id := f.spawn("Trader", "field", 18)
+	f.spawn("Trader", "field", 23)
+	f.do(work(id, task{}))
+	f.until("the continuation runs", func() bool { return seen > 0 })
+	expect(t, "traders nearby", seen, 2)
+	expect(t, "runs", f.number(id, "ended"), 1)
+}
+
+func TestAParkedEntitysContinuationRuns(t *testing.T) {
+	rules, open := &game.Logic{}, false
+	charge.Declare(rules, func(context.Context, string, task) (task, error) {
+		if !open {
+			return task{}, client.ErrUnavailable
+		}
+		return task{}, nil
+	})
+	a := newAsker(t, rules, ambittest.Config{})
+	a.ask = charging
+	a.do(client.Own{ID: a.id, Owner: "ann"})
+	ann := must(a.Connect("ann", client.Player, ambittest.Link{}))
+	must(a.Do(ann, work(a.id, task{})))
+	ann.Close()
+	a.Run(20 * time.Second)
+	open = true
+	a.until("the continuation runs", func() bool { return len(a.outcomes) > 0 })
+	expect(t, "parked", a.get(a.id).Parked, true)
+	expect(t, "runs", a.number(a.id, "ended"), 1)
+}
+
 func TestARuleMakesAndDropsAnInstance(t *testing.T) {
 	rules, bankers := &game.Logic{}, 0
 	rules.OnSpawn("Trader", func(c game.Context, _ game.Entity) {
@@ -260,6 +314,9 @@ func TestARequestAndItsContinuationEachHappenOnceWhicheverStepACrashFollows(t *t
 		"set": func(payee client.ID) client.Command { return addGold(payee, 1) },
 		"spawn": func(client.ID) client.Command {
 			return client.Spawn{Type: "Trader", At: along(150), Fields: client.Fields{"gold": 1}}
+		},
+		"transaction": func(payee client.ID) client.Command {
+			return client.Transact{Commands: []client.Command{addGold(payee, 3), client.Spawn{Type: "Trader", At: along(150), Fields: client.Fields{"gold": -2}}}}
 		},
 		"named spawn": func(client.ID) client.Command {
 			return client.Spawn{Type: "Trader", Name: "smith", At: along(150), Fields: client.Fields{"gold": 1}}

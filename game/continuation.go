@@ -35,6 +35,7 @@ func NewContinuation[E EntityType, D any](name string) Continuation[E, D] {
 
 // Declare adds the continuation to a game's rules.
 func (k Continuation[E, D]) Declare(l *Logic, run func(Context, E, D, Outcome)) {
+	requireStorable[D](l, "continuation "+k.name)
 	l.addContinuation(k.name, logic.Continuation{Run: resume(func(c Context, e Entity, data D, outcome Outcome) (string, error) {
 		run(c, typed[E](e), data, outcome)
 		return "", nil
@@ -59,6 +60,7 @@ func NewMapContinuation[D any](name string) MapContinuation[D] { return MapConti
 
 // Declare adds the continuation to a game's rules.
 func (k MapContinuation[D]) Declare(l *Logic, run func(Context, D, Outcome)) {
+	requireStorable[D](l, "continuation "+k.name)
 	l.addContinuation(k.name, logic.Continuation{OnMap: true, Run: resumeWithout(run)})
 }
 
@@ -87,6 +89,7 @@ func (k ReplyContinuation[E, D, R]) Declare(l *Logic, run func(Context, E, D, Ou
 		_, err := typ.Method(k.method)
 		return err
 	})
+	requireStorable[D](l, "continuation "+k.name)
 	l.addContinuation(k.name, logic.Continuation{Method: k.method, Run: resume(func(c Context, e Entity, data D, outcome Outcome) (string, error) {
 		result, err := run(c, typed[E](e), data, outcome)
 		return k.encode(c, result, err), err

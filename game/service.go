@@ -60,6 +60,8 @@ func (s Service[A, R]) Declare(l *Logic, run func(ctx context.Context, key strin
 		}
 		return result, serviceFailure(err)
 	}
+	requireStorable[A](l, "service "+s.Name)
+	requireStorable[R](l, "service "+s.Name)
 	l.declarations().Add("service "+s.Name, func(_ *schema.Schema, rules *logic.Rules) error {
 		switch {
 		case s.Name == "" || rules.Services[s.Name] != nil:

@@ -85,8 +85,10 @@ func TestMistakesInDeclaringWhatWaitsAreFoundAtTheStart(t *testing.T) {
 	}
 	afterwards.IfDestroyed(rules, func(game.Context, task, game.Outcome) {})
 	game.NewReplyContinuation[game.Entity, task, task]("lost", "Sheep", "Shear").Declare(rules, nil)
+	game.NewMapContinuation[[]struct{ amount int }]("refund").Declare(rules, nil)
+	game.NewMapContinuation[struct{ Payer game.Entity }]("payer").Declare(rules, nil)
 	_, err := ambittest.New(ambittest.Config{World: farmFiles, Logic: rules})
-	for _, want := range []string{"service charge", "continuation on the map", "after Declare", "Shear"} {
+	for _, want := range []string{"service charge", "continuation on the map", "after Declare", "Shear", "unexported field amount", "payer: game.Entity is stored"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}

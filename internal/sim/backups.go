@@ -153,7 +153,7 @@ func (h *history) parseExport(export []byte) (entities map[uint64]*entity, destr
 			entities[ent.id] = ent
 		case strings.HasPrefix(text, `{"kind":"destroyed"`):
 			destroyed = append(destroyed, h.entityOf(fromJSON[exportLine](text)))
-		case strings.HasPrefix(text, `{"kind":"promise"`):
+		case strings.HasPrefix(text, `{"kind":"promise"`) && fromJSON[exportLine](text).Command != nil:
 			command := &clientpb.Command{}
 			must(protojson.Unmarshal(fromJSON[exportLine](text).Command, command))
 			promised = append(promised, command)

@@ -14,8 +14,8 @@ const disasterEdge = 500 * time.Millisecond
 
 // planDisaster picks one by chance, unless it is given a name.
 func (h *history) planDisaster(name string) error {
-	// The bank and the market alone have checks that hold when the world is taken back in time.
-	restorable := h.kind.name == "bank" || h.kind.name == "market"
+	// These kinds alone have checks that hold when the world is taken back in time.
+	restorable := h.kind.name == "bank" || h.kind.name == "market" || h.kind.name == "trips"
 	switch n := h.IntN(100); {
 	case name != "":
 	case n < 1:

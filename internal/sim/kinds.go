@@ -25,15 +25,16 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 17, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
-	{"bank", 12, time.Second, worldWith(bankRules), workloads(startBank)},
+	{"yard", 15, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 10, time.Second, worldWith(bankRules), workloads(startBank)},
 	{"market", 15, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
-	{"lobby", 14, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
-	{"harbour", 11, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"trips", 8, 1400 * time.Millisecond, worldWith(tripRules), workloads(startTrips)},
+	{"lobby", 13, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"harbour", 10, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
 	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
 	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
-	{"dungeon", 11, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
-	{"range", 10, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
+	{"dungeon", 10, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"range", 9, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
 }
 
 func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }

@@ -115,7 +115,6 @@ func TestAPaymentOutlastsADeadlineAKillAndABuildThatLacksItsContinuation(t *test
 		})
 	}
 	testcluster.Eventually(t, "each payment is repeated after its deadline", func() bool { return outside.heard(2) == purchases })
-	shard.Await(&shard.Stderr, "context deadline exceeded")
 	testcluster.Do(t, ops, client.Teleport{ID: barrel, At: client.Point{300, 10, 5}})
 	shard.Kill()
 

@@ -21,9 +21,9 @@ func CallService(ctx context.Context, env grain.Env, envelope *nodepb.Envelope) 
 	return serviceAnswer(envelope, result, failure)
 }
 
-// PutOffService returns the mail that answers a call for which the shell has no room.
+// PutOffService returns the mail that answers a call for which the shell has no room. No answer of a service has its code.
 func PutOffService(envelope *nodepb.Envelope) *nodepb.Envelope {
-	return serviceAnswer(envelope, "", clientpb.Failf(clientpb.Code_CODE_UNKNOWN, "the shard has too many calls to the service under way"))
+	return serviceAnswer(envelope, "", clientpb.Failf(clientpb.Code_CODE_RATE_LIMITED, "the shard has too many calls to the service under way"))
 }
 
 func serviceAnswer(call *nodepb.Envelope, result string, failure *clientpb.Failure) *nodepb.Envelope {

@@ -353,9 +353,10 @@ func (q *Queue) retrySoon(p *promise) {
 	p.retryAt = q.k.Now.Add(nextTick.Sub(q.k.Now))
 }
 
+// backOff spreads the pauses, so that promises which failed together do not all come back together. Ids are as good as random.
 func (q *Queue) backOff(p *promise) {
 	p.pause = min(max(2*p.pause, firstBackOff), lastBackOff)
-	p.retryAt = q.k.Now.Add(p.pause)
+	p.retryAt = q.k.Now.Add(p.pause - time.Duration(q.k.NewID()%uint64(p.pause/2)))
 }
 
 // warn logs about a continuation, a service or a method, but not so often for one as to flood the log.

@@ -54,12 +54,17 @@ func (q *Queue) TakeServiceAnswer(answer *nodepb.ServiceAnswer) {
 		if p.GetKey() != answer.GetKey() || p.ended {
 			continue
 		}
-		if failure := answer.GetFailure(); failure.GetCode() == clientpb.Code_CODE_UNKNOWN {
+		switch failure := answer.GetFailure(); failure.GetCode() {
+		case unknown:
 			q.callAgain(p, failure.GetMessage())
-			return
+		case clientpb.Code_CODE_RATE_LIMITED:
+			// The service has not been troubled. If this call backed off as those do that had a place, it might never get one.
+			p.pause = 0
+			q.callAgain(p, failure.GetMessage())
+		default:
+			delete(q.calling[p.GetService().GetService()], p.GetKey())
+			q.settle(p, &clientpb.Reply{Result: answer.GetResult(), Failure: failure})
 		}
-		delete(q.calling[p.GetService().GetService()], p.GetKey())
-		q.settle(p, &clientpb.Reply{Result: answer.GetResult(), Failure: answer.GetFailure()})
 		return
 	}
 }
