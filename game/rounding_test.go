@@ -173,3 +173,20 @@ func TestAClientSystemsSmallChangesAddUp(t *testing.T) {
 	f.Run(time.Second)
 	expectNear(t, "the position after a teleport", f.get(id).At()[0], 12.14, 0.04)
 }
+
+func addAge(id client.ID, amount float64) client.Set {
+	return client.Set{ID: id, Edits: []client.Edit{{Field: "age", Add: amount}}}
+}
+
+func TestTransactionsOfHalfAStepMintNothing(t *testing.T) {
+	for _, x := range []float64{6, 90} {
+		f := newGarden(t, nil)
+		giver, taker := f.spawn("Snail", "lawn", 5), f.spawn("Snail", "lawn", x)
+		f.do(addAge(taker, 0.003))
+		for range 10 {
+			f.do(client.Transact{Commands: []client.Command{addAge(giver, -0.005), addAge(taker, 0.002), addAge(taker, 0.003)}})
+		}
+		f.do(addAge(taker, 0.003))
+		expect(t, "the two ages", [2]float64{f.get(giver).Field("age").Float(), f.get(taker).Field("age").Float()}, [2]float64{-0.05, 0.06})
+	}
+}

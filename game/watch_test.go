@@ -291,3 +291,26 @@ func TestARuleAllocatesNothingForAnEntityThatNobodyWatches(t *testing.T) {
 	f.do(work(watched, task{}))
 	expect(t, "a watched entity allocates", allocations > 0, true)
 }
+
+func TestAWatchTellsOfTransactionsAndLifetimes(t *testing.T) {
+	rules := &game.Logic{}
+	onWork(rules, "Snail", func(c game.Context, _ game.Entity, args task) error {
+		return c.Promise(client.Transact{Commands: []client.Command{addAge(args.Target, 1)}}, nil)
+	})
+	f := newGarden(t, rules)
+	near, far := f.spawn("Snail", "lawn", 5), f.spawn("Snail", "lawn", 90)
+	tr := f.follow(far.String())
+	tr.lines = nil
+	f.do(client.Transact{Commands: []client.Command{addAge(near, -1), addAge(far, 1)}})
+	_, _ = f.Do(f.server, client.Transact{Commands: []client.Command{client.Set{ID: far, If: client.Fields{"age": 7}, Fields: client.Fields{"age": 0}}}})
+	f.do(work(near, task{Target: far}))
+	tr.expect(`
+		change age 0 -> 1 (rule transact, user server)
+		refusal set conflict: age does not have the value that the command requires (rule transact, user server)
+		change age 1 -> 2 (rule transact)`)
+
+	tr = f.follow(f.spawn("Dew", "lawn", 5).String())
+	tr.lines = nil
+	f.Run(time.Second)
+	tr.expect(`destroy (rule lifetime)`)
+}

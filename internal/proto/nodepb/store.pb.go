@@ -571,7 +571,9 @@ type Lock struct {
 	Owner    *string  `protobuf:"bytes,5,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
 	Destroys bool     `protobuf:"varint,6,opt,name=destroys,proto3" json:"destroys,omitempty"`
 	// Who gave the transaction.
-	User          string `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
+	// What rounding has left over of those writes that have a precision.
+	Remainders    []*FieldRemainder `protobuf:"bytes,70,rep,name=remainders,proto3" json:"remainders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +655,13 @@ func (x *Lock) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *Lock) GetRemainders() []*FieldRemainder {
+	if x != nil {
+		return x.Remainders
+	}
+	return nil
 }
 
 // The entities that transactions have destroyed in a group, and whose OnDestroy hooks have yet to run.
@@ -3677,7 +3686,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04lock\x182 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\x129\n" +
 	"\n" +
 	"remainders\x18F \x01(\v2\x19.ambit.node.v1.RemaindersR\n" +
-	"remainders\"\xdb\x01\n" +
+	"remainders\"\x9a\x02\n" +
 	"\x04Lock\x12 \n" +
 	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x06R\aattempt\x12\x14\n" +
@@ -3685,7 +3694,10 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06writes\x18\x04 \x03(\v2\x14.ambit.node.v1.FieldR\x06writes\x12\x19\n" +
 	"\x05owner\x18\x05 \x01(\tH\x00R\x05owner\x88\x01\x01\x12\x1a\n" +
 	"\bdestroys\x18\x06 \x01(\bR\bdestroys\x12\x12\n" +
-	"\x04user\x18\a \x01(\tR\x04userB\b\n" +
+	"\x04user\x18\a \x01(\tR\x04user\x12=\n" +
+	"\n" +
+	"remainders\x18F \x03(\v2\x1d.ambit.node.v1.FieldRemainderR\n" +
+	"remaindersB\b\n" +
 	"\x06_owner\"<\n" +
 	"\aRemains\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\"\x96\x01\n" +
@@ -4050,62 +4062,63 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	5,  // 22: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
 	10, // 23: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
 	23, // 24: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	4,  // 25: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
-	25, // 26: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	8,  // 27: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	4,  // 28: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	40, // 29: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
-	11, // 30: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
-	13, // 31: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	14, // 32: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	40, // 33: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	41, // 34: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	42, // 35: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	42, // 36: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	33, // 37: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	16, // 38: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	17, // 39: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	43, // 40: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	44, // 41: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
-	18, // 42: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	25, // 43: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	15, // 44: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	40, // 45: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	21, // 46: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	22, // 47: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	20, // 48: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	40, // 49: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	45, // 50: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	29, // 51: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	31, // 52: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	36, // 53: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	37, // 54: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 55: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	15, // 56: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 57: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	37, // 58: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	38, // 59: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	9,  // 60: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	27, // 61: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	29, // 62: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	27, // 63: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	29, // 64: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	29, // 65: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 66: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	25, // 67: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	32, // 68: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 69: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	46, // 70: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
-	23, // 71: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	33, // 72: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 73: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	29, // 74: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 75: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	11, // 25: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
+	4,  // 26: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
+	25, // 27: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	8,  // 28: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	4,  // 29: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	40, // 30: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	11, // 31: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	13, // 32: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	14, // 33: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	40, // 34: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	41, // 35: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	42, // 36: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	42, // 37: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	33, // 38: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	16, // 39: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	17, // 40: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	43, // 41: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	44, // 42: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	18, // 43: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	25, // 44: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	15, // 45: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	40, // 46: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	21, // 47: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	22, // 48: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	20, // 49: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	40, // 50: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	45, // 51: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	29, // 52: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	31, // 53: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	36, // 54: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	37, // 55: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 56: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	15, // 57: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 58: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	37, // 59: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	38, // 60: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	9,  // 61: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	27, // 62: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	29, // 63: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	27, // 64: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	29, // 65: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	29, // 66: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	4,  // 67: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	25, // 68: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	32, // 69: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	4,  // 70: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	46, // 71: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	23, // 72: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	33, // 73: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 74: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	29, // 75: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 76: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }

@@ -69,6 +69,10 @@ func commitLock(e *nodepb.Entity) {
 		e.Fields = slices.DeleteFunc(e.Fields, func(old *nodepb.Field) bool { return old.GetTag() == write.GetTag() })
 		e.Fields = append(e.Fields, write)
 	}
+	if len(lock.GetRemainders()) > 0 {
+		// Of two remainders for one field, the later counts.
+		e.Remainders = &nodepb.Remainders{At: e.GetRemainders().GetAt(), Fields: slices.Concat(e.GetRemainders().GetFields(), lock.GetRemainders())}
+	}
 	if lock.Owner != nil && lock.GetOwner() != h.GetOwner() {
 		h.Owner = lock.GetOwner()
 		h.Spawned, h.Parked = false, false

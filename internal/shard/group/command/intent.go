@@ -16,16 +16,27 @@ import (
 // planIntent runs a transaction's commands for one entity on a copy. The intent is a lock that has yet to be given a name.
 func (p *Processor) planIntent(r *request, e *entity.Entity) (*nodepb.Lock, *clientpb.Failure) {
 	intent := &nodepb.Lock{User: r.GetUser()}
-	copied := &entity.Entity{ID: e.ID, Table: e.Table, Values: slices.Clone(e.Values), Owner: e.Owner}
+	copied := e.Scratch()
 	for i, command := range r.GetBody().GetTransact().GetCommands() {
 		if command.GetId() != e.ID {
 			continue
 		}
 		if failure := p.planCommand(partOf(r.Command, command), copied, intent); failure != nil {
+			p.noteRefusedPart(r, e, command, failure)
 			return nil, failure.At(i)
 		}
 	}
 	return intent, nil
+}
+
+// transactionCause is how a watch names what a user's transaction does.
+func transactionCause(user string) entity.Cause { return entity.Cause{Rule: "transact", User: user} }
+
+func (p *Processor) noteRefusedPart(r *request, e *entity.Entity, part *clientpb.Command, failure *clientpb.Failure) {
+	outer := p.Store.Cause
+	p.Store.Cause = transactionCause(r.GetUser())
+	p.Store.Watches.NoteRefusal(e, part, failure)
+	p.Store.Cause = outer
 }
 
 // partOf returns one of a transaction's commands, as if the transaction's sender had given it alone.
@@ -67,6 +78,11 @@ func (p *Processor) planSet(r *request, copied *entity.Entity, set *clientpb.Set
 	}
 	for _, w := range writes {
 		copied.Values[w.field.Index] = w.value
+		if w.field.Precision > 0 {
+			copied.SetRemainder(w.field, w.remainder)
+			intent.Remainders = slices.DeleteFunc(intent.Remainders, func(earlier *nodepb.FieldRemainder) bool { return earlier.GetTag() == w.field.Tag })
+			intent.Remainders = append(intent.Remainders, &nodepb.FieldRemainder{Tag: w.field.Tag, Remainder: w.remainder})
+		}
 		intent.Writes = slices.DeleteFunc(intent.Writes, func(earlier *nodepb.Field) bool { return earlier.GetTag() == w.field.Tag })
 		intent.Writes = append(intent.Writes, entity.EncodeField(w.field, w.value))
 	}
@@ -95,14 +111,23 @@ func knowsIntent(e *entity.Entity, intent *nodepb.Lock) bool {
 	return !e.Table.Foreign && !slices.ContainsFunc(intent.GetWrites(), unknownField)
 }
 
+func remainderOf(intent *nodepb.Lock, tag uint64) float64 {
+	for _, kept := range intent.GetRemainders() {
+		if kept.GetTag() == tag {
+			return kept.GetRemainder()
+		}
+	}
+	return 0
+}
+
 // applyIntent runs no rule, so that none sees the entity before all that changes with it. OnDestroy is left to runRemains.
 func (p *Processor) applyIntent(e *entity.Entity, intent *nodepb.Lock) {
 	outer := p.Store.Cause
-	p.Store.Cause = entity.Cause{User: intent.GetUser()}
+	p.Store.Cause = transactionCause(intent.GetUser())
 	var writes []fieldWrite
 	for _, write := range intent.GetWrites() {
 		value := schema.Value{N: write.GetNumber(), Data: string(write.GetData())}
-		writes = append(writes, fieldWrite{field: e.Type().FieldByTag(write.GetTag()), value: value})
+		writes = append(writes, fieldWrite{e.Type().FieldByTag(write.GetTag()), value, remainderOf(intent, write.GetTag())})
 	}
 	rotated := p.writeAll(e, intent.GetUser(), writes)
 	if rotated {

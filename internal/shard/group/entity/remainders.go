@@ -1,6 +1,8 @@
 package entity
 
 import (
+	"slices"
+
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -28,7 +30,14 @@ func (e *Entity) Remainder(field *schema.Field) float64 {
 	return e.extra.remainders[field.Index]
 }
 
-func (e *Entity) setRemainder(field *schema.Field, remainder float64) {
+// Scratch returns a copy of an entity's owner, values and remainders, on which changes can be tried.
+func (e *Entity) Scratch() *Entity {
+	extra := &Extra{remainders: slices.Clone(e.Extra().remainders)}
+	return &Entity{ID: e.ID, Table: e.Table, Values: slices.Clone(e.Values), Owner: e.Owner, extra: extra}
+}
+
+// SetRemainder notes no change. For an entity of the store, use KeepRemainder.
+func (e *Entity) SetRemainder(field *schema.Field, remainder float64) {
 	extra := e.MutableExtra()
 	if extra.remainders == nil {
 		extra.remainders = make([]float64, len(e.Values))
@@ -56,7 +65,7 @@ func FieldRemainder(field *schema.Field, x float64, exact bool) float64 {
 func (s *Store) KeepRemainder(e *Entity, field *schema.Field, remainder float64) {
 	if old := e.Remainder(field); old != remainder {
 		s.Undo.add(undoEntry{entity: e, field: field, ofRemainder: true, remainder: [3]float64{old}})
-		e.setRemainder(field, remainder)
+		e.SetRemainder(field, remainder)
 		s.TouchStored(e)
 	}
 }
@@ -74,7 +83,7 @@ func (entry *undoEntry) restoreRemainder() {
 	if entry.field == nil {
 		entry.entity.remainder = entry.remainder
 	} else {
-		entry.entity.setRemainder(entry.field, entry.remainder[0])
+		entry.entity.SetRemainder(entry.field, entry.remainder[0])
 	}
 }
 
@@ -103,7 +112,7 @@ func (e *Entity) decodeRemainders(encoded *nodepb.Remainders) {
 	}
 	for _, stored := range encoded.GetFields() {
 		if field := e.Type().FieldByTag(stored.GetTag()); field != nil && schema.ValidRemainder(stored.GetRemainder(), field.Precision) {
-			e.setRemainder(field, stored.GetRemainder())
+			e.SetRemainder(field, stored.GetRemainder())
 		}
 	}
 }
