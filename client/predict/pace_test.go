@@ -3,6 +3,7 @@ package predict_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -55,17 +56,29 @@ func TestAPlayerWhoMovesItselfSteadilyIsDrawnSteadilyThroughJitter(t *testing.T)
 				}
 				ann := a.await(a.bob, a.ann.archer.ID())
 				start(a)
-				a.Run(time.Second)
+				// The gateway has to learn the link's jitter first.
+				a.Run(2 * time.Second)
 				var drawn []client.Point
 				for range 600 {
 					a.Run(frame)
 					drawn = append(drawn, a.bob.manager.At(ann))
 				}
 				// Positions are rounded to a centimetre, which is 6% of a tick's move, and a clock may be 5% off.
+				least, most := speeds(drawn)
+				t.Logf("drawn at %.2f to %.2f m/s", least, most)
 				wantSpeeds(t, drawn, 5, 0.85, 1.15)
 			})
 		}
 	}
+}
+
+func speeds(drawn []client.Point) (least, most float64) {
+	least = math.Inf(1)
+	for i := 1; i < len(drawn); i++ {
+		speed := (drawn[i][0] - drawn[i-1][0]) / frame.Seconds()
+		least, most = min(least, speed), max(most, speed)
+	}
+	return least, most
 }
 
 func TestAMovesDateBuysNoSpeed(t *testing.T) {

@@ -15,8 +15,10 @@ import (
 // as it could by sending them later.
 
 const (
-	// maxJitter is the most that is evened out. No move waits for longer than this and a tick.
-	maxJitter = 60 * time.Millisecond
+	// maxJitter is the most that is evened out, and no move waits for longer than maxHold and a tick. The
+	// difference keeps a link at that limit from having its delay raised and lowered by turns.
+	maxJitter = 75 * time.Millisecond
+	maxHold   = 90 * time.Millisecond
 	// paceWindow is how long a link is taken to be as bad as it has been.
 	paceWindow = 8 * time.Second
 	// moveRest is a gap between two moves that nobody takes for part of one steady motion.
@@ -74,7 +76,7 @@ func (p *Pacer) TickFor(w *world.World, now time.Time, date uint32) int64 {
 	tick := ticks.after(p.madeAt + p.delay)
 	slack := ticks.of(tick) - arrivedAt
 	cover := min(p.known.most+p.known.margin(), p.known.least+maxJitter) - transit
-	if mustAnchor || slack < min(cover, p.known.margin()) || slack > maxJitter+ticks.length {
+	if mustAnchor || slack < min(cover, p.known.margin()) || slack > maxHold+ticks.length {
 		tick = ticks.after(arrivedAt + cover)
 		slack = ticks.of(tick) - arrivedAt
 		p.delay = ticks.of(tick) - ticks.length/2 - p.madeAt

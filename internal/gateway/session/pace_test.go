@@ -78,7 +78,7 @@ func TestNoDateMakesAMoveWaitForLong(t *testing.T) {
 		if date += uint32(random.IntN(200)); random.IntN(50) == 0 {
 			date = random.Uint32()
 		}
-		if wait := m.world.TickStart(m.TickFor(m.world, m.now, date)).Sub(m.now); wait > 100*time.Millisecond {
+		if wait := m.world.TickStart(m.TickFor(m.world, m.now, date)).Sub(m.now); wait > 127*time.Millisecond {
 			t.Fatalf("a move waits for %v", wait)
 		}
 	}
