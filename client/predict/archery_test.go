@@ -78,7 +78,7 @@ type player struct {
 }
 
 type flight struct {
-	*predict.Figure
+	*predict.Drawable
 	// drawn has a position for each frame, and removedIn is the frame of the removal.
 	drawn     []client.Point
 	removedIn int
@@ -122,15 +122,15 @@ func (a *archery) join(user string, at client.Point, link ambittest.Link) *playe
 	if err := p.manager.Interpolate("Arrow", "Post"); err != nil {
 		a.t.Fatal(err)
 	}
-	flights := map[*predict.Figure]*flight{}
+	flights := map[*predict.Drawable]*flight{}
 	p.manager.Listen(predict.Listener{
-		Add: func(f *predict.Figure) {
-			flights[f] = &flight{Figure: f}
+		Add: func(f *predict.Drawable) {
+			flights[f] = &flight{Drawable: f}
 			if f.Type() == "Arrow" {
 				p.flights = append(p.flights, flights[f])
 			}
 		},
-		Remove: func(f *predict.Figure, ending predict.Ending) {
+		Remove: func(f *predict.Drawable, ending predict.Ending) {
 			flights[f].removedIn, flights[f].ending = p.frames, ending
 		},
 	})
@@ -139,7 +139,7 @@ func (a *archery) join(user string, at client.Point, link ambittest.Link) *playe
 		if err := p.manager.Frame(now); err != nil {
 			a.t.Errorf("a frame failed: %v", err)
 		}
-		for f := range p.manager.Figures() {
+		for f := range p.manager.Drawables() {
 			flights[f].drawn = append(flights[f].drawn, f.At())
 		}
 	})
@@ -162,7 +162,7 @@ func (a *archery) plant(at client.Point) client.ID {
 }
 
 // shoot has ann fire, and predict an arrow for each of some lanes, counted along y.
-func (a *archery) shoot(s shot, lanes ...float64) []*predict.Figure {
+func (a *archery) shoot(s shot, lanes ...float64) []*predict.Drawable {
 	var spawns []predict.Spawn
 	for _, lane := range lanes {
 		spawns = append(spawns, predict.Spawn{Type: "Arrow", Path: func(seconds float64) client.Point {

@@ -88,7 +88,7 @@ func (m *Manager) reattach(e client.Entity, c *cargo) {
 	}
 	before := m.drawnAt(e, 0)
 	c.parent, c.offset = parent, vector(offset)
-	if p == nil || p.figure.shown {
+	if p == nil || p.drawable.shown {
 		c.slack, c.slackFor = c.slack.plus(before.minus(m.drawnAt(e, 0))), m.options.Smoothing
 	}
 }

@@ -6,7 +6,7 @@
 // Inside, each model has a store of instances, one for each entity. The client's callbacks queue updates for it
 // (updates.go). Each frame applies those, and then runs the services that each instance needs (services.go):
 // local.go and rollback.go for what is predicted, timeline.go for the rest, and finalise.go to smooth corrections.
-// Last come what the player carries (cargo.go), and what comes, goes and happens on the drawn clock (figure.go,
+// Last come what the player carries (cargo.go), and what comes, goes and happens on the drawn clock (drawable.go,
 // events.go). Predicted spawns are in spawn.go.
 //
 // The package knows a client's replica, and nothing of groups or nodes. It starts no goroutine and

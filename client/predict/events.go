@@ -13,14 +13,14 @@ const maxEvents = 1 << 16
 // arrow lands. Any may be nil. They run within [Manager.Frame], in the order of the members, once the frame's positions
 // are worked out. Only a predicted spawn's Add runs sooner, within [Manager.Spawn].
 type Listener struct {
-	// Add fires when a figure is first to be drawn.
-	Add func(*Figure)
+	// Add fires when a drawable is first to be drawn.
+	Add func(*Drawable)
 	// Change and Call are those of [client.Listener], for entities of any type. The value may be older than the entity's.
 	// If no frame has run for very many of them, the calls are dropped, and Change fires once for every field that is held.
 	Change func(e client.Entity, field string, value client.Value)
 	Call   func(client.Called)
-	// Remove fires when a figure is no longer to be drawn.
-	Remove func(*Figure, Ending)
+	// Remove fires when a drawable is no longer to be drawn.
+	Remove func(*Drawable, Ending)
 }
 
 // Listen adds a listener, after those that the manager has. Calling stop takes it away.
@@ -139,13 +139,13 @@ func (m *Manager) fireEvents() {
 func (m *Manager) isDue(e *event) bool {
 	drawn := m.clock.view
 	if p := m.poses[e.entity]; p != nil {
-		own, inPast := p.figure.instance.drawnSpan()
+		own, inPast := p.drawable.instance.drawnSpan()
 		switch {
-		case !p.figure.shown:
+		case !p.drawable.shown:
 			return false
 		case inPast:
 			drawn = own
-		case p.figure.ending != "":
+		case p.drawable.ending != "":
 			return true
 		}
 	}

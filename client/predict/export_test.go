@@ -11,14 +11,14 @@ func (m *Manager) FloodWithChanges(e client.Entity) int {
 	return len(m.inbox.events)
 }
 
-// PredictWithoutReply is Spawn for a command whose reply never reaches the predictions. It returns the first figure.
-func (m *Manager) PredictWithoutReply(command client.Command, spawns ...Spawn) *Figure {
-	figures, err := m.Spawn(command, nil, spawns...)
+// PredictWithoutReply is Spawn for a command whose reply never reaches the predictions. It returns the first drawable.
+func (m *Manager) PredictWithoutReply(command client.Command, spawns ...Spawn) *Drawable {
+	drawables, err := m.Spawn(command, nil, spawns...)
 	if err != nil {
 		panic(err)
 	}
 	for _, f := range m.predicted {
 		f.prediction.outcome = &outcome{}
 	}
-	return figures[0]
+	return drawables[0]
 }

@@ -8,8 +8,8 @@ const negligible = 1e-6
 // pose is where an instance is drawn: where its services put it, plus what is left of its
 // corrections, plus how far its parent has carried it.
 type pose struct {
-	mask   mask
-	figure *Figure
+	mask     mask
+	drawable *Drawable
 	// revised means that an update may have changed where the last frame should have shown the instance,
 	// and jumped that the change must not be smoothed.
 	revised, jumped bool

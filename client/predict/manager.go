@@ -42,12 +42,12 @@ type Manager struct {
 	poses    map[client.Entity]*pose
 	cargo    map[client.Entity]*cargo
 
-	// figures holds those that are shown. Arriving and leaving hold those that wait for the drawn clock, as events
+	// drawables holds those that are shown. Arriving and leaving hold those that wait for the drawn clock, as events
 	// do, and predicted those that wait for their entities.
-	figures, arriving, leaving, predicted []*Figure
-	events                                []event
-	listeners                             []*Listener
-	lastPrediction                        uint64
+	drawables, arriving, leaving, predicted []*Drawable
+	events                                  []event
+	listeners                               []*Listener
+	lastPrediction                          uint64
 
 	user   string
 	start  time.Time
@@ -148,12 +148,12 @@ func (m *Manager) Frame(now time.Time) error {
 			run()
 		}
 	}
-	m.updateFigures()
+	m.updateDrawables()
 	return m.err
 }
 
-// updateFigures ends a frame, and runs its callbacks.
-func (m *Manager) updateFigures() {
+// updateDrawables ends a frame, and runs its callbacks.
+func (m *Manager) updateDrawables() {
 	m.takeEvents()
 	m.updateCargo(m.events)
 	m.showArrivals()
@@ -224,10 +224,10 @@ type Instances[S any] struct {
 }
 
 // State returns an entity's state in this frame, or false if the last Frame did not know it. An entity that has
-// left the replica is known for as long as its [Figure] is drawn.
+// left the replica is known for as long as its [Drawable] is drawn.
 func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.state(e) }
 
-// All yields every entity of the model that is in the replica, with its state in this frame. [Manager.Figures] yields
+// All yields every entity of the model that is in the replica, with its state in this frame. [Manager.Drawables] yields
 // what is to be drawn, which comes and goes a little later.
 func (in *Instances[S]) All() iter.Seq2[client.Entity, S] {
 	return func(yield func(client.Entity, S) bool) {

@@ -45,11 +45,11 @@ type outcome struct{ answered, failed bool }
 func (p *prediction) age(c *clock) time.Duration { return c.local - p.madeAt }
 
 // Spawn sends a [client.Spawn], or a [client.Call] whose handler spawns, and shows what that will make at once. Each
-// spawn gets a figure, which the real entity takes over with no jump. Spawns of one type go to the entities in the order
-// in which those were made. A figure is withdrawn if the command fails, the connection is lost, or no such entity comes.
+// spawn gets a drawable, which the real entity takes over with no jump. Spawns of one type go to the entities in the order
+// in which those were made. A drawable is withdrawn if the command fails, the connection is lost, or no such entity comes.
 //
 // Done is as for [client.Client.Send], and may be nil. After an error nothing has been sent or shown.
-func (m *Manager) Spawn(command client.Command, done func(client.Reply, error), spawns ...Spawn) ([]*Figure, error) {
+func (m *Manager) Spawn(command client.Command, done func(client.Reply, error), spawns ...Spawn) ([]*Drawable, error) {
 	if err := m.checkSpawns(spawns); err != nil {
 		return nil, err
 	}
@@ -65,22 +65,22 @@ func (m *Manager) Spawn(command client.Command, done func(client.Reply, error), 
 		}
 	})
 
-	figures, counts := make([]*Figure, len(spawns)), map[string]int{}
+	drawables, counts := make([]*Drawable, len(spawns)), map[string]int{}
 	for i, spawn := range spawns {
-		figures[i] = &Figure{manager: m, typeName: spawn.Type, prediction: &prediction{
+		drawables[i] = &Drawable{manager: m, typeName: spawn.Type, prediction: &prediction{
 			path: spawn.Path, number: number, index: counts[spawn.Type],
 			madeAt: m.clock.local, giveUpAt: m.clock.local + maxWait, outcome: result,
 		}}
 		counts[spawn.Type]++
 	}
-	for _, f := range figures {
-		m.predicted = append(m.predicted, f)
-		m.show(f)
+	for _, d := range drawables {
+		m.predicted = append(m.predicted, d)
+		m.show(d)
 	}
 	for len(m.predicted) > maxPredictions {
 		m.withdraw(0)
 	}
-	return figures, nil
+	return drawables, nil
 }
 
 func (m *Manager) checkSpawns(spawns []Spawn) error {
@@ -97,21 +97,21 @@ func (m *Manager) checkSpawns(spawns []Spawn) error {
 	return nil
 }
 
-// takePredicted returns the figure that has been standing in for a new entity, or nil.
-func (m *Manager) takePredicted(e client.Entity, typeName string) *Figure {
+// takePredicted returns the drawable that has been standing in for a new entity, or nil.
+func (m *Manager) takePredicted(e client.Entity, typeName string) *Drawable {
 	if len(m.predicted) == 0 {
 		return nil
 	}
 	number, index := e.Prediction()
-	i := slices.IndexFunc(m.predicted, func(f *Figure) bool {
-		return f.prediction.number == number && f.prediction.index == index && f.typeName == typeName
+	i := slices.IndexFunc(m.predicted, func(d *Drawable) bool {
+		return d.prediction.number == number && d.prediction.index == index && d.typeName == typeName
 	})
 	if i < 0 {
 		return nil
 	}
-	f := m.predicted[i]
+	d := m.predicted[i]
 	m.predicted = slices.Delete(m.predicted, i, i+1)
-	return f
+	return d
 }
 
 func (m *Manager) withdrawOverdue() {
@@ -133,11 +133,11 @@ func (m *Manager) withdrawOverdue() {
 }
 
 func (m *Manager) withdraw(i int) {
-	f := m.predicted[i]
+	d := m.predicted[i]
 	m.predicted = slices.Delete(m.predicted, i, i+1)
-	f.ending = Withdrawn
-	m.hide(f)
-	f.prediction = nil
+	d.ending = Withdrawn
+	m.hide(d)
+	d.prediction = nil
 }
 
 // When its entity arrives, a predicted spawn is a round trip and a cushion ahead of it. To go back there would be a jump,

@@ -15,9 +15,9 @@ func TestAShooterSeesItsArrowAtOnceAndTheRealOneTakesOverWithNoJump(t *testing.T
 	for seed, link := range []ambittest.Link{{}, faraway, faraway, faraway} {
 		for _, kind := range []string{"plain", "owned"} {
 			a := newArchery(t, uint64(seed), "lawn", link)
-			figures := a.shoot(shot{30, 60, []string{kind}}, 0)
-			if !slices.Contains(slices.Collect(a.ann.manager.Figures()), figures[0]) || figures[0].At() != bow {
-				t.Fatalf("in the frame of the click the arrow is not shown, or is at %v", figures[0].At())
+			drawables := a.shoot(shot{30, 60, []string{kind}}, 0)
+			if !slices.Contains(slices.Collect(a.ann.manager.Drawables()), drawables[0]) || drawables[0].At() != bow {
+				t.Fatalf("in the frame of the click the arrow is not shown, or is at %v", drawables[0].At())
 			}
 			a.Run(3 * time.Second)
 			f := a.only(a.ann)
@@ -33,11 +33,11 @@ func TestAShooterSeesItsArrowAtOnceAndTheRealOneTakesOverWithNoJump(t *testing.T
 func TestAPredictedArrowIsShownOnceWhenTheFrameComesBeforeTheReply(t *testing.T) {
 	a := newArchery(t, 1, "lawn", faraway)
 	// With the reply lost for good, only the frame can say which entity the prediction stood for.
-	figure := a.ann.manager.PredictWithoutReply(
+	drawable := a.ann.manager.PredictWithoutReply(
 		client.Call{ID: a.ann.archer.ID(), Method: "Fire", Args: shot{30, 60, []string{"plain"}}},
 		predict.Spawn{Type: "Arrow", Path: func(seconds float64) client.Point { return client.Point{1 + 30*seconds, 1, 1} }})
 	a.Run(3 * time.Second)
-	if f := a.only(a.ann); f.Figure != figure || f.ending != predict.Destroyed {
+	if f := a.only(a.ann); f.Drawable != drawable || f.ending != predict.Destroyed {
 		t.Errorf("the predicted arrow was not the one that hit: its ending is %q", f.ending)
 	}
 }
@@ -80,9 +80,9 @@ func TestAPredictedArrowThatHitsBeforeTheNewsComesEndsAtTheHit(t *testing.T) {
 
 func TestAPredictedArrowThatSticksComesToRestThere(t *testing.T) {
 	a := newArchery(t, 1, "lawn", faraway)
-	figures := a.shoot(shot{20, 6, []string{"sticky"}}, 0)
+	drawables := a.shoot(shot{20, 6, []string{"sticky"}}, 0)
 	a.Run(time.Second)
-	if at := figures[0].At(); at != (client.Point{6, 1, 1}) {
+	if at := drawables[0].At(); at != (client.Point{6, 1, 1}) {
 		t.Errorf("it is drawn at %v", at)
 	}
 }
@@ -104,7 +104,7 @@ func TestAPredictedArrowIsWithdrawnIfNoneComes(t *testing.T) {
 			a.Cut(a.ann.Client, 5*time.Second)
 		}
 		a.Run(c.within)
-		if f := a.only(a.ann); f.ending != predict.Withdrawn || len(slices.Collect(a.ann.manager.Figures())) != 0 {
+		if f := a.only(a.ann); f.ending != predict.Withdrawn || len(slices.Collect(a.ann.manager.Drawables())) != 0 {
 			t.Errorf("%s: after %v the arrow's ending is %q", name, c.within, f.ending)
 		}
 	}
@@ -115,11 +115,11 @@ func TestPredictedSpawnsAreBoundedInTimeAndInNumber(t *testing.T) {
 	still := predict.Spawn{Type: "Arrow", Path: func(float64) client.Point { return bow }}
 	a.ann.manager.PredictWithoutReply(client.Call{ID: a.ann.archer.ID(), Method: "Fire"}, slices.Repeat([]predict.Spawn{still}, 1030)...)
 	a.Run(2900 * time.Millisecond)
-	if shown := len(slices.Collect(a.ann.manager.Figures())); shown != 1024 {
+	if shown := len(slices.Collect(a.ann.manager.Drawables())); shown != 1024 {
 		t.Errorf("%d are shown, want 1024", shown)
 	}
 	a.Run(200 * time.Millisecond)
-	if shown := len(slices.Collect(a.ann.manager.Figures())); shown != 0 {
+	if shown := len(slices.Collect(a.ann.manager.Drawables())); shown != 0 {
 		t.Errorf("%d are still shown", shown)
 	}
 }
@@ -127,17 +127,17 @@ func TestPredictedSpawnsAreBoundedInTimeAndInNumber(t *testing.T) {
 func TestAPlayersOwnSpawnCanBePredicted(t *testing.T) {
 	a, at := newArchery(t, 1, "lawn", faraway), client.Point{4, 4, 1}
 	var id client.ID
-	figures := must(a.ann.manager.Spawn(
+	drawables := must(a.ann.manager.Spawn(
 		client.WithKey("post", client.Spawn{Type: "Post", Map: "lawn", At: at}), func(reply client.Reply, _ error) { id = reply.ID },
 		predict.Spawn{Type: "Post", Path: func(float64) client.Point { return at }}))
 	for range 90 {
-		if shown := slices.Collect(a.ann.manager.Figures()); !slices.Equal(shown, figures) || figures[0].At() != at {
-			t.Fatalf("%d figures are shown, and the post is at %v", len(shown), figures[0].At())
+		if shown := slices.Collect(a.ann.manager.Drawables()); !slices.Equal(shown, drawables) || drawables[0].At() != at {
+			t.Fatalf("%d drawables are shown, and the post is at %v", len(shown), drawables[0].At())
 		}
 		a.Run(frame)
 	}
-	if e, real := figures[0].Entity(); !real || e.ID() != id {
-		t.Errorf("the figure has not become the post %s", id)
+	if e, real := drawables[0].Entity(); !real || e.ID() != id {
+		t.Errorf("the drawable has not become the post %s", id)
 	}
 }
 

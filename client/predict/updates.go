@@ -164,7 +164,7 @@ func (s *store[I, S]) apply(n *update[S]) {
 	in := s.byEntity[n.entity]
 	switch {
 	case n.kind >= removed:
-		if in != nil && in.figure.ending == "" {
+		if in != nil && in.drawable.ending == "" {
 			s.depart(in, n)
 		}
 		return
@@ -188,7 +188,7 @@ func (s *store[I, S]) apply(n *update[S]) {
 		in.timeline.amend(n.sample, &s.manager.clock, in.mask)
 		in.revised = true
 	}
-	if in.figure == nil {
-		s.giveFigure(in, n)
+	if in.drawable == nil {
+		s.giveDrawable(in, n)
 	}
 }

@@ -21,7 +21,7 @@ export { type Code, CommandError, ConnectionError, type Reason } from "./errors.
 export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
 export type { Options, Socket, SocketConstructor } from "./options.js";
 export type { Ray } from "./predict/aim.js";
-export type { Ending, Figure, Path } from "./predict/figure.js";
+export type { Drawable, Ending, Path } from "./predict/drawable.js";
 export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
 export {
   defaultMode,

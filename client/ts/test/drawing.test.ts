@@ -12,18 +12,18 @@ test("a player's own spawn is shown at once, and becomes the real entity", async
   const manager = new Manager(client);
   manager.interpolate("Sailor");
   let id = "";
-  const [figure] = manager.spawn(
+  const [drawable] = manager.spawn(
     { op: "spawn", type: "Sailor", map, at: at(10) },
     [{ type: "Sailor", path: () => at(10) }],
     (reply) => {
       id = reply instanceof Error ? "" : reply.id;
     },
   );
-  assert.equal(figure?.at.y, at(10)[1]);
+  assert.equal(drawable?.at.y, at(10)[1]);
   await client.view({ follow: await until(() => id) });
   await until(() => client.entity(id));
   manager.frame();
-  assert.deepEqual([figure?.entity?.id, figure?.at.y, [...manager.figures]], [id, at(10)[1], [figure]]);
+  assert.deepEqual([drawable?.entity?.id, drawable?.at.y, [...manager.drawables]], [id, at(10)[1], [drawable]]);
 });
 
 test("what a player carries is drawn on it, wherever it has just moved", async (t) => {
@@ -48,14 +48,14 @@ test("an entity's removal is drawn after its last position", async (t) => {
   const manager = new Manager(client);
   manager.interpolate("Barrel");
   const ends: [number, string][] = [];
-  manager.listen({ remove: (figure, ending) => ends.push([figure.at.x, ending]) });
+  manager.listen({ remove: (drawable, ending) => ends.push([drawable.at.x, ending]) });
   const play = (done: () => unknown) =>
     until(() => {
       manager.frame();
       return done();
     });
   const id = await barrel();
-  await play(() => manager.figures.size);
+  await play(() => manager.drawables.size);
   operator.move(id, at(15));
   const destroyed = operator.destroy(id);
   await play(() => ends.length);

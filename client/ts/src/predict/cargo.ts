@@ -24,7 +24,7 @@ export interface Drawing {
   looseAt(entity: Position): Position;
   /** Whether the entity keeps to its parent by itself, as a predicted passenger does. */
   isSteered(entity: Entity): boolean;
-  /** Whether the entity's figure is still to come. */
+  /** Whether the entity's drawable is still to come. */
   isAwaited(entity: Entity): boolean;
 }
 

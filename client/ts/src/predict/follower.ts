@@ -1,6 +1,6 @@
 import { type Json, same } from "../values/json.js";
 import { clamp, slew } from "./clock.js";
-import type { Path } from "./figure.js";
+import type { Path } from "./drawable.js";
 import type { Driver, Instance, Update } from "./instance.js";
 import { type Position, Vector, vectorOf } from "./vector.js";
 

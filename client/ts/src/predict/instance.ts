@@ -1,6 +1,6 @@
 import type { Entity } from "../world.js";
 import type { FrameClock } from "./clock.js";
-import type { HeldFigure } from "./figure.js";
+import type { HeldDrawable } from "./drawable.js";
 import type { Model } from "./model.js";
 import { Vector } from "./vector.js";
 
@@ -28,7 +28,7 @@ export class Instance {
   /** With none, the entity is drawn as the replica has it. */
   driver: Driver | undefined = undefined;
   state: unknown = undefined;
-  figure: HeldFigure | undefined = undefined;
+  drawable: HeldDrawable | undefined = undefined;
   /** The change since the last frame must not be smoothed. */
   jumped = true;
   readonly raw = new Vector();

@@ -7,7 +7,7 @@ import type { AnyWorld, Entity, TypeName, World } from "../world.js";
 import { type Ray, sightingsAlong } from "./aim.js";
 import { Cargo } from "./cargo.js";
 import { FrameClock } from "./clock.js";
-import { type Figure, HeldFigure } from "./figure.js";
+import { type Drawable, HeldDrawable } from "./drawable.js";
 import { Follower } from "./follower.js";
 import { type Driver, Instance, type Kind, type Update } from "./instance.js";
 import { defaultMode, type Model } from "./model.js";
@@ -31,7 +31,7 @@ export interface ManagerOptions {
 
 /** The states to draw, for one model. Iterating gives the entities that are in the replica. */
 export interface Instances<E, S> extends Iterable<[E, S]> {
-  /** An entity's state in this frame. One that has left the replica has a state for as long as its figure is drawn. */
+  /** An entity's state in this frame. One that has left the replica has a state for as long as its drawable is drawn. */
   state(entity: E): S | undefined;
   /** How often the authority has disagreed with a prediction, other than by a teleport or a parent's motion. */
   readonly corrections: number;
@@ -67,8 +67,8 @@ export class Manager<W extends World = AnyWorld> {
       },
       isSteered: (entity) => this.#steered.has(this.#instances.get(entity) as Instance),
       isAwaited: (entity) => {
-        const figure = this.#instances.get(entity)?.figure;
-        return figure !== undefined && !this.#scene.shown.has(figure);
+        const drawable = this.#instances.get(entity)?.drawable;
+        return drawable !== undefined && !this.#scene.shown.has(drawable);
       },
     });
     for (const entity of this.#client.entities.values()) if (entity.parent) this.#cargo.add(entity);
@@ -146,8 +146,8 @@ export class Manager<W extends World = AnyWorld> {
   }
 
   /** All that is to be drawn in this frame. */
-  get figures(): ReadonlySet<Figure<W>> {
-    return this.#scene.shown as ReadonlySet<unknown> as ReadonlySet<Figure<W>>;
+  get drawables(): ReadonlySet<Drawable<W>> {
+    return this.#scene.shown as ReadonlySet<unknown> as ReadonlySet<Drawable<W>>;
   }
 
   /** Adds a listener to what happens on the drawn clock, and returns a function that takes it away. */
@@ -161,15 +161,15 @@ export class Manager<W extends World = AnyWorld> {
   }
 
   /**
-   * Sends a `spawn`, or a `call` whose handler spawns, and shows what that will make at once. Each spawn gets a figure,
+   * Sends a `spawn`, or a `call` whose handler spawns, and shows what that will make at once. Each spawn gets a drawable,
    * which the real entity takes over with no jump. Spawns of one type go to the entities in the order in which those were
-   * made. A figure is withdrawn if the command fails, the connection is lost, or no such entity comes.
+   * made. A drawable is withdrawn if the command fails, the connection is lost, or no such entity comes.
    */
   spawn(
     command: Command<W> & { readonly op: "call" | "spawn" },
     spawns: readonly PredictedSpawn<W>[],
     done?: (outcome: Reply<W> | CommandError) => void,
-  ): Figure<W>[] {
+  ): Drawable<W>[] {
     if (command.op !== "call" && command.op !== "spawn")
       throw new Error("only a call or a spawn can have predicted spawns");
     for (const { type, path } of spawns) {
@@ -184,7 +184,7 @@ export class Manager<W extends World = AnyWorld> {
       command as Command,
       spawns as readonly PredictedSpawn[],
       settle,
-    ) as unknown as Figure<W>[];
+    ) as unknown as Drawable<W>[];
   }
 
   /** Where to draw an entity in this frame. The result is reused, so copy what you keep. */
@@ -248,22 +248,26 @@ export class Manager<W extends World = AnyWorld> {
     } finally {
       // An entity whose model does not fit is still drawn, as the replica has it.
       const predicted = this.#spawns.take(instance);
-      instance.figure = Object.assign(predicted ?? new HeldFigure(entity.type, locate), { entity, instance, locate });
-      if (!predicted) this.#scene.arrive(instance.figure, asOfMs);
+      instance.drawable = Object.assign(predicted ?? new HeldDrawable(entity.type, locate), {
+        entity,
+        instance,
+        locate,
+      });
+      if (!predicted) this.#scene.arrive(instance.drawable, asOfMs);
     }
   }
 
   /** The instance stays until the drawn clock has got that far. */
   #depart(entity: Entity, destroyed: boolean): void {
     const instance = this.#instances.get(entity);
-    if (!instance?.figure) {
+    if (!instance?.drawable) {
       this.#cargo.forget(entity);
       return;
     }
     instance.kind.instances.delete(entity);
     // No input may go to an entity that is gone.
     this.#steered.delete(instance);
-    this.#scene.depart(instance.figure, destroyed);
+    this.#scene.depart(instance.drawable, destroyed);
   }
 
   #release(instance: Instance): void {

@@ -2,7 +2,7 @@ import type { Client } from "../client.js";
 import type { Listener } from "../listener.js";
 import type { AnyWorld, Entity, World } from "../world.js";
 import type { FrameClock } from "./clock.js";
-import type { Ending, Figure, HeldFigure } from "./figure.js";
+import type { Drawable, Ending, HeldDrawable } from "./drawable.js";
 import { Follower, minHorizonMs } from "./follower.js";
 import type { Instance } from "./instance.js";
 
@@ -17,13 +17,13 @@ const hiddenAfterMs = 1000;
  * within `spawn`. While the page draws no frames, they run as the news arrives.
  */
 export interface DrawnListener<W extends World = AnyWorld> {
-  /** A figure is first to be drawn. */
-  add?(figure: Figure<W>): void;
+  /** A drawable is first to be drawn. */
+  add?(drawable: Drawable<W>): void;
   /** These two are the client's, for entities of any type. The value may be older than the entity's. */
   change?: Listener<W>["change"];
   call?: Listener<W>["call"];
-  /** A figure is no longer to be drawn. */
-  remove?(figure: Figure<W>, ending: Ending): void;
+  /** A drawable is no longer to be drawn. */
+  remove?(drawable: Drawable<W>, ending: Ending): void;
 }
 
 interface Event {
@@ -37,12 +37,12 @@ interface Event {
  * went by the replica would show an arrow waiting at the bow, and take it away in mid-air. The scene holds the news back.
  */
 export class Scene {
-  readonly shown = new Set<HeldFigure>();
+  readonly shown = new Set<HeldDrawable>();
   listeners: readonly DrawnListener[] = [];
 
-  private readonly arriving = new Set<HeldFigure>();
+  private readonly arriving = new Set<HeldDrawable>();
   private readonly events = new Set<Event>();
-  private readonly leaving = new Set<HeldFigure>();
+  private readonly leaving = new Set<HeldDrawable>();
   private framedAtMs = Infinity;
 
   constructor(
@@ -52,9 +52,9 @@ export class Scene {
     private readonly release: (instance: Instance) => void,
   ) {}
 
-  arrive(figure: HeldFigure, asOfMs: number): void {
-    figure.arrivesAtMs = asOfMs;
-    this.arriving.add(figure);
+  arrive(drawable: HeldDrawable, asOfMs: number): void {
+    drawable.arrivesAtMs = asOfMs;
+    this.arriving.add(drawable);
     this.keepWithinBounds();
   }
 
@@ -63,11 +63,11 @@ export class Scene {
     this.keepWithinBounds();
   }
 
-  depart(figure: HeldFigure, destroyed: boolean): void {
-    figure.leavesAtMs = this.client.asOf;
-    figure.ending = destroyed ? "destroyed" : "out_of_view";
-    if (destroyed) followerOf(figure)?.end();
-    this.leaving.add(figure);
+  depart(drawable: HeldDrawable, destroyed: boolean): void {
+    drawable.leavesAtMs = this.client.asOf;
+    drawable.ending = destroyed ? "destroyed" : "out_of_view";
+    if (destroyed) followerOf(drawable)?.end();
+    this.leaving.add(drawable);
     this.keepWithinBounds();
   }
 
@@ -76,15 +76,15 @@ export class Scene {
     this.advance(false);
   }
 
-  show(figure: HeldFigure): void {
-    this.shown.add(figure);
-    this.tell((listener) => listener.add?.(figure as Figure));
+  show(drawable: HeldDrawable): void {
+    this.shown.add(drawable);
+    this.tell((listener) => listener.add?.(drawable as Drawable));
   }
 
-  hide(figure: HeldFigure, ending: Ending): void {
-    figure.freeze();
-    this.shown.delete(figure);
-    this.tell((listener) => listener.remove?.(figure as Figure, ending));
+  hide(drawable: HeldDrawable, ending: Ending): void {
+    drawable.freeze();
+    this.shown.delete(drawable);
+    this.tell((listener) => listener.remove?.(drawable as Drawable, ending));
   }
 
   private keepWithinBounds(): void {
@@ -94,50 +94,51 @@ export class Scene {
 
   /** Tells what is due, or everything. Each item leaves its queue first, since a listener may throw. */
   private advance(everything: boolean): void {
-    for (const figure of this.arriving) {
-      if (!everything && !this.hasArrived(figure)) continue;
-      this.arriving.delete(figure);
-      if (!everything) figure.instance?.dropCorrection();
-      this.show(figure);
+    for (const drawable of this.arriving) {
+      if (!everything && !this.hasArrived(drawable)) continue;
+      this.arriving.delete(drawable);
+      if (!everything) drawable.instance?.dropCorrection();
+      this.show(drawable);
     }
     for (const event of this.events) {
       if (!everything && !this.isDue(event)) continue;
       this.events.delete(event);
       this.tell(event.tell);
     }
-    for (const figure of this.leaving) {
-      const follower = followerOf(figure);
-      const landed = figure.ending === "destroyed" && (everything || this.reached(figure, figure.leavesAtMs));
+    for (const drawable of this.leaving) {
+      const follower = followerOf(drawable);
+      const landed = drawable.ending === "destroyed" && (everything || this.reached(drawable, drawable.leavesAtMs));
       if (landed) follower?.land();
       // A bullet goes metres in a frame, so one frame shows it at its very end.
       const lingerMs = landed ? this.clock.lengthMs : 0;
-      if (!everything && !(this.shown.has(figure) && this.reached(figure, figure.leavesAtMs + lingerMs))) continue;
-      this.leaving.delete(figure);
+      if (!everything && !(this.shown.has(drawable) && this.reached(drawable, drawable.leavesAtMs + lingerMs)))
+        continue;
+      this.leaving.delete(drawable);
       try {
-        this.hide(figure, figure.ending as Ending);
+        this.hide(drawable, drawable.ending as Ending);
       } finally {
-        this.release(figure.instance as Instance);
+        this.release(drawable.instance as Instance);
       }
     }
   }
 
-  private hasArrived(figure: HeldFigure): boolean {
+  private hasArrived(drawable: HeldDrawable): boolean {
     // An extrapolated entity would stand still until its second state came.
-    const waitMs = followerOf(figure)?.lacksVelocity && !figure.ending ? minHorizonMs : 0;
-    return this.reached(figure, figure.arrivesAtMs + waitMs);
+    const waitMs = followerOf(drawable)?.lacksVelocity && !drawable.ending ? minHorizonMs : 0;
+    return this.reached(drawable, drawable.arrivesAtMs + waitMs);
   }
 
   /** It goes by the clock of other entities even for the player's own, since it is their arrows that hit the player. */
   private isDue({ entity, asOfMs }: Event): boolean {
-    const figure = this.instances.get(entity)?.figure;
-    if (figure && !this.shown.has(figure)) return false;
-    if (figure && (figure.ending || followerOf(figure))) return this.reached(figure, asOfMs);
+    const drawable = this.instances.get(entity)?.drawable;
+    if (drawable && !this.shown.has(drawable)) return false;
+    if (drawable && (drawable.ending || followerOf(drawable))) return this.reached(drawable, asOfMs);
     return this.clock.reached(0, asOfMs);
   }
 
-  /** A figure that is drawn in the present has reached all that has arrived. */
-  private reached(figure: HeldFigure, whenMs: number): boolean {
-    const follower = followerOf(figure);
+  /** A drawable that is drawn in the present has reached all that has arrived. */
+  private reached(drawable: HeldDrawable, whenMs: number): boolean {
+    const follower = followerOf(drawable);
     return !follower || this.clock.reached(follower.lagMs, whenMs);
   }
 
@@ -146,6 +147,6 @@ export class Scene {
   }
 }
 
-function followerOf({ instance }: HeldFigure): Follower | undefined {
+function followerOf({ instance }: HeldDrawable): Follower | undefined {
   return instance?.driver instanceof Follower ? instance.driver : undefined;
 }

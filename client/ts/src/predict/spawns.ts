@@ -3,7 +3,7 @@ import type { Command, Reply } from "../command.js";
 import type { CommandError } from "../errors.js";
 import type { AnyWorld, TypeName, World } from "../world.js";
 import type { FrameClock } from "./clock.js";
-import { HeldFigure, type Path } from "./figure.js";
+import { HeldDrawable, type Path } from "./drawable.js";
 import { Follower } from "./follower.js";
 import type { Instance } from "./instance.js";
 import type { Scene } from "./scene.js";
@@ -23,7 +23,7 @@ export interface PredictedSpawn<W extends World = AnyWorld> {
 }
 
 interface Prediction {
-  readonly figure: HeldFigure;
+  readonly drawable: HeldDrawable;
   readonly path: Path;
   /** What the entity's `prediction` will be. */
   readonly number: number;
@@ -50,7 +50,7 @@ export class Spawns {
     command: Command,
     spawns: readonly PredictedSpawn[],
     done?: (outcome: Reply | CommandError) => void,
-  ): HeldFigure[] {
+  ): HeldDrawable[] {
     // An entity keeps its number for life, so a page that has been loaded again must not repeat one.
     const number = Math.max(this.lastNumber + 1, Math.floor(this.client.now() * 1000));
     this.lastNumber = number;
@@ -59,8 +59,8 @@ export class Spawns {
       const index = counts.get(type) ?? 0;
       counts.set(type, index + 1);
       const at = new Vector();
-      const figure = new HeldFigure(type, () => at.setPoint(path(prediction.ageMs / 1000)));
-      const prediction: Prediction = { figure, path, number, index, ageMs: 0, limitMs: maxWaitMs };
+      const drawable = new HeldDrawable(type, () => at.setPoint(path(prediction.ageMs / 1000)));
+      const prediction: Prediction = { drawable, path, number, index, ageMs: 0, limitMs: maxWaitMs };
       return prediction;
     });
     this.client.send({ ...command, prediction: number } as Command, (outcome) => {
@@ -69,26 +69,26 @@ export class Spawns {
     });
     for (const prediction of predictions) {
       this.waiting.add(prediction);
-      this.scene.show(prediction.figure);
+      this.scene.show(prediction.drawable);
     }
     for (const oldest of this.waiting) {
       if (this.waiting.size <= maxPredictions) break;
       this.withdraw(oldest);
     }
-    return predictions.map(({ figure }) => figure);
+    return predictions.map(({ drawable }) => drawable);
   }
 
-  /** Gives the figure that has been standing in for a new instance, if any, and sets the instance on its course. */
-  take({ entity, driver }: Instance): HeldFigure | undefined {
+  /** Gives the drawable that has been standing in for a new instance, if any, and sets the instance on its course. */
+  take({ entity, driver }: Instance): HeldDrawable | undefined {
     if (!entity.prediction) return undefined;
     const { number, index } = entity.prediction;
     const found = [...this.waiting].find(
-      (p) => p.number === number && p.index === index && p.figure.type === entity.type,
+      (p) => p.number === number && p.index === index && p.drawable.type === entity.type,
     );
     if (!found) return undefined;
     this.waiting.delete(found);
     if (driver instanceof Follower) driver.setCourse(found.path, found.ageMs);
-    return found.figure;
+    return found.drawable;
   }
 
   /** It runs before the frame's callbacks, so that a spawn which one of those predicts is first drawn at its start. */
@@ -104,6 +104,6 @@ export class Spawns {
 
   private withdraw(prediction: Prediction): void {
     const waited = this.waiting.delete(prediction);
-    if (waited) this.scene.hide(prediction.figure, "withdrawn");
+    if (waited) this.scene.hide(prediction.drawable, "withdrawn");
   }
 }

@@ -3,9 +3,9 @@ import { test } from "node:test";
 import {
   type Client,
   CommandError,
+  type Drawable,
   type Ending,
   type Entity,
-  type Figure,
   type Level,
   type Listener,
   Manager,
@@ -65,10 +65,10 @@ function range() {
   };
   const manager = new Manager(client as unknown as Client);
   manager.interpolate("Arrow");
-  const flights = new Map<Figure, Flight>();
+  const flights = new Map<Drawable, Flight>();
   manager.listen({
-    add: (figure) => flights.set(figure, { drawn: [] }),
-    remove: (figure, ending) => Object.assign(flights.get(figure) ?? {}, { ending }),
+    add: (drawable) => flights.set(drawable, { drawn: [] }),
+    remove: (drawable, ending) => Object.assign(flights.get(drawable) ?? {}, { ending }),
   });
 
   function later(afterMs: number, plan: () => void): void {
@@ -82,7 +82,7 @@ function range() {
       for (const plan of plans.get(client.nowMs) ?? []) plan();
       if (!drawing) continue;
       manager.frame(client.nowMs);
-      for (const figure of manager.figures) flights.get(figure)?.drawn.push(figure.at.x);
+      for (const drawable of manager.drawables) flights.get(drawable)?.drawn.push(drawable.at.x);
     }
   }
 
@@ -126,9 +126,13 @@ function range() {
 
   function predict(speed: number, arrows = 1) {
     const spawn = { type: "Arrow", path: (seconds: number): Point => [speed * seconds, 0, 0] };
-    const figures = manager.spawn({ op: "call", id: "0", method: "Fire" }, Array(arrows).fill(spawn));
+    const drawables = manager.spawn({ op: "call", id: "0", method: "Fire" }, Array(arrows).fill(spawn));
     const { prediction: number, done } = sent.at(-1) ?? assert.fail("nothing was sent");
-    return { figures, number, reply: (afterMs: number, outcome: unknown = {}) => later(afterMs, () => done(outcome)) };
+    return {
+      drawables,
+      number,
+      reply: (afterMs: number, outcome: unknown = {}) => later(afterMs, () => done(outcome)),
+    };
   }
 
   function only(): Flight {
@@ -182,7 +186,7 @@ test("a hit shows in the frame in which the arrow lands", () => {
   const { manager, run, make, add, remove, loose, hears, asEntity } = range();
   const post = make("Post");
   const heard: string[] = [];
-  const note = (what: string) => heard.push(`${what} at ${[...manager.figures][0]?.at.x}`);
+  const note = (what: string) => heard.push(`${what} at ${[...manager.drawables][0]?.at.x}`);
   manager.listen({ change: (_, field) => note(field), call: ({ method }) => note(method) });
   add(post);
   loose(20, 11.9, {}, tickMs, (arrow) => {
@@ -200,43 +204,43 @@ for (const [order, replyAfterMs] of [
 ] as const) {
   test(`a predicted arrow shows at once, and the real one takes over with no jump when the ${order} comes first`, () => {
     const { manager, run, loose, predict, only } = range();
-    const { figures, number, reply } = predict(30);
-    assert.deepEqual([[...manager.figures], figures[0]?.at.x, figures[0]?.entity], [figures, 0, undefined]);
+    const { drawables, number, reply } = predict(30);
+    assert.deepEqual([[...manager.drawables], drawables[0]?.at.x, drawables[0]?.entity], [drawables, 0, undefined]);
     reply(replyAfterMs);
     const arrow = loose(30, 60, { prediction: { number, index: 0 } });
     run(3000);
     assertSpeeds(only(), 30, 0.65, 1.1);
-    assert.deepEqual([only().drawn.at(-1), only().ending, figures[0]?.entity], [60, "destroyed", arrow]);
+    assert.deepEqual([only().drawn.at(-1), only().ending, drawables[0]?.entity], [60, "destroyed", arrow]);
   });
 }
 
 test("each arrow of a volley takes over its own prediction, and a stranger's none", () => {
   const { flights, run, loose, predict } = range();
-  const { figures, number } = predict(30, 2);
+  const { drawables, number } = predict(30, 2);
   const arrows = [1, 0].map((index) => loose(30, 60, { prediction: { number, index } })).reverse();
   loose(30, 60);
   run(500);
-  assert.deepEqual([figures.map(({ entity }) => entity), flights.size], [arrows, 3]);
+  assert.deepEqual([drawables.map(({ entity }) => entity), flights.size], [arrows, 3]);
 });
 
 test("a predicted arrow that hit before the news came never flies back, and ends at the hit", () => {
   const { run, loose, predict, only } = range();
-  const { figures, number } = predict(120);
+  const { drawables, number } = predict(120);
   loose(120, 9, { prediction: { number, index: 0 } });
   run(1000);
   assert.deepEqual(
     only().drawn,
     [...only().drawn].sort((a, b) => a - b),
   );
-  assert.deepEqual([figures[0]?.at.x, only().ending], [9, "destroyed"]);
+  assert.deepEqual([drawables[0]?.at.x, only().ending], [9, "destroyed"]);
 });
 
 test("a predicted arrow that sticks comes to rest there", () => {
   const { run, loose, predict } = range();
-  const { figures, number } = predict(20);
+  const { drawables, number } = predict(20);
   loose(20, 5, { prediction: { number, index: 0 } }, tickMs, () => {});
   run(1000);
-  assert.equal(figures[0]?.at.x, 5);
+  assert.equal(drawables[0]?.at.x, 5);
 });
 
 test("a predicted arrow is withdrawn after a refusal, a reply with no spawn, a lost connection or a long wait", () => {
@@ -253,7 +257,7 @@ test("a predicted arrow is withdrawn after a refusal, a reply with no spawn, a l
     scene.run(afterMs - frameMs);
     assert.equal(scene.only().ending, undefined);
     scene.run(frameMs);
-    assert.deepEqual([scene.only().ending, scene.manager.figures.size], ["withdrawn", 0]);
+    assert.deepEqual([scene.only().ending, scene.manager.drawables.size], ["withdrawn", 0]);
   }
 });
 
@@ -271,7 +275,7 @@ test("a page that draws no frames is told the news as it comes, and keeps few pr
   run(1000, false);
   assert.deepEqual([...flights.values()], [{ drawn: [], ending: "destroyed" }]);
   predict(30, 1030);
-  assert.equal(manager.figures.size, 1024);
+  assert.equal(manager.drawables.size, 1024);
 });
 
 test("a manager that has never run a frame keeps only so much", () => {

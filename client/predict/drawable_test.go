@@ -109,7 +109,7 @@ func TestAHitShowsInTheFrameInWhichTheArrowLands(t *testing.T) {
 	stop := a.bob.manager.Listen(predict.Listener{
 		Change: func(_ client.Entity, field string, value client.Value) { note(fmt.Sprint(field, "=", value.Int())) },
 		Call:   func(call client.Called) { note(call.Method) },
-		Remove: func(*predict.Figure, predict.Ending) { note("removal") },
+		Remove: func(*predict.Drawable, predict.Ending) { note("removal") },
 	})
 	a.shoot(shot{20, 11.9, []string{"plain"}})
 	a.Run(2 * time.Second)
@@ -129,8 +129,8 @@ func TestAnEntityThatIsHiddenAndShownAgainIsNeverDrawnTwice(t *testing.T) {
 	a := newArchery(t, 1, "lawn", faraway)
 	post, posts, returns := a.plant(client.Point{5, 1, 1}), 0, 0
 	a.bob.manager.Listen(predict.Listener{
-		Add:    func(*predict.Figure) { posts++; returns++ },
-		Remove: func(*predict.Figure, predict.Ending) { posts-- },
+		Add:    func(*predict.Drawable) { posts++; returns++ },
+		Remove: func(*predict.Drawable, predict.Ending) { posts-- },
 	})
 	a.OnFrame(func(time.Time) {
 		if posts > 1 {

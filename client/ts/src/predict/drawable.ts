@@ -4,26 +4,26 @@ import { type Position, Vector } from "./vector.js";
 
 /**
  * Something to draw: an entity of a type that the manager moves, or a predicted spawn. It comes and goes when the drawn
- * clock gets there. A predicted spawn stays the same figure when its real entity arrives.
+ * clock gets there. A predicted spawn stays the same drawable when its real entity arrives.
  */
-export type Figure<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> = T extends unknown
+export type Drawable<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> = T extends unknown
   ? {
       readonly type: T;
-      /** Undefined while the figure is only predicted. The entity may have left the replica already. */
+      /** Undefined while the drawable is only predicted. The entity may have left the replica already. */
       readonly entity: Entity<W, T> | undefined;
       /** Where to draw it in this frame. From its removal on, that is where it ended. The result is reused. */
       readonly at: Position;
     }
   : never;
 
-/** Why a figure is no longer drawn. A predicted spawn is `withdrawn` if its real entity does not come. */
+/** Why a drawable is no longer drawn. A predicted spawn is `withdrawn` if its real entity does not come. */
 export type Ending = "destroyed" | "out_of_view" | "withdrawn";
 
 /** Gives where an entity will be, so many seconds after its spawn. It must depend on its argument alone. */
 export type Path = (seconds: number) => Point;
 
-/** A figure as the manager holds it. */
-export class HeldFigure {
+/** A drawable as the manager holds it. */
+export class HeldDrawable {
   entity: Entity | undefined = undefined;
   instance: Instance | undefined = undefined;
   /** These two are on the drawn clock. There is no ending while the entity is in the replica. */
@@ -33,7 +33,7 @@ export class HeldFigure {
 
   constructor(
     readonly type: string,
-    /** It is replaced when a predicted spawn gets its entity, and when the figure is removed. */
+    /** It is replaced when a predicted spawn gets its entity, and when the drawable is removed. */
     public locate: () => Position,
   ) {}
 
