@@ -1,0 +1,4 @@
+name: hike
+tick_rate: 2
+maps:
+  moor: {}
