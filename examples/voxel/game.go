@@ -104,7 +104,6 @@ func (g *Game) Block(x, y, z int32) (world.Material, world.Spot) {
 
 // Swing returns the call that strikes at what this frame shows.
 func (g *Game) Swing() client.Call {
-	call := world.CallPlayerSwing(g.Me.ID())
-	call.SeenAt = g.Motion.SeenAt()
-	return call
+	// A swing has no direction, so the entities nearest to the player count.
+	return g.Motion.Aim(world.CallPlayerSwing(g.Me.ID()), g.Motion.At(g.Me.Entity), client.Point{})
 }

@@ -27,8 +27,8 @@ func (r *typeReader) readInput(f *schema.Field, o *ambitv1.FieldOptions) {
 		r.mistakes.addAt(d, "the input of %s is %s, which is not a message; %s", label(d), spelling.Quote(o.Input), spelling.Hint(o.Input, names))
 	case isEntity(input) || isComponent(input):
 		r.mistakes.addAt(d, "the input of %s is %s, an entity or a component; name a plain message", label(d), input.Name())
-	case o.ServerOnly || f.ClientWrites || f.Level != schema.Foreground || o.Notify != ambitv1.Notify_NOTIFY_UNSPECIFIED:
-		r.mistakes.addAt(d, "%s holds a model's state, which the server reports to the owner; remove its server_only, authority, level or notify", label(d))
+	case o.ServerOnly || o.Transactional || f.ClientWrites || f.Level != schema.Foreground || o.Notify != ambitv1.Notify_NOTIFY_UNSPECIFIED:
+		r.mistakes.addAt(d, "%s holds a model's state, which the server reports to the owner; remove its server_only, transactional, authority, level or notify", label(d))
 	default:
 		f.Input, f.Audience = input, schema.Owner
 		for _, message := range []protoreflect.MessageDescriptor{input, d.Message()} {

@@ -13,7 +13,18 @@ function struct(name: string, ...members: [name: string, kind: Kind, more?: Part
 
 const pair = struct("Pair", ["x", "float"], ["on", "bool"]);
 const gait = { names: new Map([[-1, "BACK"]]), numbers: new Map([["BACK", -1]]) };
-const wholes = ["int32", "sint32", "sfixed32", "int64", "sint64", "sfixed64", "uint32", "fixed32", "uint64", "fixed64"] as const;
+const wholes = [
+  "int32",
+  "sint32",
+  "sfixed32",
+  "int64",
+  "sint64",
+  "sfixed64",
+  "uint32",
+  "fixed32",
+  "uint64",
+  "fixed64",
+] as const;
 const every = struct(
   "Every",
   ...wholes.map((kind): [string, Kind] => [kind, kind]),
@@ -32,7 +43,13 @@ test("an input of any kind decodes as the value that the prediction used", () =>
     const bits = kind.endsWith("64") ? 64n : 32n;
     return [kind, /^[uf]/.test(kind) ? 2n ** bits - 1n : -(2n ** (bits - 1n))];
   });
-  const rest = { text: "Grüße", data: Uint8Array.of(0, 255), gait: "BACK", pairs: [{}, { x: 0.1, on: true }], at: [0, -1.5] };
+  const rest = {
+    text: "Grüße",
+    data: Uint8Array.of(0, 255),
+    gait: "BACK",
+    pairs: [{}, { x: 0.1, on: true }],
+    at: [0, -1.5],
+  };
   for (const given of [{}, Object.fromEntries(extremes), rest]) {
     const input = completeInput(every, given);
     const records = new Records(new Writer().bytes(1, encodeStruct(every, input)).finish());
@@ -43,7 +60,8 @@ test("an input of any kind decodes as the value that the prediction used", () =>
 });
 
 test("an input that its message cannot hold is refused", () => {
-  for (const bad of [{ x: Number.NaN }, { y: 1 }, { on: 1 }]) assert.throws(() => completeInput(pair, bad), /does not take/);
+  for (const bad of [{ x: Number.NaN }, { y: 1 }, { on: 1 }])
+    assert.throws(() => completeInput(pair, bad), /does not take/);
 });
 
 test("the report in the protocol's example is read", () => {

@@ -85,3 +85,39 @@ test("prediction stands still in an outage, and carries on after it", async (t) 
   controls.push = 0;
   await play(() => Math.abs(shown().x - skater.x) < 0.01);
 });
+
+test("a call finds the skater where it was predicted, and says where it was drawn", async (t) => {
+  const { client, manager, controls, skaters, skater, shown, play } = await skate(t, [34, 3010, 10]);
+  controls.push = 8;
+  await play(() => shown().x > 37);
+  for (let shots = 0; shots < 5; shots++) {
+    const { x } = shown();
+    let pose: { state: { at: readonly number[] }; origin_x: number } | undefined;
+    const posed = client.call(skater, "Pose", {}, manager.aim(skater, { from: skater.at, direction: [1, 0, 0] }));
+    const answered = posed.then((result) => (pose = result));
+    await play(() => pose);
+    const { state, origin_x } = await answered;
+    // The picture is up to a step behind the newest input.
+    const ahead = (state.at[0] ?? 0) - x;
+    assert.ok(ahead > -1e-9 && ahead < 0.9 && Math.abs(origin_x - x) < 0.011, `drawn at ${x}: ${ahead}, ${origin_x}`);
+  }
+  assert.equal(skaters.corrections, 0);
+});
+
+test("a step reads the entity's fields, and a skater at rest sends nothing", async (t) => {
+  const { client, controls, skaters, skater, shown, play } = await skate(t, [10, 4010, 10]);
+  const operator = await join(t, { role: "server" });
+  await operator.set(skater.id, { fields: { frozen: true } });
+  await play(() => skater.fields.frozen);
+  const inputs = t.mock.method(client, "input");
+  controls.push = 8;
+  await play(() => inputs.mock.callCount() > 10);
+  assert.deepEqual([shown().x, skater.x, skaters.corrections], [10, 10, 0]);
+
+  controls.push = 0;
+  let [sent, sentAtMs] = [0, 0];
+  await play(() => {
+    if (inputs.mock.callCount() !== sent) [sent, sentAtMs] = [inputs.mock.callCount(), client.now()];
+    return client.now() - sentAtMs > 500;
+  });
+});

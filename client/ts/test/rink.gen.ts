@@ -8,6 +8,7 @@ export type World = {
     };
     calls: {
       Shove: { args: Empty; result: Empty };
+      Pose: { args: Empty; result: Posed };
     };
     model: { input: Stride; state: Glide };
   };
@@ -48,6 +49,11 @@ export type Glide = {
 
 export type Empty = {
   readonly [member: string]: never;
+};
+
+export type Posed = {
+  readonly state: Glide;
+  readonly origin_x: number;
 };
 
 export type Stride = {

@@ -61,6 +61,9 @@ func main() {
 		steering.Push(e, state)
 		return struct{}{}, nil
 	})
+	logic.Handle("Skater", "Pose", func(_ game.Context, e game.Entity, call game.Call) (any, error) {
+		return map[string]any{"state": steering.State(e), "origin_x": call.Origin[0]}, nil
+	})
 	logic.System(game.System{Name: "walk", Types: []string{"Walker"}, Run: walk})
 	host.Main(host.Config{World: files, Logic: logic})
 }
