@@ -33,7 +33,7 @@ export interface Drawing {
  * What hangs from one of the player's own entities is therefore drawn from its parent and its offset, not from its states.
  */
 export class Cargo {
-  private readonly items = new Map<Position, Item>();
+  readonly #items = new Map<Position, Item>();
 
   constructor(
     private readonly client: Client,
@@ -42,24 +42,24 @@ export class Cargo {
   ) {}
 
   has(entity: Position): boolean {
-    return this.items.has(entity);
+    return this.#items.has(entity);
   }
 
   add(entity: Entity): void {
-    if (!this.items.has(entity) && this.client.offset(entity)) this.items.set(entity, new Item());
+    if (!this.#items.has(entity) && this.client.offset(entity)) this.#items.set(entity, new Item());
   }
 
   noteJump(entity: Entity): void {
-    const item = this.items.get(entity);
+    const item = this.#items.get(entity);
     if (item) item.jumped = true;
   }
 
   forget(entity: Entity): void {
-    this.items.delete(entity);
+    this.#items.delete(entity);
   }
 
   at(entity: Position, depth = 0): Position {
-    const item = this.items.size > 0 ? this.items.get(entity) : undefined;
+    const item = this.#items.size > 0 ? this.#items.get(entity) : undefined;
     if (!item) return this.drawing.looseAt(entity);
     const { parent, offset, shown, slack } = item;
     if (!parent || !offset || depth > maxDepth) return shown.copy(this.drawing.looseAt(entity)).add(slack);
@@ -72,12 +72,12 @@ export class Cargo {
   }
 
   frame(): void {
-    for (const item of this.items.values()) item.slackForMs = this.clock.fade(item.slack, item.slackForMs);
+    for (const item of this.#items.values()) item.slackForMs = this.clock.fade(item.slack, item.slackForMs);
     // Each change leaves its entity drawn where it was, so the order of the changes does not matter.
-    for (const [entity, item] of this.items) this.reattach(entity as Entity, item);
+    for (const [entity, item] of this.#items) this.#reattach(entity as Entity, item);
   }
 
-  private reattach(entity: Entity, item: Item): void {
+  #reattach(entity: Entity, item: Item): void {
     const offset = this.drawing.isSteered(entity) ? undefined : this.client.offset(entity);
     const parent = offset && this.client.entity(entity.parent);
     if (parent !== item.parent || offset !== item.offset) {

@@ -42,13 +42,13 @@ export class FrameClock {
   /** The past in which other entities are shown. */
   readonly view = new Span();
 
-  private localMs = 0;
-  private started = false;
+  #localMs = 0;
+  #started = false;
   // A state that arrives at local time t was taken at about t + lead, give or take jitter. Measuring
   // that directly makes the view independent of how well the gateway's clock is known.
-  private leadMs = 0;
-  private jitterMs = 0;
-  private measured = false;
+  #leadMs = 0;
+  #jitterMs = 0;
+  #measured = false;
 
   constructor(
     readonly cushionMs: number,
@@ -66,7 +66,7 @@ export class FrameClock {
 
   /** When a state that arrives now was taken. */
   get arrivingMs(): number {
-    return this.localMs + this.leadMs;
+    return this.#localMs + this.#leadMs;
   }
 
   ticksIn(ms: number): number {
@@ -94,29 +94,29 @@ export class FrameClock {
 
   /** Starts a frame. Until something moves, the delay of a ping's reply stands in for that of states. */
   advance(localMs: number, serverMs: number): void {
-    if (!this.started) this.localMs = localMs;
-    this.started = true;
-    this.lengthMs = Math.max(0, localMs - this.localMs);
-    this.localMs += this.lengthMs;
+    if (!this.#started) this.#localMs = localMs;
+    this.#started = true;
+    this.lengthMs = Math.max(0, localMs - this.#localMs);
+    this.#localMs += this.lengthMs;
     this.server.advance(this.lengthMs, serverMs);
-    if (!this.measured) this.leadMs = serverMs - this.localMs - this.pingDelayMs - this.tickMs;
-    this.view.advance(this.lengthMs, this.arrivingMs - 2 * this.jitterMs - Math.max(this.cushionMs, this.tickMs));
+    if (!this.#measured) this.#leadMs = serverMs - this.#localMs - this.pingDelayMs - this.tickMs;
+    this.view.advance(this.lengthMs, this.arrivingMs - 2 * this.#jitterMs - Math.max(this.cushionMs, this.tickMs));
   }
 
   /** Takes the time of the newest state that arrived during the last frame. */
   measure(takenMs: number): void {
     // After a pause there is no telling when the state arrived.
     if (this.lengthMs > snapBeyondMs) return;
-    if (!this.measured) {
+    if (!this.#measured) {
       // Nothing has moved yet, so nobody sees the view jump.
       this.view.shift(takenMs - this.arrivingMs);
-      this.leadMs = takenMs - this.localMs;
-      this.measured = true;
+      this.#leadMs = takenMs - this.#localMs;
+      this.#measured = true;
       return;
     }
     // One stale state must not drag the view far.
     const offMs = Math.max(takenMs - this.arrivingMs, -snapBeyondMs);
-    this.leadMs += offMs / 16;
-    this.jitterMs += (Math.min(Math.abs(offMs), snapBeyondMs) - this.jitterMs) / 16;
+    this.#leadMs += offMs / 16;
+    this.#jitterMs += (Math.min(Math.abs(offMs), snapBeyondMs) - this.#jitterMs) / 16;
   }
 }

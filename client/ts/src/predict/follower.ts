@@ -29,29 +29,29 @@ export class Follower implements Driver {
   extrapolates = false;
 
   /** Oldest first. The first `count` are in use, which is at least one, and the rest wait to be reused. */
-  private readonly samples: Sample[] = [];
-  private count = 0;
+  readonly #samples: Sample[] = [];
+  #count = 0;
   /** How often states come, and the time between the last two. */
-  private intervalMs = 0;
-  private gapMs = 0;
+  #intervalMs = 0;
+  #gapMs = 0;
   /** Puts an entity whose states are further apart than the cushion that much further in the past. */
   lagMs = 0;
   /** Where a predicted spawn would be at a time. It is set while the entity is drawn ahead of others, with a lag below 0. */
-  private course: ((whenMs: number) => Position) | undefined = undefined;
+  #course: ((whenMs: number) => Position) | undefined = undefined;
   /** The moment that the last frame showed on that course. It stays put if the view jumps. */
-  private drawnAsOfMs = 0;
+  #drawnAsOfMs = 0;
   /** The entity was destroyed at its newest sample. */
-  private ended = false;
+  #ended = false;
   /** An update may have changed where the last frame should have shown the entity. */
-  private revised = true;
+  #revised = true;
 
   constructor(private readonly instance: Instance) {
-    this.restart();
+    this.#restart();
   }
 
   /** Whether the entity is to be extrapolated, and only one of its states has come. */
   get lacksVelocity(): boolean {
-    return this.extrapolates && this.count === 1;
+    return this.extrapolates && this.#count === 1;
   }
 
   /**
@@ -61,7 +61,7 @@ export class Follower implements Driver {
    */
   setCourse(path: Path, ageMs: number): void {
     const { instance } = this;
-    const first = this.sample(0);
+    const first = this.#sample(0);
     let bornAtMs = first.takenMs;
     let nearest = Infinity;
     // The entity may have flown for some ticks before its first state was taken.
@@ -71,89 +71,89 @@ export class Follower implements Driver {
       nearest = distance;
       bornAtMs = first.takenMs - flownMs;
     }
-    this.course = (whenMs) => vectorOf(path(Math.max(0, whenMs - bornAtMs) / 1000));
-    this.drawnAsOfMs = bornAtMs + ageMs;
-    this.lagMs = instance.clock.view.nowMs - this.drawnAsOfMs;
+    this.#course = (whenMs) => vectorOf(path(Math.max(0, whenMs - bornAtMs) / 1000));
+    this.#drawnAsOfMs = bornAtMs + ageMs;
+    this.lagMs = instance.clock.view.nowMs - this.#drawnAsOfMs;
     instance.shown.setPoint(path(ageMs / 1000));
     instance.jumped = false;
   }
 
   end(): void {
-    this.ended = this.revised = true;
+    this.#ended = this.#revised = true;
   }
 
   /** Puts the entity exactly where it was destroyed. */
   land(): void {
     const { instance } = this;
-    instance.state = this.locate(Infinity, instance.raw);
+    instance.state = this.#locate(Infinity, instance.raw);
     instance.jumped = true;
     instance.finalise();
   }
 
   note(update: Update): void {
     const { instance } = this;
-    if (update === "teleported") this.restart();
-    else if (update === "moved") this.add(instance.entity.time, instance.observe());
-    else if (update === "changed" && instance.kind.model?.observe) this.amend(instance.observe());
+    if (update === "teleported") this.#restart();
+    else if (update === "moved") this.#add(instance.entity.time, instance.observe());
+    else if (update === "changed" && instance.kind.model?.observe) this.#amend(instance.observe());
     else if (update === "changed") return;
-    this.revised = true;
+    this.#revised = true;
   }
 
   run(): void {
     const { instance } = this;
     const { view, lengthMs, cushionMs } = instance.clock;
-    if (this.course) this.checkCourse();
-    if (this.extrapolates && !this.course) this.lagMs = 0;
-    if (this.revised) {
-      this.revised = false;
-      this.locate(view.lastMs - this.lagMs, hindsight);
+    if (this.#course) this.#checkCourse();
+    if (this.extrapolates && !this.#course) this.lagMs = 0;
+    if (this.#revised) {
+      this.#revised = false;
+      this.#locate(view.lastMs - this.lagMs, hindsight);
       instance.absorb(hindsight);
     }
-    if (this.course) {
+    if (this.#course) {
       this.lagMs = Math.min(0, this.lagMs + lengthMs * catchUp);
-      this.drawnAsOfMs = view.nowMs - this.lagMs;
+      this.#drawnAsOfMs = view.nowMs - this.lagMs;
     } else if (!this.extrapolates) {
       // Too little lag stutters, so it grows faster than it shrinks.
-      this.lagMs += clamp(Math.max(0, this.intervalMs - cushionMs) - this.lagMs, -lengthMs * slew, lengthMs / 4);
+      this.lagMs += clamp(Math.max(0, this.#intervalMs - cushionMs) - this.lagMs, -lengthMs * slew, lengthMs / 4);
     }
-    instance.state = this.locate(view.nowMs - this.lagMs, instance.raw);
+    instance.state = this.#locate(view.nowMs - this.lagMs, instance.raw);
   }
 
   /** Leaves the course once the entity is no longer ahead, or has stopped. */
-  private checkCourse(): void {
+  #checkCourse(): void {
     const { view, tickMs } = this.instance.clock;
     const patienceMs = this.extrapolates ? minHorizonMs : 2 * tickMs;
-    const stopped = !this.ended && view.nowMs > this.sample(this.count - 1).takenMs + patienceMs;
-    this.lagMs = view.lastMs - this.drawnAsOfMs;
+    const stopped = !this.#ended && view.nowMs > this.#sample(this.#count - 1).takenMs + patienceMs;
+    this.lagMs = view.lastMs - this.#drawnAsOfMs;
     if (this.lagMs < -roundingMs && !stopped) return;
-    this.course = undefined;
+    this.#course = undefined;
     this.lagMs = 0;
-    this.revised = true;
+    this.#revised = true;
   }
 
-  private sample(index: number): Sample {
-    return this.samples[index] as Sample;
+  #sample(index: number): Sample {
+    return this.#samples[index] as Sample;
   }
 
-  private append(takenMs: number, at: Position, state: unknown): void {
-    if (this.count === this.samples.length) this.samples.push(new Sample());
-    const sample = this.sample(this.count++);
+  #append(takenMs: number, at: Position, state: unknown): void {
+    if (this.#count === this.#samples.length) this.#samples.push(new Sample());
+    const sample = this.#sample(this.#count++);
     sample.copy(at);
     sample.takenMs = takenMs;
     sample.state = state;
   }
 
-  private restart(): void {
-    this.count = 0;
-    this.course = undefined;
+  #restart(): void {
+    this.#count = 0;
+    this.#course = undefined;
     this.lagMs = 0;
-    this.intervalMs = this.gapMs = 0;
-    this.append(this.instance.entity.time, this.instance.entity, this.instance.observe());
+    this.#intervalMs = this.#gapMs = 0;
+    this.#append(this.instance.entity.time, this.instance.entity, this.instance.observe());
   }
 
-  private add(takenMs: number, state: unknown): void {
+  #add(takenMs: number, state: unknown): void {
     const { entity, clock } = this.instance;
-    const last = this.sample(this.count - 1);
+    const last = this.#sample(this.#count - 1);
     const gapMs = takenMs - last.takenMs;
     if (gapMs < roundingMs) {
       last.copy(entity);
@@ -161,54 +161,54 @@ export class Follower implements Driver {
       return;
     }
     // One long gap is a pause, and two in a row are a slow rate.
-    this.intervalMs = Math.min(gapMs, this.gapMs);
-    if (this.intervalMs === 0 || this.intervalMs > maxIntervalMs) this.intervalMs = clock.tickMs;
-    this.gapMs = gapMs;
+    this.#intervalMs = Math.min(gapMs, this.#gapMs);
+    if (this.#intervalMs === 0 || this.#intervalMs > maxIntervalMs) this.#intervalMs = clock.tickMs;
+    this.#gapMs = gapMs;
 
     const shownMs = clock.view.lastMs - this.lagMs;
-    while (this.count > 1 && (this.sample(1).takenMs <= shownMs || this.count >= maxSamples - 1)) this.dropOldest();
-    const mayHaveRested = !this.extrapolates && !this.course && last.takenMs < shownMs;
-    if (mayHaveRested && gapMs > this.intervalMs + clock.tickMs + roundingMs) {
+    while (this.#count > 1 && (this.#sample(1).takenMs <= shownMs || this.#count >= maxSamples - 1)) this.#dropOldest();
+    const mayHaveRested = !this.extrapolates && !this.#course && last.takenMs < shownMs;
+    if (mayHaveRested && gapMs > this.#intervalMs + clock.tickMs + roundingMs) {
       // It stood still until just now, and must not be shown creeping since it stopped.
-      this.append(takenMs - this.intervalMs, last, last.state);
+      this.#append(takenMs - this.#intervalMs, last, last.state);
     }
-    this.append(takenMs, entity, state);
+    this.#append(takenMs, entity, state);
   }
 
-  private dropOldest(): void {
-    const oldest = this.sample(0);
-    for (let i = 1; i < this.count; i++) this.samples[i - 1] = this.sample(i);
-    this.samples[--this.count] = oldest;
+  #dropOldest(): void {
+    const oldest = this.#sample(0);
+    for (let i = 1; i < this.#count; i++) this.#samples[i - 1] = this.#sample(i);
+    this.#samples[--this.#count] = oldest;
   }
 
   /** Takes a change of fields, which comes with no time of its own. */
-  private amend(state: unknown): void {
+  #amend(state: unknown): void {
     const { clock } = this.instance;
-    const last = this.sample(this.count - 1);
+    const last = this.#sample(this.#count - 1);
     if (same(state as Json, last.state as Json)) return;
-    this.add(Math.max(last.takenMs, clock.startOf(clock.ticksIn(clock.arrivingMs))), state);
+    this.#add(Math.max(last.takenMs, clock.startOf(clock.ticksIn(clock.arrivingMs))), state);
   }
 
   /** Works out the position at an instant, and returns the state if there is a model. */
-  private locate(whenMs: number, at: Vector): unknown {
+  #locate(whenMs: number, at: Vector): unknown {
     const { model } = this.instance.kind;
     let next = 0;
-    while (next < this.count && this.sample(next).takenMs <= whenMs) next++;
-    const a = this.sample(Math.max(0, next - 1));
-    if (next === 0 || next === this.count) {
+    while (next < this.#count && this.#sample(next).takenMs <= whenMs) next++;
+    const a = this.#sample(Math.max(0, next - 1));
+    if (next === 0 || next === this.#count) {
       at.copy(a);
-      if (next > 0 && this.ended) return a.state;
-      if (this.course) {
-        at.add(this.course(whenMs)).subtract(this.course(a.takenMs));
+      if (next > 0 && this.#ended) return a.state;
+      if (this.#course) {
+        at.add(this.#course(whenMs)).subtract(this.#course(a.takenMs));
         return model?.place(a.state, at.point);
       }
       if (next < 2 || !this.extrapolates) return a.state;
-      const overshoot = this.aheadMs(whenMs - a.takenMs) / this.gapMs;
-      const earlier = this.sample(next - 2);
+      const overshoot = this.#aheadMs(whenMs - a.takenMs) / this.#gapMs;
+      const earlier = this.#sample(next - 2);
       at.subtract(earlier).scale(overshoot).add(a);
       return model?.place(a.state, at.point);
     }
-    const b = this.sample(next);
+    const b = this.#sample(next);
     const share = (whenMs - a.takenMs) / (b.takenMs - a.takenMs);
     if (!model) {
       at.copy(b).subtract(a).scale(share).add(a);
@@ -220,7 +220,7 @@ export class Follower implements Driver {
   }
 
   /** An entity that stops says nothing, so once the next state is overdue the guess is taken back. */
-  private aheadMs(sinceMs: number): number {
-    return Math.max(0, Math.min(sinceMs, 2 * clamp(this.gapMs, minHorizonMs, maxHorizonMs) - sinceMs));
+  #aheadMs(sinceMs: number): number {
+    return Math.max(0, Math.min(sinceMs, 2 * clamp(this.#gapMs, minHorizonMs, maxHorizonMs) - sinceMs));
   }
 }

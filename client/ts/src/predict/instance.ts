@@ -33,8 +33,8 @@ export class Instance {
   jumped = true;
   readonly raw = new Vector();
   readonly shown = new Vector();
-  private readonly offset = new Vector();
-  private offsetForMs = 0;
+  readonly #offset = new Vector();
+  #offsetForMs = 0;
 
   constructor(
     readonly entity: Entity,
@@ -59,24 +59,24 @@ export class Instance {
    * what this frame does, and adds the difference to the offset that `finalise` fades out. It changes its argument.
    */
   absorb(hindsight: Vector): void {
-    hindsight.add(this.offset);
+    hindsight.add(this.#offset);
     if (hindsight.near(this.shown, negligible)) return;
-    this.offset.add(this.shown).subtract(hindsight);
-    this.offsetForMs = this.clock.smoothingMs;
+    this.#offset.add(this.shown).subtract(hindsight);
+    this.#offsetForMs = this.clock.smoothingMs;
   }
 
   /** Puts the entity exactly where its driver has it. */
   dropCorrection(): void {
-    if (this.offsetForMs > 0) this.shown.subtract(this.offset);
-    this.offset.set(0, 0, 0);
-    this.offsetForMs = 0;
+    if (this.#offsetForMs > 0) this.shown.subtract(this.#offset);
+    this.#offset.set(0, 0, 0);
+    this.#offsetForMs = 0;
   }
 
   finalise(): void {
     this.shown.copy(this.raw);
-    if (this.offsetForMs > 0) {
-      this.offsetForMs = this.clock.fade(this.offset, this.jumped ? 0 : this.offsetForMs);
-      this.shown.add(this.offset);
+    if (this.#offsetForMs > 0) {
+      this.#offsetForMs = this.clock.fade(this.#offset, this.jumped ? 0 : this.#offsetForMs);
+      this.shown.add(this.#offset);
     }
     this.jumped = false;
   }

@@ -6,12 +6,12 @@ import { Vector, vectorOf } from "./vector.js";
 
 /** Steps an independent model once a frame, and reports its position once a tick. */
 export class Pilot implements Driver {
-  private started = false;
+  #started = false;
   /** The position in the replica is the pilot's own last report, unless the gateway has moved the entity. */
-  private moved = true;
-  private tick = 0;
-  private readonly reported = new Vector();
-  private readonly lastFrame = new Vector();
+  #moved = true;
+  #tick = 0;
+  readonly #reported = new Vector();
+  readonly #lastFrame = new Vector();
 
   constructor(
     private readonly instance: Instance,
@@ -20,21 +20,21 @@ export class Pilot implements Driver {
   ) {}
 
   note(update: Update): void {
-    this.moved ||= update === "moved" || update === "teleported";
+    this.#moved ||= update === "moved" || update === "teleported";
   }
 
   run(): void {
     const { instance, model } = this;
     const { entity, clock, kind } = instance;
-    if (this.moved) {
-      if (this.started && !instance.jumped) kind.corrections++;
-      instance.state = this.started ? model.place(instance.state, entity.at) : instance.observe();
+    if (this.#moved) {
+      if (this.#started && !instance.jumped) kind.corrections++;
+      instance.state = this.#started ? model.place(instance.state, entity.at) : instance.observe();
       instance.absorb(vectorOf(entity.at));
-      this.reported.copy(entity);
-      this.started = true;
-      this.moved = false;
+      this.#reported.copy(entity);
+      this.#started = true;
+      this.#moved = false;
     }
-    this.lastFrame.setPoint(model.position(instance.state));
+    this.#lastFrame.setPoint(model.position(instance.state));
     instance.state = model.step(
       instance.state,
       kind.input?.(entity),
@@ -42,22 +42,22 @@ export class Pilot implements Driver {
       entity,
     );
     instance.raw.setPoint(model.position(instance.state));
-    if (clock.tick !== this.tick) this.report();
+    if (clock.tick !== this.#tick) this.#report();
   }
 
   /** Sends where the model was when the tick began. Frames fall unevenly among ticks, and others take moves to be a tick apart. */
-  private report(): void {
+  #report(): void {
     const { entity, clock, raw } = this.instance;
-    this.tick = clock.tick;
+    this.#tick = clock.tick;
     const frameMs = clock.server.nowMs - clock.server.lastMs;
-    const sinceMs = clock.server.nowMs - clock.startOf(this.tick);
+    const sinceMs = clock.server.nowMs - clock.startOf(this.#tick);
     const agoMs = sinceMs < frameMs ? sinceMs : 0;
-    const at = this.lastFrame
+    const at = this.#lastFrame
       .subtract(raw)
       .scale(agoMs > 0 ? agoMs / frameMs : 0)
       .add(raw);
-    if (at.near(this.reported, 0)) return;
-    this.reported.copy(at);
+    if (at.near(this.#reported, 0)) return;
+    this.#reported.copy(at);
     this.client.move(entity, at.point, undefined, agoMs);
   }
 }

@@ -40,10 +40,10 @@ export class Scene {
   readonly shown = new Set<HeldDrawable>();
   listeners: readonly DrawnListener[] = [];
 
-  private readonly arriving = new Set<HeldDrawable>();
-  private readonly events = new Set<Event>();
-  private readonly leaving = new Set<HeldDrawable>();
-  private framedAtMs = Infinity;
+  readonly #arriving = new Set<HeldDrawable>();
+  readonly #events = new Set<Event>();
+  readonly #leaving = new Set<HeldDrawable>();
+  #framedAtMs = Infinity;
 
   constructor(
     private readonly client: Client,
@@ -54,66 +54,66 @@ export class Scene {
 
   arrive(drawable: HeldDrawable, asOfMs: number): void {
     drawable.arrivesAtMs = asOfMs;
-    this.arriving.add(drawable);
-    this.keepWithinBounds();
+    this.#arriving.add(drawable);
+    this.#keepWithinBounds();
   }
 
   happen(entity: Entity | undefined, tell: Event["tell"]): void {
-    this.events.add({ asOfMs: this.client.asOf, entity, tell });
-    this.keepWithinBounds();
+    this.#events.add({ asOfMs: this.client.asOf, entity, tell });
+    this.#keepWithinBounds();
   }
 
   depart(drawable: HeldDrawable, destroyed: boolean): void {
     drawable.leavesAtMs = this.client.asOf;
     drawable.ending = destroyed ? "destroyed" : "out_of_view";
     if (destroyed) followerOf(drawable)?.end();
-    this.leaving.add(drawable);
-    this.keepWithinBounds();
+    this.#leaving.add(drawable);
+    this.#keepWithinBounds();
   }
 
   frame(): void {
-    this.framedAtMs = this.client.now();
-    this.advance(false);
+    this.#framedAtMs = this.client.now();
+    this.#advance(false);
   }
 
   show(drawable: HeldDrawable): void {
     this.shown.add(drawable);
-    this.tell((listener) => listener.add?.(drawable as Drawable));
+    this.#tell((listener) => listener.add?.(drawable as Drawable));
   }
 
   hide(drawable: HeldDrawable, ending: Ending): void {
     drawable.freeze();
     this.shown.delete(drawable);
-    this.tell((listener) => listener.remove?.(drawable as Drawable, ending));
+    this.#tell((listener) => listener.remove?.(drawable as Drawable, ending));
   }
 
-  private keepWithinBounds(): void {
-    const crowded = this.arriving.size + this.events.size + this.leaving.size > maxWaiting;
-    if (crowded || this.client.now() - this.framedAtMs > hiddenAfterMs) this.advance(true);
+  #keepWithinBounds(): void {
+    const crowded = this.#arriving.size + this.#events.size + this.#leaving.size > maxWaiting;
+    if (crowded || this.client.now() - this.#framedAtMs > hiddenAfterMs) this.#advance(true);
   }
 
   /** Tells what is due, or everything. Each item leaves its queue first, since a listener may throw. */
-  private advance(everything: boolean): void {
-    for (const drawable of this.arriving) {
-      if (!everything && !this.hasArrived(drawable)) continue;
-      this.arriving.delete(drawable);
+  #advance(everything: boolean): void {
+    for (const drawable of this.#arriving) {
+      if (!everything && !this.#hasArrived(drawable)) continue;
+      this.#arriving.delete(drawable);
       if (!everything) drawable.instance?.dropCorrection();
       this.show(drawable);
     }
-    for (const event of this.events) {
-      if (!everything && !this.isDue(event)) continue;
-      this.events.delete(event);
-      this.tell(event.tell);
+    for (const event of this.#events) {
+      if (!everything && !this.#isDue(event)) continue;
+      this.#events.delete(event);
+      this.#tell(event.tell);
     }
-    for (const drawable of this.leaving) {
+    for (const drawable of this.#leaving) {
       const follower = followerOf(drawable);
-      const landed = drawable.ending === "destroyed" && (everything || this.reached(drawable, drawable.leavesAtMs));
+      const landed = drawable.ending === "destroyed" && (everything || this.#reached(drawable, drawable.leavesAtMs));
       if (landed) follower?.land();
       // A bullet goes metres in a frame, so one frame shows it at its very end.
       const lingerMs = landed ? this.clock.lengthMs : 0;
-      if (!everything && !(this.shown.has(drawable) && this.reached(drawable, drawable.leavesAtMs + lingerMs)))
+      if (!everything && !(this.shown.has(drawable) && this.#reached(drawable, drawable.leavesAtMs + lingerMs)))
         continue;
-      this.leaving.delete(drawable);
+      this.#leaving.delete(drawable);
       try {
         this.hide(drawable, drawable.ending as Ending);
       } finally {
@@ -122,27 +122,27 @@ export class Scene {
     }
   }
 
-  private hasArrived(drawable: HeldDrawable): boolean {
+  #hasArrived(drawable: HeldDrawable): boolean {
     // An extrapolated entity would stand still until its second state came.
     const waitMs = followerOf(drawable)?.lacksVelocity && !drawable.ending ? minHorizonMs : 0;
-    return this.reached(drawable, drawable.arrivesAtMs + waitMs);
+    return this.#reached(drawable, drawable.arrivesAtMs + waitMs);
   }
 
   /** It goes by the clock of other entities even for the player's own, since it is their arrows that hit the player. */
-  private isDue({ entity, asOfMs }: Event): boolean {
+  #isDue({ entity, asOfMs }: Event): boolean {
     const drawable = this.instances.get(entity)?.drawable;
     if (drawable && !this.shown.has(drawable)) return false;
-    if (drawable && (drawable.ending || followerOf(drawable))) return this.reached(drawable, asOfMs);
+    if (drawable && (drawable.ending || followerOf(drawable))) return this.#reached(drawable, asOfMs);
     return this.clock.reached(0, asOfMs);
   }
 
   /** A drawable that is drawn in the present has reached all that has arrived. */
-  private reached(drawable: HeldDrawable, whenMs: number): boolean {
+  #reached(drawable: HeldDrawable, whenMs: number): boolean {
     const follower = followerOf(drawable);
     return !follower || this.clock.reached(follower.lagMs, whenMs);
   }
 
-  private tell(tell: Event["tell"]): void {
+  #tell(tell: Event["tell"]): void {
     for (const listener of this.listeners) tell(listener);
   }
 }

@@ -37,8 +37,8 @@ interface Prediction {
 /** The spawns that are shown, and whose entities have not come. See "Predicted spawns" in docs/protocol.md. */
 export class Spawns {
   /** Oldest first. */
-  private readonly waiting = new Set<Prediction>();
-  private lastNumber = 0;
+  readonly #waiting = new Set<Prediction>();
+  #lastNumber = 0;
 
   constructor(
     private readonly client: Client,
@@ -52,8 +52,8 @@ export class Spawns {
     done?: (outcome: Reply | CommandError) => void,
   ): HeldDrawable[] {
     // An entity keeps its number for life, so a page that has been loaded again must not repeat one.
-    const number = Math.max(this.lastNumber + 1, Math.floor(this.client.now() * 1000));
-    this.lastNumber = number;
+    const number = Math.max(this.#lastNumber + 1, Math.floor(this.client.now() * 1000));
+    this.#lastNumber = number;
     const counts = new Map<string, number>();
     const predictions = spawns.map(({ type, path }) => {
       const index = counts.get(type) ?? 0;
@@ -68,12 +68,12 @@ export class Spawns {
       done?.(outcome);
     });
     for (const prediction of predictions) {
-      this.waiting.add(prediction);
+      this.#waiting.add(prediction);
       this.scene.show(prediction.drawable);
     }
-    for (const oldest of this.waiting) {
-      if (this.waiting.size <= maxPredictions) break;
-      this.withdraw(oldest);
+    for (const oldest of this.#waiting) {
+      if (this.#waiting.size <= maxPredictions) break;
+      this.#withdraw(oldest);
     }
     return predictions.map(({ drawable }) => drawable);
   }
@@ -82,28 +82,28 @@ export class Spawns {
   take({ entity, driver }: Instance): HeldDrawable | undefined {
     if (!entity.prediction) return undefined;
     const { number, index } = entity.prediction;
-    const found = [...this.waiting].find(
+    const found = [...this.#waiting].find(
       (p) => p.number === number && p.index === index && p.drawable.type === entity.type,
     );
     if (!found) return undefined;
-    this.waiting.delete(found);
+    this.#waiting.delete(found);
     if (driver instanceof Follower) driver.setCourse(found.path, found.ageMs);
     return found.drawable;
   }
 
   /** It runs before the frame's callbacks, so that a spawn which one of those predicts is first drawn at its start. */
   frame(): void {
-    if (this.waiting.size === 0) return;
-    for (const prediction of [...this.waiting]) {
+    if (this.#waiting.size === 0) return;
+    for (const prediction of [...this.#waiting]) {
       prediction.ageMs += this.clock.lengthMs;
       if (prediction.outcome) prediction.limitMs = Math.min(prediction.limitMs, prediction.ageMs + afterReplyMs);
       const hopeless = prediction.outcome === "failed" || !this.client.connected;
-      if (hopeless || prediction.ageMs >= prediction.limitMs) this.withdraw(prediction);
+      if (hopeless || prediction.ageMs >= prediction.limitMs) this.#withdraw(prediction);
     }
   }
 
-  private withdraw(prediction: Prediction): void {
-    const waited = this.waiting.delete(prediction);
+  #withdraw(prediction: Prediction): void {
+    const waited = this.#waiting.delete(prediction);
     if (waited) this.scene.hide(prediction.drawable, "withdrawn");
   }
 }

@@ -20,9 +20,9 @@ export interface Receiver {
 
 /** One socket, which sends its Hello as soon as it opens. Once it is closed, its receiver hears nothing more. */
 export class Connection {
-  private closed = false;
-  private gone = false;
-  private readonly socket: Socket;
+  #closed = false;
+  #gone = false;
+  readonly #socket: Socket;
 
   constructor(
     WebSocket: SocketConstructor,
@@ -30,14 +30,14 @@ export class Connection {
     hello: Uint8Array<ArrayBuffer>,
     public receiver: Receiver,
   ) {
-    this.socket = new WebSocket(url);
+    this.#socket = new WebSocket(url);
     const lose = (cause: string) => this.receiver.lose(`${url}: ${cause}`);
     const on = (type: Parameters<Socket["addEventListener"]>[0], hear: (event: Record<string, unknown>) => void) =>
-      this.socket.addEventListener(type, (event) => {
-        this.gone ||= type === "close";
-        if (!this.closed) hear(event as Record<string, unknown>);
+      this.#socket.addEventListener(type, (event) => {
+        this.#gone ||= type === "close";
+        if (!this.#closed) hear(event as Record<string, unknown>);
       });
-    this.socket.binaryType = "arraybuffer";
+    this.#socket.binaryType = "arraybuffer";
     on("open", () => this.send(hello));
     on("message", ({ data }) => {
       if (typeof data === "string") lose("the gateway sent text");
@@ -48,21 +48,21 @@ export class Connection {
   }
 
   get unsentBytes(): number {
-    return this.socket.bufferedAmount;
+    return this.#socket.bufferedAmount;
   }
 
   send(message: Uint8Array<ArrayBuffer>): void {
-    this.socket.send(message);
+    this.#socket.send(message);
   }
 
   close(): void {
-    this.closed = true;
-    if (this.gone) return;
-    if (this.socket.terminate) {
+    this.#closed = true;
+    if (this.#gone) return;
+    if (this.#socket.terminate) {
       // A peer that never answers must not keep a Node process alive.
-      const timer = setTimeout(() => this.socket.terminate?.(), closeGraceMs);
-      this.socket.addEventListener("close", () => clearTimeout(timer));
+      const timer = setTimeout(() => this.#socket.terminate?.(), closeGraceMs);
+      this.#socket.addEventListener("close", () => clearTimeout(timer));
     }
-    this.socket.close(1000);
+    this.#socket.close(1000);
   }
 }

@@ -24,22 +24,22 @@ export class Core {
   /** Why the client has ended, once it has. */
   error: ConnectionError | undefined;
 
-  private readonly link: Link;
-  private readonly outbox = new Outbox();
-  private readonly issuer: Issuer;
-  private readonly lasting: Lasting;
-  private readonly backlog = new Backlog();
-  private decoder: Decoder | undefined;
+  readonly #link: Link;
+  readonly #outbox = new Outbox();
+  readonly #issuer: Issuer;
+  readonly #lasting: Lasting;
+  readonly #backlog = new Backlog();
+  #decoder: Decoder | undefined;
   /** Set from a lost connection until `resumed`. Frames then fill the decoder's slots, and the replica waits. */
-  private stale = false;
+  #stale = false;
   /** What the present gateway has said, and what the user was last told. */
-  private stalled = false;
-  private reportedStalled = false;
-  private syncedMeanwhile = 0;
-  private started = false;
+  #stalled = false;
+  #reportedStalled = false;
+  #syncedMeanwhile = 0;
+  #started = false;
   /** Each settles a promise of `until`, or puts itself back. */
-  private readonly waiters: (() => void)[] = [];
-  private housekeeping: ReturnType<typeof setInterval> | undefined;
+  readonly #waiters: (() => void)[] = [];
+  #housekeeping: ReturnType<typeof setInterval> | undefined;
 
   constructor(
     url: string,
@@ -47,44 +47,44 @@ export class Core {
   ) {
     this.notices = new Notices(options.onError ?? ((thrown) => console.error(thrown)));
     this.replica = new Replica(this.notices);
-    this.issuer = new Issuer(this.outbox, this.replica, this.notices);
-    this.lasting = new Lasting(
-      (command, settle) => this.issuer.ephemeral(command, settle),
+    this.#issuer = new Issuer(this.#outbox, this.replica, this.notices);
+    this.#lasting = new Lasting(
+      (command, settle) => this.#issuer.ephemeral(command, settle),
       () => this.welcome?.session.role === "server",
     );
-    this.link = new Link([url, ...(options.fallbacks ?? [])], options, {
+    this.#link = new Link([url, ...(options.fallbacks ?? [])], options, {
       owned: () => this.replica.owned(),
-      welcomed: (welcome, connection) => this.welcomed(welcome, connection),
-      receive: (message) => this.receive(message),
-      receiving: () => this.outbox.reportReceiving(),
+      welcomed: (welcome, connection) => this.#welcomed(welcome, connection),
+      receive: (message) => this.#receive(message),
+      receiving: () => this.#outbox.reportReceiving(),
       stalled: (stalled) => {
-        this.stalled = stalled;
+        this.#stalled = stalled;
       },
-      ended: (why, retrying) => this.ended(why, retrying),
+      ended: (why, retrying) => this.#ended(why, retrying),
     });
   }
 
   /** Whether there is a connection, and the replica follows it. */
   get current(): boolean {
-    return this.decoder !== undefined && !this.stale;
+    return this.#decoder !== undefined && !this.#stale;
   }
 
   /** When the tick of the newest frame began, or 0 while there is no connection. */
   get asOfMs(): number {
-    return this.decoder ? (this.decoder.tick * 1000) / this.decoder.tickRate : 0;
+    return this.#decoder ? (this.#decoder.tick * 1000) / this.#decoder.tickRate : 0;
   }
 
   connect(): Promise<void> {
-    if (!this.started && !this.error) {
-      this.started = true;
-      this.startHousekeeping();
-      this.link.dial();
+    if (!this.#started && !this.error) {
+      this.#started = true;
+      this.#startHousekeeping();
+      this.#link.dial();
     }
     return this.until(() => this.welcome !== undefined);
   }
 
   waitSynced(): Promise<void> {
-    return this.until(() => this.current && this.lasting.fulfilled);
+    return this.until(() => this.current && this.#lasting.fulfilled);
   }
 
   /** Rejects if the client ends first. */
@@ -93,7 +93,7 @@ export class Core {
       const check = () => {
         if (this.error) reject(this.error);
         else if (reached()) resolve();
-        else this.waiters.push(check);
+        else this.#waiters.push(check);
       };
       check();
     });
@@ -110,147 +110,150 @@ export class Core {
       settle(new CommandError("unavailable", this.error.message));
       return;
     }
-    this.startHousekeeping();
+    this.#startHousekeeping();
     const lasting = copyIfLasting(command);
     // The callback runs before `request` is set only if the command is refused here.
     let request: Request | undefined;
-    request = this.issuer.issue(command, quiet, (outcome) => {
-      if (request) this.noteOutcome(command, request, outcome);
+    request = this.#issuer.issue(command, quiet, (outcome) => {
+      if (request) this.#noteOutcome(command, request, outcome);
       settle(outcome);
     });
     // A refusal's callback must not run inside the call that issued the command.
-    if (!request) queueMicrotask(() => this.deliver());
-    else if (lasting) this.lasting.issued(lasting, request);
+    if (!request) queueMicrotask(() => this.#deliver());
+    else if (lasting) this.#lasting.issued(lasting, request);
   }
 
   close(): void {
     this.notices.silence();
     if (this.error) return;
-    this.outbox.flush();
-    this.link.stop();
-    this.finish(new ConnectionError("closed", "the client is closed"));
-    this.deliver();
+    this.#outbox.flush();
+    this.#link.stop();
+    this.#finish(new ConnectionError("closed", "the client is closed"));
+    this.#deliver();
   }
 
-  private noteOutcome(command: Command, request: Request, outcome: Outcome): void {
-    this.lasting.settled(request, outcome);
+  #noteOutcome(command: Command, request: Request, outcome: Outcome): void {
+    this.#lasting.settled(request, outcome);
     if (outcome instanceof CommandError) return;
-    if (command.op === "pin") this.lasting.pin(command.id.toLowerCase(), command.level);
+    if (command.op === "pin") this.#lasting.pin(command.id.toLowerCase(), command.level);
     if (command.op === "ping") this.clock.read(outcome.time, request.sinceMs);
-    if (command.op === "token") this.link.tokens.renewed(command.token, this.clock.now());
+    if (command.op === "token") this.#link.tokens.renewed(command.token, this.clock.now());
   }
 
-  private welcomed(welcome: Welcome, connection: Connection): void {
+  #welcomed(welcome: Welcome, connection: Connection): void {
     if (!this.welcome) this.notices.post("link", "ready", welcome.session);
     this.welcome = welcome;
-    this.decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
+    this.#decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
     this.clock.restart(welcome.timeMs);
-    this.link.tokens.expires(welcome.expiresMs, welcome.timeMs);
-    this.stalled = false;
+    this.#link.tokens.expires(welcome.expiresMs, welcome.timeMs);
+    this.#stalled = false;
     this.replica.noteDestroyed(welcome.destroyed);
-    this.backlog.restart();
-    this.outbox.open(connection, welcome, () => this.lasting.repeatAll());
-    this.issuer.rewriteLost();
-    this.advance();
+    this.#backlog.restart();
+    this.#outbox.open(connection, welcome, () => this.#lasting.repeatAll());
+    this.#issuer.rewriteLost();
+    this.#advance();
   }
 
-  private receive(bytes: Uint8Array): void {
-    const decoder = this.decoder as Decoder;
+  #receive(bytes: Uint8Array): void {
+    const decoder = this.#decoder as Decoder;
     let message: ServerMessage;
     try {
       message = readMessage(bytes, decoder);
     } catch (thrown) {
-      this.link.lose(`the gateway sent a malformed message: ${messageOf(thrown)}`);
+      this.#link.lose(`the gateway sent a malformed message: ${messageOf(thrown)}`);
       return;
     }
-    if (bytes[0] !== 0) this.outbox.countFrame(bytes.length);
+    if (bytes[0] !== 0) this.#outbox.countFrame(bytes.length);
     for (const [number, outcome] of message.replies) {
-      const awaited = this.outbox.answer(number, outcome);
+      const awaited = this.#outbox.answer(number, outcome);
       if (!awaited && outcome instanceof CommandError) this.notices.post("replies", "refused", outcome);
     }
-    for (const event of message.events) this.route(event);
-    if (this.stale) this.replica.skipFrame(decoder);
+    for (const event of message.events) this.#route(event);
+    if (this.#stale) this.replica.skipFrame(decoder);
     else this.replica.applyFrame(decoder, message.events);
-    this.advance();
-    if (message.goodbye) this.link.end(message.goodbye);
+    this.#advance();
+    if (message.goodbye) this.#link.end(message.goodbye);
   }
 
-  private route(event: Event): void {
+  #route(event: Event): void {
     if (event.kind === "synced") {
-      const isNews = this.lasting.synced(event.number);
+      const isNews = this.#lasting.synced(event.number);
       if (!isNews) return;
-      if (this.stale) this.syncedMeanwhile++;
+      if (this.#stale) this.#syncedMeanwhile++;
       else this.notices.post("synced", "synced");
-    } else if (!this.stale) {
-      this.backlog.note(event);
+    } else if (!this.#stale) {
+      this.#backlog.note(event);
     } else if (event.kind === "called" && event.called.ticket) {
       this.notices.post("events", "call", event.called);
     } else {
-      this.backlog.keep(event);
-      for (const called of this.backlog.overflow()) this.notices.post("events", "call", called);
+      this.#backlog.keep(event);
+      for (const called of this.#backlog.overflow()) this.notices.post("events", "call", called);
     }
   }
 
   /** Does whatever is due. Each message calls it, so a connected client needs no timer. */
-  private advance(): void {
-    const { decoder } = this;
+  #advance(): void {
+    const decoder = this.#decoder;
     const nowMs = performance.now();
     if (!decoder) {
-      this.outbox.expire(nowMs - (this.options.patienceMs ?? defaultPatienceMs), "there is no connection to a gateway");
+      this.#outbox.expire(
+        nowMs - (this.options.patienceMs ?? defaultPatienceMs),
+        "there is no connection to a gateway",
+      );
     } else {
-      if (this.stale) this.tryResume(decoder, nowMs);
-      this.reportStall();
-      this.link.tokens.renewIfDue(this.clock.now(), (token) => this.do({ op: "token", token }));
+      if (this.#stale) this.#tryResume(decoder, nowMs);
+      this.#reportStall();
+      this.#link.tokens.renewIfDue(this.clock.now(), (token) => this.do({ op: "token", token }));
     }
-    this.deliver();
-    this.outbox.flush();
+    this.#deliver();
+    this.#outbox.flush();
   }
 
   /** The end of a stall is reported only once the replica is current again. */
-  private reportStall(): void {
-    if (this.stalled === this.reportedStalled || (!this.stalled && this.stale)) return;
-    this.reportedStalled = this.stalled;
-    this.notices.post("link", "stalled", this.stalled);
+  #reportStall(): void {
+    if (this.#stalled === this.#reportedStalled || (!this.#stalled && this.#stale)) return;
+    this.#reportedStalled = this.#stalled;
+    this.notices.post("link", "stalled", this.#stalled);
   }
 
-  private tryResume(decoder: Decoder, nowMs: number): void {
-    const caughtUp = this.lasting.catchUp(decoder, nowMs);
+  #tryResume(decoder: Decoder, nowMs: number): void {
+    const caughtUp = this.#lasting.catchUp(decoder, nowMs);
     if (!caughtUp) return;
-    this.stale = false;
-    this.issuer.rewriteOvertaken(decoder);
-    this.replica.resume(decoder, this.backlog.release());
-    for (; this.syncedMeanwhile > 0; this.syncedMeanwhile--) this.notices.post("synced", "synced");
+    this.#stale = false;
+    this.#issuer.rewriteOvertaken(decoder);
+    this.replica.resume(decoder, this.#backlog.release());
+    for (; this.#syncedMeanwhile > 0; this.#syncedMeanwhile--) this.notices.post("synced", "synced");
     this.notices.post("link", "resumed");
   }
 
-  private ended({ reason, message }: Goodbye, retrying: boolean): void {
-    if (this.welcome && !(this.stale && retrying)) {
+  #ended({ reason, message }: Goodbye, retrying: boolean): void {
+    if (this.welcome && !(this.#stale && retrying)) {
       this.notices.post("link", "disconnected", { reason, message, retrying });
     }
-    this.stale = this.welcome !== undefined;
-    if (!retrying) this.finish(new ConnectionError(reason, message || reason));
-    else if (this.decoder) this.disconnect();
-    this.deliver();
+    this.#stale = this.welcome !== undefined;
+    if (!retrying) this.#finish(new ConnectionError(reason, message || reason));
+    else if (this.#decoder) this.#disconnect();
+    this.#deliver();
   }
 
-  private disconnect(): void {
-    this.decoder = undefined;
-    this.outbox.interrupt();
+  #disconnect(): void {
+    this.#decoder = undefined;
+    this.#outbox.interrupt();
   }
 
-  private finish(error: ConnectionError): void {
+  #finish(error: ConnectionError): void {
     this.error = error;
-    clearInterval(this.housekeeping);
-    this.disconnect();
-    this.outbox.expire(Infinity, error.message);
+    clearInterval(this.#housekeeping);
+    this.#disconnect();
+    this.#outbox.expire(Infinity, error.message);
   }
 
-  private deliver(): void {
+  #deliver(): void {
     this.notices.fire();
-    for (const check of this.waiters.splice(0)) check();
+    for (const check of this.#waiters.splice(0)) check();
   }
 
-  private startHousekeeping(): void {
-    this.housekeeping ??= setInterval(() => this.advance(), housekeepingEveryMs);
+  #startHousekeeping(): void {
+    this.#housekeeping ??= setInterval(() => this.#advance(), housekeepingEveryMs);
   }
 }

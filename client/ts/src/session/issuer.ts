@@ -24,7 +24,7 @@ export class Issuer {
     const planned = entity && own.plan(entity, command as SetCommand);
     // A grant of 0 tells the gateway that the write is not shown here, so it comes back if it succeeds.
     const grant = entity && (planned || entity.audience !== Audience.owner) ? entity.grant : 0;
-    const request = this.prepare(command, quiet, grant, settle);
+    const request = this.#prepare(command, quiet, grant, settle);
     if (!request) return undefined;
     // With no connection, an owner's move is only remembered. The newest is written on the next one.
     if (!(quiet && planned && !this.outbox.connected)) this.outbox.push(request);
@@ -37,7 +37,7 @@ export class Issuer {
 
   /** Sends a command of the client's own, on the present connection alone. */
   ephemeral(command: Command, settle: Settle, grant: Wide = 0): Request | undefined {
-    const request = this.prepare(command, false, grant, settle);
+    const request = this.#prepare(command, false, grant, settle);
     if (!request) return undefined;
     request.ephemeral = true;
     this.outbox.push(request);
@@ -46,7 +46,7 @@ export class Issuer {
 
   /** Writes again, on a new connection, what the last one may have lost. */
   rewriteLost(): void {
-    this.replica.own.rewrite(() => true, this.rewrite);
+    this.replica.own.rewrite(() => true, this.#rewrite);
   }
 
   /**
@@ -64,13 +64,13 @@ export class Issuer {
       const field = slot.type.byName.get(name);
       if (!field) return false;
       return number <= (slot.fieldSeen?.get(field) ?? 0) && !same(slot.values[field.index], entity.fields[name]);
-    }, this.rewrite);
+    }, this.#rewrite);
   }
 
-  private readonly rewrite = (set: SetCommand, grant: Wide): Writing =>
+  readonly #rewrite = (set: SetCommand, grant: Wide): Writing =>
     this.ephemeral(set, () => {}, grant) ?? { number: 0, waiting: false, mayRewrite: false, grant };
 
-  private prepare(command: Command, quiet: boolean, grant: Wide, settle: Settle): Request | undefined {
+  #prepare(command: Command, quiet: boolean, grant: Wide, settle: Settle): Request | undefined {
     let body = noBytes;
     let refusal: CommandError | undefined;
     try {

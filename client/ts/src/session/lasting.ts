@@ -26,14 +26,14 @@ interface LastingCommand {
  * the next, and a resume ends once all are in force again.
  */
 export class Lasting {
-  private readonly commands = new Map<string, LastingCommand>();
-  private readonly pins = new Map<string, Level>();
+  readonly #commands = new Map<string, LastingCommand>();
+  readonly #pins = new Map<string, Level>();
   /** The user's lasting commands that have no reply yet, in the order of their issue. */
-  private readonly unanswered = new Map<Request, Command>();
-  private retryAtMs = 0;
+  readonly #unanswered = new Map<Request, Command>();
+  #retryAtMs = 0;
   /** The pins that were repeated on this connection and have not been refused. */
-  private repinned: Map<string, Level> | undefined;
-  private pinDeadlineMs = 0;
+  #repinned: Map<string, Level> | undefined;
+  #pinDeadlineMs = 0;
 
   /** `repeat` sends a command on the present connection alone. */
   constructor(
@@ -43,31 +43,33 @@ export class Lasting {
 
   /** Whether every view has arrived, and `serve` and `presence` are in force. */
   get fulfilled(): boolean {
-    return this.unanswered.size === 0 && [...this.commands.values()].every((lasting) => lasting.state === "fulfilled");
+    return (
+      this.#unanswered.size === 0 && [...this.#commands.values()].every((lasting) => lasting.state === "fulfilled")
+    );
   }
 
   /** Takes what `copyIfLasting` gave for a user's command. */
   issued(command: Command, request: Request): void {
-    this.unanswered.set(request, command);
+    this.#unanswered.set(request, command);
   }
 
   settled(request: Request, outcome: Outcome): void {
-    const command = this.unanswered.get(request);
+    const command = this.#unanswered.get(request);
     // A user's request is ephemeral only once a later one has replaced it.
-    if (command && !request.ephemeral && !(outcome instanceof CommandError)) this.accept(command, request);
-    this.unanswered.delete(request);
+    if (command && !request.ephemeral && !(outcome instanceof CommandError)) this.#accept(command, request);
+    this.#unanswered.delete(request);
   }
 
   pin(id: string, level: Level | "" | undefined): void {
-    this.pins.delete(id);
-    if (level) this.pins.set(id, level);
-    const [oldest = ""] = this.pins.keys();
-    if (this.pins.size > maxPins) this.pins.delete(oldest);
+    this.#pins.delete(id);
+    if (level) this.#pins.set(id, level);
+    const [oldest = ""] = this.#pins.keys();
+    if (this.#pins.size > maxPins) this.#pins.delete(oldest);
   }
 
   /** Takes a `synced` event, and reports whether the user should hear of it. */
   synced(number: number): boolean {
-    const lasting = [...this.commands.values()].find(({ request }) => request?.number === number);
+    const lasting = [...this.#commands.values()].find(({ request }) => request?.number === number);
     if (!lasting) return true;
     const { reported } = lasting;
     lasting.state = "fulfilled";
@@ -77,58 +79,59 @@ export class Lasting {
 
   /** Starts on a new connection. */
   repeatAll(): void {
-    this.repinned = undefined;
-    for (const [name, lasting] of this.commands) this.ask(name, lasting);
+    this.#repinned = undefined;
+    for (const [name, lasting] of this.#commands) this.#ask(name, lasting);
   }
 
   /** Takes a resume a step further, and reports whether the new connection has caught up. */
   catchUp(decoder: Decoder, nowMs: number): boolean {
-    for (const [name, lasting] of this.commands) {
+    for (const [name, lasting] of this.#commands) {
       // A retry waits while the user has a newer command under way, which it could undo.
-      if (lasting.state === "toRetry" && nowMs >= this.retryAtMs && this.unanswered.size === 0) this.ask(name, lasting);
+      if (lasting.state === "toRetry" && nowMs >= this.#retryAtMs && this.#unanswered.size === 0)
+        this.#ask(name, lasting);
     }
     if (!this.fulfilled) return false;
-    this.repinned ??= this.repin(decoder, nowMs);
+    this.#repinned ??= this.#repin(decoder, nowMs);
     const heldUp = ([id, level]: [string, Level]) => (decoder.byId.get(id)?.level ?? 0) <= levels.indexOf(level);
-    return nowMs >= this.pinDeadlineMs || [...this.repinned].every(heldUp);
+    return nowMs >= this.#pinDeadlineMs || [...this.#repinned].every(heldUp);
   }
 
-  private accept(command: Command, request: Request): void {
-    const name = this.nameOf(command);
-    for (const [earlier, itsCommand] of this.unanswered) {
+  #accept(command: Command, request: Request): void {
+    const name = this.#nameOf(command);
+    for (const [earlier, itsCommand] of this.#unanswered) {
       if (earlier === request) break;
-      if (this.nameOf(itsCommand) === name) earlier.ephemeral = true;
+      if (this.#nameOf(itsCommand) === name) earlier.ephemeral = true;
     }
-    if (command.op === "view" && !command.map && !command.follow) this.commands.delete(name);
-    else this.commands.set(name, { command, request, state: stateOnReply(command), reported: false });
+    if (command.op === "view" && !command.map && !command.follow) this.#commands.delete(name);
+    else this.#commands.set(name, { command, request, state: stateOnReply(command), reported: false });
   }
 
-  private nameOf(command: Command): string {
+  #nameOf(command: Command): string {
     return command.op === "view" && this.isServer() ? `view ${command.name ?? ""}` : command.op;
   }
 
-  private repin(decoder: Decoder, nowMs: number): Map<string, Level> {
-    for (const id of this.pins.keys()) if (!decoder.byId.has(id)) this.pins.delete(id);
-    const repinned = new Map(this.pins);
-    for (const [id, level] of this.pins) {
+  #repin(decoder: Decoder, nowMs: number): Map<string, Level> {
+    for (const id of this.#pins.keys()) if (!decoder.byId.has(id)) this.#pins.delete(id);
+    const repinned = new Map(this.#pins);
+    for (const [id, level] of this.#pins) {
       this.repeat({ op: "pin", id, level }, (outcome) => {
         if (outcome instanceof CommandError) repinned.delete(id);
       });
     }
-    this.pinDeadlineMs = nowMs + pinWaitMs;
+    this.#pinDeadlineMs = nowMs + pinWaitMs;
     return repinned;
   }
 
-  private ask(name: string, lasting: LastingCommand): void {
+  #ask(name: string, lasting: LastingCommand): void {
     lasting.state = "asked";
     lasting.request = this.repeat(lasting.command, (outcome) => {
       if (!(outcome instanceof CommandError)) {
         lasting.state = stateOnReply(lasting.command);
       } else if (temporaryFailures.includes(outcome.code)) {
         lasting.state = "toRetry";
-        this.retryAtMs = performance.now() + retryMs;
-      } else if (this.commands.get(name) === lasting) {
-        this.commands.delete(name);
+        this.#retryAtMs = performance.now() + retryMs;
+      } else if (this.#commands.get(name) === lasting) {
+        this.#commands.delete(name);
       }
     });
   }

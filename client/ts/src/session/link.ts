@@ -38,29 +38,29 @@ export interface LinkEvents {
 export class Link implements Receiver {
   readonly tokens: Tokens;
 
-  private WebSocket: SocketConstructor | undefined;
-  private connection: Connection | undefined;
-  private pieces = new Pieces();
+  #WebSocket: SocketConstructor | undefined;
+  #connection: Connection | undefined;
+  #pieces = new Pieces();
   /** Rises when a dial or a connection ends, which voids whatever it still awaits. */
-  private generation = 0;
-  private stopped = false;
-  private dials = 0;
-  private failures = 0;
+  #generation = 0;
+  #stopped = false;
+  #dials = 0;
+  #failures = 0;
   /** The dials that got no answer since the last welcome. */
-  private timeouts = 0;
-  private firstDialAtMs: number | undefined;
-  private login = "";
-  private welcomedAtMs: number | undefined;
-  private everWelcomed = false;
-  private expiredToken: string | undefined;
-  private answered = false;
+  #timeouts = 0;
+  #firstDialAtMs: number | undefined;
+  #login = "";
+  #welcomedAtMs: number | undefined;
+  #everWelcomed = false;
+  #expiredToken: string | undefined;
+  #answered = false;
   /** The gateway has been silent, or has said that it is stalled. */
-  private unhealthy = false;
-  private watchdog: Watchdog | undefined;
-  private redial: ReturnType<typeof setTimeout> | undefined;
-  private standby: Standby | undefined;
+  #unhealthy = false;
+  #watchdog: Watchdog | undefined;
+  #redial: ReturnType<typeof setTimeout> | undefined;
+  #standby: Standby | undefined;
   /** A standby may have logged in, and so have replaced this connection. */
-  private triedStandby = false;
+  #triedStandby = false;
 
   constructor(
     private readonly urls: readonly string[],
@@ -71,11 +71,11 @@ export class Link implements Receiver {
   }
 
   dial(): void {
-    const { generation } = this;
-    this.firstDialAtMs ??= performance.now();
-    this.watch();
-    this.open(generation, this.dials++).catch((thrown) => {
-      if (generation === this.generation) this.lose(messageOf(thrown));
+    const generation = this.#generation;
+    this.#firstDialAtMs ??= performance.now();
+    this.#watch();
+    this.#open(generation, this.#dials++).catch((thrown) => {
+      if (generation === this.#generation) this.lose(messageOf(thrown));
     });
   }
 
@@ -84,151 +84,153 @@ export class Link implements Receiver {
   }
 
   end(goodbye: Goodbye): void {
-    if (this.stopped) return;
+    if (this.#stopped) return;
     // This client's own standby may be what replaced it, so dial again. If it was another login, that dial fails too.
-    const why: Goodbye = goodbye.reason === "replaced" && this.triedStandby ? { ...goodbye, reason: "lost" } : goodbye;
-    const wasSteady = this.welcomedAtMs !== undefined && performance.now() - this.welcomedAtMs > steadyMs;
-    const retrying = this.mayRetry(why);
-    this.hangUp();
-    this.failures = wasSteady ? 1 : this.failures + 1;
-    if (why.reason === "token_expired") this.expiredToken = this.tokens.current;
-    this.stopped = !retrying;
+    const why: Goodbye = goodbye.reason === "replaced" && this.#triedStandby ? { ...goodbye, reason: "lost" } : goodbye;
+    const wasSteady = this.#welcomedAtMs !== undefined && performance.now() - this.#welcomedAtMs > steadyMs;
+    const retrying = this.#mayRetry(why);
+    this.#hangUp();
+    this.#failures = wasSteady ? 1 : this.#failures + 1;
+    if (why.reason === "token_expired") this.#expiredToken = this.tokens.current;
+    this.#stopped = !retrying;
     this.events.ended(why, retrying);
-    if (this.stopped) return;
+    if (this.#stopped) return;
 
-    const untried = !this.everWelcomed && (this.dials < this.urls.length || why.reason === "token_expired");
+    const untried = !this.#everWelcomed && (this.#dials < this.urls.length || why.reason === "token_expired");
     // A hidden page's timers may come a minute late, by when its player would be gone.
-    if (untried || (this.failures <= this.urls.length && isHidden())) this.dial();
-    else this.redial = setTimeout(() => this.dial(), backOffMs(this.failures, longestWaitMs));
+    if (untried || (this.#failures <= this.urls.length && isHidden())) this.dial();
+    else this.#redial = setTimeout(() => this.dial(), backOffMs(this.#failures, longestWaitMs));
   }
 
   stop(): void {
-    this.stopped = true;
-    this.hangUp();
+    this.#stopped = true;
+    this.#hangUp();
   }
 
-  private mayRetry({ reason }: Goodbye): boolean {
-    const dialsLeft = this.everWelcomed ? Infinity : this.urls.length - this.dials;
+  #mayRetry({ reason }: Goodbye): boolean {
+    const dialsLeft = this.#everWelcomed ? Infinity : this.urls.length - this.#dials;
     if (reason === "lost" || reason === "shutdown" || reason === "too_slow") {
       // Behind one URL there may be a better gateway than one that is stalled or silent.
-      const triedForMs = performance.now() - (this.firstDialAtMs ?? 0);
-      return dialsLeft > 0 || (this.unhealthy && triedForMs < (this.options.patienceMs ?? defaultPatienceMs));
+      const triedForMs = performance.now() - (this.#firstDialAtMs ?? 0);
+      return dialsLeft > 0 || (this.#unhealthy && triedForMs < (this.options.patienceMs ?? defaultPatienceMs));
     }
     // A first connection gets one try with a fresh token.
-    const mayRefresh = this.everWelcomed ? this.tokens.current !== this.expiredToken : this.expiredToken === undefined;
+    const mayRefresh = this.#everWelcomed
+      ? this.tokens.current !== this.#expiredToken
+      : this.#expiredToken === undefined;
     return reason === "token_expired" && this.tokens.canFetch && mayRefresh;
   }
 
-  private hangUp(): void {
-    this.generation++;
-    this.welcomedAtMs = undefined;
-    this.answered = false;
-    this.unhealthy = false;
-    this.triedStandby = false;
-    this.pieces = new Pieces();
-    this.watchdog?.stop();
-    clearTimeout(this.redial);
-    this.standby?.stop();
-    this.connection?.close();
-    this.connection = undefined;
+  #hangUp(): void {
+    this.#generation++;
+    this.#welcomedAtMs = undefined;
+    this.#answered = false;
+    this.#unhealthy = false;
+    this.#triedStandby = false;
+    this.#pieces = new Pieces();
+    this.#watchdog?.stop();
+    clearTimeout(this.#redial);
+    this.#standby?.stop();
+    this.#connection?.close();
+    this.#connection = undefined;
   }
 
-  private watch(): void {
-    this.watchdog = new Watchdog(longestDialMs, () => {
-      if (!this.answered) this.timeouts++;
-      this.unhealthy = true;
+  #watch(): void {
+    this.#watchdog = new Watchdog(longestDialMs, () => {
+      if (!this.#answered) this.#timeouts++;
+      this.#unhealthy = true;
       this.lose("the gateway has been silent for too long");
     });
   }
 
   /** It is 2, 2, 4, 8 and then 15 s. A first login, which has no avatar to lose, starts at 4. */
-  private dialLimitMs(): number {
-    const doublings = Math.max(0, this.timeouts + (this.everWelcomed ? -1 : 1));
+  #dialLimitMs(): number {
+    const doublings = Math.max(0, this.#timeouts + (this.#everWelcomed ? -1 : 1));
     return Math.min(shortestDialMs * 2 ** doublings, longestDialMs);
   }
 
-  private async open(generation: number, attempt: number): Promise<void> {
-    this.WebSocket = this.options.WebSocket ?? (await defaultSocket());
-    const token = attempt === 0 && this.tokens.current ? this.tokens.current : await this.nextToken();
-    if (generation !== this.generation) return;
+  async #open(generation: number, attempt: number): Promise<void> {
+    this.#WebSocket = this.options.WebSocket ?? (await defaultSocket());
+    const token = attempt === 0 && this.tokens.current ? this.tokens.current : await this.#nextToken();
+    if (generation !== this.#generation) return;
     this.tokens.current = token;
-    if (token === this.expiredToken) {
+    if (token === this.#expiredToken) {
       this.end({ reason: "token_expired", message: "fetchToken gave the token that has expired" });
       return;
     }
-    this.watchdog?.allow(this.dialLimitMs());
-    this.connection = this.openSocket(attempt, false, this);
+    this.#watchdog?.allow(this.#dialLimitMs());
+    this.#connection = this.#openSocket(attempt, false, this);
   }
 
-  private openSocket(attempt: number, standby: boolean, receiver: Receiver): Connection {
+  #openSocket(attempt: number, standby: boolean, receiver: Receiver): Connection {
     const { user, role } = this.options;
     const hello = new Writer().number(1, protocolVersion).text(2, this.tokens.current).text(3, user);
     hello.number(4, role && numberIn(roles, role));
-    hello.id(5, this.login).number(6, attempt).number(7, protocolRevision).number(8, standby);
+    hello.id(5, this.#login).number(6, attempt).number(7, protocolRevision).number(8, standby);
     for (const id of this.events.owned().slice(0, maxHelloOwned)) hello.id(9, id);
 
     const url = this.urls[attempt % this.urls.length] as string;
-    const WebSocket = this.WebSocket as SocketConstructor;
+    const WebSocket = this.#WebSocket as SocketConstructor;
     return new Connection(WebSocket, url, new Writer().message(1, hello).finish(), receiver);
   }
 
-  private nextToken(): Promise<string> {
+  #nextToken(): Promise<string> {
     return this.tokens.fetch().catch((thrown) => {
       // The old token may still be good, and a game should outlast its login service.
-      if (this.everWelcomed && this.tokens.current !== this.expiredToken) return this.tokens.current;
+      if (this.#everWelcomed && this.tokens.current !== this.#expiredToken) return this.tokens.current;
       throw thrown;
     });
   }
 
   receive(arrived: Uint8Array): void {
-    this.answered = true;
-    this.watchdog?.allow(silenceLimitMs);
+    this.#answered = true;
+    this.#watchdog?.allow(silenceLimitMs);
     let message: Uint8Array | undefined = arrived;
     let signal: Signal | undefined;
     try {
       signal = readSignal(arrived);
       if (signal?.piece) {
-        message = this.pieces.join(signal.piece);
+        message = this.#pieces.join(signal.piece);
         signal = message && readSignal(message);
       }
     } catch (thrown) {
       this.lose(`the gateway sent a malformed message: ${messageOf(thrown)}`);
       return;
     }
-    if (signal?.stalled !== undefined) this.setStalled(signal.stalled);
+    if (signal?.stalled !== undefined) this.#setStalled(signal.stalled);
     if (!message) this.events.receiving();
-    else if (this.welcomedAtMs !== undefined) this.events.receive(message);
-    else if (!signal?.heartbeat) this.greeted(message);
+    else if (this.#welcomedAtMs !== undefined) this.events.receive(message);
+    else if (!signal?.heartbeat) this.#greeted(message);
   }
 
-  private setStalled(stalled: boolean): void {
-    this.unhealthy = stalled;
-    if (this.welcomedAtMs === undefined) return;
+  #setStalled(stalled: boolean): void {
+    this.#unhealthy = stalled;
+    if (this.#welcomedAtMs === undefined) return;
     this.events.stalled(stalled);
-    this.standby?.stop();
-    this.timeouts = 0;
+    this.#standby?.stop();
+    this.#timeouts = 0;
     if (!stalled) return;
-    this.triedStandby = true;
-    this.standby = new Standby({
-      open: (receiver) => this.openSocket(this.dials++, true, receiver),
-      dialLimitMs: () => this.dialLimitMs(),
-      timedOut: () => this.timeouts++,
-      moved: (connection, first) => this.move(connection, first),
+    this.#triedStandby = true;
+    this.#standby = new Standby({
+      open: (receiver) => this.#openSocket(this.#dials++, true, receiver),
+      dialLimitMs: () => this.#dialLimitMs(),
+      timedOut: () => this.#timeouts++,
+      moved: (connection, first) => this.#move(connection, first),
     });
   }
 
-  private move(connection: Connection, first: Uint8Array): void {
-    this.hangUp();
-    this.connection = connection;
+  #move(connection: Connection, first: Uint8Array): void {
+    this.#hangUp();
+    this.#connection = connection;
     connection.receiver = this;
-    this.watch();
+    this.#watch();
     const message = "the gateway cannot reach the rest of its cluster, and another can";
     this.events.ended({ reason: "lost", message }, true);
     // A callback may have closed the client.
-    if (!this.stopped) this.receive(first);
+    if (!this.#stopped) this.receive(first);
   }
 
-  private greeted(message: Uint8Array): void {
+  #greeted(message: Uint8Array): void {
     let greeting: Welcome | Goodbye;
     try {
       greeting = readGreeting(message);
@@ -239,11 +241,11 @@ export class Link implements Receiver {
       this.end(greeting);
       return;
     }
-    this.login = greeting.login;
-    this.welcomedAtMs = performance.now();
-    this.everWelcomed = true;
-    this.timeouts = 0;
-    this.events.welcomed(greeting, this.connection as Connection);
+    this.#login = greeting.login;
+    this.#welcomedAtMs = performance.now();
+    this.#everWelcomed = true;
+    this.#timeouts = 0;
+    this.events.welcomed(greeting, this.#connection as Connection);
   }
 }
 

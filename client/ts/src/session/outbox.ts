@@ -59,57 +59,57 @@ export class Request implements Writing {
 
 /** All that a client sends after its Hello: commands, in order and within the gateway's limits, and acknowledgements. */
 export class Outbox {
-  private queue: Request[] = [];
-  private queuedBytes = 0;
-  private readonly inFlight = new Map<number, Request>();
-  private inFlightWeight = 0;
-  private current: { connection: Connection; welcome: Welcome } | undefined;
-  private lastNumber = 0;
-  private maxMessageBytes = Infinity;
-  private flushPlanned = false;
+  #queue: Request[] = [];
+  #queuedBytes = 0;
+  readonly #inFlight = new Map<number, Request>();
+  #inFlightWeight = 0;
+  #current: { connection: Connection; welcome: Welcome } | undefined;
+  #lastNumber = 0;
+  #maxMessageBytes = Infinity;
+  #flushPlanned = false;
 
-  private frames = 0;
-  private unackedFrames = 0;
-  private unackedBytes = 0;
-  private ackedAtMs = 0;
+  #frames = 0;
+  #unackedFrames = 0;
+  #unackedBytes = 0;
+  #ackedAtMs = 0;
 
   get connected(): boolean {
-    return this.current !== undefined;
+    return this.#current !== undefined;
   }
 
   /** Why a command cannot be taken, if it cannot. */
   refusal({ body }: Request): CommandError | undefined {
-    if (body.length + overheadBytes > this.maxMessageBytes) return this.tooLarge(body);
-    if (this.queue.length < maxWaiting && this.queuedBytes + body.length <= maxWaitingBytes) return undefined;
+    if (body.length + overheadBytes > this.#maxMessageBytes) return this.#tooLarge(body);
+    if (this.#queue.length < maxWaiting && this.#queuedBytes + body.length <= maxWaitingBytes) return undefined;
     return new CommandError("rate_limited", "too many commands are waiting to be sent; await some replies first");
   }
 
   /** Commands that are issued together leave in one message. */
   push(request: Request): void {
     request.waiting = true;
-    this.queue.push(request);
-    this.queuedBytes += request.body.length;
-    if (this.flushPlanned) return;
-    this.flushPlanned = true;
+    this.#queue.push(request);
+    this.#queuedBytes += request.body.length;
+    if (this.#flushPlanned) return;
+    this.#flushPlanned = true;
     queueMicrotask(() => {
-      this.flushPlanned = false;
+      this.#flushPlanned = false;
       this.flush();
     });
   }
 
   /** Starts on a new connection. What `first` issues goes ahead of the commands that waited. */
   open(connection: Connection, welcome: Welcome, first: () => void): void {
-    this.current = { connection, welcome };
-    this.maxMessageBytes = welcome.maxMessageBytes;
-    this.lastNumber = this.frames = 0;
-    this.acknowledged();
-    const waited = this.take(() => true);
+    this.#current = { connection, welcome };
+    this.#maxMessageBytes = welcome.maxMessageBytes;
+    this.#lastNumber = this.#frames = 0;
+    this.#acknowledged();
+    const waited = this.#take(() => true);
     first();
     for (const request of waited) {
       if (request.maybeApplied && request.ageMs > repeatWithinMs) {
         fail(request, new CommandError("unknown", "the reply was lost, and the command's key is too old to repeat it"));
-      } else if (request.body.length + overheadBytes > this.maxMessageBytes) {
-        fail(request, this.tooLarge(request.body));
+      } else if (request.body.length + overheadBytes > this.#maxMessageBytes) {
+        fail(request, this.#tooLarge(request.body));
       } else {
         this.push(request);
       }
@@ -118,10 +118,10 @@ export class Outbox {
 
   /** The connection has ended. */
   interrupt(): void {
-    this.current = undefined;
-    const requests = [...this.inFlight.values(), ...this.take(() => true)];
-    this.inFlight.clear();
-    this.inFlightWeight = 0;
+    this.#current = undefined;
+    const requests = [...this.#inFlight.values(), ...this.#take(() => true)];
+    this.#inFlight.clear();
+    this.#inFlightWeight = 0;
     for (const request of requests) {
       request.maybeApplied = request.firstSent !== undefined && !request.repeatable;
       if (request.ephemeral || (request.maybeApplied && !request.keyed)) {
@@ -136,18 +136,18 @@ export class Outbox {
 
   /** Fails the commands that have waited for a connection since before a time. */
   expire(beforeMs: number, why: string): void {
-    if (this.current) return;
-    for (const request of this.take((waiting) => waiting.sinceMs < beforeMs)) {
+    if (this.#current) return;
+    for (const request of this.#take((waiting) => waiting.sinceMs < beforeMs)) {
       fail(request, new CommandError(request.maybeApplied ? "unknown" : "unavailable", why));
     }
   }
 
   /** Reports whether the reply was awaited, as that to a quiet command is not. */
   answer(number: number, outcome: Outcome): boolean {
-    const request = this.inFlight.get(number);
+    const request = this.#inFlight.get(number);
     if (!request) return false;
-    this.inFlight.delete(number);
-    this.inFlightWeight -= request.weight;
+    this.#inFlight.delete(number);
+    this.#inFlightWeight -= request.weight;
     request.mayRewrite = false;
     const uncertain = request.maybeApplied && outcome instanceof CommandError && outcome.code === "unavailable";
     request.settle(uncertain ? new CommandError("unknown", outcome.message) : outcome);
@@ -155,79 +155,79 @@ export class Outbox {
   }
 
   countFrame(bytes: number): void {
-    this.frames++;
-    this.unackedFrames++;
-    this.unackedBytes += bytes;
+    this.#frames++;
+    this.#unackedFrames++;
+    this.#unackedBytes += bytes;
   }
 
   /** Tells the gateway now and then that a long message is still arriving. */
   reportReceiving(): void {
-    if (!this.current || performance.now() - this.ackedAtMs <= ackEveryMs) return;
-    this.send(this.current.connection, new Writer().number(4, true));
+    if (!this.#current || performance.now() - this.#ackedAtMs <= ackEveryMs) return;
+    this.#send(this.#current.connection, new Writer().number(4, true));
   }
 
   /** Sends the commands that there is room for, and an acknowledgement if one is due. */
   flush(): void {
-    if (!this.current) return;
-    const { connection, welcome } = this.current;
+    if (!this.#current) return;
+    const { connection, welcome } = this.#current;
     let message: Writer | undefined;
     let sent = 0;
-    for (const request of this.queue) {
-      const full = this.inFlightWeight + request.weight > Math.max(welcome.maxInFlight, request.weight);
+    for (const request of this.#queue) {
+      const full = this.#inFlightWeight + request.weight > Math.max(welcome.maxInFlight, request.weight);
       if (!request.quiet && full) break;
-      if (message && message.length + request.body.length + overheadBytes > this.maxMessageBytes) {
-        this.send(connection, message);
+      if (message && message.length + request.body.length + overheadBytes > this.#maxMessageBytes) {
+        this.#send(connection, message);
         message = undefined;
       }
       if (!message && connection.unsentBytes > maxUnsentBytes) break;
       message ??= new Writer();
-      this.dispatch(request);
+      this.#dispatch(request);
       message.message(3, new Writer().number(1, request.number).raw(request.body));
       sent++;
     }
-    if (sent > 0) this.queue.splice(0, sent);
-    if (message || this.ackIsDue(welcome)) this.send(connection, message ?? new Writer());
+    if (sent > 0) this.#queue.splice(0, sent);
+    if (message || this.#ackIsDue(welcome)) this.#send(connection, message ?? new Writer());
   }
 
-  private dispatch(request: Request): void {
-    request.number = ++this.lastNumber;
+  #dispatch(request: Request): void {
+    request.number = ++this.#lastNumber;
     request.waiting = false;
     request.firstSent ??= { wallMs: Date.now(), steadyMs: performance.now() };
     request.sinceMs = performance.now();
-    this.queuedBytes -= request.body.length;
+    this.#queuedBytes -= request.body.length;
     if (request.quiet) return;
-    this.inFlight.set(request.number, request);
-    this.inFlightWeight += request.weight;
+    this.#inFlight.set(request.number, request);
+    this.#inFlightWeight += request.weight;
   }
 
-  private ackIsDue({ ackEvery }: Welcome): boolean {
-    if (this.unackedFrames === 0) return false;
-    const overdue = performance.now() - this.ackedAtMs > ackEveryMs;
-    return overdue || this.unackedFrames >= ackEvery || this.unackedBytes >= ackEveryBytes;
+  #ackIsDue({ ackEvery }: Welcome): boolean {
+    if (this.#unackedFrames === 0) return false;
+    const overdue = performance.now() - this.#ackedAtMs > ackEveryMs;
+    return overdue || this.#unackedFrames >= ackEvery || this.#unackedBytes >= ackEveryBytes;
   }
 
-  private send(connection: Connection, message: Writer): void {
-    connection.send(message.number(2, this.frames).finish());
-    this.acknowledged();
+  #send(connection: Connection, message: Writer): void {
+    connection.send(message.number(2, this.#frames).finish());
+    this.#acknowledged();
   }
 
-  private acknowledged(): void {
-    this.unackedFrames = this.unackedBytes = 0;
-    this.ackedAtMs = performance.now();
+  #acknowledged(): void {
+    this.#unackedFrames = this.#unackedBytes = 0;
+    this.#ackedAtMs = performance.now();
   }
 
-  private take(wanted: (request: Request) => boolean): Request[] {
-    const taken = this.queue.filter(wanted);
-    if (taken.length > 0) this.queue = this.queue.filter((request) => !wanted(request));
+  #take(wanted: (request: Request) => boolean): Request[] {
+    const taken = this.#queue.filter(wanted);
+    if (taken.length > 0) this.#queue = this.#queue.filter((request) => !wanted(request));
     for (const request of taken) {
       request.waiting = false;
-      this.queuedBytes -= request.body.length;
+      this.#queuedBytes -= request.body.length;
     }
     return taken;
   }
 
-  private tooLarge(body: Uint8Array): CommandError {
-    const limit = this.maxMessageBytes;
+  #tooLarge(body: Uint8Array): CommandError {
+    const limit = this.#maxMessageBytes;
     return new CommandError("too_large", `the command has ${body.length} bytes, and a message may have ${limit}`);
   }
 }

@@ -19,48 +19,48 @@ export interface StandbyLink {
  * whole cluster is down. So the client keeps its connection, dials beside it, and moves only when a gateway takes it.
  */
 export class Standby {
-  private connection: Connection | undefined;
-  private watchdog: Watchdog | undefined;
-  private redial: ReturnType<typeof setTimeout> | undefined;
-  private failures = 0;
+  #connection: Connection | undefined;
+  #watchdog: Watchdog | undefined;
+  #redial: ReturnType<typeof setTimeout> | undefined;
+  #failures = 0;
 
   constructor(private readonly link: StandbyLink) {
-    this.dial();
+    this.#dial();
   }
 
   stop(): void {
-    clearTimeout(this.redial);
-    this.watchdog?.stop();
-    this.connection?.close();
-    this.connection = undefined;
+    clearTimeout(this.#redial);
+    this.#watchdog?.stop();
+    this.#connection?.close();
+    this.#connection = undefined;
   }
 
-  private dial(): void {
-    this.watchdog = new Watchdog(this.link.dialLimitMs(), () => {
+  #dial(): void {
+    this.#watchdog = new Watchdog(this.link.dialLimitMs(), () => {
       this.link.timedOut();
-      this.retry();
+      this.#retry();
     });
     try {
-      this.connection = this.link.open({ receive: (message) => this.answered(message), lose: () => this.retry() });
+      this.#connection = this.link.open({ receive: (message) => this.#answered(message), lose: () => this.#retry() });
     } catch {
-      this.retry();
+      this.#retry();
     }
   }
 
-  private answered(message: Uint8Array): void {
+  #answered(message: Uint8Array): void {
     if (!isAcceptance(message)) {
-      this.retry();
+      this.#retry();
       return;
     }
-    const connection = this.connection as Connection;
-    this.connection = undefined;
+    const connection = this.#connection as Connection;
+    this.#connection = undefined;
     this.link.moved(connection, message);
   }
 
-  private retry(): void {
+  #retry(): void {
     this.stop();
-    this.failures++;
-    this.redial = setTimeout(() => this.dial(), backOffMs(this.failures, longestWaitMs));
+    this.#failures++;
+    this.#redial = setTimeout(() => this.#dial(), backOffMs(this.#failures, longestWaitMs));
   }
 }
 

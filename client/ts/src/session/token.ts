@@ -7,7 +7,7 @@ const retryMs = 1000;
 /** Keeps the token with which the client logs in, and says when to renew it. Times are the gateway's. */
 export class Tokens {
   current: string;
-  private renewAtMs = Infinity;
+  #renewAtMs = Infinity;
 
   constructor(private readonly options: Options) {
     this.current = options.token ?? "";
@@ -24,7 +24,7 @@ export class Tokens {
   /** Plans a renewal for when two thirds of the time to expiry have passed. */
   expires(expiresMs: number, nowMs: number): void {
     const waitMs = Math.max(((expiresMs - nowMs) * 2) / 3, retryMs / 4);
-    this.renewAtMs = expiresMs > 0 && this.canFetch ? nowMs + waitMs : Infinity;
+    this.#renewAtMs = expiresMs > 0 && this.canFetch ? nowMs + waitMs : Infinity;
   }
 
   renewed(token: string, nowMs: number): void {
@@ -34,13 +34,13 @@ export class Tokens {
 
   /** Has `renew` send a fresh token, if one is due. One that fails is tried again. */
   renewIfDue(nowMs: number, renew: (token: string) => Promise<unknown>): void {
-    if (nowMs < this.renewAtMs) return;
-    this.renewAtMs = Infinity;
+    if (nowMs < this.#renewAtMs) return;
+    this.#renewAtMs = Infinity;
     const startMs = performance.now();
     this.fetch()
       .then(renew)
       .catch(() => {
-        this.renewAtMs = Math.min(this.renewAtMs, nowMs + performance.now() - startMs + retryMs);
+        this.#renewAtMs = Math.min(this.#renewAtMs, nowMs + performance.now() - startMs + retryMs);
       });
   }
 }
