@@ -16,6 +16,9 @@ type Config struct {
 	World fs.FS
 	// Logic runs in the world's groups. Every shard needs the same; a gateway ignores it.
 	Logic *game.Logic
+	// Page holds the files of a browser client, with index.html at its root. A gateway serves them to anyone, at the
+	// address where clients connect. For more than files, use Access.Handler in its place.
+	Page fs.FS
 	// Admin is the host and port for probes, metrics, status and explain. Without it none is opened.
 	Admin string
 	// AdminToken guards the admin address. Without one it serves probes, metrics and, on loopback, the status.
@@ -58,7 +61,7 @@ type Access struct {
 
 	// Delay is added to every client's round trip, and so is a random part of Jitter.
 	Delay, Jitter time.Duration
-	// Handler serves every path but /ws, /v1/commands and /v1/openapi.json, such as a game's web page.
+	// Handler serves every path but /ws, /v1/commands and /v1/openapi.json, in place of Config.Page.
 	Handler http.Handler
 }
 

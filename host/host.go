@@ -32,8 +32,12 @@ type Host struct {
 // Start runs NATS, shards and a gateway in this process, and returns when they serve.
 // The context bounds only the start.
 func Start(ctx context.Context, config Config, options Options) (*Host, error) {
+	access, err := config.withPage(options.Access)
+	if err != nil {
+		return nil, err
+	}
 	return start(ctx, config, func(c node.Config) (*node.Node, error) {
-		return node.StartEmbedded(c, node.Embedded{DataDir: options.DataDir, Shards: options.Shards}, node.Access(options.Access))
+		return node.StartEmbedded(c, node.Embedded{DataDir: options.DataDir, Shards: options.Shards}, access)
 	})
 }
 
@@ -46,8 +50,12 @@ func StartShard(ctx context.Context, config Config, cluster Cluster, peering Pee
 
 // StartGateway runs one gateway. It waits for NATS for as long as the context allows, but not for a shard.
 func StartGateway(ctx context.Context, config Config, cluster Cluster, access Access) (*Host, error) {
+	served, err := config.withPage(access)
+	if err != nil {
+		return nil, err
+	}
 	return start(ctx, config, func(c node.Config) (*node.Node, error) {
-		return node.StartGateway(c, node.Cluster(cluster), node.Access(access))
+		return node.StartGateway(c, node.Cluster(cluster), served)
 	})
 }
 
@@ -79,6 +87,7 @@ func start(ctx context.Context, config Config, begin func(node.Config) (*node.No
 func Main(config Config) {
 	name := filepath.Base(os.Args[0])
 	program := &cli.Program{Name: name, Summary: "The servers of " + name, World: config.World, Logic: (*logic.Declarations)(config.Logic)}
+	program.Page = config.pageHandler()
 	os.Exit(program.Run())
 }
 

@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -37,6 +38,8 @@ type Program struct {
 	World fs.FS
 	// Logic runs in whichever world the binary is given.
 	Logic *logic.Declarations
+	// Page, if set, is a game's browser client, which dev and gateway serve.
+	Page http.Handler
 	// Demo is nil in a game. If it is set, World is the demo's, and only dev falls back on that.
 	Demo *Demo
 	// Log is set before a command runs.

@@ -75,6 +75,7 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	access.Handler = d.Page
 	isDemo, maxBots := len(args) == 0 && !d.isGame(), bots.MaxWanderers
 	if isDemo {
 		d.Logic = d.Demo.Logic
@@ -122,6 +123,9 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 			walking.Go(func() { wanderers.Walk(ctx) })
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
+		if d.Page != nil {
+			printLinks(cmd.ErrOrStderr(), n)
+		}
 		for folder != nil && folder.WaitChanged(ctx) {
 			d.reload(cmd.ErrOrStderr(), n, args)
 		}
@@ -140,11 +144,15 @@ func (d *devRun) serveDemo(ctx context.Context, cmd *cobra.Command, n *node.Node
 	if err != nil {
 		return err
 	}
-	link := "http" + strings.TrimSuffix(strings.TrimPrefix(n.URL(), "ws"), "ws")
 	fmt.Fprintln(cmd.OutOrStdout(), readyLine(n))
-	fmt.Fprintf(cmd.ErrOrStderr(), "\n  Play     %s   (open it in two tabs)\n  Inspect  %s/\n\n", link, n.AdminURL())
+	printLinks(cmd.ErrOrStderr(), n)
 	<-ctx.Done()
 	return nil
+}
+
+func printLinks(out io.Writer, n *node.Node) {
+	link := "http" + strings.TrimSuffix(strings.TrimPrefix(n.URL(), "ws"), "ws")
+	fmt.Fprintf(out, "\n  Play     %s   (open it in two tabs)\n  Inspect  %s/\n\n", link, n.AdminURL())
 }
 
 // reload is not cut short by a signal, which would leave the groups between two sets of shards.

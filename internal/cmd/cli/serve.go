@@ -71,6 +71,7 @@ It waits for NATS if that is not up yet. SIGTERM tells its clients to connect ag
 			if err != nil {
 				return err
 			}
+			access.Handler = p.Page
 			return p.serve(cmd, args, &server, func(config node.Config) (*node.Node, error) {
 				node.KeepHeapSmall()
 				return node.StartGateway(config, cluster, access)
