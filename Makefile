@@ -35,7 +35,7 @@ peers:
 chaos:
 	AMBIT_LONG=1 go test -count=1 -v -timeout 60m ./tests/chaos
 
-# The demo's page embeds the TypeScript SDK, so run this after a change to that too.
+# The demo's page and the shooter's embed the TypeScript SDK, so run this after a change to that too.
 .PHONY: pages
 pages:
 	go run ./cmd/ambit gen internal/cmd/demo/world --ts web/demo

@@ -9,7 +9,7 @@ import { type BrowserContextOptions, chromium, type Page } from "playwright-core
 /** Bounds every wait. Only a real failure reaches it, even on a busy machine. */
 const patienceMs = 45_000;
 
-/** A running `ambit dev`. AMBIT names the binary. */
+/** A running `dev` command. */
 export class Dev {
   private constructor(
     private readonly process: ChildProcess,
@@ -17,9 +17,14 @@ export class Dev {
     readonly admin: string,
   ) {}
 
-  static async start(...flags: string[]): Promise<Dev> {
-    const binary = process.env.AMBIT;
-    assert(binary, "set AMBIT to the path of the ambit command, or run .ci/browser");
+  static start(...flags: string[]): Promise<Dev> {
+    return Dev.startGame("AMBIT", ...flags);
+  }
+
+  /** Starts the binary that an environment variable names. */
+  static async startGame(variable: "AMBIT" | "SHOOTER", ...flags: string[]): Promise<Dev> {
+    const binary = process.env[variable];
+    assert(binary, `set ${variable} to the path of the ${variable.toLowerCase()} command, or run .ci/browser`);
     const args = ["dev", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", ...flags];
     const child = spawn(binary, args, { env: {}, stdio: ["ignore", "pipe", "pipe"] });
     process.once("exit", () => child.kill("SIGKILL"));
@@ -31,7 +36,7 @@ export class Dev {
       const [, host, admin] = /^ready url=ws:\/\/(\S+)\/ws admin=(\S+)$/.exec(line) ?? [];
       if (host && admin) return new Dev(child, `http://${host}/`, `${admin}/`);
     }
-    throw new Error(`ambit dev did not start:\n${log}`);
+    throw new Error(`${binary} dev did not start:\n${log}`);
   }
 
   async stop(): Promise<void> {
