@@ -11,8 +11,8 @@ import (
 
 func TestATimerThatSetsItselfKeepsItsPeriodAcrossBorders(t *testing.T) {
 	const span = 30 * time.Second
-	for _, period := range []time.Duration{0, 20, 50, 75, 100, 250, 1000} {
-		period *= time.Millisecond
+	for _, milliseconds := range []int{0, 20, 50, 75, 100, 250, 1000} {
+		period := time.Duration(milliseconds) * time.Millisecond
 		rules, fired := &game.Logic{}, 0
 		rules.System(walk(3))
 		rules.OnSpawn("Sheep", func(_ game.Context, e game.Entity) { e.After(period, "chew", "") })
