@@ -43,8 +43,9 @@ func (on *Map) Live(key space.Key) (epoch uint64, isLive bool) {
 }
 
 // Ask asks the map's own grain and a cell, if that is followed, where their feeds stand. It returns a probe for Answered.
+// The cell has taken an entity. If the map has not told of the cell, it may have been replaced, and must check its fence.
 func (on *Map) Ask(key space.Key) uint64 {
-	return on.sendProbe(lookUp(on.groups, slices.Values([]space.Key{space.MapKey(on.Name), key})), false)
+	return on.sendProbe(lookUp(on.groups, slices.Values([]space.Key{space.MapKey(on.Name), key})), !on.isOccupied(key))
 }
 
 // Answered reports whether the mirror has all that a cell held when a probe was taken.

@@ -16,8 +16,9 @@ import (
 //   - The entity comes here. The source's copy stands for it until it arrives, and is then dropped.
 //   - The entity leaves from here. It stands for itself, as a departure, until the mirror hears from the target.
 //     If the target has taken the entity and says nothing for a while, the target is asked.
-//   - The entity goes between two neighbours. The mirror sees to that if it held the entity before. If it did not, the
-//     target's snapshot may be from before the arrival and the source's from after it, so the target is asked again.
+//   - The entity goes between two neighbours. The mirror's copy stands for it. But there may be no copy: the target's
+//     snapshot may be from before the arrival and the source's from after it, or the target may not be known to be
+//     occupied. The target is then asked again.
 
 // transitLasts is more than a hand-over takes, and more than the target's next delta takes after that.
 const transitLasts = time.Second
@@ -135,12 +136,14 @@ func (w *Watcher) noteArrivals(source space.Key, delta *nodepb.Delta) {
 				a.overdue, a.heardAt = false, w.k.Now
 			}
 		}
-		for _, gone := range delta.GetGone() {
-			w.noteArrival(&arrival{id: gone.GetId(), generation: gone.GetGeneration(), source: source}, gone.GetMovedTo())
-		}
 		for _, left := range delta.GetDeparted() {
 			header := left.GetHeader()
 			w.noteArrival(&arrival{id: left.GetId(), generation: header.GetGeneration(), source: source, overdue: true}, header.GetBoundFor())
+		}
+	}
+	for _, gone := range delta.GetGone() {
+		if gone.GetMovedTo() != "" {
+			w.noteArrival(&arrival{id: gone.GetId(), generation: gone.GetGeneration(), source: source}, gone.GetMovedTo())
 		}
 	}
 	for _, a := range w.arrivals {
@@ -153,8 +156,13 @@ func (w *Watcher) noteArrivals(source space.Key, delta *nodepb.Delta) {
 
 func (w *Watcher) noteArrival(a *arrival, target string) {
 	key, err := space.ParseKey(target)
-	if err == nil && key.Map == w.k.Key.Map && w.mirror.Entity(a.id) == nil {
-		a.target, a.heardAt = key, w.k.Now
+	if err != nil || key.Map != w.k.Key.Map {
+		return
+	}
+	a.target, a.heardAt = key, w.k.Now
+	// The mirror keeps an entity until its target speaks, but only if it follows that target.
+	_, live := w.onMap.Live(key)
+	if kept := live && w.mirror.Entity(a.id) != nil; !kept && !w.hasArrived(a) {
 		w.arrivals = append(w.arrivals, a)
 	}
 }
@@ -191,7 +199,7 @@ func (w *Watcher) hasArrived(a *arrival) bool {
 func (w *Watcher) requireArrivals(looked area) (obstacle *entity.Obstacle) {
 	for i, a := range w.arrivals {
 		elsewhere := a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !looked.Contains(a.target.Cell))
-		if elsewhere || w.hasArrived(a) {
+		if elsewhere || w.mirror.Entity(a.id) != nil || w.hasArrived(a) {
 			continue
 		}
 		if a.probe == 0 && !a.overdue {
