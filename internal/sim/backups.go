@@ -129,7 +129,16 @@ func (ent *entity) looksLike(other *entity) bool {
 	a, b := ent.header, other.header
 	sameHeader := a.GetName() == b.GetName() && a.GetOwner() == b.GetOwner() && a.GetParent() == b.GetParent() &&
 		a.GetHidden() == b.GetHidden() && a.GetParked() == b.GetParked()
-	return sameHeader && ent.typ == other.typ && ent.group.Map == other.group.Map && ent.at == other.at && slices.Equal(ent.values, other.values)
+	return sameHeader && ent.typ == other.typ && ent.group.Map == other.group.Map && ent.at == other.at && slices.Equal(ent.exported(), other.exported())
+}
+
+// exported returns an entity's values without the number of its model's last input, which an export leaves out.
+func (ent *entity) exported() []schema.Value {
+	values := slices.Clone(ent.values)
+	if field := ent.typ.ModelField(); field != nil {
+		values[field.Index] = field.Content(values[field.Index])
+	}
+	return values
 }
 
 // exportLine is the members of an export's lines that are checked, as docs/storage.md gives them.

@@ -25,7 +25,7 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 15, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"yard", 12, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
 	{"bank", 10, time.Second, worldWith(bankRules), workloads(startBank)},
 	{"market", 15, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
 	{"trips", 8, 1400 * time.Millisecond, worldWith(tripRules), workloads(startTrips)},
@@ -35,6 +35,7 @@ var kinds = []kind{
 	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
 	{"dungeon", 10, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 	{"range", 9, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
+	{"hike", 3, 2 * time.Second, worldWith(hikerRules), workloads(startHikers)},
 }
 
 func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }
