@@ -54,7 +54,6 @@ service MoonCalls {
 }`
 
 var (
-	hitsField = game.NewField("hits")
 	seenField = game.NewField("seen")
 	runsField = game.NewField("runs")
 )

@@ -48,7 +48,7 @@ type coverage struct {
 	awaited []area
 }
 
-func (c *coverage) forget() {
+func (c *coverage) forgetCoverage() {
 	if c.whole == nil {
 		c.whole, c.wanted = map[area]bool{}, map[area]bool{}
 	}

@@ -90,7 +90,7 @@ func (w *Watcher) follow() {
 	if !w.lookedAt.Equal(w.k.Now) {
 		w.lookedAt = w.k.Now
 		w.mirror.SetTime(w.k.Now)
-		w.coverage.forget()
+		w.forgetCoverage()
 	}
 }
 
@@ -121,7 +121,7 @@ func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
 		delta = onlyOccupancy(delta)
 	}
 	w.mirror.SetTime(w.k.Now)
-	w.coverage.forget()
+	w.forgetCoverage()
 	w.copies.tick = 0
 	if isPage {
 		for _, path := range delta.GetPaths() {

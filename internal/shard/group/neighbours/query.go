@@ -52,7 +52,7 @@ func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, a
 		// The snapshots so far came without the neighbours' recent moves.
 		w.copies.history = w.store.History
 		w.mirror.Reload()
-		w.coverage.forget()
+		w.forgetCoverage()
 		w.send()
 	}
 	if obstacle := w.require(typ, region); obstacle != nil {

@@ -119,7 +119,7 @@ func (w *Watcher) sweepDepartures() {
 			stale := t != nil && t.Reported && w.k.Now.Sub(t.At) > transitLasts
 			if stale {
 				w.noteArrival(&arrival{id: e.ID, generation: t.GetGeneration(), source: w.k.Key}, t.GetMovedTo())
-				w.coverage.forget()
+				w.forgetCoverage()
 			}
 			return t == nil || stale
 		})
