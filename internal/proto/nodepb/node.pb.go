@@ -1158,8 +1158,8 @@ type Transaction struct {
 	KeySeconds uint32 `protobuf:"varint,3,opt,name=key_seconds,json=keySeconds,proto3" json:"key_seconds,omitempty"`
 	// The entity whose group may run it without a coordinator, or zero.
 	Anchor uint64 `protobuf:"fixed64,4,opt,name=anchor,proto3" json:"anchor,omitempty"`
-	// Command.expires of the attempts at the anchor's group, if any went unanswered.
-	InDoubtUntil int64 `protobuf:"varint,5,opt,name=in_doubt_until,json=inDoubtUntil,proto3" json:"in_doubt_until,omitempty"`
+	// Command.expires of the attempts at the anchor's group, or zero if there were none. A copy of one may yet arrive.
+	TriedUntil int64 `protobuf:"varint,5,opt,name=tried_until,json=triedUntil,proto3" json:"tried_until,omitempty"`
 	// Where the sender sees the entities.
 	Hints         []*Location `protobuf:"bytes,6,rep,name=hints,proto3" json:"hints,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1224,9 +1224,9 @@ func (x *Transaction) GetAnchor() uint64 {
 	return 0
 }
 
-func (x *Transaction) GetInDoubtUntil() int64 {
+func (x *Transaction) GetTriedUntil() int64 {
 	if x != nil {
-		return x.InDoubtUntil
+		return x.TriedUntil
 	}
 	return 0
 }
@@ -3082,14 +3082,15 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04step\x182 \x01(\x0e2\x13.ambit.node.v1.StepR\x04step\x12<\n" +
 	"\vtransaction\x183 \x01(\v2\x1a.ambit.node.v1.TransactionR\vtransaction\x12'\n" +
 	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\x12*\n" +
-	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\"\xc5\x01\n" +
+	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\"\xc0\x01\n" +
 	"\vTransaction\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x1f\n" +
 	"\vkey_seconds\x18\x03 \x01(\rR\n" +
 	"keySeconds\x12\x16\n" +
-	"\x06anchor\x18\x04 \x01(\x06R\x06anchor\x12$\n" +
-	"\x0ein_doubt_until\x18\x05 \x01(\x03R\finDoubtUntil\x12-\n" +
+	"\x06anchor\x18\x04 \x01(\x06R\x06anchor\x12\x1f\n" +
+	"\vtried_until\x18\x05 \x01(\x03R\n" +
+	"triedUntil\x12-\n" +
 	"\x05hints\x18\x06 \x03(\v2\x17.ambit.node.v1.LocationR\x05hints\"\x80\x01\n" +
 	"\bOutcomes\x12\x12\n" +
 	"\x04done\x18\x01 \x03(\x04R\x04done\x122\n" +

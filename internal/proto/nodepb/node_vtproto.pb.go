@@ -339,7 +339,7 @@ func (m *Transaction) CloneVT() *Transaction {
 	r.Digest = m.Digest
 	r.KeySeconds = m.KeySeconds
 	r.Anchor = m.Anchor
-	r.InDoubtUntil = m.InDoubtUntil
+	r.TriedUntil = m.TriedUntil
 	if rhs := m.Key; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
@@ -2022,8 +2022,8 @@ func (m *Transaction) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x32
 		}
 	}
-	if m.InDoubtUntil != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.InDoubtUntil))
+	if m.TriedUntil != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.TriedUntil))
 		i--
 		dAtA[i] = 0x28
 	}
@@ -4385,8 +4385,8 @@ func (m *Transaction) SizeVT() (n int) {
 	if m.Anchor != 0 {
 		n += 9
 	}
-	if m.InDoubtUntil != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.InDoubtUntil))
+	if m.TriedUntil != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.TriedUntil))
 	}
 	if len(m.Hints) > 0 {
 		for _, e := range m.Hints {
@@ -7240,9 +7240,9 @@ func (m *Transaction) UnmarshalVT(dAtA []byte) error {
 			iNdEx += 8
 		case 5:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field InDoubtUntil", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field TriedUntil", wireType)
 			}
-			m.InDoubtUntil = 0
+			m.TriedUntil = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -7252,7 +7252,7 @@ func (m *Transaction) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.InDoubtUntil |= int64(b&0x7F) << shift
+				m.TriedUntil |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

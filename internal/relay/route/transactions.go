@@ -87,10 +87,14 @@ func (r *Router) Transact(now time.Time, command *nodepb.Command, done func(*cli
 			return
 		}
 		onward := t.CloneVT()
-		if inDoubt {
-			onward.InDoubtUntil = expires
-		}
-		r.coordinate(r.now, command, onward, done)
+		onward.TriedUntil = expires
+		r.coordinate(r.now, command, onward, func(reply *clientpb.Reply) {
+			if inDoubt && reply.GetFailure().Passing() {
+				// The coordinator may not have reached the anchor, where an earlier attempt may have run.
+				reply.Failure = unknown()
+			}
+			done(reply)
+		})
 	})
 }
 
@@ -101,12 +105,7 @@ func (r *Router) coordinate(now time.Time, command *nodepb.Command, t *nodepb.Tr
 		}
 	}
 	r.SendStepTo(now, CoordinatorOf(t.GetKey()).String(), stepOf(command, 0, t), func(outcome *nodepb.Outcome, inDoubt bool, _ int64) {
-		reply := replyOf(command.GetBody(), outcome, inDoubt)
-		if t.GetInDoubtUntil() != 0 && reply.GetFailure().Passing() {
-			// The coordinator may not have reached the anchor, where an earlier attempt may have run.
-			reply.Failure = unknown()
-		}
-		done(reply)
+		done(replyOf(command.GetBody(), outcome, inDoubt))
 	})
 }
 

@@ -404,3 +404,16 @@ func TestAnOnDestroyThatMeetsALockRunsOnceAfterwardsThroughACrash(t *testing.T) 
 	b.crashAll()
 	b.wantGold(map[uint64]int64{heir: 77})
 }
+
+func TestALateCopyOfATransactionDoesNotRunOnceItsEntitiesHaveMet(t *testing.T) {
+	b := newBazaar(t)
+	ada, bob := b.wallet(5, 100), b.wallet(105, 0)
+	b.Faults.Repeat, b.Faults.Lateness = 1, 5*time.Second
+	for range 5 {
+		b.must(transfer(ada, bob, 1))
+	}
+	b.must(setOf(bob, &clientpb.Set{At: &clientpb.Point{X: 6, Y: 5, Z: 5}}))
+	b.Faults.Repeat = 0
+	b.Run(10 * time.Second)
+	b.wantGold(map[uint64]int64{ada: 95, bob: 5})
+}

@@ -29,7 +29,7 @@ func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Va
 		return failure
 	}
 	if e.LockCovers(field) {
-		p.awaitLock(e)
+		_ = p.awaitLock(e) // Unwind raises it.
 		p.Store.Undo.Unwind()
 	}
 	writes := [...]fieldWrite{{field, value, remainder}}

@@ -34,7 +34,7 @@ func (p *Processor) prepare(r *request, e *entity.Entity) {
 		p.answerAbsent(r)
 	case e.Lock() != nil && e.Lock().GetAttempt() == r.GetLock().GetAttempt():
 		r.nonce = e.Lock().GetNonce()
-	case t.GetInDoubtUntil() != 0 && t.GetInDoubtUntil() <= p.Dedup.Cutoff():
+	case t.GetTriedUntil() != 0 && t.GetTriedUntil() <= p.Dedup.Cutoff():
 		r.failure = clientpb.Failf(unknown, "the transaction took so long that its reply may have been forgotten; repeat it with its key")
 	case p.admitStep(r, e):
 		p.pinKey(t, e)
@@ -45,11 +45,11 @@ func (p *Processor) prepare(r *request, e *entity.Entity) {
 // pinKey keeps the anchor's group from running a transaction that has gone to its coordinator. It takes nil.
 func (p *Processor) pinKey(t *nodepb.Transaction, anchor *entity.Entity) {
 	lifetime := time.Duration(t.GetKeySeconds()) * time.Second
-	if lifetime == 0 && t.GetInDoubtUntil() == 0 || anchor.Type().Transient {
+	if t == nil || anchor.Type().Transient {
 		return
 	}
 	// The coordinator's receipt lasts from its decision, which is yet to come.
-	expires := max(t.GetInDoubtUntil(), p.expiryAfter(lifetime+p.k.World.Limits.CommandTimeout))
+	expires := max(t.GetTriedUntil(), p.expiryAfter(lifetime+p.k.World.Limits.CommandTimeout))
 	pin := &nodepb.Receipt{Key: t.GetKey(), Entity: anchor.ID, Coordinated: true, Expires: expires}
 	if lifetime > clientpb.DefaultKeyLifetime {
 		pin.Key, pin.Expires = []byte(longKeys), (expires/longKeysStep+1)*longKeysStep
