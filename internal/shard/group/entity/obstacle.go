@@ -6,7 +6,7 @@ import "time"
 // Such a rule is obstructed: it is undone, with every rule that set it off, and whatever ran it tries again later.
 
 // Obstacle is why a rule cannot run to its end just now.
-type Obstacle struct {
+type Obstacle struct { //nolint:errname // It is no failure, and has Error only so that it prints.
 	// Cause completes the sentence "the rule waits because".
 	Cause string
 	// GiveUpAt is when the rule is named in the log, and a client's command fails rather than waits. Zero is never.

@@ -55,7 +55,7 @@ func (h *History) SetInTick(inTick bool) { h.inTick, h.openedAt = inTick, time.T
 
 // Record logs a move of one of the group's entities.
 func (h *History) Record(id uint64, typ *schema.Type, from, to schema.Steps) {
-	if h.openedAt != h.k.Now { //nolint:staticcheck // Equal costs more, and a false difference only a call.
+	if h.openedAt != h.k.Now { // Equal costs more, and a false difference costs only a call.
 		h.open()
 	}
 	last := &h.log[len(h.log)-1]
