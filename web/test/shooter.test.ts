@@ -105,4 +105,14 @@ test("two players play the shooter", async (t) => {
   });
 
   assert.deepEqual(browser.takeComplaints(), []);
+
+  await t.test("an open page plays on with a new player after the server has restarted", async (t) => {
+    await dev.stop();
+    const restarted = await Dev.startGame("SHOOTER", "--listen", new URL(dev.demo).host);
+    t.after(() => restarted.stop());
+    await reads(ada, "scores", /ada: 0\sbob: 0/);
+    await holding(ada, "KeyW", () => reads(ada, "place", "0.0, 4.0"));
+    const complaints = browser.takeComplaints().filter((complaint) => !complaint.startsWith("WebSocket connection"));
+    assert.deepEqual(complaints, []);
+  });
 });

@@ -156,8 +156,9 @@ func TestClientsGetTheWallsThatTheRulesHave(t *testing.T) {
 	// This is how a store looks once its file of walls has been edited.
 	stale := h.do(client.Get{Map: world.MapForest, Name: "barn"}).Entities[0].ID()
 	h.do(client.Set{ID: stale, At: &client.Point{3, 3, 0}, Fields: client.Fields{world.FieldWallWidth: 1}})
+	h.do(client.Hide{ID: stale})
 	h.do(client.Spawn{Type: world.TypeWall, Map: world.MapForest, Name: "demolished"})
-	h.Run(2 * time.Second)
+	h.Run(3 * time.Second)
 
 	held := map[Wall]bool{}
 	for _, e := range ada.Entities() {

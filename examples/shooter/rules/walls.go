@@ -51,13 +51,17 @@ func ReadWalls(files fs.FS) (Walls, error) {
 func addWalls(logic *game.Logic, walls Walls) {
 	follow := func(c game.Context, e world.Wall) {
 		i := slices.IndexFunc(walls, func(w Wall) bool { return w.Name == e.Name() })
-		if i < 0 {
-			send(c, client.Destroy{ID: e.ID()})
-			return
+		switch {
+		case i < 0 && !e.Hidden():
+			// A destroyed entity would not be placed again if its row came back.
+			send(c, client.Hide{ID: e.ID()})
+		case i >= 0 && e.Hidden():
+			send(c, client.Show{ID: e.ID()})
+		case i >= 0:
+			e.MoveTo(walls[i].Centre)
+			e.SetWidth(2 * walls[i].Half[0])
+			e.SetDepth(2 * walls[i].Half[1])
 		}
-		e.MoveTo(walls[i].Centre)
-		e.SetWidth(2 * walls[i].Half[0])
-		e.SetDepth(2 * walls[i].Half[1])
 	}
 	logic.System(game.System{Name: "follow row", Types: []string{world.TypeWall}, Rate: 1, Run: world.ForWall(follow)})
 }

@@ -67,7 +67,8 @@ export class Scene {
     for (const drawable of this.manager.drawables) {
       this.#pen.save();
       this.#pen.translate(drawable.at.x, drawable.at.y);
-      const angle = drawable.entity === me ? aim : this.#facing(drawable);
+      // A drawable with no entity is the player's own predicted bolt, which sets out along the aim.
+      const angle = drawable.entity === me ? aim : this.#facing(drawable, drawable.entity ? 0 : aim);
       if (drawable.type === "Bolt") this.#bolt(angle);
       if (drawable.type === "Wolf") this.#wolf(angle);
       if (drawable.type === "Player" && drawable.entity) this.#player(drawable.entity, angle, drawable.entity === me);
@@ -144,13 +145,10 @@ export class Scene {
 
   #wolf(angle: number): void {
     this.#pen.rotate(angle);
-    this.#oval("#7d7973", -0.8, 0, 0.35, 0.11);
-    this.#oval(colours.wolf, -0.05, 0, 0.62, 0.36);
-    this.#oval("#dcd8d2", 0.55, 0, 0.36, 0.24);
-    for (const side of [-1, 1]) {
-      this.#oval("#7d7973", 0.35, 0.22 * side, 0.13, 0.09);
-      this.#oval(colours.blood, 0.64, 0.11 * side, 0.06, 0.05);
-    }
+    this.#polygon("#6f6c68", [-0.4, 0], [-0.75, 0.2], [-1.3, 0], [-0.75, -0.2]);
+    this.#oval(colours.wolf, -0.1, 0, 0.58, 0.3);
+    this.#polygon("#dcd8d2", [0.05, 0.44], [0.5, 0.26], [1, 0], [0.5, -0.26], [0.05, -0.44], [0.25, 0]);
+    for (const side of [-1, 1]) this.#oval(colours.blood, 0.55, 0.12 * side, 0.07, 0.04);
   }
 
   #bolt(angle: number): void {
@@ -167,9 +165,17 @@ export class Scene {
     pen.fill();
   }
 
-  #facing(drawable: Drawable<World>): number {
+  #polygon(colour: string, ...corners: [x: number, y: number][]): void {
+    const pen = this.#pen;
+    pen.fillStyle = colour;
+    pen.beginPath();
+    for (const [x, y] of corners) pen.lineTo(x, y);
+    pen.fill();
+  }
+
+  #facing(drawable: Drawable<World>, atFirst: number): number {
     const at = copy(drawable.at);
-    let facing = this.#facings.get(drawable) ?? { at, angle: 0 };
+    let facing = this.#facings.get(drawable) ?? { at, angle: atFirst };
     if (distance(facing.at, at) > 0.2) facing = { at, angle: bearing(facing.at, at) };
     this.#facings.set(drawable, facing);
     return facing.angle;
