@@ -98,7 +98,7 @@ func (r *reader) patch(path, hunk string) {
 
 var (
 	codeBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
-	fileName  = regexp.MustCompile(`^(?://|<!--) (\S+)(?: -->)?$`)
+	fileName  = regexp.MustCompile(`^(?://|#|<!--) (\S+)(?: -->)?$`)
 )
 
 // follow returns what the commands printed.
