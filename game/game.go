@@ -1,6 +1,8 @@
 // Package game is where a studio writes logic that runs inside Ambit's groups: systems, hooks,
 // handlers for calls, timers, validators, and the authority's side of prediction.
 //
+// A rule cannot block. One that needs an outcome uses [Context.Await] or a [Service], and goes on in a [Continuation].
+//
 // Declare it all on a [Logic] before the world starts, and hand that to package host. A group runs
 // one rule at a time, but groups run in parallel, so rules keep their state in entities' fields and
 // not in variables. That is also what lets it change group and survive a fail-over.

@@ -51,8 +51,7 @@ func TestAServiceIsRepeatedWithOneKeyUntilItHasAnOutcome(t *testing.T) {
 	}
 }
 
-func TestAServiceHearsOnlyOfWhatIsStored(t *testing.T) {
-	undone := 0
+func TestAServiceIsCalledWithOneKeyWhicheverStepACrashFollows(t *testing.T) {
 	for seed := range uint64(testrace.Rounds(30)) {
 		rules, keys, asked := &game.Logic{}, map[string]bool{}, false
 		charge.Declare(rules, func(_ context.Context, key string, args task) (task, error) {
@@ -60,21 +59,17 @@ func TestAServiceHearsOnlyOfWhatIsStored(t *testing.T) {
 			return args, nil
 		})
 		a := newAsker(t, rules, ambittest.Config{Seed: seed, Loss: 0.1})
-		runs := 0
 		a.ask = func(c game.Context, then game.Then) error {
 			asked = true
-			runs++
 			return charging(c, then)
 		}
 		a.server.Send(client.WithKey("ask", work(a.id, task{})), nil)
 		a.crashAfter(seed, func() bool { return asked })
 		a.insist("ask", work(a.id, task{}))
 		a.Run(40 * time.Second)
-		undone += runs - 1
 		expect(t, fmt.Sprint("keys with seed ", seed), len(keys), 1)
 		expect(t, fmt.Sprint("continuations with seed ", seed), a.number(a.id, "ended"), 1)
 	}
-	t.Logf("a crash undid the handler %d times", undone)
 }
 
 func TestMistakesInDeclaringWhatWaitsAreFoundAtTheStart(t *testing.T) {

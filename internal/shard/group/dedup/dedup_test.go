@@ -86,3 +86,16 @@ func TestATransientEntitysReceiptMigratesButIsNeverStored(t *testing.T) {
 		}
 	}
 }
+
+func TestAPendingReceiptGivesWayToItsReplyAndThenNoLongerCounts(t *testing.T) {
+	table := at(100)
+	table.sweepAt = 4 * MaxPerPlayer
+	for i := range MaxPerPlayer - 1 {
+		key := []byte{byte(i), byte(i >> 8)}
+		table.Issue(&nodepb.Receipt{Entity: 1, Key: key, Player: 7, Expires: 9000, Pending: true}, true)
+		table.Issue(&nodepb.Receipt{Entity: 1, Key: key, Player: 7, Expires: 700, Result: "bought"}, true)
+	}
+	if got := table.Find(1, "\x00\x00").GetResult(); got != "bought" || table.Full(1, 7) {
+		t.Errorf("the reply is %q, and the player has no more room: %v", got, table.Full(1, 7))
+	}
+}

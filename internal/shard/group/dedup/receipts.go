@@ -112,7 +112,7 @@ func (t *Table) Full(entity uint64, player uint32) bool {
 	}
 	count := 0
 	for _, r := range receipts {
-		if r.GetPlayer() == player && t.k.Now.Unix() <= r.GetExpires() {
+		if r.GetPlayer() == player && t.k.Now.Unix() <= r.GetExpires() && !t.isStale(r) {
 			count++
 		}
 	}
