@@ -153,7 +153,7 @@ func TestAClientIsBelievedOnlyAsFarAsItsPictureCanHaveErred(t *testing.T) {
 }
 
 func TestACallComesAfterTheInputsBeforeItAndBeforeTheRest(t *testing.T) {
-	for name, framesApart := range map[string]time.Duration{"now and then": 7, "in every tick": 2} {
+	for name, apart := range map[string]time.Duration{"now and then": 7 * frame, "in every tick": 2 * frame} {
 		t.Run(name, func(t *testing.T) {
 			link, shots := faraway, game.NewField("shots")
 			link.Loss = 0.02
@@ -166,7 +166,7 @@ func TestACallComesAfterTheInputsBeforeItAndBeforeTheRest(t *testing.T) {
 			r.orders.X = 1
 			var calls, answers int64
 			for ; calls < 200; calls++ {
-				r.Run(framesApart * frame)
+				r.Run(apart)
 				drawn, _ := r.soldiers.State(r.me)
 				call := client.WithKey(fmt.Sprint(calls), client.Call{ID: r.me.ID(), Method: "Count"})
 				check := func(reply client.Reply, err error) {
