@@ -187,6 +187,8 @@ func (r *typeReader) readHeading(t *schema.Type, heading string) {
 		r.mistakes.addAt(t.Message, "the heading of %s is %s, which is not a numeric field; name a float or an integer that holds degrees", t.Name, spelling.Quote(heading))
 	case t.Heading.Audience != schema.Everyone:
 		r.mistakes.addAt(t.Message, "the heading of %s is %s, a private field that attached entities would give away; name one that everyone gets", t.Name, heading)
+	case t.Heading.Transactional:
+		r.mistakes.addAt(t.Message, "the heading of %s is %s, which a parent turns without waiting for a transaction; remove its transactional", t.Name, heading)
 	}
 }
 
