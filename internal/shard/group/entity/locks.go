@@ -65,6 +65,8 @@ func (s *Store) Locks() []*HeldLock {
 // Decode returns a whole entity that is not in the store. With gone set, it is one that has been destroyed.
 func (s *Store) Decode(encoded *nodepb.Entity, gone bool) *Entity {
 	e := s.New(encoded.GetId(), encoded.GetHeader().GetType())
+	// The entity has no place in its table, so decoding must leave the table's index alone.
+	e.gone = true
 	if err := e.decode(encoded); err != nil {
 		s.k.Log.Error("a transaction has an entity that does not fit", "group", s.k.Name, "entity", schema.FormatID(e.ID), "error", err)
 	}
