@@ -51,14 +51,18 @@ type bazaar struct {
 	appends map[string]int
 	// lose, if set, says which steps of transactions never arrive.
 	lose func(*nodepb.Command) bool
+	// loseEnvelope does the same for any message.
+	loseEnvelope func(*nodepb.Envelope) bool
 	// buyers has a connection of its own, on which replies go to callbacks.
 	buyers *simcluster.Client
 }
 
-func newBazaar(t *testing.T) *bazaar {
+func newBazaar(t *testing.T) *bazaar { return newBazaarWith(t, bazaarRules()) }
+
+func newBazaarWith(t *testing.T, rules *game.Logic) *bazaar {
 	w, err := world.Load(fstest.MapFS{"world.yaml": {Data: []byte(bazaarSettings)}, "bazaar.proto": {Data: []byte(bazaarProto)}})
 	if err == nil {
-		err = w.SetLogic((*logic.Declarations)(bazaarRules()))
+		err = w.SetLogic((*logic.Declarations)(rules))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -67,6 +71,9 @@ func newBazaar(t *testing.T) *bazaar {
 	taps := simcluster.Taps{
 		Stored: func(key string, _ nodepb.Append, _ uint64) { b.appends[key]++ },
 		Deliver: func(envelope *nodepb.Envelope) {
+			if b.loseEnvelope != nil && b.loseEnvelope(envelope) {
+				envelope.Body = &nodepb.Envelope_Activate{Activate: true}
+			}
 			for _, command := range envelope.GetCommands().GetCommands() {
 				if b.lose != nil && b.lose(command) {
 					envelope.Body = &nodepb.Envelope_Activate{Activate: true}

@@ -74,6 +74,8 @@ func (p *Processor) lock(r *request, e *entity.Entity) {
 	intent.Coordinator, intent.Attempt = r.GetLock().GetCoordinator(), r.GetLock().GetAttempt()
 	intent.Nonce = p.k.NewID()
 	p.Store.TakeLock(e, intent)
+	// A commit that lost the way to a living entity would take the entity for gone, and a coin could be picked up twice.
+	p.Registry.Track(e)
 	r.nonce = intent.GetNonce()
 }
 

@@ -14,11 +14,22 @@ import (
 // A transient entity is not stored, and a crash of its group takes it. The directory learns of that in
 // one of two ways.
 //
-// An entity on which a name or a player depends, such as an avatar, is tracked. The directory stores it
+// An entity on which a name, a player or a transaction depends, such as an avatar, is tracked. The directory stores it
 // like any other, and the group stores that it has the entity. The group's next activation reports the loss.
 //
 // The rest, such as bullets, cost the store nothing. The directory holds them on a lease that the group renews,
 // and a partition that has restarted asks for them again in a census.
+
+// Track makes sure from now on that no crash loses the way to an entity. No rule may be running.
+func (r *Registry) Track(e *entity.Entity) {
+	if !leased(e) {
+		return
+	}
+	e.Tracked = true
+	e.Revision++
+	r.store.TouchHeader(e)
+	r.postAll(e, entryOptions{})
+}
 
 // NoteTracked is for an entity that comes, goes or changes owner.
 func (r *Registry) NoteTracked(e *entity.Entity) {
