@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	if url := os.Getenv(asShop); url != "" {
 		host.Main(host.Config{World: testworld.FS(), Logic: shopRules(url, os.Getenv(shopForgets) != "")})
 	}
+	if dir := os.Getenv(asEconomy); dir != "" {
+		host.Main(host.Config{World: os.DirFS(dir), Logic: economyRules()})
+	}
 	m.Run()
 }
 
