@@ -1,0 +1,5 @@
+name: market
+
+maps:
+  town:
+    placed: stalls.csv
