@@ -197,7 +197,7 @@ func TestAGameLinksOnlyTheCommandsThatItHas(t *testing.T) {
 		}
 	}
 	slices.Sort(linked)
-	if want := []string{"bots", "cli", "connect", "watch"}; !slices.Equal(linked, want) {
+	if want := []string{"bots", "cli", "connect", "worldfiles"}; !slices.Equal(linked, want) {
 		t.Errorf("of internal/cmd, a game links %v; want %v", linked, want)
 	}
 }
