@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
 // market is the workload of traders who deal in gold, ore and gems by transactions, while they move, change maps and
@@ -230,6 +231,10 @@ func (m *market) checkReply(d *deal, reply *clientpb.Reply) {
 		m.fail(confused, "%s got the reply %v, and its repeat %v", d.token, d.first, reply)
 	}
 	d.first, d.opened = reply, m.oracle.opened
+	if anchor := nodepb.Anchor(d.command); reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && !m.spawned[anchor] {
+		// The directory may not have heard yet of an entity that no reply has named, and then nothing keeps its key.
+		d.first = nil
+	}
 	switch failure := reply.GetFailure(); {
 	case failure == nil:
 		m.checkSuccess(d, reply)

@@ -89,7 +89,7 @@ func (r *Router) Transact(now time.Time, command *nodepb.Command, done func(*cli
 		onward := t.CloneVT()
 		onward.TriedUntil = expires
 		r.coordinate(r.now, command, onward, func(reply *clientpb.Reply) {
-			if inDoubt && reply.GetFailure().Passing() {
+			if failure := reply.GetFailure(); inDoubt && (failure.Passing() || gone && failure.GetCode() == clientpb.Code_CODE_NOT_FOUND) {
 				// The coordinator may not have reached the anchor, where an earlier attempt may have run.
 				reply.Failure = unknown()
 			}

@@ -33,7 +33,9 @@ type attempt struct {
 	receipt *nodepb.Receipt
 	// refusal is that of the earliest command. setback is a failure that says nothing of the commands.
 	refusal, setback *clientpb.Failure
-	contested        bool
+	// noAnchor outweighs other refusals. An anchor that was not found does not know of the key, and may be found later.
+	noAnchor  *clientpb.Failure
+	contested bool
 }
 
 type spawn struct {
@@ -78,7 +80,7 @@ func (a *attempt) endStage(next func()) {
 	case a.setback != nil:
 		a.fail(a.setback)
 	case a.refusal != nil:
-		a.fail(a.refusal)
+		a.fail(cmp.Or(a.noAnchor, a.refusal))
 	case a.contested:
 		a.abort()
 		second := a.newAttempt(a.t)
@@ -150,8 +152,9 @@ func (a *attempt) prepare(id uint64, answered func()) {
 	if a.inTurn {
 		step.Step = nodepb.Step_STEP_PREPARE_IN_TURN
 	}
-	if header := a.t.command.GetTransaction(); header.GetAnchor() == id {
-		step.Transaction = header
+	isAnchor := a.t.command.GetTransaction().GetAnchor() == id
+	if isAnchor {
+		step.Transaction = a.t.command.GetTransaction()
 	}
 	a.preparing[id] = a.router.SendStep(a.k.Now, step, func(outcome *nodepb.Outcome, _ bool, _ int64) {
 		delete(a.preparing, id)
@@ -162,7 +165,11 @@ func (a *attempt) prepare(id uint64, answered func()) {
 		case outcome.GetReceipt() != nil:
 			a.receipt = outcome.GetReceipt()
 		case outcome.GetFailure() != nil:
-			a.note(outcome.GetFailure(), slices.IndexFunc(a.commands(), func(command *clientpb.Command) bool { return command.GetId() == id }))
+			index := slices.IndexFunc(a.commands(), func(command *clientpb.Command) bool { return command.GetId() == id })
+			a.note(outcome.GetFailure(), index)
+			if isAnchor && outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND {
+				a.noAnchor = outcome.GetFailure().At(index)
+			}
 		default:
 			a.contested = true
 		}
