@@ -178,7 +178,8 @@ func (x *Exchange) Answer(s *session.Session, answer *clientpb.Answer) *clientpb
 			return clientpb.Invalid(err)
 		}
 		out.Result = result
-	} else if out.Failure.GetCode() == clientpb.Code_CODE_UNSPECIFIED {
+	} else if code := out.Failure.GetCode(); code == clientpb.Code_CODE_UNSPECIFIED || clientpb.Code_name[int32(code)] == "" {
+		// A rule may store the failure, and a group refuses to load a record with a code that it does not know.
 		out.Failure.Code = clientpb.Code_CODE_INVALID
 	}
 	x.sendAnswer(served, out)

@@ -27,6 +27,7 @@ func (s *Session) Receive(message *clientpb.ClientMessage, dispatch func(*Sessio
 		if id := command.GetId(); id != 0 && !s.IsServer() && !s.Viewer.HoldsAsOwner(id) {
 			s.absences.noteQuestion(now, command.GetNumber())
 		}
+		command.DropUnknown()
 		s.Viewer.NoteCommand(command)
 		s.begin(command, dispatch)
 	}
