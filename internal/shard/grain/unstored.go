@@ -104,6 +104,9 @@ func (k *Kernel) TouchLazily() {
 	k.checkFenceLater()
 }
 
+// HasChangesDue reports whether an append is due that has yet to leave.
+func (k *Kernel) HasChangesDue() bool { return k.journal.dirty() }
+
 // Due is what a grain is due to store.
 type Due struct {
 	changed      ChangeCount

@@ -41,6 +41,9 @@ func (s *Store) Start() { s.reading = journal }
 func (s *Store) Write(e *Entity, field *schema.Field, value schema.Value) {
 	old := e.Values[field.Index]
 	if old == value {
+		if e.changed[field.Index]&journal != 0 {
+			s.repeatUnsaved(e)
+		}
 		return
 	}
 	to := s.readersOf(e)
@@ -70,6 +73,16 @@ func (s *Store) Move(e *Entity, at schema.Steps) {
 		e.At = at
 		s.moved(e, from)
 		s.touch(e)
+	} else if e.listed&journal != 0 {
+		s.repeatUnsaved(e)
+	}
+}
+
+// repeatUnsaved is for a write of a value that the entity has already, but that the journal may lack. The write counts
+// as a change, or a handler that made it would be answered with no append, and a crash could then take the value away.
+func (s *Store) repeatUnsaved(e *Entity) {
+	if s.k.HasChangesDue() {
+		s.TouchStored(e)
 	}
 }
 
