@@ -37,11 +37,16 @@ type Input struct {
 	// SeenAt and Sightings are as in a [Call].
 	SeenAt    time.Time
 	Sightings *Sightings
+	// Prediction is as the number of [WithPrediction], for what the input's hooks spawn.
+	Prediction uint64
 }
 
 // Input sends an input. Like [Client.Move] it asks for no reply.
 func (c *Client) Input(input Input) error {
-	encoded := &clientpb.Input{Field: input.Field, Number: input.Number, Data: input.Data, Sightings: input.Sightings.encode()}
+	encoded := &clientpb.Input{
+		Field: input.Field, Number: input.Number, Data: input.Data,
+		Sightings: input.Sightings.encode(), Prediction: input.Prediction,
+	}
 	if !input.SeenAt.IsZero() {
 		encoded.SeenAt = input.SeenAt.UnixMicro()
 	}

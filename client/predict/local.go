@@ -51,6 +51,9 @@ type step[I, S any] struct {
 	number uint64
 	input  I
 	state  S
+	// prediction and outcome are set if the input has predicted spawns.
+	prediction uint64
+	outcome    *outcome
 }
 
 func (l *local[I, S]) note(n *update[S]) {
@@ -146,7 +149,8 @@ func (s *store[I, S]) send(in *instance[I, S], data []byte) {
 		return
 	}
 	l.number++
-	l.steps = append(l.steps, step[I, S]{l.number, input, next})
+	l.steps = append(l.steps, step[I, S]{number: l.number, input: input, state: next})
+	s.predictSpawns(in, &l.steps[len(l.steps)-1])
 	s.transmit(in)
 }
 
@@ -174,8 +178,10 @@ func (s *store[I, S]) context(in *instance[I, S], dt float64) Context {
 func (s *store[I, S]) transmit(in *instance[I, S]) {
 	l, m := in.local, s.manager
 	input := client.Input{ID: in.entity.ID(), Field: s.Field, Number: l.number, Data: l.sent, SeenAt: time.Unix(0, int64(m.clock.view.last))}
+	last := &l.steps[len(l.steps)-1]
+	input.Prediction = last.prediction
 	if s.Aim != nil {
-		if from, direction, shoots := s.Aim(s.shownState(in), l.steps[len(l.steps)-1].input); shoots {
+		if from, direction, shoots := s.Aim(s.shownState(in), last.input); shoots {
 			input.Sightings = m.sightings(input.ID, from, direction)
 		}
 	}

@@ -23,6 +23,9 @@ type Model[I, S any] struct {
 	Idle func(state S) I
 	// Aim, if set, gives the line of fire of an input that shoots. The input then carries what [Manager.Aim] adds to a call.
 	Aim func(state S, input I) (from, direction [3]float64, shoots bool)
+	// Spawns, if set, gives what the authority's OnInput hooks will spawn for an input. The owner shows that at once,
+	// as with [Manager.Spawn]. It is asked once for each input that is sent, with the state that is drawn.
+	Spawns func(state S, input I) []Spawn
 	// Position returns where a state puts the entity, in metres.
 	Position func(state S) [3]float64
 	// Place returns the state moved to a position, with the rest of it kept. It makes the first state,

@@ -43,7 +43,7 @@ func (s *store[I, S]) rollBack(in *instance[I, S]) {
 		return
 	}
 	before := l.head()
-	l.acknowledge(applied)
+	l.acknowledge(s.manager, applied)
 	predicted := l.base
 	s.replay(in, actual)
 	fresh, loose := !l.started || in.jumped, l.parent == client.Entity{} && l.latest.parent == client.Entity{}
@@ -81,10 +81,13 @@ func (s *store[I, S]) replay(in *instance[I, S], state S) {
 
 // acknowledge forgets the steps up to a number, and makes base what was predicted for it. A number
 // that has gone back forgets none: the authority has lost inputs, and will take the rest as they come.
-func (l *local[I, S]) acknowledge(applied uint64) {
+func (l *local[I, S]) acknowledge(m *Manager, applied uint64) {
 	done := 0
 	for ; done < len(l.steps) && l.steps[done].number <= applied; done++ {
 		l.base = l.steps[done].state
+		if result := l.steps[done].outcome; result != nil {
+			m.settle(result, false)
+		}
 	}
 	l.steps = slices.Delete(l.steps, 0, done)
 	l.applied, l.number = applied, max(l.number, applied)

@@ -53,18 +53,46 @@ func (m *Manager) Spawn(command client.Command, done func(client.Reply, error), 
 	if err := m.checkSpawns(spawns); err != nil {
 		return nil, err
 	}
-	// An entity keeps its number for life, so a client that has been started again must not repeat one.
-	m.lastPrediction = max(m.lastPrediction+1, uint64(max(0, m.client.Now().UnixMicro())))
-	number, result := m.lastPrediction, &outcome{}
+	number, result := m.nextPrediction(), &outcome{}
 	m.client.Send(client.WithPrediction(number, command), func(reply client.Reply, err error) {
-		m.mu.Lock()
-		*result = outcome{answered: true, failed: err != nil}
-		m.mu.Unlock()
+		m.settle(result, err != nil)
 		if done != nil {
 			done(reply, err)
 		}
 	})
+	return m.showSpawns(number, result, spawns), nil
+}
 
+func (m *Manager) nextPrediction() uint64 {
+	// An entity keeps its number for life, so a client that has been started again must not repeat one.
+	m.lastPrediction = max(m.lastPrediction+1, uint64(max(0, m.client.Now().UnixMicro())))
+	return m.lastPrediction
+}
+
+func (m *Manager) settle(result *outcome, failed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	*result = outcome{answered: true, failed: failed}
+}
+
+// predictSpawns shows what a new step's input will spawn. The report that acknowledges the input stands for a reply.
+func (s *store[I, S]) predictSpawns(in *instance[I, S], next *step[I, S]) {
+	if s.Spawns == nil {
+		return
+	}
+	m, spawns := s.manager, s.Spawns(s.shownState(in), next.input)
+	if len(spawns) == 0 {
+		return
+	}
+	if err := m.checkSpawns(spawns); err != nil {
+		m.fail(in.entity, err)
+		return
+	}
+	next.prediction, next.outcome = m.nextPrediction(), &outcome{}
+	m.showSpawns(next.prediction, next.outcome, spawns)
+}
+
+func (m *Manager) showSpawns(number uint64, result *outcome, spawns []Spawn) []*Drawable {
 	drawables, counts := make([]*Drawable, len(spawns)), map[string]int{}
 	for i, spawn := range spawns {
 		drawables[i] = &Drawable{manager: m, typeName: spawn.Type, prediction: &prediction{
@@ -80,7 +108,7 @@ func (m *Manager) Spawn(command client.Command, done func(client.Reply, error), 
 	for len(m.predicted) > maxPredictions {
 		m.withdraw(0)
 	}
-	return drawables, nil
+	return drawables
 }
 
 func (m *Manager) checkSpawns(spawns []Spawn) error {

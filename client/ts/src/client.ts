@@ -1,4 +1,4 @@
-import type { Command, Reply, Seen } from "./command.js";
+import type { Command, Predicted, Reply, Seen } from "./command.js";
 import { Commands, idOf, type Target } from "./commands.js";
 import { Crowd } from "./crowd.js";
 import { CommandError, type ConnectionError } from "./errors.js";
@@ -134,7 +134,7 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
     field: FieldName<W, T>,
     number: number,
     input: unknown,
-    seen?: Seen,
+    seen?: Seen & Predicted,
   ): void {
     const id = idOf(entity);
     const message = (this.entity(id) as HeldEntity | undefined)?.schema.byName.get(field)?.input;

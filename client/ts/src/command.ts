@@ -96,7 +96,7 @@ export type Step<W extends World = AnyWorld> =
   | { op: "own"; id: string; owner?: string }
   | { op: "destroy"; id: string };
 
-interface Predicted {
+export interface Predicted {
   /** Marks a command whose spawns are shown already. Games leave this to `Manager.spawn`. */
   readonly prediction?: number;
 }
@@ -121,7 +121,7 @@ export type Command<W extends World = AnyWorld> = Keyed &
     | { op: "drop"; map: string }
     | { op: "token"; token: string }
     | { op: "kick"; user: string; reason?: string }
-    | ({ op: "input"; id: string; field: FieldName<W>; number: number; data: Uint8Array } & Seen)
+    | ({ op: "input"; id: string; field: FieldName<W>; number: number; data: Uint8Array } & Seen & Predicted)
   );
 
 /** What a command that succeeded gives back. Most give nothing. */

@@ -25,12 +25,12 @@ const skating: ModelOf<World, "Skater"> = {
   }),
 };
 
-async function skate(t: TestContext, at: Point) {
+async function skate(t: TestContext, at: Point, model = skating) {
   const network = new Network();
   const client = await join(t, { WebSocket: network.WebSocket });
   const manager = new Manager(client, { smoothingMs: 1000 });
   const controls = { push: 0 };
-  const skaters = manager.register(skating, () => controls);
+  const skaters = manager.register(model, () => controls);
   const id = await client.spawn({ type: "Skater", map: "ice", at });
   await client.view({ follow: id });
   const skater = await until(() => client.entity(id, "Skater"));
@@ -120,4 +120,30 @@ test("a step reads the entity's fields, and a skater at rest sends nothing", asy
     if (inputs.mock.callCount() !== sent) [sent, sentAtMs] = [inputs.mock.callCount(), client.now()];
     return client.now() - sentAtMs > 500;
   });
+});
+
+test("what an input spawns is shown at once, and is taken over or withdrawn", async (t) => {
+  let predictions = 0;
+  const { manager, controls, play } = await skate(t, [10, 6010, 10], {
+    ...skating,
+    spawns(state, { push }) {
+      // Each push lasts for one input, and the authority spawns only for a push of 3.
+      controls.push = 0;
+      predictions += Math.sign(push);
+      return push > 0 ? [{ type: "Walker", path: () => skating.position(state) }] : [];
+    },
+  });
+  manager.interpolate("Walker");
+  const endings: string[] = [];
+  manager.listen({ remove: (_, ending) => endings.push(ending) });
+  const walkers = () => [...manager.drawables].filter(({ type }) => type === "Walker");
+
+  controls.push = 3;
+  await play(() => predictions === 1);
+  const [predicted] = walkers();
+  assert.ok(predicted && !predicted.entity);
+  await play(() => predicted.entity ?? endings.length);
+  controls.push = 2;
+  await play(() => endings.length);
+  assert.deepEqual([predictions, endings, walkers().map((walker) => walker === predicted)], [2, ["withdrawn"], [true]]);
 });

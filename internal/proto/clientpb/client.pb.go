@@ -2522,6 +2522,7 @@ type Input struct {
 	// As in a Call.
 	SeenAt        int64       `protobuf:"varint,5,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
 	Sightings     []*Sighting `protobuf:"bytes,6,rep,name=sightings,proto3" json:"sightings,omitempty"`
+	Prediction    uint64      `protobuf:"varint,7,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2589,6 +2590,13 @@ func (x *Input) GetSightings() []*Sighting {
 		return x.Sightings
 	}
 	return nil
+}
+
+func (x *Input) GetPrediction() uint64 {
+	if x != nil {
+		return x.Prediction
+	}
+	return 0
 }
 
 type ServerMessage struct {
@@ -3848,13 +3856,16 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04Kick\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x06\n" +
-	"\x04Ping\"\xa7\x01\n" +
+	"\x04Ping\"\xc7\x01\n" +
 	"\x05Input\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x17\n" +
 	"\aseen_at\x18\x05 \x01(\x03R\x06seenAt\x127\n" +
-	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightingsJ\x04\b\x03\x10\x04R\x04json\"\xb2\x02\n" +
+	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\x12\x1e\n" +
+	"\n" +
+	"prediction\x18\a \x01(\x04R\n" +
+	"predictionJ\x04\b\x03\x10\x04R\x04json\"\xb2\x02\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +

@@ -938,6 +938,7 @@ func (m *Input) CloneVT() *Input {
 	r.Field = m.Field
 	r.Number = m.Number
 	r.SeenAt = m.SeenAt
+	r.Prediction = m.Prediction
 	if rhs := m.Data; rhs != nil {
 		tmpBytes := make([]byte, len(rhs))
 		copy(tmpBytes, rhs)
@@ -3667,6 +3668,11 @@ func (m *Input) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Prediction != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Prediction))
+		i--
+		dAtA[i] = 0x38
+	}
 	if len(m.Sightings) > 0 {
 		for iNdEx := len(m.Sightings) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Sightings[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -5745,6 +5751,9 @@ func (m *Input) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Prediction != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Prediction))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -11159,6 +11168,25 @@ func (m *Input) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Prediction", wireType)
+			}
+			m.Prediction = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Prediction |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

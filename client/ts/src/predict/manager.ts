@@ -14,7 +14,7 @@ import { defaultMode, type Model } from "./model.js";
 import { Pilot } from "./pilot.js";
 import { Predictor } from "./predictor.js";
 import { type DrawnListener, Scene } from "./scene.js";
-import { type PredictedSpawn, Spawns } from "./spawns.js";
+import { type PredictedSpawn, type Send, Spawns } from "./spawns.js";
 import type { Position } from "./vector.js";
 
 const pingEveryMs = 1000;
@@ -172,6 +172,15 @@ export class Manager<W extends World = AnyWorld> {
   ): Drawable<W>[] {
     if (command.op !== "call" && command.op !== "spawn")
       throw new Error("only a call or a spawn can have predicted spawns");
+    const send: Send = (prediction, settle) =>
+      this.#client.send({ ...command, prediction } as Command, (outcome) => {
+        settle(outcome instanceof Error);
+        done?.(outcome as Reply<W> | CommandError);
+      });
+    return this.#predict(spawns as readonly PredictedSpawn[], send) as unknown as Drawable<W>[];
+  }
+
+  #predict(spawns: readonly PredictedSpawn[], send: Send): HeldDrawable[] {
     for (const { type, path } of spawns) {
       if (typeof path !== "function") throw new Error(`the predicted spawn of a ${type} needs a path`);
       if (this.#kinds.has(type)) continue;
@@ -179,12 +188,7 @@ export class Manager<W extends World = AnyWorld> {
         `the manager does not move ${type}; interpolate it, or register a model, before predicting its spawn`,
       );
     }
-    const settle = done as ((outcome: Reply | CommandError) => void) | undefined;
-    return this.#spawns.predict(
-      command as Command,
-      spawns as readonly PredictedSpawn[],
-      settle,
-    ) as unknown as Drawable<W>[];
+    return this.#spawns.predict(spawns, send);
   }
 
   /** Where to draw an entity in this frame. The result is reused, so copy what you keep. */
@@ -329,7 +333,7 @@ export class Manager<W extends World = AnyWorld> {
       throw new Error(`${entity.type}.${model.field} is not a model's field; declare it with the field option input`);
     }
     const seen = (ray?: Ray) => ({ seenAt: this.#clock.view.lastMs, sightings: ray && this.#sightings(entity, ray) });
-    return new Predictor(instance, model, this.#client, seen, (parent) => this.at(parent));
+    return new Predictor(instance, model, this.#client, seen, (parent) => this.at(parent), this.#predict.bind(this));
   }
 
   #drive(instance: Instance, driver: Driver | undefined): void {

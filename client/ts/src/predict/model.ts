@@ -1,5 +1,6 @@
 import type { AnyWorld, Entity, FieldName, Level, Point, TypeName, World } from "../world.js";
 import type { Ray } from "./aim.js";
+import type { PredictedSpawn } from "./spawns.js";
 
 /**
  * A way of showing an entity.
@@ -51,6 +52,11 @@ export interface FixedModel<I, S, W extends World = AnyWorld, T extends TypeName
   idle?(state: S): I;
   /** Gives the line of fire of an input that shoots. The input then carries what `Manager.aim` gives a call. */
   aim?(state: S, input: I): Ray | undefined;
+  /**
+   * Gives what the authority's OnInput hooks will spawn for an input. The owner shows that at once, as with
+   * `Manager.spawn`. It is asked once for each input that is sent, with the state that is drawn.
+   */
+  spawns?(state: S, input: I): readonly PredictedSpawn<W>[];
 }
 
 /** A model that only the owner runs, a frame at a time. The type's position must have client authority. */

@@ -10,6 +10,7 @@ import type { Ray } from "./aim.js";
 import { maxCatchUpMs } from "./clock.js";
 import type { Driver, Instance, Update } from "./instance.js";
 import type { FixedModel } from "./model.js";
+import type { PredictedSpawn, Send } from "./spawns.js";
 import { type Position, Vector, vectorOf } from "./vector.js";
 
 /** How far a prediction may run ahead of the authority. */
@@ -20,6 +21,9 @@ interface Step {
   readonly number: number;
   readonly input: unknown;
   state: unknown;
+  /** These two are set if the input has predicted spawns. The report that acknowledges the input stands for a reply. */
+  prediction?: number;
+  settle?(failed: boolean): void;
 }
 
 /** Runs an owned entity ahead of the authority, as "Inputs" in docs/protocol.md says. */
@@ -61,6 +65,7 @@ export class Predictor implements Driver {
     private readonly client: Client,
     private readonly seen: (ray?: Ray) => Seen,
     private readonly shownAt: (entity: Entity) => Position,
+    private readonly predict: (spawns: readonly PredictedSpawn[], send: Send) => void,
   ) {
     this.sent = completeInput(this.messages.input, {});
     this.note("teleported");
@@ -139,7 +144,11 @@ export class Predictor implements Driver {
     const { applied, state: actual } = this.actual();
     const before = this.head;
     // A number that has gone back forgets nothing: the authority has lost inputs, and takes the rest as they come.
-    while ((this.steps[0]?.number ?? Infinity) <= applied) this.base = this.steps.shift()?.state;
+    while ((this.steps[0]?.number ?? Infinity) <= applied) {
+      const step = this.steps.shift() as Step;
+      this.base = step.state;
+      step.settle?.(false);
+    }
     this.applied = applied;
     this.number = Math.max(this.number, applied);
     const predicted = this.base;
@@ -216,14 +225,17 @@ export class Predictor implements Driver {
       this.active = this.number + 1;
     this.resting = this.applied >= this.active;
     if (this.resting) return;
-    this.steps.push({ number: ++this.number, input, state });
+    const step = { number: ++this.number, input, state };
+    const spawns = model.spawns?.(this.instance.shownState(), input);
+    if (spawns?.length) this.predict(spawns, (prediction, settle) => Object.assign(step, { prediction, settle }));
+    this.steps.push(step);
     this.transmit();
   }
 
   private transmit(): void {
     const { instance, model } = this;
-    const input = this.steps.at(-1)?.input;
+    const { input, prediction } = this.steps.at(-1) as Step;
     const seen = this.seen(model.aim?.(instance.shownState(), input));
-    this.client.input(instance.entity, model.field, this.number, input, seen);
+    this.client.input(instance.entity, model.field, this.number, input, { ...seen, prediction });
   }
 }

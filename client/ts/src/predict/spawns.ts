@@ -1,6 +1,4 @@
 import type { Client } from "../client.js";
-import type { Command, Reply } from "../command.js";
-import type { CommandError } from "../errors.js";
 import type { AnyWorld, TypeName, World } from "../world.js";
 import type { FrameClock } from "./clock.js";
 import { HeldDrawable, type Path } from "./drawable.js";
@@ -21,6 +19,9 @@ export interface PredictedSpawn<W extends World = AnyWorld> {
   readonly type: TypeName<W>;
   readonly path: Path;
 }
+
+/** Sends what makes the spawns, with their number. It calls `settle` once the authority has dealt with that. */
+export type Send = (prediction: number, settle: (failed: boolean) => void) => void;
 
 interface Prediction {
   readonly drawable: HeldDrawable;
@@ -46,11 +47,7 @@ export class Spawns {
     private readonly scene: Scene,
   ) {}
 
-  predict(
-    command: Command,
-    spawns: readonly PredictedSpawn[],
-    done?: (outcome: Reply | CommandError) => void,
-  ): HeldDrawable[] {
+  predict(spawns: readonly PredictedSpawn[], send: Send): HeldDrawable[] {
     // An entity keeps its number for life, so a page that has been loaded again must not repeat one.
     const number = Math.max(this.#lastNumber + 1, Math.floor(this.client.now() * 1000));
     this.#lastNumber = number;
@@ -63,9 +60,8 @@ export class Spawns {
       const prediction: Prediction = { drawable, path, number, index, ageMs: 0, limitMs: maxWaitMs };
       return prediction;
     });
-    this.client.send({ ...command, prediction: number } as Command, (outcome) => {
-      for (const prediction of predictions) prediction.outcome = outcome instanceof Error ? "failed" : "succeeded";
-      done?.(outcome);
+    send(number, (failed) => {
+      for (const prediction of predictions) prediction.outcome = failed ? "failed" : "succeeded";
     });
     for (const prediction of predictions) {
       this.#waiting.add(prediction);

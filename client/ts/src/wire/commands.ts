@@ -83,7 +83,7 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "ping":
       return [24, op];
     case "input":
-      return [25, seen(op.text(1, c.field).number(2, c.number).bytes(4, c.data), 5, 6, c)];
+      return [25, seen(op.text(1, c.field).number(2, c.number).number(7, c.prediction).bytes(4, c.data), 5, 6, c)];
     default:
       throw new Error(`there is no op ${stringify((c as Command).op)}`);
   }

@@ -119,15 +119,28 @@ func (p *Processor) own(e *entity.Entity, owner string) {
 	e.Spawned, e.Parked = false, false
 	e.Tracked = e.Type().Transient
 	e.Grant++
+	p.restartInputs(e)
+	e.UpdateAwake()
+	p.Registry.AddOwner(e)
+	p.Store.TouchHeader(e)
+	p.Handovers.DetachWronglyConcealed(e)
+}
+
+// restartInputs is for a new owner. The last one chose its own input numbers, and may have left none to use.
+func (p *Processor) restartInputs(e *entity.Entity) {
+	field := e.Type().ModelField()
+	if field == nil {
+		return
+	}
 	p.k.Defer(func() {
 		for _, inputs := range e.Extra().Logic.GetInputs() {
 			inputs.Waiting = nil
 		}
 	})
-	e.UpdateAwake()
-	p.Registry.AddOwner(e)
-	p.Store.TouchHeader(e)
-	p.Handovers.DetachWronglyConcealed(e)
+	if report := field.Report(e.Values[field.Index]); report.Applied != 0 {
+		report.Applied, report.Overrides = 0, report.Overrides+1
+		p.Store.Write(e, field, field.FromReport(report))
+	}
 }
 
 func (p *Processor) hide(e *entity.Entity, hidden bool) {

@@ -153,6 +153,9 @@ func (r *Runtime) applyInput(e *entity.Entity, inputs *nodepb.Inputs, tick int64
 		return false
 	}
 	input, model := inputs.GetWaiting()[0], e.Table.Rules.Model
+	owner, outerUser := e.Owner, r.Store.Cause.User
+	r.Store.Cause.User = owner
+	defer func() { r.Store.Cause.User = outerUser }()
 	end := r.runInputHooks(e, input)
 	if end == obstructed && !r.Store.Undo.Obstacle().Overdue(r.k.Now) {
 		return false
@@ -164,8 +167,13 @@ func (r *Runtime) applyInput(e *entity.Entity, inputs *nodepb.Inputs, tick int64
 	if e.Gone() {
 		return true
 	}
+	number := input.GetNumber()
+	if e.Owner != owner {
+		// The new owner numbers its inputs afresh.
+		number = 0
+	}
 	r.runFor("model "+model.Field.Name, e, func(s logic.Scope, held logic.Entity) {
-		r.takeStep(e, inputs, model.Step(s, held, input.GetData()), input.GetNumber())
+		r.takeStep(e, inputs, model.Step(s, held, input.GetData()), number)
 	})
 	return true
 }
@@ -184,9 +192,11 @@ func (r *Runtime) runInputHooks(e *entity.Entity, input *clientpb.Input) ending 
 	}
 	call.Origin = r.originOf(e, call)
 	return r.runFor("OnInput", e, func(s logic.Scope, held logic.Entity) {
-		for _, hook := range e.Table.Rules.InputHooks {
-			hook(s, held, input.GetData(), call)
-		}
+		r.Store.MarkOrigins(call.From, input.GetPrediction(), func() {
+			for _, hook := range e.Table.Rules.InputHooks {
+				hook(s, held, input.GetData(), call)
+			}
+		})
 	})
 }
 

@@ -55,6 +55,12 @@ func walk(c game.Context, e game.Entity) {
 func main() {
 	logic := &game.Logic{}
 	steering := game.Predict(logic, skating)
+	game.OnInput(logic, skating, func(c game.Context, e game.Entity, _ game.Call, in stride) {
+		// A push of just this strength throws up a walker.
+		if in.Push == 3 {
+			_, _ = c.Spawn(client.Spawn{Type: "Walker", At: e.At()})
+		}
+	})
 	logic.Handle("Skater", "Shove", func(_ game.Context, e game.Entity, _ game.Call) (any, error) {
 		state := steering.State(e)
 		state.At[1] += 3
