@@ -20,6 +20,7 @@ type market struct {
 	books   *books
 	traders []uint64
 	deals   []*deal
+	sparks  []*spark
 	// orders counts the tokens that have been given out.
 	orders int
 	// stall, if set, is where all traders stay, so that most transactions are within one group.
@@ -62,6 +63,7 @@ func startMarket(h *history) workload {
 	for _, w := range h.servers {
 		h.every(pick(h.trial, 100*time.Millisecond, 300*time.Millisecond), func() { m.trade(w) })
 		h.every(pick(h.trial, 100*time.Millisecond, 300*time.Millisecond), func() { m.meddle(w) })
+		h.every(400*time.Millisecond, func() { m.chaseSparks(w) })
 	}
 	h.every(time.Second, h.backUp)
 	return m
@@ -298,6 +300,7 @@ func (m *market) unsettled(entities map[uint64]*entity) error {
 // finish wants no refused transaction to have happened, and all traders to be free for one more.
 func (m *market) finish() {
 	counts := m.books.tokens(m.oracle.living)
+	m.checkSparks(counts)
 	for _, d := range m.deals {
 		if (d.refused || d.faulty >= 0) && counts[d.token] > 0 {
 			m.fail(misreported, "%s was refused, and is stored", d.token)
