@@ -12,7 +12,7 @@ import (
 
 var (
 	// link matches the target of a relative link, and its anchor.
-	link        = regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
+	link        = regexp.MustCompile(`(?:^|[\s(!*|])\[[^\]]*\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation = regexp.MustCompile(`[^\w -]`)
 	// step matches a row of the table of the way of a set: its file, and the function to start at.

@@ -144,6 +144,9 @@ func (v *Viewer) review(e *table.Entry) {
 		}
 		return
 	}
+	if e.Fleeting {
+		v.fleetingIn = v.table.Round
+	}
 	if !seen {
 		page = v.addToSight(e)
 	} else if e.HeaderChanged && (v.owned.byID[e.ID] == nil || !v.owns(e)) {

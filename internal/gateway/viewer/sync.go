@@ -27,7 +27,7 @@ type viewSync struct {
 	attempt int
 	// probe is what the groups must answer, or zero until the map is open.
 	probe uint64
-	// currentIn is the round in which the mirror was found current, or zero.
+	// currentIn is the round that makes the viewer current, or zero until the mirror is.
 	currentIn int64
 }
 
@@ -73,6 +73,10 @@ func (v *Viewer) advanceSync(view *View) {
 	sync := &view.sync
 	if len(sync.commands) > 0 && sync.currentIn == 0 && (view.On == nil || sync.probe != 0 && view.current()) {
 		sync.currentIn = v.table.Round
+		if v.fleetingIn == v.table.Round {
+			// That entity's removal comes a round later.
+			sync.currentIn++
+		}
 		v.ranking.soon = true
 	}
 }
@@ -88,7 +92,7 @@ func (v *Viewer) finishSyncs() {
 	for _, view := range v.Views {
 		sync := &view.sync
 		awaited := func(p *pendingState) bool { return (!p.known || !v.Sees(p.slot)) && p.since <= sync.currentIn }
-		if sync.currentIn == 0 || slices.ContainsFunc(v.pending.list, awaited) {
+		if sync.currentIn == 0 || sync.currentIn > v.table.Round || slices.ContainsFunc(v.pending.list, awaited) {
 			continue
 		}
 		for _, command := range sync.commands {

@@ -75,6 +75,8 @@ type Viewer struct {
 	pending pendingSet
 	aliases aliases
 	owned   ownerCopies
+	// fleetingIn is the last round in which the viewer was shown an entity that had already been destroyed.
+	fleetingIn int64
 	// offsets holds what the client has been told of the entities that it carries.
 	offsets map[uint64]attachment
 	// LastCommand is the number of the last command read from the client.
