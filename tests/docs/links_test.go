@@ -15,6 +15,8 @@ var (
 	link        = regexp.MustCompile(`(?:^|[\s(!*|])\[[^\]]*\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation = regexp.MustCompile(`[^\w -]`)
+	// codeSpan matches inline code, in which a call of a generic function looks like a link.
+	codeSpan = regexp.MustCompile("`[^`\n]+`")
 	// step matches a row of the table of the way of a set: its file, and the function to start at.
 	step = regexp.MustCompile("(?m)^\\| \\d+ \\| \\[(\\S+)\\].*`(\\w+)` \\|$")
 )
@@ -43,7 +45,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 		t.Fatal("the pages were not found")
 	}
 	for _, page := range slices.Concat(top, manual) {
-		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(read(t, page), ""), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])
