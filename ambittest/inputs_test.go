@@ -93,28 +93,28 @@ func (b *biathlon) records() (count, largest int) {
 }
 
 func TestAPredictedPlayersMissedShotsCostNoMoreAppendsThanItsMoving(t *testing.T) {
-	for _, framesApart := range []time.Duration{15, 6, 2} {
+	for _, gap := range []time.Duration{15 * FrameLength, 6 * FrameLength, 2 * FrameLength} {
 		b := newBiathlon(t, &game.Logic{})
 		ann, id := b.join("ann", client.Player), b.spawn("ann", 20)
 		manager := b.ski(ann, id)
-		const frames = 600
+		const span = 600 * FrameLength
 		start, _ := b.records()
-		b.Run(frames * FrameLength)
+		b.Run(span)
 		moved, _ := b.records()
 		answered := 0
-		for range frames / framesApart {
+		for range int(span / gap) {
 			me, _ := ann.Entity(id)
 			ann.Send(manager.Aim(client.Call{ID: id, Method: "Shoot"}, manager.At(me), client.Point{1}), func(_ client.Reply, err error) {
 				b.check(err)
 				answered++
 			})
-			b.Run(framesApart * FrameLength)
+			b.Run(gap)
 		}
 		shot, _ := b.records()
 		b.Run(time.Second)
 		t.Logf("%d appends while moving, and %d with %d shots too", moved-start, shot-moved, answered)
 		// A checkpoint may fall on either side of the count.
-		if moved == start || shot-moved > moved-start+1 || answered != int(frames/framesApart) {
+		if moved == start || shot-moved > moved-start+1 || answered != int(span/gap) {
 			t.Fail()
 		}
 	}
