@@ -280,8 +280,11 @@ func (r *Router) dropSuperseded(q *queue) {
 		return
 	}
 	for i := len(q.commands) - 2; i >= first; i-- {
-		if r.Supersedes(q.commands[i+1].decoded(), q.commands[i].decoded()) {
-			r.end(q.commands[i], nil)
+		earlier, later := q.commands[i], q.commands[i+1]
+		// A steady mover's newest move is always held for longer, so giving way to that one would stop the mover.
+		leavesLater := later.heldUntil.After(r.now) && later.heldUntil.After(earlier.heldUntil)
+		if !leavesLater && r.Supersedes(later.decoded(), earlier.decoded()) {
+			r.end(earlier, nil)
 		}
 	}
 }

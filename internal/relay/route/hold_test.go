@@ -28,3 +28,17 @@ func TestHeldMovesLeaveEachAtItsTimeUnlessALaterCommandMustGo(t *testing.T) {
 	s.expectSent(0, "a: move 3 after 2", "a: move 4 after 3", "a: move 5 after 4")
 	s.expectSent(100 * ms)
 }
+
+// A client that moves in every frame has many moves held at any time, and the newest is never due.
+func TestAMoveThatIsDueIsNotSupersededByOneThatIsHeld(t *testing.T) {
+	const ms = time.Millisecond
+	s := newSender(t)
+	s.Supersedes = func(_, _ *nodepb.Command) bool { return true }
+	s.Remember(ship, "a")
+	for i := range uint64(12) {
+		s.hold(i+1, time.Duration(i/4+1)*50*ms)
+	}
+	s.expectSent(50*ms, "a: 4 after 0, attempt 1")
+	s.expectSent(50*ms, "a: 8 after 4, attempt 1")
+	s.expectSent(50*ms, "a: 12 after 8, attempt 1")
+}
