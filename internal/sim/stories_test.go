@@ -130,10 +130,15 @@ func TestAResumeWhileTheStoreIsFullStopsNobodyElsesView(t *testing.T) {
 }
 
 // destroyInTheWest returns a crate that is no more, and a spectator that saw its end. For five seconds the
-// east still lists it, since it does not hear that the west had it.
+// east still lists it, since it does not hear that the west had it. The second gateway follows only the east,
+// and so still holds the crate.
 func (s *story) destroyInTheWest() (crate uint64, spectator *witness) {
 	crate = s.must(s.writer, spawn("Crate", yard, east, ""))
 	spectator = s.spectate()
+	config := simcluster.ClientConfig{User: "bystander", Role: clientpb.Role_ROLE_SPECTATOR, Gateway: 1}
+	bystander := newWitness(s.Cluster, s.verdict, config, func(*witness, replica.Event) {})
+	bystander.look("", viewpoint{onMap: yard, point: [3]float64{25, 5, 5}})
+	s.until("the bystander saw the crate", func() bool { return bystander.Replica.Entity(crate) != nil })
 	s.loses = func(e *nodepb.Envelope) bool {
 		return e.GetDelivered() != nil && e.GetFrom() == westGroup && e.GetTo() == eastGroup
 	}
