@@ -198,6 +198,10 @@ func (w *town) rushOnAShop() {
 		slowest [buyers]time.Duration
 		took    time.Duration
 	)
+	// With -count, the buyers have been here before.
+	for i := range buyers {
+		w.do(client.Set{ID: buyer(i), Fields: map[string]any{"goods": 0}})
+	}
 	for b.Loop() {
 		w.do(client.Set{ID: shop, Edits: []client.Edit{adding("goods", stock)}})
 		took += together(buyers, func(i int) {
