@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -14,24 +13,10 @@ const (
 	maxPause = 200 * time.Millisecond
 	// longChase is how many redirects in a row make a router doubt the groups' forwarding addresses.
 	longChase = 10
-	// maxRemembered and rememberFor bound each generation of a locationCache.
-	maxRemembered = 1 << 16
-	rememberFor   = 2 * time.Minute
 )
 
-// locationCache holds entities' groups in two generations. The older is dropped when the newer is full or old.
-type locationCache struct {
-	newer, older map[uint64]string
-	since        time.Time
-}
-
 // Remember notes in which group an entity is.
-func (r *Router) Remember(id uint64, group string) {
-	if l := r.locations; len(l.newer) >= maxRemembered || r.now.Sub(l.since) > rememberFor {
-		r.locations = locationCache{newer: map[uint64]string{}, older: l.newer, since: r.now}
-	}
-	r.locations.newer[id] = group
-}
+func (r *Router) Remember(id uint64, group string) { r.locations.put(r.now, id, group) }
 
 // guessGroup returns the likeliest group for a queue that starts afresh, or "".
 func (r *Router) guessGroup(q *queue) string {
@@ -43,7 +28,7 @@ func (r *Router) guessGroup(q *queue) string {
 	if q.group != "" {
 		return q.group
 	}
-	return cmp.Or(r.locations.newer[q.id], r.locations.older[q.id])
+	return r.locations.get(q.id)
 }
 
 // redirect takes word that an attempt changed nothing. If the command is its queue's oldest, none

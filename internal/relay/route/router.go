@@ -45,9 +45,9 @@ type Router struct {
 	// queues holds every queue, ready those with something to send, and delayed those that will have, from delayedUntil on.
 	queues, ready, delayed []*queue
 	delayedUntil           time.Time
-	locations              locationCache
+	locations              cache[uint64, string]
 	// epochs holds the newest activation of each group that has answered.
-	epochs map[string]uint64
+	epochs cache[string, uint64]
 
 	lastQuery  uint64
 	queries    map[uint64]*query
@@ -65,8 +65,8 @@ type Router struct {
 // New returns a router that takes the grains to be reachable.
 func New(config Config) *Router {
 	return &Router{
-		Config: config, byEntity: map[uint64]*queue{}, locations: locationCache{newer: map[uint64]string{}},
-		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{}, epochs: map[string]uint64{},
+		Config: config, byEntity: map[uint64]*queue{},
+		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
 		// A result for an earlier router at the same address must not pass for this one's.
 		lastQuery: config.Sender >> 1,
 	}

@@ -19,13 +19,7 @@ const anyEpoch = 1
 
 // noteEpoch remembers the newest activation of a group that has answered.
 func (r *Router) noteEpoch(group string, epoch uint64) {
-	if epoch <= r.epochs[group] {
-		return
-	}
-	if len(r.epochs) >= maxRemembered {
-		clear(r.epochs)
-	}
-	r.epochs[group] = epoch
+	r.epochs.put(r.now, group, max(epoch, r.epochs.get(group)))
 }
 
 func (c *command) isCall() bool { return c.body.GetBody().GetCall() != nil }
@@ -36,7 +30,7 @@ func (r *Router) unstoredIn(c *command) uint64 {
 	if c.repeated || !c.isCall() {
 		return 0
 	}
-	return max(r.epochs[c.queue.group], anyEpoch)
+	return max(r.epochs.get(c.queue.group), anyEpoch)
 }
 
 // mayHear reports whether an unstored reply counts. It must not overtake the lost reply of an earlier call either,
