@@ -38,6 +38,8 @@ type deal struct {
 	// first is the first final reply, as of the store that the oracle had opened then.
 	first  *clientpb.Reply
 	opened int
+	// early is set until the first final reply, if no reply had named the anchor when the transaction was sent.
+	early bool
 }
 
 const hoard = "dungeon/1"
@@ -151,6 +153,7 @@ func (m *market) trade(w *witness) {
 			edit(seller.id, add("thrift", 1)), edit(buyer.id, add("gold", -1000)), own(m.Uint64()|1, "nobody"), spawn("Gem", yard, m.place(), "", number("carats", 1))))
 	}
 	command := transact(d.commands...)
+	d.early = !m.spawned[nodepb.Anchor(command)]
 	if m.chance(0.15) {
 		command.Key, command.KeyFor = d.token, 3600
 	}
@@ -233,7 +236,9 @@ func (m *market) checkReply(d *deal, reply *clientpb.Reply) {
 		m.fail(confused, "%s got the reply %v, and its repeat %v", d.token, d.first, reply)
 	}
 	d.first, d.opened = reply, m.oracle.opened
-	if anchor := nodepb.Anchor(d.command); reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && !m.spawned[anchor] {
+	unnamed := d.early || !m.spawned[nodepb.Anchor(d.command)]
+	d.early = false
+	if reply.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && unnamed {
 		// The directory may not have heard yet of an entity that no reply has named, and then nothing keeps its key.
 		d.first = nil
 	}
@@ -264,6 +269,8 @@ func (m *market) checkSuccess(d *deal, reply *clientpb.Reply) {
 		case command.GetDestroy() != nil && m.oracle.living[command.GetId()] != nil:
 			m.fail(unstored, "%s was acknowledged, and %x is still stored", d.token, command.GetId())
 		case command.GetSpawn() == nil || m.oracle.opened > 0:
+		case made == nil && command.GetSpawn().GetType() == "Pearl":
+			// A pearl's lifetime may end before the record that would first hold it. The books account for its gold and ore.
 		case made == nil || made.typ.Name != command.GetSpawn().GetType():
 			m.fail(unstored, "%s got %v, and what command %d spawned is not stored", d.token, reply, i)
 		default:
