@@ -97,6 +97,7 @@ linters:
             - github.com/ambit-net/ambit/internal/client
             - github.com/ambit-net/ambit/internal/process
             - github.com/ambit-net/ambit/internal/proto/clientpb
+            - github.com/ambit-net/ambit/internal/proto/datagram
             - github.com/ambit-net/ambit/internal/proto/wire
             - github.com/ambit-net/ambit/internal/world/schema
             - github.com/ambit-net/ambit/internal/world/spelling

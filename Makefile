@@ -43,7 +43,7 @@ pages:
 
 .PHONY: soak fuzz baseline
 soak:
-	AMBIT_LONG=1 go test -count=1 -v -timeout 30m ./tests/soak
+	AMBIT_LONG=1 go test -count=1 -v -timeout 50m ./tests/soak
 	cd client/ts && npm ci && npm run soak
 
 # Runs each fuzz target in turn. A find is saved under its package's testdata, where it becomes a seed.

@@ -22,6 +22,9 @@ type Link struct {
 	// Loss is the chance, from 0 to below 1, that a message must be sent again. As with TCP it then
 	// comes a round trip late, or 50 ms if that is more, and holds up those behind it.
 	Loss float64
+	// Datagrams has the client move to UDP, as it does at a gateway that serves UDP. Loss is then the chance that
+	// a datagram is dropped, and Jitter also reorders datagrams.
+	Datagrams bool
 }
 
 // route is one client's way to the gateway, over all its connections.
@@ -31,6 +34,9 @@ type route struct {
 	conn  *conn
 	// cutUntil is when dialling works again.
 	cutUntil time.Time
+	// path is nil without datagrams. blocks counts the calls of BlockDatagrams that are in force.
+	path   *simcluster.Path
+	blocks int
 }
 
 // Connect logs a user in, and lets time pass until the client has been welcomed. The client is
@@ -41,6 +47,9 @@ func (w *World) Connect(user string, role client.Role, link Link) (*client.Clien
 		return nil, fmt.Errorf("the link is %+v; times cannot be negative, and Loss is at least 0 and less than 1", link)
 	}
 	l := &route{Link: link, world: w}
+	if link.Datagrams {
+		l.path, l.Loss = &simcluster.Path{Loss: link.Loss}, 0
+	}
 	c, err := client.New("ambittest", client.Options{User: user, Role: role, Manual: true, Dialer: l.dial, Seed: w.rand.Uint64() | 1})
 	if err != nil {
 		return nil, err
@@ -68,10 +77,26 @@ func (w *World) Cut(c *client.Client, outage time.Duration) {
 	l.conn.to.Lost(errCut)
 }
 
+// BlockDatagrams drops all of a client's datagrams for a while, as a firewall might. The client carries on by its WebSocket.
+func (w *World) BlockDatagrams(c *client.Client, outage time.Duration) {
+	l := w.routes[c]
+	if l == nil || l.path == nil {
+		panic("ambittest: BlockDatagrams needs a client from this world's Connect, with Link.Datagrams set")
+	}
+	l.addBlocks(1)
+	w.cluster.After(max(outage, 0), func() { l.addBlocks(-1) })
+}
+
+func (l *route) addBlocks(count int) {
+	l.blocks += count
+	l.path.BlockedUp, l.path.BlockedDown = l.blocks > 0, l.blocks > 0
+}
+
 func (l *route) dial(_ string, to client.Receiver) client.Conn {
 	w := l.world
 	l.conn = &conn{route: l, to: to}
-	l.conn.wire = w.cluster.Gateways()[0].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter})
+	gateways := w.cluster.Gateways()
+	l.conn.wire = gateways[len(gateways)-1].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter, Datagrams: l.path})
 	if w.Now().Before(l.cutUntil) {
 		l.conn.wire.Vanish()
 		to.Lost(errCut)
@@ -112,3 +137,6 @@ func (c *conn) Receive(_ time.Time, message []byte) {
 }
 
 func (c *conn) Lost(_ time.Time, cause error) { c.pass(&c.downAt, func() { c.to.Lost(cause) }) }
+
+// SetOnDatagrams implements simcluster.DatagramPeer, as the client's own Receiver does.
+func (c *conn) SetOnDatagrams(on bool) { c.to.(simcluster.DatagramPeer).SetOnDatagrams(on) }

@@ -58,6 +58,8 @@ type World struct {
 	routes  map[*client.Client]*route
 	frames  []func(now time.Time)
 	running bool
+	// fingerprint is what a real store would know of the world. It is nil until the first upgrade.
+	fingerprint []byte
 }
 
 // New loads a world and starts it, with nothing stored.

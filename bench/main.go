@@ -16,7 +16,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bench"
+	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/host/node"
 )
 
@@ -25,8 +27,16 @@ type settings struct {
 	duration time.Duration
 	cpus     string
 	node     string
-	// ambit is Ambit's latest report, which gives the floor the size of its frames.
+	// ambit is Ambit's latest report over plain WebSockets, which gives the floor the size of its frames.
 	ambit bench.Report
+}
+
+// transports holds the ways of running Ambit. The one named ambit runs first in each round.
+var transports = map[string]bench.Options{
+	"ambit":        {Target: bots.Target{Transport: client.TransportWebSocket}},
+	"udp":          {},
+	"tls":          {Target: bots.Target{Transport: client.TransportWebSocket}, TLS: true},
+	"webtransport": {WebTransport: true},
 }
 
 func main() {
@@ -61,7 +71,7 @@ func compare(ctx context.Context) (err error) {
 	var s settings
 	name := flag.String("workload", "arena", "arena, crowd, or stadium with the floor alone")
 	clients := flag.Int("clients", 0, "how many clients, if not the workload's usual number")
-	peers := flag.String("peers", "floor,centrifuge,colyseus", "whom to run beside Ambit")
+	peers := flag.String("peers", "floor,udp,tls,webtransport,centrifuge,colyseus", "whom to run beside Ambit over plain WebSockets; udp, tls and webtransport are Ambit too")
 	runs := flag.Int("runs", 5, "how many times to run each")
 	asJSON := flag.Bool("json", false, "print every run as JSON")
 	flag.DurationVar(&s.duration, "duration", 10*time.Second, "how long to measure each run")
@@ -73,7 +83,7 @@ func compare(ctx context.Context) (err error) {
 		return err
 	}
 	names := slices.Concat([]string{"ambit"}, strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' }))
-	if s.workload.Quiet != "" || s.workload.Extras > 0 && !slices.Equal(names, []string{"ambit", "floor"}) {
+	if s.workload.Quiet != "" || s.workload.Extras > 0 && (slices.Contains(names, "centrifuge") || slices.Contains(names, "colyseus")) {
 		return errors.New("the peers run arena and crowd; for stadium pass -peers floor")
 	}
 	results := map[string][]bench.Report{}
@@ -99,10 +109,17 @@ func (s *settings) run(ctx context.Context, name string) (bench.Report, error) {
 		return bench.Report{}, err
 	}
 	command := []string{self, "serve", name}
+	if options, ours := transports[name]; ours {
+		options.Workload, options.Duration = s.workload, s.duration
+		options.Server, options.CPUs = command, s.cpus
+		options.Progress = noProgress
+		report, err := bench.Run(ctx, options)
+		if name == "ambit" {
+			s.ambit = report
+		}
+		return report, err
+	}
 	switch name {
-	case "ambit":
-		s.ambit, err = bench.Run(ctx, bench.Options{Workload: s.workload, Duration: s.duration, Server: command, CPUs: s.cpus, Progress: noProgress})
-		return s.ambit, err
 	case "floor":
 		return s.runPeer(ctx, name, command, joinFloor)
 	case "centrifuge":
@@ -119,26 +136,40 @@ func noProgress(int, int) {}
 // printMedians prints each figure's median, with its least and its greatest.
 func printMedians(names []string, results map[string][]bench.Report) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tCPU ns/update\tCPU cores\tbytes/update\tKB/s/client\tKiB/client\tp50 ms\tp99 ms\ttick held")
+	fmt.Fprintln(table, "\tCPU ns/update\tCPU cores\ttimes the floor\tbytes/update\tKB/s/client\tKiB/client\tp50 ms\tp99 ms\ton datagrams\ttick held")
 	for _, name := range names {
 		spread := func(format string, figure func(bench.Report) float64) string {
 			var values []float64
 			for _, report := range results[name] {
 				values = append(values, figure(report))
 			}
-			slices.Sort(values)
-			return fmt.Sprintf(format+" ("+format+"-"+format+")", values[len(values)/2], values[0], values[len(values)-1])
+			return spreadOf(format, values)
+		}
+		// Each run is compared with the floor of its own round.
+		var ratios []float64
+		for round, floor := range results["floor"] {
+			ratios = append(ratios, results[name][round].CPUCores/floor.CPUCores)
 		}
 		held := slices.DeleteFunc(slices.Clone(results[name]), func(r bench.Report) bool { return !r.TickRateHeld })
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d of %d\n", name,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d of %d\n", name,
 			spread("%.0f", func(r bench.Report) float64 { return r.CPUPerUpdate }),
 			spread("%.3f", func(r bench.Report) float64 { return r.CPUCores }),
+			spreadOf("%.2f", ratios),
 			spread("%.2f", func(r bench.Report) float64 { return r.BytesPerUpdate }),
 			spread("%.1f", func(r bench.Report) float64 { return r.ClientBytesPerSecond / 1000 }),
 			spread("%.0f", func(r bench.Report) float64 { return float64(r.RSSPerClient) / 1024 }),
 			spread("%.0f", func(r bench.Report) float64 { return r.Latency.P50 }),
 			spread("%.0f", func(r bench.Report) float64 { return r.Latency.P99 }),
+			spread("%.0f", func(r bench.Report) float64 { return float64(r.DatagramClients) }),
 			len(held), len(results[name]))
 	}
 	return table.Flush()
+}
+
+func spreadOf(format string, values []float64) string {
+	if len(values) == 0 {
+		return ""
+	}
+	slices.Sort(values)
+	return fmt.Sprintf(format+" ("+format+"-"+format+")", values[len(values)/2], values[0], values[len(values)-1])
 }

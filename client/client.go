@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -33,7 +34,11 @@ type Options struct {
 	Manual bool
 	// HTTPClient opens the WebSockets.
 	HTTPClient *http.Client
-	// Dialer replaces WebSockets altogether.
+	// Transport is TransportAuto, the default, or TransportWebSocket.
+	Transport Transport
+	// ListenPacket opens a connection's UDP socket, in place of [net.ListenPacket].
+	ListenPacket func() (net.PacketConn, error)
+	// Dialer replaces WebSockets and UDP altogether.
 	Dialer Dialer
 	// Seed makes the jitter of reconnects repeatable, unless it is zero.
 	Seed uint64
@@ -63,6 +68,8 @@ type Client struct {
 	core *replica.Replica
 	// active is the connection in use. A stalled client looks for another gateway by a second one, standby.
 	active, standby connection
+	// transport is the one that was last reported.
+	transport Transport
 	// polledAt stands in for the clock of a manual client.
 	polledAt time.Time
 	fetched  *fetchedToken
@@ -80,6 +87,9 @@ func New(url string, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := options.Transport.checkOption(); err != nil {
+		return nil, err
+	}
 	urls := append([]string{url}, options.Fallbacks...)
 	if options.Dialer == nil {
 		for _, url := range urls {
@@ -87,12 +97,12 @@ func New(url string, options Options) (*Client, error) {
 				return nil, err
 			}
 		}
-		options.Dialer = webSocketDialer(options.HTTPClient)
+		options.Dialer = networkDialer(options)
 	}
 	if options.Seed == 0 {
 		options.Seed = rand.Uint64()
 	}
-	c := &Client{options: options, wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{})}
+	c := &Client{options: options, transport: TransportWebSocket, wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.listeners.Store(new([]*Listener))
 	c.core = replica.New(replica.Config{
@@ -176,6 +186,8 @@ type Session struct {
 	Owned []ID
 	// OwnedByType holds the same entities by the name of their type.
 	OwnedByType map[string][]ID
+	// Teams holds the teams that the user is in, sorted, and is kept up to date. It is nil in a world that declares none.
+	Teams []string
 	// TickRate is in Hz.
 	TickRate int
 }
@@ -189,7 +201,7 @@ func (c *Client) Session() Session {
 		return Session{}
 	}
 	s := Session{User: w.User, Role: Role(enumName(w.Role)), Owned: make([]ID, len(w.Owned)), TickRate: int(w.TickRate)}
-	s.OwnedByType = map[string][]ID{}
+	s.OwnedByType, s.Teams = map[string][]ID{}, c.core.Teams()
 	for i, id := range w.Owned {
 		s.Owned[i] = ID(id)
 		if i < len(w.OwnedTypes) {

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -69,11 +70,13 @@ type Spawn struct {
 	At          Point
 	Fields      Fields
 	Owner, Name string
+	// Teams is as in [Share], and needs the server role.
+	Teams []string
 }
 
 func (s Spawn) encode() (*clientpb.Command, error) {
 	fields, err := s.Fields.writes()
-	spawn := &clientpb.Spawn{Type: s.Type, Map: s.Map, At: s.At.proto(), Fields: fields, Owner: s.Owner, Name: s.Name}
+	spawn := &clientpb.Spawn{Type: s.Type, Map: s.Map, At: s.At.proto(), Fields: fields, Owner: s.Owner, Name: s.Name, Teams: slices.Clone(s.Teams)}
 	return &clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: spawn}}, err
 }
 
@@ -233,13 +236,6 @@ type Presence struct{}
 
 func (Presence) encode() (*clientpb.Command, error) {
 	return &clientpb.Command{Op: &clientpb.Command_Presence{Presence: &clientpb.Presence{}}}, nil
-}
-
-// Drop deletes an instance of a map and all that is in it. It needs the server role.
-type Drop struct{ Map string }
-
-func (d Drop) encode() (*clientpb.Command, error) {
-	return &clientpb.Command{Op: &clientpb.Command_Drop{Drop: &clientpb.Drop{Map: d.Map}}}, nil
 }
 
 // Renew replaces the session's token, for reconnects too. [Options.FetchToken] does that by itself.

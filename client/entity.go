@@ -80,8 +80,29 @@ func (e Entity) Map() string {
 	return e.e.Map
 }
 
-// At returns the position, in the map's coordinates even if the entity has a parent.
+// Elsewhere reports whether the entity is on a map that the client does not view, as a party member or an entity with
+// RELEVANCY_WORLD may be. Its position then says nothing of what is near the client.
+func (e Entity) Elsewhere() bool {
+	defer e.lock().Unlock()
+	return e.c.core.Elsewhere(e.e)
+}
+
+// ViewedMaps returns the maps that the client's views are on, as of the replica. It is nil in a world in which no
+// entity can be [Entity.Elsewhere]. The caller may not change the slice.
+func (c *Client) ViewedMaps() []string {
+	defer Entity{c: c}.lock().Unlock()
+	return c.core.ViewedMaps()
+}
+
+// At returns the position in the client's [Coordinates], even if the entity has a parent. Those are the map's, unless
+// the origin has been moved or the map loops.
 func (e Entity) At() Point {
+	defer e.lock().Unlock()
+	return e.c.core.Coordinates().FromMap(e.e.Map, e.e.Type.Metres(e.e.At))
+}
+
+// MapAt returns the position in the map's coordinates, as the world stores it.
+func (e Entity) MapAt() Point {
 	defer e.lock().Unlock()
 	return e.e.Type.Metres(e.e.At)
 }

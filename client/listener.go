@@ -21,6 +21,8 @@ type Listener struct {
 	Level  func(Entity)
 	Owner  func(Entity)
 	Parent func(Entity)
+	// Share fires when [Entity.Teams] has changed. The fields of a team that it no longer lists have been forgotten.
+	Share func(Entity)
 	// Move fires when an entity's position has changed, or it has teleported.
 	Move func(Entity, Motion)
 	// Change fires as the field's notify option says. For NOTIFY_ALWAYS the value may be older
@@ -33,12 +35,21 @@ type Listener struct {
 	// Joined and Left fire after a [Presence] command.
 	Joined func(user string)
 	Left   func(user string)
+	// Teams fires when the user has been added to a team or removed from one, with all the teams that it is now in.
+	Teams func(teams []string)
 	// Remove fires when an entity has left the replica. It can still be read.
 	Remove func(e Entity, destroyed bool)
 	// Refused fires when a [Client.Move] or [Client.Input] is turned down. The replica is corrected by itself.
 	Refused func(error)
 	// Synced fires when all that a view or a teleport brought into view has arrived.
 	Synced func()
+
+	// Origin fires when the origin has moved, and every position has thereby lessened by the shift. It comes before
+	// the other callbacks of a frame.
+	Origin func(shift Point)
+	// Image fires on a looping map when an entity's At has jumped by a period, since the entity is now nearer the other
+	// way round. Place the entity afresh. It comes after the other callbacks of a frame.
+	Image func(Entity)
 
 	// Disconnected fires once for an outage, and again if the client gives up.
 	Disconnected func(Disconnection)
@@ -47,6 +58,8 @@ type Listener struct {
 	// Stalled fires with true when the gateway has lost the rest of its cluster, so that the replica stands
 	// still. It fires with false when that is over, there or at another gateway that the client has found.
 	Stalled func(stalled bool)
+	// Transport fires when the client has moved to UDP, or back to its WebSocket. Nothing else changes.
+	Transport func(Transport)
 
 	// Wrote fires soon after this client has issued a Move or a Set for an entity that it owns. What
 	// an owner writes shows in its replica with no other callback.
@@ -136,6 +149,10 @@ func (l *Listener) notify(c *Client, e *replica.Event) {
 		l.Owner(entity)
 	case kind == replica.Parent && l.Parent != nil:
 		l.Parent(entity)
+	case kind == replica.Share && l.Share != nil:
+		l.Share(entity)
+	case kind == replica.Teams && l.Teams != nil:
+		l.Teams(append([]string{}, e.Teams.GetTeams()...))
 	case kind == replica.Remove && l.Remove != nil:
 		l.Remove(entity, e.Destroyed)
 	case kind == replica.Called && l.Call != nil:
@@ -162,6 +179,12 @@ func (l *Listener) notify(c *Client, e *replica.Event) {
 		l.Resumed()
 	case kind == replica.Stalled && l.Stalled != nil:
 		l.Stalled(e.Stalled)
+	case kind == replica.Origin && l.Origin != nil:
+		l.Origin(*e.Shift)
+	case kind == replica.Image && l.Image != nil:
+		l.Image(entity)
+	case kind == replica.Switched && l.Transport != nil:
+		l.Transport(Transport(e.Text))
 	case kind == replica.Wrote && l.Wrote != nil:
 		l.Wrote(entity)
 	}

@@ -119,6 +119,7 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	c.core.Advance(now)
 	c.manageConnections(now)
 	c.dispatch(c.core.Events(), &self)
+	c.reportTransport(&self)
 	c.flush(now)
 	if c.synced != nil && c.core.Synced() {
 		close(c.synced)

@@ -25,6 +25,11 @@ type Reply struct {
 	Time time.Time
 	// Replies has one reply for each command of a Transact, in order.
 	Replies []Reply
+	// Members is those of a Team, sorted.
+	Members []string
+	// Instances is a page of an Instances. NextInstance is the After for the next page, and empty on the last.
+	Instances    []Instance
+	NextInstance string
 }
 
 // Record is an entity as it was when a Get or a List found it, with every field.
@@ -92,9 +97,6 @@ func (c *Client) Move(id ID, at Point, numbers ...Number) error {
 
 // MoveAgo is [Client.Move] for where the entity was a moment ago, such as at the start of the present tick.
 func (c *Client) MoveAgo(ago time.Duration, id ID, at Point, numbers ...Number) error {
-	if err := schema.CheckPosition(at); err != nil {
-		return &Error{Code: ErrInvalid, Message: err.Error()}
-	}
 	// One allocation serves a move with up to one number.
 	m := &struct {
 		cmd    clientpb.Command
@@ -120,7 +122,11 @@ func (c *Client) MoveAgo(ago time.Duration, id ID, at Point, numbers ...Number) 
 	}
 	c.mu.Lock()
 	m.set.MadeAt = clientpb.DateOf(c.now().Add(-ago))
+	inMap := c.core.ToMap(uint64(id), at)
 	c.mu.Unlock()
+	if err := schema.CheckPosition(inMap); err != nil {
+		return &Error{Code: ErrInvalid, Message: err.Error()}
+	}
 	return c.sendQuiet(&m.cmd)
 }
 
@@ -164,9 +170,13 @@ func (c *Client) reply(r *clientpb.Reply) (Reply, error) {
 	if r.Failure != nil {
 		return Reply{}, errorOf(r.Failure)
 	}
-	reply := Reply{ID: ID(r.Id), Next: ID(r.Next), Result: rawJSON(r.Result)}
+	reply := Reply{ID: ID(r.Id), Next: ID(r.Next), Result: rawJSON(r.Result), Members: r.Members}
 	for _, inner := range r.Replies {
 		reply.Replies = append(reply.Replies, Reply{ID: ID(inner.Id)})
+	}
+	reply.NextInstance = r.NextInstance
+	for _, instance := range r.Instances {
+		reply.Instances = append(reply.Instances, Instance{instance.Name, int(instance.Players)})
 	}
 	if r.Time != 0 {
 		reply.Time = time.UnixMicro(r.Time)

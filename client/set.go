@@ -30,7 +30,7 @@ func (f Fields) writes() ([]*clientpb.Write, error) {
 // replica at once, with no callback.
 type Set struct {
 	ID ID
-	// At is in the map's coordinates, and Offset in those of the entity's parent.
+	// At is in the client's [Coordinates], and Offset in those of the entity's parent.
 	At, Offset *Point
 	// Fields are each replaced whole.
 	Fields Fields

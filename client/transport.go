@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
 // Dialer starts to open a connection that carries the messages of docs/protocol.md, and returns at
@@ -80,6 +81,8 @@ type connection struct {
 type inbox struct {
 	wakeUp func()
 	taken  backlog
+	// onDatagrams means that the connection sends by datagrams.
+	onDatagrams atomic.Bool
 
 	mu      sync.Mutex
 	arrived backlog
@@ -102,6 +105,13 @@ func (b *inbox) Lost(cause error) {
 	}
 	b.mu.Unlock()
 	b.wakeUp()
+}
+
+// SetOnDatagrams is for the Conns that run the datagram link, which are this package's and ambittest's.
+func (b *inbox) SetOnDatagrams(on bool) {
+	if was := b.onDatagrams.Swap(on); was != on {
+		b.wakeUp()
+	}
 }
 
 // take returns the messages, which are good until the next take, and why no more will follow if that is so.

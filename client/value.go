@@ -23,6 +23,9 @@ type Ref struct {
 // Held reports whether the client holds the field at all.
 func (v Value) Held() bool { return v.field != nil }
 
+// IsSet is false if the field is declared optional and is not set, or if it is not held. The getters then give zero.
+func (v Value) IsSet() bool { return v.field != nil && !v.field.IsUnset(v.value) }
+
 func (v Value) form() clientpb.Form {
 	if v.field == nil {
 		return clientpb.Form_FORM_UNSPECIFIED
@@ -35,7 +38,7 @@ func (v Value) Bool() bool { return v.form() == clientpb.Form_FORM_BOOL && v.val
 
 // Int returns an integer or an enum's number. Convert it to uint64 for a field of that type.
 func (v Value) Int() int64 {
-	if v.field == nil || v.field.IsFloat() || v.form() == clientpb.Form_FORM_BOOL {
+	if !v.IsSet() || v.field.IsFloat() || v.form() == clientpb.Form_FORM_BOOL {
 		return 0
 	}
 	return v.value.N
@@ -43,7 +46,7 @@ func (v Value) Int() int64 {
 
 // Float returns any number.
 func (v Value) Float() float64 {
-	if v.field == nil || v.form() == clientpb.Form_FORM_BOOL {
+	if !v.IsSet() || v.form() == clientpb.Form_FORM_BOOL {
 		return 0
 	}
 	return v.field.Float(v.value)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
 	"net/url"
 	"sync"
 	"syscall"
@@ -21,6 +22,8 @@ import (
 
 // closeGrace is how long Close waits for the last messages to leave.
 const closeGrace = 500 * time.Millisecond
+
+var errNotTaking = errors.New("the gateway is not taking what this client sends")
 
 func checkURL(text string) error {
 	u, err := url.Parse(text)
@@ -39,28 +42,28 @@ type socket struct {
 	closing chan struct{}
 	ended   chan struct{}
 	wake    chan struct{}
+	// peer is set before anything is received, if the connection is over TCP.
+	peer netip.AddrPort
 
 	mu     sync.Mutex
 	unsent backlog
 }
 
-func webSocketDialer(httpClient *http.Client) Dialer {
-	return func(url string, to Receiver) Conn {
-		ctx, abort := context.WithCancel(context.Background())
-		s := &socket{
-			to: to, abort: abort, wake: make(chan struct{}, 1),
-			opened: make(chan struct{}), closing: make(chan struct{}), ended: make(chan struct{}),
-		}
-		go s.run(ctx, url, httpClient)
-		return s
+func dialSocket(url string, to Receiver, httpClient *http.Client) *socket {
+	ctx, abort := context.WithCancel(context.Background())
+	s := &socket{
+		to: to, abort: abort, wake: make(chan struct{}, 1),
+		opened: make(chan struct{}), closing: make(chan struct{}), ended: make(chan struct{}),
 	}
+	go s.run(ctx, url, httpClient)
+	return s
 }
 
 func (s *socket) Send(message []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.unsent.add(message) {
-		s.to.Lost(errors.New("the gateway is not taking what this client sends"))
+		s.to.Lost(errNotTaking)
 		s.abort()
 	}
 	wait.Offer(s.wake, struct{}{})
@@ -86,6 +89,9 @@ func (s *socket) run(ctx context.Context, url string, httpClient *http.Client) {
 	if err != nil {
 		s.to.Lost(explainDial(err, response))
 		return
+	}
+	if beneath != nil {
+		s.peer, _ = netip.ParseAddrPort(beneath.RemoteAddr().String())
 	}
 	close(s.opened)
 	ws.SetReadLimit(maxBacklog)

@@ -73,7 +73,7 @@ func Start(cfg Config) (*Node, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	n := &Node{
 		cfg:     cfg,
-		system:  actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return libraryLog(cfg.Log) })),
+		system:  newActorSystem(cfg.Log),
 		workers: &workerPool{jobs: make(chan func()), stopped: ctx.Done()},
 		wake:    make(chan struct{}, 1),
 		drained: make(chan struct{}),

@@ -3,6 +3,7 @@ package game
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,17 +22,19 @@ type Then struct {
 
 // Outcome is what came of a request, in the form that [client.Client.Do] returns.
 type Outcome struct {
-	// Reply has the ID that a Spawn made or a Get found, the Result of a Call or an outside service, or the Replies
-	// of a Transact.
+	// Reply has the ID that a Spawn made or a Get found, the Result of a Call or an outside service, the Replies
+	// of a Transact, a page of Instances, or the Members of a Team.
 	Reply client.Reply
 	// Err is nil if the request took effect. Otherwise it is a [*client.Error], and the request has been refused for good.
 	Err error
+
+	types *schema.Schema
 }
 
 // Await has a command carried out exactly once, and then has a continuation run with its outcome. It returns at once.
 // The request is stored in one piece with the rule's changes, and is undone with them. An error means that nothing was asked.
 //
-// It takes a Transact, a Spawn with or without a Name, a Get, a Drop, and all that [Context.Send] takes but a Kick.
+// It takes a Transact, a Spawn with or without a Name, a Get, a Drop, an Instances, and all that [Context.Send] takes but a Kick.
 // An empty Map in a Spawn or a Get is this one. Requests may overtake each other.
 func (c Context) Await(command client.Command, then Then) error {
 	encoded, err := encode(command)
@@ -58,26 +61,31 @@ func (c Context) await(request logic.Request, then Then) error {
 	}
 }
 
-func outcomeOf(reply *clientpb.Reply) Outcome {
+func outcomeOf(types *schema.Schema, reply *clientpb.Reply) Outcome {
 	if failure := reply.GetFailure(); failure != nil {
 		return Outcome{Err: errorOf(logic.RefusalError{Failure: failure})}
 	}
-	return Outcome{Reply: replyOf(reply)}
+	return Outcome{Reply: replyOf(reply), types: types}
 }
 
 func replyOf(reply *clientpb.Reply) client.Reply {
-	out := client.Reply{ID: client.ID(reply.GetId())}
+	out := client.Reply{ID: client.ID(reply.GetId()), Members: slices.Clone(reply.GetMembers())}
 	if result := reply.GetResult(); result != "" {
 		out.Result = json.RawMessage(result)
 	}
 	for _, inner := range reply.GetReplies() {
 		out.Replies = append(out.Replies, replyOf(inner))
 	}
+	out.NextInstance = reply.GetNextInstance()
+	for _, instance := range reply.GetInstances() {
+		out.Instances = append(out.Instances, client.Instance{Name: instance.GetName(), Players: int(instance.GetPlayers())})
+	}
 	return out
 }
 
-// decode is the inverse of schema.GoToJSON.
-func decode[T any](text string) (value T, err error) {
+// decode is the inverse of schema.GoToJSON. A build for another version of the world may have written the text.
+func decode[T any](types *schema.Schema, text string) (value T, err error) {
+	text = types.RestateJSON(text, reflect.TypeFor[T]())
 	if _, isMessage := any(value).(proto.Message); !isMessage || text == "null" {
 		return value, schema.JSONToGo([]byte(text), &value)
 	}

@@ -61,6 +61,11 @@ func (c Context) Find(id client.ID) (Entity, bool) {
 		return Entity{runner: c.runner, seen: e}, found
 	}
 	e := c.scope.Find(uint64(id))
+	if geometry := c.scope.Geometry(); e != nil && geometry.Loops() {
+		if own := c.scope.Own(); own != nil {
+			return c.entityNear(geometry, e, own.Metres()), true
+		}
+	}
 	return Entity{scope: c.scope, held: e}, e != nil
 }
 
@@ -78,7 +83,7 @@ func (c Context) Spawn(spawn client.Spawn) (Entity, error) {
 	return Entity{scope: c.scope, held: e}, errorOf(err)
 }
 
-// Send takes a Spawn, Set, Destroy, Teleport, Own, Attach, Hide, Show, Sleep, Wake, Call or Kick.
+// Send takes a Spawn, Set, Destroy, Teleport, Own, Attach, Hide, Show, Sleep, Wake, Share, Team, Call or Kick.
 // For an entity of this group it takes effect at once, and the error is its outcome. Otherwise it is
 // sent on its way: it takes effect at most once, in order, and may be lost in a crash.
 func (c Context) Send(command client.Command) error {

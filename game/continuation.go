@@ -131,11 +131,11 @@ func (k ReplyContinuation[E, D, R]) encode(c Context, result R, failure error) s
 // resume gives a continuation's function the form in which groups run it.
 func resume[D any](run func(Context, Entity, D, Outcome) (result string, err error)) logic.Resume {
 	return func(s logic.Scope, e logic.Entity, text string, outcome *clientpb.Reply) (string, *clientpb.Failure) {
-		data, err := decode[D](text)
+		data, err := decode[D](s.Schema(), text)
 		if err != nil {
 			panic(fmt.Errorf("the stored data does not fit the continuation: %w", err))
 		}
-		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, data, outcomeOf(outcome))
+		result, err := run(Context{scope: s}, Entity{scope: s, held: e}, data, outcomeOf(s.Schema(), outcome))
 		return result, failureOf(err)
 	}
 }

@@ -14,6 +14,8 @@ type Entity struct {
 	// On the authority:
 	scope logic.Scope
 	held  logic.Entity
+	// near is set for an entity that was found across a seam. At is then the image nearest to that point.
+	near *client.Point
 	// On a client:
 	runner *Runner
 	seen   client.Entity
@@ -68,11 +70,24 @@ func (e Entity) Parent() client.ID {
 func (e Entity) Hidden() bool { return e.held != nil && e.held.Hidden() }
 
 // At returns the position, in the map's coordinates. Where the entity is moved, that is not rounded to its precision.
+//
+// On a looping map, an entity that a query has found is at the image nearest to the query, and one from [Context.Find]
+// at the image nearest to the rule's own entity. Either may be below zero or beyond the period.
 func (e Entity) At() client.Point {
-	if e.held == nil {
+	switch {
+	case e.near != nil:
+		return e.imageNear()
+	case e.held == nil:
 		return e.runner.exactPosition(e.seen)
+	default:
+		return e.held.Metres()
 	}
-	return e.held.Metres()
+}
+
+func (e Entity) imageNear() client.Point {
+	near := *e.near
+	e.near = nil
+	return e.context().geometry().Nearest(e.At(), near)
 }
 
 // MoveTo sets the position. An entity that crosses a border changes group when the tick's rules have run.

@@ -37,6 +37,16 @@ func (e Entity) value(f *Field) (*schema.Field, schema.Value) {
 	return field, e.held.Value(field)
 }
 
+// IsSet is false if the field is declared optional, and an entity has not set it. It then reads as zero.
+// Writing nil gives a field its default, which for an optional one with no default_value is to be unset.
+func (f *Field) IsSet(e Entity) bool {
+	if e.held == nil {
+		return e.seen.Field(f.name).IsSet()
+	}
+	field, value := e.value(f)
+	return !field.IsUnset(value)
+}
+
 // Int reads an integer or an enum. A uint64 keeps its bits.
 func (e Entity) Int(f *Field) int64 {
 	if e.held == nil {

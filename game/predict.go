@@ -108,10 +108,12 @@ func (s stepper[I, S]) idle(scope logic.Scope, e logic.Entity) logic.Step {
 
 func (s stepper[I, S]) step(scope logic.Scope, e logic.Entity, input func(S) I) logic.Step {
 	field, fields := s.codecs.Field, &stepFields{entity: e}
-	state, displaced := s.steering.follow(s.codecs.State, field.Report(e.Value(field)), e.Metres(), e.Type().Precision)
+	geometry := scope.Geometry()
+	state, displaced := s.steering.follow(geometry, s.codecs.State, field.Report(e.Value(field)), e.Metres(), e.Type().Precision)
 	// TickLength is rounded to a nanosecond, and a client's dt is not.
 	dt := 1 / math.Round(1/scope.TickLength().Seconds())
 	state = s.model.Step(state, input(state), predict.Context{Dt: dt, Map: scope.Map(), Fields: fields})
+	state = s.steering.wrap(geometry, state)
 	encoded, err := s.codecs.State.Encode(state)
 	must(err)
 	return logic.Step{State: encoded, At: s.model.Position(state), Displaced: displaced, Read: fields.read}
@@ -147,7 +149,8 @@ func (st *Steering[S]) State(e Entity) (state S) {
 	if field == nil {
 		return st.place(state, e.At())
 	}
-	state, _ = st.follow(st.codecFor(field), field.Report(value), e.At(), e.precision())
+	// With a flat geometry, the state is moved to whichever image At gives.
+	state, _ = st.follow(&schema.Geometry{}, st.codecFor(field), field.Report(value), e.At(), e.precision())
 	return state
 }
 
@@ -157,6 +160,7 @@ func (st *Steering[S]) Push(e Entity, state S) {
 		panic("only an entity's own group can push it; send it a call")
 	}
 	field := st.field.of(e.held.Type())
+	state = st.wrap(e.scope.Geometry(), state)
 	encoded, err := st.codecFor(field).Encode(state)
 	must(err)
 	e.MoveTo(st.position(state))
@@ -176,16 +180,27 @@ func (st *Steering[S]) codecFor(field *schema.Field) schema.Codec[S] {
 	return codec
 }
 
+// wrap brings back a state that has crossed a seam. The owner does the same after each step, so the two stay alike.
+func (st *Steering[S]) wrap(geometry *schema.Geometry, state S) S {
+	if !geometry.Loops() {
+		return state
+	}
+	at := st.position(state)
+	if wrapped := geometry.Wrap(at); wrapped != at {
+		return st.place(state, wrapped)
+	}
+	return state
+}
+
 // follow decodes a state. If something else has moved the entity, such as a teleport, the state is moved there.
-func (st *Steering[S]) follow(codec schema.Codec[S], report schema.Report, at [3]float64, precision float64) (_ S, displaced bool) {
+func (st *Steering[S]) follow(g *schema.Geometry, codec schema.Codec[S], report schema.Report, at [3]float64, precision float64) (_ S, displaced bool) {
 	state, err := codec.Decode(report.State)
 	if err != nil {
 		// A server has written a state that the model's type cannot hold, so the model starts afresh.
 		state, report.State = *new(S), nil
 	}
-	believed := st.position(state)
-	for axis := range at {
-		displaced = displaced || math.Abs(at[axis]-believed[axis]) > precision
+	for _, gap := range g.Offset(st.position(state), at) {
+		displaced = displaced || math.Abs(gap) > precision
 	}
 	if displaced || len(report.State) == 0 {
 		state = st.place(state, at)

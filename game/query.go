@@ -8,6 +8,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/world/logic"
+	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
@@ -42,6 +43,9 @@ func (c Context) AsSeen(call Call) Context {
 // This and the other queries give the same answer wherever the borders between groups lie. If the rule's group has yet
 // to hear from another, the rule is undone and run again. A query that reaches too far, which by default is
 // more than 240 m, panics. Other groups' entities are as of their last tick.
+//
+// On a looping map, queries reach across the seams and find each entity once. Its [Entity.At] is then the image
+// nearest to the centre, so a rule can subtract the two.
 func (c Context) Within(typeName string, centre client.Point, radius float64) iter.Seq[Entity] {
 	return func(yield func(Entity) bool) {
 		c.near(typeName, logic.Query{Region: spatial.Sphere(centre, radius)}, func(e Entity, _ client.Point) bool { return yield(e) })
@@ -91,7 +95,20 @@ func (c Context) Sweep(typeName string, body Body, from, to client.Point, radius
 		return true
 	})
 	slices.SortStableFunc(hits, func(a, b Hit[Entity]) int { return cmp.Compare(a.Distance, b.Distance) })
+	if len(hits) > 1 && c.geometry().Loops() {
+		return firstHits(hits)
+	}
 	return hits
+}
+
+// firstHits keeps one hit of each entity, since a line that goes round a looping map may touch an entity again.
+func firstHits(hits []Hit[Entity]) []Hit[Entity] {
+	touched := map[client.ID]bool{}
+	return slices.DeleteFunc(hits, func(hit Hit[Entity]) bool {
+		again := touched[hit.Entity.ID()]
+		touched[hit.Entity.ID()] = true
+		return again
+	})
 }
 
 // HitsAs gives hits another type of entity. Generated code uses it.
@@ -111,22 +128,39 @@ func (c Context) near(typeName string, query logic.Query, yield func(Entity, cli
 	typ, err := c.scope.Schema().Type(typeName)
 	must(err)
 	query.Type, query.AsSeen = typ, c.asSeen
+	if geometry := c.scope.Geometry(); geometry.Loops() {
+		c.scope.Near(query, func(e logic.Entity, at spatial.Point) bool { return yield(c.entityNear(geometry, e, at), at) })
+		return
+	}
 	c.scope.Near(query, func(e logic.Entity, at spatial.Point) bool { return yield(Entity{scope: c.scope, held: e}, at) })
 }
 
 // near goes through all that the client holds of a type, which its view bounds.
 func (r *Runner) near(typeName string, region spatial.Region, yield func(Entity, client.Point) bool) {
-	var found []client.Entity
+	geometry := r.geometry()
+	onMap := schema.CheckPosition(r.client.Coordinates().ToMap(r.current.Map(), region.From)) == nil
+	if !(region.Radius >= 0) || geometry.Loops() && !(region.Laps(geometry) <= spatial.MaxLaps && onMap) {
+		return
+	}
+	var found []Hit[Entity]
+	var buffer [4]spatial.Point
 	for _, e := range r.byType[typeName] {
-		if region.Radius >= 0 && region.Holds(e.At()) && e.Map() == r.current.Map() {
-			found = append(found, e)
+		at := e.At()
+		for _, image := range region.AppendImages(buffer[:0], geometry, at) {
+			hit := Hit[Entity]{Entity: Entity{runner: r, seen: e}, At: image, Distance: spatial.Distance(region.From, image)}
+			if spatial.Distance(at, image) > e.Precision() {
+				hit.Entity.near = new(client.Point(image))
+			}
+			if e.Map() == r.current.Map() {
+				found = append(found, hit)
+			}
 		}
 	}
-	slices.SortFunc(found, func(a, b client.Entity) int {
-		return cmp.Or(cmp.Compare(spatial.Distance(region.From, a.At()), spatial.Distance(region.From, b.At())), cmp.Compare(a.ID(), b.ID()))
+	slices.SortFunc(found, func(a, b Hit[Entity]) int {
+		return cmp.Or(cmp.Compare(a.Distance, b.Distance), cmp.Compare(a.Entity.ID(), b.Entity.ID()))
 	})
-	for _, e := range found {
-		if !yield(Entity{runner: r, seen: e}, e.At()) {
+	for _, hit := range found {
+		if !yield(hit.Entity, hit.At) {
 			return
 		}
 	}

@@ -17,12 +17,12 @@ type remainders struct {
 // remainder is what was left over of a number, which the replica then showed as shown.
 type remainder struct{ shown, left float64 }
 
-// restore puts the remainder back, unless something else has changed the number since.
-func (r remainder) restore(shown float64) float64 {
+// leftOf returns the remainder, or zero if something else has changed the number since.
+func (r remainder) leftOf(shown float64) float64 {
 	if shown != r.shown {
-		return shown
+		return 0
 	}
-	return shown + r.left
+	return r.left
 }
 
 // remaindersOf returns nil unless the client owns the entity. Only an owner's writes show in its replica at once.
@@ -35,7 +35,8 @@ func (r *Runner) remaindersOf(e client.Entity) *remainders {
 
 func (r *Runner) keepPosition(e client.Entity, written client.Point) {
 	if kept := r.remaindersOf(e); kept != nil {
-		for axis, shown := range e.At() {
+		written = r.client.Coordinates().ToMap(e.Map(), written)
+		for axis, shown := range e.MapAt() {
 			kept.at[axis] = remainder{shown, schema.Remainder(written[axis], e.Precision())}
 		}
 	}
@@ -50,8 +51,8 @@ func (r *Runner) keepField(e client.Entity, name string, written float64) {
 func (r *Runner) exactPosition(e client.Entity) client.Point {
 	at := e.At()
 	if kept := r.remainders[e]; kept != nil {
-		for axis := range at {
-			at[axis] = kept.at[axis].restore(at[axis])
+		for axis, shown := range e.MapAt() {
+			at[axis] += kept.at[axis].leftOf(shown)
 		}
 	}
 	return at
@@ -60,7 +61,7 @@ func (r *Runner) exactPosition(e client.Entity) client.Point {
 func (r *Runner) exactField(e client.Entity, name string) float64 {
 	shown := e.Field(name).Float()
 	if kept := r.remainders[e]; kept != nil {
-		return kept.fields[name].restore(shown)
+		return shown + kept.fields[name].leftOf(shown)
 	}
 	return shown
 }

@@ -40,14 +40,13 @@ type Service[A, R any] struct {
 // still runs. So the service must act only once for each key. An outcome is a result, or an error with a [client.Code]
 // that refuses for good, such as [client.ErrForbidden]. Any other error and a panic are logged, and lead to a repeat.
 func (s Service[A, R]) Declare(l *Logic, run func(ctx context.Context, key string, args A) (R, error)) {
-	service := logic.Service{Timeout: cmp.Or(s.Timeout, defaultServiceTimeout), Concurrency: cmp.Or(s.Concurrency, defaultServiceConcurrency)}
-	service.Run = func(ctx context.Context, key, text string) (result string, failure *clientpb.Failure) {
+	attempt := func(ctx context.Context, types *schema.Schema, key, text string) (result string, failure *clientpb.Failure) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				result, failure = "", serviceFailure(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 			}
 		}()
-		args, err := decode[A](text)
+		args, err := decode[A](types, text)
 		if err != nil {
 			return "", serviceFailure(fmt.Errorf("the stored arguments do not fit the service: %w", err))
 		}
@@ -62,14 +61,19 @@ func (s Service[A, R]) Declare(l *Logic, run func(ctx context.Context, key strin
 	}
 	requireStorable[A](l, "service "+s.Name)
 	requireStorable[R](l, "service "+s.Name)
-	l.declarations().Add("service "+s.Name, func(_ *schema.Schema, rules *logic.Rules) error {
+	l.declarations().Add("service "+s.Name, func(types *schema.Schema, rules *logic.Rules) error {
 		switch {
 		case s.Name == "" || rules.Services[s.Name] != nil:
 			return errors.New("each service needs a name of its own")
 		case s.Timeout < 0 || s.Timeout > maxServiceTimeout || s.Concurrency < 0:
 			return errors.New("its Timeout must be from zero to an hour, and its Concurrency must not be negative")
 		}
-		rules.Services[s.Name] = &service
+		rules.Services[s.Name] = &logic.Service{
+			Timeout: cmp.Or(s.Timeout, defaultServiceTimeout), Concurrency: cmp.Or(s.Concurrency, defaultServiceConcurrency),
+			Run: func(ctx context.Context, key, text string) (string, *clientpb.Failure) {
+				return attempt(ctx, types, key, text)
+			},
+		}
 		return nil
 	})
 }
@@ -103,7 +107,7 @@ func (s Service[A, R]) Result(outcome Outcome) (result R, err error) {
 	if outcome.Err != nil {
 		return result, outcome.Err
 	}
-	result, err = decode[R](string(outcome.Reply.Result))
+	result, err = decode[R](outcome.types, string(outcome.Reply.Result))
 	must(err)
 	return result, nil
 }

@@ -97,7 +97,7 @@ func (g *Gateway) upgrade(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	g.startConnection(conn, bytes.Clone(early))
+	g.startConnection(conn, r.Host, bytes.Clone(early))
 }
 
 // pendingLogins holds the connections that have not logged in, oldest first. When it is full the oldest

@@ -18,19 +18,24 @@ import (
 // commandsPerLock bounds how long one client holds the core.
 const commandsPerLock = 256
 
-// connection is one client's WebSocket, from its upgrade on. It is the view's Conn.
+// connection is one client's WebSocket, from its upgrade on, and its link if it has one. It is the view's Conn.
 // Its reader is the goroutine that runs serve.
 type connection struct {
 	gateway *Gateway
 	socket  *socket
+	// host is what the client asked for in its upgrade.
+	host string
 	// local means that the client is in this process.
 	local bool
 	// sheddable means that the client has logged in, and may be sent away to save memory.
 	sheddable atomic.Bool
 	// gone closes when the connection has ended and the view knows.
 	gone chan struct{}
-	// session is set by the reader with the core locked. Others read it only with the core locked.
+	// session and link are set by the reader with the core locked. Others first read them with the core locked.
 	session *view.Session
+	link    *link
+	// maxMessage bounds the client's messages. It is set at login.
+	maxMessage int
 	// lease is set for a player, and may be read at any time.
 	lease atomic.Pointer[nodepb.Session]
 
@@ -51,6 +56,10 @@ func (c *connection) serve(early []byte) {
 	if polled {
 		c.gateway.pollers.add(c)
 		return
+	}
+	if c.link != nil {
+		c.link.outlastSocket()
+		c.link.close()
 	}
 	if c.session != nil {
 		core := c.gateway.core
@@ -76,12 +85,18 @@ func (c *connection) receiveBytes(data []byte) bool {
 			c.refuse(causeTooLarge, c.tooLarge())
 		case err != nil:
 			c.refuse(causeMalformed, err.Error())
+		case op == ws.OpBinary && c.link != nil && !c.link.receiveSocket(payload):
+			// A poller would not know the link's packets.
+			c.traffic = traffic{}
 		case op == ws.OpBinary:
-			c.receiveMessage(payload)
+			c.traffic.note(c.receiveMessage(payload, &c.pace))
 		case op == ws.OpPing:
 			c.socket.queue(ws.OpPong, payload)
 			c.socket.flush()
 		case op == ws.OpClose:
+			if c.link != nil {
+				c.link.handleAll()
+			}
 			c.socket.finish(nil, false)
 			c.socket.flush()
 		}
@@ -95,23 +110,28 @@ func (c *connection) receiveBytes(data []byte) bool {
 
 // reportProgress keeps a client whose message takes long to arrive from counting as silent.
 func (c *connection) reportProgress() {
-	if time.Since(c.progressAt) < time.Second {
-		return
+	if time.Since(c.progressAt) >= time.Second {
+		c.progressAt = time.Now()
+		c.showProgress()
 	}
+}
+
+func (c *connection) showProgress() {
 	core := c.gateway.core
-	c.progressAt = core.lock()
-	c.session.Progress(c.progressAt)
-	core.unlock(c.progressAt)
+	now := core.lock()
+	c.session.Progress(now)
+	core.unlock(now)
 }
 
 func (c *connection) tooLarge() string {
 	if c.session == nil {
 		return fmt.Sprintf("the message is too large: a Hello may have %d bytes", c.reader.maxBytes)
 	}
-	return fmt.Sprintf("the message is too large: limits.message_bytes is %d; send less at a time", c.reader.maxBytes)
+	return fmt.Sprintf("the message is too large: limits.message_bytes is %d; send less at a time", c.maxMessage)
 }
 
-func (c *connection) receiveMessage(payload []byte) {
+// receiveMessage handles one message, at the caller's pace, and returns the commands that it held.
+func (c *connection) receiveMessage(payload []byte, pace *pacer) (commands []*clientpb.Command) {
 	message := new(clientpb.ClientMessage)
 	err := clientpb.CheckNesting(payload)
 	if err == nil {
@@ -119,7 +139,7 @@ func (c *connection) receiveMessage(payload []byte) {
 	}
 	if err != nil {
 		c.refuse(causeMalformed, fmt.Sprintf("the message is malformed: it is not a ClientMessage (%v)", err))
-		return
+		return nil
 	}
 	switch {
 	case c.session == nil && (message.Hello == nil || len(message.Commands) > 0):
@@ -129,29 +149,30 @@ func (c *connection) receiveMessage(payload []byte) {
 	case message.Hello != nil:
 		c.refuse(causeMalformed, "only the first message may hold a Hello; renew a token with the Renew command")
 	default:
+		commands = message.Commands
 		for len(message.Commands) > commandsPerLock && !c.socket.closing.Load() {
-			c.handle(&clientpb.ClientMessage{Commands: message.Commands[:commandsPerLock:commandsPerLock]})
+			c.handle(&clientpb.ClientMessage{Commands: message.Commands[:commandsPerLock:commandsPerLock]}, pace)
 			message.Commands = message.Commands[commandsPerLock:]
 		}
-		c.handle(message)
+		c.handle(message, pace)
 	}
+	return commands
 }
 
 // handle gives the view a message from a client that has logged in.
-func (c *connection) handle(message *clientpb.ClientMessage) {
+func (c *connection) handle(message *clientpb.ClientMessage, pace *pacer) {
 	for _, command := range message.Commands {
 		if renew := command.GetRenew(); renew != nil {
-			c.prepareRenewal(renew.Token)
+			c.prepareRenewal(renew.Token, pace)
 		}
 	}
-	c.traffic.note(message.Commands)
-	// The first command was charged with its WebSocket frame.
+	// The first command was charged with its message.
 	extra := max(len(message.Commands)-1, 0)
 	core := c.gateway.core
 	now := core.lock()
 	core.view.Handle(now, c.session, message)
 	core.unlock(now)
-	c.pace.charge(extra)
+	pace.charge(extra)
 }
 
 func (c *connection) refuse(why cause, message string) {
@@ -179,31 +200,62 @@ func goodbye(reason clientpb.Reason, message string) []byte {
 
 // Send implements view.Conn.
 func (c *connection) Send(message []byte) {
-	first, overflow := c.socket.queue(ws.OpBinary, message)
-	if overflow {
-		c.gateway.metrics.refused(causeBacklog)
-		c.socket.finish(goodbye(causeBacklog.reason, "the client does not read what it is sent"), true)
+	var first, overflow bool
+	core := c.gateway.core
+	if c.link != nil {
+		first, overflow = c.link.send(message)
+	} else {
+		first, overflow = c.socket.queue(ws.OpBinary, message)
 	}
-	if first || overflow {
-		c.gateway.core.writeLater(c.socket)
+	switch {
+	case overflow:
+		c.cutOffBacklog()
+		core.writeLater(c.socket)
+	case first && c.link != nil:
+		core.flushLater(c.link)
+	case first:
+		core.writeLater(c.socket)
 	}
 }
 
+// cutOffBacklog drops all that waits for the client, and says why. A flush of the socket must follow.
+func (c *connection) cutOffBacklog() {
+	c.gateway.metrics.refused(causeBacklog)
+	c.socket.finish(goodbye(causeBacklog.reason, "the client does not read what it is sent"), true)
+}
+
 // Congested implements view.Conn.
-func (c *connection) Congested() bool { return c.socket.full() }
+func (c *connection) Congested() bool {
+	if c.link == nil {
+		return c.socket.full()
+	}
+	return c.link.congested.Load() || !c.link.onDatagrams() && c.socket.full()
+}
+
+// Budget implements downlink.Budgeted.
+func (c *connection) Budget() int {
+	if c.link == nil {
+		return 0
+	}
+	return int(c.link.budget.Load())
+}
 
 // Close implements view.Conn.
 func (c *connection) Close() {
+	if c.link != nil {
+		c.link.finish()
+		c.gateway.core.flushLater(c.link)
+	}
 	c.socket.finish(nil, false)
 	c.gateway.core.writeLater(c.socket)
 }
 
 // startConnection starts to serve an upgraded connection, on a fresh goroutine that holds nothing of net/http's.
-func (g *Gateway) startConnection(conn net.Conn, early []byte) {
+func (g *Gateway) startConnection(conn net.Conn, host string, early []byte) {
 	limits := &g.config.World.Limits
 	_, local := conn.(localConn)
 	c := &connection{
-		gateway: g, local: local, gone: make(chan struct{}),
+		gateway: g, host: host, local: local, gone: make(chan struct{}),
 		socket: newSocket(delayed(conn, g.config.Delay, g.config.Jitter), limits.QueuedClientBytes),
 		reader: webSocketReader{maxBytes: maxHelloBytes},
 		pace:   newPacer(limits.CommandsPerSecond),

@@ -42,7 +42,7 @@ type core struct {
 	timer *time.Timer
 	// wakeAt is when the timer fires, or zero if it is not running.
 	wakeAt time.Time
-	// unsent holds the sockets that the view has sent to since the core was locked.
+	// unsent holds the sockets and links that the view has sent to since the core was locked.
 	unsent *batch
 	closed bool
 }
@@ -122,10 +122,21 @@ func (c *core) linkReachable() bool {
 
 // writeLater has a socket flushed when the core, which must be locked, is unlocked.
 func (c *core) writeLater(s *socket) {
+	b := c.batch()
+	b.sockets = append(b.sockets, s)
+}
+
+// flushLater is writeLater for a datagram link.
+func (c *core) flushLater(l *link) {
+	b := c.batch()
+	b.links = append(b.links, l)
+}
+
+func (c *core) batch() *batch {
 	if c.unsent == nil {
 		c.unsent = batches.Get().(*batch)
 	}
-	c.unsent.sockets = append(c.unsent.sockets, s)
+	return c.unsent
 }
 
 // run gives the view what comes from NATS, and wakes it when it is due. All frames are built here.

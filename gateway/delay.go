@@ -24,17 +24,19 @@ func delayed(conn net.Conn, delay, jitter time.Duration) net.Conn {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	near, far := net.Pipe()
-	oneWay := func() time.Duration { return (delay + rand.N(max(jitter, 1))) / 2 }
+	lag := func() time.Duration { return oneWay(delay, jitter) }
 	go func() {
-		copyDelayed(ctx, far, conn, oneWay)
+		copyDelayed(ctx, far, conn, lag)
 		_ = far.Close()
 	}()
 	go func() {
-		copyDelayed(ctx, conn, far, oneWay)
+		copyDelayed(ctx, conn, far, lag)
 		cancel()
 	}()
 	return &delayedConn{Conn: near, beneath: conn, stop: cancel}
 }
+
+func oneWay(delay, jitter time.Duration) time.Duration { return (delay + rand.N(max(jitter, 1))) / 2 }
 
 type delayedConn struct {
 	net.Conn
@@ -51,7 +53,7 @@ func (c *delayedConn) Close() error {
 }
 
 // copyDelayed copies in order, as TCP would: a late piece holds up those behind it.
-func copyDelayed(ctx context.Context, to io.Writer, from io.Reader, oneWay func() time.Duration) {
+func copyDelayed(ctx context.Context, to io.Writer, from io.Reader, lag func() time.Duration) {
 	type piece struct {
 		data []byte
 		due  time.Time
@@ -64,7 +66,7 @@ func copyDelayed(ctx context.Context, to io.Writer, from io.Reader, oneWay func(
 			n, err := from.Read(buffer)
 			if n > 0 {
 				select {
-				case line <- piece{bytes.Clone(buffer[:n]), time.Now().Add(oneWay())}:
+				case line <- piece{bytes.Clone(buffer[:n]), time.Now().Add(lag())}:
 				case <-ctx.Done():
 					return
 				}

@@ -23,6 +23,7 @@ type direct struct {
 	shouldPoll             func() bool
 	buffer                 readBuffer
 	polled, lowWaterRaised bool
+	failed                 bool
 }
 
 // polledLowWater is more than a tick's moves.
@@ -72,10 +73,10 @@ func (fd descriptor) read(room []byte) (n int, open bool) {
 
 // read takes a short read to mean that the socket is empty, where net.Conn would read again to be
 // told so. It stays inside one RawConn.Read, since a new one forgets that more has arrived.
-func (d *direct) read(take func([]byte) bool, shouldPoll func() bool) (polled bool) {
+func (d *direct) read(take func([]byte) bool, shouldPoll func() bool) (polled, failed bool) {
 	d.take, d.shouldPoll = take, shouldPoll
 	d.polled = false
-	return d.raw.Read(d.receive) == nil && d.polled
+	return d.raw.Read(d.receive) == nil && d.polled, d.failed
 }
 
 func (d *direct) readUntilEmpty(fd uintptr) (done bool) {
@@ -84,7 +85,7 @@ func (d *direct) readUntilEmpty(fd uintptr) (done bool) {
 		n, errno := socketCall(unix.SYS_RECVFROM, fd, data, 0)
 		if errno != unix.EAGAIN {
 			if n == 0 || !d.take(data[:n]) {
-				d.polled = false
+				d.polled, d.failed = false, errno != 0
 				return true
 			}
 			d.buffer.fit(n)
@@ -114,20 +115,20 @@ func (d *direct) setLowWater(fd uintptr, raised bool) {
 
 // missedEnd finds the one thing that read can miss: an end of input that came with the last data.
 // It looks once each time that a connection falls quiet.
-func (d *direct) missedEnd() (ended bool) {
+func (d *direct) missedEnd() (ended, failed bool) {
 	heard := d.heard.Swap(false)
 	if heard {
 		d.quiet = false
-		return false
+		return false, false
 	}
 	if d.quiet {
-		return false
+		return false, false
 	}
 	d.quiet = true
 	_ = d.raw.Control(func(fd uintptr) {
 		var one [1]byte
 		n, errno := socketCall(unix.SYS_RECVFROM, fd, one[:], unix.MSG_PEEK)
-		ended = n == 0 && errno != unix.EAGAIN
+		ended, failed = n == 0 && errno == 0, errno != 0 && errno != unix.EAGAIN
 	})
-	return ended
+	return ended, failed
 }

@@ -9,9 +9,9 @@ type direct struct{}
 
 func newDirect(net.Conn) *direct { return nil }
 
-func (*direct) descriptor() descriptor                   { return 0 }
-func (*direct) read(func([]byte) bool, func() bool) bool { return false }
-func (*direct) missedEnd() bool                          { return false }
+func (*direct) descriptor() descriptor                           { return 0 }
+func (*direct) read(func([]byte) bool, func() bool) (bool, bool) { return false, false }
+func (*direct) missedEnd() (bool, bool)                          { return false, false }
 
 type descriptor uintptr
 

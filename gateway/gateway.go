@@ -1,9 +1,10 @@
 // Package gateway is the shell around the gateway's core, internal/gateway/view. It holds clients'
-// WebSockets, checks their tokens, and gives the core their messages, NATS's messages and the time.
+// WebSockets and datagram links, checks their tokens, and gives the core their messages, NATS's messages and the time.
 // It does not know what a command means, and reaches shards through relay alone.
 //
 // A client's bytes come in by connection.go, or by poller.go while it only moves. They reach the core
 // under the lock in core.go, and the core's frames leave by socket.go. A back end's requests come in by api.go.
+// Datagrams come in by ports.go and intake.go, and leave by link.go.
 //
 // It is a part for package host, which is what games use. Its API carries no compatibility promise.
 package gateway
@@ -45,6 +46,8 @@ type Config struct {
 	// Listener, which the gateway takes over, is nil if all clients are local.
 	Listener net.Listener
 	TLS      *tls.Config
+	// Ports is required, though it may have no socket open.
+	Ports *Ports
 	// Origins lists the pages that may connect. Without Dev, an empty list allows all.
 	Origins []string
 	// Tokens is nil if none are taken.
@@ -53,6 +56,8 @@ type Config struct {
 	Dev bool
 	// Delay is added to each round trip, and so is a random part of Jitter.
 	Delay, Jitter time.Duration
+	// Loss is the percentage of datagrams to drop, each way.
+	Loss float64
 	// Handler, if set, gets every path but /ws and those of the HTTP API.
 	Handler http.Handler
 	// Memory, if set, says when to take no more clients, and when to send some away.
@@ -84,8 +89,9 @@ type Gateway struct {
 	listenerClosed atomic.Bool
 	once           sync.Once
 	// admitted counts the connections that have logged in.
-	admitted atomic.Int64
-	pollers  pollers
+	admitted  atomic.Int64
+	pollers   pollers
+	datagrams [transports]datagramTotals
 
 	mu sync.Mutex
 	// connections is nil once the gateway has closed.
@@ -109,6 +115,10 @@ func Start(config Config) (*Gateway, error) {
 	}
 	g.core, err = newCore(config, g.store, metrics, g.verifyRenewal)
 	if err != nil {
+		return nil, err
+	}
+	if err := g.observeTransports(); err != nil {
+		g.core.close()
 		return nil, err
 	}
 	g.api, g.http = newAPI(g), g.newHTTPServer()
@@ -146,6 +156,9 @@ func (g *Gateway) URL() string {
 		return "ws://" + address.Dialable(g.config.Listener) + socketPath
 	}
 }
+
+// Ports returns the gateway's sockets for datagrams.
+func (g *Gateway) Ports() *Ports { return g.config.Ports }
 
 // WaitChecked waits until the gateway has reached NATS and compared its world with the stored one.
 // An error other than ctx's is lasting.

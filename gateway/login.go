@@ -95,15 +95,17 @@ func (c *connection) admit(hello *clientpb.Hello, identity view.Identity) {
 		return
 	}
 	c.endLoginLimits()
-	c.reader.maxBytes = limits.MessageBytes
+	c.maxMessage, c.reader.maxBytes = limits.MessageBytes, limits.MessageBytes
+	maxQueued := limits.QueuedClientBytes
 	if identity.Role == clientpb.Role_ROLE_SERVER {
-		c.pace = pacer{}
-		c.socket.setMaxPending(limits.QueuedServerBytes)
+		c.pace, maxQueued = pacer{}, limits.QueuedServerBytes
+		c.socket.setMaxPending(maxQueued)
 	}
 	now := g.core.lock()
 	defer g.core.unlock(now)
 	// A client that was dismissed meanwhile must not replace its user's other login.
 	if !c.socket.closing.Load() {
+		c.offerLink(now, hello.Datagrams, maxQueued)
 		c.session = g.core.view.Connect(now, c, hello, identity)
 	}
 	if c.session == nil {
@@ -152,10 +154,10 @@ func (g *Gateway) verify(text string) (token.Claims, error) {
 }
 
 // prepareRenewal fetches the key of a renewed token if it is new, which the view cannot wait for.
-func (c *connection) prepareRenewal(text string) {
+func (c *connection) prepareRenewal(text string, pace *pacer) {
 	if g := c.gateway; g.config.Tokens != nil && len(text) <= maxHelloBytes && !c.socket.closing.Load() {
 		_, _ = g.verify(text)
-		c.pace.charge(renewalUnits)
+		pace.charge(renewalUnits)
 	}
 }
 

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"math"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,7 +19,7 @@ const (
 	chargesPerSecond = 50
 )
 
-// pacer slows a flooding client by not reading its socket. The zero pacer never pauses.
+// pacer slows a flooding client by not reading its socket, or not taking its link's messages. The zero pacer never pauses.
 type pacer struct {
 	limiter *rate.Limiter
 	// The limiter is charged once there is a batch of pending units.
@@ -39,4 +40,29 @@ func (p *pacer) charge(units int) {
 		time.Sleep(granted.Delay())
 		p.pending = 0
 	}
+}
+
+// twin returns a pacer for another goroutine, which draws on the same allowance.
+func (p *pacer) twin() pacer { return pacer{limiter: p.limiter, batch: p.batch} }
+
+// tryCharge is charge for a caller that must not pause. It charges nothing if it reports false.
+func (p *pacer) tryCharge(now time.Time, units int) bool {
+	switch {
+	case p.limiter == nil:
+	case p.pending+units < p.batch:
+		p.pending += units
+	case p.limiter.AllowN(now, p.pending+units):
+		p.pending = 0
+	default:
+		return false
+	}
+	return true
+}
+
+// burst returns the most units that a client may use at once.
+func (p *pacer) burst() int {
+	if p.limiter == nil {
+		return math.MaxInt
+	}
+	return p.batch * chargesPerSecond * burstSeconds
 }

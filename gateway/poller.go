@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/session"
 	"github.com/ambit-net/ambit/internal/gateway/view"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/datagram"
 )
 
 const (
@@ -68,7 +69,7 @@ type poller struct {
 	input       [readsPerLock][]byte
 	buffer      [readsPerLock * pollBytes]byte
 	unmasked    [pollBytes]byte
-	moves       clientpb.MoveDecoder
+	quiet       quietDecoder
 }
 
 // add takes over a connection from its reader.
@@ -136,8 +137,8 @@ func (p *poller) poll(connections []*connection) {
 	for i, c := range connections {
 		rest := p.input[i]
 		for len(rest) > 0 && c.traffic.steady > 0 {
-			payload, size := unmaskWhole(rest, p.unmasked[:], c.reader.maxBytes)
-			message := p.decode(payload)
+			payload, size := unmaskWhole(rest, p.unmasked[:], c.maxMessage)
+			message := p.quiet.decode(payload)
 			if size == 0 || message == nil {
 				break
 			}
@@ -153,9 +154,15 @@ func (p *poller) poll(connections []*connection) {
 	core.unlock(now)
 }
 
+// quietDecoder decodes messages of at most pollBytes.
+type quietDecoder struct{ moves clientpb.MoveDecoder }
+
 // decode returns nil unless a message holds nothing but quiet commands.
-func (p *poller) decode(payload []byte) *clientpb.ClientMessage {
-	if message := p.moves.Decode(payload); message != nil {
+func (d *quietDecoder) decode(payload []byte) *clientpb.ClientMessage {
+	if datagram.IsPacket(payload) {
+		return nil
+	}
+	if message := d.moves.Decode(payload); message != nil {
 		return message
 	}
 	message := new(clientpb.ClientMessage)

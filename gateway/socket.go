@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -33,6 +34,8 @@ type socket struct {
 	direct *direct
 	// closing means that nothing more is sent, and that what is read is ignored.
 	closing atomic.Bool
+	// dispensable means that datagrams can carry on without the socket. broken means that they must.
+	dispensable, broken atomic.Bool
 
 	mu sync.Mutex
 	// fd is set from useDescriptor until cut, which clears it before the number can pass to another connection.
@@ -80,13 +83,21 @@ func (s *socket) readOnce(room []byte) (n int, open bool) {
 // been read empty asks shouldPoll. If that agrees, read returns true, and small messages wake nobody until the next read.
 func (s *socket) read(take func([]byte) bool, shouldPoll func() bool) (polled bool) {
 	if s.direct != nil {
-		return s.direct.read(take, shouldPoll)
+		polled, failed := s.direct.read(take, shouldPoll)
+		if failed {
+			s.fail()
+		}
+		return polled
 	}
 	var buffer readBuffer
 	for {
 		data := buffer.space()
 		n, err := s.conn.Read(data)
-		if n > 0 && !take(data[:n]) || err != nil {
+		open := n == 0 || take(data[:n])
+		if _, failed := errors.AsType[*net.OpError](err); failed {
+			s.fail()
+		}
+		if !open || err != nil {
 			return false
 		}
 		buffer.fit(n)
@@ -99,7 +110,7 @@ func (s *socket) queue(op ws.OpCode, payload []byte) (first, overflow bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.closing.Load():
+	case s.closing.Load() || s.broken.Load():
 		return false, false
 	case len(s.pending) > s.maxPending && !s.fullAt.IsZero():
 		return false, true
@@ -150,7 +161,7 @@ func (s *socket) drain() {
 		s.mu.Unlock()
 		if !s.writeAll(data) {
 			// A client that has gone may have sent something first, which its reader has yet to take.
-			time.AfterFunc(closeGrace, s.cut)
+			time.AfterFunc(closeGrace, s.fail)
 			return
 		}
 		s.mu.Lock()
@@ -216,6 +227,20 @@ func (s *socket) linger() {
 // cut closes the connection. It waits for the reader to return, so never call it with the core locked.
 func (s *socket) cut() {
 	s.closing.Store(true)
+	s.release()
+}
+
+// fail is cut for a socket that has broken, and was not closed by the client.
+func (s *socket) fail() {
+	if !s.dispensable.Load() {
+		s.cut()
+		return
+	}
+	s.broken.Store(true)
+	s.release()
+}
+
+func (s *socket) release() {
 	s.mu.Lock()
 	s.fd = 0
 	s.mu.Unlock()
@@ -242,7 +267,13 @@ func (s *socket) housekeep() {
 	}
 	s.peak = 0
 	s.mu.Unlock()
-	if s.direct != nil && s.direct.missedEnd() {
+	if s.direct == nil {
+		return
+	}
+	switch ended, failed := s.direct.missedEnd(); {
+	case failed:
+		go s.fail()
+	case ended:
 		go s.cut()
 	}
 }

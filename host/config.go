@@ -48,6 +48,13 @@ type Access struct {
 	// An empty list allows every page, or with Dev those of this machine.
 	Origins []string
 
+	// UDP and WebTransport are each a host and a port at which to serve datagrams: to native clients, and to browsers.
+	// Neither needs a certificate. With port 0, UDP takes the port of Listen if that is free.
+	UDP, WebTransport string
+	// PublicUDP and PublicWebTransport are the addresses that clients are told, if those differ. Each must lead to this
+	// very gateway. An empty host, as in :7700, is the host that the client's WebSocket leads to.
+	PublicUDP, PublicWebTransport string
+
 	// TokenSecret checks tokens signed with HS256. Like every secret, it needs 32 bytes or more.
 	TokenSecret string
 	// JWKS is the URL of the public keys that check other tokens. It needs an Issuer, and https or loopback.
@@ -61,6 +68,8 @@ type Access struct {
 
 	// Delay is added to every client's round trip, and so is a random part of Jitter.
 	Delay, Jitter time.Duration
+	// Loss is the percentage of datagrams to drop, each way.
+	Loss float64
 	// Handler serves every path but /ws, /v1/commands and /v1/openapi.json, in place of Config.Page.
 	Handler http.Handler
 }

@@ -94,6 +94,9 @@ func Main(config Config) {
 // URL returns where remote clients connect, or nothing if they cannot.
 func (h *Host) URL() string { return h.node.URL() }
 
+// DatagramAddresses returns where UDP and WebTransport are served, or nothing for one that is not.
+func (h *Host) DatagramAddresses() (udp, webTransport string) { return h.node.DatagramAddresses() }
+
 // AdminURL returns the admin address, or nothing if there is none.
 func (h *Host) AdminURL() string { return h.node.AdminURL() }
 

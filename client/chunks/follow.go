@@ -23,9 +23,9 @@ func (t *Tracker) admit(e client.Entity) *tracked {
 }
 
 func (t *Tracker) measure(e client.Entity) (Locator, region) {
-	onMap, at := e.Map(), e.At()
+	onMap, at := e.Map(), e.MapAt()
 	size := t.client.ChunkSize(onMap)
-	return locate(onMap, at, size), regionOf(e, onMap, at, size)
+	return locate(onMap, at, size), regionOf(e, onMap, at, size, periodsOf(t.client, onMap))
 }
 
 func (t *Tracker) add(e client.Entity) {

@@ -74,7 +74,8 @@ func Track(c *client.Client, listener Listener) *Tracker {
 // Close stops following the client, and leaves it open.
 func (t *Tracker) Close() { t.stop() }
 
-// Load says that chunks are loaded, and shows the entities that were waiting for them.
+// Load says that chunks are loaded, and shows the entities that were waiting for them. On a looping map, call it once
+// the client has connected, or with wrapped chunks.
 func (t *Tracker) Load(chunks ...Chunk) { t.setLoaded(chunks, true) }
 
 // Unload says that chunks are gone, and hides the entities that are left with none.
@@ -117,6 +118,7 @@ func (t *Tracker) setLoaded(chunks []Chunk, loaded bool) {
 		var touched []*tracked
 		t.mu.Lock()
 		for _, chunk := range chunks {
+			chunk = periodsOf(t.client, chunk.Map).wrap(chunk)
 			if t.loaded[chunk] == loaded {
 				continue
 			}

@@ -23,7 +23,7 @@ type cargo struct {
 	slackFor time.Duration
 }
 
-// drawnAt is At for an entity that is a number of parents above the one that was asked for.
+// drawnAt is At, in the map's coordinates, for an entity that is a number of parents above the one that was asked for.
 func (m *Manager) drawnAt(e client.Entity, depth int) vector {
 	c := m.cargo[e]
 	switch {
@@ -41,7 +41,7 @@ func (m *Manager) looseAt(e client.Entity) vector {
 	if p := m.poses[e]; p != nil && p.mask != 0 {
 		return p.shown
 	}
-	return vector(e.At())
+	return vector(e.MapAt())
 }
 
 // updateCargo follows the events that the frame has taken.
@@ -89,6 +89,7 @@ func (m *Manager) reattach(e client.Entity, c *cargo) {
 	before := m.drawnAt(e, 0)
 	c.parent, c.offset = parent, vector(offset)
 	if p == nil || p.drawable.shown {
-		c.slack, c.slackFor = c.slack.plus(before.minus(m.drawnAt(e, 0))), m.options.Smoothing
+		geometry := m.geometryOf(e.Map())
+		c.slack, c.slackFor = c.slack.plus(geometry.Offset(m.drawnAt(e, 0), before)), m.options.Smoothing
 	}
 }

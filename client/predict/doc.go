@@ -7,7 +7,7 @@
 // (updates.go). Each frame applies those, and then runs the services that each instance needs (services.go):
 // local.go and rollback.go for what is predicted, timeline.go for the rest, and finalise.go to smooth corrections.
 // Last come what the player carries (cargo.go), and what comes, goes and happens on the drawn clock (drawable.go,
-// events.go). Predicted spawns are in spawn.go.
+// events.go). Predicted spawns are in spawn.go, and what the origin and looping maps need in coordinates.go.
 //
 // The package knows a client's replica, and nothing of groups or nodes. It starts no goroutine and
 // reads no clock.

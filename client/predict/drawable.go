@@ -17,14 +17,16 @@ type Drawable struct {
 	manager  *Manager
 	typeName string
 	entity   client.Entity
-	// A drawable has a prediction until it has an instance, and neither after its removal. It then stays at removedAt.
+	// A drawable has a prediction until it has an instance, and neither after its removal. It then stays at
+	// removedAt, which counts from the map's origin.
 	prediction *prediction
 	instance   drawableInstance
 	removedAt  vector
 
-	// index is the place in the manager's list, while the drawable is shown.
-	index int
-	shown bool
+	// shown is set from the drawable's arrival to its removal. Meanwhile it is in the manager's list, at index,
+	// unless it is elsewhere: on a map that the client does not view.
+	index            int
+	shown, elsewhere bool
 	// arrivesAt and leavesAt are on the drawn clock. Ending is empty while the entity is in the replica.
 	arrivesAt, leavesAt instant
 	ending              Ending
@@ -50,15 +52,15 @@ func (d *Drawable) Entity() (client.Entity, bool) { return d.entity, d.entity !=
 func (d *Drawable) At() client.Point {
 	switch {
 	case d.prediction != nil:
-		return d.prediction.path(d.prediction.age(&d.manager.clock).Seconds())
+		return client.Point(d.prediction.path(d.prediction.age(&d.manager.clock).Seconds()).minus(d.manager.origin()))
 	case d.instance != nil:
 		return d.manager.At(d.entity)
 	default:
-		return client.Point(d.removedAt)
+		return client.Point(d.removedAt.minus(d.manager.origin()))
 	}
 }
 
-// Drawables yields all that is to be drawn in this frame, in no order.
+// Drawables yields all that is to be drawn in this frame, in no order. That leaves out what is [client.Entity.Elsewhere].
 func (m *Manager) Drawables() iter.Seq[*Drawable] {
 	return func(yield func(*Drawable) bool) {
 		for i := 0; i < len(m.drawables) && yield(m.drawables[i]); i++ {
@@ -181,7 +183,39 @@ func (m *Manager) removeDepartures() {
 }
 
 func (m *Manager) show(d *Drawable) {
-	d.shown, d.index = true, len(m.drawables)
+	d.shown = true
+	m.place(d)
+}
+
+func (d *Drawable) isElsewhere() bool { return d.instance != nil && d.entity.Elsewhere() }
+
+// followMaps removes the drawables that have gone to maps that the client does not view, and adds those that are back.
+func (m *Manager) followMaps() {
+	if m.client.ViewedMaps() == nil && len(m.elsewhere) == 0 {
+		return
+	}
+	for i := len(m.elsewhere) - 1; i >= 0; i-- {
+		if d := m.elsewhere[i]; !d.isElsewhere() {
+			m.elsewhere = slices.Delete(m.elsewhere, i, i+1)
+			m.place(d)
+		}
+	}
+	for i := len(m.drawables) - 1; i >= 0; i-- {
+		if d := m.drawables[i]; d.isElsewhere() {
+			m.unlist(d, OutOfView)
+			m.place(d)
+		}
+	}
+}
+
+// place puts a shown drawable in the list in which it belongs.
+func (m *Manager) place(d *Drawable) {
+	d.elsewhere = d.isElsewhere()
+	if d.elsewhere {
+		m.elsewhere = append(m.elsewhere, d)
+		return
+	}
+	d.index = len(m.drawables)
 	m.drawables = append(m.drawables, d)
 	for _, l := range m.listeners {
 		if l.Add != nil {
@@ -191,14 +225,22 @@ func (m *Manager) show(d *Drawable) {
 }
 
 func (m *Manager) hide(d *Drawable) {
-	d.removedAt, d.shown = vector(d.At()), false
+	d.removedAt, d.shown = vector(d.At()).plus(m.origin()), false
+	if d.elsewhere {
+		m.elsewhere = slices.DeleteFunc(m.elsewhere, func(other *Drawable) bool { return other == d })
+	} else {
+		m.unlist(d, d.ending)
+	}
+}
+
+func (m *Manager) unlist(d *Drawable, ending Ending) {
 	last := len(m.drawables) - 1
 	swapped := m.drawables[last]
 	m.drawables[d.index], swapped.index = swapped, d.index
 	m.drawables = slices.Delete(m.drawables, last, last+1)
 	for _, l := range m.listeners {
 		if l.Remove != nil {
-			l.Remove(d, d.ending)
+			l.Remove(d, ending)
 		}
 	}
 }

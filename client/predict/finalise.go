@@ -1,6 +1,10 @@
 package predict
 
-import "time"
+import (
+	"time"
+
+	"github.com/ambit-net/ambit/internal/world/schema"
+)
 
 // negligible is a distance, in metres, that is only rounding.
 const negligible = 1e-6
@@ -10,6 +14,8 @@ const negligible = 1e-6
 type pose struct {
 	mask     mask
 	drawable *Drawable
+	onMap    string
+	geometry schema.Geometry
 	// revised means that an update may have changed where the last frame should have shown the instance,
 	// and jumped that the change must not be smoothed.
 	revised, jumped bool
@@ -21,7 +27,7 @@ type pose struct {
 // absorb keeps a correction from showing as a jump. It takes where the last frame would have put the instance, had it
 // known what this frame does, and adds the difference to the offset that finalise fades out.
 func (p *pose) absorb(hindsight vector, smoothing time.Duration) {
-	if off := p.raw.plus(p.carried).minus(hindsight); !off.within(negligible) {
+	if off := vector(p.geometry.Offset(hindsight, p.raw.plus(p.carried))); !off.within(negligible) {
 		p.offset, p.offsetFor = p.offset.plus(off), smoothing
 	}
 }

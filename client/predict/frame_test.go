@@ -2,6 +2,7 @@ package predict_test
 
 import (
 	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -79,6 +80,8 @@ func (c *crowd) frame(t testing.TB) {
 
 func TestAFrameOverTenThousandInterpolatedInstancesAllocatesNothing(t *testing.T) {
 	c := newCrowd(t)
+	// The count is the whole process's, so a collection that the set-up began must not end within it.
+	runtime.GC()
 	// A run is the three frames of a tick, with their decoding and their drawing. The result is
 	// rounded down, which forgives the ping of each twentieth tick and nothing that comes every tick.
 	allocations := testing.AllocsPerRun(20, func() {

@@ -90,7 +90,7 @@ func (l *local[I, S]) carriedBy(m *Manager) vector {
 	if l.parent == (client.Entity{}) {
 		return vector{}
 	}
-	return vector(m.At(l.parent)).minus(l.anchor)
+	return m.drawnAt(l.parent, 0).minus(l.anchor)
 }
 
 func (s *store[I, S]) takeInput(in *instance[I, S]) {
@@ -139,7 +139,7 @@ func (s *store[I, S]) send(in *instance[I, S], data []byte) {
 	// The authority knows the input only by its encoding, so the prediction uses no more than that.
 	// What has just been encoded can be decoded.
 	input, _ := l.codecs.Input.Decode(data)
-	next := s.Step(l.head(), input, s.context(in, s.manager.clock.tickSeconds()))
+	next := s.step(in, l.head(), input, s.context(in, s.manager.clock.tickSeconds()))
 	l.steady, l.sent = bytes.Equal(data, l.sent), data
 	if !l.steady || !s.isIdle(l, data) || !l.sameState(l.head(), next) {
 		l.active = l.number + 1
@@ -204,7 +204,7 @@ func (s *store[I, S]) stepTicks(in *instance[I, S]) {
 	if end := c.startOf(l.tick + 1); end <= c.server.now {
 		in.state = l.head()
 	} else {
-		in.state = s.Blend(in.state, l.head(), float64(c.server.now-c.server.last)/float64(end-c.server.last))
+		in.state = s.Blend(s.beside(in, in.state, l.head()), l.head(), float64(c.server.now-c.server.last)/float64(end-c.server.last))
 	}
 	in.raw = s.Position(in.state)
 }
@@ -222,7 +222,7 @@ func (s *store[I, S]) stepFrame(in *instance[I, S]) {
 		in.absorb(l.latest.at, m.options.Smoothing)
 	}
 	before := vector(s.Position(in.state))
-	in.state = s.Step(in.state, l.input, s.context(in, min(m.clock.length, maxCatchUp).Seconds()))
+	in.state = s.step(in, in.state, l.input, s.context(in, min(m.clock.length, maxCatchUp).Seconds()))
 	in.raw = s.Position(in.state)
 	if now := m.clock.tick(); now != l.tick {
 		l.tick = now
@@ -236,12 +236,13 @@ func (s *store[I, S]) reportPosition(in *instance[I, S], lastFrame vector) {
 	c, at := &s.manager.clock, in.raw
 	ago, frame := c.server.now-c.startOf(in.local.tick), c.server.now-c.server.last
 	if ago < frame {
-		at = at.towards(lastFrame, float64(ago)/float64(frame))
+		at = at.towards(in.geometry.Nearest(lastFrame, at), float64(ago)/float64(frame))
 	} else {
 		ago = 0
 	}
 	if at != in.local.reported {
 		in.local.reported = at
-		s.checkSent(in, s.manager.client.MoveAgo(ago, in.entity.ID(), client.Point(at)))
+		shown := s.manager.client.Coordinates().FromMap(in.onMap, client.Point(at))
+		s.checkSent(in, s.manager.client.MoveAgo(ago, in.entity.ID(), shown))
 	}
 }

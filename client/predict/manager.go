@@ -45,9 +45,11 @@ type Manager struct {
 	// drawables holds those that are shown. Arriving and leaving hold those that wait for the drawn clock, as events
 	// do, and predicted those that wait for their entities.
 	drawables, arriving, leaving, predicted []*Drawable
-	events                                  []event
-	listeners                               []*Listener
-	lastPrediction                          uint64
+	// elsewhere holds the drawables that would be drawn if the client viewed their maps.
+	elsewhere      []*Drawable
+	events         []event
+	listeners      []*Listener
+	lastPrediction uint64
 
 	user   string
 	start  time.Time
@@ -156,6 +158,7 @@ func (m *Manager) Frame(now time.Time) error {
 func (m *Manager) updateDrawables() {
 	m.takeEvents()
 	m.updateCargo(m.events)
+	m.followMaps()
 	m.showArrivals()
 	m.fireEvents()
 	m.removeDepartures()
@@ -202,9 +205,19 @@ func (m *Manager) fail(e client.Entity, err error) {
 	}
 }
 
-// At returns where to draw an entity in this frame. For one that the manager does not move, that is
-// its position in the replica, unless the player carries the entity.
-func (m *Manager) At(e client.Entity) client.Point { return client.Point(m.drawnAt(e, 0)) }
+// At returns where to draw an entity in this frame, in the client's coordinates. For one that the manager does not move,
+// that is its position in the replica, unless the player carries the entity.
+func (m *Manager) At(e client.Entity) client.Point {
+	p := m.poses[e]
+	switch {
+	case m.cargo[e] == nil && p != nil && p.mask != 0:
+		return m.client.Coordinates().FromMap(p.onMap, client.Point(p.shown))
+	case m.cargo[e] == nil:
+		return e.At()
+	default:
+		return m.client.Coordinates().FromMap(e.Map(), client.Point(m.drawnAt(e, 0)))
+	}
+}
 
 // SeenAt returns the gateway's time at which this frame shows the entities that are not predicted.
 // Put it in a [client.Call], and the handler can judge the call by what the player saw. It is zero
@@ -224,7 +237,7 @@ type Instances[S any] struct {
 }
 
 // State returns an entity's state in this frame, or false if the last Frame did not know it. An entity that has
-// left the replica is known for as long as its [Drawable] is drawn.
+// left the replica is known for as long as its [Drawable] is drawn. The state's position is that of [Manager.At].
 func (in *Instances[S]) State(e client.Entity) (S, bool) { return in.state(e) }
 
 // All yields every entity of the model that is in the replica, with its state in this frame. [Manager.Drawables] yields

@@ -17,6 +17,7 @@ type Model[I, S any] struct {
 	Field string
 
 	// Step advances a state by one tick. It must depend on its arguments alone, and change nothing that they point to.
+	// The state is in the map's coordinates, wherever the origin is. If a step crosses a seam, Place wraps the result.
 	Step func(state S, input I, c Context) S
 	// Idle, if set, gives the input of a player who does nothing, in place of the zero one. The authority steps on it
 	// when no input comes. Once that changes nothing the player is at rest, and costs neither side anything.

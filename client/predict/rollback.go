@@ -8,7 +8,8 @@ import (
 )
 
 // actual returns the state from which the authority takes its next step, and the last input that went into it.
-func (s *store[I, S]) actual(l *local[I, S]) (state S, applied uint64, err error) {
+func (s *store[I, S]) actual(in *instance[I, S]) (state S, applied uint64, err error) {
+	l := in.local
 	n := &l.latest
 	field, value := client.UnwrapValue(n.report)
 	if l.codecs == nil || l.codecs.Field != field {
@@ -24,7 +25,7 @@ func (s *store[I, S]) actual(l *local[I, S]) (state S, applied uint64, err error
 		// The authority cannot read it either, and starts afresh.
 		state, report.State = *new(S), nil
 	}
-	if len(report.State) == 0 || !n.at.minus(s.Position(state)).within(n.entity.Precision()) {
+	if len(report.State) == 0 || !vector(in.geometry.Offset(s.Position(state), n.at)).within(n.entity.Precision()) {
 		state = s.Place(state, n.at)
 	}
 	return state, report.Applied, nil
@@ -37,7 +38,7 @@ func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	if !l.unapplied {
 		return
 	}
-	actual, applied, err := s.actual(l)
+	actual, applied, err := s.actual(in)
 	if err != nil {
 		s.manager.fail(in.entity, err)
 		return
@@ -49,7 +50,7 @@ func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	fresh, loose := !l.started || in.jumped, l.parent == client.Entity{} && l.latest.parent == client.Entity{}
 	l.started, l.unapplied = true, false
 	if !fresh && loose {
-		if s.Equal(predicted, actual) && s.Equal(before, l.head()) {
+		if s.Equal(s.beside(in, predicted, actual), actual) && s.Equal(s.beside(in, before, l.head()), l.head()) {
 			return
 		}
 		// The idle steps that follow a push are reported one by one, and are all one correction.
@@ -64,7 +65,7 @@ func (s *store[I, S]) rollBack(in *instance[I, S]) {
 	if fresh {
 		in.state = l.head()
 	} else {
-		shift := vector(s.Position(l.head())).minus(s.Position(before))
+		shift := vector(in.geometry.Offset(s.Position(before), s.Position(l.head())))
 		in.state = s.Place(in.state, in.raw.plus(shift))
 	}
 	in.absorb(l.carriedBy(s.manager).plus(s.Position(in.state)), s.manager.options.Smoothing)
@@ -74,7 +75,7 @@ func (s *store[I, S]) replay(in *instance[I, S], state S) {
 	l, c := in.local, s.context(in, s.manager.clock.tickSeconds())
 	l.base = state
 	for i := range l.steps {
-		state = s.Step(state, l.steps[i].input, c)
+		state = s.step(in, state, l.steps[i].input, c)
 		l.steps[i].state = state
 	}
 }

@@ -23,13 +23,14 @@ const (
 type Spawn struct {
 	// Type is an entity type that the manager moves, by [Register] or [Manager.Interpolate].
 	Type string
-	// Path returns where the entity will be, so many seconds after its spawn. It must depend on its argument alone.
+	// Path returns where the entity will be, so many seconds after its spawn, in the client's coordinates as they are
+	// when the spawn is predicted. It must depend on its argument alone.
 	Path func(seconds float64) client.Point
 }
 
 // prediction is a spawn that is shown, and whose entity has not come.
 type prediction struct {
-	path func(seconds float64) client.Point
+	path func(seconds float64) vector
 	// number and index are what the entity's Prediction will be.
 	number uint64
 	index  int
@@ -96,7 +97,7 @@ func (m *Manager) showSpawns(number uint64, result *outcome, spawns []Spawn) []*
 	drawables, counts := make([]*Drawable, len(spawns)), map[string]int{}
 	for i, spawn := range spawns {
 		drawables[i] = &Drawable{manager: m, typeName: spawn.Type, prediction: &prediction{
-			path: spawn.Path, number: number, index: counts[spawn.Type],
+			path: m.inMap(spawn.Path), number: number, index: counts[spawn.Type],
 			madeAt: m.clock.local, giveUpAt: m.clock.local + maxWait, outcome: result,
 		}}
 		counts[spawn.Type]++
@@ -174,13 +175,13 @@ func (m *Manager) withdraw(i int) {
 
 // course is the path of a predicted spawn, set on its entity's timeline.
 type course struct {
-	path   func(seconds float64) client.Point
+	path   func(seconds float64) vector
 	bornAt instant
 	// lastDrawn is the moment that the last frame showed. It stays put if the view jumps.
 	lastDrawn instant
 }
 
-func (c *course) at(when instant) vector { return vector(c.path(max(0, when-c.bornAt).Seconds())) }
+func (c *course) at(when instant) vector { return c.path(max(0, when-c.bornAt).Seconds()) }
 
 func (s *store[I, S]) setCourse(in *instance[I, S], p *prediction) {
 	c, t := &s.manager.clock, &in.timeline
@@ -188,8 +189,7 @@ func (s *store[I, S]) setCourse(in *instance[I, S], p *prediction) {
 	t.course = &course{path: p.path}
 	// The entity may have flown for some ticks before its first state was taken.
 	for age := time.Duration(0); age <= minHorizon; age += c.tickLength() {
-		off := first.at.minus(vector(p.path(age.Seconds())))
-		if distance := math.Hypot(math.Hypot(off[0], off[1]), off[2]); distance < nearest {
+		if distance := in.geometry.Distance(first.at, p.path(age.Seconds())); distance < nearest {
 			nearest, t.course.bornAt = distance, first.taken-age
 		}
 	}

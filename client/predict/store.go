@@ -125,14 +125,7 @@ func (s *store[I, S]) shownState(in *instance[I, S]) S {
 	if in.mask == 0 {
 		state = s.observe(in.entity).state
 	}
-	switch {
-	case s.manager.cargo[in.entity] != nil:
-		return s.Place(state, s.manager.At(in.entity))
-	case in.mask != 0 && in.shown != in.raw:
-		return s.Place(state, in.shown)
-	default:
-		return state
-	}
+	return s.moveTo(state, vector(s.manager.At(in.entity)))
 }
 
 func (s *store[I, S]) state(e client.Entity) (state S, ok bool) {

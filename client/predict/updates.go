@@ -26,6 +26,8 @@ type update[S any] struct {
 	// asOf is when an entity arrived or left, or zero if that is long past.
 	asOf instant
 	sample[S]
+	// onMap is empty in an update that cannot have changed the map.
+	onMap string
 	level client.Level
 	owner string
 	// report is the model's field, if this client holds it.
@@ -96,12 +98,15 @@ func (s *store[I, S]) note(e client.Entity, kind updateKind) {
 
 func (s *store[I, S]) read(e client.Entity, kind updateKind) update[S] {
 	n := update[S]{entity: e, kind: kind, sample: s.observe(e), level: e.Level(), owner: e.Owner()}
+	if kind == reassigned || kind == teleported {
+		n.onMap = e.Map()
+	}
 	if s.Field != "" && !s.Independent && n.owner != "" {
 		n.report = e.Field(s.Field)
 	}
 	if id := e.Parent(); id != 0 {
 		if parent, ok := s.manager.client.Entity(id); ok {
-			n.parent, n.anchor = parent, vector(parent.At())
+			n.parent, n.anchor = parent, vector(parent.MapAt())
 		}
 	}
 	return n
@@ -109,7 +114,7 @@ func (s *store[I, S]) read(e client.Entity, kind updateKind) update[S] {
 
 // observe returns what any viewer can tell of an entity's state.
 func (s *store[I, S]) observe(e client.Entity) sample[S] {
-	seen := sample[S]{taken: instantOf(e.Time()), at: vector(e.At())}
+	seen := sample[S]{taken: instantOf(e.Time()), at: vector(e.MapAt())}
 	seen.state = s.Place(seen.state, seen.at)
 	if s.Observe != nil {
 		seen.state = s.Observe(seen.state, e)
@@ -137,6 +142,7 @@ func (s *store[I, S]) applyUpdates(resumed bool) (newest instant) {
 	if resumed {
 		for _, in := range s.instances {
 			in.local.forgetInputs()
+			in.geometry = m.geometryOf(in.onMap)
 		}
 	}
 	return newest
@@ -172,6 +178,7 @@ func (s *store[I, S]) apply(n *update[S]) {
 		in, n.kind = s.admit(n.entity), teleported
 	}
 	if n.kind == teleported || n.kind == reassigned {
+		in.onMap, in.geometry = n.onMap, s.manager.geometryOf(n.onMap)
 		s.chooseServices(in, n)
 	}
 	in.jumped = in.jumped || n.kind == teleported
@@ -182,10 +189,10 @@ func (s *store[I, S]) apply(n *update[S]) {
 	case n.kind == teleported:
 		in.timeline.restart(n.sample)
 	case n.kind == moved:
-		in.timeline.add(n.sample, &s.manager.clock, in.mask)
+		in.timeline.add(s.continuing(in, n.sample), &s.manager.clock, in.mask)
 		in.revised = true
 	case s.Observe != nil:
-		in.timeline.amend(n.sample, &s.manager.clock, in.mask)
+		in.timeline.amend(s.continuing(in, n.sample), &s.manager.clock, in.mask)
 		in.revised = true
 	}
 	if in.drawable == nil {

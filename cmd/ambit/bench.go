@@ -27,7 +27,8 @@ func benchCommand(p *cli.Program) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench WORKLOAD",
 		Short: "Load a cluster with bots, and measure it",
-		Long: `Load a cluster with bots over WebSockets. One bot in twenty runs the SDK, and a wrong replica fails the run.
+		Long: `Load a cluster with bots. One bot in twenty runs the SDK, and a wrong replica fails the run.
+Bots move to UDP unless you pass --transport websocket.
 
   arena     500 players at 20 Hz, about 100 in each view, among 5,000 still things
   crowd     500 walkers who all see each other, at 10 Hz
@@ -36,7 +37,7 @@ func benchCommand(p *cli.Program) *cobra.Command {
 
 With no --url it starts servers of its own, with storage on. With one, it runs the workload's players alone,
 and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
-		Example:   p.Examples("bench arena", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
+		Example:   p.Examples("bench arena", "bench arena --tls --transport websocket", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
 		Args:      cli.Arguments(1, 1),
 		ValidArgs: bench.Names,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -74,6 +75,7 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long to measure")
 	addTargetFlags(flags, &options.Target)
 	flags.IntVar(&options.Shards, "shards", 0, "run NATS, the gateway and this many shards as separate processes")
+	flags.BoolVar(&options.TLS, "tls", false, "serve the WebSockets over TLS, with a certificate made for the run")
 	flags.StringVar(&options.CPUs, "server-cpus", "", "pin the servers to this `list` of CPUs, by taskset")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -91,6 +93,8 @@ func resolveBench(options *bench.Options) error {
 		return cli.Usagef("--shards is %d; use 1 to %d", options.Shards, cli.MaxLocalShards)
 	case options.Shards > 1 && w.Extras > 0:
 		return cli.Usagef("%s runs on one shard only", w.Name)
+	case options.URL != "" && options.TLS:
+		return cli.Usagef("--tls is for the servers that bench starts; with --url, give a wss:// URL")
 	case options.URL != "" && w.Quiet != "":
 		return cli.Usagef("%s needs a world of its own, so it takes no --url", w.Name)
 	default:
@@ -115,6 +119,7 @@ func printBench(out io.Writer, r bench.Report) error {
 	rows := [][]any{
 		{"workload", r.Workload},
 		{"clients", r.Clients},
+		{"on datagrams", r.DatagramClients},
 		{"updates", r.Updates},
 		{"bytes per update", fmt.Sprintf("%.2f", r.BytesPerUpdate)},
 		{"received per client", fmt.Sprintf("%.1f KB/s", r.ClientBytesPerSecond/1000)},

@@ -19,6 +19,7 @@ func addTargetFlags(flags *pflag.FlagSet, target *bots.Target) {
 	flags.StringVar(&target.URL, "url", "", "a gateway's `URL`")
 	flags.StringVar(&target.Map, "map", "", "the `map` to play on, with --url")
 	flags.StringVar(&target.Type, "type", "", "a `type` that players may spawn and move, with --url")
+	cli.AddTransportFlag(flags, &target.Transport)
 }
 
 // resolveTarget checks those flags, and has the bots sign their tokens if AMBIT_TOKEN_SECRET is set.

@@ -14,7 +14,7 @@ import (
 func main() {
 	p := &cli.Program{
 		Name: "ambit", Summary: "Ambit replicates large shared game worlds", World: demo.World(),
-		Demo: &cli.Demo{Logic: (*logic.Declarations)(demo.Logic()), Page: demo.Page(), Populate: demo.Populate},
+		Demo: &cli.Demo{Logic: (*logic.Declarations)(demo.Logic()), Page: demo.Page(), Populate: demo.Populate, Flatten: demo.Flatten},
 	}
 	os.Exit(p.Run(initCommand(p), checkCommand(p), genCommand(p), replayCommand(p), benchCommand(p), benchServerCommand(p)))
 }

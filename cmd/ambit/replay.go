@@ -60,6 +60,7 @@ With no --url it starts a cluster of its own. With one, it signs tokens with AMB
 	flags := cmd.Flags()
 	addTargetFlags(flags, &options.Target)
 	flags.Float64Var(&options.Speed, "speed", 1, "how many times faster than recorded")
+	flags.BoolVar(&options.AcrossCorner, "loop", false, "lay the recording across the corner of a looping map")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -82,7 +83,11 @@ func runReplay(ctx context.Context, p *cli.Program, options replay.Options) (rep
 	if options.URL != "" {
 		return replay.Run(ctx, options)
 	}
-	w, err := world.Load(replay.World(options.Recording))
+	files := replay.World(options.Recording)
+	if options.AcrossCorner {
+		files = replay.LoopingWorld(options.Recording)
+	}
+	w, err := world.Load(files)
 	if err != nil {
 		return replay.Report{}, err
 	}
@@ -107,11 +112,13 @@ func printReplay(out io.Writer, r replay.Report, asJSON bool) error {
 		{"samples", r.Samples},
 		{"hand-overs", r.HandOvers},
 		{"updates", r.Updates},
+		{"seam crossings", r.SeamCrossings},
 		{"bytes per update", fmt.Sprintf("%.2f", r.BytesPerUpdate)},
 		{"largest error", fmt.Sprintf("%.4f m", r.MaxError)},
 		{"missing", r.Missing},
 		{"duplicated", r.Duplicated},
 		{"wrong", r.Wrong},
+		{"teleports", r.Teleports},
 		{"latency", r.Latency},
 	})
 }

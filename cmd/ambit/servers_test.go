@@ -49,7 +49,7 @@ func TestDevServesQuietlyAndDrainsOnSIGTERM(t *testing.T) {
 
 	dev.Signal(syscall.SIGTERM)
 	viewer.Await(&viewer.Stdout, `"shutdown"`)
-	line := regexp.MustCompile(`^ready url=ws://127\.0\.0\.1:\d+/ws admin=http://127\.0\.0\.1:\d+\n$`)
+	line := regexp.MustCompile(`^ready url=ws://127\.0\.0\.1:\d+/ws admin=http://127\.0\.0\.1:\d+ udp=127\.0\.0\.1:\d+ webtransport=127\.0\.0\.1:\d+\n$`)
 	links := regexp.MustCompile(`^\s+Play +http://127\.0\.0\.1:\d+/ .*\s+Inspect +http://\S+\s+$`)
 	if code := dev.Wait(); code != 0 || !line.MatchString(dev.Stdout.String()) || !links.MatchString(dev.Stderr.String()) {
 		t.Errorf("dev exited with %d, printed %q and logged %q", code, &dev.Stdout, &dev.Stderr)

@@ -31,10 +31,17 @@ func checkCommand(p *cli.Program) *cobra.Command {
 				if err != nil {
 					return fmt.Errorf("the old world, %s, does not load:\n%w", against, err)
 				}
-				if err := w.Fits(old.Fingerprint()); err != nil {
+				succession, err := w.Succeed(old.Fingerprint())
+				if err == nil {
+					err = succession.Stranded
+				}
+				if err != nil {
 					return fmt.Errorf("%s cannot replace %s:\n%w", args[0], against, err)
 				}
 				verdict = "; it may replace " + against
+				for _, note := range succession.Notes {
+					verdict += "\nnote: " + note
+				}
 			}
 			placed := 0
 			for _, m := range w.Maps {

@@ -45,6 +45,12 @@ func (h *history) backUp() {
 		// The map may have stored a drop that the entity's group has yet to hear of.
 		dropped[id] = slices.Contains(instances, ent.group.Map) && h.explainsEnd(ent)
 	}
+	for _, load := range h.workloads {
+		if r, isRaids := load.(*raids); isRaids {
+			r.endDrops(stored)
+			clear(dropped)
+		}
+	}
 	var finish func()
 	finish = func() {
 		journals, err := read()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -43,6 +44,8 @@ type history struct {
 	settings map[uint64][]*setting
 	// counts holds the highest count that each witness has seen of each entity.
 	counts map[sighting]int64
+	// paths is nil unless clients use datagrams.
+	paths *rand.Rand
 	faultState
 }
 
@@ -58,7 +61,7 @@ func Run(seed uint64, options Options) error {
 		return err
 	}
 	h := &history{kind: kind, spawned: map[uint64]bool{}, settings: map[uint64][]*setting{}, counts: map[sighting]int64{}, patience: recovery}
-	h.trial = newTrial(seed, new(*kind.world()), options, h.explainsEnd)
+	h.trial = newTrial(seed, worldOf(kind, seed), options, h.explainsEnd)
 	h.oracle.changed = h.checkStored
 	h.backups.plant = options.PlantInExport
 	h.long = h.chance(0.01)
@@ -67,7 +70,8 @@ func Run(seed uint64, options Options) error {
 	if err := h.planDisaster(options.Disaster); err != nil {
 		return err
 	}
-	h.note("a history of the kind %s", kind.name)
+	h.note("a history of the kind %s, with the loops %v", kind.name, h.world.Schema.Loops)
+	h.paths = pathRand(seed)
 	return h.judge(h.play)
 }
 
@@ -133,7 +137,7 @@ func (h *history) later(w *witness, d time.Duration, do func()) {
 }
 
 func (h *history) connect(user string, role clientpb.Role) *witness {
-	link := simcluster.Link{Delay: h.between(0, 20*time.Millisecond), Jitter: h.between(0, 20*time.Millisecond)}
+	link := simcluster.Link{Delay: h.between(0, 20*time.Millisecond), Jitter: h.between(0, 20*time.Millisecond), Datagrams: h.newPath(user)}
 	return newWitness(h.Cluster, h.verdict, simcluster.ClientConfig{User: user, Role: role, Gateway: h.IntN(2), Link: link}, h.checkEvent)
 }
 

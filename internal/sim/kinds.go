@@ -25,17 +25,20 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"yard", 12, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
-	{"bank", 10, time.Second, worldWith(bankRules), workloads(startBank)},
-	{"market", 15, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
+	{"yard", 10, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"bank", 8, time.Second, worldWith(bankRules), workloads(startBank)},
+	{"market", 11, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
 	{"trips", 8, 1400 * time.Millisecond, worldWith(tripRules), workloads(startTrips)},
-	{"lobby", 13, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
-	{"harbour", 10, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
+	{"lobby", 11, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
+	{"harbour", 8, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
 	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
 	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
-	{"dungeon", 10, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"dungeon", 5, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
+	{"raid", 5, 2 * time.Second, worldWith(batRules), workloads(startRaids)},
 	{"range", 9, 1400 * time.Millisecond, worldWith(rangeRules), workloads(startRange)},
 	{"hike", 3, 2 * time.Second, worldWith(hikerRules), workloads(startHikers)},
+	{"globe", 6, 1400 * time.Millisecond, globeWorld, workloads(startGlobe)},
+	{"party", 6, 2 * time.Second, partyWorld, workloads(startRiders, startParty)},
 }
 
 func workloads(starts ...func(*history) workload) []func(*history) workload { return starts }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ambit-net/ambit/internal/client/replica"
 	"github.com/ambit-net/ambit/internal/world"
@@ -69,18 +70,18 @@ func (m *model) misplaced(ent *entity) error {
 	case parent != 0 && (m.entities[parent] == nil || m.entities[parent].group != ent.group):
 		return fmt.Errorf("%x is in %v, and its parent %x is not", ent.id, ent.group, parent)
 	case parent != 0:
-		return nil
+		return unwrapped(rules, ent)
 	case (ent.typ.Relevancy == schema.Spatial) != (ent.group.Kind == space.CellGrain), ent.group.Tier != rules.Tier(ent.typ):
 		return fmt.Errorf("%x, a %s, is in %v", ent.id, ent.typ.Name, ent.group)
 	}
 	width, margin := side(rules)*float64(int(1)<<ent.group.Tier), rules.BorderMargin+1e-6
 	for axis, metres := range ent.metres() {
 		low := float64(ent.group.Cell[axis]) * width
-		if ent.group.Kind == space.CellGrain && (metres < low-margin || metres > low+width+margin) {
+		if ent.group.Kind == space.CellGrain && !meets(rules, axis, metres, metres, low-margin, low+width+margin) {
 			return fmt.Errorf("%x is at %v, outside its group %v", ent.id, ent.metres(), ent.group)
 		}
 	}
-	return nil
+	return unwrapped(rules, ent)
 }
 
 // viewpoints returns the places from which a witness sees.
@@ -104,13 +105,37 @@ func (m *model) root(ent *entity) *entity {
 	return ent
 }
 
+// teamsOf returns those of an entity's teams that a witness may know of.
+func teamsOf(w *witness, ent *entity) []string {
+	return slices.DeleteFunc(slices.Clone(ent.header.GetTeams()), func(team string) bool { return !w.isServer() && !slices.Contains(w.teams, team) })
+}
+
+// sharesKind reports whether a witness is in one of an entity's teams whose kind has some option.
+func (m *model) sharesKind(w *witness, ent *entity, has func(world.TeamKind) bool) bool {
+	return slices.ContainsFunc(ent.header.GetTeams(), func(team string) bool { return slices.Contains(w.teams, team) && has(m.world.KindOfTeam(team)) })
+}
+
+func (m *model) sightFromAnywhere(w *witness, ent *entity) sight {
+	switch {
+	case m.concealed(w, ent):
+		return unseen
+	case ent.typ.Relevancy == schema.WholeWorld:
+		return inBuffer
+	case m.sharesKind(w, ent, func(kind world.TeamKind) bool { return kind.Anywhere }):
+		return beyondBuffer
+	default:
+		return unseen
+	}
+}
+
 func (m *model) concealed(w *witness, ent *entity) bool {
 	if w.isServer() || ent.header.GetOwner() == w.user {
 		return ent.header.GetParked()
 	}
 	for ; ent != nil; ent = m.entities[ent.header.GetParent()] {
 		private := ent.header.GetHidden() || ent.typ.Relevancy == schema.OwnerOnly
-		if ent.header.GetParked() || private && ent.header.GetOwner() != w.user {
+		shown := ent.typ.Relevancy != schema.OwnerOnly && m.sharesKind(w, ent, func(kind world.TeamKind) bool { return kind.SeesHidden })
+		if ent.header.GetParked() || private && !shown && ent.header.GetOwner() != w.user {
 			return true
 		}
 	}
@@ -141,7 +166,8 @@ func (m *model) sightFrom(s viewpoint, w *witness, ent *entity) sight {
 	low, high := m.cells(root)
 	near := true
 	for axis, cell := range s.cell {
-		near = near && low[axis] <= cell+float64(rules.Buffer) && high[axis] >= cell-float64(rules.Buffer)
+		width, buffer := side(rules), float64(rules.Buffer)
+		near = near && meets(rules, axis, low[axis]*width, high[axis]*width, (cell-buffer)*width, (cell+buffer)*width)
 	}
 	switch {
 	case near, root.typ.Relevancy != schema.Spatial, s.follow == ent.id && ent.header.GetOwner() == w.user:
@@ -156,6 +182,11 @@ func (m *model) sightFrom(s viewpoint, w *witness, ent *entity) sight {
 // seen returns all that a witness should hold.
 func (m *model) seen(w *witness) map[uint64]sight {
 	seen := map[uint64]sight{}
+	for id, ent := range m.entities {
+		if sight := m.sightFromAnywhere(w, ent); sight != unseen {
+			seen[id] = sight
+		}
+	}
 	for _, s := range m.viewpoints(w) {
 		for id, ent := range m.entities {
 			if sight := m.sightFrom(s, w, ent); sight > seen[id] {
@@ -170,6 +201,16 @@ func ranked(ent *entity) bool {
 	return ent.typ.Relevancy == schema.Spatial && ent.typ.MinLevel != schema.Foreground
 }
 
+// takesNoPlace is true of an entity that is concealed from anyone, in a world with teams.
+func (m *model) takesNoPlace(ent *entity) bool {
+	for ; ent != nil && ent.typ.HasTeams; ent = m.entities[ent.header.GetParent()] {
+		if ent.header.GetHidden() || ent.header.GetParked() || ent.typ.Relevancy == schema.OwnerOnly {
+			return true
+		}
+	}
+	return false
+}
+
 // levels returns the best and the worst level at which hysteresis allows a witness to hold an entity.
 func (m *model) levels(w *witness, seen map[uint64]sight, ent *entity) (best, worst schema.Level) {
 	switch {
@@ -180,14 +221,13 @@ func (m *model) levels(w *witness, seen map[uint64]sight, ent *entity) (best, wo
 	}
 	from := m.viewpoints(w)[0]
 	score := func(ent *entity) float64 {
-		at := ent.metres()
-		return math.Hypot(math.Hypot(at[0]-from.point[0], at[1]-from.point[1]), at[2]-from.point[2]) / ent.typ.Priority
+		return distance(m.rules(from.onMap), from.point, ent.metres()) / ent.typ.Priority
 	}
 	// What is held at its minimum takes no place in the midground, so it may not count there.
 	var surelyAhead, surelyCounted, maybeAhead int
 	for id, sight := range seen {
 		other := m.entities[id]
-		if other == ent || sight != inBuffer || !ranked(other) {
+		if other == ent || sight != inBuffer || !ranked(other) || m.takesNoPlace(other) {
 			continue
 		}
 		if slack*score(other) <= score(ent) {
@@ -199,6 +239,10 @@ func (m *model) levels(w *witness, seen map[uint64]sight, ent *entity) (best, wo
 				surelyCounted++
 			}
 		}
+	}
+	if m.takesNoPlace(ent) {
+		// It also fits into a level that the others just fill.
+		surelyAhead, surelyCounted = surelyAhead-1, surelyCounted-1
 	}
 	counts := m.rules(from.onMap).Levels
 	levelBehind := func(ahead, counted int) schema.Level {
@@ -242,7 +286,10 @@ func (m *model) compareEntity(w *witness, seen map[uint64]sight, ent *entity, e 
 	if seen[parent] == unseen {
 		parent = 0
 	}
+	teams := schema.TeamsOf(teamsOf(w, ent))
 	switch best, worst := m.levels(w, seen, ent); {
+	case e.Teams != teams:
+		return fmt.Errorf("the teams %q, not %q", e.Teams, teams)
 	case e.Type.Name != ent.typ.Name || e.Name != ent.header.GetName() || e.Map != ent.group.Map || e.Owner != ent.header.GetOwner() || e.Parent != parent:
 		return fmt.Errorf("the name %q and the header %+v, not %v", e.Name, e.Header, ent.header)
 	case e.At != ent.at:
@@ -251,7 +298,7 @@ func (m *model) compareEntity(w *witness, seen map[uint64]sight, ent *entity, e 
 		return fmt.Errorf("the level %v, not from %v to %v", e.Level, best, worst)
 	}
 	for _, field := range ent.typ.Fields {
-		allowed, near := w.mayRead(field, ent.header.GetOwner()), field.Level >= e.Level
+		allowed, near := w.mayRead(field, ent.header.GetOwner(), teams), field.Level >= e.Level
 		theirs, err := e.Type.Field(field.Name)
 		if err != nil {
 			return err

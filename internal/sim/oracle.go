@@ -78,6 +78,8 @@ type oracle struct {
 	wrongStore bool
 	// changed, if set, is called after each record that changes a field, a header or a promise.
 	changed func()
+	// recorded, if set, is given each of a group's records before the checks.
+	recorded func(key space.Key, record *nodepb.Record, snapshot bool)
 }
 
 func newOracle(v *verdict, types *schema.Schema, mayEnd func(*entity) bool) *oracle {
@@ -114,6 +116,9 @@ func (o *oracle) stored(name string, write nodepb.Append) {
 	j := o.journalOf(name)
 	if j.key.Kind == space.DirectoryGrain && !concernsTransactions(j, record) {
 		return
+	}
+	if o.recorded != nil {
+		o.recorded(j.key, record, write.Snapshot)
 	}
 	o.checkDecisions(record)
 	if write.Snapshot {

@@ -22,7 +22,7 @@ type plantedBug struct {
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
-	for _, bug := range slices.Concat(bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInWhatIsNotStored()) {
+	for _, bug := range slices.Concat(bugsAtSeams(), bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInTeams(), bugsInDrops(), bugsInWhatIsNotStored()) {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 2000

@@ -11,12 +11,13 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/sim/simcluster"
 	"github.com/ambit-net/ambit/internal/test/testworld"
+	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 func TestEveryReplicaHoldsWhatTheModelSaysItShouldSee(t *testing.T) {
 	forSeeds(t, 30, func(seed uint64, options Options) error {
-		s := newStroll(seed, options)
+		s := newStroll(seed, testworld.Load(), options)
 		return s.judge(s.play)
 	})
 }
@@ -45,12 +46,12 @@ type order struct {
 	value any
 }
 
-func newStroll(seed uint64, options Options) *stroll {
+func newStroll(seed uint64, w *world.World, options Options) *stroll {
 	s := &stroll{
 		patience: 8 * time.Second,
 		avatars:  map[*witness]uint64{}, doomed: map[uint64]bool{}, told: map[uint64]map[string]order{}, removes: map[*witness][]uint64{},
 	}
-	s.trial = newTrial(seed, testworld.Load(), options, func(ent *entity) bool { return s.doomed[ent.id] })
+	s.trial = newTrial(seed, w, options, func(ent *entity) bool { return s.doomed[ent.id] })
 	s.Faults = simcluster.Faults{Delay: 200 * time.Microsecond, Jitter: s.between(0, 20*time.Millisecond), StoreJitter: s.between(0, 10*time.Millisecond)}
 	s.maps = pick(s.trial, []string{"coast", "caves"}, []string{"caves", "regatta"}, []string{"regatta"}, []string{"coast", "wreck/1"}, []string{"coast"})
 	for _, m := range s.world.Maps {
@@ -209,7 +210,7 @@ func (s *stroll) obeyed() error {
 			continue
 		}
 		for _, aspect := range sortedKeys(told) {
-			if !holds(ent, aspect, told[aspect].value, told["carried"].value == true) {
+			if !holds(s.model().rules(ent.group.Map), ent, aspect, told[aspect].value, told["carried"].value == true) {
 				return fmt.Errorf("%x should be stored with %s = %v", id, aspect, told[aspect].value)
 			}
 		}
@@ -217,11 +218,14 @@ func (s *stroll) obeyed() error {
 	return nil
 }
 
-func holds(ent *entity, aspect string, want any, carried bool) bool {
+func holds(rules *world.Map, ent *entity, aspect string, want any, carried bool) bool {
 	switch aspect {
 	case "at":
-		at, got := want.([3]float64), ent.metres()
-		return carried || math.Abs(at[0]-got[0])+math.Abs(at[1]-got[1])+math.Abs(at[2]-got[2]) < ent.typ.Precision
+		var miss float64
+		for axis, at := range want.([3]float64) {
+			miss += math.Abs(gap(rules, axis, at, ent.metres()[axis]))
+		}
+		return carried || miss < ent.typ.Precision
 	case "map":
 		return carried || want == ent.group.Map
 	case "owner":

@@ -59,7 +59,7 @@ func (h *history) withTransients() map[uint64]*entity {
 	for _, id := range slices.Compact(ids) {
 		h.auditorClient().do(get(id), func(reply *clientpb.Reply) {
 			for _, e := range reply.GetEntities() {
-				ent := &entity{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
+				ent := &entity{id: id, typ: h.world.Schema.Types[e.GetType()], header: &nodepb.Header{Owner: e.GetOwner(), Teams: e.GetTeams()}, at: schema.Steps{e.GetX(), e.GetY(), e.GetZ()}}
 				for _, value := range e.GetValues() {
 					ent.values = append(ent.values, schema.Value{N: value.GetNumber(), Data: string(value.GetData())})
 				}

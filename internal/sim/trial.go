@@ -55,6 +55,8 @@ type trial struct {
 	oracle *oracle
 	// messages counts those that nodes have received.
 	messages int
+	// callAttempts is the most attempts that a router has made at one call.
+	callAttempts uint64
 }
 
 // maxMessages ends a history in which messages multiply. They may do so with no time passing, so only a panic gets out.
@@ -71,6 +73,11 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 		t.messages++
 		if t.messages > maxMessages {
 			panic(fmt.Sprintf("more than %d messages, the last being %v", maxMessages, envelope))
+		}
+		for _, command := range envelope.GetCommands().GetCommands() {
+			if command.GetBody().GetCall() != nil {
+				t.callAttempts = max(t.callAttempts, uint64(command.GetAttempt()))
+			}
 		}
 		if options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)

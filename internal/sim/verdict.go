@@ -48,6 +48,8 @@ const (
 	torn         guaranteeError = "a transaction takes effect whole, as it was checked"
 	unlocked     guaranteeError = "a lock holds until its transaction is decided"
 	lingering    guaranteeError = "every transaction ends, and leaves no lock"
+	unoccupied   guaranteeError = "if_empty and drop_when_empty drop just the instances that are empty"
+	unlisted     guaranteeError = "the list of instances has those that exist, with their players"
 	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 

@@ -16,6 +16,8 @@ type witness struct {
 	user  string
 	role  clientpb.Role
 	views map[string]viewpoint
+	// teams is those that the store has the user in. It is set once the faults are over.
+	teams []string
 
 	// held is the replica as its events tell it.
 	held      map[uint64]*replica.Entity
@@ -42,9 +44,9 @@ func newWitness(cluster *simcluster.Cluster, v *verdict, config simcluster.Clien
 
 func (w *witness) isServer() bool { return w.role == clientpb.Role_ROLE_SERVER }
 
-func (w *witness) mayRead(field *schema.Field, owner string) bool {
+func (w *witness) mayRead(field *schema.Field, owner string, teams schema.Teams) bool {
 	owns := owner == w.user && w.role == clientpb.Role_ROLE_PLAYER
-	return w.isServer() || field.Audience == schema.Everyone || field.Audience == schema.Owner && owns
+	return w.isServer() || field.Audience == schema.Everyone || field.Audience == schema.Owner && owns || field.Team != "" && teams.Of(field.Team) != ""
 }
 
 // do sends a command, and calls back with its reply unless it is quiet.
@@ -127,13 +129,14 @@ func (w *witness) observe(event replica.Event) {
 
 func (w *witness) checkPrivacy(e *replica.Entity) {
 	for i, field := range e.Type.Fields {
-		if !w.mayRead(field, e.Owner) && e.Values[i] != field.Default {
+		if !w.mayRead(field, e.Owner, e.Teams) && e.Values[i] != field.Default {
 			w.fail(leaked, "%s has %s of %x, which %q owns", w.user, field.Name, e.ID, e.Owner)
 		}
 	}
 }
 
-var kindNames = strings.Fields("ready add level owner parent move change remove called joined left replied refused synced disconnected resumed wrote stalled")
+var kindNames = strings.Fields("ready add level owner parent move change remove called joined left replied refused synced disconnected resumed wrote stalled " +
+	"switched carried origin image teams share")
 
 func (w *witness) describe(event replica.Event) {
 	switch e, kind := event.Entity, kindNames[event.Kind]; {

@@ -20,6 +20,9 @@ type hikers struct {
 	tallies []*attempt
 }
 
+// attemptsInOrder is the limit, in docs/limits.md, after which a call no longer waits for its inputs.
+const attemptsInOrder = 24
+
 type pace struct {
 	X      float64
 	Number int32
@@ -91,7 +94,8 @@ func (k *hikers) step(w *witness) {
 	k.issue(w, a, call(k.id, "Tally", note{}), func(reply *clientpb.Reply) {
 		// A crash takes back inputs, a long delay drops them, and a repeated call has its place among later ones.
 		last := fromJSON[note](reply.GetResult()).Number
-		inOrder := last == sent || last < sent && (!arrived || k.reactivated || k.delayed) || !a.firstTry
+		mayOvertake := !arrived || k.reactivated || k.delayed || k.callAttempts > attemptsInOrder
+		inOrder := last == sent || last < sent && mayOvertake || !a.firstTry
 		if last < 0 || !inOrder {
 			k.fail(misjudged, "a call after the input %d ran after the input %d", sent, last)
 		}

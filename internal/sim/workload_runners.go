@@ -69,7 +69,8 @@ func (r *runners) stored() {
 	}
 	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread
 	for _, ent := range owned(r.oracle.living, "cheat", "Runner") {
-		if metres := ent.metres()[0] - startLine; metres > maxSpeed*allowed.Seconds() {
+		// On a looping map this counts only the first half lap.
+		if metres := gap(valueOf(r.world.Map(yard)), 0, startLine, ent.metres()[0]); metres > maxSpeed*allowed.Seconds() {
 			r.fail(misjudged, "the cheat has come %.1f m, and has had %v", metres, allowed)
 		}
 	}

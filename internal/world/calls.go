@@ -58,6 +58,7 @@ func (r *typeReader) readMethod(d protoreflect.MethodDescriptor) *schema.Method 
 		Level:   choice[schema.Level](o.Level),
 		MaxRate: r.positive(d, "max_rate", o.MaxRate, 0),
 	}
+	r.readTeamTarget(method, o)
 	if o.Caller == ambitv1.Caller_CALLER_UNSPECIFIED && method.Target == schema.ToServer {
 		method.Caller = schema.ByOwner
 	}

@@ -62,8 +62,8 @@ func TestAChangeThatBreaksDataOrClientsIsNamed(t *testing.T) {
 		"the type of Ferry.fare was int32 and is now string": {"int32 fare", "string fare"},
 		"Ferry.toll has the number that was Ferry.fare's":    {"int32 fare", "string toll"},
 		"Ferry.fare has a new number":                        {"fare = 2", "fare = 3"},
-		"the field Ferry.fare is gone":                       {"int32 fare = 2;", ""},
-		"the type of Sailor.kit.rations":                     {"map<string, int32>", "map<string, int64>"},
+		"the field Ferry.fare is gone":                       {"int32 fare = 2;", "int32 seats = 3;"},
+		"the type of Sailor.kit.rations":                     {"map<string, int32>", "map<string, uint64>"},
 		"the type of Border.width":                           {"uint32 width", "sint32 width"},
 		"the type of Offer.amount":                           {"uint32 amount", "bool amount"},
 		"the precision of Dinghy.load":                       {"precision: 0.5", "precision: 0.25"},
@@ -93,11 +93,8 @@ func TestOldAndNewNodesJoinInEitherOrder(t *testing.T) {
 	for _, addition := range additions {
 		newer := changed(t, addition...)
 		stored := must(newer.Joins(must(older.Joins(nil))))
-		if again, err := older.Joins(stored); err != nil || !bytes.Equal(again, stored) || !bytes.Equal(stored, newer.Fingerprint()) {
-			t.Errorf("%q: the store does not keep the newer world (%v)", addition, err)
-		}
-		if older.Fits(stored) == nil {
-			t.Errorf("%q: taking it back fits", addition)
+		if again := must(newer.Joins(must(older.Joins(stored)))); !bytes.Equal(again, stored) || !bytes.Equal(stored, newer.Fingerprint()) {
+			t.Errorf("%q: an old node's restart has changed what the store knows of the newer world", addition)
 		}
 	}
 }

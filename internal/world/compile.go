@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/spelling"
 	ambitv1 "github.com/ambit-net/ambit/proto/ambit/v1"
 )
@@ -39,12 +40,19 @@ var (
 	notCode        = regexp.MustCompile(`//.*|(?s:/\*.*?\*/)|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`)
 )
 
-// compile returns the world's own .proto files in order of path, or nil if they do not compile.
-func compile(fsys fs.FS, mistakes *Mistakes) []protoreflect.FileDescriptor {
+// standardFiles declare the messages that a google.protobuf.Any may hold in any world.
+var standardFiles = []string{
+	optionsFile, "google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto", "google/protobuf/field_mask.proto",
+	"google/protobuf/struct.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto",
+}
+
+// compile returns the world's own .proto files in order of path, or nil if they do not compile. It also returns
+// the messages of standardFiles that can be values.
+func compile(fsys fs.FS, mistakes *Mistakes) (own []protoreflect.FileDescriptor, standard []protoreflect.MessageDescriptor) {
 	before := len(*mistakes)
 	sources := readSources(fsys, mistakes)
 	if len(*mistakes) > before {
-		return nil
+		return nil, nil
 	}
 	names := slices.Sorted(maps.Keys(sources))
 	sources[optionsFile] = ambitv1.Source
@@ -63,17 +71,31 @@ func compile(fsys fs.FS, mistakes *Mistakes) []protoreflect.FileDescriptor {
 		// One at a time, so that a clash between two files is always blamed on the same one.
 		MaxParallelism: 1,
 	}
-	linked, err := compiler.Compile(context.Background(), names...)
+	linked, err := compiler.Compile(context.Background(), slices.Concat(names, standardFiles)...)
 	var files []protoreflect.FileDescriptor
 	if err == nil {
-		files, err = detach(linked)
+		files, err = detach(linked, asProto3)
+		if err != nil {
+			// Some file has no equal in proto3. That is a mistake only if the world uses its messages.
+			files, err = detach(linked, protodesc.ToFileDescriptorProto)
+		}
 	}
 	if located, ok := errors.AsType[reporter.ErrorWithPos](err); ok {
 		_ = report(located)
 	} else if err != nil && len(*mistakes) == before {
 		mistakes.add(names[0], 1, "%v; correct the .proto files", err)
 	}
-	return files
+	if files == nil {
+		return nil, nil
+	}
+	for _, file := range files[len(names):] {
+		for _, message := range schema.Each(file.Messages()) {
+			if file.Path() != optionsFile || schema.IsRef(message) {
+				standard = append(standard, message)
+			}
+		}
+	}
+	return files[:len(names)], standard
 }
 
 func readSources(fsys fs.FS, mistakes *Mistakes) map[string]string {
@@ -101,6 +123,7 @@ func readSources(fsys fs.FS, mistakes *Mistakes) map[string]string {
 	if err != nil {
 		mistakes.addError(settingsFile, err)
 	}
+	dropUnreadable(sources, mistakes)
 	if len(sources) == 0 && len(*mistakes) == before {
 		mistakes.add(settingsFile, 1, "the world has no .proto file; add one beside %s that declares an entity type", settingsFile)
 	}
@@ -145,7 +168,7 @@ func sourceResolver(sources map[string]string) protocompile.ResolverFunc {
 
 // detach converts the compiler's descriptors to protobuf's own, which are quicker to query and keep no syntax tree
 // alive. The round trip through bytes turns dynamic option values into their generated types.
-func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
+func detach(linked linker.Files, describe func(protoreflect.FileDescriptor) *descriptorpb.FileDescriptorProto) ([]protoreflect.FileDescriptor, error) {
 	var set descriptorpb.FileDescriptorSet
 	seen := map[string]bool{}
 	var add func(protoreflect.FileDescriptor)
@@ -154,7 +177,7 @@ func detach(linked linker.Files) ([]protoreflect.FileDescriptor, error) {
 			return
 		}
 		seen[file.Path()] = true
-		set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
+		set.File = append(set.File, describe(file))
 		for i := range file.Imports().Len() {
 			add(file.Imports().Get(i).FileDescriptor)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -15,6 +14,7 @@ import (
 // readFields returns the fields of an entity or a component, but for those that hold components.
 // The holder is the entity's field that holds this component, or nil.
 func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder protoreflect.FieldDescriptor) (fields []*schema.Field) {
+	r.checkRenamedFields(message)
 	for _, oneof := range schema.Each(message.Oneofs()) {
 		if !oneof.IsSynthetic() {
 			r.mistakes.addAt(oneof, "%s is a oneof, whose fields cannot replicate one by one; move it into a message of its own, and give %s a field of that",
@@ -29,7 +29,7 @@ func (r *typeReader) readFields(message protoreflect.MessageDescriptor, holder p
 			r.mistakes.addAt(d, "%s is a component inside a component; move it to the entity, or make %s a plain message", label(d), d.Message().Name())
 		case d.IsList():
 			r.mistakes.addAt(d, "%s repeats a component; give the entity one field for each, or make %s a plain message", label(d), d.Message().Name())
-		case proto.HasExtension(d.Options(), ambitv1.E_Field):
+		case hasOptionsBesideWas(d):
 			r.mistakes.addAt(d, "%s holds a component, whose fields have options of their own; move these to the fields of %s", label(d), d.Message().Name())
 		default:
 			if err := r.check(d.Message()); err != nil {
@@ -45,6 +45,9 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	o := cmp.Or(option[*ambitv1.FieldOptions](d, ambitv1.E_Field), &ambitv1.FieldOptions{})
 	r.checkEnums(d, o)
 	f := schema.NewField(d, holder, r.positive(d, "precision", o.Precision, 0), r.known)
+	f.Was = formerFlatNames(d, holder)
+	f.OptionalScalar = d.HasOptionalKeyword() && d.Message() == nil
+	f.Default = f.Unset()
 	f.Level = choice[schema.Level](o.Level)
 	f.Fast = o.FastInMidground
 	f.Notify = clientpb.Notify(choice[uint8](o.Notify))
@@ -57,10 +60,11 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	case o.OwnerOnly || option[*ambitv1.ComponentOptions](d.Parent(), ambitv1.E_Component).GetAuthorityOnly():
 		f.Audience = schema.Owner
 	}
+	r.readTeam(f, o)
 	r.readInput(f, o)
 	// A number that changes often, and that every viewer gets alike, is predicted along with the position.
 	smooth := f.Fast && (f.Precision > 0 || f.Is32Bit()) || f.Precision > 0 && f.Level == schema.Foreground
-	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS
+	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS && !f.OptionalScalar
 
 	r.readWrap(f, o)
 	r.checkConflicts(f, o)

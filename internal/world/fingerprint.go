@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -11,7 +12,10 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-const fingerprintVersion = 1
+const (
+	fingerprintVersion = 1
+	anyName            = "google.protobuf.Any"
+)
 
 // fingerprint is what stored data, running nodes and built clients rely on. Stores hold it as JSON,
 // so its ids and traits can never change within a version.
@@ -28,11 +32,53 @@ type part struct {
 	Name string `json:"name"`
 	// Within holds the ids of the enclosing parts. If one of those is gone, this part's loss is not reported as well.
 	Within []string `json:"within,omitempty"`
-	// Traits are the properties that may never change.
+	// Traits are the properties that may never change, but by a rename or a widening.
 	Traits map[string]string `json:"traits,omitempty"`
+	// Was holds the other names that a type or a field has had.
+	Was []string `json:"was,omitempty"`
+	// Reserved holds the first and last of each range of tags or numbers that a type, a struct or an enum has given up.
+	Reserved [][2]int64 `json:"reserved,omitempty"`
+
+	// Only a store's fingerprint has these: see history.go. Stored is the first name of a type that has been renamed.
+	Stored     string `json:"stored,omitempty"`
+	Lacked     bool   `json:"lacked,omitempty"`
+	Dropped    bool   `json:"dropped,omitempty"`
+	Widened    bool   `json:"widened,omitempty"`
+	KeyWidened bool   `json:"key_widened,omitempty"`
 
 	// location is where a loaded world declares the part.
 	location Mistake
+	renames  []rename
+	// printed is set for the first name that an enum has for a number.
+	printed bool
+}
+
+// rename is the option was on a declaration, whose name is one segment of a part's name.
+type rename struct {
+	declaration protoreflect.Descriptor
+	segment     int
+	was         []string
+}
+
+// traitsThatMayBeAbsent are left out of a part when they have no value, and still may not be added.
+var traitsThatMayBeAbsent = []string{"loop"}
+
+func (p *part) noteRename(declaration protoreflect.Descriptor, segment int, was []string) {
+	if len(was) > 0 {
+		p.renames = append(p.renames, rename{declaration, segment, was})
+	}
+}
+
+// reserve notes a message's reserved numbers, as tags of the component that a field of the given number holds.
+func (p *part) reserve(message protoreflect.MessageDescriptor, holder protoreflect.FieldNumber) {
+	for i := range message.ReservedRanges().Len() {
+		first, end := int64(message.ReservedRanges().Get(i)[0]), int64(message.ReservedRanges().Get(i)[1])
+		p.Reserved = append(p.Reserved, [2]int64{int64(holder)<<32 + first, int64(holder)<<32 + end - 1})
+		if p.Kind == "type" && holder == 0 {
+			// The field may have held a component.
+			p.Reserved = append(p.Reserved, [2]int64{first << 32, end<<32 - 1})
+		}
+	}
 }
 
 // Fingerprint describes all that a replacement for the world must keep. Equal worlds give equal bytes.
@@ -54,7 +100,7 @@ func decodeFingerprint(data []byte) (*fingerprint, error) {
 	}
 	whole := err == nil && f.Version > 0 && f.Parts["world"] != nil
 	for _, p := range f.Parts {
-		whole = whole && p != nil
+		whole = whole && p != nil && (p.Kind != "field" || len(p.Within) > 0)
 	}
 	if !whole {
 		return nil, errors.New("the stored description of the world is damaged; restore a backup with ambit import into a fresh store")
@@ -68,11 +114,21 @@ func (w *World) fingerprint() *fingerprint {
 	for _, t := range w.Schema.Types {
 		f.addType(t)
 	}
+	if f.Parts["struct "+anyName] != nil {
+		for _, message := range w.Schema.Catalogue() {
+			if !isEntity(message) && !isComponent(message) && !slices.Contains(standardFiles, message.ParentFile().Path()) {
+				f.addStruct(message)
+			}
+		}
+	}
 	for _, m := range w.Maps {
 		id, key := "map "+m.Name, "maps."+m.Name
 		f.Parts[id] = &part{Kind: "map", Name: key, location: w.locationOf(key), Traits: map[string]string{
 			"side": decimal(m.Side(0)), "instanced": strconv.FormatBool(m.Instanced),
 		}}
+		if m.Geometry.Loops() {
+			f.Parts[id].Traits["loop"] = m.Geometry.String()
+		}
 		for _, t := range w.Schema.Types {
 			if t.HasExtent() && t.Relevancy == schema.Spatial {
 				f.Parts["tier "+m.Name+" "+t.Name] = &part{
@@ -89,10 +145,18 @@ func (f *fingerprint) addType(t *schema.Type) {
 	id := "type " + t.Name
 	f.Parts[id] = &part{Kind: "type", Name: t.Name, location: locationOf(t.Message), Traits: map[string]string{
 		"position_precision": decimal(t.Precision),
-		"relevancy":          [...]string{"RELEVANCY_SPATIAL", "RELEVANCY_MAP", "RELEVANCY_OWNER"}[t.Relevancy],
+		"relevancy":          [...]string{"RELEVANCY_SPATIAL", "RELEVANCY_MAP", "RELEVANCY_OWNER", "RELEVANCY_WORLD"}[t.Relevancy],
 		"transient":          strconv.FormatBool(t.Transient),
 		"extent":             map[bool]string{false: "none", true: "a box"}[t.HasExtent()],
 	}}
+	f.Parts[id].Was = otherNames(t.Name, t.Was)
+	f.Parts[id].noteRename(t.Message, 0, t.Was)
+	f.Parts[id].reserve(t.Message, 0)
+	for _, d := range schema.Each(t.Message.Fields()) {
+		if isComponent(d.Message()) {
+			f.Parts[id].reserve(d.Message(), d.Number())
+		}
+	}
 	for _, field := range t.Fields {
 		d := field.Descriptor
 		declared := &part{
@@ -101,6 +165,11 @@ func (f *fingerprint) addType(t *schema.Type) {
 				"name": field.Name, "type": typeName(d),
 				"precision": decimal(field.Precision), "wrap": decimal(float64(field.WrapSteps) * field.Precision),
 			},
+		}
+		declared.Was = otherNames(field.Name, field.Was)
+		declared.noteRename(d, 1, wasOf(d))
+		if holder := t.Message.Fields().ByName(protoreflect.Name(field.Component)); holder != nil {
+			declared.noteRename(holder, 0, wasOf(holder))
 		}
 		f.Parts[fmt.Sprintf("field %s %d", t.Name, field.Tag)] = declared
 		f.addShape(d)
@@ -115,7 +184,7 @@ func (f *fingerprint) addType(t *schema.Type) {
 			Kind: "call", Name: t.Name + "." + method.Name, Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{
 				"request": string(d.Input().FullName()), "result": string(d.Output().FullName()),
-				"target": [...]string{"TARGET_SERVER", "TARGET_OWNER", "TARGET_VIEWERS"}[method.Target],
+				"target": [...]string{"TARGET_SERVER", "TARGET_OWNER", "TARGET_VIEWERS", "TARGET_TEAM"}[method.Target],
 			},
 		}
 		f.addStruct(d.Input())
@@ -133,10 +202,14 @@ func (f *fingerprint) addShape(d protoreflect.FieldDescriptor) {
 		enum := d.Enum()
 		id := "enum " + string(enum.FullName())
 		f.Parts[id] = &part{Kind: "enum", Name: string(enum.Name()), location: locationOf(enum)}
+		for i := range enum.ReservedRanges().Len() {
+			f.Parts[id].Reserved = append(f.Parts[id].Reserved, [2]int64{int64(enum.ReservedRanges().Get(i)[0]), int64(enum.ReservedRanges().Get(i)[1])})
+		}
 		for _, value := range schema.Each(enum.Values()) {
 			f.Parts["value "+string(enum.FullName())+" "+string(value.Name())] = &part{
 				Kind: "enum value", Name: string(enum.Name()) + "." + string(value.Name()), Within: []string{id}, location: locationOf(value),
-				Traits: map[string]string{"number": strconv.Itoa(int(value.Number()))},
+				Traits:  map[string]string{"number": strconv.Itoa(int(value.Number()))},
+				printed: enum.Values().ByNumber(value.Number()) == value,
 			}
 		}
 	}
@@ -148,6 +221,7 @@ func (f *fingerprint) addStruct(message protoreflect.MessageDescriptor) {
 		return
 	}
 	f.Parts[id] = &part{Kind: "struct", Name: string(message.Name()), location: locationOf(message)}
+	f.Parts[id].reserve(message, 0)
 	for _, d := range schema.Each(message.Fields()) {
 		presence := "none"
 		if oneof := d.ContainingOneof(); oneof != nil && oneof.IsSynthetic() {
@@ -155,10 +229,13 @@ func (f *fingerprint) addStruct(message protoreflect.MessageDescriptor) {
 		} else if oneof != nil {
 			presence = "oneof " + string(oneof.Name())
 		}
-		f.Parts[fmt.Sprintf("member %s %d", message.FullName(), d.Number())] = &part{
+		member := &part{
 			Kind: "field", Name: label(d), Within: []string{id}, location: locationOf(d),
 			Traits: map[string]string{"name": string(d.Name()), "type": typeName(d), "presence": presence},
+			Was:    otherNames(string(d.Name()), wasOf(d)),
 		}
+		member.noteRename(d, 0, wasOf(d))
+		f.Parts[fmt.Sprintf("member %s %d", message.FullName(), d.Number())] = member
 		f.addShape(d)
 	}
 }

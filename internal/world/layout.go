@@ -27,13 +27,18 @@ func (m *Map) Tier(t *schema.Type) uint8 {
 	return tier
 }
 
+// CellOf returns the cell of a tier that holds a point.
+func (m *Map) CellOf(metres [3]float64, tier uint8) space.Cell {
+	return m.Grid.Tier(tier).Wrap(space.CellOf(metres, m.Side(tier)))
+}
+
 // GroupOf names the group in which an unattached entity belongs. The name is the map's or an instance's.
 func (m *Map) GroupOf(name string, t *schema.Type, at schema.Steps) space.Key {
 	if t.Relevancy != schema.Spatial {
 		return space.MapKey(name)
 	}
 	tier := m.Tier(t)
-	return space.Key{Kind: space.CellGrain, Map: name, Tier: tier, Cell: space.CellOf(t.Metres(at), m.Side(tier))}
+	return space.Key{Kind: space.CellGrain, Map: name, Tier: tier, Cell: m.CellOf(t.Metres(at), tier)}
 }
 
 // Keeps reports whether an unattached entity may stay in a group of this map.
@@ -41,7 +46,7 @@ func (m *Map) Keeps(group space.Key, t *schema.Type, at schema.Steps) bool {
 	if t.Relevancy != schema.Spatial || group.Kind == space.MapGrain {
 		return t.Relevancy != schema.Spatial && group.Kind == space.MapGrain
 	}
-	return group.Tier == m.Tier(t) && group.Cell.Holds(t.Metres(at), m.Side(group.Tier), m.BorderMargin)
+	return group.Tier == m.Tier(t) && m.Grid.Tier(group.Tier).Holds(group.Cell, t.Metres(at), m.Side(group.Tier), m.BorderMargin)
 }
 
 // MapAllowed reports whether a token's maps claim covers a map. An empty claim covers all.

@@ -49,9 +49,10 @@ func Load(fsys fs.FS) (*World, error) {
 		return nil, mistakes
 	}
 	w := readSettings(text, &mistakes)
-	if files := compile(fsys, &mistakes); files != nil {
-		w.Schema = readTypes(files, w.Limits.NestingDepth, &mistakes)
+	if files, standard := compile(fsys, &mistakes); files != nil {
+		w.Schema = readTypes(files, standard, w.Limits.NestingDepth, w.TeamKinds, &mistakes)
 		w.checkDefaults(&mistakes)
+		w.checkLoops(&mistakes)
 		for _, m := range w.Maps {
 			if m.placedFile != "" && len(w.Schema.Types) > 0 {
 				w.readPlaced(fsys, m, &mistakes)
@@ -61,6 +62,8 @@ func Load(fsys fs.FS) (*World, error) {
 	if err := mistakes.orNil(); err != nil {
 		return nil, err
 	}
+	// Until the world meets a store, its history is what it declares.
+	w.Schema.SetHistory(w.fingerprint().history())
 	return w, nil
 }
 

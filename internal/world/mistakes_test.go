@@ -143,7 +143,7 @@ func TestAMistakeInATypeOrACallIsNamedAtItsLine(t *testing.T) {
 	}
 	_, err := load("a.proto", `syntax = "proto3"; `+plainType)
 	wantMistakes(t, err, `a.proto:1 add import "ambit/v1/options.proto"`)
-	_, err = load("a.proto", `syntax = "proto2"; import "ambit/v1/options.proto"; message A { option (ambit.v1.entity) = {}; }`)
+	_, err = load("a.proto", `edition = "2024"; import "ambit/v1/options.proto"; message A { option (ambit.v1.entity) = {}; }`)
 	wantMistakes(t, err, "a.proto:1 proto3")
 }
 

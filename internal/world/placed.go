@@ -127,6 +127,11 @@ func (r *placedReader) readHeader() {
 func fieldSpellings(t *schema.Type) map[string]*schema.Field {
 	spellings := map[string]*schema.Field{}
 	for _, field := range t.Fields {
+		for _, name := range field.Was {
+			spellings[textfile.Fold(name)], spellings["fields."+textfile.Fold(name)] = field, field
+		}
+	}
+	for _, field := range t.Fields {
 		// The prefix is for a field that is called name, type, x, y or z.
 		folded := textfile.Fold(field.Name)
 		spellings[folded], spellings["fields."+folded] = field, field
@@ -165,7 +170,7 @@ func (r *placedReader) readRow(row textfile.Row, m *Map) Placed {
 		r.refuse(row, "%v", err)
 		return placed
 	}
-	placed.At, err = placed.Type.Quantise(metres)
+	placed.At, err = m.Geometry.Quantise(placed.Type, metres)
 	if err != nil {
 		r.refuse(row, "%v", err)
 	}

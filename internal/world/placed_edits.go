@@ -32,7 +32,7 @@ func (p *Placed) editOf(old Placed) string {
 	switch {
 	case p == nil:
 		return "removed"
-	case p.Type.Name != old.Type.Name:
+	case !p.Type.IsNamed(old.Type.Name) && !old.Type.IsNamed(p.Type.Name):
 		return "changed its type"
 	}
 	var changed []string
@@ -43,7 +43,8 @@ func (p *Placed) editOf(old Placed) string {
 		// An entity takes the default for a field that is new.
 		before := field.Default
 		if oldField := old.Type.FieldByTag(field.Tag); oldField != nil {
-			before = old.Values[oldField.Index]
+			// By way of JSON, since the field may have been widened.
+			before, _ = field.FromJSON(string(oldField.AppendJSON(nil, old.Values[oldField.Index])))
 		}
 		if p.Values[i] != before {
 			changed = append(changed, field.Name)

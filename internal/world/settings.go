@@ -60,6 +60,8 @@ func readSettings(text string, mistakes *Mistakes) *World {
 		}
 		w.Maps = append(w.Maps, w.readMap(maps.child(name), name, levels))
 	}
+	w.checkEvictions(top)
+	w.readTeamKinds(top)
 	return w
 }
 
@@ -93,6 +95,7 @@ func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule
 	if side < minSide {
 		s.refuse("chunk_size", "gives groups of %v m; make chunk_size times group_chunks at least %v", side, minSide)
 	}
+	m.Geometry = readLoop(s.child("loop"))
 	m.Buffer = s.integer("buffer", 1, 0, maxBuffer)
 	m.RemovalDelay = s.duration("removal_delay", 2*time.Second, 0, time.Hour)
 	marginRule := fmt.Sprintf("at least 0 and below %v metres, which is half a group's side", side/2)
@@ -105,6 +108,7 @@ func (w *World) readMap(s *section, name string, levels [schema.Levels]LevelRule
 	}
 	m.Instanced, m.AlwaysOn = s.boolean("instanced"), s.boolean("always_on")
 	m.Open = s.boolean("open")
+	readDropSettings(s, m)
 	m.Levels = w.readLevels(s.child("levels"), levels)
 	m.placedFile = readPath(s, "placed")
 	return m

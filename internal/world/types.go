@@ -20,21 +20,25 @@ const (
 
 // typeReader turns options into tables. A bad option is left at its default, so that reading goes on.
 type typeReader struct {
-	mistakes *Mistakes
-	known    schema.Catalogue
-	types    []*schema.Type
+	mistakes  *Mistakes
+	known     schema.Catalogue
+	types     []*schema.Type
+	teamKinds []TeamKind
 	// checked holds what schema.CheckMessage has said of each message.
 	checked map[protoreflect.FullName]error
 }
 
-func readTypes(files []protoreflect.FileDescriptor, nestingDepth int, mistakes *Mistakes) *schema.Schema {
-	r := typeReader{mistakes: mistakes, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
+func readTypes(files []protoreflect.FileDescriptor, standard []protoreflect.MessageDescriptor, nestingDepth int, teamKinds []TeamKind, mistakes *Mistakes) *schema.Schema {
+	r := typeReader{mistakes: mistakes, teamKinds: teamKinds, known: schema.Catalogue{}, checked: map[protoreflect.FullName]error{}}
 	for _, file := range files {
 		r.known.Add(file.Messages())
 	}
 	if len(r.known) > maxMessages {
 		mistakes.add(files[0].Path(), 1, "the .proto files declare more than %d messages; move out those that the world does not use", maxMessages)
 		return schema.New(nil, nil, nestingDepth)
+	}
+	for _, message := range standard {
+		r.known[message.FullName()] = message
 	}
 	// An Any may hold only what could be a field's value.
 	for name, message := range r.known {
@@ -47,6 +51,7 @@ func readTypes(files []protoreflect.FileDescriptor, nestingDepth int, mistakes *
 	for _, file := range files {
 		r.readMessages(file.Messages())
 	}
+	r.checkRenamedTypes()
 	if len(r.types) == 0 {
 		mistakes.add(files[0].Path(), 1, "no message is an entity type; add option (ambit.v1.entity) = {}; to one")
 	}
@@ -102,8 +107,9 @@ func (r *typeReader) readMessages(messages protoreflect.MessageDescriptors) {
 			// Its mistakes count even if no type has it yet.
 			r.readFields(message, nil)
 		default:
+			r.checkRenamedFields(message)
 			for _, d := range schema.Each(message.Fields()) {
-				if proto.HasExtension(d.Options(), ambitv1.E_Field) {
+				if hasOptionsBesideWas(d) {
 					r.mistakes.addAt(d, "%s has options, but a struct replicates as one value; move them to the field that holds it, "+
 						"or make %s an (ambit.v1.component) or an (ambit.v1.entity)", label(d), message.Name())
 				}
@@ -128,7 +134,7 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 	o := option[*ambitv1.EntityOptions](message, ambitv1.E_Entity)
 	r.checkEnums(message, o)
 	t := &schema.Type{
-		Name: name, Message: message, Fields: r.readFields(message, nil),
+		Name: name, Was: o.Was, Message: message, Fields: r.readFields(message, nil),
 		Precision:    r.positive(message, "position_precision", o.PositionPrecision, 0.01),
 		ClientMoves:  o.PositionAuthority == ambitv1.Authority_AUTHORITY_CLIENT,
 		Extent:       [3]float64{o.Extent.GetX(), o.Extent.GetY(), o.Extent.GetZ()},
@@ -142,6 +148,10 @@ func (r *typeReader) readType(message protoreflect.MessageDescriptor) {
 		Transient:    o.Transient,
 		Lifetime:     r.readLifetime(message, o.Lifetime),
 		KeepsRunning: o.KeepsRunning,
+		HasTeams:     len(r.teamKinds) > 0,
+	}
+	if o.Relevancy == ambitv1.Relevancy_RELEVANCY_WORLD {
+		t.Relevancy = schema.WholeWorld
 	}
 	if o.MinLevel != ambitv1.Level_LEVEL_UNSPECIFIED {
 		t.MinLevel = choice[schema.Level](o.MinLevel)

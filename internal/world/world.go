@@ -5,6 +5,7 @@
 //	what                 declared in             resolved and checked in   kept in
 //	a setting or a map   world.go                settings.go               World, Map
 //	a limit              limits.go               limits.go                 Limits
+//	a kind of team       teams.go                teams.go                  TeamKind
 //	a type option        ambit/v1/options.proto  types.go                  schema.Type
 //	a field option       ambit/v1/options.proto  fields.go                 schema.Field
 //	a call option        ambit/v1/options.proto  calls.go                  schema.Method
@@ -21,6 +22,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
@@ -34,6 +36,8 @@ type World struct {
 	Schema         *schema.Schema
 	// Maps is sorted by name.
 	Maps []*Map
+	// TeamKinds is sorted by name.
+	TeamKinds []TeamKind
 	// Logic is nil unless a game's program calls SetLogic, before any node starts.
 	Logic *logic.Rules
 
@@ -49,6 +53,9 @@ type Map struct {
 	Buffer       int
 	RemovalDelay time.Duration
 	BorderMargin float64
+	// Geometry is set by loop. Grid is the same in cells of the smallest size.
+	Geometry schema.Geometry
+	Grid     space.Grid
 	// WholeBackground is set by background: map.
 	WholeBackground bool
 	Instanced       bool
@@ -56,7 +63,10 @@ type Map struct {
 	Open     bool
 	AlwaysOn bool
 	Levels   [schema.Levels]LevelRule
-	Placed   []Placed
+	// DropWhenEmpty is zero if instances do not drop themselves. EvictTo is nil if a drop destroys owned entities too.
+	DropWhenEmpty time.Duration
+	EvictTo       *Place
+	Placed        []Placed
 	// PlacedDigest changes with the set of names in Placed. It is zero if there are none.
 	PlacedDigest uint64
 

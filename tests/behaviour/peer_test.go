@@ -213,7 +213,7 @@ func (p *peer) awaitExact(id client.ID) {
 		for _, field := range must(p.s.world.Schema.Type(e.Type())).Fields {
 			value := e.Field(field.Name)
 			if field.Audience > audience && value.Held() ||
-				field.Reaches(levels[e.Level()], audience) && value.String() != truth.Field(field.Name).String() {
+				field.Reaches(levels[e.Level()], audience, "") && value.String() != truth.Field(field.Name).String() {
 				return false
 			}
 		}

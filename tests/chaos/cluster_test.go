@@ -120,9 +120,15 @@ func (c *cluster) launch(shards, gateways int) {
 		c.shards = append(c.shards, c.Launch("shard"))
 	}
 	for range gateways {
-		c.gateways = append(c.gateways, c.Launch("gateway"))
+		c.gateways = append(c.gateways, c.Launch("gateway", "--udp", anyPort))
 	}
 	c.awaitWhole()
+}
+
+// Gateway starts a gateway that serves UDP too.
+func (c *cluster) Gateway(flags ...string) *process {
+	c.t.Helper()
+	return c.Processes.Gateway(append(flags, "--udp", anyPort)...)
 }
 
 // awaitWhole waits until every node is ready, and each shard counts all the others.
@@ -190,11 +196,18 @@ func (c *cluster) urls() (urls []string) {
 	return urls
 }
 
-// dial connects to the first of the URLs, with the rest to fall back on.
-// It tries again, since on a busy machine a gateway may miss its shards for a moment.
-func dial(t *testing.T, user string, role client.Role, urls ...string) (c *client.Client) {
+// dial connects to the first of the URLs, with the rest to fall back on. Half of all users move to UDP, so that each
+// fault meets both transports. The second bit of a name's last byte decides, since the first often picks the gateway.
+func dial(t *testing.T, user string, role client.Role, urls ...string) *client.Client {
 	t.Helper()
-	options := client.Options{Token: testcluster.Token(t, user, role), Fallbacks: urls[1:]}
+	transports := [2]client.Transport{client.TransportWebSocket, client.TransportAuto}
+	return dialBy(t, transports[user[len(user)-1]>>1&1], user, role, urls...)
+}
+
+// dialBy tries again, since on a busy machine a gateway may miss its shards for a moment.
+func dialBy(t *testing.T, transport client.Transport, user string, role client.Role, urls ...string) (c *client.Client) {
+	t.Helper()
+	options := client.Options{Token: testcluster.Token(t, user, role), Fallbacks: urls[1:], Transport: transport}
 	said := ""
 	testcluster.Eventually(t, user+" is connected", func() bool {
 		var err error

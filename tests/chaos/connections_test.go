@@ -73,7 +73,7 @@ func TestASessionOutlivesTheConnectionsThatItReplaced(t *testing.T) {
 	printed := ambit(t, "token", "--user", "cleo", "--ttl", "5s")
 	printed.Wait()
 	expired, tokenLink := time.After(6*time.Second), startProxy(t, urls[0])
-	cleo := join(t, testcluster.Dial(t, tokenLink.URL, client.Options{Token: strings.TrimSpace(printed.Stdout.String())}), "caves")
+	cleo := join(t, testcluster.Dial(t, tokenLink.URL, client.Options{Token: strings.TrimSpace(printed.Stdout.String()), Transport: client.TransportWebSocket}), "caves")
 
 	// Ada opens a second tab, at another gateway.
 	firstTab := join(t, dial(t, "ada", client.Player, urls[0]), market)
@@ -82,7 +82,7 @@ func TestASessionOutlivesTheConnectionsThatItReplaced(t *testing.T) {
 	firstTab.awaitFinal(t, client.ReasonReplaced)
 
 	// Ben's old socket stays open at the gateway until he has a new one.
-	ben := join(t, dial(t, "ben", client.Player, link.URL), market)
+	ben := join(t, dialBy(t, client.TransportWebSocket, "ben", client.Player, link.URL), market)
 	cutFar := link.cutNear()
 	testcluster.Eventually(t, "ben resumes", func() bool { _, resumes := ben.outages(); return resumes > 0 })
 	cutFar()
@@ -110,7 +110,8 @@ func TestADeadGatewaysPlayersMoveOnOrGetTheirOnDisconnect(t *testing.T) {
 	c := start(t, worldDir(t, "linger: 1s", "linger: "+linger.String()), 1, 1, 2)
 	urls := c.urls()
 	ops := dial(t, "ops", client.Server, urls[1])
-	ada, ben := join(t, dial(t, "ada", client.Player, urls[0]), market), join(t, dial(t, "ben", client.Player, urls...), market)
+	ada, ben := join(t, dial(t, "ada", client.Player, urls[0]), market), join(t, dialBy(t, client.TransportAuto, "ben", client.Player, urls...), market)
+	testcluster.Eventually(t, "ben is on UDP", func() bool { return ben.Transport() == client.TransportUDP })
 	c.gateways[0].Kill()
 	killed := time.Now()
 	ada.Close()

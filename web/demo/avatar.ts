@@ -1,6 +1,6 @@
 import { notifyFailure } from "./panels.js";
 import type { Steering } from "./steering.js";
-import { type Game, shoreOf, type Thing } from "./world.js";
+import { type Game, periodOf, shoreOf, type Thing } from "./world.js";
 
 /** In metres a second. */
 const speed = 14;
@@ -46,7 +46,7 @@ export class Avatar {
     const step = me && this.steering.step(me, speed * seconds);
     if (!me || !step || this.#busy) return;
     const [x, y] = [me.x + step.x, me.y + step.y];
-    const ashore = Math.min(1, (shoreOf(me.map) - 2) / Math.hypot(x, y));
+    const ashore = periodOf(this.game, me.map) > 0 ? 1 : Math.min(1, (shoreOf(me.map) - 2) / Math.hypot(x, y));
     const yaw = ((Math.atan2(step.y, step.x) * 180) / Math.PI + 360) % 360;
     this.game.move(me, [x * ashore, y * ashore, 0], { yaw });
     for (const portal of this.game.entities.values()) {

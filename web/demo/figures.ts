@@ -1,10 +1,11 @@
-import type { SocketConstructor } from "@ambit-net/client";
+import type { DatagramSessionConstructor, SocketConstructor } from "@ambit-net/client";
 import { Camera, levelColours } from "../shared/canvas.js";
 import { byId, setText } from "../shared/dom.js";
 import { byteRate } from "../shared/format.js";
 import type { Game } from "./world.js";
 
 const secondsKept = 30;
+const transportNames = { websocket: "WebSocket", webtransport: "WebTransport" };
 
 /** Measures what this tab receives, once a second. */
 export class Figures {
@@ -27,8 +28,27 @@ export class Figures {
     };
   }
 
+  /** A WebTransport that counts each datagram, in a browser that has WebTransport. */
+  countingSession(): DatagramSessionConstructor | undefined {
+    if (!("WebTransport" in window)) return undefined;
+    const tally = (datagram: Uint8Array, onward: TransformStreamDefaultController<Uint8Array>) => {
+      this.#bytes += datagram.length;
+      onward.enqueue(datagram);
+    };
+    return class extends WebTransport {
+      constructor(url: string, options: WebTransportOptions) {
+        super(url, options);
+        const counted = this.datagrams.readable.pipeThrough(new TransformStream({ transform: tally }));
+        Object.defineProperty(this.datagrams, "readable", { value: counted });
+      }
+    };
+  }
+
   watch(game: Game): void {
-    game.listen({ move: () => this.#moves++ });
+    game.listen({
+      move: () => this.#moves++,
+      transport: (transport) => setText(byId("transport"), transportNames[transport]),
+    });
     setInterval(() => {
       this.#show();
       const sentMs = performance.now();

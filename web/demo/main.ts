@@ -17,6 +17,7 @@ const figures = new Figures();
 const game = new Client<World>(new URL("ws", location.href).href.replace(/^http/, "ws"), {
   user: `guest-${Math.random().toString(36).slice(2, 7)}`,
   WebSocket: figures.countingSocket(),
+  WebTransport: figures.countingSession(),
 });
 const smoothing = new Manager(game);
 smoothing.interpolate("Bot", "Player");

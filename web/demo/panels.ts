@@ -3,7 +3,7 @@ import { levels } from "../shared/canvas.js";
 import { byId, make, setText, showEach } from "../shared/dom.js";
 import { count } from "../shared/format.js";
 import type { Avatar } from "./avatar.js";
-import type { Game, Thing } from "./world.js";
+import { type Game, periodOf, type Thing } from "./world.js";
 
 const listedPlayers = 6;
 let noticeTimer: number | undefined;
@@ -48,8 +48,13 @@ export function showCompany(game: Game, avatar: Avatar): void {
   setText(byId("held"), count(game.entities.size));
   setText(byId("place"), avatar.entity ? `on the map “${avatar.entity.map}”` : "");
 
-  showEach(byId("players"), "li", players, (row, { fields, owner, x, y }) => {
-    row.replaceChildren(make("b", fields.label || owner), make("span", `${Math.round(x)}, ${Math.round(y)}`));
+  showEach(byId("players"), "li", players, (row, { fields, owner, map, x, y }) => {
+    const period = periodOf(game, map);
+    // Each tab counts its own laps, so all give the shortest way from the middle of the map.
+    const place = [x, y].map((metres) =>
+      Math.round(period > 0 ? metres - period * Math.round(metres / period) : metres),
+    );
+    row.replaceChildren(make("b", fields.label || owner), make("span", place.join(", ")));
   });
 
   const fountain = fountainOf(game);

@@ -5,11 +5,13 @@ import type { World } from "./ambit.gen.js";
 import type { Avatar } from "./avatar.js";
 import type { Chat } from "./chat.js";
 import { arrowhead, drawBubble, drawFountain, drawLantern, drawPortal, drawWalker } from "./sprites.js";
-import { drawTerrain, glow } from "./terrain.js";
-import { borderMargin, type Game, groupSide, type Thing } from "./world.js";
+import { copiesInSight, drawTerrain, glow } from "./terrain.js";
+import { borderMargin, type Game, groupSide, periodOf, type Thing } from "./world.js";
 
 const rippleMs = 900;
 const mostRipples = 200;
+/** In metres, with its glow. */
+const fountainReach = 20;
 
 type Walker = Thing<"Bot" | "Player">;
 
@@ -24,6 +26,8 @@ interface Ripple {
 /** Draws the replica, each entity with just the detail that its level brings. */
 export class Scene {
   #map = "meadow";
+  /** The entity that the camera is on. */
+  #followed: Thing | undefined;
   #ripples: Ripple[] = [];
   /** The group that the player is in, and where the frame around it is drawn while it catches up. */
   readonly #group = { x: 0, y: 0 };
@@ -47,7 +51,7 @@ export class Scene {
   draw(nowMs: number, seconds: number): void {
     this.camera.begin();
     this.#follow(seconds);
-    drawTerrain(this.camera, this.#map);
+    drawTerrain(this.camera, this.#map, periodOf(this.game, this.#map));
     this.#drawViewFrame();
     const here = [...this.game.entities.values()].filter((entity) => entity.map === this.#map);
     for (const entity of here) this.#drawFixture(entity, nowMs);
@@ -78,7 +82,8 @@ export class Scene {
     const me = this.avatar.entity;
     camera.scale = Math.max(5, Math.floor(Math.min(camera.width, camera.height) / 106));
     if (!me) return;
-    const ease = me.map === this.#map ? 1 - Math.exp(-6 * seconds) : 1;
+    const ease = me === this.#followed && me.map === this.#map ? 1 - Math.exp(-6 * seconds) : 1;
+    this.#followed = me;
     this.#map = me.map;
     for (const axis of ["x", "y"] as const) {
       const offset = me[axis] - this.#group[axis] * groupSide;
@@ -124,7 +129,15 @@ export class Scene {
     const [x, y] = this.#place(entity);
     if (entity.type === "Lantern") drawLantern(pen, x, y, this.camera.scale, entity.fields.lit ?? false, nowMs);
     else if (entity.type === "Portal") drawPortal(pen, x, y, this.#unit, entity.fields.leads_to ?? "", nowMs);
-    else drawFountain(pen, x, y, this.camera.scale, nowMs);
+    else this.#drawFountain(entity, nowMs);
+  }
+
+  /** The fountain is seen from anywhere, so a wide screen may show it both ahead and behind. */
+  #drawFountain(fountain: Thing, nowMs: number): void {
+    const { camera } = this;
+    for (const { x, y } of copiesInSight(camera, fountain, fountainReach, periodOf(this.game, this.#map))) {
+      drawFountain(camera.pen, camera.left(x), camera.top(y), camera.scale, nowMs);
+    }
   }
 
   /** One path for each level keeps a crowd of thousands cheap. */

@@ -64,6 +64,7 @@ function factsOf(entity: EntityDetail, { groups }: Report, choose: Choose): Row[
     { cells: ["Name", entity.name ?? ""] },
     { cells: ["Owner", owner || "nobody"], pick: owner ? () => choose({ viewer: owner }) : undefined },
     { cells: ["Attached to", parent], pick: () => choose({ entity: parent }) },
+    { cells: ["Teams", entity.teams?.join(", ") ?? ""] },
     { cells: ["State", states.join(", ")] },
     { cells: ["Position", entity.at.map((metres) => metres.toFixed(1)).join(", ")] },
     { cells: ["Group", group], pick: () => choose({ group }) },

@@ -1,3 +1,4 @@
+import type { Point } from "@ambit-net/client";
 import { type Camera, caption, circle, disc, font, levelColours, levels, outline, ring } from "../shared/canvas.js";
 import { count, duration, shorten } from "../shared/format.js";
 import type { History } from "./history.js";
@@ -52,6 +53,21 @@ export class Plan {
     this.hottestNs = Math.max(1, ...this.#squares.map(({ tickNs }) => tickNs));
   }
 
+  /** The image of a coordinate that is nearest to another. A looping map is drawn round the middle of the picture. */
+  #image(axis: 0 | 1, metres: number, to = axis ? this.camera.y : this.camera.x): number {
+    const period = this.report.loop[axis];
+    return period ? metres - period * Math.round((metres - to) / period) : metres;
+  }
+
+  #pixelOf([x, y]: Point): [number, number] {
+    return [this.camera.left(this.#image(0, x)), this.camera.top(this.#image(1, y))];
+  }
+
+  #rectOf(x: number, y: number, width: number, height: number): [number, number, number, number] {
+    const [middleX, middleY] = [this.#image(0, x + width / 2), this.#image(1, y + height / 2)];
+    return this.camera.rect(middleX - width / 2, middleY - height / 2, width, height);
+  }
+
   /** Points the camera at the chosen viewer's surroundings, or else at all the groups. */
   fit(): void {
     const { camera } = this;
@@ -61,7 +77,8 @@ export class Plan {
     const extent = (axis: 0 | 1): [number, number] => {
       if (box) return [(box[0][axis] - 1) * side, (box[1][axis] + 2) * side];
       const starts = ordinary.length > 0 ? ordinary.map(({ x, y }) => (axis ? y : x)) : [0];
-      return [Math.min(...starts), Math.max(...starts) + side];
+      const images = starts.map((start) => this.#image(axis, start, starts[0]));
+      return [Math.min(...images), Math.max(...images) + side];
     };
     const [west, east] = extent(0);
     const [south, north] = extent(1);
@@ -72,11 +89,13 @@ export class Plan {
 
   /** What a click at a point of the map chooses. */
   pick({ x, y }: { x: number; y: number }): Partial<Choice> {
-    const distanceTo = ({ at }: Dot) => Math.hypot(at[0] - x, at[1] - y);
+    const distanceTo = ({ at }: Dot) => Math.hypot(this.#image(0, at[0], x) - x, this.#image(1, at[1], y) - y);
     const inReach = this.#dots.filter((dot) => distanceTo(dot) < 9 / this.camera.scale);
     const [nearest] = inReach.sort((a, b) => distanceTo(a) - distanceTo(b));
     if (nearest) return { entity: nearest.id };
-    const square = this.#squares.find((s) => x >= s.x && x < s.x + s.side && y >= s.y && y < s.y + s.side);
+    const spans = (axis: 0 | 1, start: number, side: number, at: number) =>
+      Math.abs(this.#image(axis, start + side / 2, at) - at) <= side / 2;
+    const square = this.#squares.find((s) => spans(0, s.x, s.side, x) && spans(1, s.y, s.side, y));
     return { group: square?.groups[0].key ?? "" };
   }
 
@@ -89,10 +108,11 @@ export class Plan {
     if (this.#squares.length === 0) {
       caption(pen, "No group of this map is active. One wakes when somebody uses it.", camera.width / 2, 70, "#9aa8bd");
     }
+    this.#drawSeams();
     this.#drawDots();
     this.#drawViews(choice.viewer);
     if (report.entity?.map === report.map) {
-      const [x, y] = [camera.left(report.entity.at[0]), camera.top(report.entity.at[1])];
+      const [x, y] = this.#pixelOf(report.entity.at);
       ring(pen, x, y, 10, "#fff", 2);
       disc(pen, x, y, 3, "#fff");
       caption(pen, shorten(nameOf(report.entity), 32), x, y - 22, "#fff", 12);
@@ -102,7 +122,7 @@ export class Plan {
   #drawSquare(square: Square, colouring: Colouring, fullest: number, chosen: string): void {
     const { camera, history } = this;
     const { pen } = camera;
-    const [left, top, size] = camera.rect(square.x, square.y, square.side, square.side);
+    const [left, top, size] = this.#rectOf(square.x, square.y, square.side, square.side);
     if (left > camera.width || top > camera.height || left + size < 0 || top + size < 0) return;
     const heat = square.tickNs / this.hottestNs;
     const byLoad = `hsl(${250 + 140 * heat} ${45 + 45 * heat}% ${32 + 24 * heat}%)`;
@@ -144,14 +164,30 @@ export class Plan {
     if (rate >= 0.05) pen.fillText(`↗ ${rate.toFixed(rate < 10 ? 1 : 0)}`, left + size - 8, top + 19);
   }
 
+  #drawSeams(): void {
+    const { pen, width, height } = this.camera;
+    const [x, y] = this.#pixelOf([0, 0, 0]);
+    pen.beginPath();
+    if (this.report.loop[0]) {
+      pen.moveTo(x, 0);
+      pen.lineTo(x, height);
+    }
+    if (this.report.loop[1]) {
+      pen.moveTo(0, y);
+      pen.lineTo(width, y);
+    }
+    pen.setLineDash([2, 5]);
+    outline(pen, "#9aa8bd", 1);
+    pen.setLineDash([]);
+  }
+
   #drawDots(): void {
-    const { camera } = this;
-    const { pen } = camera;
+    const { pen } = this.camera;
     const radii = { foreground: 4.5, midground: 3.2, background: 2.1 };
     for (const level of [undefined, ...[...levels].reverse()]) {
       pen.beginPath();
       for (const dot of this.#dots) {
-        if (dot.level === level) circle(pen, camera.left(dot.at[0]), camera.top(dot.at[1]), level ? radii[level] : 2);
+        if (dot.level === level) circle(pen, ...this.#pixelOf(dot.at), level ? radii[level] : 2);
       }
       pen.fillStyle = level ? levelColours[level] : "#fff";
       pen.fill();
@@ -159,8 +195,7 @@ export class Plan {
   }
 
   #drawViews(viewer: string): void {
-    const { camera } = this;
-    const { pen } = camera;
+    const { pen } = this.camera;
     const { side, sight, map } = this.report;
     for (const view of sight?.views ?? []) {
       if (view.map !== map) continue;
@@ -168,7 +203,7 @@ export class Plan {
       pen.strokeStyle = pendingColour;
       pen.setLineDash([6, 5]);
       for (const [x, y] of new Map(pendingCells(view).map((cell) => [`${cell[0]},${cell[1]}`, cell])).values()) {
-        const [left, top, size] = camera.rect(x * side, y * side, side, side);
+        const [left, top, size] = this.#rectOf(x * side, y * side, side, side);
         pen.strokeRect(left + 3, top + 3, size - 6, size - 6);
       }
       pen.setLineDash([]);
@@ -176,10 +211,10 @@ export class Plan {
         const [low, high] = view.active;
         const [width, height] = [high[0] + 1 - low[0], high[1] + 1 - low[1]];
         pen.beginPath();
-        pen.roundRect(...camera.rect(low[0] * side, low[1] * side, width * side, height * side), 8);
+        pen.roundRect(...this.#rectOf(low[0] * side, low[1] * side, width * side, height * side), 8);
         outline(pen, "#fff", 2);
       }
-      const [x, y] = [camera.left(view.at[0]), camera.top(view.at[1])];
+      const [x, y] = this.#pixelOf(view.at);
       disc(pen, x, y, 7.5, "#fff");
       disc(pen, x, y, 5, "#ff6fa8");
       caption(pen, shorten(viewer, 24), x, y + 19, "#ffc4dc", 12);

@@ -44,6 +44,7 @@ export interface EntityDetail extends Dot {
   hidden: boolean;
   asleep: boolean;
   parked: boolean;
+  teams?: string[];
   hand_overs: number;
   fields: { name: string; reach: string; value: unknown }[];
 }
@@ -65,6 +66,8 @@ export interface Report {
   maps: Total[];
   map: string;
   side: number;
+  /** The period of each axis, or 0 if the axis does not loop. */
+  loop: Point;
   groups: Group[];
   gateways: { name: string; clients: number }[];
   users: string[];

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, afterEach, type TestContext, test } from "node:test";
 import type { Page } from "playwright-core";
-import { Dev, enterAs, holding, openBrowser, sees } from "./rig.js";
+import { Dev, enterAs, holding, isNoFailedDial, openBrowser, sees } from "./rig.js";
 
 const browser = await openBrowser();
 after(() => browser.close());
@@ -23,6 +23,20 @@ async function twoTabs(dev: Dev): Promise<[Page, Page]> {
 
 function shows(tab: Page, selector: string, text: string | RegExp): Promise<void> {
   return tab.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
+}
+
+/** Notes how far from the left each frame draws a label. The result gives what has been noted. */
+async function film(tab: Page, label: string): Promise<() => Promise<number[]>> {
+  const lefts = await tab.evaluateHandle((wanted) => {
+    const noted: number[] = [];
+    const { fillText } = CanvasRenderingContext2D.prototype;
+    CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+      if (text === wanted) noted.push(Math.round(x));
+      fillText.call(this, text, x, y);
+    };
+    return noted;
+  }, label);
+  return () => lefts.jsonValue();
 }
 
 /** Chooses the only user as the viewer, and the player that it owns as the entity. */
@@ -53,6 +67,26 @@ test("two tabs see each other walk, by keyboard, mouse and touch", async (t) => 
   assert.deepEqual(browser.takeComplaints(), []);
 });
 
+test("a player walks right round the meadow, and neither tab draws a jump", async (t) => {
+  const [ada, bob] = await twoTabs(await serve(t));
+  await sees(bob, "Ada");
+  await sees(ada, "Bob");
+  const [adasFilm, bobsFilm] = [await film(ada, "Ada (you)"), await film(bob, "Ada")];
+  const listed = bob.locator("#players li", { hasText: "Ada" });
+  await holding(ada, "ArrowLeft", async () => {
+    await listed.waitFor({ state: "detached" });
+    await shows(bob, "#players li", /Ada[1-9]\d, /);
+    await shows(bob, "#players li", /Ada-\d+, /);
+  });
+  // A metre is 5 pixels, so the wrong image would be 960 away, and a frame's walk is some tens.
+  const [own, others] = [await adasFilm(), await bobsFilm()];
+  assert.ok(own.length > 20 && own.every((x) => x > 200 && x < 580), `Ada drew herself at ${own}`);
+  const steps = others.slice(1).map((x, i) => x - (others[i] ?? 0));
+  const [comeBack, ...jumps] = steps.filter((step) => step > 10 || step < -200);
+  assert.ok(comeBack && comeBack > 300 && jumps.length === 0, `Bob drew Ada at ${others}`);
+  assert.deepEqual(browser.takeComplaints(), []);
+});
+
 test("tabs play on after the gateway, and all else, has restarted", async (t) => {
   const data = await mkdtemp(join(tmpdir(), "ambit-"));
   const first = await serve(t, "--data", data);
@@ -67,11 +101,7 @@ test("tabs play on after the gateway, and all else, has restarted", async (t) =>
   for (const tab of [ada, bob]) await tab.locator("#notice").waitFor({ state: "hidden" });
   await holding(ada, "ArrowDown", () => sees(bob, "Ada", before));
   assert.equal(await bob.locator("#players li").count(), 1);
-  // The browser itself logs each dial that finds nobody there.
-  assert.deepEqual(
-    browser.takeComplaints().filter((complaint) => !complaint.startsWith("WebSocket connection to")),
-    [],
-  );
+  assert.deepEqual(browser.takeComplaints().filter(isNoFailedDial), []);
 });
 
 test("the inspector, behind its token, follows a hand-over", async (t) => {
@@ -83,9 +113,9 @@ test("the inspector, behind its token, follows a hand-over", async (t) => {
   await followThePlayer(inspector);
   await holding(ada, "ArrowLeft", async () => {
     await shows(inspector, "#sight tr", /pending removal[1-9]/);
-    await shows(inspector, "#events li", /Player guest-\w+ was handed over from meadow:\S+ to meadow:-[2-4],/);
+    await shows(inspector, "#events li", /Player guest-\w+ was handed over from meadow:\S+ to meadow:[2-4],/);
   });
-  await shows(inspector, "#facts tr", /Groupmeadow:-[2-4],/);
+  await shows(inspector, "#facts tr", /Groupmeadow:[2-4],/);
   await shows(inspector, "#shares tr", "Bot · position");
   assert.equal(await inspector.locator("#shards tr").count(), 2);
   assert.deepEqual(browser.takeComplaints(), []);

@@ -15,6 +15,7 @@ export class Dev {
     private readonly process: ChildProcess,
     readonly demo: string,
     readonly admin: string,
+    readonly webTransportPort: number,
   ) {}
 
   static start(...flags: string[]): Promise<Dev> {
@@ -33,8 +34,9 @@ export class Dev {
       log += data;
     });
     for await (const line of createInterface(child.stdout)) {
-      const [, host, admin] = /^ready url=ws:\/\/(\S+)\/ws admin=(\S+)$/.exec(line) ?? [];
-      if (host && admin) return new Dev(child, `http://${host}/`, `${admin}/`);
+      const [, host, admin] = /^ready url=ws:\/\/(\S+)\/ws admin=(\S+)/.exec(line) ?? [];
+      const [, port] = / webtransport=\S+:(\d+)/.exec(line) ?? [];
+      if (host && admin) return new Dev(child, `http://${host}/`, `${admin}/`, Number(port));
     }
     throw new Error(`${binary} dev did not start:\n${log}`);
   }
@@ -54,7 +56,7 @@ function findChromium(): string {
 
 /** Chromium, and all that its pages have complained of or fetched from elsewhere. */
 export async function openBrowser() {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu"] });
   const complaints: string[] = [];
   return {
     /** Returns the complaints since the last call. */
@@ -78,6 +80,11 @@ export async function openBrowser() {
       return page;
     },
   };
+}
+
+/** The browser itself complains of each WebSocket or WebTransport session that finds nobody there. */
+export function isNoFailedDial(complaint: string): boolean {
+  return !/^(WebSocket connection|Failed to establish a connection) to /.test(complaint);
 }
 
 /** Waits until a demo tab has its player, and names it. */

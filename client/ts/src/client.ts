@@ -3,9 +3,11 @@ import { Commands, idOf, type Target } from "./commands.js";
 import { Crowd } from "./crowd.js";
 import { CommandError, type ConnectionError } from "./errors.js";
 import type { Listener, Session } from "./listener.js";
-import type { Options } from "./options.js";
+import type { Options, Transport } from "./options.js";
+import type { Coordinates } from "./replica/coordinates.js";
 import type { HeldEntity } from "./replica/entity.js";
 import { Core } from "./session/core.js";
+import { patternOf } from "./values/loop.js";
 import { completeInput, encodeStruct } from "./values/model.js";
 import type { AnyWorld, Entity, FieldName, Fields, Point, Ref, TypeName, World } from "./world.js";
 
@@ -48,6 +50,11 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
     return this.#core.current;
   }
 
+  /** What carries the messages, as the listener `transport` last heard. */
+  get transport(): Transport {
+    return this.#core.transport;
+  }
+
   /** Estimates the gateway's clock, in Unix milliseconds. Each `ping` improves the estimate. */
   now(): number {
     return this.#core.clock.now();
@@ -68,8 +75,28 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
 
   /** The side of a map's chunks in metres, or 0 before the client has connected and for an unknown map. */
   chunkSize(map: string): number {
-    const slash = map.indexOf("/");
-    return this.#core.welcome?.chunkSizes.get(slash < 0 ? map : map.slice(0, slash)) ?? 0;
+    return this.#core.welcome?.chunkSizes.get(patternOf(map)) ?? 0;
+  }
+
+  /** The origin, the periods of looping maps, and the conversions that follow from them. It always shows the present. */
+  get coordinates(): Coordinates {
+    return this.#core.replica.converter;
+  }
+
+  /** Moves the origin to a point in the map's coordinates. The callback `origin` runs within this call. */
+  setOrigin(origin: Point): void {
+    if (origin.length !== 3 || !origin.every(Number.isFinite)) throw new TypeError(`${origin} is not a position`);
+    const shift = this.#core.replica.focus.setOrigin(origin);
+    if (shift.some(Boolean)) this.#core.notices.now("origin", shift);
+  }
+
+  /**
+   * Has the origin move to the view whenever the two are more than a radius apart on some axis. Zero stops that. A 32-bit
+   * float holds a position to within a quarter of a millimetre up to 8 km from the origin.
+   */
+  keepOriginWithin(metres: number): void {
+    if (!(metres === 0 || metres >= 1)) throw new RangeError(`the origin's radius must be 0, or at least 1 metre`);
+    this.#core.replica.focus.originRadius = metres;
   }
 
   /** Adds a listener after those that the client has, and returns a function that takes it away. */
@@ -80,6 +107,16 @@ export class Client<W extends World = AnyWorld> extends Commands<W> {
   /** Resolves when the client is connected and every view that was asked for has fully arrived. */
   waitSynced(): Promise<void> {
     return this.#core.waitSynced();
+  }
+
+  /** The maps that the views are on, as of the replica. Undefined in a world in which no entity can be elsewhere. */
+  get viewedMaps(): readonly string[] | undefined {
+    return this.#core.replica.viewedMaps;
+  }
+
+  /** Whether an entity is on a map that this client does not view, as a party member or an entity of the whole world may be. */
+  isElsewhere(entity: { readonly map: string }): boolean {
+    return this.#core.replica.isElsewhere(entity);
   }
 
   /** The whole replica, by id. */

@@ -28,6 +28,14 @@ export interface Spawn<W extends World = AnyWorld, T extends TypeName<W> = TypeN
   readonly fields?: NoInfer<Fields<W, T>>;
   readonly owner?: string;
   readonly name?: string;
+  /** As for `share`. It needs the server role. */
+  readonly teams?: readonly string[];
+}
+
+/** The users that a team gains and loses. */
+export interface TeamChange extends Keyed {
+  readonly add?: readonly string[];
+  readonly remove?: readonly string[];
 }
 
 type Amount = number | bigint | string;
@@ -53,7 +61,7 @@ export type Edit<Name extends string = string> = { readonly field: Name } & (
 
 /** All of it takes effect, or none. */
 export interface Change<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> extends Keyed {
-  /** In the map's coordinates. */
+  /** In the client's coordinates. */
   readonly at?: Point;
   /** In the coordinates of the entity's parent. */
   readonly offset?: Point;
@@ -112,13 +120,16 @@ export type Command<W extends World = AnyWorld> = Keyed &
     | ({ op: "list" } & Query<TypeName<W>>)
     | { op: "teleport"; id: string; map?: string; at: Point }
     | { op: "own"; id: string; owner?: string }
+    | ({ op: "team"; team: string } & TeamChange)
+    | { op: "share"; id: string; teams: readonly string[] }
     | { op: "attach"; id: string; parent?: string }
     | { op: "pin"; id: string; level?: Level | "" }
     | ({ op: "call"; id: string; method: MethodName<W>; args?: unknown } & Predicted & CallOptions)
     | { op: "serve"; methods: readonly string[] }
     | { op: "answer"; call: string; result?: unknown; error?: Code; message?: string }
     | { op: "presence" | "ping" }
-    | { op: "drop"; map: string }
+    | { op: "drop"; map: string; if_empty?: boolean }
+    | { op: "instances"; map: string; after?: string }
     | { op: "token"; token: string }
     | { op: "kick"; user: string; reason?: string }
     | ({ op: "input"; id: string; field: FieldName<W>; number: number; data: Uint8Array } & Seen & Predicted)
@@ -130,12 +141,16 @@ export interface Reply<W extends World = AnyWorld> {
   readonly id: string;
   /** Of `get` and `list`. */
   readonly entities: readonly EntityRecord<W>[];
-  /** Of `list`: empty on the last page. */
+  /** Of `instances`. `players` counts the online players who own an entity there. */
+  readonly instances: readonly { readonly name: string; readonly players: number }[];
+  /** Of `list` and `instances`: empty on the last page. */
   readonly next: string;
   /** Of `call`. */
   readonly result: Json;
   /** Of `ping`: the gateway's clock in Unix milliseconds. */
   readonly time: number;
+  /** Of `team`, sorted. */
+  readonly members: readonly string[];
   /** Of `transact`: one for each command. That of a `spawn` has an id. */
   readonly replies: readonly { readonly id: string }[];
 }

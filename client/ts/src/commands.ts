@@ -1,4 +1,4 @@
-import type { CallOptions, Change, Command, Keyed, Query, Reply, Spawn, Step, View } from "./command.js";
+import type { CallOptions, Change, Command, Keyed, Query, Reply, Spawn, Step, TeamChange, View } from "./command.js";
 import { CommandError, messageOf } from "./errors.js";
 import type { EntityRecord, Level, Method, MethodName, Point, TypeName, World, Written } from "./world.js";
 
@@ -91,6 +91,16 @@ export abstract class Commands<W extends World> {
     return this.act({ ...options, op: "attach", id: idOf(entity), parent: idOf(parent) });
   }
 
+  /** Changes the members of a team, such as party/7, and gives them. With no change it only reads them. */
+  async team(team: string, change?: TeamChange): Promise<readonly string[]> {
+    return (await this.do({ ...change, op: "team", team })).members;
+  }
+
+  /** Replaces an entity's teams. It has at most one of each kind. */
+  share(entity: Target, teams: readonly string[], options?: Keyed): Promise<void> {
+    return this.act({ ...options, op: "share", id: idOf(entity), teams });
+  }
+
   /** Keeps an entity from all but its owner and servers. */
   hide(entity: Target, options?: Keyed): Promise<void> {
     return this.act({ ...options, op: "hide", id: idOf(entity) });
@@ -129,9 +139,17 @@ export abstract class Commands<W extends World> {
     return this.act({ op: "presence" });
   }
 
-  /** Deletes an instance of a map and all that is in it. */
-  drop(map: string, options?: Keyed): Promise<void> {
+  /**
+   * Deletes an instance of a map and all that is in it, but for what the map's `evict_to` takes out.
+   * With `if_empty`, an owned entity in the instance or on its way in makes that a `conflict`.
+   */
+  drop(map: string, options?: Keyed & { readonly if_empty?: boolean }): Promise<void> {
     return this.act({ ...options, op: "drop", map });
+  }
+
+  /** Gives a page of a map's instances, and makes none. `after` is the `next` of the page before. */
+  instances(map: string, after?: string): Promise<Pick<Reply<W>, "instances" | "next">> {
+    return this.do({ op: "instances", map, after });
   }
 
   kick(user: string, reason?: string, options?: Keyed): Promise<void> {

@@ -1,13 +1,16 @@
 import type { Position } from "./predict/vector.js";
+import { zero } from "./values/loop.js";
 import type { Point } from "./world.js";
 
 interface Placed extends Position {
   readonly type: string;
+  readonly map: string;
 }
 
 interface Source {
   readonly entities: ReadonlyMap<string, Placed>;
   readonly revision: number;
+  isElsewhere(entity: Placed): boolean;
 }
 
 /** Says where to draw an entity, as a prediction Manager does. */
@@ -16,13 +19,11 @@ export interface Placer<E> {
 }
 
 export interface Placing<E> {
-  /** Subtracted from each position. A 32-bit float is exact to a centimetre only within 80 km. */
+  /** Subtracted from each position, as for drawing relative to a camera. It is in the client's coordinates. */
   readonly origin?: Point;
   /** The default is the positions in the replica. */
   readonly by?: Placer<E>;
 }
-
-const zero: Point = [0, 0, 0];
 
 /** Entities as dense arrays, for instanced drawing. It does nothing between reads, and needs no closing. */
 export class Crowd<E extends Placed> {
@@ -39,12 +40,13 @@ export class Crowd<E extends Placed> {
     this.#types = types;
   }
 
-  /** In the order of their arrival. The array is reused. */
+  /** In the order of their arrival, and without those that are elsewhere. The array is reused. */
   get entities(): readonly E[] {
     if (this.#revision === this.#replica.revision) return this.#entities;
     this.#revision = this.#replica.revision;
     let count = 0;
     for (const entity of this.#replica.entities.values()) {
+      if (this.#replica.isElsewhere(entity)) continue;
       if (this.#types.length === 0 || this.#types.includes(entity.type)) this.#entities[count++] = entity as E;
     }
     this.#entities.length = count;

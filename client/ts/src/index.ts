@@ -13,13 +13,21 @@ export type {
   Sighting,
   Spawn,
   Step,
+  TeamChange,
   View,
 } from "./command.js";
 export type { Target } from "./commands.js";
 export type { Crowd, Placer, Placing } from "./crowd.js";
 export { type Code, CommandError, ConnectionError, type Reason } from "./errors.js";
 export type { Called, Disconnection, Listener, Motion, Session } from "./listener.js";
-export type { Options, Socket, SocketConstructor } from "./options.js";
+export type {
+  DatagramSession,
+  DatagramSessionConstructor,
+  Options,
+  Socket,
+  SocketConstructor,
+  Transport,
+} from "./options.js";
 export type { Ray } from "./predict/aim.js";
 export type { Drawable, Ending, Path } from "./predict/drawable.js";
 export { type Instances, Manager, type ManagerOptions } from "./predict/manager.js";
@@ -35,6 +43,7 @@ export {
 export type { DrawnListener } from "./predict/scene.js";
 export type { PredictedSpawn } from "./predict/spawns.js";
 export type { Position } from "./predict/vector.js";
+export type { Coordinates } from "./replica/coordinates.js";
 export type { Json } from "./values/json.js";
 export type {
   AnyWorld,

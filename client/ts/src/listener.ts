@@ -1,5 +1,17 @@
 import type { CommandError, Reason } from "./errors.js";
-import type { AnyWorld, Entity, FieldName, FieldValue, Method, MethodName, Role, TypeName, World } from "./world.js";
+import type { Transport } from "./options.js";
+import type {
+  AnyWorld,
+  Entity,
+  FieldName,
+  FieldValue,
+  Method,
+  MethodName,
+  Point,
+  Role,
+  TypeName,
+  World,
+} from "./world.js";
 
 /** What a gateway said when it last welcomed the client. */
 export interface Session {
@@ -9,6 +21,8 @@ export interface Session {
   readonly owned: readonly string[];
   /** The same ids, by the name of their entity's type. */
   readonly ownedByType: Readonly<Record<string, readonly string[] | undefined>>;
+  /** The teams that the user is in, sorted. `Client.session` has them up to date. */
+  readonly teams: readonly string[];
   /** In Hz. */
   readonly tickRate: number;
 }
@@ -51,6 +65,8 @@ export interface Listener<W extends World = AnyWorld> {
   level?(entity: Entity<W>): void;
   owner?(entity: Entity<W>): void;
   parent?(entity: Entity<W>): void;
+  /** The entity's `teams` have changed. The fields of a team that it no longer lists have been forgotten. */
+  share?(entity: Entity<W>): void;
   /** The position has changed, or the entity has teleported. */
   move?(entity: Entity<W>, motion: Motion): void;
   /** Fires as the field's notify option says. For NOTIFY_ALWAYS the value may be older than the entity's. */
@@ -62,6 +78,8 @@ export interface Listener<W extends World = AnyWorld> {
   /** These two fire after `presence`. */
   joined?(user: string): void;
   left?(user: string): void;
+  /** The user has been added to a team or removed from one, and is now in these. */
+  teams?(teams: readonly string[]): void;
   /** The entity has left the replica. It can still be read. */
   remove?(entity: Entity<W>, destroyed: boolean): void;
   /** A `move` was turned down. The replica is corrected by itself. */
@@ -70,6 +88,15 @@ export interface Listener<W extends World = AnyWorld> {
   synced?(): void;
   /** An owner's own `set` or `move` has been applied to the replica. It fires within that call. */
   wrote?(entity: Entity<W>): void;
+  /** The origin has moved, and every position has thereby lessened by the shift. It fires before a frame's other callbacks. */
+  origin?(shift: Point): void;
+  /**
+   * On a looping map, an entity's position has jumped by a period, since the entity is now nearer the other way round.
+   * Place the entity afresh. It fires after a frame's other callbacks.
+   */
+  image?(entity: Entity<W>): void;
+  /** The client has moved to WebTransport, or back to its WebSocket. Nothing else changes. */
+  transport?(transport: Transport): void;
   /** Fires once for an outage, and again if the client gives up. */
   disconnected?(disconnection: Disconnection): void;
   /** The replica is current again. Only real differences were reported. */

@@ -13,6 +13,31 @@ export interface Socket {
 
 export type SocketConstructor = new (url: string) => Socket;
 
+/** The part of a WebTransport session that the client uses. */
+export interface DatagramSession {
+  readonly ready: Promise<unknown>;
+  readonly closed: Promise<unknown>;
+  readonly datagrams: {
+    readonly readable: { getReader(): { read(): Promise<{ value?: Uint8Array }> } };
+    readonly writable: DatagramSink;
+    createWritable?(): DatagramSink;
+    incomingHighWaterMark: number;
+  };
+  close(): void;
+}
+
+export interface DatagramSink {
+  getWriter(): { write(datagram: Uint8Array): Promise<void> };
+}
+
+export type DatagramSessionConstructor = new (
+  url: string,
+  options: { serverCertificateHashes: { algorithm: string; value: Uint8Array<ArrayBuffer> }[] },
+) => DatagramSession;
+
+/** What carries a client's messages. */
+export type Transport = "websocket" | "webtransport";
+
 export const defaultPatienceMs = 10_000;
 
 /** Who a client is and how it runs. */
@@ -33,6 +58,10 @@ export interface Options {
   readonly patienceMs?: number;
   /** The default is the global WebSocket or, where there is none, the package `ws`. */
   readonly WebSocket?: SocketConstructor;
+  /** `auto`, the default, logs in by WebSocket and uses WebTransport wherever that gets through. */
+  readonly transport?: "auto" | "websocket";
+  /** The default is the global WebTransport. Where there is none, the client stays on its WebSocket. */
+  readonly WebTransport?: DatagramSessionConstructor;
   /** Hears whatever a callback throws. The default is `console.error`. */
   readonly onError?: (thrown: unknown) => void;
 }

@@ -43,6 +43,9 @@ export type Method<W extends World, T extends TypeName<W>, M> = T extends unknow
   ? W[T]["calls"][M & keyof W[T]["calls"]]
   : never;
 
+/** An object that omits a member such as `constructor` still inherits one, and the compiler checks that one's type. */
+type Inherited<K> = K extends keyof typeof Object.prototype ? (typeof Object.prototype)[K] : never;
+
 /** What may be written where V is read: structs may lack members, and numbers and bytes need not be strings. */
 export type Written<V> = Json extends V
   ? unknown
@@ -55,12 +58,12 @@ export type Written<V> = Json extends V
       : V extends readonly (infer Element)[]
         ? readonly Written<Element>[]
         : V extends object
-          ? { readonly [K in keyof V]?: Written<V[K]> }
+          ? { readonly [K in keyof V]?: Written<V[K]> | Inherited<K> }
           : V;
 
 /** Values by flat name, each replaced whole. Null stands for the default. */
 export type Fields<W extends World, T extends TypeName<W> = TypeName<W>> = {
-  readonly [F in FieldName<W, T>]?: Written<FieldValue<W, T, F>> | null;
+  readonly [F in FieldName<W, T>]?: Written<FieldValue<W, T, F>> | null | Inherited<F>;
 };
 
 /** An entity at one moment, as `ambit connect` prints it. */
@@ -73,9 +76,11 @@ export interface Snapshot<T extends string = string, F = AnyWorld[string]["field
   readonly owner: string;
   readonly parent: string;
   readonly map: string;
-  /** In the map's coordinates, even if the entity has a parent. */
+  /** Even if the entity has a parent, it is in the client's `coordinates`. From `toJSON` it is in the map's. */
   readonly at: Point;
   readonly level: Level;
+  /** Only in a world with teams. A server gets all the entity's teams, and anyone else those that the user is in. */
+  readonly teams?: readonly string[];
   /** The fields that this client holds, by flat name and in protobuf's JSON mapping. */
   readonly fields: Readonly<F>;
 }
@@ -86,6 +91,8 @@ export interface Handle<T extends string = string, F = AnyWorld[string]["fields"
   readonly x: number;
   readonly y: number;
   readonly z: number;
+  /** The position in the map's coordinates, as the world stores it. */
+  readonly mapAt: Point;
   /** When the last position that was received was taken, on the clock of `Client.now`. */
   readonly time: number;
   /** The metres to which positions are rounded. */
@@ -111,7 +118,7 @@ export type Entity<W extends World = AnyWorld, T extends TypeName<W> = TypeName<
   ? Handle<T, W[T]["fields"]>
   : never;
 
-/** An entity as `get` or `list` found it, with every field. */
+/** An entity as `get` or `list` found it, with every field but the optional ones that are not set. */
 export type EntityRecord<W extends World = AnyWorld, T extends TypeName<W> = TypeName<W>> = T extends unknown
   ? Snapshot<T, Required<W[T]["fields"]>> & {
       readonly hidden: boolean;

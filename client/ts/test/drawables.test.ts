@@ -11,6 +11,7 @@ import {
   Manager,
   type Point,
 } from "../src/index.js";
+import { placed, stagedCoordinates } from "./staged.js";
 
 const frameMs = 10;
 const tickMs = 50;
@@ -39,7 +40,7 @@ interface Flight {
 }
 
 /** A manager whose client is played by the test, on a clock that the test steps. */
-function range() {
+function range(seamAt?: number) {
   const plans = new Map<number, (() => void)[]>();
   const sent: { prediction: number; done(outcome: unknown): void }[] = [];
   let listener: Listener = {};
@@ -51,6 +52,7 @@ function range() {
     connected: true,
     session: { user: "ann", tickRate: 1000 / tickMs },
     entities,
+    coordinates: stagedCoordinates(seamAt),
     now: () => client.nowMs,
     entity: (id: string) => entities.get(id),
     offset: (thing: Thing) => thing.offset,
@@ -91,7 +93,7 @@ function range() {
   function make(type: string, more: Partial<Thing> = {}): Thing {
     const blank = { id: `${++ids}`, type, level: "foreground" as Level, owner: "", parent: "", heading: 0, time: 0 };
     const thing = { ...blank, x: 0, y: 0, z: 0, at: [0, 0, 0] as Point, ...more };
-    return Object.defineProperty(thing, "at", { get: () => [thing.x, thing.y, thing.z] });
+    return Object.defineProperty(placed(thing, client.coordinates), "at", { get: () => [thing.x, thing.y, thing.z] });
   }
 
   function add(thing: Thing): void {
@@ -288,8 +290,12 @@ test("a manager that has never run a frame keeps only so much", () => {
   assert.ok(heard > 100_000 - 2 ** 16);
 });
 
-test("picking up and dropping do not jump, and cargo at any depth keeps to its carrier", () => {
-  const { manager, run, make, add, hears, asEntity } = range();
+test("picking up and dropping do not jump, and cargo at any depth keeps to its carrier", () => carry());
+
+test("picking up, carrying and dropping look the same across a seam", () => carry(3));
+
+function carry(seamAt?: number): void {
+  const { manager, run, make, add, hears, asEntity } = range(seamAt);
   const me = make("Archer", { owner: "ann" });
   const [quiver, arrow] = [make("Quiver", { x: 1 }), make("Arrow", { x: 2 })];
   for (const thing of [me, quiver, arrow]) add(thing);
@@ -309,4 +315,18 @@ test("picking up and dropping do not jump, and cargo at any depth keeps to its c
   me.x = 2;
   Object.assign(arrow, { parent: "", offset: undefined });
   assert.deepEqual(film(), [4, 3.8, 3.6, 3.4, 3.2, 3, 2.8, 2.6, 2.4, 2.2, 2, 2]);
+}
+
+test("a predicted spawn flies the same over a seam, before or after its entity has come", () => {
+  function film(seamAt?: number): number[] {
+    const { flights, run, loose, predict } = range(seamAt);
+    run(2000);
+    const { number, reply } = predict(30);
+    reply(2 * delayMs);
+    loose(30, 24, { prediction: { number, index: 0 } });
+    run(2000);
+    assert.equal(flights.size, 1);
+    return [...flights.values()].flatMap(({ drawn }) => drawn.map((x) => Math.round(x * 1e6)));
+  }
+  for (const seamAt of [1, 4, 20]) assert.deepEqual(film(seamAt), film());
 });

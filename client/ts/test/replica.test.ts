@@ -156,6 +156,10 @@ test("a server's ops take effect, and a key makes one happen once", async (t) =>
     [[id, at(13), 1, false, false]],
   );
   assert.equal((await operator.get({ map: "wreck/1", name: "hoard" })).type, "Barrel");
+  await operator.spawn({ type: "Barrel", map: "wreck/2", owner: "absent" });
+  await assert.rejects(operator.drop("wreck/2", { if_empty: true }), { code: "conflict" });
+  const page = await operator.instances("wreck", "wreck/1");
+  assert.deepEqual([page.instances, page.next], [[{ name: "wreck/2", players: 0 }], ""]);
   await operator.drop("wreck/1");
 
   const { client } = await player();

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { type Client, type Entity, type Level, type Listener, Manager, type Point } from "../src/index.js";
+import { placed, stagedCoordinates } from "./staged.js";
 
 const frameMs = 10;
 const delayMs = 70;
 
 /** One entity, as a manager sees it through a client, on a clock that the test steps. */
-function stage(t: TestContext, level: Level, owner = "") {
+function stage(t: TestContext, level: Level, owner = "", seamAt?: number) {
+  const coordinates = stagedCoordinates(seamAt);
   const clock = { nowMs: 1_000_000 };
   const entity = {
     ...{ id: "1", type: "Gull", level, owner, parent: "", clientMoves: true, x: 0, y: 0, z: 0 },
@@ -15,10 +17,12 @@ function stage(t: TestContext, level: Level, owner = "") {
       return [this.x, this.y, this.z];
     },
   };
+  placed(entity, coordinates);
   const moves: Point[] = [];
   let listener: Listener = {};
   const client = {
     session: { user: "ann", tickRate: 20 },
+    coordinates,
     entities: new Map([["1", entity]]),
     now: () => clock.nowMs,
     move: (_: unknown, at: Point) => moves.push(at),
@@ -111,4 +115,46 @@ test("an independent model steps every frame, reports once a tick, and yields to
   const corrected = fly(200, 0, 50);
   assert.ok((corrected[0] ?? 0) > 1.5 && Math.abs((corrected.at(-1) ?? 0) - 0.4) < 1e-9);
   assert.equal(gulls.corrections, 1);
+});
+
+for (const [level, everyMs] of [
+  ["foreground", 50],
+  ["background", 500],
+] as const) {
+  test(`an entity in the ${level} glides over a seam`, (t) => {
+    const { manager, fly } = stage(t, level, "", 11);
+    manager.interpolate("Gull");
+    fly(2000, 4, everyMs);
+    const shown = fly(2000, 4, everyMs);
+    assertSteady(shown, 4);
+    assert.ok((shown[0] ?? 11) < 10 && (shown.at(-1) ?? 11) > 12);
+  });
+}
+
+test("an independent model steps in the map's coordinates, and reports an even motion over a seam", (t) => {
+  const { manager, entity, moves, fly } = stage(t, "foreground", "ann", 1);
+  const stepped: number[] = [];
+  const gulls = manager.register(
+    {
+      type: "Gull",
+      independent: true,
+      initial: 0,
+      step: (x: number, speed: number, dt) => {
+        stepped.push(x);
+        return x + speed * dt;
+      },
+      position: (x) => [x, 0, 0],
+      place: (_, at) => at[0],
+      blend: (a, b, share) => a + (b - a) * share,
+    },
+    () => 2,
+  );
+  const shown = fly(1000, 0, 50);
+  assertSteady(shown, 2);
+  assertSteady(
+    moves.slice(1).map(([x]) => x / 5),
+    2,
+  );
+  assert.equal(gulls.state(entity as never), shown.at(-1));
+  assert.ok(stepped[0] === 1023 && stepped.every((x) => x >= 0 && x < 1024) && (stepped.at(-1) ?? 1) < 1);
 });

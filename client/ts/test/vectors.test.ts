@@ -9,7 +9,15 @@ import { scriptedSockets } from "./scripted.js";
 
 interface Vector {
   about: string;
-  steps: { receive?: string; command?: Command & { req?: string }; reconnect?: true; malformed?: true; events: [] }[];
+  steps: {
+    receive?: string;
+    command?: Command & { req?: string };
+    reconnect?: true;
+    malformed?: true;
+    origin_radius?: number;
+    events: [];
+    shown?: object;
+  }[];
   replica: unknown;
 }
 
@@ -23,7 +31,9 @@ function narrate(client: Client, say: (event: string, members?: object) => void)
     level: ({ id, level }) => say("level", { id, level }),
     owner: ({ id, owner }) => say("owner", { id, owner }),
     parent: ({ id, parent }) => say("parent", { id, parent }),
-    move: ({ id, at, time, map }, { teleport, newMap }) =>
+    share: ({ id, teams }) => say("share", { id, teams }),
+    teams: (teams) => say("teams", { teams }),
+    move: ({ id, mapAt: at, time, map }, { teleport, newMap }) =>
       say("move", { id, at, time: Math.floor(time), teleport, map: newMap ? map : undefined }),
     change: ({ id }, field, value) => say("change", { id, field, value }),
     call: ({ id, method, args, from, ticket }) => say("call", { id, method, args, from, call: ticket || undefined }),
@@ -52,11 +62,22 @@ for (const file of files) {
     const events: unknown[] = [];
     const say = (event: string, members?: object) => events.push(plain({ event, ...members }));
     narrate(client, say);
+    let origin = [0, 0, 0];
+    const images: string[] = [];
+    client.listen({
+      origin: (shift) => {
+        origin = shift.map((metres, axis) => metres + (origin[axis] ?? 0));
+      },
+      image: ({ id }) => images.push(id),
+    });
     void client.connect();
     let socket = await sockets.next();
 
     for (const [i, step] of vector.steps.entries()) {
-      if (step.reconnect) {
+      images.length = 0;
+      if (step.origin_radius) {
+        client.keepOriginWithin(step.origin_radius);
+      } else if (step.reconnect) {
         socket.cut();
         socket = await sockets.next();
       } else if (step.command) {
@@ -70,6 +91,8 @@ for (const file of files) {
         assert.equal(socket.closed, step.malformed ?? false, `step ${i}`);
       }
       assert.deepEqual({ step: i, events: events.splice(0) }, { step: i, events: step.events });
+      const at = Object.fromEntries([...client.entities.values()].map(({ id, at }) => [id, at]));
+      if (step.shown) assert.deepEqual(plain({ i, origin, at, images: images.sort() }), { i, ...step.shown });
     }
     assert.deepEqual(plain([...client.entities.values()].sort((a, b) => (a.id < b.id ? -1 : 1))), vector.replica);
   });

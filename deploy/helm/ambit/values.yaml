@@ -59,6 +59,15 @@ gateway:
     type: LoadBalancer
     port: 7700
     annotations: {}
+  # UDP and WebTransport. A client's datagrams must reach the gateway that has its WebSocket, so each gateway opens
+  # these ports on its own machine. A machine then holds one gateway at most, and a rollout needs one machine to spare.
+  # The baseline and restricted Pod Security standards forbid such ports.
+  datagrams:
+    enabled: false
+    udpPort: 7710
+    webTransportPort: 7711
+    # How players reach a gateway's machine. If $(NODE_IP) is private, use a name such as $(NODE_NAME).example.com.
+    publicHost: $(NODE_IP)
   # A Secret of type kubernetes.io/tls, to serve wss:// without a balancer that ends TLS.
   tlsSecret: ""
   origins: []

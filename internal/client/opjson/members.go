@@ -76,6 +76,8 @@ func member[T any](m *members, name, want string) (value T) {
 
 func (m *members) text(name string) string { return member[string](m, name, "a string") }
 
+func (m *members) names(name string) []string { return member[[]string](m, name, "a list of names") }
+
 // raw returns the member's JSON, or nil.
 func (m *members) raw(name string) any {
 	if !m.has(name) {

@@ -41,10 +41,18 @@ var ops = map[string]op{
 	}},
 	"own":    {build: own},
 	"attach": {build: func(m *members) client.Command { return client.Attach{ID: m.entity(), Parent: m.id("parent")} }},
-	"hide":   {build: func(m *members) client.Command { return client.Hide{ID: m.entity()} }},
-	"show":   {build: func(m *members) client.Command { return client.Show{ID: m.entity()} }},
-	"sleep":  {build: func(m *members) client.Command { return client.Sleep{ID: m.entity()} }},
-	"wake":   {build: func(m *members) client.Command { return client.Wake{ID: m.entity()} }},
+	"team": {build: func(m *members) client.Command {
+		m.need("team")
+		return client.Team{Team: m.text("team"), Add: m.names("add"), Remove: m.names("remove")}
+	}},
+	"share": {build: func(m *members) client.Command {
+		m.need("id", "teams")
+		return client.Share{ID: m.entity(), Teams: m.names("teams")}
+	}},
+	"hide":  {build: func(m *members) client.Command { return client.Hide{ID: m.entity()} }},
+	"show":  {build: func(m *members) client.Command { return client.Show{ID: m.entity()} }},
+	"sleep": {build: func(m *members) client.Command { return client.Sleep{ID: m.entity()} }},
+	"wake":  {build: func(m *members) client.Command { return client.Wake{ID: m.entity()} }},
 	"pin": {needsSession: true, build: func(m *members) client.Command {
 		return client.Pin{ID: m.entity(), Level: client.Level(m.text("level"))}
 	}},
@@ -54,13 +62,17 @@ var ops = map[string]op{
 	}},
 	"serve": {needsSession: true, build: func(m *members) client.Command {
 		m.need("methods")
-		return client.Serve{Methods: member[[]string](m, "methods", "a list of names")}
+		return client.Serve{Methods: m.names("methods")}
 	}},
 	"answer":   {needsSession: true, build: answer},
 	"presence": {needsSession: true, build: func(*members) client.Command { return client.Presence{} }},
 	"drop": {build: func(m *members) client.Command {
 		m.need("map")
-		return client.Drop{Map: m.text("map")}
+		return client.Drop{Map: m.text("map"), IfEmpty: member[bool](m, "if_empty", "true or false")}
+	}},
+	"instances": {build: func(m *members) client.Command {
+		m.need("map")
+		return client.Instances{Map: m.text("map"), After: member[string](m, "after", `the "next" of the last reply`)}
 	}},
 	"token": {needsSession: true, build: func(m *members) client.Command {
 		m.need("token")
@@ -80,6 +92,7 @@ func spawn(m *members) client.Command {
 	m.need("type", "map")
 	return client.Spawn{
 		Type: m.text("type"), Map: m.text("map"), At: m.at(), Fields: m.fields("fields"), Owner: m.text("owner"), Name: m.text("name"),
+		Teams: m.names("teams"),
 	}
 }
 

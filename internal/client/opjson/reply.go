@@ -82,9 +82,14 @@ func (r *Request) ProtocolReply(types *schema.Schema, sent *clientpb.Reply) (Obj
 	}
 	reply := client.Reply{
 		ID: client.ID(sent.GetId()), Next: client.ID(sent.GetNext()), Result: json.RawMessage(sent.GetResult()), Time: time.UnixMicro(sent.GetTime()),
+		Members: sent.GetMembers(),
 	}
 	for _, inner := range sent.GetReplies() {
 		reply.Replies = append(reply.Replies, client.Reply{ID: client.ID(inner.GetId())})
+	}
+	reply.NextInstance = sent.GetNextInstance()
+	for _, instance := range sent.GetInstances() {
+		reply.Instances = append(reply.Instances, client.Instance{Name: instance.GetName(), Players: int(instance.GetPlayers())})
 	}
 	entities := []json.Marshaler{}
 	for _, stored := range sent.GetEntities() {
@@ -117,8 +122,15 @@ func (r *Request) success(reply client.Reply, entities []json.Marshaler) Object 
 		if reply.Next != 0 {
 			return o.With("next", reply.Next)
 		}
+	case "instances":
+		o = o.With("instances", append([]client.Instance{}, reply.Instances...))
+		if reply.NextInstance != "" {
+			return o.With("next", reply.NextInstance)
+		}
 	case "call":
 		return o.With("result", OrEmpty(reply.Result))
+	case "team":
+		return o.With("members", append([]string{}, reply.Members...))
 	case "ping":
 		return o.With("time", reply.Time.UnixMilli())
 	case "transact":

@@ -30,7 +30,9 @@ type request struct {
 	// maybeApplied is set if an earlier connection may have applied the command.
 	maybeApplied bool
 	// replaced is set on a view once a later one of its name has been accepted.
-	replaced    bool
+	replaced bool
+	// viewAt is the image that the user gave, in a view of the user's own.
+	viewAt      *[3]float64
 	deadline    time.Time
 	sentAt      time.Time
 	firstSentAt time.Time
@@ -85,8 +87,14 @@ func (r *Replica) Submit(cmd *clientpb.Command, tag any) *clientpb.Failure {
 	if e := r.entities[cmd.Id]; set != nil && e != nil {
 		set.Grant = e.Grant
 	}
+	given := r.unwrapped(cmd)
+	r.convert(cmd, cmd.GetKey() != "")
 	cmd.Number = 0
 	req := &request{cmd: cmd, tag: tag, size: cmd.SizeVT() + commandOverhead}
+	if cmd.GetView() != nil {
+		viewAt := given
+		req.viewAt = &viewAt
+	}
 	if r.link.ended {
 		return clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the client has disconnected for good; make a new one")
 	}
@@ -97,6 +105,9 @@ func (r *Replica) Submit(cmd *clientpb.Command, tag any) *clientpb.Failure {
 		return clientpb.Failf(clientpb.Code_CODE_RATE_LIMITED, "%d commands are waiting to be sent; wait for some replies", len(r.queue.waiting))
 	}
 	applied := set != nil && r.writeLocally(req, set)
+	if applied && set.At != nil {
+		r.placedByOwner(cmd.Id, given)
+	}
 	if applied && !r.loggedIn() && cmd.Quiet && set.Offset == nil && len(set.Conditions) == 0 {
 		// With no connection an owner's move is not queued, or the gateway would later get a burst of stale moves.
 		// restoreWrites sends the newest.

@@ -31,6 +31,10 @@ type Entity struct {
 	slot uint32
 	// arrival orders the entities of one connection.
 	arrival uint64
+	// place orders the entities of one frame. It is kept only in a world with teams.
+	place uint64
+	// image is where the user last heard that the entity is, origin aside. It is kept only in a world that has a loop.
+	image [3]float64
 }
 
 func newEntity(s *wire.State) *Entity {
@@ -39,7 +43,7 @@ func newEntity(s *wire.State) *Entity {
 		Values: s.Type.Defaults(), Held: make([]bool, len(s.Type.Fields)),
 	}
 	for i, field := range s.Type.Fields {
-		e.Held[i] = field.Reaches(s.Level, s.Audience)
+		e.Held[i] = field.Reaches(s.Level, s.Audience, s.Header.Teams)
 	}
 	return e
 }
@@ -65,7 +69,7 @@ func Detached(types *schema.Schema, stored *clientpb.Entity) (*Entity, error) {
 	}
 	e := newEntity(&wire.State{ID: stored.Id, Name: stored.Name, Type: types.Types[stored.Type], Audience: schema.Servers})
 	e.At = schema.Steps{stored.X, stored.Y, stored.Z}
-	e.Header = wire.Header{Owner: stored.Owner, Parent: stored.Parent, Map: stored.Map}
+	e.Header = wire.Header{Owner: stored.Owner, Parent: stored.Parent, Map: stored.Map, Teams: schema.TeamsOf(stored.Teams)}
 	for i := range min(len(e.Values), len(stored.Values)) {
 		e.Values[i] = valueOf(stored.Values[i])
 	}
@@ -120,7 +124,7 @@ func (e *Entity) state(tick uint64) *wire.State {
 		HasHeader: true, Header: e.Header, HasPosition: true, At: e.At, Age: tick - e.Tick,
 	}
 	for i, field := range e.Type.Fields {
-		if field.Reaches(e.Level, e.Audience) {
+		if field.Reaches(e.Level, e.Audience, e.Teams) {
 			s.Fields = append(s.Fields, wire.FieldValue{Field: field, Value: e.Values[i]})
 		}
 	}

@@ -28,7 +28,12 @@ const (
 	Resumed                  // nothing
 	Wrote                    // Entity; only a shell makes these
 	Stalled                  // Stalled
+	Switched                 // Text, the transport; only a shell makes these
 	Carried                  // Entity
+	Origin                   // Shift
+	Image                    // Entity
+	Teams                    // Teams
+	Share                    // Entity
 )
 
 // Event is something that a client's user is told.
@@ -46,6 +51,8 @@ type Event struct {
 	Value  schema.Value
 	Call   *clientpb.Called
 	Reply  *clientpb.Reply
+	Teams  *clientpb.TeamList
+	Shift  *[3]float64
 	// Tag is what Submit was given.
 	Tag  any
 	Text string
@@ -56,6 +63,10 @@ type batch struct {
 	adds, headers, moves, changes, removes []Event
 	// written holds the fields for which the message has a Written event.
 	written map[entityField]bool
+	// places counts the entities that have been given a place, and earlierPlaces those of earlier messages.
+	places, earlierPlaces uint64
+	// repeats is set if the frame has more than one state for some entity.
+	repeats bool
 }
 
 type entityField struct {
@@ -65,6 +76,7 @@ type entityField struct {
 
 func (b *batch) begin(events []*clientpb.Event) {
 	clear(b.written)
+	b.earlierPlaces, b.repeats = b.places, false
 	for _, e := range events {
 		if w := e.GetWritten(); w != nil {
 			b.written[entityField{w.Id, int(w.Field)}] = true

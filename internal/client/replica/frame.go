@@ -12,8 +12,13 @@ func (r *Replica) apply(frame *wire.Frame, events []*clientpb.Event) error {
 	if frame != nil {
 		r.conn.tick = frame.Tick
 		for i := 0; i < len(frame.States) && err == nil; i++ {
-			err = r.applyState(&frame.States[i])
+			s := &frame.States[i]
+			err = r.applyState(s)
+			if s.Type.HasTeams && err == nil {
+				r.batch.notePlace(r.conn.slots.Get(s.Slot))
+			}
 		}
+		r.batch.gatherRepeats()
 	}
 	// What was applied before an error is reported too, or the user's picture would differ from ours.
 	r.report(events)
@@ -118,7 +123,12 @@ func (r *Replica) unindex(e *Entity) {
 func (r *Replica) report(events []*clientpb.Event) {
 	r.events = drain(r.events, &r.batch.adds, &r.batch.headers, &r.batch.moves, &r.batch.changes)
 	for _, event := range events {
-		if r.resume == nil || !r.resume.keep(event) {
+		if viewed := event.GetViewedMaps(); viewed != nil {
+			r.takeViewedMaps(viewed)
+		}
+		if teams := event.GetTeams(); teams != nil {
+			r.setTeams(teams.GetTeams())
+		} else if r.resume == nil || !r.resume.keep(event) {
 			r.reportEvent(event)
 		}
 	}

@@ -10,13 +10,17 @@ import (
 func (e *Entity) MarshalJSON() ([]byte, error) {
 	fields := []byte{'{'}
 	for i, field := range e.Type.Fields {
-		if !e.Held[i] {
+		if !e.Held[i] || field.IsUnset(e.Values[i]) {
 			continue
 		}
 		if len(fields) > 1 {
 			fields = append(fields, ',')
 		}
 		fields = field.AppendJSON(append(fields, `"`+field.Name+`":`...), e.Values[i])
+	}
+	var teams *schema.Teams
+	if e.Type.HasTeams {
+		teams = &e.Teams
 	}
 	return json.Marshal(struct {
 		ID     string          `json:"id"`
@@ -27,9 +31,10 @@ func (e *Entity) MarshalJSON() ([]byte, error) {
 		Map    string          `json:"map"`
 		At     [3]float64      `json:"at"`
 		Level  string          `json:"level"`
+		Teams  *schema.Teams   `json:"teams,omitempty"`
 		Fields json.RawMessage `json:"fields"`
 	}{
 		schema.FormatID(e.ID), e.Type.Name, e.Name, e.Owner, schema.FormatID(e.Parent), e.Map,
-		e.Type.Metres(e.At), e.Level.String(), append(fields, '}'),
+		e.Type.Metres(e.At), e.Level.String(), teams, append(fields, '}'),
 	})
 }

@@ -50,6 +50,7 @@ func (r *Replica) succeeded(now time.Time, req *request, reply *clientpb.Reply) 
 			op.View.Name = ""
 		}
 		s.viewed(req)
+		r.focusOn(req)
 		r.markReplaced(req)
 	case *clientpb.Command_Serve:
 		s.serve = req.cmd

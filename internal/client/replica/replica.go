@@ -7,7 +7,8 @@
 //
 // A command goes from Submit (command.go) to Outgoing (connection.go). A frame goes from Receive through frame.go and
 // update.go to Events. An owner's writes show at once (writes.go). After a lost connection, link.go dials again, and
-// resume.go repeats the lasting commands and reports what has changed meanwhile.
+// resume.go repeats the lasting commands and reports what has changed meanwhile. Positions are held in the map's
+// coordinates: coordinates.go converts them, and focus.go keeps that conversion near the view.
 package replica
 
 import (
@@ -18,6 +19,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/process/deadline"
@@ -51,11 +53,18 @@ type Replica struct {
 	welcome *clientpb.Welcome
 	schema  *schema.Schema
 	clock   clock
+	// teams is those that the user is in.
+	teams []string
+	// viewedMaps is nil unless a gateway has told of them.
+	viewedMaps []string
 
 	entities map[uint64]*Entity
 	named    map[mapName]*Entity
 	// ownWrites holds, for entities that this client owns, the writes that the gateway may not have seen.
 	ownWrites map[uint64][]ownWrite
+
+	coordinates atomic.Pointer[Coordinates]
+	focus       focus
 
 	queue   queue
 	lasting lasting
@@ -73,7 +82,7 @@ type mapName struct{ onMap, name string }
 // New returns a client that wants to dial at once.
 func New(config Config) *Replica {
 	config.Patience = cmp.Or(config.Patience, 10*time.Second)
-	return &Replica{
+	r := &Replica{
 		config:    config,
 		link:      link{token: config.Token, stale: config.Renewable && config.Token == ""},
 		entities:  map[uint64]*Entity{},
@@ -82,6 +91,8 @@ func New(config Config) *Replica {
 		lasting:   lasting{pins: map[uint64]clientpb.Level{}, online: map[string]bool{}},
 		batch:     batch{written: map[entityField]bool{}},
 	}
+	r.coordinates.Store(&Coordinates{})
+	return r
 }
 
 // Entity returns the entity with this id, or nil.
@@ -117,6 +128,7 @@ func (r *Replica) Receive(now time.Time, message []byte) {
 	if err := r.receive(now, message, false); err != nil {
 		r.Lost(now, fmt.Errorf("the gateway sent what this client cannot read: %w", err))
 	}
+	r.followFocus()
 }
 
 func (r *Replica) receive(now time.Time, message []byte, joined bool) error {
@@ -173,14 +185,17 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 	}
 	first := r.welcome == nil
 	r.welcome, r.schema = w, types
+	r.takeLoops(types)
 	r.conn.decoder, r.conn.ackedAt = wire.NewDecoder(types, w.Tick), now
 	r.clock = clock{server: time.UnixMicro(w.Time), local: now}
 	r.link.expired, r.link.timeouts = false, 0
 	r.planRenewal(now, w.Expires)
 	if first {
+		r.teams = w.Teams
 		r.emit(Event{Kind: Ready})
 		return nil
 	}
+	r.setTeams(w.Teams)
 	for _, id := range w.Destroyed {
 		r.resume.destroyed[id] = true
 	}
@@ -199,6 +214,7 @@ func (r *Replica) Advance(now time.Time) {
 	} else {
 		r.expireCommands(now)
 	}
+	r.followFocus()
 }
 
 // WakeAt returns when Advance next has something to do, or zero.

@@ -27,6 +27,9 @@ type resumption struct {
 	kept            []*clientpb.Event
 	serve, presence repeat
 	teleported      bool
+	viewedMaps      []string
+	// emptyView is among the lasting views until the resumption ends, if awaitAnywhere has put it there.
+	emptyView *view
 	// pinsUntil is set once the pins have been repeated.
 	pinsUntil time.Time
 	wakeAt    time.Time
@@ -63,6 +66,7 @@ func (r *Replica) beginResume() {
 	next := &resumption{entities: map[uint64]*Entity{}, destroyed: map[uint64]bool{}, online: map[string]bool{}}
 	if last := r.resume; last != nil {
 		last.dropWritten()
+		next.emptyView = last.emptyView
 		next.kept, next.destroyed = last.kept, last.destroyed
 	}
 	r.resume = next
@@ -131,7 +135,8 @@ func (r *Replica) advanceResume(now time.Time) {
 		return
 	}
 	r.retryRepeats(now)
-	if s.serve.awaited || s.presence.awaited || !r.lasting.synced() {
+	hasView := r.awaitAnywhere()
+	if !hasView || s.serve.awaited || s.presence.awaited || !r.lasting.synced() {
 		return
 	}
 	if s.pinsUntil.IsZero() {
@@ -202,6 +207,8 @@ func (r *Replica) admitAfterParents(fresh *Entity, arrived map[uint64]*Entity) {
 func (r *Replica) finishResume() {
 	s := r.resume
 	r.resume, r.link.failures = nil, 0
+	r.viewedMaps = s.viewedMaps
+	r.lasting.views = slices.DeleteFunc(r.lasting.views, func(v *view) bool { return v == s.emptyView })
 	r.batch.begin(s.kept)
 	byArrival := func(a, b *Entity) int { return cmp.Compare(a.arrival, b.arrival) }
 	for _, fresh := range slices.SortedFunc(maps.Values(s.entities), byArrival) {

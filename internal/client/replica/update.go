@@ -18,7 +18,7 @@ type applyMode struct {
 
 // update applies one state to an entity.
 func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
-	level, audience := e.Level, e.Audience
+	level, audience, teams := e.Level, e.Audience, e.Teams
 	e.Level, e.Audience = s.Level, s.Audience
 	if e.Level != level && !p.silent {
 		r.batch.headers = append(r.batch.headers, Event{Kind: Level, Entity: e})
@@ -28,7 +28,7 @@ func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
 	}
 	r.applyPosition(e, s, p)
 
-	if e.Level == level && e.Audience == audience && !p.reconciled {
+	if e.Level == level && e.Audience == audience && e.Teams == teams && !p.reconciled {
 		for i := range s.Fields {
 			if err := r.assign(e, &s.Fields[i], s.Seen, p); err != nil {
 				return err
@@ -39,7 +39,7 @@ func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
 	// The fields that reach the viewer may have changed, so go through them all, in step with the state's.
 	rest := s.Fields
 	for _, field := range e.Type.Fields {
-		reached := field.Reaches(level, audience)
+		reached := field.Reaches(level, audience, teams)
 		r.rescope(e, field, reached, p)
 		for ; len(rest) > 0 && rest[0].Field == field; rest = rest[1:] {
 			catchUp := p
@@ -86,18 +86,21 @@ func (r *Replica) setHeader(e *Entity, h wire.Header, p applyMode) {
 	if h.Parent != e.Parent {
 		r.batch.headers = append(r.batch.headers, Event{Kind: Parent, Entity: e})
 	}
+	if h.Teams != e.Teams {
+		r.batch.headers = append(r.batch.headers, Event{Kind: Share, Entity: e})
+	}
 	r.unindex(e)
 	e.Header = h
 	r.index(e)
 }
 
-// rescope holds, resets or forgets a field after the entity's level or audience has changed.
+// rescope holds, resets or forgets a field after the entity's level, audience or teams have changed.
 func (r *Replica) rescope(e *Entity, field *schema.Field, reached bool, p applyMode) {
 	value := &e.Values[field.Index]
 	switch {
-	case field.Reaches(e.Level, e.Audience):
+	case field.Reaches(e.Level, e.Audience, e.Teams):
 		e.Held[field.Index] = true
-	case field.Audience > e.Audience:
+	case !field.Admits(e.Audience, e.Teams):
 		e.Held[field.Index], *value = false, field.Default
 	case reached && field.Resets:
 		fires := field.Notify == clientpb.Notify_NOTIFY_ALWAYS ||

@@ -107,7 +107,8 @@ func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
 	moves, at := set.At != nil && e.Parent == 0, e.At
 	if moves {
 		var err error
-		at, err = e.Type.Quantise(set.At.Metres())
+		geometry := r.Coordinates().Geometry(e.Map)
+		at, err = geometry.Quantise(e.Type, set.At.Metres())
 		if err != nil {
 			return false
 		}

@@ -40,6 +40,28 @@ func TestEachWorkloadEndsWithExactReplicasAndFewBytes(t *testing.T) {
 	}
 }
 
+func TestBotsUseTheTransportThatIsAskedFor(t *testing.T) {
+	for name, c := range map[string]struct {
+		change      func(*bench.Options)
+		onDatagrams int
+	}{
+		"udp":          {func(*bench.Options) {}, 4},
+		"webtransport": {func(o *bench.Options) { o.WebTransport = true }, 4},
+		"tls":          {func(o *bench.Options) { o.TLS, o.Transport = true, client.TransportWebSocket }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := options(t, "crowd", 4)
+			o.Server = []string{testcluster.Ambit(t), "bench-server"}
+			c.change(&o)
+			report, err := bench.Run(t.Context(), o)
+			if err != nil || report.Updates == 0 || report.DatagramClients != c.onDatagrams {
+				t.Fatalf("%+v, %v", report, err)
+			}
+		})
+	}
+}
+
 func TestAnOperatorsMapIsLoadedAndLeftAsItWas(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.Start(t, testcluster.Config{})

@@ -60,7 +60,7 @@ func (r *run) compareAll(ctx context.Context) error {
 		list.After = page.Next
 	}
 	for id, history := range r.historyOf {
-		if e, found := truth[id]; !found || !bots.Near(e.At(), history.last(), e.Precision()*nearShare) {
+		if e, found := truth[id]; !found || !bots.Near(history.imageOf(e, r.server), history.last(), e.Precision()*nearShare) {
 			return fmt.Errorf("the world does not have the last move of %v", id)
 		}
 	}
@@ -80,8 +80,8 @@ func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
 			return fmt.Errorf("it holds %v, which does not exist", held.ID())
 		case !found:
 			continue
-		case held.At() != actual.At():
-			return fmt.Errorf("it has %v at %v, and not at %v", held.ID(), held.At(), actual.At())
+		case held.MapAt() != actual.MapAt():
+			return fmt.Errorf("it has %v at %v, and not at %v", held.ID(), held.MapAt(), actual.MapAt())
 		}
 		for _, field := range held.Fields() {
 			if got, want := held.Field(field).String(), actual.Field(field).String(); got != want {
@@ -91,7 +91,7 @@ func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
 	}
 	from := b.history.last()
 	for id, actual := range truth {
-		at := actual.At()
+		at := actual.MapAt()
 		inView := b.run.Workload.Name != "arena" || max(math.Abs(at[0]-from[0]), math.Abs(at[1]-from[1])) < surelyInView
 		if _, held := b.Entity(id); !held && (b.run.ownWorld && inView || id == b.id) {
 			return fmt.Errorf("it lacks %v", id)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // fullEvery makes one bot in so many a full bot.
@@ -22,7 +23,7 @@ type fullBot struct {
 
 func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, error) {
 	user, role := r.userOf(number)
-	c, err := r.Dial(ctx, user, role, r.fullMeter.HTTPClient())
+	c, err := r.Dial(ctx, user, role, &r.fullMeter)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func (b *fullBot) moved(e client.Entity, _ client.Motion) {
 	}
 	r.updates.Add(1)
 	if history := r.historyOf[e.ID()]; history != nil && e.Level() == client.Foreground {
-		r.latency.Add(time.Since(history.dueAt(e.At(), e.Precision())))
+		r.latency.Add(time.Since(history.dueAt(history.imageOf(e, b.Client), e.Precision())))
 	}
 }
 
@@ -124,6 +125,12 @@ func (h *history) last() client.Point {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.ring[(h.count-1)%historyLength].at
+}
+
+// imageOf returns a position that a client has of the bot, as the bot wrote it. An operator's map may loop.
+func (h *history) imageOf(e client.Entity, c *client.Client) client.Point {
+	geometry := schema.Looping(c.Coordinates().Loop(e.Map()))
+	return geometry.Nearest(e.MapAt(), h.last())
 }
 
 // dueAt returns when the latest visit to a position began, or the oldest time in the ring if the visit is older.

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gobwas/ws"
+
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -15,7 +17,7 @@ import (
 
 // lightBot speaks Ambit's protocol but decodes no frames. To the server it is like any client.
 type lightBot struct {
-	*Socket
+	carrier
 	run     *run
 	history *history
 	// frames counts those received, and acked those that the gateway has been told of.
@@ -40,11 +42,19 @@ func (r *run) joinLight(ctx context.Context, number int, at [3]float64, meter *b
 		}
 		hello.Token = token
 	}
-	socket, err := Dial(ctx, r.URL, meter)
+	socket, err := dial(ctx, r.URL, meter, ws.Dialer{TLSConfig: r.fullMeter.TLS})
 	if err != nil {
 		return nil, err
 	}
-	b := &lightBot{Socket: socket, run: r, history: newHistory(at)}
+	b := &lightBot{carrier: socket, run: r, history: newHistory(at)}
+	if r.Transport != client.TransportWebSocket {
+		kind := clientpb.Datagrams_DATAGRAMS_UDP
+		if r.WebTransport {
+			kind = clientpb.Datagrams_DATAGRAMS_WEBTRANSPORT
+		}
+		r.linked[number] = newLinkedSocket(socket, kind)
+		b.carrier = r.linked[number]
+	}
 	if err := b.enter(hello, clientpb.PointAt(at)); err != nil {
 		b.Close()
 		return nil, err

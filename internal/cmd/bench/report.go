@@ -11,6 +11,8 @@ import (
 type Report struct {
 	Workload string `json:"workload"`
 	Clients  int    `json:"clients"`
+	// DatagramClients counts the clients that were using datagrams at the end.
+	DatagramClients int `json:"datagram_clients"`
 	// Updates is counted by the bots that run the SDK, and scaled to all by the bytes that they received.
 	Updates        int64        `json:"updates"`
 	CPUPerUpdate   float64      `json:"cpu_ns_per_update"`
@@ -70,6 +72,7 @@ func (r *run) report(m Measurement) Report {
 		m.FrameShare = 1
 	}
 	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, r.fullBytes))))
+	report.DatagramClients = r.onDatagrams
 	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {

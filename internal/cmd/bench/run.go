@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -29,8 +30,12 @@ type Options struct {
 	// CPUs, if set, is where the servers run, as a list for taskset.
 	CPUs string
 	// Shards, if not zero, runs NATS, the gateway and that many shards as processes of their own.
-	Shards   int
-	Progress func(done, total int)
+	Shards int
+	// TLS has the servers that the run starts serve wss.
+	TLS bool
+	// WebTransport has the light bots use that in place of UDP, with the servers that the run starts.
+	WebTransport bool
+	Progress     func(done, total int)
 }
 
 // run is one measurement of Ambit.
@@ -52,6 +57,10 @@ type run struct {
 	// refusal is the message of the last move that was refused.
 	refusal   atomic.Value
 	measuring atomic.Bool
+	// linked has a place for each bot, which is nil unless that is a light bot with a link.
+	linked []*linkedSocket
+	// onDatagrams counts the bots that used datagrams when the measured time ended.
+	onDatagrams int
 
 	// The rest is of the full bots alone. fullBytes is what they received in the measured time.
 	full                  []*fullBot
@@ -85,6 +94,7 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 	w := options.Workload
 	r := &run{Options: options, ownWorld: options.URL == "", historyOf: map[client.ID]*history{}}
 	r.full = make([]*fullBot, (w.Clients+fullEvery-1)/fullEvery)
+	r.linked = make([]*linkedSocket, w.Clients)
 	if r.ownWorld {
 		dir, err := os.MkdirTemp("", "ambit-bench")
 		if err != nil {
@@ -124,6 +134,12 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 func (r *run) setMeasuring(on bool) {
 	r.fullBytes = r.fullMeter.Bytes.Load() - r.fullBytes
 	r.measuring.Store(on)
+	r.onDatagrams = 0
+	for i, s := range r.linked {
+		if s != nil && s.onDatagrams() || i%fullEvery == 0 && r.full[i/fullEvery].Transport() == client.TransportUDP {
+			r.onDatagrams++
+		}
+	}
 }
 
 func (r *run) startServers(ctx context.Context, dataDir string) error {
@@ -131,7 +147,15 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 	if r.Shards > 0 {
 		roles = slices.Concat([]string{"nats"}, slices.Repeat([]string{"shard"}, r.Shards), []string{"gateway"})
 	}
-	config := serverConfig{Workload: r.Workload, DataDir: dataDir, Secret: rand.Text() + rand.Text()}
+	config := serverConfig{Workload: r.Workload, DataDir: dataDir, Secret: rand.Text() + rand.Text(), WebTransport: r.WebTransport}
+	if r.TLS {
+		var err error
+		config.TLS, r.fullMeter.TLS, err = newIdentity()
+		if err != nil {
+			return err
+		}
+		r.Via = &http.Client{Transport: &http.Transport{TLSClientConfig: r.fullMeter.TLS}}
+	}
 	for _, role := range roles {
 		config.Role = role
 		line, _ := json.Marshal(config) //nolint:gosec // The secret is made up for this run.
@@ -143,7 +167,8 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 		config.NATS = r.processes[0].URL
 	}
 	// The last process has the gateway.
-	r.Target = bots.Target{URL: r.processes[len(roles)-1].URL, Map: mapName, Type: playerType}
+	r.URL = r.processes[len(roles)-1].URL
+	r.Map, r.Type = mapName, playerType
 	r.hasYaw = true
 	return nil
 }

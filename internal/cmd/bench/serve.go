@@ -23,6 +23,9 @@ type serverConfig struct {
 	DataDir string `json:"data_dir"`
 	NATS    string `json:"nats"`
 	Secret  string `json:"secret"`
+	// TLS is nil for plain WebSockets.
+	TLS          *identity `json:"tls"`
+	WebTransport bool      `json:"webtransport"`
 }
 
 // Serve is the server's side of a benchmark. It reads what to run from the first line of its input,
@@ -63,7 +66,13 @@ func (c serverConfig) start(ctx context.Context, stopped *atomic.Bool, log *slog
 		node.KeepHeapSmall()
 	}
 	var h *host.Host
-	cluster, access := host.Cluster{NATS: c.NATS, Secret: c.Secret}, host.Access{Listen: node.AnyPort, Dev: true}
+	cluster, access := host.Cluster{NATS: c.NATS, Secret: c.Secret}, host.Access{Listen: node.AnyPort, UDP: node.AnyPort, Dev: true}
+	if c.TLS != nil {
+		access.TLS = c.TLS.serve()
+	}
+	if c.WebTransport {
+		access.WebTransport = node.AnyPort
+	}
 	switch c.Role {
 	case "shard":
 		h, err = host.StartShard(ctx, config, cluster, host.Peering{})

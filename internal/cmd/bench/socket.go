@@ -35,7 +35,12 @@ type Socket struct {
 
 // Dial connects. The context's deadline bounds every Next until Listen is called.
 func Dial(ctx context.Context, url string, meter *bots.Meter, protocols ...string) (*Socket, error) {
-	conn, early, _, err := ws.Dialer{NetDial: meter.DialContext, Protocols: protocols}.Dial(ctx, url)
+	return dial(ctx, url, meter, ws.Dialer{Protocols: protocols})
+}
+
+func dial(ctx context.Context, url string, meter *bots.Meter, dialer ws.Dialer) (*Socket, error) {
+	dialer.NetDial = meter.DialContext
+	conn, early, _, err := dialer.Dial(ctx, url)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package bench loads a server with bots over real WebSockets, and measures it from outside.
+// Package bench loads a server with bots over real sockets, and measures it from outside.
 // The same movement and the same measuring serve for Ambit and for its peers.
 //
 // Measure moves the bots and reads the servers' CPU and memory, whatever the server. Run does that for Ambit:

@@ -26,15 +26,22 @@ type Target struct {
 	URL string
 	// Players must be able to spawn and move a Type on the Map.
 	Map, Type string
+	Transport client.Transport
+	// Via, unless it is nil, opens the WebSockets of clients that have no meter.
+	Via *http.Client
 	// Token signs a token. If it is nil, bots log in by user and role, as a development gateway allows.
 	Token func(user string, role client.Role) (string, error)
 }
 
-// Dial logs in with the SDK. A nil via means the default HTTP client.
-func (t Target) Dial(ctx context.Context, user string, role client.Role, via *http.Client) (*client.Client, error) {
-	options := client.Options{User: user, Role: role, HTTPClient: via}
+// Dial logs in with the SDK. A meter, unless it is nil, counts what the client receives.
+func (t Target) Dial(ctx context.Context, user string, role client.Role, meter *Meter) (*client.Client, error) {
+	options := client.Options{User: user, Role: role}
 	if t.Token != nil {
-		options = client.Options{HTTPClient: via, FetchToken: func(context.Context) (string, error) { return t.Token(user, role) }}
+		options = client.Options{FetchToken: func(context.Context) (string, error) { return t.Token(user, role) }}
+	}
+	options.Transport, options.HTTPClient = t.Transport, t.Via
+	if meter != nil {
+		options.HTTPClient, options.ListenPacket = meter.HTTPClient(), meter.ListenPacket
 	}
 	return client.Dial(ctx, t.URL, options)
 }

@@ -2,6 +2,7 @@ package bots
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,10 +12,12 @@ import (
 
 // Meter counts what sockets receive.
 type Meter struct {
-	// Bytes includes WebSocket headers.
+	// Bytes includes WebSocket headers, and the datagram link's.
 	Bytes atomic.Int64
 	// Whoever reads the sockets counts their Messages, and the connections that were Broken before they were closed.
 	Messages, Broken atomic.Int64
+	// TLS, unless it is nil, says which certificates its WebSockets trust.
+	TLS *tls.Config
 }
 
 // DialContext opens a connection whose bytes the meter counts.
@@ -26,9 +29,9 @@ func (m *Meter) DialContext(ctx context.Context, network, address string) (net.C
 	return meteredConn{conn, m}, nil
 }
 
-// HTTPClient returns a client for Target.Dial whose bytes the meter counts.
+// HTTPClient returns a client whose bytes the meter counts.
 func (m *Meter) HTTPClient() *http.Client {
-	return &http.Client{Transport: &http.Transport{DialContext: m.DialContext}}
+	return &http.Client{Transport: &http.Transport{DialContext: m.DialContext, TLSClientConfig: m.TLS}}
 }
 
 type meteredConn struct {
@@ -40,6 +43,26 @@ func (c meteredConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.meter.Bytes.Add(int64(n))
 	return n, err
+}
+
+// ListenPacket opens a UDP socket whose bytes the meter counts.
+func (m *Meter) ListenPacket() (net.PacketConn, error) {
+	conn, err := net.ListenPacket("udp", ":0")
+	if err != nil {
+		return nil, err
+	}
+	return meteredPacketConn{conn, m}, nil
+}
+
+type meteredPacketConn struct {
+	net.PacketConn
+	meter *Meter
+}
+
+func (c meteredPacketConn) ReadFrom(p []byte) (int, net.Addr, error) {
+	n, from, err := c.PacketConn.ReadFrom(p)
+	c.meter.Bytes.Add(int64(n))
+	return n, from, err
 }
 
 const bucketWidth = 250 * time.Microsecond

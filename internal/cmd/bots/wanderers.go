@@ -25,8 +25,9 @@ const (
 
 // Plan says what wanderers spawn, and where. They are the bots of dev --bots, which walk about in any world.
 type Plan struct {
-	typ     *schema.Type
-	mapName string
+	typ      *schema.Type
+	mapName  string
+	geometry schema.Geometry
 	// radius is that of the disc about the origin in which they stay.
 	radius, speed float64
 	tick          time.Duration
@@ -40,7 +41,7 @@ func PlanFor(w *world.World) (Plan, error) {
 			"give one position_authority: AUTHORITY_CLIENT and player_spawns: 1, or leave out --bots")
 	}
 	m := w.Maps[max(0, slices.IndexFunc(w.Maps, func(m *world.Map) bool { return !m.Instanced }))]
-	plan := Plan{typ: w.Schema.Types[i], mapName: m.Name, radius: 1.5 * m.Side(0), speed: walkingSpeed, tick: time.Second / time.Duration(w.TickRate)}
+	plan := Plan{typ: w.Schema.Types[i], mapName: m.Name, geometry: m.Geometry, radius: 1.5 * m.Side(0), speed: walkingSpeed, tick: time.Second / time.Duration(w.TickRate)}
 	if m.Instanced {
 		plan.mapName += "/bots"
 	}
@@ -68,7 +69,7 @@ func (p Plan) Join(ctx context.Context, url string, via *http.Client, count int)
 	all := &Wanderers{plan: p, bots: make([]*wanderer, count)}
 	err := ForEach(ctx, count, JoinsAtOnce, func(ctx context.Context, i int) error {
 		user := fmt.Sprintf("bot-%d", i+1)
-		c, err := Target{URL: url}.Dial(ctx, user, client.Player, via)
+		c, err := Target{URL: url, Via: via}.Dial(ctx, user, client.Player, nil)
 		if err == nil {
 			all.bots[i] = &wanderer{client: c, heading: 2 * math.Pi * rand.Float64()}
 			err = all.bots[i].enter(ctx, p)
@@ -90,7 +91,7 @@ func (b *wanderer) enter(ctx context.Context, p Plan) error {
 	for _, id := range b.client.Session().Owned {
 		if _, err := b.client.Do(ctx, client.View{Follow: id}); err == nil && b.client.WaitSynced(ctx) == nil {
 			if e, held := b.client.Entity(id); held && e.Type() == p.typ.Name {
-				b.id, b.at = id, e.At()
+				b.id, b.at = id, p.geometry.Nearest(e.MapAt(), client.Point{})
 				return nil
 			}
 		}
@@ -123,7 +124,7 @@ func (b *wanderer) step(p Plan) {
 		return
 	}
 	// The replica rounds positions, so it is believed only when the server has put the entity elsewhere.
-	if at := e.At(); math.Hypot(at[0]-b.at[0], at[1]-b.at[1]) > 1+p.typ.Precision {
+	if at := p.geometry.Nearest(e.MapAt(), b.at); math.Hypot(at[0]-b.at[0], at[1]-b.at[1]) > 1+p.typ.Precision {
 		b.at = at
 	}
 	dt := p.tick.Seconds()

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/cmd/connect"
@@ -44,7 +46,28 @@ It runs until its input ends and every reply is in, and reconnects by itself.`,
 	cmd.Flags().StringVar(&options.Token, "token", "", "the `JWT` to log in with")
 	cmd.Flags().StringVar(&options.User, "user", "", "the `name` to log in with at a dev gateway, in place of a token")
 	addRoleFlag(cmd, &options.Role)
+	AddTransportFlag(cmd.Flags(), &options.Transport)
 	return cmd
+}
+
+// AddTransportFlag adds --transport.
+func AddTransportFlag(flags *pflag.FlagSet, transport *client.Transport) {
+	*transport = client.TransportAuto
+	flags.Var((*transportFlag)(transport), "transport", "the `transport`: auto uses UDP wherever that gets through, and websocket never does")
+}
+
+type transportFlag client.Transport
+
+func (f *transportFlag) String() string { return string(*f) }
+
+func (f *transportFlag) Type() string { return "string" }
+
+func (f *transportFlag) Set(text string) error {
+	if t := client.Transport(text); t != client.TransportAuto && t != client.TransportWebSocket {
+		return errors.New("use auto or websocket")
+	}
+	*f = transportFlag(text)
+	return nil
 }
 
 // CheckGatewayURL lets the SDK judge a URL, without dialling it.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -35,6 +37,8 @@ type Demo struct {
 	Page  http.Handler
 	// Populate spawns the demo's bots, which its logic moves, through a client in the server role.
 	Populate func(ctx context.Context, server *client.Client, count int) error
+	// Flatten returns the demo's files as they were before its meadow looped, or false for the files of another world.
+	Flatten func(fs.FS) (fs.FS, bool)
 }
 
 // devRun is one run of the dev command.
@@ -55,7 +59,7 @@ func (p *Program) dev() *cobra.Command {
 A WORLD is reloaded whenever its files change. The admin address shows the inspector.
 
 Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_TOKEN_SECRET is set.`,
-		Example: p.Examples("dev", "dev ./world --data ./data --shards 3 --bots 50", "dev ./world --delay 150ms --jitter 30ms"),
+		Example: p.Examples("dev", "dev ./world --data ./data --shards 3 --bots 50", "dev ./world --delay 150ms --jitter 30ms --loss 5"),
 		Args:    Arguments(0, 1),
 		RunE:    d.run,
 	}
@@ -67,6 +71,7 @@ Anyone who reaches it may log in as any user and role. Tokens work too if AMBIT_
 	flags.IntVar(&d.bots, "bots", 0, fmt.Sprintf("how many bots walk about (default %d in the demo, else 0)", DefaultDemoBots))
 	flags.DurationVar(&d.clients.access.Delay, "delay", 0, "add this to every client's round trip")
 	flags.DurationVar(&d.clients.access.Jitter, "jitter", 0, "add up to this much more, at random")
+	flags.Float64Var(&d.clients.access.Loss, "loss", 0, "drop this `percent` of datagrams, each way")
 	return cmd
 }
 
@@ -76,6 +81,8 @@ func (d *devRun) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	access.Handler = d.Page
+	// The QUIC library warns of the small socket buffers that most systems grant, which do for one developer.
+	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	isDemo, maxBots := len(args) == 0 && !d.isGame(), bots.MaxWanderers
 	if isDemo {
 		d.Logic = d.Demo.Logic

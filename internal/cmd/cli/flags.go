@@ -3,6 +3,7 @@ package cli
 import (
 	"crypto/tls"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"time"
@@ -37,6 +38,19 @@ func (a addressValue) Set(text string) error {
 	return address.Check(text)
 }
 
+// optionalAddress is an addressValue that may also be off.
+type optionalAddress struct{ addressValue }
+
+const off = "off"
+
+func (a optionalAddress) Set(text string) error {
+	if text == off {
+		*a.text = off
+		return nil
+	}
+	return a.addressValue.Set(text)
+}
+
 func addClusterFlags(flags *pflag.FlagSet, cluster *node.Cluster) {
 	cluster.Secret = os.Getenv("AMBIT_CLUSTER_SECRET")
 	flags.StringVar(&cluster.NATS, "nats", "", "`URL` of NATS with JetStream on, or several with commas")
@@ -54,6 +68,14 @@ type accessFlags struct {
 
 func (f *accessFlags) add(flags *pflag.FlagSet) {
 	addressVar(flags, &f.access.Listen, "listen", defaultListen, "address for clients")
+	udp, webTransport := off, off
+	if f.access.Dev {
+		udp, webTransport = "the address of --listen", "a free port on the host of --listen"
+	}
+	flags.Var(optionalAddress{addressValue{&f.access.UDP}}, "udp", "address for native clients' datagrams, or off (default "+udp+")")
+	flags.Var(optionalAddress{addressValue{&f.access.WebTransport}}, "webtransport", "address for browsers' datagrams, or off (default "+webTransport+")")
+	addressVar(flags, &f.access.PublicUDP, "public-udp", "", "address that clients are told for --udp, if it differs")
+	addressVar(flags, &f.access.PublicWebTransport, "public-webtransport", "", "address that clients are told for --webtransport, if it differs")
 	flags.StringSliceVar(&f.access.Origins, "origins", nil, "`origins` of the web pages that may connect")
 	flags.StringVar(&f.access.JWKS, "jwks", "", "`URL` of the public keys that sign tokens")
 	flags.BoolVar(&f.access.JWKSPlainHTTP, "jwks-plain-http", false, "allow --jwks to be plain http, on a private network")
@@ -67,6 +89,7 @@ func (f *accessFlags) add(flags *pflag.FlagSet) {
 func (f *accessFlags) resolve() (node.Access, error) {
 	access := f.access
 	access.TokenSecret = TokenSecret()
+	access.UDP, access.WebTransport = f.datagramAddress(access.UDP), f.datagramAddress(access.WebTransport)
 	if err := access.Check(); err != nil {
 		return access, usageError{err}
 	}
@@ -82,6 +105,18 @@ func (f *accessFlags) resolve() (node.Access, error) {
 	}
 	access.TLS = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: files.get}
 	return access, nil
+}
+
+// datagramAddress applies the default of --udp or --webtransport. With port 0, UDP prefers the port of --listen.
+func (f *accessFlags) datagramAddress(given string) string {
+	switch {
+	case given == off:
+		return ""
+	case given == "" && f.access.Dev && f.access.Listen != "":
+		return net.JoinHostPort(address.Host(f.access.Listen), "0")
+	default:
+		return given
+	}
 }
 
 // certificateFiles reads a certificate again now and then, so that renewing it needs no restart.

@@ -169,8 +169,8 @@ func (p *Program) serve(cmd *cobra.Command, args []string, flags *serverFlags, s
 	})
 }
 
-// serveWorld starts a node, and calls whileServing once the node serves. If that ends by a signal, the node is drained.
-func (p *Program) serveWorld(
+// serveNode starts a node, and calls whileServing once the node serves. If that ends by a signal, the node is drained.
+func (p *Program) serveNode(
 	cmd *cobra.Command, w *world.World, flags *serverFlags,
 	start func(node.Config) (*node.Node, error), whileServing func(context.Context, *node.Node) error,
 ) error {
@@ -220,5 +220,13 @@ func readyLine(n *node.Node) string {
 	if n.URL() == "" {
 		line = "ready gossip=" + n.Shards()[0].GossipAddr()
 	}
-	return line + " admin=" + n.AdminURL()
+	line += " admin=" + n.AdminURL()
+	udp, webTransport := n.DatagramAddresses()
+	if udp != "" {
+		line += " udp=" + udp
+	}
+	if webTransport != "" {
+		line += " webtransport=" + webTransport
+	}
+	return line
 }

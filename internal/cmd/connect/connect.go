@@ -30,13 +30,14 @@ type Options struct {
 	URL, Token string
 	// User and Role serve in place of a token at a development gateway.
 	User, Role string
+	Transport  client.Transport
 }
 
 // Run connects, and then carries out each line of in. It returns when the input has ended and
 // every reply has been printed, or when the context ends. A gateway that dismisses the client for
 // good makes it an error.
 func Run(ctx context.Context, options Options, in io.Reader, out io.Writer) error {
-	c, err := client.New(options.URL, client.Options{Token: options.Token, User: options.User, Role: client.Role(options.Role)})
+	c, err := client.New(options.URL, client.Options{Token: options.Token, User: options.User, Role: client.Role(options.Role), Transport: options.Transport})
 	if err != nil {
 		return err
 	}

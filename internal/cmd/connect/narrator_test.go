@@ -24,6 +24,8 @@ var update = flag.Bool("update", false, "write the vectors anew from the stories
 type narrator struct {
 	*player
 	types   *schema.Schema
+	maps    []*clientpb.Map
+	teams   []string
 	lastMap string
 	vector  vector
 }
@@ -50,7 +52,7 @@ func brief(event map[string]any) string {
 		return "add " + strings.TrimLeft(entity["id"].(string), "0")
 	}
 	words := []string{event["event"].(string)}
-	for _, name := range []string{"id", "field", "value", "at", "map", "level", "owner", "parent", "method", "reason", "error", "user"} {
+	for _, name := range []string{"id", "field", "value", "at", "map", "level", "owner", "parent", "method", "reason", "error", "user", "teams"} {
 		if value, ok := event[name]; ok && words[0] != "ready" {
 			words = append(words, strings.TrimPrefix(fmt.Sprint(value), "000000000000000"))
 		}
@@ -77,8 +79,10 @@ func (n *narrator) step(s step, want string) {
 func (n *narrator) welcome(want string) {
 	n.t.Helper()
 	n.lastMap = ""
+	types := n.types.Proto()
+	types.Maps = n.maps
 	n.control(want, &clientpb.Welcome{
-		User: "ann", Role: clientpb.Role_ROLE_PLAYER, Time: n.now.UnixMicro(), Login: 9, Schema: n.types.Proto(),
+		User: "ann", Role: clientpb.Role_ROLE_PLAYER, Time: n.now.UnixMicro(), Login: 9, Schema: types, Teams: n.teams,
 		TickRate: 20, Tick: uint64(n.now.Unix() * 20), AckEvery: 8, MaxMessageBytes: 1 << 20, MaxInFlight: 64,
 	})
 }

@@ -59,14 +59,20 @@ func printingListener(c *client.Client, print func(opjson.Object)) client.Listen
 	about := func(name string, e client.Entity) opjson.Object { return opjson.Event(name).With("id", e.ID()) }
 	return client.Listener{
 		Ready: func(s client.Session) {
-			print(opjson.Event("ready").With("user", s.User).With("role", s.Role).With("owned", s.Owned).With("time", c.Now().UnixMilli()))
+			o := opjson.Event("ready").With("user", s.User).With("role", s.Role).With("owned", s.Owned)
+			if s.Teams != nil {
+				o = o.With("teams", s.Teams)
+			}
+			print(o.With("time", c.Now().UnixMilli()))
 		},
+		Teams:  func(teams []string) { print(opjson.Event("teams").With("teams", teams)) },
+		Share:  func(e client.Entity) { print(about("share", e).With("teams", append([]string{}, e.Teams()...))) },
 		Add:    func(e client.Entity) { print(opjson.Event("add").With("entity", e)) },
 		Level:  func(e client.Entity) { print(about("level", e).With("level", e.Level())) },
 		Owner:  func(e client.Entity) { print(about("owner", e).With("owner", e.Owner())) },
 		Parent: func(e client.Entity) { print(about("parent", e).With("parent", e.Parent())) },
 		Move: func(e client.Entity, motion client.Motion) {
-			o := about("move", e).With("at", e.At()).With("time", e.Time().UnixMilli()).With("teleport", motion.Teleport)
+			o := about("move", e).With("at", e.MapAt()).With("time", e.Time().UnixMilli()).With("teleport", motion.Teleport)
 			if motion.NewMap {
 				o = o.With("map", e.Map())
 			}
@@ -89,8 +95,9 @@ func printingListener(c *client.Client, print func(opjson.Object)) client.Listen
 		Disconnected: func(d client.Disconnection) {
 			print(opjson.Event("disconnected").With("retrying", d.Retrying).With("reason", d.Reason).With("message", d.Message))
 		},
-		Resumed: func() { print(opjson.Event("resumed")) },
-		Stalled: func(stalled bool) { print(opjson.Event("stalled").With("stalled", stalled)) },
+		Resumed:   func() { print(opjson.Event("resumed")) },
+		Stalled:   func(stalled bool) { print(opjson.Event("stalled").With("stalled", stalled)) },
+		Transport: func(t client.Transport) { print(opjson.Event("transport").With("transport", string(t))) },
 	}
 }
 

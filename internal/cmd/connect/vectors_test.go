@@ -26,11 +26,13 @@ type vector struct {
 }
 
 type step struct {
-	Receive   string           `json:"receive,omitempty"`
-	Command   json.RawMessage  `json:"command,omitempty"`
-	Reconnect bool             `json:"reconnect,omitempty"`
-	Malformed bool             `json:"malformed,omitempty"`
-	Events    []map[string]any `json:"events"`
+	Receive      string           `json:"receive,omitempty"`
+	Command      json.RawMessage  `json:"command,omitempty"`
+	Reconnect    bool             `json:"reconnect,omitempty"`
+	Malformed    bool             `json:"malformed,omitempty"`
+	OriginRadius float64          `json:"origin_radius,omitempty"`
+	Events       []map[string]any `json:"events"`
+	Shown        *shown           `json:"shown,omitempty"`
 }
 
 // player runs steps through the SDK on a manual clock, with no socket and no goroutine.
@@ -41,6 +43,8 @@ type player struct {
 	gateway client.Receiver
 	now     time.Time
 	events  []map[string]any
+	origin  client.Point
+	images  []string
 }
 
 type mute struct{}
@@ -60,6 +64,7 @@ func newPlayer(t *testing.T) *player {
 	}
 	t.Cleanup(p.client.Close)
 	p.session = newSession(p.client, p.record)
+	p.watchCoordinates()
 	p.client.Poll(p.now)
 	return p
 }
@@ -77,8 +82,12 @@ func (p *player) record(o opjson.Object) {
 }
 
 func (p *player) play(s step) []map[string]any {
-	p.events = []map[string]any{}
+	p.events, p.images = []map[string]any{}, nil
 	switch {
+	case s.OriginRadius > 0:
+		if err := p.client.KeepOriginWithin(s.OriginRadius); err != nil {
+			p.t.Fatal(err)
+		}
 	case s.Reconnect:
 		p.gateway.Lost(io.EOF)
 		p.client.Poll(p.now)
@@ -117,6 +126,9 @@ func TestTheSDKPassesEveryVector(t *testing.T) {
 			for i, s := range v.Steps {
 				if got := p.play(s); !reflect.DeepEqual(got, s.Events) {
 					t.Fatalf("step %d fired %v, want %v", i, got, s.Events)
+				}
+				if got := p.shown(); s.Shown != nil && !reflect.DeepEqual(got, s.Shown) {
+					t.Fatalf("step %d shows %v, want %v", i, got, s.Shown)
 				}
 			}
 			if got := p.replica(); !reflect.DeepEqual(got, v.Replica) {

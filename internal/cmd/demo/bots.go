@@ -11,7 +11,7 @@ import (
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
-// Bots keep within these distances of their map's origin, in metres.
+// Bots keep within these distances of their map's origin, in metres, unless the map loops.
 const (
 	meadowRadius = 104
 	cavernRadius = 42
@@ -48,6 +48,9 @@ func Populate(ctx context.Context, server *client.Client, count int) error {
 		spawn := newBot("meadow", room*meadowRadius)
 		if i%10 == 9 {
 			spawn = newBot("cavern", room*cavernRadius)
+		} else if periods := server.Coordinates().Loop("meadow"); periods[0] > 0 {
+			// No place is a whole period from the origin, so the bot never turns for home.
+			spawn.At, spawn.Fields["roam"] = client.Point{periods[0] * rand.Float64(), periods[1] * rand.Float64(), 0}, periods[0]
 		}
 		_, err := server.Do(ctx, client.WithKey(fmt.Sprint(rand.Uint64()), spawn))
 		return err
@@ -73,8 +76,8 @@ func stroll(c game.Context, bot game.Entity) {
 	at, heading := bot.At(), bot.Float(yaw)
 	temperament := float64(bot.ID()%997) / 997
 	yawRate := 40 * math.Sin(float64(c.Now().UnixMilli())/(1500+2000*temperament)+100*temperament)
-	if math.Hypot(at[0], at[1]) > bot.Float(roam) {
-		homeward := math.Atan2(-at[1], -at[0]) * 180 / math.Pi
+	if home := c.Offset(at, client.Point{}); math.Hypot(home[0], home[1]) > bot.Float(roam) {
+		homeward := math.Atan2(home[1], home[0]) * 180 / math.Pi
 		yawRate = max(-maxYawRate, min(maxYawRate, 2*math.Remainder(homeward-heading, 360)))
 	}
 	heading += yawRate * c.Dt()

@@ -24,7 +24,10 @@ func World() fs.FS {
 }
 
 // Page serves the browser's side of the game, which is built from web/demo.
-func Page() http.Handler { return page.Handler(files, "page") }
+func Page() http.Handler {
+	// WebTransport has a port of its own, and perhaps a host.
+	return page.Handler(files, "page", "https:")
+}
 
 // Logic returns the demo's rules.
 func Logic() *game.Logic {

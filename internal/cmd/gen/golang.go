@@ -23,11 +23,18 @@ var goTemplate string
 type goSource struct {
 	World, Package string
 	Maps           []goConstant
+	TeamKinds      []goTeamKind
 	Entities       []*goEntity
 	goTypes
 }
 
 type goConstant struct{ Name, Value string }
+
+// goTeamKind has the names of a kind of team, and of the function that names its teams.
+type goTeamKind struct {
+	Constant goConstant
+	Namer    string
+}
 
 type goEntity struct {
 	Name, View, For                 string
@@ -48,6 +55,8 @@ type goField struct {
 	// Read and Write are formats for game.Entity, which take the variable, and ReadView is one for
 	// client.Entity, which takes the constant. A field with no Read is decoded.
 	Read, Write, ReadView string
+	// Has is empty unless the field is optional, and Clear also if the field has a default.
+	Has, Clear string
 	// Secret fields never reach a player's client.
 	Secret bool
 	// ForStep is set if a model's step may read the field.
@@ -95,6 +104,10 @@ func Go(w *world.World, packageName string) ([]byte, error) {
 	for i, typ := range w.Schema.Types {
 		source.Entities[i].nameContinuations(names, typ)
 	}
+	for _, kind := range w.TeamKinds {
+		name := goName(kind.Name)
+		source.TeamKinds = append(source.TeamKinds, goTeamKind{goConstant{names.claim("Kind" + name), kind.Name}, names.claim("Team" + name)})
+	}
 
 	var text bytes.Buffer
 	if err := template.Must(template.New("").Parse(goTemplate)).Execute(&text, source); err != nil {
@@ -119,6 +132,15 @@ func (s *goSource) addValues(e *goEntity, typ *schema.Type) {
 		e.Fields = append(e.Fields, f)
 		if field.Input != nil {
 			e.Model, s.Models = &goModel{Input: s.ofMessage(field.Input), State: f.Type}, true
+		}
+	}
+	// These come last, so that they take no name from a field.
+	for i, field := range typ.Fields {
+		if f := &e.Fields[i]; field.Descriptor.HasOptionalKeyword() {
+			f.Has = methods.claim("Has" + f.Getter)
+			if field.IsUnset(field.Default) {
+				f.Clear = methods.claim("Clear" + f.Getter)
+			}
 		}
 	}
 	for _, method := range typ.Methods {

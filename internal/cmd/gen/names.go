@@ -46,6 +46,9 @@ func entityMethods() scope {
 			taken[method.Name] = true
 		}
 	}
+	// These came later, and must not rename the getter of a field that a game has already.
+	delete(taken, "Teams")
+	delete(taken, "TeamOf")
 	return taken
 }
 

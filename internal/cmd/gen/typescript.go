@@ -68,6 +68,13 @@ func TypeScript(w *world.World) []byte {
 		s.undeclared = s.undeclared[1:]
 		s.declare(next)
 	}
+	if len(w.TeamKinds) > 0 {
+		s.printf("\n/** The name of a team. */\nexport type %s =", s.taken.claim("TeamName"))
+		for _, kind := range w.TeamKinds {
+			s.printf("\n  | `%s/${string}`", kind.Name)
+		}
+		s.printf(";\n")
+	}
 	return s.text.Bytes()
 }
 
@@ -84,7 +91,7 @@ func (s *tsSource) printf(format string, args ...any) { fmt.Fprintf(&s.text, for
 func (s *tsSource) entity(typ *schema.Type) {
 	s.printf("  %s: {\n    fields: {\n", typ.Name)
 	for _, field := range typ.Fields {
-		s.member("      ", field.Name, !field.Reaches(typ.MinLevel, schema.Everyone), s.ofField(field.Descriptor))
+		s.member("      ", field.Name, field.Descriptor.HasOptionalKeyword() || !field.Reaches(typ.MinLevel, schema.Everyone, ""), s.ofField(field.Descriptor))
 	}
 	s.printf("    };\n    calls: {\n")
 	for _, method := range typ.Methods {
@@ -120,8 +127,7 @@ func (s *tsSource) declare(d protoreflect.Descriptor) {
 		s.printf(" {\n")
 		for i := range d.Fields().Len() {
 			field := d.Fields().Get(i)
-			oneof := field.ContainingOneof()
-			s.member("  ", string(field.Name()), oneof != nil && (field.Message() == nil || !oneof.IsSynthetic()), s.ofField(field))
+			s.member("  ", string(field.Name()), field.ContainingOneof() != nil, s.ofField(field))
 		}
 		if d.Fields().Len() == 0 {
 			s.printf("  readonly [member: string]: never;\n")
@@ -147,7 +153,7 @@ func (s *tsSource) ofField(d protoreflect.FieldDescriptor) string {
 
 // tsMayBeNull reports whether a single message is null while it is not set. Most read as their defaults.
 func tsMayBeNull(d protoreflect.FieldDescriptor) bool {
-	if oneof := d.ContainingOneof(); d.Message() == nil || oneof != nil && !oneof.IsSynthetic() {
+	if d.Message() == nil || d.ContainingOneof() != nil {
 		return false
 	}
 	return tsOwnJSON[d.Message().FullName()] != "" || slices.Contains(schema.Reachable(d.Message()), d.ContainingMessage())

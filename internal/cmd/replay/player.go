@@ -69,7 +69,7 @@ func (p *player) fields(s recording.Sample) client.Fields {
 // join connects, spawns the entity at its first sample, and follows it.
 func (p *player) join(ctx context.Context) error {
 	r, first := p.replay, p.Samples[0]
-	c, err := r.Dial(ctx, p.user, client.Player, r.meter.HTTPClient())
+	c, err := r.Dial(ctx, p.user, client.Player, &r.meter)
 	if err != nil {
 		return err
 	}

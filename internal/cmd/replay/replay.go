@@ -2,7 +2,7 @@
 // what they receive against the recording. It knows a cluster only as its clients do.
 //
 // On any map, each position and yaw that a viewer receives must be one that the owner wrote, in
-// the owner's order. Nothing may be added twice, or called destroyed while it lives. At the end,
+// the owner's order. Nothing may be added twice, marked as a teleport, or called destroyed while it lives. At the end,
 // each viewer must hold the last state of all that it holds, and nothing that has left.
 //
 // In [World] everyone is in view, so an entity that is absent or removed is missing. On another map
@@ -25,6 +25,7 @@ import (
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 	"github.com/ambit-net/ambit/internal/cmd/recording"
 	"github.com/ambit-net/ambit/internal/process/wait"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 // Options says what to replay, and where.
@@ -35,6 +36,8 @@ type Options struct {
 	bots.Target
 	// Speed is how many times faster than recorded. Zero means 1.
 	Speed float64
+	// AcrossCorner moves the recording so that its middle is where the seams of a looping map meet.
+	AcrossCorner bool
 	// Progress is told now and then how many samples have been played. It may be nil.
 	Progress func(done, total int)
 	// Patience bounds the wait for viewers to reach the last state. Zero means 15 s.
@@ -57,6 +60,7 @@ type replay struct {
 	// inFullView means that everyone must see everyone.
 	inFullView bool
 	writesYaw  bool
+	geometry   schema.Geometry
 	// minGap is the least time between two writes of one client.
 	minGap time.Duration
 
@@ -84,7 +88,10 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		return Report{}, err
 	}
 	defer server.Close()
-	r.server = server
+	r.server, r.geometry = server, schema.Looping(server.Coordinates().Loop(r.Map))
+	if r.AcrossCorner && !r.geometry.Loops() {
+		return Report{}, fmt.Errorf("the map %s does not loop, so it has no corner to lay the recording across; give it a loop, or leave out --loop", r.Map)
+	}
 	defer r.cleanUp(ctx)
 	r.minGap = time.Second / time.Duration(2*r.server.Session().TickRate)
 
@@ -100,6 +107,9 @@ func Run(ctx context.Context, options Options) (Report, error) {
 func newReplay(options Options) *replay {
 	options.Map, options.Type = cmp.Or(options.Map, MapName), cmp.Or(options.Type, TypeName)
 	options.Speed, options.Patience = cmp.Or(options.Speed, 1), cmp.Or(options.Patience, 15*time.Second)
+	if options.AcrossCorner {
+		options.Recording = acrossCorner(options.Recording)
+	}
 	r := &replay{
 		Options: options, prefix: fmt.Sprintf("r%05x-", rand.N(1<<20)), byUser: map[string]*player{}, created: time.Now(),
 		inFullView: options.Map == MapName && options.Type == TypeName, writesYaw: options.Recording.HasYaw,
@@ -199,9 +209,15 @@ const settings = `maps:
 
 // World returns a world for a recording. Its groups are as small as they can be with everyone in
 // everyone's foreground, so that borders are crossed often.
-func World(r *recording.Recording) fs.FS {
-	chunkSize := max(math.Ceil(span(r)/spanInGroups/groupChunks*100)/100, minChunkSize)
-	return bots.World("replay", fmt.Sprintf(settings, MapName, chunkSize, groupChunks, buffer, max(len(r.Tracks), 1)), TypeName, "")
+func World(r *recording.Recording) fs.FS { return worldWith(r, "") }
+
+// worldWith takes further lines of the map's settings.
+func worldWith(r *recording.Recording, more string) fs.FS {
+	return bots.World("replay", fmt.Sprintf(settings, MapName, chunkSizeFor(r), groupChunks, buffer, max(len(r.Tracks), 1))+more, TypeName, "")
+}
+
+func chunkSizeFor(r *recording.Recording) float64 {
+	return max(math.Ceil(span(r)/spanInGroups/groupChunks*100)/100, minChunkSize)
 }
 
 // span returns the longest side of the box around a recording.

@@ -16,6 +16,8 @@ type Report struct {
 	HandOvers uint64 `json:"hand_overs"`
 	// Updates counts each time that one entity's change reached one other client.
 	Updates uint64 `json:"updates"`
+	// SeamCrossings counts the updates that took an entity over a seam of a looping map.
+	SeamCrossings uint64 `json:"seam_crossings"`
 	// BytesPerUpdate counts all that the sockets of the recorded entities' clients received.
 	BytesPerUpdate float64 `json:"bytes_per_update"`
 	// MaxError is the furthest that a received position was from the recorded one, in metres.
@@ -26,6 +28,8 @@ type Report struct {
 	Duplicated int `json:"duplicated"`
 	// Wrong counts values that nobody wrote, steps back, and moves that were refused.
 	Wrong int `json:"wrong"`
+	// Teleports counts the moves that were marked as teleports, which no owner's write is.
+	Teleports int `json:"teleports"`
 	// Latency is from one client's write to another's callback.
 	Latency bots.Latency `json:"latency_ms"`
 	// Faults describes the first few of those counted above.
@@ -34,16 +38,16 @@ type Report struct {
 
 // Err returns nil if the replay passed, and otherwise says why not.
 func (r Report) Err() error {
-	if r.Missing+r.Duplicated+r.Wrong == 0 {
+	if r.Missing+r.Duplicated+r.Wrong+r.Teleports == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("viewers did not get the trace: %d missing, %d duplicated, %d wrong", r.Missing, r.Duplicated, r.Wrong)
+	summary := fmt.Sprintf("viewers did not get the trace: %d missing, %d duplicated, %d wrong, %d teleports", r.Missing, r.Duplicated, r.Wrong, r.Teleports)
 	return errors.New(strings.Join(append([]string{summary}, r.Faults...), "\n  "))
 }
 
 const maxFaultsDescribed = 10
 
-// addFault adds one to a count in the report: Missing, Duplicated or Wrong.
+// addFault adds one to a count in the report: Missing, Duplicated, Wrong or Teleports.
 func (r *replay) addFault(count *int, description string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -62,6 +66,7 @@ func (r *replay) finishReport() Report {
 	report.HandOvers, report.Latency = r.handOvers.Load(), r.latency.Latency()
 	for _, p := range r.players {
 		report.Updates += p.viewer.updates
+		report.SeamCrossings += p.viewer.seamCrossings
 		report.MaxError = max(report.MaxError, math.Sqrt(p.viewer.maxSquaredError))
 	}
 	if report.Updates > 0 {

@@ -28,8 +28,8 @@ type viewer struct {
 	// expected holds the players that must be in view at the end.
 	expected []*player
 
-	updates         uint64
-	maxSquaredError float64
+	updates, seamCrossings uint64
+	maxSquaredError        float64
 }
 
 // sighting is what a viewer has received of one player.
@@ -38,6 +38,8 @@ type sighting struct {
 	entity   client.Entity
 	held     bool
 	halfStep float64
+	// lastAt is the last position that was received.
+	lastAt client.Point
 	// position and yaw are the earliest of the player's writes that the last values may have come from.
 	position, yaw int
 	// counted is the time of a move that has been counted as an update, and may bring a yaw with it.
@@ -79,6 +81,7 @@ func (v *viewer) add(e client.Entity) {
 		v.fault(&v.replay.report.Duplicated, of, "was added again")
 	}
 	s.entity, s.held = e, true
+	s.lastAt = e.MapAt()
 	v.sightings[e.ID()], v.byPlayer[of] = s, s
 	v.count(s)
 	v.judgePosition(s)
@@ -94,28 +97,38 @@ func (v *viewer) count(s *sighting) {
 	}
 }
 
-func (v *viewer) move(e client.Entity, _ client.Motion) {
+func (v *viewer) move(e client.Entity, motion client.Motion) {
 	s := v.sightings[e.ID()]
 	if s == nil {
 		return
 	}
+	if motion.Teleport {
+		v.fault(&v.replay.report.Teleports, s.of, "was teleported to %v", e.MapAt())
+	}
 	if s.of == v.player {
-		v.fault(&v.replay.report.Wrong, s.of, "was moved to %v against its owner's writes", e.At())
+		v.fault(&v.replay.report.Wrong, s.of, "was moved to %v against its owner's writes", e.MapAt())
 		return
 	}
 	v.count(s)
+	at := e.MapAt()
+	if v.replay.geometry.Nearest(at, s.lastAt) != at {
+		v.seamCrossings++
+	}
+	s.lastAt = at
 	sentAt, known := v.judgePosition(s)
 	if known {
 		v.replay.latency.Add(time.Since(v.replay.created) - sentAt)
 	}
 }
 
-func (s *sighting) near(at, recorded client.Point) bool { return bots.Near(at, recorded, s.halfStep) }
+func (s *sighting) near(at, recorded client.Point) bool {
+	return bots.Near(s.of.replay.geometry.Nearest(at, recorded), recorded, s.halfStep)
+}
 
 // judgePosition finds the write that a position came from, and returns its time unless the player
 // has been there more than once since.
 func (v *viewer) judgePosition(s *sighting) (sentAt time.Duration, known bool) {
-	at, log := s.entity.At(), s.of.log()
+	at, log := s.entity.MapAt(), s.of.log()
 	source := -1
 	for i := s.position; i < len(log); i++ {
 		switch {
@@ -131,14 +144,14 @@ func (v *viewer) judgePosition(s *sighting) (sentAt time.Duration, known bool) {
 		return 0, false
 	}
 	s.position = source
-	v.maxSquaredError = max(v.maxSquaredError, squaredDistance(at, log[source].at))
+	v.maxSquaredError = max(v.maxSquaredError, v.squaredDistance(at, log[source].at))
 	return log[source].sentAt, known
 }
 
 func (v *viewer) misplaced(s *sighting, at client.Point, log []write) {
 	nearest := math.Inf(1)
 	for _, w := range log[s.position:] {
-		nearest = min(nearest, squaredDistance(at, w.at))
+		nearest = min(nearest, v.squaredDistance(at, w.at))
 	}
 	v.maxSquaredError = max(v.maxSquaredError, nearest)
 	if slices.ContainsFunc(log, func(w write) bool { return s.near(at, w.at) }) {
@@ -148,9 +161,9 @@ func (v *viewer) misplaced(s *sighting, at client.Point, log []write) {
 	}
 }
 
-func squaredDistance(a, b client.Point) float64 {
-	x, y, z := a[0]-b[0], a[1]-b[1], a[2]-b[2]
-	return x*x + y*y + z*z
+func (v *viewer) squaredDistance(a, b client.Point) float64 {
+	way := v.replay.geometry.Offset(a, b)
+	return way[0]*way[0] + way[1]*way[1] + way[2]*way[2]
 }
 
 func (v *viewer) change(e client.Entity, field string, value client.Value) {
@@ -268,8 +281,8 @@ func (v *viewer) lastStateFaults() (faults []string) {
 			case !s.held:
 			case other.leaving.Load():
 				differs(other, "was never removed")
-			case !s.near(s.entity.At(), last.At):
-				differs(other, "ends at %v and not at %v", s.entity.At(), last.At)
+			case !s.near(s.entity.MapAt(), last.At):
+				differs(other, "ends at %v and not at %v", s.entity.MapAt(), last.At)
 			case judgeYaw && yaw.Held() && !sameYaw(yaw, last.Yaw):
 				differs(other, "ends with the yaw %v and not %v", yaw, last.Yaw)
 			}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"hash/maphash"
 	"maps"
 	"time"
 
@@ -42,10 +43,11 @@ type Limiter struct {
 	// newGroups is by user.
 	newGroups map[string]bucket
 	sweepAt   time.Time
+	seed      maphash.Seed
 }
 
 func NewLimiter(limits *world.Limits) *Limiter {
-	return &Limiter{limits: limits, newGroups: map[string]bucket{}}
+	return &Limiter{limits: limits, newGroups: map[string]bucket{}, seed: maphash.MakeSeed()}
 }
 
 // Quota is what one connection has used of the world's limits. Rates bind players and spectators, but not servers.
@@ -55,13 +57,14 @@ type Quota struct {
 	inFlight, quietInFlight int
 	commands, calls         bucket
 	methods                 map[*schema.Method]bucket
-	// entered holds the groups that recent moves have been charged for.
-	entered map[space.Key]bool
+	// entered holds a hash of each group that recent moves have been charged for. A key is many times the size, and
+	// would keep the name of an instance that is long gone.
+	entered map[uint64]struct{}
 }
 
 // NewQuota returns the quota of a new connection.
 func (l *Limiter) NewQuota(id *Identity) Quota {
-	return Quota{limiter: l, id: id, methods: map[*schema.Method]bucket{}, entered: map[space.Key]bool{}}
+	return Quota{limiter: l, id: id, methods: map[*schema.Method]bucket{}, entered: map[uint64]struct{}{}}
 }
 
 // BeginCommand checks the limits that bind every command. Refused or not, the command is in flight until EndCommand.
@@ -158,12 +161,13 @@ func (q *Quota) ChargeMove(now time.Time, owned *mirror.Entity, to [3]float64) *
 		group.Cell = space.CellOf(to, assumedSide)
 	} else {
 		group = owned.Home.Key
-		group.Cell = space.CellOf(to, owned.Home.Map.Rules.Side(group.Tier))
+		group.Cell = owned.Home.Map.Rules.CellOf(to, group.Tier)
 		if group == owned.Home.Key || group.Kind == space.MapGrain || owned.Parent != 0 {
 			return nil
 		}
 	}
-	if q.entered[group] {
+	hash := maphash.Comparable(q.limiter.seed, group)
+	if _, charged := q.entered[hash]; charged {
 		return nil
 	}
 	if failure := q.ChargeNewGroup(now); failure != nil {
@@ -172,6 +176,6 @@ func (q *Quota) ChargeMove(now time.Time, owned *mirror.Entity, to [3]float64) *
 	if len(q.entered) >= maxEntered {
 		clear(q.entered)
 	}
-	q.entered[group] = true
+	q.entered[hash] = struct{}{}
 	return nil
 }

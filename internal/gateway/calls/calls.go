@@ -72,6 +72,7 @@ func New(w *world.World, up *uplink.Uplink, t *table.Table, sessions *session.Re
 
 type typeMethod struct {
 	*schema.Method
+	// typeName is the type's stored name, on which nodes of all versions of the world agree.
 	typeName string
 }
 
@@ -86,8 +87,8 @@ func methodsNamed(s *schema.Schema, name string) []typeMethod {
 	var found []typeMethod
 	for _, typ := range s.Types {
 		for _, method := range typ.Methods {
-			if method.Name == methodName && (!qualified || typ.Name == typeName) {
-				found = append(found, typeMethod{method, typ.Name})
+			if method.Name == methodName && (!qualified || typ.IsNamed(typeName)) {
+				found = append(found, typeMethod{method, typ.StoredName()})
 			}
 		}
 	}
@@ -101,7 +102,7 @@ func (x *Exchange) Call(s *session.Session, command *clientpb.Command) *clientpb
 	e := x.table.ByID[command.GetId()]
 	sees := e != nil && s.Viewer.Sees(e.Slot)
 	if sees || e != nil && s.IsServer() {
-		methods = slices.DeleteFunc(methods, func(m typeMethod) bool { return m.typeName != e.Type.Name })
+		methods = slices.DeleteFunc(methods, func(m typeMethod) bool { return m.typeName != e.Type.StoredName() })
 	}
 	if failure := s.Quota.ChargeCall(x.up.Now); failure != nil {
 		return failure
@@ -115,6 +116,9 @@ func (x *Exchange) Call(s *session.Session, command *clientpb.Command) *clientpb
 	x.waiting[id] = waiting
 	wrapped := s.Wrap(command)
 	wrapped.Sees = sees
+	if sees {
+		wrapped.Teams = s.Viewer.TeamsThatShow(e)
+	}
 	wrapped.CallRoute = &nodepb.CallRoute{Call: id, ServingGateway: x.Servers.pickGateway(command.GetId(), methods), CallingGateway: x.up.Name}
 	s.Send(wrapped, x.up.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
 		if outcome.GetForwarded() {

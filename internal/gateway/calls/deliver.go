@@ -8,6 +8,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodefield"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -54,7 +55,7 @@ func (x *Exchange) Idle() bool { return len(x.direct) == 0 }
 func (x *Exchange) Deliveries() []viewer.Delivery {
 	x.deliveries = x.deliveries[:0]
 	for _, event := range x.withDirectCopies(x.table.Events) {
-		d := viewer.Delivery{Entry: x.table.ByID[event.GetId()], From: event.GetFrom(), Concealed: event.GetConcealed()}
+		d := viewer.Delivery{Entry: x.table.ByID[event.GetId()], From: event.GetFrom(), Concealed: event.GetConcealed(), Team: event.GetTeam()}
 		if event.GetWritten() != nil {
 			x.deliverWrite(event, d)
 		} else {
@@ -66,19 +67,42 @@ func (x *Exchange) Deliveries() []viewer.Delivery {
 
 // withDirectCopies returns the events from the feeds, and releases among them the direct copies that overtake nothing.
 func (x *Exchange) withDirectCopies(fromFeeds []table.Event) []table.Event {
-	events := slices.Clip(fromFeeds)
+	var released []table.Event
 	x.direct = slices.DeleteFunc(x.direct, func(c directCopy) bool {
 		// Whether anybody sees the entity does not matter, since a viewer may come to in this very round.
 		e := x.table.ByID[c.event.GetId()]
 		feedLags := e != nil && !e.Removed && !e.Slow() && e.LastEvent() < c.event.GetNumber()
-		if feedLags && x.up.Now.Before(c.until) {
+		if (feedLags || x.awaitsMembers(c.event)) && x.up.Now.Before(c.until) {
 			return false
 		}
-		events = append(events, c.event)
+		released = append(released, c.event)
 		return true
 	})
-	if len(events) > len(fromFeeds) {
-		slices.SortStableFunc(events, func(a, b table.Event) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
+	if len(released) == 0 {
+		return fromFeeds
+	}
+	return merge(fromFeeds, released)
+}
+
+// merge puts each direct copy before its entity's later events. The events from the feeds keep their order, or
+// any viewer could tell from that order that a private call had been made.
+func merge(fromFeeds, direct []table.Event) (events []table.Event) {
+	slices.SortStableFunc(direct, func(a, b table.Event) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
+	waiting := map[uint64][]table.Event{}
+	for _, event := range direct {
+		waiting[event.GetId()] = append(waiting[event.GetId()], event)
+	}
+	releaseBefore := func(id, number uint64) {
+		for ; len(waiting[id]) > 0 && waiting[id][0].GetNumber() < number; waiting[id] = waiting[id][1:] {
+			events = append(events, waiting[id][0])
+		}
+	}
+	for _, event := range fromFeeds {
+		releaseBefore(event.GetId(), event.GetNumber())
+		events = append(events, event)
+	}
+	for _, event := range direct {
+		releaseBefore(event.GetId(), event.GetNumber()+1)
 	}
 	return events
 }
@@ -89,8 +113,9 @@ func (x *Exchange) deliverWrite(event table.Event, d viewer.Delivery) {
 	if d.Field == nil {
 		return
 	}
+	value, _ := nodefield.Read(d.Field, written)
 	d.Encoded = viewer.AppendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Written{Written: &clientpb.Written{
-		Id: event.GetId(), Field: uint32(d.Field.Index), Value: &clientpb.Value{Number: written.GetNumber(), Data: written.GetData()},
+		Id: event.GetId(), Field: uint32(d.Field.Index), Value: &clientpb.Value{Number: value.N, Data: []byte(value.Data)},
 	}}})
 	x.deliveries = append(x.deliveries, d)
 }
@@ -101,6 +126,10 @@ func (x *Exchange) deliverCall(event table.Event, d viewer.Delivery) {
 		Id: event.GetId(), Method: event.GetMethod(), Args: event.GetArgs(), From: event.GetFrom(),
 		Call: callRoute.GetCall(), Key: callRoute.GetKey(),
 	}}})
+	if event.GetTeam() != "" {
+		x.deliverToTeam(event, d)
+		return
+	}
 	target := schema.ToOwner
 	if callRoute != nil {
 		target = schema.ToServer

@@ -23,19 +23,21 @@ type order struct {
 	newerSince   time.Time
 }
 
-// stream is one sender's calls to one entity. Those to its owner or a server also come by a way of their
-// own, which may be quicker, so each target has its own stream.
+// stream is one sender's calls to one entity. Those to its owner, a team or a server also come by a way of their
+// own, which may be quicker, so each target has its own stream. So has each kind of team, since the calls to one kind
+// may wait for its members to be known.
 type stream struct {
 	entity, sender uint64
 	target         schema.Target
+	teamKind       string
 }
 
 // admit notes a call, and reports whether it is neither a repeat nor overtaken.
 func (o *order) admit(now time.Time, call *nodepb.Event, target schema.Target) bool {
-	key := stream{call.GetId(), call.GetSender(), target}
+	key := stream{call.GetId(), call.GetSender(), target, schema.KindOf(call.GetTeam())}
 	if key.sender == 0 {
-		// The entity's own group made the call, and never repeats it. Only an owner's can come by two ways.
-		if target != schema.ToOwner {
+		// The entity's own group made the call, and never repeats it. Only an owner's or a team's can come by two ways.
+		if target != schema.ToOwner && target != schema.ToTeam {
 			return true
 		}
 		key.sender = call.GetNumber()

@@ -47,6 +47,9 @@ func (d *Dispatcher) Dispatch(s *session.Session, command *clientpb.Command) *cl
 	if failure := command.CheckRole(s.Role); failure != nil {
 		return failure
 	}
+	if command.GetKey() != "" {
+		d.wrapPlaces(command)
+	}
 	switch op := command.GetOp().(type) {
 	case *clientpb.Command_Set:
 		return d.set(s, command, op.Set)
@@ -78,6 +81,10 @@ func (d *Dispatcher) Dispatch(s *session.Session, command *clientpb.Command) *cl
 		return d.list(s, command, op.List)
 	case *clientpb.Command_Drop:
 		return d.drop(s, command, op.Drop)
+	case *clientpb.Command_Instances:
+		return d.instances(s, command, op.Instances)
+	case *clientpb.Command_Team:
+		return d.team(s, command)
 	case *clientpb.Command_Kick:
 		return d.kick(s, command, op.Kick)
 	case *clientpb.Command_View:

@@ -52,13 +52,32 @@ func (d *Dispatcher) mayViewFrom(s *session.Session, in *clientpb.View) *clientp
 	if !s.Invited(rules, in.GetMap()) {
 		return notInvited(in.GetMap())
 	}
-	if err := schema.CheckPosition(in.GetAt().Metres()); err != nil {
+	if err := schema.CheckPosition(rules.Geometry.WrapGiven(in.GetAt().Metres())); err != nil {
 		return clientpb.Invalid(err)
 	}
 	if d.Uplink.Mirror.Watched(in.GetMap()) {
 		return nil
 	}
 	return s.Quota.ChargeNewGroup(d.Uplink.Now)
+}
+
+// wrapPlaces gives each place that a command names with its map the same numbers, from any origin and on any lap. The
+// repeat of a keyed spawn would otherwise count as another command, or go to another group, and make a second entity.
+func (d *Dispatcher) wrapPlaces(command *clientpb.Command) {
+	wrapped := func(onMap string, at *clientpb.Point) *clientpb.Point {
+		geometry := d.World.Schema.Geometry(onMap)
+		// The first rounding puts a place on the seam on one side of it. The second undoes the error of wrapping.
+		return clientpb.PointAt(geometry.WrapGiven(at.Rounded().Metres())).Rounded()
+	}
+	if spawn := command.GetSpawn(); spawn != nil {
+		spawn.At = wrapped(spawn.GetMap(), spawn.GetAt())
+	}
+	if teleport := command.GetTeleport(); teleport.GetAt() != nil {
+		teleport.At = wrapped(teleport.GetMap(), teleport.GetAt())
+	}
+	for _, inner := range command.GetTransact().GetCommands() {
+		d.wrapPlaces(inner)
+	}
 }
 
 func notInvited(name string) *clientpb.Failure {

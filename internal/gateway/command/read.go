@@ -39,6 +39,7 @@ func (d *Dispatcher) describe(outcome *nodepb.Outcome) (*clientpb.Entity, *clien
 		Id: in.GetId(), Type: uint32(typ.Index), Name: header.GetName(), Owner: header.GetOwner(), Parent: header.GetParent(),
 		Map: key.Map, X: in.GetX(), Y: in.GetY(), Z: in.GetZ(),
 		Hidden: header.GetHidden(), Asleep: header.GetAsleep(), Parked: header.GetParked(), HandOvers: header.GetGeneration(),
+		Teams: header.GetTeams(),
 	}
 	for _, value := range mirror.ValuesOf(typ, in) {
 		out.Values = append(out.Values, &clientpb.Value{Number: value.N, Data: []byte(value.Data)})
@@ -86,7 +87,8 @@ type lister struct {
 }
 
 func (d *Dispatcher) list(s *session.Session, command *clientpb.Command, list *clientpb.List) *clientpb.Failure {
-	if _, failure := s.MapRules(d.World, list.GetMap()); failure != nil {
+	rules, failure := s.MapRules(d.World, list.GetMap())
+	if failure != nil {
 		return failure
 	}
 	if _, err := d.World.Schema.Type(list.GetType()); err != nil && list.GetType() != "" {
@@ -96,10 +98,15 @@ func (d *Dispatcher) list(s *session.Session, command *clientpb.Command, list *c
 		return clientpb.Failf(invalid, "a box has two corners, not %d", corners)
 	}
 	for _, corner := range list.GetBox() {
-		if err := schema.CheckPosition(corner.Metres()); err != nil {
+		if err := schema.CheckPosition(rules.Geometry.WrapGiven(corner.Metres())); err != nil {
 			return clientpb.Invalid(err)
 		}
 	}
+	if len(list.GetBox()) > 0 {
+		low, high := rules.Geometry.WrapBox(list.Corners())
+		list.Box = []*clientpb.Point{clientpb.PointAt(low), clientpb.PointAt(high)}
+	}
+	list.Type = d.World.Schema.StoredName(list.GetType())
 	l := &lister{d: d, s: s, command: command}
 	d.Uplink.Router.OpenMap(d.Uplink.Now, list.GetMap(), func(failure *clientpb.Failure) {
 		switch {
@@ -166,6 +173,7 @@ func (l *lister) reply(page []*clientpb.Entity) {
 		return
 	}
 	list, reply := l.command.GetList(), &clientpb.Reply{}
+	geometry := l.d.World.Schema.Geometry(list.GetMap())
 	var bytes, read int
 	for ; read < len(page) && bytes < maxPageBytes; read++ {
 		e := page[read]
@@ -173,7 +181,7 @@ func (l *lister) reply(page []*clientpb.Entity) {
 			continue
 		}
 		typ := l.d.World.Schema.Types[e.GetType()]
-		if list.Matches(typ.Name, e.GetOwner()) && list.Encloses(typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})) {
+		if list.Matches(typ.StoredName(), e.GetOwner()) && geometry.InBox(list, typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})) {
 			reply.Entities = append(reply.Entities, e)
 			bytes += e.SizeVT()
 		}

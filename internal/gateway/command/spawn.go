@@ -45,6 +45,8 @@ func (d *Dispatcher) maySpawn(s *session.Session, typ *schema.Type, spawn *clien
 		return clientpb.Failf(forbidden, "players may not spawn a %s: its player_spawns is 0", typ.Name)
 	case spawn.GetName() != "" || spawn.GetOwner() != "" && spawn.GetOwner() != s.User:
 		return clientpb.Failf(forbidden, "what a player spawns is its own, and has no name")
+	case len(spawn.GetTeams()) > 0:
+		return clientpb.Failf(forbidden, "only a server may give an entity teams")
 	default:
 		return s.Quota.ChargeNewGroup(d.Uplink.Now)
 	}

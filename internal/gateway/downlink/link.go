@@ -3,6 +3,7 @@
 package downlink
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -30,6 +31,12 @@ type Conn interface {
 	Close()
 }
 
+// Budgeted is a Conn that measures its own path.
+type Budgeted interface {
+	// Budget returns the bytes of messages that the path carries in a second, or zero if it knows no bound.
+	Budget() int
+}
+
 // Shared is what all of a gateway's links have in common. Its zero value is ready.
 type Shared struct {
 	// Bytes counts all that has been sent.
@@ -42,6 +49,8 @@ type Link struct {
 	flow
 	shared *Shared
 	conn   Conn
+	// budgeted is conn, or nil.
+	budgeted Budgeted
 	// revision is that of the client's protocol.
 	revision        uint32
 	heardAt, sentAt time.Time
@@ -51,7 +60,25 @@ type Link struct {
 
 // NewLink returns the link of a client that has just said hello.
 func (s *Shared) NewLink(now time.Time, conn Conn, revision uint32) Link {
-	return Link{flow: flow{window: minWindow, roundTrip: maxRoundTrip}, shared: s, conn: conn, revision: revision, heardAt: now, sentAt: now}
+	l := Link{flow: flow{window: minWindow, roundTrip: maxRoundTrip}, shared: s, conn: conn, revision: revision, heardAt: now, sentAt: now}
+	l.budgeted, _ = conn.(Budgeted)
+	return l
+}
+
+// Budget lowers a limit, in bytes a second, to what the connection's path carries.
+func (l *Link) Budget(limit int) int {
+	if l.budgeted == nil {
+		return limit
+	}
+	return min(limit, cmp.Or(l.budgeted.Budget(), limit))
+}
+
+// RoundTrip returns the shortest time in which the client has acknowledged a frame, or zero before the first.
+func (l *Link) RoundTrip() time.Duration {
+	if l.acked == 0 {
+		return 0
+	}
+	return l.roundTrip
 }
 
 // Control encodes a message that holds no frame.

@@ -28,7 +28,9 @@ func (in *Inspector) Explain(user, entity string) (Explanation, bool) {
 	var best Explanation
 	for _, s := range in.sessions.OfUser(user) {
 		if !best.Seen {
-			best = in.explain(s, in.entryNamed(s, entity))
+			e := in.entryNamed(s, entity)
+			best = in.explain(s, e)
+			best.Reason += in.explainTeams(s, e)
 		}
 	}
 	best.User, best.Entity = user, cmp.Or(best.Entity, entity)
@@ -50,11 +52,15 @@ func (in *Inspector) entryNamed(s *session.Session, entity string) *table.Entry 
 }
 
 func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
+	if out, explained := in.explainAnywhere(s, e); explained {
+		return out
+	}
 	switch {
 	case !slices.ContainsFunc(s.Viewer.Views, func(v *viewer.View) bool { return v.On != nil }):
-		return Explanation{Reason: "the user has no view"}
+		return Explanation{Reason: "the user has no view" + explainMissing(s)}
 	case e == nil || e.Removed:
-		return Explanation{Reason: "it is in none of the groups in the user's view: it is further away, on another map, or does not exist"}
+		return Explanation{Reason: "it is in none of the groups in the user's view: it is further away, on another map, or does not exist" +
+			explainMissing(s) + dropNote(s)}
 	}
 	out := Explanation{Entity: schema.FormatID(e.ID)}
 	i := slices.IndexFunc(s.Viewer.Views, func(v *viewer.View) bool { return v.On == e.Home.Map })
@@ -62,7 +68,7 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 		out.Reason = fmt.Sprintf("it is on %s, which the user does not view", e.Home.Key.Map)
 		return out
 	}
-	out.Distance = float64(viewer.Score(&s.Viewer.Views[i].Point, in.table.Point(e.Slot), e.Type)) * e.Type.Priority
+	out.Distance = float64(s.Viewer.Views[i].Score(in.table.Point(e.Slot), e.Type)) * e.Type.Priority
 	out.Seen = s.Viewer.Sees(e.Slot)
 	if !out.Seen {
 		out.Reason = whyUnseen(s, e)
@@ -71,7 +77,7 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 	out.Level = s.Viewer.Level(e.Slot).String()
 	out.Rank = s.Viewer.Rank(e)
 	out.Reason = whySeen(s, e, out.Rank)
-	if v := s.Viewer.Views[i]; e.Parent == 0 && e.Type.Relevancy == schema.Spatial && v.Covers(e.Span) && !v.Box.Overlaps(e.Span) {
+	if v := s.Viewer.Views[i]; e.Parent == 0 && e.Type.Relevancy == schema.Spatial && v.Covers(e.Span) && !v.On.Rules.Grid.Overlaps(v.Box, e.Span) {
 		out.Reason += "; its group has left the buffer, and goes when the removal delay is over"
 	}
 	return out
@@ -83,7 +89,7 @@ func whyUnseen(s *session.Session, e *table.Entry) string {
 		return "it is parked until its owner is back"
 	case s.Viewer.MayKnow(e):
 		return fmt.Sprintf("its group, %s, is beyond the user's buffer of %d", e.Home.Name, e.Home.Map.Rules.Buffer)
-	case e.Hidden:
+	case e.Hidden && s.Viewer.TeamThatShows(e) == "":
 		return "it is hidden, so only its owner and servers see it"
 	case e.Type.Relevancy == schema.OwnerOnly:
 		return "its type has RELEVANCY_OWNER, and the user does not own it"

@@ -59,7 +59,8 @@ type Sight struct {
 type View struct {
 	Map string     `json:"map"`
 	At  [3]float64 `json:"at"`
-	// Active is the lowest and the highest cell of the buffer, or nil if there is none.
+	// Active is the lowest and the highest cell of the buffer, or nil if there is none. On a looping map, it and
+	// Leaving may reach past either end of a period.
 	Active *[2]space.Cell `json:"active"`
 	// Leaving holds earlier buffers. Their cells outside Active are pending removal.
 	Leaving [][2]space.Cell `json:"leaving"`
@@ -101,7 +102,8 @@ func sightOf(of *viewer.Viewer) *Sight {
 			view.Active = &[2]space.Cell{v.Box.Min, v.Box.Max}
 		}
 		for _, l := range v.Leaving {
-			view.Leaving = append(view.Leaving, [2]space.Cell{l.Box.Min, l.Box.Max})
+			left := v.On.Rules.Grid.Nearest(l.Box, v.Box)
+			view.Leaving = append(view.Leaving, [2]space.Cell{left.Min, left.Max})
 		}
 		out.Views = append(out.Views, view)
 	}

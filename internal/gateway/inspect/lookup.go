@@ -27,6 +27,7 @@ type Details struct {
 	Hidden    bool         `json:"hidden"`
 	Asleep    bool         `json:"asleep"`
 	Parked    bool         `json:"parked"`
+	Teams     []string     `json:"teams,omitempty"`
 	HandOvers uint64       `json:"hand_overs"`
 	Fields    []ShownField `json:"fields"`
 }
@@ -34,7 +35,7 @@ type Details struct {
 // ShownField is a field's value, and who gets it.
 type ShownField struct {
 	Name string `json:"name"`
-	// Reach is a level, or owner or server for a private field.
+	// Reach is a level, or for a private field owner, server, or a kind of team with the level.
 	Reach string          `json:"reach"`
 	Value json.RawMessage `json:"value"`
 }
@@ -99,7 +100,7 @@ func (in *Inspector) detailsOf(outcome *nodepb.Outcome) *Details {
 			Map: key.Map, At: typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()}),
 		},
 		Group: outcome.GetGroup(), HandOvers: header.GetGeneration(), Fields: []ShownField{},
-		Hidden: header.GetHidden(), Asleep: header.GetAsleep(), Parked: header.GetParked(),
+		Hidden: header.GetHidden(), Asleep: header.GetAsleep(), Parked: header.GetParked(), Teams: header.GetTeams(),
 	}
 	if header.GetParent() != 0 {
 		d.Parent = schema.FormatID(header.GetParent())
@@ -107,6 +108,9 @@ func (in *Inspector) detailsOf(outcome *nodepb.Outcome) *Details {
 	for i, value := range mirror.ValuesOf(typ, e) {
 		field := typ.Fields[i]
 		shown := ShownField{Name: field.Name, Reach: [...]string{field.Level.String(), "owner", "server"}[field.Audience]}
+		if field.Team != "" {
+			shown.Reach = field.Team + ", " + field.Level.String()
+		}
 		if len(value.Data) > maxShownBytes {
 			shown.Value = fmt.Appendf(nil, `"(%d bytes)"`, len(value.Data))
 		} else {

@@ -3,6 +3,7 @@ package openapi
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ambit-net/ambit/internal/client/opjson"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -74,6 +75,8 @@ func (d *describer) variants(op string) (all []variant) {
 		for _, name := range slices.Sorted(maps.Keys(args)) {
 			all = append(all, variant{"call." + name, object{"method": oneText(name), "args": anyOf(args[name])}})
 		}
+	case "instances":
+		all = []variant{{op, object{"after": text}}}
 	default:
 		all = []variant{{name: op}}
 	}
@@ -87,6 +90,14 @@ func (d *describer) member(name string) object {
 		return id
 	case "map", "name", "owner", "parent", "user", "reason":
 		return text
+	case "if_empty":
+		return object{"type": "boolean"}
+	case "team":
+		return d.team()
+	case "teams":
+		return listOf(d.team()).with("description", "At most one of each kind.")
+	case "add", "remove":
+		return listOf(text).with("description", "Users.")
 	case "at", "offset":
 		return point
 	case "box":
@@ -110,6 +121,17 @@ func (d *describer) member(name string) object {
 	default:
 		return anything
 	}
+}
+
+func (d *describer) team() object {
+	if len(d.world.TeamKinds) == 0 {
+		return text.with("description", "This world declares no kind of team.")
+	}
+	var kinds []string
+	for _, kind := range d.world.TeamKinds {
+		kinds = append(kinds, kind.Name)
+	}
+	return text.with("pattern", "^("+strings.Join(kinds, "|")+")/[A-Za-z0-9_-]{1,64}$")
 }
 
 func textAmong(values []string) object {

@@ -120,15 +120,18 @@ func (d *describer) reply() object {
 		}
 	}
 	entity := d.entity()
+	instance := d.define("Instance", record(object{"name": text, "players": object{"type": "integer"}}, "name", "players"))
 	return d.define("Reply", record(object{
 		"event": oneText("reply"), "req": anything, "ok": succeeded,
-		"id":       id.with("description", "Of spawn."),
-		"entity":   entity,
-		"entities": listOf(entity).with("description", "Of list."),
-		"next":     id.with("description", "Of list: the after of the next page. The last page has none."),
-		"result":   anyOf(results).with("description", "Of call."),
-		"time":     object{"type": "integer", "format": "int64", "description": "Of ping: Unix milliseconds."},
-		"replies":  listOf(inner).with("description", "Of transact: one for each command."),
+		"id":        id.with("description", "Of spawn."),
+		"entity":    entity,
+		"entities":  listOf(entity).with("description", "Of list."),
+		"instances": listOf(instance).with("description", "Of instances."),
+		"next":      text.with("description", "Of list and instances: the after of the next page. The last page has none."),
+		"result":    anyOf(results).with("description", "Of call."),
+		"time":      object{"type": "integer", "format": "int64", "description": "Of ping: Unix milliseconds."},
+		"members":   listOf(text).with("description", "Of team: the users, sorted."),
+		"replies":   listOf(inner).with("description", "Of transact: one for each command."),
 	}, "event", "ok"))
 }
 
@@ -139,6 +142,9 @@ func (d *describer) entity() object {
 		members := object{
 			"id": id, "type": oneText(t.Name), "name": text, "owner": text, "parent": text, "map": text, "at": point, "level": text,
 			"fields": d.fields(t),
+		}
+		if t.HasTeams {
+			members["teams"] = listOf(text)
 		}
 		choice := d.define("Entity."+t.Name, record(members, slices.Sorted(maps.Keys(members))...))
 		choices, mapping[t.Name] = append(choices, choice), choice["$ref"]

@@ -12,6 +12,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
 const (
@@ -53,6 +54,14 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "the user has as many connections as the limit connections_per_user allows")
 	case hello.GetRevision() < wire.RevisionModels && slices.ContainsFunc(r.World.Schema.Types, hasModel):
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a predicted model with the field option input, which this client cannot read; rebuild it with a newer SDK")
+	case hello.GetRevision() < wire.RevisionLoops && len(r.World.Schema.Loops) > 0:
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a looping map, with the setting loop, which this client cannot read; rebuild it with a newer SDK")
+	case hello.GetRevision() < wire.RevisionOptional && slices.ContainsFunc(r.World.Schema.Types, (*schema.Type).HasOptionalScalar):
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has an entity with an optional field, which this client cannot read; rebuild it with a newer SDK")
+	case hello.GetRevision() < wire.RevisionTeams && r.World.Schema.HasWorldRelevancy():
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a type with RELEVANCY_WORLD, which this client would show on the wrong map; rebuild it with a newer SDK")
+	case hello.GetRevision() < wire.RevisionTeams && len(r.World.TeamKinds) > 0:
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has teams, which this client cannot read; rebuild it with a newer SDK")
 	default:
 		// Either query returns what the user owns.
 		query := &nodepb.Query{Kind: &nodepb.Query_ReadIndex{ReadIndex: space.OwnerIndex(s.User)}}
@@ -95,7 +104,9 @@ func (r *Registry) loggedIn(s *Session, hello *clientpb.Hello, result *nodepb.Qu
 	case len(result.GetReplaced()) > 0:
 		s.Dismiss(clientpb.Reason_REASON_REPLACED, replacedText)
 	default:
-		r.findDestroyed(s, hello.GetOwned(), result.GetIds(), func(destroyed []uint64) { r.welcome(s, result, destroyed) })
+		r.findDestroyed(s, hello.GetOwned(), result.GetIds(), func(destroyed []uint64) {
+			r.welcomeWithTeams(s, func() { r.welcome(s, result, destroyed) })
+		})
 	}
 }
 
@@ -140,7 +151,7 @@ func (r *Registry) welcome(s *Session, owned *nodepb.QueryResult, destroyed []ui
 	s.link.Progress(r.Uplink.Now)
 	tick := s.Viewer.Start(now)
 	welcome := &clientpb.Welcome{
-		User: s.User, Role: s.Role, Owned: owned.GetIds(), OwnedTypes: owned.GetTypes(), Destroyed: destroyed,
+		User: s.User, Role: s.Role, Owned: owned.GetIds(), OwnedTypes: spelling.Names(owned.GetTypes(), r.World.Schema.PresentName), Destroyed: destroyed, Teams: s.toldTeams,
 		Time: now.UnixMicro(), Login: s.login, Schema: r.playerSchema,
 		TickRate: uint32(w.TickRate), Tick: uint64(tick), AckEvery: uint32(viewer.AckEvery(w)),
 		MaxMessageBytes: uint32(w.Limits.MessageBytes), MaxInFlight: uint32(w.Limits.CommandsInFlight),

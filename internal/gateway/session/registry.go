@@ -9,6 +9,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/gateway/access"
 	"github.com/ambit-net/ambit/internal/gateway/downlink"
+	"github.com/ambit-net/ambit/internal/gateway/teams"
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -45,6 +46,7 @@ type Registry struct {
 	Clients  int
 	Refusals map[clientpb.Code]uint64
 	Links    downlink.Shared
+	Teams    *teams.Tracker
 
 	limiter *access.Limiter
 	// serverSchema and playerSchema are what a Welcome tells.
@@ -66,8 +68,9 @@ func NewRegistry(config Config) *Registry {
 		Config: config, Refusals: map[clientpb.Code]uint64{}, limiter: access.NewLimiter(&w.Limits),
 		serverSchema: w.Schema.Proto(), playerSchema: w.Schema.PlayerProto(), byUser: map[string][]*Session{},
 	}
+	r.Teams = teams.New(w, config.Uplink, r.updateTeams)
 	for _, m := range w.Maps {
-		r.serverSchema.Maps = append(r.serverSchema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize})
+		r.serverSchema.Maps = append(r.serverSchema.Maps, &clientpb.Map{Name: m.Name, ChunkSize: m.ChunkSize, Loop: m.Geometry.Proto()})
 	}
 	r.playerSchema.Maps = r.serverSchema.Maps
 	return r
@@ -94,6 +97,7 @@ func (r *Registry) Users() []string { return slices.Sorted(maps.Keys(r.byUser)) 
 func (r *Registry) add(s *Session) {
 	if len(r.byUser[s.User]) == 0 {
 		r.Uplink.HearUser(s.User, true)
+		r.Teams.Follow(s.User)
 	}
 	r.all = append(r.all, s)
 	r.byUser[s.User] = append(r.byUser[s.User], s)
@@ -106,6 +110,7 @@ func (r *Registry) remove(s *Session) {
 	if len(r.byUser[s.User]) == 0 {
 		delete(r.byUser, s.User)
 		r.Uplink.HearUser(s.User, false)
+		r.Teams.Forget(s.User)
 	}
 }
 

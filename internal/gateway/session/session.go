@@ -32,6 +32,8 @@ type Session struct {
 	welcomed, ended bool
 	// toldStalled is what the client last heard of the gateway's state.
 	toldStalled bool
+	// toldTeams is what the client last heard of its user's teams.
+	toldTeams []string
 	// control is nil unless something waits to be sent outside a frame.
 	control  *clientpb.ServerMessage
 	attaches attachQueues

@@ -37,6 +37,8 @@ type Index struct {
 	byArea map[area][]uint32
 	// cells lists the areas that are cells, by map.
 	cells map[*mirror.Map][]space.Cell
+	// byTeam has, once more, the items of the entities that teams hold from anywhere.
+	byTeam map[string][]uint32
 }
 
 // Reset empties the index, for a list of so many items.
@@ -44,6 +46,7 @@ func (x *Index) Reset(items int) {
 	x.items = items
 	clear(x.byArea)
 	clear(x.cells)
+	clear(x.byTeam)
 }
 
 // Empty reports whether no item has been added.
@@ -56,11 +59,17 @@ func (x *Index) Add(item int, e *Entry) {
 	if e.lastArea != now && e.lastArea.on != nil {
 		x.addAt(item, e.lastArea)
 	}
+	for _, teams := range [...][]string{e.Anywhere, e.lastAnywhere} {
+		for _, team := range teams {
+			x.byTeam[team] = append(x.byTeam[team], uint32(item))
+		}
+	}
 }
 
 func (x *Index) addAt(item int, at area) {
 	if x.byArea == nil {
 		x.byArea, x.cells = map[area][]uint32{}, map[*mirror.Map][]space.Cell{}
+		x.byTeam = map[string][]uint32{}
 	}
 	earlier := x.byArea[at]
 	if earlier == nil && !at.anywhere {
@@ -82,6 +91,9 @@ func (x *Index) FindAround(e *Entry, found *IntSet) {
 	found.Add(x.byArea[areaOf(e)]...)
 }
 
+// FindOfTeam adds to a set the items whose entities a team holds from anywhere, or held so in the last round.
+func (x *Index) FindOfTeam(team string, found *IntSet) { found.Add(x.byTeam[team]...) }
+
 // FindInBox adds to a set the items that may be seen from a box. It goes through the cells that have
 // items or through those of the box, whichever is quicker.
 func (x *Index) FindInBox(on *mirror.Map, box space.Box, found *IntSet) {
@@ -89,13 +101,13 @@ func (x *Index) FindInBox(on *mirror.Map, box space.Box, found *IntSet) {
 	found.Add(x.byArea[area{on: on, anywhere: true}]...)
 	cells := x.cells[on]
 	if box.Volume() < float64(len(cells)/testsPerLookUp) {
-		for cell := range box.Cells() {
+		for cell := range on.Rules.Grid.Cells(box) {
 			found.Add(x.byArea[area{on: on, cell: cell}]...)
 		}
 		return
 	}
 	for _, cell := range cells {
-		if box.Contains(cell) {
+		if on.Rules.Grid.Contains(box, cell) {
 			found.Add(x.byArea[area{on: on, cell: cell}]...)
 		}
 	}

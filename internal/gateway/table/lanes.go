@@ -120,6 +120,7 @@ func (e *Entry) resetTrack(l Lane) {
 
 // Encode fills the lanes with the changes that are due in a round.
 func (t *Table) Encode(ticks Ticks) {
+	t.gatherTeamUpdates(ticks)
 	for i := range t.lanes {
 		l := &t.lanes[i]
 		l.bits.Reset()
@@ -230,6 +231,7 @@ func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard boo
 	lane, track := &t.lanes[l], e.tracks[l]
 	if moves {
 		motion = &wire.Motion{At: e.At, Values: e.Values, Fields: e.Type.Channels[level], Age: t.age(tick, e)}
+		motion.Periods = e.Home.Map.Rules.Geometry.PeriodSteps(e.Type)
 		if motion.Age > maxAge {
 			motion.Age = track.Age
 		}

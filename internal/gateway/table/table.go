@@ -43,13 +43,14 @@ type Entry struct {
 	// NeedsReview is set if who sees the entity may have changed since the last round, and HeaderChanged
 	// if its header has too.
 	NeedsReview, HeaderChanged bool
-	inRemoved                  bool
+	inRemoved, inTeamChanged   bool
 	// addedIn is the round in which the entry was made. Fleeting is set during that round if the entity has been
 	// destroyed already. Viewers are sent it all the same, and its removal in the next round.
 	addedIn  int64
 	Fleeting bool
-	// lastArea is where the entity was in the last round.
-	lastArea area
+	// lastArea is where the entity was in the last round, and lastAnywhere which teams then held it from anywhere.
+	lastArea     area
+	lastAnywhere []string
 }
 
 // ChangedIn returns the last round in which anything changed that an audience may know of.
@@ -94,10 +95,13 @@ type Table struct {
 	removed []*Entry
 	lanes   [laneCount]lane
 	fields  []wire.FieldValue
+	// teamChanged lists the entries with a field that a team has yet to get. teamUpdates is by team.
+	teamChanged []*Entry
+	teamUpdates map[string][]TeamUpdate
 }
 
 func New(w *world.World) *Table {
-	return &Table{Round: 1, ByID: map[uint64]*Entry{}, world: w, withRoom: map[pageKind][]uint32{}}
+	return &Table{Round: 1, ByID: map[uint64]*Entry{}, world: w, withRoom: map[pageKind][]uint32{}, teamUpdates: map[string][]TeamUpdate{}}
 }
 
 // Parent returns nil for an entity that is loose, or whose parent the mirror has not heard of.
@@ -177,6 +181,9 @@ func (t *Table) FieldChanged(entity *mirror.Entity, field *schema.Field, before 
 		e.unsentMotion |= lanes
 		return
 	}
+	if field.Team != "" {
+		t.noteTeamField(e, field)
+	}
 	if len(before.Data) >= minPatchBytes {
 		upToDate := lanes &^ e.unsent[field.Index]
 		for l := range laneCount {
@@ -207,17 +214,22 @@ func (t *Table) VisibilityChanged(entity *mirror.Entity, headerChanged bool) {
 func (t *Table) EventOccurred(entity *mirror.Entity, event *nodepb.Event) {
 	e := t.markChanged(entity.Slot, schema.Servers)
 	e.urgent |= lanesOfEvent(e.Type, event)
+	if e.inTeamChanged {
+		hurryTeamFields(e, event)
+	}
 	t.Events = append(t.Events, Event{Event: event, Entry: e, Map: e.Home.Key.Map})
 }
 
 // Idle reports whether a round with no viewers would have nothing to do.
-func (t *Table) Idle() bool { return len(t.ToReview)+len(t.removed)+len(t.Events) == 0 }
+func (t *Table) Idle() bool {
+	return len(t.ToReview)+len(t.removed)+len(t.Events)+len(t.teamChanged) == 0
+}
 
 // EndRound forgets what the round has dealt with, and frees the slots of removed entities that nobody holds.
 func (t *Table) EndRound() {
 	for _, e := range t.ToReview {
 		e.NeedsReview, e.HeaderChanged = false, false
-		e.lastArea = areaOf(e)
+		e.lastArea, e.lastAnywhere = areaOf(e), e.Anywhere
 	}
 	clear(t.ToReview)
 	clear(t.Events)

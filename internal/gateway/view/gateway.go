@@ -3,7 +3,7 @@
 //
 // A client's message goes through session and command, and leaves by uplink. A group's delta comes in by uplink, changes
 // the entries of table, and in the next round leaves through viewer and downlink. Package access has the limits, and
-// calls, presence and inspect each add one feature.
+// calls, presence, teams and inspect each add one feature.
 package view
 
 import (
@@ -166,6 +166,8 @@ func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
 		g.calls.ReceiveAnswer(body.Answer)
 	case *nodepb.Envelope_ServedMethods:
 		g.calls.Servers.Receive(envelope)
+	case *nodepb.Envelope_TeamsChanged:
+		g.sessions.Teams.PollNow(body.TeamsChanged)
 	case *nodepb.Envelope_Eviction:
 		g.sessions.Evict(envelope.GetTo(), body.Eviction)
 	default:
@@ -176,11 +178,13 @@ func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
 // Flush does what is due, which includes sending frames, and returns what the shell must do.
 func (g *Gateway) Flush(now time.Time) Effects {
 	g.up.SetTime(now)
+	g.sessions.Teams.Advance()
 	if !now.Before(g.housekeepAt) {
 		g.housekeepAt = now.Add(session.HousekeepEvery)
 		g.sessions.Housekeep()
 		g.calls.Housekeep()
 		g.presence.Poll()
+		g.viewers.Finder.Poll()
 	}
 	g.sessions.SendReplies()
 	g.runRoundIfDue()

@@ -1,6 +1,8 @@
 package viewer
 
 import (
+	"slices"
+
 	"github.com/ambit-net/ambit/internal/gateway/access"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -16,6 +18,8 @@ type client struct {
 	id     *access.Identity
 	// audience is what the client is to an entity that it does not own.
 	audience schema.Audience
+	// Both are sorted. teams lacks those of a kind of which the gateway has lost track, and lastKnownTeams has them.
+	teams, lastKnownTeams []string
 }
 
 func (c *client) owns(e *table.Entry) bool { return e.Owner == c.id.User }
@@ -42,7 +46,7 @@ func (c *client) MayKnow(e *table.Entry) bool {
 		if e.Parked && (depth == 0 || !privileged) {
 			return false
 		}
-		secret := e.Hidden || e.Type.Relevancy == schema.OwnerOnly
+		secret := e.Hidden && c.TeamThatShows(e) == "" || e.Type.Relevancy == schema.OwnerOnly
 		if secret && !privileged && !c.owns(e) {
 			return false
 		}
@@ -54,7 +58,7 @@ func (c *client) MayKnow(e *table.Entry) bool {
 // hearsSecrets reports whether the client may hear what an entity did while it was concealed.
 func (c *client) hearsSecrets(e *table.Entry) bool {
 	for depth := 0; e != nil && depth <= c.shared.world.Limits.AttachDepth; depth++ {
-		if c.owns(e) {
+		if c.owns(e) || c.TeamThatShows(e) != "" {
 			return true
 		}
 		e = c.table.Parent(e)
@@ -65,12 +69,18 @@ func (c *client) hearsSecrets(e *table.Entry) bool {
 // Locate asks an entity's group where the entity is. It fails unless the client may follow the entity.
 func (c *client) Locate(id uint64, done func(*nodepb.Outcome, *clientpb.Failure)) {
 	w, up := c.shared.world, c.shared.up
-	up.Router.Peek(up.Now, id, &nodepb.Command{User: c.id.User, Role: c.id.Role, Maps: c.id.Maps}, func(outcome *nodepb.Outcome) {
+	as := &nodepb.Command{User: c.id.User, Role: c.id.Role, Maps: c.id.Maps, Teams: c.followsHiddenBy(c.teams)}
+	up.Router.Peek(up.Now, id, as, func(outcome *nodepb.Outcome) {
 		header := outcome.GetEntity().GetHeader()
 		key, _ := space.ParseKey(outcome.GetGroup())
 		_, unknownType := w.Schema.Type(header.GetType())
 		_, unknownMap := w.Map(key.Map)
 		switch {
+		case !slices.Equal(as.GetTeams(), c.followsHiddenBy(c.teams)):
+			// The answer was for the teams that the user was in before.
+			c.Locate(id, done)
+		case outcome.GetFailure().GetCode() == clientpb.Code_CODE_NOT_FOUND && len(as.GetTeams()) < len(c.followsHiddenBy(c.lastKnownTeams)):
+			done(nil, clientpb.Failf(clientpb.Code_CODE_UNAVAILABLE, "the user's teams cannot be read just now"))
 		case outcome.GetFailure() != nil:
 			done(nil, outcome.GetFailure())
 		case c.id.IsPlayer() && header.GetOwner() != c.id.User:

@@ -20,6 +20,8 @@ type Delivery struct {
 	// From is the user who caused the event. Concealed is set if the entity was so at the time.
 	From      string
 	Concealed bool
+	// Team is set for a write to a team's field: the team that the entity had at the time.
+	Team string
 }
 
 // AppendEvent appends an event, encoded for the end of a frame.
@@ -88,7 +90,7 @@ func (v *Viewer) gets(d *Delivery) bool {
 	p := v.pending.of(e.Slot)
 	var level schema.Level
 	switch {
-	case d.Concealed && !v.hearsSecrets(e):
+	case d.Concealed && !v.hearsSecrets(e), p != nil && p.frozen:
 		return false
 	case v.Sees(e.Slot):
 		level = v.Level(e.Slot)
@@ -101,8 +103,12 @@ func (v *Viewer) gets(d *Delivery) bool {
 		return level <= d.Level
 	}
 	// A state that first brings the field has its newest value, which no older write may follow.
-	hasField := p == nil || p.known && d.Field.Reaches(p.level, p.audience)
+	var teams schema.Teams
+	if v.inTeam(d.Team) && v.teamSight.current(e.ID).Of(d.Field.Team) == d.Team {
+		teams = schema.Teams(d.Team)
+	}
+	hasField := p == nil || p.known && d.Field.Reaches(p.level, p.audience, teams)
 	audience := v.audienceFor(e)
 	echo := audience == schema.Owner && d.Field.ClientWrites && d.From == v.id.User
-	return hasField && d.Field.Reaches(level, audience) && !echo
+	return hasField && d.Field.Reaches(level, audience, teams) && !echo
 }

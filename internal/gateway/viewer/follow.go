@@ -64,6 +64,14 @@ func (view *View) trackFollowed() {
 	}
 }
 
+// reconsiderFollowed is for a change of the user's teams, by which the followed entity may be concealed or shown.
+func (view *View) reconsiderFollowed() {
+	view.steady = nil
+	if soon := view.shared.up.Now.Add(mirrorLag); soon.Before(view.locateAt) {
+		view.locateAt = soon
+	}
+}
+
 // relocate asks the followed entity's group, which knows better than the mirror.
 func (view *View) relocate() {
 	now, id := view.shared.up.Now, view.follow
@@ -120,7 +128,7 @@ func viewCell(rules *world.Map, group space.Key, point [3]float64, parent uint64
 	if table.StandsInCell(group, parent) {
 		return group.Cell
 	}
-	return space.CellOf(point, rules.Side(0))
+	return rules.CellOf(point, 0)
 }
 
 func (view *View) stopFollowing() {

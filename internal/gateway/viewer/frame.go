@@ -10,8 +10,13 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// keepAlive is how long a client may go without a frame.
-const keepAlive = 3 * time.Second
+const (
+	// keepAlive is how long a client may go without a frame.
+	keepAlive = 3 * time.Second
+	// nearEighths is the part of a short budget that the foreground's lane may take. An entity that misses its lane
+	// must be sent a state, which costs several times as much. So it is the far entities that miss theirs.
+	nearEighths = 7
+)
 
 // AckEvery returns after how many frames a client acknowledges, which is a few times a second.
 func AckEvery(w *world.World) int { return max(1, w.TickRate/4) }
@@ -22,15 +27,16 @@ func (v *Viewer) Start(worldTime time.Time) (tick int64) {
 	v.lastTick = max(s.Ticks.Last, s.world.TickAt(worldTime)-1)
 	v.lastFrameAt = s.up.Now
 	v.credit = v.budget() / 2
+	v.chooseAnywhere()
 	return v.lastTick
 }
 
 // budget is in bytes a second. Half a second's worth may be saved up.
 func (v *Viewer) budget() int {
 	if v.id.IsServer() {
-		return v.shared.world.Limits.ServerBytesPerSecond
+		return v.link.Budget(v.shared.world.Limits.ServerBytesPerSecond)
 	}
-	return v.shared.world.Limits.ClientBytesPerSecond
+	return v.link.Budget(v.shared.world.Limits.ClientBytesPerSecond)
 }
 
 // BeginRound does the part of a round that viewers share, which ends with the lanes encoded.
@@ -59,14 +65,16 @@ func (s *Shared) EndRound() {
 func (v *Viewer) RunRound() error {
 	s := v.shared
 	v.updateSight()
+	v.tellViewedMaps()
 	v.rankIfDue()
 	v.queueEvents()
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
 	if limit := s.world.Limits.QueuedEventBytes; len(v.events) > limit && v.missedSince != 0 {
 		return fmt.Errorf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit)
 	}
-	earned := v.budget() * int(s.Ticks.Last+1-s.Ticks.First) / s.world.TickRate
-	v.credit = min(v.budget()/2, v.credit+max(1, earned))
+	budget := v.budget()
+	earned := budget * int(s.Ticks.Last+1-s.Ticks.First) / s.world.TickRate
+	v.credit = min(budget/2, v.credit+max(1, earned))
 
 	// A client that is behind gets no frame, since a kernel's buffer would hide seconds of lag.
 	// It later skips to the newest state.
@@ -75,7 +83,7 @@ func (v *Viewer) RunRound() error {
 	if behind || v.credit <= 0 {
 		v.skipFrame(tick, behind)
 	} else {
-		v.buildFrame(tick)
+		v.buildFrame(tick, earned)
 	}
 	// A client acknowledges by the number of frames, so it would not answer one or two large ones for a second.
 	// Empty frames after a full window make it answer.
@@ -85,7 +93,8 @@ func (v *Viewer) RunRound() error {
 	return nil
 }
 
-func (v *Viewer) buildFrame(tick int64) {
+// buildFrame is told how many bytes the budget has earned in this round.
+func (v *Viewer) buildFrame(tick int64, earned int) {
 	s := v.shared
 	if v.missedSince != 0 {
 		v.catchUp()
@@ -94,10 +103,18 @@ func (v *Viewer) buildFrame(tick int64) {
 	emptyLen, room := s.frame.Len(), v.link.Room()
 	// What is in sight goes on moving, within a trickle, while new entities fill the window.
 	trickle := v.link.Window() / s.world.TickRate
-	v.copyLanes(8 * min(v.credit, max(room, trickle)))
+	carried := max(room, trickle)
+	v.copyLanes(8*min(v.credit, carried), 8*min(earned*nearEighths/8, carried/2))
+	v.writeTeamUpdates(8 * min(v.credit, carried))
 	if len(v.pending.list) > 0 {
-		v.writePending(tick, 8*min(v.credit, room))
+		limit := 8 * min(v.credit, room)
+		if s.frame.Len() > max(emptyLen, 8*v.credit) {
+			// A further overdraft would cost the client a whole frame, and with it the lanes.
+			limit = 0
+		}
+		v.writePending(tick, limit)
 	}
+	v.writeStale(tick, 8*min(v.credit, room))
 	for _, c := range v.owned.list {
 		v.writeCorrection(c, tick)
 		v.tellOffsets(c.id, 0)
@@ -114,7 +131,8 @@ func (v *Viewer) buildFrame(tick int64) {
 
 // copyLanes takes each lane whole or not at all, the nearest first, until the frame has reached a length in bits.
 // Pending states have half of that, so that a busy foreground cannot keep them waiting for ever.
-func (v *Viewer) copyLanes(limit int) {
+// The foreground may reach nearLimit in any case.
+func (v *Viewer) copyLanes(limit, nearLimit int) {
 	s := v.shared
 	if len(v.pending.list) > 0 {
 		limit /= 2
@@ -122,7 +140,7 @@ func (v *Viewer) copyLanes(limit int) {
 	for level := range schema.Levels {
 		lane, before := v.laneAt(level), s.frame.Len()
 		updates := v.copyLane(lane)
-		if updates == 0 || s.frame.Len() <= limit {
+		if updates == 0 || s.frame.Len() <= limit || level == schema.Foreground && s.frame.Len() <= nearLimit {
 			s.Updates += uint64(updates)
 		} else {
 			s.frame.Truncate(before)
@@ -191,7 +209,7 @@ func (v *Viewer) skipFrame(tick int64, behind bool) {
 // catchUp makes pending every entity that has changed while the client got no frames.
 func (v *Viewer) catchUp() {
 	v.eachSeen(func(page *seenPage, e *table.Entry) {
-		if e.ChangedIn(v.audience) >= v.missedSince && page.subscribed&table.Bit(e.Slot) != 0 {
+		if (e.ChangedIn(v.audience) >= v.missedSince || v.missedTeamField(e)) && page.subscribed&table.Bit(e.Slot) != 0 {
 			v.markPending(page, e)
 		}
 	})

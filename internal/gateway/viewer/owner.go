@@ -138,7 +138,8 @@ func (v *Viewer) NoteCommand(command *clientpb.Command) {
 	switch {
 	case set.GetAt() == nil || !typ.ClientMoves:
 	case c.header.Parent == 0:
-		c.at, _ = typ.Quantise(set.GetAt().Metres())
+		geometry := v.shared.world.Schema.Geometry(c.header.Map)
+		c.at, _ = geometry.Quantise(typ, set.GetAt().Metres())
 		// The client drops a move when it hears of another grant. After a fail-over the group may yet accept that move.
 		dropped := set.GetGrant() != c.header.Grant
 		*c.lastMove() = localWrite{command: write.command, uncertain: write.uncertain || dropped || c.entry.Parent != 0}
@@ -150,6 +151,10 @@ func (v *Viewer) NoteCommand(command *clientpb.Command) {
 		if field, err := typ.Field(written.GetField()); err == nil && field.ClientWrites {
 			c.values[field.Index], _ = field.FromWrite(written)
 			c.writes[field.Index] = write
+			if field.TakesOtherNames(written.GetField()) {
+				// The client may not have understood its own write.
+				c.writes[field.Index].uncertain = true
+			}
 		}
 	}
 	for _, edit := range set.GetEdits() {

@@ -23,6 +23,10 @@ type pendingState struct {
 	audience schema.Audience
 	// A forced state is sent whatever the budget, because an event depends on it.
 	forced, done bool
+	// withHeader means that the header has changed for this client alone.
+	withHeader bool
+	// A frozen state is not sent. See frozen.go.
+	frozen bool
 	// leftIn is the round in which the entity left the viewer's sight, or zero if its last changes are private.
 	leftIn    int64
 	destroyed bool

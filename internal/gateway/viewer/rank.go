@@ -34,7 +34,11 @@ type ranking struct {
 	demoted bool
 }
 
-func (r *ranking) noteChange() { r.soon = r.soon || r.candidates <= fewCandidates }
+// noteChange is for an entity that has come, gone or changed its header.
+func (v *Viewer) noteChange(e *table.Entry) {
+	r := &v.ranking
+	r.soon = r.soon || r.candidates <= fewCandidates && !v.table.Aside(e.Slot)
+}
 
 type candidate struct {
 	// key is the score, as pins and hysteresis change it for the level that is being filled.
@@ -51,8 +55,17 @@ func competes(typ *schema.Type) bool {
 	return typ.Relevancy == schema.Spatial && typ.MinLevel != schema.Foreground
 }
 
-// Score is the distance from a point to an entity, over its type's priority. Lower is better.
-func Score(from, point *[3]float64, typ *schema.Type) float32 {
+// Score is the distance from the view to an entity's point, over its type's priority. Lower is better.
+func (view *View) Score(point *[3]float64, typ *schema.Type) float32 {
+	if view.On != nil && view.On.Rules.Geometry.Loops() {
+		image := view.On.Rules.Geometry.Nearest(*point, view.Point)
+		point = &image
+	}
+	return scoreOfImage(&view.Point, point, typ)
+}
+
+// scoreOfImage is Score for a point that is the nearest image already. It is small enough to be inlined.
+func scoreOfImage(from, point *[3]float64, typ *schema.Type) float32 {
 	x, y, z := point[0]-from[0], point[1]-from[1], point[2]-from[2]
 	return float32(math.Sqrt(x*x+y*y+z*z) / typ.Priority)
 }
@@ -64,10 +77,10 @@ func (v *Viewer) isRanked(page *seenPage, e *table.Entry) bool {
 
 // Rank returns the place of an entity that is in sight, from 1, or zero if it is not ranked.
 func (v *Viewer) Rank(e *table.Entry) int {
-	if !v.isRanked(v.pageOf(e.Slot), e) {
+	if !v.isRanked(v.pageOf(e.Slot), e) || v.Views[0].On == nil {
 		return 0
 	}
-	score, rank := Score(&v.Views[0].Point, v.table.Point(e.Slot), e.Type), 1
+	score, rank := v.Views[0].Score(v.table.Point(e.Slot), e.Type), 1
 	for _, c := range v.gatherCandidates() {
 		if c.score < score {
 			rank++
@@ -97,19 +110,44 @@ func (v *Viewer) setLevel(page *seenPage, e *table.Entry, level schema.Level) {
 func (v *Viewer) rankNewcomer(page *seenPage, e *table.Entry) {
 	r, level := &v.ranking, v.floorOf(e)
 	if v.isRanked(page, e) {
-		score := Score(&v.Views[0].Point, v.table.Point(e.Slot), e.Type)
-		for l := range level {
-			if r.cuts[l] == 0 || score < r.cuts[l] {
-				level = l
-				break
-			}
-		}
+		level = v.levelByCuts(e, schema.Background)
+	}
+	if v.isRanked(page, e) && !v.table.Aside(e.Slot) {
 		r.demoted = r.demoted || level != schema.Foreground
 		r.arrivals++
 		r.soon = r.soon || r.arrivals > manyArrivals
-		r.noteChange()
+		v.noteChange(e)
 	}
 	v.setLevel(page, e, level)
+}
+
+// levelByCuts returns the level that the last ranking would have given an entity that now has another.
+func (v *Viewer) levelByCuts(e *table.Entry, now schema.Level) schema.Level {
+	floor := v.floorOf(e)
+	for level := range floor {
+		score := v.Views[0].Score(v.table.Point(e.Slot), e.Type)
+		if now <= level {
+			score *= hysteresis
+		}
+		if cut := v.ranking.cuts[level]; cut == 0 || score < cut {
+			return level
+		}
+	}
+	return floor
+}
+
+// rankAside gives levels to the entities that take no place. It follows a ranking.
+func (v *Viewer) rankAside() {
+	for i := range v.pages {
+		page := &v.pages[i]
+		if !v.table.Aside(page.index * table.PageSlots) {
+			continue
+		}
+		for near := page.seen &^ page.far; near != 0; near &= near - 1 {
+			e := v.table.At(table.FirstSlot(page.index, near))
+			v.setLevel(page, e, v.levelByCuts(e, page.level(table.Bit(e.Slot))))
+		}
+	}
 }
 
 // applyFloor is for an entity whose floor may have changed. Within the buffer, only a ranking demotes an entity.
@@ -124,13 +162,18 @@ func (v *Viewer) rankIfDue() {
 	r := &v.ranking
 	due := r.soon || v.shared.Ticks.Due(v.shared.world, r.phase, rankRate)
 	r.soon, r.arrivals = false, 0
-	if !due || v.id.IsServer() || len(v.Views) == 0 || v.Views[0].On == nil {
+	if !due || v.id.IsServer() {
 		return
 	}
+	// A client with no view may have pinned what it holds from anywhere.
 	v.holdPinnedFeeds()
+	if len(v.Views) == 0 || v.Views[0].On == nil {
+		return
+	}
+	defer v.rankAside()
 	r.candidates = 0
 	for i := range v.pages {
-		if page := &v.pages[i]; competes(v.table.Pages[page.index].Type) {
+		if page := &v.pages[i]; competes(v.table.Pages[page.index].Type) && !v.table.Aside(page.index*table.PageSlots) {
 			r.candidates += bits.OnesCount64(page.seen &^ page.far)
 		}
 	}
@@ -151,16 +194,22 @@ func (v *Viewer) rankIfDue() {
 
 func (v *Viewer) gatherCandidates() []candidate {
 	out, from := v.shared.candidates[:0], &v.Views[0].Point
+	geometry := &v.Views[0].On.Rules.Geometry
 	for i := range v.pages {
 		page := &v.pages[i]
 		slots := v.table.Pages[page.index]
-		if !competes(slots.Type) {
+		if !competes(slots.Type) || v.table.Aside(page.index*table.PageSlots) {
 			continue
 		}
 		for near := page.seen &^ page.far; near != 0; near &= near - 1 {
 			n, bit := bits.TrailingZeros64(near), near&-near
+			point := &slots.Points[n]
+			if geometry.Loops() {
+				image := geometry.Nearest(*point, *from)
+				point = &image
+			}
 			c := candidate{
-				score: Score(from, &slots.Points[n], slots.Type), slot: page.index*table.PageSlots + uint32(n), page: int32(i),
+				score: scoreOfImage(from, point, slots.Type), slot: page.index*table.PageSlots + uint32(n), page: int32(i),
 				level: page.level(bit), floor: slots.Type.MinLevel, pinned: schema.Background,
 			}
 			if len(v.pins) > 0 {

@@ -6,7 +6,6 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
 	"github.com/ambit-net/ambit/internal/world/schema"
-	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 // visibility is whether a viewer should see an entity.
@@ -14,7 +13,7 @@ type visibility uint8
 
 const (
 	invisible visibility = iota
-	// beyondBuffer is on a map that shows all of itself in the background.
+	// beyondBuffer is on a map that shows all of itself in the background, or is held from anywhere.
 	beyondBuffer
 	inBuffer
 )
@@ -34,6 +33,9 @@ func (v *Viewer) visibilityOf(e *table.Entry) visibility {
 			best = max(best, beyondBuffer)
 		}
 	}
+	if best == invisible && len(e.Anywhere) > 0 {
+		best = v.visibilityFromAnywhere(e)
+	}
 	if best != invisible && !v.MayKnow(e) {
 		return invisible
 	}
@@ -42,7 +44,7 @@ func (v *Viewer) visibilityOf(e *table.Entry) visibility {
 
 // updateSight reviews whatever may have come into the viewer's sight or left it since the last round.
 func (v *Viewer) updateSight() {
-	s, jumped := v.shared, false
+	s, jumped := v.shared, v.takeTeamChange()
 	for _, view := range v.Views {
 		view.advance()
 		jumped = jumped || view.jumped
@@ -60,6 +62,9 @@ func (v *Viewer) updateSight() {
 		}
 		v.dropEmptyPages()
 		view.jumped, view.shifted = false, false
+	}
+	if v.anywhere.changed {
+		v.reviewAnywhere()
 	}
 	if len(v.table.ToReview) > 0 {
 		v.findNear(&s.reviewIndex)
@@ -80,9 +85,10 @@ func (v *Viewer) reviewGroups(view *View) {
 	for _, left := range view.Leaving {
 		now = append(now, left.Box)
 	}
-	view.reach = space.Enclosing(now)
+	grid := view.On.Rules.Grid
+	view.reach = grid.Enclosing(now...)
 	if !view.jumped && len(before) > 0 {
-		view.reach = space.Enclosing([]space.Box{view.reach, space.Enclosing(before)})
+		view.reach = grid.Enclosing(view.reach, grid.Enclosing(before...))
 	}
 	for _, home := range view.On.HomesNear(view.reach) {
 		is, was := slices.ContainsFunc(now, home.Reaches), slices.ContainsFunc(before, home.Reaches)
@@ -118,6 +124,9 @@ func (v *Viewer) findNear(index *table.Index) {
 		index.FindAll(found)
 		return
 	}
+	for _, team := range v.anywhere.teams {
+		index.FindOfTeam(team, found)
+	}
 	for _, view := range v.Views {
 		if view.On == nil {
 			continue
@@ -139,11 +148,12 @@ func (v *Viewer) review(e *table.Entry) {
 	seen := page != nil && page.seen&bit != 0
 	visible := v.visibilityOf(e)
 	if visible == invisible || e.Removed && (!e.Fleeting || visible != inBuffer) {
-		if seen {
+		if seen && !v.freeze(page, e) {
 			v.removeFromSight(page, e, e.Destroyed && visible != invisible)
 		}
 		return
 	}
+	v.thaw(e)
 	if e.Fleeting {
 		v.fleetingIn = v.table.Round
 	}
@@ -153,6 +163,7 @@ func (v *Viewer) review(e *table.Entry) {
 		// One that stays the client's own needs no state, since the owner's copy is compared with it in each round.
 		v.markPending(page, e)
 	}
+	v.reviewTeams(e)
 	if far := visible == beyondBuffer; !seen || far != (page.far&bit != 0) {
 		page.far &^= bit
 		if far {
@@ -161,7 +172,7 @@ func (v *Viewer) review(e *table.Entry) {
 		v.rankNewcomer(page, e)
 	} else if e.HeaderChanged {
 		v.applyFloor(page, e)
-		v.ranking.noteChange()
+		v.noteChange(e)
 	}
 }
 
@@ -174,6 +185,7 @@ func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 	}
 	page.seen |= table.Bit(e.Slot)
 	page.atLevel[schema.Foreground] |= table.Bit(e.Slot)
+	v.restateChildren(e)
 	return page
 }
 
@@ -181,13 +193,14 @@ func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 func (v *Viewer) removeFromSight(page *seenPage, e *table.Entry, destroyed bool) {
 	p := v.markPending(page, e)
 	page.forget(table.Bit(e.Slot))
+	v.restateChildren(e)
 	if !p.known {
 		v.pending.finish(p)
 		e.Holders--
 	}
 	p.leftIn, p.destroyed = v.table.Round, destroyed
-	if !v.MayKnow(e) {
+	if !v.MayKnow(e) || p.frozen {
 		p.leftIn = 0
 	}
-	v.ranking.noteChange()
+	v.noteChange(e)
 }

@@ -31,7 +31,7 @@ func (v *Viewer) writePending(tick int64, limit int) {
 	first := limit > 0
 	for _, p := range list {
 		switch {
-		case p.done:
+		case p.done, p.frozen:
 		case !v.Sees(p.slot):
 			v.writeLastChanges(p, tick)
 		case p.forced || first || allowed > 0 && s.frame.Len() < limit:
@@ -50,7 +50,7 @@ func (v *Viewer) sortPending() {
 		priority := float32(v.table.Round - p.since + 1)
 		if !v.id.IsServer() && len(v.Views) > 0 && !p.done {
 			page := v.table.Pages[p.slot/table.PageSlots]
-			priority /= 1 + Score(&v.Views[0].Point, &page.Points[p.slot%table.PageSlots], page.Type)
+			priority /= 1 + v.Views[0].Score(&page.Points[p.slot%table.PageSlots], page.Type)
 		}
 		p.class = classOf(priority)
 		starts[int(p.class)+1]++
@@ -93,10 +93,14 @@ func (v *Viewer) writeAndSubscribe(p *pendingState, tick int64) {
 	state := wire.State{
 		Slot: v.aliases.numberOf(e), New: !p.known, ID: e.ID, Name: e.Name, Type: e.Type,
 		Level: page.level(bit), Audience: v.audienceFor(e), Seen: v.LastCommand,
-		HasHeader: !p.known || e.HeaderChangedIn >= p.since, Header: v.headerOf(e),
+		HasHeader: !p.known || p.withHeader || e.HeaderChangedIn >= p.since, Header: v.headerOf(e),
 		HasPosition: true, At: e.At, Age: v.table.Age(tick, e),
 	}
 	state.Fields = v.missingFields(p, &state)
+	if e.Type.HasTeams {
+		state.HasHeader = state.HasHeader || state.Header.Teams != v.teamSight.told[e.ID]
+		v.teamSight.note(e.ID, state.Header.Teams)
+	}
 	if state.Audience == schema.Owner {
 		state.HasHeader = true
 		v.owned.add(e, state.Header, v.table.Round)
@@ -120,6 +124,9 @@ func (v *Viewer) writeLastChanges(p *pendingState, tick int64) {
 		return
 	}
 	state := wire.State{Slot: v.aliases.numberOf(e), Type: e.Type, Level: p.level, Audience: min(p.audience, v.audienceFor(e))}
+	if teams := v.teamSight.current(e.ID); teams == v.teamsOf(e) {
+		state.Header.Teams = teams
+	}
 	state.Fields = v.missingFields(p, &state)
 	movesItself := state.Audience == schema.Owner && e.Type.ClientMoves
 	if p.destroyed && e.ChangedIn(state.Audience) >= p.since && e.HeaderChangedIn < p.headerSince && !movesItself {
@@ -144,6 +151,7 @@ func (v *Viewer) writeRemovals() {
 			v.shared.frame.Removal(wire.Removal{Slot: v.aliases.numberOf(p.entry), Destroyed: p.destroyed})
 			v.aliases.release(p.entry)
 			delete(v.offsets, p.entry.ID)
+			v.teamSight.note(p.entry.ID, "")
 			v.pending.finish(p)
 			p.entry.Holders--
 		}
@@ -155,14 +163,15 @@ func (v *Viewer) writeRemovals() {
 // nothing private, so a frame's length tells nothing either.
 func (v *Viewer) missingFields(p *pendingState, state *wire.State) []wire.FieldValue {
 	e, fields := p.entry, v.shared.fields[:0]
+	teams := v.teamSight.current(e.ID)
 	for i, field := range e.Type.Fields {
 		var missing bool
 		switch {
-		case !field.Reaches(state.Level, state.Audience):
+		case !field.Reaches(state.Level, state.Audience, state.Header.Teams):
 		case !p.known:
 			missing = e.Values[i] != field.Default
 		default:
-			missing = field.Channel || !field.Reaches(p.level, p.audience) || e.FieldChangedSince(i, p.since)
+			missing = field.Channel || !field.Reaches(p.level, p.audience, teams) || e.FieldChangedSince(i, p.since)
 		}
 		if missing {
 			fields = append(fields, wire.FieldValue{Field: field, Value: e.Values[i]})
@@ -174,7 +183,7 @@ func (v *Viewer) missingFields(p *pendingState, state *wire.State) []wire.FieldV
 
 // headerOf leaves out a parent that the viewer does not see.
 func (v *Viewer) headerOf(e *table.Entry) wire.Header {
-	header := wire.Header{Owner: e.Owner, Map: e.Home.Key.Map, Teleports: e.Teleports}
+	header := wire.Header{Owner: e.Owner, Map: e.Home.Key.Map, Teleports: e.Teleports, Teams: v.teamsOf(e)}
 	if parent := v.table.Parent(e); parent != nil && v.Sees(parent.Slot) {
 		header.Parent = e.Parent
 	}

@@ -55,7 +55,7 @@ func (view *View) openMap() {
 	up, sync := view.shared.up, &view.sync
 	attempt := sync.attempt
 	wanted := func() bool { return sync.attempt == attempt && view.On != nil }
-	open := &nodepb.Query{Kind: &nodepb.Query_Open{Open: true}}
+	open := &nodepb.Query{Kind: &nodepb.Query_Open{Open: true}, ForViewer: true}
 	up.Router.AskWhile(up.Now, space.MapKey(view.On.Name), open, wanted, func(result *nodepb.QueryResult) {
 		switch {
 		case !wanted():
@@ -71,7 +71,11 @@ func (view *View) openMap() {
 // advanceSync runs after the round's reviews and before its ranking, so that synced finds the levels right.
 func (v *Viewer) advanceSync(view *View) {
 	sync := &view.sync
-	if len(sync.commands) > 0 && sync.currentIn == 0 && (view.On == nil || sync.probe != 0 && view.current()) {
+	if len(sync.commands) == 0 || sync.currentIn != 0 {
+		return
+	}
+	arrived := v.anywhereArrived()
+	if arrived && (view.On == nil || sync.probe != 0 && view.current()) {
 		sync.currentIn = v.table.Round
 		if v.fleetingIn == v.table.Round {
 			// That entity's removal comes a round later.

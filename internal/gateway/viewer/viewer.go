@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/access"
+	"github.com/ambit-net/ambit/internal/gateway/anywhere"
 	"github.com/ambit-net/ambit/internal/gateway/downlink"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -30,10 +32,14 @@ type Shared struct {
 	Ticks table.Ticks
 	// Frames and Updates count what has been sent. A state counts as an update.
 	Frames, Updates uint64
+	// Finder finds the entities that viewers hold from anywhere.
+	Finder *anywhere.Finder
 
 	world *world.World
 	table *table.Table
 	up    *uplink.Uplink
+	// hasAnywhere is set if the world has entities that are held from anywhere.
+	hasAnywhere bool
 
 	// statesLeft is what remains of the round's share of statesPerSecond.
 	statesLeft int
@@ -55,7 +61,7 @@ type Shared struct {
 }
 
 func NewShared(w *world.World, t *table.Table, up *uplink.Uplink) *Shared {
-	return &Shared{world: w, table: t, up: up}
+	return &Shared{hasAnywhere: hasAnywhere(w), Finder: anywhere.New(w, up), world: w, table: t, up: up}
 }
 
 // Viewer is what one client sees, and what its replica is known to hold.
@@ -69,12 +75,16 @@ type Viewer struct {
 	Views []*View
 	// jumpedIn is the last round in which a view jumped.
 	jumpedIn int64
+	// viewedMaps is what the client was last told of its views' maps, or nil.
+	viewedMaps *clientpb.ViewedMaps
+	anywhere   anywhereSet
 	seenSet
-	ranking ranking
-	pins    map[uint64]*pin
-	pending pendingSet
-	aliases aliases
-	owned   ownerCopies
+	ranking   ranking
+	pins      map[uint64]*pin
+	pending   pendingSet
+	aliases   aliases
+	owned     ownerCopies
+	teamSight teamSight
 	// fleetingIn is the last round in which the viewer was shown an entity that had already been destroyed.
 	fleetingIn int64
 	// offsets holds what the client has been told of the entities that it carries.
@@ -110,6 +120,7 @@ func (s *Shared) NewViewer(id *access.Identity, link *downlink.Link, resuming bo
 
 // Close lets go of every entity and group that the viewer holds.
 func (v *Viewer) Close() {
+	v.setAnywhere(nil)
 	for _, view := range v.Views {
 		view.leaveMap()
 		view.closed = true

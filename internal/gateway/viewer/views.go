@@ -55,8 +55,8 @@ type LeftBox struct {
 
 // Covers reports whether the view sees any of a span of cells.
 func (view *View) Covers(span space.Box) bool {
-	overlaps := func(left LeftBox) bool { return left.Box.Overlaps(span) }
-	return view.HasBox && view.Box.Overlaps(span) || slices.ContainsFunc(view.Leaving, overlaps)
+	overlaps := func(left LeftBox) bool { return view.On.Rules.Grid.Overlaps(left.Box, span) }
+	return view.HasBox && view.On.Rules.Grid.Overlaps(view.Box, span) || slices.ContainsFunc(view.Leaving, overlaps)
 }
 
 // feedHold keeps an entity's group on the fast feed, even if the group is beyond every buffer.
@@ -104,7 +104,8 @@ func (view *View) Look(command uint64, mapName string, point [3]float64) {
 		view.leaveMap()
 	} else {
 		rules, _ := view.shared.world.Map(mapName)
-		view.moveTo(mapName, point, space.CellOf(point, rules.Side(0)))
+		point = rules.Geometry.Wrap(point)
+		view.moveTo(mapName, point, rules.CellOf(point, 0))
 	}
 	view.lastCommand = command
 	view.startSync(command)
@@ -172,6 +173,8 @@ func (view *View) advance() {
 
 // EndForbiddenViews is for a client whose token has been renewed, and may now allow fewer maps.
 func (v *Viewer) EndForbiddenViews() {
+	// What a server holds from anywhere depends on its token too.
+	v.anywhere.changed = true
 	for _, view := range v.Views {
 		if view.On == nil {
 			continue
@@ -191,7 +194,7 @@ func (v *Viewer) Retune() {
 		// A view that follows an entity takes up the new buffer when it next looks for the entity.
 		view.steady = nil
 		if view.HasBox && view.follow == 0 {
-			view.moveTo(view.On.Name, view.Point, space.CellOf(view.Point, view.On.Rules.Side(0)))
+			view.moveTo(view.On.Name, view.Point, view.On.Rules.CellOf(view.Point, 0))
 		}
 	}
 }

@@ -29,9 +29,11 @@ type Layout struct {
 	Shards []Total `json:"shards"`
 	Maps   []Total `json:"maps"`
 	// Map is the chosen one, or else the fullest. Side is that of its ordinary groups, in metres.
-	Map    string  `json:"map"`
-	Side   float64 `json:"side"`
-	Groups []Group `json:"groups"`
+	Map  string  `json:"map"`
+	Side float64 `json:"side"`
+	// Loop holds the map's periods, with zero for an axis that does not loop.
+	Loop   [3]float64 `json:"loop"`
+	Groups []Group    `json:"groups"`
 }
 
 // Total sums the active groups of a shard or a map.
@@ -138,7 +140,7 @@ func layOut(w *world.World, groups []Group, shardNames []string, chosen string) 
 		layout.Map = layout.Maps[0].Name
 	}
 	if rules, err := w.Map(layout.Map); err == nil {
-		layout.Side = rules.Side(0)
+		layout.Side, layout.Loop = rules.Side(0), rules.Geometry.Periods()
 	}
 	for _, g := range groups {
 		if g.mapName == layout.Map && len(layout.Groups) < maxGroups {

@@ -55,6 +55,9 @@ type Access struct {
 	TLS     *tls.Config
 	Origins []string
 
+	UDP, WebTransport             string
+	PublicUDP, PublicWebTransport string
+
 	TokenSecret      string
 	JWKS             string
 	JWKSPlainHTTP    bool
@@ -62,6 +65,7 @@ type Access struct {
 	Dev              bool
 
 	Delay, Jitter time.Duration
+	Loss          float64
 	Handler       http.Handler
 }
 
@@ -83,6 +87,9 @@ func (c Cluster) Relay() relay.Config {
 
 // Check says why no client could log in, or why anyone could.
 func (a Access) Check() error {
+	if err := a.checkDatagrams(); err != nil {
+		return err
+	}
 	if !a.takesTokens() && (a.Listen == "" || a.Dev) {
 		return nil
 	}

@@ -89,7 +89,7 @@ func (n *Node) addShard(nodes *lineup, peering Peering, standalone bool) error {
 	return nil
 }
 
-func (n *Node) addGateway(nodes *lineup, listener net.Listener) error {
+func (n *Node) addGateway(nodes *lineup, listener net.Listener, ports *gateway.Ports) error {
 	nodes.listeners = append(nodes.listeners, listener)
 	if listener != nil {
 		nodes.gatewayCleanups.add(func() { _ = listener.Close() })
@@ -100,9 +100,9 @@ func (n *Node) addGateway(nodes *lineup, listener net.Listener) error {
 	}
 	access := n.access
 	config := gateway.Config{
-		World: withOwnMaps(nodes.world), Relay: r.conn, Listener: listener,
+		World: withOwnMaps(nodes.world), Relay: r.conn, Listener: listener, Ports: ports,
 		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
-		Delay: access.Delay, Jitter: access.Jitter, Handler: access.Handler,
+		Delay: access.Delay, Jitter: access.Jitter, Loss: access.Loss, Handler: access.Handler,
 		Memory: n.gatewayPressure(len(nodes.shards) > 0), Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
 	}
 	if access.takesTokens() {

@@ -70,7 +70,7 @@ func (n *Node) replaceGateways(ctx context.Context, old *lineup) error {
 	for i, listener := range old.listeners {
 		listener, err := duplicate(listener)
 		if err == nil {
-			err = n.addGateway(next, listener)
+			err = n.addGateway(next, listener, old.gateways[i].Ports())
 		}
 		if err == nil {
 			err = WaitUntil(ctx, func() bool { return next.gateways[i].Ready() == nil })
@@ -113,9 +113,9 @@ func withOwnMaps(w *world.World) *world.World {
 // that clients were told in their welcome.
 func onlyRetuned(old, w *world.World) bool {
 	sameMap := func(a, b *world.Map) bool {
-		return a.Name == b.Name && a.ChunkSize == b.ChunkSize && a.WholeBackground == b.WholeBackground
+		return a.Name == b.Name && a.ChunkSize == b.ChunkSize && a.Geometry == b.Geometry && a.WholeBackground == b.WholeBackground
 	}
-	return old.TickRate == w.TickRate && old.Limits == w.Limits && old.Linger == w.Linger &&
+	return old.TickRate == w.TickRate && old.Limits == w.Limits && old.Linger == w.Linger && slices.Equal(old.TeamKinds, w.TeamKinds) &&
 		slices.EqualFunc(old.Maps, w.Maps, sameMap) && slices.Equal(definitions(old), definitions(w))
 }
 

@@ -115,13 +115,23 @@ func TestClientsResumeWithANewFieldAndLoseNothing(t *testing.T) {
 	}
 }
 
+func TestAFieldThatIsTakenOutAndPutBackHasItsValue(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	for i, fields := range []string{"", "int32 rings = 1;"} {
+		s.reload(t, false, "int32 rings = 1;", fields)
+		testcluster.Eventually(t, "the player resumes", func() bool { return int(s.resumes.Load()) == i+1 })
+	}
+	s.awaitSplash(t, "rings", 3)
+}
+
 func TestAChangeThatDoesNotFitIsRefusedAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)
 	before := s.World()
 	for says, change := range map[string][]string{
 		"ambit export":  {"group_chunks: 5", "group_chunks: 6"},
-		"rings":         {"int32 rings = 1;", ""},
+		"rings":         {"int32 rings = 1;", "string rings = 1;"},
 		"another world": {"name: harbour", "name: port"},
 	} {
 		if _, err := s.Reload(t.Context(), edited(t, change...)); err == nil || !strings.Contains(err.Error(), says) {

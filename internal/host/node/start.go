@@ -73,7 +73,14 @@ func (n *Node) listenAndAddGateway(nodes *lineup, access Access) (err error) {
 			return err
 		}
 	}
-	return n.addGateway(nodes, listener)
+	ports, err := n.openPorts(nodes.world, listener)
+	if err != nil {
+		if listener != nil {
+			_ = listener.Close()
+		}
+		return err
+	}
+	return n.addGateway(nodes, listener, ports)
 }
 
 func (n *Node) serveAdmin() (err error) {

@@ -5,14 +5,18 @@ package page
 import (
 	"io/fs"
 	"net/http"
+	"strings"
 )
 
 // policy also forbids inline code, and every way of turning a string into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'; " +
+	"connect-src 'self'"
 
-// Handler serves a folder of a file system at the root, and only for reading.
-func Handler(files fs.FS, folder string) http.Handler {
+// Handler serves a folder of a file system at the root, and only for reading. The page's scripts may connect to the page's
+// own origin, and to any other sources that are given.
+func Handler(files fs.FS, folder string, sources ...string) http.Handler {
+	policy := strings.Join(append([]string{policy}, sources...), " ")
 	root, _ := fs.Sub(files, folder)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {

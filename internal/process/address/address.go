@@ -57,10 +57,13 @@ func IsLoopback(hostPort string) bool {
 }
 
 // Dialable returns where a client on this machine reaches a listener.
-func Dialable(listener net.Listener) string {
-	at, err := netip.ParseAddrPort(listener.Addr().String())
+func Dialable(listener net.Listener) string { return DialableAt(listener.Addr()) }
+
+// DialableAt is Dialable for any socket's address.
+func DialableAt(bound net.Addr) string {
+	at, err := netip.ParseAddrPort(bound.String())
 	if err == nil && at.Addr().IsUnspecified() {
 		return net.JoinHostPort("127.0.0.1", strconv.Itoa(int(at.Port())))
 	}
-	return listener.Addr().String()
+	return bound.String()
 }

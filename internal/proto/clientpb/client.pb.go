@@ -24,6 +24,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Datagrams int32
+
+const (
+	Datagrams_DATAGRAMS_UNSPECIFIED  Datagrams = 0
+	Datagrams_DATAGRAMS_UDP          Datagrams = 1
+	Datagrams_DATAGRAMS_WEBTRANSPORT Datagrams = 2
+)
+
+// Enum value maps for Datagrams.
+var (
+	Datagrams_name = map[int32]string{
+		0: "DATAGRAMS_UNSPECIFIED",
+		1: "DATAGRAMS_UDP",
+		2: "DATAGRAMS_WEBTRANSPORT",
+	}
+	Datagrams_value = map[string]int32{
+		"DATAGRAMS_UNSPECIFIED":  0,
+		"DATAGRAMS_UDP":          1,
+		"DATAGRAMS_WEBTRANSPORT": 2,
+	}
+)
+
+func (x Datagrams) Enum() *Datagrams {
+	p := new(Datagrams)
+	*p = x
+	return p
+}
+
+func (x Datagrams) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Datagrams) Descriptor() protoreflect.EnumDescriptor {
+	return file_ambit_client_v1_client_proto_enumTypes[0].Descriptor()
+}
+
+func (Datagrams) Type() protoreflect.EnumType {
+	return &file_ambit_client_v1_client_proto_enumTypes[0]
+}
+
+func (x Datagrams) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Datagrams.Descriptor instead.
+func (Datagrams) EnumDescriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{0}
+}
+
 type Role int32
 
 const (
@@ -60,11 +109,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_client_v1_client_proto_enumTypes[0].Descriptor()
+	return file_ambit_client_v1_client_proto_enumTypes[1].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_ambit_client_v1_client_proto_enumTypes[0]
+	return &file_ambit_client_v1_client_proto_enumTypes[1]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -73,7 +122,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{0}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{1}
 }
 
 type Reason int32
@@ -124,11 +173,11 @@ func (x Reason) String() string {
 }
 
 func (Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_client_v1_client_proto_enumTypes[1].Descriptor()
+	return file_ambit_client_v1_client_proto_enumTypes[2].Descriptor()
 }
 
 func (Reason) Type() protoreflect.EnumType {
-	return &file_ambit_client_v1_client_proto_enumTypes[1]
+	return &file_ambit_client_v1_client_proto_enumTypes[2]
 }
 
 func (x Reason) Number() protoreflect.EnumNumber {
@@ -137,7 +186,7 @@ func (x Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{1}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{2}
 }
 
 type Code int32
@@ -199,11 +248,11 @@ func (x Code) String() string {
 }
 
 func (Code) Descriptor() protoreflect.EnumDescriptor {
-	return file_ambit_client_v1_client_proto_enumTypes[2].Descriptor()
+	return file_ambit_client_v1_client_proto_enumTypes[3].Descriptor()
 }
 
 func (Code) Type() protoreflect.EnumType {
-	return &file_ambit_client_v1_client_proto_enumTypes[2]
+	return &file_ambit_client_v1_client_proto_enumTypes[3]
 }
 
 func (x Code) Number() protoreflect.EnumNumber {
@@ -212,7 +261,7 @@ func (x Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Code.Descriptor instead.
 func (Code) EnumDescriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{2}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{3}
 }
 
 type ClientMessage struct {
@@ -302,7 +351,9 @@ type Hello struct {
 	// The client has a connection to a stalled gateway, and wants this one only if it is well.
 	Standby bool `protobuf:"varint,8,opt,name=standby,proto3" json:"standby,omitempty"`
 	// On a reconnect, up to 1,024 of the entities that the client holds as their owner.
-	Owned         []uint64 `protobuf:"fixed64,9,rep,packed,name=owned,proto3" json:"owned,omitempty"`
+	Owned []uint64 `protobuf:"fixed64,9,rep,packed,name=owned,proto3" json:"owned,omitempty"`
+	// The kind of datagrams that the client can use, if any. See docs/datagram-link.md.
+	Datagrams     Datagrams `protobuf:"varint,12,opt,name=datagrams,proto3,enum=ambit.client.v1.Datagrams" json:"datagrams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -400,6 +451,95 @@ func (x *Hello) GetOwned() []uint64 {
 	return nil
 }
 
+func (x *Hello) GetDatagrams() Datagrams {
+	if x != nil {
+		return x.Datagrams
+	}
+	return Datagrams_DATAGRAMS_UNSPECIFIED
+}
+
+// A gateway's answer to Hello.datagrams. An empty host stands for the host that the WebSocket leads to.
+type Offer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// UDP: where to send datagrams, as host:port.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// UDP: starts each of the client's datagrams.
+	Id uint32 `protobuf:"fixed32,2,opt,name=id,proto3" json:"id,omitempty"`
+	// UDP: 48 bytes for the client's datagrams, and 48 for the gateway's.
+	Keys []byte `protobuf:"bytes,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	// WebTransport: where to open a session. Its path is a secret.
+	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	// WebTransport: the SHA-256 of each certificate to accept, if no authority has signed the gateway's.
+	CertificateHashes [][]byte `protobuf:"bytes,5,rep,name=certificate_hashes,json=certificateHashes,proto3" json:"certificate_hashes,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Offer) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Offer) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Offer) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Offer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Offer) GetCertificateHashes() [][]byte {
+	if x != nil {
+		return x.CertificateHashes
+	}
+	return nil
+}
+
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises with each command of a connection, from 1.
@@ -438,6 +578,9 @@ type Command struct {
 	//	*Command_Ping
 	//	*Command_Input
 	//	*Command_Transact
+	//	*Command_Instances
+	//	*Command_Team
+	//	*Command_Share
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -445,7 +588,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +600,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +613,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{2}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Command) GetNumber() uint64 {
@@ -713,6 +856,33 @@ func (x *Command) GetTransact() *Transact {
 	return nil
 }
 
+func (x *Command) GetInstances() *Instances {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Instances); ok {
+			return x.Instances
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetTeam() *Team {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Team); ok {
+			return x.Team
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetShare() *Share {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Share); ok {
+			return x.Share
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -805,6 +975,18 @@ type Command_Transact struct {
 	Transact *Transact `protobuf:"bytes,26,opt,name=transact,proto3,oneof"`
 }
 
+type Command_Instances struct {
+	Instances *Instances `protobuf:"bytes,28,opt,name=instances,proto3,oneof"`
+}
+
+type Command_Team struct {
+	Team *Team `protobuf:"bytes,40,opt,name=team,proto3,oneof"`
+}
+
+type Command_Share struct {
+	Share *Share `protobuf:"bytes,41,opt,name=share,proto3,oneof"`
+}
+
 func (*Command_Set) isCommand_Op() {}
 
 func (*Command_View) isCommand_Op() {}
@@ -849,6 +1031,12 @@ func (*Command_Input) isCommand_Op() {}
 
 func (*Command_Transact) isCommand_Op() {}
 
+func (*Command_Instances) isCommand_Op() {}
+
+func (*Command_Team) isCommand_Op() {}
+
+func (*Command_Share) isCommand_Op() {}
+
 // Metres.
 type Point struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -861,7 +1049,7 @@ type Point struct {
 
 func (x *Point) Reset() {
 	*x = Point{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +1061,7 @@ func (x *Point) String() string {
 func (*Point) ProtoMessage() {}
 
 func (x *Point) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +1074,7 @@ func (x *Point) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Point.ProtoReflect.Descriptor instead.
 func (*Point) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{3}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Point) GetX() float64 {
@@ -926,7 +1114,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[4]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1126,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[4]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1139,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{4}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Write) GetField() string {
@@ -1024,7 +1212,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[5]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1224,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[5]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1237,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{5}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Edit) GetField() string {
@@ -1196,7 +1384,7 @@ type Adjust struct {
 
 func (x *Adjust) Reset() {
 	*x = Adjust{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1396,7 @@ func (x *Adjust) String() string {
 func (*Adjust) ProtoMessage() {}
 
 func (x *Adjust) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[6]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1409,7 @@ func (x *Adjust) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adjust.ProtoReflect.Descriptor instead.
 func (*Adjust) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{6}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Adjust) GetAdd() string {
@@ -1263,7 +1451,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1463,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[7]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1476,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{7}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Splice) GetOffset() uint32 {
@@ -1324,7 +1512,7 @@ type Set struct {
 
 func (x *Set) Reset() {
 	*x = Set{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1524,7 @@ func (x *Set) String() string {
 func (*Set) ProtoMessage() {}
 
 func (x *Set) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[8]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1537,7 @@ func (x *Set) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Set.ProtoReflect.Descriptor instead.
 func (*Set) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{8}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Set) GetAt() *Point {
@@ -1413,7 +1601,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1613,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[9]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1626,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{9}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *View) GetMap() string {
@@ -1470,6 +1658,8 @@ type Spawn struct {
 	Fields []*Write               `protobuf:"bytes,4,rep,name=fields,proto3" json:"fields,omitempty"`
 	Owner  string                 `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
 	Name   string                 `protobuf:"bytes,6,opt,name=name,proto3" json:"name,omitempty"`
+	// From a server: as in Share.
+	Teams []string `protobuf:"bytes,7,rep,name=teams,proto3" json:"teams,omitempty"`
 	// Not zero if the sender shows the entity already. It comes back in Predicted.
 	Prediction    uint64 `protobuf:"varint,15,opt,name=prediction,proto3" json:"prediction,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1478,7 +1668,7 @@ type Spawn struct {
 
 func (x *Spawn) Reset() {
 	*x = Spawn{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1680,7 @@ func (x *Spawn) String() string {
 func (*Spawn) ProtoMessage() {}
 
 func (x *Spawn) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[10]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1693,7 @@ func (x *Spawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spawn.ProtoReflect.Descriptor instead.
 func (*Spawn) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Spawn) GetType() string {
@@ -1548,6 +1738,13 @@ func (x *Spawn) GetName() string {
 	return ""
 }
 
+func (x *Spawn) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 func (x *Spawn) GetPrediction() uint64 {
 	if x != nil {
 		return x.Prediction
@@ -1563,7 +1760,7 @@ type Destroy struct {
 
 func (x *Destroy) Reset() {
 	*x = Destroy{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1772,7 @@ func (x *Destroy) String() string {
 func (*Destroy) ProtoMessage() {}
 
 func (x *Destroy) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[11]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1785,7 @@ func (x *Destroy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destroy.ProtoReflect.Descriptor instead.
 func (*Destroy) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{12}
 }
 
 // Up to 16 of set, own, spawn and destroy, which all take effect or none. They have no number and no key.
@@ -1601,7 +1798,7 @@ type Transact struct {
 
 func (x *Transact) Reset() {
 	*x = Transact{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1810,7 @@ func (x *Transact) String() string {
 func (*Transact) ProtoMessage() {}
 
 func (x *Transact) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[12]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1823,7 @@ func (x *Transact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transact.ProtoReflect.Descriptor instead.
 func (*Transact) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Transact) GetCommands() []*Command {
@@ -1647,7 +1844,7 @@ type Get struct {
 
 func (x *Get) Reset() {
 	*x = Get{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1856,7 @@ func (x *Get) String() string {
 func (*Get) ProtoMessage() {}
 
 func (x *Get) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[13]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1869,7 @@ func (x *Get) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Get.ProtoReflect.Descriptor instead.
 func (*Get) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Get) GetMap() string {
@@ -1703,7 +1900,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1912,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[14]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1925,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *List) GetMap() string {
@@ -1777,7 +1974,7 @@ type Teleport struct {
 
 func (x *Teleport) Reset() {
 	*x = Teleport{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1986,7 @@ func (x *Teleport) String() string {
 func (*Teleport) ProtoMessage() {}
 
 func (x *Teleport) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[15]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1999,7 @@ func (x *Teleport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Teleport.ProtoReflect.Descriptor instead.
 func (*Teleport) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Teleport) GetMap() string {
@@ -1828,7 +2025,7 @@ type Own struct {
 
 func (x *Own) Reset() {
 	*x = Own{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +2037,7 @@ func (x *Own) String() string {
 func (*Own) ProtoMessage() {}
 
 func (x *Own) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[16]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +2050,7 @@ func (x *Own) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Own.ProtoReflect.Descriptor instead.
 func (*Own) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Own) GetOwner() string {
@@ -1873,7 +2070,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +2082,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[17]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1898,7 +2095,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Attach) GetParent() uint64 {
@@ -1906,6 +2103,112 @@ func (x *Attach) GetParent() uint64 {
 		return x.Parent
 	}
 	return 0
+}
+
+// Changes the members of a team, whose name is KIND/anything. The reply lists the members.
+type Team struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Team          string                 `protobuf:"bytes,1,opt,name=team,proto3" json:"team,omitempty"`
+	Add           []string               `protobuf:"bytes,2,rep,name=add,proto3" json:"add,omitempty"`
+	Remove        []string               `protobuf:"bytes,3,rep,name=remove,proto3" json:"remove,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Team) Reset() {
+	*x = Team{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Team) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Team) ProtoMessage() {}
+
+func (x *Team) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Team.ProtoReflect.Descriptor instead.
+func (*Team) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Team) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Team) GetAdd() []string {
+	if x != nil {
+		return x.Add
+	}
+	return nil
+}
+
+func (x *Team) GetRemove() []string {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+// Replaces an entity's teams. It has at most one of each kind.
+type Share struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Teams         []string               `protobuf:"bytes,1,rep,name=teams,proto3" json:"teams,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Share) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
 }
 
 type Hide struct {
@@ -1917,7 +2220,7 @@ type Hide struct {
 
 func (x *Hide) Reset() {
 	*x = Hide{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2232,7 @@ func (x *Hide) String() string {
 func (*Hide) ProtoMessage() {}
 
 func (x *Hide) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[18]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2245,7 @@ func (x *Hide) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hide.ProtoReflect.Descriptor instead.
 func (*Hide) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Hide) GetHidden() bool {
@@ -1961,7 +2264,7 @@ type Sleep struct {
 
 func (x *Sleep) Reset() {
 	*x = Sleep{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1973,7 +2276,7 @@ func (x *Sleep) String() string {
 func (*Sleep) ProtoMessage() {}
 
 func (x *Sleep) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[19]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1986,7 +2289,7 @@ func (x *Sleep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sleep.ProtoReflect.Descriptor instead.
 func (*Sleep) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Sleep) GetAsleep() bool {
@@ -2006,7 +2309,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2321,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[20]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2334,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Pin) GetLevel() Level {
@@ -2057,7 +2360,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2069,7 +2372,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[21]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2082,7 +2385,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Call) GetMethod() string {
@@ -2135,7 +2438,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2450,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[22]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2463,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Sighting) GetId() uint64 {
@@ -2201,7 +2504,7 @@ type Serve struct {
 
 func (x *Serve) Reset() {
 	*x = Serve{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2516,7 @@ func (x *Serve) String() string {
 func (*Serve) ProtoMessage() {}
 
 func (x *Serve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[23]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2529,7 @@ func (x *Serve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serve.ProtoReflect.Descriptor instead.
 func (*Serve) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Serve) GetMethods() []string {
@@ -2248,7 +2551,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2563,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[24]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2576,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Answer) GetCall() uint64 {
@@ -2305,7 +2608,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2317,7 +2620,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[25]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2330,19 +2633,21 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 type Drop struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Map           string                 `protobuf:"bytes,1,opt,name=map,proto3" json:"map,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Map   string                 `protobuf:"bytes,1,opt,name=map,proto3" json:"map,omitempty"`
+	// Refuse with CODE_CONFLICT if an owned entity is in the instance, or on its way in.
+	IfEmpty       bool `protobuf:"varint,2,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2354,7 +2659,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[26]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2367,7 +2672,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Drop) GetMap() string {
@@ -2375,6 +2680,121 @@ func (x *Drop) GetMap() string {
 		return x.Map
 	}
 	return ""
+}
+
+func (x *Drop) GetIfEmpty() bool {
+	if x != nil {
+		return x.IfEmpty
+	}
+	return false
+}
+
+// Asks for a page of a map's instances, in the order of their names.
+type Instances struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Map   string                 `protobuf:"bytes,1,opt,name=map,proto3" json:"map,omitempty"`
+	// The next_instance of the page before.
+	After         string `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instances) Reset() {
+	*x = Instances{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instances) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instances) ProtoMessage() {}
+
+func (x *Instances) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instances.ProtoReflect.Descriptor instead.
+func (*Instances) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Instances) GetMap() string {
+	if x != nil {
+		return x.Map
+	}
+	return ""
+}
+
+func (x *Instances) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+type Instance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole name, such as dungeon/7.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many online players own an entity in it, or on its way in.
+	Players       uint32 `protobuf:"varint,2,opt,name=players,proto3" json:"players,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instance) Reset() {
+	*x = Instance{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instance) ProtoMessage() {}
+
+func (x *Instance) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instance.ProtoReflect.Descriptor instead.
+func (*Instance) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Instance) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Instance) GetPlayers() uint32 {
+	if x != nil {
+		return x.Players
+	}
+	return 0
 }
 
 type Renew struct {
@@ -2386,7 +2806,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2398,7 +2818,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[27]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2411,7 +2831,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Renew) GetToken() string {
@@ -2431,7 +2851,7 @@ type Kick struct {
 
 func (x *Kick) Reset() {
 	*x = Kick{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2863,7 @@ func (x *Kick) String() string {
 func (*Kick) ProtoMessage() {}
 
 func (x *Kick) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[28]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2876,7 @@ func (x *Kick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kick.ProtoReflect.Descriptor instead.
 func (*Kick) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Kick) GetUser() string {
@@ -2482,7 +2902,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +2914,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[29]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2927,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 // One fixed tick of input, from an entity's owner to a model that the game's logic runs.
@@ -2529,7 +2949,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2961,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[30]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2974,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Input) GetField() string {
@@ -2615,7 +3035,7 @@ type ServerMessage struct {
 
 func (x *ServerMessage) Reset() {
 	*x = ServerMessage{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2627,7 +3047,7 @@ func (x *ServerMessage) String() string {
 func (*ServerMessage) ProtoMessage() {}
 
 func (x *ServerMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[31]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +3060,7 @@ func (x *ServerMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerMessage.ProtoReflect.Descriptor instead.
 func (*ServerMessage) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ServerMessage) GetWelcome() *Welcome {
@@ -2696,7 +3116,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2708,7 +3128,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[32]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2721,7 +3141,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Piece) GetData() []byte {
@@ -2761,14 +3181,16 @@ type Welcome struct {
 	// Those of Hello.owned that have been destroyed.
 	Destroyed []uint64 `protobuf:"fixed64,13,rep,packed,name=destroyed,proto3" json:"destroyed,omitempty"`
 	// The name of the type of each of owned.
-	OwnedTypes    []string `protobuf:"bytes,20,rep,name=owned_types,json=ownedTypes,proto3" json:"owned_types,omitempty"`
+	OwnedTypes []string `protobuf:"bytes,20,rep,name=owned_types,json=ownedTypes,proto3" json:"owned_types,omitempty"`
+	// The teams that the user is in, sorted.
+	Teams         []string `protobuf:"bytes,30,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2780,7 +3202,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[33]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2793,7 +3215,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Welcome) GetUser() string {
@@ -2894,6 +3316,13 @@ func (x *Welcome) GetOwnedTypes() []string {
 	return nil
 }
 
+func (x *Welcome) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 type Goodbye struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Reason        Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=ambit.client.v1.Reason" json:"reason,omitempty"`
@@ -2904,7 +3333,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2916,7 +3345,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[34]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2929,7 +3358,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -2961,14 +3390,19 @@ type Reply struct {
 	// ping: Unix microseconds.
 	Time int64 `protobuf:"varint,7,opt,name=time,proto3" json:"time,omitempty"`
 	// transact: one for each command, in order.
-	Replies       []*Reply `protobuf:"bytes,8,rep,name=replies,proto3" json:"replies,omitempty"`
+	Replies []*Reply `protobuf:"bytes,8,rep,name=replies,proto3" json:"replies,omitempty"`
+	// instances: a page, and what to pass as after for the next. That is empty on the last.
+	Instances    []*Instance `protobuf:"bytes,9,rep,name=instances,proto3" json:"instances,omitempty"`
+	NextInstance string      `protobuf:"bytes,10,opt,name=next_instance,json=nextInstance,proto3" json:"next_instance,omitempty"`
+	// team: the members, sorted.
+	Members       []string `protobuf:"bytes,15,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2980,7 +3414,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[35]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2993,7 +3427,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -3052,6 +3486,27 @@ func (x *Reply) GetReplies() []*Reply {
 	return nil
 }
 
+func (x *Reply) GetInstances() []*Instance {
+	if x != nil {
+		return x.Instances
+	}
+	return nil
+}
+
+func (x *Reply) GetNextInstance() string {
+	if x != nil {
+		return x.NextInstance
+	}
+	return ""
+}
+
+func (x *Reply) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
 type Failure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Code    Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=ambit.client.v1.Code" json:"code,omitempty"`
@@ -3064,7 +3519,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3076,7 +3531,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[36]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3089,7 +3544,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Failure) GetCode() Code {
@@ -3132,14 +3587,15 @@ type Entity struct {
 	Asleep bool     `protobuf:"varint,12,opt,name=asleep,proto3" json:"asleep,omitempty"`
 	Parked bool     `protobuf:"varint,13,opt,name=parked,proto3" json:"parked,omitempty"`
 	// How many times it has changed group.
-	HandOvers     uint64 `protobuf:"varint,14,opt,name=hand_overs,json=handOvers,proto3" json:"hand_overs,omitempty"`
+	HandOvers     uint64   `protobuf:"varint,14,opt,name=hand_overs,json=handOvers,proto3" json:"hand_overs,omitempty"`
+	Teams         []string `protobuf:"bytes,15,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3151,7 +3607,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3164,7 +3620,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -3265,6 +3721,13 @@ func (x *Entity) GetHandOvers() uint64 {
 	return 0
 }
 
+func (x *Entity) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -3276,6 +3739,8 @@ type Event struct {
 	//	*Event_Left
 	//	*Event_Predicted
 	//	*Event_Carried
+	//	*Event_Teams
+	//	*Event_ViewedMaps
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3283,7 +3748,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3295,7 +3760,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3308,7 +3773,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -3381,6 +3846,24 @@ func (x *Event) GetCarried() *Carried {
 	return nil
 }
 
+func (x *Event) GetTeams() *TeamList {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Teams); ok {
+			return x.Teams
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetViewedMaps() *ViewedMaps {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ViewedMaps); ok {
+			return x.ViewedMaps
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -3414,6 +3897,15 @@ type Event_Carried struct {
 	Carried *Carried `protobuf:"bytes,7,opt,name=carried,proto3,oneof"`
 }
 
+type Event_Teams struct {
+	// The teams that the user is in have changed.
+	Teams *TeamList `protobuf:"bytes,10,opt,name=teams,proto3,oneof"`
+}
+
+type Event_ViewedMaps struct {
+	ViewedMaps *ViewedMaps `protobuf:"bytes,11,opt,name=viewed_maps,json=viewedMaps,proto3,oneof"`
+}
+
 func (*Event_Called) isEvent_Kind() {}
 
 func (*Event_Written) isEvent_Kind() {}
@@ -3428,6 +3920,101 @@ func (*Event_Predicted) isEvent_Kind() {}
 
 func (*Event_Carried) isEvent_Kind() {}
 
+func (*Event_Teams) isEvent_Kind() {}
+
+func (*Event_ViewedMaps) isEvent_Kind() {}
+
+// The maps that this connection's views are on, as of this frame. It is sent only in a world in which a client may hold
+// entities on other maps: in the first frame, and whenever they change.
+type ViewedMaps struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Maps          []string               `protobuf:"bytes,1,rep,name=maps,proto3" json:"maps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ViewedMaps) Reset() {
+	*x = ViewedMaps{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ViewedMaps) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ViewedMaps) ProtoMessage() {}
+
+func (x *ViewedMaps) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ViewedMaps.ProtoReflect.Descriptor instead.
+func (*ViewedMaps) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ViewedMaps) GetMaps() []string {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+type TeamList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted.
+	Teams         []string `protobuf:"bytes,1,rep,name=teams,proto3" json:"teams,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamList) Reset() {
+	*x = TeamList{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamList) ProtoMessage() {}
+
+func (x *TeamList) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamList.ProtoReflect.Descriptor instead.
+func (*TeamList) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *TeamList) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 // An entity that is new in this frame was spawned by a command of this user that had a prediction.
 type Predicted struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -3441,7 +4028,7 @@ type Predicted struct {
 
 func (x *Predicted) Reset() {
 	*x = Predicted{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3453,7 +4040,7 @@ func (x *Predicted) String() string {
 func (*Predicted) ProtoMessage() {}
 
 func (x *Predicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3466,7 +4053,7 @@ func (x *Predicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Predicted.ProtoReflect.Descriptor instead.
 func (*Predicted) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Predicted) GetId() uint64 {
@@ -3503,7 +4090,7 @@ type Carried struct {
 
 func (x *Carried) Reset() {
 	*x = Carried{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3515,7 +4102,7 @@ func (x *Carried) String() string {
 func (*Carried) ProtoMessage() {}
 
 func (x *Carried) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3528,7 +4115,7 @@ func (x *Carried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Carried.ProtoReflect.Descriptor instead.
 func (*Carried) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Carried) GetId() uint64 {
@@ -3568,7 +4155,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3580,7 +4167,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3593,7 +4180,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Called) GetId() uint64 {
@@ -3651,7 +4238,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3663,7 +4250,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3676,7 +4263,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{42}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Written) GetId() uint64 {
@@ -3709,7 +4296,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x16.ambit.client.v1.HelloR\x05hello\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x124\n" +
 	"\bcommands\x18\x03 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\x12\x1c\n" +
-	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xf4\x01\n" +
+	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xae\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
@@ -3719,7 +4306,15 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\aattempt\x18\x06 \x01(\rR\aattempt\x12\x1a\n" +
 	"\brevision\x18\a \x01(\rR\brevision\x12\x18\n" +
 	"\astandby\x18\b \x01(\bR\astandby\x12\x14\n" +
-	"\x05owned\x18\t \x03(\x06R\x05owned\"\x92\t\n" +
+	"\x05owned\x18\t \x03(\x06R\x05owned\x128\n" +
+	"\tdatagrams\x18\f \x01(\x0e2\x1a.ambit.client.v1.DatagramsR\tdatagrams\"\x86\x01\n" +
+	"\x05Offer\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\aR\x02id\x12\x12\n" +
+	"\x04keys\x18\x03 \x01(\fR\x04keys\x12\x10\n" +
+	"\x03url\x18\x04 \x01(\tR\x03url\x12-\n" +
+	"\x12certificate_hashes\x18\x05 \x03(\fR\x11certificateHashes\"\xab\n" +
+	"\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x10\n" +
@@ -3748,7 +4343,10 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04kick\x18\x17 \x01(\v2\x15.ambit.client.v1.KickH\x00R\x04kick\x12+\n" +
 	"\x04ping\x18\x18 \x01(\v2\x15.ambit.client.v1.PingH\x00R\x04ping\x12.\n" +
 	"\x05input\x18\x19 \x01(\v2\x16.ambit.client.v1.InputH\x00R\x05input\x127\n" +
-	"\btransact\x18\x1a \x01(\v2\x19.ambit.client.v1.TransactH\x00R\btransactB\x04\n" +
+	"\btransact\x18\x1a \x01(\v2\x19.ambit.client.v1.TransactH\x00R\btransact\x12:\n" +
+	"\tinstances\x18\x1c \x01(\v2\x1a.ambit.client.v1.InstancesH\x00R\tinstances\x12+\n" +
+	"\x04team\x18( \x01(\v2\x15.ambit.client.v1.TeamH\x00R\x04team\x12.\n" +
+	"\x05share\x18) \x01(\v2\x16.ambit.client.v1.ShareH\x00R\x05shareB\x04\n" +
 	"\x02op\"1\n" +
 	"\x05Point\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
@@ -3791,14 +4389,15 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04View\x12\x10\n" +
 	"\x03map\x18\x01 \x01(\tR\x03map\x12&\n" +
 	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\xcf\x01\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"\xe5\x01\n" +
 	"\x05Spawn\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x10\n" +
 	"\x03map\x18\x02 \x01(\tR\x03map\x12&\n" +
 	"\x02at\x18\x03 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12.\n" +
 	"\x06fields\x18\x04 \x03(\v2\x16.ambit.client.v1.WriteR\x06fields\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x12\n" +
-	"\x04name\x18\x06 \x01(\tR\x04name\x12\x1e\n" +
+	"\x04name\x18\x06 \x01(\tR\x04name\x12\x14\n" +
+	"\x05teams\x18\a \x03(\tR\x05teams\x12\x1e\n" +
 	"\n" +
 	"prediction\x18\x0f \x01(\x04R\n" +
 	"prediction\"\t\n" +
@@ -3820,7 +4419,13 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x03Own\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\" \n" +
 	"\x06Attach\x12\x16\n" +
-	"\x06parent\x18\x01 \x01(\x06R\x06parent\"\x1e\n" +
+	"\x06parent\x18\x01 \x01(\x06R\x06parent\"D\n" +
+	"\x04Team\x12\x12\n" +
+	"\x04team\x18\x01 \x01(\tR\x04team\x12\x10\n" +
+	"\x03add\x18\x02 \x03(\tR\x03add\x12\x16\n" +
+	"\x06remove\x18\x03 \x03(\tR\x06remove\"\x1d\n" +
+	"\x05Share\x12\x14\n" +
+	"\x05teams\x18\x01 \x03(\tR\x05teams\"\x1e\n" +
 	"\x04Hide\x12\x16\n" +
 	"\x06hidden\x18\x01 \x01(\bR\x06hidden\"\x1f\n" +
 	"\x05Sleep\x12\x16\n" +
@@ -3848,9 +4453,16 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\tR\x06result\x122\n" +
 	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\"\n" +
 	"\n" +
-	"\bPresence\"\x18\n" +
+	"\bPresence\"3\n" +
 	"\x04Drop\x12\x10\n" +
-	"\x03map\x18\x01 \x01(\tR\x03map\"\x1d\n" +
+	"\x03map\x18\x01 \x01(\tR\x03map\x12\x19\n" +
+	"\bif_empty\x18\x02 \x01(\bR\aifEmpty\"3\n" +
+	"\tInstances\x12\x10\n" +
+	"\x03map\x18\x01 \x01(\tR\x03map\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"8\n" +
+	"\bInstance\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aplayers\x18\x02 \x01(\rR\aplayers\"\x1d\n" +
 	"\x05Renew\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\"2\n" +
 	"\x04Kick\x12\x12\n" +
@@ -3877,7 +4489,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\b_stalled\"/\n" +
 	"\x05Piece\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\xb0\x03\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\xc6\x03\n" +
 	"\aWelcome\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.ambit.client.v1.RoleR\x04role\x12\x14\n" +
@@ -3894,10 +4506,11 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\rmax_in_flight\x18\f \x01(\rR\vmaxInFlight\x12\x1c\n" +
 	"\tdestroyed\x18\r \x03(\x06R\tdestroyed\x12\x1f\n" +
 	"\vowned_types\x18\x14 \x03(\tR\n" +
-	"ownedTypes\"T\n" +
+	"ownedTypes\x12\x14\n" +
+	"\x05teams\x18\x1e \x03(\tR\x05teams\"T\n" +
 	"\aGoodbye\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.ambit.client.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x8a\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x82\x03\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x0e\n" +
@@ -3906,12 +4519,16 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x04next\x18\x05 \x01(\x06R\x04next\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x12\n" +
 	"\x04time\x18\a \x01(\x03R\x04time\x120\n" +
-	"\areplies\x18\b \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\"s\n" +
+	"\areplies\x18\b \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\x127\n" +
+	"\tinstances\x18\t \x03(\v2\x19.ambit.client.v1.InstanceR\tinstances\x12#\n" +
+	"\rnext_instance\x18\n" +
+	" \x01(\tR\fnextInstance\x12\x18\n" +
+	"\amembers\x18\x0f \x03(\tR\amembers\"s\n" +
 	"\aFailure\x12)\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x15.ambit.client.v1.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\x05index\x18\x03 \x01(\rH\x00R\x05index\x88\x01\x01B\b\n" +
-	"\x06_index\"\xc1\x02\n" +
+	"\x06_index\"\xd7\x02\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x12\n" +
@@ -3928,7 +4545,8 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06asleep\x18\f \x01(\bR\x06asleep\x12\x16\n" +
 	"\x06parked\x18\r \x01(\bR\x06parked\x12\x1d\n" +
 	"\n" +
-	"hand_overs\x18\x0e \x01(\x04R\thandOvers\"\xb4\x02\n" +
+	"hand_overs\x18\x0e \x01(\x04R\thandOvers\x12\x14\n" +
+	"\x05teams\x18\x0f \x03(\tR\x05teams\"\xa7\x03\n" +
 	"\x05Event\x121\n" +
 	"\x06called\x18\x01 \x01(\v2\x17.ambit.client.v1.CalledH\x00R\x06called\x124\n" +
 	"\awritten\x18\x02 \x01(\v2\x18.ambit.client.v1.WrittenH\x00R\awritten\x12\x18\n" +
@@ -3936,8 +4554,17 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x06joined\x18\x04 \x01(\tH\x00R\x06joined\x12\x14\n" +
 	"\x04left\x18\x05 \x01(\tH\x00R\x04left\x12:\n" +
 	"\tpredicted\x18\x06 \x01(\v2\x1a.ambit.client.v1.PredictedH\x00R\tpredicted\x124\n" +
-	"\acarried\x18\a \x01(\v2\x18.ambit.client.v1.CarriedH\x00R\acarriedB\x06\n" +
-	"\x04kind\"Q\n" +
+	"\acarried\x18\a \x01(\v2\x18.ambit.client.v1.CarriedH\x00R\acarried\x121\n" +
+	"\x05teams\x18\n" +
+	" \x01(\v2\x19.ambit.client.v1.TeamListH\x00R\x05teams\x12>\n" +
+	"\vviewed_maps\x18\v \x01(\v2\x1b.ambit.client.v1.ViewedMapsH\x00R\n" +
+	"viewedMapsB\x06\n" +
+	"\x04kind\" \n" +
+	"\n" +
+	"ViewedMaps\x12\x12\n" +
+	"\x04maps\x18\x01 \x03(\tR\x04maps\" \n" +
+	"\bTeamList\x12\x14\n" +
+	"\x05teams\x18\x01 \x03(\tR\x05teams\"Q\n" +
 	"\tPredicted\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1e\n" +
 	"\n" +
@@ -3958,7 +4585,11 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\aWritten\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\rR\x05field\x12,\n" +
-	"\x05value\x18\x03 \x01(\v2\x16.ambit.client.v1.ValueR\x05value*R\n" +
+	"\x05value\x18\x03 \x01(\v2\x16.ambit.client.v1.ValueR\x05value*U\n" +
+	"\tDatagrams\x12\x19\n" +
+	"\x15DATAGRAMS_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rDATAGRAMS_UDP\x10\x01\x12\x1a\n" +
+	"\x16DATAGRAMS_WEBTRANSPORT\x10\x02*R\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_PLAYER\x10\x01\x12\x12\n" +
@@ -3999,127 +4630,142 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 	return file_ambit_client_v1_client_proto_rawDescData
 }
 
-var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_ambit_client_v1_client_proto_goTypes = []any{
-	(Role)(0),             // 0: ambit.client.v1.Role
-	(Reason)(0),           // 1: ambit.client.v1.Reason
-	(Code)(0),             // 2: ambit.client.v1.Code
-	(*ClientMessage)(nil), // 3: ambit.client.v1.ClientMessage
-	(*Hello)(nil),         // 4: ambit.client.v1.Hello
-	(*Command)(nil),       // 5: ambit.client.v1.Command
-	(*Point)(nil),         // 6: ambit.client.v1.Point
-	(*Write)(nil),         // 7: ambit.client.v1.Write
-	(*Edit)(nil),          // 8: ambit.client.v1.Edit
-	(*Adjust)(nil),        // 9: ambit.client.v1.Adjust
-	(*Splice)(nil),        // 10: ambit.client.v1.Splice
-	(*Set)(nil),           // 11: ambit.client.v1.Set
-	(*View)(nil),          // 12: ambit.client.v1.View
-	(*Spawn)(nil),         // 13: ambit.client.v1.Spawn
-	(*Destroy)(nil),       // 14: ambit.client.v1.Destroy
-	(*Transact)(nil),      // 15: ambit.client.v1.Transact
-	(*Get)(nil),           // 16: ambit.client.v1.Get
-	(*List)(nil),          // 17: ambit.client.v1.List
-	(*Teleport)(nil),      // 18: ambit.client.v1.Teleport
-	(*Own)(nil),           // 19: ambit.client.v1.Own
-	(*Attach)(nil),        // 20: ambit.client.v1.Attach
-	(*Hide)(nil),          // 21: ambit.client.v1.Hide
-	(*Sleep)(nil),         // 22: ambit.client.v1.Sleep
-	(*Pin)(nil),           // 23: ambit.client.v1.Pin
-	(*Call)(nil),          // 24: ambit.client.v1.Call
-	(*Sighting)(nil),      // 25: ambit.client.v1.Sighting
-	(*Serve)(nil),         // 26: ambit.client.v1.Serve
-	(*Answer)(nil),        // 27: ambit.client.v1.Answer
-	(*Presence)(nil),      // 28: ambit.client.v1.Presence
-	(*Drop)(nil),          // 29: ambit.client.v1.Drop
-	(*Renew)(nil),         // 30: ambit.client.v1.Renew
-	(*Kick)(nil),          // 31: ambit.client.v1.Kick
-	(*Ping)(nil),          // 32: ambit.client.v1.Ping
-	(*Input)(nil),         // 33: ambit.client.v1.Input
-	(*ServerMessage)(nil), // 34: ambit.client.v1.ServerMessage
-	(*Piece)(nil),         // 35: ambit.client.v1.Piece
-	(*Welcome)(nil),       // 36: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 37: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 38: ambit.client.v1.Reply
-	(*Failure)(nil),       // 39: ambit.client.v1.Failure
-	(*Entity)(nil),        // 40: ambit.client.v1.Entity
-	(*Event)(nil),         // 41: ambit.client.v1.Event
-	(*Predicted)(nil),     // 42: ambit.client.v1.Predicted
-	(*Carried)(nil),       // 43: ambit.client.v1.Carried
-	(*Called)(nil),        // 44: ambit.client.v1.Called
-	(*Written)(nil),       // 45: ambit.client.v1.Written
-	(Level)(0),            // 46: ambit.client.v1.Level
-	(*Schema)(nil),        // 47: ambit.client.v1.Schema
-	(*Value)(nil),         // 48: ambit.client.v1.Value
+	(Datagrams)(0),        // 0: ambit.client.v1.Datagrams
+	(Role)(0),             // 1: ambit.client.v1.Role
+	(Reason)(0),           // 2: ambit.client.v1.Reason
+	(Code)(0),             // 3: ambit.client.v1.Code
+	(*ClientMessage)(nil), // 4: ambit.client.v1.ClientMessage
+	(*Hello)(nil),         // 5: ambit.client.v1.Hello
+	(*Offer)(nil),         // 6: ambit.client.v1.Offer
+	(*Command)(nil),       // 7: ambit.client.v1.Command
+	(*Point)(nil),         // 8: ambit.client.v1.Point
+	(*Write)(nil),         // 9: ambit.client.v1.Write
+	(*Edit)(nil),          // 10: ambit.client.v1.Edit
+	(*Adjust)(nil),        // 11: ambit.client.v1.Adjust
+	(*Splice)(nil),        // 12: ambit.client.v1.Splice
+	(*Set)(nil),           // 13: ambit.client.v1.Set
+	(*View)(nil),          // 14: ambit.client.v1.View
+	(*Spawn)(nil),         // 15: ambit.client.v1.Spawn
+	(*Destroy)(nil),       // 16: ambit.client.v1.Destroy
+	(*Transact)(nil),      // 17: ambit.client.v1.Transact
+	(*Get)(nil),           // 18: ambit.client.v1.Get
+	(*List)(nil),          // 19: ambit.client.v1.List
+	(*Teleport)(nil),      // 20: ambit.client.v1.Teleport
+	(*Own)(nil),           // 21: ambit.client.v1.Own
+	(*Attach)(nil),        // 22: ambit.client.v1.Attach
+	(*Team)(nil),          // 23: ambit.client.v1.Team
+	(*Share)(nil),         // 24: ambit.client.v1.Share
+	(*Hide)(nil),          // 25: ambit.client.v1.Hide
+	(*Sleep)(nil),         // 26: ambit.client.v1.Sleep
+	(*Pin)(nil),           // 27: ambit.client.v1.Pin
+	(*Call)(nil),          // 28: ambit.client.v1.Call
+	(*Sighting)(nil),      // 29: ambit.client.v1.Sighting
+	(*Serve)(nil),         // 30: ambit.client.v1.Serve
+	(*Answer)(nil),        // 31: ambit.client.v1.Answer
+	(*Presence)(nil),      // 32: ambit.client.v1.Presence
+	(*Drop)(nil),          // 33: ambit.client.v1.Drop
+	(*Instances)(nil),     // 34: ambit.client.v1.Instances
+	(*Instance)(nil),      // 35: ambit.client.v1.Instance
+	(*Renew)(nil),         // 36: ambit.client.v1.Renew
+	(*Kick)(nil),          // 37: ambit.client.v1.Kick
+	(*Ping)(nil),          // 38: ambit.client.v1.Ping
+	(*Input)(nil),         // 39: ambit.client.v1.Input
+	(*ServerMessage)(nil), // 40: ambit.client.v1.ServerMessage
+	(*Piece)(nil),         // 41: ambit.client.v1.Piece
+	(*Welcome)(nil),       // 42: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 43: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 44: ambit.client.v1.Reply
+	(*Failure)(nil),       // 45: ambit.client.v1.Failure
+	(*Entity)(nil),        // 46: ambit.client.v1.Entity
+	(*Event)(nil),         // 47: ambit.client.v1.Event
+	(*ViewedMaps)(nil),    // 48: ambit.client.v1.ViewedMaps
+	(*TeamList)(nil),      // 49: ambit.client.v1.TeamList
+	(*Predicted)(nil),     // 50: ambit.client.v1.Predicted
+	(*Carried)(nil),       // 51: ambit.client.v1.Carried
+	(*Called)(nil),        // 52: ambit.client.v1.Called
+	(*Written)(nil),       // 53: ambit.client.v1.Written
+	(Level)(0),            // 54: ambit.client.v1.Level
+	(*Schema)(nil),        // 55: ambit.client.v1.Schema
+	(*Value)(nil),         // 56: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
-	4,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
-	5,  // 1: ambit.client.v1.ClientMessage.commands:type_name -> ambit.client.v1.Command
-	0,  // 2: ambit.client.v1.Hello.role:type_name -> ambit.client.v1.Role
-	11, // 3: ambit.client.v1.Command.set:type_name -> ambit.client.v1.Set
-	12, // 4: ambit.client.v1.Command.view:type_name -> ambit.client.v1.View
-	13, // 5: ambit.client.v1.Command.spawn:type_name -> ambit.client.v1.Spawn
-	14, // 6: ambit.client.v1.Command.destroy:type_name -> ambit.client.v1.Destroy
-	16, // 7: ambit.client.v1.Command.get:type_name -> ambit.client.v1.Get
-	17, // 8: ambit.client.v1.Command.list:type_name -> ambit.client.v1.List
-	18, // 9: ambit.client.v1.Command.teleport:type_name -> ambit.client.v1.Teleport
-	19, // 10: ambit.client.v1.Command.own:type_name -> ambit.client.v1.Own
-	20, // 11: ambit.client.v1.Command.attach:type_name -> ambit.client.v1.Attach
-	21, // 12: ambit.client.v1.Command.hide:type_name -> ambit.client.v1.Hide
-	24, // 13: ambit.client.v1.Command.call:type_name -> ambit.client.v1.Call
-	22, // 14: ambit.client.v1.Command.sleep:type_name -> ambit.client.v1.Sleep
-	23, // 15: ambit.client.v1.Command.pin:type_name -> ambit.client.v1.Pin
-	26, // 16: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
-	27, // 17: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
-	28, // 18: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
-	29, // 19: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
-	30, // 20: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
-	31, // 21: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
-	32, // 22: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
-	33, // 23: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
-	15, // 24: ambit.client.v1.Command.transact:type_name -> ambit.client.v1.Transact
-	10, // 25: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
-	9,  // 26: ambit.client.v1.Edit.adjust:type_name -> ambit.client.v1.Adjust
-	6,  // 27: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
-	7,  // 28: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
-	6,  // 29: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
-	8,  // 30: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
-	7,  // 31: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
-	6,  // 32: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
-	6,  // 33: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
-	7,  // 34: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
-	5,  // 35: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
-	6,  // 36: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
-	6,  // 37: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	46, // 38: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
-	25, // 39: ambit.client.v1.Call.sightings:type_name -> ambit.client.v1.Sighting
-	6,  // 40: ambit.client.v1.Sighting.at:type_name -> ambit.client.v1.Point
-	39, // 41: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
-	25, // 42: ambit.client.v1.Input.sightings:type_name -> ambit.client.v1.Sighting
-	36, // 43: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	41, // 44: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	38, // 45: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	37, // 46: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	35, // 47: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
-	0,  // 48: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	47, // 49: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	1,  // 50: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	39, // 51: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	40, // 52: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	38, // 53: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
-	2,  // 54: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	48, // 55: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	44, // 56: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	45, // 57: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	42, // 58: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
-	43, // 59: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
-	6,  // 60: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
-	48, // 61: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	5,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
+	7,  // 1: ambit.client.v1.ClientMessage.commands:type_name -> ambit.client.v1.Command
+	1,  // 2: ambit.client.v1.Hello.role:type_name -> ambit.client.v1.Role
+	0,  // 3: ambit.client.v1.Hello.datagrams:type_name -> ambit.client.v1.Datagrams
+	13, // 4: ambit.client.v1.Command.set:type_name -> ambit.client.v1.Set
+	14, // 5: ambit.client.v1.Command.view:type_name -> ambit.client.v1.View
+	15, // 6: ambit.client.v1.Command.spawn:type_name -> ambit.client.v1.Spawn
+	16, // 7: ambit.client.v1.Command.destroy:type_name -> ambit.client.v1.Destroy
+	18, // 8: ambit.client.v1.Command.get:type_name -> ambit.client.v1.Get
+	19, // 9: ambit.client.v1.Command.list:type_name -> ambit.client.v1.List
+	20, // 10: ambit.client.v1.Command.teleport:type_name -> ambit.client.v1.Teleport
+	21, // 11: ambit.client.v1.Command.own:type_name -> ambit.client.v1.Own
+	22, // 12: ambit.client.v1.Command.attach:type_name -> ambit.client.v1.Attach
+	25, // 13: ambit.client.v1.Command.hide:type_name -> ambit.client.v1.Hide
+	28, // 14: ambit.client.v1.Command.call:type_name -> ambit.client.v1.Call
+	26, // 15: ambit.client.v1.Command.sleep:type_name -> ambit.client.v1.Sleep
+	27, // 16: ambit.client.v1.Command.pin:type_name -> ambit.client.v1.Pin
+	30, // 17: ambit.client.v1.Command.serve:type_name -> ambit.client.v1.Serve
+	31, // 18: ambit.client.v1.Command.answer:type_name -> ambit.client.v1.Answer
+	32, // 19: ambit.client.v1.Command.presence:type_name -> ambit.client.v1.Presence
+	33, // 20: ambit.client.v1.Command.drop:type_name -> ambit.client.v1.Drop
+	36, // 21: ambit.client.v1.Command.renew:type_name -> ambit.client.v1.Renew
+	37, // 22: ambit.client.v1.Command.kick:type_name -> ambit.client.v1.Kick
+	38, // 23: ambit.client.v1.Command.ping:type_name -> ambit.client.v1.Ping
+	39, // 24: ambit.client.v1.Command.input:type_name -> ambit.client.v1.Input
+	17, // 25: ambit.client.v1.Command.transact:type_name -> ambit.client.v1.Transact
+	34, // 26: ambit.client.v1.Command.instances:type_name -> ambit.client.v1.Instances
+	23, // 27: ambit.client.v1.Command.team:type_name -> ambit.client.v1.Team
+	24, // 28: ambit.client.v1.Command.share:type_name -> ambit.client.v1.Share
+	12, // 29: ambit.client.v1.Edit.splice:type_name -> ambit.client.v1.Splice
+	11, // 30: ambit.client.v1.Edit.adjust:type_name -> ambit.client.v1.Adjust
+	8,  // 31: ambit.client.v1.Set.at:type_name -> ambit.client.v1.Point
+	9,  // 32: ambit.client.v1.Set.fields:type_name -> ambit.client.v1.Write
+	8,  // 33: ambit.client.v1.Set.offset:type_name -> ambit.client.v1.Point
+	10, // 34: ambit.client.v1.Set.edits:type_name -> ambit.client.v1.Edit
+	9,  // 35: ambit.client.v1.Set.conditions:type_name -> ambit.client.v1.Write
+	8,  // 36: ambit.client.v1.View.at:type_name -> ambit.client.v1.Point
+	8,  // 37: ambit.client.v1.Spawn.at:type_name -> ambit.client.v1.Point
+	9,  // 38: ambit.client.v1.Spawn.fields:type_name -> ambit.client.v1.Write
+	7,  // 39: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
+	8,  // 40: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
+	8,  // 41: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
+	54, // 42: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	29, // 43: ambit.client.v1.Call.sightings:type_name -> ambit.client.v1.Sighting
+	8,  // 44: ambit.client.v1.Sighting.at:type_name -> ambit.client.v1.Point
+	45, // 45: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	29, // 46: ambit.client.v1.Input.sightings:type_name -> ambit.client.v1.Sighting
+	42, // 47: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	47, // 48: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	44, // 49: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	43, // 50: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	41, // 51: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
+	1,  // 52: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	55, // 53: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	2,  // 54: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	45, // 55: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	46, // 56: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	44, // 57: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
+	35, // 58: ambit.client.v1.Reply.instances:type_name -> ambit.client.v1.Instance
+	3,  // 59: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	56, // 60: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	52, // 61: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	53, // 62: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	50, // 63: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
+	51, // 64: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
+	49, // 65: ambit.client.v1.Event.teams:type_name -> ambit.client.v1.TeamList
+	48, // 66: ambit.client.v1.Event.viewed_maps:type_name -> ambit.client.v1.ViewedMaps
+	8,  // 67: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
+	56, // 68: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -4128,7 +4774,7 @@ func file_ambit_client_v1_client_proto_init() {
 		return
 	}
 	file_ambit_client_v1_schema_proto_init()
-	file_ambit_client_v1_client_proto_msgTypes[2].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[3].OneofWrappers = []any{
 		(*Command_Set)(nil),
 		(*Command_View)(nil),
 		(*Command_Spawn)(nil),
@@ -4151,12 +4797,15 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Command_Ping)(nil),
 		(*Command_Input)(nil),
 		(*Command_Transact)(nil),
+		(*Command_Instances)(nil),
+		(*Command_Team)(nil),
+		(*Command_Share)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[4].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[5].OneofWrappers = []any{
 		(*Write_Number)(nil),
 		(*Write_Json)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[5].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[6].OneofWrappers = []any{
 		(*Edit_Add)(nil),
 		(*Edit_Append)(nil),
 		(*Edit_Remove)(nil),
@@ -4165,10 +4814,10 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Splice)(nil),
 		(*Edit_Adjust)(nil),
 	}
-	file_ambit_client_v1_client_proto_msgTypes[6].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[31].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[7].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[36].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[38].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[41].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[43].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -4176,14 +4825,16 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Event_Left)(nil),
 		(*Event_Predicted)(nil),
 		(*Event_Carried)(nil),
+		(*Event_Teams)(nil),
+		(*Event_ViewedMaps)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   43,
+			NumEnums:      4,
+			NumMessages:   50,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

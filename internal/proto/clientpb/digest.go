@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	math "math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,7 @@ import (
 //
 // A repeat may come from another process or connection, so the digest leaves out what may then differ: the
 // number, key_for, the grant, a date, a prediction, what a caller saw, the order of the fields, the layout of JSON,
-// and how a number is written.
+// how a number is written, and the last bits of a position.
 func (c *Command) Digest() uint64 {
 	same := c.CloneVT()
 	canonicalCommand(same)
@@ -30,12 +31,22 @@ func canonicalCommand(c *Command) {
 	switch op := c.GetOp().(type) {
 	case *Command_Set:
 		op.Set.Grant, op.Set.MadeAt = 0, 0
+		op.Set.At = op.Set.GetAt().Rounded()
 		canonicalWrites(op.Set.GetFields())
 		canonicalWrites(op.Set.GetConditions())
 		canonicalEdits(op.Set.GetEdits())
 	case *Command_Spawn:
 		op.Spawn.Prediction = 0
+		op.Spawn.At = PointAt(op.Spawn.GetAt().Metres()).Rounded()
 		canonicalWrites(op.Spawn.GetFields())
+		slices.Sort(op.Spawn.GetTeams())
+	case *Command_Teleport:
+		op.Teleport.At = op.Teleport.GetAt().Rounded()
+	case *Command_Share:
+		slices.Sort(op.Share.GetTeams())
+	case *Command_Team:
+		slices.Sort(op.Team.GetAdd())
+		slices.Sort(op.Team.GetRemove())
 	case *Command_Transact:
 		for _, command := range op.Transact.GetCommands() {
 			canonicalCommand(command)
@@ -45,6 +56,22 @@ func canonicalCommand(c *Command) {
 		op.Call.SeenAt, op.Call.Args = 0, canonicalJSON(op.Call.GetArgs())
 		op.Call.Sightings = nil
 	}
+}
+
+// Rounded returns a point in whole micrometres, which is the finest precision of any type. An SDK adds its origin to a
+// position, so one place comes with other last bits from each origin. Nil stays nil.
+func (x *Point) Rounded() *Point {
+	if x == nil {
+		return nil
+	}
+	const perMetre = 1e6
+	at := x.Metres()
+	for axis, metres := range at {
+		if steps := math.Floor(float64(metres*perMetre) + 0.5); !math.IsInf(steps, 0) {
+			at[axis] = steps / perMetre
+		}
+	}
+	return PointAt(at)
 }
 
 func canonicalWrites(writes []*Write) {

@@ -21,3 +21,11 @@ func TestADigestGoesByANumbersValueAndNotByHowItWasSent(t *testing.T) {
 		t.Error("two integers that a double cannot tell apart have one digest")
 	}
 }
+
+// An SDK that counts from an origin fills in the position that a game has left out.
+func TestASpawnWithNoPositionHasTheDigestOfOneAtZero(t *testing.T) {
+	digest := func(at *Point) uint64 { return (&Command{Op: &Command_Spawn{Spawn: &Spawn{At: at}}}).Digest() }
+	if digest(nil) != digest(&Point{}) || digest(nil) == digest(&Point{X: 0.0001}) {
+		t.Error("a spawn's digest does not go by its place")
+	}
+}

@@ -67,12 +67,18 @@ func (c *Command) Spec() OpSpec {
 		return OpSpec{"hide", ServersOnly, ToEntity | FromLogic}
 	case *Command_Sleep:
 		return OpSpec{"sleep", ServersOnly, ToEntity | FromLogic}
+	case *Command_Share:
+		return OpSpec{"share", ServersOnly, ToEntity | FromLogic | PostsLetters}
+	case *Command_Team:
+		return OpSpec{"team", ServersOnly, LeavesReceipt}
 	case *Command_Transact:
 		return OpSpec{"transact", ServersOnly, LeavesReceipt | PostsLetters}
 	case *Command_Get:
 		return OpSpec{"get", ServersOnly, Repeatable}
 	case *Command_List:
 		return OpSpec{"list", ServersOnly, Repeatable}
+	case *Command_Instances:
+		return OpSpec{"instances", ServersOnly, Repeatable}
 	case *Command_Serve:
 		return OpSpec{"serve", ServersOnly, Repeatable}
 	case *Command_Presence:

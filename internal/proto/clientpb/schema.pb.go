@@ -313,7 +313,9 @@ type Map struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The side of a chunk, in metres.
-	ChunkSize     float64 `protobuf:"fixed64,2,opt,name=chunk_size,json=chunkSize,proto3" json:"chunk_size,omitempty"`
+	ChunkSize float64 `protobuf:"fixed64,2,opt,name=chunk_size,json=chunkSize,proto3" json:"chunk_size,omitempty"`
+	// Revision 1. Absent if the map is flat.
+	Loop          *Loop `protobuf:"bytes,3,opt,name=loop,proto3" json:"loop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +364,74 @@ func (x *Map) GetChunkSize() float64 {
 	return 0
 }
 
+func (x *Map) GetLoop() *Loop {
+	if x != nil {
+		return x.Loop
+	}
+	return nil
+}
+
+// After how many metres each axis of a map comes back to its start. Zero means that the axis does not loop.
+type Loop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	X             float64                `protobuf:"fixed64,1,opt,name=x,proto3" json:"x,omitempty"`
+	Y             float64                `protobuf:"fixed64,2,opt,name=y,proto3" json:"y,omitempty"`
+	Z             float64                `protobuf:"fixed64,3,opt,name=z,proto3" json:"z,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loop) Reset() {
+	*x = Loop{}
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loop) ProtoMessage() {}
+
+func (x *Loop) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loop.ProtoReflect.Descriptor instead.
+func (*Loop) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Loop) GetX() float64 {
+	if x != nil {
+		return x.X
+	}
+	return 0
+}
+
+func (x *Loop) GetY() float64 {
+	if x != nil {
+		return x.Y
+	}
+	return 0
+}
+
+func (x *Loop) GetZ() float64 {
+	if x != nil {
+		return x.Z
+	}
+	return 0
+}
+
 type Type struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -376,14 +446,18 @@ type Type struct {
 	// The name of the field that turns the entity, if any.
 	Heading string `protobuf:"bytes,6,opt,name=heading,proto3" json:"heading,omitempty"`
 	// The full name of the protobuf message.
-	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// The names that the type had before it was renamed. A command may use them.
+	Was []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
+	// Revision 1. The world has teams, so each header of an entity ends with the entity's teams.
+	HasTeams      bool `protobuf:"varint,10,opt,name=has_teams,json=hasTeams,proto3" json:"has_teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +469,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[2]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +482,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{2}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Type) GetName() string {
@@ -460,6 +534,20 @@ func (x *Type) GetMessage() string {
 	return ""
 }
 
+func (x *Type) GetWas() []string {
+	if x != nil {
+		return x.Was
+	}
+	return nil
+}
+
+func (x *Type) GetHasTeams() bool {
+	if x != nil {
+		return x.HasTeams
+	}
+	return false
+}
+
 type Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Flat, such as bag.gold. The path leads through the type's message to the protobuf field.
@@ -480,14 +568,20 @@ type Field struct {
 	// The field is coded with the position, as a difference from a prediction.
 	Channel bool `protobuf:"varint,11,opt,name=channel,proto3" json:"channel,omitempty"`
 	// Revision 1. If set, the field holds a model's state, and this is the full name of the message of its inputs.
-	Input         string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
+	Input string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
+	// The flat names that the field had before it was renamed. A command may use them.
+	Was []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
+	// Revision 1. The field is a scalar that may be unset, and a frame says whether it is.
+	Optional bool `protobuf:"varint,13,opt,name=optional,proto3" json:"optional,omitempty"`
+	// Revision 1. If set, the audience is the owner, and the field also reaches a viewer whose header names a team of this kind.
+	Team          string `protobuf:"bytes,15,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +593,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[3]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +606,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{3}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Field) GetName() string {
@@ -599,6 +693,27 @@ func (x *Field) GetInput() string {
 	return ""
 }
 
+func (x *Field) GetWas() []string {
+	if x != nil {
+		return x.Was
+	}
+	return nil
+}
+
+func (x *Field) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
+func (x *Field) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 // A number or data, as the field's form says.
 type Value struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -610,7 +725,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +737,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_schema_proto_msgTypes[4]
+	mi := &file_ambit_client_v1_schema_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +750,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{4}
+	return file_ambit_client_v1_schema_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Value) GetNumber() int64 {
@@ -660,11 +775,16 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\x06Schema\x12+\n" +
 	"\x05types\x18\x01 \x03(\v2\x15.ambit.client.v1.TypeR\x05types\x12 \n" +
 	"\vdescriptors\x18\x02 \x01(\fR\vdescriptors\x12(\n" +
-	"\x04maps\x18\x03 \x03(\v2\x14.ambit.client.v1.MapR\x04maps\"8\n" +
+	"\x04maps\x18\x03 \x03(\v2\x14.ambit.client.v1.MapR\x04maps\"c\n" +
 	"\x03Map\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"chunk_size\x18\x02 \x01(\x01R\tchunkSize\"\xd7\x01\n" +
+	"chunk_size\x18\x02 \x01(\x01R\tchunkSize\x12)\n" +
+	"\x04loop\x18\x03 \x01(\v2\x15.ambit.client.v1.LoopR\x04loop\"0\n" +
+	"\x04Loop\x12\f\n" +
+	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
+	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
+	"\x01z\x18\x03 \x01(\x01R\x01z\"\x86\x02\n" +
 	"\x04Type\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\x01R\tprecision\x12.\n" +
@@ -672,7 +792,10 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\fclient_moves\x18\x04 \x01(\bR\vclientMoves\x12\x16\n" +
 	"\x06extent\x18\x05 \x03(\x01R\x06extent\x12\x18\n" +
 	"\aheading\x18\x06 \x01(\tR\aheading\x12\x18\n" +
-	"\amessage\x18\a \x01(\tR\amessage\"\xc3\x03\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12\x10\n" +
+	"\x03was\x18\x1e \x03(\tR\x03was\x12\x1b\n" +
+	"\thas_teams\x18\n" +
+	" \x01(\bR\bhasTeams\"\x85\x04\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04form\x18\x02 \x01(\x0e2\x15.ambit.client.v1.FormR\x04form\x12,\n" +
@@ -687,7 +810,10 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\rdefault_value\x18\n" +
 	" \x01(\v2\x16.ambit.client.v1.ValueR\fdefaultValue\x12\x18\n" +
 	"\achannel\x18\v \x01(\bR\achannel\x12\x14\n" +
-	"\x05input\x18\f \x01(\tR\x05input\"3\n" +
+	"\x05input\x18\f \x01(\tR\x05input\x12\x10\n" +
+	"\x03was\x18\x1e \x03(\tR\x03was\x12\x1a\n" +
+	"\boptional\x18\r \x01(\bR\boptional\x12\x12\n" +
+	"\x04team\x18\x0f \x01(\tR\x04team\"3\n" +
 	"\x05Value\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x12R\x06number\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data*\xa4\x01\n" +
@@ -730,7 +856,7 @@ func file_ambit_client_v1_schema_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_schema_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ambit_client_v1_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_ambit_client_v1_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_ambit_client_v1_schema_proto_goTypes = []any{
 	(Form)(0),      // 0: ambit.client.v1.Form
 	(Level)(0),     // 1: ambit.client.v1.Level
@@ -738,24 +864,26 @@ var file_ambit_client_v1_schema_proto_goTypes = []any{
 	(Notify)(0),    // 3: ambit.client.v1.Notify
 	(*Schema)(nil), // 4: ambit.client.v1.Schema
 	(*Map)(nil),    // 5: ambit.client.v1.Map
-	(*Type)(nil),   // 6: ambit.client.v1.Type
-	(*Field)(nil),  // 7: ambit.client.v1.Field
-	(*Value)(nil),  // 8: ambit.client.v1.Value
+	(*Loop)(nil),   // 6: ambit.client.v1.Loop
+	(*Type)(nil),   // 7: ambit.client.v1.Type
+	(*Field)(nil),  // 8: ambit.client.v1.Field
+	(*Value)(nil),  // 9: ambit.client.v1.Value
 }
 var file_ambit_client_v1_schema_proto_depIdxs = []int32{
-	6, // 0: ambit.client.v1.Schema.types:type_name -> ambit.client.v1.Type
+	7, // 0: ambit.client.v1.Schema.types:type_name -> ambit.client.v1.Type
 	5, // 1: ambit.client.v1.Schema.maps:type_name -> ambit.client.v1.Map
-	7, // 2: ambit.client.v1.Type.fields:type_name -> ambit.client.v1.Field
-	0, // 3: ambit.client.v1.Field.form:type_name -> ambit.client.v1.Form
-	1, // 4: ambit.client.v1.Field.level:type_name -> ambit.client.v1.Level
-	2, // 5: ambit.client.v1.Field.audience:type_name -> ambit.client.v1.Audience
-	3, // 6: ambit.client.v1.Field.notify:type_name -> ambit.client.v1.Notify
-	8, // 7: ambit.client.v1.Field.default_value:type_name -> ambit.client.v1.Value
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	6, // 2: ambit.client.v1.Map.loop:type_name -> ambit.client.v1.Loop
+	8, // 3: ambit.client.v1.Type.fields:type_name -> ambit.client.v1.Field
+	0, // 4: ambit.client.v1.Field.form:type_name -> ambit.client.v1.Form
+	1, // 5: ambit.client.v1.Field.level:type_name -> ambit.client.v1.Level
+	2, // 6: ambit.client.v1.Field.audience:type_name -> ambit.client.v1.Audience
+	3, // 7: ambit.client.v1.Field.notify:type_name -> ambit.client.v1.Notify
+	9, // 8: ambit.client.v1.Field.default_value:type_name -> ambit.client.v1.Value
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_schema_proto_init() }
@@ -769,7 +897,7 @@ func file_ambit_client_v1_schema_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_schema_proto_rawDesc), len(file_ambit_client_v1_schema_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

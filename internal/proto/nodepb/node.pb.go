@@ -374,6 +374,8 @@ type Envelope struct {
 	FromGateway bool   `protobuf:"varint,4,opt,name=from_gateway,json=fromGateway,proto3" json:"from_gateway,omitempty"`
 	// With delivered, from a map to a cell that has become active: the instance is being dropped.
 	Sealed bool `protobuf:"varint,40,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// With sealed.
+	Rescue *Rescue `protobuf:"bytes,110,opt,name=rescue,proto3" json:"rescue,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
 	//	*Envelope_Commands
@@ -396,6 +398,7 @@ type Envelope struct {
 	//	*Envelope_ServiceAnswer
 	//	*Envelope_Invitation
 	//	*Envelope_Heard
+	//	*Envelope_TeamsChanged
 	Body          isEnvelope_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -464,6 +467,13 @@ func (x *Envelope) GetSealed() bool {
 		return x.Sealed
 	}
 	return false
+}
+
+func (x *Envelope) GetRescue() *Rescue {
+	if x != nil {
+		return x.Rescue
+	}
+	return nil
 }
 
 func (x *Envelope) GetBody() isEnvelope_Body {
@@ -653,6 +663,15 @@ func (x *Envelope) GetHeard() *Heard {
 	return nil
 }
 
+func (x *Envelope) GetTeamsChanged() string {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_TeamsChanged); ok {
+			return x.TeamsChanged
+		}
+	}
+	return ""
+}
+
 type isEnvelope_Body interface {
 	isEnvelope_Body()
 }
@@ -747,6 +766,11 @@ type Envelope_Heard struct {
 	Heard *Heard `protobuf:"bytes,34,opt,name=heard,proto3,oneof"`
 }
 
+type Envelope_TeamsChanged struct {
+	// To a gateway: the members of this kind of team have changed, so ask now.
+	TeamsChanged string `protobuf:"bytes,80,opt,name=teams_changed,json=teamsChanged,proto3,oneof"`
+}
+
 func (*Envelope_Commands) isEnvelope_Body() {}
 
 func (*Envelope_Outcomes) isEnvelope_Body() {}
@@ -786,6 +810,8 @@ func (*Envelope_ServiceAnswer) isEnvelope_Body() {}
 func (*Envelope_Invitation) isEnvelope_Body() {}
 
 func (*Envelope_Heard) isEnvelope_Body() {}
+
+func (*Envelope_TeamsChanged) isEnvelope_Body() {}
 
 // One router's commands for one group.
 type Commands struct {
@@ -917,7 +943,9 @@ type Command struct {
 	// prepare: the coordinator and its attempt. commit: the nonce. abort: the attempt.
 	Lock *Lock `protobuf:"bytes,52,opt,name=lock,proto3" json:"lock,omitempty"`
 	// The rule that gives it, if one does.
-	Cause         *Cause `protobuf:"bytes,70,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause *Cause `protobuf:"bytes,70,opt,name=cause,proto3" json:"cause,omitempty"`
+	// call: the teams that show the user the entity, or what it is attached to, although that is hidden.
+	Teams         []string `protobuf:"bytes,80,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1172,13 @@ func (x *Command) GetLock() *Lock {
 func (x *Command) GetCause() *Cause {
 	if x != nil {
 		return x.Cause
+	}
+	return nil
+}
+
+func (x *Command) GetTeams() []string {
+	if x != nil {
+		return x.Teams
 	}
 	return nil
 }
@@ -1387,7 +1422,9 @@ type Outcome struct {
 	// run and awaited_receipt: the reply. prepare: the reply, if the anchor's group has run the transaction already.
 	Receipt *Receipt `protobuf:"bytes,50,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// prepare: the lock that was taken. With no nonce, receipt or failure, another transaction has the entity.
-	Nonce         uint64 `protobuf:"fixed64,51,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Nonce uint64 `protobuf:"fixed64,51,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// team: the members.
+	Members       []string `protobuf:"bytes,80,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1541,6 +1578,13 @@ func (x *Outcome) GetNonce() uint64 {
 	return 0
 }
 
+func (x *Outcome) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
 // A mirror's request to a group, which says how far it has got. The answer is a snapshot or a position.
 type Follow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1557,7 +1601,11 @@ type Follow struct {
 	// Asks for the page of a snapshot that starts at this id.
 	FromId uint64 `protobuf:"fixed64,7,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
 	// A snapshot is to hold the paths of its entities. Only a neighbouring group asks for those.
-	WithPaths     bool `protobuf:"varint,20,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
+	WithPaths bool `protobuf:"varint,20,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
+	// If not zero, a gateway follows a partial feed: one for that gateway alone, of only these entities and their
+	// ancestors. The number is higher for each new choice of entities.
+	Partial       uint64   `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
+	Only          []uint64 `protobuf:"fixed64,81,rep,packed,name=only,proto3" json:"only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1648,6 +1696,20 @@ func (x *Follow) GetWithPaths() bool {
 	return false
 }
 
+func (x *Follow) GetPartial() uint64 {
+	if x != nil {
+		return x.Partial
+	}
+	return 0
+}
+
+func (x *Follow) GetOnly() []uint64 {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
 // One tick of a group, or a page of its snapshot: the change from nothing.
 type Delta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1675,8 +1737,10 @@ type Delta struct {
 	FromId uint64 `protobuf:"fixed64,15,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
 	NextId uint64 `protobuf:"fixed64,16,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
 	// In a snapshot that was asked for with paths: those of the entities that have lately moved, gone ones too.
-	WithPaths     bool    `protobuf:"varint,30,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
-	Paths         []*Path `protobuf:"bytes,31,rep,name=paths,proto3" json:"paths,omitempty"`
+	WithPaths bool    `protobuf:"varint,30,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
+	Paths     []*Path `protobuf:"bytes,31,rep,name=paths,proto3" json:"paths,omitempty"`
+	// Follow.partial, if the delta belongs to a partial feed.
+	Partial       uint64 `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1835,6 +1899,13 @@ func (x *Delta) GetPaths() []*Path {
 		return x.Paths
 	}
 	return nil
+}
+
+func (x *Delta) GetPartial() uint64 {
+	if x != nil {
+		return x.Partial
+	}
+	return 0
 }
 
 // How an entity has moved in the last second, for lag compensation.
@@ -2049,12 +2120,20 @@ type Query struct {
 	//	*Query_Watch
 	//	*Query_Verdict
 	//	*Query_Draft
+	//	*Query_TeamIndexes
+	//	*Query_Instances
+	//	*Query_Online
+	//	*Query_TeamsPoll
 	Kind isQuery_Kind `protobuf_oneof:"kind"`
 	// Prove by an append that no newer activation would answer otherwise.
 	FenceCheck bool `protobuf:"varint,13,opt,name=fence_check,json=fenceCheck,proto3" json:"fence_check,omitempty"`
 	// drop: who asks, and the command's key.
-	User          string `protobuf:"bytes,14,opt,name=user,proto3" json:"user,omitempty"`
-	Key           string `protobuf:"bytes,15,opt,name=key,proto3" json:"key,omitempty"`
+	User string `protobuf:"bytes,14,opt,name=user,proto3" json:"user,omitempty"`
+	Key  string `protobuf:"bytes,15,opt,name=key,proto3" json:"key,omitempty"`
+	// drop: as in the command.
+	IfEmpty bool `protobuf:"varint,112,opt,name=if_empty,json=ifEmpty,proto3" json:"if_empty,omitempty"`
+	// open: a view asks, so the instance is not empty.
+	ForViewer     bool `protobuf:"varint,113,opt,name=for_viewer,json=forViewer,proto3" json:"for_viewer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2256,6 +2335,42 @@ func (x *Query) GetDraft() *Command {
 	return nil
 }
 
+func (x *Query) GetTeamIndexes() *TeamIndexes {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_TeamIndexes); ok {
+			return x.TeamIndexes
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetInstances() *InstanceQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Instances); ok {
+			return x.Instances
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetOnline() *OnlineQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Online); ok {
+			return x.Online
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetTeamsPoll() *TeamsPoll {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_TeamsPoll); ok {
+			return x.TeamsPoll
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetFenceCheck() bool {
 	if x != nil {
 		return x.FenceCheck
@@ -2275,6 +2390,20 @@ func (x *Query) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *Query) GetIfEmpty() bool {
+	if x != nil {
+		return x.IfEmpty
+	}
+	return false
+}
+
+func (x *Query) GetForViewer() bool {
+	if x != nil {
+		return x.ForViewer
+	}
+	return false
 }
 
 type isQuery_Kind interface {
@@ -2360,6 +2489,25 @@ type Query_Draft struct {
 	Draft *Command `protobuf:"bytes,51,opt,name=draft,proto3,oneof"`
 }
 
+type Query_TeamIndexes struct {
+	// To the directory: which of these indexes have another digest?
+	TeamIndexes *TeamIndexes `protobuf:"bytes,85,opt,name=team_indexes,json=teamIndexes,proto3,oneof"`
+}
+
+type Query_Instances struct {
+	// To the directory.
+	Instances *InstanceQuery `protobuf:"bytes,110,opt,name=instances,proto3,oneof"`
+}
+
+type Query_Online struct {
+	Online *OnlineQuery `protobuf:"bytes,111,opt,name=online,proto3,oneof"`
+}
+
+type Query_TeamsPoll struct {
+	// From a gateway, to the partition that keeps a kind of team.
+	TeamsPoll *TeamsPoll `protobuf:"bytes,80,opt,name=teams_poll,json=teamsPoll,proto3,oneof"`
+}
+
 func (*Query_Locate) isQuery_Kind() {}
 
 func (*Query_ReadIndex) isQuery_Kind() {}
@@ -2394,6 +2542,254 @@ func (*Query_Verdict) isQuery_Kind() {}
 
 func (*Query_Draft) isQuery_Kind() {}
 
+func (*Query_TeamIndexes) isQuery_Kind() {}
+
+func (*Query_Instances) isQuery_Kind() {}
+
+func (*Query_Online) isQuery_Kind() {}
+
+func (*Query_TeamsPoll) isQuery_Kind() {}
+
+// Asks a directory partition about one instance, or about a page of a map's instances.
+type InstanceQuery struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Map      string                 `protobuf:"bytes,2,opt,name=map,proto3" json:"map,omitempty"`
+	After    string                 `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	// With map: the token's maps claim. Empty allows all.
+	Claim         []string `protobuf:"bytes,4,rep,name=claim,proto3" json:"claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstanceQuery) Reset() {
+	*x = InstanceQuery{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstanceQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstanceQuery) ProtoMessage() {}
+
+func (x *InstanceQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstanceQuery.ProtoReflect.Descriptor instead.
+func (*InstanceQuery) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *InstanceQuery) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *InstanceQuery) GetMap() string {
+	if x != nil {
+		return x.Map
+	}
+	return ""
+}
+
+func (x *InstanceQuery) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *InstanceQuery) GetClaim() []string {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+// Asks a directory partition which of its users are online.
+type OnlineQuery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Users         []string               `protobuf:"bytes,1,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OnlineQuery) Reset() {
+	*x = OnlineQuery{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OnlineQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OnlineQuery) ProtoMessage() {}
+
+func (x *OnlineQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OnlineQuery.ProtoReflect.Descriptor instead.
+func (*OnlineQuery) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *OnlineQuery) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+// The answer to an InstanceQuery or an OnlineQuery. Times are in milliseconds.
+type Occupancy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For one instance, this is empty unless the partition has an entity there.
+	Instances []*InstanceOwners `protobuf:"bytes,1,rep,name=instances,proto3" json:"instances,omitempty"`
+	Online    []string          `protobuf:"bytes,2,rep,name=online,proto3" json:"online,omitempty"`
+	// Since an owned entity last left the one instance, or one of the users went offline. Absent if that was not lately.
+	LeftAgo *int64 `protobuf:"varint,3,opt,name=left_ago,json=leftAgo,proto3,oneof" json:"left_ago,omitempty"`
+	// Since the partition's activation began.
+	StartedAgo    int64 `protobuf:"varint,4,opt,name=started_ago,json=startedAgo,proto3" json:"started_ago,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Occupancy) Reset() {
+	*x = Occupancy{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Occupancy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Occupancy) ProtoMessage() {}
+
+func (x *Occupancy) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Occupancy.ProtoReflect.Descriptor instead.
+func (*Occupancy) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Occupancy) GetInstances() []*InstanceOwners {
+	if x != nil {
+		return x.Instances
+	}
+	return nil
+}
+
+func (x *Occupancy) GetOnline() []string {
+	if x != nil {
+		return x.Online
+	}
+	return nil
+}
+
+func (x *Occupancy) GetLeftAgo() int64 {
+	if x != nil && x.LeftAgo != nil {
+		return *x.LeftAgo
+	}
+	return 0
+}
+
+func (x *Occupancy) GetStartedAgo() int64 {
+	if x != nil {
+		return x.StartedAgo
+	}
+	return 0
+}
+
+// The owners of the entities that one directory partition has in an instance, or on their way in.
+type InstanceOwners struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Owners        []string               `protobuf:"bytes,2,rep,name=owners,proto3" json:"owners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstanceOwners) Reset() {
+	*x = InstanceOwners{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstanceOwners) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstanceOwners) ProtoMessage() {}
+
+func (x *InstanceOwners) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstanceOwners.ProtoReflect.Descriptor instead.
+func (*InstanceOwners) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *InstanceOwners) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *InstanceOwners) GetOwners() []string {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
 // Holds a place in an index for an entity that is about to be spawned.
 type Reserve struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -2412,7 +2808,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2820,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2833,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reserve) GetIndex() string {
@@ -2495,7 +2891,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2903,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2916,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Room) GetId() uint64 {
@@ -2549,7 +2945,7 @@ type SessionRenewal struct {
 
 func (x *SessionRenewal) Reset() {
 	*x = SessionRenewal{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2561,7 +2957,7 @@ func (x *SessionRenewal) String() string {
 func (*SessionRenewal) ProtoMessage() {}
 
 func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2574,7 +2970,7 @@ func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRenewal.ProtoReflect.Descriptor instead.
 func (*SessionRenewal) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SessionRenewal) GetSessions() []*Session {
@@ -2612,14 +3008,18 @@ type QueryResult struct {
 	// watch: absent if the group has neither the entity nor a log of it.
 	WatchLog *WatchLog `protobuf:"bytes,70,opt,name=watch_log,json=watchLog,proto3" json:"watch_log,omitempty"`
 	// read_index and login: the type of each of the ids.
-	Types         []string `protobuf:"bytes,71,rep,name=types,proto3" json:"types,omitempty"`
+	Types       []string     `protobuf:"bytes,71,rep,name=types,proto3" json:"types,omitempty"`
+	TeamIndexes *TeamIndexes `protobuf:"bytes,85,opt,name=team_indexes,json=teamIndexes,proto3" json:"team_indexes,omitempty"`
+	// instances and online.
+	Occupancy     *Occupancy `protobuf:"bytes,110,opt,name=occupancy,proto3" json:"occupancy,omitempty"`
+	TeamsNews     *TeamsNews `protobuf:"bytes,80,opt,name=teams_news,json=teamsNews,proto3" json:"teams_news,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2631,7 +3031,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2644,7 +3044,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *QueryResult) GetNumber() uint64 {
@@ -2724,6 +3124,27 @@ func (x *QueryResult) GetTypes() []string {
 	return nil
 }
 
+func (x *QueryResult) GetTeamIndexes() *TeamIndexes {
+	if x != nil {
+		return x.TeamIndexes
+	}
+	return nil
+}
+
+func (x *QueryResult) GetOccupancy() *Occupancy {
+	if x != nil {
+		return x.Occupancy
+	}
+	return nil
+}
+
+func (x *QueryResult) GetTeamsNews() *TeamsNews {
+	if x != nil {
+		return x.TeamsNews
+	}
+	return nil
+}
+
 // Who has come and gone in one directory partition, up to serial.
 type PresenceChanges struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2738,7 +3159,7 @@ type PresenceChanges struct {
 
 func (x *PresenceChanges) Reset() {
 	*x = PresenceChanges{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2750,7 +3171,7 @@ func (x *PresenceChanges) String() string {
 func (*PresenceChanges) ProtoMessage() {}
 
 func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2763,7 +3184,7 @@ func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceChanges.ProtoReflect.Descriptor instead.
 func (*PresenceChanges) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PresenceChanges) GetSerial() *Serial {
@@ -2787,6 +3208,293 @@ func (x *PresenceChanges) GetChanges() []*Session {
 	return nil
 }
 
+// Asks which teams of one kind users are in.
+type TeamsPoll struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The gateway acts on all changes up to here, and asks for the users that later ones concern. Absent if it lists all its users.
+	Since *Serial `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// Users of whom the gateway knows nothing yet.
+	Users         []string `protobuf:"bytes,3,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamsPoll) Reset() {
+	*x = TeamsPoll{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamsPoll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamsPoll) ProtoMessage() {}
+
+func (x *TeamsPoll) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamsPoll.ProtoReflect.Descriptor instead.
+func (*TeamsPoll) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *TeamsPoll) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *TeamsPoll) GetSince() *Serial {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *TeamsPoll) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+// The answer to a TeamsPoll.
+type TeamsNews struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the changes since that point are not known, so that the gateway must list all its users.
+	Serial        *Serial      `protobuf:"bytes,1,opt,name=serial,proto3" json:"serial,omitempty"`
+	Users         []*UserTeams `protobuf:"bytes,2,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamsNews) Reset() {
+	*x = TeamsNews{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamsNews) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamsNews) ProtoMessage() {}
+
+func (x *TeamsNews) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamsNews.ProtoReflect.Descriptor instead.
+func (*TeamsNews) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *TeamsNews) GetSerial() *Serial {
+	if x != nil {
+		return x.Serial
+	}
+	return nil
+}
+
+func (x *TeamsNews) GetUsers() []*UserTeams {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+// All the teams of one kind that a user is in, sorted.
+type UserTeams struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Teams         []string               `protobuf:"bytes,2,rep,name=teams,proto3" json:"teams,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UserTeams) Reset() {
+	*x = UserTeams{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UserTeams) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UserTeams) ProtoMessage() {}
+
+func (x *UserTeams) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UserTeams.ProtoReflect.Descriptor instead.
+func (*UserTeams) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *UserTeams) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *UserTeams) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
+// Some teams' indexes: as a gateway has them, or as they are.
+type TeamIndexes struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Indexes []*TeamIndex           `protobuf:"bytes,1,rep,name=indexes,proto3" json:"indexes,omitempty"`
+	// In an answer: the activation that gives it.
+	Epoch         uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamIndexes) Reset() {
+	*x = TeamIndexes{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamIndexes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamIndexes) ProtoMessage() {}
+
+func (x *TeamIndexes) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamIndexes.ProtoReflect.Descriptor instead.
+func (*TeamIndexes) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *TeamIndexes) GetIndexes() []*TeamIndex {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
+func (x *TeamIndexes) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+// The entities that a team has, other than parked ones.
+type TeamIndex struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Team  string                 `protobuf:"bytes,1,opt,name=team,proto3" json:"team,omitempty"`
+	// Zero for no entities.
+	Digest uint64 `protobuf:"fixed64,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Only in an answer.
+	Ids           []uint64 `protobuf:"fixed64,3,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamIndex) Reset() {
+	*x = TeamIndex{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamIndex) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamIndex) ProtoMessage() {}
+
+func (x *TeamIndex) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamIndex.ProtoReflect.Descriptor instead.
+func (*TeamIndex) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *TeamIndex) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *TeamIndex) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *TeamIndex) GetIds() []uint64 {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 // Ends a user's connections.
 type Eviction struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -2799,7 +3507,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +3519,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +3532,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -2853,7 +3561,7 @@ type ServedMethods struct {
 
 func (x *ServedMethods) Reset() {
 	*x = ServedMethods{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3573,7 @@ func (x *ServedMethods) String() string {
 func (*ServedMethods) ProtoMessage() {}
 
 func (x *ServedMethods) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3586,7 @@ func (x *ServedMethods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedMethods.ProtoReflect.Descriptor instead.
 func (*ServedMethods) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ServedMethods) GetMethods() []string {
@@ -2908,7 +3616,7 @@ type ServiceAnswer struct {
 
 func (x *ServiceAnswer) Reset() {
 	*x = ServiceAnswer{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2920,7 +3628,7 @@ func (x *ServiceAnswer) String() string {
 func (*ServiceAnswer) ProtoMessage() {}
 
 func (x *ServiceAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2933,7 +3641,7 @@ func (x *ServiceAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceAnswer.ProtoReflect.Descriptor instead.
 func (*ServiceAnswer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ServiceAnswer) GetKey() string {
@@ -2969,7 +3677,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2981,7 +3689,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2994,7 +3702,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -3015,13 +3723,15 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xcd\t\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xa3\n" +
+	"\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\tR\x04from\x12!\n" +
 	"\ffrom_gateway\x18\x04 \x01(\bR\vfromGateway\x12\x16\n" +
-	"\x06sealed\x18( \x01(\bR\x06sealed\x125\n" +
+	"\x06sealed\x18( \x01(\bR\x06sealed\x12-\n" +
+	"\x06rescue\x18n \x01(\v2\x15.ambit.node.v1.RescueR\x06rescue\x125\n" +
 	"\bcommands\x18\x05 \x01(\v2\x17.ambit.node.v1.CommandsH\x00R\bcommands\x125\n" +
 	"\boutcomes\x18\x06 \x01(\v2\x17.ambit.node.v1.OutcomesH\x00R\boutcomes\x12,\n" +
 	"\x05delta\x18\a \x01(\v2\x14.ambit.node.v1.DeltaH\x00R\x05delta\x12/\n" +
@@ -3044,13 +3754,14 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationH\x00R\n" +
 	"invitation\x12,\n" +
-	"\x05heard\x18\" \x01(\v2\x14.ambit.node.v1.HeardH\x00R\x05heardB\x06\n" +
+	"\x05heard\x18\" \x01(\v2\x14.ambit.node.v1.HeardH\x00R\x05heard\x12%\n" +
+	"\rteams_changed\x18P \x01(\tH\x00R\fteamsChangedB\x06\n" +
 	"\x04body\"\x86\x01\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +
 	"\bcommands\x18\x02 \x03(\v2\x16.ambit.node.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05moves\x18\x03 \x01(\fR\x05moves\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xfa\a\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\x90\b\n" +
 	"\aCommand\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12,\n" +
@@ -3082,7 +3793,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x04step\x182 \x01(\x0e2\x13.ambit.node.v1.StepR\x04step\x12<\n" +
 	"\vtransaction\x183 \x01(\v2\x1a.ambit.node.v1.TransactionR\vtransaction\x12'\n" +
 	"\x04lock\x184 \x01(\v2\x13.ambit.node.v1.LockR\x04lock\x12*\n" +
-	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\"\xc0\x01\n" +
+	"\x05cause\x18F \x01(\v2\x14.ambit.node.v1.CauseR\x05cause\x12\x14\n" +
+	"\x05teams\x18P \x03(\tR\x05teams\"\xc0\x01\n" +
 	"\vTransaction\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x1f\n" +
@@ -3098,7 +3810,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06sender\x18\x03 \x01(\x06R\x06sender\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\"8\n" +
 	"\x05Heard\x12/\n" +
-	"\areplies\x18\x01 \x03(\v2\x15.ambit.node.v1.SerialR\areplies\"\xc1\x04\n" +
+	"\areplies\x18\x01 \x03(\v2\x15.ambit.node.v1.SerialR\areplies\"\xdb\x04\n" +
 	"\aOutcome\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x123\n" +
@@ -3118,7 +3830,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
 	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
-	"\x05nonce\x183 \x01(\x06R\x05nonce\"\xda\x01\n" +
+	"\x05nonce\x183 \x01(\x06R\x05nonce\x12\x18\n" +
+	"\amembers\x18P \x03(\tR\amembers\"\x88\x02\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -3129,7 +3842,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"fenceCheck\x12\x17\n" +
 	"\afrom_id\x18\a \x01(\x06R\x06fromId\x12\x1d\n" +
 	"\n" +
-	"with_paths\x18\x14 \x01(\bR\twithPaths\"\xc1\x04\n" +
+	"with_paths\x18\x14 \x01(\bR\twithPaths\x12\x18\n" +
+	"\apartial\x18P \x01(\x04R\apartial\x12\x12\n" +
+	"\x04only\x18Q \x03(\x06R\x04only\"\xdb\x04\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -3151,7 +3866,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\anext_id\x18\x10 \x01(\x06R\x06nextId\x12\x1d\n" +
 	"\n" +
 	"with_paths\x18\x1e \x01(\bR\twithPaths\x12)\n" +
-	"\x05paths\x18\x1f \x03(\v2\x13.ambit.node.v1.PathR\x05paths\"@\n" +
+	"\x05paths\x18\x1f \x03(\v2\x13.ambit.node.v1.PathR\x05paths\x12\x18\n" +
+	"\apartial\x18P \x01(\x04R\apartial\"@\n" +
 	"\x04Path\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
@@ -3165,7 +3881,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\aLetters\x12/\n" +
 	"\aletters\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\aletters\x12+\n" +
 	"\x05proof\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05proof\x12\x17\n" +
-	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\xc1\x06\n" +
+	"\asent_at\x18\x03 \x01(\x03R\x06sentAt\"\xeb\b\n" +
 	"\x05Query\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\x06locate\x18\x02 \x01(\x06H\x00R\x06locate\x12\x1f\n" +
@@ -3188,12 +3904,37 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x06census\x18\x16 \x01(\bH\x00R\x06census\x12,\n" +
 	"\x05watch\x18F \x01(\v2\x14.ambit.node.v1.WatchH\x00R\x05watch\x12/\n" +
 	"\averdict\x182 \x01(\v2\x13.ambit.node.v1.LockH\x00R\averdict\x12.\n" +
-	"\x05draft\x183 \x01(\v2\x16.ambit.node.v1.CommandH\x00R\x05draft\x12\x1f\n" +
+	"\x05draft\x183 \x01(\v2\x16.ambit.node.v1.CommandH\x00R\x05draft\x12?\n" +
+	"\fteam_indexes\x18U \x01(\v2\x1a.ambit.node.v1.TeamIndexesH\x00R\vteamIndexes\x12<\n" +
+	"\tinstances\x18n \x01(\v2\x1c.ambit.node.v1.InstanceQueryH\x00R\tinstances\x124\n" +
+	"\x06online\x18o \x01(\v2\x1a.ambit.node.v1.OnlineQueryH\x00R\x06online\x129\n" +
+	"\n" +
+	"teams_poll\x18P \x01(\v2\x18.ambit.node.v1.TeamsPollH\x00R\tteamsPoll\x12\x1f\n" +
 	"\vfence_check\x18\r \x01(\bR\n" +
 	"fenceCheck\x12\x12\n" +
 	"\x04user\x18\x0e \x01(\tR\x04user\x12\x10\n" +
-	"\x03key\x18\x0f \x01(\tR\x03keyB\x06\n" +
-	"\x04kind\"\x95\x01\n" +
+	"\x03key\x18\x0f \x01(\tR\x03key\x12\x19\n" +
+	"\bif_empty\x18p \x01(\bR\aifEmpty\x12\x1d\n" +
+	"\n" +
+	"for_viewer\x18q \x01(\bR\tforViewerB\x06\n" +
+	"\x04kind\"i\n" +
+	"\rInstanceQuery\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x10\n" +
+	"\x03map\x18\x02 \x01(\tR\x03map\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12\x14\n" +
+	"\x05claim\x18\x04 \x03(\tR\x05claim\"#\n" +
+	"\vOnlineQuery\x12\x14\n" +
+	"\x05users\x18\x01 \x03(\tR\x05users\"\xae\x01\n" +
+	"\tOccupancy\x12;\n" +
+	"\tinstances\x18\x01 \x03(\v2\x1d.ambit.node.v1.InstanceOwnersR\tinstances\x12\x16\n" +
+	"\x06online\x18\x02 \x03(\tR\x06online\x12\x1e\n" +
+	"\bleft_ago\x18\x03 \x01(\x03H\x00R\aleftAgo\x88\x01\x01\x12\x1f\n" +
+	"\vstarted_ago\x18\x04 \x01(\x03R\n" +
+	"startedAgoB\v\n" +
+	"\t_left_ago\"<\n" +
+	"\x0eInstanceOwners\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06owners\x18\x02 \x03(\tR\x06owners\"\x95\x01\n" +
 	"\aReserve\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12 \n" +
 	"\vreservation\x18\x02 \x01(\x06R\vreservation\x12\x12\n" +
@@ -3207,7 +3948,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eSessionRenewal\x122\n" +
 	"\bsessions\x18\x01 \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x12\x1d\n" +
 	"\n" +
-	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\xcc\x03\n" +
+	"renew_only\x18\x02 \x01(\bR\trenewOnly\"\xfc\x04\n" +
 	"\vQueryResult\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x123\n" +
@@ -3219,11 +3960,32 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\tabandoned\x182 \x01(\bR\tabandoned\x12+\n" +
 	"\x05draft\x183 \x01(\v2\x15.ambit.node.v1.EntityR\x05draft\x124\n" +
 	"\twatch_log\x18F \x01(\v2\x17.ambit.node.v1.WatchLogR\bwatchLog\x12\x14\n" +
-	"\x05types\x18G \x03(\tR\x05types\"\x88\x01\n" +
+	"\x05types\x18G \x03(\tR\x05types\x12=\n" +
+	"\fteam_indexes\x18U \x01(\v2\x1a.ambit.node.v1.TeamIndexesR\vteamIndexes\x126\n" +
+	"\toccupancy\x18n \x01(\v2\x18.ambit.node.v1.OccupancyR\toccupancy\x127\n" +
+	"\n" +
+	"teams_news\x18P \x01(\v2\x18.ambit.node.v1.TeamsNewsR\tteamsNews\"\x88\x01\n" +
 	"\x0fPresenceChanges\x12-\n" +
 	"\x06serial\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x120\n" +
-	"\achanges\x18\x03 \x03(\v2\x16.ambit.node.v1.SessionR\achanges\"p\n" +
+	"\achanges\x18\x03 \x03(\v2\x16.ambit.node.v1.SessionR\achanges\"b\n" +
+	"\tTeamsPoll\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12+\n" +
+	"\x05since\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x05since\x12\x14\n" +
+	"\x05users\x18\x03 \x03(\tR\x05users\"j\n" +
+	"\tTeamsNews\x12-\n" +
+	"\x06serial\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12.\n" +
+	"\x05users\x18\x02 \x03(\v2\x18.ambit.node.v1.UserTeamsR\x05users\"5\n" +
+	"\tUserTeams\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05teams\x18\x02 \x03(\tR\x05teams\"W\n" +
+	"\vTeamIndexes\x122\n" +
+	"\aindexes\x18\x01 \x03(\v2\x18.ambit.node.v1.TeamIndexR\aindexes\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"I\n" +
+	"\tTeamIndex\x12\x12\n" +
+	"\x04team\x18\x01 \x01(\tR\x04team\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest\x12\x10\n" +
+	"\x03ids\x18\x03 \x03(\x06R\x03ids\"p\n" +
 	"\bEviction\x122\n" +
 	"\agoodbye\x18\x01 \x01(\v2\x18.ambit.client.v1.GoodbyeR\agoodbye\x120\n" +
 	"\asession\x18\x02 \x01(\v2\x16.ambit.node.v1.SessionR\asession\"A\n" +
@@ -3295,7 +4057,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Step)(0),                // 1: ambit.node.v1.Step
@@ -3315,117 +4077,140 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*Gone)(nil),             // 15: ambit.node.v1.Gone
 	(*Letters)(nil),          // 16: ambit.node.v1.Letters
 	(*Query)(nil),            // 17: ambit.node.v1.Query
-	(*Reserve)(nil),          // 18: ambit.node.v1.Reserve
-	(*Room)(nil),             // 19: ambit.node.v1.Room
-	(*SessionRenewal)(nil),   // 20: ambit.node.v1.SessionRenewal
-	(*QueryResult)(nil),      // 21: ambit.node.v1.QueryResult
-	(*PresenceChanges)(nil),  // 22: ambit.node.v1.PresenceChanges
-	(*Eviction)(nil),         // 23: ambit.node.v1.Eviction
-	(*ServedMethods)(nil),    // 24: ambit.node.v1.ServedMethods
-	(*ServiceAnswer)(nil),    // 25: ambit.node.v1.ServiceAnswer
-	(*GrainState)(nil),       // 26: ambit.node.v1.GrainState
-	(*Serial)(nil),           // 27: ambit.node.v1.Serial
-	(*Event)(nil),            // 28: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 29: ambit.client.v1.Answer
-	(*ServiceCall)(nil),      // 30: ambit.node.v1.ServiceCall
-	(*Invitation)(nil),       // 31: ambit.node.v1.Invitation
-	(*clientpb.Command)(nil), // 32: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 33: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 34: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 35: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 36: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 37: ambit.node.v1.Fence
-	(*Lock)(nil),             // 38: ambit.node.v1.Lock
-	(*Cause)(nil),            // 39: ambit.node.v1.Cause
-	(*Location)(nil),         // 40: ambit.node.v1.Location
-	(*Entity)(nil),           // 41: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 42: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 43: ambit.node.v1.Letter
-	(*Session)(nil),          // 44: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 45: ambit.client.v1.List
-	(*Watch)(nil),            // 46: ambit.node.v1.Watch
-	(*WatchLog)(nil),         // 47: ambit.node.v1.WatchLog
-	(*clientpb.Goodbye)(nil), // 48: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 49: ambit.node.v1.Record
+	(*InstanceQuery)(nil),    // 18: ambit.node.v1.InstanceQuery
+	(*OnlineQuery)(nil),      // 19: ambit.node.v1.OnlineQuery
+	(*Occupancy)(nil),        // 20: ambit.node.v1.Occupancy
+	(*InstanceOwners)(nil),   // 21: ambit.node.v1.InstanceOwners
+	(*Reserve)(nil),          // 22: ambit.node.v1.Reserve
+	(*Room)(nil),             // 23: ambit.node.v1.Room
+	(*SessionRenewal)(nil),   // 24: ambit.node.v1.SessionRenewal
+	(*QueryResult)(nil),      // 25: ambit.node.v1.QueryResult
+	(*PresenceChanges)(nil),  // 26: ambit.node.v1.PresenceChanges
+	(*TeamsPoll)(nil),        // 27: ambit.node.v1.TeamsPoll
+	(*TeamsNews)(nil),        // 28: ambit.node.v1.TeamsNews
+	(*UserTeams)(nil),        // 29: ambit.node.v1.UserTeams
+	(*TeamIndexes)(nil),      // 30: ambit.node.v1.TeamIndexes
+	(*TeamIndex)(nil),        // 31: ambit.node.v1.TeamIndex
+	(*Eviction)(nil),         // 32: ambit.node.v1.Eviction
+	(*ServedMethods)(nil),    // 33: ambit.node.v1.ServedMethods
+	(*ServiceAnswer)(nil),    // 34: ambit.node.v1.ServiceAnswer
+	(*GrainState)(nil),       // 35: ambit.node.v1.GrainState
+	(*Rescue)(nil),           // 36: ambit.node.v1.Rescue
+	(*Serial)(nil),           // 37: ambit.node.v1.Serial
+	(*Event)(nil),            // 38: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 39: ambit.client.v1.Answer
+	(*ServiceCall)(nil),      // 40: ambit.node.v1.ServiceCall
+	(*Invitation)(nil),       // 41: ambit.node.v1.Invitation
+	(*clientpb.Command)(nil), // 42: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 43: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 44: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 45: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 46: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 47: ambit.node.v1.Fence
+	(*Lock)(nil),             // 48: ambit.node.v1.Lock
+	(*Cause)(nil),            // 49: ambit.node.v1.Cause
+	(*Location)(nil),         // 50: ambit.node.v1.Location
+	(*Entity)(nil),           // 51: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 52: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 53: ambit.node.v1.Letter
+	(*Session)(nil),          // 54: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 55: ambit.client.v1.List
+	(*Watch)(nil),            // 56: ambit.node.v1.Watch
+	(*WatchLog)(nil),         // 57: ambit.node.v1.WatchLog
+	(*clientpb.Goodbye)(nil), // 58: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 59: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
-	6,  // 1: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
-	9,  // 2: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
-	13, // 3: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
-	12, // 4: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
-	17, // 5: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	21, // 6: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
-	16, // 7: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	27, // 8: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	28, // 9: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	29, // 10: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	23, // 11: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	24, // 12: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	27, // 13: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	27, // 14: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	27, // 15: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	30, // 16: ambit.node.v1.Envelope.service_call:type_name -> ambit.node.v1.ServiceCall
-	25, // 17: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
-	31, // 18: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
-	10, // 19: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
-	7,  // 20: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	32, // 21: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	33, // 22: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	34, // 23: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
-	2,  // 24: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	35, // 25: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	36, // 26: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	37, // 27: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
-	1,  // 28: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
-	8,  // 29: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	38, // 30: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	39, // 31: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
-	40, // 32: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
-	11, // 33: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	27, // 34: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
-	3,  // 35: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	35, // 36: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	41, // 37: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	27, // 38: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	42, // 39: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 40: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	41, // 41: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	28, // 42: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	15, // 43: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	41, // 44: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	14, // 45: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
-	43, // 46: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	27, // 47: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	18, // 48: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	18, // 49: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	44, // 50: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	44, // 51: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	20, // 52: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	27, // 53: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	45, // 54: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	19, // 55: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	46, // 56: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
-	38, // 57: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 58: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	44, // 59: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	35, // 60: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	40, // 61: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	44, // 62: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	22, // 63: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	41, // 64: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	47, // 65: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
-	27, // 66: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	44, // 67: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	48, // 68: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	44, // 69: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	35, // 70: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
-	49, // 71: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	36, // 1: ambit.node.v1.Envelope.rescue:type_name -> ambit.node.v1.Rescue
+	6,  // 2: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
+	9,  // 3: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
+	13, // 4: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
+	12, // 5: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
+	17, // 6: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
+	25, // 7: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
+	16, // 8: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
+	37, // 9: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	38, // 10: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	39, // 11: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	32, // 12: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	33, // 13: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
+	37, // 14: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	37, // 15: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	37, // 16: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	40, // 17: ambit.node.v1.Envelope.service_call:type_name -> ambit.node.v1.ServiceCall
+	34, // 18: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
+	41, // 19: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
+	10, // 20: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
+	7,  // 21: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	42, // 22: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	43, // 23: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	44, // 24: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	2,  // 25: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
+	45, // 26: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	46, // 27: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	47, // 28: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	1,  // 29: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
+	8,  // 30: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
+	48, // 31: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	49, // 32: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
+	50, // 33: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	11, // 34: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	37, // 35: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	3,  // 36: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	45, // 37: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	51, // 38: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	37, // 39: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	52, // 40: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 41: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	51, // 42: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	38, // 43: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	15, // 44: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	51, // 45: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	14, // 46: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	53, // 47: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	37, // 48: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	22, // 49: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	22, // 50: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	54, // 51: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	54, // 52: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	24, // 53: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	37, // 54: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	55, // 55: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	23, // 56: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	56, // 57: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
+	48, // 58: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 59: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	30, // 60: ambit.node.v1.Query.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	18, // 61: ambit.node.v1.Query.instances:type_name -> ambit.node.v1.InstanceQuery
+	19, // 62: ambit.node.v1.Query.online:type_name -> ambit.node.v1.OnlineQuery
+	27, // 63: ambit.node.v1.Query.teams_poll:type_name -> ambit.node.v1.TeamsPoll
+	21, // 64: ambit.node.v1.Occupancy.instances:type_name -> ambit.node.v1.InstanceOwners
+	54, // 65: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	45, // 66: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	50, // 67: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	54, // 68: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	26, // 69: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	51, // 70: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	57, // 71: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
+	30, // 72: ambit.node.v1.QueryResult.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	20, // 73: ambit.node.v1.QueryResult.occupancy:type_name -> ambit.node.v1.Occupancy
+	28, // 74: ambit.node.v1.QueryResult.teams_news:type_name -> ambit.node.v1.TeamsNews
+	37, // 75: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	54, // 76: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	37, // 77: ambit.node.v1.TeamsPoll.since:type_name -> ambit.node.v1.Serial
+	37, // 78: ambit.node.v1.TeamsNews.serial:type_name -> ambit.node.v1.Serial
+	29, // 79: ambit.node.v1.TeamsNews.users:type_name -> ambit.node.v1.UserTeams
+	31, // 80: ambit.node.v1.TeamIndexes.indexes:type_name -> ambit.node.v1.TeamIndex
+	58, // 81: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	54, // 82: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	45, // 83: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
+	59, // 84: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -3456,6 +4241,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_ServiceAnswer)(nil),
 		(*Envelope_Invitation)(nil),
 		(*Envelope_Heard)(nil),
+		(*Envelope_TeamsChanged)(nil),
 	}
 	file_ambit_node_v1_node_proto_msgTypes[12].OneofWrappers = []any{
 		(*Query_Locate)(nil),
@@ -3475,14 +4261,19 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Query_Watch)(nil),
 		(*Query_Verdict)(nil),
 		(*Query_Draft)(nil),
+		(*Query_TeamIndexes)(nil),
+		(*Query_Instances)(nil),
+		(*Query_Online)(nil),
+		(*Query_TeamsPoll)(nil),
 	}
+	file_ambit_node_v1_node_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   22,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

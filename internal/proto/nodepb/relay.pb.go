@@ -245,6 +245,8 @@ type Beacon struct {
 	Level uint32 `protobuf:"varint,20,opt,name=level,proto3" json:"level,omitempty"`
 	// How far the node knows the stored world to have come.
 	Store *StorePosition `protobuf:"bytes,21,opt,name=store,proto3" json:"store,omitempty"`
+	// The name of the last description of the stored world that it has read.
+	Description string `protobuf:"bytes,30,opt,name=description,proto3" json:"description,omitempty"`
 	// This and the rest are for shards only.
 	ShardState ShardState `protobuf:"varint,6,opt,name=shard_state,json=shardState,proto3,enum=ambit.node.v1.ShardState" json:"shard_state,omitempty"`
 	Gossip     string     `protobuf:"bytes,7,opt,name=gossip,proto3" json:"gossip,omitempty"`
@@ -335,6 +337,13 @@ func (x *Beacon) GetStore() *StorePosition {
 		return x.Store
 	}
 	return nil
+}
+
+func (x *Beacon) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *Beacon) GetShardState() ShardState {
@@ -1063,10 +1072,12 @@ func (x *Manifest) GetHasRules() bool {
 type Description struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Fingerprint []byte                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// An encoded Outline of the newest world that a shard has served.
-	Outline       []byte `protobuf:"bytes,2,opt,name=outline,proto3" json:"outline,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// An encoded Outline of the world of the last shard that started.
+	Outline []byte `protobuf:"bytes,2,opt,name=outline,proto3" json:"outline,omitempty"`
+	// The one that it replaced. Shards of that world may still be running, and storing entities of types that only they have.
+	PreviousOutline []byte `protobuf:"bytes,3,opt,name=previous_outline,json=previousOutline,proto3" json:"previous_outline,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Description) Reset() {
@@ -1109,6 +1120,13 @@ func (x *Description) GetFingerprint() []byte {
 func (x *Description) GetOutline() []byte {
 	if x != nil {
 		return x.Outline
+	}
+	return nil
+}
+
+func (x *Description) GetPreviousOutline() []byte {
+	if x != nil {
+		return x.PreviousOutline
 	}
 	return nil
 }
@@ -1183,7 +1201,7 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\tpacket_id\x18\x01 \x01(\x04R\bpacketId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xee\x02\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\x90\x03\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
@@ -1191,7 +1209,8 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x05clock\x18\x04 \x01(\x03R\x05clock\x12\x12\n" +
 	"\x04gone\x18\x05 \x01(\bR\x04gone\x12\x14\n" +
 	"\x05level\x18\x14 \x01(\rR\x05level\x122\n" +
-	"\x05store\x18\x15 \x01(\v2\x1c.ambit.node.v1.StorePositionR\x05store\x12:\n" +
+	"\x05store\x18\x15 \x01(\v2\x1c.ambit.node.v1.StorePositionR\x05store\x12 \n" +
+	"\vdescription\x18\x1e \x01(\tR\vdescription\x12:\n" +
 	"\vshard_state\x18\x06 \x01(\x0e2\x19.ambit.node.v1.ShardStateR\n" +
 	"shardState\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\tR\x06gossip\x12\x18\n" +
@@ -1254,10 +1273,11 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\vdescription\x18\b \x01(\tR\vdescription\x12+\n" +
 	"\x11description_parts\x18\t \x01(\rR\x10descriptionParts\x12\x1b\n" +
 	"\thas_rules\x18\n" +
-	" \x01(\bR\bhasRules\"I\n" +
+	" \x01(\bR\bhasRules\"t\n" +
 	"\vDescription\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x18\n" +
-	"\aoutline\x18\x02 \x01(\fR\aoutline\"\x94\x01\n" +
+	"\aoutline\x18\x02 \x01(\fR\aoutline\x12)\n" +
+	"\x10previous_outline\x18\x03 \x01(\fR\x0fpreviousOutline\"\x94\x01\n" +
 	"\aOutline\x12\x16\n" +
 	"\x06schema\x18\x01 \x01(\fR\x06schema\x127\n" +
 	"\x05sides\x18\x02 \x03(\v2!.ambit.node.v1.Outline.SidesEntryR\x05sides\x1a8\n" +

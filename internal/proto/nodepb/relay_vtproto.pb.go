@@ -88,6 +88,7 @@ func (m *Beacon) CloneVT() *Beacon {
 	r.Gone = m.Gone
 	r.Level = m.Level
 	r.Store = m.Store.CloneVT()
+	r.Description = m.Description
 	r.ShardState = m.ShardState
 	r.Gossip = m.Gossip
 	r.StoreLost = m.StoreLost
@@ -354,6 +355,11 @@ func (m *Description) CloneVT() *Description {
 		copy(tmpBytes, rhs)
 		r.Outline = tmpBytes
 	}
+	if rhs := m.PreviousOutline; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.PreviousOutline = tmpBytes
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -551,6 +557,15 @@ func (m *Beacon) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Description) > 0 {
+		i -= len(m.Description)
+		copy(dAtA[i:], m.Description)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Description)))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf2
 	}
 	if m.LacksRules {
 		i--
@@ -1302,6 +1317,13 @@ func (m *Description) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.PreviousOutline) > 0 {
+		i -= len(m.PreviousOutline)
+		copy(dAtA[i:], m.PreviousOutline)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PreviousOutline)))
+		i--
+		dAtA[i] = 0x1a
+	}
 	if len(m.Outline) > 0 {
 		i -= len(m.Outline)
 		copy(dAtA[i:], m.Outline)
@@ -1476,6 +1498,10 @@ func (m *Beacon) SizeVT() (n int) {
 	}
 	if m.LacksRules {
 		n += 3
+	}
+	l = len(m.Description)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1759,6 +1785,10 @@ func (m *Description) SizeVT() (n int) {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	l = len(m.Outline)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.PreviousOutline)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -2486,6 +2516,38 @@ func (m *Beacon) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.LacksRules = bool(v != 0)
+		case 30:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Description", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Description = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4089,6 +4151,40 @@ func (m *Description) UnmarshalVT(dAtA []byte) error {
 			m.Outline = append(m.Outline[:0], dAtA[iNdEx:postIndex]...)
 			if m.Outline == nil {
 				m.Outline = []byte{}
+			}
+			iNdEx = postIndex
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PreviousOutline", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.PreviousOutline = append(m.PreviousOutline[:0], dAtA[iNdEx:postIndex]...)
+			if m.PreviousOutline == nil {
+				m.PreviousOutline = []byte{}
 			}
 			iNdEx = postIndex
 		default:

@@ -201,6 +201,12 @@ type Record struct {
 	Activity Activity `protobuf:"varint,3,opt,name=activity,proto3,enum=ambit.node.v1.Activity" json:"activity,omitempty"`
 	Children []*Child `protobuf:"bytes,4,rep,name=children,proto3" json:"children,omitempty"`
 	Seal     Seal     `protobuf:"varint,20,opt,name=seal,proto3,enum=ambit.node.v1.Seal" json:"seal,omitempty"`
+	// With a seal that is closed.
+	Rescue *Rescue `protobuf:"bytes,110,opt,name=rescue,proto3" json:"rescue,omitempty"`
+	// With activity: as in Child.
+	Opened bool `protobuf:"varint,111,opt,name=opened,proto3" json:"opened,omitempty"`
+	// An instance's map: for how many seconds the instance has been empty. Absent if unchanged.
+	EmptyFor *int64 `protobuf:"varint,112,opt,name=empty_for,json=emptyFor,proto3,oneof" json:"empty_for,omitempty"`
 	// Groups. Removals apply before entities.
 	Removed  []uint64   `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	Entities []*Entity  `protobuf:"bytes,6,rep,name=entities,proto3" json:"entities,omitempty"`
@@ -229,6 +235,12 @@ type Record struct {
 	// Transactions that have been committed, and the attempts of those that have since taken effect everywhere.
 	Decided  []*Decision `protobuf:"bytes,50,rep,name=decided,proto3" json:"decided,omitempty"`
 	Finished []uint64    `protobuf:"fixed64,51,rep,packed,name=finished,proto3" json:"finished,omitempty"`
+	// Changes to the members of teams, in order.
+	Teams []*clientpb.Team `protobuf:"bytes,80,rep,name=teams,proto3" json:"teams,omitempty"`
+	// How far the partition has got with each sender's ops team. A mark replaces that of the same sender.
+	TeamMarks []*Mark `protobuf:"bytes,81,rep,name=team_marks,json=teamMarks,proto3" json:"team_marks,omitempty"`
+	// Gateways that have begun or ceased to follow a kind of team.
+	TeamFollowers []*TeamFollower `protobuf:"bytes,82,rep,name=team_followers,json=teamFollowers,proto3" json:"team_followers,omitempty"`
 	// Only in a migration, and never stored.
 	WatchLogs     []*WatchLog `protobuf:"bytes,70,rep,name=watch_logs,json=watchLogs,proto3" json:"watch_logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -298,6 +310,27 @@ func (x *Record) GetSeal() Seal {
 		return x.Seal
 	}
 	return Seal_SEAL_UNSPECIFIED
+}
+
+func (x *Record) GetRescue() *Rescue {
+	if x != nil {
+		return x.Rescue
+	}
+	return nil
+}
+
+func (x *Record) GetOpened() bool {
+	if x != nil {
+		return x.Opened
+	}
+	return false
+}
+
+func (x *Record) GetEmptyFor() int64 {
+	if x != nil && x.EmptyFor != nil {
+		return *x.EmptyFor
+	}
+	return 0
 }
 
 func (x *Record) GetRemoved() []uint64 {
@@ -419,11 +452,93 @@ func (x *Record) GetFinished() []uint64 {
 	return nil
 }
 
+func (x *Record) GetTeams() []*clientpb.Team {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
+func (x *Record) GetTeamMarks() []*Mark {
+	if x != nil {
+		return x.TeamMarks
+	}
+	return nil
+}
+
+func (x *Record) GetTeamFollowers() []*TeamFollower {
+	if x != nil {
+		return x.TeamFollowers
+	}
+	return nil
+}
+
 func (x *Record) GetWatchLogs() []*WatchLog {
 	if x != nil {
 		return x.WatchLogs
 	}
 	return nil
+}
+
+// A gateway that may be acting on what it has been told of a kind's members.
+type TeamFollower struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Gateway       string                 `protobuf:"bytes,2,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	Gone          bool                   `protobuf:"varint,3,opt,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TeamFollower) Reset() {
+	*x = TeamFollower{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TeamFollower) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TeamFollower) ProtoMessage() {}
+
+func (x *TeamFollower) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TeamFollower.ProtoReflect.Descriptor instead.
+func (*TeamFollower) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TeamFollower) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *TeamFollower) GetGateway() string {
+	if x != nil {
+		return x.Gateway
+	}
+	return ""
+}
+
+func (x *TeamFollower) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
 }
 
 // An entity, or what changed about it. Types go by name and fields by protobuf number, so that
@@ -454,7 +569,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[1]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +581,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[1]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +594,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -580,7 +695,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +707,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[2]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +720,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Lock) GetCoordinator() string {
@@ -674,7 +789,7 @@ type Remains struct {
 
 func (x *Remains) Reset() {
 	*x = Remains{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +801,7 @@ func (x *Remains) String() string {
 func (*Remains) ProtoMessage() {}
 
 func (x *Remains) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[3]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +814,7 @@ func (x *Remains) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remains.ProtoReflect.Descriptor instead.
 func (*Remains) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Remains) GetEntities() []*Entity {
@@ -721,7 +836,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +848,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[4]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +861,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Decision) GetAttempt() uint64 {
@@ -784,7 +899,7 @@ type Participant struct {
 
 func (x *Participant) Reset() {
 	*x = Participant{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +911,7 @@ func (x *Participant) String() string {
 func (*Participant) ProtoMessage() {}
 
 func (x *Participant) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[5]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +924,7 @@ func (x *Participant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Participant.ProtoReflect.Descriptor instead.
 func (*Participant) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Participant) GetId() uint64 {
@@ -852,7 +967,7 @@ type Birth struct {
 
 func (x *Birth) Reset() {
 	*x = Birth{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +979,7 @@ func (x *Birth) String() string {
 func (*Birth) ProtoMessage() {}
 
 func (x *Birth) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[6]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +992,7 @@ func (x *Birth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Birth.ProtoReflect.Descriptor instead.
 func (*Birth) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Birth) GetEntity() *Entity {
@@ -905,7 +1020,7 @@ type Remainders struct {
 
 func (x *Remainders) Reset() {
 	*x = Remainders{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1032,7 @@ func (x *Remainders) String() string {
 func (*Remainders) ProtoMessage() {}
 
 func (x *Remainders) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1045,7 @@ func (x *Remainders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remainders.ProtoReflect.Descriptor instead.
 func (*Remainders) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Remainders) GetAt() *clientpb.Point {
@@ -958,7 +1073,7 @@ type FieldRemainder struct {
 
 func (x *FieldRemainder) Reset() {
 	*x = FieldRemainder{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1085,7 @@ func (x *FieldRemainder) String() string {
 func (*FieldRemainder) ProtoMessage() {}
 
 func (x *FieldRemainder) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1098,7 @@ func (x *FieldRemainder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldRemainder.ProtoReflect.Descriptor instead.
 func (*FieldRemainder) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FieldRemainder) GetTag() uint64 {
@@ -1023,7 +1138,7 @@ type LogicState struct {
 
 func (x *LogicState) Reset() {
 	*x = LogicState{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1150,7 @@ func (x *LogicState) String() string {
 func (*LogicState) ProtoMessage() {}
 
 func (x *LogicState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1163,7 @@ func (x *LogicState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogicState.ProtoReflect.Descriptor instead.
 func (*LogicState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogicState) GetTimers() []*Timer {
@@ -1127,7 +1242,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1254,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1267,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Timer) GetName() string {
@@ -1201,7 +1316,7 @@ type Inputs struct {
 
 func (x *Inputs) Reset() {
 	*x = Inputs{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1328,7 @@ func (x *Inputs) String() string {
 func (*Inputs) ProtoMessage() {}
 
 func (x *Inputs) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1341,7 @@ func (x *Inputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inputs.ProtoReflect.Descriptor instead.
 func (*Inputs) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Inputs) GetField() string {
@@ -1321,7 +1436,7 @@ type Promise struct {
 
 func (x *Promise) Reset() {
 	*x = Promise{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1448,7 @@ func (x *Promise) String() string {
 func (*Promise) ProtoMessage() {}
 
 func (x *Promise) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1461,7 @@ func (x *Promise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Promise.ProtoReflect.Descriptor instead.
 func (*Promise) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Promise) GetKey() string {
@@ -1440,7 +1555,7 @@ type ServiceCall struct {
 
 func (x *ServiceCall) Reset() {
 	*x = ServiceCall{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1567,7 @@ func (x *ServiceCall) String() string {
 func (*ServiceCall) ProtoMessage() {}
 
 func (x *ServiceCall) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1580,7 @@ func (x *ServiceCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceCall.ProtoReflect.Descriptor instead.
 func (*ServiceCall) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ServiceCall) GetService() string {
@@ -1508,7 +1623,7 @@ type Continuation struct {
 
 func (x *Continuation) Reset() {
 	*x = Continuation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1635,7 @@ func (x *Continuation) String() string {
 func (*Continuation) ProtoMessage() {}
 
 func (x *Continuation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1648,7 @@ func (x *Continuation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Continuation.ProtoReflect.Descriptor instead.
 func (*Continuation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Continuation) GetName() string {
@@ -1593,7 +1708,7 @@ type OwedReply struct {
 
 func (x *OwedReply) Reset() {
 	*x = OwedReply{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1720,7 @@ func (x *OwedReply) String() string {
 func (*OwedReply) ProtoMessage() {}
 
 func (x *OwedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1733,7 @@ func (x *OwedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwedReply.ProtoReflect.Descriptor instead.
 func (*OwedReply) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OwedReply) GetMethod() string {
@@ -1686,14 +1801,16 @@ type Header struct {
 	// It was spawned from another map, and OnSpawn runs when it arrives.
 	AwaitsSpawnHooks bool `protobuf:"varint,30,opt,name=awaits_spawn_hooks,json=awaitsSpawnHooks,proto3" json:"awaits_spawn_hooks,omitempty"`
 	// On a feed and in a hand-over. A record of the group's entities leaves it out.
-	Origin        *Origin `protobuf:"bytes,50,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin *Origin `protobuf:"bytes,50,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Sorted, and at most one of each kind.
+	Teams         []string `protobuf:"bytes,80,rep,name=teams,proto3" json:"teams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1822,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1835,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Header) GetType() string {
@@ -1882,6 +1999,13 @@ func (x *Header) GetOrigin() *Origin {
 	return nil
 }
 
+func (x *Header) GetTeams() []string {
+	if x != nil {
+		return x.Teams
+	}
+	return nil
+}
+
 // The command that spawned an entity, if its sender predicted the spawn. See ambit.client.v1.Predicted.
 type Origin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1894,7 +2018,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +2030,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +2043,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Origin) GetUser() string {
@@ -1955,7 +2079,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2091,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,7 +2104,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fence) GetPartition() uint32 {
@@ -2011,7 +2135,7 @@ type PriorAttachment struct {
 
 func (x *PriorAttachment) Reset() {
 	*x = PriorAttachment{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2147,7 @@ func (x *PriorAttachment) String() string {
 func (*PriorAttachment) ProtoMessage() {}
 
 func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2160,7 @@ func (x *PriorAttachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorAttachment.ProtoReflect.Descriptor instead.
 func (*PriorAttachment) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PriorAttachment) GetParent() uint64 {
@@ -2075,14 +2199,16 @@ type Field struct {
 	Number int64  `protobuf:"zigzag64,2,opt,name=number,proto3" json:"number,omitempty"`
 	Data   []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// The data is a patch to the value before.
-	Patch         bool `protobuf:"varint,4,opt,name=patch,proto3" json:"patch,omitempty"`
+	Patch bool `protobuf:"varint,4,opt,name=patch,proto3" json:"patch,omitempty"`
+	// The widenings and drops that the writer's version of the field has been through: see package schema's convert.go.
+	Changes       []uint64 `protobuf:"fixed64,5,rep,packed,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2220,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2233,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Field) GetTag() uint64 {
@@ -2138,6 +2264,13 @@ func (x *Field) GetPatch() bool {
 	return false
 }
 
+func (x *Field) GetChanges() []uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 // How far an entity has got with one sender's commands. It travels with the entity, so that
 // commands keep their order and apply once across hand-overs.
 type Mark struct {
@@ -2154,7 +2287,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2299,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2312,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Mark) GetSender() uint64 {
@@ -2232,14 +2365,16 @@ type Receipt struct {
 	// For a transaction: the entities that it spawned, in the order of its commands.
 	Spawns []uint64 `protobuf:"fixed64,50,rep,packed,name=spawns,proto3" json:"spawns,omitempty"`
 	// On an anchor: this is no reply. The key's transaction has gone to its coordinator, and so must any repeat.
-	Coordinated   bool `protobuf:"varint,51,opt,name=coordinated,proto3" json:"coordinated,omitempty"`
+	Coordinated bool `protobuf:"varint,51,opt,name=coordinated,proto3" json:"coordinated,omitempty"`
+	// For the op team: the kind, whose partition keeps the receipt.
+	TeamKind      string `protobuf:"bytes,80,opt,name=team_kind,json=teamKind,proto3" json:"team_kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2251,7 +2386,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2399,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -2351,6 +2486,13 @@ func (x *Receipt) GetCoordinated() bool {
 	return false
 }
 
+func (x *Receipt) GetTeamKind() string {
+	if x != nil {
+		return x.TeamKind
+	}
+	return ""
+}
+
 // A message from one grain to another that is stored before it is sent, and sent until acknowledged.
 type Letter struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2375,14 +2517,18 @@ type Letter struct {
 	// A hand-over within an instance whose source has been sealed since, so its entities are destroyed. This is never stored.
 	SourceSealed bool `protobuf:"varint,23,opt,name=source_sealed,json=sourceSealed,proto3" json:"source_sealed,omitempty"`
 	// Only for a hand-over that is not stored, which its target takes only with this.
-	Invitation    *Invitation `protobuf:"bytes,33,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	Invitation *Invitation `protobuf:"bytes,33,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	// With a seal that is closed, and with source_sealed.
+	Rescue *Rescue `protobuf:"bytes,110,opt,name=rescue,proto3" json:"rescue,omitempty"`
+	// With activity: as in Child.
+	Opened        bool `protobuf:"varint,111,opt,name=opened,proto3" json:"opened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Letter) Reset() {
 	*x = Letter{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +2540,7 @@ func (x *Letter) String() string {
 func (*Letter) ProtoMessage() {}
 
 func (x *Letter) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,7 +2553,7 @@ func (x *Letter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letter.ProtoReflect.Descriptor instead.
 func (*Letter) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Letter) GetTo() string {
@@ -2551,6 +2697,20 @@ func (x *Letter) GetInvitation() *Invitation {
 	return nil
 }
 
+func (x *Letter) GetRescue() *Rescue {
+	if x != nil {
+		return x.Rescue
+	}
+	return nil
+}
+
+func (x *Letter) GetOpened() bool {
+	if x != nil {
+		return x.Opened
+	}
+	return false
+}
+
 type isLetter_Body interface {
 	isLetter_Body()
 }
@@ -2627,6 +2787,60 @@ func (*Letter_Birth) isLetter_Body() {}
 
 func (*Letter_Heard) isLetter_Body() {}
 
+// Has a drop keep the owned entities, with all that is attached below them.
+type Rescue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where they are teleported. With no map they stay, for the instance's next life.
+	Map           string          `protobuf:"bytes,1,opt,name=map,proto3" json:"map,omitempty"`
+	At            *clientpb.Point `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rescue) Reset() {
+	*x = Rescue{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rescue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rescue) ProtoMessage() {}
+
+func (x *Rescue) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rescue.ProtoReflect.Descriptor instead.
+func (*Rescue) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Rescue) GetMap() string {
+	if x != nil {
+		return x.Map
+	}
+	return ""
+}
+
+func (x *Rescue) GetAt() *clientpb.Point {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
 // Names a group's memory of one sender's hand-overs that are not stored.
 type Invitation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2640,7 +2854,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2652,7 +2866,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2665,7 +2879,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Invitation) GetSince() *Serial {
@@ -2697,7 +2911,7 @@ type Guest struct {
 
 func (x *Guest) Reset() {
 	*x = Guest{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2923,7 @@ func (x *Guest) String() string {
 func (*Guest) ProtoMessage() {}
 
 func (x *Guest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2936,7 @@ func (x *Guest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Guest.ProtoReflect.Descriptor instead.
 func (*Guest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Guest) GetGrain() string {
@@ -2764,7 +2978,7 @@ type Serial struct {
 
 func (x *Serial) Reset() {
 	*x = Serial{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2776,7 +2990,7 @@ func (x *Serial) String() string {
 func (*Serial) ProtoMessage() {}
 
 func (x *Serial) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2789,7 +3003,7 @@ func (x *Serial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serial.ProtoReflect.Descriptor instead.
 func (*Serial) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Serial) GetEpoch() uint64 {
@@ -2819,7 +3033,7 @@ type Delivered struct {
 
 func (x *Delivered) Reset() {
 	*x = Delivered{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2831,7 +3045,7 @@ func (x *Delivered) String() string {
 func (*Delivered) ProtoMessage() {}
 
 func (x *Delivered) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2844,7 +3058,7 @@ func (x *Delivered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
 func (*Delivered) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Delivered) GetPeer() string {
@@ -2889,7 +3103,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +3115,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +3128,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Handover) GetEntities() []*Entity {
@@ -2983,15 +3197,17 @@ type Event struct {
 	// The entity was hidden or parked, as it may no longer be when a gateway hears of this.
 	Concealed bool `protobuf:"varint,9,opt,name=concealed,proto3" json:"concealed,omitempty"`
 	// For a call that a router brought: its sender, and its seq there.
-	Sender        uint64 `protobuf:"fixed64,10,opt,name=sender,proto3" json:"sender,omitempty"`
-	Seq           uint64 `protobuf:"varint,11,opt,name=seq,proto3" json:"seq,omitempty"`
+	Sender uint64 `protobuf:"fixed64,10,opt,name=sender,proto3" json:"sender,omitempty"`
+	Seq    uint64 `protobuf:"varint,11,opt,name=seq,proto3" json:"seq,omitempty"`
+	// For a call to a team, or a write to a team's field: which team that was.
+	Team          string `protobuf:"bytes,80,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3003,7 +3219,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3016,7 +3232,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Event) GetId() uint64 {
@@ -3096,6 +3312,13 @@ func (x *Event) GetSeq() uint64 {
 	return 0
 }
 
+func (x *Event) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 // Which gateway's client serves a call, and who awaits the answer.
 type CallRoute struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -3115,7 +3338,7 @@ type CallRoute struct {
 
 func (x *CallRoute) Reset() {
 	*x = CallRoute{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3127,7 +3350,7 @@ func (x *CallRoute) String() string {
 func (*CallRoute) ProtoMessage() {}
 
 func (x *CallRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3140,7 +3363,7 @@ func (x *CallRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRoute.ProtoReflect.Descriptor instead.
 func (*CallRoute) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{30}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CallRoute) GetCall() uint64 {
@@ -3201,17 +3424,19 @@ func (x *CallRoute) GetCallingGrain() string {
 
 // A parent grain's note of a child, from the letter with this serial.
 type Child struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Grain         string                 `protobuf:"bytes,1,opt,name=grain,proto3" json:"grain,omitempty"`
-	Activity      Activity               `protobuf:"varint,2,opt,name=activity,proto3,enum=ambit.node.v1.Activity" json:"activity,omitempty"`
-	Serial        *Serial                `protobuf:"bytes,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Grain    string                 `protobuf:"bytes,1,opt,name=grain,proto3" json:"grain,omitempty"`
+	Activity Activity               `protobuf:"varint,2,opt,name=activity,proto3,enum=ambit.node.v1.Activity" json:"activity,omitempty"`
+	Serial   *Serial                `protobuf:"bytes,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	// The child is the map of an instance that has been opened, and not dropped since.
+	Opened        bool `protobuf:"varint,4,opt,name=opened,proto3" json:"opened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3223,7 +3448,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[31]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3236,7 +3461,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{31}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Child) GetGrain() string {
@@ -3260,6 +3485,13 @@ func (x *Child) GetSerial() *Serial {
 	return nil
 }
 
+func (x *Child) GetOpened() bool {
+	if x != nil {
+		return x.Opened
+	}
+	return false
+}
+
 // Which placed entities a map has created.
 type PlacedEntities struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3275,7 +3507,7 @@ type PlacedEntities struct {
 
 func (x *PlacedEntities) Reset() {
 	*x = PlacedEntities{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3287,7 +3519,7 @@ func (x *PlacedEntities) String() string {
 func (*PlacedEntities) ProtoMessage() {}
 
 func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[32]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3300,7 +3532,7 @@ func (x *PlacedEntities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedEntities.ProtoReflect.Descriptor instead.
 func (*PlacedEntities) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{32}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *PlacedEntities) GetReset_() bool {
@@ -3336,14 +3568,16 @@ type Location struct {
 	Transient bool                   `protobuf:"varint,7,opt,name=transient,proto3" json:"transient,omitempty"`
 	Tracked   bool                   `protobuf:"varint,8,opt,name=tracked,proto3" json:"tracked,omitempty"`
 	// Of a destroyed entity: the Unix second until which its group holds a long receipt, which a repeat must find.
-	KeptUntil     int64 `protobuf:"varint,9,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
+	KeptUntil int64 `protobuf:"varint,9,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
+	// Of an owned entity: the instance to which the group is handing it over.
+	BoundFor      string `protobuf:"bytes,110,opt,name=bound_for,json=boundFor,proto3" json:"bound_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3355,7 +3589,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[33]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3368,7 +3602,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{33}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Location) GetId() uint64 {
@@ -3434,6 +3668,13 @@ func (x *Location) GetKeptUntil() int64 {
 	return 0
 }
 
+func (x *Location) GetBoundFor() string {
+	if x != nil {
+		return x.BoundFor
+	}
+	return ""
+}
+
 // An entity's place in an index: of a name on a map, or of an owner.
 type IndexEntry struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -3456,7 +3697,7 @@ type IndexEntry struct {
 
 func (x *IndexEntry) Reset() {
 	*x = IndexEntry{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3468,7 +3709,7 @@ func (x *IndexEntry) String() string {
 func (*IndexEntry) ProtoMessage() {}
 
 func (x *IndexEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[34]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3481,7 +3722,7 @@ func (x *IndexEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexEntry.ProtoReflect.Descriptor instead.
 func (*IndexEntry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{34}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *IndexEntry) GetIndex() string {
@@ -3571,7 +3812,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3583,7 +3824,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[35]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3596,7 +3837,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{35}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Session) GetUser() string {
@@ -3645,13 +3886,17 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\xc0\b\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\xdc\n" +
+	"\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
 	"\bactivity\x18\x03 \x01(\x0e2\x17.ambit.node.v1.ActivityR\bactivity\x120\n" +
 	"\bchildren\x18\x04 \x03(\v2\x14.ambit.node.v1.ChildR\bchildren\x12'\n" +
-	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealR\x04seal\x12\x18\n" +
+	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealR\x04seal\x12-\n" +
+	"\x06rescue\x18n \x01(\v2\x15.ambit.node.v1.RescueR\x06rescue\x12\x16\n" +
+	"\x06opened\x18o \x01(\bR\x06opened\x12 \n" +
+	"\tempty_for\x18p \x01(\x03H\x00R\bemptyFor\x88\x01\x01\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\x06R\aremoved\x121\n" +
 	"\bentities\x18\x06 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\a \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x124\n" +
@@ -3669,9 +3914,19 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\rindex_entries\x18\v \x03(\v2\x19.ambit.node.v1.IndexEntryR\findexEntries\x122\n" +
 	"\bsessions\x18\f \x03(\v2\x16.ambit.node.v1.SessionR\bsessions\x121\n" +
 	"\adecided\x182 \x03(\v2\x17.ambit.node.v1.DecisionR\adecided\x12\x1a\n" +
-	"\bfinished\x183 \x03(\x06R\bfinished\x126\n" +
+	"\bfinished\x183 \x03(\x06R\bfinished\x12+\n" +
+	"\x05teams\x18P \x03(\v2\x15.ambit.client.v1.TeamR\x05teams\x122\n" +
 	"\n" +
-	"watch_logs\x18F \x03(\v2\x17.ambit.node.v1.WatchLogR\twatchLogs\"\x80\x03\n" +
+	"team_marks\x18Q \x03(\v2\x13.ambit.node.v1.MarkR\tteamMarks\x12B\n" +
+	"\x0eteam_followers\x18R \x03(\v2\x1b.ambit.node.v1.TeamFollowerR\rteamFollowers\x126\n" +
+	"\n" +
+	"watch_logs\x18F \x03(\v2\x17.ambit.node.v1.WatchLogR\twatchLogsB\f\n" +
+	"\n" +
+	"_empty_for\"P\n" +
+	"\fTeamFollower\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\agateway\x18\x02 \x01(\tR\agateway\x12\x12\n" +
+	"\x04gone\x18\x03 \x01(\bR\x04gone\"\x80\x03\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12-\n" +
@@ -3776,7 +4031,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x120\n" +
 	"\areceipt\x18\x02 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x19\n" +
 	"\bkept_for\x18\x03 \x01(\x03R\akeptFor\x12.\n" +
-	"\x06caller\x18\x04 \x01(\v2\x16.ambit.node.v1.PromiseR\x06caller\"\xf8\x05\n" +
+	"\x06caller\x18\x04 \x01(\v2\x16.ambit.node.v1.PromiseR\x06caller\"\x8e\x06\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -3804,7 +4059,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06fences\x18\x19 \x03(\v2\x14.ambit.node.v1.FenceR\x06fences\x12I\n" +
 	"\x10prior_attachment\x18\x1a \x01(\v2\x1e.ambit.node.v1.PriorAttachmentR\x0fpriorAttachment\x12,\n" +
 	"\x12awaits_spawn_hooks\x18\x1e \x01(\bR\x10awaitsSpawnHooks\x12-\n" +
-	"\x06origin\x182 \x01(\v2\x15.ambit.node.v1.OriginR\x06origin\"R\n" +
+	"\x06origin\x182 \x01(\v2\x15.ambit.node.v1.OriginR\x06origin\x12\x14\n" +
+	"\x05teams\x18P \x03(\tR\x05teams\"R\n" +
 	"\x06Origin\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1e\n" +
 	"\n" +
@@ -3818,17 +4074,18 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x06parent\x18\x01 \x01(\x06R\x06parent\x12.\n" +
 	"\x06offset\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\x12)\n" +
 	"\x10relative_heading\x18\x03 \x01(\x01R\x0frelativeHeading\x12\x1c\n" +
-	"\treturning\x18\x04 \x01(\bR\treturning\"[\n" +
+	"\treturning\x18\x04 \x01(\bR\treturning\"u\n" +
 	"\x05Field\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x12R\x06number\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x14\n" +
-	"\x05patch\x18\x04 \x01(\bR\x05patch\"l\n" +
+	"\x05patch\x18\x04 \x01(\bR\x05patch\x12\x18\n" +
+	"\achanges\x18\x05 \x03(\x06R\achanges\"l\n" +
 	"\x04Mark\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x12\x18\n" +
 	"\ahandled\x18\x02 \x01(\x04R\ahandled\x12\x18\n" +
 	"\arefused\x18\x03 \x01(\x04R\arefused\x12\x18\n" +
-	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xcb\x02\n" +
+	"\aexpires\x18\x04 \x01(\x03R\aexpires\"\xe8\x02\n" +
 	"\aReceipt\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06entity\x18\x02 \x01(\x06R\x06entity\x122\n" +
@@ -3841,7 +4098,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\apending\x18\t \x01(\bR\apending\x12\x12\n" +
 	"\x04long\x18\f \x01(\bR\x04long\x12\x16\n" +
 	"\x06spawns\x182 \x03(\x06R\x06spawns\x12 \n" +
-	"\vcoordinated\x183 \x01(\bR\vcoordinated\"\xd8\x05\n" +
+	"\vcoordinated\x183 \x01(\bR\vcoordinated\x12\x1b\n" +
+	"\tteam_kind\x18P \x01(\tR\bteamKind\"\x9f\x06\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -3863,8 +4121,13 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealed\x129\n" +
 	"\n" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationR\n" +
-	"invitationB\x06\n" +
-	"\x04body\"O\n" +
+	"invitation\x12-\n" +
+	"\x06rescue\x18n \x01(\v2\x15.ambit.node.v1.RescueR\x06rescue\x12\x16\n" +
+	"\x06opened\x18o \x01(\bR\x06openedB\x06\n" +
+	"\x04body\"B\n" +
+	"\x06Rescue\x12\x10\n" +
+	"\x03map\x18\x01 \x01(\tR\x03map\x12&\n" +
+	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\"O\n" +
 	"\n" +
 	"Invitation\x12+\n" +
 	"\x05since\x18\x01 \x01(\v2\x15.ambit.node.v1.SerialR\x05since\x12\x14\n" +
@@ -3893,7 +4156,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04lost\x18\n" +
 	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
 	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\x12<\n" +
-	"\fwatch_leases\x18F \x03(\v2\x19.ambit.node.v1.WatchLeaseR\vwatchLeases\"\xb0\x02\n" +
+	"\fwatch_leases\x18F \x03(\v2\x19.ambit.node.v1.WatchLeaseR\vwatchLeases\"\xc4\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
@@ -3907,7 +4170,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tconcealed\x18\t \x01(\bR\tconcealed\x12\x16\n" +
 	"\x06sender\x18\n" +
 	" \x01(\x06R\x06sender\x12\x10\n" +
-	"\x03seq\x18\v \x01(\x04R\x03seq\"\xef\x01\n" +
+	"\x03seq\x18\v \x01(\x04R\x03seq\x12\x12\n" +
+	"\x04team\x18P \x01(\tR\x04team\"\xef\x01\n" +
 	"\tCallRoute\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12'\n" +
 	"\x0fserving_gateway\x18\x02 \x01(\tR\x0eservingGateway\x12'\n" +
@@ -3917,15 +4181,16 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x03map\x18\x06 \x01(\tR\x03map\x12\x1f\n" +
 	"\vdeclined_by\x18\a \x03(\tR\n" +
 	"declinedBy\x12#\n" +
-	"\rcalling_grain\x18\b \x01(\tR\fcallingGrain\"\x81\x01\n" +
+	"\rcalling_grain\x18\b \x01(\tR\fcallingGrain\"\x99\x01\n" +
 	"\x05Child\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x123\n" +
 	"\bactivity\x18\x02 \x01(\x0e2\x17.ambit.node.v1.ActivityR\bactivity\x12-\n" +
-	"\x06serial\x18\x03 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\"T\n" +
+	"\x06serial\x18\x03 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x16\n" +
+	"\x06opened\x18\x04 \x01(\bR\x06opened\"T\n" +
 	"\x0ePlacedEntities\x12\x14\n" +
 	"\x05reset\x18\x01 \x01(\bR\x05reset\x12\x14\n" +
 	"\x05names\x18\x02 \x03(\x06R\x05names\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\xeb\x01\n" +
+	"\x06digest\x18\x03 \x01(\x06R\x06digest\"\x88\x02\n" +
 	"\bLocation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x14\n" +
@@ -3936,7 +4201,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\ttransient\x18\a \x01(\bR\ttransient\x12\x18\n" +
 	"\atracked\x18\b \x01(\bR\atracked\x12\x1d\n" +
 	"\n" +
-	"kept_until\x18\t \x01(\x03R\tkeptUntil\"\x86\x02\n" +
+	"kept_until\x18\t \x01(\x03R\tkeptUntil\x12\x1b\n" +
+	"\tbound_for\x18n \x01(\tR\bboundFor\"\x86\x02\n" +
 	"\n" +
 	"IndexEntry\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\tR\x05index\x12\x0e\n" +
@@ -3986,139 +4252,148 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
 	(SessionPhase)(0),        // 2: ambit.node.v1.SessionPhase
 	(*Record)(nil),           // 3: ambit.node.v1.Record
-	(*Entity)(nil),           // 4: ambit.node.v1.Entity
-	(*Lock)(nil),             // 5: ambit.node.v1.Lock
-	(*Remains)(nil),          // 6: ambit.node.v1.Remains
-	(*Decision)(nil),         // 7: ambit.node.v1.Decision
-	(*Participant)(nil),      // 8: ambit.node.v1.Participant
-	(*Birth)(nil),            // 9: ambit.node.v1.Birth
-	(*Remainders)(nil),       // 10: ambit.node.v1.Remainders
-	(*FieldRemainder)(nil),   // 11: ambit.node.v1.FieldRemainder
-	(*LogicState)(nil),       // 12: ambit.node.v1.LogicState
-	(*Timer)(nil),            // 13: ambit.node.v1.Timer
-	(*Inputs)(nil),           // 14: ambit.node.v1.Inputs
-	(*Promise)(nil),          // 15: ambit.node.v1.Promise
-	(*ServiceCall)(nil),      // 16: ambit.node.v1.ServiceCall
-	(*Continuation)(nil),     // 17: ambit.node.v1.Continuation
-	(*OwedReply)(nil),        // 18: ambit.node.v1.OwedReply
-	(*Header)(nil),           // 19: ambit.node.v1.Header
-	(*Origin)(nil),           // 20: ambit.node.v1.Origin
-	(*Fence)(nil),            // 21: ambit.node.v1.Fence
-	(*PriorAttachment)(nil),  // 22: ambit.node.v1.PriorAttachment
-	(*Field)(nil),            // 23: ambit.node.v1.Field
-	(*Mark)(nil),             // 24: ambit.node.v1.Mark
-	(*Receipt)(nil),          // 25: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 26: ambit.node.v1.Letter
-	(*Invitation)(nil),       // 27: ambit.node.v1.Invitation
-	(*Guest)(nil),            // 28: ambit.node.v1.Guest
-	(*Serial)(nil),           // 29: ambit.node.v1.Serial
-	(*Delivered)(nil),        // 30: ambit.node.v1.Delivered
-	(*Handover)(nil),         // 31: ambit.node.v1.Handover
-	(*Event)(nil),            // 32: ambit.node.v1.Event
-	(*CallRoute)(nil),        // 33: ambit.node.v1.CallRoute
-	(*Child)(nil),            // 34: ambit.node.v1.Child
-	(*PlacedEntities)(nil),   // 35: ambit.node.v1.PlacedEntities
-	(*Location)(nil),         // 36: ambit.node.v1.Location
-	(*IndexEntry)(nil),       // 37: ambit.node.v1.IndexEntry
-	(*Session)(nil),          // 38: ambit.node.v1.Session
-	(*WatchLog)(nil),         // 39: ambit.node.v1.WatchLog
-	(*clientpb.Point)(nil),   // 40: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 41: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 42: ambit.client.v1.Command
-	(*clientpb.Reply)(nil),   // 43: ambit.client.v1.Reply
-	(*Cause)(nil),            // 44: ambit.node.v1.Cause
-	(*clientpb.Failure)(nil), // 45: ambit.client.v1.Failure
-	(*WatchLease)(nil),       // 46: ambit.node.v1.WatchLease
+	(*TeamFollower)(nil),     // 4: ambit.node.v1.TeamFollower
+	(*Entity)(nil),           // 5: ambit.node.v1.Entity
+	(*Lock)(nil),             // 6: ambit.node.v1.Lock
+	(*Remains)(nil),          // 7: ambit.node.v1.Remains
+	(*Decision)(nil),         // 8: ambit.node.v1.Decision
+	(*Participant)(nil),      // 9: ambit.node.v1.Participant
+	(*Birth)(nil),            // 10: ambit.node.v1.Birth
+	(*Remainders)(nil),       // 11: ambit.node.v1.Remainders
+	(*FieldRemainder)(nil),   // 12: ambit.node.v1.FieldRemainder
+	(*LogicState)(nil),       // 13: ambit.node.v1.LogicState
+	(*Timer)(nil),            // 14: ambit.node.v1.Timer
+	(*Inputs)(nil),           // 15: ambit.node.v1.Inputs
+	(*Promise)(nil),          // 16: ambit.node.v1.Promise
+	(*ServiceCall)(nil),      // 17: ambit.node.v1.ServiceCall
+	(*Continuation)(nil),     // 18: ambit.node.v1.Continuation
+	(*OwedReply)(nil),        // 19: ambit.node.v1.OwedReply
+	(*Header)(nil),           // 20: ambit.node.v1.Header
+	(*Origin)(nil),           // 21: ambit.node.v1.Origin
+	(*Fence)(nil),            // 22: ambit.node.v1.Fence
+	(*PriorAttachment)(nil),  // 23: ambit.node.v1.PriorAttachment
+	(*Field)(nil),            // 24: ambit.node.v1.Field
+	(*Mark)(nil),             // 25: ambit.node.v1.Mark
+	(*Receipt)(nil),          // 26: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 27: ambit.node.v1.Letter
+	(*Rescue)(nil),           // 28: ambit.node.v1.Rescue
+	(*Invitation)(nil),       // 29: ambit.node.v1.Invitation
+	(*Guest)(nil),            // 30: ambit.node.v1.Guest
+	(*Serial)(nil),           // 31: ambit.node.v1.Serial
+	(*Delivered)(nil),        // 32: ambit.node.v1.Delivered
+	(*Handover)(nil),         // 33: ambit.node.v1.Handover
+	(*Event)(nil),            // 34: ambit.node.v1.Event
+	(*CallRoute)(nil),        // 35: ambit.node.v1.CallRoute
+	(*Child)(nil),            // 36: ambit.node.v1.Child
+	(*PlacedEntities)(nil),   // 37: ambit.node.v1.PlacedEntities
+	(*Location)(nil),         // 38: ambit.node.v1.Location
+	(*IndexEntry)(nil),       // 39: ambit.node.v1.IndexEntry
+	(*Session)(nil),          // 40: ambit.node.v1.Session
+	(*clientpb.Team)(nil),    // 41: ambit.client.v1.Team
+	(*WatchLog)(nil),         // 42: ambit.node.v1.WatchLog
+	(*clientpb.Point)(nil),   // 43: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 44: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 45: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 46: ambit.client.v1.Reply
+	(*Cause)(nil),            // 47: ambit.node.v1.Cause
+	(*clientpb.Failure)(nil), // 48: ambit.client.v1.Failure
+	(*WatchLease)(nil),       // 49: ambit.node.v1.WatchLease
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
-	26, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
-	30, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
+	27, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
+	32, // 1: ambit.node.v1.Record.delivered:type_name -> ambit.node.v1.Delivered
 	0,  // 2: ambit.node.v1.Record.activity:type_name -> ambit.node.v1.Activity
-	34, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
+	36, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
-	4,  // 5: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	25, // 6: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	30, // 7: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	35, // 8: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
-	15, // 9: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
-	4,  // 10: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	28, // 11: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	6,  // 12: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
-	36, // 13: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	37, // 14: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	38, // 15: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	7,  // 16: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	39, // 17: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
-	19, // 18: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	23, // 19: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	24, // 20: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	12, // 21: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	5,  // 22: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	10, // 23: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
-	23, // 24: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	11, // 25: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
-	4,  // 26: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
-	25, // 27: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	8,  // 28: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	4,  // 29: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	40, // 30: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
-	11, // 31: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
-	13, // 32: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	14, // 33: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	40, // 34: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	41, // 35: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	42, // 36: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	42, // 37: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	33, // 38: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	16, // 39: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	17, // 40: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	43, // 41: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	44, // 42: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
-	18, // 43: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	25, // 44: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	15, // 45: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	40, // 46: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	21, // 47: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	22, // 48: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	20, // 49: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	40, // 50: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	45, // 51: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	29, // 52: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	31, // 53: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	36, // 54: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	37, // 55: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 56: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	15, // 57: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 58: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	37, // 59: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	38, // 60: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	9,  // 61: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	27, // 62: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	29, // 63: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	27, // 64: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	29, // 65: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	29, // 66: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	4,  // 67: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	25, // 68: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	32, // 69: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	4,  // 70: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	46, // 71: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
-	23, // 72: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	33, // 73: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 74: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	29, // 75: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 76: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	28, // 5: ambit.node.v1.Record.rescue:type_name -> ambit.node.v1.Rescue
+	5,  // 6: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
+	26, // 7: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	32, // 8: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	37, // 9: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	16, // 10: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	5,  // 11: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
+	30, // 12: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	7,  // 13: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
+	38, // 14: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	39, // 15: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	40, // 16: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	8,  // 17: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	41, // 18: ambit.node.v1.Record.teams:type_name -> ambit.client.v1.Team
+	25, // 19: ambit.node.v1.Record.team_marks:type_name -> ambit.node.v1.Mark
+	4,  // 20: ambit.node.v1.Record.team_followers:type_name -> ambit.node.v1.TeamFollower
+	42, // 21: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
+	20, // 22: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	24, // 23: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	25, // 24: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	13, // 25: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	6,  // 26: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	11, // 27: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
+	24, // 28: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	12, // 29: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
+	5,  // 30: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
+	26, // 31: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	9,  // 32: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	5,  // 33: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	43, // 34: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	12, // 35: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	14, // 36: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	15, // 37: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	43, // 38: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	44, // 39: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	45, // 40: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	45, // 41: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	35, // 42: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	17, // 43: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	18, // 44: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	46, // 45: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	47, // 46: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	19, // 47: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	26, // 48: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	16, // 49: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	43, // 50: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	22, // 51: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	23, // 52: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	21, // 53: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	43, // 54: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	48, // 55: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	31, // 56: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	33, // 57: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	38, // 58: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	39, // 59: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 60: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	16, // 61: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 62: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	39, // 63: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	40, // 64: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	10, // 65: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	29, // 66: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	28, // 67: ambit.node.v1.Letter.rescue:type_name -> ambit.node.v1.Rescue
+	43, // 68: ambit.node.v1.Rescue.at:type_name -> ambit.client.v1.Point
+	31, // 69: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	29, // 70: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	31, // 71: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	31, // 72: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	5,  // 73: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	26, // 74: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	34, // 75: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	5,  // 76: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	49, // 77: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	24, // 78: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	35, // 79: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 80: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	31, // 81: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 82: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	83, // [83:83] is the sub-list for method output_type
+	83, // [83:83] is the sub-list for method input_type
+	83, // [83:83] is the sub-list for extension type_name
+	83, // [83:83] is the sub-list for extension extendee
+	0,  // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -4127,8 +4402,9 @@ func file_ambit_node_v1_store_proto_init() {
 		return
 	}
 	file_ambit_node_v1_watch_proto_init()
-	file_ambit_node_v1_store_proto_msgTypes[2].OneofWrappers = []any{}
-	file_ambit_node_v1_store_proto_msgTypes[23].OneofWrappers = []any{
+	file_ambit_node_v1_store_proto_msgTypes[0].OneofWrappers = []any{}
+	file_ambit_node_v1_store_proto_msgTypes[3].OneofWrappers = []any{}
+	file_ambit_node_v1_store_proto_msgTypes[24].OneofWrappers = []any{
 		(*Letter_Handover)(nil),
 		(*Letter_Location)(nil),
 		(*Letter_IndexEntry)(nil),
@@ -4147,7 +4423,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -35,6 +35,8 @@ type slot struct {
 	level    schema.Level
 	audience schema.Audience
 	track    Track
+	// periods is those of the entity's map, in the type's steps.
+	periods schema.Steps
 }
 
 // NewDecoder takes the schema and the tick of a Welcome.
@@ -107,7 +109,7 @@ func (d *Decoder) update(s *slot, out *State) error {
 			s.track.Age = d.in.small()
 		}
 		fields := s.typ.Channels[s.level]
-		s.track.read(&d.in, fields, plain)
+		s.track.read(&d.in, &s.periods, fields, plain)
 		out.HasPosition, out.Age = true, s.track.Age
 		for i, c := range s.track.Channels {
 			if i < axes {
@@ -157,6 +159,11 @@ func (d *Decoder) state() error {
 	out.HasHeader = d.in.flag()
 	if out.HasHeader {
 		out.Header = d.header()
+		if s.typ.HasTeams {
+			out.Header.Teams = schema.Teams(d.in.text())
+		}
+		geometry := d.schema.Geometry(out.Header.Map)
+		s.periods = geometry.PeriodSteps(s.typ)
 	}
 	out.HasPosition = d.in.flag()
 	if out.HasPosition {
@@ -219,6 +226,10 @@ func (d *Decoder) readFields(t *schema.Type) error {
 		}
 		next = index + 1
 		f := FieldValue{Field: t.Fields[index]}
+		if f.Field.OptionalScalar && d.in.flag() {
+			d.fields = append(d.fields, FieldValue{Field: f.Field, Value: f.Field.Unset()})
+			continue
+		}
 		switch f.Field.Form {
 		case clientpb.Form_FORM_BOOL:
 			f.Value.N = int64(d.in.bits(1))

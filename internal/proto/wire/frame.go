@@ -14,6 +14,12 @@ const (
 	RevisionLinks = 1
 	// RevisionModels brings models whose inputs and state are binary. It came in the same release.
 	RevisionModels = RevisionLinks
+	// RevisionLoops brings looping maps, on which a track's position wraps. It came in the same release.
+	RevisionLoops = RevisionLinks
+	// RevisionTeams brings teams, which came in that release too.
+	RevisionTeams = RevisionLinks
+	// RevisionOptional brings optional scalars, of which a frame says whether they are set. It came in the same release.
+	RevisionOptional = RevisionLinks
 	// Revision is the newest.
 	Revision = RevisionLinks
 )
@@ -55,6 +61,8 @@ type Header struct {
 	Teleports uint64
 	// Grant is told to an owner, whose moves must repeat it. It is zero for others.
 	Grant uint64
+	// Teams is those of the entity's that the viewer may know of. It is sent only if the type HasTeams.
+	Teams schema.Teams
 }
 
 // State is an entity's state in absolute terms, for one viewer. What it leaves out is unchanged,
@@ -140,6 +148,9 @@ func (w *Writer) State(s *State, lastMap *string) {
 	}
 	if w.Flag(s.HasHeader) {
 		w.header(&s.Header, lastMap)
+		if s.Type.HasTeams {
+			w.Data(string(s.Header.Teams))
+		}
 	}
 	if w.Flag(s.HasPosition) {
 		w.Small(s.Age)
@@ -191,6 +202,9 @@ func (w *Writer) fields(fields []FieldValue) {
 	for _, f := range fields {
 		w.Small(uint64(f.Field.Index - next))
 		next = f.Field.Index + 1
+		if f.Field.OptionalScalar && w.Flag(f.Field.IsUnset(f.Value)) {
+			continue
+		}
 		switch f.Field.Form {
 		case clientpb.Form_FORM_BOOL:
 			w.Flag(f.Value.N != 0)

@@ -63,6 +63,8 @@ type Track struct {
 // Motion is the values of a track's channels.
 type Motion struct {
 	At schema.Steps
+	// Periods is where each axis wraps, or zero. A crossing of a seam thus costs what any other step does.
+	Periods schema.Steps
 	// Values holds all the entity's fields, and Fields those that are channels at this level.
 	Values []schema.Value
 	Fields []*schema.Field
@@ -71,11 +73,15 @@ type Motion struct {
 
 func (m *Motion) channel(i int) (value, wrapSteps int64) {
 	if i < axes {
-		return m.At[i], 0
+		return inRange(m.At[i]), m.Periods[i]
 	}
 	field := m.Fields[i-axes]
-	return m.Values[field.Index].N, field.WrapSteps
+	return inRange(m.Values[field.Index].N), field.WrapSteps
 }
+
+// inRange keeps a damaged delta from stopping a gateway. No group holds a value beyond the range, and the change to
+// such a value may have no code.
+func inRange(steps int64) int64 { return min(max(steps, -schema.MaxSteps), schema.MaxSteps) }
 
 // Reset starts the track afresh, at rest.
 func (t *Track) Reset(m *Motion) {
@@ -108,14 +114,16 @@ func (t *Track) write(w *Writer, m *Motion, plain bool) {
 	}
 }
 
-func (t *Track) read(r *reader, fields []*schema.Field, plain bool) {
+func (t *Track) read(r *reader, periods *schema.Steps, fields []*schema.Field, plain bool) {
 	for i := range t.Channels {
 		c := &t.Channels[i]
 		if plain && c.resting() {
 			continue
 		}
 		var wrapSteps int64
-		if i >= axes {
+		if i < axes {
+			wrapSteps = periods[i]
+		} else {
 			wrapSteps = fields[i-axes].WrapSteps
 		}
 		c.advance(r.scaled(c.order()), wrapSteps)

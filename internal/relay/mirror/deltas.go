@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
-	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -15,7 +14,7 @@ const maxEarly = 64
 // Receive takes a delta from a group: a tick, a page of a snapshot, or word of where the feed stands.
 func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 	g := m.groups[from]
-	if g == nil || delta.GetSlow() != g.slow {
+	if g == nil || delta.GetSlow() != g.slow || delta.GetPartial() != g.partial {
 		return
 	}
 	if delta.GetEpoch() < g.newestEpoch {
@@ -113,8 +112,8 @@ func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 	case e == nil, e.source != g && !in.GetWhole():
 		return
 	case in.GetWhole():
-		if e.Slow() || g.wasSlow {
-			// A slow feed leaves most events out, and by now they are stale.
+		if (e.Slow() || e.skipsEvents || g.wasSlow) && (!g.slow || g.partial == 0) {
+			// A slow feed leaves most events out, and by now they are stale. A slow partial one brings none of those.
 			e.lastEvent = max(e.lastEvent, header.GetLastEvent())
 		}
 		if e.source == g && e.epoch != g.newestEpoch || header.GetGeneration() > e.generation {
@@ -127,7 +126,7 @@ func (m *Mirror) applyEntity(g *group, in *nodepb.Entity, at int64) {
 	m.move(e, schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, at)
 	for _, field := range in.GetFields() {
 		if f := e.Type.FieldByTag(field.GetTag()); f != nil {
-			value, err := wire.Resolve(e.Values[f.Index], field.GetNumber(), field.GetData(), field.GetPatch())
+			value, err := e.originals.Decode(f, e.Values[f.Index], field)
 			if err != nil {
 				m.log.Error("a delta does not fit the mirror", "group", g.name, "error", err)
 				m.resync(g)
@@ -160,8 +159,9 @@ func (m *Mirror) add(g *group, in *nodepb.Entity, at int64) {
 	}
 	e := &Entity{
 		ID: in.GetId(), Type: typ, Name: header.GetName(), At: schema.Steps{in.GetX(), in.GetY(), in.GetZ()}, MovedAt: at,
-		Values: ValuesOf(typ, in), Header: headerOf(header), lastEvent: header.GetLastEvent(), epoch: g.newestEpoch,
+		Header: headerOf(header), lastEvent: header.GetLastEvent(), epoch: g.newestEpoch,
 	}
+	e.Values = valuesOf(typ, in, &e.originals)
 	m.entities[e.ID] = e
 	m.link(e, e.Parent)
 	m.setSource(g, e)
@@ -200,7 +200,8 @@ func (m *Mirror) applyMoves(g *group, moves []int64, at int64) bool {
 	for _, v := range m.movers {
 		for i := fixed; i < len(v.change); i += 2 {
 			if field := v.Type.FieldByTag(uint64(v.change[i])); field != nil {
-				m.write(v.Entity, field, schema.Value{N: v.change[i+1]})
+				value, _ := field.Convert(schema.Value{N: v.change[i+1]}, nil)
+				m.write(v.Entity, field, value)
 			}
 		}
 		m.updateSpan(v.Entity)
@@ -234,13 +235,17 @@ func (m *Mirror) applyHeader(g *group, e *Entity, in *nodepb.Header) {
 		e.leftAtProbe = 0
 	}
 	granted := e.Grant != in.GetGrant()
-	e.Header = header
+	teams := schema.TeamsOf(in.GetTeams())
+	shared := teams != e.Teams
+	e.Header, e.Teams = header, teams
 	e.Offset, e.Origin = in.GetOffset().Metres(), in.GetOrigin()
 	e.Grant, e.generation = in.GetGrant(), in.GetGeneration()
 	newHome := m.setHome(e, key)
-	if newHome || headerChanged || granted {
+	m.setAnywhere(e, m.teamsFromAnywhere(e.Type, in))
+	if newHome || headerChanged || granted || shared {
 		m.notifyVisibility(e, headerChanged, 0)
 	}
+	m.needIfKept(e)
 }
 
 func (m *Mirror) applyEvent(event *nodepb.Event) {
@@ -265,12 +270,31 @@ func (m *Mirror) applyGone(gone *nodepb.Gone) {
 		return
 	}
 	m.tombstones.raise(m.now, gone.GetId(), gone.GetGeneration()+1)
-	if key, err := space.ParseKey(gone.GetMovedTo()); e != nil && err == nil {
-		changesMap := key.Map != e.Home.Key.Map
-		newHome := m.setHome(e, key)
+	key, err := space.ParseKey(gone.GetMovedTo())
+	_, sought := m.sought[gone.GetId()]
+	switch {
+	case err != nil:
+	case e != nil:
+		m.leaveFor(e, key)
+	case sought:
+		m.seek(gone.GetId(), key)
+	}
+}
+
+// leaveFor makes an orphan of an entity that has been handed over.
+func (m *Mirror) leaveFor(e *Entity, to space.Key) {
+	changesMap, kept := to.Map != e.Home.Key.Map, m.keeps(e)
+	// Those who hold an entity from anywhere must not be told of its new map before the mirror has the rest of its
+	// header, since the entity may have been hidden before it left.
+	if !kept || !changesMap {
+		newHome := m.setHome(e, to)
 		if newHome {
 			m.notifyVisibility(e, changesMap, 0)
 		}
-		m.makeOrphan(e, 0)
+	}
+	m.makeOrphan(e, 0)
+	if kept {
+		e.orphan.expectedIn = to
+		m.needEntity(e)
 	}
 }

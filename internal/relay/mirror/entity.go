@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"github.com/ambit-net/ambit/internal/proto/nodefield"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -29,6 +30,10 @@ type Entity struct {
 	Name string
 	Header
 	Grant uint64
+	// Teams is no part of Header, since a viewer that is in none of them must not notice when they change.
+	Teams schema.Teams
+	// Anywhere is the teams whose members hold the entity wherever it is. The slice is replaced, and never changed.
+	Anywhere []string
 	// Offset is where it stands on its parent, in the parent's own axes. Origin is set if a client predicted its spawn.
 	Offset [3]float64
 	Origin *nodepb.Origin
@@ -43,6 +48,7 @@ type Entity struct {
 	// source is the group whose deltas change it. An orphan has none.
 	source                             *group
 	homeIndex, sourceIndex, childIndex int
+	originals                          nodefield.Originals
 	// leftAtProbe is the last probe that its group answered before it left, or zero if the mirror did not see it leave.
 	leftAtProbe uint64
 	// generation counts its hand-overs.
@@ -50,6 +56,8 @@ type Entity struct {
 	// lastEvent counts within epoch, which is that of the source in which the entity last came whole.
 	lastEvent, epoch uint64
 	orphan           *orphan
+	// skipsEvents is set if the last source was a slow partial feed.
+	skipsEvents bool
 }
 
 // Metres returns the position.
@@ -66,10 +74,15 @@ func (e *Entity) LastEvent() uint64 { return e.lastEvent }
 
 // ValuesOf returns the values of a whole entity's fields.
 func ValuesOf(typ *schema.Type, in *nodepb.Entity) []schema.Value {
+	return valuesOf(typ, in, new(nodefield.Originals))
+}
+
+func valuesOf(typ *schema.Type, in *nodepb.Entity, originals *nodefield.Originals) []schema.Value {
 	values := typ.Defaults()
 	for _, field := range in.GetFields() {
 		if f := typ.FieldByTag(field.GetTag()); f != nil {
-			values[f.Index] = schema.Value{N: field.GetNumber(), Data: string(field.GetData())}
+			// A whole entity has no patch, and nothing else can fail.
+			values[f.Index], _ = originals.Decode(f, values[f.Index], field)
 		}
 	}
 	return values
@@ -136,6 +149,7 @@ func (m *Mirror) remove(e *Entity) {
 	m.setSource(nil, e)
 	e.Home.leave(e)
 	m.unlink(e)
+	m.unlistByTeam(e)
 	delete(m.entities, e.ID)
 	e.Removed = true
 	m.listener.Removed(e)
@@ -145,6 +159,9 @@ func (m *Mirror) remove(e *Entity) {
 // setSource makes a group, or none, the source of an entity.
 func (m *Mirror) setSource(g *group, e *Entity) {
 	e.orphan = nil
+	if g != nil {
+		e.skipsEvents = g.slow && g.partial != 0
+	}
 	if e.source == g {
 		return
 	}

@@ -23,7 +23,7 @@ const (
 //	loadingPages                      the last page, which may be the first   live
 //	loadingPages, live                a first page ahead of the mirror        loadingPages
 //	loadingPages, live                a gap, a new epoch, a delta that does   awaitingSnapshot
-//	                                  not fit, or a switch of fast and slow
+//	                                  not fit, or a switch to another feed
 //	any                               no viewer needs the group               unfollowed
 //
 // Being live does not make the copy current, since the last delta may have been lost. See probes.go for that.
@@ -50,6 +50,9 @@ type group struct {
 	members []*Entity
 	// wasSlow is set until the first snapshot after a switch from the slow feed.
 	slow, wasSlow bool
+	// partial is zero unless the feed is a partial one. Then it is firstProbe, and only is the entities asked for, in order.
+	partial uint64
+	only    []uint64
 
 	state feedState
 	// epoch and seq are the mirror's place in the feed, and pageNumber is that of the last page applied.
@@ -70,6 +73,9 @@ func (g *group) needsSnapshot() bool { return g.state == awaitingSnapshot || g.s
 func (g *group) takesDeltas() bool   { return g.state == loadingPages || g.state == live }
 
 func (m *Mirror) subscribe(g *group, on bool) {
+	if g.partial != 0 {
+		return
+	}
 	route := nodepb.Route_ROUTE_FEED
 	if g.slow {
 		route = nodepb.Route_ROUTE_SLOW_FEED
@@ -77,22 +83,33 @@ func (m *Mirror) subscribe(g *group, on bool) {
 	m.Subscriptions = append(m.Subscriptions, Subscription{Topic{route, g.name}, on})
 }
 
-func (m *Mirror) follow(on *Map, key space.Key, slow bool) {
-	g := &group{key: key, name: key.String(), on: on, slow: slow}
+// follow and switchFeed take nil in place of only for all of the group.
+func (m *Mirror) follow(on *Map, key space.Key, slow bool, only []uint64) {
+	g := &group{key: key, name: key.String(), on: on, slow: slow, only: only}
 	on.groups[key], m.groups[g.name] = g, g
 	m.followed = append(m.followed, g)
 	m.startFeed(g)
 }
 
-func (m *Mirror) switchFeed(g *group) {
+func (m *Mirror) switchFeed(g *group, slow bool, only []uint64) {
 	m.subscribe(g, false)
-	g.slow, g.wasSlow = !g.slow, g.slow
+	switch {
+	case g.partial != 0 && only == nil:
+		// What a partial feed has confirmed says nothing of the other entities.
+		g.confirmed = 0
+	case only != nil && g.key.Kind == space.MapGrain:
+		clear(g.on.occupied)
+	}
+	g.slow, g.wasSlow, g.only = slow, g.slow, only
 	m.startFeed(g)
 }
 
 func (m *Mirror) startFeed(g *group) {
 	m.probe++
-	g.firstProbe = m.probe
+	g.firstProbe, g.partial = m.probe, 0
+	if g.only != nil {
+		g.partial = m.probe
+	}
 	g.seq, g.early = 0, nil
 	m.subscribe(g, true)
 	m.requestSnapshot(g)
@@ -100,19 +117,26 @@ func (m *Mirror) startFeed(g *group) {
 
 func (m *Mirror) unfollow(g *group) {
 	m.subscribe(g, false)
-	for len(g.members) > 0 {
-		if e := g.members[len(g.members)-1]; e.Home.Key == g.key && !g.on.wants(g.key) {
-			m.remove(e)
-		} else {
-			m.makeOrphan(e, 0)
-		}
-	}
+	m.releaseMembers(g, false)
 	if g.key.Kind == space.MapGrain {
 		clear(g.on.occupied)
 	}
 	delete(g.on.groups, g.key)
 	delete(m.groups, g.name)
 	g.state, g.loading = unfollowed, nil
+}
+
+// releaseMembers lets go of a group's entities, or with partial only of those that the mirror does not keep.
+func (m *Mirror) releaseMembers(g *group, partial bool) {
+	for _, e := range slices.Backward(g.members) {
+		switch kept := m.keeps(e); {
+		case kept && partial:
+		case !kept && e.Home.Key == g.key && !g.on.wants(g.key):
+			m.remove(e)
+		default:
+			m.makeOrphan(e, 0)
+		}
+	}
 }
 
 // resync gives up on the deltas and asks for a snapshot, unless one is awaited already.
@@ -141,6 +165,7 @@ func (m *Mirror) ask(g *group) {
 func (m *Mirror) send(g *group, follow *nodepb.Follow) {
 	follow.Slow, follow.Probe = g.slow, m.probe
 	follow.Epoch, follow.Seq = g.epoch, g.seq
+	follow.Partial, follow.Only = g.partial, g.only
 	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{Follow: follow}})
 }
 

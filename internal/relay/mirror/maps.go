@@ -47,10 +47,10 @@ type Home struct {
 }
 
 // Reaches reports whether some entity of the group might be seen from a box.
-func (h *Home) Reaches(box space.Box) bool { return reaches(h.Key, box) }
+func (h *Home) Reaches(box space.Box) bool { return h.Map.reaches(h.Key, box) }
 
-func reaches(key space.Key, box space.Box) bool {
-	return key.Kind == space.MapGrain || reach(box, key.Tier).Contains(key.Cell)
+func (on *Map) reaches(key space.Key, box space.Box) bool {
+	return key.Kind == space.MapGrain || on.Rules.Grid.Tier(key.Tier).Contains(reach(box, key.Tier), key.Cell)
 }
 
 // reach returns the cells of a tier whose entities might be seen from a box.
@@ -125,7 +125,11 @@ func (m *Mirror) Watch(name string) *Map {
 // Watched reports whether the map is followed.
 func (m *Mirror) Watched(name string) bool {
 	on := m.maps[name]
-	return on != nil && on.groups[space.MapKey(name)] != nil
+	if on == nil {
+		return false
+	}
+	g := on.groups[space.MapKey(name)]
+	return g != nil && g.partial == 0
 }
 
 // Unwatch undoes Watch.
@@ -137,7 +141,7 @@ func (on *Map) isOccupied(key space.Key) bool { return on.occupied[cell{key.Cell
 // Want adds one to, or takes one from, the viewers of every group that may be seen from a box.
 func (on *Map) Want(box space.Box, change int32) {
 	for _, tier := range on.tiers {
-		for c := range reach(box, tier).Cells() {
+		for c := range on.Rules.Grid.Tier(tier).Cells(reach(box, tier)) {
 			on.want(cell{c, tier}, change)
 		}
 	}
@@ -182,12 +186,14 @@ func (on *Map) reconsider(key space.Key) {
 	needed := on.wants(key) && (key.Kind == space.MapGrain || on.isOccupied(key))
 	slow := !on.wantsFast(key)
 	switch {
+	case !needed && len(m.needs[key]) > 0:
+		on.followPartially(key)
 	case g == nil && needed:
-		m.follow(on, key, slow)
+		m.follow(on, key, slow, nil)
 	case g != nil && !needed:
 		m.unfollow(g)
-	case g != nil && g.slow != slow:
-		m.switchFeed(g)
+	case g != nil && (g.slow != slow || g.partial != 0):
+		m.switchFeed(g, slow, nil)
 	}
 }
 

@@ -56,6 +56,7 @@ type Mirror struct {
 	followed []*group
 	// loading is the queue of the groups that wait for a further page of their snapshots.
 	loading []*group
+	anywhere
 
 	// probe is the newest that has been taken. See probes.go.
 	probe           uint64
@@ -79,7 +80,7 @@ type Subscription struct {
 // New returns an empty mirror.
 func New(w *world.World, listener Listener, log *slog.Logger) *Mirror {
 	return &Mirror{
-		world: w, listener: listener, log: log, probe: 1,
+		world: w, listener: listener, log: log, probe: 1, anywhere: newAnywhere(),
 		entities: map[uint64]*Entity{}, children: map[uint64][]*Entity{},
 		maps: map[string]*Map{}, groups: map[string]*group{}, tombstones: tombstones{floors: map[uint64]uint64{}},
 	}
@@ -99,6 +100,7 @@ func (m *Mirror) PollSoon() { m.pollAt, m.sweepAt = m.now, m.now }
 
 // Advance does what is due, and returns when to call it again, or zero.
 func (m *Mirror) Advance() time.Time {
+	m.meetNeeds()
 	if len(m.maps) == 0 {
 		return time.Time{}
 	}
@@ -111,7 +113,9 @@ func (m *Mirror) Advance() time.Time {
 		m.probe++
 		m.pollAt = m.now.Add(pollEvery)
 	}
+	m.sweepNeeds()
 	m.sweepGroups(poll)
+	m.meetNeeds()
 	m.sweepPages()
 	m.sweepOrphans()
 	m.sweepMaps()

@@ -24,7 +24,7 @@ func (on *Map) keysNear(box space.Box) iter.Seq[space.Key] {
 			return
 		}
 		for _, tier := range on.tiers {
-			for c := range reach(box, tier).Cells() {
+			for c := range on.Rules.Grid.Tier(tier).Cells(reach(box, tier)) {
 				if !yield(on.keyOf(cell{c, tier})) {
 					return
 				}
@@ -48,7 +48,7 @@ func (on *Map) Home(key space.Key) *Home { return on.homes[key] }
 // groupsNear returns the followed groups that may be seen from a box.
 func (on *Map) groupsNear(box space.Box) []*group {
 	if all := on.mirror.followed; on.fewerThanNear(len(all), box) {
-		return slices.DeleteFunc(slices.Clone(all), func(g *group) bool { return g.on != on || g.state == unfollowed || !reaches(g.key, box) })
+		return slices.DeleteFunc(slices.Clone(all), func(g *group) bool { return g.on != on || g.state == unfollowed || !on.reaches(g.key, box) })
 	}
 	return lookUp(on.groups, on.keysNear(box))
 }

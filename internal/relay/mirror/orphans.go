@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/space"
 )
 
 const (
@@ -28,6 +29,8 @@ type orphan struct {
 	probe        uint64
 	fenceChecked bool
 	search       searchState
+	// expectedIn is set for a kept entity, once a group has said where that is.
+	expectedIn space.Key
 }
 
 // searchState is for an orphan of which no group has said where it went. The mirror's owner asks the directory.
@@ -84,6 +87,10 @@ func (m *Mirror) sweepOrphans() {
 		if o == nil || m.now.Before(o.graceEnds) {
 			return o == nil
 		}
+		if m.keeps(e) {
+			// Wherever the entity is, it is wanted. So it is a stray, and goes only if it proves to exist no longer.
+			return false
+		}
 		if _, known := confirmed[on]; !known {
 			confirmed[on] = on.confirmed()
 		}
@@ -137,5 +144,9 @@ func (t *tombstones) sweep(now time.Time) {
 			delete(t.floors, oldest.id)
 		}
 		t.raised = t.raised[1:]
+		if len(t.raised) == 0 {
+			// Neither a map nor a slice gives back the room that a burst took.
+			*t = tombstones{floors: map[uint64]uint64{}}
+		}
 	}
 }

@@ -12,15 +12,16 @@ import (
 // OccupiedIn returns the cells of a tier in a box that are known to have a grain, in order.
 func (on *Map) OccupiedIn(box space.Box, tier uint8) []space.Key {
 	var found []cell
+	grid := on.Rules.Grid.Tier(tier)
 	if box.Volume() <= float64(len(on.occupied)) {
-		for c := range box.Cells() {
+		for c := range grid.Cells(box) {
 			if on.occupied[cell{c, tier}] {
 				found = append(found, cell{c, tier})
 			}
 		}
 	} else {
 		for c := range on.occupied {
-			if c.tier == tier && box.Contains(c.Cell) {
+			if c.tier == tier && grid.Contains(box, c.Cell) {
 				found = append(found, c)
 			}
 		}

@@ -16,10 +16,20 @@ type cache[K comparable, V any] struct {
 }
 
 func (c *cache[K, V]) put(now time.Time, key K, value V) {
-	if c.newer == nil || len(c.newer) >= maxRemembered || now.Sub(c.since) > rememberFor {
-		*c = cache[K, V]{newer: map[K]V{}, older: c.newer, since: now}
+	if len(c.newer) >= maxRemembered {
+		*c = cache[K, V]{older: c.newer, since: now}
+	}
+	if c.newer == nil {
+		c.newer, c.since = map[K]V{}, now
 	}
 	c.newer[key] = value
+}
+
+// age is apart from put, so that a router which has fallen quiet forgets too.
+func (c *cache[K, V]) age(now time.Time) {
+	if len(c.newer)+len(c.older) > 0 && now.Sub(c.since) > rememberFor {
+		*c = cache[K, V]{older: c.newer, since: now}
+	}
 }
 
 // get returns the zero value for a key that has been forgotten.

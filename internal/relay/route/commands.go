@@ -89,7 +89,8 @@ func (c *command) decoded() *nodepb.Command {
 	return c.body
 }
 
-// queue is the unanswered commands to one entity, oldest first. A spawn, a peek or a step has a queue of its own.
+// queue is the unanswered commands to one entity, or to the teams of one partition, oldest first.
+// A spawn, a peek or a step has a queue of its own.
 //
 // Each command names the one before it, and a group runs none out of order. So when the oldest is lost
 // or redirected, the queue starts over and sends them all again. The group recognises any repeats.
@@ -413,6 +414,9 @@ func (r *Router) sweepQueues() {
 		if q.id != 0 && !q.unordered {
 			r.Remember(q.id, q.group)
 			delete(r.byEntity, q.id)
+		}
+		if r.byPartition[q.group] == q {
+			delete(r.byPartition, q.group)
 		}
 		*q = queue{commands: q.commands}
 		r.spareQueues.Put(q)

@@ -54,6 +54,6 @@ func CheckDrop(w *world.World, mapName string) *clientpb.Failure {
 
 // Drop carries out a user's drop command that has passed CheckDrop.
 func (r *Router) Drop(now time.Time, user string, command *clientpb.Command, done func(*clientpb.Failure)) {
-	query := &nodepb.Query{Kind: &nodepb.Query_Drop{Drop: true}, User: user, Key: command.GetKey()}
+	query := &nodepb.Query{Kind: &nodepb.Query_Drop{Drop: true}, User: user, Key: command.GetKey(), IfEmpty: command.GetDrop().GetIfEmpty()}
 	r.Ask(now, space.MapKey(command.GetDrop().GetMap()), query, func(result *nodepb.QueryResult) { done(result.GetFailure()) })
 }

@@ -127,7 +127,7 @@ func (r *Router) locate(q *queue) {
 func (r *Router) Peek(now time.Time, id uint64, as *nodepb.Command, done func(*nodepb.Outcome)) {
 	peek := &nodepb.Command{
 		Body: &clientpb.Command{Id: id}, InternalCommand: nodepb.InternalCommand_INTERNAL_COMMAND_PEEK,
-		User: as.GetUser(), Role: as.GetRole(), Maps: as.GetMaps(),
+		User: as.GetUser(), Role: as.GetRole(), Maps: as.GetMaps(), Teams: as.GetTeams(),
 	}
 	q := r.newQueue(id, "")
 	q.unordered = true

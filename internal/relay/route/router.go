@@ -42,6 +42,8 @@ type Router struct {
 
 	commands window
 	byEntity map[uint64]*queue
+	// byPartition holds the queues of ops on teams.
+	byPartition map[string]*queue
 	// queues holds every queue, ready those with something to send, and delayed those that will have, from delayedUntil on.
 	queues, ready, delayed []*queue
 	delayedUntil           time.Time
@@ -65,7 +67,7 @@ type Router struct {
 // New returns a router that takes the grains to be reachable.
 func New(config Config) *Router {
 	return &Router{
-		Config: config, byEntity: map[uint64]*queue{},
+		Config: config, byEntity: map[uint64]*queue{}, byPartition: map[string]*queue{},
 		queries: map[uint64]*query{}, batches: map[string]*nodepb.Commands{},
 		// A result for an earlier router at the same address must not pass for this one's.
 		lastQuery: config.Sender >> 1,
@@ -93,6 +95,8 @@ func (r *Router) Receive(now time.Time, envelope *nodepb.Envelope) {
 // The batches' moves are valid until the next call.
 func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time) {
 	r.now = now
+	r.locations.age(now)
+	r.epochs.age(now)
 	if !r.sweepAt.IsZero() && !now.Before(r.sweepAt) {
 		r.sweepAt = time.Time{}
 		r.sweepQueries()

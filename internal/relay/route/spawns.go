@@ -23,7 +23,7 @@ type SpawnPlan struct {
 	Place *nodepb.Reserve
 }
 
-// PlanSpawn checks a spawn's type, map and position. The player is "" for a server's spawn. The reservation
+// PlanSpawn checks a spawn's type, map, position and teams. The player is "" for a server's spawn. The reservation
 // must be a number that is not zero and is used only once.
 func PlanSpawn(w *world.World, spawn *clientpb.Spawn, player string, reservation uint64) (SpawnPlan, *clientpb.Failure) {
 	typ, err := w.Schema.Type(spawn.GetType())
@@ -34,8 +34,11 @@ func PlanSpawn(w *world.World, spawn *clientpb.Spawn, player string, reservation
 	if err != nil {
 		return SpawnPlan{}, clientpb.Invalid(err)
 	}
-	at, err := typ.Quantise(spawn.GetAt().Metres())
+	at, err := rules.Geometry.Quantise(typ, spawn.GetAt().Metres())
 	if err != nil {
+		return SpawnPlan{}, clientpb.Invalid(err)
+	}
+	if _, err := w.EntityTeams(spawn.GetTeams()); err != nil {
 		return SpawnPlan{}, clientpb.Invalid(err)
 	}
 	plan := SpawnPlan{Type: typ, Group: rules.GroupOf(spawn.GetMap(), typ, at).String()}
@@ -44,7 +47,7 @@ func PlanSpawn(w *world.World, spawn *clientpb.Spawn, player string, reservation
 	}
 	switch {
 	case player != "":
-		plan.Place = &nodepb.Reserve{Index: space.OwnerIndex(player), User: player, Type: typ.Name, Limit: uint32(typ.PlayerSpawns)}
+		plan.Place = &nodepb.Reserve{Index: space.OwnerIndex(player), User: player, Type: typ.StoredName(), Limit: uint32(typ.PlayerSpawns)}
 	case spawn.GetName() != "":
 		plan.Place = &nodepb.Reserve{Index: space.NameIndex(spawn.GetMap(), spawn.GetName()), Limit: 1}
 	default:

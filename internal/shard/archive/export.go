@@ -37,7 +37,7 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 	x.breakCycles()
 	x.write(headerLine{
 		Kind: kindHeader, Format: format, World: s.source.World, Time: now.UTC().Truncate(time.Second),
-		Partial: len(s.Losses) > 0, Largest: x.largest(),
+		Partial: len(s.Losses) > 0, Largest: x.largest(), History: x.source.Outline.History,
 	})
 	x.writeEntities(ctx)
 	x.writeRemains()
@@ -45,6 +45,7 @@ func (s *Contents) Write(ctx context.Context, now time.Time, out io.Writer) erro
 	x.writePromises()
 	x.writeKeys()
 	x.writeSessions()
+	x.writeTeams()
 	x.write(endLine{kindEnd})
 	return cmp.Or(x.err, buffer.Flush())
 }
@@ -126,7 +127,7 @@ func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 		return entityLine{}, err
 	}
 	h := e.GetHeader()
-	typ, err := x.source.Outline.Schema.Type(h.GetType())
+	typ, err := x.source.Outline.Type(h.GetType())
 	if err != nil {
 		return entityLine{}, fmt.Errorf("the store has entities of an unknown type, %s; %s", h.GetType(), newerWorld)
 	}
@@ -134,7 +135,7 @@ func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 	line := entityLine{
 		Kind: kindEntity, ID: schema.FormatID(found.id), Type: typ.Name, Map: found.group.Map, At: numbersOf(at),
 		Name: h.GetName(), Owner: h.GetOwner(), Spawned: h.GetSpawned(), Hidden: h.GetHidden(), Asleep: h.GetAsleep(), Parked: h.GetParked(),
-		New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
+		Teams: h.GetTeams(), New: h.GetAwaitsSpawnHooks(), Fields: make(map[string]json.RawMessage, len(typ.Fields)),
 	}
 	line.Remainders = describeRemainders(typ, e.GetRemainders())
 	if found.parent != 0 {
@@ -147,17 +148,7 @@ func (x *exporter) describe(found *foundEntity) (entityLine, error) {
 	for _, t := range e.GetLogicState().GetTimers() {
 		line.Timers = append(line.Timers, timer{t.GetName(), time.UnixMicro(t.GetDue()).UTC(), []byte(t.GetData())})
 	}
-	values := typ.Defaults()
-	for _, stored := range e.GetFields() {
-		field := typ.FieldByTag(stored.GetTag())
-		if field == nil {
-			return line, fmt.Errorf("the store has an unknown field of %s, with the tag %d; %s", typ.Name, stored.GetTag(), newerWorld)
-		}
-		values[field.Index] = schema.Value{N: stored.GetNumber(), Data: string(stored.GetData())}
-	}
-	for i, field := range typ.Fields {
-		line.Fields[field.Name] = field.AppendJSON(nil, values[i])
-	}
+	describeFields(typ, e.GetFields(), &line)
 	return line, nil
 }
 
@@ -220,7 +211,7 @@ func (x *exporter) writeKeys() {
 		line := keyLine{
 			Kind: kindKey, Map: r.group.Map, Hash: r.GetKey(), Expires: time.Unix(r.GetExpires(), 0).UTC(), Long: r.GetLong(),
 			Digest: optionalID(r.GetDigest()), Entity: optionalID(r.GetEntity()), Spawned: optionalID(r.GetSpawned()), Result: r.GetResult(), Failure: x.message(r.GetFailure()),
-			Pending: r.GetPending(),
+			Pending: r.GetPending(), TeamKind: r.GetTeamKind(),
 		}
 		line.Coordinator, line.Coordinated = r.group.Kind == space.DirectoryGrain, r.GetCoordinated()
 		for _, id := range r.GetSpawns() {

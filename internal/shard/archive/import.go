@@ -41,6 +41,7 @@ func (a *Archive) Store(ctx context.Context, now time.Time, store Appender) erro
 	l.addRemains()
 	l.addKeys(now)
 	l.addMaps()
+	l.addTeams()
 	for user, session := range a.sessions {
 		l.add(space.DirectoryOf(space.OwnerIndex(user)), &nodepb.Record{Sessions: []*nodepb.Session{session}})
 	}
@@ -86,9 +87,12 @@ func (l *layout) addEntities() {
 			// Only a group that is active starts by itself, and may run a hook as it does.
 			l.activities[e.group], l.activities[space.MapKey(e.group.Map)] = active, active
 		}
-		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.Name, Owner: e.owner})
+		l.locate(&nodepb.Location{Id: e.id, Group: e.group.String(), Type: e.typ.StoredName(), Owner: e.owner})
 		if e.owner != "" {
 			l.list(space.OwnerIndex(e.owner), e)
+		}
+		for _, team := range e.indexedTeams {
+			l.list(space.TeamIndex(team), e)
 		}
 	}
 	// The first in an index answers to the name.
@@ -106,7 +110,7 @@ func (l *layout) locate(location *nodepb.Location) {
 }
 
 func (l *layout) list(index string, e *entity) {
-	entry := &nodepb.IndexEntry{Index: index, Id: e.id, Type: e.typ.Name, Spawned: e.spawned}
+	entry := &nodepb.IndexEntry{Index: index, Id: e.id, Type: e.typ.StoredName(), Spawned: e.spawned}
 	l.add(space.DirectoryOf(index), &nodepb.Record{IndexEntries: []*nodepb.IndexEntry{entry}})
 }
 
@@ -143,6 +147,9 @@ func (l *layout) addKeys(now time.Time) {
 
 // groupsOf returns the groups to which a repeat of a key's command may go. It stops once they are more than maxKeyCopies.
 func (a *Archive) groupsOf(k key) (groups []space.Key) {
+	if kind := k.receipt.GetTeamKind(); kind != "" {
+		return []space.Key{space.DirectoryOfTeams(kind)}
+	}
 	if k.coordinator {
 		return []space.Key{route.CoordinatorOf(k.receipt.GetKey())}
 	}
@@ -158,7 +165,7 @@ func (a *Archive) groupsOf(k key) (groups []space.Key) {
 	}
 	// A hair less than half, so that a group of the same size is covered by itself alone.
 	half := k.area.Side / 2 * (1 - 1e-6)
-	for cell := range space.Cover(k.area.Centre, [3]float64{half, half, half}, k.rules.Side(tier)).Cells() {
+	for cell := range k.rules.Grid.Tier(tier).Cells(space.Cover(k.area.Centre, [3]float64{half, half, half}, k.rules.Side(tier))) {
 		groups = append(groups, space.Key{Kind: space.CellGrain, Map: k.mapName, Tier: tier, Cell: cell})
 		if len(groups) > maxKeyCopies {
 			break

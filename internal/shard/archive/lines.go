@@ -23,10 +23,11 @@ const (
 	kindPromise   = "promise"
 	kindKey       = "key"
 	kindSession   = "session"
+	kindTeam      = "team"
 	kindEnd       = "end"
 )
 
-var kinds = []string{kindHeader, kindEntity, kindDestroyed, kindPlaced, kindPromise, kindKey, kindSession, kindEnd}
+var kinds = []string{kindHeader, kindEntity, kindDestroyed, kindPlaced, kindPromise, kindKey, kindSession, kindTeam, kindEnd}
 
 type headerLine struct {
 	Kind   string    `json:"kind"`
@@ -36,6 +37,8 @@ type headerLine struct {
 	// Partial means that the store was damaged, and that this is what remained of it.
 	Partial bool  `json:"partial,omitempty"`
 	Largest sizes `json:"largest"`
+	// History is what the store knew of the versions of its world, by which an import tells a dropped field from a misspelt one.
+	History []byte `json:"history,omitempty"`
 }
 
 type entityLine struct {
@@ -49,13 +52,14 @@ type entityLine struct {
 	Shadowed bool   `json:"shadowed,omitempty"`
 	Owner    string `json:"owner,omitempty"`
 	// Spawned means that it counts against its owner's player_spawns.
-	Spawned         bool    `json:"spawned,omitempty"`
-	Parent          string  `json:"parent,omitempty"`
-	Offset          numbers `json:"offset,omitempty"`
-	RelativeHeading float64 `json:"turn,omitempty"`
-	Hidden          bool    `json:"hidden,omitempty"`
-	Asleep          bool    `json:"asleep,omitempty"`
-	Parked          bool    `json:"parked,omitempty"`
+	Spawned         bool     `json:"spawned,omitempty"`
+	Parent          string   `json:"parent,omitempty"`
+	Offset          numbers  `json:"offset,omitempty"`
+	RelativeHeading float64  `json:"turn,omitempty"`
+	Hidden          bool     `json:"hidden,omitempty"`
+	Asleep          bool     `json:"asleep,omitempty"`
+	Parked          bool     `json:"parked,omitempty"`
+	Teams           []string `json:"teams,omitempty"`
 	// New means that OnSpawn has yet to run for it.
 	New bool `json:"new,omitempty"`
 	// Born is when its lifetime began.
@@ -64,6 +68,7 @@ type entityLine struct {
 	Reservation string                     `json:"reservation,omitempty"`
 	Timers      []timer                    `json:"timers,omitempty"`
 	Fields      map[string]json.RawMessage `json:"fields"`
+	Kept        []keptValue                `json:"kept,omitempty"`
 	Remainders  *remainders                `json:"remainders,omitempty"`
 }
 
@@ -109,6 +114,8 @@ type keyLine struct {
 	Spawns      []string `json:"spawns,omitempty"`
 	Coordinator bool     `json:"coordinator,omitempty"`
 	Coordinated bool     `json:"coordinated,omitempty"`
+	// TeamKind is set, with Coordinator, for the key of an op team.
+	TeamKind string `json:"team_kind,omitempty"`
 }
 
 // area is the cube in which a spawn was asked for.

@@ -19,12 +19,8 @@ import (
 // serve in place of the store's outline.
 func ScanStore(ctx context.Context, conn *relay.Conn, name string, files *world.World) (contents *Contents, err error) {
 	err = journal.ReadMoment(ctx, conn, name, func(moment *journal.Moment) (err error) {
-		source, described := Source{World: name, Journals: moment}, moment.Description()
-		if files != nil && files.Fits(described.GetFingerprint()) == nil {
-			source.Outline = outline.Of(files)
-		} else {
-			source.Outline, err = outline.Decode(described.GetOutline())
-		}
+		source := Source{World: name, Journals: moment}
+		source.Outline, err = outline.Stored(moment.Description(), files)
 		if err != nil {
 			return fmt.Errorf("%w; %s", err, newerWorld)
 		}
@@ -50,7 +46,8 @@ func (a *Archive) ImportInto(ctx context.Context, conn *relay.Conn) error {
 	} else if len(living) > 0 {
 		return fmt.Errorf("the world %s is running, on %s; stop its shards and gateways first", a.world.Name, strings.Join(living, ", "))
 	}
-	config := journal.Config{World: a.world.Name, Joins: a.world.Joins, Outline: outline.Of(a.world).Encode(), Rules: a.world.Logic != nil}
+	restored := func([]byte) ([]byte, error) { return a.fingerprint, nil }
+	config := journal.Config{World: a.world.Name, Joins: restored, Outline: outline.Of(a.world).Encode(), Rules: a.world.Logic != nil}
 	return journal.Fill(ctx, conn, config, isGroup, func(store *journal.Store) error { return a.Store(ctx, time.Now(), store) })
 }
 

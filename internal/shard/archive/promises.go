@@ -109,7 +109,7 @@ func checkShape(p *nodepb.Promise) error {
 		return errors.New("the promise's command lacks its entity or what to do; write it as ambit export does")
 	case parts > 1:
 		return errors.New("the promise has more than one of command, open, service and outcome; write it as ambit export does")
-	case (command.GetDrop() != nil || command.GetTransact() != nil) && command.GetKey() == "":
+	case (command.GetDrop() != nil || command.GetTransact() != nil || command.GetTeam() != nil) && command.GetKey() == "":
 		return errors.New("the promise's command lacks its key, so it could take effect twice; write it as ambit export does")
 	case (p.GetOutcome() != nil || p.GetThen() != nil) && p.GetThen().GetName() == "":
 		return errors.New("the promise does not name its continuation; write it as ambit export does")

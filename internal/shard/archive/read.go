@@ -25,14 +25,17 @@ const (
 
 // Archive is an export that has been checked against a world, and is ready to be stored.
 type Archive struct {
-	world    *world.World
-	entities []*entity
-	byID     map[uint64]*entity
-	remains  []*entity
-	placed   map[string][]uint64
-	promises map[string][]*nodepb.Promise
-	keys     []key
-	sessions map[string]*nodepb.Session
+	world *world.World
+	// fingerprint is the one for the new store.
+	fingerprint []byte
+	entities    []*entity
+	byID        map[uint64]*entity
+	remains     []*entity
+	placed      map[string][]uint64
+	promises    map[string][]*nodepb.Promise
+	keys        []key
+	sessions    map[string]*nodepb.Session
+	teams       map[string][]string
 }
 
 // Entities counts the entities.
@@ -43,6 +46,10 @@ type reader struct {
 	file         string
 	line         int
 	begun, ended bool
+	// sameNumbers is set if the numbers of fields mean to the world what they did to the exported store.
+	sameNumbers bool
+	// lacked is as in [world.Restoration].
+	lacked map[string]bool
 	// limits are the world's, raised to what the header says that the export holds.
 	limits sizes
 	// members has the names that an object in a value may have without being a map.
@@ -56,7 +63,7 @@ type reader struct {
 func Read(ctx context.Context, w *world.World, file string, in io.Reader) (*Archive, error) {
 	r := &reader{file: file, promised: map[string]promise{}, limits: limitsOf(w), members: memberNames(w), Archive: &Archive{
 		world: w, byID: map[uint64]*entity{}, placed: map[string][]uint64{},
-		promises: map[string][]*nodepb.Promise{}, sessions: map[string]*nodepb.Session{},
+		promises: map[string][]*nodepb.Promise{}, sessions: map[string]*nodepb.Session{}, teams: map[string][]string{},
 	}}
 	for line, err := range textfile.Lines(in, maxLineBytes) {
 		r.line = line.Number
@@ -139,6 +146,8 @@ func (r *reader) takeLine(line textfile.Line) error {
 		return decode(text, r.takeKey)
 	case kindSession:
 		return decode(text, r.takeSession)
+	case kindTeam:
+		return decode(text, r.takeTeam)
 	case kindHeader:
 		return errors.New("this is a second header; import one export at a time")
 	case kindEnd:
@@ -161,11 +170,20 @@ func (r *reader) takeHeader(text []byte, kind string, version json.Number, parsi
 		return fmt.Errorf("the export is in format %s, and this release reads up to %d; upgrade Ambit", version, format)
 	}
 	r.begun = true
-	var header struct{ Largest sizes }
+	var header struct {
+		Largest sizes
+		History []byte
+	}
 	if err := json.Unmarshal(text, &header); err != nil {
 		return explainJSON(err)
 	}
 	r.limits.raise(header.Largest)
+	restored, err := r.world.Restore(header.History)
+	if err != nil {
+		return fmt.Errorf("the header's history cannot be read (%w); write it as ambit export does, or remove it", err)
+	}
+	r.world, r.fingerprint = restored.World, restored.Fingerprint
+	r.sameNumbers, r.lacked = restored.SameNumbers, restored.Lacked
 	return nil
 }
 

@@ -7,11 +7,14 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/group/registry"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/internal/world/spelling"
 )
 
 // entity is a line that has been checked.
@@ -25,6 +28,8 @@ type entity struct {
 	group             space.Key
 	name, owner       string
 	spawned, shadowed bool
+	// indexedTeams is the teams whose indexes list it.
+	indexedTeams []string
 	// record is an encoded nodepb.Record of this entity alone. Records add up by being joined.
 	record []byte
 }
@@ -54,7 +59,7 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
-	at, err := typ.Quantise(metres)
+	at, err := rules.Geometry.Quantise(typ, metres)
 	if err != nil {
 		return err
 	}
@@ -63,6 +68,7 @@ func (r *reader) takeEntity(line *entityLine) error {
 	if err != nil {
 		return err
 	}
+	e.indexedTeams = registry.IndexedTeams(typ, schema.TeamsOf(line.Teams), line.Parked)
 	stored.Fields, err = r.fields(typ, line)
 	if err != nil {
 		return err
@@ -84,10 +90,14 @@ func (r *reader) takeEntity(line *entityLine) error {
 
 func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 	h := &nodepb.Header{
-		Type: e.typ.Name, Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
+		Type: e.typ.StoredName(), Name: e.name, Owner: e.owner, Spawned: e.spawned, Parent: e.parent, Grant: 1,
 		Hidden: line.Hidden, Asleep: line.Asleep, Parked: line.Parked, AwaitsSpawnHooks: line.New,
 	}
+	teams, err := r.world.EntityTeams(line.Teams)
+	h.Teams = teams.List()
 	switch limit := r.limits.NameBytes; {
+	case err != nil:
+		return nil, err
 	case len(e.name) > limit || len(e.owner) > limit:
 		return nil, fmt.Errorf("the name or the owner is longer than the limit name_bytes, %d; shorten it, or raise the limit", limit)
 	case e.owner == "" && (e.spawned || line.Parked):
@@ -96,7 +106,7 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 		return nil, errors.New("a timer lacks its name or when it is due; give it both, or remove it")
 	case e.parent == 0:
 		return h, nil
-	case e.typ.Relevancy == schema.WholeMap:
+	case e.typ.Relevancy.MapWide():
 		return nil, fmt.Errorf("a %s is held by the map, so it cannot be attached; remove its parent", e.typ.Name)
 	}
 	offset, err := position("offset", line.Offset)
@@ -108,9 +118,19 @@ func (r *reader) header(e *entity, line *entityLine) (*nodepb.Header, error) {
 func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, error) {
 	values, limits := typ.Defaults(), r.limits
 	for _, name := range slices.Sorted(maps.Keys(line.Fields)) {
+		if typ.Dropped(name) {
+			continue
+		}
 		field, err := typ.Field(name)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; or, if the world has dropped the field, add reserved %s; there", err, spelling.Quote(name[strings.LastIndexByte(name, '.')+1:]))
+		}
+		if _, twice := line.Fields[field.Name]; twice && name != field.Name {
+			return nil, fmt.Errorf("%s and %s are one field; remove one", name, field.Name)
+		}
+		if field.OptionalScalar && string(line.Fields[name]) == "null" {
+			values[field.Index] = field.Unset()
+			continue
 		}
 		tooLarge := r.hasMoreValues(line.Fields[name], limits.FieldBytes)
 		if !tooLarge {
@@ -125,12 +145,12 @@ func (r *reader) fields(typ *schema.Type, line *entityLine) ([]*nodepb.Field, er
 	}
 	fields := make([]*nodepb.Field, len(values))
 	for i, value := range values {
-		fields[i] = &nodepb.Field{Tag: typ.Fields[i].Tag, Number: value.N, Data: []byte(value.Data)}
+		fields[i] = &nodepb.Field{Tag: typ.Fields[i].Tag, Number: value.N, Data: []byte(value.Data), Changes: typ.Fields[i].Changes()}
 	}
 	if typ.Size(values) > limits.EntityBytes {
 		return nil, fmt.Errorf("the entity is larger than the limit entity_bytes, %d; shorten its fields, or raise the limit", limits.EntityBytes)
 	}
-	return fields, nil
+	return r.withKept(typ, line, fields)
 }
 
 func logicState(line *entityLine) *nodepb.LogicState {
@@ -190,6 +210,7 @@ func (r *reader) checkNames() {
 // assignGroups puts what is attached in the group of what carries it. A group may get more than entities_per_group,
 // as it can in a running world, and then takes no more.
 func (r *reader) assignGroups() {
+	rejoined := map[*entity]bool{}
 	for _, e := range r.entities {
 		root, err := r.rootOf(e)
 		if err != nil {
@@ -197,6 +218,7 @@ func (r *reader) assignGroups() {
 			continue
 		}
 		e.group = root.group
+		r.rejoin(e, rejoined)
 	}
 }
 

@@ -58,6 +58,9 @@ func (r *reader) takePlaced(line *placedLine) error {
 func (r *reader) checkPromises() {
 	byLine := func(a, b promise) int { return cmp.Compare(a.line, b.line) }
 	for _, p := range slices.SortedFunc(maps.Values(r.promised), byLine) {
+		if served := p.GetServed(); served != nil {
+			served.Type = r.world.Schema.StoredName(served.GetType())
+		}
 		if err := r.checkCommand(p.GetCommand(), p.GetServed()); err != nil {
 			r.addMistake(p.line, fmt.Errorf("the promise's command does not fit this world: %w", err))
 		}
@@ -75,12 +78,21 @@ func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRout
 			return err
 		}
 	}
+	if op := command.GetTeam(); op != nil {
+		return r.world.CheckTeam(op.GetTeam())
+	}
+	if _, err := r.world.EntityTeams(command.GetShare().GetTeams()); err != nil {
+		return err
+	}
+	if r.lacked[command.GetSpawn().GetType()] || r.lacked[served.GetType()] {
+		return nil
+	}
 	if spawn := command.GetSpawn(); spawn != nil {
 		plan, failure := route.PlanSpawn(r.world, spawn, "", 0)
 		if failure != nil {
 			return errors.New(failure.GetMessage())
 		}
-		return checkSet(plan.Type, &clientpb.Set{Fields: spawn.GetFields()})
+		return r.checkSet(plan.Type, &clientpb.Set{Fields: spawn.GetFields()})
 	}
 	typeName := served.GetType()
 	if served == nil {
@@ -96,13 +108,16 @@ func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRout
 	}
 	switch op := command.GetOp().(type) {
 	case *clientpb.Command_Call:
+		if r.passesOver(typ, op.Call.GetMethod()) {
+			return nil
+		}
 		method, err := typ.Method(op.Call.GetMethod())
 		if err == nil {
 			_, err = method.Args(op.Call.GetArgs())
 		}
 		return err
 	case *clientpb.Command_Set:
-		return checkSet(typ, op.Set)
+		return r.checkSet(typ, op.Set)
 	case *clientpb.Command_Teleport:
 		if op.Teleport.GetMap() != "" {
 			_, err := r.world.Map(op.Teleport.GetMap())
@@ -112,8 +127,11 @@ func (r *reader) checkCommand(command *clientpb.Command, served *nodepb.CallRout
 	return nil
 }
 
-func checkSet(typ *schema.Type, set *clientpb.Set) error {
+func (r *reader) checkSet(typ *schema.Type, set *clientpb.Set) error {
 	for _, write := range slices.Concat(set.GetFields(), set.GetConditions()) {
+		if r.passesOver(typ, write.GetField()) {
+			continue
+		}
 		field, err := typ.Field(write.GetField())
 		if err == nil {
 			_, err = field.FromWrite(write)
@@ -123,6 +141,9 @@ func checkSet(typ *schema.Type, set *clientpb.Set) error {
 		}
 	}
 	for _, edit := range set.GetEdits() {
+		if r.passesOver(typ, edit.GetField()) {
+			continue
+		}
 		field, err := typ.Field(edit.GetField())
 		if err == nil {
 			_, err = field.Edit(schema.Value{}, anyValueFits(edit))
@@ -132,6 +153,12 @@ func checkSet(typ *schema.Type, set *clientpb.Set) error {
 		}
 	}
 	return nil
+}
+
+// passesOver reports whether a promise may name a field or a call that the world does not have. It may if the field was
+// dropped, or if the store that was exported held the promise though its world lacked the name too.
+func (r *reader) passesOver(typ *schema.Type, name string) bool {
+	return typ.Dropped(name) || r.lacked[typ.Name+"."+name]
 }
 
 // anyValueFits returns an edit of the same form that does not depend on what the field holds.
@@ -177,7 +204,7 @@ func (r *reader) takeKey(line *keyLine) error {
 	if err != nil && !line.Coordinator {
 		return err
 	}
-	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Pending: line.Pending, Expires: line.Expires.Unix(), Long: line.Long}
+	receipt := &nodepb.Receipt{Key: line.Hash, Result: line.Result, Pending: line.Pending, Expires: line.Expires.Unix(), Long: line.Long, TeamKind: line.TeamKind}
 	if err := cmp.Or(parseID("entity", line.Entity, &receipt.Entity), parseID("spawned", line.Spawned, &receipt.Spawned),
 		parseID("digest", line.Digest, &receipt.Digest)); err != nil {
 		return err

@@ -36,6 +36,9 @@ func (r *remainders) encode(typ *schema.Type) (*nodepb.Remainders, error) {
 	}
 	encoded := &nodepb.Remainders{At: clientpb.PointAt(r.At)}
 	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
+		if typ.Dropped(name) {
+			continue
+		}
 		field, err := typ.Field(name)
 		if err != nil {
 			return nil, fmt.Errorf("remainders: %w", err)

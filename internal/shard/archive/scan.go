@@ -48,7 +48,7 @@ type foundEntity struct {
 	arriving bool
 	// attaching means that parent is the one that it has left, for an attach that is still under way.
 	attaching bool
-	// sealed means that its group keeps it through a drop only until a transaction has ended.
+	// sealed means that its group is being dropped.
 	sealed bool
 	// nonce is that of its lock, or zero.
 	nonce uint64
@@ -89,6 +89,8 @@ type Contents struct {
 	// cluster level 1 has yet to tell of a drop. The export is of the world once those drops have ended.
 	dropping map[string]bool
 	cleared  map[space.Key]bool
+	// rescues holds those of the sealed groups.
+	rescues map[space.Key]*nodepb.Rescue
 
 	entities     map[uint64]*foundEntity
 	locations    map[uint64]location
@@ -97,6 +99,7 @@ type Contents struct {
 	placed       map[string][]uint64
 	indexEntries []*nodepb.IndexEntry
 	sessions     map[string]*nodepb.Session
+	teams        map[string][]string
 	sizes        sizes
 
 	// committed holds the nonces of the locks of decided transactions.
@@ -120,7 +123,7 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 		source: source, grains: map[string]*grainLinks{}, dropping: map[string]bool{}, cleared: map[space.Key]bool{},
 		entities: map[uint64]*foundEntity{}, locations: map[uint64]location{}, receipts: map[string]receipt{},
 		promises: map[string][]*nodepb.Promise{}, placed: map[string][]uint64{}, sessions: map[string]*nodepb.Session{},
-		committed: map[uint64]bool{}, remains: map[uint64]*foundEntity{},
+		committed: map[uint64]bool{}, remains: map[uint64]*foundEntity{}, teams: map[string][]string{}, rescues: map[space.Key]*nodepb.Rescue{},
 	}
 	names, err := source.Journals.Keys(ctx)
 	if err != nil {
@@ -145,10 +148,10 @@ func Scan(ctx context.Context, source Source) (*Contents, error) {
 	if err := s.commitLocks(); err != nil {
 		return nil, err
 	}
-	// A sealed cell destroys what it holds, but what arrives from another map waits for the drop to end.
-	maps.DeleteFunc(s.entities, func(id uint64, e *foundEntity) bool {
-		return s.locations[id].destroyed || e.sealed || s.cleared[*e.group] || s.dropping[e.group.Map] && !e.arriving
-	})
+	maps.DeleteFunc(s.entities, func(id uint64, _ *foundEntity) bool { return s.locations[id].destroyed })
+	if err := s.endDrops(); err != nil {
+		return nil, err
+	}
 	slices.Sort(s.Losses)
 	slices.Sort(s.Recovered)
 	return s, nil
@@ -223,6 +226,9 @@ func (s *Contents) addGrain(key *space.Key, state *nodepb.Record) {
 			found.sealed = state.GetSeal() == nodepb.Seal_SEAL_CLOSED
 		}
 	}
+	if rescue := state.GetRescue(); rescue != nil {
+		s.rescues[*key] = rescue
+	}
 	s.addTransactions(key, state)
 	s.addReceipts(key, state.GetReceipts())
 	s.promises[name] = state.GetPromised()
@@ -240,6 +246,12 @@ func (s *Contents) addGrain(key *space.Key, state *nodepb.Record) {
 	s.indexEntries = append(s.indexEntries, state.GetIndexEntries()...)
 	for _, session := range state.GetSessions() {
 		s.sessions[session.GetUser()] = session
+	}
+	for _, team := range state.GetTeams() {
+		s.teams[team.GetTeam()] = team.GetAdd()
+		for _, user := range team.GetAdd() {
+			s.sizes.NameBytes = max(s.sizes.NameBytes, len(user))
+		}
 	}
 }
 

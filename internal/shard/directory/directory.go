@@ -1,6 +1,6 @@
 // Package directory is the core of the grains that know where each entity is (locations.go), which entities have a
 // name or an owner (indexes.go, reservations.go), and who is online (session.go, logins.go, phases.go).
-// Each partition also hosts a coordinator of transactions.
+// Each partition also hosts a coordinator of transactions, and a keeper of teams.
 // It knows nothing of fields or viewers, and owns no goroutine, socket, lock or clock.
 //
 // Groups report to the directory by letter, so the directory lags behind them. For stored and tracked entities, no
@@ -17,6 +17,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/route"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/shard/team"
 	"github.com/ambit-net/ambit/internal/shard/transaction"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -44,10 +45,13 @@ type Directory struct {
 	watch        sessionWatch
 	census       Census
 	transactions *transaction.Coordinator
+	teams        *team.Keeper
 	// censusPending is how many partitions have yet to answer this one's census.
-	censusPending int
-	router        *route.Router
-	sweepAt       time.Time
+	censusPending      int
+	router             *route.Router
+	startedAt, sweepAt time.Time
+	// forgotten counts the stored entries that have expired since the last snapshot.
+	forgotten int
 }
 
 // New returns the grain of a partition.
@@ -60,7 +64,7 @@ func Replay(key space.Key, records []*nodepb.Record) *nodepb.Record {
 
 func newDirectory(key space.Key, env grain.Env) *Directory {
 	d := &Directory{
-		locations:    locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, listItem.less)},
+		locations:    locations{byID: map[uint64]location{}, ordered: btree.NewG(treeDegree, listItem.less), departures: departures{}},
 		indexes:      indexes{live: btree.NewG(treeDegree, (*entry).less), expiring: map[entryKey]*entry{}},
 		reservations: reservations{},
 		held:         heldQueries{byIndex: map[string][]heldQuery{}},
@@ -68,6 +72,7 @@ func newDirectory(key space.Key, env grain.Env) *Directory {
 	}
 	d.k = grain.NewKernel(key, env, d)
 	d.transactions = transaction.New(d.k)
+	d.teams = team.New(d.k, d.transactions.Receipts())
 	return d
 }
 
@@ -82,14 +87,17 @@ func (d *Directory) Apply(record *nodepb.Record) {
 		d.sessions.apply(session)
 	}
 	d.transactions.Apply(record)
+	d.teams.Apply(record)
 }
 
 // Collect has nothing of its own to add to a record of changes, since each change goes straight into Kernel.Unsaved.
 func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
+	d.teams.Collect(record, scope)
 	d.transactions.Collect(record, scope)
 	if scope == grain.Changes {
 		return
 	}
+	d.forgotten = 0
 	record.Locations, record.IndexEntries = d.locations.snapshot(), d.indexes.snapshot()
 	if scope != grain.Everything {
 		record.Locations = slices.DeleteFunc(record.Locations, (*nodepb.Location).Leased)
@@ -104,6 +112,8 @@ func (d *Directory) Collect(record *nodepb.Record, scope grain.Scope) {
 }
 
 func (d *Directory) Start() {
+	// What the journal has replayed did not happen now.
+	d.startedAt, d.locations.departures = d.k.Now, departures{}
 	d.router = route.New(route.Config{Sender: d.k.NewID(), Timeout: d.k.World.Limits.CommandTimeout})
 	if slices.ContainsFunc(d.k.World.Schema.Types, func(t *schema.Type) bool { return t.Transient }) {
 		for partition := range space.Partitions {
@@ -112,6 +122,7 @@ func (d *Directory) Start() {
 	}
 	d.resumeSessions()
 	d.transactions.Start(d.router)
+	d.teams.Start()
 }
 
 // ReceiveLetter may get a repeated or overtaken letter, which revisions make harmless.
@@ -140,6 +151,7 @@ func (d *Directory) LetterDelivered(letter *nodepb.Letter) { d.transactions.Lett
 func (d *Directory) Handle(envelope *nodepb.Envelope) {
 	d.router.Receive(d.k.Now, envelope)
 	d.transactions.HandleBatch(envelope, envelope.GetCommands())
+	d.teams.HandleBatch(envelope, envelope.GetCommands())
 	if envelope.GetQuery() == nil || d.k.Stalled() {
 		return
 	}
@@ -170,8 +182,17 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 			return nil
 		}
 		return &nodepb.QueryResult{Ids: d.locations.list(kind.List)}
+	case *nodepb.Query_Instances:
+		if d.holdForCensus(envelope) {
+			return nil
+		}
+		return &nodepb.QueryResult{Occupancy: d.occupancy(kind.Instances)}
+	case *nodepb.Query_Online:
+		return &nodepb.QueryResult{Occupancy: d.whoIsOnline(kind.Online.GetUsers())}
 	case *nodepb.Query_ReadIndex:
 		return d.indexes.read(kind.ReadIndex)
+	case *nodepb.Query_TeamIndexes:
+		return &nodepb.QueryResult{TeamIndexes: d.readChanged(kind.TeamIndexes)}
 	case *nodepb.Query_Reserve:
 		return d.reserve(envelope, kind.Reserve)
 	case *nodepb.Query_Release:
@@ -186,6 +207,8 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 		return &nodepb.QueryResult{Replaced: d.renewAll(kind.SessionRenewal)}
 	case *nodepb.Query_Presence:
 		return &nodepb.QueryResult{PresenceChanges: d.presenceSince(kind.Presence)}
+	case *nodepb.Query_TeamsPoll:
+		return &nodepb.QueryResult{TeamsNews: d.teams.Poll(envelope.GetFrom(), kind.TeamsPoll)}
 	case *nodepb.Query_Verdict:
 		return d.transactions.Verdict(kind.Verdict)
 	case *nodepb.Query_Census:
@@ -197,21 +220,20 @@ func (d *Directory) answer(envelope *nodepb.Envelope) *nodepb.QueryResult {
 func (d *Directory) Advance(bool) time.Time {
 	if !d.k.Now.Before(d.sweepAt) {
 		d.sweepAt = d.k.Now.Add(sweepEvery)
-		d.locations.sweep(d.k.Now)
-		d.indexes.sweep(d.k.Now)
-		d.sessions.sweep(d.k.Now)
-		d.held.sweep(d.k.Now)
+		d.sweep()
 		d.revoke(d.reservations.all(), d.k.World.Limits.CommandTimeout)
 		d.activateAlwaysOn()
+		d.wakeIdleInstances()
 	}
 	d.retryHeld()
 	d.advanceCensus()
 	watchAt, giveUpAt := d.watchSessions(), d.transactions.Advance()
+	teamsAt := d.teams.Advance()
 	send, routeAt := d.router.Flush(d.k.Now)
 	for _, envelope := range send {
 		d.k.Send(envelope)
 	}
-	return deadline.Earliest(d.sweepAt, watchAt, giveUpAt, routeAt)
+	return deadline.Earliest(d.sweepAt, watchAt, giveUpAt, teamsAt, routeAt)
 }
 
 func (d *Directory) activateAlwaysOn() {

@@ -48,12 +48,14 @@ func (e *entry) encode() *nodepb.IndexEntry {
 	}
 }
 
-// indexes says which entities have each name and each owner.
+// indexes says which entities have each name, each owner and each team.
 type indexes struct {
 	live *btree.BTreeG[*entry]
 	// expiring holds the entries that expire: those of entities that have left, and leases.
 	expiring map[entryKey]*entry
 	arrivals uint64
+	// digests has one for each index of a team that is not empty.
+	digests map[string]uint64
 }
 
 // put takes a report, and returns false if the report is out of date.
@@ -72,6 +74,9 @@ func (ix *indexes) put(now time.Time, in *nodepb.IndexEntry) bool {
 	}
 	if old != nil && old.revision > e.revision {
 		return false
+	}
+	if e.removed == wasLive {
+		ix.toggleDigest(e.entryKey)
 	}
 	if e.removed {
 		ix.live.Delete(e)
@@ -115,13 +120,21 @@ func (ix *indexes) read(index string) *nodepb.QueryResult {
 	return result
 }
 
-func (ix *indexes) sweep(now time.Time) {
+// sweep returns how many stored entries it has forgotten.
+func (ix *indexes) sweep(now time.Time) (forgotten int) {
 	for at, e := range ix.expiring {
 		if e.expires.passed(now) {
 			delete(ix.expiring, at)
-			ix.live.Delete(e)
+			_, wasLive := ix.live.Delete(e)
+			if wasLive {
+				ix.toggleDigest(at)
+			}
+			if !e.transient || e.tracked {
+				forgotten++
+			}
 		}
 	}
+	return forgotten
 }
 
 func (ix *indexes) snapshot() (all []*nodepb.IndexEntry) {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 	"unique"
 
@@ -40,6 +39,8 @@ type attributes struct {
 	destroyed, transient, tracked bool
 	// kept is set on a tombstone that must outlast a long receipt.
 	kept bool
+	// boundFor is the instance to which an owned entity is on its way.
+	boundFor string
 }
 
 // listKey names a list: the entities on a map that have one type, or else one owner, or else all of them.
@@ -50,10 +51,13 @@ func (p attributes) listKeys() []listKey {
 	if p.destroyed || p.group == "" {
 		return nil
 	}
-	mapName, _, _ := strings.Cut(p.group, ":")
+	mapName := mapOf(p.group)
 	keys := []listKey{{mapName: mapName}, {mapName: mapName, typeName: p.typeName}}
 	if p.owner != "" {
 		keys = append(keys, listKey{mapName: mapName, owner: p.owner})
+	}
+	if p.boundFor != "" {
+		keys = append(keys, listKey{mapName: p.boundFor, owner: p.owner})
 	}
 	return keys
 }
@@ -84,7 +88,8 @@ type locations struct {
 	// ordered lets a page of a list start where the last one ended, whatever else the world holds.
 	ordered *btree.BTreeG[listItem]
 	// expiring is at least the number of entries that will expire.
-	expiring int
+	expiring   int
+	departures departures
 }
 
 // put takes a report, and returns false if the report is out of date.
@@ -97,8 +102,10 @@ func (ls *locations) put(now time.Time, in *nodepb.Location) bool {
 	if known {
 		from = old.shared.Value()
 	}
-	to := attributes{in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked(), in.GetKeptUntil() != 0}
-	ls.relist(in.GetId(), from, to)
+	to := attributes{
+		in.GetGroup(), in.GetType(), in.GetOwner(), in.GetDestroyed(), in.GetTransient(), in.GetTracked(), in.GetKeptUntil() != 0, in.GetBoundFor(),
+	}
+	ls.relist(now, in.GetId(), from, to)
 	l := location{shared: unique.Make(to), revision: uint32(in.GetRevision()), expires: expiryOf(now, in.GetDestroyed(), in.Leased())}
 	if to.kept {
 		// An import reports a destroyed entity once for each of its receipts, in any order.
@@ -111,11 +118,12 @@ func (ls *locations) put(now time.Time, in *nodepb.Location) bool {
 	return true
 }
 
-func (ls *locations) relist(id uint64, from, to attributes) {
+func (ls *locations) relist(now time.Time, id uint64, from, to attributes) {
 	before, after := from.listKeys(), to.listKeys()
 	if slices.Equal(before, after) {
 		return
 	}
+	ls.departures.note(now, before, after)
 	for _, s := range before {
 		ls.ordered.Delete(listItem{unique.Make(s), id})
 	}
@@ -132,7 +140,7 @@ func (ls *locations) get(id uint64) *nodepb.Location {
 	p := l.shared.Value()
 	out := &nodepb.Location{
 		Id: id, Revision: uint64(l.revision), Group: p.group, Type: p.typeName, Owner: p.owner,
-		Destroyed: p.destroyed, Transient: p.transient, Tracked: p.tracked,
+		Destroyed: p.destroyed, Transient: p.transient, Tracked: p.tracked, BoundFor: p.boundFor,
 	}
 	if p.kept {
 		out.KeptUntil = int64(l.expires)
@@ -160,19 +168,24 @@ func (ls *locations) list(list *clientpb.List) []uint64 {
 	return ids
 }
 
-func (ls *locations) sweep(now time.Time) {
+// sweep returns how many stored entries it has forgotten.
+func (ls *locations) sweep(now time.Time) (forgotten int) {
 	if ls.expiring == 0 {
-		return
+		return 0
 	}
 	ls.expiring = 0
 	for id, l := range ls.byID {
 		if l.expires.passed(now) {
-			ls.relist(id, l.shared.Value(), attributes{})
+			ls.relist(now, id, l.shared.Value(), attributes{})
 			delete(ls.byID, id)
+			if p := l.shared.Value(); !p.transient || p.tracked {
+				forgotten++
+			}
 		} else if l.expires != 0 {
 			ls.expiring++
 		}
 	}
+	return forgotten
 }
 
 func (ls *locations) snapshot() (all []*nodepb.Location) {

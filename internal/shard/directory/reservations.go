@@ -80,18 +80,19 @@ func (d *Directory) reserve(query *nodepb.Envelope, want *nodepb.Reserve) *nodep
 		return &nodepb.QueryResult{}
 	}
 	if len(taken) >= limit && d.confirmAll(taken) {
-		return &nodepb.QueryResult{Failure: noPlace(want)}
+		return &nodepb.QueryResult{Failure: d.noPlace(want)}
 	}
 	d.revoke(rivals, headStart)
 	d.held.add(d.k.Now, index, query)
 	return nil
 }
 
-func noPlace(want *nodepb.Reserve) *clientpb.Failure {
+func (d *Directory) noPlace(want *nodepb.Reserve) *clientpb.Failure {
 	if want.GetType() == "" {
 		return clientpb.Failf(clientpb.Code_CODE_EXISTS, "an entity on the map has that name")
 	}
-	return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(), want.GetType())
+	return clientpb.Failf(clientpb.Code_CODE_FORBIDDEN, "a player may have spawned %d of type %s at a time, by its player_spawns", want.GetLimit(),
+		d.k.World.Schema.PresentName(want.GetType()))
 }
 
 // release is for a reservation that its gateway no longer wants. A copy of the spawn may still be under way,

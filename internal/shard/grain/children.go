@@ -1,6 +1,7 @@
 package grain
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -50,6 +51,27 @@ func (c *Children) Occupied() []string {
 	return names
 }
 
+// AnyOccupied reports whether any child may hold entities.
+func (c *Children) AnyOccupied() bool {
+	for _, known := range c.all {
+		if known.GetActivity() != vacant {
+			return true
+		}
+	}
+	return false
+}
+
+// All yields each child's last report, in no order.
+func (c *Children) All() iter.Seq[*nodepb.Child] {
+	return func(yield func(*nodepb.Child) bool) {
+		for _, known := range c.all {
+			if !yield(known.Child) {
+				return
+			}
+		}
+	}
+}
+
 func (c *Children) isOccupied(name string) bool {
 	found, known := c.all[name]
 	return known && found.GetActivity() != vacant
@@ -82,11 +104,21 @@ func (k *Kernel) receiveActivity(report *nodepb.Child) {
 	}
 }
 
-// snapshot also forgets the children that have long been vacant.
-func (c *Children) snapshot(now time.Time) (reports []*nodepb.Child) {
+// ForgetVacant forgets the children that have long been vacant, and returns how many they were.
+func (c *Children) ForgetVacant(now time.Time) int {
+	before := len(c.all)
 	maps.DeleteFunc(c.all, func(_ string, old child) bool {
 		return old.GetActivity() == vacant && now.Sub(old.heardAt) > nodepb.TombstoneLife
 	})
+	if len(c.all) < before {
+		// A map never gives memory back.
+		c.all, c.active = maps.Collect(maps.All(c.all)), maps.Collect(maps.All(c.active))
+	}
+	return before - len(c.all)
+}
+
+func (c *Children) snapshot(now time.Time) (reports []*nodepb.Child) {
+	c.ForgetVacant(now)
 	for _, known := range InKeyOrder(c.all) {
 		reports = append(reports, known.Child)
 	}
@@ -132,11 +164,29 @@ func (k *Kernel) EnsureActive() bool {
 func (k *Kernel) Inactive() bool { return k.activity != active }
 
 func (k *Kernel) reportActivity(parent string, activity nodepb.Activity) {
-	k.activity, k.Unsaved.Activity = activity, activity
 	// A drop passes over a vacant group, so no invitation may outlast the activity.
 	clear(k.guests.byName)
-	k.SendLetter(&nodepb.Letter{To: parent, Body: &nodepb.Letter_Activity{Activity: activity}})
+	k.report(parent, activity, k.opened && activity != vacant)
 }
+
+func (k *Kernel) report(parent string, activity nodepb.Activity, opened bool) {
+	k.activity, k.Unsaved.Activity = activity, activity
+	k.opened, k.Unsaved.Opened = opened, opened
+	k.SendLetter(&nodepb.Letter{To: parent, Body: &nodepb.Letter_Activity{Activity: activity}, Opened: opened})
+}
+
+// Opened reports whether the grain is the map of an instance that has been opened, and has been neither dropped nor vacant since.
+func (k *Kernel) Opened() bool { return k.opened }
+
+// SetOpened tells the parent of a change. The grain then counts as active, once the parent has stored the news.
+func (k *Kernel) SetOpened(opened bool) {
+	if parent, _ := k.Key.Parent(); opened != k.opened {
+		k.report(parent.String(), active, opened)
+	}
+}
+
+// AssumeOpened is for a journal that has placed entities and predates the flag. The parent hears with the next report.
+func (k *Kernel) AssumeOpened() { k.opened = true }
 
 func (k *Kernel) idleTimeout() time.Duration {
 	if k.Memory.Reaches(memory.Tight) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -55,7 +54,7 @@ func TestIdleGrainsTellTheirParentsAndStopAndOnlyAVacantOnesJournalLapses(t *tes
 
 func TestACellThatBecomesActiveDuringADropIsSealed(t *testing.T) {
 	s := newStory(t)
-	s.start(caves).SetSeal(nodepb.Seal_SEAL_CLOSED)
+	s.start(caves).CloseSeal(nil)
 	s.want("the cell is sealed", s.start(west).Sealed())
 	s.want("the seal is stored", s.load(west).Sealed())
 }

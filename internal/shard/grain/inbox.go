@@ -69,7 +69,7 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 	}
 	ack := &nodepb.Envelope{
 		Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Delivered{Delivered: last},
-		Sealed: k.Sealed() && k.Children.active[from],
+		Sealed: k.Sealed() && k.Children.active[from], Rescue: k.rescue,
 	}
 	if !stored {
 		// A batch starts with its sender's oldest letter, so this acknowledges no stored one.
@@ -88,7 +88,7 @@ func (k *Kernel) receiveOnce(from string, letter *nodepb.Letter, answered *nodep
 	last := k.inbox.last[from]
 	switch {
 	case letter.GetActivity() != noActivity:
-		k.receiveActivity(&nodepb.Child{Grain: from, Activity: letter.GetActivity(), Serial: letter.GetSerial()})
+		k.receiveActivity(&nodepb.Child{Grain: from, Activity: letter.GetActivity(), Serial: letter.GetSerial(), Opened: letter.GetOpened()})
 		return true
 	case k.Key.Kind == space.DirectoryGrain:
 		// The directory remembers no senders, since revisions make a repeat harmless.

@@ -88,8 +88,8 @@ func TestATransientHandOverWhoseSourceCrashedDoesNotOutliveADrop(t *testing.T) {
 	late := s.invited(source, target)
 	s.network = nil
 	s.crash(west)
-	target.SetSeal(nodepb.Seal_SEAL_CLOSED)
-	target.SetSeal(nodepb.Seal_SEAL_OPEN)
+	target.CloseSeal(nil)
+	target.OpenSeal()
 	s.network = slices.Clone(late)
 	s.runFor(time.Second)
 	s.wantHeld(east)

@@ -40,6 +40,8 @@ type journal struct {
 	lastBytes int
 	// The journal's size decides when a snapshot replaces it.
 	snapshotBytes, laterBytes int
+	// shrunk means that the state has become much smaller than the journal.
+	shrunk bool
 }
 
 func (j *journal) outstanding() bool { return j.stored < j.open-1 }
@@ -93,6 +95,12 @@ func (k *Kernel) Commit() Ticket {
 // CommitBeforePublish is Commit for a change that viewers must not see unless it is stored: Publish waits too.
 func (k *Kernel) CommitBeforePublish() { k.outbox.feed.needs = k.Commit() }
 
+// Compact has the next append be a snapshot, which replaces the journal.
+func (k *Kernel) Compact() {
+	k.journal.shrunk = true
+	k.Touch()
+}
+
 // IsStored reports whether an append is stored.
 func (k *Kernel) IsStored(ticket Ticket) bool { return k.journal.stored >= ticket }
 
@@ -105,7 +113,7 @@ func (k *Kernel) Stalled() bool {
 func (k *Kernel) nextAppend() *nodepb.Append {
 	j := &k.journal
 	// A claim stays small, so that a fail-over is quick.
-	compacts := k.phase != claiming && j.laterBytes > max(minCompaction, j.snapshotBytes)
+	compacts := k.phase != claiming && (j.shrunk || j.laterBytes > max(minCompaction, j.snapshotBytes))
 	// A vacant group's journal is deleted some time after the group stops. So its last record must stand
 	// alone, and so must the claim that follows that record.
 	leavesVacant := k.isVacant() && k.phase == stopping
@@ -114,7 +122,7 @@ func (k *Kernel) nextAppend() *nodepb.Append {
 	scope := Changes
 	if out.Snapshot {
 		scope = Snapshot
-		j.snapshotBytes, j.laterBytes = 0, 0
+		j.snapshotBytes, j.laterBytes, j.shrunk = 0, 0, false
 	}
 	record := k.collect(scope)
 	if leavesVacant {

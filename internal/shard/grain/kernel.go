@@ -1,7 +1,6 @@
 package grain
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -84,11 +83,15 @@ type Kernel struct {
 	inbox     inbox
 	rules     runningRules
 	sealed    bool
+	rescue    *nodepb.Rescue
 	changed   ChangeCount
 	// causesStoredBy is the append that holds the last rule to have changed both stored and transient state.
 	causesStoredBy Ticket
-	// activity is what the grain last told its parent.
+	// sealStoredBy is the append that holds the last change of the seal.
+	sealStoredBy Ticket
+	// activity and opened are what the grain last told its parent.
 	activity nodepb.Activity
+	opened   bool
 }
 
 // NewKernel returns a kernel that waits for Restore.
@@ -218,9 +221,11 @@ func (k *Kernel) hasUnsaved() bool { return k.journal.dirty() || k.journal.lazy 
 
 // apply and collect are inverses, and the only way in and out of a record. A new stored part goes in both.
 func (k *Kernel) apply(record *nodepb.Record) {
-	k.activity = cmp.Or(record.GetActivity(), k.activity)
+	if record.GetActivity() != noActivity {
+		k.activity, k.opened = record.GetActivity(), record.GetOpened()
+	}
 	if record.GetSeal() != nodepb.Seal_SEAL_UNSPECIFIED {
-		k.sealed = record.GetSeal() == nodepb.Seal_SEAL_CLOSED
+		k.sealed, k.rescue = record.GetSeal() == nodepb.Seal_SEAL_CLOSED, record.GetRescue()
 	}
 	k.letters.apply(record)
 	k.guests.apply(k.Now, record)
@@ -239,6 +244,7 @@ func (k *Kernel) collect(scope Scope) *nodepb.Record {
 	if scope != Changes {
 		record = &nodepb.Record{
 			Activity: k.activity, Posted: k.letters.snapshot(scope), Received: InKeyOrder(k.inbox.last), Children: k.Children.snapshot(k.Now),
+			Opened: k.opened, Rescue: k.rescue,
 		}
 		if k.sealed {
 			record.Seal = nodepb.Seal_SEAL_CLOSED

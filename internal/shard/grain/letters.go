@@ -268,6 +268,9 @@ func (k *Kernel) sendBatch(to *peer) {
 		if !l.mayLeave(k.progress()) || !k.IsStored(to.fenceCheck) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
 		}
+		if k.awaitsSeal(l.letter) {
+			break
+		}
 		batch = append(batch, k.asSent(l.letter))
 		bytes += l.letter.SizeVT()
 		urgent = urgent || !l.letter.GetLazy()
@@ -292,7 +295,7 @@ func (k *Kernel) receiveAck(ack *nodepb.Envelope) {
 	done := k.letters.dequeue(from, serial)
 	if ack.GetSealed() && slices.ContainsFunc(done, pendingLetter.reportsActive) {
 		// This cell has become active in an instance that is being dropped.
-		k.SetSeal(nodepb.Seal_SEAL_CLOSED)
+		k.CloseSeal(ack.GetRescue())
 	}
 	if slices.ContainsFunc(done, func(l pendingLetter) bool { return l.stored != nil }) {
 		k.Unsaved.Delivered = append(k.Unsaved.Delivered, &nodepb.Delivered{Peer: from, Serial: serial})

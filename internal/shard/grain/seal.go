@@ -13,15 +13,28 @@ import (
 // Sealed reports whether the group's instance is being dropped.
 func (k *Kernel) Sealed() bool { return k.sealed }
 
-// SetSeal closes or opens the group's seal, and commits.
-func (k *Kernel) SetSeal(seal nodepb.Seal) {
-	if closed := seal == nodepb.Seal_SEAL_CLOSED; closed != k.sealed {
-		k.sealed, k.Unsaved.Seal = closed, seal
-		k.Commit()
-		if !closed {
-			k.guests.voidInvitations()
-		}
+// Rescue returns what the drop does with owned entities. It is nil if the drop destroys them, or the group is not sealed.
+func (k *Kernel) Rescue() *nodepb.Rescue { return k.rescue }
+
+// CloseSeal seals the group and commits, unless the group is sealed already. The rescue may be nil.
+func (k *Kernel) CloseSeal(rescue *nodepb.Rescue) {
+	if !k.sealed {
+		k.setSeal(nodepb.Seal_SEAL_CLOSED, rescue)
 	}
+}
+
+// OpenSeal undoes CloseSeal.
+func (k *Kernel) OpenSeal() {
+	if k.sealed {
+		k.setSeal(nodepb.Seal_SEAL_OPEN, nil)
+		k.guests.voidInvitations()
+	}
+}
+
+func (k *Kernel) setSeal(seal nodepb.Seal, rescue *nodepb.Rescue) {
+	k.sealed, k.rescue = seal == nodepb.Seal_SEAL_CLOSED, rescue
+	k.Unsaved.Seal, k.Unsaved.Rescue = seal, rescue
+	k.sealStoredBy = k.Commit()
 }
 
 // Dooms reports whether a letter of this group's holds entities that its instance's drop must destroy.
@@ -33,10 +46,18 @@ func (k *Kernel) Dooms(letter *nodepb.Letter) bool {
 	return to.Map == k.Key.Map
 }
 
+// awaitsSeal reports whether a letter must not leave yet. Its target would destroy entities for a drop that a crash could still undo.
+func (k *Kernel) awaitsSeal(letter *nodepb.Letter) bool {
+	return !k.IsStored(k.sealStoredBy) && k.Dooms(letter)
+}
+
 // asSent returns a letter as its receiver must get it.
 func (k *Kernel) asSent(letter *nodepb.Letter) *nodepb.Letter {
 	if !k.Dooms(letter) {
 		return letter
 	}
-	return &nodepb.Letter{To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), Invitation: letter.GetInvitation(), SourceSealed: true}
+	return &nodepb.Letter{
+		To: letter.GetTo(), Serial: letter.GetSerial(), Body: letter.GetBody(), Invitation: letter.GetInvitation(),
+		SourceSealed: true, Rescue: k.rescue,
+	}
 }

@@ -15,7 +15,7 @@
 //	command     commands and their ops, and the group's part in transactions
 //	promise     requests of game logic that must take effect exactly once, and their continuations
 //	rules       game logic, which handover and command call through interfaces
-//	worldmap    placed entities, and drops
+//	worldmap    placed entities, drops, and the count towards drop_when_empty
 package group
 
 import (
@@ -101,7 +101,9 @@ func newGroup(key space.Key, env grain.Env) (*Group, error) {
 	g.promises.Logic = g.rules
 	g.seal = worldmap.NewSeal(k, g.store, g.handovers)
 	if key.Kind == space.MapGrain {
-		g.worldMap = worldmap.New(k, worldmap.Parts{Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Commands: g.commands, Seal: g.seal})
+		g.worldMap = worldmap.New(k, worldmap.Parts{
+			Store: g.store, Dedup: g.dedup, Feed: g.feed, Registry: g.registry, Commands: g.commands, Sender: g.sender, Seal: g.seal,
+		})
 	}
 	return g, nil
 }
@@ -167,6 +169,9 @@ func (g *Group) Handle(envelope *nodepb.Envelope) {
 		g.commands.HandleBatch(envelope, body.Commands)
 	case *nodepb.Envelope_Follow:
 		g.feed.Follow(envelope)
+		if g.worldMap != nil && envelope.GetFromGateway() && body.Follow.GetPartial() == 0 {
+			g.worldMap.NoteViewer()
+		}
 	case *nodepb.Envelope_Query:
 		g.query(envelope, body.Query)
 	case *nodepb.Envelope_Delta:
@@ -212,7 +217,7 @@ func (g *Group) ReceiveLetter(letter *nodepb.Letter) bool {
 	case *nodepb.Letter_Birth:
 		return g.commands.TakeBirth(body.Birth)
 	case *nodepb.Letter_Seal:
-		return g.seal.Take(body.Seal)
+		return g.seal.Take(letter)
 	case *nodepb.Letter_Clear:
 		// No node sends this letter any more, but an older store may still hold one.
 		g.seal.Clear()
@@ -242,11 +247,13 @@ func (g *Group) Advance(last bool) time.Time {
 	g.commands.ReleaseOutcomes()
 	g.feed.AnswerFenceChecks()
 	g.seal.Advance()
+	var surveyAt time.Time
 	if g.worldMap != nil {
-		g.worldMap.Advance()
+		surveyAt = g.worldMap.Advance()
 	}
 	g.registry.AdvanceCensus()
 	wakeAt := deadline.Soonest(g.k.Now,
+		surveyAt,
 		g.handovers.ReturnVisitors(),
 		g.rules.Advance(),
 		g.neighbours.Advance(),
@@ -260,8 +267,8 @@ func (g *Group) Advance(last bool) time.Time {
 		g.feed.Tick(last),
 	)
 	g.commands.ResumeCalls()
-	if g.promises.Changed {
-		// The router has answered a promise during its flush.
+	if g.promises.Changed || g.worldMap != nil && g.worldMap.Changed {
+		// The router has answered a promise or a survey during its flush.
 		return g.k.Now
 	}
 	return wakeAt
@@ -298,7 +305,9 @@ func (g *Group) Activity() nodepb.Activity {
 		return nodepb.Activity_ACTIVITY_ACTIVE
 	case g.commands.InTransactions(), g.store.NeedsTime(), settings.AlwaysOn && (!empty || isMap && !settings.Instanced):
 		return nodepb.Activity_ACTIVITY_ACTIVE
-	case empty:
+	case isMap && g.worldMap.AwaitsEmptiness():
+		return nodepb.Activity_ACTIVITY_ACTIVE
+	case empty && (!isMap || !g.worldMap.HasPlaced()):
 		return nodepb.Activity_ACTIVITY_VACANT
 	default:
 		return nodepb.Activity_ACTIVITY_IDLE

@@ -20,7 +20,7 @@ const recentlyLeft = 5 * time.Second
 func list(k *grain.Kernel, store *entity.Store, query *clientpb.List) *nodepb.QueryResult {
 	var ids []uint64
 	for e := range store.After(query.GetAfter()) {
-		if query.Matches(e.Type().Name, e.Owner) && query.Encloses(e.Metres()) {
+		if query.Matches(e.Type().StoredName(), e.Owner) && store.Map.Geometry.InBox(query, e.Metres()) {
 			ids = append(ids, e.ID)
 		}
 		if len(ids) > nodepb.PageSize {
@@ -41,7 +41,7 @@ func list(k *grain.Kernel, store *entity.Store, query *clientpb.List) *nodepb.Qu
 			side := store.Map.Side(cell.Tier)
 			// One cell further, for what is just over a border or is attached to something across it.
 			box := space.Box{Min: space.CellOf(low, side), Max: space.CellOf(high, side)}.Grow(1)
-			if box.Contains(cell.Cell) {
+			if store.Map.Grid.Tier(cell.Tier).Contains(box, cell.Cell) {
 				result.Cells = append(result.Cells, name)
 			}
 		}

@@ -80,6 +80,9 @@ func New(k *grain.Kernel) *Coordinator {
 	}
 }
 
+// Receipts returns the table of receipts, which serves the whole partition.
+func (c *Coordinator) Receipts() *dedup.Table { return c.receipts }
+
 func (c *Coordinator) Apply(record *nodepb.Record) {
 	c.receipts.Apply(record)
 	for _, decision := range record.GetDecided() {

@@ -13,6 +13,8 @@ import (
 type ClientConfig struct {
 	User string
 	Role clientpb.Role
+	// Token, if set, says who it is in place of those two.
+	Token string
 	// Gateway is the index of the gateway that it dials first. It tries the others in turn.
 	Gateway int
 	Link    Link
@@ -39,7 +41,7 @@ func (cluster *Cluster) Connect(config ClientConfig) *Client {
 		urls[i] = strconv.Itoa((config.Gateway + i) % len(urls))
 	}
 	c := &Client{config: config, node: node{cluster: cluster}}
-	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Rand: cluster.newRand()})
+	c.Replica = replica.New(replica.Config{URLs: urls, User: config.User, Role: config.Role, Token: config.Token, Rand: cluster.newRand()})
 	c.timer = cluster.newTimer(&c.node, c.flush)
 	c.timer.flushSoon()
 	return c

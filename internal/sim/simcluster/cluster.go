@@ -12,6 +12,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/internal/shard/grain"
+	"github.com/ambit-net/ambit/internal/world"
 )
 
 // Config describes a cluster. Only Env.World is required.
@@ -36,6 +37,8 @@ type Taps struct {
 	Stored func(key string, write nodepb.Append, seq uint64)
 	// StoreError sees each error with which package journal stops a node or an export, and returns the one to go by.
 	StoreError func(error) error
+	// LinkPacket sees each packet of a datagram link that comes by the socket, and returns the one to go by.
+	LinkPacket func(message []byte) []byte
 }
 
 // Faults is how the network between nodes and the store behave. The zero value is instant and perfect.
@@ -98,6 +101,12 @@ func New(config Config) *Cluster {
 	}
 	return c
 }
+
+// World returns the version of the world that new nodes get.
+func (c *Cluster) World() *world.World { return c.config.Env.World }
+
+// SetWorld gives the nodes that start from now on another version of the world.
+func (c *Cluster) SetWorld(w *world.World) { c.config.Env.World = w }
 
 // newID scrambles a count, as the real store does, so that ids spread over the directory.
 func (c *Cluster) newID() uint64 {

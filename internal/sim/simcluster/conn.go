@@ -21,6 +21,9 @@ type Link struct {
 	BytesPerSecond int
 	// Buffer, if set, is how many unread bytes make the gateway find the connection congested.
 	Buffer int
+	// Datagrams, if set when the client dials, has it run the datagram link. BytesPerSecond, Buffer and Stall then apply
+	// to the socket alone.
+	Datagrams *Path
 }
 
 // Peer is the client's end of a connection.
@@ -44,12 +47,17 @@ type Conn struct {
 	unread       int
 	// closed is set once the client has let go, and hungUp once the gateway has.
 	closed, hungUp bool
+	// clientEnd and gatewayEnd are nil unless the connection has a datagram link.
+	clientEnd, gatewayEnd *linkEnd
 }
 
 // Dial connects to the gateway. The first message must be a hello.
 func (g *Gateway) Dial(peer Peer, link Link) *Conn {
 	c := &Conn{Link: link, gateway: g.gatewayProcess, peer: peer}
 	g.conns = append(g.conns, c)
+	if link.Datagrams != nil {
+		c.askForDatagrams()
+	}
 	if g.dead {
 		c.hangUp()
 	}
@@ -58,23 +66,42 @@ func (g *Gateway) Dial(peer Peer, link Link) *Conn {
 
 // Send sends an encoded ClientMessage. It does not keep the slice.
 func (c *Conn) Send(message []byte) {
-	decoded := &clientpb.ClientMessage{}
-	err := decoded.UnmarshalVT(message)
+	if c.clientEnd != nil {
+		c.clientEnd.send(message)
+	} else {
+		c.sendUp(message)
+	}
+}
+
+func (c *Conn) sendUp(message []byte) {
+	message = bytes.Clone(message)
 	c.up(func() {
-		g := c.gateway
-		switch {
-		case err != nil:
-			c.refuse("a message is malformed: " + err.Error())
-		case c.session != nil:
-			g.view.Handle(g.Now(), c.session, decoded)
-		default:
-			c.logIn(decoded.GetHello())
+		if c.gatewayEnd != nil {
+			c.gatewayEnd.receiveSocket(message)
+		} else {
+			c.handle(message)
 		}
 	})
 }
 
+// handle gives the gateway a message that has arrived.
+func (c *Conn) handle(message []byte) {
+	g, decoded := c.gateway, &clientpb.ClientMessage{}
+	err := decoded.UnmarshalVT(message)
+	switch {
+	case err != nil:
+		c.refuse("a message is malformed: " + err.Error())
+	case c.session != nil:
+		g.view.Handle(g.Now(), c.session, decoded)
+	default:
+		c.logIn(decoded.GetHello())
+	}
+	g.timer.flushSoon()
+}
+
 // Close ends the connection once what was sent has gone.
 func (c *Conn) Close() {
+	c.clientEnd.finish()
 	c.up(c.hangUp)
 	c.closed = true
 }
@@ -115,12 +142,15 @@ func (c *Conn) logIn(hello *clientpb.Hello) {
 			return
 		}
 	}
+	if c.clientEnd != nil {
+		c.offerDatagrams()
+	}
 	c.session = g.view.Connect(g.Now(), socket{c}, hello, identity)
 }
 
 func (c *Conn) refuse(why string) {
 	socket{c}.Send(downlink.Control(&clientpb.ServerMessage{Goodbye: &clientpb.Goodbye{Reason: clientpb.Reason_REASON_REFUSED, Message: why}}))
-	c.hangUp()
+	socket{c}.Close()
 }
 
 // hangUp ends the connection at the gateway. The session hears of it afterwards, as from a socket.
@@ -149,7 +179,15 @@ func (c *Conn) hangUp() {
 type socket struct{ conn *Conn }
 
 func (s socket) Send(message []byte) {
-	c, cluster := s.conn, s.conn.gateway.cluster
+	if e := s.conn.gatewayEnd; e != nil {
+		e.send(message)
+	} else {
+		s.conn.sendDown(message)
+	}
+}
+
+func (c *Conn) sendDown(message []byte) {
+	cluster := c.gateway.cluster
 	if c.hungUp || c.closed {
 		return
 	}
@@ -161,12 +199,22 @@ func (s socket) Send(message []byte) {
 	}
 	cluster.at(c.downAt, nil, func() {
 		c.unread -= len(message)
-		if !c.closed {
+		switch {
+		case c.closed:
+		case c.clientEnd != nil:
+			c.clientEnd.receiveSocket(message)
+		default:
 			c.peer.Receive(cluster.Now(), message)
 		}
 	})
 }
 
-func (s socket) Congested() bool { return s.conn.Link.Buffer > 0 && s.conn.unread > s.conn.Link.Buffer }
+func (s socket) Congested() bool {
+	c := s.conn
+	return c.Link.Buffer > 0 && c.unread > c.Link.Buffer || c.gatewayEnd != nil && c.gatewayEnd.congested
+}
 
-func (s socket) Close() { s.conn.hangUp() }
+func (s socket) Close() {
+	s.conn.gatewayEnd.finish()
+	s.conn.hangUp()
+}

@@ -20,6 +20,7 @@ type gatewayProcess struct {
 	view  *view.Gateway
 	timer *timer
 	conns []*Conn
+	meter *Meter
 }
 
 // AddGateway starts a gateway.
@@ -67,13 +68,14 @@ func (g *gatewayProcess) checkReachable() {
 	g.timer.flushSoon()
 }
 
-func (g *gatewayProcess) receive(envelope *nodepb.Envelope) {
-	g.view.Receive(g.Now(), envelope)
+func (g *gatewayProcess) receive(encoded []byte) {
+	g.meter.measure(len(encoded), func() { g.view.Receive(g.Now(), g.cluster.decode(encoded)) })
 	g.timer.flushSoon()
 }
 
 func (g *gatewayProcess) flush() time.Time {
-	effects := g.view.Flush(g.Now())
+	var effects view.Effects
+	g.meter.measure(0, func() { effects = g.view.Flush(g.Now()) })
 	for _, topic := range effects.Unsubscribe {
 		g.unsubscribe(topic)
 	}

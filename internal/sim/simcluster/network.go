@@ -124,7 +124,7 @@ func (n *node) publish(subscribers []*gatewayProcess, envelope *nodepb.Envelope)
 	}
 	encoded := encode(envelope)
 	for _, g := range subscribers {
-		n.transmit(&g.node, func() { g.receive(n.cluster.decode(encoded)) })
+		n.transmit(&g.node, func() { g.receive(encoded) })
 	}
 }
 

@@ -29,7 +29,7 @@ func (s *Shard) start(from *nodepb.Migration) {
 		s.placement.Retire(from.Grain)
 		return
 	}
-	g, err := activation.NewGrain(key, s.cluster.config.Env)
+	g, err := activation.NewGrain(key, s.env)
 	if err != nil {
 		s.placement.Retire(from.Grain)
 		return

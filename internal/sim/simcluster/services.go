@@ -16,7 +16,7 @@ const serviceDelay = 50 * time.Millisecond
 func (s *Shard) callService(call *nodepb.Envelope) {
 	c := s.cluster
 	c.after(c.upTo(serviceDelay), &s.node, func() {
-		answer := activation.CallService(context.Background(), c.config.Env, call)
+		answer := activation.CallService(context.Background(), s.env, call)
 		c.after(c.upTo(serviceDelay), &s.node, func() { s.send(answer) })
 	})
 }

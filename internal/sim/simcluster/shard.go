@@ -20,6 +20,8 @@ const (
 // Shard is the simulated shell around one shard's placement core. After a crash or a drain, AddShard starts another.
 type Shard struct {
 	node
+	// env has the version of the world that the shard started with.
+	env       grain.Env
 	placement *placement.Core
 	timer     *timer
 	active    map[string]*runner
@@ -30,7 +32,7 @@ type Shard struct {
 
 // AddShard starts a shard, to which its share of the grains then migrates.
 func (c *Cluster) AddShard() *Shard {
-	s := &Shard{node: c.newNode("shard"), active: map[string]*runner{}}
+	s := &Shard{node: c.newNode("shard"), env: c.config.Env, active: map[string]*runner{}}
 	s.placement = placement.New(s.name, c.config.Env.Log, func(key string) uint64 { return s.active[key].core.LastSeq() })
 	s.timer = c.newTimer(&s.node, s.step)
 	c.shards = append(c.shards, s)

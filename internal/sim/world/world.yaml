@@ -25,3 +25,12 @@ maps:
     instanced: true
     always_on: true
     placed: dungeon.csv
+
+  keep:
+    chunk_size: 4
+    group_chunks: 5
+    instanced: true
+    always_on: true
+    placed: dungeon.csv
+    drop_when_empty: 400ms
+    evict_to: {map: plain, at: [3, 3, 5]}

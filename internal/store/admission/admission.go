@@ -21,8 +21,8 @@ import (
 // Shard makes one attempt to open the store for a shard. Only journal.ErrRefused is lasting.
 func Shard(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logger, meter metric.MeterProvider) (*journal.Store, error) {
 	store, err := open(ctx, conn, w, journal.Config{
-		World: w.Name, Joins: w.Joins, Outline: outline.Of(w).Encode(),
-		Rules: w.Logic != nil, LacksRules: w.Logic == nil, Log: log, Meter: meter,
+		Outline: outline.Of(w).Encode(),
+		Rules:   w.Logic != nil, LacksRules: w.Logic == nil, Log: log, Meter: meter,
 	})
 	if err != nil {
 		return nil, err
@@ -42,22 +42,33 @@ func Shard(ctx context.Context, conn *relay.Conn, w *world.World, log *slog.Logg
 }
 
 func open(ctx context.Context, conn *relay.Conn, w *world.World, config journal.Config) (*journal.Store, error) {
+	var succession *world.Succession
+	config.World, config.Learn = w.Name, w.Adopt
+	config.Joins = func(stored []byte) (_ []byte, err error) {
+		succession, err = w.Succeed(stored)
+		if err != nil {
+			return nil, err
+		}
+		return succession.Fingerprint, nil
+	}
+	config.Admit = func(ctx context.Context, store *journal.Store) error { return checkTypes(ctx, succession, store) }
 	store, err := journal.Open(ctx, conn, config)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkTypes(ctx, w, store); err != nil {
-		store.Close()
-		return nil, err
+	for _, note := range succession.Notes {
+		config.Log.Info("this node has changed the stored world", "change", note)
+	}
+	if succession.Renames {
+		store.AwaitOthers(ctx)
 	}
 	return store, nil
 }
 
 // checkTypes refuses a world that lacks the type of a stored entity. It may lack one that has no entities, as after a rollback.
-func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error {
-	lacked, err := w.MissingTypes(store.Fingerprint())
-	if err != nil || len(lacked) == 0 {
-		return err
+func checkTypes(ctx context.Context, succession *world.Succession, store *journal.Store) error {
+	if len(succession.LackedTypes) == 0 {
+		return nil
 	}
 	// stranded has the type of each living entity that the world cannot hold.
 	stranded := map[uint64]string{}
@@ -69,8 +80,8 @@ func checkTypes(ctx context.Context, w *world.World, store *journal.Store) error
 		for _, record := range records {
 			for _, l := range record.GetLocations() {
 				delete(stranded, l.GetId())
-				if !l.GetDestroyed() && !l.GetTransient() && slices.Contains(lacked, l.GetType()) {
-					stranded[l.GetId()] = l.GetType()
+				if !l.GetDestroyed() && !l.GetTransient() && succession.LackedTypes[l.GetType()] != "" {
+					stranded[l.GetId()] = succession.LackedTypes[l.GetType()]
 				}
 			}
 		}

@@ -33,7 +33,7 @@ func (c *GatewayCheck) Run(ctx context.Context, conn *relay.Conn, w *world.World
 	const attemptTimeout = time.Minute
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-		store, err := open(attempt, conn, w, journal.Config{World: w.Name, Joins: w.Joins, Log: log})
+		store, err := open(attempt, conn, w, journal.Config{Log: log})
 		cancel()
 		c.mu.Lock()
 		c.store, c.err = store, err

@@ -20,19 +20,19 @@ func (s *Store) descriptionPrefix(manifest *nodepb.Manifest) string {
 	return s.prefix + "store.description." + manifest.Description + "."
 }
 
-// readDescription reads the description that s.manifest names.
-func (s *Store) readDescription(ctx context.Context) (*nodepb.Description, error) {
-	if s.manifest.Description == "" {
-		return &nodepb.Description{Fingerprint: s.manifest.Fingerprint, Outline: s.manifest.Outline}, nil
+// readDescription reads the description that a manifest names.
+func (s *Store) readDescription(ctx context.Context, manifest *nodepb.Manifest) (*nodepb.Description, error) {
+	if manifest.Description == "" {
+		return &nodepb.Description{Fingerprint: manifest.Fingerprint, Outline: manifest.Outline}, nil
 	}
 	var data []byte
-	for part := range int(s.manifest.DescriptionParts) {
-		found, err := Last(ctx, subject{s, s.manifestStream(), s.descriptionPrefix(s.manifest) + strconv.Itoa(part)})
+	for part := range int(manifest.DescriptionParts) {
+		found, err := Last(ctx, subject{s, s.manifestStream(), s.descriptionPrefix(manifest) + strconv.Itoa(part)})
 		if err != nil {
 			return nil, err
 		}
 		if found.Seq == 0 {
-			return nil, s.explainMissingDescription(ctx)
+			return nil, s.explainMissingDescription(ctx, manifest)
 		}
 		data = append(data, found.Data...)
 	}
@@ -43,12 +43,12 @@ func (s *Store) readDescription(ctx context.Context) (*nodepb.Description, error
 	return description, descriptionShape().check(data)
 }
 
-func (s *Store) explainMissingDescription(ctx context.Context) error {
+func (s *Store) explainMissingDescription(ctx context.Context, named *nodepb.Manifest) error {
 	manifest, _, err := s.readManifest(ctx)
 	switch {
 	case err != nil:
 		return err
-	case manifest.Description != s.manifest.Description:
+	case manifest.Description != named.Description:
 		return errUnsettled
 	default:
 		return damaged(errors.New("a part of the world's description is missing"))

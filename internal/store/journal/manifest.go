@@ -41,7 +41,7 @@ func (s *Store) tryJoin(ctx context.Context) error {
 	if err := s.admittedBy(s.manifest); err != nil {
 		return err
 	}
-	s.description, err = s.readDescription(ctx)
+	s.description, err = s.readDescription(ctx, s.manifest)
 	if err != nil {
 		return err
 	}
@@ -56,10 +56,15 @@ func (s *Store) tryJoin(ctx context.Context) error {
 	if err != nil || len(faults) > 0 {
 		return cmp.Or(err, cmp.Or(faults...))
 	}
+	if s.cfg.Admit != nil {
+		if err := s.cfg.Admit(ctx, s); err != nil {
+			return err
+		}
+	}
 	next := s.manifest.CloneVT()
 	next.Complete, next.Format = true, nodepb.ClusterLevel
 	next.HasRules = next.HasRules || s.cfg.Rules
-	description := &nodepb.Description{Fingerprint: merged, Outline: s.outlineFor(merged)}
+	description := s.descriptionWith(merged)
 	if proto.Equal(next, s.manifest) && proto.Equal(description, s.description) {
 		return nil
 	}
@@ -132,15 +137,14 @@ func (s *Store) checkNoOlderNode(ctx context.Context) error {
 	return nil
 }
 
-// outlineFor returns the outline to store. A node with an older world may restart during an upgrade,
-// and must not replace the newer world's outline.
-func (s *Store) outlineFor(merged []byte) []byte {
-	own, _ := s.cfg.Joins(nil)
-	stored := s.description.GetOutline()
-	if len(stored) == 0 || len(s.cfg.Outline) > 0 && bytes.Equal(own, merged) {
-		return s.cfg.Outline
+// descriptionWith returns the description to store. An export must go back into the world that serves the store,
+// so each shard stores its outline, even if its world is the older one.
+func (s *Store) descriptionWith(fingerprint []byte) *nodepb.Description {
+	description := &nodepb.Description{Fingerprint: fingerprint, Outline: s.description.GetOutline(), PreviousOutline: s.description.GetPreviousOutline()}
+	if len(s.cfg.Outline) > 0 && !bytes.Equal(s.cfg.Outline, description.Outline) {
+		description.Outline, description.PreviousOutline = s.cfg.Outline, description.Outline
 	}
-	return stored
+	return description
 }
 
 // begin stores the manifest of a new world, on which nodes that start together then agree.

@@ -116,7 +116,7 @@ func (s *Store) openToRead(ctx context.Context) (faults []error, err error) {
 	if !s.manifest.Complete {
 		return nil, ErrNoStore
 	}
-	s.description, err = s.readDescription(ctx)
+	s.description, err = s.readDescription(ctx, s.manifest)
 	if err != nil {
 		return nil, err
 	}

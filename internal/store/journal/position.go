@@ -66,6 +66,7 @@ func (s *Store) position() *nodepb.StorePosition {
 
 func (s *Store) fillBeacon(beacon *nodepb.Beacon) {
 	beacon.Store, beacon.LacksRules = s.position(), s.cfg.LacksRules
+	beacon.Description = s.learned()
 }
 
 func (s *Store) positionSubject() string { return s.prefix + "store.reached" }

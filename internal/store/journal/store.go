@@ -47,7 +47,11 @@ type Config struct {
 	// Joins is given the stored fingerprint, or nil if there is none. It returns the one to store,
 	// or why this node's world does not fit.
 	Joins func(stored []byte) ([]byte, error)
-	// Outline is kept beside the fingerprint, unless this node's world is older than the stored one.
+	// Admit may be nil. It sees the store before the fingerprint from Joins is stored, and may refuse it.
+	Admit func(context.Context, *Store) error
+	// Learn may be nil. It is given the stored fingerprint when the store is opened, and whenever that changes.
+	Learn func(stored []byte) error
+	// Outline is kept beside the fingerprint. Only shards have one.
 	Outline []byte
 	// Rules says that this node runs game logic, and LacksRules that it is a shard that runs none.
 	// Once a world has been run with rules, such a shard is refused.
@@ -80,6 +84,8 @@ type Store struct {
 	recheck chan struct{}
 	// peers has the nodes that have agreed with this one about the store. It belongs to the watcher.
 	peers map[string]bool
+	// lastLearned names the description that Learn was last given.
+	lastLearned atomic.Pointer[string]
 	// refusal is why the manifest, as last read, shuts this node out.
 	refusal     atomic.Pointer[error]
 	lastFailure atomic.Pointer[failure]
@@ -126,6 +132,9 @@ func Open(ctx context.Context, conn *relay.Conn, cfg Config) (*Store, error) {
 	}
 	if err != nil {
 		return nil, explain(err)
+	}
+	if err := s.learnFrom(s.manifest, s.description); err != nil {
+		return nil, err
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop

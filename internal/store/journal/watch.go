@@ -166,6 +166,9 @@ func (s *Store) recheckManifest(ctx context.Context) error {
 	switch {
 	case err == nil:
 		s.refusal.Store(nil)
+		if err := s.learn(ctx, manifest); !errors.Is(err, errUnsettled) {
+			return err
+		}
 	case errors.Is(err, ErrGone), errors.Is(err, ErrRefused):
 		s.refusal.Store(&err)
 	default:

@@ -4,7 +4,9 @@ package outline
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -20,7 +22,11 @@ import (
 type Outline struct {
 	// Schema may lack what clients are not told.
 	Schema *schema.Schema
-	sides  map[string]float64
+	// History is what an export carries of the store's fingerprint, if the outline is a store's.
+	History []byte
+	sides   map[string]float64
+	// previous may be nil. It is the outline of a world whose shards may still be running.
+	previous *Outline
 }
 
 // Of returns a world's outline.
@@ -36,7 +42,12 @@ func Of(w *world.World) *Outline {
 func (o *Outline) Encode() []byte {
 	// Marshalling cannot fail: the schema was compiled from valid text.
 	stable := proto.MarshalOptions{Deterministic: true}
-	types, _ := stable.Marshal(o.Schema.Proto())
+	described := o.Schema.Proto()
+	for _, name := range slices.Sorted(maps.Keys(o.Schema.Loops)) {
+		geometry := o.Schema.Loops[name]
+		described.Maps = append(described.Maps, &clientpb.Map{Name: name, Loop: geometry.Proto()})
+	}
+	types, _ := stable.Marshal(described)
 	data, _ := stable.Marshal(&nodepb.Outline{Schema: types, Sides: o.sides})
 	return data
 }
@@ -61,8 +72,55 @@ func Decode(data []byte) (*Outline, error) {
 	return o, nil
 }
 
+// Stored returns the outline by which to read a store. A world's files, if given and if they fit, serve in place of
+// the store's own.
+func Stored(described *nodepb.Description, files *world.World) (*Outline, error) {
+	stored := [][]byte{described.GetPreviousOutline(), described.GetOutline()}
+	if files != nil && files.Fits(described.GetFingerprint()) == nil {
+		stored = append(stored, Of(files).Encode())
+	}
+	var newest *Outline
+	for _, data := range stored {
+		o, err := Decode(data)
+		if err != nil {
+			return nil, err
+		}
+		o.previous, newest = newest, o
+	}
+	return newest, newest.adopt(described.GetFingerprint(), files)
+}
+
+func (o *Outline) adopt(fingerprint []byte, files *world.World) (err error) {
+	if len(fingerprint) == 0 {
+		return nil
+	}
+	if files != nil && files.Fits(fingerprint) == nil {
+		// The files may be those of a world that has yet to start on the store.
+		fingerprint, err = files.Joins(fingerprint)
+	}
+	for each := o; each != nil && err == nil; each = each.previous {
+		err = world.AdoptInto(each.Schema, fingerprint)
+	}
+	if err == nil {
+		o.History, err = world.ExportedHistory(fingerprint)
+	}
+	return err
+}
+
+// Type returns the type that has a stored name.
+func (o *Outline) Type(name string) (*schema.Type, error) {
+	t, err := o.Schema.Type(name)
+	if err != nil && o.previous != nil {
+		return o.previous.Type(name)
+	}
+	return t, err
+}
+
 // Side returns a cell's side in metres, or zero if its map is unknown.
 func (o *Outline) Side(cell space.Key) float64 {
 	name, _, _ := strings.Cut(cell.Map, "/")
+	if o.sides[name] == 0 && o.previous != nil {
+		return o.previous.Side(cell)
+	}
 	return math.Ldexp(o.sides[name], int(cell.Tier))
 }

@@ -24,7 +24,8 @@ func FS() fs.FS {
 var loaded = sync.OnceValue(func() *world.World { return must(world.Load(FS())) })
 
 // Load returns the world. The caller may change its settings, limits and maps, but shares its schema
-// and placed rows with other tests.
+// and placed rows with other tests. A node gives its schema the store's history, so a test that changes a
+// stored world takes every version from With.
 func Load() *world.World {
 	w := *loaded()
 	w.Maps = nil

@@ -29,6 +29,7 @@ type Entity interface {
 	Owner() string
 	Parent() uint64
 	Hidden() bool
+	Teams() schema.Teams
 	// Metres and Number include what rounding has left over, if the entity is local.
 	Metres() [3]float64
 	Number(field *schema.Field) float64
@@ -42,6 +43,10 @@ type Scope interface {
 	Now() time.Time
 	TickLength() time.Duration
 	Map() string
+	// Geometry is that of Map.
+	Geometry() *schema.Geometry
+	// Own returns the entity that the rule runs for, or nil if the group has none such.
+	Own() Entity
 	Schema() *schema.Schema
 	// Log names the running rule and its entity in each line.
 	Log() *slog.Logger
@@ -51,6 +56,7 @@ type Scope interface {
 	// Find returns nil for an entity that is neither in this group nor in view of it.
 	Find(id uint64) Entity
 	// Near yields the entities that a query finds, and where they are, nearest to the start of its region first.
+	// On a looping map it yields each image that the region holds, which for a sphere is only the nearest.
 	Near(query Query, yield func(Entity, spatial.Point) bool)
 
 	// Write, WriteNumber and Move take a local entity. The last two keep what rounding leaves over.
@@ -88,7 +94,7 @@ type Rule struct {
 	Run  func(Scope, Entity)
 }
 
-// Validator sees where an owned entity was when it last ran.
+// Validator sees where an owned entity was when it last ran, as the image nearest to where the entity is.
 type Validator func(s Scope, e Entity, from [3]float64, elapsed time.Duration)
 
 // Call is a call to the server.

@@ -37,11 +37,10 @@ var (
 // path holds the messages that enclose the value at hand.
 type path []protoreflect.FullName
 
-// unsetIsEmpty reports whether an unset struct equals an empty one. The two differ in a oneof and in a well-known
-// type, where being set has a meaning, and in a struct that is inside itself, whose defaults would never end.
+// unsetIsEmpty reports whether an unset struct equals an empty one. The two differ if it is optional, in a oneof or a
+// well-known type, where being set has a meaning, and in a struct that is inside itself, whose defaults would never end.
 func (p path) unsetIsEmpty(d protoreflect.FieldDescriptor) bool {
-	oneof := d.ContainingOneof()
-	return (oneof == nil || oneof.IsSynthetic()) && !hasOwnJSON(d.Message()) && !slices.Contains(p, d.Message().FullName())
+	return d.ContainingOneof() == nil && !hasOwnJSON(d.Message()) && !slices.Contains(p, d.Message().FullName())
 }
 
 // canonicaliser checks a protobuf value while it copies it into canonical form: the one encoding that equal values share.

@@ -78,19 +78,28 @@ func New(types []*Type, known Catalogue, depth int) *Schema {
 	return s
 }
 
-// Type returns the type with the given name, which is the short name of its message.
+// Catalogue returns the messages that a google.protobuf.Any may hold.
+func (s *Schema) Catalogue() Catalogue { return s.known }
+
+// Type returns the type with the given name, which is the short name of its message in any version of the world.
 func (s *Schema) Type(name string) (*Type, error) {
-	if t := s.byName[name]; t != nil {
+	if t := s.typeNamed(name); t != nil {
 		return t, nil
 	}
 	names := spelling.Names(s.Types, func(t *Type) string { return t.Name })
 	return nil, fmt.Errorf("unknown type %s; %s", spelling.Quote(name), spelling.Hint(name, names))
 }
 
-// Field returns the field with the given flat name.
+// Field returns the field with the given flat name, in any version of the world.
 func (t *Type) Field(name string) (*Field, error) {
 	if field := t.byName[name]; field != nil {
 		return field, nil
+	}
+	if field := t.renamedField(name); field != nil {
+		return field, nil
+	}
+	if t.Dropped(name) {
+		return nil, fmt.Errorf("%s has no field %s, since that was dropped; leave it out", t.Name, spelling.Quote(name))
 	}
 	for _, field := range t.Fields {
 		if name != "" && field.Component == name {

@@ -90,6 +90,10 @@ func (f *Field) FromText(cell string) (Value, error) {
 func (f *Field) cellAsJSON(cell string) string {
 	message := f.Descriptor.Message()
 	switch {
+	case f.Descriptor.IsList() && IsRef(message):
+		return listedNamesAsRefs(cell)
+	case f.Descriptor.IsMap() && IsRef(f.Descriptor.MapValue().Message()):
+		return mappedNamesAsRefs(cell)
 	case f.Descriptor.Cardinality() == protoreflect.Repeated || cell[0] == '{' || cell == "null":
 		return cell
 	case IsRef(message):
@@ -99,6 +103,38 @@ func (f *Field) cellAsJSON(cell string) string {
 	default:
 		return cell
 	}
+}
+
+// listedNamesAsRefs and mappedNamesAsRefs leave a cell of another shape for the parser to refuse.
+func listedNamesAsRefs(cell string) string {
+	var refs []json.RawMessage
+	if json.Unmarshal([]byte(cell), &refs) != nil || refs == nil {
+		return cell
+	}
+	for i, ref := range refs {
+		refs[i] = nameAsRef(ref)
+	}
+	text, _ := json.Marshal(refs)
+	return string(text)
+}
+
+func mappedNamesAsRefs(cell string) string {
+	var refs map[string]json.RawMessage
+	if json.Unmarshal([]byte(cell), &refs) != nil || refs == nil {
+		return cell
+	}
+	for key, ref := range refs {
+		refs[key] = nameAsRef(ref)
+	}
+	text, _ := json.Marshal(refs)
+	return string(text)
+}
+
+func nameAsRef(ref json.RawMessage) json.RawMessage {
+	if ref[0] != '"' {
+		return ref
+	}
+	return json.RawMessage(`{"name":` + string(ref) + "}")
 }
 
 // fromEnumCell reads what a person wrote, so it forgives the case of a name, and refuses a number that the enum lacks.
@@ -156,7 +192,7 @@ func (f *Field) fromNested(text string) (Value, error) {
 	if d.IsList() && text[0] != '[' || plainObject && text[0] != '{' {
 		return Value{}, f.mismatch(excerpt(text))
 	}
-	parsed, err := f.parse(d.ContainingMessage(), `{"`+string(d.Name())+`":`+text+"}")
+	parsed, err := f.parse(f.pastOrNone().History, d.ContainingMessage(), `{"`+string(d.Name())+`":`+text+"}")
 	if err != nil {
 		return Value{}, f.errorIn(err)
 	}
@@ -187,7 +223,7 @@ func (m *Method) canonicalJSON(what string, descriptor protoreflect.MessageDescr
 	message := dynamicpb.NewMessage(descriptor)
 	text = strings.Trim(text, jsonSpace)
 	if text != "" && text != "null" {
-		parsed, err := m.parse(descriptor, text)
+		parsed, err := m.parse(m.history.Load(), descriptor, text)
 		if err == nil {
 			err = (&canonicaliser{valueRules: m.valueRules}).message(message, parsed)
 		}
@@ -204,14 +240,17 @@ var (
 	protojsonMember = regexp.MustCompile(`^unknown field "(\w+)"$`)
 )
 
-func (r valueRules) parse(descriptor protoreflect.MessageDescriptor, text string) (protoreflect.Message, error) {
+func (r valueRules) parse(h *History, descriptor protoreflect.MessageDescriptor, text string) (protoreflect.Message, error) {
 	message := dynamicpb.NewMessage(descriptor)
 	options := protojson.UnmarshalOptions{Resolver: resolver{known: r.known}, RecursionLimit: maxRecursion}
 	err := options.Unmarshal([]byte(text), message)
 	if err == nil {
 		return message, nil
 	}
-	cause := protojsonNoise.ReplaceAllString(clip(err.Error(), 200), "")
+	if rewritten, changed := r.withPresentNames(h, descriptor, text); changed {
+		return r.parse(nil, descriptor, rewritten)
+	}
+	cause := strings.TrimPrefix(protojsonNoise.ReplaceAllString(clip(err.Error(), 200), ""), "syntax error")
 	if strings.Contains(cause, "recursion depth") {
 		return nil, r.tooDeep()
 	}

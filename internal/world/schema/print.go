@@ -22,6 +22,8 @@ import (
 func (f *Field) AppendJSON(out []byte, v Value) []byte {
 	p := printer{known: f.known}
 	switch {
+	case f.IsUnset(v):
+		return append(out, "null"...)
 	case f.Precision > 0:
 		// Even for a float32, whose own digits might not lead back to the same step.
 		return appendFloat(out, f.Float(v), 64)
@@ -101,8 +103,7 @@ func (p *printer) message(out []byte, message protoreflect.Message) []byte {
 	printed := 0
 	for i := range descriptor.Fields().Len() {
 		d := descriptor.Fields().Get(i)
-		oneof := d.ContainingOneof()
-		optional := IsRef(descriptor) || oneof != nil && (d.Message() == nil || !oneof.IsSynthetic())
+		optional := IsRef(descriptor) || d.ContainingOneof() != nil
 		if optional && !message.Has(d) {
 			continue
 		}

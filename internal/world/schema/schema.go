@@ -1,11 +1,13 @@
 // Package schema holds a world's types as flat tables, and converts the values of their fields.
-// Servers and clients share it, so it knows nothing of maps, groups or connections.
+// Servers and clients share it, so it knows nothing of groups or connections, and of maps only their geometry.
 //
 // Every conversion of a value is here: from JSON and text (parse.go), from numbers (number.go), from Go (govalue.go),
-// by an edit (edit*.go), and to JSON (print.go). Each gives the one canonical form, so that equal values are ==.
+// by an edit (edit*.go), from another version of the world (convert.go), and to JSON (print.go). Each gives the one
+// canonical form, so that equal values are ==.
 package schema
 
 import (
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -54,6 +56,7 @@ const (
 	Spatial Relevancy = iota
 	WholeMap
 	OwnerOnly
+	WholeWorld
 )
 
 // OnDisconnect says what becomes of an entity whose owner has left.
@@ -74,6 +77,7 @@ const (
 	ToServer Target = iota
 	ToOwner
 	ToViewers
+	ToTeam
 )
 
 // Caller says who, apart from servers, may make a call.
@@ -93,14 +97,26 @@ const MaxSteps = 1 << 44
 // Schema is every entity type of a world.
 type Schema struct {
 	Types []*Type
+	// Loops holds the geometry of each map that loops, by the map's name. Frames cannot be read without it.
+	Loops map[string]Geometry
 
-	byName map[string]*Type
-	known  Catalogue
+	byName  map[string]*Type
+	known   Catalogue
+	history atomic.Pointer[History]
+}
+
+// WithLoops returns a schema of the same types, for a world whose maps loop otherwise.
+func (s *Schema) WithLoops(loops map[string]Geometry) *Schema {
+	other := &Schema{Types: s.Types, Loops: loops, byName: s.byName, known: s.known}
+	other.history.Store(s.history.Load())
+	return other
 }
 
 // Type is an entity type.
 type Type struct {
-	Name    string
+	Name string
+	// Was holds the former names that the world declares.
+	Was     []string
 	Index   int
 	Message protoreflect.MessageDescriptor
 	// Precision is the metres in a step of position.
@@ -113,6 +129,8 @@ type Type struct {
 	Fields []*Field
 	// Channels holds, for an entity at each level, the Channel fields that its viewers get.
 	Channels [Levels][]*Field
+	// HasTeams is set in a world that declares teams.
+	HasTeams bool
 
 	// Clients are not told the rest.
 	Relevancy Relevancy
@@ -129,13 +147,16 @@ type Type struct {
 	KeepsRunning bool
 	Methods      []*Method
 
-	byName map[string]*Field
+	byName  map[string]*Field
+	history atomic.Pointer[TypeHistory]
 }
 
 // Field is a field of an entity type, or of one of its components, with its options resolved.
 type Field struct {
 	// Name is flat, such as bag.gold.
-	Name  string
+	Name string
+	// Was holds the former flat names that the world declares.
+	Was   []string
 	Index int
 	// Component is the name of the entity's field that holds this one, or empty.
 	Component  string
@@ -159,10 +180,15 @@ type Field struct {
 	Transactional bool
 	// Channel fields are coded with the position, as differences from a prediction.
 	Channel bool
+	// OptionalScalar fields tell unset from zero: see optional.go.
+	OptionalScalar bool
 	// Input is set if the field holds a model's state.
 	Input protoreflect.MessageDescriptor
+	// Team is a kind of team, or empty. The Audience of a team's field is Owner, and the members get the field as well.
+	Team string
 
 	valueRules
+	past atomic.Pointer[fieldPast]
 }
 
 // Method is a call.
@@ -174,8 +200,11 @@ type Method struct {
 	Level      Level
 	// MaxRate is calls a second per caller, or zero for no limit.
 	MaxRate float64
+	// Team is the kind of team that gets a call whose Target is ToTeam.
+	Team string
 
 	valueRules
+	history atomic.Pointer[History]
 }
 
 // HasData reports whether the field's values are in Data and not in N.
@@ -184,8 +213,13 @@ func (f *Field) HasData() bool {
 }
 
 // Reaches reports whether a viewer gets the field when it holds the entity at the given level.
-func (f *Field) Reaches(level Level, audience Audience) bool {
-	return f.Level >= level && f.Audience <= audience
+func (f *Field) Reaches(level Level, audience Audience, teams Teams) bool {
+	return f.Level >= level && f.Admits(audience, teams)
+}
+
+// Admits reports whether a viewer may know the field. The teams are those of the entity's that the viewer is in.
+func (f *Field) Admits(audience Audience, teams Teams) bool {
+	return f.Audience <= audience || f.Team != "" && teams.Of(f.Team) != ""
 }
 
 // HasExtent reports whether the type is a box and not a point.

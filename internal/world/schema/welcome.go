@@ -42,6 +42,7 @@ func (s *Schema) Proto() *clientpb.Schema {
 	out := &clientpb.Schema{Descriptors: descriptors}
 	for _, t := range s.Types {
 		sent := &clientpb.Type{Name: t.Name, Precision: t.Precision, ClientMoves: t.ClientMoves, Message: string(t.Message.FullName())}
+		sent.HasTeams, sent.Was = t.HasTeams, t.Was
 		if t.HasExtent() {
 			sent.Extent = []float64{t.Extent[0], t.Extent[1], t.Extent[2]}
 		}
@@ -72,6 +73,10 @@ func FromProto(sent *clientpb.Schema) (*Schema, error) {
 	s := New(types, known, MaxDepth)
 	if len(s.byName) != len(types) {
 		return nil, errors.New("the schema names a type twice")
+	}
+	s.Loops, err = readLoops(sent.GetMaps())
+	if err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -134,7 +139,7 @@ func sameFields(a, b protoreflect.MessageDescriptor) bool {
 func readType(sent *clientpb.Type, known Catalogue) (*Type, error) {
 	t := &Type{
 		Name: sent.GetName(), Message: known[protoreflect.FullName(sent.GetMessage())], Precision: sent.GetPrecision(),
-		ClientMoves: sent.GetClientMoves(), MinLevel: Background, Priority: 1,
+		ClientMoves: sent.GetClientMoves(), MinLevel: Background, Priority: 1, Was: sent.GetWas(), HasTeams: sent.GetHasTeams(),
 	}
 	switch extent := sent.GetExtent(); {
 	case t.Message == nil:
@@ -173,8 +178,9 @@ func (f *Field) proto() *clientpb.Field {
 	out := &clientpb.Field{
 		Name: f.Name, Form: f.Form, Level: f.Level.Proto(), ClientWrites: f.ClientWrites,
 		Audience: clientpb.Audience(f.Audience), Notify: f.Notify, Resets: f.Resets,
-		Precision: f.Precision, WrapSteps: uint64(f.WrapSteps), Channel: f.Channel,
+		Precision: f.Precision, WrapSteps: uint64(f.WrapSteps), Channel: f.Channel, Team: f.Team,
 	}
+	out.Was, out.Optional = f.Was, f.OptionalScalar
 	if f.Input != nil {
 		out.Input = string(f.Input.FullName())
 	}
@@ -203,6 +209,8 @@ func readField(sent *clientpb.Field, message protoreflect.MessageDescriptor, kno
 	f.ClientWrites = sent.GetClientWrites()
 	f.Resets = sent.GetResets()
 	f.Channel = sent.GetChannel()
+	f.Was, f.OptionalScalar = sent.GetWas(), sent.GetOptional()
+	f.Team = sent.GetTeam()
 	f.WrapSteps = int64(sent.GetWrapSteps())
 	f.Input = known[protoreflect.FullName(sent.GetInput())]
 	switch {
@@ -212,13 +220,16 @@ func readField(sent *clientpb.Field, message protoreflect.MessageDescriptor, kno
 		return nil, errors.New("its level, audience or notify is unknown")
 	case sent.GetWrapSteps() > MaxSteps || f.WrapSteps != 0 && f.Precision == 0:
 		return nil, errors.New("it cannot wrap so")
-	case f.Channel && f.Precision == 0 && !f.Is32Bit():
+	case f.OptionalScalar && (f.Form == clientpb.Form_FORM_PROTOBUF || !descriptor.HasOptionalKeyword()):
+		return nil, errors.New("it is no optional scalar")
+	case f.Channel && (f.OptionalScalar || f.Precision == 0 && !f.Is32Bit()):
 		return nil, errors.New("it cannot be a channel")
 	case sent.GetInput() != "" && (f.Input == nil || descriptor.Message() == nil || descriptor.Cardinality() == protoreflect.Repeated ||
 		CheckModelMessage(f.Input) != nil || CheckModelMessage(descriptor.Message()) != nil):
 		return nil, errors.New("it cannot be a model's")
 	}
 	// A damaged value prints as null, which reads back as zero while the field has no default yet.
+	f.Default = f.Unset()
 	given := Value{N: sent.GetDefaultValue().GetNumber(), Data: string(sent.GetDefaultValue().GetData())}
 	if canonical, err := f.FromJSON(string(f.AppendJSON(nil, given))); err != nil || canonical != given {
 		return nil, errors.New("its default is not one of its values")

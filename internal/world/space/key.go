@@ -105,5 +105,11 @@ func ParseKey(text string) (Key, error) {
 // OwnerIndex names the directory's index of what a user owns. Its partition keeps the user's session.
 func OwnerIndex(user string) string { return "owner:" + user }
 
+// WorldTeam stands for a team that everyone is in, and that has the entities of world relevancy. No real team has this name.
+const WorldTeam = "*"
+
+// TeamIndex names the directory's index of a team's entities.
+func TeamIndex(team string) string { return "shared:" + team }
+
 // NameIndex names the directory's index of the entities with a name on a map.
 func NameIndex(mapName, name string) string { return "name:" + mapName + ":" + name }

@@ -2,30 +2,19 @@
 package space
 
 import (
-	"iter"
 	"math"
 )
 
 // Cell is the coordinates of a group within its map.
 type Cell [3]int32
 
-// CellOf returns the cell that holds a point, among cubes of the given side.
+// CellOf returns the cell that holds a point, among cubes of the given side. The cell is not wrapped.
 func CellOf(metres [3]float64, side float64) Cell {
 	var cell Cell
 	for axis, m := range metres {
 		cell[axis] = int32(math.Floor(m / side))
 	}
 	return cell
-}
-
-// Holds reports whether a point is in the cell, or strays from it by no more than margin.
-func (c Cell) Holds(metres [3]float64, side, margin float64) bool {
-	for axis, m := range metres {
-		if math.Floor((m+margin)/side) < float64(c[axis]) || math.Floor((m-margin)/side) > float64(c[axis]) {
-			return false
-		}
-	}
-	return true
 }
 
 // Box is the cells from Min to Max, both included.
@@ -63,18 +52,6 @@ func (b Box) Coarsen(tier uint8) Box {
 	return b
 }
 
-// Overlaps reports whether two boxes share a cell.
-func (b Box) Overlaps(other Box) bool {
-	return b.Min[0] <= other.Max[0] && other.Min[0] <= b.Max[0] &&
-		b.Min[1] <= other.Max[1] && other.Min[1] <= b.Max[1] &&
-		b.Min[2] <= other.Max[2] && other.Min[2] <= b.Max[2]
-}
-
-// Contains reports whether the cell is in the box.
-func (b Box) Contains(cell Cell) bool {
-	return b.Overlaps(Box{cell, cell})
-}
-
 // Volume returns how many cells the box has.
 func (b Box) Volume() float64 {
 	volume := 1.0
@@ -82,36 +59,6 @@ func (b Box) Volume() float64 {
 		volume *= float64(b.Max[axis]) - float64(b.Min[axis]) + 1
 	}
 	return volume
-}
-
-// Enclosing returns the smallest box that holds all the given ones, or for none the zero box.
-func Enclosing(boxes []Box) Box {
-	if len(boxes) == 0 {
-		return Box{}
-	}
-	all := boxes[0]
-	for _, box := range boxes[1:] {
-		for axis := range all.Min {
-			all.Min[axis] = min(all.Min[axis], box.Min[axis])
-			all.Max[axis] = max(all.Max[axis], box.Max[axis])
-		}
-	}
-	return all
-}
-
-// Cells iterates over the box.
-func (b Box) Cells() iter.Seq[Cell] {
-	return func(yield func(Cell) bool) {
-		for x := b.Min[0]; x <= b.Max[0]; x++ {
-			for y := b.Min[1]; y <= b.Max[1]; y++ {
-				for z := b.Min[2]; z <= b.Max[2]; z++ {
-					if !yield(Cell{x, y, z}) {
-						return
-					}
-				}
-			}
-		}
-	}
 }
 
 // Rotate returns a vector rotated about z, from +x towards +y.

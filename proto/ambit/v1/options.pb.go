@@ -83,6 +83,8 @@ const (
 	Relevancy_RELEVANCY_MAP Relevancy = 2
 	// Seen by its owner alone, anywhere on the map.
 	Relevancy_RELEVANCY_OWNER Relevancy = 3
+	// Seen by everyone, on whichever map.
+	Relevancy_RELEVANCY_WORLD Relevancy = 4
 )
 
 // Enum value maps for Relevancy.
@@ -92,12 +94,14 @@ var (
 		1: "RELEVANCY_SPATIAL",
 		2: "RELEVANCY_MAP",
 		3: "RELEVANCY_OWNER",
+		4: "RELEVANCY_WORLD",
 	}
 	Relevancy_value = map[string]int32{
 		"RELEVANCY_UNSPECIFIED": 0,
 		"RELEVANCY_SPATIAL":     1,
 		"RELEVANCY_MAP":         2,
 		"RELEVANCY_OWNER":       3,
+		"RELEVANCY_WORLD":       4,
 	}
 )
 
@@ -348,6 +352,8 @@ const (
 	Target_TARGET_SERVER  Target = 1
 	Target_TARGET_OWNER   Target = 2
 	Target_TARGET_VIEWERS Target = 3
+	// The members of the entity's team who are online, wherever they are.
+	Target_TARGET_TEAM Target = 4
 )
 
 // Enum value maps for Target.
@@ -357,12 +363,14 @@ var (
 		1: "TARGET_SERVER",
 		2: "TARGET_OWNER",
 		3: "TARGET_VIEWERS",
+		4: "TARGET_TEAM",
 	}
 	Target_value = map[string]int32{
 		"TARGET_UNSPECIFIED": 0,
 		"TARGET_SERVER":      1,
 		"TARGET_OWNER":       2,
 		"TARGET_VIEWERS":     3,
+		"TARGET_TEAM":        4,
 	}
 )
 
@@ -473,7 +481,9 @@ type EntityOptions struct {
 	// The entity is destroyed this long after its spawn, watched or not. A number and a unit, such as "3s".
 	Lifetime *string `protobuf:"bytes,13,opt,name=lifetime,proto3,oneof" json:"lifetime,omitempty"`
 	// While an entity of the type is awake in a group, that group's logic runs with no viewer.
-	KeepsRunning  bool `protobuf:"varint,14,opt,name=keeps_running,json=keepsRunning,proto3" json:"keeps_running,omitempty"`
+	KeepsRunning bool `protobuf:"varint,14,opt,name=keeps_running,json=keepsRunning,proto3" json:"keeps_running,omitempty"`
+	// The type was renamed, and this was its name. Give a list if it has had several.
+	Was           []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,6 +616,13 @@ func (x *EntityOptions) GetKeepsRunning() bool {
 	return false
 }
 
+func (x *EntityOptions) GetWas() []string {
+	if x != nil {
+		return x.Was
+	}
+	return nil
+}
+
 // Half-sizes of a box, in metres.
 type Extent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -736,7 +753,12 @@ type FieldOptions struct {
 	Transactional bool `protobuf:"varint,11,opt,name=transactional,proto3" json:"transactional,omitempty"`
 	// Makes the field hold the state of a predicted model, and names the message that is the model's input.
 	// Only the entity's owner and servers get the field.
-	Input         string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
+	Input string `protobuf:"bytes,12,opt,name=input,proto3" json:"input,omitempty"`
+	// The field was renamed and kept its number, and this was its name. Give a list if it has had several.
+	// A member of a struct, and a field that holds a component, may have this option too.
+	Was []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
+	// Names a kind of team. Only the entity's owner, servers and the members of its team of that kind get the field.
+	Team          string `protobuf:"bytes,20,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -855,6 +877,20 @@ func (x *FieldOptions) GetInput() string {
 	return ""
 }
 
+func (x *FieldOptions) GetWas() []string {
+	if x != nil {
+		return x.Was
+	}
+	return nil
+}
+
+func (x *FieldOptions) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
 type CallsOptions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The entity type that the calls belong to.
@@ -908,7 +944,9 @@ type CallOptions struct {
 	// The lowest level of viewer that gets a TARGET_VIEWERS call. The default is the foreground.
 	Level Level `protobuf:"varint,3,opt,name=level,proto3,enum=ambit.v1.Level" json:"level,omitempty"`
 	// Calls a second per caller.
-	MaxRate       *float64 `protobuf:"fixed64,4,opt,name=max_rate,json=maxRate,proto3,oneof" json:"max_rate,omitempty"`
+	MaxRate *float64 `protobuf:"fixed64,4,opt,name=max_rate,json=maxRate,proto3,oneof" json:"max_rate,omitempty"`
+	// The kind of team that gets a TARGET_TEAM call.
+	Team          string `protobuf:"bytes,5,opt,name=team,proto3" json:"team,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -969,6 +1007,13 @@ func (x *CallOptions) GetMaxRate() float64 {
 		return *x.MaxRate
 	}
 	return 0
+}
+
+func (x *CallOptions) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
 }
 
 // A reference to an entity, or to one of its components, by id or by name.
@@ -1111,7 +1156,7 @@ var File_ambit_v1_options_proto protoreflect.FileDescriptor
 
 const file_ambit_v1_options_proto_rawDesc = "" +
 	"\n" +
-	"\x16ambit/v1/options.proto\x12\bambit.v1\x1a google/protobuf/descriptor.proto\"\xa1\x05\n" +
+	"\x16ambit/v1/options.proto\x12\bambit.v1\x1a google/protobuf/descriptor.proto\"\xb3\x05\n" +
 	"\rEntityOptions\x12B\n" +
 	"\x12position_authority\x18\x01 \x01(\x0e2\x13.ambit.v1.AuthorityR\x11positionAuthority\x122\n" +
 	"\x12position_precision\x18\x02 \x01(\x01H\x00R\x11positionPrecision\x88\x01\x01\x121\n" +
@@ -1127,7 +1172,8 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\tmax_speed\x18\v \x01(\x01H\x03R\bmaxSpeed\x88\x01\x01\x12\x1c\n" +
 	"\ttransient\x18\f \x01(\bR\ttransient\x12\x1f\n" +
 	"\blifetime\x18\r \x01(\tH\x04R\blifetime\x88\x01\x01\x12#\n" +
-	"\rkeeps_running\x18\x0e \x01(\bR\fkeepsRunningB\x15\n" +
+	"\rkeeps_running\x18\x0e \x01(\bR\fkeepsRunning\x12\x10\n" +
+	"\x03was\x18\x1e \x03(\tR\x03wasB\x15\n" +
 	"\x13_position_precisionB\v\n" +
 	"\t_priorityB\v\n" +
 	"\t_max_rateB\f\n" +
@@ -1139,7 +1185,7 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
 	"\x01z\x18\x03 \x01(\x01R\x01z\"9\n" +
 	"\x10ComponentOptions\x12%\n" +
-	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\x90\x04\n" +
+	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xb6\x04\n" +
 	"\fFieldOptions\x12%\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x0f.ambit.v1.LevelR\x05level\x121\n" +
 	"\tauthority\x18\x02 \x01(\x0e2\x13.ambit.v1.AuthorityR\tauthority\x12!\n" +
@@ -1155,18 +1201,21 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\rdefault_value\x18\n" +
 	" \x01(\tH\x02R\fdefaultValue\x88\x01\x01\x12$\n" +
 	"\rtransactional\x18\v \x01(\bR\rtransactional\x12\x14\n" +
-	"\x05input\x18\f \x01(\tR\x05inputB\f\n" +
+	"\x05input\x18\f \x01(\tR\x05input\x12\x10\n" +
+	"\x03was\x18\x1e \x03(\tR\x03was\x12\x12\n" +
+	"\x04team\x18\x14 \x01(\tR\x04teamB\f\n" +
 	"\n" +
 	"_precisionB\a\n" +
 	"\x05_wrapB\x10\n" +
 	"\x0e_default_value\"&\n" +
 	"\fCallsOptions\x12\x16\n" +
-	"\x06entity\x18\x01 \x01(\tR\x06entity\"\xb5\x01\n" +
+	"\x06entity\x18\x01 \x01(\tR\x06entity\"\xc9\x01\n" +
 	"\vCallOptions\x12(\n" +
 	"\x06target\x18\x01 \x01(\x0e2\x10.ambit.v1.TargetR\x06target\x12(\n" +
 	"\x06caller\x18\x02 \x01(\x0e2\x10.ambit.v1.CallerR\x06caller\x12%\n" +
 	"\x05level\x18\x03 \x01(\x0e2\x0f.ambit.v1.LevelR\x05level\x12\x1e\n" +
-	"\bmax_rate\x18\x04 \x01(\x01H\x00R\amaxRate\x88\x01\x01B\v\n" +
+	"\bmax_rate\x18\x04 \x01(\x01H\x00R\amaxRate\x88\x01\x01\x12\x12\n" +
+	"\x04team\x18\x05 \x01(\tR\x04teamB\v\n" +
 	"\t_max_rate\"G\n" +
 	"\x03Ref\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
@@ -1175,12 +1224,13 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\tAuthority\x12\x19\n" +
 	"\x15AUTHORITY_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10AUTHORITY_SERVER\x10\x01\x12\x14\n" +
-	"\x10AUTHORITY_CLIENT\x10\x02*e\n" +
+	"\x10AUTHORITY_CLIENT\x10\x02*z\n" +
 	"\tRelevancy\x12\x19\n" +
 	"\x15RELEVANCY_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RELEVANCY_SPATIAL\x10\x01\x12\x11\n" +
 	"\rRELEVANCY_MAP\x10\x02\x12\x13\n" +
-	"\x0fRELEVANCY_OWNER\x10\x03*_\n" +
+	"\x0fRELEVANCY_OWNER\x10\x03\x12\x13\n" +
+	"\x0fRELEVANCY_WORLD\x10\x04*_\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10LEVEL_FOREGROUND\x10\x01\x12\x13\n" +
@@ -1199,12 +1249,13 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x12NOTIFY_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eNOTIFY_CHANGED\x10\x01\x12!\n" +
 	"\x1dNOTIFY_CHANGED_WHILE_RELEVANT\x10\x02\x12\x11\n" +
-	"\rNOTIFY_ALWAYS\x10\x03*Y\n" +
+	"\rNOTIFY_ALWAYS\x10\x03*j\n" +
 	"\x06Target\x12\x16\n" +
 	"\x12TARGET_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rTARGET_SERVER\x10\x01\x12\x10\n" +
 	"\fTARGET_OWNER\x10\x02\x12\x12\n" +
-	"\x0eTARGET_VIEWERS\x10\x03*X\n" +
+	"\x0eTARGET_VIEWERS\x10\x03\x12\x0f\n" +
+	"\vTARGET_TEAM\x10\x04*X\n" +
 	"\x06Caller\x12\x16\n" +
 	"\x12CALLER_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCALLER_SERVER\x10\x01\x12\x10\n" +

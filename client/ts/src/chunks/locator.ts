@@ -1,3 +1,6 @@
+import type { Coordinates } from "../replica/coordinates.js";
+import { pointOf } from "../values/loop.js";
+import { wrap } from "../values/steps.js";
 import type { Handle, Point } from "../world.js";
 
 /** A cube with a side of one metre. Block 0 starts at 0, and block -1 ends there. */
@@ -7,7 +10,10 @@ export interface Block {
   readonly z: number;
 }
 
-/** A cube of a map whose side is the map's chunk_size, counted like blocks. */
+/**
+ * A cube of a map whose side is the map's chunk_size, counted like blocks. Both count from the map's origin, not the client's.
+ * On an axis that loops they are given from 0 up to the period, and any image of a chunk is accepted.
+ */
 export interface Chunk extends Block {
   readonly map: string;
 }
@@ -17,8 +23,20 @@ export interface Locator {
   readonly block: Block;
 }
 
-/** Says where a point is. Until the client has connected, and on a map that its world lacks, the chunk is at 0. */
-export function locate(client: { chunkSize(map: string): number }, map: string, at: Point): Locator {
+interface Maps {
+  chunkSize(map: string): number;
+  readonly coordinates: Coordinates;
+}
+
+/**
+ * Says where a point in the client's coordinates is. Until the client has connected, and on a map that its world lacks, the
+ * chunk is at 0.
+ */
+export function locate(client: Maps, map: string, at: Point): Locator {
+  return locateInMap(client, map, client.coordinates.toMap(map, at));
+}
+
+export function locateInMap(client: Maps, map: string, at: Point): Locator {
   const block = { x: cell(at[0], 1), y: cell(at[1], 1), z: cell(at[2], 1) };
   return { chunk: chunkOf(map, at[0], at[1], at[2], client.chunkSize(map)), block };
 }
@@ -32,6 +50,16 @@ export function chunkOf(map: string, x: number, y: number, z: number, side: numb
   return { map, x: cell(x, side), y: cell(y, side), z: cell(z, side) };
 }
 
+/** How many chunks a map has on each axis, or 0 for an axis that does not loop. */
+export function periodsOf(client: Maps, map: string): Point {
+  const metres = client.coordinates.loop(map);
+  return pointOf((axis) => metres[axis] && Math.round(metres[axis] / client.chunkSize(map)));
+}
+
+export function wrapChunk({ map, x, y, z }: Chunk, periods: Point): Chunk {
+  return { map, x: wrap(x, periods[0]), y: wrap(y, periods[1]), z: wrap(z, periods[2]) };
+}
+
 export function keyOf({ map, x, y, z }: Chunk): string {
   return `${x} ${y} ${z} ${map}`;
 }
@@ -40,8 +68,11 @@ export function keyOf({ map, x, y, z }: Chunk): string {
 export class Region {
   private readonly low: Chunk;
   private readonly high: Chunk;
+  private readonly periods: Point;
 
-  constructor({ map, x, y, z, extent, heading }: Handle, side: number) {
+  constructor({ map, mapAt: [x, y, z], extent, heading }: Handle, client: Maps) {
+    const side = client.chunkSize(map);
+    this.periods = periodsOf(client, map);
     const sin = Math.abs(Math.sin((heading * Math.PI) / 180));
     const cos = Math.abs(Math.cos((heading * Math.PI) / 180));
     // A box that only touches a chunk does not overlap it.
@@ -60,7 +91,11 @@ export class Region {
 
   contains({ map, x, y, z }: Chunk): boolean {
     const { low, high } = this;
-    return map === low.map && low.x <= x && x <= high.x && low.y <= y && y <= high.y && low.z <= z && z <= high.z;
+    const past = wrapChunk({ map, x: x - low.x, y: y - low.y, z: z - low.z }, this.periods);
+    return (
+      map === low.map &&
+      (["x", "y", "z"] as const).every((axis) => past[axis] >= 0 && past[axis] <= high[axis] - low[axis])
+    );
   }
 
   equals(other: Region): boolean {
@@ -71,7 +106,7 @@ export class Region {
     const { low, high } = this;
     for (let x = low.x; x <= high.x; x++) {
       for (let y = low.y; y <= high.y; y++) {
-        for (let z = low.z; z <= high.z; z++) yield keyOf({ map: low.map, x, y, z });
+        for (let z = low.z; z <= high.z; z++) yield keyOf(wrapChunk({ map: low.map, x, y, z }, this.periods));
       }
     }
   }

@@ -1,6 +1,17 @@
 import type { Client } from "../client.js";
+import type { HeldEntity } from "../replica/entity.js";
 import type { AnyWorld, Entity, World } from "../world.js";
-import { type Chunk, cell, chunkOf, keyOf, type Locator, locate, Region } from "./locator.js";
+import {
+  type Chunk,
+  cell,
+  chunkOf,
+  keyOf,
+  type Locator,
+  locateInMap,
+  periodsOf,
+  Region,
+  wrapChunk,
+} from "./locator.js";
 
 /** The most chunks under which one entity is indexed. A larger entity is checked at each load instead. */
 const maxIndexed = 4096;
@@ -54,7 +65,7 @@ export class Tracker<W extends World = AnyWorld> {
     for (const entity of this.#client.entities.values()) this.#admit(entity);
   }
 
-  /** Says that chunks are loaded, and shows the entities that were waiting for them. */
+  /** Says that chunks are loaded, and shows the entities that were waiting for them. Before `ready` they must be wrapped. */
   load(...chunks: Chunk[]): void {
     this.#setLoaded(chunks, true);
   }
@@ -77,16 +88,22 @@ export class Tracker<W extends World = AnyWorld> {
 
   /** Undefined if the entity is not in the replica. */
   locator(entity: Entity<W>): Locator | undefined {
-    return this.#client.entity(entity.id) === entity ? locate(this.#client, entity.map, entity.at) : undefined;
+    return this.#client.entity(entity.id) === entity ? locateInMap(this.#client, entity.map, entity.mapAt) : undefined;
   }
 
   /** Another listener of the client may ask about an entity before the tracker has heard of it. */
   #admit(entity: Entity): Tracked | undefined {
     const known = this.#tracked.get(entity);
     if (known || this.#client.entity(entity.id) !== entity) return known;
-    const side = this.#client.chunkSize(entity.map);
-    const chunk = chunkOf(entity.map, entity.x, entity.y, entity.z, side);
-    const it = { entity, chunk, region: new Region(entity, side), loadedChunks: 0, concealed: false, shown: false };
+    const { chunk } = locateInMap(this.#client, entity.map, entity.mapAt);
+    const it = {
+      entity,
+      chunk,
+      region: new Region(entity, this.#client),
+      loadedChunks: 0,
+      concealed: false,
+      shown: false,
+    };
     this.#tracked.set(entity, it);
     this.#index(it);
     return it;
@@ -95,13 +112,14 @@ export class Tracker<W extends World = AnyWorld> {
   #follow(entity: Entity): void {
     const it = this.#tracked.get(entity);
     if (!it) return;
-    const { map, x, y, z } = entity;
+    const { map } = entity;
+    const { x, y, z } = (entity as HeldEntity).inMap;
     const side = this.#client.chunkSize(map);
     const from = it.chunk;
     const crossed =
       map !== from.map || cell(x, side) !== from.x || cell(y, side) !== from.y || cell(z, side) !== from.z;
     if (!crossed && !isBox(entity)) return;
-    const region = new Region(entity, side);
+    const region = new Region(entity, this.#client);
     if (!region.equals(it.region)) {
       this.#unindex(it);
       it.region = region;
@@ -147,10 +165,11 @@ export class Tracker<W extends World = AnyWorld> {
 
   #setLoaded(chunks: readonly Chunk[], loaded: boolean): void {
     const touched = new Set<Tracked>();
-    for (const chunk of chunks) {
+    for (const given of chunks) {
+      const chunk = wrapChunk(given, periodsOf(this.#client, given.map));
       const key = keyOf(chunk);
       if (this.#loaded.has(key) === loaded) continue;
-      if (loaded) this.#loaded.set(key, { ...chunk });
+      if (loaded) this.#loaded.set(key, chunk);
       else this.#loaded.delete(key);
       const oversized = [...this.#oversized].filter((it) => it.region.contains(chunk));
       for (const it of [...(this.#byChunk.get(key) ?? []), ...oversized]) {

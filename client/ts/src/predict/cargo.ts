@@ -1,4 +1,5 @@
 import type { Client } from "../client.js";
+import type { HeldEntity } from "../replica/entity.js";
 import type { Entity, Point } from "../world.js";
 import type { FrameClock } from "./clock.js";
 import { type Position, Vector } from "./vector.js";
@@ -41,10 +42,6 @@ export class Cargo {
     private readonly drawing: Drawing,
   ) {}
 
-  has(entity: Position): boolean {
-    return this.#items.has(entity);
-  }
-
   add(entity: Entity): void {
     if (!this.#items.has(entity) && this.client.offset(entity)) this.#items.set(entity, new Item());
   }
@@ -58,6 +55,7 @@ export class Cargo {
     this.#items.delete(entity);
   }
 
+  /** In the map's coordinates. */
   at(entity: Position, depth = 0): Position {
     const item = this.#items.size > 0 ? this.#items.get(entity) : undefined;
     if (!item) return this.drawing.looseAt(entity);
@@ -84,7 +82,8 @@ export class Cargo {
       const before = new Vector().copy(this.at(entity));
       item.parent = parent;
       item.offset = offset;
-      item.slack.add(before.subtract(this.at(entity)));
+      const after = this.at(entity);
+      item.slack.add(before.beside(after, (entity as HeldEntity).loop).subtract(after));
       item.slackForMs = this.clock.smoothingMs;
     }
     if (item.jumped || this.drawing.isAwaited(entity)) item.slack.set(0, 0, 0);

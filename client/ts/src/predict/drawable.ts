@@ -1,6 +1,7 @@
+import type { Coordinates } from "../replica/coordinates.js";
 import type { AnyWorld, Entity, Point, TypeName, World } from "../world.js";
 import type { Instance } from "./instance.js";
-import { type Position, Vector } from "./vector.js";
+import { type Position, Vector, vectorOf } from "./vector.js";
 
 /**
  * Something to draw: an entity of a type that the manager moves, or a predicted spawn. It comes and goes when the drawn
@@ -19,7 +20,10 @@ export type Drawable<W extends World = AnyWorld, T extends TypeName<W> = TypeNam
 /** Why a drawable is no longer drawn. A predicted spawn is `withdrawn` if its real entity does not come. */
 export type Ending = "destroyed" | "out_of_view" | "withdrawn";
 
-/** Gives where an entity will be, so many seconds after its spawn. It must depend on its argument alone. */
+/**
+ * Gives where an entity will be, so many seconds after its spawn, in the client's coordinates as they are when the spawn is
+ * predicted. It must depend on its argument alone.
+ */
 export type Path = (seconds: number) => Point;
 
 /** A drawable as the manager holds it. */
@@ -41,8 +45,9 @@ export class HeldDrawable {
     return this.locate();
   }
 
-  freeze(): void {
-    const at = new Vector().copy(this.at);
-    this.locate = () => at;
+  freeze(coordinates: Coordinates): void {
+    const inMap = vectorOf(coordinates.origin).add(this.at);
+    const at = new Vector();
+    this.locate = () => at.copy(inMap).subtract(vectorOf(coordinates.origin));
   }
 }

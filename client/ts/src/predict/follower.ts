@@ -23,6 +23,7 @@ class Sample extends Vector {
 }
 
 const hindsight = new Vector();
+const incoming = new Vector();
 
 /** Shows an entity that is not predicted, from the states that have arrived. */
 export class Follower implements Driver {
@@ -66,7 +67,11 @@ export class Follower implements Driver {
     let nearest = Infinity;
     // The entity may have flown for some ticks before its first state was taken.
     for (let flownMs = 0; flownMs <= minHorizonMs; flownMs += instance.clock.tickMs) {
-      const distance = Math.hypot(...vectorOf(path(flownMs / 1000)).subtract(first).point);
+      const distance = Math.hypot(
+        ...vectorOf(path(flownMs / 1000))
+          .beside(first, instance.entity.loop)
+          .subtract(first).point,
+      );
       if (distance >= nearest) continue;
       nearest = distance;
       bornAtMs = first.takenMs - flownMs;
@@ -93,8 +98,8 @@ export class Follower implements Driver {
   note(update: Update): void {
     const { instance } = this;
     if (update === "teleported") this.#restart();
-    else if (update === "moved") this.#add(instance.entity.time, instance.observe());
-    else if (update === "changed" && instance.kind.model?.observe) this.#amend(instance.observe());
+    else if (update === "moved") this.#add(instance.entity.time, instance.observe(this.#incoming()));
+    else if (update === "changed" && instance.kind.model?.observe) this.#amend(instance.observe(this.#incoming()));
     else if (update === "changed") return;
     this.#revised = true;
   }
@@ -135,6 +140,12 @@ export class Follower implements Driver {
     return this.#samples[index] as Sample;
   }
 
+  /** The image of the entity's position that carries on from the newest sample. The result is reused. */
+  #incoming(): Position {
+    const { inMap, loop } = this.instance.entity;
+    return incoming.copy(inMap).beside(this.#sample(this.#count - 1), loop);
+  }
+
   #append(takenMs: number, at: Position, state: unknown): void {
     if (this.#count === this.#samples.length) this.#samples.push(new Sample());
     const sample = this.#sample(this.#count++);
@@ -148,15 +159,16 @@ export class Follower implements Driver {
     this.#course = undefined;
     this.lagMs = 0;
     this.#intervalMs = this.#gapMs = 0;
-    this.#append(this.instance.entity.time, this.instance.entity, this.instance.observe());
+    this.#append(this.instance.entity.time, this.instance.entity.inMap, this.instance.observe());
   }
 
   #add(takenMs: number, state: unknown): void {
-    const { entity, clock } = this.instance;
+    const { clock } = this.instance;
+    const at = this.#incoming();
     const last = this.#sample(this.#count - 1);
     const gapMs = takenMs - last.takenMs;
     if (gapMs < roundingMs) {
-      last.copy(entity);
+      last.copy(at);
       last.state = state;
       return;
     }
@@ -172,7 +184,7 @@ export class Follower implements Driver {
       // It stood still until just now, and must not be shown creeping since it stopped.
       this.#append(takenMs - this.#intervalMs, last, last.state);
     }
-    this.#append(takenMs, entity, state);
+    this.#append(takenMs, at, state);
   }
 
   #dropOldest(): void {

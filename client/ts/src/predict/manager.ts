@@ -1,6 +1,7 @@
 import type { Client } from "../client.js";
 import type { Command, Reply, Seen, Sighting } from "../command.js";
 import type { CommandError } from "../errors.js";
+import type { Converter } from "../replica/coordinates.js";
 import type { HeldEntity } from "../replica/entity.js";
 import type { Json } from "../values/json.js";
 import type { AnyWorld, Entity, TypeName, World } from "../world.js";
@@ -15,7 +16,7 @@ import { Pilot } from "./pilot.js";
 import { Predictor } from "./predictor.js";
 import { type DrawnListener, Scene } from "./scene.js";
 import { type PredictedSpawn, type Send, Spawns } from "./spawns.js";
-import type { Position } from "./vector.js";
+import { type Position, Vector } from "./vector.js";
 
 const pingEveryMs = 1000;
 
@@ -51,6 +52,8 @@ export class Manager<W extends World = AnyWorld> {
   readonly #scene: Scene;
   readonly #spawns: Spawns;
   readonly #cargo: Cargo;
+  /** What `at` gives for each entity, unless the client's coordinates are the map's. */
+  readonly #converted = new WeakMap<Position, Vector>();
   #newestMoveMs = 0;
   #pingAtMs = -Infinity;
 
@@ -63,7 +66,7 @@ export class Manager<W extends World = AnyWorld> {
     this.#cargo = new Cargo(this.#client, this.#clock, {
       looseAt: (entity) => {
         const instance = this.#instances.get(entity);
-        return instance?.driver && !instance.jumped ? instance.shown : entity;
+        return instance?.driver && !instance.jumped ? instance.shown : ((entity as HeldEntity).inMap ?? entity);
       },
       isSteered: (entity) => this.#steered.has(this.#instances.get(entity) as Instance),
       isAwaited: (entity) => {
@@ -102,12 +105,7 @@ export class Manager<W extends World = AnyWorld> {
     input?: (entity: Entity<W, T>) => I,
   ): Instances<Entity<W, T>, S> {
     const kind = this.#add(model.type, { model, input } as Partial<Kind>);
-    const stateOf = (instance: Instance): S => {
-      const state = instance.shownState() as S;
-      if (!this.#cargo.has(instance.entity)) return state;
-      const { x, y, z } = this.at(instance.entity);
-      return model.place(state, [x, y, z]);
-    };
+    const stateOf = (instance: Instance) => instance.shownState(this.at(instance.entity)) as S;
     return {
       state: (entity) => {
         const instance = this.#instances.get(entity);
@@ -191,9 +189,19 @@ export class Manager<W extends World = AnyWorld> {
     return this.#spawns.predict(spawns, send);
   }
 
-  /** Where to draw an entity in this frame. The result is reused, so copy what you keep. */
+  /** Where to draw an entity in this frame, in the client's coordinates. The result is reused, so copy what you keep. */
   at(entity: Position): Position {
-    return this.#cargo.at(entity);
+    const at = this.#cargo.at(entity);
+    const { inMap, loop } = entity as HeldEntity;
+    const converter = this.#client.coordinates as Converter;
+    if (at === inMap) return entity;
+    if (converter.isIdentity || !loop) return at;
+    if (!this.#converted.has(entity)) this.#converted.set(entity, new Vector());
+    return (this.#converted.get(entity) as Vector).set(
+      converter.shown(loop, 0, at.x),
+      converter.shown(loop, 1, at.y),
+      converter.shown(loop, 2, at.z),
+    );
   }
 
   /** The time on `Client.now` at which this frame shows what is not predicted, for a call's `seenAt`. */
@@ -243,7 +251,7 @@ export class Manager<W extends World = AnyWorld> {
   #admit(entity: Entity, asOfMs: number): void {
     const kind = this.#kinds.get(entity.type);
     if (!kind || kind.instances.has(entity)) return;
-    const instance = new Instance(entity, kind, this.#clock);
+    const instance = new Instance(entity as HeldEntity, kind, this.#clock);
     kind.instances.set(entity, instance);
     this.#instances.set(entity, instance);
     const locate = () => this.at(entity);
@@ -329,11 +337,19 @@ export class Manager<W extends World = AnyWorld> {
       throw new Error(`the model of ${entity.type} must be independent if, and only if, its owner moves it`);
     }
     if (model.independent) return new Pilot(instance, model, this.#client);
-    if ((entity as HeldEntity).schema.model?.name !== model.field) {
+    if (entity.schema.model?.name !== model.field) {
       throw new Error(`${entity.type}.${model.field} is not a model's field; declare it with the field option input`);
     }
     const seen = (ray?: Ray) => ({ seenAt: this.#clock.view.lastMs, sightings: ray && this.#sightings(entity, ray) });
-    return new Predictor(instance, model, this.#client, seen, (parent) => this.at(parent), this.#predict.bind(this));
+    return new Predictor(
+      instance,
+      model,
+      this.#client,
+      seen,
+      (parent) => this.#cargo.at(parent),
+      () => instance.shownState(this.at(entity)),
+      this.#predict.bind(this),
+    );
   }
 
   #drive(instance: Instance, driver: Driver | undefined): void {

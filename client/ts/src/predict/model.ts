@@ -27,7 +27,10 @@ interface Stepped<I, S, W extends World, T extends TypeName<W>> {
   readonly type: T;
   /** What `place` moves to an entity whose state this client is not told. */
   readonly initial: S;
-  /** Advances a state by dt seconds. It must depend on its arguments alone, and change none. */
+  /**
+   * Advances a state by dt seconds. It must depend on its arguments alone, and change none. The state is in the map's
+   * coordinates, wherever the origin is. If a step crosses a seam, `place` wraps the result.
+   */
   step(state: S, input: I, dt: number, entity: Surroundings<W, T>): S;
   position(state: S): Point;
   /** Gives the state moved to a position, with the rest of it kept. */

@@ -28,19 +28,20 @@ export class Pilot implements Driver {
     const { entity, clock, kind } = instance;
     if (this.#moved) {
       if (this.#started && !instance.jumped) kind.corrections++;
-      instance.state = this.#started ? model.place(instance.state, entity.at) : instance.observe();
-      instance.absorb(vectorOf(entity.at));
-      this.#reported.copy(entity);
+      instance.state = this.#started ? model.place(instance.state, entity.mapAt) : instance.observe();
+      instance.absorb(vectorOf(entity.mapAt));
+      this.#reported.copy(entity.inMap);
       this.#started = true;
       this.#moved = false;
     }
     this.#lastFrame.setPoint(model.position(instance.state));
-    instance.state = model.step(
+    const stepped = model.step(
       instance.state,
       kind.input?.(entity),
       Math.min(clock.lengthMs, maxCatchUpMs) / 1000,
       entity,
     );
+    instance.state = instance.wrapped(stepped);
     instance.raw.setPoint(model.position(instance.state));
     if (clock.tick !== this.#tick) this.#report();
   }
@@ -53,11 +54,12 @@ export class Pilot implements Driver {
     const sinceMs = clock.server.nowMs - clock.startOf(this.#tick);
     const agoMs = sinceMs < frameMs ? sinceMs : 0;
     const at = this.#lastFrame
+      .beside(raw, entity.loop)
       .subtract(raw)
       .scale(agoMs > 0 ? agoMs / frameMs : 0)
       .add(raw);
     if (at.near(this.#reported, 0)) return;
     this.#reported.copy(at);
-    this.client.move(entity, at.point, undefined, agoMs);
+    this.client.move(entity, this.client.coordinates.fromMap(entity.map, at.point), undefined, agoMs);
   }
 }

@@ -64,7 +64,9 @@ export class Predictor implements Driver {
     private readonly model: FixedModel<unknown, unknown>,
     private readonly client: Client,
     private readonly seen: (ray?: Ray) => Seen,
+    /** In the map's coordinates. */
     private readonly shownAt: (entity: Entity) => Position,
+    private readonly shownState: () => unknown,
     private readonly predict: (spawns: readonly PredictedSpawn[], send: Send) => void,
   ) {
     this.sent = completeInput(this.messages.input, {});
@@ -73,15 +75,15 @@ export class Predictor implements Driver {
 
   /** The position comes more often than the report, and the two fit together only when the report has just come. */
   note(update: Update): void {
-    const entity = this.instance.entity as HeldEntity;
+    const entity = this.instance.entity;
     const placed = update === "teleported" || entity.parent !== this.reportedParent || !this.started;
     if (!placed && entity.report === this.report) return;
     this.report = entity.report;
-    this.reportedAt.setPoint(placed || !entity.report ? entity.at : entity.report.at);
+    this.reportedAt.setPoint(placed || !entity.report ? entity.mapAt : entity.report.at);
     this.reportedParent = entity.parent;
     this.unapplied = true;
     const parent = this.client.entity(this.instance.entity.parent);
-    if (parent) this.latestAnchor.copy(parent);
+    if (parent) this.latestAnchor.setPoint(parent.mapAt);
   }
 
   /** Forgets the inputs that a lost connection has either delivered by now or never will. */
@@ -102,7 +104,8 @@ export class Predictor implements Driver {
     // The picture moves from where it was so as to reach the newest state when that one's tick ends.
     const endMs = instance.clock.startOf(this.tick + 1);
     const share = (server.nowMs - server.lastMs) / (endMs - server.lastMs);
-    instance.state = endMs <= server.nowMs ? this.head : model.blend(instance.state, this.head, share);
+    instance.state =
+      endMs <= server.nowMs ? this.head : model.blend(instance.beside(instance.state, this.head), this.head, share);
     instance.raw.setPoint(model.position(instance.state));
   }
 
@@ -118,7 +121,7 @@ export class Predictor implements Driver {
   /** The model's field, and the messages of its input and its state, as the present connection describes them. */
   private get messages(): { member: Member; input: Message; state: Message } {
     const { entity } = this.instance;
-    const { member, input } = (entity as HeldEntity).schema.model ?? {};
+    const { member, input } = entity.schema.model ?? {};
     if (!member?.message || !input) throw new Error(`${entity.type} no longer has a model`);
     return { member, input, state: member.message };
   }
@@ -129,13 +132,16 @@ export class Predictor implements Driver {
     const { entity } = this.instance;
     const { applied, empty } = readReport(messages.member, this.report?.data ?? noBytes);
     const state = roundFloats(messages.state, entity.fields[model.field] ?? {});
-    const agrees = !empty && vectorOf(model.position(state)).near(reportedAt, entity.precision);
+    const agrees =
+      !empty && vectorOf(model.position(state)).beside(reportedAt, entity.loop).near(reportedAt, entity.precision);
     return { applied, state: agrees ? state : model.place(state, reportedAt.point) };
   }
 
   private advance(state: unknown, input: unknown): unknown {
     const { entity, clock } = this.instance;
-    return roundFloats(this.messages.state, this.model.step(state, input, 1 / clock.rate, entity) as Json);
+    const stepped = roundFloats(this.messages.state, this.model.step(state, input, 1 / clock.rate, entity) as Json);
+    const wrapped = this.instance.wrapped(stepped);
+    return wrapped === stepped ? stepped : roundFloats(this.messages.state, wrapped as Json);
   }
 
   /** Steps again even if the authority's state is the predicted one, since the fields that steps read may have changed. */
@@ -164,7 +170,8 @@ export class Predictor implements Driver {
     this.started = true;
     this.unapplied = false;
     if (!fresh && !parent && !this.parent) {
-      if (model.equal(predicted, actual) && model.equal(before, state)) return;
+      if (model.equal(instance.beside(predicted, actual), actual) && model.equal(instance.beside(before, state), state))
+        return;
       // The idle steps that follow a push are reported one by one, and are all one correction.
       if (this.resting || applied !== this.disputed) instance.kind.corrections++;
     }
@@ -177,7 +184,7 @@ export class Predictor implements Driver {
       instance.state = state;
     } else {
       // The picture is part of a tick behind the newest state, and stays so.
-      const shift = vectorOf(model.position(state)).subtract(vectorOf(model.position(before)));
+      const shift = vectorOf(model.position(state)).subtract(vectorOf(model.position(instance.beside(before, state))));
       instance.state = model.place(instance.state, shift.add(instance.raw).point);
     }
     instance.absorb(this.carry(vectorOf(model.position(instance.state))));
@@ -226,7 +233,7 @@ export class Predictor implements Driver {
     this.resting = this.applied >= this.active;
     if (this.resting) return;
     const step = { number: ++this.number, input, state };
-    const spawns = model.spawns?.(this.instance.shownState(), input);
+    const spawns = model.spawns?.(this.shownState(), input);
     if (spawns?.length) this.predict(spawns, (prediction, settle) => Object.assign(step, { prediction, settle }));
     this.steps.push(step);
     this.transmit();
@@ -235,7 +242,7 @@ export class Predictor implements Driver {
   private transmit(): void {
     const { instance, model } = this;
     const { input, prediction } = this.steps.at(-1) as Step;
-    const seen = this.seen(model.aim?.(instance.shownState(), input));
+    const seen = this.seen(model.aim?.(this.shownState(), input));
     this.client.input(instance.entity, model.field, this.number, input, { ...seen, prediction });
   }
 }

@@ -40,6 +40,8 @@ export class Scene {
   readonly shown = new Set<HeldDrawable>();
   listeners: readonly DrawnListener[] = [];
 
+  /** The drawables that would be shown if the client viewed their maps. */
+  readonly #elsewhere = new Set<HeldDrawable>();
   readonly #arriving = new Set<HeldDrawable>();
   readonly #events = new Set<Event>();
   readonly #leaving = new Set<HeldDrawable>();
@@ -77,14 +79,45 @@ export class Scene {
   }
 
   show(drawable: HeldDrawable): void {
+    if (this.#isElsewhere(drawable)) {
+      this.#elsewhere.add(drawable);
+      return;
+    }
     this.shown.add(drawable);
     this.#tell((listener) => listener.add?.(drawable as Drawable));
   }
 
   hide(drawable: HeldDrawable, ending: Ending): void {
-    drawable.freeze();
-    this.shown.delete(drawable);
-    this.#tell((listener) => listener.remove?.(drawable as Drawable, ending));
+    drawable.freeze(this.client.coordinates);
+    this.#elsewhere.delete(drawable);
+    this.#unlist(drawable, ending);
+  }
+
+  #unlist(drawable: HeldDrawable, ending: Ending): void {
+    const wasShown = this.shown.delete(drawable);
+    if (wasShown) this.#tell((listener) => listener.remove?.(drawable as Drawable, ending));
+  }
+
+  #isElsewhere({ entity }: HeldDrawable): boolean {
+    return entity !== undefined && this.client.viewedMaps?.includes(entity.map) === false;
+  }
+
+  #hasCome(drawable: HeldDrawable): boolean {
+    return this.shown.has(drawable) || this.#elsewhere.has(drawable);
+  }
+
+  #followMaps(): void {
+    for (const drawable of this.#elsewhere) {
+      if (this.#isElsewhere(drawable)) continue;
+      this.#elsewhere.delete(drawable);
+      this.show(drawable);
+    }
+    if (!this.client.viewedMaps) return;
+    for (const drawable of this.shown) {
+      if (!this.#isElsewhere(drawable)) continue;
+      this.#elsewhere.add(drawable);
+      this.#unlist(drawable, "out_of_view");
+    }
   }
 
   #keepWithinBounds(): void {
@@ -94,6 +127,7 @@ export class Scene {
 
   /** Tells what is due, or everything. Each item leaves its queue first, since a listener may throw. */
   #advance(everything: boolean): void {
+    this.#followMaps();
     for (const drawable of this.#arriving) {
       if (!everything && !this.#hasArrived(drawable)) continue;
       this.#arriving.delete(drawable);
@@ -111,7 +145,7 @@ export class Scene {
       if (landed) follower?.land();
       // A bullet goes metres in a frame, so one frame shows it at its very end.
       const lingerMs = landed ? this.clock.lengthMs : 0;
-      if (!everything && !(this.shown.has(drawable) && this.#reached(drawable, drawable.leavesAtMs + lingerMs)))
+      if (!everything && !(this.#hasCome(drawable) && this.#reached(drawable, drawable.leavesAtMs + lingerMs)))
         continue;
       this.#leaving.delete(drawable);
       try {
@@ -131,7 +165,7 @@ export class Scene {
   /** It goes by the clock of other entities even for the player's own, since it is their arrows that hit the player. */
   #isDue({ entity, asOfMs }: Event): boolean {
     const drawable = this.instances.get(entity)?.drawable;
-    if (drawable && !this.shown.has(drawable)) return false;
+    if (drawable && !this.#hasCome(drawable)) return false;
     if (drawable && (drawable.ending || followerOf(drawable))) return this.#reached(drawable, asOfMs);
     return this.clock.reached(0, asOfMs);
   }

@@ -5,7 +5,7 @@ import { HeldDrawable, type Path } from "./drawable.js";
 import { Follower } from "./follower.js";
 import type { Instance } from "./instance.js";
 import type { Scene } from "./scene.js";
-import { Vector } from "./vector.js";
+import { Vector, vectorOf } from "./vector.js";
 
 /** A spawn is withdrawn if its entity has not come by so long after its command's reply, or at all by the longest wait. */
 const afterReplyMs = 300;
@@ -25,6 +25,7 @@ export type Send = (prediction: number, settle: (failed: boolean) => void) => vo
 
 interface Prediction {
   readonly drawable: HeldDrawable;
+  /** In the map's coordinates, but not wrapped. */
   readonly path: Path;
   /** What the entity's `prediction` will be. */
   readonly number: number;
@@ -52,11 +53,16 @@ export class Spawns {
     const number = Math.max(this.#lastNumber + 1, Math.floor(this.client.now() * 1000));
     this.#lastNumber = number;
     const counts = new Map<string, number>();
-    const predictions = spawns.map(({ type, path }) => {
+    const { coordinates } = this.client;
+    const origin = vectorOf(coordinates.origin);
+    const predictions = spawns.map(({ type, path: given }) => {
+      const path: Path = (seconds) => vectorOf(given(seconds)).add(origin).point;
       const index = counts.get(type) ?? 0;
       counts.set(type, index + 1);
       const at = new Vector();
-      const drawable = new HeldDrawable(type, () => at.setPoint(path(prediction.ageMs / 1000)));
+      const drawable = new HeldDrawable(type, () =>
+        at.setPoint(path(prediction.ageMs / 1000)).subtract(vectorOf(coordinates.origin)),
+      );
       const prediction: Prediction = { drawable, path, number, index, ageMs: 0, limitMs: maxWaitMs };
       return prediction;
     });

@@ -1,3 +1,4 @@
+import type { Loop } from "../values/loop.js";
 import type { Point } from "../world.js";
 
 /** A position in metres. */
@@ -42,6 +43,11 @@ export class Vector implements Position {
 
   scale(factor: number): this {
     return this.set(this.x * factor, this.y * factor, this.z * factor);
+  }
+
+  /** Becomes the image that is nearest to another position. */
+  beside({ x, y, z }: Position, loop: Loop): this {
+    return this.set(loop.nearest(0, this.x, x), loop.nearest(1, this.y, y), loop.nearest(2, this.z, z));
   }
 
   /** Whether it is within a distance of another on every axis. */

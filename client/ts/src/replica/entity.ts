@@ -1,7 +1,10 @@
-import { fromBase64, type Json } from "../values/json.js";
+import { Vector } from "../predict/vector.js";
+import { fromBase64, type Json, withoutInherited } from "../values/json.js";
+import { flat } from "../values/loop.js";
 import { type EntityType, type Field, Form, levels } from "../values/schema.js";
 import type { Wide } from "../wire/protobuf.js";
 import type { Handle, Level, Point, Snapshot } from "../world.js";
+import type { Converter } from "./coordinates.js";
 
 /** An entity of the replica. Users see only the part that is a Handle. */
 export class HeldEntity implements Handle {
@@ -9,11 +12,16 @@ export class HeldEntity implements Handle {
   owner = "";
   parent = "";
   map = "";
-  x = 0;
-  y = 0;
-  z = 0;
+  teams: readonly string[] | undefined = undefined;
   time = 0;
   readonly fields: Record<string, Json | undefined> = {};
+
+  /** The position in the map's coordinates, and how that map loops. */
+  readonly inMap = new Vector();
+  loop = flat;
+  /** Where the user last heard that it is, origin aside. It is kept only in a world that has a loop. */
+  image: Point | undefined = undefined;
+  readonly #converter: Converter;
 
   /** The same as `fields`, by index. Those that are not held are undefined. */
   values: (Json | undefined)[];
@@ -31,9 +39,28 @@ export class HeldEntity implements Handle {
     readonly id: string,
     public schema: EntityType,
     readonly name: string,
+    converter: Converter,
   ) {
+    this.#converter = converter;
     this.type = schema.name;
     this.values = schema.fields.map(() => undefined);
+    withoutInherited(this.fields, schema.fields);
+  }
+
+  get x(): number {
+    return this.#converter.shown(this.loop, 0, this.inMap.x);
+  }
+
+  get y(): number {
+    return this.#converter.shown(this.loop, 1, this.inMap.y);
+  }
+
+  get z(): number {
+    return this.#converter.shown(this.loop, 2, this.inMap.z);
+  }
+
+  get mapAt(): Point {
+    return this.inMap.point;
   }
 
   get at(): Point {
@@ -67,13 +94,15 @@ export class HeldEntity implements Handle {
   }
 
   toJSON(): Snapshot {
-    const { id, type, name, owner, parent, map, at, level } = this;
-    return { id, type, name, owner, parent, map, at, level, fields: { ...this.fields } };
+    const { id, type, name, owner, parent, map, mapAt: at, level, teams } = this;
+    const fields = withoutInherited({ ...this.fields }, this.schema.fields);
+    return { id, type, name, owner, parent, map, at, level, ...(teams && { teams }), fields };
   }
 
   hold(field: Field, value: Json): void {
     this.values[field.index] = value;
     this.fields[field.name] = value;
+    if (value === null && field.member.optional) delete this.fields[field.name];
   }
 
   forget(field: Field): void {
@@ -87,5 +116,6 @@ export class HeldEntity implements Handle {
     for (const field of old.fields) if (!schema.byName.has(field.name)) this.forget(field);
     this.values = schema.fields.map((field) => this.values[old.byName.get(field.name)?.index ?? -1]);
     this.schema = schema;
+    withoutInherited(this.fields, schema.fields);
   }
 }

@@ -6,8 +6,20 @@ import type { HeldEntity } from "./entity.js";
 type Callback = keyof Listener;
 type Arguments<C extends Callback> = Parameters<NonNullable<Listener[C]>>;
 
-/** The rows of the protocol's table of callbacks, in order, and one for the link's news. */
-const order = ["adds", "headers", "moves", "changes", "events", "removals", "replies", "synced", "link"] as const;
+/** The rows of the protocol's table of callbacks, in order, with those for the coordinates and the link's news. */
+const order = [
+  "origin",
+  "adds",
+  "headers",
+  "moves",
+  "changes",
+  "events",
+  "removals",
+  "replies",
+  "synced",
+  "link",
+  "images",
+] as const;
 type Row = (typeof order)[number];
 
 /** Gathers what a message must fire, and fires it in the protocol's order once the replica is whole. */

@@ -1,7 +1,9 @@
 import type { Command } from "../command.js";
 import { applyEdit } from "../values/edit.js";
 import { type Json, type JsonObject, stringify } from "../values/json.js";
+import { pointOf } from "../values/loop.js";
 import { Audience, type Field } from "../values/schema.js";
+import { wrap } from "../values/steps.js";
 import type { Wide } from "../wire/protobuf.js";
 import type { HeldEntity } from "./entity.js";
 
@@ -66,9 +68,10 @@ export class OwnWrites {
     this.ahead.set(entity, ahead);
     if (set.at && !entity.parent) {
       const { scale } = entity.schema;
-      entity.x = scale.fromSteps(scale.toSteps(set.at[0]));
-      entity.y = scale.fromSteps(scale.toSteps(set.at[1]));
-      entity.z = scale.fromSteps(scale.toSteps(set.at[2]));
+      const { at } = set;
+      // The position is wrapped already, but may round to a whole period.
+      const periods = entity.loop.steps(scale);
+      entity.inMap.setPoint(pointOf((axis) => scale.fromSteps(wrap(scale.toSteps(at[axis]), periods[axis]))));
       ahead.set(position, writing);
     }
     for (const [field, value] of planned) {
@@ -99,10 +102,10 @@ export class OwnWrites {
         if (writing.waiting || !lost(entity, name, writing)) continue;
         if (!writing.mayRewrite) ahead.delete(name);
         else if (name !== position) fields.push(name);
-        else ahead.set(name, rewrite({ op: "set", id: entity.id, at: entity.at }, writing.grant));
+        else ahead.set(name, rewrite({ op: "set", id: entity.id, at: entity.mapAt }, writing.grant));
       }
       if (fields.length === 0) continue;
-      const values = Object.fromEntries(fields.map((name) => [name, entity.fields[name]]));
+      const values = Object.fromEntries(fields.map((name) => [name, entity.fields[name] ?? null]));
       const writing = rewrite({ op: "set", id: entity.id, fields: values }, entity.grant);
       for (const name of fields) ahead.set(name, writing);
     }

@@ -5,7 +5,9 @@ import type { FrameDecoder } from "../wire/frame.js";
 import type { Event } from "../wire/messages.js";
 import type { Slot } from "../wire/slot.js";
 import type { Point } from "../world.js";
+import { Converter } from "./coordinates.js";
 import { HeldEntity } from "./entity.js";
+import { Focus } from "./focus.js";
 import type { Notices } from "./notices.js";
 import { OwnWrites, position } from "./own.js";
 
@@ -19,8 +21,12 @@ const jumpToMap: Motion = Object.freeze({ teleport: true, newMap: true });
 export class Replica {
   readonly entities = new Map<string, HeldEntity>();
   readonly own = new OwnWrites();
-  /** Rises whenever an entity comes or goes. */
+  readonly converter = new Converter();
+  readonly focus: Focus;
+  /** Rises whenever an entity comes or goes, or may have come to be elsewhere. */
   revision = 0;
+  /** Undefined in a world in which a client holds nothing on other maps. */
+  viewedMaps: readonly string[] | undefined;
 
   private readonly byName = new Map<string, HeldEntity>();
   /** The entities that an unfinished resume has seen destroyed. */
@@ -29,10 +35,21 @@ export class Replica {
   /** The entities and fields that have a Written among the events, worked out on first need. */
   private written: Set<string> | undefined;
 
-  constructor(private readonly notices: Notices) {}
+  constructor(private readonly notices: Notices) {
+    this.focus = new Focus(this.converter, this.entities, notices);
+  }
 
   named(map: string, name: string): HeldEntity | undefined {
     return this.byName.get(nameKey({ map, name }));
+  }
+
+  isElsewhere({ map }: { readonly map: string }): boolean {
+    return this.viewedMaps?.includes(map) === false;
+  }
+
+  setViewedMaps(maps: readonly string[] | undefined): void {
+    this.viewedMaps = maps;
+    this.revision++;
   }
 
   owned(): string[] {
@@ -87,6 +104,7 @@ export class Replica {
     this.postEvents();
     for (const [id, entity] of this.entities) if (!decoder.byId.has(id)) this.remove(entity, this.destroyed.has(id));
     this.destroyed.clear();
+    this.focus.recentred = true;
   }
 
   private begin(events: readonly Event[]): void {
@@ -106,7 +124,7 @@ export class Replica {
   }
 
   private add(slot: Slot<HeldEntity>, decoder: Decoder): void {
-    const entity = new HeldEntity(slot.id, slot.type, slot.name);
+    const entity = new HeldEntity(slot.id, slot.type, slot.name, this.converter);
     slot.held = entity;
     this.entities.set(entity.id, entity);
     this.revision++;
@@ -115,7 +133,8 @@ export class Replica {
     takeReport(entity, slot);
     this.notices.post("adds", "add", entity);
     for (const field of slot.type.fields) {
-      if (field.reaches(slot.level, slot.audience)) this.take(entity, field, slot.values[field.index] as Json, false);
+      if (field.reaches(slot.level, slot.audience, slot.teams))
+        this.take(entity, field, slot.values[field.index] as Json, false);
     }
   }
 
@@ -134,25 +153,30 @@ export class Replica {
   }
 
   private updateInFull(entity: HeldEntity, slot: Slot, decoder: Decoder, resuming: boolean): void {
-    const { levelNumber, audience } = entity;
+    const { levelNumber, audience, teams } = entity;
     const motion = slot.map !== entity.map ? jumpToMap : slot.teleports !== entity.teleports ? jump : glide;
+    if (motion === jumpToMap) this.revision++;
     if (slot.audience !== Audience.owner) this.own.ahead.delete(entity);
     else if (slot.grant !== entity.grant || slot.parent) this.own.ahead.get(entity)?.delete(position);
     if (slot.level !== levelNumber) this.notices.post("headers", "level", entity);
     if (slot.owner !== entity.owner) this.notices.post("headers", "owner", entity);
     if (slot.parent !== entity.parent) this.notices.post("headers", "parent", entity);
+    if (!same(slot.teams, teams)) this.notices.post("headers", "share", entity);
     this.takeHeader(entity, slot);
 
     const hasPosition = resuming || slot.positionFrame === decoder.frames;
     const taken = hasPosition && !this.own.stands(entity, position, slot.positionSeen);
-    if (motion.teleport) entity.time = timeOf(slot, decoder);
+    if (motion.teleport) {
+      entity.time = timeOf(slot, decoder);
+      entity.image = undefined;
+    }
     const moved = taken && takePosition(entity, slot, decoder);
     if (moved || motion.teleport) this.notices.move(entity, motion);
     takeReport(entity, slot);
 
     for (const field of slot.type.fields) {
-      const reached = field.reaches(levelNumber, audience);
-      if (!field.reaches(slot.level, slot.audience)) {
+      const reached = field.reaches(levelNumber, audience, teams);
+      if (!field.reaches(slot.level, slot.audience, slot.teams)) {
         this.lose(entity, field, reached);
       } else if (!resuming && slot.fieldFrames[field.index] !== decoder.frames) {
         if (entity.values[field.index] === undefined) entity.hold(field, field.default);
@@ -172,8 +196,10 @@ export class Replica {
     entity.owner = slot.owner;
     entity.parent = slot.parent;
     entity.map = slot.map;
+    entity.loop = slot.loop;
     entity.teleports = slot.teleports;
     entity.grant = slot.grant;
+    entity.teams = slot.teams;
   }
 
   private take(entity: HeldEntity, field: Field, value: Json, live: boolean): void {
@@ -190,7 +216,7 @@ export class Replica {
   private lose(entity: HeldEntity, field: Field, reached: boolean): void {
     const held = entity.values[field.index];
     if (held === undefined) return;
-    if (field.audience > entity.audience) {
+    if (!field.admits(entity.audience, entity.teams)) {
       entity.forget(field);
     } else if (field.resets) {
       entity.hold(field, field.default);
@@ -220,7 +246,7 @@ export class Replica {
         if (!entity) continue;
         entity.carried = event;
         this.notices.post("events", "carried", entity);
-      } else if (event.kind !== "synced") {
+      } else if ("user" in event) {
         this.notices.post("events", event.kind, event.user);
       }
     }
@@ -244,10 +270,9 @@ function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean
   const x = slot.metres(0);
   const y = slot.metres(1);
   const z = slot.metres(2);
-  const differs = x !== entity.x || y !== entity.y || z !== entity.z;
-  entity.x = x;
-  entity.y = y;
-  entity.z = z;
+  const { inMap } = entity;
+  const differs = x !== inMap.x || y !== inMap.y || z !== inMap.z;
+  inMap.set(x, y, z);
   entity.time = timeOf(slot, decoder);
   return differs;
 }
@@ -255,7 +280,7 @@ function takePosition(entity: HeldEntity, slot: Slot, decoder: Decoder): boolean
 function takeReport(entity: HeldEntity, slot: Slot): void {
   const { model } = slot.type;
   const data = model && (slot.data?.get(model) ?? model.defaultData);
-  if (data !== entity.report?.data) entity.report = data && { data, at: entity.at };
+  if (data !== entity.report?.data) entity.report = data && { data, at: entity.mapAt };
 }
 
 function timeOf(slot: Slot, decoder: Decoder): number {

@@ -1,10 +1,13 @@
-import type { Command, Reply } from "../command.js";
+import type { Command, Reply, View } from "../command.js";
 import { CommandError, ConnectionError, messageOf } from "../errors.js";
-import { defaultPatienceMs, type Options } from "../options.js";
+import { defaultPatienceMs, type Options, type Transport } from "../options.js";
 import { Notices } from "../replica/notices.js";
 import { type Decoder, Replica } from "../replica/replica.js";
+import { same } from "../values/json.js";
+import { zero } from "../values/loop.js";
 import { FrameDecoder } from "../wire/frame.js";
 import { type Event, type Goodbye, readMessage, type ServerMessage, type Welcome } from "../wire/messages.js";
+import type { Point } from "../world.js";
 import { Backlog } from "./backlog.js";
 import { GatewayClock } from "./clock.js";
 import type { Connection } from "./connection.js";
@@ -21,6 +24,7 @@ export class Core {
   readonly replica: Replica;
   readonly clock = new GatewayClock();
   welcome: Welcome | undefined;
+  transport: Transport = "websocket";
   /** Why the client has ended, once it has. */
   error: ConnectionError | undefined;
 
@@ -36,6 +40,8 @@ export class Core {
   #stalled = false;
   #reportedStalled = false;
   #syncedMeanwhile = 0;
+  /** What the present gateway has said. The replica takes it when it follows this connection. */
+  #viewedMaps: readonly string[] | undefined;
   #started = false;
   /** Each settles a promise of `until`, or puts itself back. */
   readonly #waiters: (() => void)[] = [];
@@ -105,22 +111,29 @@ export class Core {
     });
   }
 
-  issue(command: Command, quiet: boolean, settle: Settle): void {
+  issue(given: Command, quiet: boolean, settle: Settle): void {
     if (this.error) {
       settle(new CommandError("unavailable", this.error.message));
       return;
     }
     this.#startHousekeeping();
+    const { converter } = this.replica;
+    const command = converter.isIdentity ? given : converter.convert(given, this.#mapOf);
     const lasting = copyIfLasting(command);
+    const view = given.op === "view" && { ...given, at: converter.unwrapped(given.at ?? zero) };
     // The callback runs before `request` is set only if the command is refused here.
     let request: Request | undefined;
-    request = this.#issuer.issue(command, quiet, (outcome) => {
+    request = this.#issuer.issue(command, given, quiet, (outcome) => {
+      // A user's request is ephemeral only once a later one has replaced it.
+      if (view && !(outcome instanceof CommandError) && !request?.ephemeral) this.#focusOn(view);
       if (request) this.#noteOutcome(command, request, outcome);
       settle(outcome);
     });
     // A refusal's callback must not run inside the call that issued the command.
     if (!request) queueMicrotask(() => this.#deliver());
     else if (lasting) this.#lasting.issued(lasting, request);
+    // An owner's write has changed images, and the next frame may be a second away.
+    if (this.replica.focus.recentred) queueMicrotask(() => this.#advance());
   }
 
   close(): void {
@@ -132,9 +145,18 @@ export class Core {
     this.#deliver();
   }
 
+  readonly #mapOf = (id: string): string => this.replica.entities.get(String(id).toLowerCase())?.map ?? "";
+
+  #focusOn(view: View & { readonly at: Point }): void {
+    if (view.name && this.welcome?.session.role === "server") return;
+    this.replica.focus.view = { ...view, follow: view.follow?.toLowerCase() };
+  }
+
   #noteOutcome(command: Command, request: Request, outcome: Outcome): void {
     this.#lasting.settled(request, outcome);
     if (outcome instanceof CommandError) return;
+    for (const record of outcome.entities)
+      Object.assign(record, { at: this.replica.converter.fromMap(record.map, record.at) });
     if (command.op === "pin") this.#lasting.pin(command.id.toLowerCase(), command.level);
     if (command.op === "ping") this.clock.read(outcome.time, request.sinceMs);
     if (command.op === "token") this.#link.tokens.renewed(command.token, this.clock.now());
@@ -142,16 +164,25 @@ export class Core {
 
   #welcomed(welcome: Welcome, connection: Connection): void {
     if (!this.welcome) this.notices.post("link", "ready", welcome.session);
-    this.welcome = welcome;
-    this.#decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate);
+    this.#takeTeams(welcome, welcome.session.teams);
+    const { converter } = this.replica;
+    converter.takeLoops(welcome.loops);
+    this.#decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate, converter.loops);
     this.clock.restart(welcome.timeMs);
     this.#link.tokens.expires(welcome.expiresMs, welcome.timeMs);
     this.#stalled = false;
+    this.#viewedMaps = undefined;
     this.replica.noteDestroyed(welcome.destroyed);
     this.#backlog.restart();
     this.#outbox.open(connection, welcome, () => this.#lasting.repeatAll());
     this.#issuer.rewriteLost();
     this.#advance();
+  }
+
+  /** Makes a welcome the present one. The user's teams are no part of the view, so they wait for no resume. */
+  #takeTeams(welcome: Welcome, teams: string[]): void {
+    if (this.welcome && !same(this.welcome.session.teams, teams)) this.notices.post("events", "teams", teams);
+    this.welcome = { ...welcome, session: { ...welcome.session, teams } };
   }
 
   #receive(bytes: Uint8Array): void {
@@ -181,6 +212,11 @@ export class Core {
       if (!isNews) return;
       if (this.#stale) this.#syncedMeanwhile++;
       else this.notices.post("synced", "synced");
+    } else if (event.kind === "viewed") {
+      this.#viewedMaps = event.maps;
+      if (!this.#stale) this.replica.setViewedMaps(event.maps);
+    } else if (event.kind === "teams") {
+      this.#takeTeams(this.welcome as Welcome, event.teams);
     } else if (!this.#stale) {
       this.#backlog.note(event);
     } else if (event.kind === "called" && event.called.ticket) {
@@ -202,7 +238,9 @@ export class Core {
       );
     } else {
       if (this.#stale) this.#tryResume(decoder, nowMs);
+      this.replica.focus.follow(decoder);
       this.#reportStall();
+      this.#reportTransport();
       this.#link.tokens.renewIfDue(this.clock.now(), (token) => this.do({ op: "token", token }));
     }
     this.#deliver();
@@ -216,10 +254,18 @@ export class Core {
     this.notices.post("link", "stalled", this.#stalled);
   }
 
+  #reportTransport(): void {
+    if (this.transport === this.#link.transport) return;
+    this.transport = this.#link.transport;
+    this.notices.post("link", "transport", this.transport);
+  }
+
   #tryResume(decoder: Decoder, nowMs: number): void {
+    if (this.replica.viewedMaps) this.#lasting.ensureView();
     const caughtUp = this.#lasting.catchUp(decoder, nowMs);
     if (!caughtUp) return;
     this.#stale = false;
+    this.replica.setViewedMaps(this.#viewedMaps);
     this.#issuer.rewriteOvertaken(decoder);
     this.replica.resume(decoder, this.#backlog.release());
     for (; this.#syncedMeanwhile > 0; this.#syncedMeanwhile--) this.notices.post("synced", "synced");

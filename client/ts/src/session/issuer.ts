@@ -17,8 +17,11 @@ export class Issuer {
     private readonly notices: Notices,
   ) {}
 
-  /** `settle` runs once, which is before this returns if the command cannot be sent. */
-  issue(command: Command, quiet: boolean, settle: Settle): Request | undefined {
+  /**
+   * Takes a command in the map's coordinates, and the same as it was given. `settle` runs once, which is before this returns
+   * if the command cannot be sent.
+   */
+  issue(command: Command, given: Command, quiet: boolean, settle: Settle): Request | undefined {
     const { own, entities } = this.replica;
     const entity = command.op === "set" ? entities.get(String(command.id).toLowerCase()) : undefined;
     const planned = entity && own.plan(entity, command as SetCommand);
@@ -30,6 +33,8 @@ export class Issuer {
     if (!(quiet && planned && !this.outbox.connected)) this.outbox.push(request);
     if (planned) {
       own.apply(entity, command as SetCommand, planned, request);
+      const { at } = given as SetCommand;
+      if (at && !entity.parent) this.replica.focus.placedByOwner(entity, at);
       this.notices.now("wrote", entity);
     }
     return request;
@@ -59,7 +64,7 @@ export class Issuer {
       if (slot?.audience !== Audience.owner) return false;
       if (name === position) {
         const there = [0, 1, 2].map((axis) => slot.metres(axis));
-        return number <= slot.positionSeen && slot.grant === entity.grant && !same(there, entity.at);
+        return number <= slot.positionSeen && slot.grant === entity.grant && !same(there, entity.mapAt);
       }
       const field = slot.type.byName.get(name);
       if (!field) return false;

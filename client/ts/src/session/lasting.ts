@@ -83,6 +83,15 @@ export class Lasting {
     for (const [name, lasting] of this.#commands) this.#ask(name, lasting);
   }
 
+  /** Entities that are held from anywhere need no view, but only a `synced` says that they are back. A view of nothing has one. */
+  ensureView(): void {
+    if (this.#unanswered.size > 0 || [...this.#commands.values()].some(({ command }) => command.op === "view")) return;
+    const command: Command = { op: "view" };
+    const lasting: LastingCommand = { command, request: undefined, state: "asked", reported: true };
+    this.#commands.set(this.#nameOf(command), lasting);
+    this.#ask(this.#nameOf(command), lasting);
+  }
+
   /** Takes a resume a step further, and reports whether the new connection has caught up. */
   catchUp(decoder: Decoder, nowMs: number): boolean {
     for (const [name, lasting] of this.#commands) {

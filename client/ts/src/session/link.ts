@@ -1,16 +1,17 @@
 import { messageOf } from "../errors.js";
-import { defaultPatienceMs, type Options, type SocketConstructor } from "../options.js";
+import { defaultPatienceMs, type Options, type SocketConstructor, type Transport } from "../options.js";
 import { numberIn } from "../wire/commands.js";
 import { type Goodbye, readGreeting, readSignal, roles, type Signal, type Welcome } from "../wire/messages.js";
 import { Pieces } from "../wire/pieces.js";
 import { Writer } from "../wire/protobuf.js";
-import { Connection, defaultSocket, type Receiver } from "./connection.js";
+import { Connection, datagramSessions, defaultSocket, type Receiver } from "./connection.js";
 import { backOffMs, Standby } from "./standby.js";
 import { Tokens } from "./token.js";
 import { Watchdog } from "./watchdog.js";
 
 const protocolVersion = 1;
 const protocolRevision = 1;
+const datagramsByWebTransport = 2;
 const maxHelloOwned = 1024;
 const longestWaitMs = 3000;
 /** A connection that lasts this long was a good one, so the waits start again from the shortest. */
@@ -38,6 +39,7 @@ export interface LinkEvents {
 export class Link implements Receiver {
   readonly tokens: Tokens;
 
+  readonly #WebTransport: Options["WebTransport"];
   #WebSocket: SocketConstructor | undefined;
   #connection: Connection | undefined;
   #pieces = new Pieces();
@@ -68,6 +70,11 @@ export class Link implements Receiver {
     private readonly events: LinkEvents,
   ) {
     this.tokens = new Tokens(options);
+    this.#WebTransport = datagramSessions(options);
+  }
+
+  get transport(): Transport {
+    return this.#connection?.onDatagrams ? "webtransport" : "websocket";
   }
 
   dial(): void {
@@ -168,10 +175,11 @@ export class Link implements Receiver {
     hello.number(4, role && numberIn(roles, role));
     hello.id(5, this.#login).number(6, attempt).number(7, protocolRevision).number(8, standby);
     for (const id of this.events.owned().slice(0, maxHelloOwned)) hello.id(9, id);
+    hello.number(12, this.#WebTransport && datagramsByWebTransport);
 
     const url = this.urls[attempt % this.urls.length] as string;
     const WebSocket = this.#WebSocket as SocketConstructor;
-    return new Connection(WebSocket, url, new Writer().message(1, hello).finish(), receiver);
+    return new Connection(WebSocket, this.#WebTransport, url, new Writer().message(1, hello).finish(), receiver);
   }
 
   #nextToken(): Promise<string> {

@@ -2,7 +2,7 @@
 
 import { asBytes, noBytes, type Payload, Records, toText, unzigzagWide, viewOf, type Wide } from "../wire/protobuf.js";
 import { entryOf, is64Bit, isUnsigned, type Member, type Message } from "./descriptors.js";
-import { frozenObject, type Json, type JsonObject, toBase64 } from "./json.js";
+import { frozenObject, type Json, type JsonObject, structObject, toBase64 } from "./json.js";
 import {
   anyName,
   lowerCamel,
@@ -43,7 +43,7 @@ export function unsetValue(member: Member, path: Path): Json {
 /** Whether a message's JSON lacks this member while it is not set. */
 export function omittedIfUnset(parent: Message, member: Member, path: Path): boolean {
   if (path.includes(anyName)) return member.oneof >= 0 || (member.kind === "message" && !member.repeated);
-  return parent.name === refName || (member.oneof >= 0 && !(member.optional && member.kind === "message"));
+  return parent.name === refName || member.oneof >= 0;
 }
 
 /** The JSON of an integer, an enum or a bool. */
@@ -58,8 +58,8 @@ export function deeper(path: Path, message: Message): Path {
   return [...path, message.name];
 }
 
-function unsetIsNull({ message }: Member, path: Path): boolean {
-  return !!message && (message.name === refName || !!wellKnown(message) || path.includes(message.name));
+function unsetIsNull({ message, optional }: Member, path: Path): boolean {
+  return !!message && (optional || message.name === refName || !!wellKnown(message) || path.includes(message.name));
 }
 
 /** The bytes of one number, 0 for a varint, or undefined for what cannot be packed. */
@@ -108,7 +108,7 @@ function decodeMessage(message: Message, records: Records, outer: Path): Json {
   const entries = message.members
     .filter((member) => records.has(member.number) || !omittedIfUnset(message, member, path))
     .map((member) => [member.name, decodeMember(member, records, path)] as const);
-  if (!special) return frozenObject(entries);
+  if (!special) return structObject(entries, message.members);
 
   const [name, first = null] = entries[0] ?? [];
   const second = entries[1]?.[1];

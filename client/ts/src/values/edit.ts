@@ -14,7 +14,7 @@ export function applyEdit(field: Field, held: Json, edit: JsonObject): Json {
   }
   if (edit.remove !== undefined) return remove(asList(held), asList(normaliseMember(member, edit.remove)));
   if (edit.bytes !== undefined && field.form === Form.bytes) {
-    return splice(asText(held), asFloat(edit.offset ?? 0), asText(edit.bytes));
+    return splice(asText(held ?? ""), asFloat(edit.offset ?? 0), asText(edit.bytes));
   }
   const key = entryOf(member)?.[0];
   if (key && edit.put !== undefined) {
@@ -29,7 +29,7 @@ export function applyEdit(field: Field, held: Json, edit: JsonObject): Json {
 
 function add(field: Field, held: Json, edit: JsonObject): Json {
   const [key, value] = entryOf(field.member) ?? [];
-  if (edit.entry == null && field.form < Form.string) return field.fromWrite(sum(field.member, held, edit, field));
+  if (edit.entry == null && field.form < Form.string) return field.fromWrite(sum(field.member, held ?? 0, edit, field));
   if (edit.entry == null || !key || !value) throw new Error(`add does not suit ${field.name}`);
   const entries = asObject(held);
   const name = normaliseKey(key, String(edit.entry));

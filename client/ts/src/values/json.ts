@@ -20,6 +20,18 @@ export function same(a: Json | undefined, b: Json | undefined): boolean {
   return names.length === Object.keys(b).length && names.every((n) => Object.hasOwn(b, n) && same(a[n], b[n]));
 }
 
+/** An object that lacks a member such as `constructor` would show the inherited one, so it then gets no prototype. */
+export function withoutInherited<T extends object>(object: T, members: readonly { readonly name: string }[]): T {
+  return members.some(({ name }) => name in Object.prototype) ? Object.setPrototypeOf(object, null) : object;
+}
+
+export function structObject(
+  entries: Iterable<readonly [string, Json]>,
+  members: readonly { readonly name: string }[],
+): JsonObject {
+  return Object.freeze(withoutInherited(Object.fromEntries(entries), members));
+}
+
 export function frozenObject(entries: Iterable<readonly [string, Json]>): JsonObject {
   return Object.freeze(Object.fromEntries(entries));
 }

@@ -3,7 +3,7 @@
 
 import { deeper, omittedIfUnset, type Path, unsetValue, wholeToJson } from "./decode.js";
 import { entryOf, is64Bit, isUnsigned, type Member, type Message } from "./descriptors.js";
-import { fromBase64, frozenObject, isObject, type Json, type JsonObject, toBase64 } from "./json.js";
+import { fromBase64, frozenObject, isObject, type Json, type JsonObject, structObject, toBase64 } from "./json.js";
 import { lowerCamel, packedIn, refName, shortestFloat, tidyDuration, tidyTimestamp, wellKnown } from "./well-known.js";
 
 export function normaliseMember(member: Member, value: Json, path: Path = []): Json {
@@ -15,7 +15,7 @@ export function normaliseMember(member: Member, value: Json, path: Path = []): J
   if (member.repeated) return Object.freeze(asList(value).map((element) => normaliseSingle(member, element, path)));
   const single = normaliseSingle(member, value, path);
   const pointsNowhere = member.message?.name === refName && Object.keys(asObject(single)).length === 0;
-  return pointsNowhere && (member.oneof < 0 || member.optional) ? null : single;
+  return pointsNowhere && member.oneof < 0 ? null : single;
 }
 
 export function normaliseKey(key: Member, value: Json): string {
@@ -110,7 +110,7 @@ function normaliseStruct(message: Message, given: JsonObject, path: Path): Json 
     const isId = message.name === refName && member.name === "id";
     entries.push([member.name, isId ? asText(value).toLowerCase() : normaliseMember(member, value, path)]);
   }
-  return unused.size > 0 ? refuse(given) : frozenObject(entries);
+  return unused.size > 0 ? refuse(given) : structObject(entries, message.members);
 }
 
 function normaliseAny(any: Message, given: JsonObject, path: Path): Json {

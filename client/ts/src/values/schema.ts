@@ -21,11 +21,15 @@ export class Field {
   readonly level: number;
   readonly clientWrites: boolean;
   readonly audience: number;
+  /** A kind of team whose members get the field too, or empty. */
+  readonly team: string;
   readonly notify: number;
   readonly resets: boolean;
   readonly scale: Scale | undefined;
   readonly wrapSteps: number;
   readonly channel: boolean;
+  /** A frame says whether the field is set. One that is not has the value null. */
+  readonly optional: boolean;
   readonly member: Member;
   /** The message of a model's inputs, if the field holds a model's state. */
   readonly input: Message | undefined;
@@ -42,11 +46,13 @@ export class Field {
     this.level = sent.number(3) - 1;
     this.clientWrites = sent.bool(4);
     this.audience = sent.number(5);
+    this.team = sent.text(15);
     this.notify = sent.number(6);
     this.resets = sent.bool(7);
     this.scale = sent.double(8) > 0 ? new Scale(sent.double(8)) : undefined;
     this.wrapSteps = sent.number(9);
     this.channel = sent.bool(11);
+    this.optional = sent.bool(13);
     this.member = findMember(message, this.name);
     this.input = message?.catalogue.get(sent.text(12));
     if (this.form < Form.bool || this.form > Form.protobuf || !levels[this.level]) {
@@ -56,8 +62,13 @@ export class Field {
     this.default = this.fromValue(sent.message(10));
   }
 
-  reaches(level: number, audience: number): boolean {
-    return this.level >= level && this.audience <= audience;
+  reaches(level: number, audience: number, teams: readonly string[] | undefined): boolean {
+    return this.level >= level && this.admits(audience, teams);
+  }
+
+  /** Whether a viewer may know the field, given those of the entity's teams that it is in. */
+  admits(audience: number, teams: readonly string[] | undefined): boolean {
+    return this.audience <= audience || !!teams?.some((team) => team.startsWith(`${this.team}/`));
   }
 
   /** Converts an integer, an enum's number or steps. */
@@ -79,6 +90,7 @@ export class Field {
 
   /** Converts the message Value. */
   fromValue(value: Records): Json {
+    if (this.optional && value.has(this.form < Form.string ? 2 : 1)) return null;
     if (this.form >= Form.string) return this.fromData(value.bytes(2));
     const n = unzigzagWide(value.wide(1));
     if (this.form <= Form.signed) return this.fromWhole(n);
@@ -110,6 +122,7 @@ function readType(sent: Records, catalogue: ReadonlyMap<string, Message>) {
     clientMoves: sent.bool(4),
     extent: Object.freeze([x, y, z] as const),
     heading: sent.text(6),
+    hasTeams: sent.bool(10),
     model: fields.find((field) => field.input),
     /** For each level, the fields that are channels of a track. */
     channels: levels.map((_, level) => fields.filter((field) => field.channel && field.level >= level)),

@@ -34,7 +34,7 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "view":
       return [6, op.text(1, c.map).message(2, point(c.at)).text(3, c.name)];
     case "spawn":
-      op.text(1, c.type).text(2, c.map).text(5, c.owner).text(6, c.name).number(15, c.prediction);
+      op.text(1, c.type).text(2, c.map).text(5, c.owner).text(6, c.name).texts(7, c.teams).number(15, c.prediction);
       return [7, writes(op, 4, c.fields).message(3, point(c.at ?? [0, 0, 0]))];
     case "destroy":
       return [8, op];
@@ -52,6 +52,10 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
       return [12, op.text(1, c.owner)];
     case "attach":
       return [13, op.id(1, c.parent)];
+    case "team":
+      return [40, op.text(1, c.team).texts(2, c.add).texts(3, c.remove)];
+    case "share":
+      return [41, op.texts(1, c.teams)];
     case "hide":
     case "show":
       return [14, op.number(1, c.op === "hide")];
@@ -66,8 +70,7 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "pin":
       return [17, op.number(1, c.level ? numberIn(levels, c.level) : 0)];
     case "serve":
-      for (const method of c.methods) op.text(1, method);
-      return [18, op];
+      return [18, op.texts(1, c.methods)];
     case "answer":
       if (c.error) op.message(3, new Writer().number(1, numberIn(codes, c.error)).text(2, c.message));
       else op.text(2, stringify(c.result ?? {}));
@@ -75,7 +78,9 @@ function encodeOp(c: Command, op: Writer, grant: Wide): [number, Writer] {
     case "presence":
       return [20, op];
     case "drop":
-      return [21, op.text(1, c.map)];
+      return [21, op.text(1, c.map).number(2, c.if_empty)];
+    case "instances":
+      return [28, op.text(1, c.map).text(2, c.after)];
     case "token":
       return [22, op.text(1, c.token)];
     case "kick":

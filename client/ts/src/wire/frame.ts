@@ -1,4 +1,5 @@
 import type { Json } from "../values/json.js";
+import { type Loop, loopOf } from "../values/loop.js";
 import { Audience, type EntityType, type Field, Form } from "../values/schema.js";
 import { BitReader } from "./bits.js";
 import { ReusedList } from "./list.js";
@@ -26,6 +27,7 @@ export class FrameDecoder<Held> {
     readonly types: readonly EntityType[],
     public tick: number,
     readonly tickRate: number,
+    private readonly loops: ReadonlyMap<string, Loop>,
   ) {}
 
   /** Reads the frame at the start of a gateway's message, if it has one, and returns the ServerMessage. */
@@ -115,8 +117,11 @@ export class FrameDecoder<Held> {
     const teleports = reader.wide();
     if (teleports !== slot.teleports || this.lastMap !== slot.map) slot.tick = this.tick;
     slot.map = this.lastMap;
+    slot.loop = loopOf(this.loops, slot.map);
+    slot.periods = slot.loop.steps(slot.type.scale);
     slot.teleports = teleports;
     slot.grant = reader.wide();
+    if (slot.type.hasTeams) slot.teams = reader.text().match(/\S+/g) ?? [];
   }
 
   private readFields(reader: BitReader, slot: Slot, seen: number): void {
@@ -153,6 +158,7 @@ export class FrameDecoder<Held> {
 }
 
 function readValue(reader: BitReader, slot: Slot, field: Field): Json {
+  if (field.optional && reader.flag()) return null;
   switch (field.form) {
     case Form.bool:
       return reader.flag();

@@ -3,7 +3,8 @@
 import type { Reply } from "../command.js";
 import { CommandError, codes, type Reason, reasons } from "../errors.js";
 import type { Called } from "../listener.js";
-import type { Json } from "../values/json.js";
+import { type Json, withoutInherited } from "../values/json.js";
+import { pointOf } from "../values/loop.js";
 import { type EntityType, readSchema } from "../values/schema.js";
 import type { EntityRecord, Point, Role } from "../world.js";
 import type { FrameDecoder } from "./frame.js";
@@ -25,6 +26,8 @@ export type Event =
   | { readonly kind: "predicted"; readonly id: string; readonly number: number; readonly index: number }
   | { readonly kind: "carried"; readonly id: string; readonly parent: string; readonly offset: Point }
   | { readonly kind: "synced"; readonly number: number }
+  | { readonly kind: "viewed"; readonly maps: string[] }
+  | { readonly kind: "teams"; readonly teams: string[] }
   | { readonly kind: "joined" | "left"; readonly user: string };
 
 export interface ServerMessage {
@@ -75,12 +78,23 @@ function readWelcome(welcome: Records) {
   const owned = welcome.ids(3);
   const role = roles[welcome.number(2) - 1] ?? "player";
   return {
-    session: { user: welcome.text(1), role, owned, ownedByType: byType(owned, welcome.texts(20)), tickRate },
+    session: {
+      user: welcome.text(1),
+      role,
+      owned,
+      ownedByType: byType(owned, welcome.texts(20)),
+      teams: welcome.texts(30),
+      tickRate,
+    },
     timeMs: welcome.number(4) / 1000,
     login: welcome.id(5),
     types: readSchema(schema),
     /** In metres, by the name of a map. */
     chunkSizes: new Map(schema.messages(3).map((map) => [map.text(1), map.double(2)])),
+    loops: schema
+      .messages(3)
+      .filter((map) => map.has(3))
+      .map((map) => [map.text(1), readPoint(map.message(3))] as const),
     tick: welcome.number(8),
     ackEvery: welcome.number(9) || 1,
     maxMessageBytes: welcome.number(10) || Infinity,
@@ -102,6 +116,10 @@ export function readMessage(message: Uint8Array, decoder: FrameDecoder<unknown>)
     replies: records.messages(3).map((reply) => [reply.number(1), readReply(reply, decoder.types)]),
     goodbye: records.has(4) ? readGoodbye(records.message(4)) : undefined,
   };
+}
+
+function readPoint(point: Records): Point {
+  return pointOf((axis) => point.double(axis + 1));
 }
 
 function readGoodbye(goodbye: Records): Goodbye {
@@ -129,15 +147,16 @@ function readEvent(event: Records, decoder: FrameDecoder<unknown>): Event | unde
   }
   if (event.has(7)) {
     const carried = event.message(7);
-    const offset = carried.message(3);
     return {
       kind: "carried",
       id: carried.id(1),
       parent: carried.id(2),
-      offset: [offset.double(1), offset.double(2), offset.double(3)],
+      offset: readPoint(carried.message(3)),
     };
   }
   if (event.has(3)) return { kind: "synced", number: event.number(3) };
+  if (event.has(11)) return { kind: "viewed", maps: event.message(11).texts(1) };
+  if (event.has(10)) return { kind: "teams", teams: event.message(10).texts(1) };
   if (event.has(4)) return { kind: "joined", user: event.text(4) };
   return event.has(5) ? { kind: "left", user: event.text(5) } : undefined;
 }
@@ -151,9 +170,11 @@ function readReply(reply: Records, types: readonly EntityType[]): Reply | Comman
   return {
     id: reply.id(3),
     entities: reply.messages(4).map((entity) => readRecord(entity, types)),
-    next: reply.id(5),
+    instances: reply.messages(9).map((instance) => ({ name: instance.text(1), players: instance.number(2) })),
+    next: reply.id(5) || reply.text(10),
     result: JSON.parse(reply.text(6) || "{}"),
     time: reply.number(7) / 1000,
+    members: reply.texts(15),
     replies: reply.messages(8).map((inner) => ({ id: inner.id(3) })),
   };
 }
@@ -162,9 +183,10 @@ function readRecord(entity: Records, types: readonly EntityType[]): EntityRecord
   const type = types[entity.number(2)];
   if (!type) throw new Error("a reply has an entity of an unknown type");
   const values = entity.messages(10);
-  const fields = type.fields.map((field) => {
-    const value = values[field.index];
-    return [field.name, value ? field.fromValue(value) : field.default];
+  const fields = type.fields.flatMap((field) => {
+    const sent = values[field.index];
+    const value = sent ? field.fromValue(sent) : field.default;
+    return value === null && field.member.optional ? [] : [[field.name, value]];
   });
   const metres = (field: number) => type.scale.fromSteps(unzigzag(entity.number(field)));
   return {
@@ -176,7 +198,8 @@ function readRecord(entity: Records, types: readonly EntityType[]): EntityRecord
     map: entity.text(6),
     at: [metres(7), metres(8), metres(9)],
     level: "foreground",
-    fields: Object.fromEntries(fields),
+    ...(type.hasTeams && { teams: entity.texts(15) }),
+    fields: withoutInherited(Object.fromEntries(fields), type.fields),
     hidden: entity.bool(11),
     asleep: entity.bool(12),
     parked: entity.bool(13),

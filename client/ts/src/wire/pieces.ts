@@ -1,6 +1,6 @@
 import { join } from "./protobuf.js";
 
-const maxMessageBytes = 128 << 20;
+export const maxMessageBytes = 128 << 20;
 
 /** Puts together the long messages of one connection. */
 export class Pieces {

@@ -45,7 +45,7 @@ export function join(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
 }
 
 export class ByteReader {
-  private offset = 0;
+  offset = 0;
 
   constructor(private readonly bytes: Uint8Array) {}
 
@@ -228,11 +228,18 @@ export class Writer {
     return text ? this.bytes(field, encoder.encode(text)) : this;
   }
 
+  texts(field: number, texts: readonly string[] = []): this {
+    // A string would pass for a list of its letters.
+    if (!Array.isArray(texts)) throw new Error(`${texts} is not a list`);
+    for (const text of texts) this.bytes(field, encoder.encode(text));
+    return this;
+  }
+
   message(field: number, message: Writer | undefined): this {
     return message ? this.bytes(field, message.finish()) : this;
   }
 
-  private varint(value: Wide): this {
+  varint(value: Wide): this {
     this.reserve(10);
     let rest = value;
     for (; typeof rest === "bigint"; rest = narrow(rest >> 7n)) this.buffer[this.length++] = Number(rest & 127n) | 128;

@@ -1,4 +1,5 @@
 import type { Json } from "../values/json.js";
+import { type Axis, flat, zero } from "../values/loop.js";
 import type { EntityType, Field } from "../values/schema.js";
 import { wrap } from "../values/steps.js";
 import type { BitReader } from "./bits.js";
@@ -26,8 +27,12 @@ export class Slot<Held = unknown> {
   owner = "";
   parent = "";
   map = "";
+  loop = flat;
+  /** The periods of that loop, in steps. */
+  periods = zero;
   teleports: Wide = 0;
   grant: Wide = 0;
+  teams: readonly string[] | undefined = undefined;
   readonly values: Json[];
   /** The bytes that a patch applies to, by field. */
   data: Map<Field, Uint8Array> | undefined = undefined;
@@ -91,7 +96,7 @@ export class Slot<Held = unknown> {
     const { numbers } = this;
     for (let axis = 0; axis < axes; axis++) {
       const at = trackAt + axis * stride;
-      advance(numbers, at, reader, restingToo, 0);
+      advance(numbers, at, reader, restingToo, this.periods[axis as Axis]);
       numbers[positionAt + axis] = numbers[at + base] as number;
     }
     this.positionFrame = frame;

@@ -11,6 +11,17 @@
 {{- end }}
 {{- $env := include "ambit.secretVariable" (list . "AMBIT_TOKEN_SECRET" "token-secret" (not (empty $own.jwks))) | fromYamlArray }}
 {{- $ports := list (dict "name" "clients" "containerPort" 7700) }}
+{{- if $own.datagrams.enabled }}
+{{- range $name, $path := dict "NODE_IP" "status.hostIP" "NODE_NAME" "spec.nodeName" }}
+{{- $env = append $env (dict "name" $name "valueFrom" (dict "fieldRef" (dict "fieldPath" $path))) }}
+{{- end }}
+{{- range $kind, $port := dict "UDP" (int $own.datagrams.udpPort) "WEBTRANSPORT" (int $own.datagrams.webTransportPort) }}
+{{- $_ := set $settings (print "AMBIT_" $kind) (printf "0.0.0.0:%d" $port) }}
+{{- /* IPv6 needs the brackets, and other hosts may have them. */}}
+{{- $env = append $env (dict "name" (print "AMBIT_PUBLIC_" $kind) "value" (printf "[%s]:%d" $own.datagrams.publicHost $port)) }}
+{{- $ports = append $ports (dict "name" (lower $kind) "protocol" "UDP" "containerPort" $port "hostPort" $port) }}
+{{- end }}
+{{- end }}
 {{- /* The pause lets balancers forget a gateway before it sends its clients back to them. */}}
 {{- include "ambit.node" (dict "root" . "role" "gateway" "settings" $settings "env" $env "ports" $ports "secrets" (dict "tls" $own.tlsSecret) "pause" 5) }}
 ---

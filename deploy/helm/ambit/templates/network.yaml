@@ -12,7 +12,14 @@ spec:
   policyTypes: [Ingress]
   ingress:
     {{- if eq $role "gateway" }}
-    - ports: [{port: 7700}]
+    - ports:
+        - {port: 7700}
+        {{- with $.Values.gateway.datagrams }}
+        {{- if .enabled }}
+        - {port: {{ .udpPort }}, protocol: UDP}
+        - {port: {{ .webTransportPort }}, protocol: UDP}
+        {{- end }}
+        {{- end }}
     {{- else }}
     - from:
         - podSelector:

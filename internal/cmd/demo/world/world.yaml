@@ -12,6 +12,7 @@ maps:
     group_chunks: 8
     always_on: true
     placed: meadow.csv
+    loop: {x: 192, y: 192}
   cavern:
     group_chunks: 8
     always_on: true

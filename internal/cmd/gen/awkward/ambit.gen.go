@@ -39,6 +39,7 @@ const (
 	FieldFuncBorn       = "born"
 	FieldFuncBagWeight  = "bag_weight"
 	FieldFuncSecret     = "secret"
+	FieldFuncSide       = "side"
 	FieldFuncBagWeight2 = "bag.weight"
 	MethodFuncSelect    = "select"
 	MethodFuncSelect2   = "Select"
@@ -63,6 +64,7 @@ var (
 	fieldFuncBorn       = game.NewField(FieldFuncBorn)
 	fieldFuncBagWeight  = game.NewField(FieldFuncBagWeight)
 	fieldFuncSecret     = game.NewField(FieldFuncSecret)
+	fieldFuncSide       = game.NewField(FieldFuncSide)
 	fieldFuncBagWeight2 = game.NewField(FieldFuncBagWeight2)
 )
 
@@ -220,6 +222,18 @@ func (e Func) Secret() string { return e.Text(fieldFuncSecret) }
 // SetSecret writes secret.
 func (e Func) SetSecret(value string) { e.Set(fieldFuncSecret, value) }
 
+// Side reads side.
+func (e Func) Side() int32 { return int32(e.Int(fieldFuncSide)) }
+
+// SetSide writes side.
+func (e Func) SetSide(value int32) { e.SetInt(fieldFuncSide, int64(value)) }
+
+// HasSide reports whether side is set.
+func (e Func) HasSide() bool { return fieldFuncSide.IsSet(e.Entity) }
+
+// ClearSide unsets side.
+func (e Func) ClearSide() { e.Set(fieldFuncSide, nil) }
+
 // BagWeightField reads bag.weight.
 func (e Func) BagWeightField() uint32 { return uint32(e.Int(fieldFuncBagWeight2)) }
 
@@ -283,6 +297,12 @@ func (e FuncView2) BagWeight() float64 { return e.Field(FieldFuncBagWeight).Floa
 
 // Secret reads secret, which only a server gets.
 func (e FuncView2) Secret() string { return textOf(e.Field(FieldFuncSecret)) }
+
+// Side reads side.
+func (e FuncView2) Side() int32 { return int32(e.Field(FieldFuncSide).Int()) }
+
+// HasSide reports whether side is held and set.
+func (e FuncView2) HasSide() bool { return e.Field(FieldFuncSide).IsSet() }
 
 // BagWeightField reads bag.weight.
 func (e FuncView2) BagWeightField() uint32 { return uint32(e.Field(FieldFuncBagWeight2).Int()) }

@@ -66,6 +66,8 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 		event.To = e.Owner
 		p.Feed.Emit(e, event)
 		p.Feed.SendDirect(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: e.Owner, Body: &nodepb.Envelope_Call{Call: event}})
+	case schema.ToTeam:
+		return p.callTeam(r, e, method, event)
 	default:
 		p.Feed.Emit(e, event)
 	}
@@ -88,7 +90,7 @@ func (p *Processor) callServer(r *request, e *entity.Entity, event *nodepb.Event
 	given := r.GetCallRoute()
 	event.CallRoute = &nodepb.CallRoute{
 		Call: given.GetCall(), ServingGateway: given.GetServingGateway(), CallingGateway: given.GetCallingGateway(),
-		Key: r.GetBody().GetKey(), Type: e.Type().Name,
+		Key: r.GetBody().GetKey(), Type: e.Type().StoredName(),
 	}
 	switch {
 	case given == nil && r.GetPromised():
@@ -111,6 +113,6 @@ func (p *Processor) callServer(r *request, e *entity.Entity, event *nodepb.Event
 func (p *Processor) noteForwarded(r *request, e *entity.Entity) {
 	r.forwarded = true
 	if r.GetPromised() {
-		r.group, r.entity = p.k.Name, &nodepb.Entity{Id: e.ID, Header: &nodepb.Header{Type: e.Type().Name}}
+		r.group, r.entity = p.k.Name, &nodepb.Entity{Id: e.ID, Header: &nodepb.Header{Type: e.Type().StoredName()}}
 	}
 }

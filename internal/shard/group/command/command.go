@@ -290,6 +290,8 @@ func (p *Processor) dispatch(r *request, e *entity.Entity) *clientpb.Failure {
 		r.group, r.entity = p.k.Name, e.Whole()
 	case *clientpb.Command_Own:
 		p.own(e, op.Own.GetOwner())
+	case *clientpb.Command_Share:
+		return p.share(e, op.Share.GetTeams())
 	case *clientpb.Command_Hide:
 		p.hide(e, op.Hide.GetHidden())
 	case *clientpb.Command_Sleep:
@@ -305,7 +307,7 @@ func (p *Processor) dispatch(r *request, e *entity.Entity) *clientpb.Failure {
 
 // concealed reports whether a sender must not learn that the entity exists.
 func (p *Processor) concealed(r *request, e *entity.Entity) bool {
-	return !r.byServer() && e.Owner != r.GetUser() && len(p.Store.Concealers(e)) > 0
+	return !r.byServer() && e.Owner != r.GetUser() && len(p.Store.Concealers(e)) > 0 && !p.shownToTeam(r, e)
 }
 
 // answerAbsent answers a command to an entity that is not here.

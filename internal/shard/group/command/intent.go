@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodefield"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world"
@@ -84,7 +85,7 @@ func (p *Processor) planSet(r *request, copied *entity.Entity, set *clientpb.Set
 			intent.Remainders = append(intent.Remainders, &nodepb.FieldRemainder{Tag: w.field.Tag, Remainder: w.remainder})
 		}
 		intent.Writes = slices.DeleteFunc(intent.Writes, func(earlier *nodepb.Field) bool { return earlier.GetTag() == w.field.Tag })
-		intent.Writes = append(intent.Writes, entity.EncodeField(w.field, w.value))
+		intent.Writes = append(intent.Writes, copied.EncodeField(w.field, w.value))
 	}
 	return nil
 }
@@ -107,7 +108,14 @@ func namedFields(typ *schema.Type, set *clientpb.Set) (fields []*schema.Field) {
 
 // knowsIntent is false if the intent was planned by a shard with a newer version of the world.
 func knowsIntent(e *entity.Entity, intent *nodepb.Lock) bool {
-	unknownField := func(write *nodepb.Field) bool { return e.Type().FieldByTag(write.GetTag()) == nil }
+	unknownField := func(write *nodepb.Field) bool {
+		field := e.Type().FieldByTag(write.GetTag())
+		if field == nil {
+			return !e.Type().DroppedTag(write.GetTag())
+		}
+		_, overflows := nodefield.Read(field, write)
+		return overflows || e.Overflows(field)
+	}
 	return !e.Table.Foreign && !slices.ContainsFunc(intent.GetWrites(), unknownField)
 }
 
@@ -126,8 +134,10 @@ func (p *Processor) applyIntent(e *entity.Entity, intent *nodepb.Lock) {
 	p.Store.Cause = transactionCause(intent.GetUser())
 	var writes []fieldWrite
 	for _, write := range intent.GetWrites() {
-		value := schema.Value{N: write.GetNumber(), Data: string(write.GetData())}
-		writes = append(writes, fieldWrite{e.Type().FieldByTag(write.GetTag()), value, remainderOf(intent, write.GetTag())})
+		if field := e.Type().FieldByTag(write.GetTag()); field != nil {
+			value, _ := nodefield.Read(field, write)
+			writes = append(writes, fieldWrite{field, value, remainderOf(intent, write.GetTag())})
+		}
 	}
 	rotated := p.writeAll(e, intent.GetUser(), writes)
 	if rotated {

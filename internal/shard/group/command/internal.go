@@ -33,7 +33,7 @@ func (p *Processor) runInternal(r *request, e *entity.Entity) {
 	case left && e.Type().OnDisconnect == schema.Destroy:
 		p.destroy(r, e)
 	case e.Type().OnDisconnect == schema.Park:
-		e.Parked = left
+		p.Registry.Reindex(e, func() { e.Parked = left })
 		e.UpdateAwake()
 		p.Store.TouchHeader(e)
 		p.Handovers.DetachWronglyConcealed(e)
@@ -59,7 +59,7 @@ func (p *Processor) passFence(e *entity.Entity, fence *nodepb.Fence) bool {
 func (p *Processor) announcePlayer(r *request) {
 	var owned []logic.Owned
 	for _, entry := range r.GetOwned() {
-		owned = append(owned, logic.Owned{ID: entry.GetId(), Type: entry.GetType()})
+		owned = append(owned, logic.Owned{ID: entry.GetId(), Type: p.k.World.Schema.PresentName(entry.GetType())})
 	}
 	p.announced, p.lastSpawned = r.GetUser(), 0
 	obstacle := p.Logic.RunPresenceHooks(r.GetUser(), r.GetInternalCommand() == playerLeft, owned)

@@ -25,7 +25,7 @@ func (r *request) byRule() bool { return r.GetAttempt() == 0 }
 // Write is a rule's write to one field. The remainder is what rounding has left over of a number.
 func (p *Processor) Write(e *entity.Entity, field *schema.Field, value schema.Value, remainder float64) *clientpb.Failure {
 	r := request{Command: asLogic}
-	if failure := r.checkAuthority(e, field.ClientWrites, field.Name); failure != nil {
+	if failure := r.checkWritable(e, field); failure != nil {
 		return failure
 	}
 	if e.LockCovers(field) {
@@ -54,14 +54,15 @@ func (p *Processor) Move(e *entity.Entity, metres [3]float64) *clientpb.Failure 
 	if failure := r.checkAuthority(e, e.Type().ClientMoves, "the position"); failure != nil {
 		return failure
 	}
-	at, err := e.Type().Quantise(metres)
+	geometry := p.Store.GeometryOf(e)
+	at, err := geometry.Quantise(e.Type(), metres)
 	if err != nil {
 		return clientpb.Invalid(err)
 	}
 	p.Store.Undo.CheckLimit()
 	p.Store.Undo.SaveAttachment(e)
 	p.Store.Move(e, at)
-	p.Store.KeepPositionRemainder(e, e.Type().Remainders(metres))
+	p.Store.KeepPositionRemainder(e, geometry.Remainders(e.Type(), metres))
 	p.Store.SyncAttachments(e, true)
 	p.Handovers.CheckLater(e)
 	return nil

@@ -44,7 +44,8 @@ func (p *Processor) draft(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 		return nil, failure
 	}
 	mapName := cmp.Or(spawn.GetMap(), p.k.Key.Map)
-	if _, err := p.k.World.Map(mapName); err != nil {
+	settings, err := p.k.World.Map(mapName)
+	if err != nil {
 		return nil, clientpb.Invalid(err)
 	}
 	if p.k.Memory.Reaches(memory.Full) {
@@ -55,9 +56,12 @@ func (p *Processor) draft(r *request, spawn *clientpb.Spawn) (*entity.Entity, *c
 	if !r.byServer() {
 		e.Owner, e.Spawned = r.GetUser(), true
 	}
-	e.At, err = typ.Quantise(spawn.GetAt().Metres())
+	e.At, err = settings.Geometry.Quantise(typ, spawn.GetAt().Metres())
 	if err != nil {
 		return nil, clientpb.Invalid(err)
+	}
+	if failure := p.draftTeams(r, e, spawn.GetTeams()); failure != nil {
+		return nil, failure
 	}
 	writes, failure := r.planWrites(p.k, e, &clientpb.Set{Fields: spawn.GetFields()}, nil)
 	if failure != nil {
@@ -116,8 +120,8 @@ func (p *Processor) own(e *entity.Entity, owner string) {
 	e.Revision++
 	p.Registry.RemoveOwner(e)
 	e.Owner = owner
-	e.Spawned, e.Parked = false, false
-	e.Tracked = e.Type().Transient
+	e.Spawned, e.Tracked = false, e.Type().Transient
+	p.Registry.Reindex(e, func() { e.Parked = false })
 	e.Grant++
 	p.restartInputs(e)
 	e.UpdateAwake()
@@ -171,9 +175,10 @@ func (p *Processor) teleport(r *request, e *entity.Entity, teleport *clientpb.Te
 	if !world.MapAllowed(r.GetMaps(), mapName) {
 		return clientpb.Failf(forbidden, "the token does not allow the map %s", mapName)
 	}
-	at := e.At
+	geometry := &settings.Geometry
+	at := geometry.WrapSteps(e.Type(), e.At)
 	if teleport.GetAt() != nil {
-		at, err = e.Type().Quantise(teleport.GetAt().Metres())
+		at, err = geometry.Quantise(e.Type(), teleport.GetAt().Metres())
 		if err != nil {
 			return clientpb.Invalid(err)
 		}
@@ -193,8 +198,8 @@ func (p *Processor) teleport(r *request, e *entity.Entity, teleport *clientpb.Te
 	}
 	p.Store.Detach(e)
 	p.Store.Move(e, at)
-	p.Store.KeepPositionRemainder(e, entity.PositionRemainder(e, teleport.GetAt().Metres(), r.byRule()))
-	p.Store.CarryChildren(e)
+	p.Store.KeepPositionRemainder(e, entity.PositionRemainder(geometry, e, teleport.GetAt().Metres(), r.byRule()))
+	p.Store.CarryChildren(geometry, e)
 	p.Store.NoteTeleport(e)
 	return nil
 }
@@ -215,7 +220,7 @@ func (p *Processor) attach(r *request, e *entity.Entity, parentID uint64) *clien
 // attachTo needs both entities in one group, which also makes a cycle plain to see.
 func (p *Processor) attachTo(r *request, e, parent *entity.Entity) *clientpb.Failure {
 	switch {
-	case e.Type().Relevancy == schema.WholeMap:
+	case e.Type().Relevancy.MapWide():
 		return clientpb.Failf(invalid, "a %s is held by the map, so it cannot be attached", e.Type().Name)
 	case parent == nil:
 		return p.visitParent(r, e)

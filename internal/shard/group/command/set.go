@@ -61,7 +61,7 @@ func (p *Processor) set(r *request, e *entity.Entity, set *clientpb.Set) *client
 	rotated := p.writeAll(e, r.GetUser(), writes)
 	p.Store.Move(e, at)
 	if moves {
-		p.Store.KeepPositionRemainder(e, entity.PositionRemainder(e, set.GetAt().Metres(), r.byRule()))
+		p.Store.KeepPositionRemainder(e, entity.PositionRemainder(p.Store.GeometryOf(e), e, set.GetAt().Metres(), r.byRule()))
 	}
 	if moves || rotated {
 		p.Store.SyncAttachments(e, moves)
@@ -86,7 +86,7 @@ func (p *Processor) writeAll(e *entity.Entity, user string, writes []fieldWrite)
 		p.Store.KeepRemainder(e, w.field, w.remainder)
 		rotated = rotated || w.field == e.Type().Heading
 		if w.field.Notify == clientpb.Notify_NOTIFY_ALWAYS {
-			p.Feed.Emit(e, &nodepb.Event{From: user, Written: entity.EncodeField(w.field, w.value)})
+			p.Feed.Emit(e, &nodepb.Event{From: user, Written: e.EncodeField(w.field, w.value)})
 		}
 	}
 	return rotated
@@ -103,7 +103,9 @@ func (r *request) planWrites(k *grain.Kernel, e *entity.Entity, set *clientpb.Se
 	}
 	for _, write := range set.GetFields() {
 		field, failure := r.writable(e, write.GetField())
-		if failure != nil {
+		if failure != nil && r.passesOver(e, write.GetField()) {
+			continue
+		} else if failure != nil {
 			return nil, failure
 		}
 		value, err := field.FromWrite(write)
@@ -128,7 +130,9 @@ func (r *request) planEdits(k *grain.Kernel, e *entity.Entity, edits []*clientpb
 	byField := map[*schema.Field][]*clientpb.Edit{}
 	for _, edit := range edits {
 		field, failure := r.writable(e, edit.GetField())
-		if failure != nil {
+		if failure != nil && r.passesOver(e, edit.GetField()) {
+			continue
+		} else if failure != nil {
 			return nil, failure
 		}
 		if limit := k.World.Limits.FieldBytes; int(edit.GetSplice().GetOffset()) > limit {
@@ -203,7 +207,23 @@ func (r *request) writable(e *entity.Entity, name string) (*schema.Field, *clien
 	if err != nil {
 		return nil, clientpb.Invalid(err)
 	}
-	return field, r.checkAuthority(e, field.ClientWrites, name)
+	return field, r.checkWritable(e, field)
+}
+
+func (r *request) checkWritable(e *entity.Entity, field *schema.Field) *clientpb.Failure {
+	if failure := r.checkAuthority(e, field.ClientWrites, field.Name); failure != nil {
+		return failure
+	}
+	if e.Overflows(field) {
+		return clientpb.Failf(unavailable, "%s holds a number that is too large for this shard's version of the world", field.Name)
+	}
+	return nil
+}
+
+// passesOver reports whether a write is left out, and not refused. Game logic may have promised the write before its field
+// was dropped, and the rest of that promise must still be kept.
+func (r *request) passesOver(e *entity.Entity, name string) bool {
+	return r.byServer() && r.GetUser() == "" && e.Type().Dropped(name)
 }
 
 func (r *request) checkAuthority(e *entity.Entity, clientWrites bool, what string) *clientpb.Failure {
@@ -249,7 +269,7 @@ func (p *Processor) planMove(r *request, e *entity.Entity, set *clientpb.Set) (s
 		}
 		metres = parent.OffsetToMap(offset.Metres())
 	}
-	at, err := e.Type().Quantise(metres)
+	at, err := p.Store.GeometryOf(e).Quantise(e.Type(), metres)
 	if err != nil {
 		return e.At, clientpb.Invalid(err)
 	}
@@ -300,6 +320,7 @@ const (
 // spendTravel refuses a move that is too fast. The new grant voids the moves that follow from it,
 // and sends the owner back.
 func (p *Processor) spendTravel(r *request, e *entity.Entity, to schema.Steps) *clientpb.Failure {
+	to = p.Store.Map.Geometry.NearestSteps(e.Type(), to, e.At)
 	var squared float64
 	for axis := range to {
 		steps := float64(to[axis] - e.At[axis])

@@ -69,7 +69,7 @@ func (s *Store) Attach(e, parent *Entity) {
 func (s *Store) Reattach(e, parent *Entity, prior *nodepb.PriorAttachment) {
 	e.MutableExtra().Attachment = Attachment{parent.ID, prior.GetOffset().Metres(), prior.GetRelativeHeading()}
 	parent.addChild(e)
-	s.CarryChildren(parent)
+	s.CarryChildren(s.GeometryOf(parent), parent)
 }
 
 func (e *Entity) addChild(child *Entity) {
@@ -122,13 +122,12 @@ func (s *Store) SyncAttachments(e *Entity, moved bool) {
 	if parent := s.Parent(e); parent != nil {
 		s.updateAttachment(e, parent, moved)
 	}
-	s.CarryChildren(e)
+	s.CarryChildren(s.GeometryOf(e), e)
 }
 
 func (s *Store) updateAttachment(e, parent *Entity, moved bool) {
 	if moved {
-		at, origin := e.ExactMetres(), parent.Metres()
-		e.extra.Offset = space.Rotate([3]float64{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]}, -parent.heading())
+		e.extra.Offset = space.Rotate(s.GeometryOf(e).Offset(parent.Metres(), e.ExactMetres()), -parent.heading())
 	}
 	e.extra.RelativeHeading = e.heading() - parent.heading()
 	if field := e.Type().Heading; field != nil {
@@ -137,7 +136,7 @@ func (s *Store) updateAttachment(e, parent *Entity, moved bool) {
 	s.TouchHeader(e)
 }
 
-// OffsetToMap returns the point on the map that lies at an offset along the entity's own axes.
+// OffsetToMap returns the point on the map that lies at an offset along the entity's own axes. It is not wrapped.
 func (e *Entity) OffsetToMap(offset [3]float64) [3]float64 {
 	origin, rotated := e.Metres(), space.Rotate(offset, e.heading())
 	return [3]float64{origin[0] + rotated[0], origin[1] + rotated[1], origin[2] + rotated[2]}
@@ -145,13 +144,13 @@ func (e *Entity) OffsetToMap(offset [3]float64) [3]float64 {
 
 // CarryChildren moves and rotates all that is attached below an entity. A child that would leave the map
 // stays where it is, and a heading that an owner writes is left to the owner.
-func (s *Store) CarryChildren(parent *Entity) {
+func (s *Store) CarryChildren(geometry *schema.Geometry, parent *Entity) {
 	for _, child := range parent.Extra().Children {
 		// Only a rule may go on from where the child stands.
 		exact, metres := s.k.World.Logic != nil, parent.OffsetToMap(child.extra.Offset)
-		if at, err := child.Type().Quantise(metres); err == nil {
+		if at, err := geometry.Quantise(child.Type(), metres); err == nil {
 			s.Move(child, at)
-			s.KeepPositionRemainder(child, PositionRemainder(child, metres, exact))
+			s.KeepPositionRemainder(child, PositionRemainder(geometry, child, metres, exact))
 		}
 		if field := child.Type().Heading; field != nil && (!field.ClientWrites || child.Owner == "") {
 			heading := parent.heading() + child.extra.RelativeHeading
@@ -160,7 +159,7 @@ func (s *Store) CarryChildren(parent *Entity) {
 				s.KeepRemainder(child, field, FieldRemainder(field, heading, exact))
 			}
 		}
-		s.CarryChildren(child)
+		s.CarryChildren(geometry, child)
 	}
 }
 
@@ -180,10 +179,9 @@ func (s *Store) FarFromRoot(e *Entity) bool {
 	for above := s.Parent(e); above != nil; above = s.Parent(above) {
 		root = above
 	}
-	at, centre := e.Metres(), root.Metres()
 	half := space.RotatedExtent(root.Type().Extent, root.heading())
-	for axis := range at {
-		if math.Abs(at[axis]-centre[axis]) > half[axis]+s.Map.Side(0)/2 {
+	for axis, gap := range s.GeometryOf(e).Offset(root.Metres(), e.Metres()) {
+		if math.Abs(gap) > half[axis]+s.Map.Side(0)/2 {
 			return root.Type().Relevancy == schema.Spatial
 		}
 	}

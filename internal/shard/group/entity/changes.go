@@ -233,12 +233,12 @@ func (l *DirtyList) Change(e *Entity) *nodepb.Entity {
 			continue
 		}
 		value, patched := e.Values[i], false
-		if base, kept := l.patchBases[fieldOf{e, i}]; kept {
+		if base, kept := l.patchBases[fieldOf{e, i}]; kept && e.Extra().originals.Plain(field) {
 			if patch, shorter := wire.Diff(base, value.Data); shorter {
 				value.Data, patched = patch, true
 			}
 		}
-		encoded := EncodeField(field, value)
+		encoded := e.EncodeField(field, value)
 		encoded.Patch = patched
 		change.Fields = append(change.Fields, encoded)
 	}
@@ -256,7 +256,7 @@ func (l *DirtyList) AppendPacked(moves []int64, e *Entity) ([]int64, bool) {
 		if e.changed[i]&l.reader == 0 {
 			continue
 		}
-		if field.HasData() {
+		if field.HasData() || field.OptionalScalar || !e.Extra().originals.Plain(field) {
 			return moves, false
 		}
 		out = append(out, int64(field.Tag), e.Values[i].N)

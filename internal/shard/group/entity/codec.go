@@ -16,12 +16,12 @@ import (
 func (e *Entity) Header() *nodepb.Header {
 	extra := e.Extra()
 	header := &nodepb.Header{
-		Type: e.Type().Name, Transient: e.Type().Transient, Name: e.Name, Owner: e.Owner, Spawned: e.Spawned,
+		Type: e.Type().StoredName(), Transient: e.Type().Transient, Name: e.Name, Owner: e.Owner, Spawned: e.Spawned,
 		Generation: uint64(e.Generation), Revision: uint64(e.Revision),
 		Teleports: uint64(e.Teleports), Grant: uint64(e.Grant),
 		Hidden: e.Hidden, Asleep: e.Asleep, Parked: e.Parked, Tracked: e.Tracked,
 		Parent: extra.Parent, RelativeHeading: extra.RelativeHeading, PriorAttachment: extra.Prior,
-		BoundFor: extra.BoundFor, Fences: extra.Fences, Origin: extra.Origin,
+		BoundFor: extra.BoundFor, Fences: extra.Fences, Origin: extra.Origin, Teams: extra.Teams.List(),
 		LastEvent: extra.LastEvent, TravelledBy: extra.TravelledBy, AwaitsSpawnHooks: extra.AwaitsSpawnHooks,
 	}
 	if extra.Parent != 0 {
@@ -30,8 +30,15 @@ func (e *Entity) Header() *nodepb.Header {
 	return header
 }
 
-func EncodeField(field *schema.Field, value schema.Value) *nodepb.Field {
-	return &nodepb.Field{Tag: field.Tag, Number: value.N, Data: []byte(value.Data)}
+// EncodeField encodes a value that one of the entity's fields has, or is to have.
+func (e *Entity) EncodeField(field *schema.Field, value schema.Value) *nodepb.Field {
+	return e.Extra().originals.Encode(field, value)
+}
+
+// Overflows reports whether a field stands for a number that only a newer version of the world can hold.
+// A write that began from what this version makes of the number would destroy it.
+func (e *Entity) Overflows(field *schema.Field) bool {
+	return e.extra != nil && e.extra.originals.Overflows(field)
 }
 
 // Whole encodes default values too, so that a later change of a default alters no stored entity.
@@ -39,7 +46,7 @@ func (e *Entity) Whole() *nodepb.Entity {
 	whole := &nodepb.Entity{Id: e.ID, Whole: true, Header: e.Header(), X: e.At[0], Y: e.At[1], Z: e.At[2]}
 	whole.Fields = make([]*nodepb.Field, 0, len(e.Values))
 	for i, field := range e.Type().Fields {
-		whole.Fields = append(whole.Fields, EncodeField(field, e.Values[i]))
+		whole.Fields = append(whole.Fields, e.EncodeField(field, e.Values[i]))
 	}
 	whole.Fields = append(whole.Fields, e.Extra().foreign...)
 	return whole
@@ -129,10 +136,11 @@ func (e *Entity) decodeHeader(h *nodepb.Header) {
 		e.MutableExtra().Origin = origin
 	}
 	needsExtra := h.GetParent() != 0 || h.GetPriorAttachment() != nil || len(h.GetFences()) > 0 ||
-		h.GetLastEvent() != 0 || h.GetTravelledBy() != 0 || h.GetAwaitsSpawnHooks()
+		h.GetLastEvent() != 0 || h.GetTravelledBy() != 0 || h.GetAwaitsSpawnHooks() || len(h.GetTeams()) > 0
 	if needsExtra || e.extra != nil {
 		extra := e.MutableExtra()
 		extra.Attachment = Attachment{h.GetParent(), h.GetOffset().Metres(), h.GetRelativeHeading()}
+		extra.Teams = schema.TeamsOf(h.GetTeams())
 		extra.Prior, extra.Fences = h.GetPriorAttachment(), h.GetFences()
 		extra.LastEvent, extra.ArrivalEvent = h.GetLastEvent(), h.GetLastEvent()
 		extra.TravelledBy, extra.AwaitsSpawnHooks = h.GetTravelledBy(), h.GetAwaitsSpawnHooks()
@@ -141,9 +149,16 @@ func (e *Entity) decodeHeader(h *nodepb.Header) {
 
 func (e *Entity) decodeField(in *nodepb.Field) error {
 	if field := e.Type().FieldByTag(in.GetTag()); field != nil {
-		value, err := wire.Resolve(e.Values[field.Index], in.GetNumber(), in.GetData(), in.GetPatch())
+		originals := e.Extra().originals
+		value, err := originals.Decode(field, e.Values[field.Index], in)
 		e.Values[field.Index] = value
+		if originals != nil {
+			e.MutableExtra().originals = originals
+		}
 		return err
+	}
+	if e.Type().DroppedTag(in.GetTag()) {
+		return nil
 	}
 	extra := e.MutableExtra()
 	i := slices.IndexFunc(extra.foreign, func(f *nodepb.Field) bool { return f.GetTag() == in.GetTag() })
@@ -153,7 +168,7 @@ func (e *Entity) decodeField(in *nodepb.Field) error {
 	}
 	before := schema.Value{Data: string(extra.foreign[i].GetData())}
 	value, err := wire.Resolve(before, in.GetNumber(), in.GetData(), in.GetPatch())
-	extra.foreign[i] = &nodepb.Field{Tag: in.GetTag(), Number: value.N, Data: []byte(value.Data)}
+	extra.foreign[i] = &nodepb.Field{Tag: in.GetTag(), Number: value.N, Data: []byte(value.Data), Changes: in.GetChanges()}
 	return err
 }
 

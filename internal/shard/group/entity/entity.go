@@ -5,6 +5,7 @@ package entity
 import (
 	"runtime"
 
+	"github.com/ambit-net/ambit/internal/proto/nodefield"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/group/dedup"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -80,12 +81,15 @@ type Extra struct {
 	Outlived bool
 	// Origin is set if a client predicted the spawn.
 	Origin *nodepb.Origin
+	// Teams is the teams that the entity is shared with.
+	Teams schema.Teams
 	// remainders is nil, or has for each field what rounding has left over.
 	remainders []float64
 	// lock is set while a transaction has the entity.
 	lock *nodepb.Lock
 	// foreign holds the fields that only a newer version of the world has.
-	foreign []*nodepb.Field
+	foreign   []*nodepb.Field
+	originals nodefield.Originals
 }
 
 // noExtra is never written.

@@ -14,7 +14,11 @@ import (
 // ExactMetres is Metres with the remainder put back.
 func (e *Entity) ExactMetres() [3]float64 {
 	at := e.Metres()
-	return [3]float64{at[0] + e.remainder[0], at[1] + e.remainder[1], at[2] + e.remainder[2]}
+	at = [3]float64{at[0] + e.remainder[0], at[1] + e.remainder[1], at[2] + e.remainder[2]}
+	if store := e.Table.looping; store != nil {
+		return store.GeometryOf(e).Wrap(at)
+	}
+	return at
 }
 
 // Exact returns the number that a field holds, with the remainder put back.
@@ -32,7 +36,8 @@ func (e *Entity) Remainder(field *schema.Field) float64 {
 
 // Scratch returns a copy of an entity's owner, values and remainders, on which changes can be tried.
 func (e *Entity) Scratch() *Entity {
-	extra := &Extra{remainders: slices.Clone(e.Extra().remainders)}
+	// The originals say which numbers this version of the world cannot hold. Only decoding changes them.
+	extra := &Extra{remainders: slices.Clone(e.Extra().remainders), originals: e.Extra().originals}
 	return &Entity{ID: e.ID, Table: e.Table, Values: slices.Clone(e.Values), Owner: e.Owner, extra: extra}
 }
 
@@ -46,11 +51,11 @@ func (e *Entity) SetRemainder(field *schema.Field, remainder float64) {
 }
 
 // PositionRemainder returns what rounding leaves over of a position if that is to be exact, and otherwise nothing.
-func PositionRemainder(e *Entity, metres [3]float64, exact bool) [3]float64 {
+func PositionRemainder(geometry *schema.Geometry, e *Entity, metres [3]float64, exact bool) [3]float64 {
 	if !exact {
 		return [3]float64{}
 	}
-	return e.Type().Remainders(metres)
+	return geometry.Remainders(e.Type(), metres)
 }
 
 // FieldRemainder is PositionRemainder for a field's number.

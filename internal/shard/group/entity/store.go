@@ -31,6 +31,8 @@ type Table struct {
 	LooksAsFar float64
 	// positions is nil until Positions is called.
 	positions *spatial.Index
+	// looping is the table's store if any map of the world loops, and otherwise nil.
+	looping *Store
 }
 
 // Store holds a group's entities, and a tombstone for each that has lately left.
@@ -134,9 +136,15 @@ func (s *Store) TableOf(typeName string) *Table {
 	if i := slices.IndexFunc(s.Tables, func(t *Table) bool { return t.Type.Name == typeName }); i >= 0 {
 		return s.Tables[i]
 	}
+	if present := s.k.World.Schema.PresentName(typeName); present != typeName {
+		return s.TableOf(present)
+	}
 	table := &Table{Type: &schema.Type{Name: typeName, Precision: 1}, Rules: &logic.TypeRules{}, Foreign: true}
 	if typ, err := s.k.World.Schema.Type(typeName); err == nil {
 		table = &Table{Type: typ, Rules: s.k.World.Logic.Of(typ)}
+	}
+	if len(s.k.World.Schema.Loops) > 0 {
+		table.looping = s
 	}
 	s.Tables = append(s.Tables, table)
 	return table

@@ -55,15 +55,16 @@ func describeFailure(failure *clientpb.Failure) string {
 
 // watchedHeader is the part of a header that means something to a game.
 type watchedHeader struct {
-	Owner  string `json:"owner,omitempty"`
-	Parent string `json:"parent,omitempty"`
-	Hidden bool   `json:"hidden,omitempty"`
-	Asleep bool   `json:"asleep,omitempty"`
-	Parked bool   `json:"parked,omitempty"`
+	Owner  string       `json:"owner,omitempty"`
+	Parent string       `json:"parent,omitempty"`
+	Hidden bool         `json:"hidden,omitempty"`
+	Asleep bool         `json:"asleep,omitempty"`
+	Parked bool         `json:"parked,omitempty"`
+	Teams  schema.Teams `json:"teams,omitempty"`
 }
 
 func headerOf(e *Entity) watchedHeader {
-	return watchedHeader{e.Owner, schema.FormatID(e.Extra().Parent), e.Hidden, e.Asleep, e.Parked}
+	return watchedHeader{e.Owner, schema.FormatID(e.Extra().Parent), e.Hidden, e.Asleep, e.Parked, e.Extra().Teams}
 }
 
 func stateOf(e *Entity, group string) *nodepb.WatchLine {
@@ -114,6 +115,7 @@ func (w *Watches) noteHeader(e *Entity) {
 	w.noteChange(e, "(hidden)", toJSON(old.Hidden), toJSON(now.Hidden))
 	w.noteChange(e, "(asleep)", toJSON(old.Asleep), toJSON(now.Asleep))
 	w.noteChange(e, "(parked)", toJSON(old.Parked), toJSON(now.Parked))
+	w.noteChange(e, "(teams)", toJSON(old.Teams), toJSON(now.Teams))
 }
 
 // NoteTimerSet tells of a timer that is set or, with a negative delay, cancelled.

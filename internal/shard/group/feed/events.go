@@ -62,6 +62,10 @@ func (p *Publisher) Emit(e *entity.Entity, event *nodepb.Event) {
 	for above := e; above != nil; above = p.store.Parent(above) {
 		event.Concealed = event.GetConcealed() || above.Hidden || above.Parked
 	}
+	if written := event.GetWritten(); written != nil && e.Extra().Teams != "" {
+		// The entity may have another team by the time that a gateway hears of the write.
+		event.Team = e.Extra().Teams.Of(e.Type().FieldByTag(written.GetTag()).Team)
+	}
 	p.k.Defer(func() {
 		extra := e.MutableExtra()
 		extra.LastEvent = max(extra.LastEvent+1, p.numberAgo(0))

@@ -37,6 +37,8 @@ type Publisher struct {
 	fenceChecks        []fenceCheck
 	pager              pager
 	recent             recentEvents
+	// partialSeqs is at least the highest number that a delta of any partial feed has had.
+	partialSeqs uint64
 	// directCalls are for clients that may not follow the group. They go after the next delta.
 	directCalls []*nodepb.Envelope
 }
@@ -45,9 +47,11 @@ type feed struct {
 	changes *entity.DirtyList
 	slow    bool
 	seq     uint64
-	// leasedUntil covers all followers, and gatewaysUntil only gateways. Each neighbour is sent a copy of its own.
-	leasedUntil, gatewaysUntil time.Time
-	neighbours                 []lease
+	// leasedUntil covers all followers, wholeUntil leaves out those of partial feeds, and gatewaysUntil also the
+	// neighbours. Each neighbour is sent a copy of its own.
+	leasedUntil, wholeUntil, gatewaysUntil time.Time
+	neighbours                             []lease
+	partials                               []*partialFeed
 	// next holds all of the next delta but its entities.
 	next nodepb.Delta
 	// waiting holds answers that follow the next delta, so that "you are current" covers every change before the question.
@@ -83,6 +87,8 @@ func (p *Publisher) Start() {
 func (p *Publisher) Tick(last bool) time.Time {
 	w, now := p.k.World, p.k.Now
 	slowDue := !now.Before(p.slowTickAt)
+	// A system's changes are made and published in one tick, and must still make the slow feed wait for its next turn.
+	slowChanged := p.slow.pending()
 	if last || !p.tickAt.IsZero() && !now.Before(p.tickAt) && p.k.CanPublish() {
 		p.Ticks++
 		p.eachFollowed(func(f *feed) {
@@ -99,7 +105,7 @@ func (p *Publisher) Tick(last bool) time.Time {
 		return p.tickAt
 	}
 	next := w.TickAt(now) + 1
-	if slowDue && p.slow.pending() {
+	if slowDue && slowChanged {
 		p.slowTickAt = w.TickStart(w.NextDue(next, p.store.Map.Levels[schema.Background].Rate))
 	}
 	switch {
@@ -126,43 +132,55 @@ func (f *feed) pending() bool {
 func (p *Publisher) publish(f *feed) {
 	if p.k.Now.After(f.leasedUntil) {
 		p.store.Disable(f.changes)
+		f.partials = nil
 	} else if f.pending() {
-		delta := f.encode()
 		f.seq++
-		if !p.k.Now.After(f.gatewaysUntil) {
-			p.broadcast(f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+		if !p.k.Now.After(f.wholeUntil) {
+			p.publishWhole(f)
 		}
-		for _, l := range f.neighbours {
-			if !p.k.Now.After(l.until) {
-				p.send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: l.grain}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
-			}
-		}
-		for _, reply := range f.waiting {
-			p.send(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, reply.GetDelta())
-		}
+		p.publishPartials(f)
 	}
 	f.changes.Reset()
 	f.next.Reset()
 	f.waiting = nil
 }
 
+func (p *Publisher) publishWhole(f *feed) {
+	delta := f.encode()
+	if !p.k.Now.After(f.gatewaysUntil) {
+		p.broadcast(f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+	}
+	for _, l := range f.neighbours {
+		if !p.k.Now.After(l.until) {
+			p.send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: l.grain}, f, nodepb.DeltaKind_DELTA_KIND_TICK, delta)
+		}
+	}
+	for _, reply := range f.waiting {
+		p.send(reply, f, nodepb.DeltaKind_DELTA_KIND_POSITION, reply.GetDelta())
+	}
+}
+
 func (f *feed) encode() *nodepb.Delta {
 	delta := &nodepb.Delta{Events: f.next.Events, Gone: f.next.Gone, Occupied: f.next.Occupied, Vacated: f.next.Vacated}
 	delta.Moves = make([]int64, 0, 7*len(f.changes.Entities))
 	for _, e := range f.changes.Entities {
-		var packed bool
-		delta.Moves, packed = f.changes.AppendPacked(delta.Moves, e)
-		if packed {
-			continue
-		}
-		change := f.changes.Change(e)
-		if change.GetWhole() {
-			// The events since the entity arrived are in this very delta, and followers must take them as new.
-			change.Header.LastEvent = e.Extra().ArrivalEvent
-		}
-		delta.Entities = append(delta.Entities, change)
+		f.appendChange(delta, e)
 	}
 	return delta
+}
+
+func (f *feed) appendChange(delta *nodepb.Delta, e *entity.Entity) {
+	var packed bool
+	delta.Moves, packed = f.changes.AppendPacked(delta.Moves, e)
+	if packed {
+		return
+	}
+	change := f.changes.Change(e)
+	if change.GetWhole() {
+		// The events since the entity arrived are in this very delta, and followers must take them as new.
+		change.Header.LastEvent = e.Extra().ArrivalEvent
+	}
+	delta.Entities = append(delta.Entities, change)
 }
 
 // broadcast sends a delta to the gateways that follow a feed.
@@ -176,8 +194,12 @@ func (p *Publisher) broadcast(f *feed, kind nodepb.DeltaKind, delta *nodepb.Delt
 
 // send says where in its feed a delta stands, and publishes it.
 func (p *Publisher) send(envelope *nodepb.Envelope, f *feed, kind nodepb.DeltaKind, delta *nodepb.Delta) {
+	p.sendAt(f.seq, envelope, f, kind, delta)
+}
+
+func (p *Publisher) sendAt(seq uint64, envelope *nodepb.Envelope, f *feed, kind nodepb.DeltaKind, delta *nodepb.Delta) {
 	delta.Kind, delta.Slow = kind, f.slow
-	delta.Epoch, delta.Seq = p.k.Epoch, f.seq
+	delta.Epoch, delta.Seq = p.k.Epoch, seq
 	delta.Time = p.k.Now.UnixMicro()
 	envelope.Body = &nodepb.Envelope_Delta{Delta: delta}
 	p.k.Publish(envelope)
@@ -248,6 +270,10 @@ func (p *Publisher) feedFor(question *nodepb.Envelope) *feed {
 
 func (f *feed) renew(now time.Time, question *nodepb.Envelope) {
 	f.leasedUntil = now.Add(leaseLasts)
+	if question.GetFollow().GetPartial() != 0 {
+		return
+	}
+	f.wholeUntil = f.leasedUntil
 	if question.GetFromGateway() {
 		f.gatewaysUntil = f.leasedUntil
 		return
@@ -269,7 +295,12 @@ func (p *Publisher) answer(question *nodepb.Envelope) {
 		p.NoteWatched()
 	}
 
-	reply, delta := grain.ReplyTo(question), &nodepb.Delta{Probe: follow.GetProbe()}
+	reply := grain.ReplyTo(question)
+	if follow.GetPartial() != 0 {
+		p.answerPartial(f, question, reply)
+		return
+	}
+	delta := &nodepb.Delta{Probe: follow.GetProbe()}
 	needsFirstPage := lapsed || follow.GetNeedsSnapshot() || follow.GetEpoch() != p.k.Epoch
 	switch {
 	case !p.k.CanPublish():

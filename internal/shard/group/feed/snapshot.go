@@ -31,23 +31,32 @@ type pager struct {
 // repairs a gap gets all of those that are kept. Even a new follower gets the newest, for the entities that
 // it knows from the group next door.
 func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
-	p.pager.pages++
-	page.PageNumber = p.pager.pages
 	from, age := page.GetFromId(), NewFollowerLag
 	if repair {
 		age = eventsKept
 	}
-	bytesLeft := pageBytes
 	if from == 0 {
-		page.Occupied, bytesLeft = p.k.Children.Occupied(), firstPageBytes
+		page.Occupied = p.k.Children.Occupied()
 	}
 	if from == 0 || p.pager.ids == nil {
 		p.pager.ids = p.store.KnownIDs()
 	}
+	p.fillRange(page, p.pager.ids, p.leaving(), age)
+	if page.GetNextId() == 0 {
+		p.pager.ids = nil
+	}
+}
 
-	leaving := p.leaving()
-	first, _ := slices.BinarySearch(p.pager.ids, from)
-	for i, id := range p.pager.ids[first:] {
+// fillRange fills a page with as many of some sorted ids as fit, and with the events and departures up to an age.
+func (p *Publisher) fillRange(page *nodepb.Delta, ids []uint64, leaving map[uint64]*nodepb.Entity, age time.Duration) {
+	p.pager.pages++
+	page.PageNumber = p.pager.pages
+	from, bytesLeft := page.GetFromId(), pageBytes
+	if from == 0 {
+		bytesLeft = firstPageBytes
+	}
+	first, _ := slices.BinarySearch(ids, from)
+	for i, id := range ids[first:] {
 		state := leaving[id]
 		var departed *nodepb.Entity
 		var gone *nodepb.Gone
@@ -73,9 +82,6 @@ func (p *Publisher) fillPage(page *nodepb.Delta, repair bool) {
 		page.Paths = appendIfSet(page.Paths, path)
 		page.Gone = appendIfSet(page.Gone, gone)
 		page.Departed = appendIfSet(page.Departed, departed)
-	}
-	if page.GetNextId() == 0 {
-		p.pager.ids = nil
 	}
 	page.Events = slices.DeleteFunc(p.recent.since(p.k.Now, age), func(event *nodepb.Event) bool {
 		return event.GetId() < from || page.GetNextId() != 0 && event.GetId() >= page.GetNextId()

@@ -15,6 +15,7 @@ package handover
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -73,16 +74,20 @@ func New(k *grain.Kernel, parts Parts) *Manager {
 // group of a parent, whatever the entity's position.
 func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 	if m.k.Sealed() && to.Map == m.k.Key.Map {
-		// Only a locked entity lasts in a sealed group, and it must not get into one whose seal has been opened.
+		// Only a locked or rescued entity lasts in a sealed group, and it must not get into one whose seal has been opened.
 		return
 	}
 	target := to.String()
 	handover := &nodepb.Handover{ForAttach: visit}
 	for _, e := range root.Tree() {
+		if e.Owner != "" && to.Map != m.k.Key.Map && strings.Contains(to.Map, "/") {
+			m.Registry.BoundFor(e, to.Map)
+		}
 		e.Revision++
 		if to.Map != m.k.Key.Map {
 			m.Registry.RemoveName(e)
 			m.Registry.AddName(e, to.Map)
+			m.Store.WrapOnto(e, to.Map)
 		}
 		if e.Awake() {
 			// The target must not run the entity's systems a second time in this tick.
@@ -117,10 +122,10 @@ func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 func (m *Manager) Take(letter *nodepb.Letter) bool {
 	handover := letter.GetHandover()
 	switch {
-	case letter.GetSourceSealed() && holdsLock(handover) && !m.k.Sealed():
+	case letter.GetSourceSealed() && outlastsSeal(letter) && !m.k.Sealed():
 		return false
-	case letter.GetSourceSealed() && holdsLock(handover):
-		// A transaction may yet have to reach the entity. This group's own seal destroys it afterwards.
+	case letter.GetSourceSealed() && outlastsSeal(letter):
+		// This group's own seal then decides what becomes of each entity.
 		m.arrive(handover)
 	case letter.GetSourceSealed():
 		// The entities were between two groups of an instance when it was dropped.

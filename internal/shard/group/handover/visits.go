@@ -30,6 +30,10 @@ type visitor struct {
 
 // Visit sends an entity to the group of the parent to which it is about to be attached.
 func (m *Manager) Visit(e *entity.Entity, group space.Key) {
+	if m.k.Sealed() {
+		// The entity cannot leave. The command does not find it in that group, and comes back.
+		return
+	}
 	extra := e.MutableExtra()
 	prior := extra.Prior
 	if extra.Parent != 0 {

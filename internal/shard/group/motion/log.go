@@ -16,7 +16,8 @@ import (
 
 // History is the recent moves of a group's entities, and of those neighbours' entities that Add is told of.
 type History struct {
-	k *grain.Kernel
+	k        *grain.Kernel
+	geometry schema.Geometry
 	// Recording says whether the group's moves are to be logged.
 	Recording bool
 
@@ -47,7 +48,7 @@ type move struct {
 
 // New returns an empty history, which records if the game's logic takes calls or inputs.
 func New(k *grain.Kernel) *History {
-	return &History{k: k, Recording: k.World.Logic.HearsPlayers()}
+	return &History{k: k, geometry: k.World.Schema.Geometry(k.Key.Map), Recording: k.World.Logic.HearsPlayers()}
 }
 
 // SetInTick says whether a tick's rules are running. Their moves are shown in that tick, and any others in the next.
@@ -98,4 +99,4 @@ func (h *History) readLog() {
 }
 
 // ClockStepped forgets everything, since the ticks are from the old clock.
-func (h *History) ClockStepped() { *h = History{k: h.k, Recording: h.Recording} }
+func (h *History) ClockStepped() { *h = History{k: h.k, geometry: h.geometry, Recording: h.Recording} }

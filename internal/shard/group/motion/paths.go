@@ -52,7 +52,7 @@ func (h *History) Add(id uint64, typ *schema.Type, tick int64, from, to schema.S
 	if p == nil {
 		p = &Path{ID: id, typ: typ, low: from, high: from, number: len(ofType.all)}
 		h.paths[id], ofType.all = p, append(ofType.all, p)
-		ofType.index.Append(p.ball())
+		ofType.index.Append(p.ball(&h.geometry))
 	}
 	i, found := slices.BinarySearchFunc(p.steps, tick, func(s step, tick int64) int { return cmp.Compare(s.tick, tick) })
 	if found {
@@ -60,21 +60,33 @@ func (h *History) Add(id uint64, typ *schema.Type, tick int64, from, to schema.S
 	} else {
 		p.steps = slices.Insert(p.steps, i, step{tick, from, to})
 	}
-	p.enclose(from, to)
-	centre, radius := p.ball()
+	p.enclose(&h.geometry, from, to)
+	centre, radius := p.ball(&h.geometry)
 	h.byType[p.typ.Index].index.Set(p.number, centre, radius)
 }
 
-func (p *Path) enclose(a, b schema.Steps) {
+func (p *Path) enclose(geometry *schema.Geometry, a, b schema.Steps) {
+	a, b = geometry.NearestSteps(p.typ, a, p.low), geometry.NearestSteps(p.typ, b, p.low)
 	for axis := range a {
 		p.low[axis], p.high[axis] = min(p.low[axis], a[axis], b[axis]), max(p.high[axis], a[axis], b[axis])
 	}
 }
 
 // ball is a step of precision too large, which outweighs any error of rounding.
-func (p *Path) ball() (centre spatial.Point, radius float64) {
+func (p *Path) ball(geometry *schema.Geometry) (centre spatial.Point, radius float64) {
 	low, high := p.typ.Metres(p.low), p.typ.Metres(p.high)
-	return spatial.Between(low, high, 0.5), spatial.Distance(low, high)/2 + p.typ.Precision
+	centre, radius = spatial.Between(low, high, 0.5), spatial.Distance(low, high)/2+p.typ.Precision
+	if !geometry.Loops() {
+		return centre, radius
+	}
+	for axis, period := range geometry.Periods() {
+		if period > 0 && high[axis]-low[axis] >= period/2 {
+			// The shortest way between two of the steps may then lead round the back, outside the box.
+			radius += period / 4
+		}
+	}
+	// A period need not be a whole number of steps, which puts another image out by up to one.
+	return geometry.Wrap(centre), radius + p.typ.Precision
 }
 
 // sweep drops the steps that no longer matter, and the paths that have no others.
@@ -93,9 +105,9 @@ func (h *History) sweep() {
 			}
 			p.low, p.high = p.steps[0].from, p.steps[0].from
 			for _, s := range p.steps {
-				p.enclose(s.from, s.to)
+				p.enclose(&h.geometry, s.from, s.to)
 			}
-			centre, radius := p.ball()
+			centre, radius := p.ball(&h.geometry)
 			ofType.index.Set(number, centre, radius)
 		}
 	}
@@ -131,7 +143,7 @@ func (h *History) At(then time.Time, longestGlide float64) Past {
 	return Past{h, float64(tick) + then.Sub(w.TickStart(tick)).Seconds()*float64(w.TickRate), longestGlide}
 }
 
-// PositionOf returns where an entity was, if it has moved since.
+// PositionOf returns where an entity was, if it has moved since. The point may be just beyond a period.
 func (past Past) PositionOf(id uint64) (at spatial.Point, moved bool) {
 	p := past.history.paths[id]
 	if p == nil {
@@ -150,7 +162,8 @@ func (past Past) positionOn(p *Path) (at spatial.Point, moved bool) {
 	if i > 0 && next.tick-p.steps[i-1].tick <= maxGap {
 		before = p.steps[i-1]
 	}
-	from, to := p.typ.Metres(before.to), p.typ.Metres(next.to)
+	from := p.typ.Metres(before.to)
+	to := past.history.geometry.Nearest(p.typ.Metres(next.to), from)
 	share := (past.tick - float64(before.tick)) / float64(next.tick-before.tick)
 	if share <= 0 || spatial.Distance(from, to) > past.longestGlide {
 		return from, true
@@ -169,12 +182,12 @@ func (past Past) MoversIn(typ *schema.Type, region spatial.Region) (movers []Mov
 	if past.history.byType == nil {
 		return nil
 	}
-	ofType := &past.history.byType[typ.Index]
+	ofType, geometry := &past.history.byType[typ.Index], &past.history.geometry
 	var buffer [32]spatial.Match
-	for _, match := range ofType.index.AppendTouching(buffer[:0], region) {
+	for _, match := range ofType.index.AppendTouchingOn(buffer[:0], geometry, region) {
 		p := ofType.all[match.Number]
 		at, moved := past.positionOn(p)
-		if moved && region.Holds(at) {
+		if moved && region.HoldsImage(geometry, at) {
 			movers = append(movers, Mover{p.ID, at, typ.Metres(p.steps[len(p.steps)-1].to)})
 		}
 	}
@@ -188,7 +201,7 @@ func (h *History) Encode(id uint64) *nodepb.Path {
 	if p == nil {
 		return nil
 	}
-	encoded := &nodepb.Path{Id: id, Type: p.typ.Name}
+	encoded := &nodepb.Path{Id: id, Type: p.typ.StoredName()}
 	var last step
 	for _, s := range p.steps {
 		encoded.Steps = append(encoded.Steps, s.tick-last.tick)

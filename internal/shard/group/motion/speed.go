@@ -1,7 +1,5 @@
 package motion
 
-import "github.com/ambit-net/ambit/internal/world/spatial"
-
 // TopSpeed returns the fastest that an entity has gone in about the last second, in metres a second. Jumps do not count.
 func (past Past) TopSpeed(id uint64) float64 {
 	h := past.history
@@ -11,7 +9,7 @@ func (past Past) TopSpeed(id uint64) float64 {
 	}
 	longest, oldest := 0.0, h.oldestTick()
 	for _, s := range p.steps {
-		length := spatial.Distance(p.typ.Metres(s.from), p.typ.Metres(s.to))
+		length := h.geometry.Distance(p.typ.Metres(s.from), p.typ.Metres(s.to))
 		if s.tick >= oldest && length <= past.longestGlide {
 			longest = max(longest, length)
 		}

@@ -90,7 +90,7 @@ func (t tier) areaOf(region spatial.Region) area {
 
 // require returns what keeps the group from knowing every entity of a type in a region, or nil.
 func (w *Watcher) require(typ *schema.Type, region spatial.Region) (obstacle *entity.Obstacle) {
-	if typ.Relevancy == schema.WholeMap {
+	if typ.Relevancy.MapWide() {
 		// Such an entity cannot be attached, so it is in no cell.
 		return w.requireMap()
 	}

@@ -44,7 +44,8 @@ func (w *Watcher) showsCopy(e *mirror.Entity) bool {
 
 // Near appends the entities of a type in a region, nearest to its start first. Entities that are equally near go by id,
 // so that the order does not show where the borders lie. With a call, Near goes by where the caller saw the entities.
-// The region must be within Reach, unless the map's own grain holds the type.
+// The region must be within Reach, unless the map's own grain holds the type. On a looping map, an entity comes
+// once for each of its images in the region.
 func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, asSeen *logic.Call) ([]Found, *entity.Obstacle) {
 	w.follow()
 	rewinds := asSeen != nil && !asSeen.SeenAt.IsZero() && asSeen.SeenAt.Before(w.k.Now)
@@ -66,6 +67,9 @@ func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, a
 	if rewinds && obstacle == nil {
 		found, obstacle = w.applySightings(found, start, typ, region, asSeen)
 	}
+	if w.store.Map.Geometry.Loops() {
+		found = w.toImages(found, start, region)
+	}
 	added := found[start:]
 	for i := range added {
 		added[i].Distance = spatial.Distance(region.From, added[i].At)
@@ -79,9 +83,21 @@ func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, a
 	return found, obstacle
 }
 
+// toImages puts what has been found, from found[start] on, where the region has it. See spatial.Region.AppendImages.
+func (w *Watcher) toImages(found []Found, start int, region spatial.Region) []Found {
+	end := len(found)
+	var buffer [4]spatial.Point
+	for _, f := range found[start:end] {
+		for _, f.At = range region.AppendImages(buffer[:0], &w.store.Map.Geometry, f.At) {
+			found = append(found, f)
+		}
+	}
+	return slices.Delete(found, start, end)
+}
+
 func (w *Watcher) appendPresent(found []Found, typ *schema.Type, region spatial.Region) ([]Found, *entity.Obstacle) {
-	table := w.store.TableOf(typ.Name)
-	w.matches = table.Positions().AppendTouching(w.matches[:0], region)
+	table, geometry := w.store.TableOf(typ.Name), &w.store.Map.Geometry
+	w.matches = table.Positions().AppendTouchingOn(w.matches[:0], geometry, region)
 	start := len(found)
 	// Loads in a tight loop wait for memory together, so all the entities are fetched before any is judged.
 	for _, match := range w.matches {
@@ -91,7 +107,7 @@ func (w *Watcher) appendPresent(found []Found, typ *schema.Type, region spatial.
 	found = deleteFrom(found, start, func(f Found) bool { return !w.Shows(f.Own) })
 
 	if mirrored := &w.copies.byType[typ.Index]; len(mirrored.all) > 0 {
-		w.matches = mirrored.positions().AppendTouching(w.matches[:0], region)
+		w.matches = mirrored.positions().AppendTouchingOn(w.matches[:0], geometry, region)
 		for _, match := range w.matches {
 			if e := mirrored.all[match.Number]; w.showsCopy(e) {
 				found = append(found, Found{Mirrored: e, ID: e.ID, At: match.Centre})
@@ -99,7 +115,7 @@ func (w *Watcher) appendPresent(found []Found, typ *schema.Type, region spatial.
 		}
 	}
 	for _, e := range w.departures[typ.Index] {
-		if !region.Holds(e.Metres()) {
+		if !region.HoldsImage(geometry, e.Metres()) {
 			continue
 		}
 		stands, obstacle := w.standsFor(e)

@@ -20,10 +20,11 @@ const maxDrawingError = 20
 
 // applySightings turns what was in a region, from found[start] on, into what the caller drew there.
 func (w *Watcher) applySightings(found []Found, start int, typ *schema.Type, region spatial.Region, call *logic.Call) ([]Found, *entity.Obstacle) {
+	geometry := &w.store.Map.Geometry
 	for _, sighting := range call.Sightings {
 		drawn := sighting.GetAt().Metres()
 		f, obstacle := w.known(sighting.GetId())
-		if !f.Exists() && obstacle == nil && region.Holds(drawn) {
+		if !f.Exists() && obstacle == nil && region.HoldsImage(geometry, drawn) {
 			// The entity may be just beyond the groups that the region needs.
 			obstacle = w.require(typ, spatial.Sphere(drawn, min(maxDrawingError, w.store.Map.Side(0)/2)))
 		}
@@ -33,11 +34,11 @@ func (w *Watcher) applySightings(found []Found, start int, typ *schema.Type, reg
 		if !f.Exists() || f.typeOf() != typ {
 			continue
 		}
-		f.At = credited(w.store.History.At(call.SeenAt, w.store.Map.Side(0)/2), sighting, f.At)
+		f.At = credited(geometry, w.store.History.At(call.SeenAt, w.store.Map.Side(0)/2), sighting, f.At)
 		if i := slices.IndexFunc(found[start:], func(other Found) bool { return other.ID == f.ID }); i >= 0 {
 			found = slices.Delete(found, start+i, start+i+1)
 		}
-		if region.Holds(f.At) {
+		if region.HoldsImage(geometry, f.At) {
 			found = append(found, f)
 		}
 	}
@@ -45,12 +46,12 @@ func (w *Watcher) applySightings(found []Found, start int, typ *schema.Type, reg
 }
 
 // credited returns the believable position that is nearest to a sighting.
-func credited(past motion.Past, sighting *clientpb.Sighting, present spatial.Point) spatial.Point {
+func credited(geometry *schema.Geometry, past motion.Past, sighting *clientpb.Sighting, present spatial.Point) spatial.Point {
 	actual, moved := past.PositionOf(sighting.GetId())
 	if !moved {
 		actual = present
 	}
-	drawn := sighting.GetAt().Metres()
+	drawn := geometry.Nearest(sighting.GetAt().Metres(), actual)
 	allowed := min(max(2*past.TopSpeed(sighting.GetId())*sighting.GetInterval(), sighting.GetOvershoot()), maxDrawingError)
 	if distance := spatial.Distance(actual, drawn); distance > allowed {
 		return spatial.Between(actual, drawn, allowed/distance)

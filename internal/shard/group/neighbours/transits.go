@@ -197,8 +197,9 @@ func (w *Watcher) hasArrived(a *arrival) bool {
 
 // requireArrivals is for an area whose groups are all live.
 func (w *Watcher) requireArrivals(looked area) (obstacle *entity.Obstacle) {
+	grid := w.store.Map.Grid.Tier(looked.tier)
 	for i, a := range w.arrivals {
-		elsewhere := a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !looked.Contains(a.target.Cell))
+		elsewhere := a.target.Kind == space.CellGrain && (a.target.Tier != looked.tier || !grid.Contains(looked.Box, a.target.Cell))
 		if elsewhere || w.mirror.Entity(a.id) != nil || w.hasArrived(a) {
 			continue
 		}

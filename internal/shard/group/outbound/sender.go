@@ -65,12 +65,17 @@ func (s *Sender) Send(body *clientpb.Command) *clientpb.Failure {
 			s.k.Commit()
 		}
 		command := &nodepb.Command{Body: body, Role: clientpb.Role_ROLE_SERVER, Cause: cause.Encode()}
-		s.Router().Send(s.k.Now, command, s.k.Now, route.SinkFunc(func(outcome *nodepb.Outcome) {
+		done := func(failure *clientpb.Failure) {
 			s.underWay--
-			if failure := outcome.GetFailure(); failure != nil {
+			if failure != nil {
 				s.store.LogFailure(entity.SendFailed, cause, body, failure)
 			}
-		}))
+		}
+		if body.GetTeam() != nil {
+			s.Router().ChangeTeam(s.k.Now, command, func(reply *clientpb.Reply) { done(reply.GetFailure()) })
+		} else {
+			s.Router().Send(s.k.Now, command, s.k.Now, route.SinkFunc(func(outcome *nodepb.Outcome) { done(outcome.GetFailure()) }))
+		}
 	})
 	return nil
 }

@@ -54,6 +54,14 @@ func (q *Queue) checkCommand(body *clientpb.Command, mapName string) *clientpb.F
 		return q.checkName("name", op.Get.GetName())
 	case *clientpb.Command_Drop:
 		return route.CheckDrop(q.k.World, op.Drop.GetMap())
+	case *clientpb.Command_Instances:
+		return route.CheckInstances(q.k.World, op.Instances)
+	case *clientpb.Command_Team:
+		return q.k.World.CheckTeamOp(op.Team)
+	case *clientpb.Command_Share:
+		if _, err := q.k.World.EntityTeams(op.Share.GetTeams()); err != nil {
+			return clientpb.Invalid(err)
+		}
 	case *clientpb.Command_Transact:
 		return q.checkTransaction(body, mapName)
 	}

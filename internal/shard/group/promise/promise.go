@@ -170,7 +170,7 @@ func (q *Queue) add(stored *nodepb.Promise) *promise {
 		body.Key, body.KeyFor = "", 0
 		// Some commands stay here and go by the router with a key. An attach takes its entity to the parent's group. A served
 		// call may wait long, and must count against the limit of the group that made it. The others have no one entity.
-		if body.GetAttach() != nil || q.onlyServed(body.GetCall().GetMethod()) || body.GetDrop() != nil || body.GetTransact() != nil {
+		if body.GetAttach() != nil || q.onlyServed(body.GetCall().GetMethod()) || body.GetDrop() != nil || body.GetTransact() != nil || body.GetTeam() != nil {
 			body.Key = stored.GetKey()
 		}
 	}
@@ -268,8 +268,12 @@ func (q *Queue) step(p *promise) (located bool) {
 		q.find(p)
 	case body.GetDrop() != nil:
 		q.drop(p)
+	case body.GetInstances() != nil:
+		q.instances(p)
 	case body.GetTransact() != nil:
 		q.transact(p)
+	case body.GetTeam() != nil:
+		q.changeTeam(p)
 	case body.GetKey() != "":
 		q.sendByRouter(p)
 	default:

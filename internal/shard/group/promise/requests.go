@@ -54,6 +54,15 @@ func (q *Queue) drop(p *promise) {
 	q.Sender.Router().Drop(q.k.Now, "", p.GetCommand(), func(failure *clientpb.Failure) { done(refused(failure)) })
 }
 
+func (q *Queue) instances(p *promise) {
+	list := p.GetCommand().GetInstances()
+	if failure := route.CheckInstances(q.k.World, list); failure != nil {
+		q.settle(p, refused(failure))
+		return
+	}
+	q.Sender.Router().Instances(q.k.Now, list, nil, q.askToSettle(p))
+}
+
 // find asks the entity itself too, since the directory may still list one that has been destroyed.
 func (q *Queue) find(p *promise) {
 	get := p.GetCommand().GetGet()

@@ -103,7 +103,7 @@ func (q *Queue) callOf(p *promise) (*nodepb.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	callRoute := &nodepb.CallRoute{Call: q.k.NewID(), Key: p.GetKey(), Type: typ.Name, Map: served.GetMap(), CallingGrain: q.k.Name}
+	callRoute := &nodepb.CallRoute{Call: q.k.NewID(), Key: p.GetKey(), Type: typ.StoredName(), Map: served.GetMap(), CallingGrain: q.k.Name}
 	return &nodepb.Event{Id: p.entityID(), Method: method.Name, Args: args, CallRoute: callRoute}, nil
 }
 

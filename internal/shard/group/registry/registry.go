@@ -1,5 +1,5 @@
-// Package registry tells the directory, by letter, which entities a group holds: where each is, its name and
-// its owner. It reads entities, and never decides what happens to them.
+// Package registry tells the directory, by letter, which entities a group holds: where each is, its name, its
+// owner and its teams. It reads entities, and never decides what happens to them.
 package registry
 
 import (
@@ -63,6 +63,10 @@ func (r *Registry) RemoveOwner(e *entity.Entity) { r.postOwner(e, entryOptions{r
 
 func (r *Registry) AddOwner(e *entity.Entity) {
 	r.postOwner(e, entryOptions{})
+	if e.Tracked {
+		// The entity may have been on a lease, which is no longer renewed.
+		r.postTeams(e, entryOptions{})
+	}
 	r.postLocation(e, false)
 }
 
@@ -78,10 +82,21 @@ func (r *Registry) Moved(sent *nodepb.Entity, group string, lazy bool) {
 	r.k.SendLetter(locationLetter(sent.GetId(), sent.GetHeader(), group, lazy))
 }
 
+// BoundFor reports that an owned entity is about to be handed over to an instance. Call it before raising the entity's
+// revision, so that the report of the finished hand-over replaces this one.
+func (r *Registry) BoundFor(e *entity.Entity, instance string) {
+	// The report of the entity's arrival here may still be under way from its last group, and must not replace this one.
+	e.Revision++
+	letter := locationLetter(e.ID, e.Header(), r.k.Name, false)
+	letter.GetLocation().BoundFor = instance
+	r.k.SendLetter(letter)
+}
+
 func (r *Registry) postAll(e *entity.Entity, options entryOptions) {
 	r.postLocation(e, options.lazy)
 	r.postOwner(e, options)
 	r.postName(e, r.k.Key.Map, options)
+	r.postTeams(e, options)
 }
 
 func (r *Registry) postLocation(e *entity.Entity, lazy bool) {
@@ -114,7 +129,7 @@ func (r *Registry) postName(e *entity.Entity, mapName string, options entryOptio
 
 func (r *Registry) postEntry(e *entity.Entity, index string, options entryOptions) {
 	r.k.SendLetter(entryLetter(options.lazy, &nodepb.IndexEntry{
-		Index: index, Id: e.ID, Revision: uint64(e.Revision), Type: e.Type().Name, Transient: e.Type().Transient,
+		Index: index, Id: e.ID, Revision: uint64(e.Revision), Type: e.Type().StoredName(), Transient: e.Type().Transient,
 		Tracked: e.Tracked, Group: r.k.Name, Spawned: e.Spawned, Removed: options.removed, Reservation: options.reservation,
 	}))
 }

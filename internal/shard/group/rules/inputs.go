@@ -40,6 +40,11 @@ func (r *Runtime) graceTicks() int64 { return int64(r.k.World.TickRate/4 + stead
 // inputsOf finds or adds the queue of an entity's model. That drops what an older store holds for another field.
 func inputsOf(e *entity.Entity) *nodepb.Inputs {
 	state, field := e.MutableLogic(), e.Table.Rules.Model.Field.Name
+	if len(state.GetInputs()) > 0 && state.GetInputs()[0].GetField() != field {
+		if renamed, _ := e.Type().Field(state.GetInputs()[0].GetField()); renamed == e.Table.Rules.Model.Field {
+			state.Inputs[0].Field = field
+		}
+	}
 	if len(state.GetInputs()) == 0 || state.GetInputs()[0].GetField() != field {
 		state.Inputs = []*nodepb.Inputs{{Field: field}}
 	}
@@ -49,8 +54,9 @@ func inputsOf(e *entity.Entity) *nodepb.Inputs {
 // QueueInput implements command.Logic. It ignores an input that is no newer than the last.
 func (r *Runtime) QueueInput(e *entity.Entity, input *clientpb.Input) *clientpb.Failure {
 	model := e.Table.Rules.Model
+	named, _ := e.Type().Field(input.GetField())
 	switch {
-	case model == nil || model.Field.Name != input.GetField():
+	case model == nil || model.Field != named:
 		return clientpb.Failf(clientpb.Code_CODE_INVALID, "the game's logic has no model for a %s in the field %q", e.Type().Name, input.GetField())
 	case len(input.GetData()) > maxInputBytes:
 		return clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "an input may be at most %d bytes", maxInputBytes)
@@ -264,22 +270,25 @@ func (r *Runtime) takeStep(e *entity.Entity, inputs *nodepb.Inputs, step logic.S
 // originOf returns where an entity stood on its owner's screen. A picture glides between steps, so that is a little
 // behind the last input. The owner is believed only within the box of the last few steps.
 func (r *Runtime) originOf(e *entity.Entity, call logic.Call) [3]float64 {
-	origin := e.Metres()
+	geometry, stands := r.Store.GeometryOf(e), e.Metres()
+	origin := geometry.Nearest(stands, e.ExactMetres())
 	i := slices.IndexFunc(call.Sightings, func(s *clientpb.Sighting) bool { return s.GetId() == e.ID })
 	if i < 0 || e.Table.Rules.Model == nil || call.From != e.Owner {
 		return origin
 	}
 	inputs := inputsOf(e)
 	trail := inputs.GetTrail()
-	displaced := !slices.Equal(trail[max(0, len(trail)-len(origin)):], origin[:])
+	displaced := !slices.Equal(trail[max(0, len(trail)-len(stands)):], stands[:])
 	if displaced || inputs.GetTick() < r.k.World.TickAt(r.k.Now)-r.graceTicks() {
 		return origin
 	}
 	low, high := origin, origin
-	for k, coordinate := range trail {
-		low[k%3], high[k%3] = min(low[k%3], coordinate), max(high[k%3], coordinate)
+	for ; len(trail) >= len(origin); trail = trail[len(origin):] {
+		for axis, coordinate := range geometry.Nearest([3]float64(trail), origin) {
+			low[axis], high[axis] = min(low[axis], coordinate), max(high[axis], coordinate)
+		}
 	}
-	for axis, drawn := range call.Sightings[i].GetAt().Metres() {
+	for axis, drawn := range geometry.Nearest(call.Sightings[i].GetAt().Metres(), origin) {
 		origin[axis] = min(max(drawn, low[axis]), high[axis])
 	}
 	return origin

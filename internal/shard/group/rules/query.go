@@ -52,6 +52,20 @@ func (s scope) waitOut(obstacle *entity.Obstacle) {
 	}
 }
 
+func (s scope) Geometry() *schema.Geometry {
+	if s.mapName == "" || s.mapName == s.k.Key.Map {
+		return &s.Store.Map.Geometry
+	}
+	return s.Store.GeometryOn(s.mapName)
+}
+
+func (s scope) Own() logic.Entity {
+	if e := s.Store.Get(s.Store.Cause.Entity); e != nil {
+		return local{e}
+	}
+	return nil
+}
+
 func (s scope) Find(id uint64) logic.Entity {
 	if e := s.Store.Get(id); e != nil && !e.Withheld() {
 		return local{e}
@@ -68,14 +82,16 @@ func (s scope) Find(id uint64) logic.Entity {
 }
 
 func (s scope) Near(q logic.Query, yield func(logic.Entity, spatial.Point) bool) {
-	asked, reach := q.Region.Reach(), s.Neighbours.Reach()
+	asked, reach, geometry := q.Region.Reach(), s.Neighbours.Reach(), &s.Store.Map.Geometry
 	switch {
-	case schema.CheckPosition(q.Region.From) != nil || !(q.Region.Radius >= 0 && asked >= 0):
+	case geometry.Check(q.Region.From) != nil || !(q.Region.Radius >= 0 && asked >= 0):
 		return
 	case s.Map() != s.k.Key.Map:
 		panic(errLooksAtOtherMap)
-	case asked > reach && q.Type.Relevancy != schema.WholeMap:
+	case asked > reach && !q.Type.Relevancy.MapWide():
 		panic(tooFarError{q.Type.Name, s.Map(), asked, reach})
+	case geometry.Loops() && q.Region.Laps(geometry) > spatial.MaxLaps:
+		panic(fmt.Errorf("a query for %s goes more than %d times round the map %s; shorten it", q.Type.Name, spatial.MaxLaps, s.Map()))
 	}
 	s.lookedAsFar = min(asked, reach)
 	covered := -1.0
@@ -113,7 +129,7 @@ func (s scope) yieldBeyond(covered float64, q logic.Query, region spatial.Region
 // followAhead is for an entity that a system has just moved, of a type whose systems look around.
 func (r *Runtime) followAhead(e *entity.Entity, from schema.Steps) {
 	at := e.Metres()
-	ahead := spatial.Between(e.Type().Metres(from), at, 1+ticksAhead)
+	ahead := spatial.Between(r.Store.Map.Geometry.Nearest(e.Type().Metres(from), at), at, 1+ticksAhead)
 	// An entity that is this slow seldom needs another neighbour, and nobody will notice it wait.
 	slow := spatial.Distance(at, ahead) < r.Store.Map.Side(0)/8
 	if !slow && !r.Store.OnOtherMap(e) {

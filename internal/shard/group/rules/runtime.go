@@ -192,7 +192,7 @@ func (r *Runtime) validate(s logic.Scope, validated logic.Entity) {
 	state.ValidatedGrant = uint64(e.Grant)
 	for _, validator := range e.Table.Rules.Validators {
 		if continues && !e.Gone() {
-			validator(s, validated, from.Metres(), elapsed)
+			validator(s, validated, r.Store.Map.Geometry.Nearest(from.Metres(), e.ExactMetres()), elapsed)
 		}
 	}
 }

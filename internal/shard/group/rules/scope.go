@@ -32,6 +32,7 @@ func (l local) Metres() [3]float64                     { return l.e.ExactMetres(
 func (l local) Value(field *schema.Field) schema.Value { return l.e.Values[field.Index] }
 func (l local) Number(field *schema.Field) float64     { return l.e.Exact(field) }
 func (l local) Hidden() bool                           { return l.e.Hidden }
+func (l local) Teams() schema.Teams                    { return l.e.Extra().Teams }
 func (l local) Local() bool                            { return !l.e.Gone() }
 
 func (m mirrored) ID() uint64                             { return m.e.ID }
@@ -43,6 +44,7 @@ func (m mirrored) Metres() [3]float64                     { return m.e.Metres() 
 func (m mirrored) Value(field *schema.Field) schema.Value { return m.e.Values[field.Index] }
 func (m mirrored) Number(field *schema.Field) float64     { return field.Float(m.Value(field)) }
 func (m mirrored) Hidden() bool                           { return m.e.Hidden }
+func (m mirrored) Teams() schema.Teams                    { return m.e.Teams }
 func (m mirrored) Local() bool                            { return false }
 
 var errNotLocal = errors.New("the entity is not in this group; send it a command")
@@ -134,6 +136,11 @@ func (s scope) send(body *clientpb.Command) (logic.Entity, error) {
 	case body.GetKick() != nil:
 		s.Sender.Kick(body.GetKick())
 		return nil, nil
+	case body.GetTeam() != nil:
+		if failure := s.k.World.CheckTeamOp(body.GetTeam()); failure != nil {
+			return nil, asError(failure)
+		}
+		return nil, asError(s.Sender.Send(body))
 	case !forEntity(body):
 		return nil, notForEntity()
 	case e != nil && s.runsHere(body, e):

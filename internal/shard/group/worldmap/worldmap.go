@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ambit-net/ambit/internal/shard/group/dedup"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/shard/group/feed"
+	"github.com/ambit-net/ambit/internal/shard/group/outbound"
 	"github.com/ambit-net/ambit/internal/shard/group/registry"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -34,6 +36,7 @@ type Parts struct {
 	Feed     *feed.Publisher
 	Registry *registry.Registry
 	Commands *command.Processor
+	Sender   *outbound.Sender
 	Seal     *Seal
 }
 
@@ -53,7 +56,13 @@ type Map struct {
 	planned bool
 	todo    []placedRow
 
-	openQueries, dropQueries []*nodepb.Envelope
+	openQueries []*nodepb.Envelope
+	drops       []*dropRequest
+	// checkingEmpty is set while the directory is surveyed for drops with if_empty.
+	checkingEmpty bool
+	emptiness     emptiness
+	// Changed is set if a survey has ended since the last Advance.
+	Changed bool
 }
 
 type placedRow struct {
@@ -71,6 +80,7 @@ func New(k *grain.Kernel, parts Parts) *Map {
 func NameHash(name string) uint64 { return xxhash.Sum64String(name) }
 
 func (m *Map) Apply(record *nodepb.Record) {
+	m.emptiness.apply(record)
 	stored := record.GetPlacedEntities()
 	if stored == nil {
 		return
@@ -85,6 +95,7 @@ func (m *Map) Apply(record *nodepb.Record) {
 }
 
 func (m *Map) Collect(record *nodepb.Record, scope grain.Scope) {
+	m.emptiness.collect(record, scope)
 	if scope != grain.Changes {
 		record.PlacedEntities = &nodepb.PlacedEntities{Names: slices.Sorted(maps.Keys(m.made))}
 	}
@@ -94,11 +105,23 @@ func (m *Map) Collect(record *nodepb.Record, scope grain.Scope) {
 }
 
 // Start opens any map but an instance, which waits to be asked.
-func (m *Map) Start() { m.opening = !m.Store.Map.Instanced }
+func (m *Map) Start() {
+	m.opening = !m.Store.Map.Instanced
+	if m.HasPlaced() {
+		m.k.AssumeOpened()
+	}
+	m.resumeCount()
+}
+
+// HasPlaced reports whether the map is an instance that remembers placed entities. It then exists even with no entity left.
+func (m *Map) HasPlaced() bool { return m.Store.Map.Instanced && len(m.made) > 0 }
 
 // Open takes a query that is answered once all placed entities are in their groups.
 func (m *Map) Open(query *nodepb.Envelope) {
-	if m.planned && !m.opening && !m.beingDropped() {
+	if query.GetQuery().GetForViewer() {
+		m.NoteViewer()
+	}
+	if m.planned && !m.opening && !m.beingDropped() && m.k.Opened() == m.Store.Map.Instanced {
 		m.k.Answer(query, &nodepb.QueryResult{})
 		return
 	}
@@ -108,9 +131,15 @@ func (m *Map) Open(query *nodepb.Envelope) {
 	}
 }
 
-// Advance takes a drop or the opening as far as it can go now.
-func (m *Map) Advance() {
+// Advance takes a drop or the opening as far as it can go now, and returns when to call it next, or zero.
+func (m *Map) Advance() time.Time {
+	m.Changed = false
 	m.advanceDrop()
+	m.advanceOpening()
+	return m.advanceCount()
+}
+
+func (m *Map) advanceOpening() {
 	if m.beingDropped() || !m.opening {
 		return
 	}
@@ -123,6 +152,10 @@ func (m *Map) Advance() {
 	for len(m.todo) > 0 && m.k.Pending().Urgent < maxPlacing {
 		m.place(m.todo[0])
 		m.todo = m.todo[1:]
+	}
+	if m.Store.Map.Instanced && !m.k.Opened() {
+		m.k.SetOpened(true)
+		m.noteMade()
 	}
 	if len(m.todo) > 0 || m.k.Pending().Urgent > 0 {
 		return

@@ -23,7 +23,7 @@ type glide struct {
 	Speed float32    `json:"speed"`
 }
 
-// skating has a twin in predict.test.ts.
+// skating has a twin in skating.ts.
 var skating = predict.Model[stride, glide]{
 	Type:  "Skater",
 	Field: "motion",

@@ -1,0 +1,2 @@
+name: odd
+maps: {hall: {}}

@@ -1,0 +1,6 @@
+name: party
+maps:
+  land: {}
+teams:
+  party: {sees_hidden: true}
+  guild: {}

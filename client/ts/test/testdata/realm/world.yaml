@@ -1,0 +1,8 @@
+name: realm
+
+teams:
+  party: {anywhere: true}
+
+maps:
+  town: {}
+  moor: {}

@@ -1,0 +1,169 @@
+package mirror
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// Some entities are held from anywhere: those of a team with the option anywhere, and those of world relevancy, which
+// count as the entities of space.WorldTeam. While a team has a member at this gateway, the mirror keeps the team's
+// entities, and all that they are attached to, whichever groups it follows. partial.go fetches their changes.
+//
+// An entity's own header says whether the entity is kept, so one that leaves the view stays with no help from the
+// directory. The mirror's owner asks the directory only for the entities that the mirror lacks, or has lost track of.
+
+// seekLasts is how long a group is followed for an entity that it is said to have.
+const seekLasts = 5 * time.Second
+
+type anywhere struct {
+	// keptTeams holds the teams that have members here, and byTeam the entities of those and of any others.
+	keptTeams map[string]bool
+	byTeam    map[string]map[uint64]*Entity
+	// sought holds the entities that the mirror lacks, and expects of a group.
+	sought map[uint64]seek
+	// needs holds, by group, the entities to ask for. changedNeeds lists the groups whose needs have grown since Advance.
+	needs        map[space.Key]map[uint64]bool
+	changedNeeds []space.Key
+}
+
+type seek struct {
+	group space.Key
+	until time.Time
+}
+
+func newAnywhere() anywhere {
+	return anywhere{
+		keptTeams: map[string]bool{}, byTeam: map[string]map[uint64]*Entity{},
+		sought: map[uint64]seek{}, needs: map[space.Key]map[uint64]bool{},
+	}
+}
+
+// KeepTeam says whether the mirror is to keep a team's entities wherever they go.
+func (m *Mirror) KeepTeam(team string, keep bool) {
+	if keep {
+		m.keptTeams[team] = true
+	} else {
+		delete(m.keptTeams, team)
+	}
+}
+
+// OfTeam yields, in no order, the entities that a team's members hold from anywhere, as far as the mirror has them.
+func (m *Mirror) OfTeam(team string) iter.Seq[*Entity] { return maps.Values(m.byTeam[team]) }
+
+// teamsFromAnywhere returns what Entity.Anywhere must be. Nobody sees a parked entity, so nobody need follow one.
+func (m *Mirror) teamsFromAnywhere(typ *schema.Type, header *nodepb.Header) (teams []string) {
+	switch {
+	case header.GetParked():
+		return nil
+	case typ.Relevancy == schema.WholeWorld:
+		return []string{space.WorldTeam}
+	}
+	for _, team := range header.GetTeams() {
+		if m.world.KindOfTeam(team).Anywhere {
+			teams = append(teams, team)
+		}
+	}
+	return teams
+}
+
+func (m *Mirror) setAnywhere(e *Entity, teams []string) {
+	if slices.Equal(e.Anywhere, teams) {
+		return
+	}
+	m.unlistByTeam(e)
+	e.Anywhere = teams
+	for _, team := range teams {
+		if m.byTeam[team] == nil {
+			m.byTeam[team] = map[uint64]*Entity{}
+		}
+		m.byTeam[team][e.ID] = e
+	}
+}
+
+func (m *Mirror) unlistByTeam(e *Entity) {
+	for _, team := range e.Anywhere {
+		delete(m.byTeam[team], e.ID)
+		if len(m.byTeam[team]) == 0 {
+			delete(m.byTeam, team)
+		}
+	}
+}
+
+// keeps reports whether an entity, or one attached below it, belongs to a kept team.
+func (m *Mirror) keeps(e *Entity) bool {
+	return len(m.keptTeams) > 0 && m.keepsTree(e, m.world.Limits.AttachDepth)
+}
+
+func (m *Mirror) keepsTree(e *Entity, depth int) bool {
+	if slices.ContainsFunc(e.Anywhere, func(team string) bool { return m.keptTeams[team] }) {
+		return true
+	}
+	return depth > 0 && slices.ContainsFunc(m.children[e.ID], func(child *Entity) bool { return m.keepsTree(child, depth-1) })
+}
+
+// Strays returns the kept entities of which no group has told for a while. The caller asks where they are, and calls
+// Found or NotFound.
+func (m *Mirror) Strays() (ids []uint64) {
+	for _, e := range m.orphans {
+		if e.orphan != nil && !m.now.Before(e.orphan.graceEnds) && m.keeps(e) {
+			ids = append(ids, e.ID)
+		}
+	}
+	return ids
+}
+
+// Found takes a group's word that it has an entity which the mirror lacks, or a stray.
+func (m *Mirror) Found(id uint64, group space.Key, generation uint64) {
+	switch e := m.entities[id]; {
+	case e == nil:
+		m.seek(id, group)
+	case e.orphan != nil && generation >= e.generation:
+		e.orphan.expectedIn = group
+		m.needIfKept(e)
+	}
+}
+
+// NotFound takes word that an entity no longer exists.
+func (m *Mirror) NotFound(id uint64) {
+	if e := m.entities[id]; e != nil && e.orphan != nil {
+		m.remove(e)
+	}
+}
+
+func (m *Mirror) seek(id uint64, group space.Key) {
+	m.sought[id] = seek{group, m.now.Add(seekLasts)}
+	m.need(group, id)
+}
+
+// ConfirmTeams asks the groups that have some teams' entities where they stand, and returns a probe for TeamCurrent.
+func (m *Mirror) ConfirmTeams(teams []string) uint64 {
+	m.probe++
+	sources := map[string]*group{}
+	for _, team := range teams {
+		for _, e := range m.byTeam[team] {
+			if g := e.source; g != nil && g.takesDeltas() {
+				sources[g.name] = g
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		m.ask(sources[name])
+	}
+	return m.probe
+}
+
+// TeamCurrent reports whether those of a team's entities that the mirror has are as new as a probe.
+func (m *Mirror) TeamCurrent(team string, probe uint64) bool {
+	for _, e := range m.byTeam[team] {
+		if e.inTransit(probe) || e.source != nil && e.source.confirmed < probe {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,4 @@
+name: linkmeter
+linger: 60s
+maps:
+  field: {}
