@@ -43,12 +43,16 @@ type ShardStatus struct {
 	Name     string `json:"name"`
 	Groups   int    `json:"groups"`
 	Entities int    `json:"entities"`
+	// Load is the cores that the shard's process has lately used.
+	Load float64 `json:"load"`
 }
 
 // GatewayStatus counts a gateway's clients.
 type GatewayStatus struct {
 	Name    string `json:"name"`
 	Clients int    `json:"clients"`
+	// Load is the cores that the gateway's process has lately used.
+	Load float64 `json:"load"`
 }
 
 // Answer sets how this node answers an operator's question. The function reports false if the node has

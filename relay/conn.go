@@ -28,6 +28,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 
+	"github.com/ambit-net/ambit/internal/process/cpu"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world"
 )
@@ -75,6 +76,7 @@ type Conn struct {
 	out           *outbox
 	roster        roster
 	dropped       metric.Int64Counter
+	cpu           cpu.Meter
 
 	// connErr is nil while connected. The client's own status takes a lock that a blocked write holds.
 	connErr atomic.Pointer[error]
@@ -153,6 +155,9 @@ func (c *Conn) Name() string { return c.cfg.Name }
 
 // Clock reads the nanoseconds since the node started. It is never zero.
 func (c *Conn) Clock() int64 { return int64(time.Since(c.started)) + 1 }
+
+// Load is the cores that the node's process has lately used, as of its last beacon. Any goroutine may call it.
+func (c *Conn) Load() float64 { return c.cpu.Cores() }
 
 // Fresh reports whether a message is recent enough to act on. Clocks differ between nodes, so the sender
 // gives no time of its own: it echoes the latest reading of this node's Clock that it has heard.

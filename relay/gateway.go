@@ -35,7 +35,7 @@ type GatewayLink struct {
 
 // NewGatewayLink listens for what is sent to this gateway and to all. Clients is called from another goroutine.
 func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
-	questions := c.serveQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients()} })
+	questions := c.serveQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients(), Load: c.Load()} })
 	l := &GatewayLink{
 		conn:      c,
 		inbox:     make(chan *nats.Msg, c.cfg.InboxMessages),

@@ -150,6 +150,8 @@ func (c *Conn) sinceConnected() time.Duration { return time.Duration(c.Clock() -
 func (c *Conn) announce(beacon *nodepb.Beacon) {
 	beacon.Node, beacon.Realm = c.Name(), c.realm
 	beacon.Clock, beacon.Level = c.Clock(), nodepb.ClusterLevel
+	c.cpu.Sample()
+	beacon.Load = c.Load()
 	if hook := c.roster.beaconHook.Load(); hook != nil && *hook != nil {
 		(*hook)(beacon)
 	}

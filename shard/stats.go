@@ -87,7 +87,7 @@ func (s *Shard) Grains() []GrainStats {
 }
 
 func (s *Shard) status() relay.ShardStatus {
-	status := relay.ShardStatus{Name: s.Name()}
+	status := relay.ShardStatus{Name: s.Name(), Load: s.cfg.Relay.Load()}
 	for r := range s.activeRunners {
 		if r.key.Kind != space.DirectoryGrain {
 			status.Groups++

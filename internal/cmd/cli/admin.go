@@ -41,13 +41,13 @@ func (p *Program) status() *cobra.Command {
 			if flags.asJSON {
 				return PrintJSON(cmd.OutOrStdout(), status)
 			}
-			rows := [][]any{{"SHARD", "GROUPS", "ENTITIES"}}
+			rows := [][]any{{"SHARD", "GROUPS", "ENTITIES", "LOAD"}}
 			for _, shard := range status.Shards {
-				rows = append(rows, []any{shard.Name, shard.Groups, shard.Entities})
+				rows = append(rows, []any{shard.Name, shard.Groups, shard.Entities, fmt.Sprintf("%.2f", shard.Load)})
 			}
-			rows = append(rows, nil, []any{"GATEWAY", "CLIENTS"})
+			rows = append(rows, nil, []any{"GATEWAY", "CLIENTS", "LOAD"})
 			for _, gateway := range status.Gateways {
-				rows = append(rows, []any{gateway.Name, gateway.Clients})
+				rows = append(rows, []any{gateway.Name, gateway.Clients, fmt.Sprintf("%.2f", gateway.Load)})
 			}
 			return PrintTable(cmd.OutOrStdout(), rows)
 		},

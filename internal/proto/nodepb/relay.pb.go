@@ -247,6 +247,8 @@ type Beacon struct {
 	Store *StorePosition `protobuf:"bytes,21,opt,name=store,proto3" json:"store,omitempty"`
 	// The name of the last description of the stored world that it has read.
 	Description string `protobuf:"bytes,30,opt,name=description,proto3" json:"description,omitempty"`
+	// The cores that its process has lately used.
+	Load float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
 	// This and the rest are for shards only.
 	ShardState ShardState `protobuf:"varint,6,opt,name=shard_state,json=shardState,proto3,enum=ambit.node.v1.ShardState" json:"shard_state,omitempty"`
 	Gossip     string     `protobuf:"bytes,7,opt,name=gossip,proto3" json:"gossip,omitempty"`
@@ -344,6 +346,13 @@ func (x *Beacon) GetDescription() string {
 		return x.Description
 	}
 	return ""
+}
+
+func (x *Beacon) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
 }
 
 func (x *Beacon) GetShardState() ShardState {
@@ -1201,7 +1210,7 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\tpacket_id\x18\x01 \x01(\x04R\bpacketId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\x90\x03\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xa4\x03\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
@@ -1210,7 +1219,8 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x04gone\x18\x05 \x01(\bR\x04gone\x12\x14\n" +
 	"\x05level\x18\x14 \x01(\rR\x05level\x122\n" +
 	"\x05store\x18\x15 \x01(\v2\x1c.ambit.node.v1.StorePositionR\x05store\x12 \n" +
-	"\vdescription\x18\x1e \x01(\tR\vdescription\x12:\n" +
+	"\vdescription\x18\x1e \x01(\tR\vdescription\x12\x12\n" +
+	"\x04load\x18( \x01(\x01R\x04load\x12:\n" +
 	"\vshard_state\x18\x06 \x01(\x0e2\x19.ambit.node.v1.ShardStateR\n" +
 	"shardState\x12\x16\n" +
 	"\x06gossip\x18\a \x01(\tR\x06gossip\x12\x18\n" +

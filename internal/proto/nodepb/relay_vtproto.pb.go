@@ -89,6 +89,7 @@ func (m *Beacon) CloneVT() *Beacon {
 	r.Level = m.Level
 	r.Store = m.Store.CloneVT()
 	r.Description = m.Description
+	r.Load = m.Load
 	r.ShardState = m.ShardState
 	r.Gossip = m.Gossip
 	r.StoreLost = m.StoreLost
@@ -557,6 +558,14 @@ func (m *Beacon) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Load != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.Load))))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xc1
 	}
 	if len(m.Description) > 0 {
 		i -= len(m.Description)
@@ -1502,6 +1511,9 @@ func (m *Beacon) SizeVT() (n int) {
 	l = len(m.Description)
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Load != 0 {
+		n += 10
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2548,6 +2560,17 @@ func (m *Beacon) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Description = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 40:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Load", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.Load = float64(math.Float64frombits(v))
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
