@@ -17,7 +17,7 @@ function recordedLink() {
   return { link, sent };
 }
 
-const folder = join(repository, "internal/proto/datagram/testdata");
+const folder = join(repository, "client/conformance/datagram");
 const isOffer = (step: { socket?: string }) => step.socket?.startsWith("000005");
 const vectors = readdirSync(folder)
   .filter((name) => name.endsWith(".json"))

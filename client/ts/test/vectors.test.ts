@@ -21,7 +21,7 @@ interface Vector {
   replica: unknown;
 }
 
-const folder = join(repository, "internal/proto/wire/testdata/vectors");
+const folder = join(repository, "client/conformance/cases");
 
 /** Writes down a client's callbacks in the JSON of `ambit connect`. */
 function narrate(client: Client, say: (event: string, members?: object) => void): void {

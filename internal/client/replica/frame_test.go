@@ -57,7 +57,7 @@ func BenchmarkUpdate(b *testing.B) {
 
 // FuzzReceive checks that whatever a gateway sends, adds and removes alternate and match the replica.
 func FuzzReceive(f *testing.F) {
-	paths, _ := filepath.Glob("../../proto/wire/testdata/vectors/*.json")
+	paths, _ := filepath.Glob("../../../client/conformance/cases/*.json")
 	for _, path := range paths {
 		var vector struct{ Steps []struct{ Receive string } }
 		if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &vector) != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/ambit-net/ambit/internal/world/textfile"
 )
 
-const vectorFolder = "../../proto/wire/testdata/vectors"
+const vectorFolder = "../../../client/conformance/cases"
 
 // vector is a file of vectorFolder, as docs/protocol.md describes it.
 type vector struct {

@@ -41,7 +41,9 @@ type Exchange struct {
 	waiting map[uint64]*waitingCall
 	served  map[uint64]*servedCall
 	direct  []directCopy
-	order   order
+	// releasedTypes has the types of the entities whose direct copies this round has released.
+	releasedTypes map[uint64]string
+	order         order
 	// deliveries is used again in each round.
 	deliveries []viewer.Delivery
 }
@@ -66,7 +68,7 @@ type servedCall struct {
 func New(w *world.World, up *uplink.Uplink, t *table.Table, sessions *session.Registry, rand *rand.Rand) *Exchange {
 	return &Exchange{
 		Servers: Servers{schema: w.Schema, up: up}, world: w, up: up, table: t, sessions: sessions, rand: rand,
-		waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{},
+		waiting: map[uint64]*waitingCall{}, served: map[uint64]*servedCall{}, releasedTypes: map[uint64]string{},
 	}
 }
 
@@ -171,6 +173,13 @@ func (x *Exchange) Answer(s *session.Session, answer *clientpb.Answer) *clientpb
 	served := x.served[answer.GetCall()]
 	if served == nil || served.server != s {
 		return clientpb.Failf(clientpb.Code_CODE_NOT_FOUND, "no such call awaits this server's answer")
+	}
+	if data := answer.GetResultData(); data != nil {
+		text, err := served.method.ResultToJSON(data)
+		if err != nil {
+			return clientpb.Invalid(err)
+		}
+		answer.Result, answer.ResultData = text, nil
 	}
 	if limit := x.world.Limits.FieldBytes; answer.SizeVT() > limit {
 		return clientpb.Failf(clientpb.Code_CODE_TOO_LARGE, "the answer is larger than the limit field_bytes, %d", limit)

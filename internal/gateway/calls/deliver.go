@@ -35,6 +35,8 @@ const (
 type directCopy struct {
 	event table.Event
 	until time.Time
+	// typeName is the stored name of the entity's type.
+	typeName string
 }
 
 // ReceiveCall takes a call that has come straight to the gateway, and keeps it for a round.
@@ -45,7 +47,7 @@ func (x *Exchange) ReceiveCall(envelope *nodepb.Envelope) {
 	}
 	group, _ := space.ParseKey(envelope.GetFrom())
 	event := table.Event{Event: call, Map: cmp.Or(call.GetCallRoute().GetMap(), group.Map)}
-	x.direct = append(x.direct, directCopy{event, x.up.Now.Add(patience)})
+	x.direct = append(x.direct, directCopy{event, x.up.Now.Add(patience), cmp.Or(envelope.GetCallType(), call.GetCallRoute().GetType())})
 }
 
 // Idle reports whether no call waits for a round.
@@ -68,6 +70,7 @@ func (x *Exchange) Deliveries() []viewer.Delivery {
 // withDirectCopies returns the events from the feeds, and releases among them the direct copies that overtake nothing.
 func (x *Exchange) withDirectCopies(fromFeeds []table.Event) []table.Event {
 	var released []table.Event
+	clear(x.releasedTypes)
 	x.direct = slices.DeleteFunc(x.direct, func(c directCopy) bool {
 		// Whether anybody sees the entity does not matter, since a viewer may come to in this very round.
 		e := x.table.ByID[c.event.GetId()]
@@ -76,6 +79,7 @@ func (x *Exchange) withDirectCopies(fromFeeds []table.Event) []table.Event {
 			return false
 		}
 		released = append(released, c.event)
+		x.releasedTypes[c.event.GetId()] = c.typeName
 		return true
 	})
 	if len(released) == 0 {
@@ -122,10 +126,14 @@ func (x *Exchange) deliverWrite(event table.Event, d viewer.Delivery) {
 
 func (x *Exchange) deliverCall(event table.Event, d viewer.Delivery) {
 	now, callRoute := x.up.Now, event.GetCallRoute()
-	d.Encoded = viewer.AppendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Called{Called: &clientpb.Called{
+	called := &clientpb.Called{
 		Id: event.GetId(), Method: event.GetMethod(), Args: event.GetArgs(), From: event.GetFrom(),
 		Call: callRoute.GetCall(), Key: callRoute.GetKey(),
-	}}})
+	}
+	d.Encoded = encodeCall(called)
+	if x.sessions.BinaryClients > 0 {
+		d.Binary = x.encodeBinary(event, called)
+	}
 	if event.GetTeam() != "" {
 		x.deliverToTeam(event, d)
 		return
@@ -164,4 +172,26 @@ func (x *Exchange) deliverCall(event table.Event, d viewer.Delivery) {
 			}
 		}
 	}
+}
+
+func encodeCall(called *clientpb.Called) []byte {
+	return viewer.AppendEvent(nil, &clientpb.Event{Kind: &clientpb.Event_Called{Called: called}})
+}
+
+// encodeBinary rewrites called. It returns nil if only a newer version of the world has the call.
+func (x *Exchange) encodeBinary(event table.Event, called *clientpb.Called) []byte {
+	typeName := x.releasedTypes[event.GetId()]
+	if event.Entry != nil {
+		typeName = event.Entry.Type.Name
+	}
+	methods := methodsNamed(x.world.Schema, typeName+"."+event.GetMethod())
+	if len(methods) == 0 {
+		return nil
+	}
+	data, err := methods[0].ArgsToData(called.GetArgs())
+	if err != nil {
+		return nil
+	}
+	called.Args, called.ArgsData, called.Type = "", data, x.world.Schema.PresentName(typeName)
+	return encodeCall(called)
 }

@@ -28,8 +28,13 @@ func (s *Session) Receive(message *clientpb.ClientMessage, dispatch func(*Sessio
 			s.absences.noteQuestion(now, command.GetNumber())
 		}
 		command.DropUnknown()
+		unreadable := s.toJSON(command)
 		s.Viewer.NoteCommand(command)
-		s.begin(command, dispatch)
+		if unreadable != nil {
+			s.begin(command, func(*Session, *clientpb.Command) *clientpb.Failure { return unreadable })
+		} else {
+			s.begin(command, dispatch)
+		}
 	}
 }
 
@@ -54,6 +59,7 @@ func (s *Session) Finish(command *clientpb.Command, failure *clientpb.Failure) {
 
 // FinishWith is Finish for a reply that may hold more.
 func (s *Session) FinishWith(command *clientpb.Command, reply *clientpb.Reply) {
+	s.convertResult(command.GetNumber(), reply)
 	number, failure := command.GetNumber(), reply.GetFailure()
 	s.Quota.EndCommand(command.GetQuiet(), command.Weight())
 	askedAt := s.absences.takeQuestion(number)

@@ -44,6 +44,7 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 	}
 	s.link = r.Links.NewLink(up.Now, conn, hello.GetRevision())
 	s.Viewer = r.Viewers.NewViewer(&s.Identity, &s.link, resuming, r.Rand.Int64N(int64(r.World.TickRate)))
+	s.Viewer.BinaryCalls = hello.GetBinaryCalls()
 	s.Quota = r.limiter.NewQuota(&s.Identity)
 	r.add(s)
 

@@ -45,8 +45,10 @@ type Registry struct {
 	// Clients counts the sessions that have not ended, and Refusals the commands that have failed.
 	Clients  int
 	Refusals map[clientpb.Code]uint64
-	Links    downlink.Shared
-	Teams    *teams.Tracker
+	// BinaryClients counts those of the clients that take calls in protobuf's encoding.
+	BinaryClients int
+	Links         downlink.Shared
+	Teams         *teams.Tracker
 
 	limiter *access.Limiter
 	// serverSchema and playerSchema are what a Welcome tells.
@@ -102,10 +104,16 @@ func (r *Registry) add(s *Session) {
 	r.all = append(r.all, s)
 	r.byUser[s.User] = append(r.byUser[s.User], s)
 	r.Clients++
+	if s.Viewer.BinaryCalls {
+		r.BinaryClients++
+	}
 }
 
 func (r *Registry) remove(s *Session) {
 	r.Clients--
+	if s.Viewer.BinaryCalls {
+		r.BinaryClients--
+	}
 	r.byUser[s.User] = slices.DeleteFunc(slices.Clone(r.byUser[s.User]), func(other *Session) bool { return other == s })
 	if len(r.byUser[s.User]) == 0 {
 		delete(r.byUser, s.User)

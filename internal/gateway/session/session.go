@@ -11,6 +11,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -39,6 +40,8 @@ type Session struct {
 	attaches attachQueues
 	// answerRequest is set on a session that has no connection, and takes the reply to its one command.
 	answerRequest func(*clientpb.Reply)
+	// binaryCalls holds the methods of the calls whose results are wanted in protobuf's encoding, by their numbers.
+	binaryCalls map[uint64]*schema.Method
 	// traced ends the spans of sampled commands, by their numbers.
 	traced map[uint64]func(*clientpb.Failure)
 }

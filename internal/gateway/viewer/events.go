@@ -12,6 +12,8 @@ type Delivery struct {
 	// Entry may be nil if To is set.
 	Entry   *table.Entry
 	Encoded []byte
+	// Binary, if it is set, replaces Encoded for a viewer with BinaryCalls.
+	Binary []byte
 	// To is set for a call to one viewer, which gets the call whether or not it sees the entity.
 	To *Viewer
 	// Field is set for a write. For a call, Level is the farthest at which a viewer gets it.
@@ -22,6 +24,13 @@ type Delivery struct {
 	Concealed bool
 	// Team is set for a write to a team's field: the team that the entity had at the time.
 	Team string
+}
+
+func (d *Delivery) encodedFor(v *Viewer) []byte {
+	if v.BinaryCalls && d.Binary != nil {
+		return d.Binary
+	}
+	return d.Encoded
 }
 
 // AppendEvent appends an event, encoded for the end of a frame.
@@ -54,7 +63,7 @@ func (v *Viewer) queueEvents() {
 	v.addressed = v.addressed[:0]
 	s.found.Drain(func(i uint32) {
 		if d := &s.deliveries[i]; d.To == v || d.To == nil && v.gets(d) {
-			v.events = append(v.events, d.Encoded...)
+			v.events = append(v.events, d.encodedFor(v)...)
 			v.sendStateWithEvent(d.Entry)
 		}
 	})

@@ -91,6 +91,8 @@ type Viewer struct {
 	offsets map[uint64]attachment
 	// LastCommand is the number of the last command read from the client.
 	LastCommand uint64
+	// BinaryCalls is that of the client's Hello.
+	BinaryCalls bool
 
 	// addressed lists the round's deliveries that are for this viewer alone.
 	addressed []uint32

@@ -353,7 +353,9 @@ type Hello struct {
 	// On a reconnect, up to 1,024 of the entities that the client holds as their owner.
 	Owned []uint64 `protobuf:"fixed64,9,rep,packed,name=owned,proto3" json:"owned,omitempty"`
 	// The kind of datagrams that the client can use, if any. See docs/datagram-link.md.
-	Datagrams     Datagrams `protobuf:"varint,12,opt,name=datagrams,proto3,enum=ambit.client.v1.Datagrams" json:"datagrams,omitempty"`
+	Datagrams Datagrams `protobuf:"varint,12,opt,name=datagrams,proto3,enum=ambit.client.v1.Datagrams" json:"datagrams,omitempty"`
+	// Each Called has its arguments in protobuf's encoding.
+	BinaryCalls   bool `protobuf:"varint,20,opt,name=binary_calls,json=binaryCalls,proto3" json:"binary_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +460,13 @@ func (x *Hello) GetDatagrams() Datagrams {
 	return Datagrams_DATAGRAMS_UNSPECIFIED
 }
 
+func (x *Hello) GetBinaryCalls() bool {
+	if x != nil {
+		return x.BinaryCalls
+	}
+	return false
+}
+
 // A gateway's answer to Hello.datagrams. An empty host stands for the host that the WebSocket leads to.
 type Offer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -552,6 +561,8 @@ type Command struct {
 	Id uint64 `protobuf:"fixed64,4,opt,name=id,proto3" json:"id,omitempty"`
 	// From a server: the seconds for which the key holds, up to 30 days. It always holds for ten minutes.
 	KeyFor uint32 `protobuf:"varint,27,opt,name=key_for,json=keyFor,proto3" json:"key_for,omitempty"`
+	// The name of the entity's type. A Set or a Call needs it if it has a value in protobuf's encoding.
+	Type string `protobuf:"bytes,29,opt,name=type,proto3" json:"type,omitempty"`
 	// An op is a kind of command. Each has a row in internal/proto/clientpb/ops.go.
 	//
 	// Types that are valid to be assigned to Op:
@@ -649,6 +660,13 @@ func (x *Command) GetKeyFor() uint32 {
 		return x.KeyFor
 	}
 	return 0
+}
+
+func (x *Command) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -1107,6 +1125,7 @@ type Write struct {
 	//
 	//	*Write_Number
 	//	*Write_Json
+	//	*Write_Data
 	Value         isWrite_Value `protobuf_oneof:"value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1174,6 +1193,15 @@ func (x *Write) GetJson() string {
 	return ""
 }
 
+func (x *Write) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Value.(*Write_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
 type isWrite_Value interface {
 	isWrite_Value()
 }
@@ -1187,9 +1215,16 @@ type Write_Json struct {
 	Json string `protobuf:"bytes,3,opt,name=json,proto3,oneof"`
 }
 
+type Write_Data struct {
+	// The field's protobuf records, tags included. With none, the field is zero, empty or unset.
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3,oneof"`
+}
+
 func (*Write_Number) isWrite_Value() {}
 
 func (*Write_Json) isWrite_Value() {}
+
+func (*Write_Data) isWrite_Value() {}
 
 type Edit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1205,6 +1240,10 @@ type Edit struct {
 	//	*Edit_Delete
 	//	*Edit_Splice
 	//	*Edit_Adjust
+	//	*Edit_AppendData
+	//	*Edit_RemoveData
+	//	*Edit_PutData
+	//	*Edit_DeleteData
 	Change        isEdit_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1317,6 +1356,42 @@ func (x *Edit) GetAdjust() *Adjust {
 	return nil
 }
 
+func (x *Edit) GetAppendData() []byte {
+	if x != nil {
+		if x, ok := x.Change.(*Edit_AppendData); ok {
+			return x.AppendData
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetRemoveData() []byte {
+	if x != nil {
+		if x, ok := x.Change.(*Edit_RemoveData); ok {
+			return x.RemoveData
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetPutData() []byte {
+	if x != nil {
+		if x, ok := x.Change.(*Edit_PutData); ok {
+			return x.PutData
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetDeleteData() []byte {
+	if x != nil {
+		if x, ok := x.Change.(*Edit_DeleteData); ok {
+			return x.DeleteData
+		}
+	}
+	return nil
+}
+
 type isEdit_Change interface {
 	isEdit_Change()
 }
@@ -1354,6 +1429,23 @@ type Edit_Adjust struct {
 	Adjust *Adjust `protobuf:"bytes,8,opt,name=adjust,proto3,oneof"`
 }
 
+type Edit_AppendData struct {
+	// As those above, with the field's protobuf records in place of JSON. Of entries to delete, only the keys count.
+	AppendData []byte `protobuf:"bytes,9,opt,name=append_data,json=appendData,proto3,oneof"`
+}
+
+type Edit_RemoveData struct {
+	RemoveData []byte `protobuf:"bytes,10,opt,name=remove_data,json=removeData,proto3,oneof"`
+}
+
+type Edit_PutData struct {
+	PutData []byte `protobuf:"bytes,11,opt,name=put_data,json=putData,proto3,oneof"`
+}
+
+type Edit_DeleteData struct {
+	DeleteData []byte `protobuf:"bytes,12,opt,name=delete_data,json=deleteData,proto3,oneof"`
+}
+
 func (*Edit_Add) isEdit_Change() {}
 
 func (*Edit_Append) isEdit_Change() {}
@@ -1367,6 +1459,14 @@ func (*Edit_Delete) isEdit_Change() {}
 func (*Edit_Splice) isEdit_Change() {}
 
 func (*Edit_Adjust) isEdit_Change() {}
+
+func (*Edit_AppendData) isEdit_Change() {}
+
+func (*Edit_RemoveData) isEdit_Change() {}
+
+func (*Edit_PutData) isEdit_Change() {}
+
+func (*Edit_DeleteData) isEdit_Change() {}
 
 // An add with bounds, or to an entry of a map. It is a change of its own so that a gateway that does not know it
 // refuses the edit, where it would pass over bounds that stood beside add.
@@ -2349,6 +2449,8 @@ type Call struct {
 	Method string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
 	// JSON, by protobuf's mapping.
 	Args string `protobuf:"bytes,2,opt,name=args,proto3" json:"args,omitempty"`
+	// In place of args, protobuf's encoding. The reply then has result_data.
+	ArgsData []byte `protobuf:"bytes,4,opt,name=args_data,json=argsData,proto3,oneof" json:"args_data,omitempty"`
 	// The server's time at which the caller saw the world, in Unix microseconds, or zero for now.
 	SeenAt int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
 	// Not zero if the caller shows what the handler will spawn. It comes back in Predicted.
@@ -2400,6 +2502,13 @@ func (x *Call) GetArgs() string {
 		return x.Args
 	}
 	return ""
+}
+
+func (x *Call) GetArgsData() []byte {
+	if x != nil {
+		return x.ArgsData
+	}
+	return nil
 }
 
 func (x *Call) GetSeenAt() int64 {
@@ -2543,8 +2652,10 @@ type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Call  uint64                 `protobuf:"fixed64,1,opt,name=call,proto3" json:"call,omitempty"`
 	// JSON, by protobuf's mapping.
-	Result        string   `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
-	Failure       *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Result  string   `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// In place of result, protobuf's encoding.
+	ResultData    []byte `protobuf:"bytes,4,opt,name=result_data,json=resultData,proto3,oneof" json:"result_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2596,6 +2707,13 @@ func (x *Answer) GetResult() string {
 func (x *Answer) GetFailure() *Failure {
 	if x != nil {
 		return x.Failure
+	}
+	return nil
+}
+
+func (x *Answer) GetResultData() []byte {
+	if x != nil {
+		return x.ResultData
 	}
 	return nil
 }
@@ -3387,6 +3505,8 @@ type Reply struct {
 	Next uint64 `protobuf:"fixed64,5,opt,name=next,proto3" json:"next,omitempty"`
 	// call: JSON, by protobuf's mapping.
 	Result string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	// call with args_data: protobuf's encoding, in place of result.
+	ResultData []byte `protobuf:"bytes,11,opt,name=result_data,json=resultData,proto3" json:"result_data,omitempty"`
 	// ping: Unix microseconds.
 	Time int64 `protobuf:"varint,7,opt,name=time,proto3" json:"time,omitempty"`
 	// transact: one for each command, in order.
@@ -3470,6 +3590,13 @@ func (x *Reply) GetResult() string {
 		return x.Result
 	}
 	return ""
+}
+
+func (x *Reply) GetResultData() []byte {
+	if x != nil {
+		return x.ResultData
+	}
+	return nil
 }
 
 func (x *Reply) GetTime() int64 {
@@ -4147,8 +4274,11 @@ type Called struct {
 	Args string `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
 	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	// Set if this client must answer.
-	Call          uint64 `protobuf:"fixed64,5,opt,name=call,proto3" json:"call,omitempty"`
-	Key           string `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	Call uint64 `protobuf:"fixed64,5,opt,name=call,proto3" json:"call,omitempty"`
+	Key  string `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	// For Hello.binary_calls: protobuf's encoding in place of args, and the name of the entity's type.
+	ArgsData      []byte `protobuf:"bytes,7,opt,name=args_data,json=argsData,proto3" json:"args_data,omitempty"`
+	Type          string `protobuf:"bytes,8,opt,name=type,proto3" json:"type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4225,6 +4355,20 @@ func (x *Called) GetKey() string {
 	return ""
 }
 
+func (x *Called) GetArgsData() []byte {
+	if x != nil {
+		return x.ArgsData
+	}
+	return nil
+}
+
+func (x *Called) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
 // One write to a NOTIFY_ALWAYS field.
 type Written struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4296,7 +4440,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x16.ambit.client.v1.HelloR\x05hello\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x124\n" +
 	"\bcommands\x18\x03 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\x12\x1c\n" +
-	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xae\x02\n" +
+	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xd1\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
@@ -4307,20 +4451,22 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\brevision\x18\a \x01(\rR\brevision\x12\x18\n" +
 	"\astandby\x18\b \x01(\bR\astandby\x12\x14\n" +
 	"\x05owned\x18\t \x03(\x06R\x05owned\x128\n" +
-	"\tdatagrams\x18\f \x01(\x0e2\x1a.ambit.client.v1.DatagramsR\tdatagrams\"\x86\x01\n" +
+	"\tdatagrams\x18\f \x01(\x0e2\x1a.ambit.client.v1.DatagramsR\tdatagrams\x12!\n" +
+	"\fbinary_calls\x18\x14 \x01(\bR\vbinaryCalls\"\x86\x01\n" +
 	"\x05Offer\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\aR\x02id\x12\x12\n" +
 	"\x04keys\x18\x03 \x01(\fR\x04keys\x12\x10\n" +
 	"\x03url\x18\x04 \x01(\tR\x03url\x12-\n" +
-	"\x12certificate_hashes\x18\x05 \x03(\fR\x11certificateHashes\"\xab\n" +
+	"\x12certificate_hashes\x18\x05 \x03(\fR\x11certificateHashes\"\xbf\n" +
 	"\n" +
 	"\aCommand\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05quiet\x18\x02 \x01(\bR\x05quiet\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x0e\n" +
 	"\x02id\x18\x04 \x01(\x06R\x02id\x12\x17\n" +
-	"\akey_for\x18\x1b \x01(\rR\x06keyFor\x12(\n" +
+	"\akey_for\x18\x1b \x01(\rR\x06keyFor\x12\x12\n" +
+	"\x04type\x18\x1d \x01(\tR\x04type\x12(\n" +
 	"\x03set\x18\x05 \x01(\v2\x14.ambit.client.v1.SetH\x00R\x03set\x12+\n" +
 	"\x04view\x18\x06 \x01(\v2\x15.ambit.client.v1.ViewH\x00R\x04view\x12.\n" +
 	"\x05spawn\x18\a \x01(\v2\x16.ambit.client.v1.SpawnH\x00R\x05spawn\x124\n" +
@@ -4351,12 +4497,13 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Point\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
-	"\x01z\x18\x03 \x01(\x01R\x01z\"V\n" +
+	"\x01z\x18\x03 \x01(\x01R\x01z\"l\n" +
 	"\x05Write\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\x06number\x18\x02 \x01(\x01H\x00R\x06number\x12\x14\n" +
-	"\x04json\x18\x03 \x01(\tH\x00R\x04jsonB\a\n" +
-	"\x05value\"\x82\x02\n" +
+	"\x04json\x18\x03 \x01(\tH\x00R\x04json\x12\x14\n" +
+	"\x04data\x18\x04 \x01(\fH\x00R\x04dataB\a\n" +
+	"\x05value\"\x88\x03\n" +
 	"\x04Edit\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
 	"\x03add\x18\x02 \x01(\tH\x00R\x03add\x12\x18\n" +
@@ -4365,7 +4512,15 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x03put\x18\x05 \x01(\tH\x00R\x03put\x12\x18\n" +
 	"\x06delete\x18\x06 \x01(\tH\x00R\x06delete\x121\n" +
 	"\x06splice\x18\a \x01(\v2\x17.ambit.client.v1.SpliceH\x00R\x06splice\x121\n" +
-	"\x06adjust\x18\b \x01(\v2\x17.ambit.client.v1.AdjustH\x00R\x06adjustB\b\n" +
+	"\x06adjust\x18\b \x01(\v2\x17.ambit.client.v1.AdjustH\x00R\x06adjust\x12!\n" +
+	"\vappend_data\x18\t \x01(\fH\x00R\n" +
+	"appendData\x12!\n" +
+	"\vremove_data\x18\n" +
+	" \x01(\fH\x00R\n" +
+	"removeData\x12\x1b\n" +
+	"\bput_data\x18\v \x01(\fH\x00R\aputData\x12!\n" +
+	"\vdelete_data\x18\f \x01(\fH\x00R\n" +
+	"deleteDataB\b\n" +
 	"\x06change\"c\n" +
 	"\x06Adjust\x12\x10\n" +
 	"\x03add\x18\x01 \x01(\tR\x03add\x12\x10\n" +
@@ -4431,27 +4586,33 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05Sleep\x12\x16\n" +
 	"\x06asleep\x18\x01 \x01(\bR\x06asleep\"3\n" +
 	"\x03Pin\x12,\n" +
-	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"\xa4\x01\n" +
+	"\x05level\x18\x01 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"\xd4\x01\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x12\n" +
-	"\x04args\x18\x02 \x01(\tR\x04args\x12\x17\n" +
+	"\x04args\x18\x02 \x01(\tR\x04args\x12 \n" +
+	"\targs_data\x18\x04 \x01(\fH\x00R\bargsData\x88\x01\x01\x12\x17\n" +
 	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\x12\x1e\n" +
 	"\n" +
 	"prediction\x18\b \x01(\x04R\n" +
 	"prediction\x127\n" +
 	"\tsightings\x18\n" +
-	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\"|\n" +
+	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightingsB\f\n" +
+	"\n" +
+	"_args_data\"|\n" +
 	"\bSighting\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12&\n" +
 	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x1a\n" +
 	"\binterval\x18\x03 \x01(\x01R\binterval\x12\x1c\n" +
 	"\tovershoot\x18\x04 \x01(\x01R\tovershoot\"!\n" +
 	"\x05Serve\x12\x18\n" +
-	"\amethods\x18\x01 \x03(\tR\amethods\"h\n" +
+	"\amethods\x18\x01 \x03(\tR\amethods\"\x9e\x01\n" +
 	"\x06Answer\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x06R\x04call\x12\x16\n" +
 	"\x06result\x18\x02 \x01(\tR\x06result\x122\n" +
-	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\"\n" +
+	"\afailure\x18\x03 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12$\n" +
+	"\vresult_data\x18\x04 \x01(\fH\x00R\n" +
+	"resultData\x88\x01\x01B\x0e\n" +
+	"\f_result_data\"\n" +
 	"\n" +
 	"\bPresence\"3\n" +
 	"\x04Drop\x12\x10\n" +
@@ -4510,14 +4671,16 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x05teams\x18\x1e \x03(\tR\x05teams\"T\n" +
 	"\aGoodbye\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.ambit.client.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x82\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xa3\x03\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.ambit.client.v1.FailureR\afailure\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x06R\x02id\x123\n" +
 	"\bentities\x18\x04 \x03(\v2\x17.ambit.client.v1.EntityR\bentities\x12\x12\n" +
 	"\x04next\x18\x05 \x01(\x06R\x04next\x12\x16\n" +
-	"\x06result\x18\x06 \x01(\tR\x06result\x12\x12\n" +
+	"\x06result\x18\x06 \x01(\tR\x06result\x12\x1f\n" +
+	"\vresult_data\x18\v \x01(\fR\n" +
+	"resultData\x12\x12\n" +
 	"\x04time\x18\a \x01(\x03R\x04time\x120\n" +
 	"\areplies\x18\b \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\x127\n" +
 	"\tinstances\x18\t \x03(\v2\x19.ambit.client.v1.InstanceR\tinstances\x12#\n" +
@@ -4574,14 +4737,16 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\aCarried\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x06R\x06parent\x12.\n" +
-	"\x06offset\x18\x03 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\"~\n" +
+	"\x06offset\x18\x03 \x01(\v2\x16.ambit.client.v1.PointR\x06offset\"\xaf\x01\n" +
 	"\x06Called\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
 	"\x04args\x18\x03 \x01(\tR\x04args\x12\x12\n" +
 	"\x04from\x18\x04 \x01(\tR\x04from\x12\x12\n" +
 	"\x04call\x18\x05 \x01(\x06R\x04call\x12\x10\n" +
-	"\x03key\x18\x06 \x01(\tR\x03key\"]\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12\x1b\n" +
+	"\targs_data\x18\a \x01(\fR\bargsData\x12\x12\n" +
+	"\x04type\x18\b \x01(\tR\x04type\"]\n" +
 	"\aWritten\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\rR\x05field\x12,\n" +
@@ -4804,6 +4969,7 @@ func file_ambit_client_v1_client_proto_init() {
 	file_ambit_client_v1_client_proto_msgTypes[5].OneofWrappers = []any{
 		(*Write_Number)(nil),
 		(*Write_Json)(nil),
+		(*Write_Data)(nil),
 	}
 	file_ambit_client_v1_client_proto_msgTypes[6].OneofWrappers = []any{
 		(*Edit_Add)(nil),
@@ -4813,8 +4979,14 @@ func file_ambit_client_v1_client_proto_init() {
 		(*Edit_Delete)(nil),
 		(*Edit_Splice)(nil),
 		(*Edit_Adjust)(nil),
+		(*Edit_AppendData)(nil),
+		(*Edit_RemoveData)(nil),
+		(*Edit_PutData)(nil),
+		(*Edit_DeleteData)(nil),
 	}
 	file_ambit_client_v1_client_proto_msgTypes[7].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[24].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[27].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[36].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[41].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[43].OneofWrappers = []any{

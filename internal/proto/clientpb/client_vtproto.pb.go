@@ -61,6 +61,7 @@ func (m *Hello) CloneVT() *Hello {
 	r.Revision = m.Revision
 	r.Standby = m.Standby
 	r.Datagrams = m.Datagrams
+	r.BinaryCalls = m.BinaryCalls
 	if rhs := m.Owned; rhs != nil {
 		tmpContainer := make([]uint64, len(rhs))
 		copy(tmpContainer, rhs)
@@ -120,6 +121,7 @@ func (m *Command) CloneVT() *Command {
 	r.Key = m.Key
 	r.Id = m.Id
 	r.KeyFor = m.KeyFor
+	r.Type = m.Type
 	if m.Op != nil {
 		r.Op = m.Op.(interface{ CloneVT() isCommand_Op }).CloneVT()
 	}
@@ -416,6 +418,19 @@ func (m *Write_Json) CloneVT() isWrite_Value {
 	return r
 }
 
+func (m *Write_Data) CloneVT() isWrite_Value {
+	if m == nil {
+		return (*Write_Data)(nil)
+	}
+	r := new(Write_Data)
+	if rhs := m.Data; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Data = tmpBytes
+	}
+	return r
+}
+
 func (m *Edit) CloneVT() *Edit {
 	if m == nil {
 		return (*Edit)(nil)
@@ -496,6 +511,58 @@ func (m *Edit_Adjust) CloneVT() isEdit_Change {
 	}
 	r := new(Edit_Adjust)
 	r.Adjust = m.Adjust.CloneVT()
+	return r
+}
+
+func (m *Edit_AppendData) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_AppendData)(nil)
+	}
+	r := new(Edit_AppendData)
+	if rhs := m.AppendData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.AppendData = tmpBytes
+	}
+	return r
+}
+
+func (m *Edit_RemoveData) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_RemoveData)(nil)
+	}
+	r := new(Edit_RemoveData)
+	if rhs := m.RemoveData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.RemoveData = tmpBytes
+	}
+	return r
+}
+
+func (m *Edit_PutData) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_PutData)(nil)
+	}
+	r := new(Edit_PutData)
+	if rhs := m.PutData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.PutData = tmpBytes
+	}
+	return r
+}
+
+func (m *Edit_DeleteData) CloneVT() isEdit_Change {
+	if m == nil {
+		return (*Edit_DeleteData)(nil)
+	}
+	r := new(Edit_DeleteData)
+	if rhs := m.DeleteData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.DeleteData = tmpBytes
+	}
 	return r
 }
 
@@ -882,6 +949,11 @@ func (m *Call) CloneVT() *Call {
 	r.Args = m.Args
 	r.SeenAt = m.SeenAt
 	r.Prediction = m.Prediction
+	if rhs := m.ArgsData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.ArgsData = tmpBytes
+	}
 	if rhs := m.Sightings; rhs != nil {
 		tmpContainer := make([]*Sighting, len(rhs))
 		for k, v := range rhs {
@@ -949,6 +1021,11 @@ func (m *Answer) CloneVT() *Answer {
 	r.Call = m.Call
 	r.Result = m.Result
 	r.Failure = m.Failure.CloneVT()
+	if rhs := m.ResultData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.ResultData = tmpBytes
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1256,6 +1333,11 @@ func (m *Reply) CloneVT() *Reply {
 		}
 		r.Entities = tmpContainer
 	}
+	if rhs := m.ResultData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.ResultData = tmpBytes
+	}
 	if rhs := m.Replies; rhs != nil {
 		tmpContainer := make([]*Reply, len(rhs))
 		for k, v := range rhs {
@@ -1540,6 +1622,12 @@ func (m *Called) CloneVT() *Called {
 	r.From = m.From
 	r.Call = m.Call
 	r.Key = m.Key
+	r.Type = m.Type
+	if rhs := m.ArgsData; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.ArgsData = tmpBytes
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -1669,6 +1757,18 @@ func (m *Hello) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.BinaryCalls {
+		i--
+		if m.BinaryCalls {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa0
 	}
 	if m.Datagrams != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Datagrams))
@@ -1844,6 +1944,15 @@ func (m *Command) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			return 0, err
 		}
 		i -= size
+	}
+	if len(m.Type) > 0 {
+		i -= len(m.Type)
+		copy(dAtA[i:], m.Type)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Type)))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xea
 	}
 	if m.KeyFor != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeyFor))
@@ -2641,6 +2750,20 @@ func (m *Write_Json) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0x1a
 	return len(dAtA) - i, nil
 }
+func (m *Write_Data) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Write_Data) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.Data)
+	copy(dAtA[i:], m.Data)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Data)))
+	i--
+	dAtA[i] = 0x22
+	return len(dAtA) - i, nil
+}
 func (m *Edit) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -2804,6 +2927,62 @@ func (m *Edit_Adjust) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x42
 	}
+	return len(dAtA) - i, nil
+}
+func (m *Edit_AppendData) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Edit_AppendData) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.AppendData)
+	copy(dAtA[i:], m.AppendData)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.AppendData)))
+	i--
+	dAtA[i] = 0x4a
+	return len(dAtA) - i, nil
+}
+func (m *Edit_RemoveData) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Edit_RemoveData) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.RemoveData)
+	copy(dAtA[i:], m.RemoveData)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.RemoveData)))
+	i--
+	dAtA[i] = 0x52
+	return len(dAtA) - i, nil
+}
+func (m *Edit_PutData) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Edit_PutData) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.PutData)
+	copy(dAtA[i:], m.PutData)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.PutData)))
+	i--
+	dAtA[i] = 0x5a
+	return len(dAtA) - i, nil
+}
+func (m *Edit_DeleteData) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Edit_DeleteData) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i -= len(m.DeleteData)
+	copy(dAtA[i:], m.DeleteData)
+	i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.DeleteData)))
+	i--
+	dAtA[i] = 0x62
 	return len(dAtA) - i, nil
 }
 func (m *Adjust) MarshalVT() (dAtA []byte, err error) {
@@ -3762,6 +3941,13 @@ func (m *Call) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x40
 	}
+	if m.ArgsData != nil {
+		i -= len(m.ArgsData)
+		copy(dAtA[i:], m.ArgsData)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ArgsData)))
+		i--
+		dAtA[i] = 0x22
+	}
 	if m.SeenAt != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SeenAt))
 		i--
@@ -3916,6 +4102,13 @@ func (m *Answer) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.ResultData != nil {
+		i -= len(m.ResultData)
+		copy(dAtA[i:], m.ResultData)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ResultData)))
+		i--
+		dAtA[i] = 0x22
 	}
 	if m.Failure != nil {
 		size, err := m.Failure.MarshalToSizedBufferVT(dAtA[:i])
@@ -4679,6 +4872,13 @@ func (m *Reply) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x7a
 		}
 	}
+	if len(m.ResultData) > 0 {
+		i -= len(m.ResultData)
+		copy(dAtA[i:], m.ResultData)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ResultData)))
+		i--
+		dAtA[i] = 0x5a
+	}
 	if len(m.NextInstance) > 0 {
 		i -= len(m.NextInstance)
 		copy(dAtA[i:], m.NextInstance)
@@ -5394,6 +5594,20 @@ func (m *Called) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Type) > 0 {
+		i -= len(m.Type)
+		copy(dAtA[i:], m.Type)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Type)))
+		i--
+		dAtA[i] = 0x42
+	}
+	if len(m.ArgsData) > 0 {
+		i -= len(m.ArgsData)
+		copy(dAtA[i:], m.ArgsData)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ArgsData)))
+		i--
+		dAtA[i] = 0x3a
+	}
 	if len(m.Key) > 0 {
 		i -= len(m.Key)
 		copy(dAtA[i:], m.Key)
@@ -5555,6 +5769,9 @@ func (m *Hello) SizeVT() (n int) {
 	if m.Datagrams != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Datagrams))
 	}
+	if m.BinaryCalls {
+		n += 3
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5614,6 +5831,10 @@ func (m *Command) SizeVT() (n int) {
 	}
 	if m.KeyFor != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.KeyFor))
+	}
+	l = len(m.Type)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6024,6 +6245,16 @@ func (m *Write_Json) SizeVT() (n int) {
 	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
+func (m *Write_Data) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.Data)
+	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
 func (m *Edit) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -6117,6 +6348,46 @@ func (m *Edit_Adjust) SizeVT() (n int) {
 	} else {
 		n += 3
 	}
+	return n
+}
+func (m *Edit_AppendData) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.AppendData)
+	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
+func (m *Edit_RemoveData) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.RemoveData)
+	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
+func (m *Edit_PutData) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.PutData)
+	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	return n
+}
+func (m *Edit_DeleteData) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	l = len(m.DeleteData)
+	n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
 func (m *Adjust) SizeVT() (n int) {
@@ -6489,6 +6760,10 @@ func (m *Call) SizeVT() (n int) {
 	if m.SeenAt != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.SeenAt))
 	}
+	if m.ArgsData != nil {
+		l = len(m.ArgsData)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Prediction != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Prediction))
 	}
@@ -6556,6 +6831,10 @@ func (m *Answer) SizeVT() (n int) {
 	}
 	if m.Failure != nil {
 		l = m.Failure.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.ResultData != nil {
+		l = len(m.ResultData)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -6881,6 +7160,10 @@ func (m *Reply) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	l = len(m.ResultData)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if len(m.Members) > 0 {
 		for _, s := range m.Members {
 			l = len(s)
@@ -7197,6 +7480,14 @@ func (m *Called) SizeVT() (n int) {
 		n += 9
 	}
 	l = len(m.Key)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.ArgsData)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.Type)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -7654,6 +7945,26 @@ func (m *Hello) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 20:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BinaryCalls", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.BinaryCalls = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8939,6 +9250,38 @@ func (m *Command) UnmarshalVT(dAtA []byte) error {
 				m.Op = &Command_Instances{Instances: v}
 			}
 			iNdEx = postIndex
+		case 29:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Type", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Type = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
 		case 40:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Team", wireType)
@@ -9230,6 +9573,39 @@ func (m *Write) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Value = &Write_Json{Json: string(dAtA[iNdEx:postIndex])}
+			iNdEx = postIndex
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Data", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			v := make([]byte, postIndex-iNdEx)
+			copy(v, dAtA[iNdEx:postIndex])
+			m.Value = &Write_Data{Data: v}
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -9555,6 +9931,138 @@ func (m *Edit) UnmarshalVT(dAtA []byte) error {
 				}
 				m.Change = &Edit_Adjust{Adjust: v}
 			}
+			iNdEx = postIndex
+		case 9:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field AppendData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			v := make([]byte, postIndex-iNdEx)
+			copy(v, dAtA[iNdEx:postIndex])
+			m.Change = &Edit_AppendData{AppendData: v}
+			iNdEx = postIndex
+		case 10:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RemoveData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			v := make([]byte, postIndex-iNdEx)
+			copy(v, dAtA[iNdEx:postIndex])
+			m.Change = &Edit_RemoveData{RemoveData: v}
+			iNdEx = postIndex
+		case 11:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PutData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			v := make([]byte, postIndex-iNdEx)
+			copy(v, dAtA[iNdEx:postIndex])
+			m.Change = &Edit_PutData{PutData: v}
+			iNdEx = postIndex
+		case 12:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DeleteData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			v := make([]byte, postIndex-iNdEx)
+			copy(v, dAtA[iNdEx:postIndex])
+			m.Change = &Edit_DeleteData{DeleteData: v}
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -11835,6 +12343,40 @@ func (m *Call) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ArgsData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ArgsData = append(m.ArgsData[:0], dAtA[iNdEx:postIndex]...)
+			if m.ArgsData == nil {
+				m.ArgsData = []byte{}
+			}
+			iNdEx = postIndex
 		case 8:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Prediction", wireType)
@@ -12217,6 +12759,40 @@ func (m *Answer) UnmarshalVT(dAtA []byte) error {
 			}
 			if err := m.Failure.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
+			}
+			iNdEx = postIndex
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ResultData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ResultData = append(m.ResultData[:0], dAtA[iNdEx:postIndex]...)
+			if m.ResultData == nil {
+				m.ResultData = []byte{}
 			}
 			iNdEx = postIndex
 		default:
@@ -14262,6 +14838,40 @@ func (m *Reply) UnmarshalVT(dAtA []byte) error {
 			}
 			m.NextInstance = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 11:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ResultData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ResultData = append(m.ResultData[:0], dAtA[iNdEx:postIndex]...)
+			if m.ResultData == nil {
+				m.ResultData = []byte{}
+			}
+			iNdEx = postIndex
 		case 15:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Members", wireType)
@@ -15761,6 +16371,72 @@ func (m *Called) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Key = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ArgsData", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ArgsData = append(m.ArgsData[:0], dAtA[iNdEx:postIndex]...)
+			if m.ArgsData == nil {
+				m.ArgsData = []byte{}
+			}
+			iNdEx = postIndex
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Type", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Type = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

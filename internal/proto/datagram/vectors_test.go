@@ -15,6 +15,8 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 )
 
+const vectorFolder = "../../../client/conformance/datagram"
+
 var update = flag.Bool("update", false, "write the vectors again")
 
 // vector is a script for a client's end. docs/datagram-link.md explains the members.
@@ -217,7 +219,7 @@ func writeVectors(t *testing.T) {
 		s := newStory(v.offer)
 		v.tell(s)
 		text, _ := json.MarshalIndent(vector{v.about, s.steps}, "", "  ")
-		if err := os.WriteFile(filepath.Join("testdata", v.name+".json"), append(text, '\n'), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(vectorFolder, v.name+".json"), append(text, '\n'), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -227,7 +229,7 @@ func TestTheVectorsPlay(t *testing.T) {
 	if *update {
 		writeVectors(t)
 	}
-	files, _ := filepath.Glob("testdata/*.json")
+	files, _ := filepath.Glob(filepath.Join(vectorFolder, "*.json"))
 	if len(files) == 0 {
 		t.Fatal("there are no vectors")
 	}

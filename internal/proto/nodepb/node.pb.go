@@ -399,7 +399,9 @@ type Envelope struct {
 	//	*Envelope_Invitation
 	//	*Envelope_Heard
 	//	*Envelope_TeamsChanged
-	Body          isEnvelope_Body `protobuf_oneof:"body"`
+	Body isEnvelope_Body `protobuf_oneof:"body"`
+	// For a call to an owner or a team: the stored name of its entity's type, since the gateway may not have the entity.
+	CallType      string `protobuf:"bytes,81,opt,name=call_type,json=callType,proto3" json:"call_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -668,6 +670,13 @@ func (x *Envelope) GetTeamsChanged() string {
 		if x, ok := x.Body.(*Envelope_TeamsChanged); ok {
 			return x.TeamsChanged
 		}
+	}
+	return ""
+}
+
+func (x *Envelope) GetCallType() string {
+	if x != nil {
+		return x.CallType
 	}
 	return ""
 }
@@ -3723,7 +3732,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xa3\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xc0\n" +
 	"\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
@@ -3755,7 +3764,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationH\x00R\n" +
 	"invitation\x12,\n" +
 	"\x05heard\x18\" \x01(\v2\x14.ambit.node.v1.HeardH\x00R\x05heard\x12%\n" +
-	"\rteams_changed\x18P \x01(\tH\x00R\fteamsChangedB\x06\n" +
+	"\rteams_changed\x18P \x01(\tH\x00R\fteamsChanged\x12\x1b\n" +
+	"\tcall_type\x18Q \x01(\tR\bcallTypeB\x06\n" +
 	"\x04body\"\x86\x01\n" +
 	"\bCommands\x12\x16\n" +
 	"\x06sender\x18\x01 \x01(\x06R\x06sender\x122\n" +

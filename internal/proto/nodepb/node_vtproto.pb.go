@@ -32,6 +32,7 @@ func (m *Envelope) CloneVT() *Envelope {
 	r.FromGateway = m.FromGateway
 	r.Sealed = m.Sealed
 	r.Rescue = m.Rescue.CloneVT()
+	r.CallType = m.CallType
 	if m.Body != nil {
 		r.Body = m.Body.(interface{ CloneVT() isEnvelope_Body }).CloneVT()
 	}
@@ -1371,6 +1372,15 @@ func (m *Envelope) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x6
 		i--
 		dAtA[i] = 0xf2
+	}
+	if len(m.CallType) > 0 {
+		i -= len(m.CallType)
+		copy(dAtA[i:], m.CallType)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.CallType)))
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x8a
 	}
 	if m.Sealed {
 		i--
@@ -4944,6 +4954,10 @@ func (m *Envelope) SizeVT() (n int) {
 	if m.Sealed {
 		n += 3
 	}
+	l = len(m.CallType)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Rescue != nil {
 		l = m.Rescue.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -7507,6 +7521,38 @@ func (m *Envelope) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Body = &Envelope_TeamsChanged{TeamsChanged: string(dAtA[iNdEx:postIndex])}
+			iNdEx = postIndex
+		case 81:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CallType", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.CallType = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 110:
 			if wireType != 2 {

@@ -63,17 +63,21 @@ func (p *printer) field(out []byte, parent protoreflect.Message, d protoreflect.
 }
 
 func (p *printer) entries(out []byte, d protoreflect.FieldDescriptor, entries protoreflect.Map) []byte {
+	out = append(out, '{')
+	for i, key := range sortedKeys(entries) {
+		out = append(appendString(separate(out, i), key.String()), ':')
+		out = p.single(out, d.MapValue(), entries.Get(key))
+	}
+	return append(out, '}')
+}
+
+func sortedKeys(entries protoreflect.Map) []protoreflect.MapKey {
 	keys := make([]protoreflect.MapKey, 0, entries.Len())
 	for key := range entries.Range {
 		keys = append(keys, key)
 	}
 	slices.SortFunc(keys, compareKeys)
-	out = append(out, '{')
-	for i, key := range keys {
-		out = append(appendString(separate(out, i), key.String()), ':')
-		out = p.single(out, d.MapValue(), entries.Get(key))
-	}
-	return append(out, '}')
+	return keys
 }
 
 func compareKeys(a, b protoreflect.MapKey) int {

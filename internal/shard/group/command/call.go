@@ -65,7 +65,7 @@ func (p *Processor) call(r *request, e *entity.Entity, call *clientpb.Call) *cli
 		}
 		event.To = e.Owner
 		p.Feed.Emit(e, event)
-		p.Feed.SendDirect(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: e.Owner, Body: &nodepb.Envelope_Call{Call: event}})
+		p.Feed.SendDirect(&nodepb.Envelope{Route: nodepb.Route_ROUTE_USER, To: e.Owner, Body: &nodepb.Envelope_Call{Call: event}, CallType: e.Type().StoredName()})
 	case schema.ToTeam:
 		return p.callTeam(r, e, method, event)
 	default:

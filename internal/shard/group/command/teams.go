@@ -46,7 +46,7 @@ func (p *Processor) callTeam(r *request, e *entity.Entity, method *schema.Method
 	switch {
 	case event.GetTeam() != "":
 		p.Feed.Emit(e, event)
-		p.Feed.SendDirect(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAYS, Body: &nodepb.Envelope_Call{Call: event}})
+		p.Feed.SendDirect(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GATEWAYS, Body: &nodepb.Envelope_Call{Call: event}, CallType: e.Type().StoredName()})
 	case r.byServer() || e.Owner == r.GetUser():
 		return clientpb.Failf(unavailable, "%s goes to a team of the kind %s, and the entity has none", method.Name, method.Team)
 	default:
