@@ -71,6 +71,9 @@ func (n *Node) controlLoop() {
 		if n.gossip != nil {
 			n.gossip.carryOut(effects)
 		}
+		for _, probe := range effects.Probes {
+			n.goroutines.Go(func() { n.probe(probe) })
+		}
 		if effects.TableChanged {
 			n.cfg.Changed()
 		}

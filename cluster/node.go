@@ -93,6 +93,7 @@ func Start(cfg Config) (*Node, error) {
 	}
 	cfg.Beacons.OnChange(n.stepSoon)
 	cfg.Beacons.ListenToPeers(n.receiveByNATS)
+	cfg.Beacons.ShowPresence()
 	n.goroutines.Go(func() { n.workers.shrink(ctx) })
 	n.goroutines.Go(n.controlLoop)
 	return n, nil

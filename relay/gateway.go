@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/ambit-net/ambit/internal/process/deadline"
@@ -121,8 +123,9 @@ func (l *GatewayLink) refresh() {
 	l.version, l.expires = version, now.Add(beaconLife)
 	clear(l.clocks)
 	var names []string
-	for name, s := range l.conn.lastBeacons(Shards) {
-		if s.serves(now) && !s.Foreign {
+	shards := l.conn.lastBeacons(Shards)
+	for name, s := range shards {
+		if s.serves(now) && !s.Foreign && !s.givenUp(shards) {
 			names = append(names, name)
 			l.clocks[name] = s.Clock
 			l.expires = deadline.Earliest(l.expires, s.At.Add(beaconLife))
@@ -133,6 +136,18 @@ func (l *GatewayLink) refresh() {
 
 func (s LastBeacon) serves(now time.Time) bool {
 	return s.Alive(now) && s.ShardState == nodepb.ShardState_SHARD_STATE_SERVING
+}
+
+// givenUp reports whether the shard has missed a beacon, and a serving shard has stopped counting it since.
+// Mail then need not go to it until its last beacon expires.
+func (s LastBeacon) givenUp(shards map[string]LastBeacon) bool {
+	for _, other := range shards {
+		since := other.At.Sub(s.At) > BeaconInterval
+		if since && other.serves(other.At) && !other.Foreign && !slices.Contains(other.Members, xxhash.Sum64String(s.Node)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Reachable reports whether NATS is connected and some shard serves.

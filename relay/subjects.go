@@ -56,6 +56,9 @@ func (s subjects) of(to address) string {
 // peer is where a shard hears from other shards that cannot reach it directly.
 func (s subjects) peer(shard string) string { return s.realm + "peer." + SubjectToken(shard) }
 
+// presence has a subscriber for as long as a shard is connected.
+func (s subjects) presence(shard string) string { return s.realm + "presence." + SubjectToken(shard) }
+
 func (s subjects) question(kind NodeKind, question string) string {
 	return s.realm + "ask." + string(kind) + "." + question
 }

@@ -21,7 +21,7 @@ func TestAKilledShardLosesNothingAndComesBackOnAnyPort(t *testing.T) {
 	c.awaitStatus(barrels)
 
 	c.shards[0].Kill()
-	measured(t, "writes again after kill -9 of a shard", writers.progress(), 10*time.Second)
+	measured(t, "writes again after kill -9 of a shard", writers.progress(), 2*time.Second)
 
 	ports := testcluster.FreeAddresses(t, 2)
 	for _, flags := range [][]string{{"--gossip", ports[0], "--rpc", ports[1]}, {"--gossip", ports[0], "--rpc", ports[1]}, nil} {
@@ -32,6 +32,29 @@ func TestAKilledShardLosesNothingAndComesBackOnAnyPort(t *testing.T) {
 	}
 	viewer.undisturbed(writers.audit())
 	c.awaitStatus(barrels)
+}
+
+func TestAShardThatIsPausedAgainAndAgainIsNotTakenToHaveExited(t *testing.T) {
+	t.Parallel()
+	c := start(t, worldDir(t), 1, 3, 1)
+	writers := startWriters(t, c.urls()...)
+	for i := range choose(3, 30) {
+		// That is long enough for several probes.
+		c.shards[i%3].Signal(syscall.SIGSTOP)
+		outlast(1200 * time.Millisecond)
+		c.shards[i%3].Signal(syscall.SIGCONT)
+		writers.progress()
+	}
+	writers.audit()
+	takeOvers := 0
+	for _, shard := range c.shards {
+		log := shard.Stderr.String()
+		takeOvers += strings.Count(log, "taking over its grains")
+		if strings.Contains(log, "a shard has exited") {
+			t.Errorf("a shard took another for dead:\n%s", log)
+		}
+	}
+	t.Logf("MEASURED take-overs of any kind from a paused shard: %d", takeOvers)
 }
 
 func TestAFrozenShardIsFencedAndRejoins(t *testing.T) {

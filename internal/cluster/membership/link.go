@@ -100,6 +100,7 @@ func (c *Core) ReceiveReport(now time.Time, message *nodepb.PeerMessage, by Path
 		return
 	}
 	p.link.clock = report.Clock
+	p.exit.hear(now)
 	p.link.echo, p.link.rpcEcho = message.Echo, report.DirectEcho
 	p.learn(report.NodeMeta)
 	c.cfg.Placement.Receive(message)

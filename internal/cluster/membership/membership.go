@@ -4,7 +4,7 @@
 //
 // It weighs three sources, none of which is enough alone. Gossip says who has joined and who has stopped answering.
 // Beacons on NATS say who lives, and whom each counts as a member. Reports between two members say whether the link
-// between them works.
+// between them works. When a peer is silent in all three, a probe of its sockets can show that it has exited.
 package membership
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ambit-net/ambit/internal/cluster/placement"
+	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/relay"
 )
@@ -47,6 +48,8 @@ type Effects struct {
 	Beacon *nodepb.Beacon
 	// Join has gossip addresses to try, and Left the names of peers that are members no more.
 	Join, Left []string
+	// Probes are to be made in the background.
+	Probes []Probe
 	// MetaChanged means that gossip must spread Meta, and TableChanged that grains may have changed owners.
 	MetaChanged, TableChanged bool
 	// CheckFences means that others may have taken this member for dead, so each grain here needs a fence check.
@@ -102,6 +105,7 @@ func (c *Core) Step(now time.Time, heard Heard) Effects {
 	var effects Effects
 	effects.CheckFences = c.checkSelf(now, heard.Online, others)
 	c.markOffline(now, heard)
+	effects.Probes, effects.WakeAt = c.dueProbes(now, heard)
 	effects.Left = c.removeDead(now, heard)
 	c.checkLinks(now)
 	c.decideState(now, heard.Complete, others)
@@ -116,9 +120,9 @@ func (c *Core) Step(now time.Time, heard Heard) Effects {
 	c.cfg.Placement.Step(now)
 	c.tellChanges(&effects, periodic)
 
-	effects.WakeAt = c.nextBeacon
+	effects.WakeAt = deadline.Earliest(effects.WakeAt, c.nextBeacon)
 	soon := now.Add(placement.BusyInterval)
-	if (c.cfg.Placement.Busy() || c.notReady != nil) && soon.Before(c.nextBeacon) {
+	if (c.cfg.Placement.Busy() || c.notReady != nil) && soon.Before(effects.WakeAt) {
 		effects.WakeAt = soon
 	}
 	return effects
@@ -137,7 +141,7 @@ func (c *Core) updatePlacement(now time.Time) {
 	members := placement.Members{State: c.meta.ShardState, Offline: !c.online() && !c.cfg.Standalone}
 	for _, p := range c.peers {
 		members.Peers = append(members.Peers, placement.Peer{
-			Name: p.name, State: p.meta.GetShardState(), Offline: p.offline, Reachable: c.reaches(now, p),
+			Name: p.name, State: p.meta.GetShardState(), Offline: p.offline || p.exit.exited, Reachable: c.reaches(now, p),
 		})
 	}
 	c.cfg.Placement.SetMembers(now, members)
@@ -147,7 +151,10 @@ func (c *Core) updatePlacement(now time.Time) {
 func (c *Core) tellChanges(effects *Effects, periodic bool) {
 	members := []uint64{xxhash.Sum64String(c.cfg.Name)}
 	for _, p := range c.peers {
-		members = append(members, xxhash.Sum64String(p.name))
+		// Gateways then stop sending to the peer. If it lives after all, it checks its fences.
+		if !p.exit.exited {
+			members = append(members, xxhash.Sum64String(p.name))
+		}
 	}
 	slices.Sort(members)
 	digest := c.cfg.Placement.Table().Digest()

@@ -24,6 +24,7 @@ type peer struct {
 	// gossipLost means that gossip takes the peer for dead, and offline that it is not heard on NATS.
 	gossipLost, offline bool
 	link                link
+	exit                exit
 }
 
 // peer returns nil for a name that is no other member's.
@@ -47,7 +48,7 @@ func (p *peer) learn(meta *nodepb.NodeMeta) {
 func (c *Core) GossipAlive(now time.Time, name, gossipAddr string, meta *nodepb.NodeMeta) {
 	p := c.peer(name)
 	if p == nil {
-		p = &peer{name: name, gossipAddr: gossipAddr, joinedAt: now}
+		p = &peer{name: name, gossipAddr: gossipAddr, joinedAt: now, exit: exit{heardAt: now}}
 		c.peers = append(c.peers, p)
 		slices.SortFunc(c.peers, func(a, b *peer) int { return strings.Compare(a.name, b.name) })
 		c.cfg.Log.Info("a shard joined", "other", name)
@@ -81,7 +82,7 @@ func (c *Core) removeDead(now time.Time, heard Heard) (dead []string) {
 		silent := now.Sub(heard.Beacons[p.name].At) > deadAfter
 		switch {
 		case !p.gossipLost || !silent:
-		case p.meta.GetShardState() != serving:
+		case p.meta.GetShardState() != serving || p.exit.exited:
 			c.cfg.Log.Info("a shard left", "other", p.name)
 			dead = append(dead, p.name)
 		case listening:
@@ -103,7 +104,7 @@ func (c *Core) markOffline(now time.Time, heard Heard) {
 		// A peer gets time to be heard after it joins, and after any absence of this member's own.
 		hadTime := now.Sub(p.joinedAt) > offlineAfter && now.Sub(c.onlineSince) > offlineAfter
 		offline := silent && (p.offline || hadTime)
-		if offline && !p.offline && p.meta.GetShardState() == serving {
+		if offline && !p.offline && !p.exit.exited && p.meta.GetShardState() == serving {
 			c.cfg.Log.Warn("a shard gossips but is not heard on NATS; taking over its grains", "other", p.name)
 		}
 		p.offline = offline

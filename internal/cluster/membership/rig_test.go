@@ -38,7 +38,10 @@ type member struct {
 	drained     bool
 
 	// The faults. A member that is firewalled has neither gossip nor RPC with the others.
-	stopped, firewalled, withoutNATS bool
+	// One that is stopped keeps its sockets, unless it has exited.
+	stopped, exited, firewalled, withoutNATS bool
+	// address is where it gossips.
+	address string
 }
 
 // newRig starts members and waits until they are one cluster.
@@ -53,7 +56,7 @@ func newRig(t *testing.T, names ...string) (*rig, []*member) {
 
 func (r *rig) start(name string) *member {
 	log := slog.New(slog.NewTextHandler(r.Output(), nil)).With("node", name)
-	m := &member{name: name, grains: map[string]string{}, beacons: map[string]relay.LastBeacon{}, gossiped: map[string]time.Time{}}
+	m := &member{name: name, address: name, grains: map[string]string{}, beacons: map[string]relay.LastBeacon{}, gossiped: map[string]time.Time{}}
 	m.Core = New(r.now, Config{Name: name, Log: log, Placement: placement.New(name, log, func(string) uint64 { return 0 })})
 	m.Serve(r.now)
 	r.members = append(r.members, m)
@@ -80,6 +83,9 @@ func (r *rig) step() {
 		r.carryOut(m)
 		r.announce(m, effects.Beacon)
 		r.gossip(m, effects.Join)
+		for _, probe := range effects.Probes {
+			m.Probed(r.now, probe.Peer, r.probe(m, probe))
+		}
 		if effects.CheckFences {
 			m.fenceChecks++
 		}
@@ -87,11 +93,19 @@ func (r *rig) step() {
 	}
 }
 
+func (r *rig) probe(from *member, probe Probe) (exited bool) {
+	to := r.named(probe.Peer)
+	listens := slices.ContainsFunc(r.members, func(m *member) bool {
+		return m.address == probe.Gossip && !m.exited && !m.firewalled && !from.firewalled
+	})
+	return !from.withoutNATS && (to.exited || to.withoutNATS) && !listens
+}
+
 func (r *rig) announce(from *member, beacon *nodepb.Beacon) {
 	if beacon == nil {
 		return
 	}
-	beacon.Node, beacon.Gossip = from.name, from.name
+	beacon.Node, beacon.Gossip = from.name, from.address
 	for _, to := range r.members {
 		if shareNATS(from, to) {
 			to.beacons[from.name] = relay.LastBeacon{Beacon: beacon, At: r.now}
@@ -103,10 +117,10 @@ func (r *rig) gossip(m *member, join []string) {
 	for _, other := range r.members {
 		last, known := m.gossiped[other.name]
 		switch {
-		case connected(m, other) && (known || slices.Contains(join, other.name)):
+		case connected(m, other) && (known || slices.Contains(join, other.address)):
 			m.gossiped[other.name], other.gossiped[m.name] = r.now, r.now
-			m.GossipAlive(r.now, other.name, other.name, other.Meta())
-			other.GossipAlive(r.now, m.name, m.name, m.Meta())
+			m.GossipAlive(r.now, other.name, other.address, other.Meta())
+			other.GossipAlive(r.now, m.name, m.address, m.Meta())
 		case known && r.now.Sub(last) > gossipVerdict:
 			delete(m.gossiped, other.name)
 			m.GossipLost(other.name)
