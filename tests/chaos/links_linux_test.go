@@ -68,7 +68,7 @@ func TestAShardThatIsCutFromTheOthersGoesOnThroughNATSAndLosesNothing(t *testing
 	}
 	measured(t, "two drains over cut links", time.Since(began), 2*time.Second)
 	cross(3)
-	if strings.Contains(loner.Stderr.String(), "stopped answering") {
+	if strings.Contains(loner.Stderr.String(), "taking over its grains") {
 		t.Error("a shard that was only cut off was taken for dead")
 	}
 }

@@ -11,7 +11,7 @@ import (
 // An index is a copy of what groups know, and lags behind them. So the directory asks the entity itself before it
 // refuses a spawn because of an entry, and before it drops an entry.
 
-// transientFoundFor is how long a transient entity that has been found is taken to exist. A fail-over takes longer.
+// transientFoundFor is how long a transient entity that has been found is taken to exist. A fail-over seldom takes less.
 const transientFoundFor = 500 * time.Millisecond
 
 // reach calls send to get a command to an entry's entity, and gives done the outcome. The outcome is not_found only if
