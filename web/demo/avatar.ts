@@ -23,6 +23,10 @@ export class Avatar {
       resumed: () => {
         if (!game.session?.owned.includes(this.#id)) void this.#enter();
       },
+      // A name that was typed while there was no player had nowhere to go.
+      add: (entity) => {
+        if (entity === this.entity && this.entity.fields.label !== name()) this.rename();
+      },
       move: (entity, { teleport }) => {
         if (teleport && entity.id === this.#id) steering.stop();
       },

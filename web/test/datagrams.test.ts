@@ -85,7 +85,8 @@ async function play(t: TestContext, ...flags: string[]) {
       const name = `Ada ${++walks}`;
       await enterAs(ada, name);
       const from = await sees(bob, name);
-      await ada.mouse.click(walks % 2 === 0 ? 270 : 510, 280);
+      // Nine metres there, and then back. Much further, and Ada would leave Bob's view.
+      await ada.click("#world", { position: { x: walks % 2 === 0 ? 345 : 435, y: 250 } });
       await sees(bob, name, from, 2);
     },
     areOn: (transport: string) => Promise.all([ada, bob].map((tab) => shows(tab, transport))),
