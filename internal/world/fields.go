@@ -67,6 +67,7 @@ func (r *typeReader) readField(d, holder protoreflect.FieldDescriptor) *schema.F
 	f.Channel = smooth && f.Audience == schema.Everyone && f.Notify != clientpb.Notify_NOTIFY_ALWAYS && !f.OptionalScalar
 
 	r.readWrap(f, o)
+	r.readFarPrecision(f, o)
 	r.checkConflicts(f, o)
 	r.checkLevel(f, o)
 	if r.checkStruct(d) {

@@ -53,6 +53,7 @@ func Load(fsys fs.FS) (*World, error) {
 		w.Schema = readTypes(files, standard, w.Limits.NestingDepth, w.TeamKinds, &mistakes)
 		w.checkDefaults(&mistakes)
 		w.checkLoops(&mistakes)
+		w.markCoarseTypes()
 		for _, m := range w.Maps {
 			if m.placedFile != "" && len(w.Schema.Types) > 0 {
 				w.readPlaced(fsys, m, &mistakes)

@@ -48,7 +48,9 @@ func readSettings(text string, mistakes *Mistakes) *World {
 	w.ValidationRate = w.readRate(top, "validation_rate", min(4, tickRate))
 	w.Linger = top.duration("linger", 10*time.Second, 0, day)
 	w.Limits = readLimits(top.child("limits"))
-	levels := w.readLevels(top.child("levels"), [schema.Levels]LevelRule{{64, tickRate}, {512, min(10, tickRate)}, {0, min(2, tickRate)}})
+	levels := w.readLevels(top.child("levels"), [schema.Levels]LevelRule{
+		{Count: 64, Rate: tickRate}, {Count: 512, Rate: min(10, tickRate)}, {Rate: min(2, tickRate)},
+	})
 
 	maps := top.child("maps")
 	if len(maps.keys) == 0 && top.keysRead <= maxKeys {
@@ -80,6 +82,7 @@ func (w *World) readLevels(s *section, rules [schema.Levels]LevelRule) [schema.L
 		} else if _, given := rule.text("count"); given {
 			rule.refuse("count", "has no meaning, as the background takes all the rest; remove it")
 		}
+		rules[level].Precision = readLevelPrecision(rule, level, rules[level].Precision)
 		rule.close()
 	}
 	s.close()

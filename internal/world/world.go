@@ -79,6 +79,8 @@ type LevelRule struct {
 	Count int
 	// Rate is in Hz, and at most the tick rate.
 	Rate float64
+	// Precision is how coarse a moving entity's position may be, in metres. It is zero if the level is exact.
+	Precision float64
 }
 
 // Placed is a row of a file of placed entities.

@@ -16,7 +16,8 @@ import (
 // however often it is received.
 func crowd(t testing.TB, size int) (*harness, []byte) {
 	h := connected(t)
-	track := &wire.Track{Channels: make([]wire.Channel, 3+len(h.sailor.Channels[schema.Foreground]))}
+	track := &wire.Track{}
+	track.Reset(&wire.Motion{Values: h.sailor.Defaults(), Fields: h.sailor.Channels[schema.Foreground]})
 	track.Channels[0].Step, track.Channels[1].Step, track.Channels[3].Step = 3, -2, 1
 	var w wire.Writer
 	w.BeginFrame(1)

@@ -61,6 +61,8 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has an entity with an optional field, which this client cannot read; rebuild it with a newer SDK")
 	case hello.GetRevision() < wire.RevisionTeams && r.World.Schema.HasWorldRelevancy():
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a type with RELEVANCY_WORLD, which this client would show on the wrong map; rebuild it with a newer SDK")
+	case hello.GetRevision() < wire.RevisionCoarse && r.World.Coarse():
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has a level with a precision, which this client cannot read; rebuild it with a newer SDK")
 	case hello.GetRevision() < wire.RevisionTeams && len(r.World.TeamKinds) > 0:
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, "this world has teams, which this client cannot read; rebuild it with a newer SDK")
 	default:

@@ -82,11 +82,14 @@ type lanePage struct {
 // span is where in the bits an update lies, less the gap before it.
 type span struct{ start, end int }
 
-// baseline is a long value as a lane last carried it, against which the next is sent as a patch.
+// baseline is a value as a lane last carried it. The next is sent as a patch against a long value, and is
+// held back if it is close to one with a far_precision.
 type baseline struct {
 	lane  Lane
 	field int
-	data  string
+	value schema.Value
+	// writtenIn is when the field was last written.
+	writtenIn int64
 }
 
 // Subscribe counts a viewer in to an entity's updates in a lane, and returns the track against which the next is coded.
@@ -114,7 +117,7 @@ func (e *Entry) Unsubscribe(l Lane) {
 
 func (e *Entry) resetTrack(l Lane) {
 	if e.subscribers[l] > 0 {
-		e.tracks[l].Reset(&wire.Motion{At: e.At, Values: e.Values, Fields: e.Type.Channels[l.Level()]})
+		e.startTrack(e.tracks[l], l)
 	}
 }
 
@@ -167,7 +170,7 @@ func (p *Page) prefetch() {
 
 // encodeEntry reports whether a change is left for a later round.
 func (t *Table) encodeEntry(tick int64, e *Entry, due *Due) (unsent bool) {
-	waiting := e.unsentMotion
+	waiting := e.unsentMotion | e.inexact
 	for _, lanes := range e.unsent {
 		waiting |= lanes
 	}
@@ -201,7 +204,9 @@ func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard boo
 		if lanes&l.bit() == 0 {
 			continue
 		}
-		if field := e.Type.Fields[i]; field.Fast && due[level] || !field.Fast && due[field.Level] {
+		field := e.Type.Fields[i]
+		isDue := field.Fast && due[level] || !field.Fast && due[field.Level]
+		if isDue && (discard || e.urgent&l.bit() != 0 || !t.holdsBack(e, l, field)) {
 			fields = append(fields, Change(field, e.takeBaseline(l, i), e.Values[i]))
 			e.unsent[i] &^= l.bit()
 			e.fieldChangedIn[i] = t.Round
@@ -210,9 +215,10 @@ func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard boo
 		}
 	}
 	t.fields = fields
-	moves := e.unsentMotion&l.bit() != 0
-	if moves && !due[level] {
-		moves, left = false, true
+	moves, inexact := e.unsentMotion&l.bit() != 0, e.inexact&l.bit() != 0
+	if moves || inexact {
+		moves = due[level] && (moves || discard || t.settleDue(e, l))
+		left = left || !moves
 	}
 	if !moves && len(fields) == 0 {
 		return left
@@ -223,6 +229,7 @@ func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard boo
 	}
 	if moves {
 		e.unsentMotion &^= l.bit()
+		e.inexact &^= l.bit()
 	}
 	if discard {
 		return left
@@ -235,9 +242,18 @@ func (t *Table) encodeUpdate(tick int64, e *Entry, l Lane, due *Due, discard boo
 		if motion.Age > maxAge {
 			motion.Age = track.Age
 		}
+		if e.isCoarse(l) {
+			motion.Still = t.stillChannels(e, level)
+		}
 	}
 	before := lane.bits.Len()
 	lane.add(e, track, motion, fields)
+	if moves && motion.Still != nil {
+		if differs, _ := track.Inexact(motion); differs {
+			e.inexact |= l.bit()
+			left = true
+		}
+	}
 	if t.Meter != nil {
 		t.Meter.Count(Use{Type: e.Type}, fields, lane.bits.Len()-before, int(e.subscribers[l]))
 	}
@@ -249,7 +265,7 @@ func (e *Entry) takeBaseline(l Lane, field int) string {
 	if i < 0 {
 		return ""
 	}
-	data := e.baselines[i].data
+	data := e.baselines[i].value.Data
 	e.baselines = slices.Delete(e.baselines, i, i+1)
 	return data
 }

@@ -15,7 +15,7 @@ func (e *Entry) Stride(level schema.Level) float64 {
 	var squared float64
 	for _, channel := range track.Channels[:len(e.At)] {
 		// The last change was Step and half of its prediction's error, and Energy is at least eight times that error.
-		change := math.Abs(float64(channel.Step)) + float64(channel.Energy)/16
+		change := math.Abs(float64(channel.Step)) + float64(channel.Energy)*float64(channel.Unit)/16
 		squared += change * change
 	}
 	return math.Sqrt(squared) * e.Type.Precision

@@ -31,7 +31,11 @@ type Entry struct {
 
 	// unsentMotion has the lanes that have yet to carry the position, and unsent those for each field.
 	unsentMotion laneSet
-	unsent       []laneSet
+	// inexact has the lanes whose last update left a coarse track short of the exact values.
+	inexact laneSet
+	unsent  []laneSet
+	// movedIn is when the position last changed.
+	movedIn int64
 	// urgent lanes carry everything in the next round, whatever their rates.
 	urgent    laneSet
 	baselines []baseline
@@ -95,6 +99,7 @@ type Table struct {
 	removed []*Entry
 	lanes   [laneCount]lane
 	fields  []wire.FieldValue
+	still   []bool
 	// teamChanged lists the entries with a field that a team has yet to get. teamUpdates is by team.
 	teamChanged []*Entry
 	teamUpdates map[string][]TeamUpdate
@@ -169,6 +174,7 @@ func (t *Table) markChanged(slot uint32, audience schema.Audience) *Entry {
 func (t *Table) Moved(entity *mirror.Entity) {
 	e := t.markChanged(entity.Slot, schema.Everyone)
 	e.unsentMotion |= e.subscribed
+	e.movedIn = t.Round
 	*t.Point(entity.Slot) = entity.Metres()
 }
 
@@ -184,11 +190,16 @@ func (t *Table) FieldChanged(entity *mirror.Entity, field *schema.Field, before 
 	if field.Team != "" {
 		t.noteTeamField(e, field)
 	}
-	if len(before.Data) >= minPatchBytes {
+	if len(before.Data) >= minPatchBytes || field.FarSteps > 1 {
+		for i := range e.baselines {
+			if b := &e.baselines[i]; b.field == field.Index {
+				b.writtenIn = t.Round
+			}
+		}
 		upToDate := lanes &^ e.unsent[field.Index]
 		for l := range laneCount {
 			if upToDate&l.bit() != 0 {
-				e.baselines = append(e.baselines, baseline{l, field.Index, before.Data})
+				e.baselines = append(e.baselines, baseline{l, field.Index, before, t.Round})
 			}
 		}
 	}

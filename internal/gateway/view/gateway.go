@@ -272,6 +272,7 @@ func (g *Gateway) Retune(now time.Time, maps []*world.Map) {
 	for i, rules := range maps {
 		*g.world.Maps[i] = *rules
 	}
+	g.table.Retune()
 	for v := range g.sessions.EachViewer {
 		v.Retune()
 	}

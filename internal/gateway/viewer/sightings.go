@@ -14,6 +14,8 @@ const (
 	// overshootLasts is in intervals: one until the last state is sent, two out and back, and one for the way.
 	overshootLasts      = 4
 	maxOvershootSeconds = 6
+	// To carry an entity on from two coarse positions takes twice the error of one, and once that of the other.
+	coarseErrors = 3
 )
 
 // VetSightings keeps those of a client's sightings that can be true: of entities that it holds. It gives each the
@@ -36,9 +38,14 @@ func (v *Viewer) VetSightings(list *[]*clientpb.Sighting) *clientpb.Failure {
 		e := v.table.ByID[sighting.GetId()]
 		level := v.Level(e.Slot)
 		sighting.Interval = 1 / min(v.table.Rate(e, level), float64(v.shared.world.TickRate))
-		sighting.Overshoot = 0
-		if rested := v.shared.up.WorldTime().Sub(time.UnixMicro(e.MovedAt)); rested.Seconds() < min(overshootLasts*sighting.GetInterval(), maxOvershootSeconds) {
+		sighting.Overshoot, sighting.Coarseness = 0, 0
+		rested := v.shared.up.WorldTime().Sub(time.UnixMicro(e.MovedAt)).Seconds()
+		overshoots := min(overshootLasts*sighting.GetInterval(), maxOvershootSeconds)
+		if rested < overshoots {
 			sighting.Overshoot = e.Stride(level)
+		}
+		if rested < overshoots+v.table.StillAfter(e, level) {
+			sighting.Coarseness = coarseErrors * e.Coarseness(level)
 		}
 	}
 	*list = sightings

@@ -116,7 +116,7 @@ func onlyRetuned(old, w *world.World) bool {
 		return a.Name == b.Name && a.ChunkSize == b.ChunkSize && a.Geometry == b.Geometry && a.WholeBackground == b.WholeBackground
 	}
 	return old.TickRate == w.TickRate && old.Limits == w.Limits && old.Linger == w.Linger && slices.Equal(old.TeamKinds, w.TeamKinds) &&
-		slices.EqualFunc(old.Maps, w.Maps, sameMap) && slices.Equal(definitions(old), definitions(w))
+		old.Coarse() == w.Coarse() && slices.EqualFunc(old.Maps, w.Maps, sameMap) && slices.Equal(definitions(old), definitions(w))
 }
 
 // definitions encodes the .proto files behind a world's types and calls, without their comments.

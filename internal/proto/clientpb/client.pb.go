@@ -2539,8 +2539,10 @@ type Sighting struct {
 	At    *Point                 `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
 	// The gateway sets the rest: the seconds between two of the entity's states at this client, and
 	// the metres by which the client may have carried the entity past where it stopped.
-	Interval      float64 `protobuf:"fixed64,3,opt,name=interval,proto3" json:"interval,omitempty"`
-	Overshoot     float64 `protobuf:"fixed64,4,opt,name=overshoot,proto3" json:"overshoot,omitempty"`
+	Interval  float64 `protobuf:"fixed64,3,opt,name=interval,proto3" json:"interval,omitempty"`
+	Overshoot float64 `protobuf:"fixed64,4,opt,name=overshoot,proto3" json:"overshoot,omitempty"`
+	// The metres by which the level's precision may have put the picture out.
+	Coarseness    float64 `protobuf:"fixed64,5,opt,name=coarseness,proto3" json:"coarseness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2599,6 +2601,13 @@ func (x *Sighting) GetInterval() float64 {
 func (x *Sighting) GetOvershoot() float64 {
 	if x != nil {
 		return x.Overshoot
+	}
+	return 0
+}
+
+func (x *Sighting) GetCoarseness() float64 {
+	if x != nil {
+		return x.Coarseness
 	}
 	return 0
 }
@@ -4598,12 +4607,15 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\tsightings\x18\n" +
 	" \x03(\v2\x19.ambit.client.v1.SightingR\tsightingsB\f\n" +
 	"\n" +
-	"_args_data\"|\n" +
+	"_args_data\"\x9c\x01\n" +
 	"\bSighting\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12&\n" +
 	"\x02at\x18\x02 \x01(\v2\x16.ambit.client.v1.PointR\x02at\x12\x1a\n" +
 	"\binterval\x18\x03 \x01(\x01R\binterval\x12\x1c\n" +
-	"\tovershoot\x18\x04 \x01(\x01R\tovershoot\"!\n" +
+	"\tovershoot\x18\x04 \x01(\x01R\tovershoot\x12\x1e\n" +
+	"\n" +
+	"coarseness\x18\x05 \x01(\x01R\n" +
+	"coarseness\"!\n" +
 	"\x05Serve\x12\x18\n" +
 	"\amethods\x18\x01 \x03(\tR\amethods\"\x9e\x01\n" +
 	"\x06Answer\x12\x12\n" +

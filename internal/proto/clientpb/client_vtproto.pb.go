@@ -981,6 +981,7 @@ func (m *Sighting) CloneVT() *Sighting {
 	r.At = m.At.CloneVT()
 	r.Interval = m.Interval
 	r.Overshoot = m.Overshoot
+	r.Coarseness = m.Coarseness
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -4000,6 +4001,12 @@ func (m *Sighting) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Coarseness != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.Coarseness))))
+		i--
+		dAtA[i] = 0x29
+	}
 	if m.Overshoot != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(math.Float64bits(float64(m.Overshoot))))
@@ -6794,6 +6801,9 @@ func (m *Sighting) SizeVT() (n int) {
 		n += 9
 	}
 	if m.Overshoot != 0 {
+		n += 9
+	}
+	if m.Coarseness != 0 {
 		n += 9
 	}
 	n += len(m.unknownFields)
@@ -12549,6 +12559,17 @@ func (m *Sighting) UnmarshalVT(dAtA []byte) error {
 			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 			m.Overshoot = float64(math.Float64frombits(v))
+		case 5:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Coarseness", wireType)
+			}
+			var v uint64
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
+			m.Coarseness = float64(math.Float64frombits(v))
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -450,7 +450,9 @@ type Type struct {
 	// The names that the type had before it was renamed. A command may use them.
 	Was []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
 	// Revision 1. The world has teams, so each header of an entity ends with the entity's teams.
-	HasTeams      bool `protobuf:"varint,10,opt,name=has_teams,json=hasTeams,proto3" json:"has_teams,omitempty"`
+	HasTeams bool `protobuf:"varint,10,opt,name=has_teams,json=hasTeams,proto3" json:"has_teams,omitempty"`
+	// Revision 1. The world has a level with a precision, so each channel of a track states its unit.
+	Coarse        bool `protobuf:"varint,11,opt,name=coarse,proto3" json:"coarse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,6 +546,13 @@ func (x *Type) GetWas() []string {
 func (x *Type) GetHasTeams() bool {
 	if x != nil {
 		return x.HasTeams
+	}
+	return false
+}
+
+func (x *Type) GetCoarse() bool {
+	if x != nil {
+		return x.Coarse
 	}
 	return false
 }
@@ -784,7 +793,7 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\x04Loop\x12\f\n" +
 	"\x01x\x18\x01 \x01(\x01R\x01x\x12\f\n" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
-	"\x01z\x18\x03 \x01(\x01R\x01z\"\x86\x02\n" +
+	"\x01z\x18\x03 \x01(\x01R\x01z\"\x9e\x02\n" +
 	"\x04Type\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tprecision\x18\x02 \x01(\x01R\tprecision\x12.\n" +
@@ -795,7 +804,8 @@ const file_ambit_client_v1_schema_proto_rawDesc = "" +
 	"\amessage\x18\a \x01(\tR\amessage\x12\x10\n" +
 	"\x03was\x18\x1e \x03(\tR\x03was\x12\x1b\n" +
 	"\thas_teams\x18\n" +
-	" \x01(\bR\bhasTeams\"\x85\x04\n" +
+	" \x01(\bR\bhasTeams\x12\x16\n" +
+	"\x06coarse\x18\v \x01(\bR\x06coarse\"\x85\x04\n" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04form\x18\x02 \x01(\x0e2\x15.ambit.client.v1.FormR\x04form\x12,\n" +

@@ -105,6 +105,7 @@ func (m *Type) CloneVT() *Type {
 	r.Heading = m.Heading
 	r.Message = m.Message
 	r.HasTeams = m.HasTeams
+	r.Coarse = m.Coarse
 	if rhs := m.Fields; rhs != nil {
 		tmpContainer := make([]*Field, len(rhs))
 		for k, v := range rhs {
@@ -401,6 +402,16 @@ func (m *Type) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xf2
 		}
+	}
+	if m.Coarse {
+		i--
+		if m.Coarse {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x58
 	}
 	if m.HasTeams {
 		i--
@@ -765,6 +776,9 @@ func (m *Type) SizeVT() (n int) {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.HasTeams {
+		n += 2
+	}
+	if m.Coarse {
 		n += 2
 	}
 	if len(m.Was) > 0 {
@@ -1487,6 +1501,26 @@ func (m *Type) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.HasTeams = bool(v != 0)
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Coarse", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Coarse = bool(v != 0)
 		case 30:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Was", wireType)

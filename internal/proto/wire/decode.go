@@ -199,7 +199,10 @@ func (d *Decoder) header() Header {
 func (d *Decoder) track(s *slot, at schema.Steps) {
 	s.track.Age = d.in.small()
 	for i := range axes + len(s.typ.Channels[s.level]) {
-		c := Channel{Base: d.in.signed(), Step: d.in.signed(), Energy: d.in.big()}
+		c := Channel{Base: d.in.signed(), Step: d.in.signed(), Energy: d.in.big(), Unit: 1}
+		if s.typ.Coarse {
+			c.Unit += int64(d.in.small())
+		}
 		if i < axes {
 			c.Base += at[i]
 		}

@@ -20,6 +20,8 @@ const (
 	RevisionTeams = RevisionLinks
 	// RevisionOptional brings optional scalars, of which a frame says whether they are set. It came in the same release.
 	RevisionOptional = RevisionLinks
+	// RevisionCoarse brings tracks whose channels have units. It came in the same release.
+	RevisionCoarse = RevisionLinks
 	// Revision is the newest.
 	Revision = RevisionLinks
 )
@@ -119,6 +121,7 @@ func (w *Writer) EndFrame() { w.Bits(uint64(sectionEnd), 2) }
 
 // Update writes a change that every viewer on the track gets, and advances the track. Motion is nil if no channel is
 // due. Most updates are plain: they have no fields, the same age as the last, and no change to a channel that rests.
+// One that settles a channel is not plain either.
 func (w *Writer) Update(track *Track, motion *Motion, fields []FieldValue) {
 	if w.Flag(motion != nil && len(fields) == 0 && track.predicts(motion)) {
 		track.write(w, motion, true)
@@ -160,7 +163,7 @@ func (w *Writer) State(s *State, lastMap *string) {
 	}
 	w.fields(s.Fields)
 	if s.HasPosition && w.Flag(s.Track != nil) {
-		w.track(s.Track, s.At)
+		w.track(s.Track, s.At, s.Type.Coarse)
 	}
 }
 
@@ -184,7 +187,7 @@ func (w *Writer) header(h *Header, lastMap *string) {
 	w.Big(h.Grant)
 }
 
-func (w *Writer) track(t *Track, at schema.Steps) {
+func (w *Writer) track(t *Track, at schema.Steps, withUnits bool) {
 	w.Small(t.Age)
 	for i, c := range t.Channels {
 		if i < axes {
@@ -193,6 +196,9 @@ func (w *Writer) track(t *Track, at schema.Steps) {
 		w.Signed(c.Base)
 		w.Signed(c.Step)
 		w.Big(c.Energy)
+		if withUnits {
+			w.Small(uint64(c.Unit - 1))
+		}
 	}
 }
 

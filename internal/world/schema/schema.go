@@ -131,6 +131,8 @@ type Type struct {
 	Channels [Levels][]*Field
 	// HasTeams is set in a world that declares teams.
 	HasTeams bool
+	// Coarse is set in a world that has a level with a precision.
+	Coarse bool
 
 	// Clients are not told the rest.
 	Relevancy Relevancy
@@ -173,6 +175,8 @@ type Field struct {
 	// Precision is the size of a step, or zero if the field is not quantised.
 	Precision float64
 	WrapSteps int64
+	// FarSteps is far_precision in steps, or zero. Clients are not told.
+	FarSteps int64
 	Default   Value
 	// Fast fields go at the rate of the entity's level. Clients are not told.
 	Fast bool

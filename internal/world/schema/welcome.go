@@ -42,7 +42,7 @@ func (s *Schema) Proto() *clientpb.Schema {
 	out := &clientpb.Schema{Descriptors: descriptors}
 	for _, t := range s.Types {
 		sent := &clientpb.Type{Name: t.Name, Precision: t.Precision, ClientMoves: t.ClientMoves, Message: string(t.Message.FullName())}
-		sent.HasTeams, sent.Was = t.HasTeams, t.Was
+		sent.HasTeams, sent.Coarse, sent.Was = t.HasTeams, t.Coarse, t.Was
 		if t.HasExtent() {
 			sent.Extent = []float64{t.Extent[0], t.Extent[1], t.Extent[2]}
 		}
@@ -140,6 +140,7 @@ func readType(sent *clientpb.Type, known Catalogue) (*Type, error) {
 	t := &Type{
 		Name: sent.GetName(), Message: known[protoreflect.FullName(sent.GetMessage())], Precision: sent.GetPrecision(),
 		ClientMoves: sent.GetClientMoves(), MinLevel: Background, Priority: 1, Was: sent.GetWas(), HasTeams: sent.GetHasTeams(),
+		Coarse: sent.GetCoarse(),
 	}
 	switch extent := sent.GetExtent(); {
 	case t.Message == nil:

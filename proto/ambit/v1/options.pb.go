@@ -758,7 +758,9 @@ type FieldOptions struct {
 	// A member of a struct, and a field that holds a component, may have this option too.
 	Was []string `protobuf:"bytes,30,rep,name=was,proto3" json:"was,omitempty"`
 	// Names a kind of team. Only the entity's owner, servers and the members of its team of that kind get the field.
-	Team          string `protobuf:"bytes,20,opt,name=team,proto3" json:"team,omitempty"`
+	Team string `protobuf:"bytes,20,opt,name=team,proto3" json:"team,omitempty"`
+	// While a float changes, viewers may get it this coarsely at the levels that have a precision in world.yaml.
+	FarPrecision  *float64 `protobuf:"fixed64,21,opt,name=far_precision,json=farPrecision,proto3,oneof" json:"far_precision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -889,6 +891,13 @@ func (x *FieldOptions) GetTeam() string {
 		return x.Team
 	}
 	return ""
+}
+
+func (x *FieldOptions) GetFarPrecision() float64 {
+	if x != nil && x.FarPrecision != nil {
+		return *x.FarPrecision
+	}
+	return 0
 }
 
 type CallsOptions struct {
@@ -1185,7 +1194,7 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\x01y\x18\x02 \x01(\x01R\x01y\x12\f\n" +
 	"\x01z\x18\x03 \x01(\x01R\x01z\"9\n" +
 	"\x10ComponentOptions\x12%\n" +
-	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xb6\x04\n" +
+	"\x0eauthority_only\x18\x01 \x01(\bR\rauthorityOnly\"\xf2\x04\n" +
 	"\fFieldOptions\x12%\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x0f.ambit.v1.LevelR\x05level\x121\n" +
 	"\tauthority\x18\x02 \x01(\x0e2\x13.ambit.v1.AuthorityR\tauthority\x12!\n" +
@@ -1203,11 +1212,13 @@ const file_ambit_v1_options_proto_rawDesc = "" +
 	"\rtransactional\x18\v \x01(\bR\rtransactional\x12\x14\n" +
 	"\x05input\x18\f \x01(\tR\x05input\x12\x10\n" +
 	"\x03was\x18\x1e \x03(\tR\x03was\x12\x12\n" +
-	"\x04team\x18\x14 \x01(\tR\x04teamB\f\n" +
+	"\x04team\x18\x14 \x01(\tR\x04team\x12(\n" +
+	"\rfar_precision\x18\x15 \x01(\x01H\x03R\ffarPrecision\x88\x01\x01B\f\n" +
 	"\n" +
 	"_precisionB\a\n" +
 	"\x05_wrapB\x10\n" +
-	"\x0e_default_value\"&\n" +
+	"\x0e_default_valueB\x10\n" +
+	"\x0e_far_precision\"&\n" +
 	"\fCallsOptions\x12\x16\n" +
 	"\x06entity\x18\x01 \x01(\tR\x06entity\"\xc9\x01\n" +
 	"\vCallOptions\x12(\n" +

@@ -123,6 +123,8 @@ function readType(sent: Records, catalogue: ReadonlyMap<string, Message>) {
     extent: Object.freeze([x, y, z] as const),
     heading: sent.text(6),
     hasTeams: sent.bool(10),
+    /** Each channel of a track states its unit. */
+    coarse: sent.bool(11),
     model: fields.find((field) => field.input),
     /** For each level, the fields that are channels of a track. */
     channels: levels.map((_, level) => fields.filter((field) => field.channel && field.level >= level)),

@@ -5,11 +5,12 @@ import { wrap } from "../values/steps.js";
 import type { BitReader } from "./bits.js";
 import { unzigzag, type Wide } from "./protobuf.js";
 
-// A slot's numbers are the tick, the position, and then these three for each channel of its track.
+// A slot's numbers are the tick, the position, and then these four for each channel of its track.
 const base = 0;
 const step = 1;
 const energy = 2;
-const stride = 3;
+const unit = 3;
+const stride = 4;
 const axes = 3;
 
 const positionAt = 1;
@@ -88,6 +89,7 @@ export class Slot<Held = unknown> {
       this.numbers[at + base] = (i < axes ? (this.numbers[positionAt + i] as number) : 0) + reader.signed();
       this.numbers[at + step] = reader.signed();
       this.numbers[at + energy] = reader.big();
+      this.numbers[at + unit] = this.type.coarse ? reader.small() + 1 : 1;
     }
   }
 
@@ -116,8 +118,14 @@ function advance(track: number[], at: number, reader: BitReader, restingToo: boo
   const lastStep = track[at + step] as number;
   const lastEnergy = track[at + energy] as number;
   if (lastStep === 0 && lastEnergy === 0 && !restingToo) return;
+  const settles = restingToo && (track[at + unit] as number) > 1 && reader.flag();
+  if (settles) {
+    track[at + base] = wrap((track[at + base] as number) + reader.signed(), wrapSteps);
+    track[at + step] = track[at + energy] = 0;
+    return;
+  }
   const miss = reader.scaled(bitLength(Math.floor(lastEnergy / 32)));
-  const residual = unzigzag(miss);
+  const residual = unzigzag(miss) * (track[at + unit] as number);
   track[at + base] = wrap((track[at + base] as number) + lastStep + residual, wrapSteps);
   track[at + step] = lastStep + residual - Math.trunc(residual / 2);
   track[at + energy] = lastEnergy + 4 * miss - Math.floor((lastEnergy + 3) / 4);

@@ -13,7 +13,8 @@ import (
 
 // A client draws a distant entity from few states, and guesses between and beyond them. So the entity may be drawn
 // where it never was, and only the client knows where. The client is believed as far as its guess can have erred:
-// by the entity going one way while the picture went the other, for the time between two states.
+// by the entity going one way while the picture went the other, for the time between two states, and by
+// the precision of its level.
 
 // maxDrawingError bounds that, in metres, however fast the entity has moved.
 const maxDrawingError = 20
@@ -52,7 +53,7 @@ func credited(geometry *schema.Geometry, past motion.Past, sighting *clientpb.Si
 		actual = present
 	}
 	drawn := geometry.Nearest(sighting.GetAt().Metres(), actual)
-	allowed := min(max(2*past.TopSpeed(sighting.GetId())*sighting.GetInterval(), sighting.GetOvershoot()), maxDrawingError)
+	allowed := min(max(2*past.TopSpeed(sighting.GetId())*sighting.GetInterval(), sighting.GetOvershoot())+sighting.GetCoarseness(), maxDrawingError)
 	if distance := spatial.Distance(actual, drawn); distance > allowed {
 		return spatial.Between(actual, drawn, allowed/distance)
 	}
