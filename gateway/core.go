@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/store/admission"
 	"github.com/ambit-net/ambit/relay"
@@ -44,7 +45,9 @@ type core struct {
 	wakeAt time.Time
 	// unsent holds the sockets and links that the view has sent to since the core was locked.
 	unsent *batch
-	closed bool
+	// listing guards unsent among the workers of a round, which all run while one goroutine holds mu.
+	listing sync.Mutex
+	closed  bool
 }
 
 func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify func(string) (view.Identity, error)) (*core, error) {
@@ -53,12 +56,13 @@ func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify fu
 	c := &core{store: store, metrics: m, timer: time.NewTimer(0), load: loadGauge{tickRate: config.World.TickRate, log: config.Log}}
 	c.ranAt.Store(new(time.Now()))
 	c.view = view.New(view.Config{
-		World:  config.World,
-		Name:   config.Relay.Name(),
-		Rand:   rand.New(rand.NewChaCha8(seed)),
-		Verify: verify,
-		Log:    config.Log,
-		Trace:  traceCommands(config.Tracer),
+		World:    config.World,
+		Name:     config.Relay.Name(),
+		Rand:     rand.New(rand.NewChaCha8(seed)),
+		Verify:   verify,
+		Parallel: parallel.Processors{},
+		Log:      config.Log,
+		Trace:    traceCommands(config.Tracer),
 	})
 	c.link = relay.NewGatewayLink(config.Relay, func() int { return c.figures().Clients })
 	if err := m.observe(c.figures); err != nil {
@@ -122,12 +126,16 @@ func (c *core) linkReachable() bool {
 
 // writeLater has a socket flushed when the core, which must be locked, is unlocked.
 func (c *core) writeLater(s *socket) {
+	c.listing.Lock()
+	defer c.listing.Unlock()
 	b := c.batch()
 	b.sockets = append(b.sockets, s)
 }
 
 // flushLater is writeLater for a datagram link.
 func (c *core) flushLater(l *link) {
+	c.listing.Lock()
+	defer c.listing.Unlock()
 	b := c.batch()
 	b.links = append(b.links, l)
 }
@@ -139,7 +147,7 @@ func (c *core) batch() *batch {
 	return c.unsent
 }
 
-// run gives the view what comes from NATS, and wakes it when it is due. All frames are built here.
+// run gives the view what comes from NATS, and wakes it when it is due. All rounds start here.
 func (c *core) run(ctx context.Context) {
 	housekeeping := time.NewTicker(housekeepingEvery)
 	defer housekeeping.Stop()

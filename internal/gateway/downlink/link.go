@@ -21,7 +21,7 @@ const (
 	pieceBytes = 8 << 10
 )
 
-// Conn is one client's connection.
+// Conn is one client's connection. During a round, different connections are called from different goroutines.
 type Conn interface {
 	// Send sends one message. It neither blocks nor keeps the slice.
 	Send(message []byte)
@@ -40,8 +40,8 @@ type Budgeted interface {
 // Shared is what all of a gateway's links have in common. Its zero value is ready.
 type Shared struct {
 	// Bytes counts all that has been sent.
-	Bytes          uint64
-	control, piece []byte
+	Bytes   uint64
+	control []byte
 }
 
 // Link is one connection, with what has been sent over it and heard from it.
@@ -99,33 +99,33 @@ func AppendMessage(out []byte, message *clientpb.ServerMessage) []byte {
 func (l *Link) SendControl(now time.Time, message *clientpb.ServerMessage) {
 	s := l.shared
 	s.control = AppendMessage(append(s.control[:0], wire.ControlPrefix), message)
-	l.send(now, s.control)
+	s.Bytes += uint64(l.send(now, s.control))
 }
 
-// SendFrame sends a frame, which takes up room until the client acknowledges it.
-func (l *Link) SendFrame(now time.Time, frame []byte) {
+// SendFrame sends a frame, which takes up room until the client acknowledges it. Different links may send frames at
+// the same time, so it is for the caller to add the bytes to Shared.Bytes.
+func (l *Link) SendFrame(now time.Time, frame []byte) (bytes int) {
 	l.sent(now, len(frame))
-	l.send(now, frame)
+	return l.send(now, frame)
 }
 
 // send cuts a long message into pieces. A browser shows its page whole messages only, so a message that
 // took long to arrive would look like silence.
-func (l *Link) send(now time.Time, message []byte) {
-	s := l.shared
+func (l *Link) send(now time.Time, message []byte) (bytes int) {
 	l.sentAt = now
 	if len(message) <= pieceBytes || !l.KnowsLinks() {
-		s.Bytes += uint64(len(message))
 		l.conn.Send(message)
-		return
+		return len(message)
 	}
+	var encoded []byte
 	for len(message) > 0 {
 		size := min(len(message), pieceBytes)
 		piece := &clientpb.Piece{Data: message[:size], Last: size == len(message)}
-		s.piece = AppendMessage(append(s.piece[:0], wire.ControlPrefix), &clientpb.ServerMessage{Piece: piece})
-		s.Bytes += uint64(len(s.piece))
-		l.conn.Send(s.piece)
-		message = message[size:]
+		encoded = AppendMessage(append(encoded[:0], wire.ControlPrefix), &clientpb.ServerMessage{Piece: piece})
+		l.conn.Send(encoded)
+		bytes, message = bytes+len(encoded), message[size:]
 	}
+	return bytes
 }
 
 // KnowsLinks reports whether the client understands pieces, heartbeats and word of a stalled gateway.
@@ -134,7 +134,7 @@ func (l *Link) KnowsLinks() bool { return l.revision >= wire.RevisionLinks }
 // Heartbeat sends an empty message, if the client has had no other for a while.
 func (l *Link) Heartbeat(now time.Time) {
 	if now.Sub(l.sentAt) >= HeartbeatEvery && !l.conn.Congested() {
-		l.send(now, []byte{wire.ControlPrefix})
+		l.shared.Bytes += uint64(l.send(now, []byte{wire.ControlPrefix}))
 	}
 }
 

@@ -57,6 +57,8 @@ type Registry struct {
 	byUser                     map[string][]*Session
 	// replying holds the sessions that have a control message waiting.
 	replying []*Session
+	// enlisted holds the sessions of the round under way.
+	enlisted []*Session
 	// move is where each move is wrapped, so that a move allocates nothing.
 	move nodepb.Command
 	// housekeptAt is when Housekeep last ran, and wokeAt when it last did so after a long pause.
@@ -142,6 +144,23 @@ func (r *Registry) SendReplies() {
 	}
 	clear(r.replying)
 	r.replying = r.replying[:0]
+}
+
+// SendFrames runs the viewers' part of a round, and dismisses the clients that are too slow for it.
+func (r *Registry) SendFrames() {
+	for sessions := range slices.Chunk(r.all, PrefetchRun) {
+		Prefetch(sessions)
+		for _, s := range sessions {
+			if s.Active() {
+				r.Viewers.Enlist(&s.Viewer)
+				r.enlisted = append(r.enlisted, s)
+			}
+		}
+	}
+	bytes := r.Viewers.RunRound(func(place int, why error) { r.enlisted[place].DismissSlow(why.Error()) })
+	r.Links.Bytes += uint64(bytes)
+	clear(r.enlisted)
+	r.enlisted = r.enlisted[:0]
 }
 
 // Housekeep ends the sessions whose time is up, and keeps the others alive at both the client and the directory.

@@ -92,8 +92,8 @@ type baseline struct {
 	writtenIn int64
 }
 
-// Subscribe counts a viewer in to an entity's updates in a lane, and returns the track against which the next is coded.
-func (e *Entry) Subscribe(l Lane) *wire.Track {
+// Subscribe counts a viewer in to an entity's updates in a lane.
+func (e *Entry) Subscribe(l Lane) {
 	e.subscribers[l]++
 	if e.subscribers[l] == 1 {
 		e.subscribed |= l.bit()
@@ -104,7 +104,16 @@ func (e *Entry) Subscribe(l Lane) *wire.Track {
 	}
 	// The newcomer has the newest values, which a patch against older ones would not fit.
 	e.baselines = slices.DeleteFunc(e.baselines, func(b baseline) bool { return b.lane == l })
-	return e.tracks[l]
+}
+
+// TrackToJoin returns the track against which a lane's next update is coded if a viewer subscribes in this round. It
+// changes nothing in the entry. A lane that has no subscriber starts afresh, and that track is made in spare.
+func (e *Entry) TrackToJoin(l Lane, spare *wire.Track) *wire.Track {
+	if e.subscribers[l] > 0 {
+		return e.tracks[l]
+	}
+	e.startTrack(spare, l)
+	return spare
 }
 
 // Unsubscribe undoes Subscribe.

@@ -22,12 +22,23 @@ type Use struct {
 
 // Count shares out the bits of an update or a state among its fields, and gives what is left to rest.
 func (m *Meter) Count(rest Use, fields []wire.FieldValue, bits, viewers int) {
+	if m.Bits == nil {
+		m.Bits = map[Use]int{}
+	}
 	for i, f := range fields {
 		cost := m.updateBits(fields[i:i+1]) - m.updateBits(nil)
 		m.Bits[Use{rest.Type, f.Field, rest.State}] += cost * viewers
 		bits -= cost
 	}
 	m.Bits[rest] += max(0, bits) * viewers
+}
+
+// Take moves another meter's counts to this one.
+func (m *Meter) Take(other *Meter) {
+	for use, bits := range other.Bits {
+		m.Bits[use] += bits
+	}
+	clear(other.Bits)
 }
 
 func (m *Meter) updateBits(fields []wire.FieldValue) int {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/view"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/test/testworld"
@@ -43,13 +44,17 @@ func (v *crowdViewer) Close()              {}
 
 // newCrowd fills a square of cells on the regatta map, whose levels it puts back to the defaults.
 func newCrowd(tb testing.TB, side, perCell, viewers, foreground int) *crowd {
+	return newParallelCrowd(tb, parallel.InTurn{}, side, perCell, viewers, foreground)
+}
+
+func newParallelCrowd(tb testing.TB, runner parallel.Runner, side, perCell, viewers, foreground int) *crowd {
 	c := &crowd{world: testworld.Load(), now: time.Unix(2e9, 0)}
 	rules, err := c.world.Map("regatta")
 	if err != nil {
 		tb.Fatal(err)
 	}
 	rules.Levels[schema.Foreground].Count, rules.Levels[schema.Midground].Count = foreground, 512
-	c.gateway = view.New(view.Config{World: c.world, Name: "gateway", Rand: rand.New(rand.NewPCG(1, 1)), Log: slog.New(slog.DiscardHandler)})
+	c.gateway = view.New(view.Config{World: c.world, Name: "gateway", Rand: rand.New(rand.NewPCG(1, 1)), Log: slog.New(slog.DiscardHandler), Parallel: runner})
 	c.gateway.SetReachable(c.now, true)
 	for i := range side * side {
 		key := space.Key{Kind: space.CellGrain, Map: "regatta", Cell: space.Cell{int32(i % side), int32(i / side)}}

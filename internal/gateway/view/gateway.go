@@ -7,6 +7,7 @@
 package view
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -23,6 +24,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
 	"github.com/ambit-net/ambit/internal/process/deadline"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
@@ -49,6 +51,8 @@ type Config struct {
 	// Verify checks the token with which a session is renewed. It must not block.
 	Verify func(token string) (Identity, error)
 	Log    *slog.Logger
+	// Parallel runs the viewers of a round, and changes no byte that is sent. If it is nil, they run in turn.
+	Parallel parallel.Runner
 	// Trace may start a span for a command, and return the function that ends it.
 	Trace func(*nodepb.Command) (end func(*clientpb.Failure))
 }
@@ -89,7 +93,7 @@ func New(config Config) *Gateway {
 	w := config.World
 	g := &Gateway{world: w, log: config.Log, table: table.New(w)}
 	g.up = uplink.New(w, config.Name, config.Rand.Uint64(), g.table, config.Log)
-	g.viewers = viewer.NewShared(w, g.table, g.up)
+	g.viewers = viewer.NewShared(w, g.table, g.up, cmp.Or[parallel.Runner](config.Parallel, parallel.InTurn{}))
 	g.sessions = session.NewRegistry(session.Config{
 		World: w, Uplink: g.up, Viewers: g.viewers, Rand: config.Rand, Log: config.Log, Trace: config.Trace,
 		Ended: func(s *Session) {
@@ -237,18 +241,7 @@ func (g *Gateway) runRound(tick int64) {
 	}
 	g.viewers.BeginRound(tick, g.sessions.EachViewer)
 	g.viewers.Deliver(g.calls.Deliveries())
-	sessions := g.sessions.All()
-	for i, s := range sessions {
-		if i%session.PrefetchRun == 0 {
-			session.Prefetch(sessions[i:min(i+session.PrefetchRun, len(sessions))])
-		}
-		if !s.Active() {
-			continue
-		}
-		if err := s.Viewer.RunRound(); err != nil {
-			s.DismissSlow(err.Error())
-		}
-	}
+	g.sessions.SendFrames()
 	g.viewers.EndRound()
 }
 

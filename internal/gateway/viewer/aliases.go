@@ -102,7 +102,7 @@ func (v *Viewer) moveSlot(from, to, number uint32) {
 		moved := *p
 		moved.slot = to
 		v.pending.finish(p)
-		*v.pending.add(to, &v.shared.spareSets) = moved
+		*v.pending.add(to, &v.worker.spareSets) = moved
 	}
 	if v.Sees(from) {
 		old, bit := v.pageOf(from), table.Bit(from)

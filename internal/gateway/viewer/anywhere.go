@@ -91,7 +91,7 @@ func (v *Viewer) AnywhereTeams() []string {
 
 // reviewAnywhere follows a change of the viewer's teams, one of which may show what another holds.
 func (v *Viewer) reviewAnywhere() {
-	found := &v.shared.found
+	found := &v.worker.found
 	v.anywhere.changed = false
 	for _, team := range v.anywhere.teams {
 		for e := range v.shared.up.Mirror.OfTeam(team) {
@@ -115,15 +115,19 @@ func (v *Viewer) restateChildren(parent *table.Entry) {
 	}
 }
 
+// awaitAnywhere starts the wait for the entities that are held from anywhere, unless that has begun.
+func (v *Viewer) awaitAnywhere() {
+	if a, s := &v.anywhere, v.shared; len(a.teams) > 0 && a.waitUntil.IsZero() {
+		a.mark, a.waitUntil = s.Finder.Refresh(a.teams, v.resuming), s.up.Now.Add(anywherePatience)
+	}
+}
+
 // anywhereArrived reports whether a view's synced need no longer wait for the entities that are held from anywhere.
 // A client that resumes removes whatever has not come back by then.
 func (v *Viewer) anywhereArrived() bool {
 	a, s := &v.anywhere, v.shared
 	if a.arrived || len(a.teams) == 0 {
 		return true
-	}
-	if a.waitUntil.IsZero() {
-		a.mark, a.waitUntil = s.Finder.Refresh(a.teams, v.resuming), s.up.Now.Add(anywherePatience)
 	}
 	lacking := func(team string) bool { return !s.Finder.Current(team, a.mark) }
 	a.arrived = !s.up.Now.Before(a.waitUntil) || !slices.ContainsFunc(a.teams, lacking)

@@ -14,12 +14,15 @@ import (
 // client is whom a viewer and its views serve. Its methods say what that client may know, wherever it looks.
 type client struct {
 	shared *Shared
+	// worker is the one that runs the viewer, or last did.
+	worker *worker
 	table  *table.Table
 	id     *access.Identity
 	// audience is what the client is to an entity that it does not own.
 	audience schema.Audience
 	// Both are sorted. teams lacks those of a kind of which the gateway has lost track, and lastKnownTeams has them.
 	teams, lastKnownTeams []string
+	feedChanges           []feedChange
 }
 
 func (c *client) owns(e *table.Entry) bool { return e.Owner == c.id.User }

@@ -54,14 +54,14 @@ func (s *Shared) Deliver(deliveries []Delivery) {
 // queueEvents adds the viewer's share of the round's events to its next frame.
 func (v *Viewer) queueEvents() {
 	s := v.shared
-	s.eventSlots = s.eventSlots[:0]
+	v.eventSlots = v.eventSlots[:0]
 	if len(s.deliveries) == 0 {
 		return
 	}
 	v.findNear(&s.eventIndex)
-	s.found.Add(v.addressed...)
+	v.worker.found.Add(v.addressed...)
 	v.addressed = v.addressed[:0]
-	s.found.Drain(func(i uint32) {
+	v.worker.found.Drain(func(i uint32) {
 		if d := &s.deliveries[i]; d.To == v || d.To == nil && v.gets(d) {
 			v.events = append(v.events, d.encodedFor(v)...)
 			v.sendStateWithEvent(d.Entry)
@@ -82,13 +82,13 @@ func (v *Viewer) sendStateWithEvent(e *table.Entry) {
 		v.markPending(v.pageOf(e.Slot), e).forced = true
 	} else if v.Sees(e.Slot) {
 		// The state is in this round's lane, unless the viewer turns out to skip that.
-		v.shared.eventSlots = append(v.shared.eventSlots, e.Slot)
+		v.eventSlots = append(v.eventSlots, e.Slot)
 	}
 }
 
 // forceEventStates is for a viewer that skips a lane in which this round's events may have had their state.
 func (v *Viewer) forceEventStates() {
-	for _, slot := range v.shared.eventSlots {
+	for _, slot := range v.eventSlots {
 		v.markPending(v.pageOf(slot), v.table.At(slot)).forced = true
 	}
 }

@@ -98,7 +98,7 @@ func (view *View) moveToLocated(outcome *nodepb.Outcome) {
 	rules, _ := w.Map(key.Map)
 	point := typ.Metres(schema.Steps{e.GetX(), e.GetY(), e.GetZ()})
 	view.moveTo(key.Map, point, viewCell(rules, key, point, e.GetHeader().GetParent()))
-	view.feed.hold(view.On, key)
+	view.holdFeed(&view.feed, view.On, key)
 	view.locateAt, view.steady = view.shared.up.Now.Add(mirrorLag), nil
 }
 
@@ -113,7 +113,7 @@ func (view *View) moveToEntry(e *table.Entry) {
 		}
 	}
 	view.moveTo(home.Key.Map, point, viewCell(home.Map.Rules, home.Key, point, e.Parent))
-	view.feed.hold(home.Map, home.Key)
+	view.holdFeed(&view.feed, home.Map, home.Key)
 	if e.Teleports != view.teleports {
 		view.teleports = e.Teleports
 		view.startSync(0)
@@ -134,7 +134,7 @@ func viewCell(rules *world.Map, group space.Key, point [3]float64, parent uint64
 func (view *View) stopFollowing() {
 	view.jumped = view.jumped || view.follow != 0
 	view.follow, view.steady = 0, nil
-	view.feed.release()
+	view.releaseFeed(&view.feed)
 }
 
 func (view *View) loseFollowed() {

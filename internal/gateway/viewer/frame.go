@@ -2,7 +2,6 @@ package viewer
 
 import (
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/table"
@@ -39,30 +38,8 @@ func (v *Viewer) budget() int {
 	return v.link.Budget(v.shared.world.Limits.ClientBytesPerSecond)
 }
 
-// BeginRound does the part of a round that viewers share, which ends with the lanes encoded.
-func (s *Shared) BeginRound(tick int64, viewers iter.Seq[*Viewer]) {
-	s.Ticks = table.TicksAfter(s.world, s.Ticks.Last, tick)
-	s.statesLeft = statesPerSecond / s.world.TickRate
-	s.reviewIndex.Reset(len(s.table.ToReview))
-	for i, e := range s.table.ToReview {
-		if s.table.InWrongSlot(e) {
-			s.changeSlot(e, viewers)
-		}
-		s.reviewIndex.Add(i, e)
-	}
-	s.table.Encode(s.Ticks)
-}
-
-// EndRound follows the last viewer's RunRound.
-func (s *Shared) EndRound() {
-	clear(s.deliveries)
-	s.deliveries = nil
-	s.table.EndRound()
-}
-
-// RunRound brings the viewer up to date, and sends a frame if the client can take one. An error means
-// that the client is too slow to go on.
-func (v *Viewer) RunRound() error {
+// update brings the viewer up to date, and reports whether the client can take a frame.
+func (v *Viewer) update() (takesFrame bool) {
 	s := v.shared
 	v.updateSight()
 	v.tellViewedMaps()
@@ -70,45 +47,49 @@ func (v *Viewer) RunRound() error {
 	v.queueEvents()
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
 	if limit := s.world.Limits.QueuedEventBytes; len(v.events) > limit && v.missedSince != 0 {
-		return fmt.Errorf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit)
+		v.tooSlow = fmt.Errorf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit)
+		return false
 	}
 	budget := v.budget()
-	earned := budget * int(s.Ticks.Last+1-s.Ticks.First) / s.world.TickRate
-	v.credit = min(budget/2, v.credit+max(1, earned))
+	v.earned = budget * int(s.Ticks.Last+1-s.Ticks.First) / s.world.TickRate
+	v.credit = min(budget/2, v.credit+max(1, v.earned))
 
 	// A client that is behind gets no frame, since a kernel's buffer would hide seconds of lag.
 	// It later skips to the newest state.
-	tick := max(s.Ticks.Last, v.lastTick)
 	behind := v.link.CheckBehind(s.up.Now, s.world.TickRate+2*AckEvery(s.world))
 	if behind || v.credit <= 0 {
-		v.skipFrame(tick, behind)
-	} else {
-		v.buildFrame(tick, earned)
+		v.skipFrame(behind)
+		return false
 	}
-	// A client acknowledges by the number of frames, so it would not answer one or two large ones for a second.
-	// Empty frames after a full window make it answer.
-	for v.link.Room() <= 0 && v.link.Unacked() < AckEvery(s.world) {
-		v.sendEmptyFrame(v.lastTick)
-	}
-	return nil
-}
-
-// buildFrame is told how many bytes the budget has earned in this round.
-func (v *Viewer) buildFrame(tick int64, earned int) {
-	s := v.shared
 	if v.missedSince != 0 {
 		v.catchUp()
 	}
-	s.frame.BeginFrame(uint64(tick - v.lastTick))
-	emptyLen, room := s.frame.Len(), v.link.Room()
+	return true
+}
+
+// promptAck is for a client that acknowledges by the number of frames, and so would not answer one or two large ones
+// for a second. Empty frames after a full window make it answer.
+func (v *Viewer) promptAck() {
+	for v.link.Room() <= 0 && v.link.Unacked() < AckEvery(v.shared.world) {
+		v.sendEmptyFrame(v.lastTick)
+	}
+}
+
+// frameTick returns the tick of the viewer's frame in this round.
+func (v *Viewer) frameTick() int64 { return max(v.shared.Ticks.Last, v.lastTick) }
+
+func (v *Viewer) buildFrame() {
+	s, tick := v.shared, v.frameTick()
+	v.worker.frame.BeginFrame(uint64(tick - v.lastTick))
+	emptyLen, room := v.worker.frame.Len(), v.link.Room()
 	// What is in sight goes on moving, within a trickle, while new entities fill the window.
 	trickle := v.link.Window() / s.world.TickRate
 	carried := max(room, trickle)
-	v.copyLanes(8*min(v.credit, carried), 8*min(earned*nearEighths/8, carried/2))
+	v.copyLanes(8*min(v.credit, carried), 8*min(v.earned*nearEighths/8, carried/2))
 	v.writeTeamUpdates(8 * min(v.credit, carried))
 	if len(v.pending.list) > 0 {
 		limit := 8 * min(v.credit, room)
-		if s.frame.Len() > max(emptyLen, 8*v.credit) {
+		if v.worker.frame.Len() > max(emptyLen, 8*v.credit) {
 			// A further overdraft would cost the client a whole frame, and with it the lanes.
 			limit = 0
 		}
@@ -123,7 +104,7 @@ func (v *Viewer) buildFrame(tick int64, earned int) {
 		v.writeRemovals()
 	}
 	v.finishSyncs()
-	if s.frame.Len() > emptyLen || len(v.events) > 0 || s.up.Now.Sub(v.lastFrameAt) >= keepAlive {
+	if v.worker.frame.Len() > emptyLen || len(v.events) > 0 || s.up.Now.Sub(v.lastFrameAt) >= keepAlive {
 		v.sendFrame(tick, v.events)
 		v.events = nil
 	}
@@ -133,17 +114,16 @@ func (v *Viewer) buildFrame(tick int64, earned int) {
 // Pending states have half of that, so that a busy foreground cannot keep them waiting for ever.
 // The foreground may reach nearLimit in any case.
 func (v *Viewer) copyLanes(limit, nearLimit int) {
-	s := v.shared
 	if len(v.pending.list) > 0 {
 		limit /= 2
 	}
 	for level := range schema.Levels {
-		lane, before := v.laneAt(level), s.frame.Len()
+		lane, before := v.laneAt(level), v.worker.frame.Len()
 		updates := v.copyLane(lane)
-		if updates == 0 || s.frame.Len() <= limit || level == schema.Foreground && s.frame.Len() <= nearLimit {
-			s.Updates += uint64(updates)
+		if updates == 0 || v.worker.frame.Len() <= limit || level == schema.Foreground && v.worker.frame.Len() <= nearLimit {
+			v.worker.updates += uint64(updates)
 		} else {
-			s.frame.Truncate(before)
+			v.worker.frame.Truncate(before)
 			v.skipLane(lane)
 		}
 		if lane == table.ServerLane {
@@ -154,7 +134,7 @@ func (v *Viewer) copyLanes(limit, nearLimit int) {
 
 // copyLane writes the updates that the viewer subscribes to in a lane, and returns how many they are.
 func (v *Viewer) copyLane(lane table.Lane) int {
-	t, selection := v.table, &v.shared.selection
+	t, selection := v.table, &v.worker.selection
 	if t.Empty(lane) {
 		return 0
 	}
@@ -165,7 +145,7 @@ func (v *Viewer) copyLane(lane table.Lane) int {
 			selection.Add(index, page.subscribedIn(lane)&updated&^page.aliased)
 		}
 	}
-	updates := selection.CopyTo(&v.shared.frame)
+	updates := selection.CopyTo(&v.worker.frame)
 	if len(v.aliases.bySlot) == 0 {
 		return updates
 	}
@@ -177,7 +157,7 @@ func (v *Viewer) copyLane(lane table.Lane) int {
 			selection.AddAliased(slot, v.aliases.bySlot[slot])
 		}
 	}
-	return updates + selection.CopyTo(&v.shared.frame)
+	return updates + selection.CopyTo(&v.worker.frame)
 }
 
 // skipLane makes pending every entity whose update in a lane the client does not get.
@@ -192,17 +172,17 @@ func (v *Viewer) skipLane(lane table.Lane) {
 }
 
 // skipFrame only notes the round. What the client has missed is worked out once, by catchUp.
-func (v *Viewer) skipFrame(tick int64, behind bool) {
+func (v *Viewer) skipFrame(behind bool) {
 	if v.missedSince == 0 {
 		v.missedSince = v.table.Round
 		v.forceEventStates()
 	}
 	if len(v.pending.list) > 2*v.pending.count+table.PageSlots {
-		v.pending.compact(&v.shared.spareSets)
+		v.pending.compact(&v.worker.spareSets)
 	}
 	// One large entity can overdraw a small budget for longer than a client waits for a sign of life.
 	if !behind && v.shared.up.Now.Sub(v.lastFrameAt) >= keepAlive {
-		v.sendEmptyFrame(tick)
+		v.sendEmptyFrame(v.frameTick())
 	}
 }
 
@@ -217,16 +197,16 @@ func (v *Viewer) catchUp() {
 }
 
 func (v *Viewer) sendEmptyFrame(tick int64) {
-	v.shared.frame.BeginFrame(uint64(tick - v.lastTick))
+	v.worker.frame.BeginFrame(uint64(tick - v.lastTick))
 	v.sendFrame(tick, nil)
 }
 
 func (v *Viewer) sendFrame(tick int64, events []byte) {
 	s := v.shared
-	s.frame.EndFrame()
-	s.message = append(s.frame.AppendTo(s.message[:0]), events...)
-	s.Frames++
+	v.worker.frame.EndFrame()
+	v.worker.message = append(v.worker.frame.AppendTo(v.worker.message[:0]), events...)
+	v.worker.frames++
 	v.lastTick, v.lastFrameAt = tick, s.up.Now
-	v.credit -= len(s.message)
-	v.link.SendFrame(s.up.Now, s.message)
+	v.credit -= len(v.worker.message)
+	v.worker.bytes += v.link.SendFrame(s.up.Now, v.worker.message)
 }

@@ -64,12 +64,13 @@ type ownerCopies struct {
 	hadOthers bool
 }
 
-func (o *ownerCopies) add(e *table.Entry, header wire.Header, round int64) {
+func (v *Viewer) addOwned(e *table.Entry, header wire.Header) {
+	o := &v.owned
 	c := &ownerCopy{
 		id: e.ID, entry: e, index: len(o.list), header: header, at: e.At, values: slices.Clone(e.Values),
-		writes: make([]localWrite, len(e.Values)+1), comparedIn: round, regained: o.hadOthers,
+		writes: make([]localWrite, len(e.Values)+1), comparedIn: v.table.Round, regained: o.hadOthers,
 	}
-	c.feed.hold(e.Home.Map, e.Home.Key)
+	v.holdFeed(&c.feed, e.Home.Map, e.Home.Key)
 	if o.byID == nil {
 		o.byID = map[uint64]*ownerCopy{}
 	}
@@ -85,9 +86,10 @@ func (o *ownerCopies) find(id uint64) *ownerCopy {
 	return o.byID[id]
 }
 
-func (o *ownerCopies) remove(id uint64) {
+func (v *Viewer) removeOwned(id uint64) {
+	o := &v.owned
 	c, last := o.byID[id], len(o.list)-1
-	c.feed.release()
+	v.releaseFeed(&c.feed)
 	delete(o.byID, id)
 	o.hadOthers = true
 	o.list[last].index = c.index
@@ -183,7 +185,7 @@ func (v *Viewer) NoteOutcome(id, command uint64, refused bool) {
 // writeCorrection compares a copy with the mirror, and writes a state for what the owner lacks, if anything.
 func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	s, e := v.shared, c.entry
-	c.feed.hold(e.Home.Map, e.Home.Key)
+	v.holdFeed(&c.feed, e.Home.Map, e.Home.Key)
 	if !c.unsettled && e.ChangedIn(schema.Owner) <= c.comparedIn && !e.NeedsReview && e.Parent == 0 && c.header.Grant == e.Grant {
 		return
 	}
@@ -210,7 +212,7 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 	c.regained = c.regained || state.Header.Grant < c.header.Grant
 	c.header = state.Header
 
-	state.Fields = s.fields[:0]
+	state.Fields = v.worker.fields[:0]
 	for i, field := range e.Type.Fields {
 		fieldDue := due[field.Level] || field.Fast && due[schema.Foreground]
 		if field.Input != nil {
@@ -230,7 +232,7 @@ func (v *Viewer) writeCorrection(c *ownerCopy, tick int64) {
 		state.Fields = append(state.Fields, table.Change(field, before, e.Values[i]))
 		c.values[i], c.writes[i] = e.Values[i], localWrite{}
 	}
-	s.fields = state.Fields
+	v.worker.fields = state.Fields
 	if state.HasHeader || state.HasPosition || len(state.Fields) > 0 {
 		v.writeState(&state)
 	}

@@ -40,7 +40,7 @@ func (v *Viewer) markPending(page *seenPage, e *table.Entry) *pendingState {
 		return p
 	}
 	bit := table.Bit(e.Slot)
-	p := v.pending.add(e.Slot, &v.shared.spareSets)
+	p := v.pending.add(e.Slot, &v.worker.spareSets)
 	*p = pendingState{entry: e, slot: e.Slot, since: v.table.Round, known: page.seen&bit != 0, level: page.level(bit), audience: v.audience}
 	if v.missedSince != 0 {
 		p.since = v.missedSince
@@ -48,11 +48,11 @@ func (v *Viewer) markPending(page *seenPage, e *table.Entry) *pendingState {
 	p.headerSince = p.since
 	if page.subscribed&bit != 0 {
 		page.subscribed &^= bit
-		e.Unsubscribe(v.laneAt(p.level))
+		v.lose(e, v.laneAt(p.level))
 	} else if p.known {
 		// The owner's replica may be ahead of the world or behind it, so everything goes again.
 		p.headerSince = v.owned.byID[e.ID].comparedIn + 1
-		v.owned.remove(e.ID)
+		v.removeOwned(e.ID)
 		p.audience, p.since = schema.Owner, 0
 	}
 	return p

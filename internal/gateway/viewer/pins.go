@@ -59,7 +59,7 @@ func (v *Viewer) Pin(id uint64, to clientpb.Level) *clientpb.Failure {
 
 func (v *Viewer) unpin(id uint64) {
 	if p := v.pins[id]; p != nil {
-		p.feed.release()
+		v.releaseFeed(&p.feed)
 		delete(v.pins, id)
 	}
 }
@@ -89,9 +89,9 @@ func (v *Viewer) holdPinnedFeeds() {
 	}
 	for _, id := range slices.Sorted(maps.Keys(v.pins)) {
 		if e := v.seenByID(id); e != nil {
-			v.pins[id].feed.hold(e.Home.Map, e.Home.Key)
+			v.holdFeed(&v.pins[id].feed, e.Home.Map, e.Home.Key)
 		} else {
-			v.pins[id].feed.release()
+			v.releaseFeed(&v.pins[id].feed)
 		}
 	}
 }

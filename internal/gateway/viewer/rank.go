@@ -193,7 +193,7 @@ func (v *Viewer) rankIfDue() {
 }
 
 func (v *Viewer) gatherCandidates() []candidate {
-	out, from := v.shared.candidates[:0], &v.Views[0].Point
+	out, from := v.worker.candidates[:0], &v.Views[0].Point
 	geometry := &v.Views[0].On.Rules.Geometry
 	for i := range v.pages {
 		page := &v.pages[i]
@@ -224,7 +224,7 @@ func (v *Viewer) gatherCandidates() []candidate {
 			out = append(out, c)
 		}
 	}
-	v.shared.candidates = out
+	v.worker.candidates = out
 	return out
 }
 

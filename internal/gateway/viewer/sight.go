@@ -44,9 +44,8 @@ func (v *Viewer) visibilityOf(e *table.Entry) visibility {
 
 // updateSight reviews whatever may have come into the viewer's sight or left it since the last round.
 func (v *Viewer) updateSight() {
-	s, jumped := v.shared, v.takeTeamChange()
+	s, jumped := v.shared, v.jumpedIn == v.table.Round
 	for _, view := range v.Views {
-		view.advance()
 		jumped = jumped || view.jumped
 	}
 	if jumped {
@@ -68,7 +67,7 @@ func (v *Viewer) updateSight() {
 	}
 	if len(v.table.ToReview) > 0 {
 		v.findNear(&s.reviewIndex)
-		s.found.Drain(func(i uint32) { v.review(v.table.ToReview[i]) })
+		v.worker.found.Drain(func(i uint32) { v.review(v.table.ToReview[i]) })
 	}
 	for _, view := range v.Views {
 		v.advanceSync(view)
@@ -77,8 +76,7 @@ func (v *Viewer) updateSight() {
 
 // reviewGroups reviews the entities of the groups that a view has come to see, or ceased to.
 func (v *Viewer) reviewGroups(view *View) {
-	s := v.shared
-	before, now := view.reviewed, s.boxes[:0]
+	before, now := view.reviewed, v.worker.boxes[:0]
 	if view.HasBox {
 		now = append(now, view.Box)
 	}
@@ -95,16 +93,16 @@ func (v *Viewer) reviewGroups(view *View) {
 		// What is in a group of the smallest size is seen, or not, all together.
 		changed := is != was || is && home.Key.Tier > 0
 		if changed || view.jumped && (is || view.On.Rules.WholeBackground) {
-			addSlots(&s.found, home)
+			addSlots(&v.worker.found, home)
 		}
 	}
 	if home := view.On.Home(view.feed.group); view.jumped && home != nil {
-		addSlots(&s.found, home)
+		addSlots(&v.worker.found, home)
 	}
 	// Slots give the order, since the order of a group's own list depends on its concealed entities.
-	s.found.Drain(func(slot uint32) { v.review(v.table.At(slot)) })
+	v.worker.found.Drain(func(slot uint32) { v.review(v.table.At(slot)) })
 	view.reviewed = append(view.reviewed[:0], now...)
-	s.boxes = now
+	v.worker.boxes = now
 }
 
 func addSlots(set *table.IntSet, home *mirror.Home) {
@@ -113,9 +111,9 @@ func addSlots(set *table.IntSet, home *mirror.Home) {
 	}
 }
 
-// findNear adds to shared.found the items of an index that may concern the viewer.
+// findNear adds to worker.found the items of an index that may concern the viewer.
 func (v *Viewer) findNear(index *table.Index) {
-	found := &v.shared.found
+	found := &v.worker.found
 	if index.Empty() {
 		return
 	}
@@ -180,7 +178,7 @@ func (v *Viewer) review(e *table.Entry) {
 func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 	page := v.ensurePage(e.Slot)
 	if v.pending.of(e.Slot) == nil {
-		e.Holders++
+		v.gain(e, noLane)
 		v.markPending(page, e)
 	}
 	page.seen |= table.Bit(e.Slot)
@@ -196,7 +194,7 @@ func (v *Viewer) removeFromSight(page *seenPage, e *table.Entry, destroyed bool)
 	v.restateChildren(e)
 	if !p.known {
 		v.pending.finish(p)
-		e.Holders--
+		v.lose(e, noLane)
 	}
 	p.leftIn, p.destroyed = v.table.Round, destroyed
 	if !v.MayKnow(e) || p.frozen {

@@ -14,17 +14,19 @@ const (
 	statesPerSecond = 300_000
 	assuredStates   = 128
 	// usualStateBits is a generous guess, by which states that will all fit are spared a sort.
-	usualStateBits  = 1024
+	usualStateBits = 1024
+	// leanStateBits is a mean guess, by which a viewer is charged for the states that it is about to write.
+	leanStateBits   = 96
 	priorityClasses = 256
 )
 
 // writePending writes pending states until the frame has reached a length in bits. What has waited longest for
 // its distance goes first, so nothing starves.
 func (v *Viewer) writePending(tick int64, limit int) {
-	s, list := v.shared, v.pending.list
-	allowed := max(s.statesLeft, assuredStates)
-	mayNotFit := s.frame.Len()+len(list)*usualStateBits > limit || list[0].since < v.table.Round || v.syncing()
-	if s.statesLeft > 0 && mayNotFit {
+	list := v.pending.list
+	allowed := max(v.statesLeft, assuredStates)
+	mayNotFit := v.worker.frame.Len()+len(list)*usualStateBits > limit || list[0].since < v.table.Round || v.syncing()
+	if v.statesLeft > 0 && mayNotFit {
 		v.sortPending()
 	}
 	// Any room at all lets one state through, however large the state is.
@@ -34,13 +36,18 @@ func (v *Viewer) writePending(tick int64, limit int) {
 		case p.done, p.frozen:
 		case !v.Sees(p.slot):
 			v.writeLastChanges(p, tick)
-		case p.forced || first || allowed > 0 && s.frame.Len() < limit:
+		case p.forced || first || allowed > 0 && v.worker.frame.Len() < limit:
 			v.writeAndSubscribe(p, tick)
 			first = false
 			allowed--
-			s.statesLeft--
+			v.worker.states++
 		}
 	}
+}
+
+// statesThatFit returns about how many pending states the viewer's next frame has room for.
+func (v *Viewer) statesThatFit() int {
+	return min(v.pending.count, 8*max(0, min(v.credit, v.link.Room()))/leanStateBits)
 }
 
 // sortPending is a counting sort, by classes of priority that are a tenth or so apart.
@@ -58,13 +65,12 @@ func (v *Viewer) sortPending() {
 	for class := range priorityClasses {
 		starts[class+1] += starts[class]
 	}
-	s := v.shared
-	s.sorting = append(s.sorting[:0], v.pending.list...)
-	for _, p := range s.sorting {
+	v.worker.sorting = append(v.worker.sorting[:0], v.pending.list...)
+	for _, p := range v.worker.sorting {
 		v.pending.list[starts[p.class]] = p
 		starts[p.class]++
 	}
-	clear(s.sorting)
+	clear(v.worker.sorting)
 }
 
 // classOf is zero for the highest priorities. A float's top bits are nearly its logarithm, here in eighths.
@@ -103,14 +109,15 @@ func (v *Viewer) writeAndSubscribe(p *pendingState, tick int64) {
 	}
 	if state.Audience == schema.Owner {
 		state.HasHeader = true
-		v.owned.add(e, state.Header, v.table.Round)
+		v.addOwned(e, state.Header)
 	} else {
 		page.subscribed |= bit
 		page.aliased &^= bit
 		if _, aliased := v.aliases.of(e.Slot); aliased {
 			page.aliased |= bit
 		}
-		state.Track = e.Subscribe(v.laneAt(state.Level))
+		state.Track = e.TrackToJoin(v.laneAt(state.Level), &v.worker.track)
+		v.gain(e, v.laneAt(state.Level))
 	}
 	v.writeState(&state)
 }
@@ -148,21 +155,21 @@ func (v *Viewer) writeRemovals() {
 			// which would not find the entity. So the removal waits for the next frame.
 			p.forced, p.leftIn = false, 0
 		default:
-			v.shared.frame.Removal(wire.Removal{Slot: v.aliases.numberOf(p.entry), Destroyed: p.destroyed})
+			v.worker.frame.Removal(wire.Removal{Slot: v.aliases.numberOf(p.entry), Destroyed: p.destroyed})
 			v.aliases.release(p.entry)
 			delete(v.offsets, p.entry.ID)
 			v.teamSight.note(p.entry.ID, "")
 			v.pending.finish(p)
-			p.entry.Holders--
+			v.lose(p.entry, noLane)
 		}
 	}
-	v.pending.compact(&v.shared.spareSets)
+	v.pending.compact(&v.worker.spareSets)
 }
 
 // missingFields returns the fields that the client may lack. Whether a field is among them depends on
 // nothing private, so a frame's length tells nothing either.
 func (v *Viewer) missingFields(p *pendingState, state *wire.State) []wire.FieldValue {
-	e, fields := p.entry, v.shared.fields[:0]
+	e, fields := p.entry, v.worker.fields[:0]
 	teams := v.teamSight.current(e.ID)
 	for i, field := range e.Type.Fields {
 		var missing bool
@@ -177,7 +184,7 @@ func (v *Viewer) missingFields(p *pendingState, state *wire.State) []wire.FieldV
 			fields = append(fields, wire.FieldValue{Field: field, Value: e.Values[i]})
 		}
 	}
-	v.shared.fields = fields
+	v.worker.fields = fields
 	return fields
 }
 
@@ -194,11 +201,7 @@ func (v *Viewer) headerOf(e *table.Entry) wire.Header {
 }
 
 func (v *Viewer) writeState(state *wire.State) {
-	s := v.shared
-	before := s.frame.Len()
-	s.frame.State(state, &v.lastMap)
-	s.Updates++
-	if meter := v.table.Meter; meter != nil {
-		meter.Count(table.Use{Type: state.Type, State: true}, state.Fields, s.frame.Len()-before, 1)
-	}
+	before := v.worker.frame.Len()
+	v.worker.frame.State(state, &v.lastMap)
+	v.count(table.Use{Type: state.Type, State: true}, state.Fields, before)
 }

@@ -31,6 +31,9 @@ type viewSync struct {
 	currentIn int64
 }
 
+// waiting reports whether a command waits for the mirror to be current.
+func (s *viewSync) waiting() bool { return len(s.commands) > 0 && s.currentIn == 0 }
+
 func (v *Viewer) syncing() bool {
 	return slices.ContainsFunc(v.Views, func(view *View) bool { return len(view.sync.commands) > 0 })
 }
@@ -71,7 +74,7 @@ func (view *View) openMap() {
 // advanceSync runs after the round's reviews and before its ranking, so that synced finds the levels right.
 func (v *Viewer) advanceSync(view *View) {
 	sync := &view.sync
-	if len(sync.commands) == 0 || sync.currentIn != 0 {
+	if !sync.waiting() {
 		return
 	}
 	arrived := v.anywhereArrived()

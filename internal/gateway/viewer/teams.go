@@ -106,17 +106,16 @@ func (c *client) followsHiddenBy(teams []string) []string {
 	return slices.DeleteFunc(slices.Clone(teams), func(team string) bool { return !c.shared.world.KindOfTeam(team).SeesHidden })
 }
 
-// takeTeamChange has all that is near reviewed if the user's teams have changed, and reports whether they have.
-func (v *Viewer) takeTeamChange() bool {
+// takeTeamChange has all that is near reviewed if the user's teams have changed.
+func (v *Viewer) takeTeamChange() {
 	if !v.teamSight.changed {
-		return false
+		return
 	}
-	v.teamSight.changed = false
+	v.teamSight.changed, v.jumpedIn = false, v.table.Round
 	for _, view := range v.Views {
 		view.jumped = true
 		view.reconsiderFollowed()
 	}
-	return true
 }
 
 // reviewTeams is for an entity that is in sight.
@@ -170,32 +169,29 @@ func (v *Viewer) writeTeamUpdates(limit int) {
 
 // writeTeamUpdate takes the updates of one entity.
 func (v *Viewer) writeTeamUpdate(updates []table.TeamUpdate, limit int) {
-	s, e := v.shared, updates[0].Entry
+	e := updates[0].Entry
 	page := v.subscribedPage(e)
 	if page == nil || v.teamSight.stale[e.ID] {
 		return
 	}
-	s.fields = s.fields[:0]
+	v.worker.fields = v.worker.fields[:0]
 	for _, update := range updates {
 		if update.Field.Level >= page.level(table.Bit(e.Slot)) {
-			s.fields = append(s.fields, wire.FieldValue{Field: update.Field, Value: e.Values[update.Field.Index]})
+			v.worker.fields = append(v.worker.fields, wire.FieldValue{Field: update.Field, Value: e.Values[update.Field.Index]})
 		}
 	}
-	if len(s.fields) == 0 {
+	if len(v.worker.fields) == 0 {
 		return
 	}
-	before := s.frame.Len()
+	before := v.worker.frame.Len()
 	if before > limit {
-		v.markPending(page, e).forced = slices.Contains(s.eventSlots, e.Slot)
+		v.markPending(page, e).forced = slices.Contains(v.eventSlots, e.Slot)
 		return
 	}
-	s.frame.BeginUpdates(1)
-	s.frame.Small(uint64(v.aliases.numberOf(e)))
-	s.frame.Update(nil, nil, s.fields)
-	s.Updates++
-	if meter := v.table.Meter; meter != nil {
-		meter.Count(table.Use{Type: e.Type}, s.fields, s.frame.Len()-before, 1)
-	}
+	v.worker.frame.BeginUpdates(1)
+	v.worker.frame.Small(uint64(v.aliases.numberOf(e)))
+	v.worker.frame.Update(nil, nil, v.worker.fields)
+	v.count(table.Use{Type: e.Type}, v.worker.fields, before)
 }
 
 // missedTeamField reports whether a field of the user's teams has changed while the client got no frames.
@@ -213,12 +209,12 @@ func (v *Viewer) writeStale(tick int64, limit int) {
 	if len(s.queue) == 0 {
 		return
 	}
-	for _, slot := range v.shared.eventSlots {
+	for _, slot := range v.eventSlots {
 		if e := v.table.At(slot); s.stale[e.ID] && v.subscribedPage(e) != nil {
 			v.writeTeamState(e, tick)
 		}
 	}
-	for first := true; len(s.queue) > 0 && (first || v.shared.frame.Len() < limit); s.queue = s.queue[1:] {
+	for first := true; len(s.queue) > 0 && (first || v.worker.frame.Len() < limit); s.queue = s.queue[1:] {
 		// One that is pending stays stale until its state is written.
 		if e := v.table.ByID[s.queue[0]]; e != nil && s.stale[e.ID] && v.subscribedPage(e) != nil {
 			v.writeTeamState(e, tick)
@@ -232,17 +228,17 @@ func (v *Viewer) writeStale(tick int64, limit int) {
 
 // writeTeamState leaves the viewer subscribed. Any state ends the client's track, so this one has the lane's as it stands.
 func (v *Viewer) writeTeamState(e *table.Entry, tick int64) {
-	s, level := v.shared, v.Level(e.Slot)
+	level := v.Level(e.Slot)
 	state := wire.State{
 		Slot: v.aliases.numberOf(e), Type: e.Type, Level: level, Audience: v.audience, HasHeader: true, Header: v.headerOf(e),
-		HasPosition: true, At: e.At, Age: v.table.Age(tick, e), Track: e.Track(v.laneAt(level)), Fields: s.fields[:0],
+		HasPosition: true, At: e.At, Age: v.table.Age(tick, e), Track: e.Track(v.laneAt(level)), Fields: v.worker.fields[:0],
 	}
 	for i, field := range e.Type.Fields {
 		if field.Team != "" && v.audience != schema.Servers && field.Reaches(level, v.audience, state.Header.Teams) {
 			state.Fields = append(state.Fields, wire.FieldValue{Field: field, Value: e.Values[i]})
 		}
 	}
-	s.fields = state.Fields
+	v.worker.fields = state.Fields
 	v.teamSight.note(e.ID, state.Header.Teams)
 	v.writeState(&state)
 }

@@ -3,7 +3,7 @@
 //
 // In each round a viewer finds what has come into sight or left it (views.go, sight.go), gives out levels (rank.go),
 // takes its share of the events (events.go), and sends a frame (frame.go). What the client may know at all is in
-// client.go. For every entity in sight, the client is kept up to date in exactly one of three ways:
+// client.go, and what viewers may do side by side in round.go. For every entity in sight, the client is kept up to date in exactly one of three ways:
 //
 //   - The viewer subscribes to the entity in a lane, and copies the shared updates. This is the usual way, and the cheap one.
 //   - The entity is pending: the client must be sent a state, after which the viewer subscribes (pending.go, states.go).
@@ -11,6 +11,7 @@
 package viewer
 
 import (
+	"runtime"
 	"slices"
 	"time"
 
@@ -19,14 +20,13 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/downlink"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
-	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
-	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// Shared is what all of a gateway's viewers have in common: the round under way, and memory that one uses after another.
+// Shared is what all of a gateway's viewers have in common, above all the round under way.
 type Shared struct {
 	// Ticks is those of the round under way, or of the last.
 	Ticks table.Ticks
@@ -41,27 +41,28 @@ type Shared struct {
 	// hasAnywhere is set if the world has entities that are held from anywhere.
 	hasAnywhere bool
 
-	// statesLeft is what remains of the round's share of statesPerSecond.
-	statesLeft int
 	deliveries []Delivery
 	// reviewIndex is an index of the table's ToReview, and eventIndex of deliveries.
 	reviewIndex, eventIndex table.Index
-	spareSets               pendingPool
 
-	frame      wire.Writer
-	message    []byte
-	selection  table.Selection
-	fields     []wire.FieldValue
-	found      table.IntSet
-	sorting    []*pendingState
-	boxes      []space.Box
-	candidates []candidate
-	// eventSlots holds the subscribed entities for which the present viewer has events in this round.
-	eventSlots []uint32
+	runner  parallel.Runner
+	workers []*worker
+	// inParallel is set while viewers may run at the same time, and so must change nothing that they share.
+	inParallel bool
+	// enlisted holds the viewers of the round under way. wantStates and unfinished gather the workers' lists.
+	enlisted               []*Viewer
+	wantStates, unfinished []int
+	// The jobs are bound once, so that a round allocates nothing.
+	firstPass, secondPass func(worker, job int)
 }
 
-func NewShared(w *world.World, t *table.Table, up *uplink.Uplink) *Shared {
-	return &Shared{hasAnywhere: hasAnywhere(w), Finder: anywhere.New(w, up), world: w, table: t, up: up}
+func NewShared(w *world.World, t *table.Table, up *uplink.Uplink, runner parallel.Runner) *Shared {
+	s := &Shared{hasAnywhere: hasAnywhere(w), Finder: anywhere.New(w, up), world: w, table: t, up: up, runner: runner}
+	s.firstPass, s.secondPass = s.runFirstPass, s.runSecondPass
+	for range runner.Workers() {
+		s.workers = append(s.workers, new(worker))
+	}
+	return s
 }
 
 // Viewer is what one client sees, and what its replica is known to hold.
@@ -98,6 +99,8 @@ type Viewer struct {
 	addressed []uint32
 	// events holds encoded ServerMessages for the next frame.
 	events []byte
+	// eventSlots holds the subscribed entities for which the viewer has events in this round.
+	eventSlots []uint32
 
 	// lastMap, lastTick and lastFrameAt are as of the last frame.
 	lastMap     string
@@ -107,11 +110,15 @@ type Viewer struct {
 	missedSince int64
 	// credit is the bytes that the budget has left.
 	credit int
+	// earned is the bytes that the budget has gained in this round, and statesLeft the viewer's part of the round's states.
+	earned, statesLeft int
+	// tooSlow says why the client cannot go on, once that is so.
+	tooSlow error
 }
 
 // NewViewer returns a viewer with no view. The phase is a random tick, which spreads the viewers' rankings over time.
 func (s *Shared) NewViewer(id *access.Identity, link *downlink.Link, resuming bool, phase int64) Viewer {
-	v := Viewer{client: client{shared: s, table: s.table, id: id}, link: link, resuming: resuming}
+	v := Viewer{client: client{shared: s, worker: s.workers[0], table: s.table, id: id}, link: link, resuming: resuming}
 	v.ranking.phase = phase
 	v.owned.hadOthers = resuming
 	if id.IsServer() {
@@ -128,10 +135,10 @@ func (v *Viewer) Close() {
 		view.closed = true
 	}
 	for _, p := range v.pins {
-		p.feed.release()
+		v.releaseFeed(&p.feed)
 	}
 	for _, c := range v.owned.list {
-		c.feed.release()
+		v.releaseFeed(&c.feed)
 	}
 	for _, p := range v.pending.list {
 		if !p.done && !v.Sees(p.slot) {
@@ -145,6 +152,18 @@ func (v *Viewer) Close() {
 		e.Holders--
 	})
 	*v = Viewer{client: v.client}
+}
+
+// prefetch readies viewers for their frames, as session.Prefetch does sessions for their moves.
+func prefetch(viewers []*Viewer) {
+	var sum int64
+	for _, v := range viewers {
+		sum += v.Prefetch()
+	}
+	for _, v := range viewers {
+		sum += v.PrefetchOwned()
+	}
+	runtime.KeepAlive(sum)
 }
 
 // Prefetch loads the parts of the viewer that a move or a frame will need. The caller must keep the result alive.

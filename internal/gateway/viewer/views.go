@@ -59,27 +59,6 @@ func (view *View) Covers(span space.Box) bool {
 	return view.HasBox && view.On.Rules.Grid.Overlaps(view.Box, span) || slices.ContainsFunc(view.Leaving, overlaps)
 }
 
-// feedHold keeps an entity's group on the fast feed, even if the group is beyond every buffer.
-type feedHold struct {
-	on    *mirror.Map
-	group space.Key
-}
-
-func (h *feedHold) hold(on *mirror.Map, group space.Key) {
-	if on != h.on || group != h.group {
-		h.release()
-		h.on, h.group = on, group
-		on.WantGroup(group, 1)
-	}
-}
-
-func (h *feedHold) release() {
-	if h.on != nil {
-		h.on.WantGroup(h.group, -1)
-	}
-	*h = feedHold{}
-}
-
 // ViewNamed returns the view with a name. If there is none it makes one, where possible in the place of one that has ended.
 func (v *Viewer) ViewNamed(name string) (*View, *clientpb.Failure) {
 	i := slices.IndexFunc(v.Views, func(view *View) bool { return view.name == name })
@@ -153,7 +132,7 @@ func (view *View) leaveMap() {
 	for len(view.Leaving) > 0 {
 		view.dropOldestBox()
 	}
-	view.feed.release()
+	view.releaseFeed(&view.feed)
 	view.On.Unwatch()
 	view.On, view.sync.opened = nil, false
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
@@ -42,7 +43,10 @@ type Parts struct {
 }
 
 // New returns parts that can reach the cluster.
-func New(t *testing.T) *Parts {
+func New(t *testing.T) *Parts { return NewParallel(t, parallel.InTurn{}) }
+
+// NewParallel is New with a runner for the viewers.
+func NewParallel(t *testing.T, runner parallel.Runner) *Parts {
 	w, log := testworld.Load(), slog.New(slog.DiscardHandler)
 	p := &Parts{t: t, Table: table.New(w)}
 	p.Answer = func(*nodepb.Query) *nodepb.QueryResult { return &nodepb.QueryResult{} }
@@ -51,7 +55,8 @@ func New(t *testing.T) *Parts {
 	up.SetTime(time.Unix(2e9, 0))
 	up.SetReachable(true)
 	p.Registry = session.NewRegistry(session.Config{
-		World: w, Uplink: up, Viewers: viewer.NewShared(w, p.Table, up), Rand: rand.New(rand.NewPCG(1, 1)), Log: log, Ended: func(*session.Session) {},
+		World: w, Uplink: up, Viewers: viewer.NewShared(w, p.Table, up, runner),
+		Rand: rand.New(rand.NewPCG(1, 1)), Log: log, Ended: func(*session.Session) {},
 	})
 	return p
 }
@@ -119,13 +124,7 @@ func (p *Parts) Tick(ticks int) {
 		p.Flush()
 		p.Viewers.BeginRound(tick, p.EachViewer)
 		p.Viewers.Deliver(p.Deliveries())
-		for _, s := range p.All() {
-			if s.Active() {
-				if err := s.Viewer.RunRound(); err != nil {
-					s.DismissSlow(err.Error())
-				}
-			}
-		}
+		p.SendFrames()
 		p.Viewers.EndRound()
 		p.Flush()
 	}
