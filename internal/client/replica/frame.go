@@ -1,39 +1,95 @@
 package replica
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// apply takes a message's frame, which may be nil, and its events other than synced.
+// apply takes a message's frame, which may be nil, and its events other than synced. With an error it changes nothing.
 func (r *Replica) apply(frame *wire.Frame, events []*clientpb.Event) error {
+	if frame != nil && frame.AddsOrPatches {
+		if err := cmp.Or(r.checkNewIDs(frame), r.resolvePatches(frame)); err != nil {
+			return err
+		}
+	}
 	r.batch.begin(events)
-	var err error
 	if frame != nil {
 		r.conn.tick = frame.Tick
-		for i := 0; i < len(frame.States) && err == nil; i++ {
+		for i := range frame.States {
 			s := &frame.States[i]
-			err = r.applyState(s)
-			if s.Type.HasTeams && err == nil {
+			r.applyState(s)
+			if s.Type.HasTeams {
 				r.batch.notePlace(r.conn.slots.Get(s.Slot))
 			}
 		}
 		r.batch.gatherRepeats()
 	}
-	// What was applied before an error is reported too, or the user's picture would differ from ours.
 	r.report(events)
-	if frame != nil && err == nil {
+	if frame != nil {
 		for _, removal := range frame.Removals {
 			r.applyRemoval(removal)
 		}
 	}
 	r.events = drain(r.events, &r.batch.removes)
-	return err
+	return nil
 }
 
-func (r *Replica) applyState(s *wire.State) error {
+// checkNewIDs refuses a frame that would put an entity in two slots.
+func (r *Replica) checkNewIDs(frame *wire.Frame) error {
+	held, added := r.entities, map[uint64]bool{}
+	if r.resume != nil {
+		held = r.resume.entities
+	}
+	for i := range frame.States {
+		if s := &frame.States[i]; s.New {
+			if s.ID == 0 || held[s.ID] != nil || added[s.ID] {
+				return fmt.Errorf("slot %d cannot take the entity %016x", s.Slot, s.ID)
+			}
+			added[s.ID] = true
+		}
+	}
+	return nil
+}
+
+// resolvePatches replaces each patch of a frame by its result.
+func (r *Replica) resolvePatches(frame *wire.Frame) (err error) {
+	type slotField struct {
+		slot  uint32
+		field *schema.Field
+	}
+	// A frame may give a field more than once.
+	given := map[slotField]string{}
+	for i := range frame.States {
+		s := &frame.States[i]
+		for j := range s.Fields {
+			f, key := &s.Fields[j], slotField{s.Slot, s.Fields[j].Field}
+			if f.Patch {
+				old := f.Field.Default.Data
+				if earlier, repeats := given[key]; repeats {
+					old = earlier
+				} else if e := r.conn.slots.Get(s.Slot); e != nil && e.Type == s.Type {
+					old = e.Values[f.Field.Index].Data
+				}
+				if f.Value.Data, err = wire.Patch(old, f.Value.Data); err != nil {
+					return err
+				}
+			}
+			if f.Field.HasData() {
+				given[key] = f.Value.Data
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Replica) applyState(s *wire.State) {
 	if !s.New {
-		return r.update(r.conn.slots.Get(s.Slot), s, applyMode{live: true, silent: r.resume != nil})
+		r.update(r.conn.slots.Get(s.Slot), s, applyMode{live: true, silent: r.resume != nil})
+		return
 	}
 	e := newEntity(s)
 	r.conn.arrivals++
@@ -43,9 +99,7 @@ func (r *Replica) applyState(s *wire.State) error {
 	if held != nil {
 		r.inheritWrites(e, held, s)
 	}
-	if err := r.update(e, s, applyMode{silent: true}); err != nil {
-		return err
-	}
+	r.update(e, s, applyMode{silent: true})
 	if held != nil && len(r.ownWrites[held.ID]) > 0 {
 		r.restoreWrites(held)
 	}
@@ -54,18 +108,16 @@ func (r *Replica) applyState(s *wire.State) error {
 	} else {
 		r.admit(e)
 	}
-	return nil
 }
 
 // admit puts an entity that has a slot into the replica. If the replica has it already, from
-// another slot or connection, only the differences are reported.
+// another connection, only the differences are reported.
 func (r *Replica) admit(fresh *Entity) {
 	if e := r.entities[fresh.ID]; e != nil {
 		e.retype(fresh.Type)
 		e.slot = fresh.slot
 		r.conn.slots.Set(e.slot, e)
-		// It cannot fail, since the state has no patches.
-		_ = r.update(e, fresh.state(r.conn.tick), applyMode{reconciled: true})
+		r.update(e, fresh.state(r.conn.tick), applyMode{reconciled: true})
 		return
 	}
 	r.entities[fresh.ID] = fresh

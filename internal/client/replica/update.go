@@ -17,7 +17,7 @@ type applyMode struct {
 }
 
 // update applies one state to an entity.
-func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
+func (r *Replica) update(e *Entity, s *wire.State, p applyMode) {
 	level, audience, teams := e.Level, e.Audience, e.Teams
 	e.Level, e.Audience = s.Level, s.Audience
 	if e.Level != level && !p.silent {
@@ -30,11 +30,9 @@ func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
 
 	if e.Level == level && e.Audience == audience && e.Teams == teams && !p.reconciled {
 		for i := range s.Fields {
-			if err := r.assign(e, &s.Fields[i], s.Seen, p); err != nil {
-				return err
-			}
+			r.assign(e, &s.Fields[i], s.Seen, p)
 		}
-		return nil
+		return
 	}
 	// The fields that reach the viewer may have changed, so go through them all, in step with the state's.
 	rest := s.Fields
@@ -44,12 +42,9 @@ func (r *Replica) update(e *Entity, s *wire.State, p applyMode) error {
 		for ; len(rest) > 0 && rest[0].Field == field; rest = rest[1:] {
 			catchUp := p
 			catchUp.live = p.live && reached
-			if err := r.assign(e, &rest[0], s.Seen, catchUp); err != nil {
-				return err
-			}
+			r.assign(e, &rest[0], s.Seen, catchUp)
 		}
 	}
-	return nil
 }
 
 // applyPosition applies a state's header and position.
@@ -112,17 +107,10 @@ func (r *Replica) rescope(e *Entity, field *schema.Field, reached bool, p applyM
 	}
 }
 
-func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p applyMode) error {
+func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p applyMode) {
 	field, value := f.Field, f.Value
 	if e.Audience == schema.Owner && field.ClientWrites && !p.reconciled && r.keepsOwn(e.ID, field.Name, seen) {
-		return nil
-	}
-	if f.Patch {
-		var err error
-		value.Data, err = wire.Patch(e.Values[field.Index].Data, value.Data)
-		if err != nil {
-			return err
-		}
+		return
 	}
 	if value != e.Values[field.Index] {
 		e.Values[field.Index] = value
@@ -130,7 +118,6 @@ func (r *Replica) assign(e *Entity, f *wire.FieldValue, seen uint64, p applyMode
 			r.changed(e, field, p.live)
 		}
 	}
-	return nil
 }
 
 // changed reports a field's new value, if its notify option wants that.

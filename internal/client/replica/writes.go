@@ -88,21 +88,26 @@ func (r *Replica) writeLocally(req *request, set *clientpb.Set) bool {
 	if e == nil {
 		return false
 	}
-	whole := r.writeTo(e, req, set)
+	applied, whole := r.writeTo(e, req, set)
 	if r.resume != nil {
 		if fresh := r.resume.entities[e.ID]; fresh != nil && (set.At == nil || fresh.Grant == set.Grant) {
-			r.writeTo(fresh, req, set)
+			appliedToFresh, _ := r.writeTo(fresh, req, set)
+			applied = applied || appliedToFresh
 		} else if fresh != nil {
 			// The user has yet to hear of a teleport, which will refuse this Set.
 			r.forgetWrite(e.ID, position)
 		}
 	}
+	if !applied && e.Audience == schema.Owner {
+		// The gateway then echoes the Set, should it succeed after all.
+		set.Grant = 0
+	}
 	return whole
 }
 
-func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
+func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) (applied, whole bool) {
 	if e.Audience != schema.Owner || set.At != nil && !e.Type.ClientMoves {
-		return false
+		return false, false
 	}
 	moves, at := set.At != nil && e.Parent == 0, e.At
 	if moves {
@@ -110,13 +115,13 @@ func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
 		geometry := r.Coordinates().Geometry(e.Map)
 		at, err = geometry.Quantise(e.Type, set.At.Metres())
 		if err != nil {
-			return false
+			return false, false
 		}
 	}
 	var room [4]wire.FieldValue
 	values, ok := e.evaluate(set, room[:0])
 	if !ok {
-		return false
+		return false, false
 	}
 	if moves {
 		e.At = at
@@ -126,7 +131,7 @@ func (r *Replica) writeTo(e *Entity, req *request, set *clientpb.Set) bool {
 		e.Values[f.Field.Index] = f.Value
 		r.noteWrite(e.ID, f.Field.Name, req)
 	}
-	return moves || set.At == nil
+	return true, moves || set.At == nil
 }
 
 // evaluate appends the values that a Set gives, or reports that it will be refused.

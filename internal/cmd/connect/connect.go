@@ -78,9 +78,12 @@ func newSession(c *client.Client, print func(opjson.Object)) *session {
 		Disconnected: func(client.Disconnection) { s.setOnline(false) },
 		Resumed:      func() { s.setOnline(true) },
 	})
-	c.Listen(printingListener(c, print))
+	PrintEvents(c, print)
 	return s
 }
+
+// PrintEvents has each of a client's callbacks printed as an event.
+func PrintEvents(c *client.Client, print func(opjson.Object)) { c.Listen(printingListener(c, print)) }
 
 func (s *session) setOnline(online bool) {
 	s.mu.Lock()

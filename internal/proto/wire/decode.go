@@ -16,6 +16,8 @@ type Frame struct {
 	// and Audience, and none has a Track.
 	States   []State
 	Removals []Removal
+	// AddsOrPatches means that the frame has a new entity or a patch, which only a replica can check.
+	AddsOrPatches bool
 	// Message is an encoded ServerMessage, perhaps empty.
 	Message []byte
 }
@@ -48,7 +50,7 @@ func NewDecoder(s *schema.Schema, tick uint64) *Decoder {
 func (d *Decoder) Decode(message []byte) (*Frame, error) {
 	d.in = reader{data: message}
 	d.frame.States, d.frame.Removals = d.frame.States[:0], d.frame.Removals[:0]
-	d.fields = d.fields[:0]
+	d.fields, d.frame.AddsOrPatches = d.fields[:0], false
 	if !d.in.flag() {
 		return nil, errors.New("malformed frame: its first bit is not set")
 	}
@@ -133,7 +135,7 @@ func (d *Decoder) state() error {
 	number := d.in.big()
 	out := State{Slot: uint32(number), New: d.in.flag()}
 	if out.New {
-		out.ID = d.in.bits(64)
+		out.ID, d.frame.AddsOrPatches = d.in.bits(64), true
 		index := d.in.small()
 		if index >= uint64(len(d.schema.Types)) || number > MaxSlot || d.slots.Get(out.Slot) != nil {
 			return fmt.Errorf("slot %d cannot take a new entity of type %d", number, index)
@@ -246,6 +248,7 @@ func (d *Decoder) readFields(t *schema.Type) error {
 			f.Value.N = int64(d.in.bits(64))
 		default:
 			f.Patch = d.in.flag()
+			d.frame.AddsOrPatches = d.frame.AddsOrPatches || f.Patch
 			f.Value.Data = d.in.text()
 		}
 		d.fields = append(d.fields, f)

@@ -1,11 +1,10 @@
-package connect
+package conformance
 
 import (
 	"testing/fstest"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
-	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
@@ -21,25 +20,16 @@ var divers = fstest.MapFS{
 		}`)},
 }
 
-func init() {
-	add := func(name, about string, tell func(*narrator)) {
-		story := stories[name]
-		story.about, story.tell = about, tell
-		stories[name] = story
-	}
-	add("teams", "A team's fields are held while the header names a team of their kind, and are forgotten in silence.", shareAndUnshare)
-	add("teams_resume", "The user's teams are told at once during a resume, and an entity's at its end.", changeTeamsInAnOutage)
-	add("anywhere", "A client that has no view resumes by an empty View, and so keeps what it holds from anywhere.", resumeWithNoView)
+var teamStories = map[string]story{
+	"teams":        {"A team's fields are held while the header names a team of their kind, and are forgotten in silence.", shareAndUnshare},
+	"teams_resume": {"The user's teams are told at once during a resume, and an entity's at its end.", changeTeamsInAnOutage},
+	"anywhere":     {"A client that has no view resumes by an empty View, and so keeps what it holds from anywhere.", resumeWithNoView},
 }
 
 // joinWatch reconnects to a world with teams, in which the user is in watch/red.
 func (n *narrator) joinWatch() {
-	w, err := world.Load(divers)
-	if err != nil {
-		n.t.Fatal(err)
-	}
-	n.types = w.Schema
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.use(divers)
+	n.reconnect("disconnected lost")
 	n.welcome("resumed")
 	n.teams = []string{"watch/red"}
 	n.frame("teams [watch/red]", inTeams(n.teams...))
@@ -86,7 +76,7 @@ func changeTeamsInAnOutage(n *narrator) {
 	n.joinWatch()
 	n.command(viewCoast)
 	n.frame("add 1; change 1 plan wait; reply; synced", n.fresh(1, "Diver").header(wire.Header{Teams: "watch/red"}).with("plan", `"wait"`), ok(1), synced(1))
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.reconnect("disconnected lost")
 	n.teams = nil
 	n.welcome("teams []")
 	n.frame("teams [union/dockers]", n.fresh(1, "Diver").header(wire.Header{Teams: "union/dockers"}).with("dues", "5"), inTeams("union/dockers"), ok(1))
@@ -101,7 +91,7 @@ func resumeWithNoView(n *narrator) {
 		return n.fresh(id, "Diver").level(schema.Background).header(wire.Header{Map: "caves", Teams: "watch/red"})
 	}
 	n.frame("add 1; add 2; change 1 air 90", far(1).with("air", "90"), far(2), viewing())
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.reconnect("disconnected lost")
 	n.welcome("")
 	n.frame("", viewing(), ok(1))
 	n.frame("change 1 air 80; remove 2 out_of_view; resumed", far(1).with("air", "80"), synced(1))

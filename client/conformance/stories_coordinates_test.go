@@ -1,78 +1,40 @@
-package connect
+package conformance
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
-	"github.com/ambit-net/ambit/client"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-// shown is what a game is shown after a step. ambit connect prints none of it.
-type shown struct {
-	Origin client.Point            `json:"origin"`
-	At     map[string]client.Point `json:"at"`
-	// Images has the entities for which the step fired image, in the order of their ids.
-	Images []string `json:"images"`
-}
-
-// watchCoordinates adds up the origin from its callback, so that a vector checks the shifts too.
-func (p *player) watchCoordinates() {
-	p.client.Listen(client.Listener{
-		Origin: func(shift client.Point) {
-			for axis := range shift {
-				p.origin[axis] += shift[axis]
-			}
-		},
-		Image: func(e client.Entity) { p.images = append(p.images, e.ID().String()) },
-	})
-}
-
-func (p *player) shown() *shown {
-	s := &shown{Origin: p.origin, At: map[string]client.Point{}, Images: append([]string{}, p.images...)}
-	slices.Sort(s.Images)
-	for _, e := range p.client.Entities() {
-		s.At[e.ID().String()] = e.At()
-	}
-	return s
-}
-
-// shows checks what the last step has left a game with, in a short form, and adds that to the vector.
+// shows checks the origin and the positions that the last step has left a game with.
 func (n *narrator) shows(want string) {
 	n.t.Helper()
-	s := n.shown()
-	got := fmt.Sprint("origin ", s.Origin)
-	for _, e := range n.client.Entities() {
-		got += fmt.Sprintf("; %d %v", uint64(e.ID()), e.At())
-		if slices.Contains(s.Images, e.ID().String()) {
-			got += " image"
-		}
+	seen := n.look()
+	got := fmt.Sprint("origin ", *seen.Origin)
+	for _, id := range slices.Sorted(maps.Keys(seen.At)) {
+		got += fmt.Sprintf("; %s %v", strings.TrimLeft(id, "0"), seen.At[id])
 	}
-	if got != want {
-		n.t.Fatalf("step %d shows\n%s\nwant\n%s", len(n.vector.Steps)-1, got, want)
-	}
-	n.vector.Steps[len(n.vector.Steps)-1].Shown = s
+	n.expect("shows", got, want)
+	n.sees().Origin, n.sees().At = seen.Origin, seen.At
 }
 
 // loopCoast reconnects to a world whose coast loops after 1,000 m along x.
 func (n *narrator) loopCoast() schema.Geometry {
 	n.maps = []*clientpb.Map{{Name: "coast", ChunkSize: 10, Loop: &clientpb.Loop{X: 1000}}}
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.reconnect("disconnected lost")
 	n.welcome("resumed")
 	return schema.Looping([3]float64{1000})
 }
 
-func init() {
-	add := func(name, about string, tell func(*narrator)) {
-		story := stories[name]
-		story.about, story.tell = about, tell
-		stories[name] = story
-	}
-	add("loop_track", "A track crosses a seam either way, and a view there is shown no jump.", crossByTrack)
-	add("loop_owner", "An owner reads back the image that it wrote, and all else is shown nearest to that.", goRoundAsOwner)
-	add("origin", "The origin follows the view before any callback, and is added to what is written.", moveOrigin)
+var coordinateStories = map[string]story{
+	"loop_track": {"A track crosses a seam either way, and a view there is shown no jump.", crossByTrack},
+	"loop_owner": {"An owner reads back the image that it wrote, and all else is shown nearest to that.", goRoundAsOwner},
+	"origin":     {"The origin follows the view before any callback, and is added to what is written.", moveOrigin},
 }
 
 func crossByTrack(n *narrator) {
@@ -84,8 +46,8 @@ func crossByTrack(n *narrator) {
 	n.frame("add 1", barrel)
 	n.shows("origin [0 0 0]; 1 [999.25 -3 0]")
 	n.command(`{"op":"view","map":"coast/7","at":[-2,0,0]}`)
-	n.control("reply", ok(1))
-	n.shows("origin [0 0 0]; 1 [-0.75 -3 0] image")
+	n.control("reply; image 1", ok(1))
+	n.shows("origin [0 0 0]; 1 [-0.75 -3 0]")
 	for _, x := range []float64{-0.5, -0.25, 0, 0.25, 0.5, 0.25, -0.25} {
 		motion.At, _ = geometry.Quantise(barrel.Type, [3]float64{x, -3, 0})
 		n.frame(fmt.Sprint("move 1 ", barrel.Type.Metres(motion.At)), func(w *wire.Writer) {
@@ -97,8 +59,8 @@ func crossByTrack(n *narrator) {
 	}
 	n.frame("move 1 [497 0 0]", n.known(1, "Barrel").at(497, 0, 0))
 	n.shows("origin [0 0 0]; 1 [497 0 0]")
-	n.frame("move 1 [499 0 0]", n.known(1, "Barrel").at(499, 0, 0))
-	n.shows("origin [0 0 0]; 1 [-501 0 0] image")
+	n.frame("move 1 [499 0 0]; image 1", n.known(1, "Barrel").at(499, 0, 0))
+	n.shows("origin [0 0 0]; 1 [-501 0 0]")
 }
 
 func goRoundAsOwner(n *narrator) {
@@ -110,19 +72,19 @@ func goRoundAsOwner(n *narrator) {
 	n.shows("origin [0 0 0]; 1 [1000 0 0]; 2 [1005 0 0]")
 	n.command(set(`"at":[1490,0,0]`))
 	n.shows("origin [0 0 0]; 1 [1490 0 0]; 2 [1005 0 0]")
-	n.command(set(`"at":[1510,0,0]`))
-	n.shows("origin [0 0 0]; 1 [1510 0 0]; 2 [2005 0 0] image")
-	n.command(set(`"at":[20000001,0,0]`))
-	n.shows("origin [0 0 0]; 1 [2.0000001e+07 0 0]; 2 [2.0000005e+07 0 0] image")
+	n.do(action{Command: []byte(set(`"at":[1510,0,0]`))}, "image 2")
+	n.shows("origin [0 0 0]; 1 [1510 0 0]; 2 [2005 0 0]")
+	n.do(action{Command: []byte(set(`"at":[20000001,0,0]`))}, "image 2")
+	n.shows("origin [0 0 0]; 1 [2.0000001e+07 0 0]; 2 [2.0000005e+07 0 0]")
 	n.frame("move 2 [6 0 0]", n.known(2, "Barrel").at(6, 0, 0))
 	n.shows("origin [0 0 0]; 1 [2.0000001e+07 0 0]; 2 [2.0000006e+07 0 0]")
 	n.frame("move 1 [998 0 0] teleport", n.known(1, "Sailor").header(wire.Header{Owner: "ann", Grant: 2, Teleports: 1}).owned(5).at(998, 0, 0))
 	n.shows("origin [0 0 0]; 1 [1.9999998e+07 0 0]; 2 [2.0000006e+07 0 0]")
-	n.command(set(`"at":[-0.001,0,0]`))
+	n.do(action{Command: []byte(set(`"at":[-0.001,0,0]`))}, "image 2")
 }
 
 func moveOrigin(n *narrator) {
-	n.step(step{OriginRadius: 100}, "")
+	n.do(action{OriginRadius: 100}, "")
 	n.command(followOne)
 	owned := wire.Header{Owner: "ann", Grant: 1}
 	n.frame("add 1; add 2; reply", n.fresh(1, "Sailor").header(owned).owned(1).at(9e6+0.25, -0.5, 0), n.fresh(2, "Barrel").at(9e6+8, 2, 0), ok(1))

@@ -1,8 +1,7 @@
-package connect
+package conformance
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"strings"
 	"testing/fstest"
@@ -20,11 +19,7 @@ const (
 
 func set(members string) string { return `{"op":"set","id":"0000000000000001",` + members + `}` }
 
-// stories are the sources of the vectors.
-var stories = map[string]struct {
-	about string
-	tell  func(*narrator)
-}{
+var replicaStories = map[string]story{
 	"order": {"A message is applied whole, and its callbacks come in a fixed order.", func(n *narrator) {
 		n.frame("add 1; add 2", n.fresh(1, "Sailor").level(schema.Midground), n.fresh(2, "Barrel"))
 		n.command(viewCoast)
@@ -162,8 +157,9 @@ var stories = map[string]struct {
 		sailor := n.known(1, "Sailor")
 		n.frame("add 1", n.fresh(1, "Sailor").owned(0).header(wire.Header{Owner: "ann", Grant: 1}))
 		n.command(set(`"at":[1.004,0,0],"fields":{"motto":"on"}`))
-		n.command(set(`"edit":[{"field":"signal","add":2}]`))
+		n.command(set(`"fields":{"signal":2}`))
 		n.command(set(`"at":[9,9,9],"fields":{"nickname":"not mine to set"}`))
+		n.sendsExactly(`{"number":"3","id":"1","set":{"at":{"x":9,"y":9,"z":9},"fields":[{"field":"nickname","json":"\"not mine to set\""}]}}`)
 		n.holds(1, "at", "[1 0 0]")
 		n.frame("change 1 stamina 3", sailor.owned(0).at(0, 0, 0).with("motto", `""`, "signal", "0", "stamina", "3"))
 		n.frame("move 1 [0 0 0]; change 1 motto", sailor.owned(1).at(0, 0, 0).with("motto", `""`, "signal", "0"))
@@ -175,13 +171,23 @@ var stories = map[string]struct {
 		n.holds(1, "at", "[50 0 0]")
 	}},
 
+	"owner_edits": {"An SDK that applies an owner's edit sends the grant with it, and keeps the result as it would a write's.", func(n *narrator) {
+		n.script.NeedsEdits = true
+		n.frame("add 1; change 1 signal 1", n.fresh(1, "Sailor").owned(0).header(wire.Header{Owner: "ann", Grant: 1}).with("signal", "1"))
+		n.command(set(`"edit":[{"field":"signal","add":2}]`))
+		n.sendsExactly(`{"number":"1","id":"1","set":{"grant":"1","edits":[{"field":"signal","adjust":{"add":"2"}}]}}`)
+		n.frame("", n.known(1, "Sailor").owned(0).with("signal", "1"))
+		n.holds(1, "signal", "3")
+		n.frame("change 1 signal 4", n.known(1, "Sailor").owned(1).with("signal", "4"))
+	}},
+
 	"resume": {"After a reconnect only real differences are reported.", func(n *narrator) {
 		n.command(viewCoast)
 		n.command(`{"op":"presence"}`)
 		n.frame("add 1; add 2; add 3; change 2 stock 5; joined bob; joined cy; reply; reply; synced",
 			n.fresh(1, "Sailor"), n.fresh(2, "Barrel").with("stock", "5"), n.fresh(3, "Barrel"), joined("bob"), joined("cy"), ok(1), ok(2), synced(1))
 		n.command(`{"op":"destroy","id":"0000000000000003"}`)
-		n.step(step{Reconnect: true}, "reply unknown; disconnected lost")
+		n.reconnect("reply unknown; disconnected lost")
 		n.welcome("")
 		n.frame("", n.fresh(2, "Barrel").slot(1), n.fresh(1, "Sailor").slot(2).with("splashes", "4"), called(1, "Sing"), ok(1), joined("cy"), joined("di"), ok(2))
 		n.holds(2, "stock", "5")
@@ -195,11 +201,11 @@ var stories = map[string]struct {
 		n.command(viewCoast)
 		n.frame("add 1; reply; synced", n.fresh(1, "Sailor").owned(1).header(mine), ok(1), synced(1))
 		n.command(set(`"at":[5,0,0],"fields":{"motto":"on"}`))
-		n.step(step{Reconnect: true}, "reply unknown; disconnected lost")
+		n.reconnect("reply unknown; disconnected lost")
 		n.welcome("")
 		n.frame("resumed", n.fresh(1, "Sailor").owned(1).header(mine), ok(1), synced(1))
 		n.holds(1, "at", "[5 0 0]")
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("")
 		n.frame("move 1 [50 0 0] teleport; resumed",
 			n.fresh(1, "Sailor").owned(1).header(wire.Header{Owner: "ann", Grant: 2, Teleports: 1}).at(50, 0, 0), ok(1), synced(1))
@@ -210,20 +216,20 @@ var stories = map[string]struct {
 		mine := wire.Header{Owner: "ann", Grant: 1}
 		n.command(viewCoast)
 		n.frame("add 1; reply; synced", n.fresh(1, "Sailor").owned(1).header(mine), ok(1), synced(1))
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("")
 		n.command(set(`"fields":{"signal":1},"if":{"signal":2}`))
-		n.control("reply conflict", &clientpb.Reply{Number: 2, Failure: &clientpb.Failure{Code: clientpb.Code_CODE_CONFLICT}})
+		n.control("reply conflict", failed(2, clientpb.Code_CODE_CONFLICT))
 		n.frame("change 1 signal 0; resumed", n.fresh(1, "Sailor").owned(2).header(mine), ok(1), synced(1))
 	}},
 
 	"resume_twice": {"A write that was kept from an unfinished resume does not hide a newer value.", func(n *narrator) {
 		n.command(viewCoast)
 		n.frame("add 1; reply; synced", n.fresh(1, "Sailor"), ok(1), synced(1))
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("")
 		n.frame("", n.fresh(1, "Sailor").with("signal", "1"), n.known(1, "Sailor").written("signal", "1"), called(1, "Sing"), ok(1))
-		n.step(step{Reconnect: true}, "")
+		n.reconnect("")
 		n.welcome("")
 		n.frame("change 1 signal 2; call 1 Sing; resumed", n.fresh(1, "Sailor").with("signal", "2"), ok(1), synced(1))
 	}},
@@ -231,7 +237,7 @@ var stories = map[string]struct {
 	"resume_eventful": {"A parent still comes before its child, and a destruction is told as one, if they happen during a resume.", func(n *narrator) {
 		n.command(viewCoast)
 		n.frame("add 1; reply; synced", n.fresh(1, "Barrel"), ok(1), synced(1))
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("")
 		n.frame("", n.fresh(1, "Barrel"), n.fresh(2, "Barrel"), ok(1))
 		n.frame("", n.fresh(3, "Ferry"), n.known(2, "Barrel").header(wire.Header{Parent: 3}), wire.Removal{Slot: 1, Destroyed: true})
@@ -242,7 +248,7 @@ var stories = map[string]struct {
 		n.command(followOne)
 		n.command(`{"op":"view","name":"main"}`)
 		n.frame("reply; reply; synced; synced", ok(2), ok(1), synced(2), synced(1))
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("resumed")
 	}},
 
@@ -250,16 +256,16 @@ var stories = map[string]struct {
 		n.command(followOne)
 		n.command(viewCoast)
 		n.frame("reply; synced", ok(2), synced(2))
-		n.step(step{Reconnect: true}, "reply unknown; disconnected lost")
+		n.reconnect("reply unknown; disconnected lost")
 		n.welcome("")
 		n.frame("resumed", ok(1), synced(1))
 	}},
 
 	"resume_key": {"A command that an earlier connection may have applied is never called unavailable.", func(n *narrator) {
 		n.command(`{"op":"destroy","id":"0000000000000001","key":"once"}`)
-		n.step(step{Reconnect: true}, "disconnected lost")
+		n.reconnect("disconnected lost")
 		n.welcome("resumed")
-		n.control("reply unknown", &clientpb.Reply{Number: 1, Failure: &clientpb.Failure{Code: clientpb.Code_CODE_UNAVAILABLE}})
+		n.control("reply unknown", failed(1, clientpb.Code_CODE_UNAVAILABLE))
 	}},
 
 	"resume_new_schema": {"Fields are matched by name when the schema has changed between connections.", func(n *narrator) {
@@ -274,19 +280,9 @@ var stories = map[string]struct {
 
 	"unknown_parts": {"Protobuf fields and kinds of event that a client does not know are ignored.", func(n *narrator) {
 		const unknownEvent, unknownField = "\x12\x03\xf8\x07\x01", "\xf8\x07\x01"
-		n.step(step{Receive: hex.EncodeToString(append(n.encode(n.fresh(1, "Barrel")), unknownEvent+unknownField...))}, "add 1")
+		n.do(n.receiving(append(n.encode(n.fresh(1, "Barrel")), unknownEvent+unknownField...)), "add 1")
 		n.command(`{"op":"destroy","id":"0000000000000001","req":"r"}`)
-		n.control("reply forbidden", &clientpb.Reply{Number: 1, Failure: &clientpb.Failure{Code: clientpb.Code_CODE_FORBIDDEN}})
-	}},
-
-	"malformed_short": {"A frame that ends too soon changes nothing and ends the connection.", func(n *narrator) {
-		whole := n.encode(n.fresh(1, "Barrel"), n.fresh(2, "Barrel"))
-		n.step(step{Receive: hex.EncodeToString(whole[:len(whole)-3]), Malformed: true}, "disconnected lost")
-	}},
-
-	"malformed_slot": {"A frame that names a free slot ends the connection, and the replica stays readable.", func(n *narrator) {
-		n.frame("add 1", n.fresh(1, "Barrel"))
-		n.step(step{Receive: hex.EncodeToString(n.encode(wire.Removal{Slot: 2})), Malformed: true}, "disconnected lost")
+		n.control("reply forbidden", failed(1, clientpb.Code_CODE_FORBIDDEN))
 	}},
 }
 
@@ -303,5 +299,5 @@ func (n *narrator) restartWith(pairs ...string) {
 		n.t.Fatal(err)
 	}
 	n.types = w.Schema
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.reconnect("disconnected lost")
 }

@@ -1,0 +1,5 @@
+name: pond
+tick_rate: 20
+
+maps:
+  ice: {}
