@@ -64,8 +64,9 @@ func FuzzReceive(f *testing.F) {
 		if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &vector) != nil {
 			f.Fatalf("cannot read %s: %v", path, err)
 		}
-		for i := 2; i < len(vector.Steps); i++ {
-			first, _ := hex.DecodeString(vector.Steps[1].Receive)
+		// The first two steps start the client and welcome it.
+		for i := 3; i < min(len(vector.Steps), 16); i++ {
+			first, _ := hex.DecodeString(vector.Steps[2].Receive)
 			second, _ := hex.DecodeString(vector.Steps[i].Receive)
 			f.Add(first, second, i%2 == 0)
 		}

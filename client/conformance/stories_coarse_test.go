@@ -1,4 +1,4 @@
-package connect
+package conformance
 
 import (
 	"testing/fstest"
@@ -8,12 +8,9 @@ import (
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
-func init() {
-	story := stories["coarse"]
-	story.about, story.tell = "A coarse channel is corrected in whole units, and is exact once it has settled or a state has come.", moveCoarsely
-	stories["coarse"] = story
-	story.about, story.tell = "A coarse channel wraps at a seam, when it advances and when it settles.", crossCoarsely
-	stories["coarse_loop"] = story
+var coarseStories = map[string]story{
+	"coarse":      {"A coarse channel is corrected in whole units, and is exact once it has settled or a state has come.", moveCoarsely},
+	"coarse_loop": {"A coarse channel wraps at a seam, when it advances and when it settles.", crossCoarsely},
 }
 
 // coarseMover sends the updates of entity 1, whose track has units of 25 cm and of 16 steps of yaw.
@@ -63,7 +60,7 @@ func (m *coarseMover) update(x, y float64, yaw string, positionStill, yawStill b
 
 func moveCoarsely(n *narrator) {
 	n.makeTypesCoarse()
-	n.step(step{Reconnect: true}, "disconnected lost")
+	n.reconnect("disconnected lost")
 	n.welcome("resumed")
 	m := n.addCoarse(n.fresh(1, "Sailor").at(10.03, -5, 0), schema.Steps{})
 	m.update(10.1, -5.12, "5", false, false, "")
@@ -88,7 +85,7 @@ func crossCoarsely(n *narrator) {
 	geometry := n.loopCoast()
 	sailor := n.fresh(1, "Sailor").at(999.3, 2, 0)
 	m := n.addCoarse(sailor, geometry.PeriodSteps(sailor.Type))
-	m.update(999.97, 2, "0", false, true, "move 1 [0.05 2 0]")
-	m.update(999.97, 2, "0", true, true, "move 1 [999.97 2 0]")
+	m.update(999.97, 2, "0", false, true, "move 1 [0.05 2 0]; image 1")
+	m.update(999.97, 2, "0", true, true, "move 1 [999.97 2 0]; image 1")
 	n.holds(1, "at", "[999.97 2 0]")
 }
