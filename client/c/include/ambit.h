@@ -5,8 +5,8 @@
  * a client. A callback may call anything but ambit_poll, ambit_frame and ambit_destroy.
  *
  * Text is UTF-8. The SDK never gives NULL for text, takes NULL for empty text, and copies what it keeps. Whatever an event,
- * a reply or a getter points to is good until the callback returns, or outside a callback until the next ambit_poll or
- * ambit_send. Entities last longer: see ambit_entity. Times are in milliseconds and distances in metres. */
+ * a reply or a getter points to is good until the callback returns, or outside a callback until the next ambit_poll.
+ * Entities last longer: see ambit_entity. Times are in milliseconds and distances in metres. */
 #ifndef AMBIT_H
 #define AMBIT_H
 
@@ -147,12 +147,11 @@ typedef struct ambit_field {
     double precision;
     const char *input; /* For a model's state, the full name of the message of its inputs. */
     ambit_names was;
-    const struct ambit_field_details *details;
 } ambit_field;
 
 typedef struct ambit_type {
     const char *name, *message;
-    const ambit_field *fields;
+    const ambit_field *const *fields;
     size_t field_count;
     double precision;
     bool client_moves, has_teams;
@@ -175,7 +174,7 @@ typedef struct ambit_entity {
     ambit_id id, parent;
     const char *name, *owner, *map;
     const char *teams; /* Sorted, with a space between two. */
-    ambit_level level; /* 0 in a reply. */
+    ambit_level level;
     bool owned;        /* This client is a player, and owns it. */
 } ambit_entity;
 
@@ -478,7 +477,7 @@ typedef struct ambit_session {
     size_t owned_count;
     ambit_names owned_types, teams;
     uint32_t tick_rate;
-    const ambit_type *types;
+    const ambit_type *const *types;
     size_t type_count;
     ambit_bytes descriptors; /* A google.protobuf.FileDescriptorSet. */
 } ambit_session;
@@ -526,10 +525,10 @@ typedef struct ambit_ray {
     ambit_point from, direction;
 } ambit_ray;
 
-/* The client's half of a model that game logic runs. ambit gen writes a function that fills in the first four members.
+/* The client's half of a model that game logic runs. ambit gen writes a function that fills in the first three members.
  * States are in the map's coordinates. The SDK copies what a callback points a state or an input to as soon as it returns. */
 typedef struct ambit_model {
-    const char *type, *field;
+    const char *type;
     const ambit_layout *input_layout, *state_layout;
     void *user;
     /* What the player asks of its entity now. input starts as zeros. */
