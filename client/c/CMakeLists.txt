@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(ambit LANGUAGES C)
 
 option(AMBIT_NET "Build ambit::net, the default platform, which needs libwebsockets and OpenSSL" ON)
-option(AMBIT_EXAMPLES "Build ambit-connect-c, which needs Jansson too" OFF)
+option(AMBIT_EXAMPLES "Build ambit-connect-c, which needs Jansson too, and the benchmark" OFF)
 option(AMBIT_TESTS "Build the tests, which need cmocka, Jansson and Go" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -42,6 +42,8 @@ if(AMBIT_EXAMPLES OR AMBIT_TESTS)
   target_link_libraries(lines PUBLIC ambit PkgConfig::jansson OpenSSL::Crypto)
   add_executable(ambit-connect-c examples/connect/main.c)
   target_link_libraries(ambit-connect-c PRIVATE lines ambit_net)
+  add_executable(ambit-bench-c tests/bench.c tests/fake.c)
+  target_link_libraries(ambit-bench-c PRIVATE ambit)
 endif()
 
 if(AMBIT_TESTS)

@@ -101,7 +101,6 @@ json_t *event_json(const ambit_event *event) {
     case AMBIT_EVENT_LEFT: return with(named("left"), "user", json_string(event->text));
     case AMBIT_EVENT_SYNCED: return named("synced");
     case AMBIT_EVENT_DISCONNECTED:
-        if (!ambit_session_of(event->client)) return NULL;
         return with(json_pack("{ss sb ss}", "event", "disconnected", "retrying", event->retrying, "reason", ambit_reason_name(event->reason)),
                     "message", json_string(event->text));
     case AMBIT_EVENT_RESUMED: return named("resumed");

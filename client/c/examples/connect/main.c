@@ -26,14 +26,21 @@ typedef struct input {
 
 static void print_line(json_t *line) {
     if (!line) return;
-    json_dumpf(line, stdout, JSON_COMPACT);
+    /* With all 17 digits, 17.2 would be 17.199999999999999, so fewer are used where they lose nothing. */
+    char *brief = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_t *again = brief ? json_loads(brief, JSON_ALLOW_NUL, NULL) : NULL;
+    if (json_equal(line, again)) (void)fputs(brief, stdout);
+    else json_dumpf(line, stdout, JSON_COMPACT);
     (void)putchar('\n');
+    free(brief);
+    json_decref(again);
     json_decref(line);
 }
 
 static void on_event(void *user, const ambit_event *event) {
     (void)user;
-    print_line(event_json(event));
+    /* A first login that fails is no event, but an error. */
+    if (ambit_session_of(event->client)) print_line(event_json(event));
 }
 
 /* One turn of the loop that a game would have. It returns false once the client has ended. */

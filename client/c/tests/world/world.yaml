@@ -1,0 +1,3 @@
+name: attic
+maps:
+  loft: {}
