@@ -55,3 +55,9 @@ fuzz:
 
 baseline:
 	.ci/compat record
+
+# The C SDK needs CMake, libwebsockets, OpenSSL and Jansson.
+.PHONY: sdk-example-c
+sdk-example-c:
+	cmake -S client/c -B .tools/c/release -DCMAKE_BUILD_TYPE=Release -DAMBIT_EXAMPLES=ON -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(CURDIR)/.tools/bin
+	cmake --build .tools/c/release --parallel 2

@@ -34,7 +34,8 @@ static void act(ambit_client *client, const step *s) {
     char text[256] = "";
     if (s->size > 1) memcpy(text, s->data + 1, s->size < sizeof text ? s->size - 1 : sizeof text - 1);
     ambit_write write = {.value = {(ambit_as)(s->first / 6 % 7), s->first, s->first, .data = ambit_str(text)}};
-    ambit_command command = {.op = ops[s->first % 6], .id = e ? e->id : 0, .map = "coast", .text = text, .level = AMBIT_FOREGROUND};
+    ambit_command command = {
+        .op = ops[s->first % 6], .id = e ? e->id : 0, .map = "coast", .text = text, .level = AMBIT_FOREGROUND};
     command.at = &(ambit_point){s->first * 10, 0, 0};
     command.fields = &write;
     command.field_count = e && e->type->field_count > 0 && s->size > 1;

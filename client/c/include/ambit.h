@@ -175,7 +175,7 @@ typedef struct ambit_entity {
     const char *name, *owner, *map;
     const char *teams; /* Sorted, with a space between two. */
     ambit_level level;
-    bool owned;        /* This client is a player, and owns it. */
+    bool owned; /* This client is a player, and owns it. */
 } ambit_entity;
 
 ambit_entity *ambit_find(const ambit_client *client, ambit_id id);

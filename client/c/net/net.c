@@ -317,8 +317,10 @@ static bool open_udp(void *user, const char *host, uint16_t port) {
     p->udp_address = p->address;
     p->udp_address_size = p->address_size;
     if (*host ? !resolve(p, host) : p->address_size == 0) return false;
-    if (p->udp_address.ss_family == AF_INET6) ((struct sockaddr_in6 *)&p->udp_address)->sin6_port = htons(port);
-    else ((struct sockaddr_in *)&p->udp_address)->sin_port = htons(port);
+    if (p->udp_address.ss_family == AF_INET6)
+        ((struct sockaddr_in6 *)&p->udp_address)->sin6_port = htons(port);
+    else
+        ((struct sockaddr_in *)&p->udp_address)->sin_port = htons(port);
     p->udp = socket(p->udp_address.ss_family, SOCK_DGRAM, 0);
     if (p->udp == INVALID_SOCKET) return false;
     /* A frame's datagrams come all at once, and wait until the game polls. */
@@ -358,7 +360,8 @@ static bool hmac_sha256(void *user, const uint8_t key[32], const uint8_t *data, 
 
 bool ambit_net_open(ambit_platform *platform, const char *ca_file) {
     net *n = calloc(1, sizeof *n);
-    *platform = (ambit_platform){n, now_ms, open_socket, receive, send_message, unsent, close_socket, open_udp, send_udp, receive_udp, aes128_ctr, hmac_sha256};
+    *platform = (ambit_platform){n,        now_ms,   open_socket, receive,    send_message, unsent, close_socket,
+                                 open_udp, send_udp, receive_udp, aes128_ctr, hmac_sha256};
     if (!n) return false;
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN,
@@ -382,7 +385,8 @@ void ambit_net_close(ambit_platform *platform) {
     if (!n) return;
     /* Each socket that is closing has a time-out, which ends the library's wait. */
     double deadline_ms = now_ms(n) + CLOSE_GRACE_MS;
-    while (n->closing > 0 && now_ms(n) < deadline_ms && lws_service(n->context, 0) >= 0) {}
+    while (n->closing > 0 && now_ms(n) < deadline_ms && lws_service(n->context, 0) >= 0) {
+    }
     if (n->context) lws_context_destroy(n->context);
     EVP_CIPHER_CTX_free(n->cipher);
     while (n->spare) {

@@ -129,7 +129,8 @@ static void locate(tracker *t, tracked *it) {
         double sine = fabs(sin(ambit_heading(&e->shown) * RADIANS_A_DEGREE));
         double cosine = fabs(cos(ambit_heading(&e->shown) * RADIANS_A_DEGREE));
         /* A box that only touches a chunk does not overlap it. */
-        reach = (ambit_point){fmax(0, half.x * cosine + half.y * sine - 1e-6), fmax(0, half.x * sine + half.y * cosine - 1e-6), fmax(0, half.z - 1e-6)};
+        reach = (ambit_point){fmax(0, half.x * cosine + half.y * sine - 1e-6), fmax(0, half.x * sine + half.y * cosine - 1e-6),
+                              fmax(0, half.z - 1e-6)};
     }
     cell low = cell_at(m, amb_minus(at, reach));
     cell high = cell_at(m, amb_add(at, reach, 1));
@@ -139,8 +140,10 @@ static void locate(tracker *t, tracked *it) {
     it->high = high;
     amb_share(&e->client->heap, &it->map, e->header.map);
     unfile(t, it);
-    if (is_box(e)) amb_insert(&e->client->heap, &t->boxes, &it->node, 0);
-    else amb_insert(&e->client->heap, &t->points, &it->node, key_of(e->shown.map, wrapped(m, low)) | 1);
+    if (is_box(e))
+        amb_insert(&e->client->heap, &t->boxes, &it->node, 0);
+    else
+        amb_insert(&e->client->heap, &t->points, &it->node, key_of(e->shown.map, wrapped(m, low)) | 1);
     it->is_over_loaded = is_over_loaded(t, it, m);
 }
 
@@ -170,7 +173,8 @@ static void follow(ambit_client *c, tracked *it) {
     if (!same_cell(was, it->cell) || !amb_same(left, it->map)) {
         ambit_chunk from = chunk_of(amb_text(left), was);
         ambit_chunk to = chunk_of(amb_text(it->map), it->cell);
-        amb_emit(c, &(ambit_event){.kind = AMBIT_EVENT_CROSS, .entity = &it->entity->shown, .from = &from, .to = &to, .text = ""});
+        amb_emit(c,
+                 &(ambit_event){.kind = AMBIT_EVENT_CROSS, .entity = &it->entity->shown, .from = &from, .to = &to, .text = ""});
     }
     amb_release(&c->heap, left);
 }
@@ -185,7 +189,8 @@ void amb_tracker_hear(ambit_client *c, const notice *n) {
         return;
     }
     /* A box's heading may have changed. */
-    if (n->kind == AMBIT_EVENT_MOVE || n->kind == NOTICE_WROTE || (n->kind == AMBIT_EVENT_CHANGE && is_box(e))) follow(c, e->tracked);
+    if (n->kind == AMBIT_EVENT_MOVE || n->kind == NOTICE_WROTE || (n->kind == AMBIT_EVENT_CHANGE && is_box(e)))
+        follow(c, e->tracked);
     note_change(c->tracker, e->tracked);
     tell_changes(c);
 }
@@ -202,8 +207,10 @@ static bool mark_loaded(ambit_client *c, const char *on, cell at, bool is_loaded
     tracker *t = c->tracker;
     loaded *chunk = find_loaded(t, on, at);
     if ((chunk != NULL) == is_loaded) return false;
-    if (chunk) amb_remove(&t->loaded, &chunk->node);
-    else chunk = amb_alloc(&c->heap, sizeof *chunk + strlen(on) + 1);
+    if (chunk)
+        amb_remove(&t->loaded, &chunk->node);
+    else
+        chunk = amb_alloc(&c->heap, sizeof *chunk + strlen(on) + 1);
     if (!is_loaded || !chunk || !amb_insert(&c->heap, &t->loaded, &chunk->node, key_of(on, at))) {
         amb_free(&c->heap, chunk);
         return true;

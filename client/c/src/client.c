@@ -18,7 +18,8 @@ const char *ambit_code_name(ambit_code code) {
 }
 
 const char *ambit_reason_name(ambit_reason reason) {
-    static const char *const names[] = {"", "lost", "shutdown", "too_slow", "replaced", "kicked", "token_expired", "refused", "out_of_memory"};
+    static const char *const names[] = {"",       "lost",          "shutdown", "too_slow",     "replaced",
+                                        "kicked", "token_expired", "refused",  "out_of_memory"};
     return name_in(names, COUNT(names), reason);
 }
 
@@ -105,7 +106,8 @@ void ambit_destroy(ambit_client *c) {
         amb_release(h, l->map);
         amb_free(h, l);
     }
-    blob *blobs[] = {d->token, d->expired_token, d->given_token, d->ticket, d->user_name, c->viewed, c->viewed_now, c->focus.map};
+    blob *blobs[] = {d->token,     d->expired_token, d->given_token, d->ticket,
+                     d->user_name, c->viewed,        c->viewed_now,  c->focus.map};
     for (size_t i = 0; i < COUNT(blobs); i++) amb_release(h, blobs[i]);
     for (size_t i = 0; i < LENGTH(d->urls, blob *); i++) amb_release(h, ITEMS(d->urls, blob *)[i]);
     amb_buf_free(&d->urls);
@@ -123,8 +125,10 @@ ambit_code amb_fail(ambit_client *c, ambit_code code, const char *message) {
 void amb_welcomed(ambit_client *c, welcome *w) {
     ambit_names teams = w->session.teams;
     bool is_first = !c->welcome;
-    if (is_first) amb_post(c, ROW_LINK, AMBIT_EVENT_READY, NULL);
-    else w->session.teams = c->welcome->session.teams;
+    if (is_first)
+        amb_post(c, ROW_LINK, AMBIT_EVENT_READY, NULL);
+    else
+        w->session.teams = c->welcome->session.teams;
     amb_release_welcome(c->welcome);
     c->welcome = w;
     amb_take_teams(c, teams);
@@ -190,8 +194,10 @@ static void finish_resume(ambit_client *c) {
     amb_buf_free(&r->kept);
     r->kept_count = 0;
     for (; r->synced > 0; r->synced--) amb_post(c, ROW_SYNCED, AMBIT_EVENT_SYNCED, NULL);
-    if (c->steering) amb_post_text(c, ROW_LINK, AMBIT_EVENT_GATEWAY, amb_text(c->dialer.main->url));
-    else amb_post(c, ROW_LINK, AMBIT_EVENT_RESUMED, NULL);
+    if (c->steering)
+        amb_post_text(c, ROW_LINK, AMBIT_EVENT_GATEWAY, amb_text(c->dialer.main->url));
+    else
+        amb_post(c, ROW_LINK, AMBIT_EVENT_RESUMED, NULL);
     c->steering = false;
 }
 
@@ -226,8 +232,10 @@ static void end_if_over(ambit_client *c) {
     if (c->ended || !amb_is_over(c)) return;
     amb_flush_outbox(c);
     amb_stop_dialling(c, !c->heap.failed);
-    if (c->closed) amb_disconnected(c, AMBIT_LOST, "the client is closed", false);
-    else amb_disconnected(c, AMBIT_OUT_OF_MEMORY, "the allocator has failed, or the client has reached max_memory", false);
+    if (c->closed)
+        amb_disconnected(c, AMBIT_LOST, "the client is closed", false);
+    else
+        amb_disconnected(c, AMBIT_OUT_OF_MEMORY, "the allocator has failed, or the client has reached max_memory", false);
 }
 
 bool ambit_poll(ambit_client *c) {

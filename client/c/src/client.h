@@ -68,7 +68,19 @@ static inline entity *amb_entity_of(node *n) {
 }
 
 /* The order of callbacks. Replies come after ROW_REMOVALS. */
-enum { ROW_ADDS, ROW_HEADERS, ROW_MOVES, ROW_CHANGES, ROW_EVENTS, ROW_REMOVALS, ROW_REFUSALS, ROW_SYNCED, ROW_LINK, ROW_IMAGES, ROWS };
+enum {
+    ROW_ADDS,
+    ROW_HEADERS,
+    ROW_MOVES,
+    ROW_CHANGES,
+    ROW_EVENTS,
+    ROW_REMOVALS,
+    ROW_REFUSALS,
+    ROW_SYNCED,
+    ROW_LINK,
+    ROW_IMAGES,
+    ROWS
+};
 /* These are for the SDK's own parts, and a game never sees them. */
 enum { NOTICE_WROTE = 100, NOTICE_CARRIED };
 

@@ -87,8 +87,10 @@ static void put_datum(encoder *e, uint32_t json_number, uint32_t data_number, co
         return;
     }
     size_t begun = amb_begin(e->out, data_number);
-    if (!d->layout) amb_append(e->out, d->data.data, d->data.size);
-    else if (d->record && !amb_encode(e->out, d->layout, d->record)) e->fault = "a struct nests too deeply";
+    if (!d->layout)
+        amb_append(e->out, d->data.data, d->data.size);
+    else if (d->record && !amb_encode(e->out, d->layout, d->record))
+        e->fault = "a struct nests too deeply";
     amb_end(e->out, begun);
     e->has_protobuf = true;
 }
@@ -101,9 +103,12 @@ static void put_writes(encoder *e, uint32_t number, const ambit_write *writes, s
         bool is_small = d->integer < exact && d->integer > (d->as == AMBIT_AS_INT ? -exact : -1);
         size_t begun = amb_begin(e->out, number);
         amb_put_text(e->out, 1, writes[i].field);
-        if (d->as == AMBIT_AS_NUMBER) amb_put_record(e->out, 2, WIRE_64, amb_bits_of(d->number));
-        else if ((d->as == AMBIT_AS_INT || d->as == AMBIT_AS_UINT) && is_small) amb_put_record(e->out, 2, WIRE_64, amb_bits_of((double)d->integer));
-        else put_datum(e, 3, 4, d);
+        if (d->as == AMBIT_AS_NUMBER)
+            amb_put_record(e->out, 2, WIRE_64, amb_bits_of(d->number));
+        else if ((d->as == AMBIT_AS_INT || d->as == AMBIT_AS_UINT) && is_small)
+            amb_put_record(e->out, 2, WIRE_64, amb_bits_of((double)d->integer));
+        else
+            put_datum(e, 3, 4, d);
         amb_end(e->out, begun);
     }
 }

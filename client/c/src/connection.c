@@ -110,10 +110,14 @@ static bool next_message(connection *k, double now_ms, ambit_bytes *message) {
             if (!read_datagram(k, now_ms)) break;
             continue;
         }
-        if (k->link) fine = fine && amb_link_take_socket(k->link, now_ms - k->offered_at_ms, *message) == LINK_FINE;
-        else if (amb_is_packet(*message)) fine = take_offer(k, now_ms, *message);
-        if (!fine) amb_end_connection(k, "the gateway sent a malformed packet");
-        else if (!amb_is_packet(*message)) return true;
+        if (k->link)
+            fine = fine && amb_link_take_socket(k->link, now_ms - k->offered_at_ms, *message) == LINK_FINE;
+        else if (amb_is_packet(*message))
+            fine = take_offer(k, now_ms, *message);
+        if (!fine)
+            amb_end_connection(k, "the gateway sent a malformed packet");
+        else if (!amb_is_packet(*message))
+            return true;
     }
     return false;
 }
@@ -126,8 +130,10 @@ bool amb_receive(connection *k, double now_ms, ambit_bytes *message) {
 }
 
 void amb_transmit(connection *k, ambit_bytes message) {
-    if (k->link) amb_link_send(k->link, message);
-    else send_socket(k, message);
+    if (k->link)
+        amb_link_send(k->link, message);
+    else
+        send_socket(k, message);
 }
 
 void amb_flush_connection(connection *k, double now_ms) {

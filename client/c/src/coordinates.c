@@ -15,7 +15,8 @@ void amb_take_loops(ambit_client *c, welcome *w) {
         while (l && (strcmp(amb_text(l->map), m->name) != 0 || !amb_same_point(l->periods, m->periods))) l = l->next;
         m->loop = l ? l : amb_alloc(&c->heap, sizeof *l);
         if (l || !m->loop) continue;
-        *m->loop = (loop){c->focus.loops, amb_blob(&c->heap, ambit_str(m->name)), m->periods, amb_add((ambit_point){0}, m->periods, 0.5)};
+        *m->loop = (loop){c->focus.loops, amb_blob(&c->heap, ambit_str(m->name)), m->periods,
+                          amb_add((ambit_point){0}, m->periods, 0.5)};
         c->focus.loops = m->loop;
     }
 }
@@ -31,7 +32,8 @@ static double nearest(double period, double metres, double to) {
 
 ambit_point amb_nearest(const loop *l, ambit_point at, ambit_point to) {
     if (!l) return at;
-    return (ambit_point){nearest(l->periods.x, at.x, to.x), nearest(l->periods.y, at.y, to.y), nearest(l->periods.z, at.z, to.z)};
+    return (ambit_point){nearest(l->periods.x, at.x, to.x), nearest(l->periods.y, at.y, to.y),
+                         nearest(l->periods.z, at.z, to.z)};
 }
 
 static double wrap(double period, double metres) {
@@ -90,7 +92,8 @@ void amb_follow_focus(ambit_client *c) {
             ambit_set_origin(c, (ambit_point){floor(at.x + 0.5), floor(at.y + 0.5), floor(at.z + 0.5)});
     }
     if (!f->loops) return;
-    for (size_t i = 0; i < LENGTH(c->decoder->touched, slot *); i++) check_image(c, ITEMS(c->decoder->touched, slot *)[i]->held);
+    for (size_t i = 0; i < LENGTH(c->decoder->touched, slot *); i++)
+        check_image(c, ITEMS(c->decoder->touched, slot *)[i]->held);
     for (node *n = c->entities.first; n && f->recentred; n = n->next) check_image(c, amb_entity_of(n));
     f->recentred = false;
 }

@@ -60,8 +60,10 @@ static connection *dial(ambit_client *c, dial_kind kind, const char *url) {
     buf *out = &k->hello;
     size_t begun = amb_begin(out, 1);
     amb_put_number(out, 1, PROTOCOL_VERSION);
-    if (kind == DIAL_STEERED) amb_put_bytes(out, 31, amb_view(d->ticket));
-    else put_login(c, out);
+    if (kind == DIAL_STEERED)
+        amb_put_bytes(out, 31, amb_view(d->ticket));
+    else
+        put_login(c, out);
     amb_put_number(out, 7, PROTOCOL_REVISION);
     amb_put_number(out, 8, kind == DIAL_STANDBY);
     amb_put_number(out, 12, c->config.platform.open_udp != NULL);
@@ -128,8 +130,10 @@ static void dial_if_due(ambit_client *c) {
         d->first_dial_at_ms = fmin(d->first_dial_at_ms, c->now_ms);
         d->awaits_token = true;
         d->was_given = !c->config.fetch_token || (d->dials == 0 && d->token);
-        if (d->was_given) amb_share(&c->heap, &d->given_token, d->token);
-        else amb_ask_for_token(c);
+        if (d->was_given)
+            amb_share(&c->heap, &d->given_token, d->token);
+        else
+            amb_ask_for_token(c);
     }
     if (!d->awaits_token || amb_is_over(c) || (!d->was_given && c->now_ms - d->asked_at_ms < LONGEST_DIAL_MS)) return;
     bool fetched = d->was_given && (d->given_token || !c->config.fetch_token);

@@ -61,8 +61,10 @@ static void advance_span(span *t, double length_ms, double target_ms) {
     t->last_ms = t->now_ms;
     t->now_ms += length_ms;
     double off_ms = target_ms - t->now_ms;
-    if (fabs(off_ms) > SNAP_BEYOND_MS) shift_span(t, off_ms);
-    else t->now_ms += amb_clamp(off_ms, -length_ms * SLEW, length_ms * SLEW);
+    if (fabs(off_ms) > SNAP_BEYOND_MS)
+        shift_span(t, off_ms);
+    else
+        t->now_ms += amb_clamp(off_ms, -length_ms * SLEW, length_ms * SLEW);
 }
 
 /* Takes the time of the newest state that arrived during the last frame. */
@@ -198,8 +200,10 @@ static void choose_mode(entity *e) {
     const type *t = amb_type_of(e);
     const kind *k = &ITEMS(e->client->scene->kinds, kind)[d->kind];
     mode wanted = !e->shown.owned && e->shown.level == AMBIT_BACKGROUND ? EXTRAPOLATED : INTERPOLATED;
-    if (e->shown.owned && t->shown.client_moves && !e->shown.parent) wanted = LATEST;
-    else if (e->shown.owned && k->model.step && t->model && (d->predictor || amb_start_predicting(e))) wanted = PREDICTED;
+    if (e->shown.owned && t->shown.client_moves && !e->shown.parent)
+        wanted = LATEST;
+    else if (e->shown.owned && k->model.step && t->model && (d->predictor || amb_start_predicting(e)))
+        wanted = PREDICTED;
     if (wanted != PREDICTED) amb_stop_predicting(e);
     if (!follows(d)) amb_restart_following(e);
     d->jumped |= d->mode == LATEST;
@@ -244,10 +248,14 @@ static void follow_gateway(ambit_client *c, bool was_lost) {
 static void hear_move(scene *s, entity *e, bool teleported) {
     drawable *d = e->drawable;
     d->jumped |= teleported;
-    if (!teleported && e->shown.level != AMBIT_BACKGROUND && e->shown.time_ms > s->newest_move_ms) s->newest_move_ms = e->shown.time_ms;
-    if (d->predictor) amb_note_report(e, teleported);
-    else if (teleported) amb_restart_following(e);
-    else if (follows(d)) amb_add_sample(e);
+    if (!teleported && e->shown.level != AMBIT_BACKGROUND && e->shown.time_ms > s->newest_move_ms)
+        s->newest_move_ms = e->shown.time_ms;
+    if (d->predictor)
+        amb_note_report(e, teleported);
+    else if (teleported)
+        amb_restart_following(e);
+    else if (follows(d))
+        amb_add_sample(e);
 }
 
 void amb_scene_hear(ambit_client *c, const notice *n) {
@@ -356,8 +364,10 @@ void ambit_frame(ambit_client *c) {
     size_t predicted = 0;
     for (size_t i = 0; i < length(&s->drawables); i++) {
         entity *e = item(&s->drawables, i);
-        if (follows(e->drawable)) amb_follow(e);
-        else if (e->drawable->predictor && !e->drawable->is_leaving) amb_run_predictor(e);
+        if (follows(e->drawable))
+            amb_follow(e);
+        else if (e->drawable->predictor && !e->drawable->is_leaving)
+            amb_run_predictor(e);
         predicted += e->drawable->mode == PREDICTED;
         finalise(s, e->drawable);
     }

@@ -78,8 +78,10 @@ static void fire_replies(ambit_client *c) {
     while (o->first_settled) {
         request *r = o->first_settled;
         o->first_settled = r->next;
-        if (r->done) r->done(r->user, &r->reply);
-        else amb_emit(c, &(ambit_event){.kind = AMBIT_EVENT_REFUSED, .reply = &r->reply, .text = ""});
+        if (r->done)
+            r->done(r->user, &r->reply);
+        else
+            amb_emit(c, &(ambit_event){.kind = AMBIT_EVENT_REFUSED, .reply = &r->reply, .text = ""});
         amb_release_request(c, r);
     }
 }

@@ -34,7 +34,8 @@ void amb_add_sample(entity *e) {
 
     double shown_ms = s->view.last_ms - d->lag_ms;
     size_t passed = 0;
-    while (d->count - passed > 1 && (d->samples[passed + 1].taken_ms <= shown_ms || d->count - passed > MAX_SAMPLES - 2)) passed++;
+    while (d->count - passed > 1 && (d->samples[passed + 1].taken_ms <= shown_ms || d->count - passed > MAX_SAMPLES - 2))
+        passed++;
     d->count -= passed;
     if (passed > 0) memmove(d->samples, d->samples + passed, d->count * sizeof(sample));
     /* If it stood still until just now, it must not be shown creeping since it stopped. */

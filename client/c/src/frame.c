@@ -233,7 +233,8 @@ static slot **make_place(decoder *d, uint64_t number) {
 static slot *read_new_entity(decoder *d, bits *b, uint64_t number) {
     ambit_id id = read_bits(b, 64);
     uint64_t index = read_small(b);
-    if (!id || index >= d->welcome->schema.type_count || number >= MAX_SLOTS || in_use(d, number) || amb_slot_of(d, id)) return NULL;
+    if (!id || index >= d->welcome->schema.type_count || number >= MAX_SLOTS || in_use(d, number) || amb_slot_of(d, id))
+        return NULL;
     const type *t = &d->welcome->schema.types[index];
     size_t channels = 3 + t->channel_count[0];
     slot **place = make_place(d, number);
@@ -322,9 +323,12 @@ bool amb_read_frame(decoder *d, ambit_bytes *message) {
     d->frames++;
     d->tick += read_small(&b);
     for (uint64_t section; fine && (section = read_few(&b, 2)) != SECTION_END;) {
-        if (section == SECTION_UPDATES) fine = read_updates(d, &b);
-        else if (section == SECTION_STATE) fine = read_state(d, &b);
-        else fine = read_removal(d, &b);
+        if (section == SECTION_UPDATES)
+            fine = read_updates(d, &b);
+        else if (section == SECTION_STATE)
+            fine = read_state(d, &b);
+        else
+            fine = read_removal(d, &b);
     }
     if (!fine || is_bad(&b) || d->heap->failed) return false;
     size_t size = (size_t)((b.at + 7) / 8);

@@ -1,6 +1,7 @@
 /* Prints values as "Values as JSON" in docs/protocol.md says. */
 #include "client.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,8 +16,10 @@ void amb_put_quoted(buf *out, ambit_bytes text) {
         uint8_t byte = (uint8_t)text.data[i];
         char escape[8] = {'\\', text.data[i]};
         if (byte < ' ') (void)snprintf(escape, sizeof escape, "\\u%04x", byte);
-        if (byte < ' ' || byte == '"' || byte == '\\') put(out, escape);
-        else amb_append(out, &byte, 1);
+        if (byte < ' ' || byte == '"' || byte == '\\')
+            put(out, escape);
+        else
+            amb_append(out, &byte, 1);
     }
     put(out, "\"");
 }
@@ -27,7 +30,9 @@ void amb_put_decimal(buf *out, double x, bool is_float) {
         put(out, isnan(x) ? "\"NaN\"" : x > 0 ? "\"Infinity\"" : "\"-Infinity\"");
         return;
     }
-    for (int digits = is_float ? 6 : 15; digits <= 17; digits++) {
+    /* So many digits always survive the round trip, and %g drops the zeros among them. A subnormal number has fewer. */
+    int safe_digits = fabs(x) < (is_float ? FLT_MIN : DBL_MIN) ? 1 : is_float ? FLT_DIG : DBL_DIG;
+    for (int digits = safe_digits; digits <= 17; digits++) {
         (void)snprintf(text, sizeof text, "%.*g", digits, x);
         if (is_float ? strtof(text, NULL) == (float)x : strtod(text, NULL) == x) break;
     }
@@ -75,8 +80,8 @@ static bool is_named(const descriptor *d, const char *name) {
 
 /* The short name of a well-known type that has a JSON form of its own, or NULL. */
 static const char *own_form(const descriptor *d) {
-    static const char *const names[] = {"Any",        "Timestamp",  "Duration",    "FieldMask",   "Struct",     "Value",
-                                        "ListValue",  "BoolValue",  "Int32Value",  "UInt32Value", "Int64Value", "UInt64Value",
+    static const char *const names[] = {"Any",        "Timestamp",   "Duration",    "FieldMask",   "Struct",     "Value",
+                                        "ListValue",  "BoolValue",   "Int32Value",  "UInt32Value", "Int64Value", "UInt64Value",
                                         "FloatValue", "DoubleValue", "StringValue", "BytesValue"};
     for (size_t i = 0; i < COUNT(names) && strncmp(d->name, "google.protobuf.", 16) == 0; i++)
         if (strcmp(d->name + 16, names[i]) == 0) return names[i];
@@ -86,9 +91,12 @@ static const char *own_form(const descriptor *d) {
 static void print_enum(printer *p, const descriptor *d, uint64_t number) {
     size_t i = 0;
     while (i < d->value_count && d->values[i].number != (int64_t)number) i++;
-    if (is_named(d, "google.protobuf.NullValue")) put(&p->out, "null");
-    else if (i < d->value_count) amb_put_quoted(&p->out, ambit_str(d->values[i].name));
-    else amb_put_integer(&p->out, number, true);
+    if (is_named(d, "google.protobuf.NullValue"))
+        put(&p->out, "null");
+    else if (i < d->value_count)
+        amb_put_quoted(&p->out, ambit_str(d->values[i].name));
+    else
+        amb_put_integer(&p->out, number, true);
 }
 
 static void print_message(printer *p, const descriptor *d, ambit_bytes encoded);
@@ -109,7 +117,9 @@ static void print_single(printer *p, const member *m, uint64_t number, ambit_byt
     case AMBIT_KIND_BYTES: amb_put_base64(out, data); break;
     case AMBIT_KIND_BOOL: put(out, number ? "true" : "false"); break;
     case AMBIT_KIND_FLOAT:
-    case AMBIT_KIND_DOUBLE: amb_put_decimal(out, ambit_number(&real, (ambit_value){.number = (int64_t)number}), kind == AMBIT_KIND_FLOAT); break;
+    case AMBIT_KIND_DOUBLE:
+        amb_put_decimal(out, ambit_number(&real, (ambit_value){.number = (int64_t)number}), kind == AMBIT_KIND_FLOAT);
+        break;
     default: amb_put_integer(out, number, !is_unsigned);
     }
     amb_append(out, "\"", quoted);
@@ -129,8 +139,10 @@ static bool unset_is_null(const printer *p, const descriptor *d) {
 static void print_member(printer *p, const member *m, ambit_bytes records) {
     if (m->label != LABEL_REPEATED) {
         record r = amb_find_record(records, m->number);
-        if (!r.number && m->kind == AMBIT_KIND_MESSAGE && (m->in_oneof || unset_is_null(p, m->type))) put(&p->out, "null");
-        else print_record(p, m, r, false);
+        if (!r.number && m->kind == AMBIT_KIND_MESSAGE && (m->in_oneof || unset_is_null(p, m->type)))
+            put(&p->out, "null");
+        else
+            print_record(p, m, r, false);
         return;
     }
     const member *entry = m->type && m->type->is_map_entry ? m->type->members : NULL;
@@ -199,7 +211,8 @@ static void print_date(printer *p, int64_t seconds) {
         year += month == 0;
     }
     int time = (int)(seconds % 86400);
-    (void)snprintf(text, sizeof text, "%04d-%02d-%02dT%02d:%02d:%02d", (int)year, month + 1, (int)days + 1, time / 3600, time / 60 % 60, time % 60);
+    (void)snprintf(text, sizeof text, "%04d-%02d-%02dT%02d:%02d:%02d", (int)year, month + 1, (int)days + 1, time / 3600,
+                   time / 60 % 60, time % 60);
     put(&p->out, text);
 }
 
@@ -208,11 +221,14 @@ static void print_time(printer *p, ambit_bytes encoded, bool is_duration) {
     const int64_t most_seconds = 315576000000;
     int64_t seconds = (int64_t)amb_find_record(encoded, 1).bits;
     int32_t nanos = (int32_t)amb_find_record(encoded, 2).bits;
-    p->bad |= seconds > most_seconds || seconds < (is_duration ? -most_seconds : first_second) || nanos > 999999999 || nanos < -999999999;
+    p->bad |= seconds > most_seconds || seconds < (is_duration ? -most_seconds : first_second) || nanos > 999999999 ||
+              nanos < -999999999;
     if (p->bad) return;
     put(&p->out, is_duration && (seconds < 0 || nanos < 0) ? "\"-" : "\"");
-    if (is_duration) amb_put_integer(&p->out, (uint64_t)(seconds < 0 ? -seconds : seconds), false);
-    else print_date(p, seconds - first_second);
+    if (is_duration)
+        amb_put_integer(&p->out, (uint64_t)(seconds < 0 ? -seconds : seconds), false);
+    else
+        print_date(p, seconds - first_second);
     char fraction[16];
     (void)snprintf(fraction, sizeof fraction, ".%09d", abs((int)nanos));
     amb_append(&p->out, fraction, nanos == 0 ? 0 : nanos % 1000000 == 0 ? 4 : nanos % 1000 == 0 ? 7 : 10);
@@ -238,8 +254,10 @@ static void print_field_mask(printer *p, ambit_bytes encoded) {
 static void print_only_member(printer *p, const descriptor *d, ambit_bytes encoded) {
     size_t i = 0;
     while (i < d->member_count && d->members[i].in_oneof && !amb_find_record(encoded, d->members[i].number).number) i++;
-    if (i < d->member_count) print_member(p, &d->members[i], encoded);
-    else put(&p->out, "null");
+    if (i < d->member_count)
+        print_member(p, &d->members[i], encoded);
+    else
+        put(&p->out, "null");
 }
 
 static void print_message(printer *p, const descriptor *d, ambit_bytes encoded) {
@@ -265,10 +283,14 @@ static void print_message(printer *p, const descriptor *d, ambit_bytes encoded) 
 
 static void print_value(printer *p, const field *f, ambit_value v) {
     p->welcome = f->welcome;
-    if (v.unset) put(&p->out, "null");
-    else if (f->shown.precision > 0) amb_put_decimal(&p->out, ambit_number(&f->shown, v), false);
-    else if (f->shown.form == AMBIT_FORM_PROTOBUF) print_member(p, f->member, v.data);
-    else print_single(p, f->member, (uint64_t)v.number, v.data, false);
+    if (v.unset)
+        put(&p->out, "null");
+    else if (f->shown.precision > 0)
+        amb_put_decimal(&p->out, ambit_number(&f->shown, v), false);
+    else if (f->shown.form == AMBIT_FORM_PROTOBUF)
+        print_member(p, f->member, v.data);
+    else
+        print_single(p, f->member, (uint64_t)v.number, v.data, false);
 }
 
 static const char *finish(ambit_client *c, printer *p) {

@@ -149,8 +149,10 @@ void amb_pin_settled(ambit_client *c, const request *r) {
     if (!r->level) return;
     if (pins->count == MAX_PINS) forget_node(c, pins, pins->first);
     p = amb_alloc(&c->heap, sizeof *p);
-    if (p && amb_insert(&c->heap, pins, &p->node, r->id)) p->level = r->level;
-    else amb_free(&c->heap, p);
+    if (p && amb_insert(&c->heap, pins, &p->node, r->id))
+        p->level = r->level;
+    else
+        amb_free(&c->heap, p);
 }
 
 static void repin(ambit_client *c) {
@@ -161,8 +163,10 @@ static void repin(ambit_client *c) {
         pin *p = (pin *)n;
         next = n->next;
         ambit_command again = {.op = AMBIT_OP_PIN, .id = n->key, .level = p->level};
-        if (amb_slot_of(c->decoder, n->key)) p->awaited = amb_send_own(c, &again, FOR_PIN, 0);
-        else forget_node(c, &r->pins, n);
+        if (amb_slot_of(c->decoder, n->key))
+            p->awaited = amb_send_own(c, &again, FOR_PIN, 0);
+        else
+            forget_node(c, &r->pins, n);
     }
 }
 

@@ -247,7 +247,8 @@ static void note_arrival(datagram_link *l, double at_ms, uint32_t number) {
         return;
     }
     uint32_t ahead = number - a->newest;
-    a->missing = ahead > REPORT_SPAN ? UINT32_MAX : (uint32_t)((uint64_t)a->missing << ahead | (((uint64_t)1 << (ahead - 1)) - 1));
+    a->missing =
+        ahead > REPORT_SPAN ? UINT32_MAX : (uint32_t)((uint64_t)a->missing << ahead | (((uint64_t)1 << (ahead - 1)) - 1));
     a->newest = number;
     l->newest_at_ms = at_ms;
 }
@@ -267,8 +268,10 @@ link_fault amb_link_take_datagram(datagram_link *l, double at_ms, uint32_t numbe
     if (l->on_datagrams) mark_segments(l, p.report);
     bool has_segments = take_segments(l, p.rest) > 0;
     bool pressing = has_segments && (l->held_end > l->next || l->unreported >= REPORT_EVERY);
-    if (p.kind == KIND_URGENT || pressing) l->report_by_ms = at_ms;
-    else if (has_segments) l->report_by_ms = fmin(l->report_by_ms, at_ms + ACK_DELAY_MS);
+    if (p.kind == KIND_URGENT || pressing)
+        l->report_by_ms = at_ms;
+    else if (has_segments)
+        l->report_by_ms = fmin(l->report_by_ms, at_ms + ACK_DELAY_MS);
     return LINK_FINE;
 }
 
@@ -325,7 +328,8 @@ static void send_datagram(datagram_link *l, double at_ms, bool probing) {
     bool has_segments = l->packet.size > 0;
     open_datagram(l, at_ms);
     /* A client that is using up either window cannot wait for a report that comes at leisure. */
-    bool pressed = l->flight.bytes + open_bytes(l) + l->carriers.tail > l->flight.window / 2 || l->end - l->acked > SEGMENT_WINDOW / 2;
+    bool pressed =
+        l->flight.bytes + open_bytes(l) + l->carriers.tail > l->flight.window / 2 || l->end - l->acked > SEGMENT_WINDOW / 2;
     if (probing || (has_segments && pressed)) l->packet.data[0] = KIND_URGENT;
     transmit(l, at_ms, probing || has_segments);
 }
@@ -366,8 +370,10 @@ static void write_segments(datagram_link *l, double at_ms, bool probing) {
         bool rides_along = s->sent_at_ms < at_ms && l->packet.size > 0 && fits(l, s);
         if (!s->wants_copy || (at_ms < s->sent_at_ms + COPY_DELAY_MS && !rides_along)) continue;
         /* Copies get only what is left of the window, so they never add to congestion. */
-        if (window_has_room(l)) write_segment(l, at_ms, number);
-        else s->wants_copy = false;
+        if (window_has_room(l))
+            write_segment(l, at_ms, number);
+        else
+            s->wants_copy = false;
     }
 }
 

@@ -2,7 +2,16 @@
 #include "client.h"
 
 enum { REASON_STEERED = 8, MAX_KEPT_EVENTS = 4096 };
-enum { EVENT_CALLED = 1, EVENT_WRITTEN, EVENT_SYNCED, EVENT_JOINED, EVENT_LEFT, EVENT_CARRIED = 7, EVENT_TEAMS = 10, EVENT_VIEWED };
+enum {
+    EVENT_CALLED = 1,
+    EVENT_WRITTEN,
+    EVENT_SYNCED,
+    EVENT_JOINED,
+    EVENT_LEFT,
+    EVENT_CARRIED = 7,
+    EVENT_TEAMS = 10,
+    EVENT_VIEWED
+};
 
 typedef struct sent_entity {
     ambit_entity shown;
@@ -15,9 +24,17 @@ typedef struct sent_entity {
 
 #define S sent_entity
 static const ambit_member entity_members[] = {
-    VALUE(1, FIXED64, shown.id), VALUE(2, UINT32, type), VALUE(3, CSTRING, shown.name), VALUE(4, CSTRING, shown.owner),
-    VALUE(5, FIXED64, shown.parent), VALUE(6, CSTRING, shown.map), VALUE(7, SINT64, at[0]), VALUE(8, SINT64, at[1]), VALUE(9, SINT64, at[2]),
-    NESTED(10, MESSAGE, LIST, values, value_count, &amb_value_layout), NAMES(15, teams),
+    VALUE(1, FIXED64, shown.id),
+    VALUE(2, UINT32, type),
+    VALUE(3, CSTRING, shown.name),
+    VALUE(4, CSTRING, shown.owner),
+    VALUE(5, FIXED64, shown.parent),
+    VALUE(6, CSTRING, shown.map),
+    VALUE(7, SINT64, at[0]),
+    VALUE(8, SINT64, at[1]),
+    VALUE(9, SINT64, at[2]),
+    NESTED(10, MESSAGE, LIST, values, value_count, &amb_value_layout),
+    NAMES(15, teams),
 };
 static const ambit_layout entity_layout = LAYOUT(entity_members);
 #undef S
@@ -39,11 +56,18 @@ typedef struct sent_reply {
 
 #define S sent_reply
 static const ambit_member reply_members[] = {
-    VALUE(1, UINT64, number), NESTED(2, BYTES, OPTIONAL, failure, failed, NULL), VALUE(3, FIXED64, shown.id),
-    NESTED(4, MESSAGE, LIST, entities, shown.entity_count, &entity_layout), VALUE(5, FIXED64, shown.next),
-    VALUE(6, BYTES, shown.result), VALUE(7, INT64, time_us), LIST(8, BYTES, replies, shown.id_count),
-    NESTED(9, MESSAGE, LIST, shown.instances, shown.instance_count, &instance_layout), VALUE(10, CSTRING, shown.next_instance),
-    VALUE(11, BYTES, result_data), NAMES(15, shown.members),
+    VALUE(1, UINT64, number),
+    NESTED(2, BYTES, OPTIONAL, failure, failed, NULL),
+    VALUE(3, FIXED64, shown.id),
+    NESTED(4, MESSAGE, LIST, entities, shown.entity_count, &entity_layout),
+    VALUE(5, FIXED64, shown.next),
+    VALUE(6, BYTES, shown.result),
+    VALUE(7, INT64, time_us),
+    LIST(8, BYTES, replies, shown.id_count),
+    NESTED(9, MESSAGE, LIST, shown.instances, shown.instance_count, &instance_layout),
+    VALUE(10, CSTRING, shown.next_instance),
+    VALUE(11, BYTES, result_data),
+    NAMES(15, shown.members),
 };
 static const ambit_layout reply_layout = LAYOUT(reply_members);
 #undef S
@@ -57,7 +81,9 @@ typedef struct verdict {
 
 #define S verdict
 static const ambit_member verdict_members[] = {
-    VALUE(1, ENUM, code), VALUE(2, CSTRING, message), NESTED(3, UINT32, OPTIONAL, index, has_index, NULL),
+    VALUE(1, ENUM, code),
+    VALUE(2, CSTRING, message),
+    NESTED(3, UINT32, OPTIONAL, index, has_index, NULL),
 };
 static const ambit_layout verdict_layout = LAYOUT(verdict_members);
 #undef S
@@ -69,8 +95,9 @@ typedef struct called {
 
 #define S called
 static const ambit_member called_members[] = {
-    VALUE(1, FIXED64, shown.id), VALUE(2, CSTRING, shown.method), VALUE(3, BYTES, shown.args), VALUE(4, CSTRING, shown.from),
-    VALUE(5, FIXED64, shown.ticket), VALUE(6, CSTRING, shown.key), VALUE(7, BYTES, args_data), VALUE(8, CSTRING, shown.type),
+    VALUE(1, FIXED64, shown.id),   VALUE(2, CSTRING, shown.method), VALUE(3, BYTES, shown.args),
+    VALUE(4, CSTRING, shown.from), VALUE(5, FIXED64, shown.ticket), VALUE(6, CSTRING, shown.key),
+    VALUE(7, BYTES, args_data),    VALUE(8, CSTRING, shown.type),
 };
 static const ambit_layout called_layout = LAYOUT(called_members);
 #undef S
@@ -85,11 +112,15 @@ typedef struct news {
 
 #define S news
 static const ambit_member written_members[] = {
-    VALUE(1, FIXED64, id), VALUE(2, UINT32, field), NESTED(3, MESSAGE, VALUE, value, value, &amb_value_layout),
+    VALUE(1, FIXED64, id),
+    VALUE(2, UINT32, field),
+    NESTED(3, MESSAGE, VALUE, value, value, &amb_value_layout),
 };
 static const ambit_layout written_layout = LAYOUT(written_members);
 static const ambit_member carried_members[] = {
-    VALUE(1, FIXED64, id), VALUE(2, FIXED64, parent), NESTED(3, MESSAGE, VALUE, offset, offset, &amb_point_layout),
+    VALUE(1, FIXED64, id),
+    VALUE(2, FIXED64, parent),
+    NESTED(3, MESSAGE, VALUE, offset, offset, &amb_point_layout),
 };
 static const ambit_layout carried_layout = LAYOUT(carried_members);
 #undef S
@@ -106,9 +137,13 @@ typedef struct event {
 #define S event
 #define ONE_OF(number, kind, member, layout) NESTED(number, kind, POINTER, member, member, layout)
 static const ambit_member event_members[] = {
-    ONE_OF(EVENT_CALLED, MESSAGE, called, &called_layout), ONE_OF(EVENT_WRITTEN, MESSAGE, written, &written_layout),
-    ONE_OF(EVENT_SYNCED, UINT64, synced, NULL), ONE_OF(EVENT_JOINED, CSTRING, joined, NULL), ONE_OF(EVENT_LEFT, CSTRING, left, NULL),
-    ONE_OF(EVENT_CARRIED, MESSAGE, carried, &carried_layout), ONE_OF(EVENT_TEAMS, MESSAGE, teams, &amb_names_layout),
+    ONE_OF(EVENT_CALLED, MESSAGE, called, &called_layout),
+    ONE_OF(EVENT_WRITTEN, MESSAGE, written, &written_layout),
+    ONE_OF(EVENT_SYNCED, UINT64, synced, NULL),
+    ONE_OF(EVENT_JOINED, CSTRING, joined, NULL),
+    ONE_OF(EVENT_LEFT, CSTRING, left, NULL),
+    ONE_OF(EVENT_CARRIED, MESSAGE, carried, &carried_layout),
+    ONE_OF(EVENT_TEAMS, MESSAGE, teams, &amb_names_layout),
     ONE_OF(EVENT_VIEWED, BYTES, viewed, NULL),
 };
 static const ambit_layout event_layout = LAYOUT(event_members);
@@ -126,9 +161,14 @@ typedef struct server_message {
 
 #define S server_message
 static const ambit_member server_members[] = {
-    ONE_OF(1, BYTES, welcome, NULL), NESTED(2, MESSAGE, LIST, events, event_count, &event_layout),
-    NESTED(3, MESSAGE, LIST, replies, reply_count, &reply_layout), ONE_OF(4, MESSAGE, goodbye, &verdict_layout),
-    ONE_OF(5, BYTES, piece, NULL), ONE_OF(6, BOOL, stalled, NULL), ONE_OF(10, BYTES, steer, NULL), VALUE(11, BOOL, arrived),
+    ONE_OF(1, BYTES, welcome, NULL),
+    NESTED(2, MESSAGE, LIST, events, event_count, &event_layout),
+    NESTED(3, MESSAGE, LIST, replies, reply_count, &reply_layout),
+    ONE_OF(4, MESSAGE, goodbye, &verdict_layout),
+    ONE_OF(5, BYTES, piece, NULL),
+    ONE_OF(6, BOOL, stalled, NULL),
+    ONE_OF(10, BYTES, steer, NULL),
+    VALUE(11, BOOL, arrived),
 };
 static const ambit_layout server_layout = LAYOUT(server_members);
 #undef S
@@ -237,12 +277,18 @@ void amb_post_events(ambit_client *c, ambit_bytes message) {
     elements all = amb_elements(message, 2, AMBIT_KIND_MESSAGE);
     event e;
     for (record r; amb_next_element(&all, &r) && ambit_decode(c, &event_layout, r.data, &e);) {
-        if (e.called) post_call(c, e.called);
-        else if (e.written) post_news(c, e.written, true);
-        else if (e.carried) post_news(c, e.carried, false);
-        else if (e.teams) amb_take_teams(c, *e.teams);
-        else if (e.joined) amb_note_user(c, *e.joined, true);
-        else if (e.left) amb_note_user(c, *e.left, false);
+        if (e.called)
+            post_call(c, e.called);
+        else if (e.written)
+            post_news(c, e.written, true);
+        else if (e.carried)
+            post_news(c, e.carried, false);
+        else if (e.teams)
+            amb_take_teams(c, *e.teams);
+        else if (e.joined)
+            amb_note_user(c, *e.joined, true);
+        else if (e.left)
+            amb_note_user(c, *e.left, false);
     }
 }
 
@@ -273,8 +319,10 @@ static void keep_events(ambit_client *c, const server_message *m, ambit_bytes me
 
 static void take_views(ambit_client *c, const event *e) {
     if (e->synced && amb_take_synced(c, *e->synced)) {
-        if (c->stale) c->resume.synced++;
-        else amb_post(c, ROW_SYNCED, AMBIT_EVENT_SYNCED, NULL);
+        if (c->stale)
+            c->resume.synced++;
+        else
+            amb_post(c, ROW_SYNCED, AMBIT_EVENT_SYNCED, NULL);
     }
     if (!e->viewed) return;
     c->knows_viewed_now = true;
@@ -314,8 +362,10 @@ static bool take_welcome(ambit_client *c, ambit_bytes encoded) {
 
 static void take_goodbye(ambit_client *c, const verdict *goodbye) {
     bool is_known = goodbye->code >= AMBIT_LOST && goodbye->code <= AMBIT_REFUSED;
-    if (goodbye->code == REASON_STEERED) amb_change_over(c);
-    else amb_lose(c, is_known ? (ambit_reason)goodbye->code : AMBIT_LOST, goodbye->message);
+    if (goodbye->code == REASON_STEERED)
+        amb_change_over(c);
+    else
+        amb_lose(c, is_known ? (ambit_reason)goodbye->code : AMBIT_LOST, goodbye->message);
 }
 
 static bool decode(ambit_client *c, ambit_bytes *message, server_message *m) {
@@ -351,12 +401,16 @@ static bool take(ambit_client *c, ambit_bytes message) {
     }
     if (c->decoder && !is_consistent(c, &m)) return false;
     if (m.stalled) amb_set_stalled(c, *m.stalled);
-    if (c->decoder) apply(c, &m, message);
-    else if (m.welcome && !take_welcome(c, *m.welcome)) return false;
+    if (c->decoder)
+        apply(c, &m, message);
+    else if (m.welcome && !take_welcome(c, *m.welcome))
+        return false;
     amb_advance(c);
     if (amb_is_over(c)) return true;
-    if (m.goodbye) take_goodbye(c, m.goodbye);
-    else if (m.steer && c->decoder) amb_steer(c, amb_copy(&c->scratch, amb_find_record(*m.steer, 1).data).data, amb_find_record(*m.steer, 2).data);
+    if (m.goodbye)
+        take_goodbye(c, m.goodbye);
+    else if (m.steer && c->decoder)
+        amb_steer(c, amb_copy(&c->scratch, amb_find_record(*m.steer, 1).data).data, amb_find_record(*m.steer, 2).data);
     return true;
 }
 

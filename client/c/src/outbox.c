@@ -86,8 +86,10 @@ static void settle(ambit_client *c, request *r) {
     if (r->op == AMBIT_OP_RENEW) amb_renewed(c, r);
     if (r->op == AMBIT_OP_PING && succeeded) amb_read_clock(c, r->reply.time_ms, r->since_ms);
     if (r->purpose == FOR_CLOCK && succeeded) amb_scene_pinged(c, r->reply.time_ms);
-    if (r->purpose == FOR_GAME && (r->done || !succeeded)) enqueue(&o->first_settled, &o->last_settled, r);
-    else amb_release_request(c, r);
+    if (r->purpose == FOR_GAME && (r->done || !succeeded))
+        enqueue(&o->first_settled, &o->last_settled, r);
+    else
+        amb_release_request(c, r);
 }
 
 static void fail(ambit_client *c, request *r, ambit_code code, const char *message) {
@@ -121,8 +123,10 @@ void amb_open_outbox(ambit_client *c) {
         r->waiting = false;
         if (r->maybe_applied && c->now_ms - r->first_sent_ms > REPEAT_WITHIN_MS)
             abandon(c, r, AMBIT_UNKNOWN, "the reply was lost, and the command's key is too old to repeat it");
-        else if (r->body.size + OVERHEAD_BYTES > max_message(c)) abandon(c, r, AMBIT_TOO_LARGE, too_large);
-        else amb_push(c, r);
+        else if (r->body.size + OVERHEAD_BYTES > max_message(c))
+            abandon(c, r, AMBIT_TOO_LARGE, too_large);
+        else
+            amb_push(c, r);
     }
 }
 
@@ -233,11 +237,14 @@ void amb_flush_outbox(ambit_client *c) {
         amb_put_number(out, 1, r->number);
         amb_append(out, r->body.data, r->body.size);
         amb_end(out, begun);
-        if (r->quiet) amb_release_request(c, r);
-        else o->weight += r->weight;
+        if (r->quiet)
+            amb_release_request(c, r);
+        else
+            o->weight += r->weight;
     }
     bool is_overdue = c->now_ms - o->acked_at_ms > ACK_EVERY_MS;
-    bool must_ack = o->unacked_frames > 0 && (is_overdue || o->unacked_frames >= c->welcome->ack_every || o->unacked_bytes >= ACK_EVERY_BYTES);
+    bool must_ack = o->unacked_frames > 0 &&
+                    (is_overdue || o->unacked_frames >= c->welcome->ack_every || o->unacked_bytes >= ACK_EVERY_BYTES);
     if (out->size > 0 || must_ack) send_message(c, out->size > 0);
 }
 

@@ -203,7 +203,8 @@ static void roll_back(predictor *p) {
     if (p->applied > p->number) p->number = p->applied;
     bool was_right = agrees(p, &p->base, actual);
     swap(&p->base, actual);
-    for (size_t i = 0; i < p->count; i++) advance(p, i > 0 ? &step_at(p, i - 1)->state : &p->base, &step_at(p, i)->input, &step_at(p, i)->state);
+    for (size_t i = 0; i < p->count; i++)
+        advance(p, i > 0 ? &step_at(p, i - 1)->state : &p->base, &step_at(p, i)->input, &step_at(p, i)->state);
     was_right &= agrees(p, before, head(p));
 
     ambit_id parent = ambit_find(e->client, e->shown.parent) ? e->shown.parent : 0;
@@ -244,8 +245,10 @@ static void transmit(const predictor *p) {
     amb_put_bytes(&r->body, 4, amb_contents(&last->input));
     amb_put_seen(c, &r->body, &seen, 5, 6);
     amb_end(&r->body, begun);
-    if (amb_admit(c, r) == AMBIT_OK) amb_push(c, r);
-    else amb_release_request(c, r);
+    if (amb_admit(c, r) == AMBIT_OK)
+        amb_push(c, r);
+    else
+        amb_release_request(c, r);
 }
 
 static void read_input(predictor *p) {

@@ -184,11 +184,16 @@ static bool decode(arena *a, const ambit_layout *layout, ambit_bytes encoded, ch
 static bool decode_value(arena *a, const ambit_member *m, const record *r, char *out, int depth) {
     uint64_t wide = amb_scalar(m->kind, r->bits);
     uint32_t narrow = (uint32_t)wide;
-    if (m->kind == AMBIT_KIND_CSTRING) *(const char **)(void *)out = amb_copy(a, r->data).data;
-    else if (amb_wire_of(m->kind) == WIRE_BYTES) return decode(a, m->layout, r->data, out, depth + 1);
-    else if (m->kind == AMBIT_KIND_BOOL) *(bool *)out = wide;
-    else if (size_of(m) == 4) memcpy(out, &narrow, 4);
-    else memcpy(out, &wide, 8);
+    if (m->kind == AMBIT_KIND_CSTRING)
+        *(const char **)(void *)out = amb_copy(a, r->data).data;
+    else if (amb_wire_of(m->kind) == WIRE_BYTES)
+        return decode(a, m->layout, r->data, out, depth + 1);
+    else if (m->kind == AMBIT_KIND_BOOL)
+        *(bool *)out = wide;
+    else if (size_of(m) == 4)
+        memcpy(out, &narrow, 4);
+    else
+        memcpy(out, &wide, 8);
     return true;
 }
 
@@ -241,15 +246,19 @@ static bool encode_value(buf *out, const ambit_member *m, const char *value, int
     }
     if (amb_wire_of(m->kind) == WIRE_BYTES) {
         const void *place = value;
-        ambit_bytes bytes = m->kind == AMBIT_KIND_CSTRING ? ambit_str(*(const char *const *)place) : *(const ambit_bytes *)place;
+        ambit_bytes bytes =
+            m->kind == AMBIT_KIND_CSTRING ? ambit_str(*(const char *const *)place) : *(const ambit_bytes *)place;
         if (bytes.size > 0 || !omits_zero) amb_put_bytes(out, m->number, bytes);
         return true;
     }
     uint64_t bits = 0;
     uint32_t narrow = 0;
-    if (m->kind == AMBIT_KIND_BOOL) narrow = *(const bool *)value;
-    else if (size_of(m) == 4) memcpy(&narrow, value, 4);
-    else memcpy(&bits, value, 8);
+    if (m->kind == AMBIT_KIND_BOOL)
+        narrow = *(const bool *)value;
+    else if (size_of(m) == 4)
+        memcpy(&narrow, value, 4);
+    else
+        memcpy(&bits, value, 8);
     if (narrow) bits = amb_scalar(m->kind == AMBIT_KIND_SINT32 ? AMBIT_KIND_INT32 : m->kind, narrow);
     if (m->kind == AMBIT_KIND_SINT32 || m->kind == AMBIT_KIND_SINT64) bits = bits << 1 ^ (0 - (bits >> 63));
     /* The authority takes -0 for 0, and a prediction must have the same number. */

@@ -66,9 +66,10 @@ static inline uint64_t amb_bits_of(double x) {
 #define VALUE(number, kind, member) NESTED(number, kind, VALUE, member, member, NULL)
 #define LIST(number, kind, items, count) NESTED(number, kind, LIST, items, count, NULL)
 #define NAMES(number, member) LIST(number, CSTRING, member.items, member.count)
-#define NESTED(number, kind, shape, member, second, layout) \
-    {number, AMBIT_KIND_##kind, AMBIT_SHAPE_##shape, offsetof(S, member), offsetof(S, second), layout}
-#define LAYOUT(members) {sizeof(S), members, COUNT(members)}
+#define NESTED(number, kind, shape, member, second, layout)                                                                    \
+    { number, AMBIT_KIND_##kind, AMBIT_SHAPE_##shape, offsetof(S, member), offsetof(S, second), layout }
+#define LAYOUT(members)                                                                                                        \
+    { sizeof(S), members, COUNT(members) }
 
 extern const ambit_layout amb_point_layout, amb_names_layout;
 

@@ -33,7 +33,8 @@ static pass begin(ambit_client *c, ambit_bytes events, bool resuming) {
     p.written = amb_take(&c->scratch, most, sizeof *p.written);
     while (p.written && amb_next_element(&again, &event)) {
         record w = amb_find_record(event.data, 2);
-        if (w.number) p.written[p.written_count++] = (written){amb_find_record(w.data, 1).bits, amb_find_record(w.data, 2).bits};
+        if (w.number)
+            p.written[p.written_count++] = (written){amb_find_record(w.data, 1).bits, amb_find_record(w.data, 2).bits};
     }
     if (p.written_count > 1) qsort(p.written, p.written_count, sizeof *p.written, compare_written);
     return p;
@@ -62,7 +63,8 @@ static void take_field(const pass *p, entity *e, const field *f, const value *v,
         e->reported_at = e->shown.map_at;
     }
     hold(e, f->shown.index, v);
-    if (!differs || (f->notify == NOTIFY_WHILE_RELEVANT && !live) || (f->notify == NOTIFY_ALWAYS && is_written(p, e, f))) return;
+    if (!differs || (f->notify == NOTIFY_WHILE_RELEVANT && !live) || (f->notify == NOTIFY_ALWAYS && is_written(p, e, f)))
+        return;
     amb_post_change(p->client, ROW_CHANGES, e, f, v);
 }
 
@@ -71,7 +73,8 @@ static void lose_field(const pass *p, entity *e, const field *f, bool reached) {
     value *held = &e->values[f->shown.index];
     bool admitted = amb_admits(f, e->audience, e->header.teams);
     if (!held->held || (admitted && !f->resets)) return;
-    bool fires = f->notify == NOTIFY_ALWAYS ? reached : f->notify != NOTIFY_WHILE_RELEVANT && !amb_same_value(f, held, &f->initial);
+    bool fires =
+        f->notify == NOTIFY_ALWAYS ? reached : f->notify != NOTIFY_WHILE_RELEVANT && !amb_same_value(f, held, &f->initial);
     hold(e, f->shown.index, &f->initial);
     held->held = admitted;
     if (admitted && fires) amb_post_change(p->client, ROW_CHANGES, e, f, &f->initial);
@@ -148,7 +151,8 @@ static void add(const pass *p, slot *s) {
     take_position(e, s);
     amb_post(c, ROW_ADDS, AMBIT_EVENT_ADD, e);
     for (size_t i = 0; i < t->shown.field_count; i++)
-        if (amb_reaches(&t->fields[i], s->level, s->audience, s->header.teams)) take_field(p, e, &t->fields[i], &s->fields[i].value, false);
+        if (amb_reaches(&t->fields[i], s->level, s->audience, s->header.teams))
+            take_field(p, e, &t->fields[i], &s->fields[i].value, false);
 }
 
 static void post_header_changes(ambit_client *c, entity *e, const slot *s) {
@@ -168,8 +172,10 @@ static void update_in_full(const pass *p, entity *e, const slot *s) {
     amb_share(&c->heap, &teams, e->header.teams);
     bool new_map = !amb_same(s->header.map, e->header.map);
     bool teleported = new_map || s->header.teleports != e->header.teleports;
-    if (s->audience != AUDIENCE_OWNER) amb_forget_writes(e);
-    else if (s->header.grant != e->header.grant || s->header.parent) amb_stands(e, t->shown.field_count, NOT_SENT);
+    if (s->audience != AUDIENCE_OWNER)
+        amb_forget_writes(e);
+    else if (s->header.grant != e->header.grant || s->header.parent)
+        amb_stands(e, t->shown.field_count, NOT_SENT);
     post_header_changes(c, e, s);
     take_header(e, s);
 
@@ -188,9 +194,12 @@ static void update_in_full(const pass *p, entity *e, const slot *s) {
     for (size_t i = 0; i < t->shown.field_count; i++) {
         const field *f = &t->fields[i];
         bool reached = amb_reaches(f, level, audience, teams);
-        if (!amb_reaches(f, s->level, s->audience, s->header.teams)) lose_field(p, e, f, reached);
-        else if (!p->resuming && s->fields[i].frame != frame) e->values[i].held = true;
-        else if (!amb_stands(e, i, s->fields[i].seen)) take_field(p, e, f, &s->fields[i].value, reached && !p->resuming);
+        if (!amb_reaches(f, s->level, s->audience, s->header.teams))
+            lose_field(p, e, f, reached);
+        else if (!p->resuming && s->fields[i].frame != frame)
+            e->values[i].held = true;
+        else if (!amb_stands(e, i, s->fields[i].seen))
+            take_field(p, e, f, &s->fields[i].value, reached && !p->resuming);
     }
     amb_release(&c->heap, teams);
 }
@@ -221,8 +230,10 @@ void amb_apply_frame(ambit_client *c, ambit_bytes events) {
     pass p = begin(c, events, false);
     for (size_t i = 0; i < LENGTH(c->decoder->touched, slot *); i++) {
         slot *s = ITEMS(c->decoder->touched, slot *)[i];
-        if (s->held) update(&p, s->held, s);
-        else add(&p, s);
+        if (s->held)
+            update(&p, s->held, s);
+        else
+            add(&p, s);
     }
     amb_post_events(c, events);
     for (size_t i = 0; i < LENGTH(c->decoder->removed, slot *); i++) {
@@ -244,7 +255,8 @@ static bool adopt(entity *e, const type *t) {
     for (size_t i = 0; i < old->shown.field_count; i++) {
         const ambit_field *was = &old->fields[i].shown;
         const ambit_field *f = ambit_find_field(&t->shown, was->name);
-        if (!f || !e->values[i].held || values[f->index].held || f->form != was->form || f->precision != was->precision) continue;
+        if (!f || !e->values[i].held || values[f->index].held || f->form != was->form || f->precision != was->precision)
+            continue;
         amb_share(h, &values[f->index].data, e->values[i].data);
         values[f->index] = e->values[i];
         if (!ahead) continue;
@@ -278,8 +290,10 @@ void amb_apply_resume(ambit_client *c, ambit_bytes events) {
         slot *s = (slot *)n;
         if (s->held) continue;
         s->held = (entity *)ambit_find(c, n->key);
-        if (!s->held) add_after_parents(&p, s, 0);
-        else if (adopt(s->held, s->type)) update_in_full(&p, s->held, s);
+        if (!s->held)
+            add_after_parents(&p, s, 0);
+        else if (adopt(s->held, s->type))
+            update_in_full(&p, s->held, s);
     }
     /* An entity that has not come back still has the type of its own connection, which the events do not speak of. */
     for (node *n = c->entities.first, *next; n; n = next) {

@@ -9,10 +9,20 @@ const ambit_layout amb_value_layout = LAYOUT(value_members);
 
 #define S field
 static const ambit_member field_members[] = {
-    VALUE(1, CSTRING, shown.name), VALUE(2, ENUM, shown.form), VALUE(3, ENUM, level), VALUE(4, BOOL, shown.client_writes),
-    VALUE(5, ENUM, audience), VALUE(6, ENUM, notify), VALUE(7, BOOL, resets), VALUE(8, DOUBLE, shown.precision),
-    VALUE(9, UINT64, wrap_steps), NESTED(10, MESSAGE, VALUE, sent_default, sent_default, &amb_value_layout),
-    VALUE(11, BOOL, channel), VALUE(12, CSTRING, shown.input), VALUE(13, BOOL, shown.optional), VALUE(15, CSTRING, team),
+    VALUE(1, CSTRING, shown.name),
+    VALUE(2, ENUM, shown.form),
+    VALUE(3, ENUM, level),
+    VALUE(4, BOOL, shown.client_writes),
+    VALUE(5, ENUM, audience),
+    VALUE(6, ENUM, notify),
+    VALUE(7, BOOL, resets),
+    VALUE(8, DOUBLE, shown.precision),
+    VALUE(9, UINT64, wrap_steps),
+    NESTED(10, MESSAGE, VALUE, sent_default, sent_default, &amb_value_layout),
+    VALUE(11, BOOL, channel),
+    VALUE(12, CSTRING, shown.input),
+    VALUE(13, BOOL, shown.optional),
+    VALUE(15, CSTRING, team),
     NAMES(30, shown.was),
 };
 static const ambit_layout field_layout = LAYOUT(field_members);
@@ -20,24 +30,33 @@ static const ambit_layout field_layout = LAYOUT(field_members);
 
 #define S type
 static const ambit_member type_members[] = {
-    VALUE(1, CSTRING, shown.name), VALUE(2, DOUBLE, shown.precision),
-    NESTED(3, MESSAGE, LIST, fields, shown.field_count, &field_layout), VALUE(4, BOOL, shown.client_moves),
-    LIST(5, DOUBLE, extent, extent_count), VALUE(6, CSTRING, heading_name), VALUE(7, CSTRING, shown.message),
-    VALUE(10, BOOL, shown.has_teams), VALUE(11, BOOL, coarse), NAMES(30, shown.was),
+    VALUE(1, CSTRING, shown.name),
+    VALUE(2, DOUBLE, shown.precision),
+    NESTED(3, MESSAGE, LIST, fields, shown.field_count, &field_layout),
+    VALUE(4, BOOL, shown.client_moves),
+    LIST(5, DOUBLE, extent, extent_count),
+    VALUE(6, CSTRING, heading_name),
+    VALUE(7, CSTRING, shown.message),
+    VALUE(10, BOOL, shown.has_teams),
+    VALUE(11, BOOL, coarse),
+    NAMES(30, shown.was),
 };
 static const ambit_layout type_layout = LAYOUT(type_members);
 #undef S
 
 #define S map
 static const ambit_member map_members[] = {
-    VALUE(1, CSTRING, name), VALUE(2, DOUBLE, chunk_size), NESTED(3, MESSAGE, VALUE, periods, periods, &amb_point_layout),
+    VALUE(1, CSTRING, name),
+    VALUE(2, DOUBLE, chunk_size),
+    NESTED(3, MESSAGE, VALUE, periods, periods, &amb_point_layout),
 };
 static const ambit_layout map_layout = LAYOUT(map_members);
 #undef S
 
 #define S schema
 static const ambit_member schema_members[] = {
-    NESTED(1, MESSAGE, LIST, types, type_count, &type_layout), VALUE(2, BYTES, descriptors),
+    NESTED(1, MESSAGE, LIST, types, type_count, &type_layout),
+    VALUE(2, BYTES, descriptors),
     NESTED(3, MESSAGE, LIST, maps, map_count, &map_layout),
 };
 static const ambit_layout schema_layout = LAYOUT(schema_members);
@@ -45,11 +64,21 @@ static const ambit_layout schema_layout = LAYOUT(schema_members);
 
 #define S welcome
 static const ambit_member welcome_members[] = {
-    VALUE(1, CSTRING, session.user), VALUE(2, ENUM, session.role), LIST(3, FIXED64, session.owned, session.owned_count),
-    VALUE(4, INT64, time_us), VALUE(5, FIXED64, login), NESTED(6, MESSAGE, VALUE, schema, schema, &schema_layout),
-    VALUE(7, UINT32, session.tick_rate), VALUE(8, UINT64, tick), VALUE(9, UINT32, ack_every),
-    VALUE(10, UINT32, max_message_bytes), VALUE(11, INT64, expires_s), VALUE(12, UINT32, max_in_flight),
-    LIST(13, FIXED64, destroyed, destroyed_count), NAMES(20, session.owned_types), NAMES(30, session.teams),
+    VALUE(1, CSTRING, session.user),
+    VALUE(2, ENUM, session.role),
+    LIST(3, FIXED64, session.owned, session.owned_count),
+    VALUE(4, INT64, time_us),
+    VALUE(5, FIXED64, login),
+    NESTED(6, MESSAGE, VALUE, schema, schema, &schema_layout),
+    VALUE(7, UINT32, session.tick_rate),
+    VALUE(8, UINT64, tick),
+    VALUE(9, UINT32, ack_every),
+    VALUE(10, UINT32, max_message_bytes),
+    VALUE(11, INT64, expires_s),
+    VALUE(12, UINT32, max_in_flight),
+    LIST(13, FIXED64, destroyed, destroyed_count),
+    NAMES(20, session.owned_types),
+    NAMES(30, session.teams),
 };
 static const ambit_layout welcome_layout = LAYOUT(welcome_members);
 #undef S
@@ -62,26 +91,30 @@ static const ambit_layout enum_value_layout = LAYOUT(enum_value_members);
 
 #define S member
 static const ambit_member member_members[] = {
-    VALUE(1, CSTRING, name), VALUE(3, UINT32, number), VALUE(4, ENUM, label), VALUE(5, ENUM, kind),
-    VALUE(6, CSTRING, type_name), NESTED(9, INT32, OPTIONAL, oneof, in_oneof, NULL),
+    VALUE(1, CSTRING, name), VALUE(3, UINT32, number),     VALUE(4, ENUM, label),
+    VALUE(5, ENUM, kind),    VALUE(6, CSTRING, type_name), NESTED(9, INT32, OPTIONAL, oneof, in_oneof, NULL),
 };
 static const ambit_layout member_layout = LAYOUT(member_members);
 #undef S
 
 #define S descriptor
 static const ambit_member enum_members[] = {
-    VALUE(1, CSTRING, name), NESTED(2, MESSAGE, LIST, values, value_count, &enum_value_layout),
+    VALUE(1, CSTRING, name),
+    NESTED(2, MESSAGE, LIST, values, value_count, &enum_value_layout),
 };
 static const ambit_layout enum_layout = LAYOUT(enum_members);
 static const ambit_layout message_layout;
 static const ambit_member message_members[] = {
-    VALUE(1, CSTRING, name), NESTED(2, MESSAGE, LIST, members, member_count, &member_layout),
-    NESTED(3, MESSAGE, LIST, messages, message_count, &message_layout), NESTED(4, MESSAGE, LIST, enums, enum_count, &enum_layout),
+    VALUE(1, CSTRING, name),
+    NESTED(2, MESSAGE, LIST, members, member_count, &member_layout),
+    NESTED(3, MESSAGE, LIST, messages, message_count, &message_layout),
+    NESTED(4, MESSAGE, LIST, enums, enum_count, &enum_layout),
     VALUE(7, BYTES, options),
 };
 static const ambit_layout message_layout = LAYOUT(message_members);
 static const ambit_member file_members[] = {
-    VALUE(2, CSTRING, name), NESTED(4, MESSAGE, LIST, messages, message_count, &message_layout),
+    VALUE(2, CSTRING, name),
+    NESTED(4, MESSAGE, LIST, messages, message_count, &message_layout),
     NESTED(5, MESSAGE, LIST, enums, enum_count, &enum_layout),
 };
 static const ambit_layout file_layout = LAYOUT(file_members);

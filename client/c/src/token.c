@@ -44,7 +44,8 @@ static double find_expiry(const char *json) {
         const char *after = depth == 1 && strncmp(json, "\"exp\"", 5) == 0 ? json + 5 + strspn(json + 5, " \t\r\n") : "";
         if (*after == ':') {
             double seconds = 0;
-            for (after += strspn(after, ": \t\r\n"); *after >= '0' && *after <= '9'; after++) seconds = seconds * 10 + (*after - '0');
+            for (after += strspn(after, ": \t\r\n"); *after >= '0' && *after <= '9'; after++)
+                seconds = seconds * 10 + (*after - '0');
             return seconds;
         }
         for (json++; *json && *json != '"'; json++) json += *json == '\\' && json[1];

@@ -55,7 +55,8 @@ static bool from_real(const field *f, double x, value *out) {
 static bool from_whole(const field *f, bool negative, uint64_t magnitude, value *out) {
     if (is_real(f)) return from_real(f, negative ? -(double)magnitude : (double)magnitude, out);
     int kind = f->member->kind;
-    bool is_wide = amb_wire_of(kind) == WIRE_64 || kind == AMBIT_KIND_INT64 || kind == AMBIT_KIND_UINT64 || kind == AMBIT_KIND_SINT64;
+    bool is_wide =
+        amb_wire_of(kind) == WIRE_64 || kind == AMBIT_KIND_INT64 || kind == AMBIT_KIND_UINT64 || kind == AMBIT_KIND_SINT64;
     uint64_t most = is_wide ? UINT64_MAX : UINT32_MAX;
     out->number = (int64_t)(negative ? 0 - magnitude : magnitude);
     if (f->shown.form == AMBIT_FORM_UNSIGNED) return magnitude <= (negative ? 0 : most);
@@ -133,7 +134,7 @@ bool amb_written_value(heap *h, const field *f, const ambit_datum *given, value 
 
 ambit_datum amb_datum_of(const field *f, const value *v) {
     static const ambit_as by_form[] = {
-        [AMBIT_FORM_BOOL] = AMBIT_AS_BOOL, [AMBIT_FORM_SIGNED] = AMBIT_AS_INT, [AMBIT_FORM_UNSIGNED] = AMBIT_AS_UINT,
+        [AMBIT_FORM_BOOL] = AMBIT_AS_BOOL,   [AMBIT_FORM_SIGNED] = AMBIT_AS_INT,  [AMBIT_FORM_UNSIGNED] = AMBIT_AS_UINT,
         [AMBIT_FORM_STRING] = AMBIT_AS_TEXT, [AMBIT_FORM_BYTES] = AMBIT_AS_BYTES, [AMBIT_FORM_PROTOBUF] = AMBIT_AS_PROTOBUF,
     };
     ambit_as as = v->unset ? AMBIT_AS_NOTHING : is_real(f) ? AMBIT_AS_NUMBER : by_form[f->shown.form];

@@ -112,7 +112,8 @@ ambit_bytes from_hex(const char *digits) {
 
 char *to_hex(ambit_bytes bytes) {
     char *digits = allocate(2 * bytes.size + 1);
-    for (size_t i = 0; i < 2 * bytes.size; i++) digits[i] = "0123456789abcdef"[(uint8_t)bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    for (size_t i = 0; i < 2 * bytes.size; i++)
+        digits[i] = "0123456789abcdef"[(uint8_t)bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 15];
     digits[2 * bytes.size] = 0;
     return digits;
 }

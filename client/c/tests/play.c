@@ -30,18 +30,23 @@ static void say_closed(int socket) {
 }
 
 static json_t *chunk_json(const ambit_chunk *c) {
-    return c ? json_pack("{ss sI sI sI}", "map", c->map, "x", (json_int_t)c->x, "y", (json_int_t)c->y, "z", (json_int_t)c->z) : NULL;
+    return c ? json_pack("{ss sI sI sI}", "map", c->map, "x", (json_int_t)c->x, "y", (json_int_t)c->y, "z", (json_int_t)c->z)
+             : NULL;
 }
 
 static void on_event(void *user, const ambit_event *event) {
-    static const char *const names[] = {[AMBIT_EVENT_IMAGE] = "image", [AMBIT_EVENT_DRAW] = "draw", [AMBIT_EVENT_UNDRAW] = "undraw",
-                                        [AMBIT_EVENT_SHOW] = "show", [AMBIT_EVENT_HIDE] = "hide", [AMBIT_EVENT_CROSS] = "cross"};
+    static const char *const names[] = {
+        [AMBIT_EVENT_IMAGE] = "image", [AMBIT_EVENT_DRAW] = "draw", [AMBIT_EVENT_UNDRAW] = "undraw",
+        [AMBIT_EVENT_SHOW] = "show",   [AMBIT_EVENT_HIDE] = "hide", [AMBIT_EVENT_CROSS] = "cross"};
     const char *ending = event->kind != AMBIT_EVENT_UNDRAW ? NULL : event->destroyed ? "destroyed" : "out_of_view";
     (void)user;
-    if (event->shift) p->origin = (ambit_point){p->origin.x + event->shift->x, p->origin.y + event->shift->y, p->origin.z + event->shift->z};
-    if (!names[event->kind]) say_event(event_json(event));
-    else say_event(json_pack("{ss so ss* so* so*}", "event", names[event->kind], "id", id_json(event->entity->id), "ending", ending, "from",
-                            chunk_json(event->from), "to", chunk_json(event->to)));
+    if (event->shift)
+        p->origin = (ambit_point){p->origin.x + event->shift->x, p->origin.y + event->shift->y, p->origin.z + event->shift->z};
+    if (!names[event->kind])
+        say_event(event_json(event));
+    else
+        say_event(json_pack("{ss so ss* so* so*}", "event", names[event->kind], "id", id_json(event->entity->id), "ending",
+                            ending, "from", chunk_json(event->from), "to", chunk_json(event->to)));
 }
 
 static void fetch_token(void *user, ambit_client *client) {
@@ -92,7 +97,8 @@ static void act(ambit_client *client, json_t *line) {
     json_t *types = json_object_get(line, "interpolate");
     ambit_model model = skater_model(&p->push);
     if (json_object_get(line, "command")) carry_out(&p->session, json_object_get(line, "command"));
-    if (json_object_get(line, "origin_radius")) ambit_keep_origin_within(client, json_number_value(json_object_get(line, "origin_radius")));
+    if (json_object_get(line, "origin_radius"))
+        ambit_keep_origin_within(client, json_number_value(json_object_get(line, "origin_radius")));
     for (size_t i = 0; i < json_array_size(types); i++) ambit_interpolate(client, json_string_value(json_array_get(types, i)));
     if (json_object_get(line, "predict")) ambit_predict(client, &model);
     if (json_object_get(line, "push")) p->push = (float)json_number_value(json_object_get(line, "push"));
@@ -129,7 +135,8 @@ json_t *play(json_t *line) {
     fake_socket *socket = &p->host.sockets[json_integer_value(json_object_get(line, "conn"))];
     const char *digits = json_string_value(json_object_get(line, "receive"));
     ambit_bytes message = socket->message = digits ? from_hex(digits) : (ambit_bytes){0};
-    if (json_object_get(line, "lose")) p->host.sockets[json_integer_value(json_object_get(line, "lose"))].state = AMBIT_SOCKET_CLOSED;
+    if (json_object_get(line, "lose"))
+        p->host.sockets[json_integer_value(json_object_get(line, "lose"))].state = AMBIT_SOCKET_CLOSED;
     p->host.now_ms += json_number_value(json_object_get(line, "wait"));
     if (client) {
         act(client, line);

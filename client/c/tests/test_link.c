@@ -26,9 +26,11 @@ static void send_socket(void *user, ambit_bytes message) {
 
 static void send_datagram(void *user, uint32_t number, ambit_bytes packet) {
     end *e = user;
-    uint8_t datagram[MAX_DATAGRAM] = {(uint8_t)(number >> 24), (uint8_t)(number >> 16), (uint8_t)(number >> 8), (uint8_t)number};
+    uint8_t datagram[MAX_DATAGRAM] = {(uint8_t)(number >> 24), (uint8_t)(number >> 16), (uint8_t)(number >> 8),
+                                      (uint8_t)number};
     memcpy(datagram + 4, packet.data, packet.size);
-    note(e, "sent_datagrams", amb_bytes(datagram, e->is_udp ? amb_seal(&e->envelope, number, packet, datagram) : 4 + packet.size));
+    note(e, "sent_datagrams",
+         amb_bytes(datagram, e->is_udp ? amb_seal(&e->envelope, number, packet, datagram) : 4 + packet.size));
 }
 
 static link_fault take_socket(end *e, heap *h, double at_ms, ambit_bytes message) {
@@ -65,13 +67,17 @@ static void play_step(end *e, heap *h, json_t *step) {
     for (size_t i = 0; i < COUNT(inputs); i++) {
         if (!json_object_get(step, inputs[i])) continue;
         ambit_bytes input = from_hex(json_string_value(json_object_get(step, inputs[i])));
-        if (i == 0 && e->link) amb_link_send(e->link, input);
-        else if (i == 0) send_socket(e, input);
-        else fault = i == 1 ? take_socket(e, h, at_ms, input) : take_datagram(e, at_ms, input);
+        if (i == 0 && e->link)
+            amb_link_send(e->link, input);
+        else if (i == 0)
+            send_socket(e, input);
+        else
+            fault = i == 1 ? take_socket(e, h, at_ms, input) : take_datagram(e, at_ms, input);
         free((void *)input.data);
         json_object_del(step, inputs[i]);
     }
-    for (ambit_bytes message; e->link && amb_link_next(e->link, &message) == LINK_FINE && message.data;) note(e, "messages", message);
+    for (ambit_bytes message; e->link && amb_link_next(e->link, &message) == LINK_FINE && message.data;)
+        note(e, "messages", message);
     if (e->link) amb_link_flush(e->link, at_ms - e->offered_at_ms);
     json_object_set_new(e->did, "error", json_string(faults[fault]));
     json_object_set_new(e->did, "on_datagrams", json_boolean(e->link && e->link->on_datagrams));
@@ -91,7 +97,8 @@ static void play_vector(const char *path) {
         json_t *step = json_array_get(steps, i);
         e.did = json_object();
         play_step(&e, &h, step);
-        if (!json_equal(e.did, step)) fail_msg("%s, step %zu:\n%s\n%s", path, i, json_dumps(e.did, JSON_SORT_KEYS), json_dumps(step, JSON_SORT_KEYS));
+        if (!json_equal(e.did, step))
+            fail_msg("%s, step %zu:\n%s\n%s", path, i, json_dumps(e.did, JSON_SORT_KEYS), json_dumps(step, JSON_SORT_KEYS));
         json_decref(e.did);
     }
     json_decref(vector);

@@ -55,7 +55,8 @@ static void play_case(const char *path) {
 }
 
 static void a_failed_allocation_ends_the_client_once_and_leaks_nothing(void **state) {
-    static const char *const quick[] = {"resume_eventful", "resume_owner", "chunks_extent", "prediction_loop", "patch", "pieces", "teams_resume"};
+    static const char *const quick[] = {"resume_eventful", "resume_owner", "chunks_extent", "prediction_loop",
+                                        "patch",           "pieces",       "teams_resume"};
     (void)state;
     if (getenv("AMBIT_LONG")) each_file(CONFORMANCE "/cases/*.json", play_case);
     for (size_t i = 0; i < sizeof quick / sizeof *quick; i++) {

@@ -65,7 +65,8 @@ static void a_struct_has_the_members_of_its_value(void **state) {
     ambit_bytes data = read_file(PREPARED "/seeds/values/numbers");
     attic_numbers n = attic_trunk_read_oddments(client, NULL, (ambit_value){.data = data}).numbers;
     (void)state;
-    assert_true(n.a == INT32_MIN && n.b == -1 && n.c == -7 && n.d == UINT32_MAX && n.e == UINT32_MAX && n.f == INT64_MIN && n.g == -1);
+    assert_true(n.a == INT32_MIN && n.b == -1 && n.c == -7 && n.d == UINT32_MAX && n.e == UINT32_MAX && n.f == INT64_MIN &&
+                n.g == -1);
     assert_true(n.floats_count == 5 && n.floats[4] == -1.5F && n.doubles_count == 4 && n.doubles[0] == 0.1);
     free((void *)data.data);
 }

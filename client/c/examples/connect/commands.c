@@ -84,7 +84,8 @@ static json_t *typed(parser *p, json_t *object, const char *name, json_type type
 
 static const char *text(parser *p, json_t *object, const char *name) {
     json_t *value = typed(p, object, name, JSON_STRING, "must be a string");
-    if (value && strlen(json_string_value(value)) != json_string_length(value)) mistake(p, AMBIT_INVALID, name, "holds a zero byte");
+    if (value && strlen(json_string_value(value)) != json_string_length(value))
+        mistake(p, AMBIT_INVALID, name, "holds a zero byte");
     return json_string_value(value);
 }
 
@@ -104,8 +105,9 @@ static ambit_id id(parser *p, json_t *object, const char *name) {
 static const ambit_point *points(parser *p, json_t *object, const char *name, size_t count) {
     json_t *value = get(object, name);
     ambit_point *at = value ? take(p, count, sizeof *at) : NULL;
-    bool fine = !at || (count == 1 ? json_unpack(value, "[FFF!]", &at->x, &at->y, &at->z)
-                                   : json_unpack(value, "[[FFF!][FFF!]!]", &at->x, &at->y, &at->z, &at[1].x, &at[1].y, &at[1].z)) == 0;
+    bool fine =
+        !at || (count == 1 ? json_unpack(value, "[FFF!]", &at->x, &at->y, &at->z)
+                           : json_unpack(value, "[[FFF!][FFF!]!]", &at->x, &at->y, &at->z, &at[1].x, &at[1].y, &at[1].z)) == 0;
     if (!fine) mistake(p, AMBIT_INVALID, name, count == 1 ? "must be [x, y, z], three numbers" : "must be two corners");
     return at;
 }
@@ -134,7 +136,8 @@ static ambit_datum datum(parser *p, json_t *value) {
     if (json_is_real(value)) return (ambit_datum){.as = AMBIT_AS_NUMBER, .number = json_real_value(value)};
     if (json_is_integer(value)) return (ambit_datum){.as = AMBIT_AS_INT, .integer = json_integer_value(value)};
     if (json_is_boolean(value)) return (ambit_datum){.as = AMBIT_AS_BOOL, .integer = json_is_true(value)};
-    if (json_is_string(value)) return (ambit_datum){.as = AMBIT_AS_TEXT, .data = {json_string_value(value), json_string_length(value)}};
+    if (json_is_string(value))
+        return (ambit_datum){.as = AMBIT_AS_TEXT, .data = {json_string_value(value), json_string_length(value)}};
     return as_json(p, value);
 }
 
@@ -154,7 +157,8 @@ static bool lists(const char *list, const char *name) {
 static void check_members(parser *p, json_t *object, const char *needs, const char *takes, const char *also) {
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
-        if (!lists(needs, name) && !lists(takes, name) && !lists(also, name)) mistake(p, AMBIT_INVALID, name, "is no member of this op");
+        if (!lists(needs, name) && !lists(takes, name) && !lists(also, name))
+            mistake(p, AMBIT_INVALID, name, "is no member of this op");
     }
     char name[16];
     for (int used = 0; sscanf(needs, "%15s%n", name, &used) == 1; needs += used) {
@@ -175,7 +179,8 @@ static ambit_bytes from_base64(parser *p, const char *digits) {
 static ambit_edit edit(parser *p, json_t *object) {
     static const char *const changes[] = {"add", "append", "remove", "put", "delete", "bytes"};
     check_members(p, object, " field ", " add append remove put delete bytes ", " min max entry offset ");
-    ambit_edit e = {.field = text(p, object, "field"), .min = datum(p, get(object, "min")), .max = datum(p, get(object, "max"))};
+    ambit_edit e = {
+        .field = text(p, object, "field"), .min = datum(p, get(object, "min")), .max = datum(p, get(object, "max"))};
     size_t given = 0;
     for (size_t i = 0; i < COUNT(changes); i++) {
         if (!get(object, changes[i])) continue;
@@ -185,11 +190,13 @@ static ambit_edit edit(parser *p, json_t *object) {
     }
     json_t *entry = get(object, "entry");
     e.entry = json_is_string(entry) ? json_string_value(entry) : as_json(p, entry).data.data;
-    if (given != 1 || (e.change != AMBIT_ADD && (e.min.as || e.max.as || entry))) mistake(p, AMBIT_INVALID, "edit", "must make one change");
+    if (given != 1 || (e.change != AMBIT_ADD && (e.min.as || e.max.as || entry)))
+        mistake(p, AMBIT_INVALID, "edit", "must make one change");
     json_int_t offset = json_integer_value(typed(p, object, "offset", JSON_INTEGER, "must be a whole number"));
     if (offset < 0 || offset > UINT32_MAX) mistake(p, AMBIT_INVALID, "offset", "is out of range");
     e.offset = (uint32_t)offset;
-    if (text(p, object, "bytes")) e.value = (ambit_datum){.as = AMBIT_AS_BYTES, .data = from_base64(p, text(p, object, "bytes"))};
+    if (text(p, object, "bytes"))
+        e.value = (ambit_datum){.as = AMBIT_AS_BYTES, .data = from_base64(p, text(p, object, "bytes"))};
     return e;
 }
 
@@ -230,9 +237,12 @@ static void read_particulars(parser *p, json_t *line, const char *op, ambit_comm
         if (strcmp(error, ambit_code_name(code)) == 0) c->code = code;
     c->text = either(either(text(p, line, "token"), text(p, line, "reason")), either(text(p, line, "message"), error));
     c->flag = strcmp(op, "hide") == 0 || strcmp(op, "sleep") == 0 || json_is_true(get(line, "if_empty"));
-    if (get(line, "if_empty") && !json_is_boolean(get(line, "if_empty"))) mistake(p, AMBIT_INVALID, "if_empty", "must be true or false");
-    if (c->op == AMBIT_OP_INSTANCES) c->name = text(p, line, "after");
-    else c->after = id(p, line, "after");
+    if (get(line, "if_empty") && !json_is_boolean(get(line, "if_empty")))
+        mistake(p, AMBIT_INVALID, "if_empty", "must be true or false");
+    if (c->op == AMBIT_OP_INSTANCES)
+        c->name = text(p, line, "after");
+    else
+        c->after = id(p, line, "after");
     if (c->op == AMBIT_OP_VIEW && (c->map || c->at || (!c->id && !c->name)) && !(c->map && c->at))
         mistake(p, AMBIT_INVALID, "view", "needs map and at, or follow");
     if (c->op == AMBIT_OP_GET && !c->id && !(c->map && c->name)) mistake(p, AMBIT_INVALID, "get", "needs id, or map and name");
@@ -245,7 +255,8 @@ static ambit_command command(parser *p, json_t *line, bool is_inner) {
     const struct op *op = ops;
     while (op < ops + COUNT(ops) && strcmp(op->name, name) != 0) op++;
     if (op == ops + COUNT(ops) || (is_inner && !lists(" set own spawn destroy ", name))) {
-        mistake(p, AMBIT_INVALID, name, is_inner ? "is no op of a transaction" : "is no op; write one such as {\"op\": \"ping\"}");
+        mistake(p, AMBIT_INVALID, name,
+                is_inner ? "is no op of a transaction" : "is no op; write one such as {\"op\": \"ping\"}");
         return (ambit_command){0};
     }
     check_members(p, line, op->needs, op->takes, is_inner ? " op key key_for " : " op req key key_for ");
@@ -271,7 +282,8 @@ static ambit_command command(parser *p, json_t *line, bool is_inner) {
 
     json_t *list = typed(p, line, "edit", JSON_ARRAY, "must be a list of objects");
     ambit_edit *edits = take(p, json_array_size(list), sizeof *edits);
-    for (c.edits = edits; c.edit_count < json_array_size(list); c.edit_count++) edits[c.edit_count] = edit(p, json_array_get(list, c.edit_count));
+    for (c.edits = edits; c.edit_count < json_array_size(list); c.edit_count++)
+        edits[c.edit_count] = edit(p, json_array_get(list, c.edit_count));
     list = typed(p, line, "commands", JSON_ARRAY, "must be a list of objects");
     ambit_command *inner = take(p, json_array_size(list), sizeof *inner);
     for (c.commands = inner; c.command_count < json_array_size(list) && p->code == AMBIT_OK; c.command_count++) {
@@ -312,7 +324,8 @@ void carry_out(session *s, json_t *line) {
     *a = (awaited){s, c.op, json_incref(get(line, "req"))};
     ++*count_of(a);
     ambit_code code = p.code != AMBIT_OK ? p.code : ambit_send(s->client, &c, on_reply, a);
-    if (code != AMBIT_OK) on_reply(a, &(ambit_reply){.code = code, .message = p.code ? p.message : ambit_error(s->client), .index = p.index});
+    if (code != AMBIT_OK)
+        on_reply(a, &(ambit_reply){.code = code, .message = p.code ? p.message : ambit_error(s->client), .index = p.index});
     while (p.blocks) {
         block *b = p.blocks;
         p.blocks = b->next;

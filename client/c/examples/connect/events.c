@@ -61,7 +61,8 @@ static json_t *ready_json(const ambit_client *client) {
     const ambit_session *s = ambit_session_of(client);
     json_t *owned = json_array();
     for (size_t i = 0; i < s->owned_count; i++) json_array_append_new(owned, id_json(s->owned[i]));
-    json_t *line = json_pack("{ss ss ss so}", "event", "ready", "user", s->user, "role", ambit_role_name(s->role), "owned", owned);
+    json_t *line =
+        json_pack("{ss ss ss so}", "event", "ready", "user", s->user, "role", ambit_role_name(s->role), "owned", owned);
     if (s->type_count > 0 && s->types[0]->has_teams) with(line, "teams", names_json(s->teams));
     return with(line, "time", number_json(floor(ambit_now_ms(client))));
 }
@@ -94,14 +95,16 @@ json_t *event_json(const ambit_event *event) {
     case AMBIT_EVENT_CHANGE:
         return with(with(about("change", e), "field", json_string(event->field->name)), "value",
                     parsed(ambit_value_json(event->client, event->field, *event->value)));
-    case AMBIT_EVENT_REMOVE: return with(about("remove", e), "reason", json_string(event->destroyed ? "destroyed" : "out_of_view"));
+    case AMBIT_EVENT_REMOVE:
+        return with(about("remove", e), "reason", json_string(event->destroyed ? "destroyed" : "out_of_view"));
     case AMBIT_EVENT_CALL: return call_json(event->call);
     case AMBIT_EVENT_TEAMS: return with(named("teams"), "teams", names_json(ambit_session_of(event->client)->teams));
     case AMBIT_EVENT_JOINED: return with(named("joined"), "user", json_string(event->text));
     case AMBIT_EVENT_LEFT: return with(named("left"), "user", json_string(event->text));
     case AMBIT_EVENT_SYNCED: return named("synced");
     case AMBIT_EVENT_DISCONNECTED:
-        return with(json_pack("{ss sb ss}", "event", "disconnected", "retrying", event->retrying, "reason", ambit_reason_name(event->reason)),
+        return with(json_pack("{ss sb ss}", "event", "disconnected", "retrying", event->retrying, "reason",
+                              ambit_reason_name(event->reason)),
                     "message", json_string(event->text));
     case AMBIT_EVENT_RESUMED: return named("resumed");
     case AMBIT_EVENT_STALLED: return with(named("stalled"), "stalled", json_boolean(event->stalled));
@@ -133,7 +136,8 @@ json_t *reply_json(ambit_op op, json_t *req, const ambit_reply *r) {
         return with(with(line, "entities", list), "next", r->next ? id_json(r->next) : NULL);
     case AMBIT_OP_INSTANCES:
         for (size_t i = 0; i < r->instance_count; i++)
-            json_array_append_new(list, json_pack("{ss sI}", "name", r->instances[i].name, "players", (json_int_t)r->instances[i].players));
+            json_array_append_new(
+                list, json_pack("{ss sI}", "name", r->instances[i].name, "players", (json_int_t)r->instances[i].players));
         return with(with(line, "instances", list), "next", *r->next_instance ? json_string(r->next_instance) : NULL);
     case AMBIT_OP_TRANSACT:
         for (size_t i = 0; i < r->id_count; i++)

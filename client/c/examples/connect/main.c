@@ -29,8 +29,10 @@ static void print_line(json_t *line) {
     /* With all 17 digits, 17.2 would be 17.199999999999999, so fewer are used where they lose nothing. */
     char *brief = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_t *again = brief ? json_loads(brief, JSON_ALLOW_NUL, NULL) : NULL;
-    if (json_equal(line, again)) (void)fputs(brief, stdout);
-    else json_dumpf(line, stdout, JSON_COMPACT);
+    if (json_equal(line, again))
+        (void)fputs(brief, stdout);
+    else
+        json_dumpf(line, stdout, JSON_COMPACT);
     (void)putchar('\n');
     free(brief);
     json_decref(again);
@@ -71,9 +73,11 @@ static void read_more(session *s, input *in) {
 
 /* Waits for the replies to earlier lines, calls apart, and for the views that they opened. */
 static void catch_up(session *s) {
-    while (s->unanswered > 0 && run_frame(s, false)) {}
+    while (s->unanswered > 0 && run_frame(s, false)) {
+    }
     double deadline_ms = ambit_now_ms(s->client) + SYNC_TIMEOUT_MS;
-    while (s->view_opened && ambit_is_connected(s->client) && !ambit_is_synced(s->client) && ambit_now_ms(s->client) < deadline_ms)
+    while (s->view_opened && ambit_is_connected(s->client) && !ambit_is_synced(s->client) &&
+           ambit_now_ms(s->client) < deadline_ms)
         run_frame(s, false);
     s->view_opened = false;
 }
@@ -91,7 +95,8 @@ static void take_line(session *s, const char *text, size_t size) {
         json_object_set_new(reply, "entities", replica_json(s->client));
         print_line(reply);
     } else {
-        while ((s->unanswered >= MAX_UNANSWERED || s->calls >= MAX_UNANSWERED) && run_frame(s, false)) {}
+        while ((s->unanswered >= MAX_UNANSWERED || s->calls >= MAX_UNANSWERED) && run_frame(s, false)) {
+        }
         carry_out(s, line);
     }
     json_decref(line);
@@ -150,7 +155,9 @@ int main(int count, char **words) {
     ambit_config config = {.on_event = on_event, .json_calls = true};
     bool uses_udp = true;
     if (!read_arguments(count, words, &config, &uses_udp)) {
-        (void)fputs("usage: ambit-connect-c URL [--token T] [--user U] [--role player|spectator|server] [--transport auto|websocket]\n", stderr);
+        (void)fputs(
+            "usage: ambit-connect-c URL [--token T] [--user U] [--role player|spectator|server] [--transport auto|websocket]\n",
+            stderr);
         return 2;
     }
     if (!ambit_net_open(&config.platform, NULL)) {
@@ -162,7 +169,8 @@ int main(int count, char **words) {
     bool succeeded = s.client && run(&s);
     if (!succeeded) (void)fprintf(stderr, "ambit-connect-c: %s\n", s.client ? ambit_error(s.client) : "there is no memory");
     if (s.client) ambit_close(s.client);
-    while (s.client && run_frame(&s, false)) {}
+    while (s.client && run_frame(&s, false)) {
+    }
     ambit_destroy(s.client);
     ambit_net_close(&config.platform);
     return succeeded ? 0 : 1;
