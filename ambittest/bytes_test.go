@@ -81,8 +81,8 @@ func TestAPredictedPlayerIsSentFewBytes(t *testing.T) {
 	check(err)
 	w.Run(3 * time.Second)
 
-	counter, corrections := &byteCounter{Receiver: w.routes[ann].conn.to}, skiers.Corrections()
-	w.routes[ann].conn.to = counter
+	counter, corrections := &byteCounter{Receiver: w.routes[ann].conns[0].to}, skiers.Corrections()
+	w.routes[ann].conns[0].to = counter
 	const seconds = 20
 	w.Run(seconds * time.Second)
 	t.Logf("the owner is sent %d B/s in all", counter.bytes/seconds)

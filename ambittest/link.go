@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
@@ -31,7 +33,8 @@ type Link struct {
 type route struct {
 	Link
 	world *World
-	conn  *conn
+	// conns holds the connections that the client has not closed.
+	conns []*conn
 	// cutUntil is when dialling works again.
 	cutUntil time.Time
 	// path is nil without datagrams. blocks counts the calls of BlockDatagrams that are in force.
@@ -73,8 +76,22 @@ func (w *World) Cut(c *client.Client, outage time.Duration) {
 		panic("ambittest: Cut needs a client from this world's Connect")
 	}
 	l.cutUntil = w.Now().Add(outage)
-	l.conn.wire.Vanish()
-	l.conn.to.Lost(errCut)
+	for _, conn := range l.conns {
+		conn.wire.Vanish()
+		conn.to.Lost(errCut)
+	}
+}
+
+// Steer has a player or a spectator passed to another gateway, as when it walks into that gateway's part of the world.
+// That takes some ticks, and ends with the client's Gateway callback. It needs Config.Gateways to be two or more.
+func (w *World) Steer(c *client.Client) {
+	l := w.routes[c]
+	if l == nil || len(w.gateways) < 2 {
+		panic("ambittest: Steer needs a client from this world's Connect, and Config.Gateways of two or more")
+	}
+	for _, conn := range l.conns {
+		conn.wire.Steer()
+	}
 }
 
 // BlockDatagrams drops all of a client's datagrams for a while, as a firewall might. The client carries on by its WebSocket.
@@ -92,16 +109,22 @@ func (l *route) addBlocks(count int) {
 	l.path.BlockedUp, l.path.BlockedDown = l.blocks > 0, l.blocks > 0
 }
 
-func (l *route) dial(_ string, to client.Receiver) client.Conn {
-	w := l.world
-	l.conn = &conn{route: l, to: to}
-	gateways := w.cluster.Gateways()
-	l.conn.wire = gateways[len(gateways)-1].Dial(l.conn, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter, Datagrams: l.path})
+// dial takes the gateways in turn, as a balancer would, unless the URL is the index of one.
+func (l *route) dial(url string, to client.Receiver) client.Conn {
+	w, c := l.world, &conn{route: l, to: to}
+	gateway := w.gateways[w.dials%len(w.gateways)]
+	if index, err := strconv.Atoi(url); err == nil {
+		gateway = w.cluster.Gateways()[index]
+	} else {
+		w.dials++
+	}
+	c.wire = gateway.Dial(c, simcluster.Link{Delay: l.RoundTrip / 2, Jitter: l.Jitter, Datagrams: l.path})
+	l.conns = append(l.conns, c)
 	if w.Now().Before(l.cutUntil) {
-		l.conn.wire.Vanish()
+		c.wire.Vanish()
 		to.Lost(errCut)
 	}
-	return l.conn
+	return c
 }
 
 // conn joins a client to the simulated cluster, and adds the delays of lost packets.
@@ -130,7 +153,10 @@ func (c *conn) Send(message []byte) {
 	c.pass(&c.upAt, func() { c.wire.Send(message) })
 }
 
-func (c *conn) Close() { c.pass(&c.upAt, c.wire.Close) }
+func (c *conn) Close() {
+	c.route.conns = slices.DeleteFunc(c.route.conns, func(other *conn) bool { return other == c })
+	c.pass(&c.upAt, c.wire.Close)
+}
 
 func (c *conn) Receive(_ time.Time, message []byte) {
 	c.pass(&c.downAt, func() { c.to.Receive(message) })

@@ -15,8 +15,8 @@ import (
 const replacementPause = time.Second
 
 // Upgrade rolls out another version of the world and its rules, as an operator would: it replaces the shards one at a
-// time, and then the gateway. Time passes meanwhile, and clients reconnect by themselves. If the world does not fit,
-// the error is that of ambit check --against, and nothing changes.
+// time, and then the gateways. Time passes meanwhile, and clients reconnect by themselves or are steered. If the world
+// does not fit, the error is that of ambit check --against, and nothing changes.
 func (w *World) Upgrade(files fs.FS, rules *game.Logic) error {
 	if err := w.admit(files, rules); err != nil {
 		return err
@@ -24,7 +24,9 @@ func (w *World) Upgrade(files fs.FS, rules *game.Logic) error {
 	for index := range w.shards {
 		w.replaceShard(index)
 	}
-	w.replaceGateway()
+	for index := range w.gateways {
+		w.replaceGateway(index)
+	}
 	return nil
 }
 
@@ -61,9 +63,10 @@ func (w *World) replaceShard(index int) {
 	w.Run(replacementPause)
 }
 
-func (w *World) replaceGateway() {
-	gateways := w.cluster.Gateways()
-	w.cluster.AddGateway()
-	gateways[len(gateways)-1].Drain()
+func (w *World) replaceGateway(index int) {
+	old := w.gateways[index]
+	w.gateways[index] = w.cluster.AddGateway()
+	old.Drain()
+	w.Until(old.Ended)
 	w.Run(replacementPause)
 }

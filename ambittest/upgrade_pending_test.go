@@ -43,7 +43,7 @@ func TestATransactionOnAnOldShardKeepsANumberThatItCannotHold(t *testing.T) {
 	}
 	c.replaceShard(1)
 	c.replaceShard(2)
-	c.replaceGateway()
+	c.replaceGateway(0)
 	if got := c.do(client.Get{ID: rich}).Entities[0].Field("coins").Int(); got != int64(left) || refused == 0 {
 		t.Errorf("the keg has %d and not %d, and old shards refused %d transactions", got, left, refused)
 	}
@@ -75,7 +75,7 @@ func TestATransactionThatSpansAChangeTakesEffectWholeOrNotAtAll(t *testing.T) {
 			c.CrashShard(index)
 		}
 		c.Until(func() bool { return ended })
-		c.replaceGateway()
+		c.replaceGateway(0)
 		want := `{"coins":0.1}`
 		if outcome != nil {
 			// The new version refuses to plan a write to the dropped field.
@@ -226,6 +226,6 @@ func TestAnInputMayNameItsFieldAsAnotherVersionDoes(t *testing.T) {
 	c.must(w.admit(files(renamed), rules))
 	steer("glide")
 	w.replaceShard(0)
-	w.replaceGateway()
+	w.replaceGateway(0)
 	steer("motion")
 }

@@ -146,7 +146,7 @@ func TestNodesOfTwoVersionsLoseNothingWhileTheyServeTogether(t *testing.T) {
 			c.replaceShard(step)
 		}
 	}
-	c.replaceGateway()
+	c.replaceGateway(0)
 	for _, keg := range kegs {
 		c.want(keg, `{"coins":"-3","tilt":3.1,"depths":[`+list+`],"lid":{"gap":1.1,"rivets":4},"joy":0}`)
 	}
@@ -186,7 +186,7 @@ func TestAnOldShardKeepsANumberThatItCannotHold(t *testing.T) {
 	}
 	c.replaceShard(1)
 	c.replaceShard(2)
-	c.replaceGateway()
+	c.replaceGateway(0)
 	for _, keg := range rich {
 		c.want(keg, fmt.Sprintf(`{"coins":"%d","tilt":0.123456789012,"depths":[%s2],"lid":{"gap":1.1,"rivets":4},"joy":0}`, 5_000_000_000+added[keg], depths))
 	}

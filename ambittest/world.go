@@ -40,6 +40,8 @@ type Config struct {
 	Logic *game.Logic
 	// Shards is how many to run, by default one.
 	Shards int
+	// Gateways is how many to run, by default one. Several steer players among themselves.
+	Gateways int
 	// Loss is the chance, from 0 to below 1, that a message between two nodes is dropped.
 	Loss float64
 	// Seed decides ids, jitter and losses.
@@ -58,6 +60,9 @@ type World struct {
 	routes  map[*client.Client]*route
 	frames  []func(now time.Time)
 	running bool
+	// gateways holds those that take new clients, and dials counts the connections that they have been dealt.
+	gateways []*simcluster.Gateway
+	dials    int
 	// fingerprint is what a real store would know of the world. It is nil until the first upgrade.
 	fingerprint []byte
 }
@@ -78,9 +83,13 @@ func New(config Config) (*World, error) {
 		return nil, err
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
-	l := simcluster.New(simcluster.Config{Env: grain.Env{World: loaded, Log: config.Log}, Seed: config.Seed, Shards: config.Shards})
+	l := simcluster.New(simcluster.Config{
+		Env: grain.Env{World: loaded, Log: config.Log}, Seed: config.Seed,
+		Shards: config.Shards, Gateways: config.Gateways, Steering: config.Gateways > 1,
+	})
 	l.Faults.Loss = config.Loss
 	w := &World{cluster: l, rand: rand.New(rand.NewPCG(config.Seed, 1)), shards: l.Shards(), routes: map[*client.Client]*route{}}
+	w.gateways = l.Gateways()
 	l.After(FrameLength, w.frame)
 	return w, nil
 }

@@ -47,6 +47,8 @@ type Options struct {
 // Client is one login to a world, over as many connections as that takes.
 type Client struct {
 	options Options
+	// onNetwork means that the Dialer is this package's.
+	onNetwork bool
 	// ctx ends with Close.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -66,8 +68,9 @@ type Client struct {
 
 	mu   sync.Mutex
 	core *replica.Replica
-	// active is the connection in use. A stalled client looks for another gateway by a second one, standby.
-	active, standby connection
+	// active is the connection in use. A stalled client looks for another gateway by another, standby.
+	// A client that is being steered has a second one, to its next gateway.
+	active, standby, second connection
 	// transport is the one that was last reported.
 	transport Transport
 	// polledAt stands in for the clock of a manual client.
@@ -91,7 +94,8 @@ func New(url string, options Options) (*Client, error) {
 		return nil, err
 	}
 	urls := append([]string{url}, options.Fallbacks...)
-	if options.Dialer == nil {
+	onNetwork := options.Dialer == nil
+	if onNetwork {
 		for _, url := range urls {
 			if err := checkURL(url); err != nil {
 				return nil, err
@@ -103,6 +107,7 @@ func New(url string, options Options) (*Client, error) {
 		options.Seed = rand.Uint64()
 	}
 	c := &Client{options: options, transport: TransportWebSocket, wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{})}
+	c.onNetwork = onNetwork
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.listeners.Store(new([]*Listener))
 	c.core = replica.New(replica.Config{
@@ -148,10 +153,11 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	c.cancel()
 	c.fail(ErrClosed)
-	active, standby := c.active, c.standby
-	c.active, c.standby = connection{}, connection{}
-	c.hangUp(active)
-	c.hangUp(standby)
+	open := [...]connection{c.active, c.standby, c.second}
+	c.active, c.standby, c.second = connection{}, connection{}, connection{}
+	for _, dead := range open {
+		c.hangUp(dead)
+	}
 	c.mu.Unlock()
 	if !c.inCallback() {
 		c.workers.Wait()

@@ -58,6 +58,8 @@ type Listener struct {
 	// Stalled fires with true when the gateway has lost the rest of its cluster, so that the replica stands
 	// still. It fires with false when that is over, there or at another gateway that the client has found.
 	Stalled func(stalled bool)
+	// Gateway fires when the client has been steered to another gateway. Nothing else changes.
+	Gateway func(url string)
 	// Transport fires when the client has moved to UDP, or back to its WebSocket. Nothing else changes.
 	Transport func(Transport)
 
@@ -177,6 +179,8 @@ func (l *Listener) notify(c *Client, e *replica.Event) {
 		l.Disconnected(Disconnection{Reason: Reason(enumName(e.Reason)), Message: e.Text, Retrying: e.Retrying})
 	case kind == replica.Resumed && l.Resumed != nil:
 		l.Resumed()
+	case kind == replica.Gateway && l.Gateway != nil:
+		l.Gateway(e.Text)
 	case kind == replica.Stalled && l.Stalled != nil:
 		l.Stalled(e.Stalled)
 	case kind == replica.Origin && l.Origin != nil:

@@ -97,6 +97,7 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 	defer c.mu.Unlock()
 	c.polledAt = now
 	c.pollStandby(now)
+	c.pollSecond()
 	if box := c.active.inbox; box != nil {
 		messages, cause := box.take()
 		// A range statement would move its variables to the heap, in every frame of a game.
@@ -105,10 +106,13 @@ func (c *Client) poll(now time.Time, self uint64) time.Time {
 				return false
 			}
 			c.core.Receive(now, message)
+			if c.core.ChangedOver() {
+				c.changeOver(now, &self)
+			}
 			c.dispatch(c.core.Events(), &self)
 			return true
 		})
-		if cause != nil {
+		if cause != nil && c.active.inbox == box {
 			c.core.Lost(now, cause)
 		}
 	}
@@ -144,6 +148,40 @@ func (c *Client) pollStandby(now time.Time) {
 	}
 }
 
+// pollSecond gives the core what has come from the gateway that is to take the client over. It needs mu.
+func (c *Client) pollSecond() {
+	if c.second.conn == nil {
+		return
+	}
+	messages, cause := c.second.inbox.take()
+	for message := range messages.all {
+		c.core.ReceiveSecond(message)
+	}
+	if cause != nil {
+		c.core.SecondLost(cause)
+	}
+}
+
+// changeOver makes the second connection the active one. It needs mu, and releases it meanwhile.
+func (c *Client) changeOver(now time.Time, self *uint64) {
+	old := c.active
+	c.active, c.second = c.second, connection{}
+	c.retire(old)
+	for more := true; more; more = c.core.Replay(now) {
+		c.dispatch(c.core.Events(), self)
+	}
+}
+
+// retire is hangUp for a connection that has been steered from, or to. Closing may take a round trip, for which the
+// game's frames must not wait. A Dialer of the user's may have no goroutines at all, and is closed at once.
+func (c *Client) retire(dead connection) {
+	if dead.conn != nil && c.onNetwork && c.ctx.Err() == nil {
+		c.workers.Go(dead.conn.Close)
+	} else {
+		c.hangUp(dead)
+	}
+}
+
 // manageConnections closes connections, fetches tokens and dials, as the core asks. It needs mu, and releases it meanwhile.
 func (c *Client) manageConnections(now time.Time) {
 	if dead := c.active; !c.core.Linked() {
@@ -154,8 +192,16 @@ func (c *Client) manageConnections(now time.Time) {
 		c.standby = connection{}
 		c.hangUp(dead)
 	}
+	if dead := c.second; !c.core.SecondLinked() {
+		c.second = connection{}
+		c.retire(dead)
+	}
 	if c.ctx.Err() != nil {
 		return
+	}
+	if url, hello, due := c.core.NextSecond(); due {
+		c.second = c.dial(url)
+		c.second.conn.Send(hello)
 	}
 	if url, hello, due := c.core.NextStandby(now); due {
 		c.standby = c.dial(url)
@@ -207,6 +253,13 @@ func (c *Client) flush(now time.Time) (sent bool) {
 		}
 		c.active.conn.Send(message)
 		sent = true
+	}
+	for c.second.conn != nil {
+		message := c.core.OutgoingSecond()
+		if message == nil {
+			break
+		}
+		c.second.conn.Send(message)
 	}
 	return sent
 }

@@ -10,7 +10,8 @@ import (
 
 // Dialer starts to open a connection that carries the messages of docs/protocol.md, and returns at
 // once. What arrives, a failure to open included, goes to the Receiver. Neither a Dialer nor its
-// Conn may call the Client. A stalled client has two connections at a time.
+// Conn may call the Client. A client that is stalled, or is being steered to another gateway, has
+// more than one connection at a time.
 type Dialer func(url string, to Receiver) Conn
 
 // Conn is the sending half of a connection.

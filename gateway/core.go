@@ -58,6 +58,7 @@ func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify fu
 	c.view = view.New(view.Config{
 		World:    config.World,
 		Name:     config.Relay.Name(),
+		URL:      config.PublicURL,
 		Rand:     rand.New(rand.NewChaCha8(seed)),
 		Verify:   verify,
 		Parallel: parallel.Processors{},

@@ -46,6 +46,8 @@ type Config struct {
 	// Listener, which the gateway takes over, is nil if all clients are local.
 	Listener net.Listener
 	TLS      *tls.Config
+	// PublicURL is where clients reach this very gateway. Gateways that have one steer clients among themselves.
+	PublicURL string
 	// Ports is required, though it may have no socket open.
 	Ports *Ports
 	// Origins lists the pages that may connect. Without Dev, an empty list allows all.
@@ -202,8 +204,8 @@ func (g *Gateway) WithCore(use func(now time.Time, core *view.Gateway)) {
 	use(now, g.core.view)
 }
 
-// Drain tells clients to go elsewhere, a few at a time so that the other gateways are not stormed,
-// and then closes the gateway.
+// Drain steers to other gateways the clients that it can. It tells the rest to go elsewhere, a few at a time so that
+// the other gateways are not stormed, and then closes the gateway.
 func (g *Gateway) Drain(ctx context.Context) {
 	const (
 		batch   = 10
@@ -214,6 +216,7 @@ func (g *Gateway) Drain(ctx context.Context) {
 	g.draining.Store(true)
 	g.api.drain(ctx)
 	_ = g.http.Close()
+	g.steerAway(ctx)
 	connections := g.allConnections()
 	perStep := max(batch, len(connections)/int(longest/step)+1)
 	for i, c := range connections {
@@ -227,6 +230,23 @@ func (g *Gateway) Drain(ctx context.Context) {
 		case <-c.gone:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// steerAway leaves half of the context's time for the clients that cannot be steered, and for the rest of a drain.
+func (g *Gateway) steerAway(ctx context.Context) {
+	const (
+		step    = 20 * time.Millisecond
+		longest = 15 * time.Second
+	)
+	limit := longest
+	if deadline, bounded := ctx.Deadline(); bounded {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for busy := true; busy; busy = busy && wait.For(ctx, step) {
+		g.WithCore(func(now time.Time, core *view.Gateway) { busy = core.Drain(now) })
 	}
 }
 
@@ -265,5 +285,7 @@ func (g *Gateway) housekeeping() {
 			c.socket.housekeep()
 		}
 		g.shedClients()
+		strained := g.core.overloaded.Load() || g.config.Memory.Reaches(memory.Full)
+		g.WithCore(func(_ time.Time, core *view.Gateway) { core.SetStrained(strained) })
 	}
 }

@@ -68,6 +68,11 @@ func (c *connection) login(hello *clientpb.Hello) {
 	case g.core.overloaded.Load() && !c.local:
 		c.refuse(causeOverloaded, "the gateway is overloaded; try again shortly")
 		return
+	case len(hello.Ticket) > 0:
+		// The view knows whose ticket it is, which is never a server's.
+		c.sheddable.Store(true)
+		c.admit(hello, view.Identity{})
+		return
 	}
 	identity, err := g.identify(hello, c.local)
 	switch {
@@ -94,6 +99,8 @@ func (c *connection) admit(hello *clientpb.Hello, identity view.Identity) {
 		c.refuse(causeFull, fmt.Sprintf("the gateway is full: limits.connections_per_gateway is %d; try again shortly", limits.ConnectionsPerGateway))
 		return
 	}
+	// A client in this process has no way to another gateway.
+	hello.Steerable = hello.Steerable && !c.local
 	c.endLoginLimits()
 	c.maxMessage, c.reader.maxBytes = limits.MessageBytes, limits.MessageBytes
 	maxQueued := limits.QueuedClientBytes

@@ -95,6 +95,7 @@ func (m *metrics) observe(read func() figures) error {
 		snapshots = counter("gap_snapshots", "", "Snapshots fetched because a delta was lost.")
 		overruns  = counter("tick.overruns", "", "Ticks lost because a round of frames came late.")
 		refusals  = counter("commands.refused", "", "Commands that failed, by cause.")
+		steered   = counter("steered", "", "Clients steered away or taken over, and moves that were called off, by outcome.")
 	)
 	if failures != nil {
 		return failures
@@ -108,6 +109,11 @@ func (m *metrics) observe(read func() figures) error {
 		o.ObserveInt64(frames, int64(stats.Frames))
 		o.ObserveInt64(sent, int64(stats.Bytes))
 		o.ObserveInt64(updates, int64(stats.Updates))
+		for outcome, n := range map[string]uint64{
+			"departed": stats.Steering.Departed, "arrived": stats.Steering.Arrived, "called_off": stats.Steering.CalledOff,
+		} {
+			o.ObserveInt64(steered, int64(n), metric.WithAttributes(attribute.String("outcome", outcome)))
+		}
 		o.ObserveInt64(snapshots, int64(stats.GapSnapshots))
 		o.ObserveInt64(overruns, int64(stats.Overruns))
 		for number := range clientpb.Code_name {

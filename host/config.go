@@ -47,6 +47,9 @@ type Access struct {
 	// Origins lists the web pages that may connect, such as https://play.example.com.
 	// An empty list allows every page, or with Dev those of this machine.
 	Origins []string
+	// PublicURL is where clients reach this very gateway, such as wss://gateway-3.example.com/ws. Gateways that have one
+	// steer players among themselves, so that each mirrors only its own part of the world.
+	PublicURL string
 
 	// UDP and WebTransport are each a host and a port at which to serve datagrams: to native clients, and to browsers.
 	// Neither needs a certificate. With port 0, UDP takes the port of Listen if that is free.

@@ -46,6 +46,8 @@ type history struct {
 	counts map[sighting]int64
 	// paths is nil unless clients use datagrams.
 	paths *rand.Rand
+	// steered is set if the gateways steer.
+	steered bool
 	faultState
 }
 
@@ -61,6 +63,8 @@ func Run(seed uint64, options Options) error {
 		return err
 	}
 	h := &history{kind: kind, spawned: map[uint64]bool{}, settings: map[uint64][]*setting{}, counts: map[sighting]int64{}, patience: recovery}
+	options.Steering = options.Steering || isSteered(seed)
+	h.steered = options.Steering
 	h.trial = newTrial(seed, worldOf(kind, seed), options, h.explainsEnd)
 	h.oracle.changed = h.checkStored
 	h.backups.plant = options.PlantInExport
@@ -90,6 +94,10 @@ func (h *history) play() {
 	length := h.between(400*time.Millisecond, h.kind.length)
 	if h.long {
 		length = h.between(5*time.Second, 25*time.Second)
+	}
+	if h.steered {
+		length += steeringTime
+		h.steerRestlessly()
 	}
 	h.run(200 * time.Millisecond)
 	h.planFaults(length)
@@ -182,7 +190,7 @@ func (h *history) checkEvent(w *witness, event replica.Event) {
 		// When the entity returns its count may be older: it may come by a slow feed, or from another group.
 		delete(h.counts, sighting{w, e.ID})
 	case replica.Disconnected:
-		if !h.mayDisconnect(w, event.Reason) {
+		if !h.mayDisconnect(w, event.Reason) && !h.lostInSteering(event.Text) {
 			h.fail(disconnected, "%s: %s", w.user, event.Text)
 		}
 	default:

@@ -17,13 +17,14 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	onlyKind  = flag.String("kind", "", "the kind of every history, in place of a mix")
 	disaster  = flag.String("disaster", "", "give every history this disaster: outage, blackout, swap or restore")
+	steering  = flag.Bool("steering", false, "have the gateways steer in every history")
 	printLog  = flag.Bool("log", false, "print all that happens")
 	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
 
 // forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
-	options := Options{Kind: *onlyKind, Disaster: *disaster}
+	options := Options{Kind: *onlyKind, Disaster: *disaster, Steering: *steering}
 	workers := runtime.GOMAXPROCS(0)
 	if *printLog {
 		options.Log, workers = os.Stdout, 1
@@ -60,6 +61,9 @@ func commandFor(t *testing.T, seed uint64) string {
 	}
 	if *disaster != "" {
 		command += " -disaster " + *disaster
+	}
+	if *steering {
+		command += " -steering"
 	}
 	return command
 }

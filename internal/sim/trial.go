@@ -36,6 +36,8 @@ type Options struct {
 	Kind string
 	// Disaster, if set, names the history's disaster, which few have by their seed.
 	Disaster string
+	// Steering has the gateways steer, as they do in some histories by their seed.
+	Steering bool
 	// Log, if set, is told of every command, event, fault, message and record.
 	Log io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
@@ -90,9 +92,12 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 		}
 		t.oracle.stored(key, write)
 	}
-	t.Cluster = simcluster.New(simcluster.Config{
-		Env: grain.Env{World: w, Log: t.logger()}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps,
-	})
+	config := simcluster.Config{Env: grain.Env{World: w, Log: t.logger()}, Seed: seed, Shards: 2 + t.IntN(2), Gateways: 1 + t.IntN(2), Taps: taps}
+	if options.Steering {
+		config.Steering = true
+		config.Gateways++
+	}
+	t.Cluster = simcluster.New(config)
 	start := t.Now()
 	t.elapsed = func() time.Duration { return t.Now().Sub(start) }
 	return t

@@ -136,7 +136,7 @@ func (w *witness) checkPrivacy(e *replica.Entity) {
 }
 
 var kindNames = strings.Fields("ready add level owner parent move change remove called joined left replied refused synced disconnected resumed wrote stalled " +
-	"switched carried origin image teams share")
+	"switched carried origin image teams share gateway")
 
 func (w *witness) describe(event replica.Event) {
 	switch e, kind := event.Entity, kindNames[event.Kind]; {

@@ -2,7 +2,7 @@
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
-const budgetBytes = 38_000;
+const budgetBytes = 39_000;
 
 const { outputFiles, metafile } = await build({
   entryPoints: ["dist/index.js"],

@@ -101,6 +101,8 @@ export interface Listener<W extends World = AnyWorld> {
   disconnected?(disconnection: Disconnection): void;
   /** The replica is current again. Only real differences were reported. */
   resumed?(): void;
+  /** The client has been steered to another gateway. Nothing else changes. */
+  gateway?(url: string): void;
   /**
    * True when the gateway has lost the rest of its cluster, so that the replica stands still. False when that is over,
    * there or at another gateway that the client has found.

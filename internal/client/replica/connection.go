@@ -32,6 +32,8 @@ type connection struct {
 	receiving bool
 	stalled   bool
 	standby   standby
+	// second is set while the client is being steered from this connection, and replay while it comes to this one.
+	second, replay *second
 	// decoder is nil until the Welcome.
 	decoder  *wire.Decoder
 	tick     uint64
@@ -95,11 +97,14 @@ func (r *Replica) Outgoing(now time.Time) []byte {
 	if c.hello == nil {
 		c.commands = r.nextCommands(now, c.commands[:0])
 		defer clear(c.commands)
+		m.Commands, m.Receiving = c.commands, c.receiving
+		if c.second != nil {
+			c.second.copyFrom(&m)
+		}
 		ackDue := c.ackOverdue || c.frames-c.acked >= uint64(max(r.welcome.AckEvery, 1))
-		if len(c.commands) == 0 && !ackDue && !c.receiving {
+		if len(c.commands) == 0 && !ackDue && !c.receiving && m.Copying == nil {
 			return nil
 		}
-		m.Commands, m.Receiving = c.commands, c.receiving
 		c.receiving = false
 		if c.frames > c.acked {
 			m.Ack = c.frames

@@ -34,6 +34,7 @@ const (
 	Image                    // Entity
 	Teams                    // Teams
 	Share                    // Entity
+	Gateway                  // Text, the URL
 )
 
 // Event is something that a client's user is told.

@@ -33,7 +33,7 @@ func (s *lasting) view(name string) int {
 
 // Synced reports whether the replica is current and every view that was accepted has fully arrived.
 func (r *Replica) Synced() bool {
-	return r.loggedIn() && r.resume == nil && r.lasting.synced()
+	return r.loggedIn() && (r.resume == nil || r.arriving()) && r.lasting.synced()
 }
 
 func (s *lasting) synced() bool {

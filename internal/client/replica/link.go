@@ -81,7 +81,7 @@ func (r *Replica) dial(now time.Time) *connection {
 	c := &connection{url: r.config.URLs[int(l.dials)%len(r.config.URLs)], deadline: now.Add(r.dialLimit()), inFlight: map[uint64]*request{}}
 	c.hello = &clientpb.Hello{
 		Protocol: wire.Protocol, Revision: wire.Revision, Token: l.token, User: r.config.User, Role: r.config.Role,
-		Login: r.welcome.GetLogin(), Attempt: l.dials, Owned: r.owned(),
+		Login: r.welcome.GetLogin(), Attempt: l.dials, Owned: r.owned(), Steerable: true,
 	}
 	l.dials++
 	return c
@@ -171,7 +171,7 @@ func (r *Replica) disconnect(now time.Time, reason clientpb.Reason, message stri
 		r.end(now, reason, message)
 		return
 	}
-	if r.resume == nil {
+	if r.resume == nil || r.arriving() {
 		r.emit(Event{Kind: Disconnected, Reason: reason, Retrying: true, Text: message})
 	}
 	r.beginResume()

@@ -3,12 +3,13 @@
 // goroutine, socket, lock or clock, and knows nothing of groups.
 //
 // After any call, and at WakeAt, a shell calls Advance and then does what Linked, NeedsToken,
-// NextDial, StandbyLinked, NextStandby, Outgoing and Events ask of it.
+// NextDial, StandbyLinked, NextStandby, SecondLinked, NextSecond, Outgoing, OutgoingSecond and Events ask of it.
 //
 // A command goes from Submit (command.go) to Outgoing (connection.go). A frame goes from Receive through frame.go and
 // update.go to Events. An owner's writes show at once (writes.go). After a lost connection, link.go dials again, and
-// resume.go repeats the lasting commands and reports what has changed meanwhile. Positions are held in the map's
-// coordinates: coordinates.go converts them, and focus.go keeps that conversion near the view.
+// resume.go repeats the lasting commands and reports what has changed meanwhile. A move to another gateway is in
+// steering.go. Positions are held in the map's coordinates:
+// coordinates.go converts them, and focus.go keeps that conversion near the view.
 package replica
 
 import (
@@ -72,6 +73,8 @@ type Replica struct {
 	resume *resumption
 	// reportedStalled is what the user last heard.
 	reportedStalled bool
+	// changedOver is set until the shell has heard of that.
+	changedOver bool
 
 	batch         batch
 	events, spare []Event
@@ -166,10 +169,16 @@ func (r *Replica) receive(now time.Time, message []byte, joined bool) error {
 			r.replied(now, reply)
 		}
 		r.synced(m.Events)
+		if m.Arrived && r.arriving() {
+			r.finishResume()
+		}
 		r.advanceResume(now)
 		r.reportStall()
+		if m.Steer != nil {
+			r.steer(m.Steer)
+		}
 	}
-	if m.Goodbye != nil {
+	if m.Goodbye != nil && (m.Goodbye.Reason != clientpb.Reason_REASON_STEERED || !r.changeOver(now)) {
 		r.disconnect(now, m.Goodbye.Reason, m.Goodbye.Message)
 	}
 	return nil
@@ -187,6 +196,10 @@ func (r *Replica) welcomed(now time.Time, w *clientpb.Welcome) error {
 	r.welcome, r.schema = w, types
 	r.takeLoops(types)
 	r.conn.decoder, r.conn.ackedAt = wire.NewDecoder(types, w.Tick), now
+	if r.arriving() {
+		r.setTeams(w.Teams)
+		return nil
+	}
 	r.clock = clock{server: time.UnixMicro(w.Time), local: now}
 	r.link.expired, r.link.timeouts = false, 0
 	r.planRenewal(now, w.Expires)

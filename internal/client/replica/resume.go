@@ -33,6 +33,12 @@ type resumption struct {
 	// pinsUntil is set once the pins have been repeated.
 	pinsUntil time.Time
 	wakeAt    time.Time
+	// steered means that no connection was lost. The gateways have carried the lasting commands over, and say when it ends.
+	steered bool
+}
+
+func newResumption() *resumption {
+	return &resumption{entities: map[uint64]*Entity{}, destroyed: map[uint64]bool{}, online: map[string]bool{}}
 }
 
 // repeat is a lasting command that a resumption waits for.
@@ -53,6 +59,10 @@ func (s *resumption) keep(event *clientpb.Event) bool {
 			return false
 		}
 		s.kept = append(s.kept, event)
+	case *clientpb.Event_Predicted:
+		if s.steered {
+			s.kept = append(s.kept, event)
+		}
 	}
 	return true
 }
@@ -63,7 +73,7 @@ func (s *resumption) dropWritten() {
 }
 
 func (r *Replica) beginResume() {
-	next := &resumption{entities: map[uint64]*Entity{}, destroyed: map[uint64]bool{}, online: map[string]bool{}}
+	next := newResumption()
 	if last := r.resume; last != nil {
 		last.dropWritten()
 		next.emptyView = last.emptyView
@@ -131,7 +141,7 @@ func (r *Replica) repeatAnswered(now time.Time, req *request, failed *clientpb.F
 
 func (r *Replica) advanceResume(now time.Time) {
 	s := r.resume
-	if s == nil {
+	if s == nil || s.steered {
 		return
 	}
 	r.retryRepeats(now)
@@ -236,5 +246,9 @@ func (r *Replica) finishResume() {
 	if s.teleported {
 		r.emit(Event{Kind: Synced})
 	}
-	r.emit(Event{Kind: Resumed})
+	if s.steered {
+		r.emit(Event{Kind: Gateway, Text: r.conn.url})
+	} else {
+		r.emit(Event{Kind: Resumed})
+	}
 }

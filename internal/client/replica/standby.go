@@ -33,8 +33,7 @@ func (r *Replica) NextStandby(now time.Time) (url string, hello []byte, due bool
 	}
 	s.conn, s.tried = r.dial(now), true
 	s.conn.hello.Standby = true
-	// The generated encoder cannot fail on a message that it sizes itself.
-	hello, _ = (&clientpb.ClientMessage{Hello: s.conn.hello}).MarshalVT()
+	hello = encode(&clientpb.ClientMessage{Hello: s.conn.hello})
 	s.conn.hello = nil
 	return s.conn.url, hello, true
 }

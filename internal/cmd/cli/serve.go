@@ -59,7 +59,8 @@ func (p *Program) gateway() *cobra.Command {
 		Short: "Run one gateway, which holds clients",
 		Long: `Run one gateway. It needs AMBIT_CLUSTER_SECRET, and AMBIT_TOKEN_SECRET or --jwks to check tokens.
 
-It waits for NATS if that is not up yet. SIGTERM tells its clients to connect again before it exits.`,
+It waits for NATS if that is not up yet. On SIGTERM it steers its players to other gateways, if it has a --public-url,
+and tells its other clients to connect again, before it exits.`,
 		Example: p.Examples("gateway"+example+" --nats nats://127.0.0.1:4222",
 			"gateway"+example+" --nats nats://nats:4222 --listen 0.0.0.0:443 --tls-cert cert.pem --tls-key key.pem"),
 		Args: check,
@@ -81,6 +82,7 @@ It waits for NATS if that is not up yet. SIGTERM tells its clients to connect ag
 	server.add(cmd.Flags(), node.AnyPort)
 	addClusterFlags(cmd.Flags(), &cluster)
 	clients.add(cmd.Flags())
+	cmd.Flags().StringVar(&clients.access.PublicURL, "public-url", "", "`URL` at which clients reach this very gateway; gateways that have one steer players")
 	return cmd
 }
 

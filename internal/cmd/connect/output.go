@@ -97,6 +97,7 @@ func printingListener(c *client.Client, print func(opjson.Object)) client.Listen
 		},
 		Resumed:   func() { print(opjson.Event("resumed")) },
 		Stalled:   func(stalled bool) { print(opjson.Event("stalled").With("stalled", stalled)) },
+		Gateway:   func(url string) { print(opjson.Event("gateway").With("url", url)) },
 		Transport: func(t client.Transport) { print(opjson.Event("transport").With("transport", string(t))) },
 	}
 }

@@ -103,6 +103,9 @@ func (q *Quota) EndCommand(quiet bool, weight int) {
 	}
 }
 
+// InFlight counts the commands that have begun and not ended.
+func (q *Quota) InFlight() (loud, quiet int) { return q.inFlight, q.quietInFlight }
+
 // CheckName refuses a name that is too long. What says which name it is.
 func (q *Quota) CheckName(what, name string) *clientpb.Failure {
 	if limit := q.limiter.limits.NameBytes; len(name) > limit {

@@ -58,6 +58,7 @@ func (x *Exchange) Deliveries() []viewer.Delivery {
 	x.deliveries = x.deliveries[:0]
 	for _, event := range x.withDirectCopies(x.table.Events) {
 		d := viewer.Delivery{Entry: x.table.ByID[event.GetId()], From: event.GetFrom(), Concealed: event.GetConcealed(), Team: event.GetTeam()}
+		d.Key = viewer.KeyOf(event.Event)
 		if event.GetWritten() != nil {
 			x.deliverWrite(event, d)
 		} else {

@@ -56,6 +56,8 @@ type Link struct {
 	heardAt, sentAt time.Time
 	// behindSince is zero while the client keeps up with its frames.
 	behindSince time.Time
+	// Unsplit is set while the client counts frames without reading them, which it could not do with pieces.
+	Unsplit bool
 }
 
 // NewLink returns the link of a client that has just said hello.
@@ -113,7 +115,7 @@ func (l *Link) SendFrame(now time.Time, frame []byte) (bytes int) {
 // took long to arrive would look like silence.
 func (l *Link) send(now time.Time, message []byte) (bytes int) {
 	l.sentAt = now
-	if len(message) <= pieceBytes || !l.KnowsLinks() {
+	if len(message) <= pieceBytes || !l.KnowsLinks() || l.Unsplit {
 		l.conn.Send(message)
 		return len(message)
 	}

@@ -17,24 +17,35 @@ func (s *Session) Receive(message *clientpb.ClientMessage, dispatch func(*Sessio
 		s.Dismiss(clientpb.Reason_REASON_REFUSED, err.Error())
 		return
 	}
+	if ticket := message.GetCopying(); ticket != nil && s.transfer != nil {
+		s.transfer.copying = ticket
+	}
 	for _, command := range message.GetCommands() {
-		if command.GetNumber() <= s.Viewer.LastCommand {
-			s.Dismiss(clientpb.Reason_REASON_REFUSED, "each command's number must be higher than the last")
-		}
-		if s.ended {
-			return
-		}
-		if id := command.GetId(); id != 0 && !s.IsServer() && !s.Viewer.HoldsAsOwner(id) {
-			s.absences.noteQuestion(now, command.GetNumber())
-		}
-		command.DropUnknown()
-		unreadable := s.toJSON(command)
-		s.Viewer.NoteCommand(command)
-		if unreadable != nil {
-			s.begin(command, func(*Session, *clientpb.Command) *clientpb.Failure { return unreadable })
-		} else {
-			s.begin(command, dispatch)
-		}
+		s.receiveCommand(command, dispatch)
+	}
+}
+
+func (s *Session) receiveCommand(command *clientpb.Command, dispatch func(*Session, *clientpb.Command) *clientpb.Failure) {
+	now := s.registry.Uplink.Now
+	if s.ended || s.carriedOut != 0 && command.GetNumber() <= s.carriedOut || s.transfer != nil && s.hold(command, dispatch) {
+		return
+	}
+	if command.GetNumber() <= s.Viewer.LastCommand {
+		s.Dismiss(clientpb.Reason_REASON_REFUSED, "each command's number must be higher than the last")
+	}
+	if s.ended {
+		return
+	}
+	if id := command.GetId(); id != 0 && !s.IsServer() && !s.Viewer.HoldsAsOwner(id) {
+		s.absences.noteQuestion(now, command.GetNumber())
+	}
+	command.DropUnknown()
+	unreadable := s.toJSON(command)
+	s.Viewer.NoteCommand(command)
+	if unreadable != nil {
+		s.begin(command, func(*Session, *clientpb.Command) *clientpb.Failure { return unreadable })
+	} else {
+		s.begin(command, dispatch)
 	}
 }
 

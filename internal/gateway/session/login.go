@@ -28,6 +28,11 @@ const (
 // Connect starts a session, which is welcomed once the directory has answered. It returns nil if the
 // client has been sent to try another gateway.
 func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity access.Identity) *Session {
+	return r.connect(conn, hello, identity, nil)
+}
+
+// connect is given a transfer for a session that is still another gateway's.
+func (r *Registry) connect(conn downlink.Conn, hello *clientpb.Hello, identity access.Identity, arrival *transfer) *Session {
 	if r.turnsAway(hello) {
 		goodbye := &clientpb.Goodbye{Reason: clientpb.Reason_REASON_LOST, Message: stalledText}
 		conn.Send(downlink.Control(&clientpb.ServerMessage{Stalled: new(true), Goodbye: goodbye}))
@@ -43,6 +48,8 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 		s.login = r.Rand.Uint64() | 1
 	}
 	s.link = r.Links.NewLink(up.Now, conn, hello.GetRevision())
+	s.transfer, s.link.Unsplit = arrival, arrival != nil
+	s.Steering.Able = hello.GetSteerable() && !s.IsServer()
 	s.Viewer = r.Viewers.NewViewer(&s.Identity, &s.link, resuming, r.Rand.Int64N(int64(r.World.TickRate)))
 	s.Viewer.BinaryCalls = hello.GetBinaryCalls()
 	s.Quota = r.limiter.NewQuota(&s.Identity)
@@ -68,7 +75,7 @@ func (r *Registry) Connect(conn downlink.Conn, hello *clientpb.Hello, identity a
 	default:
 		// Either query returns what the user owns.
 		query := &nodepb.Query{Kind: &nodepb.Query_ReadIndex{ReadIndex: space.OwnerIndex(s.User)}}
-		if lease := s.Lease(); lease != nil {
+		if lease := s.Lease(); s.holdsLease() {
 			lease.Resuming = resuming
 			query.Kind = &nodepb.Query_Login{Login: lease}
 		}
@@ -153,6 +160,9 @@ func (r *Registry) welcome(s *Session, owned *nodepb.QueryResult, destroyed []ui
 	s.welcomed = true
 	s.link.Progress(r.Uplink.Now)
 	tick := s.Viewer.Start(now)
+	if s.Arriving() {
+		s.Viewer.BeginArrival(s.transfer.offer.GetSight())
+	}
 	welcome := &clientpb.Welcome{
 		User: s.User, Role: s.Role, Owned: owned.GetIds(), OwnedTypes: spelling.Names(owned.GetTypes(), r.World.Schema.PresentName), Destroyed: destroyed, Teams: s.toldTeams,
 		Time: now.UnixMicro(), Login: s.login, Schema: r.playerSchema,

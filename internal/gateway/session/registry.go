@@ -201,7 +201,7 @@ func (r *Registry) checkSession(s *Session) {
 		s.Dismiss(clientpb.Reason_REASON_LOST, "the client has been silent for too long")
 	case s.link.Stuck(now):
 		s.DismissSlow("it has stopped reading its frames")
-	case !s.link.KnowsLinks():
+	case !s.link.KnowsLinks(), s.Arriving() && !s.welcomed:
 	case stalled != s.toldStalled:
 		s.toldStalled = stalled
 		s.outgoing().Stalled = new(stalled)
@@ -218,7 +218,7 @@ func (r *Registry) checkSession(s *Session) {
 func (r *Registry) renew() {
 	var leases []*nodepb.Session
 	for _, s := range r.all {
-		if s.IsPlayer() && s.welcomed {
+		if s.holdsLease() && s.welcomed {
 			leases = append(leases, s.Lease())
 		}
 	}

@@ -23,6 +23,7 @@ type Session struct {
 	absences absences
 	Quota    access.Quota
 	Pacer    Pacer
+	Steering Steering
 
 	registry *Registry
 	link     downlink.Link
@@ -38,6 +39,9 @@ type Session struct {
 	// control is nil unless something waits to be sent outside a frame.
 	control  *clientpb.ServerMessage
 	attaches attachQueues
+	// transfer is nil unless the client is being steered. Its last gateway carried out the commands up to carriedOut.
+	transfer   *transfer
+	carriedOut uint64
 	// answerRequest is set on a session that has no connection, and takes the reply to its one command.
 	answerRequest func(*clientpb.Reply)
 	// binaryCalls holds the methods of the calls whose results are wanted in protobuf's encoding, by their numbers.
@@ -108,7 +112,7 @@ func (s *Session) End() {
 	r.remove(s)
 	s.Viewer.Close()
 	r.Ended(s)
-	if s.IsPlayer() {
+	if s.holdsLease() {
 		r.Uplink.Tell(s.Directory(), &nodepb.Query{Kind: &nodepb.Query_Logout{Logout: s.Lease()}})
 	}
 }

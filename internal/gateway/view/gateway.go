@@ -3,7 +3,7 @@
 //
 // A client's message goes through session and command, and leaves by uplink. A group's delta comes in by uplink, changes
 // the entries of table, and in the next round leaves through viewer and downlink. Package access has the limits, and
-// calls, presence, teams and inspect each add one feature.
+// calls, presence, teams, steer and inspect each add one feature.
 package view
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/ambit-net/ambit/internal/gateway/inspect"
 	"github.com/ambit-net/ambit/internal/gateway/presence"
 	"github.com/ambit-net/ambit/internal/gateway/session"
+	"github.com/ambit-net/ambit/internal/gateway/steer"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/gateway/uplink"
 	"github.com/ambit-net/ambit/internal/gateway/viewer"
@@ -47,6 +48,9 @@ type Config struct {
 	World *world.World
 	// Name is never used again after a restart.
 	Name string
+	// URL is where clients reach this very gateway. Gateways that have one steer clients among themselves.
+	URL string
+	// Rand makes secrets too.
 	Rand *rand.Rand
 	// Verify checks the token with which a session is renewed. It must not block.
 	Verify func(token string) (Identity, error)
@@ -65,6 +69,7 @@ type Stats struct {
 	Refusals                  map[clientpb.Code]uint64
 	// DeliveryDelay is the time from the last delta's tick to the frames that carried it.
 	DeliveryDelay time.Duration
+	Steering      steer.Stats
 }
 
 // Gateway takes one call at a time. Call Flush after each, or after a run of them.
@@ -80,6 +85,7 @@ type Gateway struct {
 	presence  *presence.Tracker
 	commands  *command.Dispatcher
 	inspector *inspect.Inspector
+	steerer   *steer.Steerer
 
 	// roundAt is zero while there is nothing for a round to do. dueAt is when Flush next has any work.
 	roundAt, housekeepAt, dueAt time.Time
@@ -107,14 +113,19 @@ func New(config Config) *Gateway {
 		World: w, Uplink: g.up, Sessions: g.sessions, Calls: g.calls, Presence: g.presence, Rand: config.Rand, Verify: config.Verify,
 	}
 	g.inspector = inspect.New(w, g.up, g.table, g.sessions)
+	g.steerer = steer.New(steer.Config{World: w, Uplink: g.up, Sessions: g.sessions, URL: config.URL, Rand: config.Rand, Log: config.Log})
 	return g
 }
 
 // Connect starts a session for a client whose token the shell has checked. It returns nil if the
-// client has been sent to try another gateway.
-func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, identity Identity) *Session {
+// client has been turned away. A Hello that has a ticket needs no identity.
+func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, identity Identity) (s *Session) {
 	g.up.SetTime(now)
-	s := g.sessions.Connect(conn, hello, identity)
+	if len(hello.GetTicket()) > 0 {
+		s = g.steerer.Connect(conn, hello)
+	} else {
+		s = g.sessions.Connect(conn, hello, identity)
+	}
 	if s != nil && g.roundAt.IsZero() {
 		g.dueAt = now
 	}
@@ -137,8 +148,17 @@ func (g *Gateway) Request(now time.Time, identity Identity, command *clientpb.Co
 // Disconnect says that a session's socket has died. It may be called more than once.
 func (g *Gateway) Disconnect(now time.Time, s *Session) {
 	g.up.SetTime(now)
-	s.End()
+	g.steerer.Disconnect(s)
 }
+
+// Drain starts to pass clients on to other gateways. It reports whether some may yet go that way, so call it until it is false.
+func (g *Gateway) Drain(now time.Time) (busy bool) {
+	g.up.SetTime(now)
+	return g.steerer.Drain()
+}
+
+// SetStrained says whether the gateway is overloaded or short of memory, and should pass some clients on.
+func (g *Gateway) SetStrained(strained bool) { g.steerer.SetStrained(strained) }
 
 // Dismiss tells a client why its session ends, and closes its connection.
 func (g *Gateway) Dismiss(now time.Time, s *Session, reason clientpb.Reason, message string) {
@@ -174,6 +194,8 @@ func (g *Gateway) Receive(now time.Time, envelope *nodepb.Envelope) {
 		g.sessions.Teams.PollNow(body.TeamsChanged)
 	case *nodepb.Envelope_Eviction:
 		g.sessions.Evict(envelope.GetTo(), body.Eviction)
+	case *nodepb.Envelope_Steering:
+		g.steerer.Receive(envelope.GetFrom(), body.Steering)
 	default:
 		g.up.Router.Receive(now, envelope)
 	}
@@ -187,6 +209,7 @@ func (g *Gateway) Flush(now time.Time) Effects {
 		g.housekeepAt = now.Add(session.HousekeepEvery)
 		g.sessions.Housekeep()
 		g.calls.Housekeep()
+		g.steerer.Housekeep()
 		g.presence.Poll()
 		g.viewers.Finder.Poll()
 	}
@@ -228,6 +251,7 @@ func (g *Gateway) runRoundIfDue() {
 	}
 	if tick > last {
 		g.runRound(tick)
+		g.steerer.AfterRound()
 	}
 	next := g.world.TickStart(max(tick, last) + 1)
 	g.roundAt = g.up.Now.Add(next.Sub(worldTime) + phase)
@@ -283,5 +307,6 @@ func (g *Gateway) Stats() Stats {
 	stats.Frames, stats.Updates = g.viewers.Frames, g.viewers.Updates
 	stats.Bytes, stats.GapSnapshots = g.sessions.Links.Bytes, g.up.Mirror.GapSnapshots
 	stats.Groups, stats.Entities = g.up.Mirror.Size()
+	stats.Steering = g.steerer.Stats
 	return stats
 }

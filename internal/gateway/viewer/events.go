@@ -14,6 +14,7 @@ type Delivery struct {
 	Encoded []byte
 	// Binary, if it is set, replaces Encoded for a viewer with BinaryCalls.
 	Binary []byte
+	Key    EventKey
 	// To is set for a call to one viewer, which gets the call whether or not it sees the entity.
 	To *Viewer
 	// Field is set for a write. For a call, Level is the farthest at which a viewer gets it.
@@ -55,6 +56,9 @@ func (s *Shared) Deliver(deliveries []Delivery) {
 func (v *Viewer) queueEvents() {
 	s := v.shared
 	v.eventSlots = v.eventSlots[:0]
+	if v.transfer != nil {
+		v.advanceTransfer()
+	}
 	if len(s.deliveries) == 0 {
 		return
 	}
@@ -62,7 +66,8 @@ func (v *Viewer) queueEvents() {
 	v.worker.found.Add(v.addressed...)
 	v.addressed = v.addressed[:0]
 	v.worker.found.Drain(func(i uint32) {
-		if d := &s.deliveries[i]; d.To == v || d.To == nil && v.gets(d) {
+		d := &s.deliveries[i]
+		if (d.To == v || d.To == nil && v.gets(d)) && (v.transfer == nil || v.transfer.admit(d.Key, d.encodedFor(v))) {
 			v.events = append(v.events, d.encodedFor(v)...)
 			v.sendStateWithEvent(d.Entry)
 		}

@@ -46,7 +46,7 @@ func (v *Viewer) update() (takesFrame bool) {
 	v.rankIfDue()
 	v.queueEvents()
 	// A client that keeps up gets a burst of any size. The bound is for what waits.
-	if limit := s.world.Limits.QueuedEventBytes; len(v.events) > limit && v.missedSince != 0 {
+	if limit := s.world.Limits.QueuedEventBytes; len(v.events) > limit && v.missedSince != 0 || v.heldEventBytes() > limit {
 		v.tooSlow = fmt.Errorf("the calls and notifications that wait for it are past the limit queued_event_bytes, %d", limit)
 		return false
 	}
@@ -57,7 +57,7 @@ func (v *Viewer) update() (takesFrame bool) {
 	// A client that is behind gets no frame, since a kernel's buffer would hide seconds of lag.
 	// It later skips to the newest state.
 	behind := v.link.CheckBehind(s.up.Now, s.world.TickRate+2*AckEvery(s.world))
-	if behind || v.credit <= 0 {
+	if behind || v.credit <= 0 || v.paused() {
 		v.skipFrame(behind)
 		return false
 	}

@@ -48,10 +48,18 @@ func (view *View) startSync(command uint64) {
 	switch {
 	case view.On == nil:
 	case sync.opened && !view.On.Rules.Instanced, view.On.Rules.Instanced && !sync.makesInstances:
-		sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
+		sync.probe = view.confirm()
 	default:
 		view.openMap()
 	}
+}
+
+// confirm asks the groups that current goes by where they stand.
+func (view *View) confirm() (probe uint64) {
+	if view.sync.needsFenceCheck {
+		return view.On.Confirm(true, view.boxes()...)
+	}
+	return view.On.Confirm(false, view.Box)
 }
 
 func (view *View) openMap() {
@@ -66,7 +74,7 @@ func (view *View) openMap() {
 			view.openMap()
 		default:
 			sync.opened = true
-			sync.probe = view.On.Confirm(view.Box, sync.needsFenceCheck)
+			sync.probe = view.confirm()
 		}
 	})
 }
@@ -103,7 +111,11 @@ func (v *Viewer) finishSyncs() {
 			continue
 		}
 		for _, command := range sync.commands {
-			v.events = AppendEvent(v.events, &clientpb.Event{Kind: &clientpb.Event_Synced{Synced: command}})
+			if command == transferSync {
+				v.finishTransferSync()
+			} else {
+				v.events = AppendEvent(v.events, &clientpb.Event{Kind: &clientpb.Event_Synced{Synced: command}})
+			}
 		}
 		sync.commands, sync.currentIn = nil, 0
 		sync.needsFenceCheck = false

@@ -89,7 +89,8 @@ type Viewer struct {
 	// fleetingIn is the last round in which the viewer was shown an entity that had already been destroyed.
 	fleetingIn int64
 	// offsets holds what the client has been told of the entities that it carries.
-	offsets map[uint64]attachment
+	offsets  map[uint64]attachment
+	transfer *transfer
 	// LastCommand is the number of the last command read from the client.
 	LastCommand uint64
 	// BinaryCalls is that of the client's Hello.

@@ -55,6 +55,8 @@ type Access struct {
 	TLS     *tls.Config
 	Origins []string
 
+	PublicURL string
+
 	UDP, WebTransport             string
 	PublicUDP, PublicWebTransport string
 
@@ -87,7 +89,7 @@ func (c Cluster) Relay() relay.Config {
 
 // Check says why no client could log in, or why anyone could.
 func (a Access) Check() error {
-	if err := a.checkDatagrams(); err != nil {
+	if err := errors.Join(a.checkDatagrams(), a.checkPublicURL()); err != nil {
 		return err
 	}
 	if !a.takesTokens() && (a.Listen == "" || a.Dev) {

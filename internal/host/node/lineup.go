@@ -101,7 +101,7 @@ func (n *Node) addGateway(nodes *lineup, listener net.Listener, ports *gateway.P
 	access := n.access
 	config := gateway.Config{
 		World: withOwnMaps(nodes.world), Relay: r.conn, Listener: listener, Ports: ports,
-		TLS: access.TLS, Origins: access.Origins, Dev: access.Dev,
+		TLS: access.TLS, Origins: access.Origins, PublicURL: access.PublicURL, Dev: access.Dev,
 		Delay: access.Delay, Jitter: access.Jitter, Loss: access.Loss, Handler: access.Handler,
 		Memory: n.gatewayPressure(len(nodes.shards) > 0), Log: r.log, Meter: r.Meter, Tracer: r.Tracer,
 	}

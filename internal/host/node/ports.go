@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/ambit-net/ambit/gateway"
 	"github.com/ambit-net/ambit/internal/process/address"
@@ -23,6 +25,25 @@ func (a Access) checkDatagrams() error {
 		return fmt.Errorf("--udp and --webtransport are both %s; give each a port of its own", a.UDP)
 	}
 	return errors.Join(checkPublic(a.PublicUDP, a.UDP, "udp"), checkPublic(a.PublicWebTransport, a.WebTransport, "webtransport"))
+}
+
+// checkPublicURL says what is wrong with the URL to which other gateways steer clients, if anything.
+func (a Access) checkPublicURL() error {
+	if a.PublicURL == "" {
+		return nil
+	}
+	u, err := url.Parse(a.PublicURL)
+	if err != nil || !strings.HasPrefix(a.PublicURL, "ws://") && !strings.HasPrefix(a.PublicURL, "wss://") || u.Hostname() == "" || u.Path == "" {
+		return fmt.Errorf("--public-url is %q; write it like wss://gateway-3.example.com/ws", a.PublicURL)
+	}
+	switch ip, _ := netip.ParseAddr(u.Hostname()); {
+	case ip.IsUnspecified() || u.Port() == "0":
+		return fmt.Errorf("--public-url is %s, where no client can connect; give the host and the port that lead to this very gateway", a.PublicURL)
+	case a.Listen == "":
+		return errors.New("--public-url is only what clients are told; pass --listen too")
+	default:
+		return nil
+	}
 }
 
 func checkPublic(public, bound, flag string) error {

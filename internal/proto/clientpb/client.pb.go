@@ -136,6 +136,8 @@ const (
 	Reason_REASON_KICKED        Reason = 5
 	Reason_REASON_TOKEN_EXPIRED Reason = 6
 	Reason_REASON_REFUSED       Reason = 7
+	// The session goes on over the second connection of the last Steer.
+	Reason_REASON_STEERED Reason = 8
 )
 
 // Enum value maps for Reason.
@@ -149,6 +151,7 @@ var (
 		5: "REASON_KICKED",
 		6: "REASON_TOKEN_EXPIRED",
 		7: "REASON_REFUSED",
+		8: "REASON_STEERED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":   0,
@@ -159,6 +162,7 @@ var (
 		"REASON_KICKED":        5,
 		"REASON_TOKEN_EXPIRED": 6,
 		"REASON_REFUSED":       7,
+		"REASON_STEERED":       8,
 	}
 )
 
@@ -272,7 +276,9 @@ type ClientMessage struct {
 	Ack      uint64     `protobuf:"varint,2,opt,name=ack,proto3" json:"ack,omitempty"`
 	Commands []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
 	// A long message is still arriving in pieces, so the client is neither silent nor stuck.
-	Receiving     bool `protobuf:"varint,4,opt,name=receiving,proto3" json:"receiving,omitempty"`
+	Receiving bool `protobuf:"varint,4,opt,name=receiving,proto3" json:"receiving,omitempty"`
+	// The ticket of a Steer. From this message on, the client copies its commands to the second connection.
+	Copying       []byte `protobuf:"bytes,10,opt,name=copying,proto3" json:"copying,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,6 +341,13 @@ func (x *ClientMessage) GetReceiving() bool {
 	return false
 }
 
+func (x *ClientMessage) GetCopying() []byte {
+	if x != nil {
+		return x.Copying
+	}
+	return nil
+}
+
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -355,7 +368,11 @@ type Hello struct {
 	// The kind of datagrams that the client can use, if any. See docs/datagram-link.md.
 	Datagrams Datagrams `protobuf:"varint,12,opt,name=datagrams,proto3,enum=ambit.client.v1.Datagrams" json:"datagrams,omitempty"`
 	// Each Called has its arguments in protobuf's encoding.
-	BinaryCalls   bool `protobuf:"varint,20,opt,name=binary_calls,json=binaryCalls,proto3" json:"binary_calls,omitempty"`
+	BinaryCalls bool `protobuf:"varint,20,opt,name=binary_calls,json=binaryCalls,proto3" json:"binary_calls,omitempty"`
+	// The client follows a Steer.
+	Steerable bool `protobuf:"varint,30,opt,name=steerable,proto3" json:"steerable,omitempty"`
+	// The ticket of a Steer, which stands for the token, the user, the role, the login and the attempt.
+	Ticket        []byte `protobuf:"bytes,31,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +482,20 @@ func (x *Hello) GetBinaryCalls() bool {
 		return x.BinaryCalls
 	}
 	return false
+}
+
+func (x *Hello) GetSteerable() bool {
+	if x != nil {
+		return x.Steerable
+	}
+	return false
+}
+
+func (x *Hello) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
 }
 
 // A gateway's answer to Hello.datagrams. An empty host stands for the host that the WebSocket leads to.
@@ -3155,7 +3186,10 @@ type ServerMessage struct {
 	// Revision 1. A message that has a piece has nothing else.
 	Piece *Piece `protobuf:"bytes,5,opt,name=piece,proto3" json:"piece,omitempty"`
 	// Revision 1. Set when the gateway has lost the rest of its cluster, or found it again.
-	Stalled       *bool `protobuf:"varint,6,opt,name=stalled,proto3,oneof" json:"stalled,omitempty"`
+	Stalled *bool  `protobuf:"varint,6,opt,name=stalled,proto3,oneof" json:"stalled,omitempty"`
+	Steer   *Steer `protobuf:"bytes,10,opt,name=steer,proto3" json:"steer,omitempty"`
+	// On a connection that was opened with a ticket: this message's frame makes the client's view current.
+	Arrived       bool `protobuf:"varint,11,opt,name=arrived,proto3" json:"arrived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3232,6 +3266,73 @@ func (x *ServerMessage) GetStalled() bool {
 	return false
 }
 
+func (x *ServerMessage) GetSteer() *Steer {
+	if x != nil {
+		return x.Steer
+	}
+	return nil
+}
+
+func (x *ServerMessage) GetArrived() bool {
+	if x != nil {
+		return x.Arrived
+	}
+	return false
+}
+
+// Asks a client to open a second connection, to the gateway that is to take it over. With no url, it calls that off.
+type Steer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Ticket        []byte                 `protobuf:"bytes,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steer) Reset() {
+	*x = Steer{}
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steer) ProtoMessage() {}
+
+func (x *Steer) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steer.ProtoReflect.Descriptor instead.
+func (*Steer) Descriptor() ([]byte, []int) {
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Steer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Steer) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
 // Part of a long message. The parts come in order, with nothing between them.
 type Piece struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3243,7 +3344,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3255,7 +3356,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[37]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3268,7 +3369,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Piece) GetData() []byte {
@@ -3317,7 +3418,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3329,7 +3430,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[38]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3342,7 +3443,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Welcome) GetUser() string {
@@ -3460,7 +3561,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3472,7 +3573,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[39]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3485,7 +3586,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Goodbye) GetReason() Reason {
@@ -3531,7 +3632,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3543,7 +3644,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[40]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3556,7 +3657,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -3655,7 +3756,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3667,7 +3768,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[41]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3680,7 +3781,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{41}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Failure) GetCode() Code {
@@ -3731,7 +3832,7 @@ type Entity struct {
 
 func (x *Entity) Reset() {
 	*x = Entity{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3743,7 +3844,7 @@ func (x *Entity) String() string {
 func (*Entity) ProtoMessage() {}
 
 func (x *Entity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[42]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3756,7 +3857,7 @@ func (x *Entity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entity.ProtoReflect.Descriptor instead.
 func (*Entity) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{42}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Entity) GetId() uint64 {
@@ -3884,7 +3985,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3896,7 +3997,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[43]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3909,7 +4010,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{43}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Event) GetKind() isEvent_Kind {
@@ -4071,7 +4172,7 @@ type ViewedMaps struct {
 
 func (x *ViewedMaps) Reset() {
 	*x = ViewedMaps{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4083,7 +4184,7 @@ func (x *ViewedMaps) String() string {
 func (*ViewedMaps) ProtoMessage() {}
 
 func (x *ViewedMaps) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[44]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4096,7 +4197,7 @@ func (x *ViewedMaps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ViewedMaps.ProtoReflect.Descriptor instead.
 func (*ViewedMaps) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{44}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ViewedMaps) GetMaps() []string {
@@ -4116,7 +4217,7 @@ type TeamList struct {
 
 func (x *TeamList) Reset() {
 	*x = TeamList{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4128,7 +4229,7 @@ func (x *TeamList) String() string {
 func (*TeamList) ProtoMessage() {}
 
 func (x *TeamList) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[45]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4141,7 +4242,7 @@ func (x *TeamList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeamList.ProtoReflect.Descriptor instead.
 func (*TeamList) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{45}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TeamList) GetTeams() []string {
@@ -4164,7 +4265,7 @@ type Predicted struct {
 
 func (x *Predicted) Reset() {
 	*x = Predicted{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4176,7 +4277,7 @@ func (x *Predicted) String() string {
 func (*Predicted) ProtoMessage() {}
 
 func (x *Predicted) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[46]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4189,7 +4290,7 @@ func (x *Predicted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Predicted.ProtoReflect.Descriptor instead.
 func (*Predicted) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{46}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Predicted) GetId() uint64 {
@@ -4226,7 +4327,7 @@ type Carried struct {
 
 func (x *Carried) Reset() {
 	*x = Carried{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4238,7 +4339,7 @@ func (x *Carried) String() string {
 func (*Carried) ProtoMessage() {}
 
 func (x *Carried) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[47]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4251,7 +4352,7 @@ func (x *Carried) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Carried.ProtoReflect.Descriptor instead.
 func (*Carried) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{47}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Carried) GetId() uint64 {
@@ -4294,7 +4395,7 @@ type Called struct {
 
 func (x *Called) Reset() {
 	*x = Called{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4306,7 +4407,7 @@ func (x *Called) String() string {
 func (*Called) ProtoMessage() {}
 
 func (x *Called) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[48]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4319,7 +4420,7 @@ func (x *Called) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Called.ProtoReflect.Descriptor instead.
 func (*Called) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{48}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Called) GetId() uint64 {
@@ -4391,7 +4492,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4403,7 +4504,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_client_v1_client_proto_msgTypes[49]
+	mi := &file_ambit_client_v1_client_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4416,7 +4517,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{49}
+	return file_ambit_client_v1_client_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Written) GetId() uint64 {
@@ -4444,12 +4545,14 @@ var File_ambit_client_v1_client_proto protoreflect.FileDescriptor
 
 const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x1cambit/client/v1/client.proto\x12\x0fambit.client.v1\x1a\x1cambit/client/v1/schema.proto\"\xa3\x01\n" +
+	"\x1cambit/client/v1/client.proto\x12\x0fambit.client.v1\x1a\x1cambit/client/v1/schema.proto\"\xbd\x01\n" +
 	"\rClientMessage\x12,\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.ambit.client.v1.HelloR\x05hello\x12\x10\n" +
 	"\x03ack\x18\x02 \x01(\x04R\x03ack\x124\n" +
 	"\bcommands\x18\x03 \x03(\v2\x18.ambit.client.v1.CommandR\bcommands\x12\x1c\n" +
-	"\treceiving\x18\x04 \x01(\bR\treceiving\"\xd1\x02\n" +
+	"\treceiving\x18\x04 \x01(\bR\treceiving\x12\x18\n" +
+	"\acopying\x18\n" +
+	" \x01(\fR\acopying\"\x87\x03\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x12\n" +
@@ -4461,7 +4564,9 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\astandby\x18\b \x01(\bR\astandby\x12\x14\n" +
 	"\x05owned\x18\t \x03(\x06R\x05owned\x128\n" +
 	"\tdatagrams\x18\f \x01(\x0e2\x1a.ambit.client.v1.DatagramsR\tdatagrams\x12!\n" +
-	"\fbinary_calls\x18\x14 \x01(\bR\vbinaryCalls\"\x86\x01\n" +
+	"\fbinary_calls\x18\x14 \x01(\bR\vbinaryCalls\x12\x1c\n" +
+	"\tsteerable\x18\x1e \x01(\bR\tsteerable\x12\x16\n" +
+	"\x06ticket\x18\x1f \x01(\fR\x06ticket\"\x86\x01\n" +
 	"\x05Offer\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\aR\x02id\x12\x12\n" +
@@ -4650,16 +4755,22 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\tsightings\x18\x06 \x03(\v2\x19.ambit.client.v1.SightingR\tsightings\x12\x1e\n" +
 	"\n" +
 	"prediction\x18\a \x01(\x04R\n" +
-	"predictionJ\x04\b\x03\x10\x04R\x04json\"\xb2\x02\n" +
+	"predictionJ\x04\b\x03\x10\x04R\x04json\"\xfa\x02\n" +
 	"\rServerMessage\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.ambit.client.v1.WelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.ambit.client.v1.EventR\x06events\x120\n" +
 	"\areplies\x18\x03 \x03(\v2\x16.ambit.client.v1.ReplyR\areplies\x122\n" +
 	"\agoodbye\x18\x04 \x01(\v2\x18.ambit.client.v1.GoodbyeR\agoodbye\x12,\n" +
 	"\x05piece\x18\x05 \x01(\v2\x16.ambit.client.v1.PieceR\x05piece\x12\x1d\n" +
-	"\astalled\x18\x06 \x01(\bH\x00R\astalled\x88\x01\x01B\n" +
+	"\astalled\x18\x06 \x01(\bH\x00R\astalled\x88\x01\x01\x12,\n" +
+	"\x05steer\x18\n" +
+	" \x01(\v2\x16.ambit.client.v1.SteerR\x05steer\x12\x18\n" +
+	"\aarrived\x18\v \x01(\bR\aarrivedB\n" +
 	"\n" +
-	"\b_stalled\"/\n" +
+	"\b_stalled\"1\n" +
+	"\x05Steer\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
+	"\x06ticket\x18\x02 \x01(\fR\x06ticket\"/\n" +
 	"\x05Piece\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\"\xc6\x03\n" +
@@ -4771,7 +4882,7 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_PLAYER\x10\x01\x12\x12\n" +
 	"\x0eROLE_SPECTATOR\x10\x02\x12\x0f\n" +
-	"\vROLE_SERVER\x10\x03*\xb1\x01\n" +
+	"\vROLE_SERVER\x10\x03*\xc5\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vREASON_LOST\x10\x01\x12\x13\n" +
@@ -4780,7 +4891,8 @@ const file_ambit_client_v1_client_proto_rawDesc = "" +
 	"\x0fREASON_REPLACED\x10\x04\x12\x11\n" +
 	"\rREASON_KICKED\x10\x05\x12\x18\n" +
 	"\x14REASON_TOKEN_EXPIRED\x10\x06\x12\x12\n" +
-	"\x0eREASON_REFUSED\x10\a*\xe5\x01\n" +
+	"\x0eREASON_REFUSED\x10\a\x12\x12\n" +
+	"\x0eREASON_STEERED\x10\b*\xe5\x01\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCODE_INVALID\x10\x01\x12\x12\n" +
@@ -4808,7 +4920,7 @@ func file_ambit_client_v1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_client_v1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_ambit_client_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_ambit_client_v1_client_proto_goTypes = []any{
 	(Datagrams)(0),        // 0: ambit.client.v1.Datagrams
 	(Role)(0),             // 1: ambit.client.v1.Role
@@ -4851,22 +4963,23 @@ var file_ambit_client_v1_client_proto_goTypes = []any{
 	(*Ping)(nil),          // 38: ambit.client.v1.Ping
 	(*Input)(nil),         // 39: ambit.client.v1.Input
 	(*ServerMessage)(nil), // 40: ambit.client.v1.ServerMessage
-	(*Piece)(nil),         // 41: ambit.client.v1.Piece
-	(*Welcome)(nil),       // 42: ambit.client.v1.Welcome
-	(*Goodbye)(nil),       // 43: ambit.client.v1.Goodbye
-	(*Reply)(nil),         // 44: ambit.client.v1.Reply
-	(*Failure)(nil),       // 45: ambit.client.v1.Failure
-	(*Entity)(nil),        // 46: ambit.client.v1.Entity
-	(*Event)(nil),         // 47: ambit.client.v1.Event
-	(*ViewedMaps)(nil),    // 48: ambit.client.v1.ViewedMaps
-	(*TeamList)(nil),      // 49: ambit.client.v1.TeamList
-	(*Predicted)(nil),     // 50: ambit.client.v1.Predicted
-	(*Carried)(nil),       // 51: ambit.client.v1.Carried
-	(*Called)(nil),        // 52: ambit.client.v1.Called
-	(*Written)(nil),       // 53: ambit.client.v1.Written
-	(Level)(0),            // 54: ambit.client.v1.Level
-	(*Schema)(nil),        // 55: ambit.client.v1.Schema
-	(*Value)(nil),         // 56: ambit.client.v1.Value
+	(*Steer)(nil),         // 41: ambit.client.v1.Steer
+	(*Piece)(nil),         // 42: ambit.client.v1.Piece
+	(*Welcome)(nil),       // 43: ambit.client.v1.Welcome
+	(*Goodbye)(nil),       // 44: ambit.client.v1.Goodbye
+	(*Reply)(nil),         // 45: ambit.client.v1.Reply
+	(*Failure)(nil),       // 46: ambit.client.v1.Failure
+	(*Entity)(nil),        // 47: ambit.client.v1.Entity
+	(*Event)(nil),         // 48: ambit.client.v1.Event
+	(*ViewedMaps)(nil),    // 49: ambit.client.v1.ViewedMaps
+	(*TeamList)(nil),      // 50: ambit.client.v1.TeamList
+	(*Predicted)(nil),     // 51: ambit.client.v1.Predicted
+	(*Carried)(nil),       // 52: ambit.client.v1.Carried
+	(*Called)(nil),        // 53: ambit.client.v1.Called
+	(*Written)(nil),       // 54: ambit.client.v1.Written
+	(Level)(0),            // 55: ambit.client.v1.Level
+	(*Schema)(nil),        // 56: ambit.client.v1.Schema
+	(*Value)(nil),         // 57: ambit.client.v1.Value
 }
 var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	5,  // 0: ambit.client.v1.ClientMessage.hello:type_name -> ambit.client.v1.Hello
@@ -4911,38 +5024,39 @@ var file_ambit_client_v1_client_proto_depIdxs = []int32{
 	7,  // 39: ambit.client.v1.Transact.commands:type_name -> ambit.client.v1.Command
 	8,  // 40: ambit.client.v1.List.box:type_name -> ambit.client.v1.Point
 	8,  // 41: ambit.client.v1.Teleport.at:type_name -> ambit.client.v1.Point
-	54, // 42: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
+	55, // 42: ambit.client.v1.Pin.level:type_name -> ambit.client.v1.Level
 	29, // 43: ambit.client.v1.Call.sightings:type_name -> ambit.client.v1.Sighting
 	8,  // 44: ambit.client.v1.Sighting.at:type_name -> ambit.client.v1.Point
-	45, // 45: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
+	46, // 45: ambit.client.v1.Answer.failure:type_name -> ambit.client.v1.Failure
 	29, // 46: ambit.client.v1.Input.sightings:type_name -> ambit.client.v1.Sighting
-	42, // 47: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
-	47, // 48: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
-	44, // 49: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
-	43, // 50: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
-	41, // 51: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
-	1,  // 52: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
-	55, // 53: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
-	2,  // 54: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
-	45, // 55: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
-	46, // 56: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
-	44, // 57: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
-	35, // 58: ambit.client.v1.Reply.instances:type_name -> ambit.client.v1.Instance
-	3,  // 59: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
-	56, // 60: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
-	52, // 61: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
-	53, // 62: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
-	50, // 63: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
-	51, // 64: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
-	49, // 65: ambit.client.v1.Event.teams:type_name -> ambit.client.v1.TeamList
-	48, // 66: ambit.client.v1.Event.viewed_maps:type_name -> ambit.client.v1.ViewedMaps
-	8,  // 67: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
-	56, // 68: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	43, // 47: ambit.client.v1.ServerMessage.welcome:type_name -> ambit.client.v1.Welcome
+	48, // 48: ambit.client.v1.ServerMessage.events:type_name -> ambit.client.v1.Event
+	45, // 49: ambit.client.v1.ServerMessage.replies:type_name -> ambit.client.v1.Reply
+	44, // 50: ambit.client.v1.ServerMessage.goodbye:type_name -> ambit.client.v1.Goodbye
+	42, // 51: ambit.client.v1.ServerMessage.piece:type_name -> ambit.client.v1.Piece
+	41, // 52: ambit.client.v1.ServerMessage.steer:type_name -> ambit.client.v1.Steer
+	1,  // 53: ambit.client.v1.Welcome.role:type_name -> ambit.client.v1.Role
+	56, // 54: ambit.client.v1.Welcome.schema:type_name -> ambit.client.v1.Schema
+	2,  // 55: ambit.client.v1.Goodbye.reason:type_name -> ambit.client.v1.Reason
+	46, // 56: ambit.client.v1.Reply.failure:type_name -> ambit.client.v1.Failure
+	47, // 57: ambit.client.v1.Reply.entities:type_name -> ambit.client.v1.Entity
+	45, // 58: ambit.client.v1.Reply.replies:type_name -> ambit.client.v1.Reply
+	35, // 59: ambit.client.v1.Reply.instances:type_name -> ambit.client.v1.Instance
+	3,  // 60: ambit.client.v1.Failure.code:type_name -> ambit.client.v1.Code
+	57, // 61: ambit.client.v1.Entity.values:type_name -> ambit.client.v1.Value
+	53, // 62: ambit.client.v1.Event.called:type_name -> ambit.client.v1.Called
+	54, // 63: ambit.client.v1.Event.written:type_name -> ambit.client.v1.Written
+	51, // 64: ambit.client.v1.Event.predicted:type_name -> ambit.client.v1.Predicted
+	52, // 65: ambit.client.v1.Event.carried:type_name -> ambit.client.v1.Carried
+	50, // 66: ambit.client.v1.Event.teams:type_name -> ambit.client.v1.TeamList
+	49, // 67: ambit.client.v1.Event.viewed_maps:type_name -> ambit.client.v1.ViewedMaps
+	8,  // 68: ambit.client.v1.Carried.offset:type_name -> ambit.client.v1.Point
+	57, // 69: ambit.client.v1.Written.value:type_name -> ambit.client.v1.Value
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_ambit_client_v1_client_proto_init() }
@@ -5000,8 +5114,8 @@ func file_ambit_client_v1_client_proto_init() {
 	file_ambit_client_v1_client_proto_msgTypes[24].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[27].OneofWrappers = []any{}
 	file_ambit_client_v1_client_proto_msgTypes[36].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[41].OneofWrappers = []any{}
-	file_ambit_client_v1_client_proto_msgTypes[43].OneofWrappers = []any{
+	file_ambit_client_v1_client_proto_msgTypes[42].OneofWrappers = []any{}
+	file_ambit_client_v1_client_proto_msgTypes[44].OneofWrappers = []any{
 		(*Event_Called)(nil),
 		(*Event_Written)(nil),
 		(*Event_Synced)(nil),
@@ -5018,7 +5132,7 @@ func file_ambit_client_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_client_v1_client_proto_rawDesc), len(file_ambit_client_v1_client_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   50,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

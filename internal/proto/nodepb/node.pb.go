@@ -399,6 +399,7 @@ type Envelope struct {
 	//	*Envelope_Invitation
 	//	*Envelope_Heard
 	//	*Envelope_TeamsChanged
+	//	*Envelope_Steering
 	Body isEnvelope_Body `protobuf_oneof:"body"`
 	// For a call to an owner or a team: the stored name of its entity's type, since the gateway may not have the entity.
 	CallType      string `protobuf:"bytes,81,opt,name=call_type,json=callType,proto3" json:"call_type,omitempty"`
@@ -674,6 +675,15 @@ func (x *Envelope) GetTeamsChanged() string {
 	return ""
 }
 
+func (x *Envelope) GetSteering() *Steering {
+	if x != nil {
+		if x, ok := x.Body.(*Envelope_Steering); ok {
+			return x.Steering
+		}
+	}
+	return nil
+}
+
 func (x *Envelope) GetCallType() string {
 	if x != nil {
 		return x.CallType
@@ -780,6 +790,11 @@ type Envelope_TeamsChanged struct {
 	TeamsChanged string `protobuf:"bytes,80,opt,name=teams_changed,json=teamsChanged,proto3,oneof"`
 }
 
+type Envelope_Steering struct {
+	// Between gateways.
+	Steering *Steering `protobuf:"bytes,130,opt,name=steering,proto3,oneof"`
+}
+
 func (*Envelope_Commands) isEnvelope_Body() {}
 
 func (*Envelope_Outcomes) isEnvelope_Body() {}
@@ -821,6 +836,8 @@ func (*Envelope_Invitation) isEnvelope_Body() {}
 func (*Envelope_Heard) isEnvelope_Body() {}
 
 func (*Envelope_TeamsChanged) isEnvelope_Body() {}
+
+func (*Envelope_Steering) isEnvelope_Body() {}
 
 // One router's commands for one group.
 type Commands struct {
@@ -1607,6 +1624,8 @@ type Follow struct {
 	Probe uint64 `protobuf:"varint,5,opt,name=probe,proto3" json:"probe,omitempty"`
 	// Prove by an append that no newer activation would answer otherwise.
 	FenceCheck bool `protobuf:"varint,6,opt,name=fence_check,json=fenceCheck,proto3" json:"fence_check,omitempty"`
+	// Prove the same by reading where the journal ends, which costs no write.
+	FenceRead bool `protobuf:"varint,130,opt,name=fence_read,json=fenceRead,proto3" json:"fence_read,omitempty"`
 	// Asks for the page of a snapshot that starts at this id.
 	FromId uint64 `protobuf:"fixed64,7,opt,name=from_id,json=fromId,proto3" json:"from_id,omitempty"`
 	// A snapshot is to hold the paths of its entities. Only a neighbouring group asks for those.
@@ -1687,6 +1706,13 @@ func (x *Follow) GetProbe() uint64 {
 func (x *Follow) GetFenceCheck() bool {
 	if x != nil {
 		return x.FenceCheck
+	}
+	return false
+}
+
+func (x *Follow) GetFenceRead() bool {
+	if x != nil {
+		return x.FenceRead
 	}
 	return false
 }
@@ -3732,7 +3758,7 @@ var File_ambit_node_v1_node_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xc0\n" +
+	"\x18ambit/node/v1/node.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/steer.proto\x1a\x19ambit/node/v1/store.proto\x1a\x19ambit/node/v1/watch.proto\"\xf8\n" +
 	"\n" +
 	"\bEnvelope\x12*\n" +
 	"\x05route\x18\x01 \x01(\x0e2\x14.ambit.node.v1.RouteR\x05route\x12\x0e\n" +
@@ -3764,7 +3790,8 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationH\x00R\n" +
 	"invitation\x12,\n" +
 	"\x05heard\x18\" \x01(\v2\x14.ambit.node.v1.HeardH\x00R\x05heard\x12%\n" +
-	"\rteams_changed\x18P \x01(\tH\x00R\fteamsChanged\x12\x1b\n" +
+	"\rteams_changed\x18P \x01(\tH\x00R\fteamsChanged\x126\n" +
+	"\bsteering\x18\x82\x01 \x01(\v2\x17.ambit.node.v1.SteeringH\x00R\bsteering\x12\x1b\n" +
 	"\tcall_type\x18Q \x01(\tR\bcallTypeB\x06\n" +
 	"\x04body\"\x86\x01\n" +
 	"\bCommands\x12\x16\n" +
@@ -3841,7 +3868,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
 	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
 	"\x05nonce\x183 \x01(\x06R\x05nonce\x12\x18\n" +
-	"\amembers\x18P \x03(\tR\amembers\"\x88\x02\n" +
+	"\amembers\x18P \x03(\tR\amembers\"\xa8\x02\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -3849,7 +3876,9 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\x0eneeds_snapshot\x18\x04 \x01(\bR\rneedsSnapshot\x12\x14\n" +
 	"\x05probe\x18\x05 \x01(\x04R\x05probe\x12\x1f\n" +
 	"\vfence_check\x18\x06 \x01(\bR\n" +
-	"fenceCheck\x12\x17\n" +
+	"fenceCheck\x12\x1e\n" +
+	"\n" +
+	"fence_read\x18\x82\x01 \x01(\bR\tfenceRead\x12\x17\n" +
 	"\afrom_id\x18\a \x01(\x06R\x06fromId\x12\x1d\n" +
 	"\n" +
 	"with_paths\x18\x14 \x01(\bR\twithPaths\x12\x18\n" +
@@ -4111,24 +4140,25 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*clientpb.Answer)(nil),  // 39: ambit.client.v1.Answer
 	(*ServiceCall)(nil),      // 40: ambit.node.v1.ServiceCall
 	(*Invitation)(nil),       // 41: ambit.node.v1.Invitation
-	(*clientpb.Command)(nil), // 42: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 43: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 44: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 45: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 46: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 47: ambit.node.v1.Fence
-	(*Lock)(nil),             // 48: ambit.node.v1.Lock
-	(*Cause)(nil),            // 49: ambit.node.v1.Cause
-	(*Location)(nil),         // 50: ambit.node.v1.Location
-	(*Entity)(nil),           // 51: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 52: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 53: ambit.node.v1.Letter
-	(*Session)(nil),          // 54: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 55: ambit.client.v1.List
-	(*Watch)(nil),            // 56: ambit.node.v1.Watch
-	(*WatchLog)(nil),         // 57: ambit.node.v1.WatchLog
-	(*clientpb.Goodbye)(nil), // 58: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 59: ambit.node.v1.Record
+	(*Steering)(nil),         // 42: ambit.node.v1.Steering
+	(*clientpb.Command)(nil), // 43: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 44: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 45: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 46: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 47: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 48: ambit.node.v1.Fence
+	(*Lock)(nil),             // 49: ambit.node.v1.Lock
+	(*Cause)(nil),            // 50: ambit.node.v1.Cause
+	(*Location)(nil),         // 51: ambit.node.v1.Location
+	(*Entity)(nil),           // 52: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 53: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 54: ambit.node.v1.Letter
+	(*Session)(nil),          // 55: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 56: ambit.client.v1.List
+	(*Watch)(nil),            // 57: ambit.node.v1.Watch
+	(*WatchLog)(nil),         // 58: ambit.node.v1.WatchLog
+	(*clientpb.Goodbye)(nil), // 59: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 60: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
@@ -4152,75 +4182,76 @@ var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	34, // 18: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
 	41, // 19: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
 	10, // 20: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
-	7,  // 21: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	42, // 22: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	43, // 23: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	44, // 24: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
-	2,  // 25: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	45, // 26: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	46, // 27: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	47, // 28: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
-	1,  // 29: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
-	8,  // 30: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	48, // 31: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	49, // 32: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
-	50, // 33: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
-	11, // 34: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	37, // 35: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
-	3,  // 36: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	45, // 37: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	51, // 38: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	37, // 39: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	52, // 40: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 41: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	51, // 42: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	38, // 43: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	15, // 44: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	51, // 45: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	14, // 46: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
-	53, // 47: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	37, // 48: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	22, // 49: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	22, // 50: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	54, // 51: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	54, // 52: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	24, // 53: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	37, // 54: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	55, // 55: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	23, // 56: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	56, // 57: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
-	48, // 58: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 59: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	30, // 60: ambit.node.v1.Query.team_indexes:type_name -> ambit.node.v1.TeamIndexes
-	18, // 61: ambit.node.v1.Query.instances:type_name -> ambit.node.v1.InstanceQuery
-	19, // 62: ambit.node.v1.Query.online:type_name -> ambit.node.v1.OnlineQuery
-	27, // 63: ambit.node.v1.Query.teams_poll:type_name -> ambit.node.v1.TeamsPoll
-	21, // 64: ambit.node.v1.Occupancy.instances:type_name -> ambit.node.v1.InstanceOwners
-	54, // 65: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	45, // 66: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	50, // 67: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	54, // 68: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	26, // 69: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	51, // 70: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	57, // 71: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
-	30, // 72: ambit.node.v1.QueryResult.team_indexes:type_name -> ambit.node.v1.TeamIndexes
-	20, // 73: ambit.node.v1.QueryResult.occupancy:type_name -> ambit.node.v1.Occupancy
-	28, // 74: ambit.node.v1.QueryResult.teams_news:type_name -> ambit.node.v1.TeamsNews
-	37, // 75: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	54, // 76: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	37, // 77: ambit.node.v1.TeamsPoll.since:type_name -> ambit.node.v1.Serial
-	37, // 78: ambit.node.v1.TeamsNews.serial:type_name -> ambit.node.v1.Serial
-	29, // 79: ambit.node.v1.TeamsNews.users:type_name -> ambit.node.v1.UserTeams
-	31, // 80: ambit.node.v1.TeamIndexes.indexes:type_name -> ambit.node.v1.TeamIndex
-	58, // 81: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	54, // 82: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	45, // 83: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
-	59, // 84: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	85, // [85:85] is the sub-list for method output_type
-	85, // [85:85] is the sub-list for method input_type
-	85, // [85:85] is the sub-list for extension type_name
-	85, // [85:85] is the sub-list for extension extendee
-	0,  // [0:85] is the sub-list for field type_name
+	42, // 21: ambit.node.v1.Envelope.steering:type_name -> ambit.node.v1.Steering
+	7,  // 22: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
+	43, // 23: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	44, // 24: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	45, // 25: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	2,  // 26: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
+	46, // 27: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	47, // 28: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	48, // 29: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	1,  // 30: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
+	8,  // 31: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
+	49, // 32: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	50, // 33: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
+	51, // 34: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	11, // 35: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
+	37, // 36: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	3,  // 37: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
+	46, // 38: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	52, // 39: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	37, // 40: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	53, // 41: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	4,  // 42: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	52, // 43: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	38, // 44: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	15, // 45: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	52, // 46: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	14, // 47: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	54, // 48: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	37, // 49: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	22, // 50: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	22, // 51: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	55, // 52: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	55, // 53: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	24, // 54: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	37, // 55: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	56, // 56: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	23, // 57: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	57, // 58: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
+	49, // 59: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 60: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	30, // 61: ambit.node.v1.Query.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	18, // 62: ambit.node.v1.Query.instances:type_name -> ambit.node.v1.InstanceQuery
+	19, // 63: ambit.node.v1.Query.online:type_name -> ambit.node.v1.OnlineQuery
+	27, // 64: ambit.node.v1.Query.teams_poll:type_name -> ambit.node.v1.TeamsPoll
+	21, // 65: ambit.node.v1.Occupancy.instances:type_name -> ambit.node.v1.InstanceOwners
+	55, // 66: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	46, // 67: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	51, // 68: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	55, // 69: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	26, // 70: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	52, // 71: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	58, // 72: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
+	30, // 73: ambit.node.v1.QueryResult.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	20, // 74: ambit.node.v1.QueryResult.occupancy:type_name -> ambit.node.v1.Occupancy
+	28, // 75: ambit.node.v1.QueryResult.teams_news:type_name -> ambit.node.v1.TeamsNews
+	37, // 76: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	55, // 77: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	37, // 78: ambit.node.v1.TeamsPoll.since:type_name -> ambit.node.v1.Serial
+	37, // 79: ambit.node.v1.TeamsNews.serial:type_name -> ambit.node.v1.Serial
+	29, // 80: ambit.node.v1.TeamsNews.users:type_name -> ambit.node.v1.UserTeams
+	31, // 81: ambit.node.v1.TeamIndexes.indexes:type_name -> ambit.node.v1.TeamIndex
+	59, // 82: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	55, // 83: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	46, // 84: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
+	60, // 85: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	86, // [86:86] is the sub-list for method output_type
+	86, // [86:86] is the sub-list for method input_type
+	86, // [86:86] is the sub-list for extension type_name
+	86, // [86:86] is the sub-list for extension extendee
+	0,  // [0:86] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -4228,6 +4259,7 @@ func file_ambit_node_v1_node_proto_init() {
 	if File_ambit_node_v1_node_proto != nil {
 		return
 	}
+	file_ambit_node_v1_steer_proto_init()
 	file_ambit_node_v1_store_proto_init()
 	file_ambit_node_v1_watch_proto_init()
 	file_ambit_node_v1_node_proto_msgTypes[0].OneofWrappers = []any{
@@ -4252,6 +4284,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_Invitation)(nil),
 		(*Envelope_Heard)(nil),
 		(*Envelope_TeamsChanged)(nil),
+		(*Envelope_Steering)(nil),
 	}
 	file_ambit_node_v1_node_proto_msgTypes[12].OneofWrappers = []any{
 		(*Query_Locate)(nil),

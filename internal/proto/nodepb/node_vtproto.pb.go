@@ -242,6 +242,15 @@ func (m *Envelope_TeamsChanged) CloneVT() isEnvelope_Body {
 	return r
 }
 
+func (m *Envelope_Steering) CloneVT() isEnvelope_Body {
+	if m == nil {
+		return (*Envelope_Steering)(nil)
+	}
+	r := new(Envelope_Steering)
+	r.Steering = m.Steering.CloneVT()
+	return r
+}
+
 func (m *Commands) CloneVT() *Commands {
 	if m == nil {
 		return (*Commands)(nil)
@@ -491,6 +500,7 @@ func (m *Follow) CloneVT() *Follow {
 	r.NeedsSnapshot = m.NeedsSnapshot
 	r.Probe = m.Probe
 	r.FenceCheck = m.FenceCheck
+	r.FenceRead = m.FenceRead
 	r.FromId = m.FromId
 	r.WithPaths = m.WithPaths
 	r.Partial = m.Partial
@@ -1944,6 +1954,33 @@ func (m *Envelope_TeamsChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error)
 	dAtA[i] = 0x82
 	return len(dAtA) - i, nil
 }
+func (m *Envelope_Steering) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Envelope_Steering) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	if m.Steering != nil {
+		size, err := m.Steering.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x92
+	} else {
+		i = protohelpers.EncodeVarint(dAtA, i, 0)
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x92
+	}
+	return len(dAtA) - i, nil
+}
 func (m *Commands) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -2730,6 +2767,18 @@ func (m *Follow) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.FenceRead {
+		i--
+		if m.FenceRead {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x8
+		i--
+		dAtA[i] = 0x90
 	}
 	if len(m.Only) > 0 {
 		for iNdEx := len(m.Only) - 1; iNdEx >= 0; iNdEx-- {
@@ -5257,6 +5306,20 @@ func (m *Envelope_TeamsChanged) SizeVT() (n int) {
 	n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
+func (m *Envelope_Steering) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.Steering != nil {
+		l = m.Steering.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	} else {
+		n += 3
+	}
+	return n
+}
 func (m *Commands) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -5606,6 +5669,9 @@ func (m *Follow) SizeVT() (n int) {
 	}
 	if len(m.Only) > 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(len(m.Only)*8)) + len(m.Only)*8
+	}
+	if m.FenceRead {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7588,6 +7654,47 @@ func (m *Envelope) UnmarshalVT(dAtA []byte) error {
 			}
 			if err := m.Rescue.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
+			}
+			iNdEx = postIndex
+		case 130:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Steering", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if oneof, ok := m.Body.(*Envelope_Steering); ok {
+				if err := oneof.Steering.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				v := &Steering{}
+				if err := v.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+				m.Body = &Envelope_Steering{Steering: v}
 			}
 			iNdEx = postIndex
 		default:
@@ -9818,6 +9925,26 @@ func (m *Follow) UnmarshalVT(dAtA []byte) error {
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Only", wireType)
 			}
+		case 130:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FenceRead", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.FenceRead = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

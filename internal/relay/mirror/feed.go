@@ -158,7 +158,8 @@ func (m *Mirror) requestSnapshot(g *group) {
 func (m *Mirror) ask(g *group) {
 	g.askAt = m.now.Add(g.retryAfter)
 	fenceCheck := g.state == staleEpochSeen || g.on.fenceCheck.dueFrom(g, m.now)
-	m.send(g, &nodepb.Follow{NeedsSnapshot: g.needsSnapshot(), FenceCheck: fenceCheck})
+	fenceRead := g.on.fenceReads[g.key].dueFrom(g, m.now)
+	m.send(g, &nodepb.Follow{NeedsSnapshot: g.needsSnapshot(), FenceCheck: fenceCheck, FenceRead: fenceRead})
 }
 
 // send adds to a request how far the mirror has got.

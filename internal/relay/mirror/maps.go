@@ -35,6 +35,7 @@ type Map struct {
 	homes      map[space.Key]*Home
 	groups     map[space.Key]*group
 	fenceCheck fenceCheck
+	fenceReads map[space.Key]fenceCheck
 }
 
 // Home is the entities that are in one group, or on their way to it.
@@ -96,7 +97,7 @@ func (m *Mirror) mapNamed(name string) *Map {
 		rules = m.world.Maps[0]
 	}
 	on := &Map{
-		Name: name, Rules: rules, mirror: m, tiers: []uint8{0},
+		Name: name, Rules: rules, mirror: m, tiers: []uint8{0}, fenceReads: map[space.Key]fenceCheck{},
 		wanted: map[cell]int32{}, occupied: map[cell]bool{}, homes: map[space.Key]*Home{}, groups: map[space.Key]*group{},
 	}
 	for _, typ := range m.world.Schema.Types {
@@ -222,6 +223,10 @@ func (m *Mirror) sweepMaps() {
 			on.Homes = slices.DeleteFunc(on.Homes, empty)
 			maps.DeleteFunc(on.homes, func(_ space.Key, home *Home) bool { return empty(home) })
 		}
+		maps.DeleteFunc(on.fenceReads, func(key space.Key, read fenceCheck) bool {
+			g := on.groups[key]
+			return !m.now.Before(read.until) || g != nil && g.confirmed >= read.probe
+		})
 		if on.watchers+len(on.Homes)+len(on.groups) == 0 {
 			delete(m.maps, name)
 		}

@@ -151,7 +151,7 @@ func TestAGapIsMendedByASnapshotAndTheDeltasThatCameMeanwhile(t *testing.T) {
 
 func TestADeltaThatIsCutShortStopsTheFeedUntilASnapshot(t *testing.T) {
 	s := newStory(t)
-	probe := s.on.Confirm(bothCells, false)
+	probe := s.on.Confirm(false, bothCells)
 	s.tick(west, &nodepb.Delta{Seq: 1, Moves: barrelMovesTo(1)[:4]})
 	s.tick(west, &nodepb.Delta{Seq: 2, Moves: barrelMovesTo(2)})
 	s.allAnswer()
@@ -173,7 +173,7 @@ func TestAGapWhilePagesLoadStartsTheSnapshotAgain(t *testing.T) {
 
 func TestAProbeFindsALostLastDelta(t *testing.T) {
 	s := newStory(t)
-	probe := s.on.Confirm(bothCells, false)
+	probe := s.on.Confirm(false, bothCells)
 	s.say(west, nodepb.DeltaKind_DELTA_KIND_POSITION, &nodepb.Delta{Seq: 1})
 	s.allAnswer()
 	s.expect(awaitingSnapshot)

@@ -14,7 +14,8 @@ import (
 //
 // An activation that has been replaced still answers, and knows nothing of what its successor has
 // done. Where that would do harm, the request asks for a fence check: the group appends to its journal
-// before it answers, which only the newest activation can.
+// before it answers, which only the newest activation can. A view that resumes is too common to cost
+// appends, so it asks only its own groups, and for a fence read: they look where their journals end.
 
 // fenceCheck is a map's demand that its groups answer a probe with a fence check.
 type fenceCheck struct {
@@ -36,9 +37,23 @@ func (g *group) confirm(probe uint64) {
 // NextProbe returns a probe that no group has been sent yet, and that all will be within a second or so.
 func (m *Mirror) NextProbe() uint64 { return m.probe + 1 }
 
-// Confirm asks every group that may be seen from a box where it stands, and returns a probe for Current.
-func (on *Map) Confirm(box space.Box, withFenceCheck bool) uint64 {
-	return on.sendProbe(on.groupsNear(box), withFenceCheck)
+// Confirm asks every group that may be seen from some boxes where it stands, and returns a probe for Current.
+func (on *Map) Confirm(withFenceRead bool, boxes ...space.Box) uint64 {
+	var groups []*group
+	for _, box := range boxes {
+		for _, g := range on.groupsNear(box) {
+			if len(boxes) == 1 || !slices.Contains(groups, g) {
+				groups = append(groups, g)
+			}
+		}
+		if withFenceRead {
+			// This goes by keys, since the mirror may not know yet which of the cells are occupied.
+			for key := range on.keysNear(box) {
+				on.fenceReads[key] = fenceCheck{on.mirror.NextProbe(), on.mirror.now.Add(orphanLifetime)}
+			}
+		}
+	}
+	return on.sendProbe(groups, false)
 }
 
 // sendProbe asks those of the groups that are on this map, and are not being asked for a snapshot anyway.

@@ -18,6 +18,8 @@ type ClientConfig struct {
 	// Gateway is the index of the gateway that it dials first. It tries the others in turn.
 	Gateway int
 	Link    Link
+	// Blocked, if set, is asked at each dial whether something on the way swallows it.
+	Blocked func(gateway int) bool
 	// OnEvent hears each event as it happens, and may submit commands.
 	OnEvent func(replica.Event)
 }
@@ -30,8 +32,8 @@ type Client struct {
 	config ClientConfig
 	node   node
 	timer  *timer
-	// standby is a second connection, with which the client tries other gateways while its own is stalled.
-	conn, standby *Conn
+	// With standby the client tries other gateways while its own is stalled. second leads to the one that it is steered to.
+	conn, standby, second *Conn
 }
 
 // Connect starts a client, which reconnects by itself.
@@ -56,7 +58,14 @@ func (c *Client) Submit(command *clientpb.Command, tag any) *clientpb.Failure {
 // Receive implements Peer.
 func (c *Client) Receive(now time.Time, message []byte) {
 	c.Replica.Receive(now, message)
-	c.deliverEvents()
+	if c.Replica.ChangedOver() {
+		c.conn.Close()
+		c.conn, c.second = c.second, nil
+		c.conn.peer = c
+	}
+	for more := true; more; more = c.Replica.Replay(now) {
+		c.deliverEvents()
+	}
 	c.timer.flushSoon()
 }
 
@@ -88,13 +97,18 @@ func (c *Client) flush() time.Time {
 	for message := r.Outgoing(now); message != nil; message = r.Outgoing(now) {
 		c.conn.Send(message)
 	}
+	c.flushSecond()
 	c.deliverEvents()
 	return r.WakeAt()
 }
 
 func (c *Client) dial(url string, peer Peer) *Conn {
 	index, _ := strconv.Atoi(url)
-	return c.node.cluster.gateways[index].Dial(peer, c.config.Link)
+	conn := c.node.cluster.gateways[index].Dial(peer, c.config.Link)
+	if c.config.Blocked != nil && c.config.Blocked(index) {
+		conn.Vanish()
+	}
+	return conn
 }
 
 func (c *Client) flushStandby(now time.Time) {
@@ -107,6 +121,30 @@ func (c *Client) flushStandby(now time.Time) {
 		c.standby.Send(hello)
 	}
 }
+
+func (c *Client) flushSecond() {
+	if c.second != nil && !c.Replica.SecondLinked() {
+		c.second.Close()
+		c.second = nil
+	}
+	if url, hello, due := c.Replica.NextSecond(); due {
+		c.second = c.dial(url, secondPeer{c})
+		c.second.Send(hello)
+	}
+	for message := c.Replica.OutgoingSecond(); message != nil; message = c.Replica.OutgoingSecond() {
+		c.second.Send(message)
+	}
+}
+
+// secondPeer is the client's end of its second connection, until it has changed over.
+type secondPeer struct{ client *Client }
+
+func (p secondPeer) Receive(_ time.Time, message []byte) {
+	p.client.Replica.ReceiveSecond(message)
+	p.client.timer.flushSoon()
+}
+
+func (p secondPeer) Lost(_ time.Time, cause error) { p.client.Replica.SecondLost(cause) }
 
 // standbyPeer is the client's end of its standby connection, until a gateway welcomes it there.
 type standbyPeer struct{ client *Client }
@@ -125,6 +163,13 @@ func (p standbyPeer) Receive(now time.Time, message []byte) {
 func (p standbyPeer) Lost(now time.Time, _ error) {
 	p.client.Replica.StandbyLost(now)
 	p.client.timer.flushSoon()
+}
+
+// Steer has the client's gateway pass it on to another as soon as it can.
+func (c *Client) Steer() {
+	if c.conn != nil {
+		c.conn.Steer()
+	}
 }
 
 // Stall keeps the client from reading its present connection for a while.
@@ -150,7 +195,7 @@ func (c *Client) Vanish() { c.end((*Conn).Vanish) }
 
 func (c *Client) end(letGo func(*Conn)) {
 	c.node.dead = true
-	for _, conn := range []*Conn{c.conn, c.standby} {
+	for _, conn := range []*Conn{c.conn, c.standby, c.second} {
 		if conn != nil {
 			letGo(conn)
 		}

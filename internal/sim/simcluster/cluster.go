@@ -22,6 +22,8 @@ type Config struct {
 	Seed uint64
 	// Shards and Gateways are one if zero.
 	Shards, Gateways int
+	// Steering gives each gateway a URL, which is its index, so that they steer clients among themselves.
+	Steering bool
 	// Verify checks tokens. Without it gateways take only logins by user and role.
 	Verify func(token string) (view.Identity, error)
 	Taps   Taps

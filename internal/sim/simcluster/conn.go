@@ -109,6 +109,13 @@ func (c *Conn) Close() {
 // Vanish ends the connection without a word, as a lost signal does.
 func (c *Conn) Vanish() { c.closed = true }
 
+// Steer has the gateway pass the connection's client on to another as soon as it can.
+func (c *Conn) Steer() {
+	if c.session != nil {
+		c.session.Steering.Restless = true
+	}
+}
+
 // Stall keeps the client from reading for a while.
 func (c *Conn) Stall(d time.Duration) { c.downAt = max(c.downAt, c.gateway.cluster.now+int64(d)) }
 

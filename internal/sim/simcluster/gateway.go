@@ -3,6 +3,7 @@ package simcluster
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/view"
@@ -11,21 +12,31 @@ import (
 	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 )
 
+// These are as in the real shell.
+const (
+	steerAwayStep    = 20 * time.Millisecond
+	longestSteerAway = 15 * time.Second
+)
+
 // Gateway is an address at which a gateway runs, through any number of restarts.
 type Gateway struct{ *gatewayProcess }
 
 // gatewayProcess is one run of a gateway, and the simulated shell around its core.
 type gatewayProcess struct {
 	node
+	// index is the gateway's among all.
+	index int
 	view  *view.Gateway
 	timer *timer
 	conns []*Conn
 	meter *Meter
+	// draining is set from the start of a drain.
+	draining bool
 }
 
 // AddGateway starts a gateway.
 func (c *Cluster) AddGateway() *Gateway {
-	g := &Gateway{c.startGateway()}
+	g := &Gateway{c.startGateway(len(c.gateways))}
 	c.gateways = append(c.gateways, g)
 	return g
 }
@@ -33,10 +44,14 @@ func (c *Cluster) AddGateway() *Gateway {
 // Gateways returns all gateways, dead or alive, in the order in which they were added.
 func (c *Cluster) Gateways() []*Gateway { return slices.Clone(c.gateways) }
 
-func (c *Cluster) startGateway() *gatewayProcess {
-	g := &gatewayProcess{node: c.newNode("gateway")}
+func (c *Cluster) startGateway(index int) *gatewayProcess {
+	g := &gatewayProcess{node: c.newNode("gateway"), index: index}
 	env := &c.config.Env
-	g.view = view.New(view.Config{World: env.World, Name: g.name, Rand: c.newRand(), Verify: c.verify, Log: env.Log})
+	config := view.Config{World: env.World, Name: g.name, Rand: c.newRand(), Verify: c.verify, Log: env.Log}
+	if c.config.Steering {
+		config.URL = strconv.Itoa(index)
+	}
+	g.view = view.New(config)
 	g.timer = c.newTimer(&g.node, g.flush)
 	g.subscribe(view.Topic{Route: nodepb.Route_ROUTE_GATEWAY, Name: g.name})
 	g.subscribe(view.Topic{Route: nodepb.Route_ROUTE_GATEWAYS})
@@ -92,7 +107,7 @@ func (g *gatewayProcess) flush() time.Time {
 func (g *Gateway) View() *view.Gateway { return g.view }
 
 // Crash ends the gateway at once. Its clients find their connections reset.
-func (g *Gateway) Crash() {
+func (g *gatewayProcess) Crash() {
 	g.dead = true
 	for _, conn := range slices.Clone(g.conns) {
 		conn.hangUp()
@@ -102,8 +117,23 @@ func (g *Gateway) Crash() {
 	}
 }
 
-// Drain sends the gateway's clients elsewhere, and ends it.
-func (g *Gateway) Drain() {
+// Drain sends the gateway's clients elsewhere, and ends it. That takes a while if it can steer some of them.
+func (g *Gateway) Drain() { g.drainBy(g.cluster.Now().Add(longestSteerAway)) }
+
+// Ended reports whether the gateway has crashed, or finished draining.
+func (g *Gateway) Ended() bool { return g.dead }
+
+func (g *gatewayProcess) drainBy(deadline time.Time) {
+	var busy bool
+	g.draining = true
+	g.run(func() {
+		busy = g.view.Drain(g.Now())
+		g.timer.flushSoon()
+	})
+	if busy && g.cluster.Now().Before(deadline) {
+		g.cluster.After(steerAwayStep, func() { g.drainBy(deadline) })
+		return
+	}
 	g.run(func() {
 		for _, conn := range slices.Clone(g.conns) {
 			if conn.session != nil {
@@ -123,8 +153,11 @@ func (g *Gateway) Isolate() {
 
 // Heal undoes Freeze and Isolate, and starts the gateway again if it has ended.
 func (g *Gateway) Heal() {
+	if g.draining {
+		g.drainBy(g.cluster.Now())
+	}
 	if g.dead {
-		g.gatewayProcess = g.cluster.startGateway()
+		g.gatewayProcess = g.cluster.startGateway(g.index)
 		return
 	}
 	g.thaw()

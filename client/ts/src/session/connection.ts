@@ -41,7 +41,7 @@ export class Connection {
   constructor(
     WebSocket: SocketConstructor,
     private readonly WebTransport: DatagramSessionConstructor | undefined,
-    private readonly url: string,
+    readonly url: string,
     hello: Uint8Array<ArrayBuffer>,
     public receiver: Receiver,
   ) {

@@ -36,6 +36,8 @@ export class Core {
   #decoder: Decoder | undefined;
   /** Set from a lost connection until `resumed`. Frames then fill the decoder's slots, and the replica waits. */
   #stale = false;
+  /** The URL of a gateway that the client has been steered to, while it is stale there. No connection has been lost. */
+  #steeredTo: string | undefined;
   /** What the present gateway has said, and what the user was last told. */
   #stalled = false;
   #reportedStalled = false;
@@ -66,13 +68,18 @@ export class Core {
       stalled: (stalled) => {
         this.#stalled = stalled;
       },
+      secondAnswered: (second, ticket) => this.#outbox.copyTo(second, ticket),
+      changedOver: (to) => {
+        this.#steeredTo = to;
+        this.#stale = true;
+      },
       ended: (why, retrying) => this.#ended(why, retrying),
     });
   }
 
   /** Whether there is a connection, and the replica follows it. */
   get current(): boolean {
-    return this.#decoder !== undefined && !this.#stale;
+    return this.#decoder !== undefined && (!this.#stale || this.#steeredTo !== undefined);
   }
 
   /** When the tick of the newest frame began, or 0 while there is no connection. */
@@ -168,14 +175,18 @@ export class Core {
     const { converter } = this.replica;
     converter.takeLoops(welcome.loops);
     this.#decoder = new FrameDecoder(welcome.types, welcome.tick, welcome.session.tickRate, converter.loops);
-    this.clock.restart(welcome.timeMs);
-    this.#link.tokens.expires(welcome.expiresMs, welcome.timeMs);
     this.#stalled = false;
     this.#viewedMaps = undefined;
     this.replica.noteDestroyed(welcome.destroyed);
     this.#backlog.restart();
-    this.#outbox.open(connection, welcome, () => this.#lasting.repeatAll());
-    this.#issuer.rewriteLost();
+    if (this.#steeredTo) {
+      this.#outbox.changeOver(connection, welcome);
+    } else {
+      this.clock.restart(welcome.timeMs);
+      this.#link.tokens.expires(welcome.expiresMs, welcome.timeMs);
+      this.#outbox.open(connection, welcome, () => this.#lasting.repeatAll());
+      this.#issuer.rewriteLost();
+    }
     this.#advance();
   }
 
@@ -202,8 +213,10 @@ export class Core {
     for (const event of message.events) this.#route(event);
     if (this.#stale) this.replica.skipFrame(decoder);
     else this.replica.applyFrame(decoder, message.events);
+    if (message.arrived && this.#steeredTo) this.#finishResume(decoder);
+    if (message.steer && !this.#stale) this.#link.steer(message.steer);
     this.#advance();
-    if (message.goodbye) this.#link.end(message.goodbye);
+    if (message.goodbye && !(message.steered && this.#link.changeOver())) this.#link.end(message.goodbye);
   }
 
   #route(event: Event): void {
@@ -237,7 +250,7 @@ export class Core {
         "there is no connection to a gateway",
       );
     } else {
-      if (this.#stale) this.#tryResume(decoder, nowMs);
+      if (this.#stale && !this.#steeredTo) this.#tryResume(decoder, nowMs);
       this.replica.focus.follow(decoder);
       this.#reportStall();
       this.#reportTransport();
@@ -264,19 +277,26 @@ export class Core {
     if (this.replica.viewedMaps) this.#lasting.ensureView();
     const caughtUp = this.#lasting.catchUp(decoder, nowMs);
     if (!caughtUp) return;
+    this.#issuer.rewriteOvertaken(decoder);
+    this.#finishResume(decoder);
+  }
+
+  #finishResume(decoder: Decoder): void {
     this.#stale = false;
     this.replica.setViewedMaps(this.#viewedMaps);
-    this.#issuer.rewriteOvertaken(decoder);
     this.replica.resume(decoder, this.#backlog.release());
     for (; this.#syncedMeanwhile > 0; this.#syncedMeanwhile--) this.notices.post("synced", "synced");
-    this.notices.post("link", "resumed");
+    if (this.#steeredTo) this.notices.post("link", "gateway", this.#steeredTo);
+    else this.notices.post("link", "resumed");
+    this.#steeredTo = undefined;
   }
 
   #ended({ reason, message }: Goodbye, retrying: boolean): void {
-    if (this.welcome && !(this.#stale && retrying)) {
+    if (this.welcome && !(this.#stale && !this.#steeredTo && retrying)) {
       this.notices.post("link", "disconnected", { reason, message, retrying });
     }
     this.#stale = this.welcome !== undefined;
+    this.#steeredTo = undefined;
     if (!retrying) this.#finish(new ConnectionError(reason, message || reason));
     else if (this.#decoder) this.#disconnect();
     this.#deliver();

@@ -1,10 +1,19 @@
 import { messageOf } from "../errors.js";
 import { defaultPatienceMs, type Options, type SocketConstructor, type Transport } from "../options.js";
 import { numberIn } from "../wire/commands.js";
-import { type Goodbye, readGreeting, readSignal, roles, type Signal, type Welcome } from "../wire/messages.js";
+import {
+  type Goodbye,
+  readGreeting,
+  readSignal,
+  roles,
+  type Signal,
+  type Steer,
+  type Welcome,
+} from "../wire/messages.js";
 import { Pieces } from "../wire/pieces.js";
 import { Writer } from "../wire/protobuf.js";
 import { Connection, datagramSessions, defaultSocket, type Receiver } from "./connection.js";
+import { Second } from "./second.js";
 import { backOffMs, Standby } from "./standby.js";
 import { Tokens } from "./token.js";
 import { Watchdog } from "./watchdog.js";
@@ -31,6 +40,10 @@ export interface LinkEvents {
   /** A long message is still arriving. */
   receiving(): void;
   stalled(stalled: boolean): void;
+  /** The gateway that is to take the client over has answered. */
+  secondAnswered(second: Second, ticket: Uint8Array): void;
+  /** The second connection has become the client's own. Its `Welcome` follows at once. */
+  changedOver(url: string): void;
   /** A connection or a dial has ended. */
   ended(why: Goodbye, retrying: boolean): void;
 }
@@ -63,6 +76,7 @@ export class Link implements Receiver {
   #standby: Standby | undefined;
   /** A standby may have logged in, and so have replaced this connection. */
   #triedStandby = false;
+  #second: Second | undefined;
 
   constructor(
     private readonly urls: readonly string[],
@@ -114,6 +128,32 @@ export class Link implements Receiver {
     this.#hangUp();
   }
 
+  /** Gives up any second connection, and opens the one that a gateway asks for. */
+  steer({ url, ticket }: Steer): void {
+    this.#second?.close();
+    this.#second = undefined;
+    if (!url || !this.#connection || (isSecure(this.#connection.url) && !isSecure(url))) return;
+    const open = (receiver: Receiver) => this.#connect(url, new Writer().bytes(31, ticket), receiver);
+    try {
+      this.#second = new Second(url, open, (second) => this.events.secondAnswered(second, ticket));
+    } catch {
+      // A browser may refuse the URL outright. The gateway calls the move off by itself.
+    }
+  }
+
+  /** Makes the second connection the client's own, and reports whether there was one to go to. */
+  changeOver(): boolean {
+    const second = this.#second;
+    if (!second?.kept.length) return false;
+    this.#second = undefined;
+    this.#adopt(second.connection);
+    this.events.changedOver(second.url);
+    const generation = this.#generation;
+    for (const message of second.kept) if (generation === this.#generation) this.receive(message);
+    if (second.lost !== undefined && generation === this.#generation) this.lose(second.lost);
+    return true;
+  }
+
   #mayRetry({ reason }: Goodbye): boolean {
     const dialsLeft = this.#everWelcomed ? Infinity : this.urls.length - this.#dials;
     if (reason === "lost" || reason === "shutdown" || reason === "too_slow") {
@@ -138,6 +178,8 @@ export class Link implements Receiver {
     this.#watchdog?.stop();
     clearTimeout(this.#redial);
     this.#standby?.stop();
+    this.#second?.close();
+    this.#second = undefined;
     this.#connection?.close();
     this.#connection = undefined;
   }
@@ -171,13 +213,17 @@ export class Link implements Receiver {
 
   #openSocket(attempt: number, standby: boolean, receiver: Receiver): Connection {
     const { user, role } = this.options;
-    const hello = new Writer().number(1, protocolVersion).text(2, this.tokens.current).text(3, user);
+    const hello = new Writer().text(2, this.tokens.current).text(3, user);
     hello.number(4, role && numberIn(roles, role));
-    hello.id(5, this.#login).number(6, attempt).number(7, protocolRevision).number(8, standby);
+    hello.id(5, this.#login).number(6, attempt).number(8, standby);
     for (const id of this.events.owned().slice(0, maxHelloOwned)) hello.id(9, id);
-    hello.number(12, this.#WebTransport && datagramsByWebTransport);
+    return this.#connect(this.urls[attempt % this.urls.length] as string, hello, receiver);
+  }
 
-    const url = this.urls[attempt % this.urls.length] as string;
+  /** Adds what every Hello says. */
+  #connect(url: string, hello: Writer, receiver: Receiver): Connection {
+    hello.number(1, protocolVersion).number(7, protocolRevision).number(30, true);
+    hello.number(12, this.#WebTransport && datagramsByWebTransport);
     const WebSocket = this.#WebSocket as SocketConstructor;
     return new Connection(WebSocket, this.#WebTransport, url, new Writer().message(1, hello).finish(), receiver);
   }
@@ -227,11 +273,15 @@ export class Link implements Receiver {
     });
   }
 
-  #move(connection: Connection, first: Uint8Array): void {
+  #adopt(connection: Connection): void {
     this.#hangUp();
     this.#connection = connection;
     connection.receiver = this;
     this.#watch();
+  }
+
+  #move(connection: Connection, first: Uint8Array): void {
+    this.#adopt(connection);
     const message = "the gateway cannot reach the rest of its cluster, and another can";
     this.events.ended({ reason: "lost", message }, true);
     // A callback may have closed the client.
@@ -255,6 +305,10 @@ export class Link implements Receiver {
     this.#timeouts = 0;
     this.events.welcomed(greeting, this.#connection as Connection);
   }
+}
+
+function isSecure(url: string): boolean {
+  return /^(wss|https):/i.test(url);
 }
 
 function isHidden(): boolean {

@@ -4,6 +4,7 @@ import type { Writing } from "../replica/own.js";
 import type { Welcome } from "../wire/messages.js";
 import { type Wide, Writer } from "../wire/protobuf.js";
 import type { Connection } from "./connection.js";
+import type { Second } from "./second.js";
 
 export type Outcome = Reply | CommandError;
 export type Settle = (outcome: Outcome) => void;
@@ -64,6 +65,8 @@ export class Outbox {
   readonly #inFlight = new Map<number, Request>();
   #inFlightWeight = 0;
   #current: { connection: Connection; welcome: Welcome } | undefined;
+  /** While the client is being steered, its commands go here too. */
+  #second: Second | undefined;
   #lastNumber = 0;
   #maxMessageBytes = Infinity;
   #flushPlanned = false;
@@ -99,10 +102,8 @@ export class Outbox {
 
   /** Starts on a new connection. What `first` issues goes ahead of the commands that waited. */
   open(connection: Connection, welcome: Welcome, first: () => void): void {
-    this.#current = { connection, welcome };
-    this.#maxMessageBytes = welcome.maxMessageBytes;
-    this.#lastNumber = this.#frames = 0;
-    this.#acknowledged();
+    this.changeOver(connection, welcome);
+    this.#lastNumber = 0;
     const waited = this.#take(() => true);
     first();
     for (const request of waited) {
@@ -114,6 +115,21 @@ export class Outbox {
         this.push(request);
       }
     }
+  }
+
+  /** Tells the gateway that each command from now on also goes to a second connection. */
+  copyTo(second: Second, ticket: Uint8Array): void {
+    this.#second = second;
+    if (this.#current) this.#send(this.#current.connection, new Writer().bytes(10, ticket));
+  }
+
+  /** Goes on over another connection, with the same numbers and the same commands in flight. */
+  changeOver(connection: Connection, welcome: Welcome): void {
+    this.#current = { connection, welcome };
+    this.#second = undefined;
+    this.#maxMessageBytes = welcome.maxMessageBytes;
+    this.#frames = 0;
+    this.#acknowledged();
   }
 
   /** The connection has ended. */
@@ -176,7 +192,7 @@ export class Outbox {
       const full = this.#inFlightWeight + request.weight > Math.max(welcome.maxInFlight, request.weight);
       if (!request.quiet && full) break;
       if (message && message.length + request.body.length + overheadBytes > this.#maxMessageBytes) {
-        this.#send(connection, message);
+        this.#sendCommands(connection, message);
         message = undefined;
       }
       if (!message && connection.unsentBytes > maxUnsentBytes) break;
@@ -186,7 +202,13 @@ export class Outbox {
       sent++;
     }
     if (sent > 0) this.#queue.splice(0, sent);
-    if (message || this.#ackIsDue(welcome)) this.#send(connection, message ?? new Writer());
+    if (message) this.#sendCommands(connection, message);
+    else if (this.#ackIsDue(welcome)) this.#send(connection, new Writer());
+  }
+
+  #sendCommands(connection: Connection, message: Writer): void {
+    this.#second?.send(message.finish());
+    this.#send(connection, message);
   }
 
   #dispatch(request: Request): void {

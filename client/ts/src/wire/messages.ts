@@ -34,7 +34,18 @@ export interface ServerMessage {
   readonly events: readonly Event[];
   readonly replies: readonly (readonly [number: number, outcome: Reply | CommandError])[];
   readonly goodbye?: Goodbye;
+  /** The goodbye sends the client on to its second connection. */
+  readonly steered?: boolean;
+  readonly steer?: Steer;
+  readonly arrived?: boolean;
 }
+
+export interface Steer {
+  readonly url: string;
+  readonly ticket: Uint8Array;
+}
+
+const reasonSteered = 8;
 
 const nothing: ServerMessage = { events: [], replies: [] };
 
@@ -115,6 +126,9 @@ export function readMessage(message: Uint8Array, decoder: FrameDecoder<unknown>)
     events: records.messages(2).flatMap((event) => readEvent(event, decoder) ?? []),
     replies: records.messages(3).map((reply) => [reply.number(1), readReply(reply, decoder.types)]),
     goodbye: records.has(4) ? readGoodbye(records.message(4)) : undefined,
+    steered: records.has(4) && records.message(4).number(1) === reasonSteered,
+    steer: records.has(10) ? { url: records.message(10).text(1), ticket: records.message(10).bytes(2) } : undefined,
+    arrived: records.bool(11),
   };
 }
 

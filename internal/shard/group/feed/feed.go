@@ -235,17 +235,18 @@ func (p *Publisher) ReportCell(cell string, occupied bool) {
 // Follow takes a follower's question about where a feed stands. A fence check holds back only its own answer,
 // so the feed runs on while the store is down.
 func (p *Publisher) Follow(question *nodepb.Envelope) {
-	if !question.GetFollow().GetFenceCheck() {
+	follow := question.GetFollow()
+	if !follow.GetFenceCheck() && !follow.GetFenceRead() {
 		p.answer(question)
 		return
 	}
 	p.feedFor(question).renew(p.k.Now, question)
 	switch {
 	case p.k.Stalled() || len(p.fenceChecks) >= maxWaiting:
-	case question.GetFromGateway():
+	case follow.GetFenceCheck() && question.GetFromGateway():
 		p.fenceChecks = append(p.fenceChecks, fenceCheck{ticket: p.k.Commit(), question: question})
 	default:
-		// A neighbour asks whenever it starts to follow, which must not cost a write.
+		// A neighbour asks whenever it starts to follow, and a gateway whenever a client comes to it. Neither may cost a write.
 		p.fenceChecks = append(p.fenceChecks, fenceCheck{read: p.k.WantFenceCheck(), question: question})
 	}
 }

@@ -1,0 +1,379 @@
+package viewer
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ambit-net/ambit/internal/gateway/downlink"
+	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
+	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
+)
+
+// While a client is steered it has a viewer at two gateways, whose mirrors hear the same feeds at different moments. The
+// client must get each event once, and must not see the world go back when it changes over.
+//
+// The new viewer holds its events back from when it is current. The old one then catches up, so between them they have
+// every event, and it notes those that it delivers. The new viewer takes over with that list, and delivers the rest.
+// It then makes sure once more that its mirror is current, and only after that tells the client that it has arrived.
+
+const (
+	// transferSync stands among the commands that wait for a view's synced, for a wait that is the transfer's own.
+	transferSync = ^uint64(0)
+	// maxNoted bounds the events that a departure notes, so that their list fits a message.
+	maxNoted = 8192
+	// deliveredKept outlasts the wait of a call's direct copy for its feed.
+	deliveredKept = 20 * time.Second
+	// maxRestated bounds the states that are sent, whatever the budget, for the sake of an arrival.
+	maxRestated = 256
+)
+
+// EventKey names an event in the same way at every gateway.
+type EventKey struct{ entity, sender, number uint64 }
+
+// KeyOf goes by a call's sender where it can, since a group that fails over may publish the call again under another number.
+func KeyOf(event *nodepb.Event) EventKey {
+	if event.GetSender() != 0 {
+		return EventKey{event.GetId(), event.GetSender(), event.GetSeq()}
+	}
+	return EventKey{entity: event.GetId(), number: event.GetNumber()}
+}
+
+// transfer is nil in a viewer that is not being steered, and has not been lately.
+type transfer struct {
+	departure *departure
+	arrival   *arrival
+	// delivered holds the events that the client has had from its last gateway, until forgetAt.
+	delivered map[EventKey]bool
+	forgetAt  time.Time
+}
+
+type departure struct {
+	// aim and owned are as they were when the departure began.
+	aim   aim
+	owned map[uint64]grantAndParent
+	noted []*nodepb.EventKey
+	// probe is what the view's groups must answer before the viewer may leave.
+	probe            uint64
+	caughtUp, paused bool
+}
+
+// aim is what a view looks at. The buffer is part of that only if it does not move with an entity.
+type aim struct {
+	onMap             string
+	follow, teleports uint64
+	buffer            space.Box
+}
+
+type grantAndParent struct{ grant, parent uint64 }
+
+type arrival struct {
+	current, taken, restated bool
+	held                     []heldEvent
+	heldBytes                int
+}
+
+type heldEvent struct {
+	key     EventKey
+	encoded []byte
+}
+
+// onlyView is for a client that is not a server.
+func (v *Viewer) onlyView() *View {
+	view, _ := v.ViewNamed("")
+	return view
+}
+
+// Settled reports whether the client has all of its view, and the view is not about to change.
+func (v *Viewer) Settled() bool {
+	unsettled := func(view *View) bool {
+		return len(view.sync.commands) > 0 || view.locating > 0 || view.On != nil && !view.HasBox
+	}
+	return v.missedSince == 0 && !slices.ContainsFunc(v.Views, unsettled)
+}
+
+func (view *View) aim() aim {
+	switch {
+	case view.On == nil:
+		return aim{}
+	case view.follow != 0:
+		return aim{onMap: view.On.Name, follow: view.follow, teleports: view.teleports}
+	default:
+		return aim{onMap: view.On.Name, buffer: view.Box}
+	}
+}
+
+// boxes returns all that the view sees.
+func (view *View) boxes() []space.Box {
+	boxes := []space.Box{view.Box}
+	for _, left := range view.Leaving {
+		boxes = append(boxes, left.Box)
+	}
+	return boxes
+}
+
+// BeginDeparture starts to note the events that the client gets.
+func (v *Viewer) BeginDeparture() {
+	d := &departure{aim: v.onlyView().aim(), owned: map[uint64]grantAndParent{}}
+	for _, c := range v.owned.list {
+		d.owned[c.id] = grantAndParent{c.header.Grant, c.header.Parent}
+	}
+	if v.transfer == nil {
+		v.transfer = &transfer{}
+	}
+	v.transfer.departure = d
+}
+
+// EndDeparture undoes BeginDeparture and Pause.
+func (v *Viewer) EndDeparture() { v.transfer.departure = nil }
+
+// Upset reports whether the departure must start again. The other gateway would go on looking at the old place, or
+// would tell the client a second time that its moves have been overruled.
+func (v *Viewer) Upset() bool {
+	d := v.transfer.departure
+	overruled := func(c *ownerCopy) bool {
+		was, known := d.owned[c.id]
+		return known && was != grantAndParent{c.header.Grant, c.header.Parent}
+	}
+	return d.aim != v.onlyView().aim() || len(d.noted) > maxNoted || slices.ContainsFunc(v.owned.list, overruled)
+}
+
+// CatchUp asks the groups in sight for all that they have published.
+func (v *Viewer) CatchUp() {
+	if view := v.onlyView(); view.On != nil {
+		v.transfer.departure.probe = view.On.Confirm(false, view.boxes()...)
+	}
+}
+
+// CaughtUp reports whether what CatchUp asked for has come. It is for just after a round, which has then taken the events.
+func (v *Viewer) CaughtUp() bool {
+	d, view := v.transfer.departure, v.onlyView()
+	lags := func(box space.Box) bool { return !view.On.Current(box, d.probe) }
+	d.caughtUp = d.caughtUp || view.On == nil || !slices.ContainsFunc(view.boxes(), lags)
+	return d.caughtUp
+}
+
+// Drained reports whether the client has been sent every event, and every synced that it waits for.
+func (v *Viewer) Drained() bool { return len(v.events) == 0 && v.Settled() }
+
+// Pause stops the frames of a departure, so that the client gets nothing that the next gateway has not been told of.
+func (v *Viewer) Pause() { v.transfer.departure.paused = true }
+
+func (v *Viewer) paused() bool {
+	return v.transfer != nil && v.transfer.departure != nil && v.transfer.departure.paused
+}
+
+// FarDigest is the same for viewers that have the same entities in sight of those that may be held from anywhere.
+func (v *Viewer) FarDigest() (digest uint64) {
+	if v.shared.hasAnywhere {
+		v.eachSeen(func(_ *seenPage, e *table.Entry) {
+			if len(e.Anywhere) > 0 {
+				digest += rendezvous.Mix(e.ID)
+			}
+		})
+	}
+	return digest
+}
+
+// Describe returns what a departing viewer looks at, and the events that it has delivered.
+func (v *Viewer) Describe() (*nodepb.Sight, []*nodepb.EventKey) {
+	sight, view := &nodepb.Sight{}, v.onlyView()
+	if view.On != nil {
+		middle := view.Box.Grow(-int32(view.On.Rules.Buffer)).Min
+		sight.Map, sight.Point, sight.Cell = view.On.Name, slices.Clone(view.Point[:]), middle[:]
+		sight.Follow, sight.Teleports = view.follow, view.teleports
+	}
+	for _, left := range view.Leaving {
+		remaining := left.until.Sub(v.shared.up.Now)
+		sight.Leaving = append(sight.Leaving, &nodepb.LeftBuffer{Min: left.Box.Min[:], Max: left.Box.Max[:], Remaining: int64(remaining)})
+	}
+	for _, id := range slices.Sorted(maps.Keys(v.pins)) {
+		sight.Pins = append(sight.Pins, &nodepb.PinnedEntity{Id: id, Level: v.pins[id].level.Proto()})
+	}
+	return sight, v.transfer.departure.noted
+}
+
+// BeginArrival has a new viewer look at what another gateway's does. It follows Start.
+func (v *Viewer) BeginArrival(sight *nodepb.Sight) {
+	v.transfer = &transfer{arrival: &arrival{}}
+	v.restore(sight)
+}
+
+// Current reports whether the client has been sent the whole view since BeginArrival, or since TakeOver.
+func (v *Viewer) Current() bool {
+	return v.transfer == nil || v.transfer.arrival == nil || v.transfer.arrival.current
+}
+
+// TakeOver goes on from where the other gateway's viewer has stopped.
+func (v *Viewer) TakeOver(from *nodepb.Transfer) {
+	t := v.transfer
+	t.arrival.current, t.arrival.taken = false, true
+	t.delivered = make(map[EventKey]bool, len(from.GetDelivered()))
+	for _, key := range from.GetDelivered() {
+		t.delivered[EventKey{key.GetEntity(), key.GetSender(), key.GetNumber()}] = true
+	}
+	v.LastCommand = from.GetLastCommand()
+	// The client has kept its own values against all that this viewer has sent, and the other gateway may have owed it
+	// a correction. So each is sent again, once the mirror shows what became of the other gateway's commands.
+	settles := localWrite{command: v.LastCommand, probe: v.shared.up.Mirror.NextProbe(), uncertain: true}
+	for _, c := range v.owned.list {
+		c.unsettled = true
+		if c.entry.Type.ClientMoves {
+			*c.lastMove() = settles
+		}
+		for i, field := range c.entry.Type.Fields {
+			if field.ClientWrites {
+				c.writes[i] = settles
+			}
+		}
+	}
+	v.restore(from.GetSight())
+}
+
+// restore makes the view and the pins those of another gateway, which has checked them, and starts to bring them up to date.
+func (v *Viewer) restore(sight *nodepb.Sight) {
+	view, now := v.onlyView(), v.shared.up.Now
+	if sight.GetMap() != "" && (view.On == nil || view.follow == 0) {
+		var point [3]float64
+		var cell space.Cell
+		copy(point[:], sight.GetPoint())
+		copy(cell[:], sight.GetCell())
+		view.moveTo(sight.GetMap(), point, cell)
+		view.follow, view.teleports = sight.GetFollow(), sight.GetTeleports()
+		view.jumped, view.locateAt = true, now.Add(mirrorLag)
+	}
+	if view.On != nil && view.On.Name == sight.GetMap() {
+		view.restoreLeaving(sight)
+	}
+	for id := range v.pins {
+		v.unpin(id)
+	}
+	for _, pinned := range sight.GetPins() {
+		if v.pins == nil {
+			v.pins = map[uint64]*pin{}
+		}
+		level, _ := schema.LevelOf(pinned.GetLevel())
+		v.pins[pinned.GetId()] = &pin{level: level}
+	}
+
+	// The other gateway has opened the map. To open an instance again could bring it back from a drop.
+	sync := &view.sync
+	sync.commands = append(sync.commands, transferSync)
+	sync.attempt++
+	sync.opened, sync.needsFenceCheck, sync.currentIn = true, true, 0
+	if view.On != nil {
+		sync.probe = view.confirm()
+	}
+}
+
+// restoreLeaving has the view let go of each box when the other gateway's would have, and no sooner or later.
+func (view *View) restoreLeaving(sight *nodepb.Sight) {
+	now, own := view.shared.up.Now, len(view.Leaving)
+	add := func(box space.Box, remaining time.Duration) {
+		view.On.Want(box, 1)
+		view.Leaving, view.shifted = append(view.Leaving, LeftBox{box, now.Add(remaining)}), true
+	}
+	for _, left := range sight.GetLeaving() {
+		var box space.Box
+		copy(box.Min[:], left.GetMin())
+		copy(box.Max[:], left.GetMax())
+		add(box, time.Duration(left.GetRemaining()))
+	}
+	var cell space.Cell
+	copy(cell[:], sight.GetCell())
+	if box := cell.Around(int32(view.On.Rules.Buffer)); box != view.Box {
+		// The two mirrors differ on which group the followed entity is in.
+		add(box, view.On.Rules.RemovalDelay)
+	}
+	for range own {
+		view.dropOldestBox()
+	}
+}
+
+// admit reports whether an event goes into the next frame.
+func (t *transfer) admit(key EventKey, encoded []byte) bool {
+	if a := t.arrival; a != nil && !a.taken {
+		if a.current {
+			a.held, a.heldBytes = append(a.held, heldEvent{key, slices.Clone(encoded)}), a.heldBytes+len(encoded)
+		}
+		return false
+	}
+	if t.departure != nil && !t.departure.paused {
+		t.departure.noted = append(t.departure.noted, &nodepb.EventKey{Entity: key.entity, Sender: key.sender, Number: key.number})
+	}
+	return !t.delivered[key]
+}
+
+// heldEventBytes counts the events that an arrival holds back.
+func (v *Viewer) heldEventBytes() int {
+	if v.transfer == nil || v.transfer.arrival == nil {
+		return 0
+	}
+	return v.transfer.arrival.heldBytes
+}
+
+// advanceTransfer runs in each round, before the round's own events are queued.
+func (v *Viewer) advanceTransfer() {
+	t := v.transfer
+	a := t.arrival
+	if a == nil && t.departure == nil && !v.shared.up.Now.Before(t.forgetAt) {
+		v.transfer = nil
+	}
+	if a == nil || !a.taken {
+		return
+	}
+	for _, event := range a.held {
+		if !t.delivered[event.key] {
+			v.events = append(v.events, event.encoded...)
+			v.sendStateWithEvent(v.table.ByID[event.key.entity])
+		}
+	}
+	a.held, a.heldBytes = nil, 0
+	if !a.restated && v.onlyView().sync.currentIn != 0 {
+		a.restated = true
+		v.restateChanged()
+	}
+}
+
+// restateChanged is for changes that wait for their level's turn, which the other gateway may have sent already. Fields
+// come before positions, and the nearest first. Only a crowd reaches the bound. The position of a far mover may then go
+// back by less than the background's interval.
+func (v *Viewer) restateChanged() {
+	left, lately := maxRestated, max(v.table.Round-int64(2*v.shared.world.TickRate), 0)
+	restate := func(wanted func(*table.Entry, schema.Level) bool) {
+		v.eachSeen(func(page *seenPage, e *table.Entry) {
+			if left == 0 || e.ChangedIn(v.audience) < lately || v.owned.byID[e.ID] != nil || !wanted(e, page.level(table.Bit(e.Slot))) {
+				return
+			}
+			if p := v.markPending(page, e); !p.forced || p.since > lately {
+				left--
+				p.forced, p.since = true, min(p.since, lately)
+			}
+		})
+	}
+	restate(func(e *table.Entry, level schema.Level) bool {
+		return slices.ContainsFunc(e.Type.Fields, func(f *schema.Field) bool {
+			return !f.Channel && f.Reaches(level, v.audience, v.teamsOf(e)) && e.FieldChangedSince(f.Index, lately)
+		})
+	})
+	for nearest := range schema.Levels {
+		restate(func(_ *table.Entry, level schema.Level) bool { return level == nearest })
+	}
+	for _, c := range v.owned.list {
+		c.urgent, c.unsettled = true, true
+	}
+}
+
+// finishTransferSync follows the last state that a transfer's own sync waited for.
+func (v *Viewer) finishTransferSync() {
+	t := v.transfer
+	t.arrival.current = true
+	if t.arrival.taken {
+		v.events = downlink.AppendMessage(v.events, &clientpb.ServerMessage{Arrived: true})
+		t.arrival, t.forgetAt = nil, v.shared.up.Now.Add(deliveredKept)
+	}
+}
