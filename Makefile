@@ -61,3 +61,7 @@ baseline:
 sdk-example-c:
 	cmake -S client/c -B .tools/c/release -DCMAKE_BUILD_TYPE=Release -DAMBIT_EXAMPLES=ON -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(CURDIR)/.tools/bin
 	cmake --build .tools/c/release --parallel 2
+
+.PHONY: sdk-example-csharp
+sdk-example-csharp:
+	.ci/csharp example

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,39 +57,54 @@ func checkCommand(p *cli.Program) *cobra.Command {
 	return cmd
 }
 
+// genTarget is a language that ambit gen writes.
+type genTarget struct {
+	flag, file, usage string
+	code              func(w *world.World, dir string) ([]byte, error)
+}
+
+var genTargets = []genTarget{
+	{"go", gen.GoFile, "`folder` of the Go package", func(w *world.World, dir string) ([]byte, error) { return gen.Go(w, gen.GoPackage(dir)) }},
+	{"ts", gen.TypeScriptFile, "`folder` for the TypeScript", func(w *world.World, _ string) ([]byte, error) { return gen.TypeScript(w), nil }},
+	{"csharp", gen.CSharpFile, "`folder` for the C#", func(w *world.World, _ string) ([]byte, error) { return gen.CSharp(w) }},
+}
+
 func genCommand(p *cli.Program) *cobra.Command {
-	var goDir, tsDir string
+	dirs := make([]string, len(genTargets))
+	var flags []string
 	cmd := &cobra.Command{
 		Use:     "gen WORLD",
 		Short:   "Write typed code for a world",
-		Long:    "Write " + gen.GoFile + " for game logic and Go clients, " + gen.TypeScriptFile + " for TypeScript clients, or both.",
-		Example: p.Examples("gen ./world --go ./world", "gen . --go world --ts web/src"),
+		Long:    "Write typed code for game logic and clients: one file for each language that is given a folder.",
+		Example: p.Examples("gen ./world --go ./world", "gen . --go world --ts web/src", "gen ./world --csharp Assets/Ambit"),
 		Args:    cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if goDir == "" && tsDir == "" {
-				return cli.Usagef("there is nothing to write; pass --go, --ts or both, each with a folder")
+			if strings.Join(dirs, "") == "" {
+				return cli.Usagef("there is nothing to write; pass one or more of %s, each with a folder", strings.Join(flags, ", "))
 			}
 			w, err := p.LoadWorld(args)
 			if err != nil {
 				return err
 			}
-			if goDir != "" {
-				code, err := gen.Go(w, gen.GoPackage(goDir))
+			for i, target := range genTargets {
+				if dirs[i] == "" {
+					continue
+				}
+				code, err := target.code(w, dirs[i])
 				if err != nil {
 					return err
 				}
-				if err := writeCode(cmd, goDir, gen.GoFile, code); err != nil {
+				if err := writeCode(cmd, dirs[i], target.file, code); err != nil {
 					return err
 				}
-			}
-			if tsDir != "" {
-				return writeCode(cmd, tsDir, gen.TypeScriptFile, gen.TypeScript(w))
 			}
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&goDir, "go", "", "`folder` of the Go package")
-	cmd.Flags().StringVar(&tsDir, "ts", "", "`folder` for the TypeScript")
+	for i, target := range genTargets {
+		cmd.Flags().StringVar(&dirs[i], target.flag, "", target.usage)
+		flags = append(flags, "--"+target.flag)
+	}
 	return cmd
 }
 

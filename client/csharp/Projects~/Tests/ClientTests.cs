@@ -1,0 +1,134 @@
+using System;
+using System.Collections.Generic;
+using System.Linq;
+using System.Text;
+using System.Threading.Tasks;
+using Ambit.Chunks;
+using Ambit.Connections;
+using Ambit.Drawing;
+using Ambit.Wire;
+using Harbour;
+
+namespace Ambit.Tests
+{
+    /// <summary>What is particular to this SDK. The conformance cases have what all SDKs share.</summary>
+    internal static class ClientTests
+    {
+        public static void ASteadyFrameAllocatesNothing()
+        {
+            const int Others = 200;
+            Rig rig = Rig.InHarbour();
+            WorldSchema schema = rig.Client.Session!.Schema;
+            var manager = new DrawManager(rig.Client);
+            manager.Interpolate(Sailor.TypeName);
+            new ChunkTracker(rig.Client).Load(new Chunk("coast", 0, 0, 0));
+            rig.Receive(Enumerable.Range(0, Others + 1).Aggregate(new FrameWriter(), (frame, slot) => frame.Add(schema, "Sailor", (ulong)slot, slot == Others ? "ann" : "")).Finish());
+            Sailor me = rig.Client.Entities.OfType<Sailor>().Single(sailor => sailor.IsMine);
+            byte[] steady = new FrameWriter().Advance(Others).Finish();
+            (int moves, double sum) = (0, 0);
+            rig.Client.Moved += (_, _) => moves++;
+
+            var allocated = new long[100];
+            for (int frame = 0; frame < allocated.Length; frame++)
+            {
+                long before = GC.GetAllocatedBytesForCurrentThread();
+                rig.Receive(steady, 50);
+                me.Move(new Point(frame / 100.0, 0, 0), Sailor.Fields.Yaw.To(frame));
+                manager.Update();
+                foreach (Drawable drawable in manager.Drawables)
+                {
+                    sum += drawable.Position.X + ((Sailor)drawable.Entity!).Stamina;
+                }
+                allocated[frame] = GC.GetAllocatedBytesForCurrentThread() - before;
+            }
+            Assert.Equal((Others * allocated.Length, Others + 1), (moves, manager.Drawables.Count), "moves and drawables");
+            // The manager pings in every twentieth frame.
+            Assert.Equal(0, allocated.Where((_, frame) => frame >= 30 && frame % 20 != 0).Sum(), "the bytes allocated");
+        }
+
+        public static void AHandlerThatThrowsStopsNeitherOtherEventsNorTheManager()
+        {
+            Rig rig = Rig.InHarbour();
+            WorldSchema schema = rig.Client.Session!.Schema;
+            rig.Client.Added += entity => throw new FormatException(entity.ToString());
+            var tracker = new ChunkTracker(rig.Client);
+            tracker.Load(new Chunk("coast", 0, 0, 0));
+            var thrown = Assert.Throws<AggregateException>(() => rig.Receive(new FrameWriter().Add(schema, "Barrel", 0).Add(schema, "Barrel", 1).Finish()));
+            Assert.Equal((2, 2), (thrown.InnerExceptions.Count, rig.Client.Entities.Count(tracker.IsShown)), "exceptions and shown entities");
+            rig.Receive(new FrameWriter().Advance(2).Finish());
+            Assert.That(rig.Client.Entities.All(entity => entity.Position.X == 0.01), "the client goes on");
+        }
+
+        public static void AHandlerMayCloseTheClientAndNoTaskIsLeftWaiting()
+        {
+            Rig rig = Rig.InHarbour();
+            WorldSchema schema = rig.Client.Session!.Schema;
+            (int added, int closed) = (0, 0);
+            rig.Closed = _ => closed++;
+            Task<Reply> sent = rig.Client.SendAsync(Command.Destroy(new EntityId(1)));
+            rig.Client.Added += _ =>
+            {
+                added++;
+                rig.Client.Dispose();
+            };
+            rig.Receive(new FrameWriter().Add(schema, "Barrel", 0).Add(schema, "Barrel", 1).Finish());
+            Task<Reply> late = rig.Client.SendAsync(Command.Ping());
+            rig.Receive(new byte[1], 60_000);
+            Assert.Equal((1, 1, 1), (added, closed, rig.Sockets.Count), "events, closes and dials");
+            Assert.Equal((ErrorCode.Unknown, ErrorCode.Unavailable), (CodeOf(sent), CodeOf(late)));
+        }
+
+        public static void ARetryOfALocalRefusalWaitsForTheNextPoll()
+        {
+            Rig rig = Rig.InHarbour();
+            int tries = 0;
+            void Try() => rig.Client.Send(Command.View("coast", new Point(double.NaN, 0, 0)), reply =>
+            {
+                tries += reply.Error?.Code == ErrorCode.Invalid ? 1 : 100;
+                Try();
+            });
+            Try();
+            Assert.Equal(0, tries, "the tries before a poll");
+            rig.Client.Poll();
+            Assert.Equal(1, tries, "the tries");
+        }
+
+        public static void ALongFrameDoesNotPassForSilence()
+        {
+            Rig rig = Rig.InHarbour();
+            rig.Receive(new byte[1], 15_000);
+            Assert.That(rig.Client.IsConnected, "the heartbeat that waited keeps the connection");
+        }
+
+        public static void ALoginServiceThatFailsIsNamed()
+        {
+            var rig = new Rig(new ClientOptions { FetchToken = () => throw new TimeoutException("no answer") });
+            rig.Client.Poll();
+            Assert.Equal("FetchToken failed: no answer", rig.Client.End?.Message);
+        }
+
+        public static void AGamesOwnExpClaimIsNotTheExpiry()
+        {
+            string claims = Convert.ToBase64String(Encoding.UTF8.GetBytes("{\"a\":{\"exp\":5},\"b\":\"\\\"exp\\\":6{\",\"exp\" : 1.7e9}")).TrimEnd('=');
+            Assert.Equal((1.7e12, 0.0), (Tokens.ExpiryMsOf($"x.{claims}.y"), Tokens.ExpiryMsOf("x.!.y")));
+        }
+
+        public static void GeneratedStructsHaveEveryKindOfNumber()
+        {
+            var sent = new System2.Codecs2 { A = uint.MaxValue, B = -2, C = ulong.MaxValue, D = -4, E = int.MinValue, F = new[] { 0.5f, 0 }, G = 7 };
+            byte[] encoded = Codec.Encode(sent);
+            Assert.Equal("0dffffffff15feffffff19ffffffffffffffff21fcffffffffffffff28ffffffff0f350000003f35000000003807", Rig.ToHex(encoded));
+            System2.Codecs2 read = Codec.OfMessage<System2.Codecs2>().Read(new Records(new ProtoWriter().Bytes(1, encoded).Written.ToArray()), 1);
+            Assert.Equal((sent.A, sent.B, sent.C, sent.D, sent.E, sent.G), (read.A, read.B, read.C, read.D, read.E, read.G));
+            Assert.That(read.F.SequenceEqual(sent.F), "the list comes back");
+        }
+
+        public static void SettingAMemberOfAOneofClearsTheOthers()
+        {
+            var tree = new Awkward.Tree { Apples = 3, Note = "" };
+            Assert.Equal<(ulong?, string?, int)>((null, "", 0), (tree.Apples, tree.Note, tree.Moods.Count));
+        }
+
+        private static ErrorCode CodeOf(Task task) => (task.Exception?.InnerException as CommandException)?.Code ?? ErrorCode.None;
+    }
+}
