@@ -65,7 +65,10 @@ func newCore(config Config, store *admission.GatewayCheck, m *metrics, verify fu
 		Log:      config.Log,
 		Trace:    traceCommands(config.Tracer),
 	})
-	c.link = relay.NewGatewayLink(config.Relay, func() int { return c.figures().Clients })
+	c.link = relay.NewGatewayLink(config.Relay, func() (clients, groups int) {
+		figures := c.figures()
+		return figures.Clients, figures.Groups
+	})
 	if err := m.observe(c.figures); err != nil {
 		c.link.Close()
 		return nil, err

@@ -51,6 +51,8 @@ type ShardStatus struct {
 type GatewayStatus struct {
 	Name    string `json:"name"`
 	Clients int    `json:"clients"`
+	// Groups counts those that the gateway follows.
+	Groups int `json:"groups"`
 	// Load is the cores that the gateway's process has lately used.
 	Load float64 `json:"load"`
 }

@@ -35,9 +35,12 @@ type GatewayLink struct {
 	expires time.Time
 }
 
-// NewGatewayLink listens for what is sent to this gateway and to all. Clients is called from another goroutine.
-func NewGatewayLink(c *Conn, clients func() int) *GatewayLink {
-	questions := c.serveQuestions(Gateways, func() any { return GatewayStatus{Name: c.Name(), Clients: clients(), Load: c.Load()} })
+// NewGatewayLink listens for what is sent to this gateway and to all. Counts is called from another goroutine.
+func NewGatewayLink(c *Conn, counts func() (clients, groups int)) *GatewayLink {
+	questions := c.serveQuestions(Gateways, func() any {
+		clients, groups := counts()
+		return GatewayStatus{Name: c.Name(), Clients: clients, Groups: groups, Load: c.Load()}
+	})
 	l := &GatewayLink{
 		conn:      c,
 		inbox:     make(chan *nats.Msg, c.cfg.InboxMessages),

@@ -52,7 +52,7 @@ func connect(t testing.TB, cfg Config) *Conn {
 }
 
 func gateway(t testing.TB, cfg Config) *GatewayLink {
-	link := NewGatewayLink(connect(t, cfg), func() int { return 7 })
+	link := NewGatewayLink(connect(t, cfg), func() (int, int) { return 7, 0 })
 	t.Cleanup(link.Close)
 	return link
 }

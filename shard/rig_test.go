@@ -40,7 +40,7 @@ func newSerialRig(t *testing.T, cfg relay.ServerConfig) *rig {
 	r := &rig{T: t, world: testworld.Load()}
 	r.startNATS(cfg)
 	r.conn = r.connect("gateway", "secret")
-	r.link = relay.NewGatewayLink(r.conn, func() int { return 0 })
+	r.link = relay.NewGatewayLink(r.conn, func() (int, int) { return 0, 0 })
 	t.Cleanup(r.link.Close)
 	return r
 }

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	maxBenchClients = 100_000
-	maxBenchThings  = 1_000_000
-	benchServerName = "bench-server"
+	maxBenchClients  = 100_000
+	maxBenchThings   = 1_000_000
+	maxBenchGateways = 64
+	benchServerName  = "bench-server"
 )
 
 func benchCommand(p *cli.Program) *cobra.Command {
@@ -31,13 +32,14 @@ func benchCommand(p *cli.Program) *cobra.Command {
 Bots move to UDP unless you pass --transport websocket.
 
   arena     500 players at 20 Hz, about 100 in each view, among 5,000 still things
+  plains    the same on 20 by 20 groups, about 11 in each view, for several gateways
   crowd     500 walkers who all see each other, at 10 Hz
   stadium   10,000 movers who all see each other by levels; 1,000 of them are connected
   managers  100 spectators of 256 busy things, beside 720 quiet ones held in several ways
 
 With no --url it starts servers of its own, with storage on. With one, it runs the workload's players alone,
 and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
-		Example:   p.Examples("bench arena", "bench arena --tls --transport websocket", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
+		Example:   p.Examples("bench arena", "bench plains --gateways 4", "bench arena --tls --transport websocket", "bench crowd --clients 200 --url ws://127.0.0.1:7700/ws --map meadow --type Player --json"),
 		Args:      cli.Arguments(1, 1),
 		ValidArgs: bench.Names,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -75,6 +77,8 @@ and signs their tokens with AMBIT_TOKEN_SECRET if that is set.`,
 	flags.DurationVar(&options.Duration, "duration", 10*time.Second, "how long to measure")
 	addTargetFlags(flags, &options.Target)
 	flags.IntVar(&options.Shards, "shards", 0, "run NATS, the gateway and this many shards as separate processes")
+	flags.IntVar(&options.Gateways, "gateways", 1, "run NATS, the shards and this many gateways as separate processes")
+	flags.BoolVar(&options.Unsteered, "unsteered", false, "leave each bot at the gateway that it dials, for comparison")
 	flags.BoolVar(&options.TLS, "tls", false, "serve the WebSockets over TLS, with a certificate made for the run")
 	flags.StringVar(&options.CPUs, "server-cpus", "", "pin the servers to this `list` of CPUs, by taskset")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
@@ -91,6 +95,12 @@ func resolveBench(options *bench.Options) error {
 		return cli.Usagef("--duration is %v; use one such as 10s", options.Duration)
 	case options.Shards < 0 || options.Shards > cli.MaxLocalShards:
 		return cli.Usagef("--shards is %d; use 1 to %d", options.Shards, cli.MaxLocalShards)
+	case options.Gateways < 1 || options.Gateways > maxBenchGateways:
+		return cli.Usagef("--gateways is %d; use 1 to %d", options.Gateways, maxBenchGateways)
+	case options.URL != "" && options.Gateways > 1:
+		return cli.Usagef("--gateways is for the servers that bench starts, so it takes no --url")
+	case options.Unsteered && options.Gateways == 1:
+		return cli.Usagef("--unsteered needs --gateways of 2 or more")
 	case options.Shards > 1 && w.Extras > 0:
 		return cli.Usagef("%s runs on one shard only", w.Name)
 	case options.URL != "" && options.TLS:
@@ -134,6 +144,16 @@ func printBench(out io.Writer, r bench.Report) error {
 	}
 	for _, share := range r.Processes {
 		rows = append(rows, []any{"CPU of " + share.Role, fmt.Sprintf("%.3f cores", share.CPUCores)})
+	}
+	if g := r.Gateways; g != nil {
+		rows = append(rows,
+			[]any{"clients of each gateway", fmt.Sprint(g.Clients)},
+			[]any{"groups that each follows", fmt.Sprintf("%v of %d; at most %.0f%%", g.FollowedGroups, g.ActiveGroups, 100*g.LargestShare)},
+			[]any{"clients steered", g.Moves})
+	}
+	if g := r.Gateways; g != nil && len(g.Gaps) > 0 {
+		gaps := fmt.Sprintf("%.0f ms at the median of %d, and %.0f ms at most", g.Gaps[len(g.Gaps)/2], len(g.Gaps), g.Gaps[len(g.Gaps)-1])
+		rows = append(rows, []any{"gap in frames when steered", gaps})
 	}
 	for _, v := range r.Variants {
 		rows = append(rows, []any{"quiet things: " + string(v.Quiet), fmt.Sprintf("%.4f cores; their latency %v", v.CPUCores, v.QuietLatency)})

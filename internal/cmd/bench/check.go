@@ -23,6 +23,9 @@ func (r *run) check(ctx context.Context) error {
 	if broken := r.fullMeter.Broken.Load(); broken > 0 {
 		return fmt.Errorf("%d clients lost their connections; try fewer", broken)
 	}
+	if r.tally.err != nil {
+		return fmt.Errorf("asking the gateways what they follow: %w", r.tally.err)
+	}
 	if refusal := r.refusal.Load(); refusal != nil {
 		return fmt.Errorf("moves were refused: %v", refusal)
 	}
@@ -59,6 +62,7 @@ func (r *run) compareAll(ctx context.Context) error {
 		}
 		list.After = page.Next
 	}
+	r.tally.ActiveGroups = activeGroups(truth)
 	for id, history := range r.historyOf {
 		if e, found := truth[id]; !found || !bots.Near(history.imageOf(e, r.server), history.last(), e.Precision()*nearShare) {
 			return fmt.Errorf("the world does not have the last move of %v", id)
@@ -92,7 +96,7 @@ func (b *fullBot) compare(truth map[client.ID]client.Entity) error {
 	from := b.history.last()
 	for id, actual := range truth {
 		at := actual.MapAt()
-		inView := b.run.Workload.Name != "arena" || max(math.Abs(at[0]-from[0]), math.Abs(at[1]-from[1])) < surelyInView
+		inView := !b.run.Workload.Spread || max(math.Abs(at[0]-from[0]), math.Abs(at[1]-from[1])) < surelyInView
 		if _, held := b.Entity(id); !held && (b.run.ownWorld && inView || id == b.id) {
 			return fmt.Errorf("it lacks %v", id)
 		}

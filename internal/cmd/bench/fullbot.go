@@ -19,17 +19,24 @@ type fullBot struct {
 	run     *run
 	id      client.ID
 	history *history
+	clock   frameClock
 }
 
 func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, error) {
 	user, role := r.userOf(number)
-	c, err := r.Dial(ctx, user, role, &r.fullMeter)
+	target := r.Target
+	target.URL = r.urlFor(number)
+	c, err := target.Dial(ctx, user, role, &r.fullMeter)
 	if err != nil {
 		return nil, err
 	}
 	b := &fullBot{Client: c, run: r, history: newHistory(at)}
 	c.Listen(client.Listener{
 		Move: b.moved, Change: b.changed,
+		Gateway: func(string) {
+			b.clock.note(time.Now())
+			r.noteMove(b.clock.gap())
+		},
 		Refused:      func(err error) { r.refusal.Store(err.Error()) },
 		Disconnected: func(client.Disconnection) { r.fullMeter.Broken.Add(1) },
 	})
@@ -60,6 +67,9 @@ func (b *fullBot) enter(ctx context.Context, at client.Point) error {
 // moved times the foreground alone, since the other levels are slow on purpose.
 func (b *fullBot) moved(e client.Entity, _ client.Motion) {
 	r := b.run
+	if r.Gateways > 1 {
+		b.clock.note(time.Now())
+	}
 	if !r.measuring.Load() {
 		return
 	}

@@ -36,6 +36,8 @@ type Server struct {
 	Join      func(ctx context.Context, number int, at [3]float64, meter *bots.Meter) (Bot, error)
 	// Measuring, if set, is told when the measured time begins and when it ends.
 	Measuring func(on bool)
+	// Settle is added to the time for which the bots move before they are measured.
+	Settle time.Duration
 	// Check, if set, is called once the bots have stopped moving.
 	Check func(ctx context.Context) error
 }
@@ -66,10 +68,10 @@ func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, 
 	if err := d.join(ctx); err != nil {
 		return m, err
 	}
-	d.start, d.length = time.Now(), warmUp+duration
-	d.runUntil(ctx, warmUp)
+	d.start, d.length = time.Now(), warmUp+s.Settle+duration
+	d.runUntil(ctx, warmUp+s.Settle)
 	before := d.read(true)
-	d.runUntil(ctx, warmUp+duration)
+	d.runUntil(ctx, warmUp+s.Settle+duration)
 	after := d.read(false)
 
 	m.Seconds = after.Seconds - before.Seconds

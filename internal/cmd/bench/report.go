@@ -27,6 +27,7 @@ type Report struct {
 	ClientBytesPerSecond float64   `json:"client_bytes_per_second"`
 	Processes            []Share   `json:"processes,omitempty"`
 	Variants             []Variant `json:"variants,omitempty"`
+	Gateways             *Gateways `json:"gateways,omitempty"`
 
 	quietLatency bots.Latency
 }
@@ -72,7 +73,7 @@ func (r *run) report(m Measurement) Report {
 		m.FrameShare = 1
 	}
 	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, r.fullBytes))))
-	report.DatagramClients = r.onDatagrams
+	report.DatagramClients, report.Gateways = r.onDatagrams, r.reportGateways()
 	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {

@@ -31,6 +31,9 @@ type Options struct {
 	CPUs string
 	// Shards, if not zero, runs NATS, the gateway and that many shards as processes of their own.
 	Shards int
+	// Gateways, if above one, does the same for that many gateways, which steer unless Unsteered is set.
+	Gateways  int
+	Unsteered bool
 	// TLS has the servers that the run starts serve wss.
 	TLS bool
 	// WebTransport has the light bots use that in place of UDP, with the servers that the run starts.
@@ -57,8 +60,12 @@ type run struct {
 	// refusal is the message of the last move that was refused.
 	refusal   atomic.Value
 	measuring atomic.Bool
-	// linked has a place for each bot, which is nil unless that is a light bot with a link.
-	linked []*linkedSocket
+	// light has a place for each bot, which is nil for a full one.
+	light []*lightBot
+	// These are for a run on several gateways. admin is the last one's address.
+	gatewayURLs []string
+	admin       string
+	tally       gatewayTally
 	// onDatagrams counts the bots that used datagrams when the measured time ended.
 	onDatagrams int
 
@@ -92,9 +99,13 @@ func Run(ctx context.Context, options Options) (Report, error) {
 
 func runOnce(ctx context.Context, options Options) (Report, error) {
 	w := options.Workload
+	var settle time.Duration
+	if options.Gateways > 1 {
+		options.Shards, settle = max(options.Shards, 1), steeringSettles
+	}
 	r := &run{Options: options, ownWorld: options.URL == "", historyOf: map[client.ID]*history{}}
 	r.full = make([]*fullBot, (w.Clients+fullEvery-1)/fullEvery)
-	r.linked = make([]*linkedSocket, w.Clients)
+	r.light = make([]*lightBot, w.Clients)
 	if r.ownWorld {
 		dir, err := os.MkdirTemp("", "ambit-bench")
 		if err != nil {
@@ -123,7 +134,7 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	m, err := Measure(ctx, w, Server{Processes: r.processes, Join: r.join, Measuring: r.setMeasuring, Check: r.check}, r.Duration, r.Progress)
+	m, err := Measure(ctx, w, Server{Processes: r.processes, Join: r.join, Measuring: r.setMeasuring, Check: r.check, Settle: settle}, r.Duration, r.Progress)
 	if err != nil {
 		return Report{}, err
 	}
@@ -134,8 +145,11 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 func (r *run) setMeasuring(on bool) {
 	r.fullBytes = r.fullMeter.Bytes.Load() - r.fullBytes
 	r.measuring.Store(on)
+	if !on && r.Gateways > 1 {
+		r.countGroups()
+	}
 	r.onDatagrams = 0
-	for i, s := range r.linked {
+	for i, s := range r.light {
 		if s != nil && s.onDatagrams() || i%fullEvery == 0 && r.full[i/fullEvery].Transport() == client.TransportUDP {
 			r.onDatagrams++
 		}
@@ -145,7 +159,7 @@ func (r *run) setMeasuring(on bool) {
 func (r *run) startServers(ctx context.Context, dataDir string) error {
 	roles := []string{"all"}
 	if r.Shards > 0 {
-		roles = slices.Concat([]string{"nats"}, slices.Repeat([]string{"shard"}, r.Shards), []string{"gateway"})
+		roles = slices.Concat([]string{"nats"}, slices.Repeat([]string{"shard"}, r.Shards), slices.Repeat([]string{"gateway"}, max(r.Gateways, 1)))
 	}
 	config := serverConfig{Workload: r.Workload, DataDir: dataDir, Secret: rand.Text() + rand.Text(), WebTransport: r.WebTransport}
 	if r.TLS {
@@ -158,6 +172,16 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 	}
 	for _, role := range roles {
 		config.Role = role
+		several := role == "gateway" && r.Gateways > 1
+		if several {
+			var listenErr, adminErr error
+			config.Listen, listenErr = freeAddress(ctx)
+			config.Admin, adminErr = freeAddress(ctx)
+			if err := errors.Join(listenErr, adminErr); err != nil {
+				return err
+			}
+			config.Steers, r.admin = !r.Unsteered, config.Admin
+		}
 		line, _ := json.Marshal(config) //nolint:gosec // The secret is made up for this run.
 		process, err := Start(ctx, role, r.CPUs, r.Server, line)
 		if err != nil {
@@ -165,8 +189,11 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 		}
 		r.processes = append(r.processes, process)
 		config.NATS = r.processes[0].URL
+		if several {
+			r.gatewayURLs = append(r.gatewayURLs, process.URL)
+		}
 	}
-	// The last process has the gateway.
+	// The last process has a gateway.
 	r.URL = r.processes[len(roles)-1].URL
 	r.Map, r.Type = mapName, playerType
 	r.hasYaw = true

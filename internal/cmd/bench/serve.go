@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,10 @@ type serverConfig struct {
 	// TLS is nil for plain WebSockets.
 	TLS          *identity `json:"tls"`
 	WebTransport bool      `json:"webtransport"`
+	// These are for one of several gateways. Steers has it take Listen for its public address.
+	Listen string `json:"listen"`
+	Admin  string `json:"admin"`
+	Steers bool   `json:"steers"`
 }
 
 // Serve is the server's side of a benchmark. It reads what to run from the first line of its input,
@@ -58,7 +63,7 @@ func (c serverConfig) start(ctx context.Context, stopped *atomic.Bool, log *slog
 		}
 		return server.URL(), server.Close, nil
 	}
-	config := host.Config{World: c.Workload.World(), Log: log}
+	config := host.Config{World: c.Workload.World(), Admin: c.Admin, Log: log}
 	if c.Workload.Extras > 0 || c.Workload.Quiet != "" {
 		config.Logic = c.Workload.logic(stopped)
 	}
@@ -66,9 +71,13 @@ func (c serverConfig) start(ctx context.Context, stopped *atomic.Bool, log *slog
 		node.KeepHeapSmall()
 	}
 	var h *host.Host
-	cluster, access := host.Cluster{NATS: c.NATS, Secret: c.Secret}, host.Access{Listen: node.AnyPort, UDP: node.AnyPort, Dev: true}
+	cluster, access := host.Cluster{NATS: c.NATS, Secret: c.Secret}, host.Access{Listen: cmp.Or(c.Listen, node.AnyPort), UDP: node.AnyPort, Dev: true}
+	scheme := "ws://"
 	if c.TLS != nil {
-		access.TLS = c.TLS.serve()
+		access.TLS, scheme = c.TLS.serve(), "wss://"
+	}
+	if c.Steers {
+		access.PublicURL = scheme + c.Listen + "/ws"
 	}
 	if c.WebTransport {
 		access.WebTransport = node.AnyPort

@@ -28,6 +28,8 @@ type Socket struct {
 	message []byte
 	meter   *bots.Meter
 	closed  atomic.Bool
+	// spare means that the bot does not depend on this socket yet.
+	spare atomic.Bool
 
 	mu  sync.Mutex
 	out bytes.Buffer
@@ -107,7 +109,7 @@ func (s *Socket) Listen(each func(message []byte)) {
 		for message, err := s.Next(); err == nil; message, err = s.Next() {
 			each(message)
 		}
-		if !s.closed.Load() {
+		if !s.closed.Load() && !s.spare.Load() {
 			s.meter.Broken.Add(1)
 		}
 	}()

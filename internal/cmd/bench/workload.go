@@ -23,6 +23,8 @@ type Workload struct {
 	Rate int `json:"rate"`
 	// Side is that of the square in which everyone stays, in metres.
 	Side float64 `json:"side"`
+	// Spread means that a viewer sees only the groups around it.
+	Spread bool `json:"spread"`
 	// TopSpeed is in metres a second. Clients that do not move are spectators.
 	TopSpeed float64 `json:"top_speed"`
 	// Things never change. Extras walk as clients do, but by game logic.
@@ -53,16 +55,20 @@ const (
 )
 
 // Names lists the workloads.
-var Names = []string{"arena", "crowd", "stadium", "managers"}
+var Names = []string{"arena", "plains", "crowd", "stadium", "managers"}
 
 // Named returns a workload for a number of clients, or for its usual number if that is zero.
-// Arena and stadium keep their density at every size.
+// Arena, plains and stadium keep their density at every size.
 func Named(name string, clients int) (Workload, error) {
 	var w Workload
 	switch name {
 	case "arena":
-		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 20, TopSpeed: 5}
+		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 20, TopSpeed: 5, Spread: true}
 		w.Side = 6 * GroupSide * math.Sqrt(float64(w.Clients)/500)
+		w.Things = 10 * w.Clients
+	case "plains":
+		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 20, TopSpeed: 5, Spread: true}
+		w.Side = 20 * GroupSide * math.Sqrt(float64(w.Clients)/500)
 		w.Things = 10 * w.Clients
 	case "crowd":
 		w = Workload{Name: name, Clients: cmp.Or(clients, 500), Rate: 10, TopSpeed: 1.4, Side: 1.5 * GroupSide}

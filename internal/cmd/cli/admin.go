@@ -45,9 +45,9 @@ func (p *Program) status() *cobra.Command {
 			for _, shard := range status.Shards {
 				rows = append(rows, []any{shard.Name, shard.Groups, shard.Entities, fmt.Sprintf("%.2f", shard.Load)})
 			}
-			rows = append(rows, nil, []any{"GATEWAY", "CLIENTS", "LOAD"})
+			rows = append(rows, nil, []any{"GATEWAY", "CLIENTS", "GROUPS", "LOAD"})
 			for _, gateway := range status.Gateways {
-				rows = append(rows, []any{gateway.Name, gateway.Clients, fmt.Sprintf("%.2f", gateway.Load)})
+				rows = append(rows, []any{gateway.Name, gateway.Clients, gateway.Groups, fmt.Sprintf("%.2f", gateway.Load)})
 			}
 			return PrintTable(cmd.OutOrStdout(), rows)
 		},
