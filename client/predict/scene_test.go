@@ -68,6 +68,11 @@ type scene struct {
 
 func newScene(t testing.TB, seed uint64, link ambittest.Link) *scene {
 	t.Helper()
+	return newSceneOn(t, 1, seed, link)
+}
+
+func newSceneOn(t testing.TB, gateways int, seed uint64, link ambittest.Link) *scene {
+	t.Helper()
 	s, rules := &scene{t: t}, &game.Logic{}
 	steering := game.Predict(rules, runner)
 	rules.Handle("Runner", "Shove", func(c game.Context, e game.Entity, call game.Call) (any, error) {
@@ -86,7 +91,7 @@ func newScene(t testing.TB, seed uint64, link ambittest.Link) *scene {
 		}
 		return nil, client.ErrNotFound
 	})
-	s.World = must(ambittest.New(ambittest.Config{World: os.DirFS("../../ambittest/testdata/meadow"), Logic: rules, Shards: 2, Seed: seed}))
+	s.World = must(ambittest.New(ambittest.Config{World: os.DirFS("../../ambittest/testdata/meadow"), Logic: rules, Shards: 2, Gateways: gateways, Seed: seed}))
 	s.server = must(s.Connect("server", client.Server, ambittest.Link{}))
 	s.ann = must(s.Connect("ann", client.Player, link))
 	s.manager = s.loop(s.ann)

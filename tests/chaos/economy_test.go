@@ -35,7 +35,7 @@ func TestTradersWhoCrossBordersLoseAndDoubleNothingWhateverIsKilledOrFrozen(t *t
 	c := &cluster{Processes: testcluster.StartProcesses(t, economyWorld), t: t}
 	c.shards = []*process{c.startEconomyShard(), c.startEconomyShard(), c.startEconomyShard()}
 	listen := testcluster.FreeAddresses(t, 2)
-	c.gateways = []*process{c.Gateway("--listen", listen[0]), c.Gateway("--listen", listen[1])}
+	c.gateways = []*process{c.GatewayAt(listen[0]), c.GatewayAt(listen[1])}
 	c.awaitWhole()
 	brokers := startBrokers(t, c.urls()...)
 
@@ -74,7 +74,7 @@ func (c *cluster) economyVictim(role string, round int, listen []string) victim 
 			func() bool { return c.agree(slices.Delete(slices.Clone(c.shards), shard, shard+1)) },
 		},
 		"gateway": {
-			func() *process { return c.gateways[gateway] }, func() { c.gateways[gateway] = c.Gateway("--listen", listen[gateway]) },
+			func() *process { return c.gateways[gateway] }, func() { c.gateways[gateway] = c.GatewayAt(listen[gateway]) },
 			func() bool {
 				status, err := admin.Client{Address: c.gateways[1-gateway].Ready()["admin"]}.Status(c.t.Context())
 				return err == nil && len(status.Gateways) == 1

@@ -29,7 +29,7 @@ func TestUnderBotsAShardIsAddedAndEveryNodeReplaced(t *testing.T) {
 	listen := testcluster.FreeAddresses(t, 2)
 	for i := range c.gateways {
 		terminate(t, c.gateways[i])
-		c.gateways[i] = c.Gateway("--listen", listen[i])
+		c.gateways[i] = c.GatewayAt(listen[i])
 	}
 	urls := c.urls()
 	place := func(bot int, elapsed time.Duration) client.Point {
@@ -82,7 +82,7 @@ func TestUnderBotsAShardIsAddedAndEveryNodeReplaced(t *testing.T) {
 	}
 	for i := range c.gateways {
 		terminate(t, c.gateways[i])
-		c.gateways[i] = c.Gateway("--listen", listen[i])
+		c.gateways[i] = c.GatewayAt(listen[i])
 		c.awaitWhole()
 		writers.progress()
 	}

@@ -138,10 +138,12 @@ func TestNothingIsLostWhateverIsKilledFrozenOrStopped(t *testing.T) {
 	for _, role := range []string{"shard", "gateway", "NATS"} {
 		t.Run(role, func(t *testing.T) {
 			t.Parallel()
-			c := start(t, patientWorld(t), 1, 3, 1)
-			// The replay knows one URL, so this gateway comes back on its port.
-			listen := testcluster.FreeAddresses(t, 1)[0]
-			c.gateways = []*process{c.Gateway("--listen", listen), c.gateways[0]}
+			c := start(t, patientWorld(t), 1, 3, 0)
+			// The replay knows one URL, so the first gateway comes back on its port.
+			addresses := testcluster.FreeAddresses(t, 2)
+			listen := addresses[0]
+			c.gateways = []*process{c.GatewayAt(listen), c.GatewayAt(addresses[1])}
+			c.awaitWhole()
 			writers, viewer := startWriters(t, c.urls()...), watch(t, "viewer", market, c.urls()...)
 			v := map[string]victim{
 				"shard": {
@@ -149,7 +151,7 @@ func TestNothingIsLostWhateverIsKilledFrozenOrStopped(t *testing.T) {
 					func() bool { return c.agree(c.shards[1:]) },
 				},
 				"gateway": {
-					func() *process { return c.gateways[0] }, func() { c.gateways[0] = c.Gateway("--listen", listen) },
+					func() *process { return c.gateways[0] }, func() { c.gateways[0] = c.GatewayAt(listen) },
 					func() bool {
 						status, err := admin.Client{Address: c.gateways[1].Ready()["admin"]}.Status(t.Context())
 						return err == nil && len(status.Gateways) == 1

@@ -7,7 +7,8 @@ import WebSocket from "ws";
 import { Client, type Listener, type Options, type World } from "../src/index.js";
 import { packageFolder, repository } from "./repository.js";
 
-const env = { ...process.env, AMBIT_TOKEN_SECRET: "a secret that only these tests know of" };
+const secret = "a secret that only these tests know of";
+const env = { ...process.env, AMBIT_TOKEN_SECRET: secret, AMBIT_CLUSTER_SECRET: `${secret}, too` };
 // Some tests take the global timers away.
 const realSetTimeout = setTimeout;
 

@@ -68,6 +68,16 @@ gateway:
     webTransportPort: 7711
     # How players reach a gateway's machine. If $(NODE_IP) is private, use a name such as $(NODE_NAME).example.com.
     publicHost: $(NODE_IP)
+  # Gateways pass players among themselves, by place and when one drains. Players must then reach each gateway at a URL
+  # of its own.
+  steering:
+    enabled: false
+    # Opens the clients' port on the gateway's machine too, with the same consequences as for datagrams. With 0, a proxy
+    # of yours must lead publicURL to the pod.
+    hostPort: 7720
+    # It may use $(NODE_IP), $(NODE_NAME) and $(POD_IP). A client that came by wss:// follows only a wss:// URL, such as
+    # wss://$(NODE_NAME).example.com:7720/ws.
+    publicURL: ws://$(NODE_IP):7720/ws
   # A Secret of type kubernetes.io/tls, to serve wss:// without a balancer that ends TLS.
   tlsSecret: ""
   origins: []

@@ -11,10 +11,16 @@
 {{- end }}
 {{- $env := include "ambit.secretVariable" (list . "AMBIT_TOKEN_SECRET" "token-secret" (not (empty $own.jwks))) | fromYamlArray }}
 {{- $ports := list (dict "name" "clients" "containerPort" 7700) }}
-{{- if $own.datagrams.enabled }}
-{{- range $name, $path := dict "NODE_IP" "status.hostIP" "NODE_NAME" "spec.nodeName" }}
+{{- if or $own.datagrams.enabled $own.steering.enabled }}
+{{- range $name, $path := dict "NODE_IP" "status.hostIP" "NODE_NAME" "spec.nodeName" "POD_IP" "status.podIP" }}
 {{- $env = append $env (dict "name" $name "valueFrom" (dict "fieldRef" (dict "fieldPath" $path))) }}
 {{- end }}
+{{- end }}
+{{- if $own.steering.enabled }}
+{{- $env = append $env (dict "name" "AMBIT_PUBLIC_URL" "value" $own.steering.publicURL) }}
+{{- with $own.steering.hostPort }}{{ $_ := set (first $ports) "hostPort" (int .) }}{{ end }}
+{{- end }}
+{{- if $own.datagrams.enabled }}
 {{- range $kind, $port := dict "UDP" (int $own.datagrams.udpPort) "WEBTRANSPORT" (int $own.datagrams.webTransportPort) }}
 {{- $_ := set $settings (print "AMBIT_" $kind) (printf "0.0.0.0:%d" $port) }}
 {{- /* IPv6 needs the brackets, and other hosts may have them. */}}
