@@ -136,7 +136,7 @@ func noProgress(int, int) {}
 // printMedians prints each figure's median, with its least and its greatest.
 func printMedians(names []string, results map[string][]bench.Report) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tCPU ns/update\tCPU cores\ttimes the floor\tbytes/update\tKB/s/client\tKiB/client\tp50 ms\tp99 ms\ton datagrams\ttick held")
+	fmt.Fprintln(table, "\tCPU ns/update\tCPU cores\ttimes the floor\tbytes/update\tKB/s/client\tKiB/client\tp50 ms\tp99 ms\ton datagrams\ttick held\tbots' cores\tbots kept up")
 	for _, name := range names {
 		spread := func(format string, figure func(bench.Report) float64) string {
 			var values []float64
@@ -151,7 +151,8 @@ func printMedians(names []string, results map[string][]bench.Report) error {
 			ratios = append(ratios, results[name][round].CPUCores/floor.CPUCores)
 		}
 		held := slices.DeleteFunc(slices.Clone(results[name]), func(r bench.Report) bool { return !r.TickRateHeld })
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d of %d\n", name,
+		keptUp := slices.DeleteFunc(slices.Clone(results[name]), func(r bench.Report) bool { return !r.BotsKeptUp })
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d of %d\t%s\t%d of %d\n", name,
 			spread("%.0f", func(r bench.Report) float64 { return r.CPUPerUpdate }),
 			spread("%.3f", func(r bench.Report) float64 { return r.CPUCores }),
 			spreadOf("%.2f", ratios),
@@ -161,7 +162,9 @@ func printMedians(names []string, results map[string][]bench.Report) error {
 			spread("%.0f", func(r bench.Report) float64 { return r.Latency.P50 }),
 			spread("%.0f", func(r bench.Report) float64 { return r.Latency.P99 }),
 			spread("%.0f", func(r bench.Report) float64 { return float64(r.DatagramClients) }),
-			len(held), len(results[name]))
+			len(held), len(results[name]),
+			spread("%.2f", func(r bench.Report) float64 { return r.BotCPUCores }),
+			len(keptUp), len(results[name]))
 	}
 	return table.Flush()
 }

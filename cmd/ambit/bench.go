@@ -134,6 +134,7 @@ func printBench(out io.Writer, r bench.Report) error {
 		{"bytes per update", fmt.Sprintf("%.2f", r.BytesPerUpdate)},
 		{"received per client", fmt.Sprintf("%.1f KB/s", r.ClientBytesPerSecond/1000)},
 		{"tick rate held", r.TickRateHeld},
+		{"bots kept up", fmt.Sprintf("%v (%.2f cores, %.1f%% of writes late)", r.BotsKeptUp, r.BotCPUCores, 100*r.LateWrites)},
 		{"latency", r.Latency},
 	}
 	if r.CPUCores > 0 {

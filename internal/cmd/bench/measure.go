@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -55,6 +56,9 @@ type Measurement struct {
 	AddedRSS int64
 	// FrameShare is the share of the expected messages that arrived, at one for each client and tick.
 	FrameShare float64
+	// BotCPU is that of the process that runs the bots. Of the Writes that were due, LateWrites were made over a tick late.
+	BotCPU             time.Duration
+	Writes, LateWrites int64
 }
 
 // Measure connects a workload's bots and moves them for a while.
@@ -78,6 +82,7 @@ func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, 
 	m.Bytes = after.Bytes - before.Bytes
 	m.Messages = after.Messages - before.Messages
 	m.Offered = after.Offered - before.Offered
+	m.BotCPU, m.Writes, m.LateWrites = after.BotCPU-before.BotCPU, after.Writes-before.Writes, after.LateWrites-before.LateWrites
 	for i, p := range s.Processes {
 		m.CPU = append(m.CPU, after.CPU[i]-before.CPU[i])
 		m.AddedRSS += p.rss()
@@ -107,8 +112,8 @@ type driver struct {
 
 	start  time.Time
 	length time.Duration
-	// writes counts the writes that have been due.
-	writes int64
+	// writes counts the writes that have been due, and lateWrites those that were made over a tick late.
+	writes, lateWrites int64
 	// moved counts this tick's moves in each group, from which countOffered adds to offered.
 	moved   map[[2]int]int64
 	offered int64
@@ -135,6 +140,7 @@ func (d *driver) join(ctx context.Context) error {
 // read returns the running totals, and tells the server whether the time from now on is measured.
 func (d *driver) read(measuring bool) Measurement {
 	m := Measurement{Bytes: d.meter.Bytes.Load(), Messages: d.meter.Messages.Load(), Offered: d.offered, Seconds: time.Since(d.start).Seconds()}
+	m.BotCPU, m.Writes, m.LateWrites = cpuOf(os.Getpid()), d.writes, d.lateWrites
 	for _, p := range d.server.Processes {
 		m.CPU = append(m.CPU, p.cpu())
 	}
@@ -158,9 +164,13 @@ func (d *driver) runUntil(ctx context.Context, until time.Duration) {
 	clients, perSecond := int64(len(d.bots)), float64(d.workload.Rate*len(d.bots))
 	for ctx.Err() == nil && time.Since(d.start) < until {
 		due := d.start.Add(time.Duration(float64(d.writes) / perSecond * float64(time.Second)))
-		if wait := time.Until(due); wait > 0 {
+		wait := time.Until(due)
+		if wait > 0 {
 			time.Sleep(max(wait, writeEvery))
 			continue
+		}
+		if -wait > time.Second/time.Duration(d.workload.Rate) {
+			d.lateWrites++
 		}
 		i := d.writes % clients
 		d.writes++

@@ -69,8 +69,8 @@ func (p *Process) Stop() {
 	_ = p.cmd.Wait()
 }
 
-func (p *Process) procFields(file string) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, file))
+func procFields(pid int, file string) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	return strings.Fields(string(text))
 }
 
@@ -82,20 +82,24 @@ func numberAt(fields []string, i int) int64 {
 	return n
 }
 
-// cpu returns the time that the process's threads have run, in the kernel too. It is zero off Linux.
-func (p *Process) cpu() time.Duration {
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.cmd.Process.Pid))
+func (p *Process) cpu() time.Duration { return cpuOf(p.cmd.Process.Pid) }
+
+// cpuOf returns the time that a process's threads have run, in the kernel too. It is zero off Linux.
+func cpuOf(pid int) time.Duration {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 	var total int64
 	for _, thread := range threads {
-		total += numberAt(p.procFields("task/"+thread.Name()+"/schedstat"), 0)
+		total += numberAt(procFields(pid, "task/"+thread.Name()+"/schedstat"), 0)
 	}
 	if total == 0 {
 		// A kernel without scheduler statistics still counts hundredths of a second.
-		stat := p.procFields("stat")
+		stat := procFields(pid, "stat")
 		return time.Duration(numberAt(stat, 13)+numberAt(stat, 14)) * 10 * time.Millisecond
 	}
 	return time.Duration(total)
 }
 
 // rss returns the process's resident bytes. It is zero off Linux.
-func (p *Process) rss() int64 { return numberAt(p.procFields("statm"), 1) * int64(os.Getpagesize()) }
+func (p *Process) rss() int64 {
+	return numberAt(procFields(p.cmd.Process.Pid, "statm"), 1) * int64(os.Getpagesize())
+}

@@ -1,10 +1,14 @@
 package bench
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
+
+// The bots have kept up if they used at most busyShare of their processors, and made at most lateShare of their writes late.
+const busyShare, lateShare = 0.8, 0.01
 
 // Report is the result of a benchmark. The figures of CPU and memory are zero for a cluster that runs
 // elsewhere, and off Linux.
@@ -28,6 +32,12 @@ type Report struct {
 	Processes            []Share   `json:"processes,omitempty"`
 	Variants             []Variant `json:"variants,omitempty"`
 	Gateways             *Gateways `json:"gateways,omitempty"`
+
+	// BotCPUCores is the bots' own CPU, and LateWrites the share of their writes that they made over a tick late.
+	// Unless BotsKeptUp, the run has measured the bots and not the server.
+	BotCPUCores float64 `json:"bot_cpu_cores"`
+	LateWrites  float64 `json:"late_writes"`
+	BotsKeptUp  bool    `json:"bots_kept_up"`
 
 	quietLatency bots.Latency
 }
@@ -56,6 +66,8 @@ func (m Measurement) Report(w Workload, updates int64) Report {
 		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: m.AddedRSS / int64(w.Clients), TickRateHeld: m.FrameShare >= heldShare,
 		CPUCores: cpu.Seconds() / m.Seconds, ClientBytesPerSecond: float64(m.Bytes) / m.Seconds / float64(w.Clients),
 	}
+	report.BotCPUCores, report.LateWrites = m.BotCPU.Seconds()/m.Seconds, float64(m.LateWrites)/float64(max(1, m.Writes))
+	report.BotsKeptUp = report.BotCPUCores <= busyShare*float64(runtime.GOMAXPROCS(0)) && report.LateWrites <= lateShare
 	if updates > 0 {
 		report.CPUPerUpdate, report.BytesPerUpdate = float64(cpu)/float64(updates), float64(m.Bytes)/float64(updates)
 	}

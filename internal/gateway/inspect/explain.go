@@ -80,6 +80,9 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 	if v := s.Viewer.Views[i]; e.Parent == 0 && e.Type.Relevancy == schema.Spatial && v.Covers(e.Span) && !v.On.Rules.Grid.Overlaps(v.Box, e.Span) {
 		out.Reason += "; its group has left the buffer, and goes when the removal delay is over"
 	}
+	if precision := e.Home.Map.Rules.Levels[s.Viewer.Level(e.Slot)].Precision; precision > 0 {
+		out.Reason += fmt.Sprintf("; while it moves, the %s's precision of %v m applies", out.Level, precision)
+	}
 	return out
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
-// area is from where an entity may be seen: one cell, or with anywhere set, any place on its map.
+// area is from where an entity may be in a viewer's buffer: one cell, or with anywhere set, any place on its map.
 type area struct {
 	on       *mirror.Map
 	cell     space.Cell
@@ -18,10 +18,18 @@ type area struct {
 
 func areaOf(e *Entry) area {
 	key, on := e.Home.Key, e.Home.Map
-	if !StandsInCell(key, e.Parent) || e.Type.HasExtent() || e.Type.Relevancy != schema.Spatial || on.Rules.WholeBackground {
+	if !StandsInCell(key, e.Parent) || e.Type.HasExtent() || e.Type.Relevancy != schema.Spatial {
 		return area{on: on, anywhere: true}
 	}
 	return area{on: on, cell: key.Cell}
+}
+
+// inSight returns from where the entity may be seen at all, in a buffer or beyond.
+func (a area) inSight() area {
+	if a.on != nil && a.on.Rules.WholeBackground {
+		return area{on: a.on, anywhere: true}
+	}
+	return a
 }
 
 // StandsInCell reports whether an entity's group says where the entity is: the group is a cell of the
@@ -53,11 +61,22 @@ func (x *Index) Reset(items int) {
 func (x *Index) Empty() bool { return len(x.byArea) == 0 }
 
 // Add files an item under where its entity is, and where the entity was in the last round.
-func (x *Index) Add(item int, e *Entry) {
-	now := areaOf(e)
+func (x *Index) Add(item int, e *Entry) { x.add(item, e, areaOf(e).inSight(), e.lastArea.inSight()) }
+
+// AddReview is Add for an entry that needs review. With background: map, every viewer sees every hand-over.
+// But one that changes nothing else matters only to the viewers whose buffers the entity may have entered or left.
+func (x *Index) AddReview(item int, e *Entry) {
+	if e.lastArea.on == nil || e.HeaderChanged || e.Removed || e.Teams != e.lastTeams {
+		x.Add(item, e)
+	} else {
+		x.add(item, e, areaOf(e), e.lastArea)
+	}
+}
+
+func (x *Index) add(item int, e *Entry, now, before area) {
 	x.addAt(item, now)
-	if e.lastArea != now && e.lastArea.on != nil {
-		x.addAt(item, e.lastArea)
+	if before != now && before.on != nil {
+		x.addAt(item, before)
 	}
 	for _, teams := range [...][]string{e.Anywhere, e.lastAnywhere} {
 		for _, team := range teams {
@@ -87,8 +106,12 @@ func (x *Index) FindAll(found *IntSet) {
 
 // FindAround adds to a set the items in the area where an entity is, or was in the last round.
 func (x *Index) FindAround(e *Entry, found *IntSet) {
-	found.Add(x.byArea[e.lastArea]...)
-	found.Add(x.byArea[areaOf(e)]...)
+	for _, at := range [...]area{e.lastArea, areaOf(e)} {
+		found.Add(x.byArea[at]...)
+		if wider := at.inSight(); wider != at {
+			found.Add(x.byArea[wider]...)
+		}
+	}
 }
 
 // FindOfTeam adds to a set the items whose entities a team holds from anywhere, or held so in the last round.

@@ -52,8 +52,9 @@ type Entry struct {
 	// destroyed already. Viewers are sent it all the same, and its removal in the next round.
 	addedIn  int64
 	Fleeting bool
-	// lastArea is where the entity was in the last round, and lastAnywhere which teams then held it from anywhere.
+	// lastArea is where the entity was in the last round, lastTeams which teams it had, and lastAnywhere which held it from anywhere.
 	lastArea     area
+	lastTeams    schema.Teams
 	lastAnywhere []string
 }
 
@@ -240,7 +241,7 @@ func (t *Table) Idle() bool {
 func (t *Table) EndRound() {
 	for _, e := range t.ToReview {
 		e.NeedsReview, e.HeaderChanged = false, false
-		e.lastArea, e.lastAnywhere = areaOf(e), e.Anywhere
+		e.lastArea, e.lastTeams, e.lastAnywhere = areaOf(e), e.Teams, e.Anywhere
 	}
 	clear(t.ToReview)
 	clear(t.Events)

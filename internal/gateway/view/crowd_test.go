@@ -11,6 +11,7 @@ import (
 	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
@@ -22,6 +23,7 @@ type crowd struct {
 	world   *world.World
 	gateway *view.Gateway
 	now     time.Time
+	side    int
 	cells   []*crowdCell
 	viewers []*crowdViewer
 }
@@ -36,11 +38,37 @@ type crowdCell struct {
 type crowdViewer struct {
 	session *view.Session
 	ack     clientpb.ClientMessage
+	// tap, if set, is given each whole message.
+	tap    func([]byte)
+	pieces []byte
 }
 
-func (v *crowdViewer) Send(message []byte) { v.ack.Ack += uint64(message[0] & 1) }
-func (v *crowdViewer) Congested() bool     { return false }
-func (v *crowdViewer) Close()              {}
+func (v *crowdViewer) Send(message []byte) {
+	if message[0] == wire.ControlPrefix && v.takePiece(message[1:]) {
+		return
+	}
+	v.ack.Ack += uint64(message[0] & 1)
+	if v.tap != nil {
+		v.tap(message)
+	}
+}
+
+// takePiece reports whether a control message is a piece of a longer one.
+func (v *crowdViewer) takePiece(message []byte) bool {
+	var control clientpb.ServerMessage
+	if control.UnmarshalVT(message) != nil || control.GetPiece() == nil {
+		return false
+	}
+	v.pieces = append(v.pieces, control.GetPiece().GetData()...)
+	if whole := v.pieces; control.GetPiece().GetLast() {
+		v.pieces = nil
+		v.Send(whole)
+	}
+	return true
+}
+
+func (v *crowdViewer) Congested() bool { return false }
+func (v *crowdViewer) Close()          {}
 
 // newCrowd fills a square of cells on the regatta map, whose levels it puts back to the defaults.
 func newCrowd(tb testing.TB, side, perCell, viewers, foreground int) *crowd {
@@ -48,7 +76,14 @@ func newCrowd(tb testing.TB, side, perCell, viewers, foreground int) *crowd {
 }
 
 func newParallelCrowd(tb testing.TB, runner parallel.Runner, side, perCell, viewers, foreground int) *crowd {
-	c := &crowd{world: testworld.Load(), now: time.Unix(2e9, 0)}
+	c := newEmptyCrowd(tb, testworld.Load(), runner, side, perCell, foreground)
+	c.fill(viewers)
+	return c
+}
+
+// newEmptyCrowd returns a crowd that has no viewers yet.
+func newEmptyCrowd(tb testing.TB, w *world.World, runner parallel.Runner, side, perCell, foreground int) *crowd {
+	c := &crowd{world: w, now: time.Unix(2e9, 0), side: side}
 	rules, err := c.world.Map("regatta")
 	if err != nil {
 		tb.Fatal(err)
@@ -60,24 +95,31 @@ func newParallelCrowd(tb testing.TB, runner parallel.Runner, side, perCell, view
 		key := space.Key{Kind: space.CellGrain, Map: "regatta", Cell: space.Cell{int32(i % side), int32(i / side)}}
 		c.cells = append(c.cells, &crowdCell{key: key, first: uint64(1 + i*perCell), count: perCell})
 	}
+	return c
+}
+
+func (c *crowd) join(v *crowdViewer, at *clientpb.Point) {
+	identity := view.Identity{User: schema.FormatID(uint64(len(c.viewers) + 1)), Role: clientpb.Role_ROLE_SPECTATOR}
+	v.session = c.gateway.Connect(c.now, v, &clientpb.Hello{Revision: wire.Revision}, identity)
+	c.answer()
+	c.gateway.Handle(c.now, v.session, &clientpb.ClientMessage{Commands: []*clientpb.Command{
+		{Number: 1, Op: &clientpb.Command_View{View: &clientpb.View{Map: "regatta", At: at}}},
+	}})
+	c.viewers = append(c.viewers, v)
+}
+
+// fill adds viewers all over the square, and lets them take in their views.
+func (c *crowd) fill(viewers int) {
 	for i := range viewers {
-		v := &crowdViewer{}
-		v.session = c.gateway.Connect(c.now, v, &clientpb.Hello{}, view.Identity{User: schema.FormatID(uint64(i + 1)), Role: clientpb.Role_ROLE_SPECTATOR})
-		c.answer()
-		at := &clientpb.Point{X: float64(i*7%(side*20)) + 0.5, Y: float64(i*13%(side*20)) + 0.5}
-		c.gateway.Handle(c.now, v.session, &clientpb.ClientMessage{Commands: []*clientpb.Command{
-			{Number: 1, Op: &clientpb.Command_View{View: &clientpb.View{Map: "regatta", At: at}}},
-		}})
-		c.viewers = append(c.viewers, v)
+		c.join(&crowdViewer{}, &clientpb.Point{X: float64(i*7%(c.side*20)) + 0.5, Y: float64(i*13%(c.side*20)) + 0.5})
 	}
 	for range 3 * c.world.TickRate {
 		c.round()
 	}
-	return c
 }
 
-func (c *crowd) place(cell *crowdCell, id uint64) (x, y, yaw int64) {
-	angle := float64(c.now.UnixMilli())/1000*0.7 + float64(id)
+func placeAt(now time.Time, cell *crowdCell, id uint64) (x, y, yaw int64) {
+	angle := float64(now.UnixMilli())/1000*0.7 + float64(id)
 	sin, cos := math.Sincos(angle)
 	return int64(cell.key.Cell[0])*2000 + int64(200+id*611%1600) + int64(200*cos),
 		int64(cell.key.Cell[1])*2000 + int64(200+id*397%1600) + int64(200*sin), int64(angle/(2*math.Pi)*256) % 256
@@ -109,7 +151,7 @@ func (c *crowd) feedReply(name string, follow *nodepb.Follow) *nodepb.Delta {
 			tick := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_TICK, Slow: follow.GetSlow(), Epoch: 1}
 			cell.envelope = &nodepb.Envelope{From: name, Body: &nodepb.Envelope_Delta{Delta: tick}}
 			for id := cell.first; id < cell.first+uint64(cell.count); id++ {
-				x, y, _ := c.place(cell, id)
+				x, y, _ := placeAt(c.now, cell, id)
 				delta.Entities = append(delta.Entities, &nodepb.Entity{Id: id, Whole: true, X: x, Y: y, Header: &nodepb.Header{Type: "Sailor"}})
 			}
 		}
@@ -122,15 +164,16 @@ func (c *crowd) round() time.Duration {
 	const yawTag = 2
 	tick := c.world.TickAt(c.now) + 1
 	c.now = c.world.TickStart(tick)
+	regatta, _ := c.world.Map("regatta")
 	var due []*nodepb.Envelope
 	for _, cell := range c.cells {
 		delta := cell.envelope.GetDelta()
-		if delta == nil || delta.GetSlow() && !c.world.Due(tick, 2) {
+		if delta == nil || delta.GetSlow() && !c.world.Due(tick, regatta.Levels[schema.Background].Rate) {
 			continue
 		}
 		delta.Seq, delta.Time, delta.Moves = delta.GetSeq()+1, c.now.UnixMicro(), delta.GetMoves()[:0]
 		for id := cell.first; id < cell.first+uint64(cell.count); id++ {
-			x, y, yaw := c.place(cell, id)
+			x, y, yaw := placeAt(c.now, cell, id)
 			delta.Moves = append(delta.Moves, int64(id), x, y, 0, 1, yawTag, yaw)
 		}
 		due = append(due, cell.envelope)

@@ -142,7 +142,9 @@ func (v *Viewer) copyLane(lane table.Lane) int {
 	for i, index := range v.pageIndexes {
 		if updated := t.Updated(lane, index); updated != 0 {
 			page := &v.pages[i]
-			selection.Add(index, page.subscribedIn(lane)&updated&^page.aliased)
+			if slots := page.subscribedIn(lane) & updated &^ page.aliased; slots != 0 {
+				selection.Add(index, slots)
+			}
 		}
 	}
 	updates := selection.CopyTo(&v.worker.frame)

@@ -9,7 +9,7 @@ import (
 )
 
 // The foreground and the midground each have room for so many entities. A ranking gives those places to the
-// entities with the best scores. Servers are not ranked: they have everything in the foreground.
+// entities with the best scores (contest.go). Servers are not ranked: they have everything in the foreground.
 
 const (
 	// rankRate is how often each viewer is ranked, in Hz.
@@ -38,16 +38,6 @@ type ranking struct {
 func (v *Viewer) noteChange(e *table.Entry) {
 	r := &v.ranking
 	r.soon = r.soon || r.candidates <= fewCandidates && !v.table.Aside(e.Slot)
-}
-
-type candidate struct {
-	// key is the score, as pins and hysteresis change it for the level that is being filled.
-	score, key float32
-	slot       uint32
-	// page is an index into the viewer's pages.
-	page int32
-	// level is the one that the entity has, and floor its type's minimum.
-	level, floor, pinned schema.Level
 }
 
 // competes reports whether entities of a type take places in rankings.
@@ -80,13 +70,9 @@ func (v *Viewer) Rank(e *table.Entry) int {
 	if !v.isRanked(v.pageOf(e.Slot), e) || v.Views[0].On == nil {
 		return 0
 	}
-	score, rank := v.Views[0].Score(v.table.Point(e.Slot), e.Type), 1
-	for _, c := range v.gatherCandidates() {
-		if c.score < score {
-			rank++
-		}
-	}
-	return rank
+	c := &v.worker.contest
+	v.enterCandidates(c)
+	return 1 + c.countBetter(v.Views[0].Score(v.table.Point(e.Slot), e.Type))
 }
 
 // floorOf returns the farthest level at which the viewer may have an entity.
@@ -182,117 +168,26 @@ func (v *Viewer) rankIfDue() {
 		r.cuts = [schema.Background]float32{}
 		return
 	}
-	rest := v.gatherCandidates()
+	c := &v.worker.contest
+	v.enterCandidates(c)
 	r.demoted = false
 	for level := range schema.Background {
-		chosen, cut := choose(rest, level, rules.Levels[level].Count)
-		v.assignLevel(rest[:chosen], level)
-		rest, r.cuts[level] = rest[chosen:], cut
-	}
-	v.assignLevel(rest, schema.Background)
-}
-
-func (v *Viewer) gatherCandidates() []candidate {
-	out, from := v.worker.candidates[:0], &v.Views[0].Point
-	geometry := &v.Views[0].On.Rules.Geometry
-	for i := range v.pages {
-		page := &v.pages[i]
-		slots := v.table.Pages[page.index]
-		if !competes(slots.Type) || v.table.Aside(page.index*table.PageSlots) {
-			continue
-		}
-		for near := page.seen &^ page.far; near != 0; near &= near - 1 {
-			n, bit := bits.TrailingZeros64(near), near&-near
-			point := &slots.Points[n]
-			if geometry.Loops() {
-				image := geometry.Nearest(*point, *from)
-				point = &image
-			}
-			c := candidate{
-				score: scoreOfImage(from, point, slots.Type), slot: page.index*table.PageSlots + uint32(n), page: int32(i),
-				level: page.level(bit), floor: slots.Type.MinLevel, pinned: schema.Background,
-			}
-			if len(v.pins) > 0 {
-				c.pinned = v.PinnedAt(slots.Entries[n].ID)
-			}
-			if page.subscribed&bit == 0 {
-				// An entity that the client does not have yet has no level to keep.
-				if p := v.pending.of(c.slot); p != nil && !p.known {
-					c.level = schema.Background
-				}
-			}
-			out = append(out, c)
+		r.cuts[level] = c.fill(level, rules.Levels[level].Count)
+		for i := range c.pages {
+			v.assignLevel(c.pages[i].seenPage, c.pages[i].chosen, level)
 		}
 	}
-	v.worker.candidates = out
-	return out
-}
-
-// choose moves to the front the candidates that get a level, and returns how many they are: those whose floor
-// the level is, which take no place, and the count best others.
-func choose(candidates []candidate, level schema.Level, count int) (chosen int, cut float32) {
-	free := 0
-	for i := range candidates {
-		c := &candidates[i]
-		c.key = c.score
-		switch {
-		case c.floor == level:
-			candidates[i], candidates[free] = candidates[free], candidates[i]
-			free++
-		case c.pinned <= level:
-			c.key = -1
-		case c.level <= level:
-			c.key *= hysteresis
-		}
-	}
-	if len(candidates) <= free+count {
-		return len(candidates), 0
-	}
-	selectBest(candidates[free:], count)
-	cut = math.SmallestNonzeroFloat32
-	for _, c := range candidates[free : free+count] {
-		cut = max(cut, c.key)
-	}
-	return free + count, cut
-}
-
-// selectBest moves the count candidates with the lowest keys to the front, in linear time (quickselect).
-func selectBest(c []candidate, count int) {
-	for low, high := 0, len(c)-1; low < high; {
-		pivot := c[(low+high)/2].key
-		i, j := low, high
-		for i <= j {
-			for c[i].key < pivot {
-				i++
-			}
-			for c[j].key > pivot {
-				j--
-			}
-			if i <= j {
-				c[i], c[j] = c[j], c[i]
-				i, j = i+1, j-1
-			}
-		}
-		switch {
-		case count <= j:
-			high = j
-		case count >= i:
-			low = i
-		default:
-			return
-		}
+	for i := range c.pages {
+		v.assignLevel(c.pages[i].seenPage, c.pages[i].left, schema.Background)
 	}
 }
 
-func (v *Viewer) assignLevel(candidates []candidate, level schema.Level) {
-	if len(candidates) > 0 && level != schema.Foreground {
+func (v *Viewer) assignLevel(page *seenPage, slots uint64, level schema.Level) {
+	if slots != 0 && level != schema.Foreground {
 		v.ranking.demoted = true
 	}
-	for i := range candidates {
-		c := &candidates[i]
-		if page := &v.pages[c.page]; page.level(table.Bit(c.slot)) != level {
-			e := v.table.At(c.slot)
-			v.setLevel(page, e, min(level, v.floorOf(e)))
-		}
+	for slots &^= page.atLevel[level]; slots != 0; slots &= slots - 1 {
+		e := v.table.At(table.FirstSlot(page.index, slots))
+		v.setLevel(page, e, min(level, v.floorOf(e)))
 	}
 }

@@ -26,7 +26,7 @@ func (s *Shared) BeginRound(tick int64, viewers iter.Seq[*Viewer]) {
 		if s.table.InWrongSlot(e) {
 			s.changeSlot(e, viewers)
 		}
-		s.reviewIndex.Add(i, e)
+		s.reviewIndex.AddReview(i, e)
 	}
 	s.table.Encode(s.Ticks)
 }

@@ -174,3 +174,27 @@ func TestAClosedViewerHoldsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestASightingIsAllowedItsLevelsPrecisionOnlyUntilTheEntityHasSettled(t *testing.T) {
+	p := with(t, barrel(1, 100))
+	coast, _ := p.World.Map("coast")
+	coast.Levels[schema.Foreground].Count = 0
+	v := watch(p, "vic", spectator, "add 1 midground x=100")
+	coast.Levels[schema.Midground].Precision = 0.2
+	p.Publish(&nodepb.Delta{Entities: []*nodepb.Entity{{Id: 1, X: 150}}})
+	allowed := func() float64 {
+		sightings := []*clientpb.Sighting{{Id: 1, Coarseness: 99}}
+		if failure := v.Session.Viewer.VetSightings(&sightings); failure != nil {
+			t.Fatal(failure)
+		}
+		return sightings[0].GetCoarseness()
+	}
+	// Three times the error of 0.1 m on each of three axes.
+	if metres := allowed(); metres < 0.51 || metres > 0.53 {
+		t.Errorf("a sighting of an entity that has just moved is allowed %v m", metres)
+	}
+	p.Tick(p.World.TickRate)
+	if metres := allowed(); metres != 0 {
+		t.Errorf("a sighting of an entity at rest is allowed %v m", metres)
+	}
+}

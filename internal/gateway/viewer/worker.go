@@ -10,16 +10,16 @@ import (
 // worker is the memory that the viewers on one processor use one after another, and what they leave to be done once
 // the table may change again. Nothing in it may shape a later viewer's frame.
 type worker struct {
-	frame      wire.Writer
-	message    []byte
-	selection  table.Selection
-	fields     []wire.FieldValue
-	track      wire.Track
-	found      table.IntSet
-	sorting    []*pendingState
-	boxes      []space.Box
-	candidates []candidate
-	spareSets  pendingPool
+	frame     wire.Writer
+	message   []byte
+	selection table.Selection
+	fields    []wire.FieldValue
+	track     wire.Track
+	found     table.IntSet
+	sorting   []*pendingState
+	boxes     []space.Box
+	contest   contest
+	spareSets pendingPool
 
 	gains, losses []claim
 	// These list viewers by their places in the round: those that wait for the second pass, and those that

@@ -98,6 +98,14 @@ func TestNewRulesAndRowsArriveOnTheSameSocket(t *testing.T) {
 	}
 }
 
+func TestOnlyAWorldsFirstPrecisionMakesClientsResume(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.reload(t, false, "name: harbour", "name: harbour\nlevels: {background: {precision: 1}}")
+	testcluster.Eventually(t, "the player resumes", func() bool { return s.resumes.Load() == 1 })
+	s.reload(t, true, "name: harbour", "name: harbour\nlevels: {midground: {precision: 0.5}}")
+}
+
 func TestClientsResumeWithANewFieldAndLoseNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 2)
