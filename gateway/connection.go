@@ -52,9 +52,21 @@ type connection struct {
 // serve reads the connection until it ends or a poller takes it over. early is what has been read already.
 func (c *connection) serve(early []byte) {
 	open := c.receiveBytes(early)
-	polled := open && c.socket.read(c.receiveBytes, c.shouldPoll)
+	resting := false
+	take := func(data []byte) bool {
+		open := c.receiveBytes(data)
+		resting = open && c.link != nil && c.link.onDatagrams()
+		return open && !resting
+	}
+	polled := open && c.socket.read(take, c.shouldPoll)
 	if polled {
 		c.gateway.pollers.add(c)
+		return
+	}
+	if resting {
+		// Datagrams leave the socket all but silent. A goroutine keeps the stack that handling a message has
+		// grown, so a new one does the waiting.
+		go c.serve(nil)
 		return
 	}
 	if c.link != nil {

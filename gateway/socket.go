@@ -21,7 +21,7 @@ const (
 	// stallAfter is how long a blocking write may take before the socket counts as full.
 	stallAfter = 25 * time.Millisecond
 	// keptBytes is the size of buffer that a socket may keep without using it.
-	keptBytes = 2 << 10
+	keptBytes = 256
 )
 
 // socket is the bytes of one connection. No method but read and linger waits for the client.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/ambit-net/ambit/internal/process/freelist"
 	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
@@ -166,6 +167,7 @@ func (o *outbox) add() int {
 
 func (o *outbox) run() {
 	var jobs []job
+	var peaks [2]freelist.Peak
 	for {
 		select {
 		case <-o.done:
@@ -175,7 +177,7 @@ func (o *outbox) run() {
 		// Groups tick together. Letting the others run first puts all their deltas in one write.
 		runtime.Gosched()
 		o.mu.Lock()
-		jobs, o.jobs = o.jobs, jobs[:0]
+		jobs, o.jobs = o.jobs, jobs
 		oldest := o.oldest
 		o.bytes = 0
 		clear(o.open)
@@ -191,6 +193,9 @@ func (o *outbox) run() {
 				jobs[i].data = j.data[:0]
 			}
 		}
+		// Two lists take turns. The buffers that one keeps go with it.
+		jobs = freelist.Reuse(jobs[:0], len(jobs), &peaks[0])
+		peaks[0], peaks[1] = peaks[1], peaks[0]
 	}
 }
 

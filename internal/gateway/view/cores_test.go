@@ -9,29 +9,51 @@ import (
 	"github.com/ambit-net/ambit/internal/process/parallel"
 )
 
+// timedRunner adds up the time spent in jobs that may run in parallel.
+type timedRunner struct {
+	parallel.Processors
+	spent time.Duration
+}
+
+func (r *timedRunner) Run(jobs int, do func(worker, job int)) {
+	start := time.Now()
+	r.Processors.Run(jobs, do)
+	r.spent += time.Since(start)
+}
+
 // benchmarkCores gives a gateway one processor and two by turns, a second of its clock each. The time includes all that
-// does not run in parallel: applying the deltas, encoding the lanes and taking acknowledgements.
+// does not run in parallel: applying the deltas, encoding the lanes and taking acknowledgements. serial-% is that part's
+// share on one processor.
 func benchmarkCores(b *testing.B, side, perCell, viewers, foreground int) {
 	if runtime.NumCPU() < 2 {
 		b.Skip("the machine has one processor")
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	c := newParallelCrowd(b, parallel.Processors{}, side, perCell, viewers, foreground)
-	second := func(processors int) (spent time.Duration) {
+	runner := new(timedRunner)
+	c := newParallelCrowd(b, runner, side, perCell, viewers, foreground)
+	// A viewer that joins among many is sent at least a hundred entities a round.
+	for range side * side * perCell / 100 {
+		c.round()
+	}
+	second := func(processors int) (spent float64) {
 		runtime.GOMAXPROCS(processors)
+		runner.spent = 0
 		for range c.world.TickRate {
-			spent += c.round()
+			spent += c.round().Seconds()
 		}
 		return spent
 	}
-	var ratios []float64
+	var ratios, serial []float64
 	for b.Loop() {
-		ratios = append(ratios, float64(second(1))/float64(second(2)))
+		onOne := second(1)
+		serial = append(serial, 100*(1-runner.spent.Seconds()/onOne))
+		ratios = append(ratios, onOne/second(2))
 	}
-	slices.Sort(ratios)
-	b.ReportMetric(ratios[len(ratios)/2], "times-faster")
+	median := func(of []float64) float64 { return slices.Sorted(slices.Values(of))[len(of)/2] }
+	b.ReportMetric(median(ratios), "times-faster")
+	b.ReportMetric(median(serial), "serial-%")
 }
 
+func BenchmarkTwoCoresFor400ViewersOf4000(b *testing.B)   { benchmarkCores(b, 10, 40, 400, 64) }
 func BenchmarkTwoCoresFor1000ViewersOf10000(b *testing.B) { benchmarkCores(b, 10, 100, 1000, 64) }
-
-func BenchmarkTwoCoresFor5000ViewersOf100(b *testing.B) { benchmarkCores(b, 1, 100, 5000, 100) }
+func BenchmarkTwoCoresFor1000ViewersOf1000(b *testing.B)  { benchmarkCores(b, 1, 1000, 1000, 1000) }

@@ -238,6 +238,10 @@ func (s *seenSet) ensurePage(slot uint32) *seenPage {
 func (s *seenSet) dropEmptyPages() {
 	s.pages = slices.DeleteFunc(s.pages, func(p seenPage) bool { return p.seen == 0 })
 	s.pageIndexes = s.pageIndexes[:0]
+	// A view that shifts has the old pages and the new for a moment, and must not keep room for both.
+	if cap(s.pages) > len(s.pages)+len(s.pages)/4 {
+		s.pages = slices.Clone(s.pages)
+	}
 	for i := range s.pages {
 		s.pageIndexes = append(s.pageIndexes, s.pages[i].index)
 	}

@@ -2,6 +2,7 @@ package viewer
 
 import (
 	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/process/freelist"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
 	"github.com/ambit-net/ambit/internal/world/space"
@@ -21,7 +22,8 @@ type worker struct {
 	contest   contest
 	spareSets pendingPool
 
-	gains, losses []claim
+	gains, losses         []claim
+	gainsPeak, lossesPeak freelist.Peak
 	// These list viewers by their places in the round: those that wait for the second pass, and those that
 	// have feeds to change or are too slow.
 	wantStates, unfinished []int
@@ -73,16 +75,16 @@ func (c *client) lose(e *table.Entry, lane table.Lane) {
 
 // commitGains must be called for all workers before any commitLosses. A track is then reset only in a lane that had no
 // subscriber when the round began, which is what the newcomers have told their clients.
-func (w *worker) commitGains() { w.gains = commit(w.gains, claim.gain) }
+func (w *worker) commitGains() { w.gains = commit(w.gains, &w.gainsPeak, claim.gain) }
 
-func (w *worker) commitLosses() { w.losses = commit(w.losses, claim.lose) }
+func (w *worker) commitLosses() { w.losses = commit(w.losses, &w.lossesPeak, claim.lose) }
 
-func commit(claims []claim, apply func(claim)) []claim {
+func commit(claims []claim, peak *freelist.Peak, apply func(claim)) []claim {
 	for _, c := range claims {
 		apply(c)
 	}
 	clear(claims)
-	return claims[:0]
+	return freelist.Reuse(claims[:0], len(claims), peak)
 }
 
 // count tells the table's meter, if there is one, what the frame has gained since it had a length in bits.

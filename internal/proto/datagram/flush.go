@@ -2,6 +2,8 @@ package datagram
 
 import (
 	"net/netip"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -11,10 +13,22 @@ const copyDelay = 15 * time.Millisecond
 
 // writer is the packet that is being filled.
 type writer struct {
-	room [MaxBytes]byte
+	// room is nil outside Flush and Finish.
+	room *[MaxBytes]byte
 	// size is zero while no packet is open. It counts what comes before the packet too.
 	size        int
 	hasSegments bool
+}
+
+// rooms lends a packet's memory to a link while it sends. A room for each of thousands of links would be out of the
+// processor's caches whenever it was needed.
+var rooms = sync.Pool{New: func() any { return new([MaxBytes]byte) }}
+
+func (w *writer) borrowRoom() { w.room = rooms.Get().(*[MaxBytes]byte) }
+
+func (w *writer) returnRoom() {
+	rooms.Put(w.room)
+	w.room = nil
 }
 
 // Flush sends all that is due. It returns when Flush must next be called if nothing else happens, or zero.
@@ -22,6 +36,8 @@ func (l *Link) Flush(now time.Time) (wakeAt time.Time) {
 	if l.offer == nil || l.Done() {
 		return time.Time{}
 	}
+	l.writer.borrowRoom()
+	defer l.writer.returnRoom()
 	at := now.Sub(l.began)
 	l.choosePath(at)
 	var wake deadline
@@ -43,6 +59,8 @@ func (l *Link) Flush(now time.Time) (wakeAt time.Time) {
 func (l *Link) Finish(now time.Time) {
 	if l.out.started && !l.path.isFinished {
 		l.Flush(now)
+		l.writer.borrowRoom()
+		defer l.writer.returnRoom()
 		for l.out.uncut() > 0 {
 			l.out.cutSegment(l.maxSegment())
 		}
@@ -192,6 +210,7 @@ func (l *Link) flushSocket(at time.Duration) (wake deadline) {
 		p.keptAlive, keepAlive.at = at, at+keepAliveEvery
 		in.shrink()
 		l.out.shrink()
+		l.flight.unreported = slices.Concat(l.flight.unreported)
 	}
 	keepAlive.include(in.socketAckBy)
 	return keepAlive

@@ -7,7 +7,7 @@ import (
 )
 
 // keptBytes is the size of buffer that a link may keep without using it.
-const keptBytes = 8 << 10
+const keptBytes = 1 << 10
 
 // outgoing holds this end's stream until the other end acknowledges it, whichever carrier took it. A socket may be dead
 // without saying so, as after a change of address, so what went there may have to go by datagram after all.
@@ -77,7 +77,12 @@ func (o *outgoing) acknowledge(ack uint64) {
 	o.first, o.segments = ack, slices.Delete(o.segments, 0, count)
 	// Moving the rest only once it is the smaller part keeps a long backlog from being copied again and again.
 	if o.acked >= o.queued() {
-		o.stream = append(o.stream[:0], o.stream[o.acked:]...)
+		room := o.stream[:0]
+		if cap(room) > max(keptBytes, 4*len(o.stream)) {
+			// Bursts come too often for shrink, as at each border that a player crosses.
+			room = make([]byte, 0, len(o.stream))
+		}
+		o.stream = append(room, o.stream[o.acked:]...)
 		o.dropped += int64(o.acked)
 		o.acked, o.cut = 0, o.cut-o.acked
 	}
@@ -110,6 +115,7 @@ func (o *outgoing) rewind() {
 // shrink gives back the memory of a burst.
 func (o *outgoing) shrink() {
 	if cap(o.stream) > max(keptBytes, 8*len(o.stream)) {
-		o.stream, o.segments = slices.Clone(o.stream), slices.Clone(o.segments)
+		o.stream = slices.Concat(o.stream)
 	}
+	o.segments = slices.Concat(o.segments)
 }

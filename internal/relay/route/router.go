@@ -19,6 +19,8 @@ const (
 	resendAfter = 400 * time.Millisecond
 	// sweepEvery is how often to look for what is overdue, while anything is under way.
 	sweepEvery = 100 * time.Millisecond
+	// trimEvery is how often spare memory is given back.
+	trimEvery = 5 * time.Second
 )
 
 // Config describes a sender.
@@ -62,6 +64,7 @@ type Router struct {
 	spareCommands freelist.List[command]
 	spareQueues   freelist.List[queue]
 	spareMoves    [][]byte
+	trimAt        time.Time
 }
 
 // New returns a router that takes the grains to be reachable.
@@ -97,6 +100,11 @@ func (r *Router) Flush(now time.Time) (send []*nodepb.Envelope, wakeAt time.Time
 	r.now = now
 	r.locations.age(now)
 	r.epochs.age(now)
+	if !now.Before(r.trimAt) {
+		r.trimAt, r.spareMoves = now.Add(trimEvery), nil
+		r.spareCommands.Trim()
+		r.spareQueues.Trim()
+	}
 	if !r.sweepAt.IsZero() && !now.Before(r.sweepAt) {
 		r.sweepAt = time.Time{}
 		r.sweepQueries()

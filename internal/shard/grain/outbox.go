@@ -3,6 +3,7 @@ package grain
 import (
 	"slices"
 
+	"github.com/ambit-net/ambit/internal/process/freelist"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -36,6 +37,7 @@ type queue struct {
 	// gate is what the next message must wait for.
 	gate
 	held []held
+	peak freelist.Peak
 }
 
 func (q *queue) push(envelope *nodepb.Envelope) { q.held = append(q.held, held{q.gate, envelope}) }
@@ -45,13 +47,15 @@ func (q *queue) push(envelope *nodepb.Envelope) { q.held = append(q.held, held{q
 type outbox struct {
 	feed, now, mail, effects, acks queue
 	released                       []*nodepb.Envelope
+	peak                           freelist.Peak
 }
 
 // release returns the messages whose gates are open, and names their sender.
 func (o *outbox) release(from string, progress gate) []*nodepb.Envelope {
 	clear(o.released)
-	o.released = o.released[:0]
+	o.released = freelist.Reuse(o.released[:0], len(o.released), &o.peak)
 	for _, q := range [...]*queue{&o.feed, &o.now, &o.mail, &o.effects, &o.acks} {
+		q.held = freelist.Reuse(q.held, len(q.held), &q.peak)
 		q.held = slices.DeleteFunc(q.held, func(h held) bool {
 			if h.opensAt(progress) {
 				h.envelope.From = from
