@@ -43,7 +43,7 @@ func (t *Table) isStill(e *Entry, level schema.Level, changedIn int64) bool {
 }
 
 // stillChannels returns a wire.Motion's Still, which holds until the next call.
-func (t *Table) stillChannels(e *Entry, level schema.Level) []bool {
+func (t *encoder) stillChannels(e *Entry, level schema.Level) []bool {
 	position := t.isStill(e, level, e.movedIn)
 	t.still = append(t.still[:0], position, position, position)
 	for _, field := range e.Type.Channels[level] {
@@ -53,7 +53,7 @@ func (t *Table) stillChannels(e *Entry, level schema.Level) []bool {
 }
 
 // settleDue reports whether a lane has a channel roughly whose value has become still.
-func (t *Table) settleDue(e *Entry, l Lane) bool {
+func (t *encoder) settleDue(e *Entry, l Lane) bool {
 	level := l.Level()
 	_, still := e.tracks[l].Inexact(&wire.Motion{At: e.At, Values: e.Values, Fields: e.Type.Channels[level], Still: t.stillChannels(e, level)})
 	return still

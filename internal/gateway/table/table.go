@@ -7,6 +7,7 @@
 package table
 
 import (
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
@@ -99,15 +100,25 @@ type Table struct {
 	// removed lists the entries that the mirror has let go of, and whose slots are not yet free.
 	removed []*Entry
 	lanes   [laneCount]lane
-	fields  []wire.FieldValue
-	still   []bool
+	// ticks is those that are being encoded. A job is the pages from its place in jobStarts up to the next job's.
+	ticks     Ticks
+	jobStarts []int
+	runner    parallel.Runner
+	encoders  []*encoder
+	// encodeJob is bound once, so that a round allocates nothing.
+	encodeJob func(worker, job int)
 	// teamChanged lists the entries with a field that a team has yet to get. teamUpdates is by team.
 	teamChanged []*Entry
 	teamUpdates map[string][]TeamUpdate
 }
 
-func New(w *world.World) *Table {
-	return &Table{Round: 1, ByID: map[uint64]*Entry{}, world: w, withRoom: map[pageKind][]uint32{}, teamUpdates: map[string][]TeamUpdate{}}
+func New(w *world.World, runner parallel.Runner) *Table {
+	t := &Table{Round: 1, ByID: map[uint64]*Entry{}, world: w, withRoom: map[pageKind][]uint32{}, teamUpdates: map[string][]TeamUpdate{}}
+	t.runner, t.encodeJob = runner, t.runEncodeJob
+	for range runner.Workers() {
+		t.encoders = append(t.encoders, &encoder{Table: t})
+	}
+	return t
 }
 
 // Parent returns nil for an entity that is loose, or whose parent the mirror has not heard of.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ambit-net/ambit/internal/gateway/table"
+	"github.com/ambit-net/ambit/internal/process/parallel"
 	"github.com/ambit-net/ambit/internal/relay/mirror"
 	"github.com/ambit-net/ambit/internal/test/testworld"
 	"github.com/ambit-net/ambit/internal/world"
@@ -25,7 +26,7 @@ type fixture struct {
 func newFixture() *fixture {
 	w := testworld.Load()
 	rules, _ := w.Map("coast")
-	return &fixture{Table: table.New(w), world: w, coast: &mirror.Map{Rules: rules}}
+	return &fixture{Table: table.New(w, parallel.InTurn{}), world: w, coast: &mirror.Map{Rules: rules}}
 }
 
 func (f *fixture) home(x int32) *mirror.Home {

@@ -55,7 +55,7 @@ type Config struct {
 	// Verify checks the token with which a session is renewed. It must not block.
 	Verify func(token string) (Identity, error)
 	Log    *slog.Logger
-	// Parallel runs the viewers of a round, and changes no byte that is sent. If it is nil, they run in turn.
+	// Parallel runs the jobs of a round, and changes no byte that is sent. If it is nil, they run in turn.
 	Parallel parallel.Runner
 	// Trace may start a span for a command, and return the function that ends it.
 	Trace func(*nodepb.Command) (end func(*clientpb.Failure))
@@ -96,10 +96,10 @@ type Gateway struct {
 
 // New returns a gateway that cannot yet reach the cluster.
 func New(config Config) *Gateway {
-	w := config.World
-	g := &Gateway{world: w, log: config.Log, table: table.New(w)}
+	w, runner := config.World, cmp.Or[parallel.Runner](config.Parallel, parallel.InTurn{})
+	g := &Gateway{world: w, log: config.Log, table: table.New(w, runner)}
 	g.up = uplink.New(w, config.Name, config.Rand.Uint64(), g.table, config.Log)
-	g.viewers = viewer.NewShared(w, g.table, g.up, cmp.Or[parallel.Runner](config.Parallel, parallel.InTurn{}))
+	g.viewers = viewer.NewShared(w, g.table, g.up, runner)
 	g.sessions = session.NewRegistry(session.Config{
 		World: w, Uplink: g.up, Viewers: g.viewers, Rand: config.Rand, Log: config.Log, Trace: config.Trace,
 		Ended: func(s *Session) {

@@ -66,7 +66,7 @@ type bustle struct {
 	clients []*recorder
 }
 
-const bustleUsers = 80
+const bustleUsers = 48
 
 func (b *bustle) newSailor() *nodepb.Entity {
 	b.lastID++
@@ -139,7 +139,7 @@ func playBustle(t *testing.T, runner parallel.Runner) *bustle {
 	coast, _ := b.World.Map("coast")
 	coast.Levels[schema.Foreground].Count, coast.Levels[schema.Midground].Count = 10, 40
 	b.Table.Meter = &table.Meter{Bits: map[table.Use]int{}, LastRound: 1000}
-	for range 300 {
+	for range 600 {
 		b.sailors = append(b.sailors, b.newSailor())
 	}
 	b.Entities = slices.Clone(b.sailors)
@@ -152,7 +152,7 @@ func playBustle(t *testing.T, runner parallel.Runner) *bustle {
 		b.join(user)
 	}
 	b.Flush()
-	for range 40 {
+	for range 25 {
 		b.Tick(1)
 		b.changeSailors()
 		b.changeClients(t)

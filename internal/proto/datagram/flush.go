@@ -2,7 +2,6 @@ package datagram
 
 import (
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 )
@@ -210,7 +209,7 @@ func (l *Link) flushSocket(at time.Duration) (wake deadline) {
 		p.keptAlive, keepAlive.at = at, at+keepAliveEvery
 		in.shrink()
 		l.out.shrink()
-		l.flight.unreported = slices.Concat(l.flight.unreported)
+		l.flight.unreported = shrunk(l.flight.unreported)
 	}
 	keepAlive.include(in.socketAckBy)
 	return keepAlive

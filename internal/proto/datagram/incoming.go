@@ -85,7 +85,7 @@ func (in *incoming) joinSegments() {
 
 // shrink gives back the memory of a burst.
 func (in *incoming) shrink() {
-	if len(in.held) == 0 && cap(in.held) > 1 {
+	if len(in.held) == 0 && cap(in.held) > keptRecords/2 {
 		in.held = nil
 	}
 	if in.read == len(in.stream) && cap(in.stream) > keptBytes {

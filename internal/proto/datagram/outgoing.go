@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// keptBytes is the size of buffer that a link may keep without using it.
-const keptBytes = 1 << 10
+const (
+	// A link may keep a buffer of keptBytes, and room for keptRecords in a list, without using them.
+	keptBytes, keptRecords = 8 << 10, 8
+	// usualBytes is room for a few small frames.
+	usualBytes = 1 << 10
+)
 
 // outgoing holds this end's stream until the other end acknowledges it, whichever carrier took it. A socket may be dead
 // without saying so, as after a change of address, so what went there may have to go by datagram after all.
@@ -78,7 +82,7 @@ func (o *outgoing) acknowledge(ack uint64) {
 	// Moving the rest only once it is the smaller part keeps a long backlog from being copied again and again.
 	if o.acked >= o.queued() {
 		room := o.stream[:0]
-		if cap(room) > max(keptBytes, 4*len(o.stream)) {
+		if cap(room) > max(usualBytes, 4*len(o.stream)) {
 			// Bursts come too often for shrink, as at each border that a player crosses.
 			room = make([]byte, 0, len(o.stream))
 		}
@@ -117,5 +121,13 @@ func (o *outgoing) shrink() {
 	if cap(o.stream) > max(keptBytes, 8*len(o.stream)) {
 		o.stream = slices.Concat(o.stream)
 	}
-	o.segments = slices.Concat(o.segments)
+	o.segments = shrunk(o.segments)
+}
+
+// shrunk returns a list of records without the room that a burst has left in it.
+func shrunk[T any](records []T) []T {
+	if cap(records) > max(keptRecords, 4*len(records)) {
+		return slices.Concat(records)
+	}
+	return records
 }

@@ -48,7 +48,7 @@ func New(t *testing.T) *Parts { return NewParallel(t, parallel.InTurn{}) }
 // NewParallel is New with a runner for the viewers.
 func NewParallel(t *testing.T, runner parallel.Runner) *Parts {
 	w, log := testworld.Load(), slog.New(slog.DiscardHandler)
-	p := &Parts{t: t, Table: table.New(w)}
+	p := &Parts{t: t, Table: table.New(w, runner)}
 	p.Answer = func(*nodepb.Query) *nodepb.QueryResult { return &nodepb.QueryResult{} }
 	p.Deliveries = func() []viewer.Delivery { return nil }
 	up := uplink.New(w, "here", 1, p.Table, log)
