@@ -85,7 +85,9 @@ type Gateway struct {
 	presence  *presence.Tracker
 	commands  *command.Dispatcher
 	inspector *inspect.Inspector
-	steerer   *steer.Steerer
+	// dispatch is bound once, so that a message allocates nothing.
+	dispatch func(*Session, *clientpb.Command) *clientpb.Failure
+	steerer  *steer.Steerer
 
 	// roundAt is zero while there is nothing for a round to do. dueAt is when Flush next has any work.
 	roundAt, housekeepAt, dueAt time.Time
@@ -112,6 +114,7 @@ func New(config Config) *Gateway {
 	g.commands = &command.Dispatcher{
 		World: w, Uplink: g.up, Sessions: g.sessions, Calls: g.calls, Presence: g.presence, Rand: config.Rand, Verify: config.Verify,
 	}
+	g.dispatch = g.commands.Dispatch
 	g.inspector = inspect.New(w, g.up, g.table, g.sessions)
 	g.steerer = steer.New(steer.Config{World: w, Uplink: g.up, Sessions: g.sessions, URL: config.URL, Rand: config.Rand, Log: config.Log})
 	return g
@@ -136,7 +139,7 @@ func (g *Gateway) Connect(now time.Time, conn Conn, hello *clientpb.Hello, ident
 // It keeps nothing of a command that is a move.
 func (g *Gateway) Handle(now time.Time, s *Session, message *clientpb.ClientMessage) {
 	g.up.SetTime(now)
-	s.Receive(message, g.commands.Dispatch)
+	s.Receive(message, g.dispatch)
 }
 
 // Request carries out one command of a server that has no connection. It calls done once, now or in a later call.
