@@ -14,7 +14,7 @@ func bugsInWhatIsNotStored() []plantedBug {
 		}
 	})
 	forgetsBirth.Disaster = "blackout"
-	return []plantedBug{
+	return append(bugsInSavedAppends(), []plantedBug{
 		{
 			"a target does not remember the unstored hand-overs that it took", "range",
 			inMessages(func(envelope *nodepb.Envelope) {
@@ -63,5 +63,5 @@ func bugsInWhatIsNotStored() []plantedBug {
 			}),
 			[]error{outlived},
 		},
-	}
+	}...)
 }

@@ -49,7 +49,7 @@ func (b *bank) command(w *witness) {
 	from := pick(b.trial, b.purses...)
 	method := pick(b.trial, "Pay", "Pay", "Pay", "Pay", "PayLater", "PayOften", "Roam", "")
 	if method == "" {
-		w.do(move(from, b.inYard()), ignore)
+		b.moveInYard(w, from)
 		return
 	}
 	o := &bankOrder{payment: b.newPayment(from)}

@@ -71,7 +71,7 @@ func (b *bells) command(w *witness) {
 	id := pick(b.trial, b.ids...)
 	switch method := pick(b.trial, "", "Ring", "Ring", "Whisper", "Ask"); method {
 	case "":
-		w.do(move(id, b.inYard()), ignore)
+		b.moveInYard(w, id)
 	case "Ask":
 		b.call(pick(b.trial, w, b.owner), id, method)
 	default:

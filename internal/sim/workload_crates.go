@@ -121,10 +121,13 @@ func (c *crates) shift(w *witness, cr *crate) {
 		cr.left = true
 		onMap, to = c.anywhere()
 	}
-	if c.chance(0.5) {
-		w.do(move(cr.id, to), ignore)
-	} else {
+	switch {
+	case c.chance(0.5):
 		c.issueSetting(w, "map", onMap, teleport(cr.id, onMap, to))
+	case cr.rover:
+		w.do(move(cr.id, to), ignore)
+	default:
+		c.moveInYard(w, cr.id)
 	}
 }
 

@@ -53,7 +53,7 @@ func (d *dungeons) command(w *witness) {
 	case n < 35 || len(d.explorers) == 0:
 		d.arrive(w, instance)
 	case n < 60:
-		w.do(move(pick(d.trial, d.explorers...), d.inYard()), ignore)
+		d.moveInYard(w, pick(d.trial, d.explorers...))
 	default:
 		id, a := pick(d.trial, d.explorers...), &attempt{}
 		d.teleports[id] = append(d.teleports[id], a)

@@ -97,7 +97,7 @@ func (p *pasture) command(w *witness) {
 	switch n := p.IntN(100); {
 	case len(p.flock) < flockSize:
 	case n < 55:
-		w.do(move(pick(p.trial, p.flock...), p.inYard()), ignore)
+		p.moveInYard(w, pick(p.trial, p.flock...))
 	case n < 65 || len(p.shepherds) == 0:
 		p.hire()
 	default:

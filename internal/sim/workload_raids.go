@@ -101,7 +101,7 @@ func (r *raids) command(w *witness) {
 	case n < 45 || len(r.owned) == 0:
 		r.spawnIn(w, instance)
 	case n < 55:
-		w.do(move(pick(r.trial, r.owned...), r.inYard()), ignore)
+		r.moveInYard(w, pick(r.trial, r.owned...))
 	case n < 62 && len(r.crates) > 0:
 		w.do(attach(pick(r.trial, r.owned...), r.crates[len(r.crates)-1]), ignore)
 	case n < 75 && len(r.notaries) > 0:

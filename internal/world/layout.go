@@ -43,10 +43,19 @@ func (m *Map) GroupOf(name string, t *schema.Type, at schema.Steps) space.Key {
 
 // Keeps reports whether an unattached entity may stay in a group of this map.
 func (m *Map) Keeps(group space.Key, t *schema.Type, at schema.Steps) bool {
+	return m.holds(group, t, at, m.BorderMargin)
+}
+
+// Inside is Keeps without the border margin.
+func (m *Map) Inside(group space.Key, t *schema.Type, at schema.Steps) bool {
+	return m.holds(group, t, at, 0)
+}
+
+func (m *Map) holds(group space.Key, t *schema.Type, at schema.Steps, margin float64) bool {
 	if t.Relevancy != schema.Spatial || group.Kind == space.MapGrain {
 		return t.Relevancy != schema.Spatial && group.Kind == space.MapGrain
 	}
-	return group.Tier == m.Tier(t) && m.Grid.Tier(group.Tier).Holds(group.Cell, t.Metres(at), m.Side(group.Tier), m.BorderMargin)
+	return group.Tier == m.Tier(t) && m.Grid.Tier(group.Tier).Holds(group.Cell, t.Metres(at), m.Side(group.Tier), margin)
 }
 
 // MapAllowed reports whether a token's maps claim covers a map. An empty claim covers all.

@@ -2514,6 +2514,9 @@ type Letter struct {
 	Body isLetter_Body `protobuf_oneof:"body"`
 	// Nobody waits for it, so both ends store it with their next checkpoint.
 	Lazy bool `protobuf:"varint,8,opt,name=lazy,proto3" json:"lazy,omitempty"`
+	// It leaves at once, but nobody waits for its acknowledgement. So the receiver acts on it at once, and stores it with
+	// its next checkpoint. This is never stored.
+	Patient bool `protobuf:"varint,120,opt,name=patient,proto3" json:"patient,omitempty"`
 	// A hand-over within an instance whose source has been sealed since, so its entities are destroyed. This is never stored.
 	SourceSealed bool `protobuf:"varint,23,opt,name=source_sealed,json=sourceSealed,proto3" json:"source_sealed,omitempty"`
 	// Only for a hand-over that is not stored, which its target takes only with this.
@@ -2679,6 +2682,13 @@ func (x *Letter) GetHeard() []byte {
 func (x *Letter) GetLazy() bool {
 	if x != nil {
 		return x.Lazy
+	}
+	return false
+}
+
+func (x *Letter) GetPatient() bool {
+	if x != nil {
+		return x.Patient
 	}
 	return false
 }
@@ -3095,8 +3105,10 @@ type Handover struct {
 	// The id and header of each tracked transient entity that was in it until the source crashed.
 	Lost []*Entity `protobuf:"bytes,10,rep,name=lost,proto3" json:"lost,omitempty"`
 	// The source's horizon: the entities may have had marks and receipts that expired up to then.
-	Horizon       int64         `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	WatchLeases   []*WatchLease `protobuf:"bytes,70,rep,name=watch_leases,json=watchLeases,proto3" json:"watch_leases,omitempty"`
+	Horizon     int64         `protobuf:"varint,5,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	WatchLeases []*WatchLease `protobuf:"bytes,70,rep,name=watch_leases,json=watchLeases,proto3" json:"watch_leases,omitempty"`
+	// The source, if the entity has left while it was still within the border margin. This is never stored.
+	EarlyFrom     string `protobuf:"bytes,120,opt,name=early_from,json=earlyFrom,proto3" json:"early_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3178,6 +3190,13 @@ func (x *Handover) GetWatchLeases() []*WatchLease {
 		return x.WatchLeases
 	}
 	return nil
+}
+
+func (x *Handover) GetEarlyFrom() string {
+	if x != nil {
+		return x.EarlyFrom
+	}
+	return ""
 }
 
 // A call, or a write to a NOTIFY_ALWAYS field.
@@ -4099,7 +4118,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04long\x18\f \x01(\bR\x04long\x12\x16\n" +
 	"\x06spawns\x182 \x03(\x06R\x06spawns\x12 \n" +
 	"\vcoordinated\x183 \x01(\bR\vcoordinated\x12\x1b\n" +
-	"\tteam_kind\x18P \x01(\tR\bteamKind\"\x9f\x06\n" +
+	"\tteam_kind\x18P \x01(\tR\bteamKind\"\xb9\x06\n" +
 	"\x06Letter\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x125\n" +
@@ -4117,7 +4136,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tannounced\x18\x16 \x01(\v2\x16.ambit.node.v1.SessionH\x00R\tannounced\x12,\n" +
 	"\x05birth\x182 \x01(\v2\x14.ambit.node.v1.BirthH\x00R\x05birth\x12\x16\n" +
 	"\x05heard\x183 \x01(\fH\x00R\x05heard\x12\x12\n" +
-	"\x04lazy\x18\b \x01(\bR\x04lazy\x12#\n" +
+	"\x04lazy\x18\b \x01(\bR\x04lazy\x12\x18\n" +
+	"\apatient\x18x \x01(\bR\apatient\x12#\n" +
 	"\rsource_sealed\x18\x17 \x01(\bR\fsourceSealed\x129\n" +
 	"\n" +
 	"invitation\x18! \x01(\v2\x19.ambit.node.v1.InvitationR\n" +
@@ -4146,7 +4166,7 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\tDelivered\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12-\n" +
 	"\x06serial\x18\x02 \x01(\v2\x15.ambit.node.v1.SerialR\x06serial\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\xc1\x02\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xe0\x02\n" +
 	"\bHandover\x121\n" +
 	"\bentities\x18\x01 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\x02 \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x12,\n" +
@@ -4156,7 +4176,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04lost\x18\n" +
 	" \x03(\v2\x15.ambit.node.v1.EntityR\x04lost\x12\x18\n" +
 	"\ahorizon\x18\x05 \x01(\x03R\ahorizon\x12<\n" +
-	"\fwatch_leases\x18F \x03(\v2\x19.ambit.node.v1.WatchLeaseR\vwatchLeases\"\xc4\x02\n" +
+	"\fwatch_leases\x18F \x03(\v2\x19.ambit.node.v1.WatchLeaseR\vwatchLeases\x12\x1d\n" +
+	"\n" +
+	"early_from\x18x \x01(\tR\tearlyFrom\"\xc4\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +

@@ -845,6 +845,7 @@ func (m *Letter) CloneVT() *Letter {
 	r.To = m.To
 	r.Serial = m.Serial.CloneVT()
 	r.Lazy = m.Lazy
+	r.Patient = m.Patient
 	r.SourceSealed = m.SourceSealed
 	r.Invitation = m.Invitation.CloneVT()
 	r.Rescue = m.Rescue.CloneVT()
@@ -1072,6 +1073,7 @@ func (m *Handover) CloneVT() *Handover {
 	r := new(Handover)
 	r.ForAttach = m.ForAttach
 	r.Horizon = m.Horizon
+	r.EarlyFrom = m.EarlyFrom
 	if rhs := m.Entities; rhs != nil {
 		tmpContainer := make([]*Entity, len(rhs))
 		for k, v := range rhs {
@@ -3652,6 +3654,18 @@ func (m *Letter) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.Patient {
+		i--
+		if m.Patient {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
+	}
 	if m.Opened {
 		i--
 		if m.Opened {
@@ -4264,6 +4278,15 @@ func (m *Handover) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.EarlyFrom) > 0 {
+		i -= len(m.EarlyFrom)
+		copy(dAtA[i:], m.EarlyFrom)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.EarlyFrom)))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc2
 	}
 	if len(m.WatchLeases) > 0 {
 		for iNdEx := len(m.WatchLeases) - 1; iNdEx >= 0; iNdEx-- {
@@ -5946,6 +5969,9 @@ func (m *Letter) SizeVT() (n int) {
 	if m.Opened {
 		n += 3
 	}
+	if m.Patient {
+		n += 3
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -6229,6 +6255,10 @@ func (m *Handover) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	l = len(m.EarlyFrom)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -12815,6 +12845,26 @@ func (m *Letter) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Opened = bool(v != 0)
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Patient", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Patient = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -13708,6 +13758,38 @@ func (m *Handover) UnmarshalVT(dAtA []byte) error {
 			if err := m.WatchLeases[len(m.WatchLeases)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 120:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EarlyFrom", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.EarlyFrom = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

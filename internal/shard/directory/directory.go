@@ -131,7 +131,8 @@ func (d *Directory) ReceiveLetter(letter *nodepb.Letter) bool {
 		current := d.locations.put(d.k.Now, location)
 		if current && !location.Leased() {
 			d.k.Unsaved.Locations = append(d.k.Unsaved.Locations, location)
-			d.k.Touch()
+			// The kernel appends at once if the letter is urgent.
+			d.k.TouchForLazyLetter()
 		}
 	}
 	if in := letter.GetIndexEntry(); in != nil {

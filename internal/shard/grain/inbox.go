@@ -55,14 +55,14 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 	}
 	k.Skew = k.Now.Sub(time.UnixMicro(batch.GetSentAt()))
 	var last *nodepb.Serial
-	urgent, stored := false, false
+	prompt, stored := false, false
 	for _, letter := range batch.GetLetters() {
 		taken := k.receiveOnce(from, letter, batch.GetProof())
 		if !taken {
 			break
 		}
 		last = letter.GetSerial()
-		urgent, stored = urgent || !letter.GetLazy(), stored || isStored(letter)
+		prompt, stored = prompt || wantsPromptAck(letter), stored || isStored(letter)
 	}
 	if last == nil {
 		return
@@ -76,11 +76,21 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 		k.SendNow(ack)
 		return
 	}
-	if urgent && k.journal.dirty() {
+	if prompt && k.journal.dirty() {
 		k.Commit()
 	}
-	k.outbox.acks.needs = k.journal.covering()
-	k.outbox.acks.push(ack)
+	acks := &k.outbox.acks
+	acks.needs = k.journal.covering()
+	// A letter is repeated while it waits for a checkpoint, and one acknowledgement does for all the copies.
+	if i := len(acks.held) - 1; i >= 0 && acks.held[i].gate == acks.gate && supersedes(ack, acks.held[i].envelope) {
+		acks.held = acks.held[:i]
+	}
+	acks.push(ack)
+}
+
+func supersedes(ack, older *nodepb.Envelope) bool {
+	return older.GetTo() == ack.GetTo() && older.GetDelivered() != nil && !After(older.GetDelivered(), ack.GetDelivered()) &&
+		older.GetSealed() == ack.GetSealed()
 }
 
 // receiveOnce reports whether the letter has been taken, now or before.

@@ -3,6 +3,7 @@ package grain
 import (
 	"time"
 
+	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 )
 
@@ -14,6 +15,8 @@ import (
 const (
 	// checkpointDelay is how long a change that nobody waits for may stay unstored.
 	checkpointDelay = time.Second
+	// lazyLetterDelay is the same for a change that only copies a lazy letter.
+	lazyLetterDelay = 5 * time.Second
 	// stallAfter is how long an append may be outstanding before the grain refuses further changes.
 	stallAfter = 1500 * time.Millisecond
 	// minCompaction is how many bytes of records a small grain collects before it takes a snapshot.
@@ -76,12 +79,18 @@ func (j *journal) countBytes(bytes int) {
 }
 
 // Touch says that something has changed that the next checkpoint must store.
-func (k *Kernel) Touch() {
+func (k *Kernel) Touch() { k.touchWithin(checkpointDelay) }
+
+// TouchForLazyLetter is Touch for a change that a crash cannot lose, since its letter is kept by the sender until then.
+func (k *Kernel) TouchForLazyLetter() { k.touchWithin(lazyLetterDelay) }
+
+func (k *Kernel) touchWithin(delay time.Duration) {
 	k.changed.Stored++
-	if k.journal.checkpointAt.IsZero() {
-		k.journal.checkpointAt = k.Now.Add(checkpointDelay)
-	}
+	k.journal.checkpointAt = deadline.Earliest(k.journal.checkpointAt, k.Now.Add(delay))
 }
+
+// AppendIsDue reports whether an append will leave with this Flush, so that further changes can go with it at no cost.
+func (k *Kernel) AppendIsDue() bool { return k.journal.due(k.Now) }
 
 // Commit appends at once, and makes every later Send wait until that append is stored.
 // With nothing changed, it is a fence check.

@@ -12,7 +12,8 @@ import (
 
 // A letter is a message between grains that no crash loses. The sender stores the letter in the same record as the
 // change that caused it, and then sends it until the receiver acknowledges having stored it. A letter is urgent unless it
-// is marked lazy: both ends store a lazy one with their next checkpoint. This file is the sender, and inbox.go the receiver.
+// is marked lazy: both ends store a lazy one with their next checkpoint. An urgent letter that is marked patient is stored
+// at once only by its sender. This file is the sender, and inbox.go the receiver.
 
 const (
 	resendAfter     = 200 * time.Millisecond
@@ -23,12 +24,19 @@ const (
 	// Each message holds at most this much, or else a single letter.
 	maxBatchLetters = 1024
 	maxBatchBytes   = 512 << 10
+	// Each message repeats the letters that are unacknowledged, so only a few small ones may be patient.
+	maxPatientLetters = 8
+	maxPatientBytes   = 8 << 10
 )
 
 // After reports whether one serial is later than another. Nil is earlier than all.
 func After(a, b *nodepb.Serial) bool {
 	return a.GetEpoch() > b.GetEpoch() || a.GetEpoch() == b.GetEpoch() && a.GetCount() > b.GetCount()
 }
+
+func isUrgent(letter *nodepb.Letter) bool { return !letter.GetLazy() }
+
+func wantsPromptAck(letter *nodepb.Letter) bool { return isUrgent(letter) && !letter.GetPatient() }
 
 type pendingLetter struct {
 	letter *nodepb.Letter
@@ -59,10 +67,10 @@ func (l pendingLetter) unchallenged() bool {
 type peer struct {
 	name    string
 	pending []pendingLetter
-	// sent is how many letters the last message held, and sentUrgent whether any was urgent.
-	sent       int
-	sentUrgent bool
-	resendAt   time.Time
+	// sent is how many letters the last message held, and ackIsPrompt whether the peer appends at once for any of them.
+	sent        int
+	ackIsPrompt bool
+	resendAt    time.Time
 	// repeats counts the messages since the last acknowledgement. Each waits longer, so as not to feed an overload.
 	repeats int
 	// challenge is the peer's last. No letter leaves until the append fenceCheck is stored.
@@ -196,6 +204,9 @@ func (k *Kernel) SendLetter(letter *nodepb.Letter) {
 	k.Defer(func() {
 		k.letters.count++
 		letter.Serial = k.LastSerial()
+		if to := k.letters.byName[letter.GetTo()]; letter.GetPatient() {
+			letter.Patient = (to == nil || len(to.pending) < maxPatientLetters) && letter.SizeVT() <= maxPatientBytes
+		}
 		pending := pendingLetter{letter: letter, stored: storedPart(letter)}
 		if pending.stored != nil {
 			k.Touch()
@@ -209,6 +220,25 @@ func (k *Kernel) SendLetter(letter *nodepb.Letter) {
 		}
 		k.letters.enqueue(pending)
 	})
+}
+
+// HurryLetters has every letter that is pending now acknowledged as soon as it can be, for somebody has begun to wait.
+func (k *Kernel) HurryLetters() {
+	for _, to := range k.letters.peers {
+		l := &to.pending[len(to.pending)-1]
+		if wantsPromptAck(l.letter) {
+			continue
+		}
+		if !k.IsStored(l.needs) {
+			k.Commit()
+		}
+		// Messages share a letter, so it is replaced and never changed.
+		k.letters.tally(l.letter, -1)
+		l.letter = l.letter.CloneVT()
+		l.letter.Lazy, l.letter.Patient = false, false
+		k.letters.tally(l.letter, 1)
+		to.sent = 0
+	}
 }
 
 // PendingLetters iterates over the letters that are not yet acknowledged.
@@ -249,8 +279,8 @@ func (k *Kernel) renewFenceCheck() {
 
 func (k *Kernel) sendLetters() (wakeAt time.Time) {
 	for _, to := range k.letters.peers {
-		// An urgent letter does not wait for the acknowledgement of lazy ones.
-		mayOvertake := !to.sentUrgent && k.letters.total.Urgent > 0
+		// An urgent letter does not wait for an acknowledgement that itself waits for a checkpoint.
+		mayOvertake := !to.ackIsPrompt && k.letters.total.Urgent > 0 && len(to.pending) > to.sent
 		if to.sent == 0 || !k.Now.Before(to.resendAt) || mayOvertake {
 			k.sendBatch(to)
 		}
@@ -263,7 +293,7 @@ func (k *Kernel) sendLetters() (wakeAt time.Time) {
 
 func (k *Kernel) sendBatch(to *peer) {
 	var batch []*nodepb.Letter
-	bytes, urgent := 0, false
+	bytes := 0
 	for _, l := range to.pending {
 		if !l.mayLeave(k.progress()) || !k.IsStored(to.fenceCheck) || len(batch) == maxBatchLetters || bytes > maxBatchBytes {
 			break
@@ -273,14 +303,17 @@ func (k *Kernel) sendBatch(to *peer) {
 		}
 		batch = append(batch, k.asSent(l.letter))
 		bytes += l.letter.SizeVT()
-		urgent = urgent || !l.letter.GetLazy()
 	}
-	if len(batch) == 0 || !urgent && to.sent > 0 && k.Now.Before(to.resendAt) {
+	overtakes := to.sent > 0 && k.Now.Before(to.resendAt)
+	if len(batch) == 0 || overtakes && !slices.ContainsFunc(batch[min(to.sent, len(batch)):], isUrgent) {
 		return
 	}
-	to.sent, to.sentUrgent = len(batch), urgent
+	if overtakes {
+		to.repeats = 0
+	}
+	to.sent, to.ackIsPrompt = len(batch), slices.ContainsFunc(batch, wantsPromptAck)
 	to.resendAt = k.Now.Add(lazyResendAfter)
-	if urgent {
+	if slices.ContainsFunc(batch, isUrgent) {
 		to.repeats++
 		to.resendAt = k.Now.Add(min(resendAfter*time.Duration(to.repeats), maxResendAfter))
 	}
@@ -328,6 +361,8 @@ func (k *Kernel) answerSettle(from string, last *nodepb.Serial) {
 	if unacknowledged || k.Stalled() {
 		return
 	}
-	k.Commit()
-	k.Send(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Settled{Settled: last}})
+	// Nobody waits for the answer, so it goes with the next checkpoint.
+	k.Touch()
+	k.outbox.acks.needs = k.journal.open
+	k.outbox.acks.push(&nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Settled{Settled: last}})
 }

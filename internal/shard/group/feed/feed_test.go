@@ -89,7 +89,10 @@ func TestALeavingEntityIsGoneOnlyOnceItsTargetHasIt(t *testing.T) {
 	s.Wait(time.Second)
 	s.Expect(`
 		west -> gateway: tick 3, #1 bound for east
-		west -> gateway: snapshot 3, #1 bound for east
+		west -> gateway: snapshot 3, #1 bound for east`)
+	// The target has had the entity since the letter's repeat, and now stores it.
+	s.Wait(200 * time.Millisecond)
+	s.Expect(`
 		west -> gateway: tick 4, #1 gone`)
 }
 

@@ -23,13 +23,16 @@ type boundsCheck struct {
 
 // outOfBounds reports whether an entity belongs in another group. An attached entity belongs with its parent.
 func (m *Manager) outOfBounds(e *entity.Entity) bool {
-	loose := e.Extra().Parent == 0 && e.Extra().Prior == nil
-	return loose && !e.Gone() && !e.Table.Foreign && !m.Store.Map.Keeps(m.k.Key, e.Type(), e.At)
+	return goesByPosition(e) && !m.Store.Map.Keeps(m.k.Key, e.Type(), e.At)
+}
+
+func goesByPosition(e *entity.Entity) bool {
+	return e.Extra().Parent == 0 && e.Extra().Prior == nil && !e.Gone() && !e.Table.Foreign
 }
 
 // sendHome hands an entity over to the group of its position.
 func (m *Manager) sendHome(e *entity.Entity) {
-	m.send(e, m.Store.Map.GroupOf(m.k.Key.Map, e.Type(), e.At), false)
+	m.send(e, m.Store.Map.GroupOf(m.k.Key.Map, e.Type(), e.At), pastMargin)
 }
 
 // AfterCommand hands an entity over if a command has put it outside the group. The destination is the
@@ -40,8 +43,8 @@ func (m *Manager) AfterCommand(e *entity.Entity, destination space.Key) {
 	switch {
 	case e.Gone():
 	case destination.Kind != 0:
-		m.send(e, destination, false)
-	case !m.outOfBounds(e) || e.AwaitsCheck:
+		m.send(e, destination, teleported)
+	case !m.noteMove(e) || e.AwaitsCheck:
 	case m.k.Stalled():
 		m.scheduleCheck(e, m.k.Now.Add(retryAfter))
 	default:
@@ -51,7 +54,7 @@ func (m *Manager) AfterCommand(e *entity.Entity, destination space.Key) {
 
 // CheckLater has RunChecks hand an entity over if it is outside the group.
 func (m *Manager) CheckLater(e *entity.Entity) {
-	if m.outOfBounds(e) && !e.AwaitsCheck {
+	if m.noteMove(e) && !e.AwaitsCheck {
 		m.scheduleCheck(e, m.k.Now)
 	}
 }
@@ -82,6 +85,9 @@ func (m *Manager) RunChecks() (wakeAt time.Time) {
 	}
 	clear(m.checks[len(waiting):])
 	m.checks = waiting
+	if m.k.AppendIsDue() {
+		m.sendEarly()
+	}
 	return wakeAt
 }
 
@@ -137,6 +143,6 @@ func (m *Manager) depart(e *entity.Entity) {
 	case e.Extra().Parent == 0:
 		// The rule's command has checked that the map exists.
 		settings, _ := m.k.World.Map(mapName)
-		m.send(e, settings.GroupOf(mapName, e.Type(), e.At), false)
+		m.send(e, settings.GroupOf(mapName, e.Type(), e.At), teleported)
 	}
 }

@@ -10,7 +10,9 @@
 //
 // The kernel (package grain) sends a letter until it is acknowledged, also after a crash, and drops repeats by
 // their number. The source never takes an entity back: the target may have stored it and lost only its acknowledgement.
-// A tree of untracked transient entities takes the same steps, but the kernel stores none of them.
+// An entity that has only moved over the border is in use at its target before step 2 is stored, which the target's
+// next checkpoint does. A tree of untracked transient entities takes the same steps, but the kernel
+// stores none of them.
 package handover
 
 import (
@@ -57,6 +59,7 @@ type Manager struct {
 
 	// checks holds the entities that may belong in another group.
 	checks []boundsCheck
+	border border
 	// departures holds the entities that the running rules have teleported, or spawned on another map.
 	departures []*entity.Entity
 	visitors   []*visitor
@@ -67,19 +70,38 @@ type Manager struct {
 }
 
 func New(k *grain.Kernel, parts Parts) *Manager {
-	return &Manager{k: k, Parts: parts, holds: capacityHolds{byID: map[uint64]*hold{}}}
+	return &Manager{
+		k: k, Parts: parts, holds: capacityHolds{byID: map[uint64]*hold{}},
+		border: border{crossers: map[uint64]*crosser{}, newcomers: map[uint64]space.Key{}},
+	}
 }
 
-// send puts an entity, and all that is attached below it, in a letter. A visit is a hand-over to the
-// group of a parent, whatever the entity's position.
-func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
+// motive is why an entity leaves.
+type motive uint8
+
+const (
+	teleported motive = iota
+	// visiting is a hand-over to the group of a parent, whatever the entity's position.
+	visiting
+	// pastMargin and early are for an entity that has moved over the border. early.go has the second.
+	pastMargin
+	early
+)
+
+// send puts an entity, and all that is attached below it, in a letter.
+func (m *Manager) send(root *entity.Entity, to space.Key, why motive) {
 	if m.k.Sealed() && to.Map == m.k.Key.Map {
 		// Only a locked or rescued entity lasts in a sealed group, and it must not get into one whose seal has been opened.
 		return
 	}
 	target := to.String()
-	handover := &nodepb.Handover{ForAttach: visit}
+	handover := &nodepb.Handover{ForAttach: why == visiting}
+	if why == early {
+		handover.EarlyFrom = m.k.Name
+	}
+	patient := why == pastMargin || why == early
 	for _, e := range root.Tree() {
+		patient = patient && m.mayArriveUnstored(e)
 		if e.Owner != "" && to.Map != m.k.Key.Map && strings.Contains(to.Map, "/") {
 			m.Registry.BoundFor(e, to.Map)
 		}
@@ -115,7 +137,14 @@ func (m *Manager) send(root *entity.Entity, to space.Key, visit bool) {
 		m.Sent++
 	}
 	handover.Horizon = m.Dedup.Horizon
-	m.k.SendLetter(&nodepb.Letter{To: target, Body: &nodepb.Letter_Handover{Handover: handover}})
+	m.k.SendLetter(&nodepb.Letter{To: target, Patient: patient, Body: &nodepb.Letter_Handover{Handover: handover}})
+}
+
+// mayArriveUnstored reports whether a target may leave the entity's arrival to its next checkpoint. If the target crashes
+// first, the letter comes again. A transient entity could have gone on meanwhile, with no append, and would be doubled.
+// And a reply that waits for the entity's other letters would wait for this one too.
+func (m *Manager) mayArriveUnstored(e *entity.Entity) bool {
+	return !e.Type().Transient && !e.Extra().AwaitsSpawnHooks && m.k.PendingAbout(e.ID).Urgent == 0
 }
 
 // Take reports whether the group has taken a hand-over. If not, the letter comes again later.
@@ -154,6 +183,9 @@ func (m *Manager) arrive(handover *nodepb.Handover) {
 		if sent.GetWhole() {
 			arrived = append(arrived, m.admit(sent, handover.GetForAttach()))
 		}
+	}
+	if len(arrived) > 0 {
+		m.noteEarlyArrival(arrived[0], handover.GetEarlyFrom())
 	}
 	for _, receipt := range handover.GetReceipts() {
 		e := m.Store.Get(receipt.GetEntity())

@@ -44,6 +44,13 @@ func TestEachStepOfAHandOverIsStoredBeforeTheNext(t *testing.T) {
 		west stores removal of #1, letter to east
 		west -> east: hand-over of #1
 		east -> west: challenge
+		west -> east: hand-over of #1`)
+	expectEntities(t, s, 0, 1)
+
+	// The barrel has only moved, so east stores it with its next checkpoint. Until then west keeps the letter.
+	s.Wait(time.Second)
+	s.Expect(`
+		west -> east: hand-over of #1
 		west -> east: hand-over of #1
 		east stores entity #1, number of the letter from west
 		east -> west: ack`)
@@ -70,9 +77,7 @@ func TestALostLetterIsSentAgain(t *testing.T) {
 	s.Expect(`
 		west -> east: hand-over of #1
 		east -> west: challenge
-		west -> east: hand-over of #1
-		east stores entity #1, number of the letter from west
-		east -> west: ack`)
+		west -> east: hand-over of #1`)
 	expectEntities(t, s, 0, 1)
 }
 
@@ -86,12 +91,15 @@ func TestARepeatIsAcknowledgedAndNotTakenAgain(t *testing.T) {
 
 	// The number of the letter is stored, so a crash of the target changes nothing.
 	s.Crash(east)
-	s.Wait(300 * time.Millisecond)
+	s.Wait(1100 * time.Millisecond)
 	s.Expect(`
 		east crashes and restarts
 		west -> east: hand-over of #1
+		west -> east: hand-over of #1
 		east -> west: ack`)
 
+	s.Wait(2 * time.Second)
+	s.Skip()
 	s.Repeat("west -> east: hand-over of #1")
 	s.Expect(`
 		west -> east: hand-over of #1
@@ -136,16 +144,20 @@ func TestATargetThatCrashesBeforeItsAppendGetsTheEntityAgain(t *testing.T) {
 	s, barrel := begin(t)
 	s.Lose("east stores entity")
 	s.Do(west, s.Set(barrel, moveTo(21)))
-	s.Wait(300 * time.Millisecond)
+	s.Wait(2200 * time.Millisecond)
 	s.Expect(`
 		west stores removal of #1, letter to east
 		west -> east: hand-over of #1
 		east -> west: challenge
 		west -> east: hand-over of #1
+		west -> east: hand-over of #1
+		west -> east: hand-over of #1
 		east stores entity #1, number of the letter from west (LOST)
 		east crashes and restarts
 		west -> east: hand-over of #1
 		east -> west: challenge
+		west -> east: hand-over of #1
+		west -> east: hand-over of #1
 		west -> east: hand-over of #1
 		east stores entity #1, number of the letter from west
 		east -> west: ack`)

@@ -31,7 +31,7 @@ func (m *Manager) Evict(e *entity.Entity, to *nodepb.Rescue) {
 	m.Store.KeepPositionRemainder(e, entity.PositionRemainder(geometry, e, to.GetAt().Metres(), false))
 	m.Store.CarryChildren(geometry, e)
 	m.Store.NoteTeleport(e)
-	m.send(e, settings.GroupOf(to.GetMap(), e.Type(), at), false)
+	m.send(e, settings.GroupOf(to.GetMap(), e.Type(), at), teleported)
 	m.Store.Cause = outer
 }
 

@@ -41,7 +41,7 @@ func (m *Manager) Visit(e *entity.Entity, group space.Key) {
 	}
 	m.Store.Detach(e)
 	extra.Prior = prior
-	m.send(e, group, true)
+	m.send(e, group, visiting)
 }
 
 // Returning reports whether an entity is on its way back. Commands wait meanwhile, so that none finds the entity loose.
@@ -111,7 +111,7 @@ func (m *Manager) seekOldParent(v *visitor) {
 			if there.Map != m.k.Key.Map {
 				m.Store.NoteTeleport(e)
 			}
-			m.send(e, there, true)
+			m.send(e, there, visiting)
 		}
 	})
 }

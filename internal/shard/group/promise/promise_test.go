@@ -46,6 +46,7 @@ func TestAPromiseFollowsItsEntityAndEndsInTheRecordOfItsEffect(t *testing.T) {
 	s, tap := begin(t, promised, nil)
 	promised.Id = s.Spawn(west, &clientpb.Spawn{Type: "Whale"})
 	s.Do(west, s.Set(promised.GetId(), &clientpb.Set{At: &clientpb.Point{X: 21}}))
+	s.Wait(time.Second)
 	s.Lose("east stores removal")
 	tap()
 	s.Wait(time.Second)

@@ -144,6 +144,8 @@ func (r *Registry) AnswerRegistered(query *nodepb.Envelope, id uint64) {
 	if r.k.PendingAbout(id).All == 0 {
 		r.k.Commit()
 		r.k.Answer(query, &nodepb.QueryResult{})
+	} else {
+		r.k.HurryLetters()
 	}
 }
 
