@@ -153,6 +153,7 @@ linters:
             - github.com/ambit-net/ambit/internal/relay
             - github.com/ambit-net/ambit/internal/store
             - github.com/ambit-net/ambit/cluster
+            - github.com/ambit-net/ambit/internal/cluster/balance
             - github.com/ambit-net/ambit/internal/shard
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "shards know nothing of viewers" }]
         gateway:

@@ -32,7 +32,7 @@ func TestATransactionOnAnOldShardKeepsANumberThatItCannotHold(t *testing.T) {
 	}
 	refused, left := 0, 5_000_000_000
 	for i := range kegs {
-		c.do(client.Teleport{ID: rich, At: client.Point{float64(i) * 40, 0, 0}})
+		c.do(client.Teleport{ID: rich, At: client.Point{float64(i) * blockSide, 0, 0}})
 		pay := client.Transact{Commands: []client.Command{client.Set{ID: rich, Edits: []client.Edit{{Field: "gold", Add: -1}}}}}
 		if _, err := c.Do(c.ops, pay); errors.Is(err, client.ErrUnavailable) {
 			refused++

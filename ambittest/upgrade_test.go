@@ -104,9 +104,12 @@ func (c *cellar) want(id client.ID, fields string) {
 // The list is long enough for its changes to go as patches.
 var depths = strings.Repeat("0.1,", 30)
 
+// blockSide is how far apart groups must be, in metres, to be placed each by itself.
+const blockSide = 160
+
 func (c *cellar) spawnKegs() (kegs []client.ID) {
 	for i := range 12 {
-		keg := c.do(client.Spawn{Type: "Keg", Map: "vault", At: client.Point{float64(i) * 40, 0, 0}, Fields: client.Fields{
+		keg := c.do(client.Spawn{Type: "Keg", Map: "vault", At: client.Point{float64(i) * blockSide, 0, 0}, Fields: client.Fields{
 			"gold": -7, "tilt": 0.3, "depths": json.RawMessage("[" + depths + "2]"), "label": "rum", "lid": json.RawMessage(`{"gap":1.1,"paint":"red","nails":4}`),
 		}}).ID
 		kegs = append(kegs, keg)
@@ -123,7 +126,7 @@ func TestNodesOfTwoVersionsLoseNothingWhileTheyServeTogether(t *testing.T) {
 		list += ",0.7"
 		for i, keg := range kegs {
 			// Each keg has a new group after this, on a shard of either version.
-			c.do(client.Teleport{ID: keg, At: client.Point{float64(i) * 40, float64(step+1) * 40, 0}})
+			c.do(client.Teleport{ID: keg, At: client.Point{float64(i) * blockSide, float64(step+1) * 40, 0}})
 			c.do(client.Set{ID: keg, Edits: []client.Edit{{Field: "gold", Add: 10}, {Field: "depths", Append: []float64{0.7}}}})
 			c.do(client.Set{ID: keg, Edits: []client.Edit{{Field: "coins", Add: -9}}, Fields: client.Fields{"tilt": float64(step) + 0.1}})
 		}
@@ -172,7 +175,7 @@ func TestAnOldShardKeepsANumberThatItCannotHold(t *testing.T) {
 	refused, added := 0, map[client.ID]int{}
 	for i := range kegs {
 		for _, keg := range rich {
-			c.do(client.Teleport{ID: keg, At: client.Point{float64(i) * 40, 0, 0}})
+			c.do(client.Teleport{ID: keg, At: client.Point{float64(i) * blockSide, 0, 0}})
 			if _, err := c.Do(c.ops, client.Set{ID: keg, Edits: []client.Edit{{Field: "gold", Add: -1}}}); errors.Is(err, client.ErrUnavailable) {
 				refused++
 			} else {

@@ -1,5 +1,6 @@
-// Package cluster makes shards one Proto.Actor cluster. It is the shell around two cores, which take every decision:
-// internal/cluster/membership says who is in the cluster, and internal/cluster/placement says where each grain runs.
+// Package cluster makes shards one Proto.Actor cluster. It is the shell around three cores, which take every decision:
+// internal/cluster/membership says who is in the cluster, internal/cluster/placement where each grain runs, and
+// internal/cluster/balance which grains move to even out the load.
 // The shell connects them to memberlist, NATS and the grains' actors. It knows nothing of what grains do.
 //
 // It is a part for package host, and carries no promise of compatibility.
@@ -14,6 +15,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/ambit-net/ambit/internal/cluster/balance"
 	"github.com/ambit-net/ambit/internal/cluster/membership"
 	"github.com/ambit-net/ambit/internal/cluster/placement"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -65,6 +67,7 @@ type Node struct {
 	mu         sync.RWMutex
 	membership *membership.Core
 	placement  *placement.Core
+	balance    *balance.Core
 	lookup     *lookup
 }
 
@@ -83,6 +86,7 @@ func Start(cfg Config) (*Node, error) {
 	name := cfg.Relay.Name()
 	n.lookup = newLookup(n)
 	n.placement = placement.New(name, cfg.Log, func(key string) uint64 { return n.lookup.active[key].LastSeq.Load() })
+	n.balance = balance.New(name, cfg.Log, n.placement)
 	n.membership = membership.New(time.Now(), membership.Config{Name: name, Standalone: cfg.Standalone, Placement: n.placement, Log: cfg.Log})
 	if !cfg.Standalone {
 		if err := n.bind(); err != nil {

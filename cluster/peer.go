@@ -94,8 +94,10 @@ func (n *Node) receive(message *nodepb.PeerMessage, by membership.Path) {
 		n.cfg.Dropped("late")
 	case message.GetForward() != nil:
 		n.receiveForward(message.GetForward())
+	case message.GetLoadReport() != nil:
+		n.update(func(time.Time) { n.balance.Receive(message.From, message.GetLoadReport()) })
 	default:
-		n.update(func(time.Time) { n.placement.Receive(message) })
+		n.update(func(now time.Time) { n.placement.Receive(now, message) })
 	}
 }
 

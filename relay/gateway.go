@@ -125,16 +125,15 @@ func (l *GatewayLink) refresh() {
 	}
 	l.version, l.expires = version, now.Add(beaconLife)
 	clear(l.clocks)
-	var names []string
-	shards := l.conn.lastBeacons(Shards)
+	shards, serving := l.conn.lastBeacons(Shards), map[string]LastBeacon{}
 	for name, s := range shards {
 		if s.serves(now) && !s.Foreign && !s.givenUp(shards) {
-			names = append(names, name)
+			serving[name] = s
 			l.clocks[name] = s.Clock
 			l.expires = deadline.Earliest(l.expires, s.At.Add(beaconLife))
 		}
 	}
-	l.shards = rendezvous.New(names)
+	l.shards = placeBy(serving, l.shards)
 }
 
 func (s LastBeacon) serves(now time.Time) bool {

@@ -59,7 +59,7 @@ func TestAFrozenShardIsReplacedAndThenRejoinsWithNothingStale(t *testing.T) {
 	want := r.ask(touch(), grains...)
 	// Half of the grains leave memory, so the child gets no migration to replace the copy that it still has.
 	for runner := range other.activeRunners {
-		if runner.key.Cell[0]%2 == 1 {
+		if runner.key.Cell[0]/4%2 == 1 {
 			runner.activation.Retire()
 		}
 	}

@@ -136,10 +136,11 @@ func (r *rig) untilUnready(s *Shard, cause string) {
 	})
 }
 
+// keys names groups that are each in a block of their own.
 func keys(count int) []string {
 	var made []string
 	for i := range count {
-		made = append(made, fmt.Sprintf("field:%d,0,0", i))
+		made = append(made, fmt.Sprintf("field:%d,0,0", 4*i))
 	}
 	return made
 }

@@ -116,6 +116,7 @@ func (r *runner) makeCore() error {
 // step gives the core its signals and its mail, and then flushes it.
 func (r *runner) step(signals []any) {
 	now := time.Now()
+	defer r.noteRun(now)
 	for _, signal := range signals {
 		if r.core != nil {
 			r.handle(now, signal)

@@ -142,6 +142,9 @@ func (s *Shard) run() {
 	if s.cfg.World.Logic != nil {
 		s.goroutines.Go(s.watchdog.run)
 	}
+	if !s.cfg.Standalone {
+		s.goroutines.Go(s.reportUsage)
+	}
 	s.node.Serve()
 	ticker := time.NewTicker(housekeepingInterval)
 	defer ticker.Stop()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -30,6 +31,8 @@ type GrainStats struct {
 type runnerStats struct {
 	// due is when the alarm of this step was set for. Only the runner uses it.
 	due time.Time
+	// ran is the nanoseconds that the runner has spent in steps, in this round of balancing.
+	ran atomic.Int64
 
 	mu sync.Mutex
 	// grain is what the grain said after the last flush.

@@ -76,9 +76,14 @@ func (t *telemetry) observe(s *Shard) error {
 		cutLinks = gauge("cut_links", "Other shards that this one reaches only through NATS, by the link that is cut.")
 		blocked  = gauge("logic.blocked", "Runs of a rule that have gone on for over a second, by rule.")
 		held     = gauge("logic.held", "Active groups that hold a rule back, by rule.")
+
+		overrides = gauge("balance.overrides", "Blocks and grains that are placed by load, and not by hashing.")
+		balancer  = gauge("balance.leader", "1 on the shard that writes the overrides, and otherwise 0.")
 	)
-	if errs != nil {
-		return errs
+	changes, err := t.meter.Int64ObservableCounter("ambit.shard.balance.changes",
+		metric.WithDescription("Overrides that this shard has made, changed or dropped."))
+	if err := errors.Join(errs, err); err != nil {
+		return err
 	}
 	t.observer, errs = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		status := s.status()
@@ -89,8 +94,15 @@ func (t *telemetry) observe(s *Shard) error {
 		o.ObserveInt64(cutLinks, int64(rpc), metric.WithAttributes(attribute.String("link", "rpc")))
 		o.ObserveInt64(cutLinks, int64(gossip), metric.WithAttributes(attribute.String("link", "gossip")))
 		s.watchdog.observe(o, blocked, held)
+		balancing, leads := s.node.BalanceStats(), int64(0)
+		if balancing.Balancer {
+			leads = 1
+		}
+		o.ObserveInt64(overrides, int64(balancing.Overrides))
+		o.ObserveInt64(changes, int64(balancing.Changes))
+		o.ObserveInt64(balancer, leads)
 		return nil
-	}, groups, entities, members, cutLinks, blocked, held)
+	}, groups, entities, members, cutLinks, blocked, held, overrides, changes, balancer)
 	return errs
 }
 

@@ -47,7 +47,10 @@ type history struct {
 	// paths is nil unless clients use datagrams.
 	paths *rand.Rand
 	// steered is set if the gateways steer.
-	steered bool
+	steered  bool
+	hotSpots hotSpots
+	// balancing is zero unless the shards balance.
+	balancing simcluster.Balancing
 	faultState
 }
 
@@ -76,12 +79,14 @@ func Run(seed uint64, options Options) error {
 	}
 	h.note("a history of the kind %s, with the loops %v", kind.name, h.world.Schema.Loops)
 	h.paths = pathRand(seed)
+	h.planBalancing(seed, options)
 	return h.judge(h.play)
 }
 
 func (h *history) play() {
 	h.busy, h.Faults = true, h.baseFaults()
 	h.skewClocks()
+	h.shiftLoad()
 	for _, user := range []string{"server0", "server1"}[:1+h.IntN(2)] {
 		h.servers = append(h.servers, h.join(user, clientpb.Role_ROLE_SERVER))
 	}

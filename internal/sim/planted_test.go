@@ -22,7 +22,7 @@ type plantedBug struct {
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
-	for _, bug := range slices.Concat(bugsAtSeams(), bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInTeams(), bugsInDrops(), bugsInWhatIsNotStored(), bugsInSteering()) {
+	for _, bug := range slices.Concat(bugsAtSeams(), bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInTeams(), bugsInDrops(), bugsInWhatIsNotStored(), bugsInSteering(), bugsInBalancing()) {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 2000
@@ -30,7 +30,7 @@ func TestPlantedBugsAreFound(t *testing.T) {
 			for seed := range uint64(seeds) {
 				err := Run(seed, bug.plant)
 				shown := slices.ContainsFunc(bug.breaks, func(promise error) bool { return errors.Is(err, promise) })
-				if shown && Run(seed, Options{Kind: bug.kind, Disaster: bug.plant.Disaster, Steering: bug.plant.Steering}) == nil {
+				if shown && Run(seed, Options{Kind: bug.kind, Disaster: bug.plant.Disaster, Steering: bug.plant.Steering, Balanced: bug.plant.Balanced}) == nil {
 					t.Logf("seed %d: %v", seed, err)
 					return
 				}

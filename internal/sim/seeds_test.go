@@ -18,13 +18,14 @@ var (
 	onlyKind  = flag.String("kind", "", "the kind of every history, in place of a mix")
 	disaster  = flag.String("disaster", "", "give every history this disaster: outage, blackout, swap or restore")
 	steering  = flag.Bool("steering", false, "have the gateways steer in every history")
+	balanced  = flag.Bool("balanced", false, "have the shards of every history balance a load")
 	printLog  = flag.Bool("log", false, "print all that happens")
 	mostFail  = flag.Int64("failures", 10, "how many histories may fail before a test stops")
 )
 
 // forSeeds runs a history for each seed, on all cores, and reports the first few that fail.
 func forSeeds(t *testing.T, few int, run func(seed uint64, options Options) error) {
-	options := Options{Kind: *onlyKind, Disaster: *disaster, Steering: *steering}
+	options := Options{Kind: *onlyKind, Disaster: *disaster, Steering: *steering, Balanced: *balanced}
 	workers := runtime.GOMAXPROCS(0)
 	if *printLog {
 		options.Log, workers = os.Stdout, 1
@@ -64,6 +65,9 @@ func commandFor(t *testing.T, seed uint64) string {
 	}
 	if *steering {
 		command += " -steering"
+	}
+	if *balanced {
+		command += " -balanced"
 	}
 	return command
 }

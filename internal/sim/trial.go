@@ -38,10 +38,14 @@ type Options struct {
 	Disaster string
 	// Steering has the gateways steer, as they do in some histories by their seed.
 	Steering bool
+	// Balanced has the shards balance a load, which some do by their seed.
+	Balanced bool
 	// Log, if set, is told of every command, event, fault, message and record.
 	Log io.Writer
 	// Plant is where to plant a bug. Its Stored is not used.
 	Plant simcluster.Taps
+	// PlantInPlacement plants one in the messages between shards that balance.
+	PlantInPlacement func(*nodepb.PeerMessage)
 	// PlantInExport plants one in the journals that an export has read.
 	PlantInExport func(map[string]journal.Journal)
 	// PlantInRules plants one between the groups and the game logic of each type. It is given a copy.

@@ -50,6 +50,7 @@ const (
 	lingering    guaranteeError = "every transaction ends, and leaves no lock"
 	unoccupied   guaranteeError = "if_empty and drop_when_empty drop just the instances that are empty"
 	unlisted     guaranteeError = "the list of instances has those that exist, with their players"
+	displaced    guaranteeError = "no grain is loaded from its journal while it lives, unless the members change"
 	survived     guaranteeError = "a drop ends, and leaves nothing that came before it"
 )
 

@@ -63,8 +63,9 @@ func (r *runners) observe(w *witness, event replica.Event) {
 }
 
 func (r *runners) stored() {
-	if r.reactivated {
-		// Each shard that takes a group over starts its entities with a full budget.
+	if r.reactivated || r.balancing.Interval > 0 && r.clockSpread > 0 {
+		// Each shard that takes a group over starts its entities with a full budget. And each migration to a shard
+		// whose clock is ahead looks like time that has passed.
 		return
 	}
 	allowed := r.Now().Sub(r.began) + headStart + r.clockSpread

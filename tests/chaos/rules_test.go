@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv(asEconomy); dir != "" {
 		host.Main(host.Config{World: os.DirFS(dir), Logic: economyRules()})
 	}
+	if dir := os.Getenv(asHerd); dir != "" {
+		host.Main(host.Config{World: os.DirFS(dir), Logic: herdRules()})
+	}
 	m.Run()
 }
 

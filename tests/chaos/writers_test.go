@@ -19,10 +19,8 @@ import (
 )
 
 const (
-	// The market's groups are 2 m wide, so barrels that hop about within its reach use 64 of them.
-	market      = "market"
-	marketReach = 7.5
-	barrels     = 24
+	market  = "market"
+	barrels = 24
 	// writerPace is how often each writer goes for each barrel.
 	writerPace = 400 * time.Millisecond
 	// placedOnCoast is the entities that the test world makes by itself, once the coast is used.
@@ -58,8 +56,11 @@ type answer struct {
 	ok    bool
 }
 
+// spot is in one of 48 groups of the market, which are 2 m wide. All are in view from the origin, and each is in a
+// block of its own, so that every shard has some.
 func spot(random *rand.Rand) client.Point {
-	return client.Point{(2*random.Float64() - 1) * marketReach, (2*random.Float64() - 1) * marketReach, 1}
+	along := func(cells ...float64) float64 { return 2*cells[random.IntN(len(cells))] + 0.5 + random.Float64() }
+	return client.Point{along(-5, -1, 0, 4), along(-5, -1, 0, 4), along(-3, 0, 2)}
 }
 
 // startWriters puts each writer on another gateway, if there are several.

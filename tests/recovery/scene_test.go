@@ -5,6 +5,7 @@ package recovery_test
 import (
 	"fmt"
 	"strings"
+	"slices"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -105,6 +106,10 @@ func (s *scene) holder(grain string) *simcluster.Shard {
 
 // crash kills the shard that holds a grain, and has the others take over.
 func (s *scene) crash(grain string) {
+	// The grain may have been on the shard that crashed last.
+	s.RunUntil(5*time.Second, func() bool {
+		return slices.ContainsFunc(s.Shards(), func(shard *simcluster.Shard) bool { _, holds := shard.Grains()[grain]; return holds })
+	})
 	shard := s.holder(grain)
 	shard.Crash()
 	s.Run(time.Second)

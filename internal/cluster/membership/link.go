@@ -103,7 +103,7 @@ func (c *Core) ReceiveReport(now time.Time, message *nodepb.PeerMessage, by Path
 	p.exit.hear(now)
 	p.link.echo, p.link.rpcEcho = message.Echo, report.DirectEcho
 	p.learn(report.NodeMeta)
-	c.cfg.Placement.Receive(message)
+	c.cfg.Placement.Receive(now, message)
 	c.updatePlacement(now)
 }
 

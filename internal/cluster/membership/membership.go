@@ -163,8 +163,9 @@ func (c *Core) tellChanges(effects *Effects, periodic bool) {
 	effects.MetaChanged = c.meta.Version != c.told.version
 	effects.TableChanged = digest != c.told.digest
 	effects.Drained = drained && !c.told.drained
-	if periodic || effects.MetaChanged || !slices.Equal(members, c.told.members) {
-		effects.Beacon = &nodepb.Beacon{ShardState: c.meta.ShardState, Members: members}
+	if periodic || effects.MetaChanged || effects.TableChanged || !slices.Equal(members, c.told.members) {
+		effects.Beacon = &nodepb.Beacon{ShardState: c.meta.ShardState, Members: members, Overridden: c.cfg.Placement.OverriddenHere()}
+		_, effects.Beacon.OverridesVersion = c.cfg.Placement.Overrides()
 	}
 	c.told.version, c.told.digest = c.meta.Version, digest
 	c.told.members = members

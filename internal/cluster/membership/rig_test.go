@@ -157,7 +157,7 @@ func (r *rig) deliver(to *member, message *nodepb.PeerMessage, by Path) {
 	if message.GetPeerReport() != nil {
 		to.ReceiveReport(r.now, message, by)
 	} else if to.Fresh(r.now, message.Echo) {
-		to.cfg.Placement.Receive(message)
+		to.cfg.Placement.Receive(r.now, message)
 	}
 	r.carryOut(to)
 }

@@ -20,7 +20,8 @@ const (
 
 // migration is how far a grain has got on its way to another member.
 type migration struct {
-	key   string
+	key string
+	// began is when the time that migrationTimeout allows began to run.
 	began time.Time
 	// offer is nil until the activation has stored everything and stopped.
 	offer  *nodepb.Migration
@@ -53,20 +54,29 @@ func (c *Core) beginMigrations(now time.Time) {
 	if c.AwaitsReports(now) || c.table.Len() == 0 && !c.draining() {
 		return
 	}
+	var later []string
 	for len(c.queue) > 0 && len(c.migrations) < maxMigrations {
 		key := c.queue[0]
 		c.queue = c.queue[1:]
-		if c.misplaced[key] && c.migration(key) == nil {
+		switch {
+		case !c.misplaced[key] || c.migration(key) != nil:
+		case c.mayTake(c.table.Owner(key)):
 			c.migrations = append(c.migrations, &migration{key: key, began: now})
 			c.effects.Migrate = append(c.effects.Migrate, key)
+		default:
+			later = append(later, key)
 		}
 	}
+	c.queue = append(c.queue, later...)
 }
 
 // advanceMigrations looks each grain's owner up anew, since the table may have changed since the migration began.
 func (c *Core) advanceMigrations(now time.Time) {
 	for _, m := range slices.Clone(c.migrations) {
 		owner := c.table.Owner(m.key)
+		if c.waitsFor(owner) {
+			m.began = now
+		}
 		switch {
 		case now.Sub(m.began) > migrationTimeout:
 			c.log.Warn("a grain did not finish migrating; it will be loaded from its journal", "grain", m.key)

@@ -2,8 +2,8 @@
 // activated here, and when it migrates. Real shards and simulated ones both run it. It owns no goroutine, socket,
 // lock or clock. It is told who the members are, and knows nothing of what grains do.
 //
-// A grain's owner is the serving member that rendezvous hashing picks. When the members change, the old owner still
-// holds the grain, with state that is in no journal. A new owner that loaded the journal at once would lose that state.
+// A grain's owner is the serving member that hashing picks, or that an override names. When either changes, the old owner
+// still holds the grain, with state that is in no journal. A new owner that loaded the journal at once would lose that state.
 // So each member reports to each other which table of owners it goes by, and which of that one's grains it still holds.
 // A member activates nothing until all have reported for its own table, and sends a held grain's mail to the holder.
 //
@@ -48,7 +48,8 @@ type Peer struct {
 // peer adds what the peer last reported.
 type peer struct {
 	Peer
-	digest uint64
+	// digest is that of its table, and version that of its overrides.
+	digest, version uint64
 	// held has the grains that belong here and that the peer has not yet given up.
 	held map[string]bool
 	// reportDue means that the peer gets a report in the next step.
@@ -82,6 +83,9 @@ type Core struct {
 	offline, closed bool
 	peers           []*peer
 	table           rendezvous.Table
+	overrides       overrides
+	// balancing means that the misplaced grains are so by a change of overrides, and not of members.
+	balancing bool
 	// awaitingSince is when a peer's report for the table was first missed, or zero if all are in.
 	awaitingSince time.Time
 
@@ -93,7 +97,10 @@ type Core struct {
 
 // New returns the core of the named member. lastSeq tells where an activation here knows its journal to end.
 func New(name string, log *slog.Logger, lastSeq func(key string) uint64) *Core {
-	return &Core{name: name, log: log, lastSeq: lastSeq, active: map[string]bool{}, misplaced: map[string]bool{}}
+	return &Core{
+		name: name, log: log, lastSeq: lastSeq, active: map[string]bool{}, misplaced: map[string]bool{},
+		overrides: overrides{inDoubt: map[rendezvous.Unit]bool{}},
+	}
 }
 
 // TakeEffects returns what has become due since it was last called.
@@ -136,7 +143,8 @@ func (c *Core) SetMembers(now time.Time, members Members) {
 		c.state = members.State
 		c.ReportToAll()
 	}
-	if table := rendezvous.New(serving); table.Digest() != c.table.Digest() {
+	if table := rendezvous.New(serving).With(c.Overrides()); table.Digest() != c.table.Digest() {
+		c.balancing = false
 		c.setTable(now, table)
 	}
 	c.checkReports(now)
@@ -169,7 +177,7 @@ type Action uint8
 
 // The actions.
 const (
-	Drop     Action = iota // No member takes grains.
+	Drop     Action = iota // No member takes grains, or a peer that does not answer may hold this one.
 	Forward                // Send it to a peer.
 	Wait                   // Keep it while AwaitsReports holds, and then route it again.
 	Activate               // Call Activate, and give it to the new activation.
@@ -191,6 +199,9 @@ func (c *Core) Route(now time.Time, key string) (action Action, peer string) {
 	}
 	if c.AwaitsReports(now) {
 		return Wait, ""
+	}
+	if c.overrides.doubts(key) {
+		return Drop, ""
 	}
 	return Activate, ""
 }
@@ -230,7 +241,7 @@ func (c *Core) stop(key string) {
 }
 
 // Receive takes a report, a migration or a migration ack. A report has its effect at the next SetMembers or Step.
-func (c *Core) Receive(message *nodepb.PeerMessage) {
+func (c *Core) Receive(now time.Time, message *nodepb.PeerMessage) {
 	from := c.peer(message.From)
 	switch {
 	case message.GetMigrationAck() != nil:
@@ -239,7 +250,7 @@ func (c *Core) Receive(message *nodepb.PeerMessage) {
 	case message.GetMigration() != nil:
 		c.receiveMigration(from, message.GetMigration())
 	case message.GetPeerReport() != nil:
-		from.receiveReport(message.GetPeerReport())
+		c.receiveReport(now, from, message.GetPeerReport())
 	}
 }
 

@@ -30,7 +30,7 @@ var (
 
 func keysOf(owner string, count int) (keys []string) {
 	for i := 0; len(keys) < count; i++ {
-		if key := fmt.Sprint("grain", i); both.Owner(key) == owner {
+		if key := fmt.Sprint("grain", i, ":map"); both.Owner(key) == owner {
 			keys = append(keys, key)
 		}
 	}
@@ -56,18 +56,18 @@ func (s *story) bJoins() {
 
 func (s *story) bReports(held ...string) {
 	report := &nodepb.PeerReport{PlacementDigest: both.Digest(), Held: held}
-	s.Receive(&nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
+	s.Receive(s.now, &nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
 	s.Step(s.now)
 }
 
 func (s *story) bOffers(key string, lastSeq uint64) {
 	offer := &nodepb.Migration{Grain: key, LastSeq: lastSeq, GrainState: []byte("state")}
-	s.Receive(&nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_Migration{Migration: offer}})
+	s.Receive(s.now, &nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_Migration{Migration: offer}})
 }
 
 func (s *story) bAcks(key string, lastSeq uint64) {
 	ack := &nodepb.Migration{Grain: key, LastSeq: lastSeq}
-	s.Receive(&nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_MigrationAck{MigrationAck: ack}})
+	s.Receive(s.now, &nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_MigrationAck{MigrationAck: ack}})
 }
 
 func (s *story) grainStops(key string, lastSeq uint64) {
@@ -201,6 +201,26 @@ func TestAMigrationThatIsNeverAcknowledgedIsGivenUp(t *testing.T) {
 	s := offered(t)
 	s.wait(11 * time.Second)
 	s.expect("stop "+theirs, "report")
+}
+
+func TestAGrainThatMovesForTheLoadIsPausedOnlyForAReadyPeerAndNeverGivenUp(t *testing.T) {
+	s := newStory(t, ours)
+	s.bJoins()
+	s.bReports()
+	s.SetOverrides(s.now, map[rendezvous.Unit]string{rendezvous.Grain(ours): "b"})
+	s.wait(time.Minute)
+	s.expect("report", "report "+ours)
+
+	_, version := s.Overrides()
+	report := &nodepb.PeerReport{PlacementDigest: s.Table().Digest(), OverridesVersion: version}
+	s.Receive(s.now, &nodepb.PeerMessage{From: "b", Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
+	s.Step(s.now)
+	s.expect("migrate " + ours)
+	s.wait(time.Minute) // The store is down.
+	s.grainStops(ours, 5)
+	s.expect("offer " + ours)
+	s.wait(time.Minute)
+	s.expect("offer " + ours)
 }
 
 func TestOnlyAFewGrainsArePausedAtOnce(t *testing.T) {

@@ -38,7 +38,10 @@ func (c *Core) sendReports() {
 			held = c.misplacedByOwner()
 		}
 		p.reportDue = false
-		report := &nodepb.PeerReport{PlacementDigest: c.table.Digest(), Held: held[p.Name]}
+		report := &nodepb.PeerReport{PlacementDigest: c.table.Digest(), Held: held[p.Name], OverridesVersion: c.overrides.version}
+		if p.version < c.overrides.version {
+			report.Overrides = c.overrides.encode()
+		}
 		c.send(p, &nodepb.PeerMessage{Body: &nodepb.PeerMessage_PeerReport{PeerReport: report}})
 	}
 }
@@ -52,24 +55,39 @@ func (c *Core) misplacedByOwner() map[string][]string {
 	return keys
 }
 
+// Send adds a message for a peer to the effects.
+func (c *Core) Send(to string, message *nodepb.PeerMessage) {
+	if p := c.peer(to); p != nil {
+		c.send(p, message)
+	}
+}
+
 func (c *Core) send(to *peer, message *nodepb.PeerMessage) {
 	message.From, message.To = c.name, to.Name
 	c.effects.Send = append(c.effects.Send, message)
 }
 
-func (p *peer) receiveReport(report *nodepb.PeerReport) {
-	p.digest = report.PlacementDigest
+func (c *Core) receiveReport(now time.Time, p *peer, report *nodepb.PeerReport) {
+	c.receiveOverrides(now, report)
+	p.digest, p.version = report.PlacementDigest, report.OverridesVersion
 	p.held = make(map[string]bool, len(report.Held))
 	for _, key := range report.Held {
 		p.held[key] = true
 	}
+	if p.version != c.overrides.version {
+		c.doubtHeld(p)
+	}
+}
+
+func (p *peer) mayHoldGrains() bool {
+	return p.State != nodepb.ShardState_SHARD_STATE_UNSPECIFIED && !p.Offline
 }
 
 // checkReports begins or ends the wait for reports.
 func (c *Core) checkReports(now time.Time) {
+	c.endDoubts()
 	missing := slices.ContainsFunc(c.peers, func(p *peer) bool {
-		mayHoldGrains := p.State != nodepb.ShardState_SHARD_STATE_UNSPECIFIED && !p.Offline
-		return mayHoldGrains && (p.digest != c.table.Digest() || !p.Reachable)
+		return p.mayHoldGrains() && (p.digest != c.table.Digest() || !p.Reachable)
 	})
 	switch {
 	case missing && c.awaitingSince.IsZero():

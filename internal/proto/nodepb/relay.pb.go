@@ -257,9 +257,12 @@ type Beacon struct {
 	// Its store has vanished, so it can take no write.
 	StoreLost bool `protobuf:"varint,9,opt,name=store_lost,json=storeLost,proto3" json:"store_lost,omitempty"`
 	// It runs no game logic, and was not told to drop the world's.
-	LacksRules    bool `protobuf:"varint,22,opt,name=lacks_rules,json=lacksRules,proto3" json:"lacks_rules,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LacksRules bool `protobuf:"varint,22,opt,name=lacks_rules,json=lacksRules,proto3" json:"lacks_rules,omitempty"`
+	// The blocks and grains that overrides put on it, and the version of the overrides that it goes by.
+	Overridden       []uint64 `protobuf:"fixed64,41,rep,packed,name=overridden,proto3" json:"overridden,omitempty"`
+	OverridesVersion uint64   `protobuf:"fixed64,42,opt,name=overrides_version,json=overridesVersion,proto3" json:"overrides_version,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Beacon) Reset() {
@@ -388,6 +391,20 @@ func (x *Beacon) GetLacksRules() bool {
 		return x.LacksRules
 	}
 	return false
+}
+
+func (x *Beacon) GetOverridden() []uint64 {
+	if x != nil {
+		return x.Overridden
+	}
+	return nil
+}
+
+func (x *Beacon) GetOverridesVersion() uint64 {
+	if x != nil {
+		return x.OverridesVersion
+	}
+	return 0
 }
 
 // A store, and how far it has come. Stored worlds depend on every number here.
@@ -521,6 +538,7 @@ type PeerMessage struct {
 	//	*PeerMessage_PeerReport
 	//	*PeerMessage_Migration
 	//	*PeerMessage_MigrationAck
+	//	*PeerMessage_LoadReport
 	Body          isPeerMessage_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -620,6 +638,15 @@ func (x *PeerMessage) GetMigrationAck() *Migration {
 	return nil
 }
 
+func (x *PeerMessage) GetLoadReport() *LoadReport {
+	if x != nil {
+		if x, ok := x.Body.(*PeerMessage_LoadReport); ok {
+			return x.LoadReport
+		}
+	}
+	return nil
+}
+
 type isPeerMessage_Body interface {
 	isPeerMessage_Body()
 }
@@ -641,6 +668,10 @@ type PeerMessage_MigrationAck struct {
 	MigrationAck *Migration `protobuf:"bytes,7,opt,name=migration_ack,json=migrationAck,proto3,oneof"`
 }
 
+type PeerMessage_LoadReport struct {
+	LoadReport *LoadReport `protobuf:"bytes,40,opt,name=load_report,json=loadReport,proto3,oneof"`
+}
+
 func (*PeerMessage_Forward) isPeerMessage_Body() {}
 
 func (*PeerMessage_PeerReport) isPeerMessage_Body() {}
@@ -648,6 +679,8 @@ func (*PeerMessage_PeerReport) isPeerMessage_Body() {}
 func (*PeerMessage_Migration) isPeerMessage_Body() {}
 
 func (*PeerMessage_MigrationAck) isPeerMessage_Body() {}
+
+func (*PeerMessage_LoadReport) isPeerMessage_Body() {}
 
 // An envelope for a grain that the sender places on the receiver.
 type Forward struct {
@@ -717,14 +750,17 @@ type PeerReport struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	NodeMeta *NodeMeta              `protobuf:"bytes,1,opt,name=node_meta,json=nodeMeta,proto3" json:"node_meta,omitempty"`
 	Clock    int64                  `protobuf:"varint,2,opt,name=clock,proto3" json:"clock,omitempty"`
-	// A digest of the shards that the sender places grains on.
+	// A digest of the shards that the sender places grains on, and of overrides_version.
 	PlacementDigest uint64 `protobuf:"fixed64,3,opt,name=placement_digest,json=placementDigest,proto3" json:"placement_digest,omitempty"`
 	// Grains that belong to the receiver in that placement, and that the sender still holds.
 	Held []string `protobuf:"bytes,4,rep,name=held,proto3" json:"held,omitempty"`
 	// The clock in the receiver's latest report that came by RPC, and not through NATS.
-	DirectEcho    int64 `protobuf:"varint,5,opt,name=direct_echo,json=directEcho,proto3" json:"direct_echo,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DirectEcho int64 `protobuf:"varint,5,opt,name=direct_echo,json=directEcho,proto3" json:"direct_echo,omitempty"`
+	// The version of the overrides that the sender goes by, and those themselves if the receiver may not have them.
+	OverridesVersion uint64     `protobuf:"fixed64,40,opt,name=overrides_version,json=overridesVersion,proto3" json:"overrides_version,omitempty"`
+	Overrides        *Overrides `protobuf:"bytes,41,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PeerReport) Reset() {
@@ -792,6 +828,243 @@ func (x *PeerReport) GetDirectEcho() int64 {
 	return 0
 }
 
+func (x *PeerReport) GetOverridesVersion() uint64 {
+	if x != nil {
+		return x.OverridesVersion
+	}
+	return 0
+}
+
+func (x *PeerReport) GetOverrides() *Overrides {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+// The exceptions to placement by hashing.
+type Overrides struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Overrides     []*Override            `protobuf:"bytes,1,rep,name=overrides,proto3" json:"overrides,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overrides) Reset() {
+	*x = Overrides{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overrides) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overrides) ProtoMessage() {}
+
+func (x *Overrides) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
+func (*Overrides) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Overrides) GetOverrides() []*Override {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+// Puts a block of grains, or one grain, on a shard.
+type Override struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of the block or the grain.
+	Unit          uint64 `protobuf:"fixed64,1,opt,name=unit,proto3" json:"unit,omitempty"`
+	Shard         string `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Override) Reset() {
+	*x = Override{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Override) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Override) ProtoMessage() {}
+
+func (x *Override) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Override.ProtoReflect.Descriptor instead.
+func (*Override) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Override) GetUnit() uint64 {
+	if x != nil {
+		return x.Unit
+	}
+	return 0
+}
+
+func (x *Override) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+// What a shard has used in one round of balancing. It goes to the balancer.
+type LoadReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The placement that held throughout the round.
+	PlacementDigest uint64  `protobuf:"fixed64,1,opt,name=placement_digest,json=placementDigest,proto3" json:"placement_digest,omitempty"`
+	Cores           float64 `protobuf:"fixed64,2,opt,name=cores,proto3" json:"cores,omitempty"`
+	// The busiest of its grains.
+	Grains        []*GrainLoad `protobuf:"bytes,3,rep,name=grains,proto3" json:"grains,omitempty"`
+	ShortOfMemory bool         `protobuf:"varint,4,opt,name=short_of_memory,json=shortOfMemory,proto3" json:"short_of_memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoadReport) Reset() {
+	*x = LoadReport{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoadReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoadReport) ProtoMessage() {}
+
+func (x *LoadReport) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoadReport.ProtoReflect.Descriptor instead.
+func (*LoadReport) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LoadReport) GetPlacementDigest() uint64 {
+	if x != nil {
+		return x.PlacementDigest
+	}
+	return 0
+}
+
+func (x *LoadReport) GetCores() float64 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *LoadReport) GetGrains() []*GrainLoad {
+	if x != nil {
+		return x.Grains
+	}
+	return nil
+}
+
+func (x *LoadReport) GetShortOfMemory() bool {
+	if x != nil {
+		return x.ShortOfMemory
+	}
+	return false
+}
+
+// A grain's part of its shard's load.
+type GrainLoad struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Grain         string                 `protobuf:"bytes,1,opt,name=grain,proto3" json:"grain,omitempty"`
+	Cores         float64                `protobuf:"fixed64,2,opt,name=cores,proto3" json:"cores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GrainLoad) Reset() {
+	*x = GrainLoad{}
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GrainLoad) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GrainLoad) ProtoMessage() {}
+
+func (x *GrainLoad) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GrainLoad.ProtoReflect.Descriptor instead.
+func (*GrainLoad) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GrainLoad) GetGrain() string {
+	if x != nil {
+		return x.Grain
+	}
+	return ""
+}
+
+func (x *GrainLoad) GetCores() float64 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
 // A grain on its way to the shard that it is now placed on.
 type Migration struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -805,7 +1078,7 @@ type Migration struct {
 
 func (x *Migration) Reset() {
 	*x = Migration{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +1090,7 @@ func (x *Migration) String() string {
 func (*Migration) ProtoMessage() {}
 
 func (x *Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1103,7 @@ func (x *Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Migration.ProtoReflect.Descriptor instead.
 func (*Migration) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Migration) GetGrain() string {
@@ -874,7 +1147,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1159,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1172,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Entry) GetFormat() uint32 {
@@ -979,7 +1252,7 @@ type Manifest struct {
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1264,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1277,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Manifest) GetFormat() uint32 {
@@ -1091,7 +1364,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1103,7 +1376,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1116,7 +1389,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Description) GetFingerprint() []byte {
@@ -1153,7 +1426,7 @@ type Outline struct {
 
 func (x *Outline) Reset() {
 	*x = Outline{}
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1438,7 @@ func (x *Outline) String() string {
 func (*Outline) ProtoMessage() {}
 
 func (x *Outline) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_relay_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_relay_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1451,7 @@ func (x *Outline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outline.ProtoReflect.Descriptor instead.
 func (*Outline) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_relay_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Outline) GetSchema() []byte {
@@ -1210,7 +1483,7 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\tpacket_id\x18\x01 \x01(\x04R\bpacketId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xa4\x03\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xf1\x03\n" +
 	"\x06Beacon\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05realm\x18\x02 \x01(\tR\x05realm\x12\x18\n" +
@@ -1228,7 +1501,11 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\n" +
 	"store_lost\x18\t \x01(\bR\tstoreLost\x12\x1f\n" +
 	"\vlacks_rules\x18\x16 \x01(\bR\n" +
-	"lacksRules\"9\n" +
+	"lacksRules\x12\x1e\n" +
+	"\n" +
+	"overridden\x18) \x03(\x06R\n" +
+	"overridden\x12+\n" +
+	"\x11overrides_version\x18* \x01(\x06R\x10overridesVersion\"9\n" +
 	"\rStorePosition\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\areached\x18\x02 \x03(\x04R\areached\"r\n" +
@@ -1236,7 +1513,7 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12:\n" +
 	"\vshard_state\x18\x02 \x01(\x0e2\x19.ambit.node.v1.ShardStateR\n" +
 	"shardState\x12\x10\n" +
-	"\x03rpc\x18\x03 \x01(\tR\x03rpc\"\xba\x02\n" +
+	"\x03rpc\x18\x03 \x01(\tR\x03rpc\"\xf8\x02\n" +
 	"\vPeerMessage\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x12\n" +
@@ -1245,12 +1522,14 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\vpeer_report\x18\x05 \x01(\v2\x19.ambit.node.v1.PeerReportH\x00R\n" +
 	"peerReport\x128\n" +
 	"\tmigration\x18\x06 \x01(\v2\x18.ambit.node.v1.MigrationH\x00R\tmigration\x12?\n" +
-	"\rmigration_ack\x18\a \x01(\v2\x18.ambit.node.v1.MigrationH\x00R\fmigrationAckB\x06\n" +
+	"\rmigration_ack\x18\a \x01(\v2\x18.ambit.node.v1.MigrationH\x00R\fmigrationAck\x12<\n" +
+	"\vload_report\x18( \x01(\v2\x19.ambit.node.v1.LoadReportH\x00R\n" +
+	"loadReportB\x06\n" +
 	"\x04body\"O\n" +
 	"\aForward\x12\x1a\n" +
 	"\benvelope\x18\x01 \x01(\fR\benvelope\x12\x12\n" +
 	"\x04hops\x18\x02 \x01(\rR\x04hops\x12\x14\n" +
-	"\x05trace\x18\x03 \x01(\tR\x05trace\"\xb8\x01\n" +
+	"\x05trace\x18\x03 \x01(\tR\x05trace\"\x9d\x02\n" +
 	"\n" +
 	"PeerReport\x124\n" +
 	"\tnode_meta\x18\x01 \x01(\v2\x17.ambit.node.v1.NodeMetaR\bnodeMeta\x12\x14\n" +
@@ -1258,7 +1537,23 @@ const file_ambit_node_v1_relay_proto_rawDesc = "" +
 	"\x10placement_digest\x18\x03 \x01(\x06R\x0fplacementDigest\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\tR\x04held\x12\x1f\n" +
 	"\vdirect_echo\x18\x05 \x01(\x03R\n" +
-	"directEcho\"]\n" +
+	"directEcho\x12+\n" +
+	"\x11overrides_version\x18( \x01(\x06R\x10overridesVersion\x126\n" +
+	"\toverrides\x18) \x01(\v2\x18.ambit.node.v1.OverridesR\toverrides\"B\n" +
+	"\tOverrides\x125\n" +
+	"\toverrides\x18\x01 \x03(\v2\x17.ambit.node.v1.OverrideR\toverrides\"4\n" +
+	"\bOverride\x12\x12\n" +
+	"\x04unit\x18\x01 \x01(\x06R\x04unit\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\tR\x05shard\"\xa7\x01\n" +
+	"\n" +
+	"LoadReport\x12)\n" +
+	"\x10placement_digest\x18\x01 \x01(\x06R\x0fplacementDigest\x12\x14\n" +
+	"\x05cores\x18\x02 \x01(\x01R\x05cores\x120\n" +
+	"\x06grains\x18\x03 \x03(\v2\x18.ambit.node.v1.GrainLoadR\x06grains\x12&\n" +
+	"\x0fshort_of_memory\x18\x04 \x01(\bR\rshortOfMemory\"7\n" +
+	"\tGrainLoad\x12\x14\n" +
+	"\x05grain\x18\x01 \x01(\tR\x05grain\x12\x14\n" +
+	"\x05cores\x18\x02 \x01(\x01R\x05cores\"]\n" +
 	"\tMigration\x12\x14\n" +
 	"\x05grain\x18\x01 \x01(\tR\x05grain\x12\x19\n" +
 	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\x12\x1f\n" +
@@ -1315,7 +1610,7 @@ func file_ambit_node_v1_relay_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_relay_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_ambit_node_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_ambit_node_v1_relay_proto_goTypes = []any{
 	(ShardState)(0),       // 0: ambit.node.v1.ShardState
 	(*Packet)(nil),        // 1: ambit.node.v1.Packet
@@ -1326,31 +1621,39 @@ var file_ambit_node_v1_relay_proto_goTypes = []any{
 	(*PeerMessage)(nil),   // 6: ambit.node.v1.PeerMessage
 	(*Forward)(nil),       // 7: ambit.node.v1.Forward
 	(*PeerReport)(nil),    // 8: ambit.node.v1.PeerReport
-	(*Migration)(nil),     // 9: ambit.node.v1.Migration
-	(*Entry)(nil),         // 10: ambit.node.v1.Entry
-	(*Manifest)(nil),      // 11: ambit.node.v1.Manifest
-	(*Description)(nil),   // 12: ambit.node.v1.Description
-	(*Outline)(nil),       // 13: ambit.node.v1.Outline
-	nil,                   // 14: ambit.node.v1.Outline.SidesEntry
-	(*Envelope)(nil),      // 15: ambit.node.v1.Envelope
+	(*Overrides)(nil),     // 9: ambit.node.v1.Overrides
+	(*Override)(nil),      // 10: ambit.node.v1.Override
+	(*LoadReport)(nil),    // 11: ambit.node.v1.LoadReport
+	(*GrainLoad)(nil),     // 12: ambit.node.v1.GrainLoad
+	(*Migration)(nil),     // 13: ambit.node.v1.Migration
+	(*Entry)(nil),         // 14: ambit.node.v1.Entry
+	(*Manifest)(nil),      // 15: ambit.node.v1.Manifest
+	(*Description)(nil),   // 16: ambit.node.v1.Description
+	(*Outline)(nil),       // 17: ambit.node.v1.Outline
+	nil,                   // 18: ambit.node.v1.Outline.SidesEntry
+	(*Envelope)(nil),      // 19: ambit.node.v1.Envelope
 }
 var file_ambit_node_v1_relay_proto_depIdxs = []int32{
-	15, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
+	19, // 0: ambit.node.v1.Packet.envelopes:type_name -> ambit.node.v1.Envelope
 	2,  // 1: ambit.node.v1.Packet.part:type_name -> ambit.node.v1.Part
 	4,  // 2: ambit.node.v1.Beacon.store:type_name -> ambit.node.v1.StorePosition
 	0,  // 3: ambit.node.v1.Beacon.shard_state:type_name -> ambit.node.v1.ShardState
 	0,  // 4: ambit.node.v1.NodeMeta.shard_state:type_name -> ambit.node.v1.ShardState
 	7,  // 5: ambit.node.v1.PeerMessage.forward:type_name -> ambit.node.v1.Forward
 	8,  // 6: ambit.node.v1.PeerMessage.peer_report:type_name -> ambit.node.v1.PeerReport
-	9,  // 7: ambit.node.v1.PeerMessage.migration:type_name -> ambit.node.v1.Migration
-	9,  // 8: ambit.node.v1.PeerMessage.migration_ack:type_name -> ambit.node.v1.Migration
-	5,  // 9: ambit.node.v1.PeerReport.node_meta:type_name -> ambit.node.v1.NodeMeta
-	14, // 10: ambit.node.v1.Outline.sides:type_name -> ambit.node.v1.Outline.SidesEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 7: ambit.node.v1.PeerMessage.migration:type_name -> ambit.node.v1.Migration
+	13, // 8: ambit.node.v1.PeerMessage.migration_ack:type_name -> ambit.node.v1.Migration
+	11, // 9: ambit.node.v1.PeerMessage.load_report:type_name -> ambit.node.v1.LoadReport
+	5,  // 10: ambit.node.v1.PeerReport.node_meta:type_name -> ambit.node.v1.NodeMeta
+	9,  // 11: ambit.node.v1.PeerReport.overrides:type_name -> ambit.node.v1.Overrides
+	10, // 12: ambit.node.v1.Overrides.overrides:type_name -> ambit.node.v1.Override
+	12, // 13: ambit.node.v1.LoadReport.grains:type_name -> ambit.node.v1.GrainLoad
+	18, // 14: ambit.node.v1.Outline.sides:type_name -> ambit.node.v1.Outline.SidesEntry
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_relay_proto_init() }
@@ -1364,6 +1667,7 @@ func file_ambit_node_v1_relay_proto_init() {
 		(*PeerMessage_PeerReport)(nil),
 		(*PeerMessage_Migration)(nil),
 		(*PeerMessage_MigrationAck)(nil),
+		(*PeerMessage_LoadReport)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1371,7 +1675,7 @@ func file_ambit_node_v1_relay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_relay_proto_rawDesc), len(file_ambit_node_v1_relay_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -20,6 +20,8 @@ type runner struct {
 	mail  []*nodepb.Envelope
 	// finished means that the core has ended, or that the shard has stopped it.
 	finished bool
+	// offered means that it has ended with a state for its next shard.
+	offered bool
 }
 
 // start activates a grain, unless the world has no such grain.
@@ -40,6 +42,7 @@ func (s *Shard) start(from *nodepb.Migration) {
 	if r.core.Resume(s.Now(), from.GrainState) {
 		r.timer.flushSoon()
 	} else {
+		s.checkLoaded(r.key)
 		r.load()
 	}
 }
@@ -98,7 +101,7 @@ func (r *runner) flush() time.Time {
 
 func (r *runner) end(end *activation.End) {
 	s := r.shard
-	r.finished = true
+	r.finished, r.offered = true, end.GrainState != nil
 	// Nothing may rely on the backoff, and a grain that restarts at once meets more of a short fault.
 	backoff := end.Backoff
 	if backoff > 0 && s.cluster.chance(0.5) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/cluster/balance"
 	"github.com/ambit-net/ambit/internal/cluster/placement"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/shard/grain"
@@ -23,6 +24,8 @@ type Shard struct {
 	// env has the version of the world that the shard started with.
 	env       grain.Env
 	placement *placement.Core
+	balance   *balance.Core
+	balancing Balancing
 	timer     *timer
 	active    map[string]*runner
 	// waiting is the mail that placement has said must wait.
@@ -34,6 +37,7 @@ type Shard struct {
 func (c *Cluster) AddShard() *Shard {
 	s := &Shard{node: c.newNode("shard"), env: c.config.Env, active: map[string]*runner{}}
 	s.placement = placement.New(s.name, c.config.Env.Log, func(key string) uint64 { return s.active[key].core.LastSeq() })
+	s.balance = balance.New(s.name, c.config.Env.Log, s.placement)
 	s.timer = c.newTimer(&s.node, s.step)
 	c.shards = append(c.shards, s)
 	c.updateMembers()
@@ -76,6 +80,7 @@ var partitions = func() (keys [space.Partitions]string) {
 }()
 
 func (s *Shard) housekeep() {
+	s.announceOverrides()
 	s.placement.ReportToAll()
 	s.carryOut()
 	for _, key := range partitions {
@@ -108,6 +113,7 @@ func (s *Shard) step() time.Time {
 
 func (s *Shard) carryOut() {
 	effects := s.placement.TakeEffects()
+	s.table = s.placement.Table()
 	for _, key := range effects.Stop {
 		s.stop(key)
 	}
@@ -131,10 +137,17 @@ func (s *Shard) sendToPeer(message *nodepb.PeerMessage) {
 	if to == nil {
 		return
 	}
+	if s.balancing.Tamper != nil {
+		s.balancing.Tamper(message)
+	}
 	lateAt := s.cluster.now + int64(lateAfter)
 	s.transmit(&to.node, func() {
-		if s.cluster.now < lateAt {
-			to.placement.Receive(message)
+		switch {
+		case s.cluster.now >= lateAt:
+		case message.GetLoadReport() != nil:
+			to.balance.Receive(message.From, message.GetLoadReport())
+		default:
+			to.placement.Receive(to.Now(), message)
 			to.carryOut()
 			to.timer.flushSoon()
 		}
@@ -160,9 +173,11 @@ func (s *Shard) receive(envelope *nodepb.Envelope, hops int) {
 	}
 }
 
-// checkFences goes by the order of the keys, since a map's would differ from run to run.
+// activeKeys are in order, since a map's would differ from run to run.
+func (s *Shard) activeKeys() []string { return slices.Sorted(maps.Keys(s.active)) }
+
 func (s *Shard) checkFences() {
-	for _, key := range slices.Sorted(maps.Keys(s.active)) {
+	for _, key := range s.activeKeys() {
 		s.active[key].core.RequireFenceCheck()
 		s.active[key].timer.flushSoon()
 	}

@@ -172,7 +172,7 @@ func (s *Store) Collect(record *nodepb.Record, scope grain.Scope) {
 	}
 	s.journal.Reset()
 	dropOrigins(record)
-	if record.GetActivity() == nodepb.Activity_ACTIVITY_IDLE || s.k.Inactive() && len(record.GetEntities()) > 0 {
+	if scope == grain.Everything || record.GetActivity() == nodepb.Activity_ACTIVITY_IDLE || s.k.Inactive() && len(record.GetEntities()) > 0 {
 		record.RestedAt = s.k.Now.UnixMicro()
 	}
 }

@@ -19,21 +19,30 @@ const (
 
 // ResumeRestored takes up an entity that the journal has restored.
 func (s *Store) ResumeRestored(e *Entity) {
-	if s.k.Inactive() {
-		// The group may have gone idle by a clock that was ahead of this one.
+	if s.k.Inactive() || s.stoppedCleanly {
+		// The group may have gone idle, or migrated, by a clock that was ahead of this one.
 		if skew := s.k.Now.Sub(time.UnixMicro(s.restedAt)); skew <= -NoticeableSkew && e.extra != nil {
 			e.shiftClock(skew)
 			s.SetTravelledBy(e, e.extra.TravelledBy)
 		}
 	} else if e.Extra().TravelledBy != 0 {
-		// The owner has moved on during the fail-over, so max_speed starts afresh. An idle group gets no such
-		// allowance: a player can make a group idle by standing still, and must gain nothing by that.
+		// The owner has moved on during the fail-over, so max_speed starts afresh. A group that was idle or has migrated
+		// gets no such allowance: players can bring either about, by standing still or by gathering.
 		s.SetTravelledBy(e, 0)
 	}
 	if state := e.Extra().Logic; state.GetValidatedAt() != nil {
 		state.ValidatedAt, state.ValidatedTime = nil, s.k.Now.Add(restoreGrace).UnixMicro()
 	}
 	s.resume(e)
+}
+
+// ResumeInLetter is ResumeRestored for an entity whose hand-over has yet to be acknowledged.
+func (s *Store) ResumeInLetter(sent *nodepb.Entity) {
+	if !s.stoppedCleanly {
+		sent.Header.TravelledBy = 0
+	} else if skew := s.k.Now.Sub(time.UnixMicro(s.restedAt)); skew <= -NoticeableSkew {
+		ShiftTimes(&sent.Header.TravelledBy, sent.GetLogicState(), skew)
+	}
 }
 
 // ResumeArrived takes up an entity of the hand-over that is being taken.

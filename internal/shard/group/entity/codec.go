@@ -70,6 +70,7 @@ func (s *Store) Apply(record *nodepb.Record) {
 	}
 	s.Watches.apply(record)
 	s.restedAt = cmp.Or(record.GetRestedAt(), s.restedAt)
+	s.stoppedCleanly = record.GetRestedAt() != 0
 }
 
 // Restore takes a whole entity, or a change to one, from a record or a hand-over, and returns the entity.

@@ -61,8 +61,10 @@ type Store struct {
 	OnRemove  func(*Entity)
 	spawns    spawnLog
 	lifetimes lifetimes
-	// restedAt is the Unix microsecond at which the group last went idle, by the clock of its shard then.
-	restedAt int64
+	// restedAt is the Unix microsecond at which the group last went idle or migrated, by the clock of its shard then.
+	// stoppedCleanly means that it has stored nothing since.
+	restedAt       int64
+	stoppedCleanly bool
 	// Misfit is the first stored change that could not be applied.
 	Misfit error
 }

@@ -280,7 +280,7 @@ func (m *Manager) Start() {
 	}
 	// The entities in letters have their times from the last shard's clock, and will be sent with this shard's.
 	for _, sent := range m.inLetters() {
-		sent.Header.TravelledBy = 0
+		m.Store.ResumeInLetter(sent)
 	}
 	m.restoreTombstones()
 }
