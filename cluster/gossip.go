@@ -44,7 +44,8 @@ func startGossip(n *Node, at endpoint) (*gossip, error) {
 	cfg.ProbeInterval, cfg.ProbeTimeout = 400*time.Millisecond, 200*time.Millisecond
 	cfg.SuspicionMult, cfg.SuspicionMaxTimeoutMult = 6, 1
 	cfg.AwarenessMaxMultiplier = 3
-	cfg.GossipInterval = 100 * time.Millisecond
+	// Each round wakes the process, and there is little to spread: probes carry the same news, and so do reports.
+	cfg.GossipInterval = cfg.ProbeInterval
 	cfg.PushPullInterval, cfg.TCPTimeout = 10*time.Second, 2*time.Second
 	list, err := memberlist.Create(cfg)
 	if err != nil {

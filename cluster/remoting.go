@@ -29,6 +29,9 @@ const (
 	// grainKind is the one kind that Proto.Actor hears of. A grain's key says what it is.
 	grainKind = "grain"
 	tlsName   = "shard.ambit"
+	// flowWindow is fixed. To size a window by itself, gRPC answers nearly every small message with a ping, which
+	// trebles the writes and wake-ups of both shards.
+	flowWindow = 8 << 20
 )
 
 // transport carries messages between the members' actor systems.
@@ -126,6 +129,7 @@ func configureRemote(at endpoint, key []byte) (*remote.Config, error) {
 	cfg.ServerOptions = []grpc.ServerOption{
 		grpc.Creds(credentials.NewTLS(security)),
 		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.StaticStreamWindowSize(flowWindow), grpc.StaticConnWindowSize(flowWindow),
 		grpc.ConnectionTimeout(5 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second}),
@@ -133,6 +137,7 @@ func configureRemote(at endpoint, key []byte) (*remote.Config, error) {
 	cfg.DialOptions = []grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(security)),
 		grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(flowWindow), grpc.WithStaticConnWindowSize(flowWindow),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 2 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
 		grpc.WithStreamInterceptor(endQuietly),

@@ -56,7 +56,7 @@ func (p *workerPool) next() func() {
 
 // shrink keeps ending half of the idle workers, so that a burst does not leave its goroutines behind.
 func (p *workerPool) shrink(ctx context.Context) {
-	for range wait.Every(ctx, shrinkEvery) {
+	for range wait.EveryAligned(ctx, shrinkEvery) {
 		for range (p.idle.Load() + 1) / 2 {
 			wait.Offer(p.jobs, nil)
 		}

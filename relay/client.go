@@ -50,7 +50,7 @@ func (c *Conn) dial() error {
 
 // supervise replaces a client that has closed itself, and counts what the subscriptions drop.
 func (c *Conn) supervise(ctx context.Context) {
-	for range wait.Every(ctx, reconnectPause) {
+	for range wait.EveryAligned(ctx, reconnectPause) {
 		c.countOverflows()
 		if !c.clientClosed.Load() {
 			continue

@@ -57,7 +57,7 @@ func NewGatewayLink(c *Conn, counts func() (clients, groups int)) *GatewayLink {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stopBeacons = stop
 	l.sending.Go(func() {
-		for range wait.Every(ctx, BeaconInterval) {
+		for range wait.EveryAligned(ctx, BeaconInterval) {
 			c.announce(&nodepb.Beacon{Gateway: true})
 		}
 	})

@@ -26,7 +26,7 @@ const (
 // would then only interrupt what still works, so the node stays until it has found one that is better.
 func (c *Conn) watchServer(ctx context.Context) {
 	failures := 0
-	for range wait.Every(ctx, probeInterval) {
+	for range wait.EveryAligned(ctx, probeInterval) {
 		present := c.client.Load()
 		if present.ConnectedClusterName() == "" || reachesLeader(ctx, present.jetStream) {
 			failures = 0

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ambit-net/ambit/cluster"
+	"github.com/ambit-net/ambit/internal/process/deadline"
 	"github.com/ambit-net/ambit/internal/process/memory"
 	"github.com/ambit-net/ambit/internal/process/wait"
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
@@ -146,13 +147,11 @@ func (s *Shard) run() {
 		s.goroutines.Go(s.reportUsage)
 	}
 	s.node.Serve()
-	ticker := time.NewTicker(housekeepingInterval)
-	defer ticker.Stop()
 	for unready := 0; ; {
 		select {
 		case <-s.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(time.Until(deadline.NextAligned(time.Now(), housekeepingInterval))):
 		case <-s.changed:
 		}
 		if errors.Is(s.store.Unfit(), journal.ErrRefused) {

@@ -13,7 +13,7 @@ import (
 // Shards that share a process all report the same load, so nothing moves between them.
 func (s *Shard) reportUsage() {
 	began, usedBefore := time.Now(), cpu.Used()
-	for range wait.Every(s.ctx, balance.Interval) {
+	for range wait.EveryAligned(s.ctx, balance.Interval) {
 		now, used := time.Now(), cpu.Used()
 		round := now.Sub(began).Seconds()
 		usage := balance.Usage{

@@ -40,7 +40,7 @@ type watchdog struct {
 
 func (d *watchdog) run() {
 	thisBuild() // When a rule runs away there is no time to hash the program.
-	for range wait.Every(d.shard.ctx, pollInterval) {
+	for range wait.EveryAligned(d.shard.ctx, pollInterval) {
 		for r := range d.shard.activeRunners {
 			run, lasting := r.rules.poll()
 			if lasting {

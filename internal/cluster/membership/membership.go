@@ -113,7 +113,7 @@ func (c *Core) Step(now time.Time, heard Heard) Effects {
 
 	periodic := !now.Before(c.nextBeacon)
 	if periodic {
-		c.nextBeacon = now.Add(relay.BeaconInterval)
+		c.nextBeacon = deadline.NextAligned(now, relay.BeaconInterval)
 		c.cfg.Placement.ReportToAll()
 	}
 	c.updatePlacement(now)

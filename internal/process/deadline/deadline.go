@@ -25,3 +25,14 @@ func Soonest(now time.Time, times ...time.Time) time.Time {
 	}
 	return soonest
 }
+
+// NextAligned returns the next whole multiple of an interval on the wall clock, unless that is all but here.
+//
+// To wake a process costs more than most chores do. Chores that go by this share one wake-up, with each other and with a tick.
+func NextAligned(now time.Time, interval time.Duration) time.Time {
+	wait := interval - time.Duration(now.UnixNano())%interval
+	if wait < interval/10 {
+		wait += interval
+	}
+	return now.Add(wait)
+}

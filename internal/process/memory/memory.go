@@ -70,7 +70,7 @@ func (g *Gauge) Run(ctx context.Context, log *slog.Logger) {
 		return
 	}
 	var restUntil time.Time
-	for range wait.Every(ctx, sampleEvery) {
+	for range wait.EveryAligned(ctx, sampleEvery) {
 		usage := Read()
 		// Only a collection tells garbage from what is held. Left to itself, the runtime would make the next
 		// one when the heap is at the limit, and in a quiet process it would not notice what has been freed.

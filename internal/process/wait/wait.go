@@ -5,6 +5,8 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"github.com/ambit-net/ambit/internal/process/deadline"
 )
 
 // For reports whether the time passed before ctx ended.
@@ -29,6 +31,17 @@ func Every(ctx context.Context, interval time.Duration) iter.Seq[time.Time] {
 					return
 				}
 			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+// EveryAligned is Every for a chore, whose first turn may come early. See deadline.NextAligned.
+func EveryAligned(ctx context.Context, interval time.Duration) iter.Seq[time.Time] {
+	return func(yield func(time.Time) bool) {
+		for For(ctx, time.Until(deadline.NextAligned(time.Now(), interval))) {
+			if !yield(time.Now()) {
 				return
 			}
 		}

@@ -32,3 +32,15 @@ func TestAnOfferToAFullChannelIsDropped(t *testing.T) {
 		t.Errorf("the channel held %d, and %d more", got, len(channel))
 	}
 }
+
+func TestChoresThatBeganApartTakeTheirTurnsTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		For(t.Context(), 300*time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		turns := slices.Collect(EveryAligned(ctx, time.Second))
+		if len(turns) != 2 || turns[0].Nanosecond() != 0 || turns[1].Sub(turns[0]) != time.Second {
+			t.Errorf("the turns came at %v", turns)
+		}
+	})
+}
