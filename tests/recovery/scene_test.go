@@ -4,8 +4,8 @@ package recovery_test
 
 import (
 	"fmt"
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
