@@ -65,3 +65,13 @@ sdk-example-c:
 .PHONY: sdk-example-csharp
 sdk-example-csharp:
 	.ci/csharp example
+
+.PHONY: sdk-examples sdk-behaviour sdk-bench
+sdk-examples: sdk-example-csharp sdk-example-c
+
+sdk-behaviour: sdk-examples
+	AMBIT_CONNECT_PROGRAMS="$(CURDIR)/.tools/bin/ambit-connect-csharp $(CURDIR)/.tools/bin/ambit-connect-c" go test -count=1 ./tests/sdks
+
+sdk-bench: sdk-example-c
+	.ci/csharp bench
+	go run ./client/conformance/stream .tools/stream.bin .tools/bin/ambit-bench-c .tools/bin/ambit-bench-csharp

@@ -33,7 +33,7 @@ type story struct {
 var stories = func() map[string]story {
 	all := map[string]story{}
 	for _, some := range []map[string]story{
-		replicaStories, coarseStories, coordinateStories, teamStories, loginStories, sessionStories, commandStories, malformedStories,
+		replicaStories, coarseStories, coordinateStories, teamStories, loginStories, sessionStories, steeringStories, commandStories, malformedStories,
 		drawingStories, chunkStories,
 	} {
 		maps.Copy(all, some)

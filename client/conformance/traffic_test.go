@@ -57,6 +57,9 @@ func (t *traffic) read(sent message) (parts []object, err error) {
 	if m.Receiving {
 		add("receiving", true)
 	}
+	if len(m.Copying) > 0 {
+		add("copying", string(m.Copying))
+	}
 	for _, command := range m.Commands {
 		if t.drawing && command.GetPing() != nil {
 			continue
@@ -73,6 +76,9 @@ func (t *traffic) read(sent message) (parts []object, err error) {
 }
 
 func meaningOf(h *clientpb.Hello) *clientpb.Hello {
+	if len(h.Ticket) > 0 {
+		return &clientpb.Hello{Protocol: h.Protocol, Ticket: h.Ticket, Steerable: h.Steerable}
+	}
 	return &clientpb.Hello{Protocol: h.Protocol, Token: h.Token, Login: h.Login, Attempt: h.Attempt, Standby: h.Standby, Owned: h.Owned}
 }
 

@@ -185,6 +185,7 @@ class Player {
       disconnected: ({ reason, retrying }) => say("disconnected", { reason, retrying }),
       resumed: () => say("resumed"),
       stalled: (stalled) => say("stalled", { stalled }),
+      gateway: (url) => say("gateway", { url }),
       image: ({ id }) => say("image", { id }),
       origin: (shift) => {
         this.#origin = shift.map((metres, axis) => metres + (this.#origin[axis] ?? 0));
