@@ -43,6 +43,16 @@ static void act(ambit_client *client, const step *s) {
     unanswered += ambit_send(client, &command, on_reply, NULL) == AMBIT_OK;
 }
 
+/* A Welcome is longer than all the rest of a case, and would draw most mutations. So most seeds only name one. */
+static ambit_bytes canned_welcome(size_t number) {
+    static ambit_bytes all;
+    if (!all.data) all = read_file(PREPARED "/welcomes");
+    ambit_bytes found = {0};
+    for (size_t at = 0, i = 0; at < all.size && i <= number; at += 3 + found.size, i++)
+        found = (ambit_bytes){all.data + at + 3, (size_t)(uint8_t)all.data[at + 1] | (size_t)(uint8_t)all.data[at + 2] << 8};
+    return found;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t left) {
     fake host = {.now_ms = 1e9};
     float push = 1;
@@ -65,6 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t left) {
     for (step s = {0}; next_step(&input, &left, &s);) {
         fake_socket *socket = fake_newest(&host) - (s.kind == STEP_RECEIVE_OLDER && host.dials > 1);
         if (s.kind <= STEP_RECEIVE_OLDER) socket->message = (ambit_bytes){s.data, s.size};
+        if (s.kind == STEP_WELCOME) socket->message = canned_welcome(s.first);
         if (s.kind == STEP_DATAGRAM) socket->datagram = (ambit_bytes){s.data, s.size};
         if (s.kind == STEP_LOSE) socket->state = s.first ? AMBIT_SOCKET_BROKEN : AMBIT_SOCKET_CLOSED;
         if (s.kind == STEP_LOSE && s.first > 128) host.fail_at = host.allocations + s.first - 128;

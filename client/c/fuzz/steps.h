@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEP_RECEIVE, STEP_RECEIVE_OLDER, STEP_DATAGRAM, STEP_LOSE, STEP_WAIT, STEP_ACT, STEP_KINDS };
+enum { STEP_RECEIVE, STEP_RECEIVE_OLDER, STEP_DATAGRAM, STEP_LOSE, STEP_WAIT, STEP_ACT, STEP_WELCOME, STEP_KINDS };
 
 typedef struct step {
     int kind;

@@ -494,7 +494,7 @@ void ambit_flush(ambit_client *client);
 void ambit_close(ambit_client *client);
 void ambit_destroy(ambit_client *client);
 
-/* Answers fetch_token. NULL says that the fetch failed. */
+/* Answers fetch_token, where NULL says that the fetch failed. A game may also give a fresh token unasked. */
 void ambit_give_token(ambit_client *client, const char *token);
 /* Why the last call failed, or why the client has ended. */
 const char *ambit_error(const ambit_client *client);

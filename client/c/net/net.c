@@ -34,6 +34,7 @@ enum {
     READ_BYTES = 64 << 10,
     UDP_BUFFER_BYTES = 1 << 20,
     CLOSE_GRACE_MS = 1000,
+    DIAL_TIMEOUT_S = 20, /* The client gives up sooner. */
     MAX_URL = 2048
 };
 
@@ -243,10 +244,12 @@ static void *open_socket(void *user, const char *url) {
     p->udp = INVALID_SOCKET;
     info.host = host;
     info.path = path;
-    info.ssl_connection = secure ? LCCSCF_USE_SSL : 0;
+    info.ssl_connection = (secure ? LCCSCF_USE_SSL : 0) | LCCSCF_HTTP_NO_FOLLOW_REDIRECT;
     info.alpn = "http/1.1";
     info.opaque_user_data = p;
-    p->wsi = lws_client_connect_via_info(&info);
+    struct lws *wsi = lws_client_connect_via_info(&info);
+    /* A dial may fail, and the library let go of it, before that returns. */
+    p->wsi = p->state < AMBIT_SOCKET_CLOSED ? wsi : NULL;
     if (!p->wsi) end(p, AMBIT_SOCKET_BROKEN, "cannot connect");
     return p;
 }
@@ -368,6 +371,9 @@ bool ambit_net_open(ambit_platform *platform, const char *ca_file) {
         .protocols = protocols,
         .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT,
         .client_ssl_ca_filepath = ca_file,
+        /* The library would send even a dial to this machine by way of $http_proxy, which datagrams cannot take. */
+        .http_proxy_address = "",
+        .timeout_secs = DIAL_TIMEOUT_S,
         .gid = -1,
         .uid = -1,
     };

@@ -82,6 +82,8 @@ ambit_client *ambit_create(const ambit_config *config) {
 
 void ambit_destroy(ambit_client *c) {
     if (!c) return;
+    /* A callback of ambit_frame may have closed it, with no poll since. */
+    if (c->closed) ambit_close(c);
     dialer *d = &c->dialer;
     heap *h = &c->heap;
     if (!c->ended) ambit_flush(c);

@@ -61,18 +61,18 @@ static void swap(buf *a, buf *b) {
 /* Gives NULL only if there is no memory. What does not decode is zeros. */
 static void *unpack(const predictor *p, const ambit_layout *layout, ambit_bytes encoded) {
     ambit_client *c = p->entity->client;
-    void *value = amb_take(&c->scratch, 1, layout ? layout->size : sizeof(ambit_bytes));
-    if (value) ambit_decode(c, layout, encoded, value);
-    return c->heap.failed ? NULL : value;
+    void *decoded = amb_take(&c->scratch, 1, layout ? layout->size : sizeof(ambit_bytes));
+    if (decoded) ambit_decode(c, layout, encoded, decoded);
+    return c->heap.failed ? NULL : decoded;
 }
 
 static void *state_of(const predictor *p, const buf *encoded) {
     return unpack(p, p->model.state_layout, amb_contents(encoded));
 }
 
-static void pack(buf *out, const ambit_layout *layout, const void *value) {
+static void pack(buf *out, const ambit_layout *layout, const void *decoded) {
     out->size = 0;
-    if (value) amb_encode(out, layout, value);
+    if (decoded) amb_encode(out, layout, decoded);
 }
 
 static ambit_point position_of(const predictor *p, const buf *encoded) {
@@ -167,9 +167,9 @@ ambit_point amb_carry(const entity *e, ambit_point at) {
 static void read_report(predictor *p, buf *actual) {
     const entity *e = p->entity;
     const field *f = amb_type_of(e)->model;
-    ambit_bytes report = amb_view(e->values[f->shown.index].data);
-    record state = amb_find_record(report, f->member->number);
-    p->applied = amb_find_record(report, RECORD_APPLIED).bits;
+    ambit_bytes data = amb_view(e->values[f->shown.index].data);
+    record state = amb_find_record(data, f->member->number);
+    p->applied = amb_find_record(data, RECORD_APPLIED).bits;
     pack(actual, p->model.state_layout, unpack(p, p->model.state_layout, state.data));
     ambit_point off = amb_minus(amb_nearest(e->loop, position_of(p, actual), p->reported_at), p->reported_at);
     bool fits = fmax(fabs(off.x), fmax(fabs(off.y), fabs(off.z))) <= e->shown.type->precision;

@@ -24,10 +24,13 @@ ambit_bytes amb_slice(reader *r, uint64_t size) {
 
 uint64_t amb_varint(reader *r) {
     uint64_t x = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = (uint8_t)*amb_slice(r, 1).data;
-        x |= (uint64_t)(byte & 127) << shift;
-        if (byte < 128) return r->bad ? 0 : x;
+    for (size_t i = 0; i < 10 && i < r->rest.size && !r->bad; i++) {
+        uint8_t byte = (uint8_t)r->rest.data[i];
+        x |= (uint64_t)(byte & 127) << 7 * i;
+        if (byte > 127) continue;
+        r->rest.data += i + 1;
+        r->rest.size -= i + 1;
+        return x;
     }
     r->bad = true;
     return 0;

@@ -10,8 +10,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"log"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ambit-net/ambit/internal/cmd/gen"
@@ -27,7 +29,11 @@ const (
 	lose
 	wait
 	act
+	cannedWelcome
 )
+
+// welcomes has each Welcome of the cases once.
+var welcomes []string
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -55,6 +61,11 @@ func main() {
 	writeValues(worlds["attic"])
 	writeSeeds("client/conformance/cases", "session")
 	writeSeeds("client/conformance/datagram", "link")
+	var all []byte
+	for _, welcome := range welcomes {
+		all = appendStep(all, receive, must(hex.DecodeString(welcome)))
+	}
+	write(all, "welcomes")
 }
 
 // writeValues writes a Welcome, and for each sample the value's bytes and the JSON that the Go SDK prints for them.
@@ -87,16 +98,21 @@ func writeSeeds(dir, fuzzer string) {
 	}
 }
 
-// seedOf gives each step as its kind, its length in two bytes, and its data.
+func appendStep(seed []byte, kind byte, data []byte) []byte {
+	data = data[:min(len(data), math.MaxUint16)]
+	return append(binary.LittleEndian.AppendUint16(append(seed, kind), uint16(len(data))), data...)
+}
+
 func seedOf(steps []step) (seed []byte) {
-	add := func(kind byte, data ...byte) {
-		if len(data) < 1<<16 {
-			seed = append(binary.LittleEndian.AppendUint16(append(seed, kind), uint16(len(data))), data...)
-		}
-	}
+	add := func(kind byte, data ...byte) { seed = appendStep(seed, kind, data) }
 	dials, at := 0, 0
 	for _, s := range steps {
 		switch {
+		case s.Receive != nil && slices.Contains(welcomes, *s.Receive):
+			add(cannedWelcome, byte(slices.Index(welcomes, *s.Receive)))
+		case s.Receive != nil && strings.HasPrefix(*s.Receive, "000a"):
+			welcomes = append(welcomes, *s.Receive)
+			add(receive, must(hex.DecodeString(*s.Receive))...)
 		case s.Receive != nil && s.Conn < dials-1:
 			add(receiveOlder, must(hex.DecodeString(*s.Receive))...)
 		case s.Receive != nil:
