@@ -67,6 +67,7 @@ var genTargets = []genTarget{
 	{"go", gen.GoFile, "`folder` of the Go package", func(w *world.World, dir string) ([]byte, error) { return gen.Go(w, gen.GoPackage(dir)) }},
 	{"ts", gen.TypeScriptFile, "`folder` for the TypeScript", func(w *world.World, _ string) ([]byte, error) { return gen.TypeScript(w), nil }},
 	{"csharp", gen.CSharpFile, "`folder` for the C#", func(w *world.World, _ string) ([]byte, error) { return gen.CSharp(w) }},
+	{"c", gen.CFile, "`folder` for the C header", func(w *world.World, _ string) ([]byte, error) { return gen.C(w) }},
 }
 
 func genCommand(p *cli.Program) *cobra.Command {

@@ -129,10 +129,12 @@ static void dial_if_due(ambit_client *c) {
         d->dial_at_ms = NEVER;
         d->first_dial_at_ms = fmin(d->first_dial_at_ms, c->now_ms);
         d->awaits_token = true;
-                if (!d->was_given || !d->given_token) {
+        if (!d->was_given || !d->given_token) {
             d->was_given = !c->config.fetch_token || (d->dials == 0 && d->token);
-            if (d->was_given) amb_share(&c->heap, &d->given_token, d->token);
-            else amb_ask_for_token(c);
+            if (d->was_given)
+                amb_share(&c->heap, &d->given_token, d->token);
+            else
+                amb_ask_for_token(c);
         }
     }
     if (!d->awaits_token || amb_is_over(c) || (!d->was_given && c->now_ms - d->asked_at_ms < LONGEST_DIAL_MS)) return;

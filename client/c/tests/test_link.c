@@ -13,6 +13,9 @@ typedef struct end {
     json_t *did;
 } end;
 
+/* It gives the cipher and the MAC. */
+static ambit_platform platform;
+
 static void note(end *e, const char *list, ambit_bytes bytes) {
     char *digits = to_hex(bytes);
     if (!json_object_get(e->did, list)) json_object_set_new(e->did, list, json_array());
@@ -86,8 +89,6 @@ static void play_step(end *e, heap *h, json_t *step) {
 
 static void play_vector(const char *path) {
     fake host = {0};
-    ambit_platform platform;
-    assert_true(ambit_net_open(&platform, NULL));
     heap h = {.reallocate = fake_config(&host).reallocate, .user = &host, .limit = SIZE_MAX};
     end e = {.envelope.platform = &platform};
     json_t *vector = json_load_file(path, 0, NULL);
@@ -103,12 +104,13 @@ static void play_vector(const char *path) {
     }
     json_decref(vector);
     amb_free_link(e.link);
-    ambit_net_close(&platform);
 }
 
 static void the_link_does_just_what_each_vector_says(void **state) {
     (void)state;
+    assert_true(ambit_net_open(&platform, NULL));
     each_file(CONFORMANCE "/datagram/*.json", play_vector);
+    ambit_net_close(&platform);
 }
 
 int main(void) {

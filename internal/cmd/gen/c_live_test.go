@@ -21,6 +21,7 @@ import (
 	"github.com/ambit-net/ambit/internal/host/node"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // typedC returns the program that client/c/tests/typed.c builds to.
@@ -85,7 +86,7 @@ func TestGeneratedCPredictsAgainstGoRules(t *testing.T) {
 		Blend:    func(_, b body, _ float64) body { return b },
 	})
 	w := must(world.Load(os.DirFS("../../../client/conformance/world")))
-	must(0, w.SetLogic(LOGIC))
+	must(0, w.SetLogic((*logic.Declarations)(rules)))
 	output, err := exec.Command(program, "pond", serveWithUDP(t, w)).CombinedOutput()
 	t.Logf("%s", output)
 	if err != nil {
