@@ -144,7 +144,7 @@ func printBench(out io.Writer, r bench.Report) error {
 			[]any{"memory per client", fmt.Sprintf("%d KiB", r.RSSPerClient>>10)})
 	}
 	for _, share := range r.Processes {
-		rows = append(rows, []any{"CPU of " + share.Role, fmt.Sprintf("%.3f cores", share.CPUCores)})
+		rows = append(rows, []any{"share of " + share.Role, fmt.Sprintf("%.3f cores, %d KiB per client", share.CPUCores, share.RSSPerClient>>10)})
 	}
 	if g := r.Gateways; g != nil {
 		rows = append(rows,

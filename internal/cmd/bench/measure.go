@@ -52,8 +52,8 @@ type Measurement struct {
 	Offered int64
 	// CPU has one figure for each process.
 	CPU []time.Duration
-	// AddedRSS is what the processes grew by from before the first client.
-	AddedRSS int64
+	// AddedRSS is what each process grew by from before the first client.
+	AddedRSS []int64
 	// FrameShare is the share of the expected messages that arrived, at one for each client and tick.
 	FrameShare float64
 	// BotCPU is that of the process that runs the bots. Of the Writes that were due, LateWrites were made over a tick late.
@@ -65,7 +65,7 @@ type Measurement struct {
 func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, progress func(done, total int)) (Measurement, error) {
 	var m Measurement
 	for _, p := range s.Processes {
-		m.AddedRSS -= p.rss()
+		m.AddedRSS = append(m.AddedRSS, -p.rss())
 	}
 	d := &driver{workload: w, server: s, walkers: make([]*Walker, w.Clients), bots: make([]Bot, w.Clients), progress: progress}
 	defer d.close()
@@ -85,7 +85,7 @@ func Measure(ctx context.Context, w Workload, s Server, duration time.Duration, 
 	m.BotCPU, m.Writes, m.LateWrites = after.BotCPU-before.BotCPU, after.Writes-before.Writes, after.LateWrites-before.LateWrites
 	for i, p := range s.Processes {
 		m.CPU = append(m.CPU, after.CPU[i]-before.CPU[i])
-		m.AddedRSS += p.rss()
+		m.AddedRSS[i] += p.rss()
 	}
 	m.FrameShare = float64(m.Messages) / (m.Seconds * float64(w.Rate*w.Clients))
 

@@ -42,10 +42,11 @@ type Report struct {
 	quietLatency bots.Latency
 }
 
-// Share is one process's part of the CPU.
+// Share is one process's part of the CPU and of the memory.
 type Share struct {
-	Role     string  `json:"role"`
-	CPUCores float64 `json:"cpu_cores"`
+	Role         string  `json:"role"`
+	CPUCores     float64 `json:"cpu_cores"`
+	RSSPerClient int64   `json:"rss_bytes_per_client"`
 }
 
 // Variant is one way of running managers.
@@ -59,11 +60,12 @@ type Variant struct {
 // Report gives the figures of a measurement in which so many updates were delivered.
 func (m Measurement) Report(w Workload, updates int64) Report {
 	var cpu time.Duration
-	for _, ofProcess := range m.CPU {
-		cpu += ofProcess
+	var addedRSS int64
+	for i := range m.CPU {
+		cpu, addedRSS = cpu+m.CPU[i], addedRSS+m.AddedRSS[i]
 	}
 	report := Report{
-		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: m.AddedRSS / int64(w.Clients), TickRateHeld: m.FrameShare >= heldShare,
+		Workload: w.Name, Clients: w.Clients, Updates: updates, RSSPerClient: addedRSS / int64(w.Clients), TickRateHeld: m.FrameShare >= heldShare,
 		CPUCores: cpu.Seconds() / m.Seconds, ClientBytesPerSecond: float64(m.Bytes) / m.Seconds / float64(w.Clients),
 	}
 	report.BotCPUCores, report.LateWrites = m.BotCPU.Seconds()/m.Seconds, float64(m.LateWrites)/float64(max(1, m.Writes))
@@ -89,7 +91,7 @@ func (r *run) report(m Measurement) Report {
 	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {
-			report.Processes = append(report.Processes, Share{p.Name, m.CPU[i].Seconds() / m.Seconds})
+			report.Processes = append(report.Processes, Share{p.Name, m.CPU[i].Seconds() / m.Seconds, m.AddedRSS[i] / int64(w.Clients)})
 		}
 	}
 	return report
