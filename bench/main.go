@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -32,8 +33,10 @@ type settings struct {
 }
 
 // transports holds the ways of running Ambit. The one named ambit runs first in each round.
+// The one named split has NATS, the shard and the gateway as three processes, and so tells what each costs.
 var transports = map[string]bench.Options{
 	"ambit":        {Target: bots.Target{Transport: client.TransportWebSocket}},
+	"split":        {Target: bots.Target{Transport: client.TransportWebSocket}, Shards: 1},
 	"udp":          {},
 	"tls":          {Target: bots.Target{Transport: client.TransportWebSocket}, TLS: true},
 	"webtransport": {WebTransport: true},
@@ -71,7 +74,7 @@ func compare(ctx context.Context) (err error) {
 	var s settings
 	name := flag.String("workload", "arena", "arena, crowd, or stadium with the floor alone")
 	clients := flag.Int("clients", 0, "how many clients, if not the workload's usual number")
-	peers := flag.String("peers", "floor,udp,tls,webtransport,centrifuge,colyseus", "whom to run beside Ambit over plain WebSockets; udp, tls and webtransport are Ambit too")
+	peers := flag.String("peers", "floor,udp,tls,webtransport,centrifuge,colyseus", "whom to run beside Ambit over plain WebSockets; split, udp, tls and webtransport are Ambit too")
 	runs := flag.Int("runs", 5, "how many times to run each")
 	asJSON := flag.Bool("json", false, "print every run as JSON")
 	flag.DurationVar(&s.duration, "duration", 10*time.Second, "how long to measure each run")
@@ -165,8 +168,23 @@ func printMedians(names []string, results map[string][]bench.Report) error {
 			len(held), len(results[name]),
 			spread("%.2f", func(r bench.Report) float64 { return r.BotCPUCores }),
 			len(keptUp), len(results[name]))
+		printShares(table, results[name], results["floor"])
 	}
 	return table.Flush()
+}
+
+// printShares prints a row for each process of a server that has several.
+func printShares(table io.Writer, reports, floors []bench.Report) {
+	for i, process := range reports[0].Processes {
+		var cores, ratios []float64
+		for round, report := range reports {
+			cores = append(cores, report.Processes[i].CPUCores)
+			if round < len(floors) {
+				ratios = append(ratios, cores[round]/floors[round].CPUCores)
+			}
+		}
+		fmt.Fprintf(table, "  %s\t\t%s\t%s\t\n", process.Role, spreadOf("%.3f", cores), spreadOf("%.2f", ratios))
+	}
 }
 
 func spreadOf(format string, values []float64) string {

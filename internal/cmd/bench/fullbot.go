@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ambit-net/ambit/client"
@@ -19,7 +20,9 @@ type fullBot struct {
 	run     *run
 	id      client.ID
 	history *history
-	clock   frameClock
+	// backgroundMoves counts those in the measured time.
+	backgroundMoves atomic.Int64
+	clock           frameClock
 }
 
 func (r *run) joinFull(ctx context.Context, number int, at [3]float64) (Bot, error) {
@@ -74,9 +77,29 @@ func (b *fullBot) moved(e client.Entity, _ client.Motion) {
 		return
 	}
 	r.updates.Add(1)
+	if e.Level() == client.Background {
+		b.backgroundMoves.Add(1)
+	}
 	if history := r.historyOf[e.ID()]; history != nil && e.Level() == client.Foreground {
 		r.latency.Add(time.Since(history.dueAt(history.imageOf(e, b.Client), e.Precision())))
 	}
+}
+
+// shedLoad reports whether the gateway slowed the background down, as one does that is overloaded. Such a gateway
+// may still send every frame.
+func (r *run) shedLoad(seconds float64) bool {
+	// Walkers move nine tenths of the time, so the usual figure is 1.8 Hz, and shedding at least halves that.
+	const leastRate = 1.5
+	var moves, entities int64
+	for _, b := range r.full {
+		moves += b.backgroundMoves.Load()
+		for _, e := range b.Entities() {
+			if e.Level() == client.Background {
+				entities++
+			}
+		}
+	}
+	return r.ownWorld && float64(moves) < leastRate*seconds*float64(entities)
 }
 
 // changed counts the updates of the workload managers, whose things write the time into a field.

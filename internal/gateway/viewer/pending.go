@@ -27,6 +27,8 @@ type pendingState struct {
 	withHeader bool
 	// A frozen state is not sent. See frozen.go.
 	frozen bool
+	// outOfSight repeats what the viewer's pages say. A joiner goes through thousands of states in each round.
+	outOfSight bool
 	// leftIn is the round in which the entity left the viewer's sight, or zero if its last changes are private.
 	leftIn    int64
 	destroyed bool

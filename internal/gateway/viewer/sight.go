@@ -179,8 +179,8 @@ func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 	page := v.ensurePage(e.Slot)
 	if v.pending.of(e.Slot) == nil {
 		v.gain(e, noLane)
-		v.markPending(page, e)
 	}
+	v.markPending(page, e).outOfSight = false
 	page.seen |= table.Bit(e.Slot)
 	page.atLevel[schema.Foreground] |= table.Bit(e.Slot)
 	v.restateChildren(e)
@@ -191,6 +191,7 @@ func (v *Viewer) addToSight(e *table.Entry) *seenPage {
 func (v *Viewer) removeFromSight(page *seenPage, e *table.Entry, destroyed bool) {
 	p := v.markPending(page, e)
 	page.forget(table.Bit(e.Slot))
+	p.outOfSight = true
 	v.restateChildren(e)
 	if !p.known {
 		v.pending.finish(p)

@@ -34,7 +34,7 @@ func (v *Viewer) writePending(tick int64, limit int) {
 	for _, p := range list {
 		switch {
 		case p.done, p.frozen:
-		case !v.Sees(p.slot):
+		case p.outOfSight:
 			v.writeLastChanges(p, tick)
 		case p.forced || first || allowed > 0 && v.worker.frame.Len() < limit:
 			v.writeAndSubscribe(p, tick)
@@ -149,7 +149,7 @@ func (v *Viewer) writeLastChanges(p *pendingState, tick int64) {
 func (v *Viewer) writeRemovals() {
 	for _, p := range v.pending.list {
 		switch {
-		case p.done || v.Sees(p.slot):
+		case p.done || !p.outOfSight:
 		case p.forced:
 			// This frame has events for the entity. A client applies a frame whole before it runs callbacks,
 			// which would not find the entity. So the removal waits for the next frame.

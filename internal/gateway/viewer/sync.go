@@ -106,7 +106,7 @@ func (view *View) current() bool {
 func (v *Viewer) finishSyncs() {
 	for _, view := range v.Views {
 		sync := &view.sync
-		awaited := func(p *pendingState) bool { return (!p.known || !v.Sees(p.slot)) && p.since <= sync.currentIn }
+		awaited := func(p *pendingState) bool { return (!p.known || p.outOfSight) && p.since <= sync.currentIn }
 		if sync.currentIn == 0 || sync.currentIn > v.table.Round || slices.ContainsFunc(v.pending.list, awaited) {
 			continue
 		}

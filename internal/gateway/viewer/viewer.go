@@ -142,7 +142,7 @@ func (v *Viewer) Close() {
 		v.releaseFeed(&c.feed)
 	}
 	for _, p := range v.pending.list {
-		if !p.done && !v.Sees(p.slot) {
+		if !p.done && p.outOfSight {
 			p.entry.Holders--
 		}
 	}

@@ -142,6 +142,9 @@ func Prefetch(entities []*Entity) {
 	var sum int64
 	for _, e := range entities {
 		sum += int64(e.ID) + int64(e.awakeIndex)
+		if e.extra != nil {
+			sum += e.extra.Logic.GetTick() + int64(len(e.extra.Children)+len(e.extra.remainders))
+		}
 		if len(e.Values) > 0 {
 			sum += e.Values[0].N + int64(e.changed[0])
 		}
