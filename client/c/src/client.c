@@ -152,19 +152,6 @@ void amb_welcomed(ambit_client *c, welcome *w) {
     amb_rewrite(c, false);
 }
 
-/* The values of the next connection will be newer than any write that was kept, so only calls stay. */
-static void keep_only_calls(resume *r) {
-    reader all = {amb_contents(&r->kept), false};
-    const char *start = all.rest.data;
-    r->kept.size = r->kept_count = 0;
-    for (record event; amb_next_record(&all, &event); start = all.rest.data) {
-        if (!amb_find_record(event.data, 1).number) continue;
-        memmove(r->kept.data + r->kept.size, start, (size_t)(all.rest.data - start));
-        r->kept.size += (size_t)(all.rest.data - start);
-        r->kept_count++;
-    }
-}
-
 void amb_disconnected(ambit_client *c, ambit_reason reason, const char *message, bool retrying) {
     if (!retrying) {
         amb_fail(c, AMBIT_UNAVAILABLE, *message ? message : ambit_reason_name(reason));
@@ -179,7 +166,7 @@ void amb_disconnected(ambit_client *c, ambit_reason reason, const char *message,
     c->steering = false;
     amb_free_decoder(c->decoder);
     c->decoder = NULL;
-    keep_only_calls(&c->resume);
+    amb_forget_kept_news(c);
     amb_interrupt_outbox(c);
     if (!retrying) amb_expire(c, NEVER, c->error);
     amb_deliver(c);

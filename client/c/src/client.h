@@ -212,6 +212,8 @@ void amb_ask_for_token(ambit_client *c);
 void amb_take_message(ambit_client *c, ambit_bytes message);
 /* Posts the callbacks for the Event records of a ServerMessage, once its frame has been applied. */
 void amb_post_events(ambit_client *c, ambit_bytes message);
+/* Of the events that a resume has kept, only the calls outlast their connection. */
+void amb_forget_kept_news(ambit_client *c);
 void amb_take_teams(ambit_client *c, ambit_names teams);
 
 /* command.c */

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { RETRY_MS = 250, PIN_WAIT_MS = 1000, MAX_PINS = 65536 };
+enum { RETRY_MS = 500, PIN_WAIT_MS = 1000, MAX_PINS = 65536 };
 
 typedef enum progress { ASKED, ACCEPTED, FULFILLED, TO_RETRY } progress;
 

@@ -292,6 +292,22 @@ void amb_post_events(ambit_client *c, ambit_bytes message) {
     }
 }
 
+static void keep_only(resume *r, uint32_t kind) {
+    reader all = {amb_contents(&r->kept), false};
+    const char *start = all.rest.data;
+    r->kept.size = r->kept_count = 0;
+    for (record raw; amb_next_record(&all, &raw); start = all.rest.data) {
+        if (!amb_find_record(raw.data, kind).number) continue;
+        memmove(r->kept.data + r->kept.size, start, (size_t)(all.rest.data - start));
+        r->kept.size += (size_t)(all.rest.data - start);
+        r->kept_count += kind == EVENT_CALLED;
+    }
+}
+
+void amb_forget_kept_news(ambit_client *c) {
+    keep_only(&c->resume, EVENT_CALLED);
+}
+
 /* While the client resumes, what cannot wait is delivered and the rest is kept. */
 static void keep_events(ambit_client *c, const server_message *m, ambit_bytes message) {
     resume *r = &c->resume;
@@ -310,11 +326,11 @@ static void keep_events(ambit_client *c, const server_message *m, ambit_bytes me
         }
     }
     if (r->kept_count <= MAX_KEPT_EVENTS) return;
-    /* There are too many, so the calls are delivered early, and the rest is forgotten. */
+    /* There are too many, so the calls are delivered early, and the writes are forgotten. */
     event e;
     for (all = amb_elements(amb_contents(&r->kept), 2, AMBIT_KIND_MESSAGE); amb_next_element(&all, &raw);)
         if (ambit_decode(c, &event_layout, raw.data, &e) && e.called) post_call(c, e.called);
-    r->kept.size = r->kept_count = 0;
+    keep_only(r, EVENT_CARRIED);
 }
 
 static void take_views(ambit_client *c, const event *e) {
