@@ -56,9 +56,10 @@ fuzz:
 baseline:
 	.ci/compat record
 
-# The C SDK needs CMake, libwebsockets, OpenSSL and Jansson.
+# The C SDK needs CMake, libwebsockets, OpenSSL and Jansson. On Debian, this installs those that are missing.
 .PHONY: sdk-example-c
 sdk-example-c:
+	test ! -e /etc/debian_version || .ci/c tools
 	cmake -S client/c -B .tools/c/release -DCMAKE_BUILD_TYPE=Release -DAMBIT_EXAMPLES=ON -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$(CURDIR)/.tools/bin
 	cmake --build .tools/c/release --parallel 2
 
