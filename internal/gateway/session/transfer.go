@@ -181,6 +181,10 @@ func (s *Session) TakeOver(t *nodepb.Transfer) {
 	s.link.Unsplit = false
 	s.DiscardCommands(t.GetLastCommand())
 	s.Viewer.TakeOver(t)
+	if s.IsPlayer() {
+		// The session may move on before this gateway's next renewal, as it may have before the last one's.
+		eachRenewal([]*nodepb.Session{s.Lease()}, true, s.registry.Uplink.Tell)
+	}
 	s.ReleaseCommands()
 }
 

@@ -116,7 +116,7 @@ func (st *Steerer) withinShare(clients int) bool { return float64(clients) < tak
 func (st *Steerer) clients() int { return st.sessions.Clients + st.expected - len(st.departures) }
 
 func (st *Steerer) room() int {
-	if st.draining || st.strained {
+	if st.draining || st.up.Now.Before(st.restUntil) {
 		return 0
 	}
 	return max(0, int(roomUntil*float64(st.limits.ConnectionsPerGateway))-st.clients())

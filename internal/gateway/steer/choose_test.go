@@ -129,3 +129,38 @@ func TestAFullGatewayPassesClientsOnUntilItHasRoomAndNoneComeBack(t *testing.T) 
 		t.Errorf("it has %d clients, want 9; %d moves came late, and %d were called off", clients, total(members, replica.Gateway)-moves, r.calledOff())
 	}
 }
+
+func TestAStrainedGatewayPassesSomeClientsOnAndTakesNoneBackForAMinute(t *testing.T) {
+	r := newRig(t, simcluster.Config{Gateways: 2}, "")
+	members := r.crowd(6, 1)
+	r.Run(8 * time.Second)
+	favourite := r.Gateways()[members[0].gateway[0]-'0'].View()
+	before := favourite.Stats().Clients
+	favourite.SetStrained(true)
+	r.Run(3 * time.Second)
+	favourite.SetStrained(false)
+	r.Run(50 * time.Second)
+	if passed := before - favourite.Stats().Clients; passed < 2 || passed > 4 {
+		t.Fatalf("in 3 s it passed on %d clients, want about one a second", passed)
+	}
+	r.await("their return", func() bool { return favourite.Stats().Clients == before })
+}
+
+func TestAPlayerWhoIsPassedOnAgainAndAgainStaysOnline(t *testing.T) {
+	r := newRig(t, simcluster.Config{Gateways: 3}, "")
+	ann := r.ride(simcluster.ClientConfig{User: "ann"}, 10, 10)
+	for range 60 {
+		ann.steer()
+	}
+	ann.expectNone(replica.Remove, replica.Disconnected)
+}
+
+func TestAGatewayMayDrainIntoOneThatHasOnlyJustStarted(t *testing.T) {
+	r := newRig(t, simcluster.Config{}, "")
+	ann := r.ride(simcluster.ClientConfig{User: "ann"}, 10, 10)
+	r.AddGateway()
+	r.Run(10 * time.Millisecond)
+	r.Gateways()[0].Drain()
+	r.await("a move", func() bool { return ann.counts[replica.Gateway]+ann.counts[replica.Disconnected] > 0 })
+	ann.expectNone(replica.Disconnected)
+}

@@ -101,6 +101,7 @@ func (st *Steerer) hearStatus(status *nodepb.TransferStatus) {
 	case state == nodepb.TransferState_TRANSFER_STATE_TAKEN && d.phase == releasing:
 		d.over = true
 		st.Stats.Departed++
+		st.departedAt = now
 		d.session.Depart()
 	case st.overdue(d):
 	case state == nodepb.TransferState_TRANSFER_STATE_DECLINED && d.phase == offering:

@@ -10,6 +10,7 @@ package steer
 import (
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/gateway/session"
@@ -25,6 +26,8 @@ const (
 	firstStay, leastStay = time.Second, 5 * time.Second
 	// shedShare is the part of its clients that a strained gateway passes on each second.
 	shedShare = 20
+	// restAfterStrain is how long it then takes none. They would otherwise come straight back, and strain it again.
+	restAfterStrain = time.Minute
 )
 
 type Config struct {
@@ -58,10 +61,12 @@ type Steerer struct {
 	advertiseAt time.Time
 
 	draining, strained bool
+	restUntil          time.Time
 	// toShed is how many more clients a strained gateway passes on before its next advert.
 	toShed int
 
 	departures []*departure
+	departedAt time.Time
 	arrivals   []*arrival
 	// taken holds the ids of the transfers that have lately been taken, and expected counts the arrivals with no session yet.
 	taken    map[uint64]time.Time
@@ -82,11 +87,11 @@ func (st *Steerer) Receive(from string, message *nodepb.Steering) {
 	}
 	switch kind := message.GetKind().(type) {
 	case *nodepb.Steering_Advert:
-		if st.peers.named(from) == nil {
-			// A new gateway should not have to wait to learn of the others.
-			st.advertiseAt = time.Time{}
-		}
+		isNew := st.peers.named(from) == nil
 		st.peers.hear(st.up.Now, from, kind.Advert)
+		if self := st.peers.named(st.up.Name); isNew && self != nil {
+			st.send(from, &nodepb.Steering{Kind: &nodepb.Steering_Advert{Advert: self.Advert}})
+		}
 	case *nodepb.Steering_PlaceSample:
 		if p := st.peers.named(from); p != nil {
 			p.sample = kind.PlaceSample
@@ -109,10 +114,13 @@ func (st *Steerer) Housekeep() {
 	if st.url == "" {
 		return
 	}
+	if st.strained {
+		st.restUntil = st.up.Now.Add(restAfterStrain)
+	}
 	st.expireArrivals()
 	st.peers.forgetSilent(st.up.Now)
 	if !st.up.Now.Before(st.advertiseAt) {
-		st.advertise()
+		st.Advertise()
 	}
 	st.mean = st.peers.meanClients()
 	st.advanceDepartures(false)
@@ -139,21 +147,23 @@ func (st *Steerer) Drain() (busy bool) {
 	}
 	if !st.draining {
 		st.draining = true
-		st.advertise()
+		st.Advertise()
 	}
 	st.startDepartures()
 	if len(st.departures)+len(st.arrivals) > 0 {
 		return true
 	}
-	for _, s := range st.sessions.All() {
-		if s.Active() && s.Steering.Able && s.Steering.Failures == 0 && st.refuge(place{}, true) != nil {
-			return st.up.Reachable()
-		}
-	}
-	return false
+	// A gateway that has been taking clients may have declined only for the moment, which its next advert will show.
+	hasRefuge := st.refuge(place{}, true) != nil || st.up.Now.Sub(st.departedAt) < 2*advertiseEvery
+	mayGo := func(s *session.Session) bool { return s.Active() && s.Steering.Able && s.Steering.Failures == 0 }
+	return hasRefuge && st.up.Reachable() && slices.ContainsFunc(st.sessions.All(), mayGo)
 }
 
-func (st *Steerer) advertise() {
+// Advertise tells the other gateways of this one now. In a rollout, another may drain as soon as this one is ready.
+func (st *Steerer) Advertise() {
+	if st.url == "" {
+		return
+	}
 	now := st.up.Now
 	st.advertiseAt = now.Add(advertiseEvery - session.HousekeepEvery/2)
 	st.toShed = st.sessions.Clients/shedShare + 1

@@ -174,6 +174,7 @@ func (g *Gateway) SetReachable(now time.Time, reachable bool) {
 	g.up.SetTime(now)
 	if reachable && !g.up.Reachable() {
 		g.calls.Servers.Announce(true)
+		g.steerer.Advertise()
 	}
 	g.up.SetReachable(reachable)
 }
