@@ -15,7 +15,7 @@ async function serve(t: TestContext, ...args: string[]) {
   const exited = once(child, "exit");
   t.after(() => child.kill("SIGKILL") && exited);
   for await (const line of createInterface(child.stdout)) {
-    if (line.startsWith("ready")) return { url: /url=(\S+)/.exec(line)?.[1] ?? "", child, exited };
+    if (line.startsWith("ready")) return { url: /=(\S+)/.exec(line)?.[1] ?? "", child, exited };
   }
   throw new Error(`ambit ${args[0]} ended before it was ready`);
 }
@@ -67,7 +67,7 @@ test("a player who is steered from a draining gateway notices nothing else", asy
   }
   await first.exited;
   assert.deepEqual(news, [second.url]);
-  assert.deepEqual((await operator.get({ id })).at, [x, 1, 1]);
+  assert.deepEqual((await operator.get(id)).at, [x, 1, 1]);
   await operator.spawn({ type: "Barrel", map: "market", at: [2, 2, 1] });
   await until(() => news.at(-1) === "add");
 });
