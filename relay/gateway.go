@@ -127,7 +127,7 @@ func (l *GatewayLink) refresh() {
 	clear(l.clocks)
 	shards, serving := l.conn.lastBeacons(Shards), map[string]LastBeacon{}
 	for name, s := range shards {
-		if s.serves(now) && !s.Foreign && !s.givenUp(shards) {
+		if s.serves(now) && !s.Foreign && !s.givenUp(now, shards) {
 			serving[name] = s
 			l.clocks[name] = s.Clock
 			l.expires = deadline.Earliest(l.expires, s.At.Add(beaconLife))
@@ -142,7 +142,10 @@ func (s LastBeacon) serves(now time.Time) bool {
 
 // givenUp reports whether the shard has missed a beacon, and a serving shard has stopped counting it since.
 // Mail then need not go to it until its last beacon expires.
-func (s LastBeacon) givenUp(shards map[string]LastBeacon) bool {
+func (s LastBeacon) givenUp(now time.Time, shards map[string]LastBeacon) bool {
+	if now.Sub(s.At) <= BeaconInterval {
+		return false
+	}
 	for _, other := range shards {
 		since := other.At.Sub(s.At) > BeaconInterval
 		if since && other.serves(other.At) && !other.Foreign && !slices.Contains(other.Members, xxhash.Sum64String(s.Node)) {

@@ -143,6 +143,9 @@ func printBench(out io.Writer, r bench.Report) error {
 			[]any{"CPU", fmt.Sprintf("%.3f cores", r.CPUCores)},
 			[]any{"memory per client", fmt.Sprintf("%d KiB", r.RSSPerClient>>10)})
 	}
+	if r.SyncedWrites > 0 {
+		rows = append(rows, []any{"synced writes per client", fmt.Sprintf("%.3f a second", r.SyncedWrites)})
+	}
 	for _, share := range r.Processes {
 		rows = append(rows, []any{"share of " + share.Role, fmt.Sprintf("%.3f cores, %d KiB per client", share.CPUCores, share.RSSPerClient>>10)})
 	}

@@ -36,6 +36,9 @@ func TestEachWorkloadEndsWithExactReplicasAndFewBytes(t *testing.T) {
 			if err != nil || report.Updates == 0 || report.BytesPerUpdate > c.mostBytes || report.Latency.P50 == 0 {
 				t.Fatalf("%+v, %v", report, err)
 			}
+			if c.name == "arena" && report.SyncedWrites == 0 {
+				t.Error("the players have moved for a second, and no write to the store was counted")
+			}
 		})
 	}
 }

@@ -25,6 +25,9 @@ type Report struct {
 	TickRateHeld   bool         `json:"tick_rate_held"`
 	Latency        bots.Latency `json:"latency_ms"`
 
+	// SyncedWrites is how many writes to the store the shards made for each client and second. Each costs a single NATS a sync.
+	SyncedWrites float64 `json:"synced_writes_per_client_second"`
+
 	// CPUCores is the servers' CPU time over the time that passed.
 	CPUCores float64 `json:"cpu_cores"`
 	// ClientBytesPerSecond is the mean of what each client received.
@@ -88,6 +91,7 @@ func (r *run) report(m Measurement) Report {
 	}
 	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, r.fullBytes))))
 	report.DatagramClients, report.Gateways = r.onDatagrams, r.reportGateways()
+	report.SyncedWrites = r.store.writes / m.Seconds / float64(w.Clients)
 	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {

@@ -60,6 +60,7 @@ type run struct {
 	// refusal is the message of the last move that was refused.
 	refusal   atomic.Value
 	measuring atomic.Bool
+	store     storeTally
 	// light has a place for each bot, which is nil for a full one.
 	light []*lightBot
 	// These are for a run on several gateways. admin is the last one's address.
@@ -138,13 +139,14 @@ func runOnce(ctx context.Context, options Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	return r.report(m), nil
+	return r.report(m), r.store.err
 }
 
 // setMeasuring leaves in fullBytes the meter's count at the end, less its count at the beginning.
 func (r *run) setMeasuring(on bool) {
 	r.fullBytes = r.fullMeter.Bytes.Load() - r.fullBytes
 	r.measuring.Store(on)
+	r.store.mark()
 	if !on && r.Gateways > 1 {
 		r.countGroups()
 	}
@@ -171,7 +173,15 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 		r.Via = &http.Client{Transport: &http.Transport{TLSClientConfig: r.fullMeter.TLS}}
 	}
 	for _, role := range roles {
-		config.Role = role
+		config.Role, config.Admin = role, ""
+		if role == "shard" || role == "all" {
+			var err error
+			config.Admin, err = freeAddress(ctx)
+			if err != nil {
+				return err
+			}
+			r.store.admins = append(r.store.admins, config.Admin)
+		}
 		several := role == "gateway" && r.Gateways > 1
 		if several {
 			var listenErr, adminErr error
@@ -195,9 +205,11 @@ func (r *run) startServers(ctx context.Context, dataDir string) error {
 	}
 	// The last process has a gateway.
 	r.URL = r.processes[len(roles)-1].URL
-	r.Map, r.Type = mapName, playerType
+	r.Map, r.Type = MapName, PlayerType
 	r.hasYaw = true
-	return nil
+	// The memory that a first reading takes must not count as the clients'.
+	_, err := r.store.read(ctx)
+	return err
 }
 
 func (r *run) stopServers() {
@@ -254,7 +266,7 @@ func (r *run) spawnOf(i int) client.Spawn {
 	if i < w.Extras {
 		return client.Spawn{Type: "Extra", Map: r.Map, At: NewWalker(w, w.Clients+i).At, Fields: client.Fields{"number": i}}
 	}
-	return client.Spawn{Type: "Thing", Map: r.Map, At: w.ThingAt(i - w.Extras)}
+	return client.Spawn{Type: ThingType, Map: r.Map, At: w.ThingAt(i - w.Extras)}
 }
 
 // probeYaw finds out whether an operator's type has a yaw that its owner writes. A server that tries to

@@ -11,10 +11,11 @@ import (
 	"github.com/ambit-net/ambit/internal/cmd/bots"
 )
 
-// The map and the players' type in every workload's world.
+// The map, the players' type and the type of the things that never change, in every workload's world.
 const (
-	mapName    = "field"
-	playerType = "Player"
+	MapName    = "field"
+	PlayerType = "Player"
+	ThingType  = "Thing"
 )
 
 const settings = `tick_rate: %d
@@ -74,7 +75,7 @@ func (w Workload) World() fs.FS {
 	if w.Quiet == MapHeld || w.Quiet == Compared {
 		quiet = "relevancy: RELEVANCY_MAP"
 	}
-	files := bots.World("bench", fmt.Sprintf(settings, w.Rate, rules), playerType, fmt.Sprintf(otherTypes, quiet))
+	files := bots.World("bench", fmt.Sprintf(settings, w.Rate, rules), PlayerType, fmt.Sprintf(otherTypes, quiet))
 	files["placed.csv"] = &fstest.MapFile{Data: placed}
 	return files
 }

@@ -31,6 +31,8 @@ type Config struct {
 
 // Taps let a caller watch, or tamper with, what passes between the cores. Each may be nil.
 type Taps struct {
+	// Sent sees each envelope that leaves a node for at least one node, with the names of both and its encoded size.
+	Sent func(from string, to []string, envelope *nodepb.Envelope, bytes int)
 	// Deliver sees each envelope, decoded, as it reaches a node.
 	Deliver func(*nodepb.Envelope)
 	// Append sees each write before a journal that ends at last judges it.

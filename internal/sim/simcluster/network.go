@@ -110,6 +110,9 @@ func (n *node) sendToShard(to *Shard, envelope *nodepb.Envelope, hops int) {
 	}
 	lateAt := n.cluster.now + int64(lateAfter)
 	encoded := encode(envelope)
+	if tap := n.cluster.config.Taps.Sent; tap != nil {
+		tap(n.name, []string{to.name}, envelope, len(encoded))
+	}
 	n.transmit(&to.node, func() {
 		envelope := n.cluster.decode(encoded)
 		if n.cluster.now < lateAt {
@@ -123,6 +126,13 @@ func (n *node) publish(subscribers []*gatewayProcess, envelope *nodepb.Envelope)
 		return
 	}
 	encoded := encode(envelope)
+	if tap := n.cluster.config.Taps.Sent; tap != nil {
+		names := make([]string, len(subscribers))
+		for i, g := range subscribers {
+			names[i] = g.name
+		}
+		tap(n.name, names, envelope, len(encoded))
+	}
 	for _, g := range subscribers {
 		n.transmit(&g.node, func() { g.receive(encoded) })
 	}

@@ -165,6 +165,7 @@ func (a apiAnswer) refusal() error {
 func (s *Store) publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
+	s.writes.Add(ctx, 1)
 	ack, err := s.conn.JetStream().Publish(ctx, subject, data, append(options, jetstream.WithRetryAttempts(0))...)
 	if err != nil {
 		return 0, err

@@ -92,6 +92,7 @@ type Store struct {
 	warning     rate.Sometimes
 	delay       metric.Float64Histogram
 	failures    metric.Int64Counter
+	writes      metric.Int64Counter
 }
 
 // stream is one of the JetStream streams over which the journals are spread by a hash of their keys.
@@ -170,16 +171,19 @@ func newStore(conn *relay.Conn, cfg Config) (*Store, error) {
 
 func (s *Store) instrument() error {
 	meter := s.cfg.Meter.Meter("ambit/journal")
-	var errs [2]error
+	var errs [3]error
 	s.delay, errs[0] = meter.Float64Histogram("ambit.journal.append.duration", metric.WithUnit("s"),
 		metric.WithDescription("How long an append took to be stored, retries included."),
 		metric.WithExplicitBucketBoundaries(.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10))
 	s.failures, errs[1] = meter.Int64Counter("ambit.journal.errors",
 		metric.WithDescription("Requests to JetStream that failed and were tried again."))
+	s.writes, errs[2] = meter.Int64Counter("ambit.journal.writes",
+		metric.WithDescription("Requests that JetStream must sync: appends, trims, and notes of how far the streams have come."))
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	s.failures.Add(context.Background(), 0)
+	s.writes.Add(context.Background(), 0)
 	return nil
 }
 

@@ -83,5 +83,6 @@ func (s *Store) appendMarker(ctx context.Context, st *stream) error {
 
 // purge deletes the messages of a subject: those before a sequence, all but the last few, or else all.
 func (s *Store) purge(ctx context.Context, stream string, p jetstream.StreamPurgeRequest) error {
+	s.writes.Add(ctx, 1)
 	return s.request(ctx, "STREAM.PURGE."+stream, p, &apiAnswer{})
 }
