@@ -92,6 +92,7 @@ func (r *run) report(m Measurement) Report {
 	report := m.Report(w, int64(float64(r.updates.Load())*float64(m.Bytes)/float64(max(1, r.fullBytes))))
 	report.DatagramClients, report.Gateways = r.onDatagrams, r.reportGateways()
 	report.SyncedWrites = r.store.writes / m.Seconds / float64(w.Clients)
+	report.TickRateHeld = report.TickRateHeld && !r.shedLoad(m.Seconds)
 	report.Latency, report.quietLatency = r.latency.Latency(), r.quietLatency.Latency()
 	for i, p := range r.processes {
 		if r.Shards > 0 {
