@@ -26,10 +26,10 @@ namespace Ambit.Unity
             {
                 throw new InvalidOperationException("This AmbitConnection has a client already.");
             }
-    #if UNITY_WEBGL && !UNITY_EDITOR
+#if UNITY_WEBGL && !UNITY_EDITOR
             options.OpenSocket = address => new WebGLSocket(address);
             options.UseDatagrams = false;
-    #endif
+#endif
             Client = new AmbitClient(gateway ?? new Uri(url), options);
             Manager = new DrawManager(Client);
             if (TryGetComponent(out EntitySpawner spawner))

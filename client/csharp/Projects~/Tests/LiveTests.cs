@@ -108,7 +108,7 @@ namespace Ambit.Tests
             public Dev(string world, Func<string, Entity?> create)
             {
                 this.create = create;
-                process = Process.Start(new ProcessStartInfo(".tools/bin/ambit", $"dev {world} --listen 127.0.0.1:0 --admin 127.0.0.1:0") { UseShellExecute = false, RedirectStandardOutput = true });
+                process = Process.Start(new ProcessStartInfo(".tools/bin/ambit", $"dev {world} --listen 127.0.0.1:0 --admin 127.0.0.1:0") { UseShellExecute = false, RedirectStandardOutput = true, RedirectStandardError = true });
                 url = new Uri(Regex.Match(process.StandardOutput.ReadLine(), @"url=(\S+)").Groups[1].Value);
             }
 

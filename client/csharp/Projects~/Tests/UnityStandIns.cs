@@ -3,7 +3,7 @@ using System;
 namespace UnityEngine
 {
     // Just enough of Unity's API to compile the layer, and to run it in a test. It shows nothing about Unity itself.
-    #pragma warning disable CA1019, CA1051, CA1716, CA1720, CA1822
+#pragma warning disable CA1019, CA1051, CA1716, CA1720, CA1822
     public struct Vector3
     {
         public float x, y, z;

@@ -1,6 +1,5 @@
 #nullable enable
 using System;
-using System.Collections.Generic;
 using System.Diagnostics.CodeAnalysis;
 using System.IO;
 using System.Linq;
@@ -138,7 +137,7 @@ namespace Ambit.Connections
         {
             try
             {
-                return !first.IsEmpty && first.Span[0] == 0 && !new Records(first.Slice(1))[4].Exists;
+                return !first.IsEmpty && first.Span.At(0) == 0 && !new Records(first.Slice(1))[4].Exists;
             }
             catch (InvalidDataException)
             {

@@ -159,7 +159,7 @@ namespace Ambit.Connections
                     outbox.ReportReceiving();
                     return;
                 }
-                int start = decoder?.Read(message.Span) ?? (!message.IsEmpty && message.Span[0] == 0 ? 1 : throw new InvalidDataException("a frame came before the welcome"));
+                int start = decoder?.Read(message.Span) ?? (!message.IsEmpty && message.Span.At(0) == 0 ? 1 : throw new InvalidDataException("a frame came before the welcome"));
                 sent = new Records(message.Slice(start), allowance.Renew());
                 goodbye = sent[4].Exists ? (sent[4].Message[1].Index, sent[4].Message[2].Text) : null;
                 steer = sent[10].Exists ? (sent[10].Message[1].Text, sent[10].Message[2].Data.ToArray()) : null;
@@ -180,7 +180,7 @@ namespace Ambit.Connections
 
             if (decoder != null)
             {
-                Apply(decoder, message.Span[0] == 0 ? 0 : message.Length);
+                Apply(decoder, message.Span.At(0) == 0 ? 0 : message.Length);
             }
             else if (greeted != null)
             {
@@ -205,7 +205,7 @@ namespace Ambit.Connections
         /// <summary>Reports false for a piece that is not the last. The last becomes the whole message.</summary>
         private bool JoinPieces(ref ReadOnlyMemory<byte> message)
         {
-            Record piece = !message.IsEmpty && message.Span[0] == 0 ? new Records(message.Slice(1))[5] : default;
+            Record piece = !message.IsEmpty && message.Span.At(0) == 0 ? new Records(message.Slice(1))[5] : default;
             if (!piece.Exists)
             {
                 return true;

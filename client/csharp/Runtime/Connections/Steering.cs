@@ -39,7 +39,7 @@ namespace Ambit.Connections
                     outbox.StartCopying(Second, ticket);
                 }
                 Second.Kept.Enqueue(message.ToArray());
-                if (!message.IsEmpty && message.Span[0] != 0)
+                if (!message.IsEmpty && message.Span.At(0) != 0)
                 {
                     Second.Send(ack.Truncate().Number(2, ++frames).Written);
                 }

@@ -65,7 +65,7 @@ namespace Ambit.Datagrams
         /// <summary>Starts from the first packet on the socket, which must be an offer.</summary>
         public DatagramLink(ReadOnlyMemory<byte> first, ICarriers carriers)
         {
-            Records offer = first.Length > 2 && first.Span[2] == (byte)PacketKind.Offer ? new Records(first.Slice(3)) : default;
+            Records offer = first.Length > 2 && first.Span.At(2) == (byte)PacketKind.Offer ? new Records(first.Slice(3)) : default;
             ReadOnlySpan<byte> keys = offer[3].Data.Span;
             if (keys.Length != 2 * Cipher.KeyBytes)
             {
@@ -112,7 +112,7 @@ namespace Ambit.Datagrams
         {
             if (!Packet.IsPacket(message))
             {
-                bool isGoodbye = message.Length > 1 && message[0] == 0 && message[1] == GoodbyeTag;
+                bool isGoodbye = message.Length > 1 && message.At(0) == 0 && message.At(1) == GoodbyeTag;
                 return socketEnd == 0 || isGoodbye ? true : throw new InvalidDataException("a plain message follows a segment");
             }
             var packet = new Packet(message.Slice(2));

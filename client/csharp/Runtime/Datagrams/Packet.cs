@@ -59,7 +59,7 @@ namespace Ambit.Datagrams
             this = default;
             this.bytes = bytes;
             offset = 1;
-            Kind = bytes.IsEmpty ? default : (PacketKind)bytes[0];
+            Kind = bytes.IsEmpty ? default : (PacketKind)bytes.At(0);
             Ack = Next(MaxNumber);
             Report = new Report(Next(uint.MaxValue), (uint)Next(uint.MaxValue), Next(MaxDelayMs));
         }
@@ -75,7 +75,7 @@ namespace Ambit.Datagrams
         public bool IsMalformed { get; private set; }
 
         /// <summary>Whether a message on the socket is the link's own. No other starts with two zeros.</summary>
-        public static bool IsPacket(ReadOnlySpan<byte> message) => message.Length >= 2 && message[0] == 0 && message[1] == 0;
+        public static bool IsPacket(ReadOnlySpan<byte> message) => message.Length >= 2 && message.At(0) == 0 && message.At(1) == 0;
 
         public static ProtoWriter Start(ProtoWriter to, PacketKind kind, long ack, Report report) =>
             to.Varint((ulong)kind).Varint((ulong)ack).Varint((ulong)report.Newest).Varint(report.Missing).Varint((ulong)Math.Min(report.DelayMs, MaxDelayMs));

@@ -18,6 +18,7 @@ namespace Ambit.Datagrams
 
         /// <summary>One byte over the limit, to tell a datagram that is too long.</summary>
         private readonly byte[] buffer = new byte[Packet.MaxBytes + 1];
+        private readonly byte[] sending = new byte[Packet.MaxBytes];
         private Socket? socket;
         private double openedAtMs;
         private int openings;
@@ -36,7 +37,9 @@ namespace Ambit.Datagrams
             {
                 Open(atMs);
             }
-            socket?.Send(datagram, SocketFlags.None, out _);
+            // Mono would copy a span to a new array.
+            datagram.CopyTo(sending);
+            socket?.Send(sending, 0, datagram.Length, SocketFlags.None, out _);
         }
 
         /// <summary>An error comes out as an empty datagram.</summary>

@@ -1,5 +1,4 @@
 #nullable enable
-using System;
 
 namespace Ambit.Drawing
 {

@@ -53,7 +53,7 @@ namespace Ambit.Replica
         public int Read(ReadOnlySpan<byte> message)
         {
             ForgetLastFrame();
-            if (!message.IsEmpty && message[0] == 0)
+            if (!message.IsEmpty && message.At(0) == 0)
             {
                 return 1;
             }

@@ -122,7 +122,7 @@ namespace Ambit.Wire
             ulong value = 0;
             for (int i = 0; i < rest.Length; i++)
             {
-                value |= (ulong)rest[i] << (8 * i);
+                value |= (ulong)rest.At(i) << (8 * i);
             }
             return value;
         }

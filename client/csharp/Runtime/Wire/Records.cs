@@ -159,7 +159,7 @@ namespace Ambit.Wire
             value = 0;
             for (int shift = 0; shift < 7 * maxBytes && offset < bytes.Length; shift += 7)
             {
-                byte next = bytes[offset++];
+                byte next = bytes.At(offset++);
                 value |= (ulong)(next & 127) << shift;
                 if (next < 128)
                 {
