@@ -23,7 +23,7 @@ namespace Ambit.Unity
             manager.Added += Spawn;
             manager.Removed += (drawable, ending) =>
             {
-                if (views.Remove(drawable, out EntityView view) && view != null)
+                if (views.Remove(drawable, out EntityView? view) && view != null)
                 {
                     view.OnRemoved(ending);
                 }

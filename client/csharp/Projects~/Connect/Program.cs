@@ -16,6 +16,8 @@ namespace Ambit.Connect
         /// <summary>A game polls in each frame. This program has no frames, so it wakes this often.</summary>
         private const int PollEveryMs = 5;
 
+        private static readonly BlockingCollection<(string Text, int Number)> Lines = new(1024);
+
         private static int Main(string[] args)
         {
             using AmbitClient? client = MakeClient(args);
@@ -26,14 +28,14 @@ namespace Ambit.Connect
             }
             using var output = new StreamWriter(Console.OpenStandardOutput(), new UTF8Encoding(false)) { NewLine = "\n" };
             var interpreter = new Interpreter(client, line => output.WriteLine(Json.Print(line)));
-            BlockingCollection<(string Text, int Number)> lines = ReadLines();
-            while (client.End == null && !(client.Session != null && lines.IsCompleted && interpreter.IsIdle))
+            new Thread(ReadLines) { IsBackground = true }.Start();
+            while (client.End == null && !(client.Session != null && Lines.IsCompleted && interpreter.IsIdle))
             {
-                if (!interpreter.WantsInput || lines.IsCompleted)
+                if (!interpreter.WantsInput || Lines.IsCompleted)
                 {
                     Thread.Sleep(PollEveryMs);
                 }
-                for (int waitMs = PollEveryMs; interpreter.WantsInput && lines.TryTake(out (string Text, int Number) line, waitMs); waitMs = 0)
+                for (int waitMs = PollEveryMs; interpreter.WantsInput && Lines.TryTake(out (string Text, int Number) line, waitMs); waitMs = 0)
                 {
                     interpreter.CarryOut(line.Text, line.Number);
                 }
@@ -80,24 +82,18 @@ namespace Ambit.Connect
             return url == null ? null : new AmbitClient(url, options);
         }
 
-        /// <summary>Reads the lines that are not blank on another thread, since a read blocks.</summary>
-        private static BlockingCollection<(string, int)> ReadLines()
+        /// <summary>Reads the lines that are not blank. It has a thread of its own, since a read blocks.</summary>
+        private static void ReadLines()
         {
-            var lines = new BlockingCollection<(string, int)>(1024);
-            new Thread(() =>
+            using var input = new StreamReader(Console.OpenStandardInput());
+            for (int number = 1; input.ReadLine() is string line; number++)
             {
-                using var input = new StreamReader(Console.OpenStandardInput());
-                for (int number = 1; input.ReadLine() is string line; number++)
+                if (!string.IsNullOrWhiteSpace(line))
                 {
-                    if (!string.IsNullOrWhiteSpace(line))
-                    {
-                        lines.Add((line, number));
-                    }
+                    Lines.Add((line, number));
                 }
-                lines.CompleteAdding();
-            })
-            { IsBackground = true }.Start();
-            return lines;
+            }
+            Lines.CompleteAdding();
         }
     }
 }

@@ -3,7 +3,7 @@ using System;
 namespace UnityEngine
 {
     // Just enough of Unity's API to compile the layer, and to run it in a test. It shows nothing about Unity itself.
-#pragma warning disable CA1019, CA1051, CA1716, CA1720, CA1822
+#pragma warning disable CA1051, CA1716, CA1720, CA1822
     public struct Vector3
     {
         public float x, y, z;
@@ -24,7 +24,7 @@ namespace UnityEngine
 
         public static T Instantiate<T>(T original, Vector3 position, Quaternion rotation, Transform parent) where T : Component
         {
-            var copy = (T)Activator.CreateInstance(original.GetType());
+            var copy = (T)Activator.CreateInstance(original.GetType())!;
             (copy.transform.position, copy.transform.rotation) = (position, rotation);
             parent.Children.Add(copy);
             return copy;

@@ -1,7 +1,6 @@
 #nullable enable
 using System;
 using System.Collections.Generic;
-using System.Diagnostics.CodeAnalysis;
 using System.IO;
 using Ambit.Wire;
 
@@ -35,7 +34,6 @@ namespace Ambit
     }
 
     /// <summary>The failure of a command.</summary>
-    [SuppressMessage("Design", "CA1032", Justification = "Every failure has a code.")]
     public sealed class CommandException : Exception
     {
         /// <summary>Makes a failure.</summary>

@@ -1,6 +1,5 @@
 #nullable enable
 using System;
-using System.Diagnostics.CodeAnalysis;
 using System.IO;
 using System.Linq;
 using System.Threading.Tasks;
@@ -9,7 +8,6 @@ using Ambit.Wire;
 namespace Ambit.Connections
 {
     /// <summary>Keeps a client connected, as "Reconnecting" in docs/protocol.md says: it dials, logs in, notices silence, and dials again.</summary>
-    [SuppressMessage("Security", "CA5394", Justification = "Jitter is no secret.")]
     internal sealed class Dialer
     {
         private const int ProtocolVersion = 1, ProtocolRevision = 1, DatagramsByUdp = 1;

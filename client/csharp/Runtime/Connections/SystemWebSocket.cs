@@ -12,7 +12,6 @@ namespace Ambit
 {
     /// <summary>The default socket. It runs a <see cref="ClientWebSocket"/> on the thread pool, and hands messages over through queues.</summary>
     [SuppressMessage("Design", "CA1001", Justification = "CloseAsync frees it.")]
-    [SuppressMessage("Design", "CA1031", Justification = "Runtimes differ in what a socket throws, and all of it is reported in Failure.")]
     public sealed class SystemWebSocket : IWebSocket
     {
         /// <summary>A gateway cuts its messages to 8 KiB, so this is ample.</summary>
@@ -109,6 +108,7 @@ namespace Ambit
             }
             catch (Exception thrown)
             {
+                // Runtimes differ in what a socket throws.
                 failure = thrown.GetBaseException().Message;
             }
         }

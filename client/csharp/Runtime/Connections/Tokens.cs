@@ -1,6 +1,5 @@
 #nullable enable
 using System;
-using System.Diagnostics.CodeAnalysis;
 using System.Globalization;
 using System.Text;
 using System.Text.RegularExpressions;
@@ -26,7 +25,6 @@ namespace Ambit.Connections
 
         public bool CanFetch => fetch != null;
 
-        [SuppressMessage("Design", "CA1031", Justification = "The task carries it.")]
         public Task<string> FetchAsync()
         {
             try

@@ -1,7 +1,6 @@
 #nullable enable
 using System;
 using System.Buffers.Binary;
-using System.Diagnostics.CodeAnalysis;
 using System.Security.Cryptography;
 
 namespace Ambit.Datagrams
@@ -23,10 +22,9 @@ namespace Ambit.Datagrams
         private readonly byte[] signed = new byte[PreambleBytes + Packet.MaxBytes];
         private readonly byte[] digest = new byte[32];
 
-        [SuppressMessage("Security", "CA5358", Justification = ".NET has no counter mode, which is the bare block cipher applied to counters.")]
-        [SuppressMessage("Security", "CA5401", Justification = "The bare block cipher has no IV.")]
         public Cipher(ReadOnlySpan<byte> key)
         {
+            // .NET has no counter mode, which is the bare block cipher applied to counters.
             aes.Mode = CipherMode.ECB;
             aes.Padding = PaddingMode.None;
             aes.Key = key.Slice(0, BlockBytes).ToArray();

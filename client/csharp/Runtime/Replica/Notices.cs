@@ -1,7 +1,6 @@
 #nullable enable
 using System;
 using System.Collections.Generic;
-using System.Diagnostics.CodeAnalysis;
 using System.Linq;
 using System.Runtime.ExceptionServices;
 
@@ -68,7 +67,6 @@ namespace Ambit.Replica
 
         public void Run(Action action) => Run(run => run(), action);
 
-        [SuppressMessage("Design", "CA1031", Justification = "Rethrow passes it on.")]
         public void Run<T>(Action<T>? action, T argument)
         {
             try
@@ -154,7 +152,6 @@ namespace Ambit.Replica
             }
         }
 
-        [SuppressMessage("Design", "CA1031", Justification = "The guard passes it on.")]
         public void Tell(Happening what, Entity entity, in FieldValue value)
         {
             try
