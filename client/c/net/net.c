@@ -304,7 +304,7 @@ static void close_socket(void *socket) {
 static bool resolve(peer *p, const char *host) {
     struct addrinfo hints = {.ai_socktype = SOCK_DGRAM};
     struct addrinfo *found;
-    if (getaddrinfo(host, NULL, &hints, &found) != 0) return false;
+    if (getaddrinfo(host, NULL, &hints, &found) != 0 || !found) return false;
     const struct addrinfo *best = found;
     for (const struct addrinfo *other = found; other; other = other->ai_next)
         if (other->ai_family == p->address.ss_family && best->ai_family != other->ai_family) best = other;

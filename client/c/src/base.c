@@ -229,7 +229,7 @@ bool amb_read_base64(buf *out, ambit_bytes text) {
     while (text.size > 0 && text.data[text.size - 1] == '=') text.size--;
     for (size_t i = 0; i < text.size; i++) {
         int digit = text.data[i] == '-' ? '+' : text.data[i] == '_' ? '/' : text.data[i];
-        const char *found = memchr(base64, digit, 64);
+        const char *found = digit ? strchr(base64, digit) : NULL;
         if (!found) return false;
         group = (group << 6 | (uint32_t)(found - base64)) & 0xffff;
         bits += 6;

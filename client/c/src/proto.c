@@ -279,9 +279,12 @@ static bool encode(buf *out, const ambit_layout *layout, const char *value, int 
     for (const ambit_member *m = layout->members; m && m < layout->members + layout->count; m++) {
         const char *items = value + m->offset;
         size_t count = m->shape == AMBIT_SHAPE_OPTIONAL ? *(const bool *)(value + m->second_offset) : 1;
-        if (m->shape >= AMBIT_SHAPE_POINTER) memcpy(&items, value + m->offset, sizeof items);
         if (m->shape == AMBIT_SHAPE_LIST) memcpy(&count, value + m->second_offset, sizeof count);
-        for (size_t i = 0; items && i < count; i++)
+        if (m->shape >= AMBIT_SHAPE_POINTER) {
+            memcpy(&items, value + m->offset, sizeof items);
+            if (!items) continue;
+        }
+        for (size_t i = 0; i < count; i++)
             if (depth > MAX_DEPTH || !encode_value(out, m, items + i * size_of(m), depth)) return false;
     }
     return true;
