@@ -24,6 +24,8 @@ foreach(name client link memory values)
 endforeach()
 
 if(AMBIT_FUZZ)
+  # Tracing each comparison in protobuf's loops would take most of a fuzzer's time, and those loops hide no magic numbers.
+  set_source_files_properties(../src/proto.c ../src/base.c TARGET_DIRECTORY ambit PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   foreach(name link session values)
     add_executable(fuzz_${name} ../fuzz/${name}.c)
     target_link_libraries(fuzz_${name} PRIVATE fake -fsanitize=fuzzer)
