@@ -26,6 +26,8 @@ type crowd struct {
 	side    int
 	cells   []*crowdCell
 	viewers []*crowdViewer
+	// building adds up the time of the rounds themselves, without the deltas before and the acknowledgements after.
+	building time.Duration
 }
 
 type crowdCell struct {
@@ -183,7 +185,9 @@ func (c *crowd) round() time.Duration {
 		c.gateway.Receive(c.now, envelope)
 	}
 	c.now = c.now.Add(time.Second / time.Duration(2*c.world.TickRate))
+	built := time.Now()
 	c.answer()
+	c.building += time.Since(built)
 	for _, v := range c.viewers {
 		c.gateway.Handle(c.now, v.session, &v.ack)
 	}

@@ -66,9 +66,6 @@ type pendingSet struct {
 	list  []*pendingState
 	pages []*pendingPage
 	count int
-
-	spareStates freelist.List[pendingState]
-	sparePages  freelist.List[pendingPage]
 }
 
 type pendingPage struct {
@@ -76,11 +73,24 @@ type pendingPage struct {
 	states [table.PageSlots]*pendingState
 }
 
-// pendingPool lends empty sets to viewers. A viewer has pending states in one round out of many, and then
+// pendingPool lends memory to viewers. A viewer has pending states in one round out of many, and then
 // hundreds, so it neither keeps that memory nor allocates it anew.
-type pendingPool []pendingSet
+type pendingPool struct {
+	sets   []pendingSet
+	states freelist.List[pendingState]
+	pages  freelist.List[pendingPage]
+}
 
-const maxPooledSets = 4
+const (
+	maxPooledSets = 8
+	// trimEvery is after how many rounds a pool lets go of what it has not needed.
+	trimEvery = 64
+)
+
+func (p *pendingPool) trim() {
+	p.states.Trim()
+	p.pages.Trim()
+}
 
 // of returns nil if nothing is pending for a slot.
 func (s *pendingSet) of(slot uint32) *pendingState {
@@ -92,19 +102,19 @@ func (s *pendingSet) of(slot uint32) *pendingState {
 
 // add returns a state for the caller to fill in.
 func (s *pendingSet) add(slot uint32, pool *pendingPool) *pendingState {
-	if n := len(*pool); s.pages == nil && n > 0 {
-		*s = (*pool)[n-1]
+	if n := len(pool.sets); s.pages == nil && n > 0 {
+		*s = pool.sets[n-1]
 		// Delete clears the pool's copy, which would keep entities in memory if the viewer left with states pending.
-		*pool = slices.Delete(*pool, n-1, n)
+		pool.sets = slices.Delete(pool.sets, n-1, n)
 	}
 	index := int(slot / table.PageSlots)
 	if index >= len(s.pages) {
 		s.pages = append(s.pages, make([]*pendingPage, index+1-len(s.pages))...)
 	}
 	if s.pages[index] == nil {
-		s.pages[index] = s.sparePages.Get()
+		s.pages[index] = pool.pages.Get()
 	}
-	p, page := s.spareStates.Get(), s.pages[index]
+	p, page := pool.states.Get(), s.pages[index]
 	page.states[slot%table.PageSlots] = p
 	page.used |= table.Bit(slot)
 	s.list = append(s.list, p)
@@ -119,29 +129,30 @@ func (s *pendingSet) finish(p *pendingState) {
 	page := s.pages[p.slot/table.PageSlots]
 	page.states[p.slot%table.PageSlots] = nil
 	page.used &^= table.Bit(p.slot)
-	if page.used == 0 {
-		s.pages[p.slot/table.PageSlots] = nil
-		s.sparePages.Put(page)
-	}
 }
 
 // compact takes the states that are done off the list, and gives back the memory of a set that is left empty.
 func (s *pendingSet) compact(pool *pendingPool) {
 	kept := s.list[:0]
 	for _, p := range s.list {
-		if p.done {
-			p.entry = nil
-			s.spareStates.Put(p)
-		} else {
+		if !p.done {
 			kept = append(kept, p)
+			continue
 		}
+		if page := &s.pages[p.slot/table.PageSlots]; *page != nil && (*page).used == 0 {
+			pool.pages.Put(*page)
+			*page = nil
+		}
+		p.entry = nil
+		pool.states.Put(p)
 	}
+	clear(s.list[len(kept):])
 	s.list = kept
 	if len(kept) > 0 {
 		return
 	}
-	if s.pages != nil && len(*pool) < maxPooledSets {
-		*pool = append(*pool, *s)
+	if s.pages != nil && len(pool.sets) < maxPooledSets {
+		pool.sets = append(pool.sets, *s)
 	}
 	*s = pendingSet{}
 }

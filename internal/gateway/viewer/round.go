@@ -80,6 +80,11 @@ func (s *Shared) RunRound(tooSlow func(place int, why error)) (bytes int) {
 func (s *Shared) EndRound() {
 	clear(s.deliveries)
 	s.deliveries = nil
+	if s.table.Round%trimEvery == 0 {
+		for _, w := range s.workers {
+			w.spareSets.trim()
+		}
+	}
 	s.table.EndRound()
 }
 

@@ -5,10 +5,17 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
-// jobsPerWorker is how many jobs make it worth waking another processor.
-const jobsPerWorker = 2
+const (
+	// jobsPerWorker is how many jobs make it worth waking another processor.
+	jobsPerWorker = 2
+	// spinFor is about as long as a job takes.
+	spinFor = 200 * time.Microsecond
+)
 
 // Runner is what a shell gives its core.
 type Runner interface {
@@ -46,25 +53,49 @@ func (p Processors) Run(jobs int, do func(worker, job int)) {
 		InTurn{}.Run(jobs, do)
 		return
 	}
-	r := &run{jobs: jobs, do: do}
-	r.unfinished.Add(jobs)
+	r := &run{do: do, shares: make([]share, workers)}
+	r.unfinished.Store(int64(jobs))
+	r.done.Add(1)
+	for worker := range workers {
+		r.shares[worker].next.Store(int64(worker * jobs / workers))
+		r.shares[worker].end = int64((worker + 1) * jobs / workers)
+	}
 	for worker := 1; worker < workers; worker++ {
 		go r.work(worker)
 	}
 	r.work(0)
-	r.unfinished.Wait()
+	// A caller that slept would wake on the last worker's processor, away from all that it has in its caches.
+	for start := time.Now(); r.unfinished.Load() > 0 && time.Since(start) < spinFor; {
+		continue
+	}
+	r.done.Wait()
 }
 
 type run struct {
-	jobs       int
 	do         func(worker, job int)
-	taken      atomic.Int64
-	unfinished sync.WaitGroup
+	shares     []share
+	unfinished atomic.Int64
+	done       sync.WaitGroup
+}
+
+// share is the jobs that one worker does unless others finish first. Moving memory between processors' caches can cost
+// as much as a job, so a worker has the same share in each run.
+type share struct {
+	next atomic.Int64
+	end  int64
+	_    cpu.CacheLinePad
 }
 
 func (r *run) work(worker int) {
-	for job := int(r.taken.Add(1)) - 1; job < r.jobs; job = int(r.taken.Add(1)) - 1 {
-		r.do(worker, job)
-		r.unfinished.Done()
+	var finished int64
+	for i := range r.shares {
+		s := &r.shares[(worker+i)%len(r.shares)]
+		for job := s.next.Add(1) - 1; job < s.end; job = s.next.Add(1) - 1 {
+			r.do(worker, int(job))
+			finished++
+		}
+	}
+	if finished > 0 && r.unfinished.Add(-finished) == 0 {
+		r.done.Done()
 	}
 }

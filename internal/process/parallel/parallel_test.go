@@ -26,11 +26,11 @@ func TestProcessorsOverlapJobs(t *testing.T) {
 	if min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) < 2 {
 		t.Skip("there is one processor")
 	}
-	// The first two jobs end only if both have begun.
+	// The first job and the last end only if both have begun.
 	var begun sync.WaitGroup
 	begun.Add(2)
 	parallel.Processors{}.Run(10, func(_, job int) {
-		if job < 2 {
+		if job == 0 || job == 9 {
 			begun.Done()
 			begun.Wait()
 		}
