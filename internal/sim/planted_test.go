@@ -22,7 +22,7 @@ type plantedBug struct {
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
-	for _, bug := range slices.Concat(bugsAtSeams(), bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInTeams(), bugsInDrops(), bugsInWhatIsNotStored(), bugsInSteering(), bugsInBalancing()) {
+	for _, bug := range slices.Concat(bugsAtSeams(), bugsInTheKernel(), bugsInLogic(), bugsInTheDirectory(), bugsInCalls(), bugsInTheStore(), bugsInTransactions(), bugsInWaiting(), bugsInTeams(), bugsInDrops(), bugsInWhatIsNotStored(), bugsInSteering(), bugsInBalancing(), bugsInSelectiveFeeds()) {
 		t.Run(bug.name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 2000

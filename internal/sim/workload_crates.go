@@ -146,7 +146,7 @@ type birth struct {
 }
 
 func (c *crates) spawnCrate(w *witness) {
-	b, typeName := &birth{}, pick(c.trial, "Crate", "Crate", "Crate", "Crate", "Crate", "Beacon")
+	b, typeName := &birth{}, pick(c.trial, "Crate", "Crate", "Crate", "Crate", "Crate", "Beacon", "Satchel", "Satchel")
 	c.births = append(c.births, b)
 	serial := len(c.births)
 	command := spawn(typeName, yard, c.inYard(), "", number("birth", serial))
@@ -160,7 +160,8 @@ func (c *crates) spawnCrate(w *witness) {
 			c.fail(unstored, "a spawn was acknowledged with %x, which another spawn made", id)
 		case b.id == 0:
 			b.id = id
-			c.byID[id] = &crate{id: id, rover: c.chance(0.4)}
+			// A satchel goes out of view with each change of owner.
+			c.byID[id] = &crate{id: id, rover: c.chance(0.4), left: typeName == "Satchel"}
 			c.all = append(c.all, c.byID[id])
 		}
 	})

@@ -19,6 +19,7 @@ var (
 	shepherdCounts   = game.NewField("counts")
 	shepherdBirths   = game.NewField("births")
 	shepherdRounds   = game.NewField("rounds")
+	shepherdSatchel  = game.NewField("satchel")
 )
 
 // countFlock notes on a shepherd any count that is not of each sheep once.
@@ -31,6 +32,19 @@ func countFlock(c game.Context, shepherd game.Entity, rule string) {
 	if len(found) != flockSize || len(distinct) != flockSize {
 		shepherd.Set(shepherdMiscount, fmt.Sprint("the ", rule, " at ", c.Now().UnixMilli(), " found ", found))
 	}
+	if !findsSatchel(c, shepherd) {
+		shepherd.Set(shepherdMiscount, fmt.Sprint("the ", rule, " at ", c.Now().UnixMilli(), " missed the satchel"))
+	}
+}
+
+// findsSatchel looks for an entity that the map's own grain holds, and tells only those groups of that ask.
+func findsSatchel(c game.Context, shepherd game.Entity) (found bool) {
+	if id := valueOf(client.ParseID(shepherd.Text(shepherdSatchel))); id != 0 {
+		_, found = c.Find(id)
+	} else {
+		_, found = c.Nearest("Satchel", shepherd.At(), shepherdSight, nil)
+	}
+	return found
 }
 
 // pastureRules has shepherds count the flock in every kind of rule. Each rule changes something before it looks, which
@@ -70,6 +84,7 @@ type pasture struct {
 	unchecked
 	*history
 	flock, shepherds []uint64
+	satchel          uint64
 	// calls holds all that were sent to each shepherd.
 	calls map[uint64][]*attempt
 }
@@ -77,20 +92,28 @@ type pasture struct {
 func startPasture(h *history) workload {
 	p := &pasture{history: h, calls: map[uint64][]*attempt{}}
 	h.watch(yard)
+	h.spawnOnce("Satchel", "", func(id uint64) {
+		p.satchel = id
+		p.spawnFlock()
+	})
+	h.eachServer(p.command)
+	return p
+}
+
+func (p *pasture) spawnFlock() {
 	for range flockSize {
-		h.spawnOnce("Sheep", "", func(id uint64) {
+		p.spawnOnce("Sheep", "", func(id uint64) {
 			p.flock = append(p.flock, id)
 			if len(p.flock) == flockSize {
 				p.hire()
 			}
 		})
 	}
-	h.eachServer(p.command)
-	return p
 }
 
 func (p *pasture) hire() {
-	p.spawnOnce("Shepherd", "", func(id uint64) { p.shepherds = append(p.shepherds, id) }, number("rounds", pick(p.trial, 0, 3, 8)))
+	rounds, satchel := number("rounds", pick(p.trial, 0, 3, 8)), text("satchel", pick(p.trial, "", client.ID(p.satchel).String()))
+	p.spawnOnce("Shepherd", "", func(id uint64) { p.shepherds = append(p.shepherds, id) }, rounds, satchel)
 }
 
 func (p *pasture) command(w *witness) {

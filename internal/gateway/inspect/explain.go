@@ -60,7 +60,7 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 		return Explanation{Reason: "the user has no view" + explainMissing(s)}
 	case e == nil || e.Removed:
 		return Explanation{Reason: "it is in none of the groups in the user's view: it is further away, on another map, or does not exist" +
-			explainMissing(s) + dropNote(s)}
+			in.relevancyNote() + explainMissing(s) + dropNote(s)}
 	}
 	out := Explanation{Entity: schema.FormatID(e.ID)}
 	i := slices.IndexFunc(s.Viewer.Views, func(v *viewer.View) bool { return v.On == e.Home.Map })
@@ -84,6 +84,14 @@ func (in *Inspector) explain(s *session.Session, e *table.Entry) Explanation {
 		out.Reason += fmt.Sprintf("; while it moves, the %s's precision of %v m applies", out.Level, precision)
 	}
 	return out
+}
+
+// relevancyNote gives one more reason why the gateway may lack an entity.
+func (in *Inspector) relevancyNote() string {
+	if !in.world.Schema.HasOwnerRelevancy() {
+		return ""
+	}
+	return ", or else its type has RELEVANCY_OWNER and the user does not own it"
 }
 
 func whyUnseen(s *session.Session, e *table.Entry) string {

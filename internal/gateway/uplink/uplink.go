@@ -41,6 +41,8 @@ type Uplink struct {
 // New returns an uplink that cannot yet reach the cluster. The sender is a random number that names its commands.
 func New(w *world.World, name string, sender uint64, listener mirror.Listener, log *slog.Logger) *Uplink {
 	u := &Uplink{Name: name, Mirror: mirror.New(w, listener, log)}
+	// Without such entities a gateway wants all of a map's feed, which NATS then copies for it.
+	u.Mirror.Selective = w.Schema.HasOwnerRelevancy()
 	u.Router = route.New(route.Config{Sender: sender, Timeout: w.Limits.CommandTimeout, Hint: u.groupOf, Supersedes: u.supersedes})
 	u.Router.SetReachable(false)
 	return u

@@ -94,6 +94,7 @@ func (view *View) Look(command uint64, mapName string, point [3]float64) {
 func (view *View) moveTo(mapName string, point [3]float64, cell space.Cell) {
 	if view.On == nil || view.On.Name != mapName {
 		view.leaveMap()
+		view.holdInterests(view.shared.up.Mirror.Map(mapName), 1)
 		view.On = view.shared.up.Mirror.Watch(mapName)
 	}
 	view.Point = point
@@ -102,6 +103,17 @@ func (view *View) moveTo(mapName string, point [3]float64, cell space.Cell) {
 		view.leaveBox()
 		view.Box, view.HasBox = box, true
 		view.shifted = true
+	}
+}
+
+// holdInterests adds one to, or takes one from, the holders of all that the client may see in a map's own grain.
+func (view *View) holdInterests(on *mirror.Map, change int) {
+	private := space.EntitiesOwnedBy(view.id.User)
+	if view.id.IsServer() {
+		private = space.AllEntities
+	}
+	for _, interest := range [...]space.Interest{space.AllCells, space.PublicEntities, private} {
+		on.Hold(interest, change)
 	}
 }
 
@@ -133,6 +145,7 @@ func (view *View) leaveMap() {
 		view.dropOldestBox()
 	}
 	view.releaseFeed(&view.feed)
+	view.holdInterests(view.On, -1)
 	view.On.Unwatch()
 	view.On, view.sync.opened = nil, false
 }

@@ -1632,8 +1632,10 @@ type Follow struct {
 	WithPaths bool `protobuf:"varint,20,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
 	// If not zero, a gateway follows a partial feed: one for that gateway alone, of only these entities and their
 	// ancestors. The number is higher for each new choice of entities.
-	Partial       uint64   `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
-	Only          []uint64 `protobuf:"fixed64,81,rep,packed,name=only,proto3" json:"only,omitempty"`
+	Partial uint64   `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
+	Only    []uint64 `protobuf:"fixed64,81,rep,packed,name=only,proto3" json:"only,omitempty"`
+	// If set, the follower has a selective feed of a map's own grain: one for that follower alone, of only its interests.
+	Selection     *Selection `protobuf:"bytes,90,opt,name=selection,proto3" json:"selection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1745,6 +1747,92 @@ func (x *Follow) GetOnly() []uint64 {
 	return nil
 }
 
+func (x *Follow) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// A follower's interests in a map's own grain. With needs_snapshot it has all of them, and otherwise those that have
+// come or gone since the version base.
+type Selection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Differs each time that the follower starts to follow.
+	Number        uint64   `protobuf:"fixed64,1,opt,name=number,proto3" json:"number,omitempty"`
+	Version       uint64   `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Base          uint64   `protobuf:"varint,3,opt,name=base,proto3" json:"base,omitempty"`
+	Wanted        []uint64 `protobuf:"fixed64,4,rep,packed,name=wanted,proto3" json:"wanted,omitempty"`
+	Unwanted      []uint64 `protobuf:"fixed64,5,rep,packed,name=unwanted,proto3" json:"unwanted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selection) Reset() {
+	*x = Selection{}
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selection) ProtoMessage() {}
+
+func (x *Selection) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selection.ProtoReflect.Descriptor instead.
+func (*Selection) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Selection) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Selection) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Selection) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+func (x *Selection) GetWanted() []uint64 {
+	if x != nil {
+		return x.Wanted
+	}
+	return nil
+}
+
+func (x *Selection) GetUnwanted() []uint64 {
+	if x != nil {
+		return x.Unwanted
+	}
+	return nil
+}
+
 // One tick of a group, or a page of its snapshot: the change from nothing.
 type Delta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1775,14 +1863,19 @@ type Delta struct {
 	WithPaths bool    `protobuf:"varint,30,opt,name=with_paths,json=withPaths,proto3" json:"with_paths,omitempty"`
 	Paths     []*Path `protobuf:"bytes,31,rep,name=paths,proto3" json:"paths,omitempty"`
 	// Follow.partial, if the delta belongs to a partial feed.
-	Partial       uint64 `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Partial uint64 `protobuf:"varint,80,opt,name=partial,proto3" json:"partial,omitempty"`
+	// In a selective feed: the Selection's number, the version of it that the feed has met by now, and the entities of
+	// which the feed will tell no more.
+	Selection        uint64   `protobuf:"fixed64,90,opt,name=selection,proto3" json:"selection,omitempty"`
+	SelectionVersion uint64   `protobuf:"varint,91,opt,name=selection_version,json=selectionVersion,proto3" json:"selection_version,omitempty"`
+	Dropped          []uint64 `protobuf:"fixed64,92,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Delta) Reset() {
 	*x = Delta{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +1887,7 @@ func (x *Delta) String() string {
 func (*Delta) ProtoMessage() {}
 
 func (x *Delta) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +1900,7 @@ func (x *Delta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delta.ProtoReflect.Descriptor instead.
 func (*Delta) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Delta) GetKind() DeltaKind {
@@ -1943,6 +2036,27 @@ func (x *Delta) GetPartial() uint64 {
 	return 0
 }
 
+func (x *Delta) GetSelection() uint64 {
+	if x != nil {
+		return x.Selection
+	}
+	return 0
+}
+
+func (x *Delta) GetSelectionVersion() uint64 {
+	if x != nil {
+		return x.SelectionVersion
+	}
+	return 0
+}
+
+func (x *Delta) GetDropped() []uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
 // How an entity has moved in the last second, for lag compensation.
 type Path struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1957,7 +2071,7 @@ type Path struct {
 
 func (x *Path) Reset() {
 	*x = Path{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2083,7 @@ func (x *Path) String() string {
 func (*Path) ProtoMessage() {}
 
 func (x *Path) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2096,7 @@ func (x *Path) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Path.ProtoReflect.Descriptor instead.
 func (*Path) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Path) GetId() uint64 {
@@ -2020,7 +2134,7 @@ type Gone struct {
 
 func (x *Gone) Reset() {
 	*x = Gone{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2146,7 @@ func (x *Gone) String() string {
 func (*Gone) ProtoMessage() {}
 
 func (x *Gone) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2159,7 @@ func (x *Gone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gone.ProtoReflect.Descriptor instead.
 func (*Gone) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Gone) GetId() uint64 {
@@ -2083,7 +2197,7 @@ type Letters struct {
 
 func (x *Letters) Reset() {
 	*x = Letters{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2095,7 +2209,7 @@ func (x *Letters) String() string {
 func (*Letters) ProtoMessage() {}
 
 func (x *Letters) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[11]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2108,7 +2222,7 @@ func (x *Letters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Letters.ProtoReflect.Descriptor instead.
 func (*Letters) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Letters) GetLetters() []*Letter {
@@ -2175,7 +2289,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2301,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[12]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2314,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Query) GetNumber() uint64 {
@@ -2599,7 +2713,7 @@ type InstanceQuery struct {
 
 func (x *InstanceQuery) Reset() {
 	*x = InstanceQuery{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2611,7 +2725,7 @@ func (x *InstanceQuery) String() string {
 func (*InstanceQuery) ProtoMessage() {}
 
 func (x *InstanceQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[13]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2738,7 @@ func (x *InstanceQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceQuery.ProtoReflect.Descriptor instead.
 func (*InstanceQuery) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InstanceQuery) GetInstance() string {
@@ -2665,7 +2779,7 @@ type OnlineQuery struct {
 
 func (x *OnlineQuery) Reset() {
 	*x = OnlineQuery{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2677,7 +2791,7 @@ func (x *OnlineQuery) String() string {
 func (*OnlineQuery) ProtoMessage() {}
 
 func (x *OnlineQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[14]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2690,7 +2804,7 @@ func (x *OnlineQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OnlineQuery.ProtoReflect.Descriptor instead.
 func (*OnlineQuery) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OnlineQuery) GetUsers() []string {
@@ -2716,7 +2830,7 @@ type Occupancy struct {
 
 func (x *Occupancy) Reset() {
 	*x = Occupancy{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2728,7 +2842,7 @@ func (x *Occupancy) String() string {
 func (*Occupancy) ProtoMessage() {}
 
 func (x *Occupancy) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[15]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2741,7 +2855,7 @@ func (x *Occupancy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Occupancy.ProtoReflect.Descriptor instead.
 func (*Occupancy) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Occupancy) GetInstances() []*InstanceOwners {
@@ -2783,7 +2897,7 @@ type InstanceOwners struct {
 
 func (x *InstanceOwners) Reset() {
 	*x = InstanceOwners{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2795,7 +2909,7 @@ func (x *InstanceOwners) String() string {
 func (*InstanceOwners) ProtoMessage() {}
 
 func (x *InstanceOwners) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[16]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2808,7 +2922,7 @@ func (x *InstanceOwners) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstanceOwners.ProtoReflect.Descriptor instead.
 func (*InstanceOwners) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InstanceOwners) GetName() string {
@@ -2843,7 +2957,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2855,7 +2969,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[17]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2868,7 +2982,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reserve) GetIndex() string {
@@ -2926,7 +3040,7 @@ type Room struct {
 
 func (x *Room) Reset() {
 	*x = Room{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2938,7 +3052,7 @@ func (x *Room) String() string {
 func (*Room) ProtoMessage() {}
 
 func (x *Room) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[18]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2951,7 +3065,7 @@ func (x *Room) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Room.ProtoReflect.Descriptor instead.
 func (*Room) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Room) GetId() uint64 {
@@ -2980,7 +3094,7 @@ type SessionRenewal struct {
 
 func (x *SessionRenewal) Reset() {
 	*x = SessionRenewal{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2992,7 +3106,7 @@ func (x *SessionRenewal) String() string {
 func (*SessionRenewal) ProtoMessage() {}
 
 func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[19]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3005,7 +3119,7 @@ func (x *SessionRenewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRenewal.ProtoReflect.Descriptor instead.
 func (*SessionRenewal) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SessionRenewal) GetSessions() []*Session {
@@ -3054,7 +3168,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3066,7 +3180,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[20]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3079,7 +3193,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *QueryResult) GetNumber() uint64 {
@@ -3194,7 +3308,7 @@ type PresenceChanges struct {
 
 func (x *PresenceChanges) Reset() {
 	*x = PresenceChanges{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3206,7 +3320,7 @@ func (x *PresenceChanges) String() string {
 func (*PresenceChanges) ProtoMessage() {}
 
 func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[21]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3219,7 +3333,7 @@ func (x *PresenceChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PresenceChanges.ProtoReflect.Descriptor instead.
 func (*PresenceChanges) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PresenceChanges) GetSerial() *Serial {
@@ -3257,7 +3371,7 @@ type TeamsPoll struct {
 
 func (x *TeamsPoll) Reset() {
 	*x = TeamsPoll{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +3383,7 @@ func (x *TeamsPoll) String() string {
 func (*TeamsPoll) ProtoMessage() {}
 
 func (x *TeamsPoll) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[22]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3282,7 +3396,7 @@ func (x *TeamsPoll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeamsPoll.ProtoReflect.Descriptor instead.
 func (*TeamsPoll) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TeamsPoll) GetKind() string {
@@ -3318,7 +3432,7 @@ type TeamsNews struct {
 
 func (x *TeamsNews) Reset() {
 	*x = TeamsNews{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3330,7 +3444,7 @@ func (x *TeamsNews) String() string {
 func (*TeamsNews) ProtoMessage() {}
 
 func (x *TeamsNews) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[23]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3343,7 +3457,7 @@ func (x *TeamsNews) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeamsNews.ProtoReflect.Descriptor instead.
 func (*TeamsNews) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{23}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TeamsNews) GetSerial() *Serial {
@@ -3371,7 +3485,7 @@ type UserTeams struct {
 
 func (x *UserTeams) Reset() {
 	*x = UserTeams{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3383,7 +3497,7 @@ func (x *UserTeams) String() string {
 func (*UserTeams) ProtoMessage() {}
 
 func (x *UserTeams) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[24]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3396,7 +3510,7 @@ func (x *UserTeams) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserTeams.ProtoReflect.Descriptor instead.
 func (*UserTeams) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{24}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *UserTeams) GetUser() string {
@@ -3425,7 +3539,7 @@ type TeamIndexes struct {
 
 func (x *TeamIndexes) Reset() {
 	*x = TeamIndexes{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3437,7 +3551,7 @@ func (x *TeamIndexes) String() string {
 func (*TeamIndexes) ProtoMessage() {}
 
 func (x *TeamIndexes) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[25]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3450,7 +3564,7 @@ func (x *TeamIndexes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeamIndexes.ProtoReflect.Descriptor instead.
 func (*TeamIndexes) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{25}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TeamIndexes) GetIndexes() []*TeamIndex {
@@ -3481,7 +3595,7 @@ type TeamIndex struct {
 
 func (x *TeamIndex) Reset() {
 	*x = TeamIndex{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3493,7 +3607,7 @@ func (x *TeamIndex) String() string {
 func (*TeamIndex) ProtoMessage() {}
 
 func (x *TeamIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[26]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3506,7 +3620,7 @@ func (x *TeamIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeamIndex.ProtoReflect.Descriptor instead.
 func (*TeamIndex) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{26}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TeamIndex) GetTeam() string {
@@ -3542,7 +3656,7 @@ type Eviction struct {
 
 func (x *Eviction) Reset() {
 	*x = Eviction{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3554,7 +3668,7 @@ func (x *Eviction) String() string {
 func (*Eviction) ProtoMessage() {}
 
 func (x *Eviction) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[27]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3567,7 +3681,7 @@ func (x *Eviction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
 func (*Eviction) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{27}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Eviction) GetGoodbye() *clientpb.Goodbye {
@@ -3596,7 +3710,7 @@ type ServedMethods struct {
 
 func (x *ServedMethods) Reset() {
 	*x = ServedMethods{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3608,7 +3722,7 @@ func (x *ServedMethods) String() string {
 func (*ServedMethods) ProtoMessage() {}
 
 func (x *ServedMethods) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[28]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3621,7 +3735,7 @@ func (x *ServedMethods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedMethods.ProtoReflect.Descriptor instead.
 func (*ServedMethods) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{28}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ServedMethods) GetMethods() []string {
@@ -3651,7 +3765,7 @@ type ServiceAnswer struct {
 
 func (x *ServiceAnswer) Reset() {
 	*x = ServiceAnswer{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3663,7 +3777,7 @@ func (x *ServiceAnswer) String() string {
 func (*ServiceAnswer) ProtoMessage() {}
 
 func (x *ServiceAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[29]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3676,7 +3790,7 @@ func (x *ServiceAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceAnswer.ProtoReflect.Descriptor instead.
 func (*ServiceAnswer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{29}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ServiceAnswer) GetKey() string {
@@ -3712,7 +3826,7 @@ type GrainState struct {
 
 func (x *GrainState) Reset() {
 	*x = GrainState{}
-	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3724,7 +3838,7 @@ func (x *GrainState) String() string {
 func (*GrainState) ProtoMessage() {}
 
 func (x *GrainState) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_node_proto_msgTypes[30]
+	mi := &file_ambit_node_v1_node_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3737,7 +3851,7 @@ func (x *GrainState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrainState.ProtoReflect.Descriptor instead.
 func (*GrainState) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{30}
+	return file_ambit_node_v1_node_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GrainState) GetState() *Record {
@@ -3868,7 +3982,7 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"awaited_as\x18\" \x01(\v2\x15.ambit.node.v1.SerialR\tawaitedAs\x120\n" +
 	"\areceipt\x182 \x01(\v2\x16.ambit.node.v1.ReceiptR\areceipt\x12\x14\n" +
 	"\x05nonce\x183 \x01(\x06R\x05nonce\x12\x18\n" +
-	"\amembers\x18P \x03(\tR\amembers\"\xa8\x02\n" +
+	"\amembers\x18P \x03(\tR\amembers\"\xe0\x02\n" +
 	"\x06Follow\x12\x12\n" +
 	"\x04slow\x18\x01 \x01(\bR\x04slow\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
@@ -3883,7 +3997,14 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"with_paths\x18\x14 \x01(\bR\twithPaths\x12\x18\n" +
 	"\apartial\x18P \x01(\x04R\apartial\x12\x12\n" +
-	"\x04only\x18Q \x03(\x06R\x04only\"\xdb\x04\n" +
+	"\x04only\x18Q \x03(\x06R\x04only\x126\n" +
+	"\tselection\x18Z \x01(\v2\x18.ambit.node.v1.SelectionR\tselection\"\x85\x01\n" +
+	"\tSelection\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x06R\x06number\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
+	"\x04base\x18\x03 \x01(\x04R\x04base\x12\x16\n" +
+	"\x06wanted\x18\x04 \x03(\x06R\x06wanted\x12\x1a\n" +
+	"\bunwanted\x18\x05 \x03(\x06R\bunwanted\"\xc0\x05\n" +
 	"\x05Delta\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.ambit.node.v1.DeltaKindR\x04kind\x12\x12\n" +
 	"\x04slow\x18\x02 \x01(\bR\x04slow\x12\x14\n" +
@@ -3906,7 +4027,10 @@ const file_ambit_node_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"with_paths\x18\x1e \x01(\bR\twithPaths\x12)\n" +
 	"\x05paths\x18\x1f \x03(\v2\x13.ambit.node.v1.PathR\x05paths\x12\x18\n" +
-	"\apartial\x18P \x01(\x04R\apartial\"@\n" +
+	"\apartial\x18P \x01(\x04R\apartial\x12\x1c\n" +
+	"\tselection\x18Z \x01(\x06R\tselection\x12+\n" +
+	"\x11selection_version\x18[ \x01(\x04R\x10selectionVersion\x12\x18\n" +
+	"\adropped\x18\\ \x03(\x06R\adropped\"@\n" +
 	"\x04Path\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
@@ -4096,7 +4220,7 @@ func file_ambit_node_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_ambit_node_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_ambit_node_v1_node_proto_goTypes = []any{
 	(Route)(0),               // 0: ambit.node.v1.Route
 	(Step)(0),                // 1: ambit.node.v1.Step
@@ -4111,147 +4235,149 @@ var file_ambit_node_v1_node_proto_goTypes = []any{
 	(*Heard)(nil),            // 10: ambit.node.v1.Heard
 	(*Outcome)(nil),          // 11: ambit.node.v1.Outcome
 	(*Follow)(nil),           // 12: ambit.node.v1.Follow
-	(*Delta)(nil),            // 13: ambit.node.v1.Delta
-	(*Path)(nil),             // 14: ambit.node.v1.Path
-	(*Gone)(nil),             // 15: ambit.node.v1.Gone
-	(*Letters)(nil),          // 16: ambit.node.v1.Letters
-	(*Query)(nil),            // 17: ambit.node.v1.Query
-	(*InstanceQuery)(nil),    // 18: ambit.node.v1.InstanceQuery
-	(*OnlineQuery)(nil),      // 19: ambit.node.v1.OnlineQuery
-	(*Occupancy)(nil),        // 20: ambit.node.v1.Occupancy
-	(*InstanceOwners)(nil),   // 21: ambit.node.v1.InstanceOwners
-	(*Reserve)(nil),          // 22: ambit.node.v1.Reserve
-	(*Room)(nil),             // 23: ambit.node.v1.Room
-	(*SessionRenewal)(nil),   // 24: ambit.node.v1.SessionRenewal
-	(*QueryResult)(nil),      // 25: ambit.node.v1.QueryResult
-	(*PresenceChanges)(nil),  // 26: ambit.node.v1.PresenceChanges
-	(*TeamsPoll)(nil),        // 27: ambit.node.v1.TeamsPoll
-	(*TeamsNews)(nil),        // 28: ambit.node.v1.TeamsNews
-	(*UserTeams)(nil),        // 29: ambit.node.v1.UserTeams
-	(*TeamIndexes)(nil),      // 30: ambit.node.v1.TeamIndexes
-	(*TeamIndex)(nil),        // 31: ambit.node.v1.TeamIndex
-	(*Eviction)(nil),         // 32: ambit.node.v1.Eviction
-	(*ServedMethods)(nil),    // 33: ambit.node.v1.ServedMethods
-	(*ServiceAnswer)(nil),    // 34: ambit.node.v1.ServiceAnswer
-	(*GrainState)(nil),       // 35: ambit.node.v1.GrainState
-	(*Rescue)(nil),           // 36: ambit.node.v1.Rescue
-	(*Serial)(nil),           // 37: ambit.node.v1.Serial
-	(*Event)(nil),            // 38: ambit.node.v1.Event
-	(*clientpb.Answer)(nil),  // 39: ambit.client.v1.Answer
-	(*ServiceCall)(nil),      // 40: ambit.node.v1.ServiceCall
-	(*Invitation)(nil),       // 41: ambit.node.v1.Invitation
-	(*Steering)(nil),         // 42: ambit.node.v1.Steering
-	(*clientpb.Command)(nil), // 43: ambit.client.v1.Command
-	(clientpb.Role)(0),       // 44: ambit.client.v1.Role
-	(*CallRoute)(nil),        // 45: ambit.node.v1.CallRoute
-	(*clientpb.Failure)(nil), // 46: ambit.client.v1.Failure
-	(*IndexEntry)(nil),       // 47: ambit.node.v1.IndexEntry
-	(*Fence)(nil),            // 48: ambit.node.v1.Fence
-	(*Lock)(nil),             // 49: ambit.node.v1.Lock
-	(*Cause)(nil),            // 50: ambit.node.v1.Cause
-	(*Location)(nil),         // 51: ambit.node.v1.Location
-	(*Entity)(nil),           // 52: ambit.node.v1.Entity
-	(*Receipt)(nil),          // 53: ambit.node.v1.Receipt
-	(*Letter)(nil),           // 54: ambit.node.v1.Letter
-	(*Session)(nil),          // 55: ambit.node.v1.Session
-	(*clientpb.List)(nil),    // 56: ambit.client.v1.List
-	(*Watch)(nil),            // 57: ambit.node.v1.Watch
-	(*WatchLog)(nil),         // 58: ambit.node.v1.WatchLog
-	(*clientpb.Goodbye)(nil), // 59: ambit.client.v1.Goodbye
-	(*Record)(nil),           // 60: ambit.node.v1.Record
+	(*Selection)(nil),        // 13: ambit.node.v1.Selection
+	(*Delta)(nil),            // 14: ambit.node.v1.Delta
+	(*Path)(nil),             // 15: ambit.node.v1.Path
+	(*Gone)(nil),             // 16: ambit.node.v1.Gone
+	(*Letters)(nil),          // 17: ambit.node.v1.Letters
+	(*Query)(nil),            // 18: ambit.node.v1.Query
+	(*InstanceQuery)(nil),    // 19: ambit.node.v1.InstanceQuery
+	(*OnlineQuery)(nil),      // 20: ambit.node.v1.OnlineQuery
+	(*Occupancy)(nil),        // 21: ambit.node.v1.Occupancy
+	(*InstanceOwners)(nil),   // 22: ambit.node.v1.InstanceOwners
+	(*Reserve)(nil),          // 23: ambit.node.v1.Reserve
+	(*Room)(nil),             // 24: ambit.node.v1.Room
+	(*SessionRenewal)(nil),   // 25: ambit.node.v1.SessionRenewal
+	(*QueryResult)(nil),      // 26: ambit.node.v1.QueryResult
+	(*PresenceChanges)(nil),  // 27: ambit.node.v1.PresenceChanges
+	(*TeamsPoll)(nil),        // 28: ambit.node.v1.TeamsPoll
+	(*TeamsNews)(nil),        // 29: ambit.node.v1.TeamsNews
+	(*UserTeams)(nil),        // 30: ambit.node.v1.UserTeams
+	(*TeamIndexes)(nil),      // 31: ambit.node.v1.TeamIndexes
+	(*TeamIndex)(nil),        // 32: ambit.node.v1.TeamIndex
+	(*Eviction)(nil),         // 33: ambit.node.v1.Eviction
+	(*ServedMethods)(nil),    // 34: ambit.node.v1.ServedMethods
+	(*ServiceAnswer)(nil),    // 35: ambit.node.v1.ServiceAnswer
+	(*GrainState)(nil),       // 36: ambit.node.v1.GrainState
+	(*Rescue)(nil),           // 37: ambit.node.v1.Rescue
+	(*Serial)(nil),           // 38: ambit.node.v1.Serial
+	(*Event)(nil),            // 39: ambit.node.v1.Event
+	(*clientpb.Answer)(nil),  // 40: ambit.client.v1.Answer
+	(*ServiceCall)(nil),      // 41: ambit.node.v1.ServiceCall
+	(*Invitation)(nil),       // 42: ambit.node.v1.Invitation
+	(*Steering)(nil),         // 43: ambit.node.v1.Steering
+	(*clientpb.Command)(nil), // 44: ambit.client.v1.Command
+	(clientpb.Role)(0),       // 45: ambit.client.v1.Role
+	(*CallRoute)(nil),        // 46: ambit.node.v1.CallRoute
+	(*clientpb.Failure)(nil), // 47: ambit.client.v1.Failure
+	(*IndexEntry)(nil),       // 48: ambit.node.v1.IndexEntry
+	(*Fence)(nil),            // 49: ambit.node.v1.Fence
+	(*Lock)(nil),             // 50: ambit.node.v1.Lock
+	(*Cause)(nil),            // 51: ambit.node.v1.Cause
+	(*Location)(nil),         // 52: ambit.node.v1.Location
+	(*Entity)(nil),           // 53: ambit.node.v1.Entity
+	(*Receipt)(nil),          // 54: ambit.node.v1.Receipt
+	(*Letter)(nil),           // 55: ambit.node.v1.Letter
+	(*Session)(nil),          // 56: ambit.node.v1.Session
+	(*clientpb.List)(nil),    // 57: ambit.client.v1.List
+	(*Watch)(nil),            // 58: ambit.node.v1.Watch
+	(*WatchLog)(nil),         // 59: ambit.node.v1.WatchLog
+	(*clientpb.Goodbye)(nil), // 60: ambit.client.v1.Goodbye
+	(*Record)(nil),           // 61: ambit.node.v1.Record
 }
 var file_ambit_node_v1_node_proto_depIdxs = []int32{
 	0,  // 0: ambit.node.v1.Envelope.route:type_name -> ambit.node.v1.Route
-	36, // 1: ambit.node.v1.Envelope.rescue:type_name -> ambit.node.v1.Rescue
+	37, // 1: ambit.node.v1.Envelope.rescue:type_name -> ambit.node.v1.Rescue
 	6,  // 2: ambit.node.v1.Envelope.commands:type_name -> ambit.node.v1.Commands
 	9,  // 3: ambit.node.v1.Envelope.outcomes:type_name -> ambit.node.v1.Outcomes
-	13, // 4: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
+	14, // 4: ambit.node.v1.Envelope.delta:type_name -> ambit.node.v1.Delta
 	12, // 5: ambit.node.v1.Envelope.follow:type_name -> ambit.node.v1.Follow
-	17, // 6: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
-	25, // 7: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
-	16, // 8: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
-	37, // 9: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
-	38, // 10: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
-	39, // 11: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
-	32, // 12: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
-	33, // 13: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
-	37, // 14: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
-	37, // 15: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
-	37, // 16: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
-	40, // 17: ambit.node.v1.Envelope.service_call:type_name -> ambit.node.v1.ServiceCall
-	34, // 18: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
-	41, // 19: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
+	18, // 6: ambit.node.v1.Envelope.query:type_name -> ambit.node.v1.Query
+	26, // 7: ambit.node.v1.Envelope.query_result:type_name -> ambit.node.v1.QueryResult
+	17, // 8: ambit.node.v1.Envelope.letters:type_name -> ambit.node.v1.Letters
+	38, // 9: ambit.node.v1.Envelope.delivered:type_name -> ambit.node.v1.Serial
+	39, // 10: ambit.node.v1.Envelope.call:type_name -> ambit.node.v1.Event
+	40, // 11: ambit.node.v1.Envelope.answer:type_name -> ambit.client.v1.Answer
+	33, // 12: ambit.node.v1.Envelope.eviction:type_name -> ambit.node.v1.Eviction
+	34, // 13: ambit.node.v1.Envelope.served_methods:type_name -> ambit.node.v1.ServedMethods
+	38, // 14: ambit.node.v1.Envelope.challenge:type_name -> ambit.node.v1.Serial
+	38, // 15: ambit.node.v1.Envelope.settle:type_name -> ambit.node.v1.Serial
+	38, // 16: ambit.node.v1.Envelope.settled:type_name -> ambit.node.v1.Serial
+	41, // 17: ambit.node.v1.Envelope.service_call:type_name -> ambit.node.v1.ServiceCall
+	35, // 18: ambit.node.v1.Envelope.service_answer:type_name -> ambit.node.v1.ServiceAnswer
+	42, // 19: ambit.node.v1.Envelope.invitation:type_name -> ambit.node.v1.Invitation
 	10, // 20: ambit.node.v1.Envelope.heard:type_name -> ambit.node.v1.Heard
-	42, // 21: ambit.node.v1.Envelope.steering:type_name -> ambit.node.v1.Steering
+	43, // 21: ambit.node.v1.Envelope.steering:type_name -> ambit.node.v1.Steering
 	7,  // 22: ambit.node.v1.Commands.commands:type_name -> ambit.node.v1.Command
-	43, // 23: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
-	44, // 24: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
-	45, // 25: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
+	44, // 23: ambit.node.v1.Command.body:type_name -> ambit.client.v1.Command
+	45, // 24: ambit.node.v1.Command.role:type_name -> ambit.client.v1.Role
+	46, // 25: ambit.node.v1.Command.call_route:type_name -> ambit.node.v1.CallRoute
 	2,  // 26: ambit.node.v1.Command.internal_command:type_name -> ambit.node.v1.InternalCommand
-	46, // 27: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
-	47, // 28: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
-	48, // 29: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
+	47, // 27: ambit.node.v1.Command.failure:type_name -> ambit.client.v1.Failure
+	48, // 28: ambit.node.v1.Command.owned:type_name -> ambit.node.v1.IndexEntry
+	49, // 29: ambit.node.v1.Command.fence:type_name -> ambit.node.v1.Fence
 	1,  // 30: ambit.node.v1.Command.step:type_name -> ambit.node.v1.Step
 	8,  // 31: ambit.node.v1.Command.transaction:type_name -> ambit.node.v1.Transaction
-	49, // 32: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
-	50, // 33: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
-	51, // 34: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
+	50, // 32: ambit.node.v1.Command.lock:type_name -> ambit.node.v1.Lock
+	51, // 33: ambit.node.v1.Command.cause:type_name -> ambit.node.v1.Cause
+	52, // 34: ambit.node.v1.Transaction.hints:type_name -> ambit.node.v1.Location
 	11, // 35: ambit.node.v1.Outcomes.outcomes:type_name -> ambit.node.v1.Outcome
-	37, // 36: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
+	38, // 36: ambit.node.v1.Heard.replies:type_name -> ambit.node.v1.Serial
 	3,  // 37: ambit.node.v1.Outcome.redirect:type_name -> ambit.node.v1.Redirect
-	46, // 38: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
-	52, // 39: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
-	37, // 40: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
-	53, // 41: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
-	4,  // 42: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
-	52, // 43: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
-	38, // 44: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
-	15, // 45: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
-	52, // 46: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
-	14, // 47: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
-	54, // 48: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
-	37, // 49: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
-	22, // 50: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
-	22, // 51: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
-	55, // 52: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
-	55, // 53: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
-	24, // 54: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
-	37, // 55: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
-	56, // 56: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
-	23, // 57: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
-	57, // 58: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
-	49, // 59: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
-	7,  // 60: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
-	30, // 61: ambit.node.v1.Query.team_indexes:type_name -> ambit.node.v1.TeamIndexes
-	18, // 62: ambit.node.v1.Query.instances:type_name -> ambit.node.v1.InstanceQuery
-	19, // 63: ambit.node.v1.Query.online:type_name -> ambit.node.v1.OnlineQuery
-	27, // 64: ambit.node.v1.Query.teams_poll:type_name -> ambit.node.v1.TeamsPoll
-	21, // 65: ambit.node.v1.Occupancy.instances:type_name -> ambit.node.v1.InstanceOwners
-	55, // 66: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
-	46, // 67: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
-	51, // 68: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
-	55, // 69: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
-	26, // 70: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
-	52, // 71: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
-	58, // 72: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
-	30, // 73: ambit.node.v1.QueryResult.team_indexes:type_name -> ambit.node.v1.TeamIndexes
-	20, // 74: ambit.node.v1.QueryResult.occupancy:type_name -> ambit.node.v1.Occupancy
-	28, // 75: ambit.node.v1.QueryResult.teams_news:type_name -> ambit.node.v1.TeamsNews
-	37, // 76: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
-	55, // 77: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
-	37, // 78: ambit.node.v1.TeamsPoll.since:type_name -> ambit.node.v1.Serial
-	37, // 79: ambit.node.v1.TeamsNews.serial:type_name -> ambit.node.v1.Serial
-	29, // 80: ambit.node.v1.TeamsNews.users:type_name -> ambit.node.v1.UserTeams
-	31, // 81: ambit.node.v1.TeamIndexes.indexes:type_name -> ambit.node.v1.TeamIndex
-	59, // 82: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
-	55, // 83: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
-	46, // 84: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
-	60, // 85: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
-	86, // [86:86] is the sub-list for method output_type
-	86, // [86:86] is the sub-list for method input_type
-	86, // [86:86] is the sub-list for extension type_name
-	86, // [86:86] is the sub-list for extension extendee
-	0,  // [0:86] is the sub-list for field type_name
+	47, // 38: ambit.node.v1.Outcome.failure:type_name -> ambit.client.v1.Failure
+	53, // 39: ambit.node.v1.Outcome.entity:type_name -> ambit.node.v1.Entity
+	38, // 40: ambit.node.v1.Outcome.awaited_as:type_name -> ambit.node.v1.Serial
+	54, // 41: ambit.node.v1.Outcome.receipt:type_name -> ambit.node.v1.Receipt
+	13, // 42: ambit.node.v1.Follow.selection:type_name -> ambit.node.v1.Selection
+	4,  // 43: ambit.node.v1.Delta.kind:type_name -> ambit.node.v1.DeltaKind
+	53, // 44: ambit.node.v1.Delta.entities:type_name -> ambit.node.v1.Entity
+	39, // 45: ambit.node.v1.Delta.events:type_name -> ambit.node.v1.Event
+	16, // 46: ambit.node.v1.Delta.gone:type_name -> ambit.node.v1.Gone
+	53, // 47: ambit.node.v1.Delta.departed:type_name -> ambit.node.v1.Entity
+	15, // 48: ambit.node.v1.Delta.paths:type_name -> ambit.node.v1.Path
+	55, // 49: ambit.node.v1.Letters.letters:type_name -> ambit.node.v1.Letter
+	38, // 50: ambit.node.v1.Letters.proof:type_name -> ambit.node.v1.Serial
+	23, // 51: ambit.node.v1.Query.reserve:type_name -> ambit.node.v1.Reserve
+	23, // 52: ambit.node.v1.Query.release:type_name -> ambit.node.v1.Reserve
+	56, // 53: ambit.node.v1.Query.login:type_name -> ambit.node.v1.Session
+	56, // 54: ambit.node.v1.Query.logout:type_name -> ambit.node.v1.Session
+	25, // 55: ambit.node.v1.Query.session_renewal:type_name -> ambit.node.v1.SessionRenewal
+	38, // 56: ambit.node.v1.Query.presence:type_name -> ambit.node.v1.Serial
+	57, // 57: ambit.node.v1.Query.list:type_name -> ambit.client.v1.List
+	24, // 58: ambit.node.v1.Query.room:type_name -> ambit.node.v1.Room
+	58, // 59: ambit.node.v1.Query.watch:type_name -> ambit.node.v1.Watch
+	50, // 60: ambit.node.v1.Query.verdict:type_name -> ambit.node.v1.Lock
+	7,  // 61: ambit.node.v1.Query.draft:type_name -> ambit.node.v1.Command
+	31, // 62: ambit.node.v1.Query.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	19, // 63: ambit.node.v1.Query.instances:type_name -> ambit.node.v1.InstanceQuery
+	20, // 64: ambit.node.v1.Query.online:type_name -> ambit.node.v1.OnlineQuery
+	28, // 65: ambit.node.v1.Query.teams_poll:type_name -> ambit.node.v1.TeamsPoll
+	22, // 66: ambit.node.v1.Occupancy.instances:type_name -> ambit.node.v1.InstanceOwners
+	56, // 67: ambit.node.v1.SessionRenewal.sessions:type_name -> ambit.node.v1.Session
+	47, // 68: ambit.node.v1.QueryResult.failure:type_name -> ambit.client.v1.Failure
+	52, // 69: ambit.node.v1.QueryResult.location:type_name -> ambit.node.v1.Location
+	56, // 70: ambit.node.v1.QueryResult.replaced:type_name -> ambit.node.v1.Session
+	27, // 71: ambit.node.v1.QueryResult.presence_changes:type_name -> ambit.node.v1.PresenceChanges
+	53, // 72: ambit.node.v1.QueryResult.draft:type_name -> ambit.node.v1.Entity
+	59, // 73: ambit.node.v1.QueryResult.watch_log:type_name -> ambit.node.v1.WatchLog
+	31, // 74: ambit.node.v1.QueryResult.team_indexes:type_name -> ambit.node.v1.TeamIndexes
+	21, // 75: ambit.node.v1.QueryResult.occupancy:type_name -> ambit.node.v1.Occupancy
+	29, // 76: ambit.node.v1.QueryResult.teams_news:type_name -> ambit.node.v1.TeamsNews
+	38, // 77: ambit.node.v1.PresenceChanges.serial:type_name -> ambit.node.v1.Serial
+	56, // 78: ambit.node.v1.PresenceChanges.changes:type_name -> ambit.node.v1.Session
+	38, // 79: ambit.node.v1.TeamsPoll.since:type_name -> ambit.node.v1.Serial
+	38, // 80: ambit.node.v1.TeamsNews.serial:type_name -> ambit.node.v1.Serial
+	30, // 81: ambit.node.v1.TeamsNews.users:type_name -> ambit.node.v1.UserTeams
+	32, // 82: ambit.node.v1.TeamIndexes.indexes:type_name -> ambit.node.v1.TeamIndex
+	60, // 83: ambit.node.v1.Eviction.goodbye:type_name -> ambit.client.v1.Goodbye
+	56, // 84: ambit.node.v1.Eviction.session:type_name -> ambit.node.v1.Session
+	47, // 85: ambit.node.v1.ServiceAnswer.failure:type_name -> ambit.client.v1.Failure
+	61, // 86: ambit.node.v1.GrainState.state:type_name -> ambit.node.v1.Record
+	87, // [87:87] is the sub-list for method output_type
+	87, // [87:87] is the sub-list for method input_type
+	87, // [87:87] is the sub-list for extension type_name
+	87, // [87:87] is the sub-list for extension extendee
+	0,  // [0:87] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_node_proto_init() }
@@ -4286,7 +4412,7 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Envelope_TeamsChanged)(nil),
 		(*Envelope_Steering)(nil),
 	}
-	file_ambit_node_v1_node_proto_msgTypes[12].OneofWrappers = []any{
+	file_ambit_node_v1_node_proto_msgTypes[13].OneofWrappers = []any{
 		(*Query_Locate)(nil),
 		(*Query_ReadIndex)(nil),
 		(*Query_Reserve)(nil),
@@ -4309,14 +4435,14 @@ func file_ambit_node_v1_node_proto_init() {
 		(*Query_Online)(nil),
 		(*Query_TeamsPoll)(nil),
 	}
-	file_ambit_node_v1_node_proto_msgTypes[15].OneofWrappers = []any{}
+	file_ambit_node_v1_node_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_node_proto_rawDesc), len(file_ambit_node_v1_node_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

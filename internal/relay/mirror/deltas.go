@@ -14,7 +14,7 @@ const maxEarly = 64
 // Receive takes a delta from a group: a tick, a page of a snapshot, or word of where the feed stands.
 func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 	g := m.groups[from]
-	if g == nil || delta.GetSlow() != g.slow || delta.GetPartial() != g.partial {
+	if g == nil || delta.GetSlow() != g.slow || delta.GetPartial() != g.partial || !m.takesSelected(g, delta) {
 		return
 	}
 	if delta.GetEpoch() < g.newestEpoch {
@@ -42,6 +42,7 @@ func (m *Mirror) Receive(from string, delta *nodepb.Delta) {
 		}
 	default:
 	}
+	g.noteMet(delta)
 }
 
 // precedes reports whether the mirror has yet to reach a delta's place in the feed.
@@ -94,6 +95,7 @@ func (m *Mirror) apply(g *group, delta *nodepb.Delta) {
 			m.applyGone(gone)
 		}
 	}
+	m.applyDropped(g, delta.GetDropped())
 	if g.key.Kind == space.MapGrain {
 		firstPage := delta.GetKind() == nodepb.DeltaKind_DELTA_KIND_SNAPSHOT && delta.GetFromId() == 0
 		g.on.applyOccupancy(delta.GetVacated(), delta.GetOccupied(), firstPage)

@@ -53,6 +53,8 @@ type group struct {
 	// partial is zero unless the feed is a partial one. Then it is firstProbe, and only is the entities asked for, in order.
 	partial uint64
 	only    []uint64
+	// selection is zero unless the feed is a selective one.
+	selection uint64
 
 	state feedState
 	// epoch and seq are the mirror's place in the feed, and pageNumber is that of the last page applied.
@@ -111,6 +113,7 @@ func (m *Mirror) startFeed(g *group) {
 		g.partial = m.probe
 	}
 	g.seq, g.early = 0, nil
+	m.startSelection(g)
 	m.subscribe(g, true)
 	m.requestSnapshot(g)
 }
@@ -167,6 +170,7 @@ func (m *Mirror) send(g *group, follow *nodepb.Follow) {
 	follow.Slow, follow.Probe = g.slow, m.probe
 	follow.Epoch, follow.Seq = g.epoch, g.seq
 	follow.Partial, follow.Only = g.partial, g.only
+	follow.Selection = g.encodeSelection()
 	m.Send = append(m.Send, &nodepb.Envelope{Route: nodepb.Route_ROUTE_GRAIN, To: g.name, Body: &nodepb.Envelope_Follow{Follow: follow}})
 }
 
@@ -181,7 +185,7 @@ func (m *Mirror) sweepGroups(poll bool) {
 		case g.needsSnapshot() && !m.now.Before(g.askAt):
 			g.retryAfter = min(longestRetry, 2*g.retryAfter)
 			m.ask(g)
-		case g.takesDeltas() && poll:
+		case g.takesDeltas() && (poll || g.unmet() && !m.now.Before(g.askAt)):
 			m.ask(g)
 		}
 	}

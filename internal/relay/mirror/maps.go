@@ -34,6 +34,7 @@ type Map struct {
 	occupied   map[cell]bool
 	homes      map[space.Key]*Home
 	groups     map[space.Key]*group
+	selection  selection
 	fenceCheck fenceCheck
 	fenceReads map[space.Key]fenceCheck
 }
@@ -72,6 +73,9 @@ func (m *Mirror) setHome(e *Entity, key space.Key) bool {
 		return false
 	}
 	on := m.mapNamed(key.Map)
+	if key.Kind == space.MapGrain {
+		on.awaitOnMap(e)
+	}
 	home := on.homes[key]
 	if home == nil {
 		home = &Home{Key: key, Name: key.String(), Map: on}
@@ -99,6 +103,7 @@ func (m *Mirror) mapNamed(name string) *Map {
 	on := &Map{
 		Name: name, Rules: rules, mirror: m, tiers: []uint8{0}, fenceReads: map[space.Key]fenceCheck{},
 		wanted: map[cell]int32{}, occupied: map[cell]bool{}, homes: map[space.Key]*Home{}, groups: map[space.Key]*group{},
+		selection: selection{interests: map[space.Interest]*interest{}, changes: map[space.Interest]uint64{}},
 	}
 	for _, typ := range m.world.Schema.Types {
 		if tier := rules.Tier(typ); !slices.Contains(on.tiers, tier) {
@@ -108,6 +113,9 @@ func (m *Mirror) mapNamed(name string) *Map {
 	m.maps[name] = on
 	return on
 }
+
+// Map returns a map, so that interests in it can be held from the first question on.
+func (m *Mirror) Map(name string) *Map { return m.mapNamed(name) }
 
 // Watch starts to follow a map of the world, until Unwatch has been called as often.
 func (m *Mirror) Watch(name string) *Map {
@@ -215,10 +223,13 @@ func (on *Map) applyOccupancy(vacated, occupied []string, whole bool) {
 	}
 }
 
-// sweepMaps forgets empty homes, and maps that nothing is left of.
-func (m *Mirror) sweepMaps() {
+// sweepMaps forgets empty homes, and maps that nothing is left of. With poll, it forgets lapsed interests too.
+func (m *Mirror) sweepMaps(poll bool) {
 	empty := func(home *Home) bool { return len(home.Entities) == 0 }
 	for name, on := range m.maps {
+		if poll {
+			on.sweepInterests()
+		}
 		if slices.ContainsFunc(on.Homes, empty) {
 			on.Homes = slices.DeleteFunc(on.Homes, empty)
 			maps.DeleteFunc(on.homes, func(_ space.Key, home *Home) bool { return empty(home) })

@@ -57,6 +57,8 @@ type Mirror struct {
 	// loading is the queue of the groups that wait for a further page of their snapshots.
 	loading []*group
 	anywhere
+	// reselected has the selective feeds whose interests have changed since Advance.
+	reselected []*group
 
 	// probe is the newest that has been taken. See probes.go.
 	probe           uint64
@@ -67,6 +69,8 @@ type Mirror struct {
 	Send          []*nodepb.Envelope
 	// NearOnly keeps the mirror from following the whole of a map with background: map.
 	NearOnly bool
+	// Selective has it follow maps' own grains by selective feeds. See interests.go.
+	Selective bool
 	// GapSnapshots counts the snapshots that mended a gap.
 	GapSnapshots uint64
 }
@@ -100,6 +104,7 @@ func (m *Mirror) PollSoon() { m.pollAt, m.sweepAt = m.now, m.now }
 
 // Advance does what is due, and returns when to call it again, or zero.
 func (m *Mirror) Advance() time.Time {
+	defer m.askForChanges()
 	m.meetNeeds()
 	if len(m.maps) == 0 {
 		return time.Time{}
@@ -118,7 +123,7 @@ func (m *Mirror) Advance() time.Time {
 	m.meetNeeds()
 	m.sweepPages()
 	m.sweepOrphans()
-	m.sweepMaps()
+	m.sweepMaps(poll)
 	m.tombstones.sweep(m.now)
 	return m.sweepAt
 }

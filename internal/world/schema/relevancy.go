@@ -10,3 +10,13 @@ func (r Relevancy) MapWide() bool { return r == WholeMap || r == WholeWorld }
 func (s *Schema) HasWorldRelevancy() bool {
 	return slices.ContainsFunc(s.Types, func(t *Type) bool { return t.Relevancy == WholeWorld })
 }
+
+// HasMapWideTypes reports whether some type is seen from all of a map.
+func (s *Schema) HasMapWideTypes() bool {
+	return slices.ContainsFunc(s.Types, func(t *Type) bool { return t.Relevancy.MapWide() })
+}
+
+// HasOwnerRelevancy reports whether some type is seen only by its owner.
+func (s *Schema) HasOwnerRelevancy() bool {
+	return slices.ContainsFunc(s.Types, func(t *Type) bool { return t.Relevancy == OwnerOnly })
+}

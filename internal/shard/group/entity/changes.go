@@ -216,6 +216,9 @@ func (l *DirtyList) keepPatchBase(e *Entity, field *schema.Field) {
 	}
 }
 
+// HasNewHeader reports whether the reader has yet to take an entity, or a change to its header.
+func (l *DirtyList) HasNewHeader(e *Entity) bool { return (e.fresh|e.headerChanged)&l.reader != 0 }
+
 // ForgetPatchBases makes the changes so far go as whole values.
 func (l *DirtyList) ForgetPatchBases() { l.patchBases = nil }
 
@@ -247,7 +250,7 @@ func (l *DirtyList) Change(e *Entity) *nodepb.Entity {
 
 // AppendPacked appends an entity's change in the packed form of Delta.moves, if only numbers have changed.
 func (l *DirtyList) AppendPacked(moves []int64, e *Entity) ([]int64, bool) {
-	if (e.fresh|e.headerChanged)&l.reader != 0 {
+	if l.HasNewHeader(e) {
 		return moves, false
 	}
 	out := append(moves, int64(e.ID), e.At[0], e.At[1], e.At[2], 0) //nolint:gocritic // moves is returned on failure.

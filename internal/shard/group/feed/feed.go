@@ -37,7 +37,7 @@ type Publisher struct {
 	fenceChecks        []fenceCheck
 	pager              pager
 	recent             recentEvents
-	// partialSeqs is at least the highest number that a delta of any partial feed has had.
+	// partialSeqs is at least the highest number that a delta of any partial or selective feed has had.
 	partialSeqs uint64
 	// directCalls are for clients that may not follow the group. They go after the next delta.
 	directCalls []*nodepb.Envelope
@@ -47,11 +47,13 @@ type feed struct {
 	changes *entity.DirtyList
 	slow    bool
 	seq     uint64
-	// leasedUntil covers all followers, wholeUntil leaves out those of partial feeds, and gatewaysUntil also the
-	// neighbours. Each neighbour is sent a copy of its own.
+	// leasedUntil covers all followers, wholeUntil leaves out those of partial and selective feeds, and gatewaysUntil
+	// also the neighbours. Each neighbour is sent a copy of its own.
 	leasedUntil, wholeUntil, gatewaysUntil time.Time
 	neighbours                             []lease
 	partials                               []*partialFeed
+	// selective is nil unless some follower has had a selective feed.
+	selective *selective
 	// next holds all of the next delta but its entities.
 	next nodepb.Delta
 	// waiting holds answers that follow the next delta, so that "you are current" covers every change before the question.
@@ -126,19 +128,25 @@ func (p *Publisher) TickNow() { p.tickAt = p.k.Now }
 func (p *Publisher) ClockStepped() { p.tickAt, p.slowTickAt = p.k.Now, time.Time{} }
 
 func (f *feed) pending() bool {
+	if f.selective != nil && len(f.selective.due) > 0 {
+		return true
+	}
 	return len(f.changes.Entities)+len(f.next.Events)+len(f.next.Gone)+len(f.next.Occupied)+len(f.next.Vacated) > 0
 }
 
 func (p *Publisher) publish(f *feed) {
 	if p.k.Now.After(f.leasedUntil) {
 		p.store.Disable(f.changes)
-		f.partials = nil
+		f.partials, f.selective = nil, nil
 	} else if f.pending() {
 		f.seq++
 		if !p.k.Now.After(f.wholeUntil) {
 			p.publishWhole(f)
 		}
 		p.publishPartials(f)
+		if f.selective != nil {
+			p.publishSelective(f.selective)
+		}
 	}
 	f.changes.Reset()
 	f.next.Reset()
@@ -222,13 +230,16 @@ func (p *Publisher) ReportGone(t *entity.Tombstone) {
 // ReportCell tells a map's followers that a cell has become occupied or vacant.
 func (p *Publisher) ReportCell(cell string, occupied bool) {
 	p.eachFollowed(func(f *feed) {
-		// A follower applies Vacated before Occupied, so an older entry in Occupied would win.
-		f.next.Occupied = slices.DeleteFunc(f.next.Occupied, func(name string) bool { return name == cell })
+		if f.selective != nil {
+			f.selective.indexCell(cell, occupied)
+		}
 		if occupied {
 			f.next.Occupied = append(f.next.Occupied, cell)
-		} else {
-			f.next.Vacated = append(f.next.Vacated, cell)
+			return
 		}
+		// A follower applies Vacated before Occupied, so an older entry in Occupied would win.
+		f.next.Occupied = slices.DeleteFunc(f.next.Occupied, func(name string) bool { return name == cell })
+		f.next.Vacated = append(f.next.Vacated, cell)
 	})
 }
 
@@ -271,7 +282,7 @@ func (p *Publisher) feedFor(question *nodepb.Envelope) *feed {
 
 func (f *feed) renew(now time.Time, question *nodepb.Envelope) {
 	f.leasedUntil = now.Add(leaseLasts)
-	if question.GetFollow().GetPartial() != 0 {
+	if follow := question.GetFollow(); follow.GetPartial() != 0 || follow.GetSelection() != nil {
 		return
 	}
 	f.wholeUntil = f.leasedUntil
@@ -296,6 +307,10 @@ func (p *Publisher) answer(question *nodepb.Envelope) {
 		p.NoteWatched()
 	}
 
+	if follow.GetSelection() != nil {
+		p.answerSelective(question)
+		return
+	}
 	reply := grain.ReplyTo(question)
 	if follow.GetPartial() != 0 {
 		p.answerPartial(f, question, reply)

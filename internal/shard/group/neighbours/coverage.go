@@ -44,6 +44,7 @@ type area struct {
 type coverage struct {
 	// whole and wanted hold until the time changes, or a delta comes.
 	whole, wanted map[area]bool
+	wholeTypes    map[*schema.Type]bool
 	// awaited holds the areas that were looked into before the map had said which of their cells are occupied.
 	awaited []area
 }
@@ -51,9 +52,11 @@ type coverage struct {
 func (c *coverage) forgetCoverage() {
 	if c.whole == nil {
 		c.whole, c.wanted = map[area]bool{}, map[area]bool{}
+		c.wholeTypes = map[*schema.Type]bool{}
 	}
 	clear(c.whole)
 	clear(c.wanted)
+	clear(c.wholeTypes)
 }
 
 // Reach returns how far a query may extend, in metres. That is beyond the furthest corner of any viewer's buffer.
@@ -104,7 +107,14 @@ func (w *Watcher) require(typ *schema.Type, region spatial.Region) (obstacle *en
 }
 
 // requireView is require for all that a viewer in this group sees.
-func (w *Watcher) requireView() *entity.Obstacle {
+func (w *Watcher) requireView() (obstacle *entity.Obstacle) {
+	for _, a := range w.viewAreas() {
+		obstacle = cmp.Or(w.requireArea(a), obstacle)
+	}
+	return obstacle
+}
+
+func (w *Watcher) viewAreas() (areas []area) {
 	key := w.k.Key
 	if key.Kind != space.CellGrain {
 		return nil
@@ -114,15 +124,14 @@ func (w *Watcher) requireView() *entity.Obstacle {
 		view.Min[axis], view.Max[axis] = at<<key.Tier, (at+1)<<key.Tier-1
 	}
 	view = view.Grow(int32(max(1, w.store.Map.Buffer)))
-	var obstacle *entity.Obstacle
 	for _, t := range w.allTiers() {
 		box := view
 		if t.tier > 0 {
 			box = view.Coarsen(t.tier).Grow(1)
 		}
-		obstacle = cmp.Or(w.requireArea(area{box, t.tier}), obstacle)
+		areas = append(areas, area{box, t.tier})
 	}
-	return obstacle
+	return areas
 }
 
 func (w *Watcher) requireMap() *entity.Obstacle { return w.requireGroup(space.MapKey(w.k.Key.Map)) }
@@ -131,7 +140,7 @@ func (w *Watcher) requireArea(a area) *entity.Obstacle {
 	if w.whole[a] {
 		return nil
 	}
-	obstacle := w.requireMap()
+	obstacle := earlier(w.requireMap(), w.requireDistricts(a))
 	if obstacle != nil && len(w.awaited) < maxAwaited && !slices.Contains(w.awaited, a) {
 		w.awaited = append(w.awaited, a)
 	}
@@ -187,6 +196,7 @@ func (w *Watcher) FollowAhead(region spatial.Region) {
 }
 
 func (w *Watcher) wantArea(a area) {
+	w.requireDistricts(a)
 	for _, key := range w.onMap.OccupiedIn(a.Box, a.tier) {
 		if key != w.k.Key {
 			w.want(key)

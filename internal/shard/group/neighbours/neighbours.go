@@ -80,10 +80,11 @@ func (w *Watcher) follow() {
 		f.copies = copies{byType: make([]typeCopies, types)}
 		f.departures = make([][]*entity.Entity, types)
 		f.mirror = mirror.New(w.k.World, &f.copies, w.k.Log)
-		f.mirror.NearOnly = true
+		f.mirror.NearOnly, f.mirror.Selective = true, true
 		f.mirror.SetTime(w.k.Now)
-		f.onMap = f.mirror.Watch(w.k.Key.Map)
 		w.following = f
+		w.holdUsualInterests()
+		f.onMap = f.mirror.Watch(w.k.Key.Map)
 		w.startDepartures()
 		w.send()
 	}
@@ -152,7 +153,7 @@ func (w *Watcher) Receive(from string, delta *nodepb.Delta) {
 func onlyOccupancy(d *nodepb.Delta) *nodepb.Delta {
 	return &nodepb.Delta{
 		Kind: d.GetKind(), Epoch: d.GetEpoch(), Seq: d.GetSeq(), Probe: d.GetProbe(), PageNumber: d.GetPageNumber(),
-		Occupied: d.GetOccupied(), Vacated: d.GetVacated(),
+		Occupied: d.GetOccupied(), Vacated: d.GetVacated(), Selection: d.GetSelection(), SelectionVersion: d.GetSelectionVersion(),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/logic"
 	"github.com/ambit-net/ambit/internal/world/schema"
+	"github.com/ambit-net/ambit/internal/world/space"
 	"github.com/ambit-net/ambit/internal/world/spatial"
 )
 
@@ -56,7 +57,7 @@ func (w *Watcher) Near(found []Found, typ *schema.Type, region spatial.Region, a
 		w.forgetCoverage()
 		w.send()
 	}
-	if obstacle := w.require(typ, region); obstacle != nil {
+	if obstacle := earlier(w.require(typ, region), w.requireType(typ)); obstacle != nil {
 		return found, obstacle
 	}
 	start := len(found)
@@ -196,8 +197,12 @@ func (w *Watcher) Find(id uint64) (Found, *entity.Obstacle) {
 	case obstacle != nil:
 		return f, obstacle
 	case f.Exists():
+		if f.Mirrored != nil && f.Mirrored.Home.Key.Kind == space.MapGrain {
+			// The copy is kept current for as long as it is held, so this only keeps it held.
+			w.requireIfOnMap(id)
+		}
 		return f, w.require(f.typeOf(), spatial.Sphere(f.At, 0))
 	default:
-		return f, w.requireView()
+		return f, earlier(w.requireView(), w.requireIfOnMap(id))
 	}
 }
