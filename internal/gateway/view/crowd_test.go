@@ -142,6 +142,7 @@ func (c *crowd) answer() {
 
 func (c *crowd) feedReply(name string, follow *nodepb.Follow) *nodepb.Delta {
 	delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Slow: follow.GetSlow(), Epoch: 1, Probe: follow.GetProbe(), Time: c.now.UnixMicro()}
+	delta.Selection, delta.SelectionVersion = follow.GetSelection().GetNumber(), follow.GetSelection().GetVersion()
 	if !follow.GetNeedsSnapshot() {
 		return delta
 	}

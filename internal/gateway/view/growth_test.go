@@ -105,6 +105,7 @@ func (r *row) deliver(in *nodepb.Envelope) {
 	out := &nodepb.Envelope{From: in.GetTo(), Body: &nodepb.Envelope_QueryResult{QueryResult: result}}
 	if follow := in.GetFollow(); follow != nil {
 		delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Epoch: 1, Probe: follow.GetProbe()}
+		delta.Selection, delta.SelectionVersion = follow.GetSelection().GetNumber(), follow.GetSelection().GetVersion()
 		if follow.GetNeedsSnapshot() {
 			delta.Kind, delta.Occupied = nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, r.names
 		}

@@ -68,6 +68,7 @@ func (p *Parts) Flush() {
 		for _, sent := range mail {
 			if follow := sent.GetFollow(); follow != nil {
 				delta := &nodepb.Delta{Kind: nodepb.DeltaKind_DELTA_KIND_POSITION, Epoch: 1, Probe: follow.GetProbe()}
+				delta.Selection, delta.SelectionVersion = follow.GetSelection().GetNumber(), follow.GetSelection().GetVersion()
 				if follow.GetNeedsSnapshot() {
 					delta.Kind, delta.Occupied = nodepb.DeltaKind_DELTA_KIND_SNAPSHOT, []string{Group}
 				}
