@@ -150,7 +150,7 @@ func TestGeneratedClassesCarryEveryKindOfValue(t *testing.T) {
 	s := run(t, "values", url)
 	id := must(client.ParseID(s.await("has written ")))
 	written := client.Fields{"load": json.RawMessage(everything), "name": "før", "signal": uint64(math.MaxUint64), "score": 0, "key": "KEY_BENT"}
-	testcluster.Do(t, ops, client.Set{ID: id, If: written, Fields: client.Fields{"tools": []string{"net"}}})
+	testcluster.Do(t, ops, client.Set{ID: id, If: written, Fields: client.Fields{"gifts": []string{"net"}}})
 	if at := testcluster.Do(t, ops, client.Get{ID: id}).Entities[0].At(); at != (client.Point{1, -3, 2}) {
 		t.Errorf("Godot's (1, 2, 3) is %v on the map", at)
 	}

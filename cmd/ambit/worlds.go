@@ -68,6 +68,7 @@ var genTargets = []genTarget{
 	{"ts", gen.TypeScriptFile, "`folder` for the TypeScript", func(w *world.World, _ string) ([]byte, error) { return gen.TypeScript(w), nil }},
 	{"csharp", gen.CSharpFile, "`folder` for the C#", func(w *world.World, _ string) ([]byte, error) { return gen.CSharp(w) }},
 	{"c", gen.CFile, "`folder` for the C header", func(w *world.World, _ string) ([]byte, error) { return gen.C(w) }},
+	{"godot", gen.GodotFile, "`folder` in a Godot project", func(w *world.World, _ string) ([]byte, error) { return gen.Godot(w), nil }},
 }
 
 func genCommand(p *cli.Program) *cobra.Command {

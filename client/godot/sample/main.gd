@@ -1,5 +1,5 @@
 extends Node3D
-## Joins the world of [code]ambit demo[/code]. Pass another gateway as [code]godot -- URL[/code].
+## Joins the demo, which [code]ambit dev[/code] serves. Pass another gateway as [code]godot -- URL[/code].
 
 const PORTAL_REACH: float = 3.5
 const SPEED: float = 14.0

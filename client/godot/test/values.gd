@@ -71,12 +71,12 @@ func run() -> void:
 	var echo: AmbitReply = succeed(await me.echo(everything(), AmbitOptions.new().aimed(me, me.position, Vector3.RIGHT)))
 	expect((echo.result as TrialWorld.EverythingStruct).encode(), everything().encode())
 
-	var tools: Array[Array] = record(me.tools_changed)
+	var gifts: Array[Array] = record(me.gifts_changed)
 	var freed: Array[Array] = record(me.free__called)
 	var delivered: Array[Array] = record(me.deliver_called)
 	print("has written ", String.num_uint64(me.id, 16).lpad(16, "0"))
-	await until(func() -> bool: return tools and freed and delivered)
-	expect(tools, [[["net"]]])
+	await until(func() -> bool: return gifts and freed and delivered)
+	expect(gifts, [[["net"]]])
 	expect(freed, [["ops"]])
 	expect((delivered[0][0] as TrialWorld.EverythingStruct).encode(), everything().encode())
 
