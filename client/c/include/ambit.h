@@ -342,7 +342,7 @@ ambit_code ambit_send(ambit_client *client, const ambit_command *command, ambit_
 /* Moves an entity, perhaps with writes such as its heading. It is the fast path, and gets no reply unless it is refused. */
 ambit_code ambit_move(ambit_client *client, ambit_id id, ambit_point at, const ambit_write *fields, size_t count);
 
-/* ---- Events, in the order of "The replica" in docs/protocol.md ---- */
+/* ---- Events, in the order of "The replica" in docs/protocol-client.md ---- */
 
 typedef struct ambit_call {
     ambit_id id;

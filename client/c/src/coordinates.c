@@ -1,4 +1,4 @@
-/* Converts between a map's coordinates and the client's, as "What a game is shown" in docs/protocol.md says. */
+/* Converts between a map's coordinates and the client's, as "What a game is shown" in docs/protocol-client.md says. */
 #include "client.h"
 
 /* A larger double has lost its millimetres, so it goes to the gateway unwrapped, to be refused. */

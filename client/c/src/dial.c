@@ -1,5 +1,5 @@
 /* Keeps a client connected: it dials, notices silence, dials again, looks for a gateway that is not stalled, and follows
- * steering. "Reconnecting" and "Steering" in docs/protocol.md have the rules. */
+ * steering. "Reconnecting" and "Steering" in docs/protocol-client.md have the rules. */
 #include "client.h"
 
 enum {

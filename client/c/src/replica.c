@@ -1,4 +1,4 @@
-/* The entities in view. They follow a connection's slots, as "The replica" in docs/protocol.md says. */
+/* The entities in view. They follow a connection's slots, as "The replica" in docs/protocol-client.md says. */
 #include "client.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@ using Ambit.Replica;
 
 namespace Ambit
 {
-    // A message is applied whole before its events are raised, in the order that "The replica" in docs/protocol.md gives.
+    // A message is applied whole before its events are raised, in the order that "The replica" in docs/protocol-client.md gives.
     public sealed partial class AmbitClient
     {
         /// <summary>The first login has succeeded.</summary>

@@ -8,7 +8,7 @@ import (
 	"github.com/ambit-net/ambit/internal/proto/wire"
 )
 
-// A light bot follows a Steer as docs/protocol.md says. Since it reads no frames, it has nothing to keep.
+// A light bot follows a Steer as docs/protocol-client.md says. Since it reads no frames, it has nothing to keep.
 
 // hear takes a message that is no frame.
 func (b *lightBot) hear(from *line, message *clientpb.ServerMessage) {

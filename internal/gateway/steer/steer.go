@@ -4,7 +4,7 @@
 //
 // Gateways learn of each other, and of how the world is divided, in peers.go and plan.go. Each then finds the clients that
 // belong elsewhere (choose.go). A transfer is a departure at the old gateway, and an arrival at the new one.
-// docs/protocol.md has the client's part.
+// docs/protocol-client.md has the client's part.
 package steer
 
 import (

@@ -7,7 +7,7 @@ using Ambit.Wire;
 
 namespace Ambit.Connections
 {
-    /// <summary>Keeps a client connected, as "Reconnecting" in docs/protocol.md says: it dials, logs in, notices silence, and dials again.</summary>
+    /// <summary>Keeps a client connected, as "Reconnecting" in docs/protocol-client.md says: it dials, logs in, notices silence, and dials again.</summary>
     internal sealed class Dialer
     {
         private const int ProtocolVersion = 1, ProtocolRevision = 1, DatagramsByUdp = 1;

@@ -5,7 +5,7 @@ using Ambit.Wire;
 namespace Ambit.Connections
 {
     /// <summary>
-    /// The second connection of a client that is being passed to another gateway: steps 1 to 4 of "Steering" in docs/protocol.md.
+    /// The second connection of a client that is being passed to another gateway: steps 1 to 4 of "Steering" in docs/protocol-client.md.
     /// Its messages are kept undecoded until the first gateway lets go.
     /// </summary>
     internal sealed class Steering

@@ -6,7 +6,7 @@ using Ambit.Connections;
 
 namespace Ambit.Replica
 {
-    /// <summary>The entities in view. It follows a connection's slots, and says what must fire, as "The replica" in docs/protocol.md does.</summary>
+    /// <summary>The entities in view. It follows a connection's slots, and says what must fire, as "The replica" in docs/protocol-client.md does.</summary>
     internal sealed class EntityReplica
     {
         private readonly AmbitClient client;

@@ -5,7 +5,7 @@ namespace Ambit.Replica
 {
     /// <summary>
     /// How a map's ends are joined. On an axis that loops, one place has many coordinates, a period apart, and each is an image
-    /// of the place. The arithmetic is that of "What a game is shown" in docs/protocol.md, which every SDK must do to the same bit.
+    /// of the place. The arithmetic is that of "What a game is shown" in docs/protocol-client.md, which every SDK must do to the same bit.
     /// </summary>
     internal sealed class Loop
     {

@@ -11,7 +11,7 @@ export function pointOf(coordinate: (axis: Axis) => number): Point {
 
 /**
  * How a map's ends are joined. On an axis that loops, one place has many coordinates, a period apart, and each is an image
- * of the place. The arithmetic is that of "What a game is shown" in docs/protocol.md, which every SDK must do to the same bit.
+ * of the place. The arithmetic is that of "What a game is shown" in docs/protocol-client.md, which every SDK must do to the same bit.
  */
 export class Loop {
   /** The images that a game is shown are those nearest to this. Until the map has had a view, they are the wrapped ones. */
