@@ -84,6 +84,22 @@ namespace Ambit.Tests
             Assert.Equal((1.7e12, 0.0), (Tokens.ExpiryMsOf($"x.{claims}.y"), Tokens.ExpiryMsOf("x.!.y")));
         }
 
+        public static void CodeFromBeforeARenameKeepsWorking()
+        {
+            ProtoWriter field = new ProtoWriter().Text(1, "label").Number(2, (int)Form.Text).Number(3, 1).Text(30, "mark");
+            ProtoWriter type = new ProtoWriter().Text(1, "Cask").Double(2, 0.01).Bytes(3, field.Written).Text(30, "Barrel");
+            ProtoWriter welcome = new ProtoWriter().Bytes(6, new ProtoWriter().Bytes(1, type.Written).Written).Number(7, 20);
+            var rig = new Rig();
+            rig.Client.Poll();
+            rig.Receive(new ProtoWriter().Varint(0).Bytes(1, welcome.Written).Written.ToArray());
+            rig.Receive(new FrameWriter().Add(rig.Client.Session!.Schema, "Cask", 0).Finish());
+            var barrel = (Barrel)rig.Client.Entities.Single();
+            string? heard = null;
+            barrel.MarkChanged += mark => heard = mark;
+            rig.Receive(new FrameWriter().Change(0, barrel.Type.Fields[0], Encoding.UTF8.GetBytes("rum"), false).Finish());
+            Assert.Equal(("rum", "rum"), (heard, barrel.Mark));
+        }
+
         public static void GeneratedStructsHaveEveryKindOfNumber()
         {
             var sent = new System2.Codecs2 { A = uint.MaxValue, B = -2, C = ulong.MaxValue, D = -4, E = int.MinValue, F = new[] { 0.5f, 0 }, G = 7 };
