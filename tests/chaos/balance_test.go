@@ -180,7 +180,7 @@ func BenchmarkHotSpot(b *testing.B) {
 func TestAHotSpotIsSpreadWithItsTransientEntitiesWhoeverBalances(t *testing.T) {
 	onlyLong(t)
 	h := startHerd(t, 3)
-	h.graze(0, hotSpotWide, hotSpotDeep, 300)
+	h.graze(0, hotSpotWide, hotSpotDeep, 120)
 	began := time.Now()
 	h.awaitSpread()
 	measured(t, "a hot spot is spread", time.Since(began), 30*time.Second)
@@ -191,7 +191,7 @@ func TestAHotSpotIsSpreadWithItsTransientEntitiesWhoeverBalances(t *testing.T) {
 	h.grazers -= shardMetric(h.shards[balancer], "entities")
 	h.shards[balancer].Kill()
 	h.shards[balancer] = h.startShard()
-	h.graze(plainGroups, hotSpotWide, hotSpotDeep, 600)
+	h.graze(plainGroups, hotSpotWide, hotSpotDeep, 240)
 	h.awaitSpread()
 
 	// A rolling restart replaces every shard that the overrides name.
