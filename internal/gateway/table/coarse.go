@@ -37,8 +37,10 @@ func (t *Table) StillAfter(e *Entry, level schema.Level) float64 {
 	return max(minStillSeconds, stillIntervals/t.Rate(e, level))
 }
 
+// isStill counts from the last change of header at the earliest. An update shows which values are still, and must not
+// tell when they changed while the entity was hidden.
 func (t *Table) isStill(e *Entry, level schema.Level, changedIn int64) bool {
-	seconds := float64(t.Round-changedIn) / float64(t.world.TickRate)
+	seconds := float64(t.Round-max(changedIn, e.HeaderChangedIn)) / float64(t.world.TickRate)
 	return seconds >= minStillSeconds && seconds >= t.StillAfter(e, level)
 }
 
