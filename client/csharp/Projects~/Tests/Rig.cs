@@ -24,6 +24,8 @@ namespace Ambit.Tests
             Client.Disconnected += why => Disconnections.Add(why);
         }
 
+        public static byte[] HarbourWelcome => FromHex(StepsOf("client/conformance/cases/moves.json").First(step => step.ContainsKey("receive"))["receive"]);
+
         public AmbitClient Client { get; }
 
         public TimeSpan Now { get; set; }
@@ -49,8 +51,14 @@ namespace Ambit.Tests
         {
             var rig = new Rig(new ClientOptions { CreateEntity = Harbour.World.Create, MemoryLimit = memoryLimit });
             rig.Client.Poll();
-            rig.Receive(FromHex(StepsOf("client/conformance/cases/moves.json").First(step => step.ContainsKey("receive"))["receive"]));
+            rig.Receive(HarbourWelcome);
             return rig;
+        }
+
+        public void Cut()
+        {
+            Sockets[^1].Failure = "cut";
+            Client.Poll();
         }
 
         public void Receive(byte[] message, int afterMs = 0)

@@ -87,7 +87,22 @@ namespace Ambit.Connections
             return slot.Type.Find(name) is FieldSchema field && writing.Number <= slot.Cells[field.Index].Seen && !slot.Cells[field.Index].Value.Equals(entity[name].Raw);
         }, Rewrite);
 
-        private Writing Rewrite(SetCommand set, ulong grant) => new(Repeat(Op.Set, Encode(set, grant), (_, _) => { }), 0, grant);
+        /// <summary>The gateway's refusal is no news, as after a teleport. But the game must hear of a write that could not even be sent.</summary>
+        private Writing Rewrite(SetCommand set, ulong grant) => new(Repeat(Op.Set, Encode(set, grant), (request, reply) =>
+        {
+            if (request.FirstSent == null && reply.Error?.Code is ErrorCode.TooLarge or ErrorCode.RateLimited)
+            {
+                reportRefusal(request, reply);
+            }
+        }), 0, grant);
+
+        /// <summary>Queues a write for the next connection. If it gives up waiting, so does what it was put ahead of, and it is an ordinary lost write again.</summary>
+        private Writing QueueRewrite(SetCommand set, ulong grant)
+        {
+            var request = new Request(Op.Set, Encode(set, grant), (failed, _) => failed.MayRewrite = failed.FirstSent == null);
+            outbox.Add(request);
+            return new Writing(request, 0, grant);
+        }
 
         private void Dispatch(Command command, bool quiet, Action<Request, Reply> settle)
         {
@@ -97,6 +112,10 @@ namespace Ambit.Connections
             Entity? entity = set == null ? null : client.Find(set.Id);
             Point? at = entity == null ? null : placing.On(entity.Map, set!.Position);
             bool applies = entity != null && OwnWrites.CanApply(entity, set!, at);
+            if (entity != null && !applies && client.End == null)
+            {
+                client.Replica.Own.Supersede(entity, set!, outbox.IsConnected ? null : QueueRewrite);
+            }
             // A grant of 0 tells the gateway that the write is not shown here, so it comes back if it succeeds.
             ulong grant = entity != null && (applies || entity.Header.Audience != Audience.Owner) ? entity.Header.Grant : 0;
             try

@@ -12,6 +12,9 @@ namespace Ambit.Connections
         /// <summary>A command that has not been sent counts as having a higher number than any other.</summary>
         public const long Unsent = long.MaxValue;
 
+        /// <summary>One that will never be sent counts as having a lower number, so that what it wrote yields to any state.</summary>
+        private const long Failed = -1;
+
         public Request(Op op, byte[] body, Action<Request, Reply> settle) => (Op, Body, Settle) = (op, body, settle);
 
         public Op Op { get; }
@@ -49,7 +52,7 @@ namespace Ambit.Connections
 
         public void Fail(ErrorCode code, string message)
         {
-            MayRewrite = false;
+            (MayRewrite, Number) = (false, Failed);
             Settle(this, new Reply(code, message));
         }
     }

@@ -12,8 +12,10 @@ namespace Ambit.Replica
         /// <summary>Null for a quiet write that was sent at once, or that had no connection to go on.</summary>
         private readonly Request? request;
         private readonly long number;
+        private readonly bool isSuperseded;
 
-        public Writing(Request? request, long number, ulong grant) => (this.request, this.number, Grant) = (request, number, grant);
+        public Writing(Request? request, long number, ulong grant, bool isSuperseded = false) =>
+            (this.request, this.number, Grant, this.isSuperseded) = (request, number, grant, isSuperseded);
 
         /// <summary>On the present connection, or <see cref="Request.Unsent"/>.</summary>
         public long Number => request?.Number ?? number;
@@ -21,9 +23,11 @@ namespace Ambit.Replica
         public bool IsWaiting => request?.IsWaiting ?? false;
 
         /// <summary>Nothing says that it arrived, and its value may be written again.</summary>
-        public bool MayRewrite => request?.MayRewrite ?? true;
+        public bool MayRewrite => !isSuperseded && (request?.MayRewrite ?? true);
 
         public ulong Grant { get; }
+
+        public Writing Superseded => new(request, number, Grant, true);
     }
 
     /// <summary>
@@ -71,6 +75,28 @@ namespace Ambit.Replica
                 _ = write.TryPredict(field, out RawValue stored);
                 entity.Values[field.Index] = new FieldValue(field, stored);
                 writings[field.Name] = writing;
+            }
+        }
+
+        /// <summary>
+        /// Prepares for a Set that is not applied here, such as an edit. An older write to the same value would undo that Set if it
+        /// were made again afterwards. So it is never made again, unless <paramref name="queue"/> can put it ahead of the Set now.
+        /// </summary>
+        public void Supersede(Entity entity, SetCommand set, Func<SetCommand, ulong, Writing>? queue)
+        {
+            if (!ahead.TryGetValue(entity, out Dictionary<string, Writing> writings))
+            {
+                return;
+            }
+            IEnumerable<string?> names = set.Fields.Select(write => write.Field).Concat(set.Edits.Select(edit => edit.Field)).Select(field => entity.Type.Find(field ?? "")?.Name);
+            foreach (string name in names.Append(set.Position == null ? null : Position).OfType<string>())
+            {
+                if (writings.TryGetValue(name, out Writing writing) && writing.MayRewrite)
+                {
+                    writings[name] = queue == null || writing.IsWaiting ? writing.Superseded
+                        : name is Position ? queue(new SetCommand(entity.Id) { Position = entity.InMap }, writing.Grant)
+                        : queue(new SetCommand(entity.Id) { Fields = { FieldWrite.Again(name, entity[name]) } }, entity.Header.Grant);
+                }
             }
         }
 

@@ -142,10 +142,11 @@ namespace Ambit
     /// <summary>Changes part of a field, without reading it first. An owner sees the result once the gateway has taken it.</summary>
     public sealed class FieldEdit
     {
-        private readonly string field;
         private readonly Action<ProtoWriter> change;
 
-        private FieldEdit(string field, Action<ProtoWriter> change, string? type = null) => (this.field, this.change, Type) = (field, change, type);
+        private FieldEdit(string field, Action<ProtoWriter> change, string? type = null) => (Field, this.change, Type) = (field, change, type);
+
+        internal string Field { get; }
 
         internal string? Type { get; }
 
@@ -181,7 +182,7 @@ namespace Ambit
         internal void WriteTo(ProtoWriter command, int record)
         {
             int start = command.Begin(record);
-            change(command.Text(1, field));
+            change(command.Text(1, Field));
             command.End(start);
         }
     }
