@@ -28,6 +28,32 @@ namespace Ambit.Tests
             }
         }
 
+        public static void TheHmacAgreesWithTheRuntimesAtEveryLength()
+        {
+            var (random, key, message) = (new Random(1), new byte[32], new byte[2 * Packet.MaxBytes]);
+            random.NextBytes(key);
+            using var theirs = new System.Security.Cryptography.HMACSHA256(key);
+            var ours = new Hmac(key);
+            for (int size = 0; size <= message.Length; size++)
+            {
+                random.NextBytes(message);
+                Assert.That(ours.Compute(message, size).SequenceEqual(theirs.ComputeHash(message, 0, size)), $"the digests of {size} bytes agree");
+            }
+        }
+
+        public static void ACipherAllocatesNothing()
+        {
+            using var cipher = new Cipher(new byte[Cipher.KeyBytes]);
+            var datagram = new byte[Packet.MaxBytes];
+            Assert.Equal(0, Enumerable.Range(0, 3).Min(_ =>
+            {
+                long before = GC.GetAllocatedBytesForCurrentThread();
+                cipher.Seal(datagram, 8);
+                Assert.That(cipher.Open(datagram, 8), "a sealed datagram opens");
+                return GC.GetAllocatedBytesForCurrentThread() - before;
+            }), "the bytes allocated");
+        }
+
         public static void MutatedPacketsAreRefusedOrHarmless()
         {
             int Refusals(List<JsonObject> steps, Func<byte[], byte[]> alter) =>

@@ -14,13 +14,13 @@ namespace Ambit.Datagrams
         private const int BlockBytes = 16;
         private const int PreambleBytes = 36;
 
-        private readonly Aes aes = Aes.Create();
+        /// <summary>Aes.Create finds its class by reflection, which fails once IL2CPP has stripped that class.</summary>
+        private readonly AesManaged aes = new();
         private readonly ICryptoTransform blocks;
-        private readonly HMACSHA256 hmac;
+        private readonly Hmac hmac;
         private readonly byte[] counters = new byte[Packet.MaxBytes];
         private readonly byte[] keystream = new byte[Packet.MaxBytes];
         private readonly byte[] signed = new byte[PreambleBytes + Packet.MaxBytes];
-        private readonly byte[] digest = new byte[32];
 
         public Cipher(ReadOnlySpan<byte> key)
         {
@@ -29,7 +29,7 @@ namespace Ambit.Datagrams
             aes.Padding = PaddingMode.None;
             aes.Key = key.Slice(0, BlockBytes).ToArray();
             blocks = aes.CreateEncryptor();
-            hmac = new HMACSHA256(key.Slice(BlockBytes).ToArray());
+            hmac = new Hmac(key.Slice(BlockBytes));
         }
 
         /// <summary>Encrypts in place, and fills in the tag at the datagram's end.</summary>
@@ -56,7 +56,6 @@ namespace Ambit.Datagrams
         {
             blocks.Dispose();
             aes.Dispose();
-            hmac.Dispose();
         }
 
         private void Mask(Span<byte> untagged, int headBytes)
@@ -82,8 +81,7 @@ namespace Ambit.Datagrams
             BinaryPrimitives.WriteInt64BigEndian(signed.AsSpan(16), TagBytes);
             untagged.Slice(headBytes - 4, 4).CopyTo(signed.AsSpan(PreambleBytes - 4));
             untagged.CopyTo(signed.AsSpan(PreambleBytes));
-            hmac.TryComputeHash(signed.AsSpan(0, PreambleBytes + untagged.Length), digest, out _);
-            return digest.AsSpan(0, TagBytes);
+            return hmac.Compute(signed, PreambleBytes + untagged.Length).Slice(0, TagBytes);
         }
     }
 }

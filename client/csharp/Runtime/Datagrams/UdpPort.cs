@@ -46,7 +46,7 @@ namespace Ambit.Datagrams
         public bool TryReceive(out Span<byte> datagram)
         {
             // Mono makes garbage in a receive that would block, so ask first.
-            bool ready = socket != null && socket.Poll(0, SelectMode.SelectRead);
+            bool ready = IsReadable();
             datagram = ready ? buffer.AsSpan(0, Math.Max(0, socket!.Receive(buffer, 0, buffer.Length, SocketFlags.None, out _))) : default;
             return ready;
         }
@@ -66,6 +66,20 @@ namespace Ambit.Datagrams
             catch (Exception e) when (e is SocketException or ArgumentException)
             {
                 return Array.Empty<IPAddress>();
+            }
+        }
+
+        private bool IsReadable()
+        {
+            try
+            {
+                return socket?.Poll(0, SelectMode.SelectRead) == true;
+            }
+            catch (SocketException)
+            {
+                // A phone may take a suspended game's sockets away. The next send opens another.
+                Dispose();
+                return false;
             }
         }
 
