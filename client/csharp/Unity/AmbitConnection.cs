@@ -19,12 +19,15 @@ namespace Ambit.Unity
         /// <summary>Null until <see cref="Connect"/>.</summary>
         public DrawManager? Manager { get; private set; }
 
-        /// <summary>Makes the client, for the gateway in the inspector unless another is given. It dials in the next frame, so there is time to add handlers.</summary>
+        /// <summary>
+        /// Makes the client, for the gateway in the inspector unless another is given. It dials in the next frame, so there is time to add handlers.
+        /// Once that client has ended, as after a failed login, call it again for another.
+        /// </summary>
         public AmbitClient Connect(ClientOptions options, Uri? gateway = null)
         {
-            if (Client != null)
+            if (Client is { End: null })
             {
-                throw new InvalidOperationException("This AmbitConnection has a client already.");
+                throw new InvalidOperationException("This AmbitConnection has a client already. Dispose of that first.");
             }
 #if UNITY_WEBGL && !UNITY_EDITOR
             options.OpenSocket = address => new WebGLSocket(address);

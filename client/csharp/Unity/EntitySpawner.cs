@@ -15,11 +15,17 @@ namespace Ambit.Unity
         private List<PrefabBinding> prefabs = new();
         private readonly Dictionary<Drawable, EntityView> views = new();
 
+        /// <summary>A copy of the views to walk through, since a view that predicts a spawn adds another at once.</summary>
+        private readonly List<EntityView> walked = new();
+
         /// <summary>Adds a prefab to those in the inspector. Call it before <see cref="AmbitConnection.Connect"/>.</summary>
         public void Bind(string type, EntityView prefab) => prefabs.Add(new PrefabBinding { Type = type, Prefab = prefab });
 
         internal void Follow(DrawManager manager)
         {
+            // These are of a client that has ended.
+            ForEachView(view => view.OnRemoved(Ending.OutOfView));
+            views.Clear();
             manager.Added += Spawn;
             manager.Removed += (drawable, ending) =>
             {
@@ -42,16 +48,27 @@ namespace Ambit.Unity
             }
         }
 
-        private void Update()
+        private void Update() => ForEachView(view => view.OnFrame());
+
+        private void ForEachView(Action<EntityView> visit)
         {
-            foreach (EntityView view in views.Values)
+            walked.AddRange(views.Values);
+            for (int i = 0; i < walked.Count; i++)
             {
-                // Unity's null test is also true of an object that the game has destroyed.
-                if (view != null)
+                try
                 {
-                    view.OnFrame();
+                    // Unity's null test is also true of an object that the game has destroyed.
+                    if (walked[i] != null)
+                    {
+                        visit(walked[i]);
+                    }
+                }
+                catch (Exception thrown)
+                {
+                    Debug.LogException(thrown, this);
                 }
             }
+            walked.Clear();
         }
 
         [Serializable]

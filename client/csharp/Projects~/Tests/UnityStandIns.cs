@@ -50,12 +50,21 @@ namespace UnityEngine
 
         public GameObject gameObject { get; } = new();
 
+        public System.Collections.Generic.List<object> Siblings { get; } = new();
+
         public T GetComponent<T>() => throw new NotSupportedException();
 
-        public bool TryGetComponent<T>(out T component) => throw new NotSupportedException();
+        public bool TryGetComponent<T>(out T component) => (component = (T)Siblings.Find(sibling => sibling is T)!) != null;
     }
 
     public class MonoBehaviour : Component { }
+
+    public static class Debug
+    {
+        public static System.Collections.Generic.List<Exception> Exceptions { get; } = new();
+
+        public static void LogException(Exception exception, Object context) => Exceptions.Add(exception);
+    }
 
     public static class Time
     {

@@ -21,6 +21,35 @@ namespace Ambit.Tests
             }
         }
 
+        public static void AViewMayPredictASpawnOrThrowWithoutStoppingTheOthers()
+        {
+            Rig rig = Rig.InHarbour();
+            var (manager, spawner) = (new DrawManager(rig.Client), new EntitySpawner());
+            spawner.Bind("Barrel", new Gun());
+            spawner.Bind("Buoy", new EntityView());
+            spawner.Follow(manager);
+            manager.Spawn(Shot, Shots("Barrel"));
+            manager.Spawn(Shot, Shots("Barrel"));
+            spawner.transform.Children.ForEach(gun => ((Gun)gun).Manager = manager);
+            Run(spawner, "Update");
+            Assert.Equal((4, 2), (spawner.transform.Children.Count, UnityEngine.Debug.Exceptions.Count), "objects and logged exceptions");
+        }
+
+        public static void AConnectionThatHasEndedStartsAfresh()
+        {
+            var connection = new AmbitConnection();
+            var spawner = new EntitySpawner();
+            connection.Siblings.Add(spawner);
+            spawner.Bind("Barrel", new EntityView());
+            var options = new ClientOptions();
+            AmbitClient first = connection.Connect(options);
+            Assert.Throws<InvalidOperationException>(() => connection.Connect(options));
+            connection.Manager!.Spawn(Shot, Shots("Barrel"));
+            first.Dispose();
+            Assert.That(connection.Connect(options).End == null, "there is a new client");
+            Assert.That(spawner.transform.Children.Single().gameObject.IsDestroyed, "the old client's object is destroyed");
+        }
+
         public static void ASpawnersObjectFollowsItsEntityAndEndsWithIt()
         {
             Rig rig = Rig.InHarbour();
@@ -33,7 +62,7 @@ namespace Ambit.Tests
                 {
                     rig.Receive(message, 50);
                     manager.Update();
-                    typeof(EntitySpawner).GetMethod("Update", BindingFlags.NonPublic | BindingFlags.Instance).Invoke(spawner, null);
+                    Run(spawner, "Update");
                 }
             }
             Frames(new FrameWriter().Add(rig.Client.Session!.Schema, "Barrel", 0).Add(rig.Client.Session.Schema, "Buoy", 1).Finish(), 1);
@@ -44,6 +73,23 @@ namespace Ambit.Tests
             Assert.That(!view.gameObject.IsDestroyed, "the object waits for the drawn clock");
             Frames(new FrameWriter().Finish(), 10);
             Assert.That(view.gameObject.IsDestroyed, "the object is destroyed");
+        }
+
+        private static SpawnCommand Shot => new("Barrel", "coast");
+
+        private static PredictedSpawn[] Shots(string type) => new[] { new PredictedSpawn(type, _ => default) };
+
+        private static void Run(MonoBehaviour script, string message) => script.GetType().GetMethod(message, BindingFlags.NonPublic | BindingFlags.Instance).Invoke(script, null);
+
+        private sealed class Gun : EntityView
+        {
+            public DrawManager? Manager { get; set; }
+
+            protected internal override void OnFrame()
+            {
+                Manager!.Spawn(Shot, Shots("Buoy"));
+                throw new FormatException();
+            }
         }
     }
 }
