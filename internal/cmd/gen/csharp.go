@@ -112,7 +112,7 @@ func (s *csSource) addMembers(e *csEntity, typ *schema.Type) {
 	for i := range e.Fields {
 		e.Fields[i].Event = members.claim(e.Fields[i].Name + "Changed")
 	}
-	calls := csScope("Calls")
+	calls := csScope("Calls TypeName")
 	for _, method := range typ.Methods {
 		m := csMethod{csConstant: csConstant{calls.claim(csName(method.Name)), method.Name}}
 		m.Args, _ = s.ofMessage(method.Descriptor.Input())
