@@ -150,11 +150,20 @@ namespace Ambit
 
         internal Entity NewEntity(EntityId id, TypeSchema type, string name)
         {
-            Entity? entity = createEntity?.Invoke(type.Name);
-            // The code may have been generated before a rename.
-            foreach (string former in type.FormerNames)
+            Entity? entity = null;
+            try
             {
-                entity ??= createEntity?.Invoke(former);
+                entity = createEntity?.Invoke(type.Name);
+                // The code may have been generated before a rename.
+                foreach (string former in type.FormerNames)
+                {
+                    entity ??= createEntity?.Invoke(former);
+                }
+            }
+            catch (Exception thrown)
+            {
+                // The rest of the frame must still be applied, so the entity does without its class.
+                Notices.Guard.Keep(thrown);
             }
             return (entity ?? new Entity()).Start(this, id, type, name);
         }

@@ -40,7 +40,7 @@ namespace Ambit
         /// <summary>Whether to move to UDP wherever that gets through. Turn it off on a platform that has no sockets.</summary>
         public bool UseDatagrams { get; set; } = true;
 
-        /// <summary>Opens a WebSocket. The default is <see cref="SystemWebSocket"/>.</summary>
+        /// <summary>Opens a WebSocket. The default is <see cref="SystemWebSocket"/>. If it throws, the dial fails with that message.</summary>
         public Func<Uri, IWebSocket> OpenSocket { get; set; } = url => new SystemWebSocket(url);
 
         /// <summary>How long a command waits for a connection.</summary>

@@ -30,6 +30,39 @@ namespace Ambit.Tests
             Assert.That(rig.Client.Entities.All(entity => entity.Position.X == 0.01), "the client goes on");
         }
 
+        public static void AFactoryThatThrowsCostsTheReplicaNothing()
+        {
+            var rig = new Rig(new ClientOptions { CreateEntity = type => type == "Buoy" ? throw new FormatException(type) : Harbour.World.Create(type) });
+            rig.Client.Poll();
+            rig.Receive(Rig.HarbourWelcome);
+            WorldSchema schema = rig.Client.Session!.Schema;
+            Assert.Throws<FormatException>(() => rig.Receive(new FrameWriter().Add(schema, "Buoy", 0).Add(schema, "Barrel", 1).Finish()));
+            Assert.Equal((2, 1), (rig.Client.Entities.Count, rig.Client.Entities.OfType<Barrel>().Count()), "entities and barrels");
+        }
+
+        public static void ASocketThatCannotBeOpenedIsAFailedDial()
+        {
+            var rig = new Rig { Dialled = _ => throw new PlatformNotSupportedException("no sockets here") };
+            rig.Client.Poll();
+            rig.Client.Poll();
+            Assert.Equal("ws://gateway/ws: no sockets here", rig.Client.End?.Message);
+        }
+
+        public static void APathThatThrowsDoesNotStopTheManager()
+        {
+            Rig rig = Rig.InHarbour();
+            var manager = new DrawManager(rig.Client);
+            manager.Interpolate(Barrel.TypeName);
+            manager.Update();
+            manager.Spawn(new SpawnCommand(Barrel.TypeName, "coast"), new[] { new PredictedSpawn(Barrel.TypeName, seconds => seconds > 0 ? throw new FormatException() : default) });
+            for (int frame = 0; frame < 40 && manager.Drawables.Count > 0; frame++)
+            {
+                rig.Receive(new byte[1], 100);
+                Assert.Throws<FormatException>(() => manager.Update());
+            }
+            Assert.Equal(0, manager.Drawables.Count, "the spawns that outlast their wait");
+        }
+
         public static void AHandlerMayCloseTheClientAndNoTaskIsLeftWaiting()
         {
             Rig rig = Rig.InHarbour();

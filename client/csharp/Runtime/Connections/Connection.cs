@@ -29,12 +29,19 @@ namespace Ambit.Connections
 
         /// <summary>The link's time, as of its last call.</summary>
         private double linkMs;
-        private bool hasUsedDatagrams;
+        private bool hasUsedDatagrams, isClosed;
 
         public Connection(Uri url, ClientOptions options, Clock clock, ReadOnlySpan<byte> hello)
         {
             (Url, this.clock, wantsDatagrams) = (url, clock, options.UseDatagrams);
-            socket = options.OpenSocket(url);
+            try
+            {
+                socket = options.OpenSocket(url);
+            }
+            catch (Exception thrown)
+            {
+                socket = new UnopenedSocket(thrown.Message);
+            }
             socket.Send(hello);
         }
 
@@ -97,11 +104,19 @@ namespace Ambit.Connections
         public Task CloseAsync()
         {
             link?.Finish(linkMs = clock.NowMs - offeredAtMs);
+            isClosed = true;
             Task closed = socket.CloseAsync();
             return link == null ? closed : Task.WhenAll(closed, Task.Run(() => LingerAsync(link, udp!)));
         }
 
-        void ICarriers.SendSocket(ReadOnlySpan<byte> message) => socket.Send(message);
+        void ICarriers.SendSocket(ReadOnlySpan<byte> message)
+        {
+            // The link lingers on another thread.
+            if (!isClosed)
+            {
+                socket.Send(message);
+            }
+        }
 
         void ICarriers.SendDatagram(ReadOnlySpan<byte> datagram) => udp!.Send(datagram, linkMs, link!.HeardAtMs);
 
@@ -172,6 +187,28 @@ namespace Ambit.Connections
                 closed.ReceiveDatagram(linkMs, datagram);
             }
             closed.Flush(linkMs);
+        }
+
+        /// <summary>Stands for a socket that could not be opened, so that the dial fails like any other.</summary>
+        private sealed class UnopenedSocket : IWebSocket
+        {
+            public UnopenedSocket(string failure) => Failure = failure;
+
+            public string Failure { get; }
+
+            public bool ClosedCleanly => false;
+
+            public long UnsentBytes => 0;
+
+            public void Send(ReadOnlySpan<byte> message) { }
+
+            public bool TryReceive(out ReadOnlyMemory<byte> message)
+            {
+                message = default;
+                return false;
+            }
+
+            public Task CloseAsync() => Task.CompletedTask;
         }
     }
 }

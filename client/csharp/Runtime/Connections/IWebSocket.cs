@@ -13,7 +13,7 @@ namespace Ambit
         /// <summary>Why the socket has ended, or null while it connects or is open. Messages that came before may still be received.</summary>
         string? Failure { get; }
 
-        /// <summary>Whether the other end sent a close frame.</summary>
+        /// <summary>Whether the other end sent a close frame. With datagrams, another thread reads it for up to a second after <see cref="CloseAsync"/>.</summary>
         bool ClosedCleanly { get; }
 
         /// <summary>How many bytes wait to be sent.</summary>

@@ -23,7 +23,6 @@ namespace Ambit.Drawing
         private readonly Dictionary<string, Func<Drawable, Predictor?>?> types = new();
         private readonly Dictionary<Entity, Drawable> drawables = new();
         private readonly List<Drawable> predicted = new();
-        private readonly Guard guard = new();
         private readonly Command ping = Command.Ping();
         private readonly Action<Reply> notePing;
         private double newestMoveMs, pingAtMs;
@@ -69,6 +68,9 @@ namespace Ambit.Drawing
 
         internal FrameClock Clock { get; } = new();
 
+        /// <summary>What the game's code throws comes out of the next update.</summary>
+        internal Guard Guard { get; } = new();
+
         internal Scene Scene { get; }
 
         internal Cargo Cargo { get; }
@@ -107,7 +109,7 @@ namespace Ambit.Drawing
                 {
                     return new Predictor<TEntity, TInput, TState>(this, drawable, model, input, outcome);
                 }
-                guard.Keep(new InvalidOperationException($"{model.Type} cannot be predicted. Set ClientOptions.CreateEntity, and run ambit gen for this world."));
+                Guard.Keep(new InvalidOperationException($"{model.Type} cannot be predicted. Set ClientOptions.CreateEntity, and run ambit gen for this world."));
                 return null;
             };
             AdmitAll(model.Type);
@@ -139,7 +141,7 @@ namespace Ambit.Drawing
             // A model's spawns raise events, whose handlers may add to the list.
             for (int i = 0; i < predicted.Count; i++)
             {
-                guard.Run(drawable => drawable.Mover!.Run(), predicted[i]);
+                Guard.Run(drawable => drawable.Mover!.Run(), predicted[i]);
             }
             foreach (Drawable drawable in drawables.Values)
             {
@@ -152,7 +154,7 @@ namespace Ambit.Drawing
             Cargo.Run();
             Guesses.Run();
             Scene.Advance(false);
-            guard.Rethrow();
+            Guard.Rethrow();
         }
 
         /// <summary>Where to draw an entity in this frame, in the client's coordinates.</summary>
@@ -252,19 +254,19 @@ namespace Ambit.Drawing
             Cargo.Forget(drawable.Entity!);
         }
 
-        internal void RaiseAdded(Drawable drawable) => guard.Run(Added, drawable);
+        internal void RaiseAdded(Drawable drawable) => Guard.Run(Added, drawable);
 
-        internal void RaiseRemoved(Drawable drawable, Ending ending) => guard.Run(gone => gone.Removed?.Invoke(gone.drawable, gone.ending), (Removed, drawable, ending));
+        internal void RaiseRemoved(Drawable drawable, Ending ending) => Guard.Run(gone => gone.Removed?.Invoke(gone.drawable, gone.ending), (Removed, drawable, ending));
 
         internal void RaiseHappened(Entity? entity, FieldValue value, IncomingCall? call)
         {
             if (call != null)
             {
-                guard.Run(Called, call);
+                Guard.Run(Called, call);
             }
             else
             {
-                guard.Run(change => change.Changed?.Invoke(change.entity!, change.value), (Changed, entity, value));
+                Guard.Run(change => change.Changed?.Invoke(change.entity!, change.value), (Changed, entity, value));
             }
         }
 

@@ -2,6 +2,7 @@
 using System;
 using System.Collections.Generic;
 using System.Linq;
+using Ambit.Replica;
 
 namespace Ambit.Drawing
 {
@@ -24,8 +25,11 @@ namespace Ambit.Drawing
     {
         private readonly Func<double, Point> path;
         private readonly Point origin;
+        private readonly Guard guard;
+        private Point last;
 
-        public Guess(Drawable drawable, Func<double, Point> path, Point origin, (long, int) mark) => (Drawable, this.path, this.origin, Mark) = (drawable, path, origin, mark);
+        public Guess(Drawable drawable, Func<double, Point> path, Point origin, (long, int) mark, Guard guard) =>
+            (Drawable, this.path, this.origin, Mark, this.guard) = (drawable, path, origin, mark, guard);
 
         public Drawable Drawable { get; }
 
@@ -37,8 +41,19 @@ namespace Ambit.Drawing
         /// <summary>The age at which it is withdrawn.</summary>
         public double LimitMs { get; set; }
 
-        /// <summary>In the map's coordinates, but not wrapped.</summary>
-        public Point At(double ageMs) => path(Math.Max(0, ageMs) / 1000) + origin;
+        /// <summary>In the map's coordinates, but not wrapped. While the game's path throws, the guess stays where it was.</summary>
+        public Point At(double ageMs)
+        {
+            try
+            {
+                last = path(Math.Max(0, ageMs) / 1000);
+            }
+            catch (Exception thrown)
+            {
+                guard.Keep(thrown);
+            }
+            return last + origin;
+        }
     }
 
     /// <summary>The spawns that are shown, and whose entities have not come. See "Predicted spawns" in docs/protocol.md.</summary>
@@ -107,7 +122,7 @@ namespace Ambit.Drawing
             for (int i = 0; i < spawns.Count; i++)
             {
                 int index = spawns.Take(i).Count(earlier => earlier.Type == spawns[i].Type);
-                var guess = new Guess(new Drawable(manager, spawns[i].Type), spawns[i].Path, manager.Client.Coordinates.Origin, (number, index)) { LimitMs = MaxWaitMs };
+                var guess = new Guess(new Drawable(manager, spawns[i].Type), spawns[i].Path, manager.Client.Coordinates.Origin, (number, index), manager.Guard) { LimitMs = MaxWaitMs };
                 guess.Drawable.Shown = guess.At(0);
                 waiting.Add(guess);
                 manager.Scene.Show(guess.Drawable);
