@@ -3,6 +3,7 @@ package predict_test
 import (
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -82,9 +83,8 @@ func TestAFrameOverTenThousandInterpolatedInstancesAllocatesNothing(t *testing.T
 	c := newCrowd(t)
 	// The count is the whole process's, so a collection that the set-up began must not end within it.
 	runtime.GC()
-	// A run is the three frames of a tick, with their decoding and their drawing. The result is
-	// rounded down, which forgives the ping of each twentieth tick and nothing that comes every tick.
-	allocations := testing.AllocsPerRun(20, func() {
+	// A run is the three frames of a tick, with their decoding and their drawing.
+	tick := func() {
 		for range 3 {
 			drawn := c.drawn
 			c.arrive()
@@ -93,9 +93,14 @@ func TestAFrameOverTenThousandInterpolatedInstancesAllocatesNothing(t *testing.T
 				t.Fatalf("a frame moved each by %v m, want 0.01", moved)
 			}
 		}
-	})
-	if allocations != 0 {
-		t.Errorf("%v allocations a tick", allocations)
+	}
+	// A few ticks have a ping, or the timer that NATS's package starts in any program that links it.
+	allocations := make([]float64, 11)
+	for i := range allocations {
+		allocations[i] = testing.AllocsPerRun(1, tick)
+	}
+	if slices.Sort(allocations); allocations[len(allocations)/2] != 0 {
+		t.Errorf("most ticks allocate: %v", allocations)
 	}
 }
 
