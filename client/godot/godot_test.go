@@ -73,6 +73,11 @@ func TestNoScriptHasAWarning(t *testing.T) {
 	run(t, "scripts").finish()
 }
 
+func TestASocketLosesNothingOnAFullLinkAndFindsANamedHost(t *testing.T) {
+	t.Parallel()
+	run(t, "sockets").finish()
+}
+
 func TestTheSampleJoinsTheDemoBesideAnotherPlayer(t *testing.T) {
 	t.Parallel()
 	demo := must(filepath.Abs("../../internal/cmd/demo/world"))

@@ -6,9 +6,12 @@ class Skating:
 	extends TrialWorld.SkaterModel
 
 	var push: float
+	var closes: AmbitClient
 
 	func _read_input(_entity: TrialWorld.SkaterEntity, input: TrialWorld.StickStruct) -> void:
 		input.push = push
+		if closes:
+			closes.close()
 
 	func _step(entity: TrialWorld.SkaterEntity, body: TrialWorld.BodyStruct, input: TrialWorld.StickStruct, delta: float) -> void:
 		body.x += input.push * entity.pace * delta
@@ -67,3 +70,19 @@ func run() -> void:
 	print("awaits stock")
 	await node.tree_exited
 	expect([client.get_entities(), crate.is_in_replica, (await crate.destroy()).error], [[], false, "unavailable"])
+
+	# A game that logs in again as soon as a command fails must get that login's own outcome.
+	expect(await client.connect_to_gateway(), true)
+	var logins: Array[bool] = []
+	var retry: Callable = func() -> void:
+		await client.follow(me.id)
+		logins.append(await client.connect_to_gateway())
+	retry.call()
+	client.close()
+	await until(func() -> bool: return not logins.is_empty())
+	expect(logins, [true])
+
+	# A model that closes the client is not called again with an entity that has gone.
+	skating.closes = client
+	client.follow(me.id)
+	await client.closed

@@ -34,7 +34,6 @@ signal entity_undrawn(entity: AmbitEntity, destroyed: bool)
 signal called(id: int, method: String, args: AmbitStruct, from: String)
 ## [method close] has emptied the replica, with no signal for each entity.
 signal closed
-signal _login_ended(succeeded: bool)
 
 ## The script that [code]ambit gen --godot[/code] has written.
 @export var world: GDScript
@@ -73,6 +72,8 @@ var teams: PackedStringArray
 var tick_rate: int
 
 var _core: AmbitCore
+## The outcome of the present core's first login. A listener may begin another login at any time, so each has its own.
+var _login: AmbitReply
 var _platform: AmbitPlatform = AmbitPlatform.new()
 ## Closed clients whose last commands are still leaving.
 var _closing: Array[AmbitCore] = []
@@ -107,29 +108,13 @@ func _exit_tree() -> void:
 ## Returns whether the login has succeeded. If not, [signal disconnected] has said why. The exported settings apply from here on.
 func connect_to_gateway() -> bool:
 	close()
-	_classes = world.get_script_constant_map().get("TYPES", {}) if world else {}
-	_members.clear()
-	_platform.tls_options = tls_options
-	var core: AmbitCore = AmbitCore.new()
-	var config: Dictionary = {
-		"url": url,
-		"fallbacks": fallback_urls,
-		"token": token,
-		"user": user,
-		"spectates": spectate,
-		"fetches": fetch_token.is_valid(),
-		"datagrams": use_datagrams,
-		"cushion": cushion,
-		"smoothing": smoothing,
-	}
-	if _classes.is_empty() or not core.open(self, _platform, config):
-		push_error("An AmbitClient needs a url, and as its world the script that ambit gen --godot writes.")
+	# A listener may have begun another login, which then serves for this one too.
+	if _core == null and not _open():
 		return false
-	_core = core
-	core.keep_origin_within(origin_radius)
-	if track_chunks:
-		core.track_chunks()
-	return await _login_ended
+	var login: AmbitReply = _login
+	if not login._is_settled:
+		await login._settled
+	return login.ok
 
 
 ## Disconnects, and fails the commands that have no reply.
@@ -143,8 +128,9 @@ func close() -> void:
 	_entities.clear()
 	_registered.clear()
 	_closing.append(core)
+	var login: AmbitReply = _login
 	core.close()
-	_login_ended.emit(false)
+	_end_login(login, "unavailable")
 	closed.emit()
 
 
@@ -244,6 +230,38 @@ func set_chunk_loaded(map: String, chunk: Vector3i, loaded: bool) -> void:
 
 func get_chunk_at(map: String, at: Vector3) -> Vector3i:
 	return _chunk_of(_core.chunk_at(map, at)) if _core else Vector3i.ZERO
+
+
+func _open() -> bool:
+	_classes = world.get_script_constant_map().get("TYPES", {}) if world else {}
+	_members.clear()
+	_platform.tls_options = tls_options
+	var core: AmbitCore = AmbitCore.new()
+	var config: Dictionary = {
+		"url": url,
+		"fallbacks": fallback_urls,
+		"token": token,
+		"user": user,
+		"spectates": spectate,
+		"fetches": fetch_token.is_valid(),
+		"datagrams": use_datagrams,
+		"cushion": cushion,
+		"smoothing": smoothing,
+	}
+	if _classes.is_empty() or not core.open(self, _platform, config):
+		push_error("An AmbitClient needs a url, and as its world the script that ambit gen --godot writes.")
+		return false
+	_core = core
+	_login = AmbitReply.new()
+	core.keep_origin_within(origin_radius)
+	if track_chunks:
+		core.track_chunks()
+	return true
+
+
+static func _end_login(login: AmbitReply, error: String) -> void:
+	if not login._is_settled:
+		login._settle(error, "", 0, PackedByteArray())
 
 
 ## Returns whether a closed client is still at work.
@@ -404,17 +422,17 @@ func _on_session(event: String) -> void:
 	_owned_at_login.clear()
 	for i: int in mini(len(session[3]), len(session[4])):
 		_owned_at_login[session[3][i]] = _known_name(session[4][i])
+	var login: AmbitReply = _login
 	emit_signal(event)
-	if event == "logged_in" and is_online():
-		_login_ended.emit(true)
+	if event == "logged_in":
+		_end_login(login, "")
 
 
 func _on_disconnected(reason: String, message: String, retrying: bool) -> void:
-	var core: AmbitCore = _core
+	var login: AmbitReply = _login
 	disconnected.emit(reason, message, retrying)
-	# A listener may have begun another login.
-	if core == _core and not retrying:
-		_login_ended.emit(false)
+	if not retrying:
+		_end_login(login, reason)
 
 
 func _on_refused(code: String, message: String) -> void:

@@ -33,6 +33,8 @@ var _incoming: PackedByteArray
 var _read: int
 var _fragments: PackedByteArray
 var _outgoing: PackedByteArray
+## What the last write could not finish. TLS must be given just the same bytes again, or it counts the added ones as sent.
+var _writing: PackedByteArray
 var _close_by_msec: int
 
 
@@ -84,7 +86,7 @@ func send(message: PackedByteArray) -> void:
 
 
 func unsent() -> int:
-	return _outgoing.size()
+	return _writing.size() + _outgoing.size()
 
 
 func close() -> void:
@@ -105,9 +107,10 @@ func has_finished() -> bool:
 	return _state != State.OPEN or Time.get_ticks_msec() >= _close_by_msec
 
 
+## The socket is not connected, so that its source address follows the machine's. A datagram's tag proves its sender.
 func open_udp(host: String, port: int) -> bool:
 	_udp = PacketPeerUDP.new()
-	return _udp.bind(0, "*", UDP_BUFFER_BYTES) == OK and _udp.connect_to_host(host if host else _tcp.get_connected_host(), port) == OK
+	return _udp.bind(0, "*", UDP_BUFFER_BYTES) == OK and _udp.set_dest_address(host if host else _tcp.get_connected_host(), port) == OK
 
 
 func send_udp(datagram: PackedByteArray) -> void:
@@ -267,8 +270,12 @@ func _send_frame(opcode: Opcode, payload: PackedByteArray) -> void:
 
 
 func _flush() -> void:
-	if _state == State.OPEN:
-		_outgoing = _write(_outgoing)
+	if _state != State.OPEN:
+		return
+	_writing = _write(_writing)
+	if _writing.is_empty():
+		_writing = _write(_outgoing)
+		_outgoing = PackedByteArray()
 
 
 ## Returns what could not be written yet. After a failure, reading reports the end, once it has given what came before.
