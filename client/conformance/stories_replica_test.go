@@ -212,6 +212,19 @@ var replicaStories = map[string]story{
 		n.holds(1, "motto", "on")
 	}},
 
+	"resume_superseded": {"A lost write is not sent again after a later Set of the same value, even one that awaits its echo.", func(n *narrator) {
+		// With a grant of 0, an SDK sends the same Set whether or not it applies edits.
+		n.command(viewCoast)
+		n.frame("add 1; reply; synced", n.fresh(1, "Sailor").owned(1).header(wire.Header{Owner: "ann"}), ok(1), synced(1))
+		n.command(set(`"at":[5,0,0],"fields":{"motto":"on","signal":1}`))
+		n.command(set(`"at":[6,0,0],"fields":{"motto":"off"},"edit":[{"field":"signal","add":2}]`))
+		n.control("reply", ok(3))
+		n.reconnect("reply unknown; disconnected lost")
+		n.welcome("")
+		n.frame("move 1 [7 0 0]; change 1 signal 4; change 1 motto up; resumed",
+			n.fresh(1, "Sailor").owned(1).header(wire.Header{Owner: "ann"}).at(7, 0, 0).with("signal", "4").with("motto", `"up"`), ok(1), synced(1))
+	}},
+
 	"resume_default": {"A first state that has seen a refused write undoes it, though it leaves the field out as a default.", func(n *narrator) {
 		mine := wire.Header{Owner: "ann", Grant: 1}
 		n.command(viewCoast)

@@ -22,8 +22,9 @@ static void log_in(void) {
 static void check_round_trip(const ambit_layout *layout, ambit_bytes data) {
     buf encoded[2] = {{.heap = &client->heap}, {.heap = &client->heap}};
     void *decoded = amb_take(&client->scratch, 1, layout->size);
-    if (ambit_decode(client, layout, data, decoded) && amb_encode(&encoded[0], layout, decoded)) {
-        if (!ambit_decode(client, layout, amb_contents(&encoded[0]), decoded) || !amb_encode(&encoded[1], layout, decoded))
+    if (ambit_decode(client, NULL, layout, data, decoded) && amb_encode(&encoded[0], layout, decoded)) {
+        if (!ambit_decode(client, NULL, layout, amb_contents(&encoded[0]), decoded) ||
+            !amb_encode(&encoded[1], layout, decoded))
             abort();
         if (!amb_equal(amb_contents(&encoded[0]), amb_contents(&encoded[1]))) abort();
     }

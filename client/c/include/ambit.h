@@ -115,10 +115,14 @@ typedef struct ambit_layout {
     size_t size;
     const ambit_member *members;
     size_t count;
+    const char *message; /* Its full name, or NULL if it has only a field's records. */
 } ambit_layout;
 
-/* Fills in a struct, or zeroes it and returns false. Its lists and strings are in the client's scratch memory. */
-bool ambit_decode(ambit_client *client, const ambit_layout *layout, ambit_bytes encoded, void *out);
+/* Fills in a struct, or zeroes it and returns false. Its lists and strings are in the client's scratch memory. field is the
+ * one whose value this is, or NULL. A float that the world has since widened to a double is rounded. */
+struct ambit_field;
+bool ambit_decode(ambit_client *client, const struct ambit_field *field, const ambit_layout *layout, ambit_bytes encoded,
+                  void *out);
 
 /* ---- The schema. It lasts as long as an entity of it, or until the next connection. ---- */
 

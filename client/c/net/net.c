@@ -369,7 +369,7 @@ bool ambit_net_open(ambit_platform *platform, const char *ca_file) {
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN,
         .protocols = protocols,
-        .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT,
+        .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | (ca_file ? LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS : 0),
         .client_ssl_ca_filepath = ca_file,
         /* The library would send even a dial to this machine by way of $http_proxy, which datagrams cannot take. */
         .http_proxy_address = "",

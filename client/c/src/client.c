@@ -64,7 +64,7 @@ ambit_client *ambit_create(const ambit_config *config) {
 
     heap *h = &c->heap;
     dialer *d = &c->dialer;
-    c->scratch.heap = c->teams.heap = c->outbox.message.heap = c->resume.kept.heap = d->urls.heap = h;
+    c->scratch.heap = c->overwritten.heap = c->teams.heap = c->outbox.message.heap = c->resume.kept.heap = d->urls.heap = h;
     for (int row = 0; row < ROWS; row++) c->rows[row].heap = h;
     for (size_t i = 0; i <= config->fallbacks.count; i++) {
         blob **url = amb_grow(&d->urls, sizeof(blob *));
@@ -113,6 +113,8 @@ void ambit_destroy(ambit_client *c) {
     for (size_t i = 0; i < COUNT(blobs); i++) amb_release(h, blobs[i]);
     for (size_t i = 0; i < LENGTH(d->urls, blob *); i++) amb_release(h, ITEMS(d->urls, blob *)[i]);
     amb_buf_free(&d->urls);
+    amb_release_overwritten(c);
+    amb_buf_free(&c->overwritten);
     amb_arena_free(&c->scratch);
     amb_arena_free(&c->teams);
     heap last = *h;
@@ -237,6 +239,7 @@ bool ambit_poll(ambit_client *c) {
     amb_scene_keep_up(c);
     if (!amb_is_over(c)) ambit_flush(c);
     end_if_over(c);
+    amb_release_overwritten(c);
     amb_arena_reset(&c->scratch);
     c->busy = false;
     return !c->ended || c->dialer.closing;
@@ -290,6 +293,23 @@ bool ambit_is_synced(const ambit_client *c) {
     return ambit_is_connected(c) && !c->stale && amb_is_fulfilled(c);
 }
 
-bool ambit_decode(ambit_client *c, const ambit_layout *layout, ambit_bytes encoded, void *out) {
-    return amb_decode(&c->scratch, layout, encoded, out);
+typedef struct source {
+    const welcome *welcome;
+    const field *field;
+} source;
+
+/* A struct keeps its name in every version of a world, and a member its number. */
+static bool is_double(const void *user, const ambit_layout *layout, uint32_t number) {
+    const source *from = user;
+    if (!layout->message) return from->field && from->field->member->kind == AMBIT_KIND_DOUBLE;
+    const descriptor *d = from->welcome ? amb_descriptor(from->welcome, ambit_str(layout->message)) : NULL;
+    for (size_t i = 0; d && i < d->member_count; i++)
+        if (d->members[i].number == number) return d->members[i].kind == AMBIT_KIND_DOUBLE;
+    return false;
+}
+
+bool ambit_decode(ambit_client *c, const ambit_field *shown, const ambit_layout *layout, ambit_bytes encoded, void *out) {
+    const field *f = (const field *)shown;
+    source from = {f ? f->welcome : c->welcome, f};
+    return amb_decode_with(&(decoding){&c->scratch, is_double, &from}, layout, encoded, out);
 }

@@ -34,6 +34,12 @@ typedef struct request {
     ambit_reply reply;
 } request;
 
+/* An owner's write of one value. */
+typedef struct writing {
+    request *request;
+    bool superseded; /* A later Set, which is not shown until its echo, has written the value too. */
+} writing;
+
 typedef struct entity {
     ambit_entity shown;
     ambit_client *client;
@@ -49,7 +55,7 @@ typedef struct entity {
     blob *name;
     header header;
     /* For each field and then for the position, the last write that is ahead of what the gateway has said. */
-    request **ahead;
+    writing *ahead;
     /* A model's state fits only the position that came with it. */
     uint64_t reports;
     ambit_point reported_at;
@@ -140,6 +146,7 @@ struct ambit_client {
     heap heap;
     ambit_config config;
     arena scratch;
+    buf overwritten; /* Of blob pointers: what an owner's writes have replaced, which a getter may have given out. */
     double now_ms;
     double offset_ms, offset_error_ms, offset_at_ms; /* From the platform's clock to the gateway's. */
 
@@ -264,6 +271,9 @@ double amb_time_of(const welcome *w, uint64_t tick);
 /* own.c */
 /* Shows an owner's Set in the replica, or with r NULL only says whether that can be done. */
 bool amb_apply_own(entity *e, const ambit_command *set, request *r);
+/* Takes a Set that is not shown, just before it is queued. */
+void amb_supersede(entity *e, const ambit_command *set);
+void amb_release_overwritten(ambit_client *c);
 /* Whether the owner's value stands against one from a gateway that had read so many commands. */
 bool amb_stands(entity *e, size_t index, uint64_t seen);
 void amb_forget_writes(entity *e);

@@ -210,7 +210,7 @@ static void put_command(encoder *e, const ambit_command *given, uint64_t grant, 
         return;
     }
     const struct op *op = &ops[given->op];
-    ambit_layout layout = {sizeof *given, op->members, 0};
+    ambit_layout layout = {sizeof *given, op->members, 0, NULL};
     while (op->members[layout.count].number) layout.count++;
     ambit_command m = *given;
     ambit_point at = place_of(e, given);
@@ -274,6 +274,7 @@ static ambit_code issue(ambit_client *c, const ambit_command *given, bool quiet,
     r->user = user;
     ambit_code code = prepare(c, given, r);
     if (code == AMBIT_OK && is_shown) amb_apply_own(e, given, r);
+    if (code == AMBIT_OK && e && !is_shown) amb_supersede(e, given);
     /* With no connection, an owner's move is only remembered. The newest is written on the next one. */
     if (code != AMBIT_OK || (quiet && is_shown && !c->outbox.open)) {
         amb_release_request(c, r);

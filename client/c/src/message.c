@@ -214,7 +214,7 @@ static bool finish_reply(ambit_client *c, sent_reply *sent) {
     const ambit_entity **entities = amb_take(&c->scratch, r->entity_count, sizeof(void *));
     ambit_id *ids = amb_take(&c->scratch, r->id_count, sizeof *ids);
     verdict failure;
-    if (!entities || !ids || !ambit_decode(c, &verdict_layout, sent->failure, &failure)) return false;
+    if (!entities || !ids || !ambit_decode(c, NULL, &verdict_layout, sent->failure, &failure)) return false;
     if (sent->failed) r->code = failure.code == 0 || failure.code > AMBIT_UNKNOWN ? AMBIT_UNKNOWN : (ambit_code)failure.code;
     r->message = failure.message;
     r->index = failure.has_index ? (int)(failure.index & INT32_MAX) : -1;
@@ -276,7 +276,7 @@ static void post_news(ambit_client *c, const news *sent, bool is_written) {
 void amb_post_events(ambit_client *c, ambit_bytes message) {
     elements all = amb_elements(message, 2, AMBIT_KIND_MESSAGE);
     event e;
-    for (record r; amb_next_element(&all, &r) && ambit_decode(c, &event_layout, r.data, &e);) {
+    for (record r; amb_next_element(&all, &r) && ambit_decode(c, NULL, &event_layout, r.data, &e);) {
         if (e.called)
             post_call(c, e.called);
         else if (e.written)
@@ -329,7 +329,7 @@ static void keep_events(ambit_client *c, const server_message *m, ambit_bytes me
     /* There are too many, so the calls are delivered early, and the writes are forgotten. */
     event e;
     for (all = amb_elements(amb_contents(&r->kept), 2, AMBIT_KIND_MESSAGE); amb_next_element(&all, &raw);)
-        if (ambit_decode(c, &event_layout, raw.data, &e) && e.called) post_call(c, e.called);
+        if (ambit_decode(c, NULL, &event_layout, raw.data, &e) && e.called) post_call(c, e.called);
     keep_only(r, EVENT_CARRIED);
 }
 
@@ -395,7 +395,7 @@ static bool decode(ambit_client *c, ambit_bytes *message, server_message *m) {
         c->outbox.unacked_frames++;
         c->outbox.unacked_bytes += size;
     }
-    return ambit_decode(c, &server_layout, *message, m);
+    return ambit_decode(c, NULL, &server_layout, *message, m);
 }
 
 static bool take(ambit_client *c, ambit_bytes message) {

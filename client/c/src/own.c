@@ -11,8 +11,8 @@ static size_t position_of(const entity *e) {
 
 static void note_write(entity *e, size_t index, request *r) {
     if (r) r->holders++;
-    amb_release_request(e->client, e->ahead[index]);
-    e->ahead[index] = r;
+    amb_release_request(e->client, e->ahead[index].request);
+    e->ahead[index] = (writing){r, false};
 }
 
 static bool write_field(entity *e, const ambit_write *w, request *r) {
@@ -20,14 +20,20 @@ static bool write_field(entity *e, const ambit_write *w, request *r) {
     const field *f = (const field *)ambit_find_field(e->shown.type, w->field);
     value v = {0};
     bool fits = f && f->shown.client_writes && amb_written_value(h, f, &w->value, &v);
-    if (fits && r) {
-        value before = e->values[f->shown.index];
-        e->values[f->shown.index] = v;
-        v = before;
-        note_write(e, f->shown.index, r);
+    if (!fits || !r) {
+        amb_release(h, v.data);
+        return fits;
     }
-    amb_release(h, v.data);
-    return fits;
+    value *held = &e->values[f->shown.index];
+    if (held->data) amb_append(&e->client->overwritten, &held->data, sizeof(blob *));
+    *held = v;
+    note_write(e, f->shown.index, r);
+    return true;
+}
+
+void amb_release_overwritten(ambit_client *c) {
+    for (size_t i = 0; i < LENGTH(c->overwritten, blob *); i++) amb_release(&c->heap, ITEMS(c->overwritten, blob *)[i]);
+    c->overwritten.size = 0;
 }
 
 static double round_to_steps(const entity *e, int axis, double metres) {
@@ -43,7 +49,8 @@ bool amb_apply_own(entity *e, const ambit_command *set, request *r) {
     if (!e->shown.owned || set->edit_count > 0 || !in_reach) return false;
     if ((set->at || set->offset) && !e->shown.type->client_moves) return false;
     if (set->offset && (set->at || !e->shown.parent)) return false;
-    if (!e->ahead) e->ahead = amb_alloc(&c->heap, (position_of(e) + 1) * sizeof(request *));
+    if (!amb_reserve(&c->overwritten, set->field_count * sizeof(blob *))) return false;
+    if (!e->ahead) e->ahead = amb_alloc(&c->heap, (position_of(e) + 1) * sizeof(writing));
     for (size_t i = 0; e->ahead && i < set->field_count; i++)
         if (!write_field(e, &set->fields[i], r)) return false;
     if (!e->ahead || !r) return e->ahead;
@@ -58,8 +65,8 @@ bool amb_apply_own(entity *e, const ambit_command *set, request *r) {
 }
 
 bool amb_stands(entity *e, size_t index, uint64_t seen) {
-    if (!e->ahead || !e->ahead[index]) return false;
-    if (e->ahead[index]->number > seen) return true;
+    if (!e->ahead || !e->ahead[index].request) return false;
+    if (e->ahead[index].request->number > seen) return true;
     note_write(e, index, NULL);
     return false;
 }
@@ -74,7 +81,7 @@ void amb_forget_writes(entity *e) {
  * would undo the write in the replica, so the write is made once more. */
 static bool is_overtaken(const entity *e, size_t index) {
     const slot *s = amb_slot_of(e->client->decoder, e->shown.id);
-    uint64_t number = e->ahead[index]->number;
+    uint64_t number = e->ahead[index].request->number;
     if (!s || s->audience != AUDIENCE_OWNER) return false;
     if (index == position_of(e)) {
         ambit_point there = amb_metres(s->type->scale, s->at);
@@ -85,27 +92,38 @@ static bool is_overtaken(const entity *e, size_t index) {
     return sent && number <= sent->seen && !amb_same_value(f, &sent->value, &e->values[index]);
 }
 
-/* A write that is lost and may not be repeated is forgotten, so that the gateway's value counts. */
-static bool must_rewrite(entity *e, size_t index, bool overtaken) {
-    const request *r = e->ahead[index];
-    if (!r || r->waiting || (overtaken && !is_overtaken(e, index))) return false;
-    if (!r->may_rewrite) note_write(e, index, NULL);
-    return e->ahead[index];
+static bool touches(const entity *e, const ambit_command *set, size_t index) {
+    if (index == position_of(e)) return set->at;
+    const ambit_type *t = e->shown.type;
+    for (size_t i = 0; i < set->field_count; i++)
+        if (ambit_find_field(t, set->fields[i].field) == t->fields[index]) return true;
+    for (size_t i = 0; i < set->edit_count; i++)
+        if (ambit_find_field(t, set->edits[i].field) == t->fields[index]) return true;
+    return false;
 }
 
-/* The position goes in a Set of its own, so that a teleport in the meantime does not have the fields refused too. */
-static void rewrite(entity *e, bool overtaken) {
+/* A write that is lost and may not be repeated is forgotten, so that the gateway's value counts. */
+static bool must_rewrite(entity *e, size_t index, bool overtaken, const ambit_command *next) {
+    const request *r = e->ahead[index].request;
+    if (!r || r->waiting || (overtaken && !is_overtaken(e, index)) || (next && !touches(e, next, index))) return false;
+    if (!r->may_rewrite || e->ahead[index].superseded) note_write(e, index, NULL);
+    return e->ahead[index].request;
+}
+
+/* The position goes in a Set of its own, so that a teleport in the meantime does not have the fields refused too. Unless
+ * next is NULL, only the values that it touches are written. */
+static void rewrite(entity *e, bool overtaken, const ambit_command *next) {
     ambit_client *c = e->client;
     const type *t = amb_type_of(e);
     size_t position = position_of(e);
-    if (must_rewrite(e, position, overtaken)) {
+    if (must_rewrite(e, position, overtaken, next)) {
         ambit_command move = {.op = AMBIT_OP_SET, .id = e->shown.id, .at = &e->shown.map_at};
-        note_write(e, position, amb_send_own(c, &move, FOR_REWRITE, e->ahead[position]->grant));
+        note_write(e, position, amb_send_own(c, &move, FOR_REWRITE, e->ahead[position].request->grant));
     }
     ambit_write *writes = amb_take(&c->scratch, position, sizeof *writes);
     ambit_command set = {.op = AMBIT_OP_SET, .id = e->shown.id, .fields = writes};
     for (size_t i = 0; writes && i < position; i++)
-        if (must_rewrite(e, i, overtaken))
+        if (must_rewrite(e, i, overtaken, next))
             writes[set.field_count++] = (ambit_write){t->fields[i].shown.name, amb_datum_of(&t->fields[i], &e->values[i])};
     request *r = set.field_count > 0 ? amb_send_own(c, &set, FOR_REWRITE, e->header.grant) : NULL;
     for (size_t i = 0; i < set.field_count; i++) note_write(e, ambit_find_field(&t->shown, writes[i].field)->index, r);
@@ -113,5 +131,12 @@ static void rewrite(entity *e, bool overtaken) {
 
 void amb_rewrite(ambit_client *c, bool overtaken) {
     for (node *n = c->entities.first; n; n = n->next)
-        if (amb_entity_of(n)->ahead) rewrite(amb_entity_of(n), overtaken);
+        if (amb_entity_of(n)->ahead) rewrite(amb_entity_of(n), overtaken, NULL);
+}
+
+/* An earlier write that was sent again after this Set would undo it. So it goes before the Set, or not at all. */
+void amb_supersede(entity *e, const ambit_command *set) {
+    if (!e->ahead) return;
+    if (!e->client->outbox.open) rewrite(e, false, set);
+    for (size_t i = 0; i <= position_of(e); i++) e->ahead[i].superseded |= touches(e, set, i);
 }

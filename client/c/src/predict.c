@@ -58,12 +58,12 @@ static void swap(buf *a, buf *b) {
     *b = was;
 }
 
-/* Gives NULL only if there is no memory. What does not decode is zeros. */
+/* What does not decode is zeros. Once a client is closed or out of memory it gives NULL, and the model is called no more. */
 static void *unpack(const predictor *p, const ambit_layout *layout, ambit_bytes encoded) {
     ambit_client *c = p->entity->client;
     void *decoded = amb_take(&c->scratch, 1, layout ? layout->size : sizeof(ambit_bytes));
-    if (decoded) ambit_decode(c, layout, encoded, decoded);
-    return c->heap.failed ? NULL : decoded;
+    if (decoded) ambit_decode(c, NULL, layout, encoded, decoded);
+    return c->closed || c->heap.failed ? NULL : decoded;
 }
 
 static void *state_of(const predictor *p, const buf *encoded) {
@@ -234,7 +234,7 @@ static void transmit(const predictor *p) {
     ambit_ray ray;
     ambit_seen seen = ambit_aim(&e->shown, input && p->model.aim(p->model.user, &e->shown, input, &ray) ? &ray : NULL);
     seen.time_ms = c->scene->view.last_ms;
-    request *r = amb_new_request(c, AMBIT_OP_SET, FOR_INPUT);
+    request *r = c->closed ? NULL : amb_new_request(c, AMBIT_OP_SET, FOR_INPUT);
     if (!r) return;
     r->quiet = true;
     amb_put_number(&r->body, 2, true);
@@ -337,5 +337,5 @@ void amb_run_predictor(entity *e) {
 bool ambit_predicted_state(const ambit_entity *shown, void *state) {
     const entity *e = (const entity *)shown;
     const predictor *p = e->drawable ? e->drawable->predictor : NULL;
-    return p && p->started && ambit_decode(e->client, p->model.state_layout, amb_contents(head(p)), state);
+    return p && p->started && ambit_decode(e->client, NULL, p->model.state_layout, amb_contents(head(p)), state);
 }

@@ -1,5 +1,7 @@
 #include "proto.h"
 
+#include <float.h>
+
 /* A layout reads an enum as 32 bits. */
 typedef char enums_have_32_bits[sizeof(ambit_form) == 4 ? 1 : -1];
 
@@ -182,15 +184,32 @@ static size_t size_of(const ambit_member *m) {
     }
 }
 
-static bool decode(arena *a, const ambit_layout *layout, ambit_bytes encoded, char *out, int depth);
+static bool decode(const decoding *d, const ambit_layout *layout, ambit_bytes encoded, char *out, int depth);
 
-static bool decode_value(arena *a, const ambit_member *m, const record *r, char *out, int depth) {
+/* It takes a double's bits, and gives a float's. */
+static uint32_t nearest_float(uint64_t bits) {
+    double wide;
+    uint32_t nearest;
+    memcpy(&wide, &bits, sizeof wide);
+    float narrow = (float)amb_clamp(wide, -FLT_MAX, FLT_MAX);
+    memcpy(&nearest, &narrow, sizeof nearest);
+    return nearest;
+}
+
+static int sent_kind(const decoding *d, const ambit_layout *layout, const ambit_member *m, ambit_bytes encoded) {
+    if (m->kind != AMBIT_KIND_FLOAT) return m->kind;
+    int wire = amb_find_record(encoded, m->number).wire;
+    bool is_double = wire == WIRE_64 || (wire == WIRE_BYTES && d->is_double && d->is_double(d->user, layout, m->number));
+    return is_double ? AMBIT_KIND_DOUBLE : AMBIT_KIND_FLOAT;
+}
+
+static bool decode_value(const decoding *d, const ambit_member *m, const record *r, char *out, int depth) {
     uint64_t wide = amb_scalar(m->kind, r->bits);
-    uint32_t narrow = (uint32_t)wide;
+    uint32_t narrow = m->kind == AMBIT_KIND_FLOAT && r->wire == WIRE_64 ? nearest_float(wide) : (uint32_t)wide;
     if (m->kind == AMBIT_KIND_CSTRING)
-        *(const char **)(void *)out = amb_copy(a, r->data).data;
+        *(const char **)(void *)out = amb_copy(d->arena, r->data).data;
     else if (amb_wire_of(m->kind) == WIRE_BYTES)
-        return decode(a, m->layout, r->data, out, depth + 1);
+        return decode(d, m->layout, r->data, out, depth + 1);
     else if (m->kind == AMBIT_KIND_BOOL)
         *(bool *)out = wide;
     else if (size_of(m) == 4)
@@ -200,8 +219,9 @@ static bool decode_value(arena *a, const ambit_member *m, const record *r, char 
     return true;
 }
 
-static bool decode_member(arena *a, const ambit_member *m, ambit_bytes encoded, char *out, int depth) {
-    elements all = amb_elements(encoded, m->number, m->kind);
+static bool decode_member(const decoding *d, const ambit_layout *layout, const ambit_member *m, ambit_bytes encoded, char *out,
+                          int depth) {
+    elements all = amb_elements(encoded, m->number, sent_kind(d, layout, m, encoded));
     elements again = all;
     record last = {.data = {"", 0}};
     record next;
@@ -210,31 +230,35 @@ static bool decode_member(arena *a, const ambit_member *m, ambit_bytes encoded, 
     if (all.records.bad) return false;
 
     if (m->shape == AMBIT_SHAPE_OPTIONAL) *(bool *)(out + m->second_offset) = count > 0;
-    if (m->shape <= AMBIT_SHAPE_OPTIONAL) return decode_value(a, m, &last, out + m->offset, depth);
+    if (m->shape <= AMBIT_SHAPE_OPTIONAL) return decode_value(d, m, &last, out + m->offset, depth);
     if (count == 0) return true;
-    char *items = amb_take(a, m->shape == AMBIT_SHAPE_LIST ? count : 1, size_of(m));
+    char *items = amb_take(d->arena, m->shape == AMBIT_SHAPE_LIST ? count : 1, size_of(m));
     if (!items) return false;
     memcpy(out + m->offset, &items, sizeof items);
-    if (m->shape == AMBIT_SHAPE_POINTER) return decode_value(a, m, &last, items, depth);
+    if (m->shape == AMBIT_SHAPE_POINTER) return decode_value(d, m, &last, items, depth);
     memcpy(out + m->second_offset, &count, sizeof count);
     for (; amb_next_element(&again, &next); items += size_of(m))
-        if (!decode_value(a, m, &next, items, depth)) return false;
+        if (!decode_value(d, m, &next, items, depth)) return false;
     return true;
 }
 
-static bool decode(arena *a, const ambit_layout *layout, ambit_bytes encoded, char *out, int depth) {
-    if (!layout) *(ambit_bytes *)(void *)out = amb_copy(a, encoded);
+static bool decode(const decoding *d, const ambit_layout *layout, ambit_bytes encoded, char *out, int depth) {
+    if (!layout) *(ambit_bytes *)(void *)out = amb_copy(d->arena, encoded);
     for (size_t i = 0; layout && i < layout->count; i++)
-        if (depth > MAX_DEPTH || !decode_member(a, &layout->members[i], encoded, out, depth)) return false;
-    return !a->heap->failed;
+        if (depth > MAX_DEPTH || !decode_member(d, layout, &layout->members[i], encoded, out, depth)) return false;
+    return !d->arena->heap->failed;
+}
+
+bool amb_decode_with(const decoding *d, const ambit_layout *layout, ambit_bytes encoded, void *out) {
+    size_t size = layout ? layout->size : sizeof(ambit_bytes);
+    memset(out, 0, size);
+    if (decode(d, layout, encoded, out, 0)) return true;
+    memset(out, 0, size);
+    return false;
 }
 
 bool amb_decode(arena *a, const ambit_layout *layout, ambit_bytes encoded, void *out) {
-    size_t size = layout ? layout->size : sizeof(ambit_bytes);
-    memset(out, 0, size);
-    if (decode(a, layout, encoded, out, 0)) return true;
-    memset(out, 0, size);
-    return false;
+    return amb_decode_with(&(decoding){.arena = a}, layout, encoded, out);
 }
 
 static bool encode(buf *out, const ambit_layout *layout, const char *value, int depth);

@@ -48,6 +48,15 @@ void amb_put_text(buf *out, uint32_t number, const char *text);
 size_t amb_begin(buf *out, uint32_t number);
 void amb_end(buf *out, size_t begun);
 
+/* A world may widen a float to a double after a game was built. A record's wire type shows that, but a packed list's does
+ * not, so is_double is asked. It may be NULL. */
+typedef struct decoding {
+    arena *arena;
+    bool (*is_double)(const void *user, const ambit_layout *layout, uint32_t number);
+    const void *user;
+} decoding;
+
+bool amb_decode_with(const decoding *d, const ambit_layout *layout, ambit_bytes encoded, void *out);
 bool amb_decode(arena *a, const ambit_layout *layout, ambit_bytes encoded, void *out);
 /* It fails if pointers lead too deep, as they do in a cycle. */
 bool amb_encode(buf *out, const ambit_layout *layout, const void *value);
@@ -69,7 +78,7 @@ static inline uint64_t amb_bits_of(double x) {
 #define NESTED(number, kind, shape, member, second, layout)                                                                    \
     { number, AMBIT_KIND_##kind, AMBIT_SHAPE_##shape, offsetof(S, member), offsetof(S, second), layout }
 #define LAYOUT(members)                                                                                                        \
-    { sizeof(S), members, COUNT(members) }
+    { sizeof(S), members, COUNT(members), NULL }
 
 extern const ambit_layout amb_point_layout, amb_names_layout;
 

@@ -246,7 +246,7 @@ void amb_apply_frame(ambit_client *c, ambit_bytes events) {
 static bool adopt(entity *e, const type *t) {
     heap *h = &e->client->heap;
     const type *old = amb_type_of(e);
-    request **ahead = e->ahead ? amb_alloc(h, (t->shown.field_count + 1) * sizeof(request *)) : NULL;
+    writing *ahead = e->ahead ? amb_alloc(h, (t->shown.field_count + 1) * sizeof(writing)) : NULL;
     value *values = default_values(h, t);
     if (!values) {
         amb_free(h, ahead);
@@ -261,11 +261,11 @@ static bool adopt(entity *e, const type *t) {
         values[f->index] = e->values[i];
         if (!ahead) continue;
         ahead[f->index] = e->ahead[i];
-        e->ahead[i] = NULL;
+        e->ahead[i].request = NULL;
     }
     if (ahead) {
         ahead[t->shown.field_count] = e->ahead[old->shown.field_count];
-        e->ahead[old->shown.field_count] = NULL;
+        e->ahead[old->shown.field_count].request = NULL;
     }
     t->welcome->holders++;
     drop_type(e);

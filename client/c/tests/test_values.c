@@ -4,6 +4,7 @@
 #include "fake.h"
 #include "unit.h"
 
+#include <float.h>
 #include <jansson.h>
 
 static fake host;
@@ -71,6 +72,31 @@ static void a_struct_has_the_members_of_its_value(void **state) {
     free((void *)data.data);
 }
 
+/* The layouts are those of a game that was built while these doubles were floats. */
+static void a_float_that_has_become_a_double_is_rounded(void **state) {
+    struct narrow {
+        const float *items;
+        size_t count;
+        float single;
+    } got;
+#define S struct narrow
+    const ambit_member in_struct[] = {LIST(9, FLOAT, items, count), VALUE(20, FLOAT, single)};
+    const ambit_member in_field[] = {LIST(10, FLOAT, items, count)};
+    ambit_layout numbers = LAYOUT(in_struct);
+    ambit_layout depths = LAYOUT(in_field);
+#undef S
+    (void)state;
+    numbers.message = "attic.Numbers";
+    ambit_bytes data = from_hex("4a109a9999999999b93fffffffffffffef7f"
+                                "a101000000000000f8bf"
+                                "52080000000000000440");
+    assert_true(ambit_decode(client, NULL, &numbers, data, &got));
+    assert_true(got.count == 2 && got.items[0] == 0.1F && got.items[1] == FLT_MAX && got.single == -1.5F);
+    assert_true(ambit_decode(client, field_named("depths"), &depths, data, &got));
+    assert_true(got.count == 1 && got.items[0] == 2.5F);
+    free((void *)data.data);
+}
+
 static void a_value_that_is_cut_gives_zeros(void **state) {
     ambit_bytes data = read_file(PREPARED "/seeds/values/numbers");
     (void)state;
@@ -92,6 +118,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_prints_as_in_go_and_so_does_the_struct_that_is_read_from_it),
         cmocka_unit_test(a_struct_has_the_members_of_its_value),
+        cmocka_unit_test(a_float_that_has_become_a_double_is_rounded),
         cmocka_unit_test(a_value_that_is_cut_gives_zeros),
         cmocka_unit_test(a_struct_that_points_to_itself_and_text_that_is_not_utf8_are_refused),
     };

@@ -108,6 +108,13 @@ static void play_in_the_attic(void) {
     CHECK(has_the_scalars(mine) && ambit_at(&mine->entity).z == 3);
     AWAIT(has_the_scalars(theirs) && heard.weighed && ambit_at(&theirs->entity).z == 3);
 
+    /* What a getter has given outlasts a write of its field, even within the command that writes it. */
+    ambit_bytes label = attic_trunk_label(mine);
+    ambit_write shifted[] = {attic_trunk_write_label(ambit_str("new")), attic_trunk_write_scrap(label)};
+    CHECK(ambit_move(ann, spawned, (ambit_point){1, 2, 3}, shifted, 2) == AMBIT_OK);
+    CHECK(strcmp(attic_trunk_scrap(mine).data, label.data) == 0);
+    CHECK(ambit_move(ann, spawned, (ambit_point){1, 2, 3}, scalars, 6) == AMBIT_OK);
+
     attic_trunk_counts_list counts = {&(attic_trunk_counts_entry){ambit_str("moths"), -7}, 1};
     ambit_write others[] = {attic_trunk_write_counts(&counts), attic_trunk_clear_weight()};
     ambit_edit append = {.field = first.field, .change = AMBIT_APPEND, .value = first.value};

@@ -3,6 +3,8 @@
 package gen_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -55,6 +57,19 @@ func TestGeneratedCWritesReadsAndCallsOverTLSThatItChecks(t *testing.T) {
 			t.Errorf("a certificate %s did not end the login: %v\n%s", what, err, output)
 		}
 	}
+
+	// OpenSSL takes the system's authorities from SSL_CERT_FILE.
+	t.Setenv("SSL_CERT_FILE", authority)
+	if output, err := exec.Command(program, "attic", secure, writeStranger(t)).CombinedOutput(); err == nil || !strings.Contains(string(output), "ambit_poll") {
+		t.Errorf("a client that was given its own authority trusted the system's too: %v\n%s", err, output)
+	}
+}
+
+// writeStranger writes an authority that has signed nothing.
+func writeStranger(t *testing.T) string {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true}
+	return writeCertificate(t, &x509.Certificate{Raw: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
 }
 
 func writeCertificate(t *testing.T, certificate *x509.Certificate) string {

@@ -24,8 +24,8 @@ type cStruct struct {
 
 // cLayout is an ambit_layout: a run of the source's Members.
 type cLayout struct {
-	Type         string
-	First, Count int
+	Type, Message string
+	First, Count  int
 }
 
 var cScalars = map[protoreflect.Kind]string{
@@ -52,6 +52,7 @@ func (s *cSource) declareMessages(types *schema.Schema) {
 	for _, message := range messages {
 		made := &cStruct{Name: s.name(localName(message))}
 		made.layout, made.Layout = s.newLayout(made.Name)
+		made.layout.Message = string(message.FullName())
 		s.structs[string(message.FullName())] = made
 	}
 	for _, message := range messages {
