@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/cluster/placement"
@@ -118,12 +119,16 @@ func (u Usage) report(digest uint64) *nodepb.LoadReport {
 	}
 	report := &nodepb.LoadReport{PlacementDigest: digest, Cores: u.Cores, ShortOfMemory: u.ShortOfMemory}
 	for _, key := range keys[:min(len(keys), maxReported)] {
-		if u.Grains[key] > 0 {
+		if u.Grains[key] > 0 && movable(key) {
 			report.Grains = append(report.Grains, &nodepb.GrainLoad{Grain: key, Cores: u.Grains[key] * min(u.Cores/ran, maxOverhead)})
 		}
 	}
 	return report
 }
+
+// movable leaves out the directory's partitions, whose keys name no map. One that migrates takes a census of the whole
+// cluster, and counts each absent player's linger from the start. So the groups beside a busy one move instead.
+func movable(key string) bool { return !strings.HasPrefix(key, ":") }
 
 // Receive takes a member's report.
 func (c *Core) Receive(from string, report *nodepb.LoadReport) {

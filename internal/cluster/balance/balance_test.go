@@ -246,6 +246,17 @@ func TestNothingMovesForASmallLoadOrAShortOne(t *testing.T) {
 	})
 }
 
+func TestTheDirectoryStaysWhereItIs(t *testing.T) {
+	forSeeds(t, 4, func(r *rig) {
+		for partition := range 16 {
+			if key := fmt.Sprint(":", partition); r.table().Owner(key) == r.table().Owner(":0") {
+				r.loads[key] = 0.3
+			}
+		}
+		r.wantStill(time.Minute)
+	})
+}
+
 func TestWholeBlocksMoveWhereTheyFit(t *testing.T) {
 	forSeeds(t, 4, func(r *rig) {
 		r.heat("field", 16, 16, 0.01)
@@ -339,4 +350,20 @@ func TestTheTableIsBounded(t *testing.T) {
 	// Those that place nothing make room.
 	r.run(time.Minute)
 	r.wantEven()
+}
+
+func TestAnySteadyLoadComesToRest(t *testing.T) {
+	for seed := range uint64(40) {
+		r := newRig(t, seed, 2+int(seed%3))
+		r.noise = 0
+		for range 3 {
+			for range 12 {
+				key := fmt.Sprintf("field:%d,%d,0", r.random.IntN(12), r.random.IntN(3))
+				r.loads[key] = []float64{0.02, 0.02, 0.1, 0.5}[r.random.IntN(4)]
+			}
+			r.run(20 * time.Second)
+		}
+		r.run(5 * time.Minute)
+		r.wantStill(3 * time.Minute)
+	}
 }
