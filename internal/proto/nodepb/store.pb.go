@@ -207,6 +207,8 @@ type Record struct {
 	Opened bool `protobuf:"varint,111,opt,name=opened,proto3" json:"opened,omitempty"`
 	// An instance's map: for how many seconds the instance has been empty. Absent if unchanged.
 	EmptyFor *int64 `protobuf:"varint,112,opt,name=empty_for,json=emptyFor,proto3,oneof" json:"empty_for,omitempty"`
+	// The same to the microsecond, and how long a drop must yet wait in any case. Only in a migration, and never stored.
+	EmptyCount *EmptyCount `protobuf:"bytes,140,opt,name=empty_count,json=emptyCount,proto3" json:"empty_count,omitempty"`
 	// Groups. Removals apply before entities.
 	Removed  []uint64   `protobuf:"fixed64,5,rep,packed,name=removed,proto3" json:"removed,omitempty"`
 	Entities []*Entity  `protobuf:"bytes,6,rep,name=entities,proto3" json:"entities,omitempty"`
@@ -222,7 +224,7 @@ type Record struct {
 	Tracked []*Entity `protobuf:"bytes,21,rep,name=tracked,proto3" json:"tracked,omitempty"`
 	// The latest expiry of any mark or receipt that has been forgotten, in Unix seconds. Zero if unchanged.
 	Horizon int64 `protobuf:"varint,15,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	// From a group at rest: the clock by which its entities' times are stated, in Unix microseconds.
+	// From a group at rest, or one that migrates: the clock by which its entities' times are stated, in Unix microseconds.
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Only in a migration, and never stored.
 	Guests []*Guest `protobuf:"bytes,33,rep,name=guests,proto3" json:"guests,omitempty"`
@@ -331,6 +333,13 @@ func (x *Record) GetEmptyFor() int64 {
 		return *x.EmptyFor
 	}
 	return 0
+}
+
+func (x *Record) GetEmptyCount() *EmptyCount {
+	if x != nil {
+		return x.EmptyCount
+	}
+	return nil
 }
 
 func (x *Record) GetRemoved() []uint64 {
@@ -3901,12 +3910,64 @@ func (x *Session) GetVisit() uint64 {
 	return 0
 }
 
+// How far an instance's map has got towards drop_when_empty. Both are lengths of time, since shards' clocks differ.
+type EmptyCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EmptyMicros   int64                  `protobuf:"varint,1,opt,name=empty_micros,json=emptyMicros,proto3" json:"empty_micros,omitempty"`
+	WaitMicros    int64                  `protobuf:"varint,2,opt,name=wait_micros,json=waitMicros,proto3" json:"wait_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EmptyCount) Reset() {
+	*x = EmptyCount{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EmptyCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EmptyCount) ProtoMessage() {}
+
+func (x *EmptyCount) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EmptyCount.ProtoReflect.Descriptor instead.
+func (*EmptyCount) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *EmptyCount) GetEmptyMicros() int64 {
+	if x != nil {
+		return x.EmptyMicros
+	}
+	return 0
+}
+
+func (x *EmptyCount) GetWaitMicros() int64 {
+	if x != nil {
+		return x.WaitMicros
+	}
+	return 0
+}
+
 var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\xdc\n" +
-	"\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\x99\v\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -3915,7 +3976,9 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\x04seal\x18\x14 \x01(\x0e2\x13.ambit.node.v1.SealR\x04seal\x12-\n" +
 	"\x06rescue\x18n \x01(\v2\x15.ambit.node.v1.RescueR\x06rescue\x12\x16\n" +
 	"\x06opened\x18o \x01(\bR\x06opened\x12 \n" +
-	"\tempty_for\x18p \x01(\x03H\x00R\bemptyFor\x88\x01\x01\x12\x18\n" +
+	"\tempty_for\x18p \x01(\x03H\x00R\bemptyFor\x88\x01\x01\x12;\n" +
+	"\vempty_count\x18\x8c\x01 \x01(\v2\x19.ambit.node.v1.EmptyCountR\n" +
+	"emptyCount\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\x06R\aremoved\x121\n" +
 	"\bentities\x18\x06 \x03(\v2\x15.ambit.node.v1.EntityR\bentities\x122\n" +
 	"\breceipts\x18\a \x03(\v2\x16.ambit.node.v1.ReceiptR\breceipts\x124\n" +
@@ -4244,7 +4307,12 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x121\n" +
 	"\x05phase\x18\x04 \x01(\x0e2\x1b.ambit.node.v1.SessionPhaseR\x05phase\x12\x1a\n" +
 	"\bresuming\x18\x05 \x01(\bR\bresuming\x12\x14\n" +
-	"\x05visit\x18\x06 \x01(\x06R\x05visit*a\n" +
+	"\x05visit\x18\x06 \x01(\x06R\x05visit\"P\n" +
+	"\n" +
+	"EmptyCount\x12!\n" +
+	"\fempty_micros\x18\x01 \x01(\x03R\vemptyMicros\x12\x1f\n" +
+	"\vwait_micros\x18\x02 \x01(\x03R\n" +
+	"waitMicros*a\n" +
 	"\bActivity\x12\x18\n" +
 	"\x14ACTIVITY_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fACTIVITY_ACTIVE\x10\x01\x12\x11\n" +
@@ -4274,7 +4342,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -4317,15 +4385,16 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Location)(nil),         // 38: ambit.node.v1.Location
 	(*IndexEntry)(nil),       // 39: ambit.node.v1.IndexEntry
 	(*Session)(nil),          // 40: ambit.node.v1.Session
-	(*clientpb.Team)(nil),    // 41: ambit.client.v1.Team
-	(*WatchLog)(nil),         // 42: ambit.node.v1.WatchLog
-	(*clientpb.Point)(nil),   // 43: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 44: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 45: ambit.client.v1.Command
-	(*clientpb.Reply)(nil),   // 46: ambit.client.v1.Reply
-	(*Cause)(nil),            // 47: ambit.node.v1.Cause
-	(*clientpb.Failure)(nil), // 48: ambit.client.v1.Failure
-	(*WatchLease)(nil),       // 49: ambit.node.v1.WatchLease
+	(*EmptyCount)(nil),       // 41: ambit.node.v1.EmptyCount
+	(*clientpb.Team)(nil),    // 42: ambit.client.v1.Team
+	(*WatchLog)(nil),         // 43: ambit.node.v1.WatchLog
+	(*clientpb.Point)(nil),   // 44: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 45: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 46: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 47: ambit.client.v1.Reply
+	(*Cause)(nil),            // 48: ambit.node.v1.Cause
+	(*clientpb.Failure)(nil), // 49: ambit.client.v1.Failure
+	(*WatchLease)(nil),       // 50: ambit.node.v1.WatchLease
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	27, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
@@ -4334,88 +4403,89 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	36, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	28, // 5: ambit.node.v1.Record.rescue:type_name -> ambit.node.v1.Rescue
-	5,  // 6: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
-	26, // 7: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
-	32, // 8: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
-	37, // 9: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
-	16, // 10: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
-	5,  // 11: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
-	30, // 12: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	7,  // 13: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
-	38, // 14: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	39, // 15: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	40, // 16: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	8,  // 17: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	41, // 18: ambit.node.v1.Record.teams:type_name -> ambit.client.v1.Team
-	25, // 19: ambit.node.v1.Record.team_marks:type_name -> ambit.node.v1.Mark
-	4,  // 20: ambit.node.v1.Record.team_followers:type_name -> ambit.node.v1.TeamFollower
-	42, // 21: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
-	20, // 22: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	24, // 23: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	25, // 24: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	13, // 25: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	6,  // 26: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	11, // 27: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
-	24, // 28: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	12, // 29: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
-	5,  // 30: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
-	26, // 31: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	9,  // 32: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	5,  // 33: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	43, // 34: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
-	12, // 35: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
-	14, // 36: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	15, // 37: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	43, // 38: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	44, // 39: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	45, // 40: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	45, // 41: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	35, // 42: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	17, // 43: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	18, // 44: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	46, // 45: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	47, // 46: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
-	19, // 47: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	26, // 48: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	16, // 49: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	43, // 50: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	22, // 51: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	23, // 52: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	21, // 53: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	43, // 54: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	48, // 55: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	31, // 56: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	33, // 57: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	38, // 58: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	39, // 59: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 60: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	16, // 61: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 62: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	39, // 63: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	40, // 64: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	10, // 65: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	29, // 66: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	28, // 67: ambit.node.v1.Letter.rescue:type_name -> ambit.node.v1.Rescue
-	43, // 68: ambit.node.v1.Rescue.at:type_name -> ambit.client.v1.Point
-	31, // 69: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	29, // 70: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	31, // 71: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	31, // 72: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	5,  // 73: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	26, // 74: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	34, // 75: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	5,  // 76: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	49, // 77: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
-	24, // 78: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	35, // 79: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 80: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	31, // 81: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 82: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	83, // [83:83] is the sub-list for method output_type
-	83, // [83:83] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	41, // 6: ambit.node.v1.Record.empty_count:type_name -> ambit.node.v1.EmptyCount
+	5,  // 7: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
+	26, // 8: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
+	32, // 9: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
+	37, // 10: ambit.node.v1.Record.placed_entities:type_name -> ambit.node.v1.PlacedEntities
+	16, // 11: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
+	5,  // 12: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
+	30, // 13: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
+	7,  // 14: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
+	38, // 15: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	39, // 16: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	40, // 17: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	8,  // 18: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	42, // 19: ambit.node.v1.Record.teams:type_name -> ambit.client.v1.Team
+	25, // 20: ambit.node.v1.Record.team_marks:type_name -> ambit.node.v1.Mark
+	4,  // 21: ambit.node.v1.Record.team_followers:type_name -> ambit.node.v1.TeamFollower
+	43, // 22: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
+	20, // 23: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	24, // 24: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	25, // 25: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	13, // 26: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	6,  // 27: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	11, // 28: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
+	24, // 29: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	12, // 30: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
+	5,  // 31: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
+	26, // 32: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	9,  // 33: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	5,  // 34: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	44, // 35: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	12, // 36: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	14, // 37: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	15, // 38: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	44, // 39: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	45, // 40: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	46, // 41: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	46, // 42: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	35, // 43: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	17, // 44: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	18, // 45: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	47, // 46: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	48, // 47: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	19, // 48: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	26, // 49: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	16, // 50: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	44, // 51: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	22, // 52: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	23, // 53: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	21, // 54: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	44, // 55: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	49, // 56: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	31, // 57: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	33, // 58: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	38, // 59: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	39, // 60: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 61: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	16, // 62: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 63: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	39, // 64: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	40, // 65: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	10, // 66: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	29, // 67: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	28, // 68: ambit.node.v1.Letter.rescue:type_name -> ambit.node.v1.Rescue
+	44, // 69: ambit.node.v1.Rescue.at:type_name -> ambit.client.v1.Point
+	31, // 70: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	29, // 71: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	31, // 72: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	31, // 73: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	5,  // 74: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	26, // 75: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	34, // 76: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	5,  // 77: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	50, // 78: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	24, // 79: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	35, // 80: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 81: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	31, // 82: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 83: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -4445,7 +4515,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -69,6 +69,8 @@ func (r *Registry) Start() {
 		}
 	}
 	r.restored = nil
+	// Any transient entity has come by a migration, and its lease may be nearly due. A new period could let it lapse.
+	r.renewal.At = r.k.Now
 }
 
 // ReportLost tells the directory and the feeds that a crash has taken a tracked entity.

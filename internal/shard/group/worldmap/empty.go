@@ -34,6 +34,8 @@ type emptiness struct {
 	surveying   bool
 	// stored is how much of the count a crash would leave, so that restarts do not put off a long wait for ever.
 	stored time.Duration
+	// migrated is the count with which the map came from another shard, or nil.
+	migrated *nodepb.EmptyCount
 }
 
 func latest(a, b time.Time) time.Time {
@@ -55,11 +57,17 @@ func (m *Map) AwaitsEmptiness() bool { return m.Store.Map.DropWhenEmpty > 0 && m
 func (m *Map) grace() time.Duration { return min(m.Store.Map.DropWhenEmpty, surveyEvery) }
 
 func (m *Map) resumeCount() {
-	if m.AwaitsEmptiness() {
-		e := &m.emptiness
-		e.counting, e.since = true, m.k.Now.Add(-e.stored)
-		e.notBefore = m.k.Now.Add(m.grace() + viewerSilence)
+	if !m.AwaitsEmptiness() {
+		return
 	}
+	e := &m.emptiness
+	emptyFor, wait := e.stored, m.grace()+viewerSilence
+	if e.migrated != nil {
+		// Nothing has failed, so only the viewers whose questions came during the migration need time to be heard.
+		emptyFor = time.Duration(e.migrated.GetEmptyMicros()) * time.Microsecond
+		wait = max(time.Duration(e.migrated.GetWaitMicros())*time.Microsecond, viewerSilence)
+	}
+	e.counting, e.since, e.notBefore = true, m.k.Now.Add(-emptyFor), m.k.Now.Add(wait)
 }
 
 // NoteViewer says that a gateway has a viewer on the map.
@@ -98,12 +106,16 @@ func (m *Map) storeCount(count time.Duration) {
 }
 
 func (e *emptiness) apply(record *nodepb.Record) {
+	e.migrated = record.GetEmptyCount()
 	if record.EmptyFor != nil {
 		e.stored = time.Duration(record.GetEmptyFor()) * time.Second
 	}
 }
 
-func (e *emptiness) collect(record *nodepb.Record, scope grain.Scope) {
+func (e *emptiness) collect(now time.Time, record *nodepb.Record, scope grain.Scope) {
+	if scope == grain.Everything && e.counting {
+		record.EmptyCount = &nodepb.EmptyCount{EmptyMicros: now.Sub(e.since).Microseconds(), WaitMicros: e.notBefore.Sub(now).Microseconds()}
+	}
 	if scope != grain.Changes && e.stored > 0 {
 		record.EmptyFor = new(int64(e.stored / time.Second))
 	}

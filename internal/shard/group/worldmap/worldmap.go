@@ -95,7 +95,7 @@ func (m *Map) Apply(record *nodepb.Record) {
 }
 
 func (m *Map) Collect(record *nodepb.Record, scope grain.Scope) {
-	m.emptiness.collect(record, scope)
+	m.emptiness.collect(m.k.Now, record, scope)
 	if scope != grain.Changes {
 		record.PlacedEntities = &nodepb.PlacedEntities{Names: slices.Sorted(maps.Keys(m.made))}
 	}
