@@ -77,7 +77,7 @@ func Run(seed uint64, options Options) error {
 	if err := h.planDisaster(options.Disaster); err != nil {
 		return err
 	}
-	h.note("a history of the kind %s, with the loops %v", kind.name, h.world.Schema.Loops)
+	h.note("a history of the kind %s, with the loops %v, coarse: %v", kind.name, h.world.Schema.Loops, h.world.Coarse())
 	h.paths = pathRand(seed)
 	h.planBalancing(seed, options)
 	return h.judge(h.play)
@@ -185,6 +185,7 @@ func (h *history) anywhere() (onMap string, at [3]float64) {
 }
 
 func (h *history) checkEvent(w *witness, event replica.Event) {
+	h.checkMove(w, event)
 	switch e := event.Entity; event.Kind {
 	case replica.Add, replica.Change, replica.Level:
 		h.checkCount(w, e)

@@ -3,14 +3,10 @@ package sim
 import (
 	"embed"
 	"fmt"
-	"io/fs"
-	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/game"
 	"github.com/ambit-net/ambit/internal/client/replica"
-	"github.com/ambit-net/ambit/internal/world"
-	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 // kind is a kind of history. Each has only a few workloads, which keeps it cheap and makes its commands collide.
@@ -20,18 +16,18 @@ type kind struct {
 	share int
 	// length is the longest that the clients act, unless the history is a long one.
 	length    time.Duration
-	world     func() *world.World
+	world     worldForms
 	workloads []func(*history) workload
 }
 
 var kinds = []kind{
-	{"yard", 10, 1400 * time.Millisecond, loadWorld, workloads(startCrates, startPlayers)},
+	{"yard", 10, 1400 * time.Millisecond, bareWorld, workloads(startCrates, startPlayers)},
 	{"bank", 8, time.Second, worldWith(bankRules), workloads(startBank)},
 	{"market", 11, 1400 * time.Millisecond, worldWith(marketRules), workloads(startMarket)},
 	{"trips", 8, 1400 * time.Millisecond, worldWith(tripRules), workloads(startTrips)},
 	{"lobby", 11, 3 * time.Second, worldWith(badgeRules), workloads(startLobby, startBadges, startNames)},
-	{"harbour", 8, 1400 * time.Millisecond, loadWorld, workloads(startBells, startFerries)},
-	{"track", 5, 3 * time.Second, loadWorld, workloads(startRunners)},
+	{"harbour", 8, 1400 * time.Millisecond, bareWorld, workloads(startBells, startFerries)},
+	{"track", 5, 3 * time.Second, bareWorld, workloads(startRunners)},
 	{"pasture", 5, 1400 * time.Millisecond, worldWith(pastureRules), workloads(startPasture)},
 	{"dungeon", 5, 1400 * time.Millisecond, worldWith(batRules), workloads(startDungeons)},
 	{"raid", 5, 2 * time.Second, worldWith(batRules), workloads(startRaids)},
@@ -82,13 +78,7 @@ func (unchecked) finish()                            {}
 //go:embed world
 var worldFiles embed.FS
 
-// loadWorld returns the world with no game logic.
-var loadWorld = sync.OnceValue(func() *world.World { return valueOf(world.Load(valueOf(fs.Sub(worldFiles, "world")))) })
+// bareWorld has no game logic.
+var bareWorld = worldWith(nil)
 
-func worldWith(rules func() *game.Logic) func() *world.World {
-	return sync.OnceValue(func() *world.World {
-		withRules := *loadWorld()
-		must(withRules.SetLogic((*logic.Declarations)(rules())))
-		return &withRules
-	})
-}
+func worldWith(rules func() *game.Logic) worldForms { return formsOf(worldFiles, "world", rules) }

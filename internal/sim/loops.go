@@ -23,7 +23,7 @@ var kindsInTheYard = []string{"yard", "bank", "market", "trips", "lobby", "harbo
 
 // worldOf returns a history's own copy of its world. For a quarter of the seeds of each kind, the yard's maps loop.
 func worldOf(k *kind, seed uint64) *world.World {
-	w := new(*k.world())
+	w := new(*k.world.of(seed))
 	// The kind goes by the seed's last two digits.
 	if (seed+seed/100)%4 != 3 || !slices.Contains(kindsInTheYard, k.name) {
 		return w

@@ -30,7 +30,7 @@ var east, west = [3]float64{5, 5, 5}, [3]float64{-15, 5, 5}
 
 // newStory starts two shards, two gateways, and a writer at the first gateway.
 func newStory(t *testing.T) *story {
-	w := loadWorld()
+	w := bareWorld.exact()
 	s := &story{t: t}
 	s.Cluster = simcluster.New(simcluster.Config{Env: grain.Env{World: w}, Shards: 2, Gateways: 2, Taps: simcluster.Taps{Deliver: func(envelope *nodepb.Envelope) {
 		if s.loses != nil && s.loses(envelope) {

@@ -74,6 +74,7 @@ func (s *stroll) connect(user string, role clientpb.Role) *witness {
 }
 
 func (s *stroll) observe(w *witness, event replica.Event) {
+	s.checkMove(w, event)
 	switch event.Kind {
 	case replica.Remove:
 		s.removes[w] = append(s.removes[w], event.Entity.ID)

@@ -59,6 +59,7 @@ type trial struct {
 	*rand.Rand
 	world  *world.World
 	oracle *oracle
+	trails trails
 	// messages counts those that nodes have received.
 	messages int
 	// callAttempts is the most attempts that a router has made at one call.
@@ -74,6 +75,9 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 		w.Logic = tampered(*w.Logic, options.PlantInRules)
 	}
 	t.oracle = newOracle(t.verdict, w.Schema, mayEnd)
+	if w.Coarse() {
+		t.trails = trails{}
+	}
 	taps := options.Plant
 	taps.Deliver = func(envelope *nodepb.Envelope) {
 		t.messages++
@@ -88,6 +92,7 @@ func newTrial(seed uint64, w *world.World, options Options, mayEnd func(*entity)
 		if options.Plant.Deliver != nil {
 			options.Plant.Deliver(envelope)
 		}
+		t.trails.extend(envelope.GetDelta())
 		t.note("message %v", envelope)
 	}
 	taps.Stored = func(key string, write nodepb.Append, seq uint64) {

@@ -2,15 +2,12 @@ package sim
 
 import (
 	"embed"
-	"io/fs"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/client/replica"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/world"
-	"github.com/ambit-net/ambit/internal/world/logic"
 )
 
 const (
@@ -21,11 +18,7 @@ const (
 //go:embed globe
 var globeFiles embed.FS
 
-var globeWorld = sync.OnceValue(func() *world.World {
-	w := valueOf(world.Load(valueOf(fs.Sub(globeFiles, "globe"))))
-	must(w.SetLogic((*logic.Declarations)(scoutRules())))
-	return w
-})
+var globeWorld = formsOf(globeFiles, "globe", scoutRules)
 
 // globe is the workload of barges that turn and carry riders, and of walkers, at the seams and corners of a looping map.
 type globe struct {

@@ -2,13 +2,10 @@ package sim
 
 import (
 	"embed"
-	"io/fs"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
-	"github.com/ambit-net/ambit/internal/world"
 	"github.com/ambit-net/ambit/internal/world/schema"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
@@ -18,7 +15,7 @@ import (
 //go:embed party
 var partyFiles embed.FS
 
-var partyWorld = sync.OnceValue(func() *world.World { return valueOf(world.Load(valueOf(fs.Sub(partyFiles, "party")))) })
+var partyWorld = formsOf(partyFiles, "party", nil)
 
 const (
 	// loyalTeam always has the user loyal, and the entity steady.
