@@ -164,6 +164,12 @@ func TestGeneratedClassesCarryEveryKindOfValue(t *testing.T) {
 	s.finish()
 }
 
+func TestAnOlderGameReadsFloatsThatHaveBecomeDoubles(t *testing.T) {
+	t.Parallel()
+	url, _ := startTrial(t)
+	run(t, "widened", url).finish()
+}
+
 func TestAGameIsPredictedAndDrawnOnALoopingMap(t *testing.T) {
 	t.Parallel()
 	url, ops := startTrial(t)

@@ -123,6 +123,8 @@ typedef struct ambit_layout {
 struct ambit_field;
 bool ambit_decode(ambit_client *client, const struct ambit_field *field, const ambit_layout *layout, ambit_bytes encoded,
                   void *out);
+/* Whether the world now has doubles in a struct's member, or with message NULL in a field. It is for other decoders. */
+bool ambit_is_double(const ambit_client *client, const struct ambit_field *field, const char *message, uint32_t number);
 
 /* ---- The schema. It lasts as long as an entity of it, or until the next connection. ---- */
 

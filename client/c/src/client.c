@@ -293,23 +293,27 @@ bool ambit_is_synced(const ambit_client *c) {
     return ambit_is_connected(c) && !c->stale && amb_is_fulfilled(c);
 }
 
-typedef struct source {
-    const welcome *welcome;
-    const field *field;
-} source;
-
 /* A struct keeps its name in every version of a world, and a member its number. */
-static bool is_double(const void *user, const ambit_layout *layout, uint32_t number) {
-    const source *from = user;
-    if (!layout->message) return from->field && from->field->member->kind == AMBIT_KIND_DOUBLE;
-    const descriptor *d = from->welcome ? amb_descriptor(from->welcome, ambit_str(layout->message)) : NULL;
+bool ambit_is_double(const ambit_client *c, const ambit_field *shown, const char *message, uint32_t number) {
+    const field *f = (const field *)shown;
+    if (!message) return f && f->member->kind == AMBIT_KIND_DOUBLE;
+    const welcome *w = f ? f->welcome : c->welcome;
+    const descriptor *d = w ? amb_descriptor(w, ambit_str(message)) : NULL;
     for (size_t i = 0; d && i < d->member_count; i++)
         if (d->members[i].number == number) return d->members[i].kind == AMBIT_KIND_DOUBLE;
     return false;
 }
 
-bool ambit_decode(ambit_client *c, const ambit_field *shown, const ambit_layout *layout, ambit_bytes encoded, void *out) {
-    const field *f = (const field *)shown;
-    source from = {f ? f->welcome : c->welcome, f};
-    return amb_decode_with(&(decoding){&c->scratch, is_double, &from}, layout, encoded, out);
+typedef struct source {
+    const ambit_client *client;
+    const ambit_field *field;
+} source;
+
+static bool is_double(const void *user, const ambit_layout *layout, uint32_t number) {
+    const source *from = user;
+    return ambit_is_double(from->client, from->field, layout->message, number);
+}
+
+bool ambit_decode(ambit_client *c, const ambit_field *f, const ambit_layout *layout, ambit_bytes encoded, void *out) {
+    return amb_decode_with(&(decoding){&c->scratch, is_double, &(source){c, f}}, layout, encoded, out);
 }

@@ -162,6 +162,15 @@ static variant present_name(request *r) {
     return of_text(f ? f->name : "");
 }
 
+static variant field_is_double(request *r) {
+    return of_bool(ambit_is_double(r->client, field_of(r), NULL, 0));
+}
+
+/* Takes a struct's full name, and a member's number. */
+static variant member_is_double(request *r) {
+    return of_bool(ambit_is_double(r->client, NULL, text_at(r, 0), (uint32_t)to_int(r->arguments[1])));
+}
+
 static variant predicted_state(request *r) {
     ambit_bytes state = {0};
     return ambit_predicted_state(entity_of(r), &state) ? of_bytes(state) : NIL;
@@ -244,6 +253,8 @@ static method methods[] = {
     {"field", field},
     {"has_field", has_field},
     {"present_name", present_name},
+    {"field_is_double", field_is_double},
+    {"member_is_double", member_is_double},
     {"predicted_state", predicted_state},
     {"origin", origin},
     {"set_origin", set_origin},

@@ -187,6 +187,9 @@ class LineStruct:
 
 	var text: String
 
+	func _message() -> String:
+		return "demo.Line"
+
 	func _members() -> Array[AmbitMember]:
 		return [
 			AmbitMember.new(1, &"text", AmbitMember.Kind.STRING, AmbitMember.Shape.SINGLE),

@@ -205,6 +205,7 @@ func (s *gdSource) message(d protoreflect.MessageDescriptor) {
 		}
 		s.printf("\tvar %s: %s%s\n", name, s.typeOf(field), start)
 	}
+	s.printf("\n\tfunc _message() -> String:\n\t\treturn %q\n", d.FullName())
 	s.table("_members() -> Array[AmbitMember]", "[]", members)
 }
 

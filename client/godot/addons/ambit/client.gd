@@ -304,6 +304,7 @@ func _flush() -> void:
 func _send(command: Dictionary, options: AmbitOptions) -> AmbitReply:
 	var reply: AmbitReply = AmbitReply.new()
 	reply.result = command.get("result")
+	reply._core = _core
 	reply._subject = command.get("subject")
 	if options:
 		command.merge({"key": options._key, "conditions": options._conditions})
@@ -469,7 +470,7 @@ func _on_change(pointer: int, field: String, raw: Variant) -> void:
 			if _core.present_name(pointer, known) == field:
 				field = known
 	var member: AmbitMember = entity._members.get(field)
-	var value: Variant = entity._decode(member, raw)
+	var value: Variant = entity._decode(field, raw)
 	entity.changed.emit(field, value)
 	if member:
 		entity.emit_signal(member.property + "_changed", value)
@@ -479,7 +480,7 @@ func _on_call(pointer: int, id: int, type: String, method: String, from: String,
 	var entity: AmbitEntity = _entity_at(pointer)
 	var known: Array = (entity if entity else _new_entity(_known_name(type)))._calls().get(method, [])
 	var args: AmbitStruct = (known[1] as GDScript).new() if known and known[1] else null
-	called.emit(id, method, args.decode(encoded) if args else null, from)
+	called.emit(id, method, args.decode(encoded, _core) if args else null, from)
 	if entity and args:
 		entity.emit_signal(known[0], args, from)
 	elif entity and known:

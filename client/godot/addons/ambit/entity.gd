@@ -61,7 +61,7 @@ var _last_position: Vector3
 
 ## Returns a field by its name in the world, such as [code]"bag.gold"[/code]. One that this client does not hold has its default.
 func get_field(field: String) -> Variant:
-	return _decode(_members.get(field), _core.field(_pointer, field) if _pointer else null)
+	return _decode(field, _core.field(_pointer, field) if _pointer else null)
 
 
 ## Whether this client holds a field, and the field is set.
@@ -133,7 +133,7 @@ func _call(method: String, args: AmbitStruct, result: AmbitStruct, options: Ambi
 
 func _predicted(state: AmbitStruct) -> AmbitStruct:
 	var encoded: Variant = _core.predicted_state(_pointer) if _pointer else null
-	return null if encoded == null else state.decode(encoded)
+	return null if encoded == null else state.decode(encoded, _core)
 
 
 func _send(command: Dictionary, options: AmbitOptions) -> AmbitReply:
@@ -143,10 +143,12 @@ func _send(command: Dictionary, options: AmbitOptions) -> AmbitReply:
 
 
 ## The value is null if the entity has gone, if the world no longer has the field, or if the field is not set.
-func _decode(member: AmbitMember, value: Variant) -> Variant:
+func _decode(field: String, value: Variant) -> Variant:
+	var member: AmbitMember = _members.get(field)
 	if member == null or value != null and not member.is_nested():
 		return value
-	return member.read(AmbitRecords.split(value if value is PackedByteArray else PackedByteArray()))
+	member.is_widened = _pointer and member.is_float_list() and _core.field_is_double(_pointer, field)
+	return member.read(AmbitRecords.split(value if value is PackedByteArray else PackedByteArray()), _core)
 
 
 func _take_header(header: Array) -> void:

@@ -47,6 +47,8 @@ var shape: Shape
 ## The class of a struct, or null.
 var struct: GDScript
 var key_kind: Kind = Kind.STRING
+## The world has made doubles of this list of floats since the code was generated. A packed list's bytes do not show that.
+var is_widened: bool
 
 
 func _init(
@@ -61,7 +63,7 @@ func _init(
 
 
 ## Returns the value that some records give it, from [method AmbitRecords.split].
-func read(records: Dictionary[int, Array], depth: int = 0) -> Variant:
+func read(records: Dictionary[int, Array], core: AmbitCore, depth: int = 0) -> Variant:
 	var own: Array = records.get(number, []) if depth < MAX_DEPTH else []
 	var base: StringName = &"RefCounted" if struct else &""
 	if shape == Shape.MAP:
@@ -69,11 +71,11 @@ func read(records: Dictionary[int, Array], depth: int = 0) -> Variant:
 		for record: Variant in own:
 			if record is PackedByteArray:
 				var entry: Dictionary[int, Array] = AmbitRecords.split(record)
-				entries[_key().read(entry, depth)] = _element().read(entry, depth)
+				entries[_key().read(entry, core, depth)] = _element().read(entry, core, depth)
 		return entries
 	var values: Array = Array([], value_type(), base, struct)
 	for record: Variant in own:
-		values.append_array(_decode(record, depth))
+		values.append_array(_decode(record, core, depth))
 	if shape == Shape.LIST:
 		return values
 	if not values.is_empty():
@@ -106,6 +108,10 @@ func write(out: PackedByteArray, value: Variant) -> void:
 
 func value_type() -> Variant.Type:
 	return TYPES.get(kind, TYPE_INT)
+
+
+func is_float_list() -> bool:
+	return kind == Kind.FLOAT and shape == Shape.LIST
 
 
 ## Whether a frame carries it as protobuf records.
@@ -163,7 +169,7 @@ func _wire() -> AmbitRecords.Wire:
 
 
 ## A record of numbers may hold many.
-func _decode(record: Variant, depth: int) -> Array:
+func _decode(record: Variant, core: AmbitCore, depth: int) -> Array:
 	if _wire() == AmbitRecords.Wire.VARINT:
 		var raw: Array = [record] if record is int else Array(AmbitRecords.varints(record))
 		return raw.map(_from_varint)
@@ -177,7 +183,9 @@ func _decode(record: Variant, depth: int) -> Array:
 			return [data]
 		Kind.MESSAGE:
 			var inner: AmbitStruct = struct.new()
-			return [inner.decode(data, depth + 1)]
+			return [inner.decode(data, core, depth + 1)]
+		Kind.FLOAT when data.size() % 8 == 0 and (is_widened or shape != Shape.LIST):
+			return Array(data.to_float64_array())
 	return range(0, data.size() - WIDTHS[kind] + 1, WIDTHS[kind]).map(_from_fixed.bind(data))
 
 

@@ -15,7 +15,7 @@ var _client: AmbitClient
 
 func _decode(struct: GDScript, data: PackedByteArray) -> AmbitStruct:
 	var value: AmbitStruct = struct.new()
-	return value.decode(data)
+	return value.decode(data, _client._core)
 
 
 func _encoded_input(entity: int) -> PackedByteArray:

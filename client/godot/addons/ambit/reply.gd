@@ -14,6 +14,7 @@ var id: int
 var result: AmbitStruct
 
 var _is_settled: bool
+var _core: AmbitCore
 ## Keeps the command's entity from being freed, which would strand whatever awaits that entity's method.
 @warning_ignore("unused_private_class_variable")
 var _subject: RefCounted
@@ -30,7 +31,8 @@ func _settle(code: String, why: String, spawned: int, encoded_result: PackedByte
 	error = code
 	message = why
 	id = spawned
-	result = result.decode(encoded_result) if ok and result else null
+	result = result.decode(encoded_result, _core) if ok and result else null
+	_core = null
 	_is_settled = true
 	_settled.emit()
 

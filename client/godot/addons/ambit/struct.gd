@@ -13,12 +13,17 @@ func encode() -> PackedByteArray:
 	return out
 
 
-## Replaces its members, and returns it.
-func decode(data: PackedByteArray, depth: int = 0) -> AmbitStruct:
+## Replaces its members, and returns it. With a core, it reads the data as that core's version of the world has it.
+func decode(data: PackedByteArray, core: AmbitCore = null, depth: int = 0) -> AmbitStruct:
 	var records: Dictionary[int, Array] = AmbitRecords.split(data)
 	for member: AmbitMember in _members():
-		set(member.property, member.read(records, depth))
+		member.is_widened = core and member.is_float_list() and core.member_is_double(_message(), member.number)
+		set(member.property, member.read(records, core, depth))
 	return self
+
+
+## Its full name in the [code].proto[/code] files.
+@abstract func _message() -> String
 
 
 @abstract func _members() -> Array[AmbitMember]
