@@ -18,10 +18,27 @@ const (
 	maxArrivals = 4 * maxDepartures
 	// arrivalLife is how long an arrival outlasts the last word of the other gateway.
 	arrivalLife = 2 * answerWithin
-	// takenKept is far longer than the other gateway goes on asking. To decline a session that was taken would have
-	// its commands carried out twice.
-	takenKept = time.Minute
+	// verdictKept is far longer than the other gateway goes on asking.
+	verdictKept = time.Minute
 )
+
+// verdict is the last word on a transfer. The other gateway may hear any one of the answers, in any order. If one said
+// taken and another declined, both gateways would carry out the held commands.
+type verdict struct {
+	state  nodepb.TransferState
+	noRoom bool
+	at     time.Time
+}
+
+func (v verdict) status() *nodepb.TransferStatus {
+	return &nodepb.TransferStatus{State: v.state, NoRoom: v.noRoom}
+}
+
+func (st *Steerer) decide(t *nodepb.Transfer, v verdict) *nodepb.TransferStatus {
+	v.at = st.up.Now
+	st.verdicts[t.GetId()] = v
+	return v.status()
+}
 
 // arrival is a transfer at the gateway that the client goes to.
 type arrival struct {
@@ -36,13 +53,13 @@ type arrival struct {
 
 // answer does what a Transfer asks, if it can.
 func (st *Steerer) answer(t *nodepb.Transfer) *nodepb.TransferStatus {
-	if _, taken := st.taken[t.GetId()]; taken {
-		return &nodepb.TransferStatus{State: nodepb.TransferState_TRANSFER_STATE_TAKEN}
+	const declined = nodepb.TransferState_TRANSFER_STATE_DECLINED
+	if v, decided := st.verdicts[t.GetId()]; decided {
+		return v.status()
 	}
-	declined := &nodepb.TransferStatus{State: nodepb.TransferState_TRANSFER_STATE_DECLINED}
 	a := st.arrivalFor(t)
 	if a == nil {
-		return declined
+		return st.decide(t, verdict{state: declined})
 	}
 	a.heardAt = st.up.Now
 	s := a.session
@@ -50,13 +67,17 @@ func (st *Steerer) answer(t *nodepb.Transfer) *nodepb.TransferStatus {
 	switch take := t.GetStep() == nodepb.TransferStep_TRANSFER_STEP_TAKE; {
 	case t.GetStep() == nodepb.TransferStep_TRANSFER_STEP_CANCEL, s != nil && s.Ended(), take && !current:
 		st.drop(a)
-		return declined
+		return st.decide(t, verdict{state: declined})
+	case s == nil && st.closed():
+		// The shell would turn the client's connection away, and the other gateway would hold that against the client.
+		st.drop(a)
+		return st.decide(t, verdict{state: declined, noRoom: true})
 	case take:
-		a.taken, st.taken[t.GetId()] = true, st.up.Now
+		a.taken = true
 		st.Stats.Arrived++
 		s.Steering.StayUntil = st.up.Now.Add(leastStay)
 		s.TakeOver(t)
-		return &nodepb.TransferStatus{State: nodepb.TransferState_TRANSFER_STATE_TAKEN}
+		return st.decide(t, verdict{state: nodepb.TransferState_TRANSFER_STATE_TAKEN})
 	case current:
 		s.DiscardCommands(t.GetLastCommand())
 		return &nodepb.TransferStatus{State: nodepb.TransferState_TRANSFER_STATE_CURRENT, Ticket: a.ticket, FarDigest: s.Viewer.FarDigest()}
@@ -115,7 +136,7 @@ func (st *Steerer) advanceArrivals() {
 
 func (st *Steerer) expireArrivals() {
 	now := st.up.Now
-	maps.DeleteFunc(st.taken, func(_ uint64, at time.Time) bool { return now.Sub(at) > takenKept })
+	maps.DeleteFunc(st.verdicts, func(_ uint64, v verdict) bool { return now.Sub(v.at) > verdictKept })
 	st.advanceArrivals()
 	for _, a := range slices.Clone(st.arrivals) {
 		if !a.taken && now.Sub(a.heardAt) > arrivalLife {

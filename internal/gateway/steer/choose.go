@@ -115,8 +115,11 @@ func (st *Steerer) withinShare(clients int) bool { return float64(clients) < tak
 // clients counts those who are expected, and not those who are leaving.
 func (st *Steerer) clients() int { return st.sessions.Clients + st.expected - len(st.departures) }
 
+// closed reports whether the gateway takes no clients, however few it has.
+func (st *Steerer) closed() bool { return st.draining || st.up.Now.Before(st.restUntil) }
+
 func (st *Steerer) room() int {
-	if st.draining || st.up.Now.Before(st.restUntil) {
+	if st.closed() {
 		return 0
 	}
 	return max(0, int(roomUntil*float64(st.limits.ConnectionsPerGateway))-st.clients())

@@ -104,7 +104,7 @@ func (st *Steerer) hearStatus(status *nodepb.TransferStatus) {
 		st.departedAt = now
 		d.session.Depart()
 	case st.overdue(d):
-	case state == nodepb.TransferState_TRANSFER_STATE_DECLINED && d.phase == offering:
+	case state == nodepb.TransferState_TRANSFER_STATE_DECLINED && (d.phase == offering || status.GetNoRoom()):
 		if p := st.peers.named(d.to); p != nil {
 			p.Room = 0
 		}

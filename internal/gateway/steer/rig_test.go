@@ -2,6 +2,7 @@ package steer_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -25,6 +26,7 @@ linger: 0s
 limits: {%s}
 maps:
   steppe: {chunk_size: 4, group_chunks: 5, removal_delay: 5s, levels: {foreground: {count: 2}}}
+  isle: {}
 `
 
 const types = `syntax = "proto3";
@@ -60,9 +62,10 @@ type rig struct {
 	server *member
 }
 
-func newRig(t *testing.T, config simcluster.Config, limits string) *rig {
+func newRig(t *testing.T, config simcluster.Config, limits string, moreTypes ...string) *rig {
 	t.Helper()
-	w, err := world.Load(fstest.MapFS{"world.yaml": {Data: fmt.Appendf(nil, settings, limits)}, "steppe.proto": {Data: []byte(types)}})
+	proto := types + strings.Join(moreTypes, "\n")
+	w, err := world.Load(fstest.MapFS{"world.yaml": {Data: fmt.Appendf(nil, settings, limits)}, "steppe.proto": {Data: []byte(proto)}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,15 +68,15 @@ type Steerer struct {
 	departures []*departure
 	departedAt time.Time
 	arrivals   []*arrival
-	// taken holds the ids of the transfers that have lately been taken, and expected counts the arrivals with no session yet.
-	taken    map[uint64]time.Time
+	// verdicts holds the transfers that have lately been taken or declined, and expected counts the arrivals with no session yet.
+	verdicts map[uint64]verdict
 	expected int
 }
 
 func New(config Config) *Steerer {
 	return &Steerer{
 		url: config.URL, world: config.World, limits: &config.World.Limits, up: config.Uplink, sessions: config.Sessions,
-		rand: config.Rand, log: config.Log, taken: map[uint64]time.Time{},
+		rand: config.Rand, log: config.Log, verdicts: map[uint64]verdict{},
 	}
 }
 

@@ -123,14 +123,14 @@ func (v *Viewer) awaitAnywhere() {
 }
 
 // anywhereArrived reports whether a view's synced need no longer wait for the entities that are held from anywhere.
-// A client that resumes removes whatever has not come back by then.
+// A client that resumes removes whatever has not come back by then. One that is being steered loses nothing by waiting.
 func (v *Viewer) anywhereArrived() bool {
 	a, s := &v.anywhere, v.shared
 	if a.arrived || len(a.teams) == 0 {
 		return true
 	}
 	lacking := func(team string) bool { return !s.Finder.Current(team, a.mark) }
-	a.arrived = !s.up.Now.Before(a.waitUntil) || !slices.ContainsFunc(a.teams, lacking)
+	a.arrived = v.Current() && !s.up.Now.Before(a.waitUntil) || !slices.ContainsFunc(a.teams, lacking)
 	return a.arrived
 }
 

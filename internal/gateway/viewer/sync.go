@@ -86,7 +86,7 @@ func (v *Viewer) advanceSync(view *View) {
 		return
 	}
 	arrived := v.anywhereArrived()
-	if arrived && (view.On == nil || sync.probe != 0 && view.current()) {
+	if arrived && (view.On == nil || sync.probe != 0 && v.mirrorCurrent(view)) {
 		sync.currentIn = v.table.Round
 		if v.fleetingIn == v.table.Round {
 			// That entity's removal comes a round later.
@@ -94,6 +94,13 @@ func (v *Viewer) advanceSync(view *View) {
 		}
 		v.ranking.soon = true
 	}
+}
+
+func (v *Viewer) mirrorCurrent(view *View) bool {
+	if v.arriving() {
+		return v.mayArrive(view)
+	}
+	return view.current()
 }
 
 // current takes in, for a client that resumes, the boxes that the view has left meanwhile and still sees.

@@ -20,6 +20,7 @@ import (
 // The new viewer holds its events back from when it is current. The old one then catches up, so between them they have
 // every event, and it notes those that it delivers. The new viewer takes over with that list, and delivers the rest.
 // It then makes sure once more that its mirror is current, and only after that tells the client that it has arrived.
+// The client's view stands still until then. So if a group does not answer, it is enough to be as far as the old mirror was.
 
 const (
 	// transferSync stands among the commands that wait for a view's synced, for a wait that is the transfer's own.
@@ -30,6 +31,8 @@ const (
 	deliveredKept = 20 * time.Second
 	// maxRestated bounds the states that are sent, whatever the budget, for the sake of an arrival.
 	maxRestated = 256
+	// arrivalPatience is how long a viewer that has taken over waits for its groups to answer.
+	arrivalPatience = 200 * time.Millisecond
 )
 
 // EventKey names an event in the same way at every gateway.
@@ -75,6 +78,10 @@ type arrival struct {
 	current, taken, restated bool
 	held                     []heldEvent
 	heldBytes                int
+	// feeds is how far the last gateway had got when this one took over, at takenAt, and sent probe.
+	feeds   []*nodepb.FeedPlace
+	probe   uint64
+	takenAt time.Time
 }
 
 type heldEvent struct {
@@ -186,6 +193,7 @@ func (v *Viewer) Describe() (*nodepb.Sight, []*nodepb.EventKey) {
 		middle := view.Box.Grow(-int32(view.On.Rules.Buffer)).Min
 		sight.Map, sight.Point, sight.Cell = view.On.Name, slices.Clone(view.Point[:]), middle[:]
 		sight.Follow, sight.Teleports = view.follow, view.teleports
+		sight.Feeds = view.On.Places(view.boxes()...)
 	}
 	for _, left := range view.Leaving {
 		remaining := left.until.Sub(v.shared.up.Now)
@@ -212,6 +220,7 @@ func (v *Viewer) Current() bool {
 func (v *Viewer) TakeOver(from *nodepb.Transfer) {
 	t := v.transfer
 	t.arrival.current, t.arrival.taken = false, true
+	t.arrival.feeds, t.arrival.takenAt = from.GetSight().GetFeeds(), v.shared.up.Now
 	t.delivered = make(map[EventKey]bool, len(from.GetDelivered()))
 	for _, key := range from.GetDelivered() {
 		t.delivered[EventKey{key.GetEntity(), key.GetSender(), key.GetNumber()}] = true
@@ -232,6 +241,17 @@ func (v *Viewer) TakeOver(from *nodepb.Transfer) {
 		}
 	}
 	v.restore(from.GetSight())
+}
+
+// arriving reports whether the viewer has taken over, and has yet to tell the client that it has arrived.
+func (v *Viewer) arriving() bool { return !v.Current() && v.transfer.arrival.taken }
+
+// mayArrive stands in for current while the viewer is arriving. The last gateway's epochs stand in for a fence check, so
+// the client does not wait for the store. A teleport's synced waits for every answer as usual.
+func (v *Viewer) mayArrive(view *View) bool {
+	a, up := v.transfer.arrival, v.shared.up
+	overdue := len(view.sync.commands) == 1 && up.Now.Sub(a.takenAt) >= arrivalPatience
+	return (overdue || view.current()) && up.Mirror.Reached(a.feeds, a.probe)
 }
 
 // restore makes the view and the pins those of another gateway, which has checked them, and starts to bring them up to date.
@@ -265,7 +285,12 @@ func (v *Viewer) restore(sight *nodepb.Sight) {
 	sync.commands = append(sync.commands, transferSync)
 	sync.attempt++
 	sync.opened, sync.needsFenceCheck, sync.currentIn = true, true, 0
-	if view.On != nil {
+	switch {
+	case view.On == nil:
+	case v.arriving():
+		sync.probe = view.On.Confirm(false, view.boxes()...)
+		v.transfer.arrival.probe = sync.probe
+	default:
 		sync.probe = view.confirm()
 	}
 }

@@ -701,11 +701,13 @@ type Sight struct {
 	Map   string    `protobuf:"bytes,1,opt,name=map,proto3" json:"map,omitempty"`
 	Point []float64 `protobuf:"fixed64,2,rep,packed,name=point,proto3" json:"point,omitempty"`
 	// The cell at the middle of the buffer.
-	Cell          []int32         `protobuf:"zigzag32,3,rep,packed,name=cell,proto3" json:"cell,omitempty"`
-	Follow        uint64          `protobuf:"fixed64,4,opt,name=follow,proto3" json:"follow,omitempty"`
-	Teleports     uint64          `protobuf:"varint,5,opt,name=teleports,proto3" json:"teleports,omitempty"`
-	Leaving       []*LeftBuffer   `protobuf:"bytes,6,rep,name=leaving,proto3" json:"leaving,omitempty"`
-	Pins          []*PinnedEntity `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty"`
+	Cell      []int32         `protobuf:"zigzag32,3,rep,packed,name=cell,proto3" json:"cell,omitempty"`
+	Follow    uint64          `protobuf:"fixed64,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	Teleports uint64          `protobuf:"varint,5,opt,name=teleports,proto3" json:"teleports,omitempty"`
+	Leaving   []*LeftBuffer   `protobuf:"bytes,6,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	Pins      []*PinnedEntity `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty"`
+	// The groups in sight. The client has been sent nothing of them that is newer.
+	Feeds         []*FeedPlace `protobuf:"bytes,8,rep,name=feeds,proto3" json:"feeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,6 +791,74 @@ func (x *Sight) GetPins() []*PinnedEntity {
 	return nil
 }
 
+func (x *Sight) GetFeeds() []*FeedPlace {
+	if x != nil {
+		return x.Feeds
+	}
+	return nil
+}
+
+// How far a gateway has got in a group's feed. In a selective feed, seq means nothing to another gateway.
+type FeedPlace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Seq           uint64                 `protobuf:"varint,3,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedPlace) Reset() {
+	*x = FeedPlace{}
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedPlace) ProtoMessage() {}
+
+func (x *FeedPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedPlace.ProtoReflect.Descriptor instead.
+func (*FeedPlace) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FeedPlace) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *FeedPlace) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *FeedPlace) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 // A buffer that a view has left, and still sees.
 type LeftBuffer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -802,7 +872,7 @@ type LeftBuffer struct {
 
 func (x *LeftBuffer) Reset() {
 	*x = LeftBuffer{}
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +884,7 @@ func (x *LeftBuffer) String() string {
 func (*LeftBuffer) ProtoMessage() {}
 
 func (x *LeftBuffer) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[7]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +897,7 @@ func (x *LeftBuffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftBuffer.ProtoReflect.Descriptor instead.
 func (*LeftBuffer) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{7}
+	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LeftBuffer) GetMin() []int32 {
@@ -861,7 +931,7 @@ type PinnedEntity struct {
 
 func (x *PinnedEntity) Reset() {
 	*x = PinnedEntity{}
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +943,7 @@ func (x *PinnedEntity) String() string {
 func (*PinnedEntity) ProtoMessage() {}
 
 func (x *PinnedEntity) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[8]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +956,7 @@ func (x *PinnedEntity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinnedEntity.ProtoReflect.Descriptor instead.
 func (*PinnedEntity) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{8}
+	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PinnedEntity) GetId() uint64 {
@@ -916,7 +986,7 @@ type EventKey struct {
 
 func (x *EventKey) Reset() {
 	*x = EventKey{}
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +998,7 @@ func (x *EventKey) String() string {
 func (*EventKey) ProtoMessage() {}
 
 func (x *EventKey) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[9]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1011,7 @@ func (x *EventKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventKey.ProtoReflect.Descriptor instead.
 func (*EventKey) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{9}
+	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EventKey) GetEntity() uint64 {
@@ -973,14 +1043,16 @@ type TransferStatus struct {
 	// What the client is to show in its Hello.
 	Ticket []byte `protobuf:"bytes,3,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	// A digest of the entities that the client is sent from anywhere.
-	FarDigest     uint64 `protobuf:"fixed64,4,opt,name=far_digest,json=farDigest,proto3" json:"far_digest,omitempty"`
+	FarDigest uint64 `protobuf:"fixed64,4,opt,name=far_digest,json=farDigest,proto3" json:"far_digest,omitempty"`
+	// With TRANSFER_STATE_DECLINED: the cause is not the client's. The gateway takes no clients just now.
+	NoRoom        bool `protobuf:"varint,5,opt,name=no_room,json=noRoom,proto3" json:"no_room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TransferStatus) Reset() {
 	*x = TransferStatus{}
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1064,7 @@ func (x *TransferStatus) String() string {
 func (*TransferStatus) ProtoMessage() {}
 
 func (x *TransferStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_steer_proto_msgTypes[10]
+	mi := &file_ambit_node_v1_steer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1077,7 @@ func (x *TransferStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferStatus.ProtoReflect.Descriptor instead.
 func (*TransferStatus) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{10}
+	return file_ambit_node_v1_steer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TransferStatus) GetId() uint64 {
@@ -1034,6 +1106,13 @@ func (x *TransferStatus) GetFarDigest() uint64 {
 		return x.FarDigest
 	}
 	return 0
+}
+
+func (x *TransferStatus) GetNoRoom() bool {
+	if x != nil {
+		return x.NoRoom
+	}
+	return false
 }
 
 var File_ambit_node_v1_steer_proto protoreflect.FileDescriptor
@@ -1083,7 +1162,7 @@ const file_ambit_node_v1_steer_proto_rawDesc = "" +
 	"\flast_command\x18\v \x01(\x04R\vlastCommand\x12*\n" +
 	"\x05sight\x18\f \x01(\v2\x14.ambit.node.v1.SightR\x05sight\x125\n" +
 	"\tdelivered\x18\r \x03(\v2\x17.ambit.node.v1.EventKeyR\tdelivered\x12\x1b\n" +
-	"\ttick_rate\x18\x0e \x01(\rR\btickRate\"\xdf\x01\n" +
+	"\ttick_rate\x18\x0e \x01(\rR\btickRate\"\x8f\x02\n" +
 	"\x05Sight\x12\x10\n" +
 	"\x03map\x18\x01 \x01(\tR\x03map\x12\x14\n" +
 	"\x05point\x18\x02 \x03(\x01R\x05point\x12\x12\n" +
@@ -1091,7 +1170,12 @@ const file_ambit_node_v1_steer_proto_rawDesc = "" +
 	"\x06follow\x18\x04 \x01(\x06R\x06follow\x12\x1c\n" +
 	"\tteleports\x18\x05 \x01(\x04R\tteleports\x123\n" +
 	"\aleaving\x18\x06 \x03(\v2\x19.ambit.node.v1.LeftBufferR\aleaving\x12/\n" +
-	"\x04pins\x18\a \x03(\v2\x1b.ambit.node.v1.PinnedEntityR\x04pins\"N\n" +
+	"\x04pins\x18\a \x03(\v2\x1b.ambit.node.v1.PinnedEntityR\x04pins\x12.\n" +
+	"\x05feeds\x18\b \x03(\v2\x18.ambit.node.v1.FeedPlaceR\x05feeds\"I\n" +
+	"\tFeedPlace\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x10\n" +
+	"\x03seq\x18\x03 \x01(\x04R\x03seq\"N\n" +
 	"\n" +
 	"LeftBuffer\x12\x10\n" +
 	"\x03min\x18\x01 \x03(\x11R\x03min\x12\x10\n" +
@@ -1103,13 +1187,14 @@ const file_ambit_node_v1_steer_proto_rawDesc = "" +
 	"\bEventKey\x12\x16\n" +
 	"\x06entity\x18\x01 \x01(\x06R\x06entity\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\x04R\x06number\"\x8b\x01\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\"\xa4\x01\n" +
 	"\x0eTransferStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.ambit.node.v1.TransferStateR\x05state\x12\x16\n" +
 	"\x06ticket\x18\x03 \x01(\fR\x06ticket\x12\x1d\n" +
 	"\n" +
-	"far_digest\x18\x04 \x01(\x06R\tfarDigest*\x90\x01\n" +
+	"far_digest\x18\x04 \x01(\x06R\tfarDigest\x12\x17\n" +
+	"\ano_room\x18\x05 \x01(\bR\x06noRoom*\x90\x01\n" +
 	"\fTransferStep\x12\x1d\n" +
 	"\x19TRANSFER_STEP_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13TRANSFER_STEP_OFFER\x10\x01\x12\x16\n" +
@@ -1136,7 +1221,7 @@ func file_ambit_node_v1_steer_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_steer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_ambit_node_v1_steer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_ambit_node_v1_steer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_ambit_node_v1_steer_proto_goTypes = []any{
 	(TransferStep)(0),      // 0: ambit.node.v1.TransferStep
 	(TransferState)(0),     // 1: ambit.node.v1.TransferState
@@ -1147,35 +1232,37 @@ var file_ambit_node_v1_steer_proto_goTypes = []any{
 	(*Region)(nil),         // 6: ambit.node.v1.Region
 	(*Transfer)(nil),       // 7: ambit.node.v1.Transfer
 	(*Sight)(nil),          // 8: ambit.node.v1.Sight
-	(*LeftBuffer)(nil),     // 9: ambit.node.v1.LeftBuffer
-	(*PinnedEntity)(nil),   // 10: ambit.node.v1.PinnedEntity
-	(*EventKey)(nil),       // 11: ambit.node.v1.EventKey
-	(*TransferStatus)(nil), // 12: ambit.node.v1.TransferStatus
-	(clientpb.Role)(0),     // 13: ambit.client.v1.Role
-	(clientpb.Level)(0),    // 14: ambit.client.v1.Level
+	(*FeedPlace)(nil),      // 9: ambit.node.v1.FeedPlace
+	(*LeftBuffer)(nil),     // 10: ambit.node.v1.LeftBuffer
+	(*PinnedEntity)(nil),   // 11: ambit.node.v1.PinnedEntity
+	(*EventKey)(nil),       // 12: ambit.node.v1.EventKey
+	(*TransferStatus)(nil), // 13: ambit.node.v1.TransferStatus
+	(clientpb.Role)(0),     // 14: ambit.client.v1.Role
+	(clientpb.Level)(0),    // 15: ambit.client.v1.Level
 }
 var file_ambit_node_v1_steer_proto_depIdxs = []int32{
 	3,  // 0: ambit.node.v1.Steering.advert:type_name -> ambit.node.v1.Advert
 	7,  // 1: ambit.node.v1.Steering.transfer:type_name -> ambit.node.v1.Transfer
-	12, // 2: ambit.node.v1.Steering.transfer_status:type_name -> ambit.node.v1.TransferStatus
+	13, // 2: ambit.node.v1.Steering.transfer_status:type_name -> ambit.node.v1.TransferStatus
 	4,  // 3: ambit.node.v1.Steering.place_sample:type_name -> ambit.node.v1.PlaceSample
 	6,  // 4: ambit.node.v1.Advert.plan:type_name -> ambit.node.v1.Region
 	5,  // 5: ambit.node.v1.PlaceSample.places:type_name -> ambit.node.v1.ViewPlace
 	6,  // 6: ambit.node.v1.Region.low:type_name -> ambit.node.v1.Region
 	6,  // 7: ambit.node.v1.Region.high:type_name -> ambit.node.v1.Region
 	0,  // 8: ambit.node.v1.Transfer.step:type_name -> ambit.node.v1.TransferStep
-	13, // 9: ambit.node.v1.Transfer.role:type_name -> ambit.client.v1.Role
+	14, // 9: ambit.node.v1.Transfer.role:type_name -> ambit.client.v1.Role
 	8,  // 10: ambit.node.v1.Transfer.sight:type_name -> ambit.node.v1.Sight
-	11, // 11: ambit.node.v1.Transfer.delivered:type_name -> ambit.node.v1.EventKey
-	9,  // 12: ambit.node.v1.Sight.leaving:type_name -> ambit.node.v1.LeftBuffer
-	10, // 13: ambit.node.v1.Sight.pins:type_name -> ambit.node.v1.PinnedEntity
-	14, // 14: ambit.node.v1.PinnedEntity.level:type_name -> ambit.client.v1.Level
-	1,  // 15: ambit.node.v1.TransferStatus.state:type_name -> ambit.node.v1.TransferState
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 11: ambit.node.v1.Transfer.delivered:type_name -> ambit.node.v1.EventKey
+	10, // 12: ambit.node.v1.Sight.leaving:type_name -> ambit.node.v1.LeftBuffer
+	11, // 13: ambit.node.v1.Sight.pins:type_name -> ambit.node.v1.PinnedEntity
+	9,  // 14: ambit.node.v1.Sight.feeds:type_name -> ambit.node.v1.FeedPlace
+	15, // 15: ambit.node.v1.PinnedEntity.level:type_name -> ambit.client.v1.Level
+	1,  // 16: ambit.node.v1.TransferStatus.state:type_name -> ambit.node.v1.TransferState
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_steer_proto_init() }
@@ -1195,7 +1282,7 @@ func file_ambit_node_v1_steer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_steer_proto_rawDesc), len(file_ambit_node_v1_steer_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

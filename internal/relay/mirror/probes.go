@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/world/space"
 )
 
@@ -39,21 +40,54 @@ func (m *Mirror) NextProbe() uint64 { return m.probe + 1 }
 
 // Confirm asks every group that may be seen from some boxes where it stands, and returns a probe for Current.
 func (on *Map) Confirm(withFenceRead bool, boxes ...space.Box) uint64 {
-	var groups []*group
-	for _, box := range boxes {
-		for _, g := range on.groupsNear(box) {
-			if len(boxes) == 1 || !slices.Contains(groups, g) {
-				groups = append(groups, g)
-			}
-		}
-		if withFenceRead {
+	if withFenceRead {
+		for _, box := range boxes {
 			// This goes by keys, since the mirror may not know yet which of the cells are occupied.
 			for key := range on.keysNear(box) {
 				on.fenceReads[key] = fenceCheck{on.mirror.NextProbe(), on.mirror.now.Add(orphanLifetime)}
 			}
 		}
 	}
-	return on.sendProbe(groups, false)
+	return on.sendProbe(on.groupsNearAny(boxes), false)
+}
+
+func (on *Map) groupsNearAny(boxes []space.Box) (groups []*group) {
+	for _, box := range boxes {
+		for _, g := range on.groupsNear(box) {
+			if len(boxes) == 1 || !slices.Contains(groups, g) {
+				groups = append(groups, g)
+			}
+		}
+	}
+	return groups
+}
+
+// Places says how far the mirror has got in the groups that may be seen from some boxes, for another mirror's Reached.
+func (on *Map) Places(boxes ...space.Box) (places []*nodepb.FeedPlace) {
+	for _, g := range on.groupsNearAny(boxes) {
+		if g.epoch != 0 {
+			places = append(places, &nodepb.FeedPlace{Group: g.name, Epoch: g.epoch, Seq: g.seq})
+		}
+	}
+	return places
+}
+
+// Reached reports whether the mirror has got at least as far as another had before a probe, in each of those groups that
+// a viewer wants. A group need not answer the probe for that, unless its feed is selective, and so is this mirror's alone.
+// The map's own grain is among the places, so a cell that is not followed has since been vacated.
+func (m *Mirror) Reached(places []*nodepb.FeedPlace, probe uint64) bool {
+	return !slices.ContainsFunc(places, func(place *nodepb.FeedPlace) bool {
+		switch g := m.groups[place.GetGroup()]; {
+		case g == nil || !g.on.wantsFast(g.key):
+			return false
+		case g.epoch < place.GetEpoch():
+			return true
+		case g.confirmed >= probe:
+			return false
+		default:
+			return g.state != live || g.selection != 0 || g.epoch == place.GetEpoch() && g.seq < place.GetSeq()
+		}
+	})
 }
 
 // sendProbe asks those of the groups that are on this map, and are not being asked for a snapshot anyway.
