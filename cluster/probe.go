@@ -12,8 +12,8 @@ const probeLimit = 250 * time.Millisecond
 
 // probe finds out whether a silent peer's sockets have been closed, and tells membership.
 func (n *Node) probe(p membership.Probe) {
-	exited := n.cfg.Beacons.Disconnected(p.Peer, probeLimit) && (p.Gossip == "" || !listens(p.Gossip))
-	n.update(func(now time.Time) { n.membership.Probed(now, p.Peer, exited) })
+	closed := n.cfg.Beacons.Disconnected(p.Peer, probeLimit) && (p.Gossip == "" || !listens(p.Gossip))
+	n.update(func(now time.Time) { n.membership.Probed(now, p.Peer, closed) })
 	n.stepSoon()
 }
 

@@ -70,3 +70,15 @@ func TestAMemberThatIsWronglyTakenToHaveExitedChecksItsFencesAndServesAgain(t *t
 	r.untilServing(a, b)
 	r.expect("b's grains have checked their fences", b.fenceChecks > checksBefore)
 }
+
+func TestOneConnectionThatFailsIsNoVerdict(t *testing.T) {
+	r, members := newRig(t, "a", "b")
+	a, b := members[0], members[1]
+	b.stopped, b.withoutNATS = true, true
+	for step := range (relay.Stale - relay.BeaconInterval) / stepLength {
+		// Every other probe finds the port closed.
+		b.firewalled = step*stepLength/probePause%2 == 0
+		r.step()
+		r.expect("b keeps its share", a.shards() == 2)
+	}
+}
