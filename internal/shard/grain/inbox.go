@@ -55,14 +55,13 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 	}
 	k.Skew = k.Now.Sub(time.UnixMicro(batch.GetSentAt()))
 	var last *nodepb.Serial
-	prompt, stored := false, false
-	for _, letter := range batch.GetLetters() {
-		taken := k.receiveOnce(from, letter, batch.GetProof())
-		if !taken {
+	var taken []*nodepb.Letter
+	for i, letter := range batch.GetLetters() {
+		ok := k.receiveOnce(from, letter, batch.GetProof())
+		if !ok {
 			break
 		}
-		last = letter.GetSerial()
-		prompt, stored = prompt || wantsPromptAck(letter), stored || isStored(letter)
+		last, taken = letter.GetSerial(), batch.GetLetters()[:i+1]
 	}
 	if last == nil {
 		return
@@ -71,12 +70,12 @@ func (k *Kernel) receiveLetters(from string, batch *nodepb.Letters) {
 		Route: nodepb.Route_ROUTE_GRAIN, To: from, Body: &nodepb.Envelope_Delivered{Delivered: last},
 		Sealed: k.Sealed() && k.Children.active[from], Rescue: k.rescue,
 	}
-	if !stored {
+	if !slices.ContainsFunc(taken, isStored) {
 		// A batch starts with its sender's oldest letter, so this acknowledges no stored one.
 		k.SendNow(ack)
 		return
 	}
-	if prompt && k.journal.dirty() {
+	if isAckedPromptly(taken) && k.journal.dirty() {
 		k.Commit()
 	}
 	acks := &k.outbox.acks

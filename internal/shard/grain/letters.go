@@ -38,6 +38,11 @@ func isUrgent(letter *nodepb.Letter) bool { return !letter.GetLazy() }
 
 func wantsPromptAck(letter *nodepb.Letter) bool { return isUrgent(letter) && !letter.GetPatient() }
 
+// isAckedPromptly reports whether a message's receiver appends at once. It does for a full one, since more letters wait.
+func isAckedPromptly(batch []*nodepb.Letter) bool {
+	return len(batch) == maxBatchLetters || slices.ContainsFunc(batch, wantsPromptAck)
+}
+
 type pendingLetter struct {
 	letter *nodepb.Letter
 	// stored is the letter less what is transient, or nil if that leaves nothing.
@@ -73,17 +78,24 @@ type peer struct {
 	resendAt    time.Time
 	// repeats counts the messages since the last acknowledgement. Each waits longer, so as not to feed an overload.
 	repeats int
+	// lastUrgent is the serial of the newest urgent letter.
+	lastUrgent *nodepb.Serial
 	// challenge is the peer's last. No letter leaves until the append fenceCheck is stored.
 	challenge  *nodepb.Serial
 	fenceCheck Ticket
 }
 
-// Tally counts unacknowledged letters: all of them, those that are not lazy, and those of two kinds.
+func (p *peer) hasUnsentUrgent() bool {
+	return p.sent < len(p.pending) && !After(p.pending[p.sent].letter.GetSerial(), p.lastUrgent)
+}
+
+// Tally counts unacknowledged letters: all of them, those that are neither lazy nor patient, and those of two kinds.
+// Only the second are acknowledged soon enough for a reply to wait for them.
 type Tally struct{ All, Urgent, Promises, Seals int32 }
 
 func (t *Tally) add(letter *nodepb.Letter, n int32) {
 	t.All += n
-	if !letter.GetLazy() {
+	if wantsPromptAck(letter) {
 		t.Urgent += n
 	}
 	switch letter.GetBody().(type) {
@@ -113,6 +125,9 @@ func (ls *letters) enqueue(l pendingLetter) {
 		ls.peers = append(ls.peers, to)
 	}
 	to.pending = append(to.pending, l)
+	if isUrgent(l.letter) {
+		to.lastUrgent = l.letter.GetSerial()
+	}
 	ls.tally(l.letter, 1)
 }
 
@@ -237,7 +252,7 @@ func (k *Kernel) HurryLetters() {
 		l.letter = l.letter.CloneVT()
 		l.letter.Lazy, l.letter.Patient = false, false
 		k.letters.tally(l.letter, 1)
-		to.sent = 0
+		to.sent, to.lastUrgent = 0, l.letter.GetSerial()
 	}
 }
 
@@ -280,7 +295,7 @@ func (k *Kernel) renewFenceCheck() {
 func (k *Kernel) sendLetters() (wakeAt time.Time) {
 	for _, to := range k.letters.peers {
 		// An urgent letter does not wait for an acknowledgement that itself waits for a checkpoint.
-		mayOvertake := !to.ackIsPrompt && k.letters.total.Urgent > 0 && len(to.pending) > to.sent
+		mayOvertake := !to.ackIsPrompt && to.hasUnsentUrgent()
 		if to.sent == 0 || !k.Now.Before(to.resendAt) || mayOvertake {
 			k.sendBatch(to)
 		}
@@ -305,13 +320,13 @@ func (k *Kernel) sendBatch(to *peer) {
 		bytes += l.letter.SizeVT()
 	}
 	overtakes := to.sent > 0 && k.Now.Before(to.resendAt)
-	if len(batch) == 0 || overtakes && !slices.ContainsFunc(batch[min(to.sent, len(batch)):], isUrgent) {
+	if len(batch) == 0 || overtakes && !isAckedPromptly(batch) && !slices.ContainsFunc(batch[min(to.sent, len(batch)):], isUrgent) {
 		return
 	}
 	if overtakes {
 		to.repeats = 0
 	}
-	to.sent, to.ackIsPrompt = len(batch), slices.ContainsFunc(batch, wantsPromptAck)
+	to.sent, to.ackIsPrompt = len(batch), isAckedPromptly(batch)
 	to.resendAt = k.Now.Add(lazyResendAfter)
 	if slices.ContainsFunc(batch, isUrgent) {
 		to.repeats++

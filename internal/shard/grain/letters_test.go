@@ -135,3 +135,21 @@ func TestPendingLettersAreCountedByKindAlsoAfterACrash(t *testing.T) {
 	source.store()
 	s.want("the next activation counts the same", s.load(west).Pending() == want)
 }
+
+func TestAnUrgentLetterDoesNotWaitBehindAFullMessageOfLazyOnes(t *testing.T) {
+	s := newStory(t)
+	source := s.start(west, 7)
+	sendLazily := func() {
+		handover := &nodepb.Handover{Entities: []*nodepb.Entity{{Id: 1}}}
+		source.SendLetter(&nodepb.Letter{To: east, Lazy: true, Body: &nodepb.Letter_Handover{Handover: handover}})
+	}
+	sendLazily()
+	source.Commit()
+	s.run()
+	for range 2 * maxBatchLetters {
+		sendLazily()
+	}
+	source.handOver(7, east)
+	s.run()
+	s.want("all are acknowledged with no time passing", source.Pending().All == 0)
+}

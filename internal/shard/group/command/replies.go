@@ -104,7 +104,7 @@ func (p *Processor) takeAsker(envelope *nodepb.Envelope, sender uint64, question
 	case p.k.Stalled():
 		// The answer would only wait for the journal, and the router asks again.
 	case receipt != nil:
-		// The receipt was committed when it was issued, or when it arrived, so the answer waits for that append.
+		// The receipt came in a stored letter, or else was committed when it was issued, and the answer waits for that append.
 		p.answerAsker(a, &nodepb.Outcome{Receipt: receipt})
 	case p.Store.Get(a.entity) != nil:
 		p.answerAsker(a, &nodepb.Outcome{Failure: clientpb.Failf(unknown, "the call was handled, but its reply was lost")})

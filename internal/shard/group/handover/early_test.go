@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/test/testgroup"
 )
 
@@ -89,4 +90,16 @@ func TestATargetThatCrashesBeforeItsCheckpointGetsTheWalkerAgain(t *testing.T) {
 	expectEntities(t, s.Story, 0, 0)
 	s.Wait(600 * time.Millisecond)
 	expectEntities(t, s.Story, 0, 1)
+}
+
+func TestNoReplyWaitsForTheCheckpointOfAWalkersTarget(t *testing.T) {
+	s := testgroup.New(t, `done`)
+	spawn := &clientpb.Command{Key: "once", Op: &clientpb.Command_Spawn{Spawn: barrelAt(19)}}
+	s.Do(west, s.Command(spawn))
+	barrel := s.Received[len(s.Received)-1].GetOutcomes().GetOutcomes()[0].GetSpawned()
+	s.Do(west, s.Set(barrel, moveTo(21)))
+	s.Skip()
+
+	s.Do(west, s.Command(spawn))
+	s.Expect("west -> gateway: command 3 done")
 }

@@ -101,7 +101,7 @@ func (m *Manager) send(root *entity.Entity, to space.Key, why motive) {
 	}
 	patient := why == pastMargin || why == early
 	for _, e := range root.Tree() {
-		patient = patient && m.mayArriveUnstored(e)
+		patient = patient && mayArriveUnstored(e)
 		if e.Owner != "" && to.Map != m.k.Key.Map && strings.Contains(to.Map, "/") {
 			m.Registry.BoundFor(e, to.Map)
 		}
@@ -142,9 +142,9 @@ func (m *Manager) send(root *entity.Entity, to space.Key, why motive) {
 
 // mayArriveUnstored reports whether a target may leave the entity's arrival to its next checkpoint. If the target crashes
 // first, the letter comes again. A transient entity could have gone on meanwhile, with no append, and would be doubled.
-// And a reply that waits for the entity's other letters would wait for this one too.
-func (m *Manager) mayArriveUnstored(e *entity.Entity) bool {
-	return !e.Type().Transient && !e.Extra().AwaitsSpawnHooks && m.k.PendingAbout(e.ID).Urgent == 0
+// And an OnSpawn that waits for the target must have run by the time of the spawn's reply.
+func mayArriveUnstored(e *entity.Entity) bool {
+	return !e.Type().Transient && !e.Extra().AwaitsSpawnHooks
 }
 
 // Take reports whether the group has taken a hand-over. If not, the letter comes again later.
