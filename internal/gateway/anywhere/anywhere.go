@@ -1,6 +1,7 @@
 // Package anywhere finds the entities that a gateway's viewers hold wherever those are: the entities of teams with the
 // option anywhere, and those of world relevancy. It reads each team's index in the directory, asks where the entities
-// are that the mirror lacks, and tells the mirror, which follows them from then on. It knows nothing of viewers.
+// are that the mirror lacks, and tells the mirror, which follows them from then on. It looks in the same way for
+// any other entity that the mirror calls a stray. It knows nothing of viewers.
 package anywhere
 
 import (
@@ -63,6 +64,7 @@ type search struct {
 
 func New(w *world.World, up *uplink.Uplink) *Finder {
 	f := &Finder{world: w, up: up, searches: map[uint64]*search{}, unopened: map[string]bool{}}
+	up.Mirror.FindsStrays = true
 	for i := range f.partitions {
 		f.partitions[i].teams = map[string]*team{}
 	}

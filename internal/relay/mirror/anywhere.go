@@ -107,11 +107,11 @@ func (m *Mirror) keepsTree(e *Entity, depth int) bool {
 	return depth > 0 && slices.ContainsFunc(m.children[e.ID], func(child *Entity) bool { return m.keepsTree(child, depth-1) })
 }
 
-// Strays returns the kept entities of which no group has told for a while. The caller asks where they are, and calls
-// Found or NotFound.
+// Strays returns the kept entities of which no group has told for a while, and any stored entities whose arrival a crash
+// may have taken back. The caller asks where they are, and calls Found or NotFound.
 func (m *Mirror) Strays() (ids []uint64) {
 	for _, e := range m.orphans {
-		if e.orphan != nil && !m.now.Before(e.orphan.graceEnds) && m.keeps(e) {
+		if o := e.orphan; o != nil && (o.mayComeAgain || !m.now.Before(o.graceEnds) && m.keeps(e)) {
 			ids = append(ids, e.ID)
 		}
 	}
@@ -124,6 +124,9 @@ func (m *Mirror) Found(id uint64, group space.Key, generation uint64) {
 	case e == nil:
 		m.seek(id, group)
 	case e.orphan != nil && generation >= e.generation:
+		if e.orphan.mayComeAgain {
+			m.waitAnew(e.orphan)
+		}
 		e.orphan.expectedIn = group
 		m.needIfKept(e)
 	}

@@ -71,6 +71,8 @@ type Mirror struct {
 	NearOnly bool
 	// Selective has it follow maps' own grains by selective feeds. See interests.go.
 	Selective bool
+	// FindsStrays says that the caller looks for the entities that Strays returns.
+	FindsStrays bool
 	// GapSnapshots counts the snapshots that mended a gap.
 	GapSnapshots uint64
 }

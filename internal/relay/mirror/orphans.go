@@ -31,6 +31,8 @@ type orphan struct {
 	search       searchState
 	// expectedIn is set for a kept entity, once a group has said where that is.
 	expectedIn space.Key
+	// mayComeAgain is set until the mirror's owner has found the entity. No group's answer can show that it is gone.
+	mayComeAgain bool
 }
 
 // searchState is for an orphan of which no group has said where it went. The mirror's owner asks the directory.
@@ -48,12 +50,31 @@ func (m *Mirror) makeOrphan(e *Entity, extraGrace time.Duration) {
 		return
 	}
 	m.setSource(nil, e)
-	twoTicks := m.world.TickStart(2).Sub(m.world.TickStart(0))
-	e.orphan = &orphan{since: m.now, graceEnds: m.now.Add(orphanGrace + twoTicks + extraGrace), probe: m.NextProbe()}
+	e.orphan = &orphan{since: m.now, graceEnds: m.now.Add(m.grace() + extraGrace), probe: m.NextProbe()}
 	if extraGrace > 0 {
 		e.orphan.search = searchWanted
 	}
 	m.orphans = append(m.orphans, e)
+}
+
+// noteVanished makes an orphan of an entity that its source's snapshot lacks.
+//
+// A group shows an entity that arrives before it has stored it. After a crash that entity is only in the letter of its
+// last group, which the mirror may not follow, and which may be slow to come back. So the entity is a stray.
+func (m *Mirror) noteVanished(e *Entity) {
+	restarted := e.epoch < e.source.newestEpoch
+	m.makeOrphan(e, vanishGrace)
+	e.orphan.mayComeAgain = m.FindsStrays && restarted && e.generation > 0 && !e.Type.Transient
+}
+
+// waitAnew is for an orphan that a group has been found to hold. That group's delta may still be on its way.
+func (m *Mirror) waitAnew(o *orphan) {
+	o.graceEnds, o.probe = m.now.Add(m.grace()), m.NextProbe()
+	o.fenceChecked, o.mayComeAgain = false, false
+}
+
+func (m *Mirror) grace() time.Duration {
+	return orphanGrace + m.world.TickStart(2).Sub(m.world.TickStart(0))
 }
 
 // StartSearch reports whether the entity has vanished without a word, and nobody is looking for it yet.
@@ -95,7 +116,7 @@ func (m *Mirror) sweepOrphans() {
 			confirmed[on] = on.confirmed()
 		}
 		answered := confirmed[on] >= o.probe
-		certain := answered && o.fenceChecked && o.search != searchUnderWay
+		certain := answered && o.fenceChecked && o.search != searchUnderWay && !o.mayComeAgain
 		if certain || !on.wants(e.Home.Key) || m.now.Sub(o.since) >= orphanLifetime {
 			m.remove(e)
 			return true

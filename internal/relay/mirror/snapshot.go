@@ -89,7 +89,7 @@ func (m *Mirror) applyPage(g *group, page *nodepb.Delta) {
 	g.wasSlow = false
 	for _, e := range slices.Backward(g.members) {
 		if !l.present[e.ID] {
-			m.makeOrphan(e, vanishGrace)
+			m.noteVanished(e)
 		}
 	}
 	m.askForPages()
