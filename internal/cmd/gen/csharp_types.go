@@ -109,6 +109,9 @@ func (t *csTypes) ofField(d protoreflect.FieldDescriptor) (name, codec string) {
 		value, valueCodec := t.ofSingle(d.MapValue())
 		name, codec = fmt.Sprintf("global::System.Collections.Generic.IReadOnlyDictionary<%s, %s>", key, value), fmt.Sprintf("%s.OfMap(%s, %s)", csCodec, keyCodec, valueCodec)
 	} else if name, codec = t.ofSingle(d); d.IsList() {
+		if d.Kind() == protoreflect.FloatKind || d.Kind() == protoreflect.DoubleKind {
+			codec += ", " + csQuote(string(d.ContainingMessage().FullName()))
+		}
 		name, codec = "global::System.Collections.Generic.IReadOnlyList<"+name+">", csCodec+".OfList("+codec+")"
 	} else if csMayBeNull(d) {
 		name, codec = name+"?", csCodec+".Optional("+codec+")"

@@ -133,6 +133,20 @@ namespace Ambit.Tests
             Assert.Equal(("rum", "rum"), (heard, barrel.Mark));
         }
 
+        public static void CodeFromBeforeAWideningReadsItsFloats()
+        {
+            ProtoWriter doubles = new ProtoWriter().Number(3, 6).Number(5, 1);
+            ProtoWriter file = new ProtoWriter().Text(2, "clash")
+                .Bytes(4, new ProtoWriter().Text(1, "Codecs").Bytes(2, doubles.Written).Written).Bytes(4, new ProtoWriter().Text(1, "Cask").Bytes(2, doubles.Written).Written);
+            ProtoWriter type = new ProtoWriter().Text(1, "Cask").Double(2, 0.01).Text(7, "clash.Cask").Text(30, "Barrel");
+            var schema = new WorldSchema(new Records(new ProtoWriter().Bytes(1, type.Written).Bytes(2, new ProtoWriter().Bytes(1, file.Written).Written).Memory));
+            ReadOnlyMemory<byte> packed = new ProtoWriter().Bytes(6, BitConverter.GetBytes(0.1).Concat(BitConverter.GetBytes(-2.0)).ToArray()).Memory;
+            Assert.That(schema.Decode<System2.Codecs2>(packed).F.SequenceEqual(new[] { 0.1f, -2 }), "a struct's list is narrowed");
+            Assert.That(schema.Decode(Codec.OfList(Codec.OfFloat, "clash.Barrel"), 6, packed).SequenceEqual(new[] { 0.1f, -2 }), "a renamed entity's list is narrowed");
+            Assert.Equal(0.1f, schema.Decode(Codec.OfFloat, 1, new ProtoWriter().Double(1, 0.1).Memory), "a member");
+            Assert.Equal(0.5, schema.Decode(Codec.OfDouble, 1, Rig.FromHex("0d0000003f")), "a member from a gateway of the old world");
+        }
+
         public static void GeneratedStructsHaveEveryKindOfNumber()
         {
             var sent = new System2.Codecs2 { A = uint.MaxValue, B = -2, C = ulong.MaxValue, D = -4, E = int.MinValue, F = new[] { 0.5f, 0 }, G = 7 };

@@ -58,8 +58,11 @@ namespace Ambit
     /// <summary>What the gateway says of its world. A later connection may bring another.</summary>
     public sealed class WorldSchema
     {
+        private readonly FloatWidths widths;
+
         internal WorldSchema(Records sent)
         {
+            widths = new FloatWidths(this);
             Types = sent.Each(1, type => new TypeSchema(this, type.Message));
             sent[2].Message.Check();
             Descriptors = sent[2].Data.ToArray();
@@ -91,7 +94,7 @@ namespace Ambit
         {
             try
             {
-                return codec.Read(new Records(data, new Allowance()), number);
+                return codec.Read(new Records(data, new Allowance { Widths = widths }), number);
             }
             catch (InvalidDataException e)
             {
@@ -105,7 +108,7 @@ namespace Ambit
             T message = default;
             try
             {
-                message.Read(new Records(data, new Allowance()));
+                message.Read(new Records(data, new Allowance { Widths = widths }));
                 return message;
             }
             catch (InvalidDataException e)

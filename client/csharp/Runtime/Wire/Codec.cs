@@ -97,10 +97,10 @@ namespace Ambit.Wire
         public static readonly ValueCodec<ulong> OfFixed64 = Number(WireType.Fixed64, bits => bits, v => v);
 
         /// <summary>float.</summary>
-        public static readonly ValueCodec<float> OfFloat = Number(WireType.Fixed32, bits => BitConverter.Int32BitsToSingle((int)bits), v => (uint)BitConverter.SingleToInt32Bits(v));
+        public static readonly ValueCodec<float> OfFloat = Scalar(WireType.Fixed32, record => (float)record.Real, v => (uint)BitConverter.SingleToInt32Bits(v));
 
         /// <summary>double.</summary>
-        public static readonly ValueCodec<double> OfDouble = Number(WireType.Fixed64, bits => BitConverter.Int64BitsToDouble((long)bits), v => (ulong)BitConverter.DoubleToInt64Bits(v));
+        public static readonly ValueCodec<double> OfDouble = Scalar(WireType.Fixed64, record => record.Real, v => (ulong)BitConverter.DoubleToInt64Bits(v));
 
         /// <summary>string.</summary>
         public static readonly ValueCodec<string> OfString = new(WireType.Delimited, record => record.Text, (writer, number, v) =>
@@ -160,9 +160,10 @@ namespace Ambit.Wire
                 }
             });
 
-        /// <summary>A repeated member.</summary>
-        public static Codec<IReadOnlyList<T>> OfList<T>(ValueCodec<T> element) => new(
-            (records, number) => records[number].Exists ? records.Each(number, element.From, element.Type) : Array.Empty<T>(),
+        /// <summary>A repeated member. One of floats or doubles names the message that declares it, since the world may have the other width.</summary>
+        public static Codec<IReadOnlyList<T>> OfList<T>(ValueCodec<T> element, string? message = null) => new(
+            (records, number) => !records[number].Exists ? Array.Empty<T>()
+                : records.Each(number, element.From, (message == null ? null : records.WidthOf(message, number)) ?? element.Type),
             (writer, number, list) =>
             {
                 for (int i = 0; i < list.Count; i++)
@@ -202,7 +203,9 @@ namespace Ambit.Wire
             return writer.Written.ToArray();
         }
 
-        private static ValueCodec<T> Number<T>(WireType type, Func<ulong, T> fromBits, Func<T, ulong> toBits) => new(type, record => fromBits(record.Bits), (writer, number, value) =>
+        private static ValueCodec<T> Number<T>(WireType type, Func<ulong, T> fromBits, Func<T, ulong> toBits) => Scalar(type, record => fromBits(record.Bits), toBits);
+
+        private static ValueCodec<T> Scalar<T>(WireType type, Func<Record, T> from, Func<T, ulong> toBits) => new(type, from, (writer, number, value) =>
         {
             ulong bits = toBits(value);
             writer.Tag(number, type).Bits(type, bits);

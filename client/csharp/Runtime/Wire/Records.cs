@@ -27,6 +27,9 @@ namespace Ambit.Wire
 
         private int spent;
 
+        /// <summary>It is set when generated code reads the message.</summary>
+        public FloatWidths? Widths { get; set; }
+
         public Allowance Renew()
         {
             spent = 0;
@@ -74,6 +77,9 @@ namespace Ambit.Wire
         internal bool Flag => Bits != 0;
 
         internal double Double => BitConverter.Int64BitsToDouble(Int64);
+
+        /// <summary>A float or a double, whichever the record holds.</summary>
+        internal double Real => Type == WireType.Fixed32 ? BitConverter.Int32BitsToSingle((int)Bits) : Double;
 
         internal EntityId Id => new(Bits);
 
@@ -131,6 +137,8 @@ namespace Ambit.Wire
                 }
             }
         }
+
+        internal WireType? WidthOf(string message, int number) => allowance?.Widths?.Of(message, number);
 
         internal List<T> Each<T>(int number, Func<Record, T> read, WireType type = WireType.Delimited)
         {
