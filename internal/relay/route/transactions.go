@@ -89,13 +89,21 @@ func (r *Router) Transact(now time.Time, command *nodepb.Command, done func(*cli
 		onward := t.CloneVT()
 		onward.TriedUntil = expires
 		r.coordinate(r.now, command, onward, func(reply *clientpb.Reply) {
-			if failure := reply.GetFailure(); inDoubt && (failure.Passing() || gone && failure.GetCode() == clientpb.Code_CODE_NOT_FOUND) {
+			failure := reply.GetFailure()
+			missedAnchor := failure.GetCode() == clientpb.Code_CODE_NOT_FOUND && (gone || blames(failure, body, t.GetAnchor()))
+			if inDoubt && (failure.Passing() || missedAnchor) {
 				// The coordinator may not have reached the anchor, where an earlier attempt may have run.
 				reply.Failure = unknown()
 			}
 			done(reply)
 		})
 	})
+}
+
+// blames reports whether a transaction's failure is that of a command to the entity.
+func blames(failure *clientpb.Failure, body *clientpb.Command, id uint64) bool {
+	commands := body.GetTransact().GetCommands()
+	return int(failure.GetIndex()) < len(commands) && commands[failure.GetIndex()].GetId() == id
 }
 
 func (r *Router) coordinate(now time.Time, command *nodepb.Command, t *nodepb.Transaction, done func(*clientpb.Reply)) {

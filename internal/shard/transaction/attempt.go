@@ -80,6 +80,7 @@ func (a *attempt) endStage(next func()) {
 	case a.setback != nil:
 		a.fail(a.setback)
 	case a.refusal != nil:
+		a.t.missedAnchor = a.noAnchor != nil
 		a.fail(cmp.Or(a.noAnchor, a.refusal))
 	case a.contested:
 		a.abort()

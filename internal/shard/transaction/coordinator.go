@@ -59,6 +59,8 @@ type transaction struct {
 	// A transaction has an attempt until it has a decision, and neither once it has ended.
 	attempt  *attempt
 	decision *nodepb.Decision
+	// missedAnchor says that it was refused because its anchor was not found.
+	missedAnchor bool
 }
 
 // asker is one sending of a transaction. Its router repeats it until it is answered.

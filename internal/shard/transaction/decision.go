@@ -113,12 +113,13 @@ func (c *Coordinator) finish(t *transaction) {
 
 // end replies to a transaction that this coordinator has not committed.
 //
-// The key is left free after a failure that is worth trying again. But a late copy of a sending that was told of the
-// failure must not run, so each sending then gets a receipt of its own.
+// The key is left free after a failure that is worth trying again. So it is if the anchor was not found: that may be too
+// new for the directory, and its group, which knows nothing of this refusal, may yet run a repeat. But a late copy of a
+// sending that was told of the failure must not run, so each sending then gets a receipt of its own.
 func (c *Coordinator) end(t *transaction, receipt *nodepb.Receipt) {
 	delete(c.byKey, t.key)
 	failure := receipt.GetFailure()
-	final := !failure.Passing() && failure.GetCode() != clientpb.Code_CODE_UNKNOWN
+	final := !failure.Passing() && failure.GetCode() != clientpb.Code_CODE_UNKNOWN && !t.missedAnchor
 	if final {
 		c.issue(t, receipt)
 	}

@@ -84,3 +84,33 @@ func TestWhatATransactionSpawnsHidesNoOtherEntityFromQueries(t *testing.T) {
 		t.Errorf("a query around %x found %v", ada, found)
 	}
 }
+
+// If the coordinator kept the refusal, it could give that to one repeat while the anchor's group ran another.
+func TestNobodyRemembersThatAnUnbornAnchorWasNotFound(t *testing.T) {
+	b := newBazaar(t)
+	var unborn uint64
+	b.loseEnvelope = func(envelope *nodepb.Envelope) bool {
+		for _, letter := range envelope.GetLetters().GetLetters() {
+			if birth := letter.GetBirth(); birth != nil {
+				unborn = birth.GetEntity().GetId()
+				return true
+			}
+		}
+		return false
+	}
+	born := b.later(transaction(namedWallet("till", 15)))
+	b.Run(200 * time.Millisecond)
+	pay := transaction(credit(unborn, 1), namedWallet("safe", 15))
+	pay.Key = "pay"
+	if failure := b.await(b.later(pay.CloneVT())); failure.GetCode() != clientpb.Code_CODE_NOT_FOUND {
+		t.Fatalf("a payment to a wallet that is yet to be made got %v", failure)
+	}
+
+	b.loseEnvelope = nil
+	if failure := b.await(born); failure != nil {
+		t.Fatal(failure)
+	}
+	if failure := b.await(b.later(pay)); failure != nil {
+		t.Errorf("the repeat got %v", failure)
+	}
+}
