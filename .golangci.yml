@@ -91,7 +91,7 @@ linters:
           deny: [{ pkg: github.com/ambit-net/ambit/, desc: "a world knows nothing of nodes" }]
         client:
           list-mode: lax
-          files: ["${base-path}/client/**", "${base-path}/internal/client/**", "!${base-path}/client/conformance/**", "!$test"]
+          files: ["${base-path}/client/**", "${base-path}/internal/client/**", "!${base-path}/client/conformance/**", "!${base-path}/client/c/tests/**", "!$test"]
           allow:
             - github.com/ambit-net/ambit/client
             - github.com/ambit-net/ambit/internal/client

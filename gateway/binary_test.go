@@ -23,7 +23,7 @@ type binaryClient struct {
 }
 
 func dialBinary(t *testing.T, url, user string, role clientpb.Role) *binaryClient {
-	socket, _, err := websocket.Dial(testcluster.Context(t), url, nil)
+	socket, _, err := websocket.Dial(testcluster.Context(t), url, nil) //nolint:bodyclose // The library closes it.
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
 	"github.com/ambit-net/ambit/internal/proto/wire"
+	"github.com/ambit-net/ambit/internal/world/schema"
 )
 
 var pond = os.DirFS("world")
@@ -55,9 +56,7 @@ var malformedStories = map[string]story{
 	}),
 	"malformed_type": refusesAfterAdd("A new entity has a type that does not exist.", func(n *narrator) []any {
 		stranger := n.fresh(2, "Barrel")
-		typ := *stranger.Type
-		typ.Index = len(n.types.Types)
-		stranger.Type = &typ
+		stranger.Type = &schema.Type{Index: len(n.types.Types)}
 		return []any{stranger}
 	}),
 	"malformed_track": refusesAfterAdd("An update names a slot that has no track.", func(*narrator) []any {

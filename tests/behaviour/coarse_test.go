@@ -74,7 +74,9 @@ func TestEachValueBecomesExactOnceItIsStillWhileOthersChange(t *testing.T) {
 	changes := map[string]func(id client.ID, n int) client.Set{
 		"at":   func(id client.ID, n int) client.Set { return client.Set{ID: id, At: new(drift(spotAt[background], n))} },
 		"spin": func(id client.ID, n int) client.Set { return client.Set{ID: id, Fields: fields{"spin": 360 - n%14}} },
-		"pull": func(id client.ID, n int) client.Set { return client.Set{ID: id, Fields: fields{"pull": float64(n) / 10}} },
+		"pull": func(id client.ID, n int) client.Set {
+			return client.Set{ID: id, Fields: fields{"pull": float64(n) / 10}}
+		},
 	}
 	valueOf := func(e client.Entity, name string) string {
 		if name == "at" {
@@ -109,7 +111,9 @@ func TestEachValueBecomesExactOnceItIsStillWhileOthersChange(t *testing.T) {
 
 func TestAFieldThatChangesByMoreThanHalfItsFarPrecisionIsSent(t *testing.T) {
 	s, kite, v := kiteScene(t, background)
-	s.eachTick(5*time.Second, func(n int) { s.server.post(client.Set{ID: kite, Fields: fields{"pull": float64(n) / 5, "spin": 2 * n}}) })
+	s.eachTick(5*time.Second, func(n int) {
+		s.server.post(client.Set{ID: kite, Fields: fields{"pull": float64(n) / 5, "spin": 2 * n}})
+	})
 	// The bounds allow for half a second and a few ticks of delay.
 	s.between("pull", v.entity(kite).Field("pull").Float(), 20-3-5, 20)
 	s.between("spin", v.entity(kite).Field("spin").Float(), 200-30-15, 200+15)

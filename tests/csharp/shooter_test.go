@@ -77,7 +77,7 @@ func handOvers(t *testing.T, cluster *simcluster.Cluster, id client.ID) (count u
 	defer ops.Close()
 	answered := false
 	ops.Send(client.Get{ID: id}, func(reply client.Reply, err error) {
-		answered, count = true, uint64(must(reply, err).Entities[0].HandOvers)
+		answered, count = true, must(reply, err).Entities[0].HandOvers
 	})
 	if !cluster.RunUntil(2*time.Second, func() bool { ops.Poll(cluster.Now()); return answered }) {
 		t.Fatal("the get has no reply")

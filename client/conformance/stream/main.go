@@ -104,7 +104,7 @@ func (mute) Send([]byte) {}
 func (mute) Close()      {}
 
 // sum keeps the compiler from dropping the reads of positions.
-var sum float64
+var sum float64 //nolint:unused // It is only written.
 
 func timeGo(messages [][]byte) (r result, err error) {
 	var gateway client.Receiver

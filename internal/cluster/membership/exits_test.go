@@ -75,9 +75,9 @@ func TestOneConnectionThatFailsIsNoVerdict(t *testing.T) {
 	r, members := newRig(t, "a", "b")
 	a, b := members[0], members[1]
 	b.stopped, b.withoutNATS = true, true
-	for step := range (relay.Stale - relay.BeaconInterval) / stepLength {
+	for elapsed := time.Duration(0); elapsed+stepLength <= relay.Stale-relay.BeaconInterval; elapsed += stepLength {
 		// Every other probe finds the port closed.
-		b.firewalled = step*stepLength/probePause%2 == 0
+		b.firewalled = elapsed/probePause%2 == 0
 		r.step()
 		r.expect("b keeps its share", a.shards() == 2)
 	}

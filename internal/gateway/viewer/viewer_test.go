@@ -184,7 +184,7 @@ func TestASightingIsAllowedItsLevelsPrecisionOnlyUntilTheEntityHasSettled(t *tes
 	p.Publish(&nodepb.Delta{Entities: []*nodepb.Entity{{Id: 1, X: 150}}})
 	allowed := func() float64 {
 		sightings := []*clientpb.Sighting{{Id: 1, Coarseness: 99}}
-		if failure := v.Session.Viewer.VetSightings(&sightings); failure != nil {
+		if failure := v.Viewer.VetSightings(&sightings); failure != nil {
 			t.Fatal(failure)
 		}
 		return sightings[0].GetCoarseness()

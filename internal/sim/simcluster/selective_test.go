@@ -69,10 +69,12 @@ func (s *shire) spawn(typeName, owner string, x float64) uint64 {
 func (s *shire) viewer(user string, gateway int) map[uint64]bool {
 	held := map[uint64]bool{}
 	s.Connect(simcluster.ClientConfig{User: user, Role: clientpb.Role_ROLE_SPECTATOR, Gateway: gateway, OnEvent: func(event replica.Event) {
-		if event.Kind == replica.Add {
+		switch event.Kind {
+		case replica.Add:
 			held[event.Entity.ID] = true
-		} else if event.Kind == replica.Remove {
+		case replica.Remove:
 			delete(held, event.Entity.ID)
+		default:
 		}
 	}}).Submit(viewOf("town"), nil)
 	return held

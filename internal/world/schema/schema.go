@@ -177,7 +177,7 @@ type Field struct {
 	WrapSteps int64
 	// FarSteps is far_precision in steps, or zero. Clients are not told.
 	FarSteps int64
-	Default   Value
+	Default  Value
 	// Fast fields go at the rate of the entity's level. Clients are not told.
 	Fast bool
 	// Transactional fields may be written by a transaction. Clients are not told.

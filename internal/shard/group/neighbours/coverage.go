@@ -196,7 +196,8 @@ func (w *Watcher) FollowAhead(region spatial.Region) {
 }
 
 func (w *Watcher) wantArea(a area) {
-	w.requireDistricts(a)
+	// No rule waits for this, so nothing is obstructed while the districts are on their way.
+	_ = w.requireDistricts(a)
 	for _, key := range w.onMap.OccupiedIn(a.Box, a.tier) {
 		if key != w.k.Key {
 			w.want(key)

@@ -199,7 +199,7 @@ func (w *Watcher) Find(id uint64) (Found, *entity.Obstacle) {
 	case f.Exists():
 		if f.Mirrored != nil && f.Mirrored.Home.Key.Kind == space.MapGrain {
 			// The copy is kept current for as long as it is held, so this only keeps it held.
-			w.requireIfOnMap(id)
+			_ = w.requireIfOnMap(id)
 		}
 		return f, w.require(f.typeOf(), spatial.Sphere(f.At, 0))
 	default:
