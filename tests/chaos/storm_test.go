@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,8 +20,12 @@ import (
 	"github.com/ambit-net/ambit/internal/cmd/recording"
 	"github.com/ambit-net/ambit/internal/cmd/replay"
 	"github.com/ambit-net/ambit/internal/host/admin"
+	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/internal/test/testcluster"
 	"github.com/ambit-net/ambit/internal/test/testworld"
+	"github.com/ambit-net/ambit/internal/world"
+	"github.com/ambit-net/ambit/internal/world/space"
+	"github.com/ambit-net/ambit/relay"
 )
 
 // regatta writes a recording of six boats that circle through several groups, ten samples a second.
@@ -47,6 +52,50 @@ func readTrace(t *testing.T, path string) *recording.Recording {
 	return read
 }
 
+// blocksOf returns the blocks of groups that a recording passes through in its own world.
+func blocksOf(t *testing.T, recorded *recording.Recording) map[rendezvous.Unit]bool {
+	w, err := world.Load(replay.World(recorded))
+	must(t, err)
+	settings, _ := w.Map(replay.MapName)
+	blocks := map[rendezvous.Unit]bool{}
+	for _, track := range recorded.Tracks {
+		for _, sample := range track.Samples {
+			key := space.Key{Kind: space.CellGrain, Map: replay.MapName, Cell: settings.CellOf(sample.At, 0)}
+			blocks[rendezvous.Block(key.String())] = true
+		}
+	}
+	return blocks
+}
+
+// spread replaces shards until the blocks are on as many as they can be, and returns how many that is. Shards have
+// random names, so hashing often gives a few blocks to the same one.
+func (c *cluster) spread(blocks map[rendezvous.Unit]bool) int {
+	want := min(len(c.shards), len(blocks))
+	for i := range 40 {
+		var names []string
+		eventually(c.t, "status has every shard once", func() bool {
+			status, _ := admin.Client{Address: c.gateways[0].Ready()["admin"]}.Status(c.t.Context())
+			names = nil
+			for _, shard := range status.Shards {
+				names = append(names, shard.Name)
+			}
+			return len(names) == len(c.shards)
+		})
+		owners := map[string]bool{}
+		for block := range blocks {
+			owners[rendezvous.New(names).BlockOwner(block)] = true
+		}
+		if len(owners) == want {
+			return want
+		}
+		terminate(c.t, c.shards[i%len(c.shards)])
+		c.shards[i%len(c.shards)] = c.Shard()
+		c.awaitWhole()
+	}
+	c.t.Fatalf("%d blocks never came to be on %d shards", len(blocks), want)
+	return 0
+}
+
 func TestARecordingReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 	t.Parallel()
 	for _, name := range choose([]string{"regatta"}, []string{"regatta", "quake_4on4", "crowd_bottleneck", "street_lyon"}) {
@@ -55,9 +104,10 @@ func TestARecordingReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 			if name != "regatta" {
 				path = testworld.Recording(t, name+".csv")
 			}
-			world, recorded := t.TempDir(), readTrace(t, path)
-			must(t, os.CopyFS(world, replay.World(recorded)))
-			c := start(t, world, 1, 3, 2)
+			folder, recorded := t.TempDir(), readTrace(t, path)
+			must(t, os.CopyFS(folder, replay.World(recorded)))
+			c := start(t, folder, 1, 3, 2)
+			owners := c.spread(blocksOf(t, recorded))
 			// The other gateway mirrors the same groups meanwhile.
 			testcluster.Do(t, dial(t, "viewer", client.Spectator, c.urls()[1]), client.View{Map: replay.MapName})
 			played := ambit(t, "replay", path, "--url", c.urls()[0], "--map", replay.MapName, "--type", replay.TypeName, "--speed", "8", "--json")
@@ -73,10 +123,10 @@ func TestARecordingReplaysAcrossThreeShardsAndTwoGateways(t *testing.T) {
 			if t.Log(&played.Stdout); code != 0 || report.HandOvers == 0 || report.MaxError > 0.01 {
 				t.Errorf("replay exited with %d", code)
 			}
-			eventually(t, "all three shards have groups", func() bool {
+			eventually(t, "each shard with a block has groups", func() bool {
 				status, _ := admin.Client{Address: c.gateways[1].Ready()["admin"]}.Status(t.Context())
-				s := status.Shards
-				return len(s) == 3 && len(status.Gateways) == 2 && min(s[0].Groups, s[1].Groups, s[2].Groups) > 0
+				busy := slices.DeleteFunc(slices.Clone(status.Shards), func(s relay.ShardStatus) bool { return s.Groups == 0 })
+				return len(status.Shards) == 3 && len(status.Gateways) == 2 && len(busy) >= owners
 			})
 		})
 	}
