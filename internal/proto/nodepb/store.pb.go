@@ -228,6 +228,8 @@ type Record struct {
 	RestedAt int64 `protobuf:"varint,16,opt,name=rested_at,json=restedAt,proto3" json:"rested_at,omitempty"`
 	// Only in a migration, and never stored.
 	Guests []*Guest `protobuf:"bytes,33,rep,name=guests,proto3" json:"guests,omitempty"`
+	// Likewise: the events that a gateway may yet ask for, oldest first.
+	RecentEvents []*RecentEvent `protobuf:"bytes,141,rep,name=recent_events,json=recentEvents,proto3" json:"recent_events,omitempty"`
 	// Absent if unchanged.
 	Remains *Remains `protobuf:"bytes,52,opt,name=remains,proto3" json:"remains,omitempty"`
 	// Directory partitions.
@@ -415,6 +417,13 @@ func (x *Record) GetRestedAt() int64 {
 func (x *Record) GetGuests() []*Guest {
 	if x != nil {
 		return x.Guests
+	}
+	return nil
+}
+
+func (x *Record) GetRecentEvents() []*RecentEvent {
+	if x != nil {
+		return x.RecentEvents
 	}
 	return nil
 }
@@ -3910,6 +3919,59 @@ func (x *Session) GetVisit() uint64 {
 	return 0
 }
 
+// An event that a group keeps. It has an age and not a time, since shards' clocks differ.
+type RecentEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Event         *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	AgeMicros     int64                  `protobuf:"varint,2,opt,name=age_micros,json=ageMicros,proto3" json:"age_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecentEvent) Reset() {
+	*x = RecentEvent{}
+	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecentEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecentEvent) ProtoMessage() {}
+
+func (x *RecentEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecentEvent.ProtoReflect.Descriptor instead.
+func (*RecentEvent) Descriptor() ([]byte, []int) {
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *RecentEvent) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *RecentEvent) GetAgeMicros() int64 {
+	if x != nil {
+		return x.AgeMicros
+	}
+	return 0
+}
+
 // How far an instance's map has got towards drop_when_empty. Both are lengths of time, since shards' clocks differ.
 type EmptyCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3921,7 +3983,7 @@ type EmptyCount struct {
 
 func (x *EmptyCount) Reset() {
 	*x = EmptyCount{}
-	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3933,7 +3995,7 @@ func (x *EmptyCount) String() string {
 func (*EmptyCount) ProtoMessage() {}
 
 func (x *EmptyCount) ProtoReflect() protoreflect.Message {
-	mi := &file_ambit_node_v1_store_proto_msgTypes[38]
+	mi := &file_ambit_node_v1_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3946,7 +4008,7 @@ func (x *EmptyCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmptyCount.ProtoReflect.Descriptor instead.
 func (*EmptyCount) Descriptor() ([]byte, []int) {
-	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{38}
+	return file_ambit_node_v1_store_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *EmptyCount) GetEmptyMicros() int64 {
@@ -3967,7 +4029,7 @@ var File_ambit_node_v1_store_proto protoreflect.FileDescriptor
 
 const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\x99\v\n" +
+	"\x19ambit/node/v1/store.proto\x12\rambit.node.v1\x1a\x1cambit/client/v1/client.proto\x1a\x19ambit/node/v1/watch.proto\"\xdb\v\n" +
 	"\x06Record\x12-\n" +
 	"\x06posted\x18\x01 \x03(\v2\x15.ambit.node.v1.LetterR\x06posted\x126\n" +
 	"\tdelivered\x18\x02 \x03(\v2\x18.ambit.node.v1.DeliveredR\tdelivered\x123\n" +
@@ -3989,7 +4051,8 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\atracked\x18\x15 \x03(\v2\x15.ambit.node.v1.EntityR\atracked\x12\x18\n" +
 	"\ahorizon\x18\x0f \x01(\x03R\ahorizon\x12\x1b\n" +
 	"\trested_at\x18\x10 \x01(\x03R\brestedAt\x12,\n" +
-	"\x06guests\x18! \x03(\v2\x14.ambit.node.v1.GuestR\x06guests\x120\n" +
+	"\x06guests\x18! \x03(\v2\x14.ambit.node.v1.GuestR\x06guests\x12@\n" +
+	"\rrecent_events\x18\x8d\x01 \x03(\v2\x1a.ambit.node.v1.RecentEventR\frecentEvents\x120\n" +
 	"\aremains\x184 \x01(\v2\x16.ambit.node.v1.RemainsR\aremains\x125\n" +
 	"\tlocations\x18\n" +
 	" \x03(\v2\x17.ambit.node.v1.LocationR\tlocations\x12>\n" +
@@ -4307,7 +4370,11 @@ const file_ambit_node_v1_store_proto_rawDesc = "" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x121\n" +
 	"\x05phase\x18\x04 \x01(\x0e2\x1b.ambit.node.v1.SessionPhaseR\x05phase\x12\x1a\n" +
 	"\bresuming\x18\x05 \x01(\bR\bresuming\x12\x14\n" +
-	"\x05visit\x18\x06 \x01(\x06R\x05visit\"P\n" +
+	"\x05visit\x18\x06 \x01(\x06R\x05visit\"X\n" +
+	"\vRecentEvent\x12*\n" +
+	"\x05event\x18\x01 \x01(\v2\x14.ambit.node.v1.EventR\x05event\x12\x1d\n" +
+	"\n" +
+	"age_micros\x18\x02 \x01(\x03R\tageMicros\"P\n" +
 	"\n" +
 	"EmptyCount\x12!\n" +
 	"\fempty_micros\x18\x01 \x01(\x03R\vemptyMicros\x12\x1f\n" +
@@ -4342,7 +4409,7 @@ func file_ambit_node_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_ambit_node_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_ambit_node_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_ambit_node_v1_store_proto_goTypes = []any{
 	(Activity)(0),            // 0: ambit.node.v1.Activity
 	(Seal)(0),                // 1: ambit.node.v1.Seal
@@ -4385,16 +4452,17 @@ var file_ambit_node_v1_store_proto_goTypes = []any{
 	(*Location)(nil),         // 38: ambit.node.v1.Location
 	(*IndexEntry)(nil),       // 39: ambit.node.v1.IndexEntry
 	(*Session)(nil),          // 40: ambit.node.v1.Session
-	(*EmptyCount)(nil),       // 41: ambit.node.v1.EmptyCount
-	(*clientpb.Team)(nil),    // 42: ambit.client.v1.Team
-	(*WatchLog)(nil),         // 43: ambit.node.v1.WatchLog
-	(*clientpb.Point)(nil),   // 44: ambit.client.v1.Point
-	(*clientpb.Input)(nil),   // 45: ambit.client.v1.Input
-	(*clientpb.Command)(nil), // 46: ambit.client.v1.Command
-	(*clientpb.Reply)(nil),   // 47: ambit.client.v1.Reply
-	(*Cause)(nil),            // 48: ambit.node.v1.Cause
-	(*clientpb.Failure)(nil), // 49: ambit.client.v1.Failure
-	(*WatchLease)(nil),       // 50: ambit.node.v1.WatchLease
+	(*RecentEvent)(nil),      // 41: ambit.node.v1.RecentEvent
+	(*EmptyCount)(nil),       // 42: ambit.node.v1.EmptyCount
+	(*clientpb.Team)(nil),    // 43: ambit.client.v1.Team
+	(*WatchLog)(nil),         // 44: ambit.node.v1.WatchLog
+	(*clientpb.Point)(nil),   // 45: ambit.client.v1.Point
+	(*clientpb.Input)(nil),   // 46: ambit.client.v1.Input
+	(*clientpb.Command)(nil), // 47: ambit.client.v1.Command
+	(*clientpb.Reply)(nil),   // 48: ambit.client.v1.Reply
+	(*Cause)(nil),            // 49: ambit.node.v1.Cause
+	(*clientpb.Failure)(nil), // 50: ambit.client.v1.Failure
+	(*WatchLease)(nil),       // 51: ambit.node.v1.WatchLease
 }
 var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	27, // 0: ambit.node.v1.Record.posted:type_name -> ambit.node.v1.Letter
@@ -4403,7 +4471,7 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	36, // 3: ambit.node.v1.Record.children:type_name -> ambit.node.v1.Child
 	1,  // 4: ambit.node.v1.Record.seal:type_name -> ambit.node.v1.Seal
 	28, // 5: ambit.node.v1.Record.rescue:type_name -> ambit.node.v1.Rescue
-	41, // 6: ambit.node.v1.Record.empty_count:type_name -> ambit.node.v1.EmptyCount
+	42, // 6: ambit.node.v1.Record.empty_count:type_name -> ambit.node.v1.EmptyCount
 	5,  // 7: ambit.node.v1.Record.entities:type_name -> ambit.node.v1.Entity
 	26, // 8: ambit.node.v1.Record.receipts:type_name -> ambit.node.v1.Receipt
 	32, // 9: ambit.node.v1.Record.received:type_name -> ambit.node.v1.Delivered
@@ -4411,81 +4479,83 @@ var file_ambit_node_v1_store_proto_depIdxs = []int32{
 	16, // 11: ambit.node.v1.Record.promised:type_name -> ambit.node.v1.Promise
 	5,  // 12: ambit.node.v1.Record.tracked:type_name -> ambit.node.v1.Entity
 	30, // 13: ambit.node.v1.Record.guests:type_name -> ambit.node.v1.Guest
-	7,  // 14: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
-	38, // 15: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
-	39, // 16: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
-	40, // 17: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
-	8,  // 18: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
-	42, // 19: ambit.node.v1.Record.teams:type_name -> ambit.client.v1.Team
-	25, // 20: ambit.node.v1.Record.team_marks:type_name -> ambit.node.v1.Mark
-	4,  // 21: ambit.node.v1.Record.team_followers:type_name -> ambit.node.v1.TeamFollower
-	43, // 22: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
-	20, // 23: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
-	24, // 24: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
-	25, // 25: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
-	13, // 26: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
-	6,  // 27: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
-	11, // 28: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
-	24, // 29: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
-	12, // 30: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
-	5,  // 31: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
-	26, // 32: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
-	9,  // 33: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
-	5,  // 34: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
-	44, // 35: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
-	12, // 36: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
-	14, // 37: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
-	15, // 38: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
-	44, // 39: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
-	45, // 40: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
-	46, // 41: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
-	46, // 42: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
-	35, // 43: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
-	17, // 44: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
-	18, // 45: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
-	47, // 46: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
-	48, // 47: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
-	19, // 48: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
-	26, // 49: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
-	16, // 50: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
-	44, // 51: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
-	22, // 52: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
-	23, // 53: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
-	21, // 54: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
-	44, // 55: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
-	49, // 56: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
-	31, // 57: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
-	33, // 58: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
-	38, // 59: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
-	39, // 60: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
-	0,  // 61: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
-	16, // 62: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
-	1,  // 63: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
-	39, // 64: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
-	40, // 65: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
-	10, // 66: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
-	29, // 67: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
-	28, // 68: ambit.node.v1.Letter.rescue:type_name -> ambit.node.v1.Rescue
-	44, // 69: ambit.node.v1.Rescue.at:type_name -> ambit.client.v1.Point
-	31, // 70: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
-	29, // 71: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
-	31, // 72: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
-	31, // 73: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
-	5,  // 74: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
-	26, // 75: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
-	34, // 76: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
-	5,  // 77: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
-	50, // 78: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
-	24, // 79: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
-	35, // 80: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
-	0,  // 81: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
-	31, // 82: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
-	2,  // 83: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	41, // 14: ambit.node.v1.Record.recent_events:type_name -> ambit.node.v1.RecentEvent
+	7,  // 15: ambit.node.v1.Record.remains:type_name -> ambit.node.v1.Remains
+	38, // 16: ambit.node.v1.Record.locations:type_name -> ambit.node.v1.Location
+	39, // 17: ambit.node.v1.Record.index_entries:type_name -> ambit.node.v1.IndexEntry
+	40, // 18: ambit.node.v1.Record.sessions:type_name -> ambit.node.v1.Session
+	8,  // 19: ambit.node.v1.Record.decided:type_name -> ambit.node.v1.Decision
+	43, // 20: ambit.node.v1.Record.teams:type_name -> ambit.client.v1.Team
+	25, // 21: ambit.node.v1.Record.team_marks:type_name -> ambit.node.v1.Mark
+	4,  // 22: ambit.node.v1.Record.team_followers:type_name -> ambit.node.v1.TeamFollower
+	44, // 23: ambit.node.v1.Record.watch_logs:type_name -> ambit.node.v1.WatchLog
+	20, // 24: ambit.node.v1.Entity.header:type_name -> ambit.node.v1.Header
+	24, // 25: ambit.node.v1.Entity.fields:type_name -> ambit.node.v1.Field
+	25, // 26: ambit.node.v1.Entity.marks:type_name -> ambit.node.v1.Mark
+	13, // 27: ambit.node.v1.Entity.logic_state:type_name -> ambit.node.v1.LogicState
+	6,  // 28: ambit.node.v1.Entity.lock:type_name -> ambit.node.v1.Lock
+	11, // 29: ambit.node.v1.Entity.remainders:type_name -> ambit.node.v1.Remainders
+	24, // 30: ambit.node.v1.Lock.writes:type_name -> ambit.node.v1.Field
+	12, // 31: ambit.node.v1.Lock.remainders:type_name -> ambit.node.v1.FieldRemainder
+	5,  // 32: ambit.node.v1.Remains.entities:type_name -> ambit.node.v1.Entity
+	26, // 33: ambit.node.v1.Decision.receipt:type_name -> ambit.node.v1.Receipt
+	9,  // 34: ambit.node.v1.Decision.participants:type_name -> ambit.node.v1.Participant
+	5,  // 35: ambit.node.v1.Birth.entity:type_name -> ambit.node.v1.Entity
+	45, // 36: ambit.node.v1.Remainders.at:type_name -> ambit.client.v1.Point
+	12, // 37: ambit.node.v1.Remainders.fields:type_name -> ambit.node.v1.FieldRemainder
+	14, // 38: ambit.node.v1.LogicState.timers:type_name -> ambit.node.v1.Timer
+	15, // 39: ambit.node.v1.LogicState.inputs:type_name -> ambit.node.v1.Inputs
+	45, // 40: ambit.node.v1.LogicState.validated_at:type_name -> ambit.client.v1.Point
+	46, // 41: ambit.node.v1.Inputs.waiting:type_name -> ambit.client.v1.Input
+	47, // 42: ambit.node.v1.Promise.command:type_name -> ambit.client.v1.Command
+	47, // 43: ambit.node.v1.Promise.otherwise:type_name -> ambit.client.v1.Command
+	35, // 44: ambit.node.v1.Promise.served:type_name -> ambit.node.v1.CallRoute
+	17, // 45: ambit.node.v1.Promise.service:type_name -> ambit.node.v1.ServiceCall
+	18, // 46: ambit.node.v1.Promise.then:type_name -> ambit.node.v1.Continuation
+	48, // 47: ambit.node.v1.Promise.outcome:type_name -> ambit.client.v1.Reply
+	49, // 48: ambit.node.v1.Promise.cause:type_name -> ambit.node.v1.Cause
+	19, // 49: ambit.node.v1.Continuation.reply:type_name -> ambit.node.v1.OwedReply
+	26, // 50: ambit.node.v1.OwedReply.receipt:type_name -> ambit.node.v1.Receipt
+	16, // 51: ambit.node.v1.OwedReply.caller:type_name -> ambit.node.v1.Promise
+	45, // 52: ambit.node.v1.Header.offset:type_name -> ambit.client.v1.Point
+	22, // 53: ambit.node.v1.Header.fences:type_name -> ambit.node.v1.Fence
+	23, // 54: ambit.node.v1.Header.prior_attachment:type_name -> ambit.node.v1.PriorAttachment
+	21, // 55: ambit.node.v1.Header.origin:type_name -> ambit.node.v1.Origin
+	45, // 56: ambit.node.v1.PriorAttachment.offset:type_name -> ambit.client.v1.Point
+	50, // 57: ambit.node.v1.Receipt.failure:type_name -> ambit.client.v1.Failure
+	31, // 58: ambit.node.v1.Letter.serial:type_name -> ambit.node.v1.Serial
+	33, // 59: ambit.node.v1.Letter.handover:type_name -> ambit.node.v1.Handover
+	38, // 60: ambit.node.v1.Letter.location:type_name -> ambit.node.v1.Location
+	39, // 61: ambit.node.v1.Letter.index_entry:type_name -> ambit.node.v1.IndexEntry
+	0,  // 62: ambit.node.v1.Letter.activity:type_name -> ambit.node.v1.Activity
+	16, // 63: ambit.node.v1.Letter.promise:type_name -> ambit.node.v1.Promise
+	1,  // 64: ambit.node.v1.Letter.seal:type_name -> ambit.node.v1.Seal
+	39, // 65: ambit.node.v1.Letter.revocation:type_name -> ambit.node.v1.IndexEntry
+	40, // 66: ambit.node.v1.Letter.announced:type_name -> ambit.node.v1.Session
+	10, // 67: ambit.node.v1.Letter.birth:type_name -> ambit.node.v1.Birth
+	29, // 68: ambit.node.v1.Letter.invitation:type_name -> ambit.node.v1.Invitation
+	28, // 69: ambit.node.v1.Letter.rescue:type_name -> ambit.node.v1.Rescue
+	45, // 70: ambit.node.v1.Rescue.at:type_name -> ambit.client.v1.Point
+	31, // 71: ambit.node.v1.Invitation.since:type_name -> ambit.node.v1.Serial
+	29, // 72: ambit.node.v1.Guest.invitation:type_name -> ambit.node.v1.Invitation
+	31, // 73: ambit.node.v1.Guest.taken:type_name -> ambit.node.v1.Serial
+	31, // 74: ambit.node.v1.Delivered.serial:type_name -> ambit.node.v1.Serial
+	5,  // 75: ambit.node.v1.Handover.entities:type_name -> ambit.node.v1.Entity
+	26, // 76: ambit.node.v1.Handover.receipts:type_name -> ambit.node.v1.Receipt
+	34, // 77: ambit.node.v1.Handover.events:type_name -> ambit.node.v1.Event
+	5,  // 78: ambit.node.v1.Handover.lost:type_name -> ambit.node.v1.Entity
+	51, // 79: ambit.node.v1.Handover.watch_leases:type_name -> ambit.node.v1.WatchLease
+	24, // 80: ambit.node.v1.Event.written:type_name -> ambit.node.v1.Field
+	35, // 81: ambit.node.v1.Event.call_route:type_name -> ambit.node.v1.CallRoute
+	0,  // 82: ambit.node.v1.Child.activity:type_name -> ambit.node.v1.Activity
+	31, // 83: ambit.node.v1.Child.serial:type_name -> ambit.node.v1.Serial
+	2,  // 84: ambit.node.v1.Session.phase:type_name -> ambit.node.v1.SessionPhase
+	34, // 85: ambit.node.v1.RecentEvent.event:type_name -> ambit.node.v1.Event
+	86, // [86:86] is the sub-list for method output_type
+	86, // [86:86] is the sub-list for method input_type
+	86, // [86:86] is the sub-list for extension type_name
+	86, // [86:86] is the sub-list for extension extendee
+	0,  // [0:86] is the sub-list for field type_name
 }
 
 func init() { file_ambit_node_v1_store_proto_init() }
@@ -4515,7 +4585,7 @@ func file_ambit_node_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ambit_node_v1_store_proto_rawDesc), len(file_ambit_node_v1_store_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

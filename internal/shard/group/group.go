@@ -133,6 +133,7 @@ func (g *Group) Apply(record *nodepb.Record) {
 	g.registry.Apply(record)
 	g.commands.Apply(record)
 	g.promises.Apply(record)
+	g.feed.Apply(record)
 	if g.worldMap != nil {
 		g.worldMap.Apply(record)
 	}
@@ -145,6 +146,7 @@ func (g *Group) Collect(record *nodepb.Record, scope grain.Scope) {
 	g.registry.Collect(record, scope)
 	g.commands.Collect(record, scope)
 	g.promises.Collect(record, scope)
+	g.feed.Collect(record, scope)
 	if g.worldMap != nil {
 		g.worldMap.Collect(record, scope)
 	}

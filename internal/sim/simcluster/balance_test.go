@@ -2,11 +2,13 @@ package simcluster_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/ambit-net/ambit/internal/client/replica"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
+	"github.com/ambit-net/ambit/internal/proto/nodepb"
 	"github.com/ambit-net/ambit/internal/relay/rendezvous"
 	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/sim/simcluster"
@@ -25,6 +27,10 @@ maps:
 		import "ambit/v1/options.proto";
 
 		message Stall { option (ambit.v1.entity) = {}; }
+		message Bell {
+			option (ambit.v1.entity) = {};
+			int32 rung = 1 [(ambit.v1.field).notify = NOTIFY_ALWAYS];
+		}
 		message Balloon { option (ambit.v1.entity).transient = true; }`
 )
 
@@ -66,6 +72,40 @@ func TestMigrationsPutOffNeitherTheRenewalOfLeasesNorTheDropOfAnEmptyInstance(t 
 	expect(stalls, clientpb.Code_CODE_NOT_FOUND)
 	r.Run(30 * time.Second)
 	expect(balloons, 0)
+}
+
+func TestAGatewayThatMissesTheLastDeltasBeforeAMigrationStillGetsTheirEvents(t *testing.T) {
+	deaf := false
+	taps := simcluster.Taps{Deliver: func(envelope *nodepb.Envelope) {
+		if deaf && envelope.GetDelta() != nil {
+			envelope.Body = &nodepb.Envelope_Activate{Activate: true}
+		}
+	}}
+	r := realm{rigWith(t, simcluster.Config{Env: grain.Env{World: loadRealm(t, fairSettings, fairProto, "")}, Taps: taps})}
+	bell := r.must(&clientpb.Command{Op: &clientpb.Command_Spawn{Spawn: &clientpb.Spawn{Type: "Bell", Map: "town"}}})
+	changes := 0
+	r.Connect(simcluster.ClientConfig{User: "ada", Role: clientpb.Role_ROLE_SPECTATOR, OnEvent: func(e replica.Event) {
+		if e.Kind == replica.Change {
+			changes++
+		}
+	}}).Submit(viewOf("town"), nil)
+	r.Run(time.Second)
+
+	deaf, changes = true, 0
+	for rung := range 3 {
+		r.must(setOf(bell, &clientpb.Set{Fields: []*clientpb.Write{writeOf("rung", rung+1)}}))
+	}
+	old := slices.Clone(r.Shards())
+	r.AddShard()
+	for _, shard := range old {
+		shard.Drain()
+	}
+	r.Run(time.Second)
+	deaf = false
+	r.Run(5 * time.Second)
+	if changes != 3 {
+		t.Errorf("the viewer heard the bell %d times, want 3", changes)
+	}
 }
 
 func (r *rig) noteReply(e replica.Event) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ambit-net/ambit/internal/proto/nodepb"
+	"github.com/ambit-net/ambit/internal/shard/grain"
 	"github.com/ambit-net/ambit/internal/shard/group/entity"
 	"github.com/ambit-net/ambit/internal/world/schema"
 )
@@ -35,6 +36,32 @@ type keptEvent struct {
 type recentEvents struct {
 	kept  []keptEvent
 	bytes int
+	// migrated holds those with which the group came from another shard, until it starts.
+	migrated []*nodepb.RecentEvent
+}
+
+// Collect gives a migration the recent events, since a gateway may have missed the old shard's last deltas.
+func (p *Publisher) Collect(record *nodepb.Record, scope grain.Scope) {
+	if scope != grain.Everything {
+		return
+	}
+	for _, kept := range p.recent.kept {
+		if age := p.k.Now.Sub(kept.at); age <= eventsKept {
+			record.RecentEvents = append(record.RecentEvents, &nodepb.RecentEvent{Event: kept.event, AgeMicros: age.Microseconds()})
+		}
+	}
+}
+
+// Apply takes what Collect gave.
+func (p *Publisher) Apply(record *nodepb.Record) {
+	p.recent.migrated = append(p.recent.migrated, record.GetRecentEvents()...)
+}
+
+func (r *recentEvents) start(now time.Time) {
+	for _, recent := range r.migrated {
+		r.keep(now.Add(-time.Duration(recent.GetAgeMicros())*time.Microsecond), recent.GetEvent())
+	}
+	r.migrated = nil
 }
 
 func (r *recentEvents) keep(now time.Time, event *nodepb.Event) {

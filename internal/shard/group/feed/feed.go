@@ -78,6 +78,7 @@ func New(k *grain.Kernel, store *entity.Store) *Publisher {
 
 // Start shows the last activation's followers the new epoch, so that they ask for a snapshot.
 func (p *Publisher) Start() {
+	p.recent.start(p.k.Now)
 	p.broadcast(&p.fast, nodepb.DeltaKind_DELTA_KIND_POSITION, &nodepb.Delta{})
 	if p.store.Map.WholeBackground {
 		p.broadcast(&p.slow, nodepb.DeltaKind_DELTA_KIND_POSITION, &nodepb.Delta{})
