@@ -53,6 +53,17 @@ func (x *Exchange) ReceiveCall(envelope *nodepb.Envelope) {
 // Idle reports whether no call waits for a round.
 func (x *Exchange) Idle() bool { return len(x.direct) == 0 }
 
+// Withholds reports whether a direct copy that may be for the user is still waiting.
+func (x *Exchange) Withholds(user string) bool {
+	return slices.ContainsFunc(x.direct, func(c directCopy) bool {
+		if c.event.GetTeam() == "" {
+			return c.event.GetTo() == user
+		}
+		members, confirmed := x.sessions.Teams.Members(c.event.GetTeam())
+		return !confirmed || slices.Contains(members, user)
+	})
+}
+
 // Deliveries returns the round's events, in the order in which they happened. The next call reuses the slice.
 func (x *Exchange) Deliveries() []viewer.Delivery {
 	x.deliveries = x.deliveries[:0]

@@ -34,3 +34,21 @@ func TestADirectCopyGoesBeforeItsEntitysLaterCallsFromTheFeed(t *testing.T) {
 	p.Tick(1)
 	ann.Expect("call Whisper first", "call Whisper second", "call Whisper third", "call Whisper fourth")
 }
+
+func TestADirectCopyIsWithheldFromItsUserUntilTheFeedHasCaughtUp(t *testing.T) {
+	p, x, ann := setUp(t)
+	ann.Look()
+	ann.Expect("add 1 foreground x=0", "Synced")
+
+	x.ReceiveCall(direct(whisper(1, "first")))
+	p.Tick(1)
+	if !x.Withholds("ann") || x.Withholds("bob") {
+		t.Errorf("while the feed lags, a call is withheld from ann: %v, and from bob: %v", x.Withholds("ann"), x.Withholds("bob"))
+	}
+	p.Publish(&nodepb.Delta{Events: []*nodepb.Event{whisper(1, "first")}})
+	p.Tick(1)
+	ann.Expect("call Whisper first")
+	if x.Withholds("ann") {
+		t.Error("a call that has been delivered is still withheld")
+	}
+}

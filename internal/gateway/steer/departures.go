@@ -178,7 +178,8 @@ func (st *Steerer) advance(d *departure) {
 	}
 	switch tick := time.Second / time.Duration(st.world.TickRate); {
 	case d.phase != holding:
-	case s.Drained() && now.Sub(d.heardAt) <= 2*repeatEvery+2*tick:
+	// The other gateway may have had a withheld call before it began to keep events, so only this one can deliver that.
+	case s.Drained() && !st.withholds(s.User) && now.Sub(d.heardAt) <= 2*repeatEvery+2*tick:
 		s.Viewer.Pause()
 		d.enter(releasing, now)
 		d.heardAt = now

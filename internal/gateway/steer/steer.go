@@ -34,6 +34,8 @@ type Config struct {
 	World    *world.World
 	Uplink   *uplink.Uplink
 	Sessions *session.Registry
+	// Withholds reports whether a call to a user is waiting for its entity's feed.
+	Withholds func(user string) bool
 	// URL is where clients reach this very gateway. Without one, it takes no part in steering.
 	URL  string
 	Rand *rand.Rand
@@ -54,6 +56,8 @@ type Steerer struct {
 	sessions *session.Registry
 	rand     *rand.Rand
 	log      *slog.Logger
+
+	withholds func(user string) bool
 
 	peers peers
 	// mean is that of the gateways' clients.
@@ -76,7 +80,7 @@ type Steerer struct {
 func New(config Config) *Steerer {
 	return &Steerer{
 		url: config.URL, world: config.World, limits: &config.World.Limits, up: config.Uplink, sessions: config.Sessions,
-		rand: config.Rand, log: config.Log, verdicts: map[uint64]verdict{},
+		rand: config.Rand, log: config.Log, withholds: config.Withholds, verdicts: map[uint64]verdict{},
 	}
 }
 

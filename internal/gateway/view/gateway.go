@@ -116,7 +116,9 @@ func New(config Config) *Gateway {
 	}
 	g.dispatch = g.commands.Dispatch
 	g.inspector = inspect.New(w, g.up, g.table, g.sessions)
-	g.steerer = steer.New(steer.Config{World: w, Uplink: g.up, Sessions: g.sessions, URL: config.URL, Rand: config.Rand, Log: config.Log})
+	g.steerer = steer.New(steer.Config{
+		World: w, Uplink: g.up, Sessions: g.sessions, Withholds: g.calls.Withholds, URL: config.URL, Rand: config.Rand, Log: config.Log,
+	})
 	return g
 }
 
