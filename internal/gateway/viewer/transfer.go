@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/ambit-net/ambit/internal/gateway/downlink"
 	"github.com/ambit-net/ambit/internal/gateway/table"
 	"github.com/ambit-net/ambit/internal/proto/clientpb"
@@ -36,14 +38,23 @@ const (
 )
 
 // EventKey names an event in the same way at every gateway.
-type EventKey struct{ entity, sender, number uint64 }
+type EventKey struct {
+	eventStream
+	number uint64
+}
+
+// eventStream is one sender's calls of one method to one entity. With no sender, it is the entity's other events.
+type eventStream struct {
+	entity, sender uint64
+	method         uint32
+}
 
 // KeyOf goes by a call's sender where it can, since a group that fails over may publish the call again under another number.
 func KeyOf(event *nodepb.Event) EventKey {
 	if event.GetSender() != 0 {
-		return EventKey{event.GetId(), event.GetSender(), event.GetSeq()}
+		return EventKey{eventStream{event.GetId(), event.GetSender(), uint32(xxhash.Sum64String(event.GetMethod()) >> 32)}, event.GetSeq()}
 	}
-	return EventKey{entity: event.GetId(), number: event.GetNumber()}
+	return EventKey{eventStream{entity: event.GetId()}, event.GetNumber()}
 }
 
 // transfer is nil in a viewer that is not being steered, and has not been lately.
@@ -52,7 +63,16 @@ type transfer struct {
 	arrival   *arrival
 	// delivered holds the events that the client has had from its last gateway, until forgetAt.
 	delivered map[EventKey]bool
-	forgetAt  time.Time
+	// latest has the highest number among those, for each stream with a sender.
+	latest   map[eventStream]uint64
+	forgetAt time.Time
+}
+
+// past reports whether the client has had an event, or a later call of its stream. The last gateway had caught up, so an
+// earlier call that it lacked is from a shard that has been replaced, and would now be out of order.
+func (t *transfer) past(key EventKey) bool {
+	latest, ordered := t.latest[key.eventStream]
+	return t.delivered[key] || ordered && key.number < latest
 }
 
 type departure struct {
@@ -222,8 +242,13 @@ func (v *Viewer) TakeOver(from *nodepb.Transfer) {
 	t.arrival.current, t.arrival.taken = false, true
 	t.arrival.feeds, t.arrival.takenAt = from.GetSight().GetFeeds(), v.shared.up.Now
 	t.delivered = make(map[EventKey]bool, len(from.GetDelivered()))
+	t.latest = map[eventStream]uint64{}
 	for _, key := range from.GetDelivered() {
-		t.delivered[EventKey{key.GetEntity(), key.GetSender(), key.GetNumber()}] = true
+		stream := eventStream{key.GetEntity(), key.GetSender(), key.GetMethod()}
+		t.delivered[EventKey{stream, key.GetNumber()}] = true
+		if stream.sender != 0 {
+			t.latest[stream] = max(t.latest[stream], key.GetNumber())
+		}
 	}
 	v.LastCommand = from.GetLastCommand()
 	// The client has kept its own values against all that this viewer has sent, and the other gateway may have owed it
@@ -328,9 +353,9 @@ func (t *transfer) admit(key EventKey, encoded []byte) bool {
 		return false
 	}
 	if t.departure != nil && !t.departure.paused {
-		t.departure.noted = append(t.departure.noted, &nodepb.EventKey{Entity: key.entity, Sender: key.sender, Number: key.number})
+		t.departure.noted = append(t.departure.noted, &nodepb.EventKey{Entity: key.entity, Sender: key.sender, Method: key.method, Number: key.number})
 	}
-	return !t.delivered[key]
+	return !t.past(key)
 }
 
 // heldEventBytes counts the events that an arrival holds back.
@@ -352,7 +377,7 @@ func (v *Viewer) advanceTransfer() {
 		return
 	}
 	for _, event := range a.held {
-		if !t.delivered[event.key] {
+		if !t.past(event.key) {
 			v.events = append(v.events, event.encoded...)
 			v.sendStateWithEvent(v.table.ByID[event.key.entity])
 		}

@@ -978,8 +978,10 @@ type EventKey struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Entity uint64                 `protobuf:"fixed64,1,opt,name=entity,proto3" json:"entity,omitempty"`
 	// For a call that a router brought: its sender, and its seq there. Otherwise zero, and the event's number.
-	Sender        uint64 `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
-	Number        uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	Sender uint64 `protobuf:"fixed64,2,opt,name=sender,proto3" json:"sender,omitempty"`
+	Number uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	// With a sender: a hash of the call's method.
+	Method        uint32 `protobuf:"fixed32,4,opt,name=method,proto3" json:"method,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1031,6 +1033,13 @@ func (x *EventKey) GetSender() uint64 {
 func (x *EventKey) GetNumber() uint64 {
 	if x != nil {
 		return x.Number
+	}
+	return 0
+}
+
+func (x *EventKey) GetMethod() uint32 {
+	if x != nil {
+		return x.Method
 	}
 	return 0
 }
@@ -1183,11 +1192,12 @@ const file_ambit_node_v1_steer_proto_rawDesc = "" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\"L\n" +
 	"\fPinnedEntity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12,\n" +
-	"\x05level\x18\x02 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"R\n" +
+	"\x05level\x18\x02 \x01(\x0e2\x16.ambit.client.v1.LevelR\x05level\"j\n" +
 	"\bEventKey\x12\x16\n" +
 	"\x06entity\x18\x01 \x01(\x06R\x06entity\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\x06R\x06sender\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\x04R\x06number\"\xa4\x01\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\x12\x16\n" +
+	"\x06method\x18\x04 \x01(\aR\x06method\"\xa4\x01\n" +
 	"\x0eTransferStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x122\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1c.ambit.node.v1.TransferStateR\x05state\x12\x16\n" +
